@@ -1,0 +1,50 @@
+# make            builds build/stacktap
+# make deps       installs the system packages that the build and the tests need
+# make demo       samples a sample program and leaves a flame graph
+# make test       runs the tests; make bench and make lint are beside it, in tests/tests.mk
+#
+# BUILD=DIR keeps builds with different CC or CFLAGS apart.
+
+VERSION := 0.1.0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition \
+	-Wformat=2 -Wvla -Wundef -Wwrite-strings
+PROJECT_FLAGS := -std=gnu11 -pthread -I. -I$(BUILD) -D_GNU_SOURCE -DSTACKTAP_VERSION='"$(VERSION)"' \
+	$(WARNINGS)
+COMPILE = $(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+
+# binutils' shared libraries have a private ABI, so they are always linked in.
+# libsframe exists, and is needed, from binutils 2.40 on.
+SFRAME = $(if $(wildcard $(shell $(CC) -print-file-name=libsframe.a)),-lsframe)
+LIBRARIES = -Wl,-Bstatic -lbfd $(SFRAME) -liberty -Wl,-Bdynamic \
+	-ldw -lelf -ljansson -lzstd -lz -lm -pthread
+
+FOLDERS := base profile symbolize sampler flamegraph
+LIBRARY_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
+CLI_SOURCES := $(sort $(shell find cli -name '*.c'))
+LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
+CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/stacktap
+
+$(BUILD)/stacktap: $(CLI_OBJECTS) $(BUILD)/libstacktap.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/libstacktap.a: $(LIBRARY_OBJECTS)
+	$(RM) $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+clean:
+	$(RM) -r $(BUILD)
+
+include tests/tests.mk
+-include $(LIBRARY_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)

@@ -1,0 +1,20 @@
+/* Allocation that cannot fail: running out of memory is the program's one fatal path.
+ * Everything here is released with free(). */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+_Noreturn void memory_exhausted(void);
+
+/* `count` zeroed elements. */
+__attribute__((returns_nonnull)) void *memory_allocate(size_t count, size_t size);
+
+/* Like realloc(): new bytes are not zeroed. */
+__attribute__((returns_nonnull)) void *memory_resize(void *block, size_t size);
+
+__attribute__((returns_nonnull)) char *memory_copy_text(const char *text);
+__attribute__((returns_nonnull)) PRINTF_LIKE(1) char *memory_format(const char *format, ...);
+
+#define NEW(type) ((type *)memory_allocate(1, sizeof(type)))

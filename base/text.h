@@ -1,0 +1,15 @@
+/* Text that came from a target or a file, made safe to show. */
+#pragma once
+
+/* A copy that is valid UTF-8 and legal in XML, JSON and terminals: each control character,
+ * direction override and invalid byte becomes U+FFFD. The caller frees it. */
+char *text_clean(const char *text);
+
+/* The part after the last slash. */
+const char *text_base_name(const char *path);
+
+/* "s" unless `count` is 1. */
+static inline const char *text_plural(long long count)
+{
+    return count == 1 ? "" : "s";
+}

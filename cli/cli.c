@@ -1,0 +1,62 @@
+#include "cli/cli.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/scope.h"
+#include "base/text.h"
+
+void cli_say(const char *format, ...)
+{
+    SCOPED(pointer_free) char *message = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&message, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        memory_exhausted();
+
+    const char *prefix = "stacktap: ";
+    for (char *rest = message; rest; prefix = "") {
+        SCOPED(pointer_free) char *line = text_clean(strsep(&rest, "\n"));
+        fprintf(stderr, "%s%s\n", prefix, line);
+    }
+}
+
+int cli_fail(const struct error *error)
+{
+    cli_say("%s", error->message);
+    return EXIT_FAILED;
+}
+
+static void say_warning(void *context, const char *message)
+{
+    (void)context;
+    cli_say("warning: %s", message);
+}
+
+const struct warner cli_warner = {.say = say_warning};
+
+bool cli_is_terminal(int fd)
+{
+    const char *terminal = getenv("TERM");
+    return isatty(fd) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+bool cli_wants_colour(int fd)
+{
+    const char *no_colour = getenv("NO_COLOR");
+    return cli_is_terminal(fd) && !(no_colour && *no_colour);
+}
+
+double cli_number(struct argp_state *state, const char *option, const char *text, double lowest,
+                  double highest)
+{
+    char *end;
+    double number = strtod(text, &end);
+    if (end == text || *end || !(number >= lowest && number <= highest))
+        argp_error(state, "%s takes a number from %g to %g, not '%s'", option, lowest, highest,
+                   text);
+    return number;
+}

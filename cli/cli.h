@@ -1,0 +1,30 @@
+/* What every command shares: exit statuses, talking to the user, and parsing a command line. */
+#pragma once
+
+#include <argp.h>
+
+#include "base/error.h"
+
+enum exit_status { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
+
+/* The commands. argv[0] is "stacktap COMMAND". */
+int record_command(int argc, char **argv);
+int record_briefly_command(int argc, char **argv); /* stacktap TARGET */
+int flamegraph_command(int argc, char **argv);
+
+/* Prints "stacktap: ..." on standard error, cleaned for a terminal; newlines pass. */
+PRINTF_LIKE(1) void cli_say(const char *format, ...);
+
+/* Prints the error and gives EXIT_FAILED. */
+int cli_fail(const struct error *error);
+
+/* Prints "stacktap: warning: ...". */
+extern const struct warner cli_warner;
+
+/* Whether `fd` is a terminal that can redraw a line, and whether it should also get colour. */
+bool cli_is_terminal(int fd);
+bool cli_wants_colour(int fd);
+
+/* For option parsers: the argument as a number within the bounds, or exit with a usage error. */
+double cli_number(struct argp_state *state, const char *option, const char *text, double lowest,
+                  double highest);

@@ -1,0 +1,54 @@
+/* Picks the command. A first word that is none is a target for a short recording. */
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/scope.h"
+#include "cli/cli.h"
+
+const char *argp_program_version = "stacktap " STACKTAP_VERSION;
+
+static const struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *purpose;
+} commands[] = {
+    {"record", record_command, "sample a process, or run a command and sample it"},
+    {"flamegraph", flamegraph_command, "draw saved stacks as an SVG flame graph"},
+};
+
+static void print_help(FILE *stream)
+{
+    fputs("Usage: stacktap TARGET [OPTION...]\n"
+          "       stacktap COMMAND [OPTION...] [ARGUMENT...]\n"
+          "Shows where a running process spends its time. TARGET is a PID or a process name;\n"
+          "on its own it is sampled for 10 s, and a flame graph is written.\n\n"
+          "Commands:\n",
+          stream);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(stream, "  %-12s%s\n", commands[i].name, commands[i].purpose);
+    fputs("\nRun 'stacktap COMMAND --help' for a command's options and examples.\n", stream);
+}
+
+int main(int argc, char **argv)
+{
+    argp_err_exit_status = EXIT_USAGE;
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
+        strcmp(argv[1], "help") == 0) {
+        print_help(stdout);
+        return EXIT_DONE;
+    }
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(argv[1], commands[i].name) == 0) {
+            SCOPED(pointer_free) char *name = memory_format("stacktap %s", commands[i].name);
+            argv[1] = name;
+            return commands[i].run(argc - 1, argv + 1);
+        }
+    }
+    return record_briefly_command(argc, argv);
+}

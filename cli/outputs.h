@@ -1,0 +1,33 @@
+/* The files that a command was asked to write, and the table of their formats. */
+#pragma once
+
+#include <argp.h>
+
+#include "profile/view.h"
+
+struct format;
+
+struct output {
+    char *path; /* "-" is standard output */
+    const struct format *format;
+};
+
+struct outputs {
+    struct output *files;        /* array */
+    const struct format *chosen; /* by --format, or NULL */
+};
+
+/* An argp child for -o and --format, whose input is a zeroed `struct outputs`. When parsing ends
+ * every file has a format; a name that implies none is a usage error. */
+extern const struct argp outputs_argp;
+
+/* Adds a file whose name has a known ending. */
+void outputs_add(struct outputs *outputs, const char *path);
+
+/* Whether every file can be written: asked before the work that would be lost. */
+bool outputs_check(const struct outputs *outputs, struct error *error);
+
+/* Writes one file, whole or not at all. */
+bool output_write(const struct output *output, const struct view *view, struct error *error);
+
+void outputs_clear(struct outputs *outputs);

@@ -1,0 +1,12 @@
+/* Narrows a profile to the samples that were asked for. */
+#pragma once
+
+#include "profile/view.h"
+
+/* Drops the samples that `mode`, `thread`, `focus` and `ignore` rule out. Patterns are POSIX
+ * extended regexes; those on frames also match a function's aliases.
+ *
+ * Fails, leaving the profile as it was, if it cannot serve an option (a mode with no states) or if
+ * a pattern matches nothing; the message then suggests near names. */
+bool profile_filter(struct profile *profile, const struct view_options *options,
+                    struct error *error);

@@ -1,0 +1,40 @@
+/* What is known about a sample besides its stack. Zero always means "not recorded". */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef uint32_t string_id;
+
+/* Running includes runnable: the thread wants a CPU, whether or not it has one. */
+enum thread_state { STATE_UNKNOWN, STATE_RUNNING, STATE_WAITING };
+
+/* Why the walk of a stack ended. */
+enum walk_end {
+    WALK_NOT_RECORDED,
+    WALK_ROOT,             /* the thread's or coroutine's first frame: the stack is whole */
+    WALK_NO_RULE,          /* code with no CFI and no usable frame pointer */
+    WALK_UNKNOWN_REGISTER, /* a rule needs a register that was neither read nor recovered */
+    WALK_UNREADABLE,       /* a rule needs memory that was not copied */
+    WALK_BAD_FRAME,        /* a rule led outside any code, or made no progress */
+    WALK_TOO_DEEP,
+    WALK_NOT_CAPTURED, /* the thread could not be read at all */
+    WALK_END_COUNT
+};
+
+struct labels {
+    int32_t pid, tid;
+    string_id thread;
+    uint32_t block; /* which of the run's consecutive slices of time, from 1 */
+    enum thread_state state;
+    enum walk_end walk_end;
+};
+
+static inline bool walk_end_is_cut(enum walk_end end)
+{
+    return end != WALK_NOT_RECORDED && end != WALK_ROOT;
+}
+
+/* The words used in files, such as "running" and "no_rule". */
+const char *thread_state_name(enum thread_state state);
+const char *walk_end_name(enum walk_end end);

@@ -1,0 +1,122 @@
+#include "profile/profile.h"
+
+#include <stddef.h>
+#include <string.h>
+
+#include "base/array.h"
+
+/* Finds `record` in `records` by its first `key_size` bytes, or appends it; gives its position.
+ * No key has padding, so equal keys have equal bytes. */
+#define INTERN(records, index, record, key_size)                                                   \
+    ({                                                                                             \
+        uint32_t count_ = (uint32_t)arrlenu(records);                                              \
+        uint32_t id_ = find_or_claim(index, records, sizeof(record), count_, &(record), key_size); \
+        if (id_ == count_)                                                                         \
+            arrput(records, record);                                                               \
+        id_;                                                                                       \
+    })
+
+#define SIZE_THROUGH(record, field) (offsetof(__typeof__(record), field) + sizeof((record).field))
+
+static inline uint32_t find_or_claim(struct id_index *index, const void *records, size_t stride,
+                                     uint32_t count, const void *key, size_t key_size)
+{
+    struct id_probe probe = id_index_probe(index, hash_bytes(key, key_size));
+    for (uint32_t id; count && id_index_next(index, &probe, &id);)
+        if (memcmp((const char *)records + id * stride, key, key_size) == 0)
+            return id;
+    id_index_insert(index, &probe, count);
+    return count;
+}
+
+struct profile *profile_create(void)
+{
+    struct profile *profile = NEW(struct profile);
+    profile_add_string(profile, "");
+    profile_add_mapping(profile, (struct profile_mapping){0});
+    profile_add_lines(profile, NULL, 0);
+    profile_add_stack(profile, NULL, 0);
+    return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+    arrfree(profile->mappings);
+    arrfree(profile->functions);
+    arrfree(profile->locations);
+    arrfree(profile->samples);
+    interner_clear(&profile->strings);
+    interner_clear(&profile->line_lists);
+    interner_clear(&profile->stacks);
+    id_index_clear(&profile->mapping_index);
+    id_index_clear(&profile->function_index);
+    id_index_clear(&profile->location_index);
+    id_index_clear(&profile->sample_index);
+    free(profile);
+}
+
+string_id profile_add_string(struct profile *profile, const char *text)
+{
+    return profile_add_bytes(profile, text, text ? strlen(text) : 0);
+}
+
+string_id profile_add_bytes(struct profile *profile, const char *bytes, size_t size)
+{
+    return interner_add(&profile->strings, bytes, size);
+}
+
+uint32_t profile_add_mapping(struct profile *profile, struct profile_mapping mapping)
+{
+    return INTERN(profile->mappings, &profile->mapping_index, mapping, SIZE_THROUGH(mapping, kind));
+}
+
+uint32_t profile_add_function(struct profile *profile, struct profile_function function)
+{
+    return INTERN(profile->functions, &profile->function_index, function, sizeof function);
+}
+
+uint32_t profile_add_lines(struct profile *profile, const struct profile_line *lines, size_t count)
+{
+    return interner_add(&profile->line_lists, lines, count * sizeof *lines);
+}
+
+uint32_t profile_add_location(struct profile *profile, struct profile_location location)
+{
+    return INTERN(profile->locations, &profile->location_index, location, sizeof location);
+}
+
+uint32_t profile_add_stack(struct profile *profile, const uint32_t *locations, size_t depth)
+{
+    return interner_add(&profile->stacks, locations, depth * sizeof *locations);
+}
+
+uint32_t profile_add_named_location(struct profile *profile, uint32_t mapping, string_id name)
+{
+    struct profile_line line = {
+        .function = profile_add_function(profile, (struct profile_function){.name = name}),
+    };
+    return profile_add_location(profile, (struct profile_location){
+                                             .mapping = mapping,
+                                             .lines = profile_add_lines(profile, &line, 1),
+                                         });
+}
+
+void profile_add_sample(struct profile *profile, struct profile_sample sample)
+{
+    struct profile_sample empty = {.stack = sample.stack, .labels = sample.labels};
+    uint32_t id =
+        INTERN(profile->samples, &profile->sample_index, empty, SIZE_THROUGH(empty, labels));
+    profile->samples[id].count += sample.count;
+    profile->samples[id].weight += sample.weight;
+}
+
+void profile_rewrite_samples(struct profile *profile,
+                             bool (*rewrite)(void *context, struct profile_sample *sample),
+                             void *context)
+{
+    SCOPED(array_free) struct profile_sample *old = TAKE(profile->samples);
+    id_index_clear(&profile->sample_index);
+    array_each(sample, old)
+        if (rewrite(context, sample))
+            profile_add_sample(profile, *sample);
+}

@@ -1,0 +1,130 @@
+/* A profile: weighted, labelled stacks, shaped like pprof's model.
+ *
+ *     sample -> stack -> locations -> lines -> function
+ *                        location  -> mapping
+ *
+ * Everything is interned and named by its position. Entry 0 of the strings, mappings and stacks
+ * is the empty one. Strings are raw bytes from a target or a file: clean them on the way out. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/id_index.h"
+#include "base/interner.h"
+#include "base/scope.h"
+#include "profile/labels.h"
+
+enum code_kind { CODE_UNKNOWN, CODE_PROGRAM, CODE_LIBRARY, CODE_KERNEL, CODE_JIT };
+
+/* A file of code. Addresses are the file's own, as if it were loaded with no bias, so that they
+ * agree across processes and restarts. */
+struct profile_mapping {
+    uint64_t start, limit, file_offset;
+    string_id path;
+    string_id build_id; /* in hex */
+    enum code_kind kind;
+};
+
+struct profile_function {
+    string_id name;        /* as shown: demangled, with no parameters or symbol version */
+    string_id system_name; /* the symbol as linked; empty if it is the name */
+    string_id aliases;     /* other names at the same address, one a line */
+    string_id file;
+    uint32_t start_line;
+};
+
+struct profile_line {
+    uint32_t function;
+    uint32_t line; /* 0 if unknown */
+};
+
+/* An instruction. In a caller's frame it is inside the call: the return address less one. */
+struct profile_location {
+    uint64_t address;
+    uint32_t mapping;
+    uint32_t lines; /* read with profile_lines(); none until the location is named */
+};
+
+struct profile_sample {
+    uint32_t stack;
+    struct labels labels;
+    int64_t count; /* ticks */
+    double weight; /* the time that they stand for: see `period` */
+};
+
+/* Read the fields freely; add through the functions below. */
+struct profile {
+    /* Nanoseconds a tick, and weights are then nanoseconds. 0 where the input had bare counts,
+     * which are then the weights. */
+    int64_t period;
+    int64_t start_time; /* nanoseconds since 1970; 0 if unknown */
+    int64_t duration;   /* nanoseconds; 0 if unknown */
+    string_id command;  /* what was sampled, for titles */
+
+    struct profile_mapping *mappings;   /* array */
+    struct profile_function *functions; /* array */
+    struct profile_location *locations; /* array */
+    struct profile_sample *samples;     /* array, in order of first appearance */
+
+    struct interner strings, line_lists, stacks;
+    struct id_index mapping_index, function_index, location_index, sample_index;
+};
+
+struct profile_lines {
+    const struct profile_line *lines; /* innermost first: all but the last are inlined calls */
+    size_t count;
+};
+
+struct profile_stack {
+    const uint32_t *locations; /* leaf first */
+    size_t depth;
+};
+
+struct profile *profile_create(void);
+void profile_destroy(struct profile *profile);
+DECLARE_OWNED(profile);
+
+/* Each gives the id of an equal entry, adding one if there is none. */
+string_id profile_add_string(struct profile *profile, const char *text); /* NULL is empty */
+string_id profile_add_bytes(struct profile *profile, const char *bytes, size_t size);
+uint32_t profile_add_mapping(struct profile *profile, struct profile_mapping mapping);
+uint32_t profile_add_function(struct profile *profile, struct profile_function function);
+uint32_t profile_add_lines(struct profile *profile, const struct profile_line *lines, size_t count);
+uint32_t profile_add_location(struct profile *profile, struct profile_location location);
+uint32_t profile_add_stack(struct profile *profile, const uint32_t *locations, size_t depth);
+
+/* A location that is only a name, as in folded text or a kernel stack. */
+uint32_t profile_add_named_location(struct profile *profile, uint32_t mapping, string_id name);
+
+/* Adds to the sample with the same stack and labels, if there is one. */
+void profile_add_sample(struct profile *profile, struct profile_sample sample);
+
+/* Lets `rewrite` change each sample, or drop it by returning false. Equal ones are then joined. */
+void profile_rewrite_samples(struct profile *profile,
+                             bool (*rewrite)(void *context, struct profile_sample *sample),
+                             void *context);
+
+/* These three borrow from the profile until it is destroyed. */
+static inline const char *profile_string(const struct profile *profile, string_id id)
+{
+    return profile->strings.entries[id].bytes;
+}
+
+static inline struct profile_lines profile_lines(const struct profile *profile, uint32_t location)
+{
+    struct interned list = profile->line_lists.entries[profile->locations[location].lines];
+    return (struct profile_lines){list.bytes, list.size / sizeof(struct profile_line)};
+}
+
+static inline struct profile_stack profile_stack(const struct profile *profile, uint32_t stack)
+{
+    struct interned list = profile->stacks.entries[stack];
+    return (struct profile_stack){list.bytes, list.size / sizeof(uint32_t)};
+}
+
+/* A weight as a count: one thread for one period. */
+static inline double profile_count_of(const struct profile *profile, double weight)
+{
+    return profile->period ? weight / (double)profile->period : weight;
+}

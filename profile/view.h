@@ -1,0 +1,64 @@
+/* A profile as people see it: each stack is a row of named frames, root first, with inlined calls
+ * spelled out. Folded text, flame graphs and reports are all drawn from a view. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+enum view_mode { VIEW_WALL, VIEW_CPU, VIEW_WAIT };
+
+struct view_options {
+    /* Which samples count: see profile/filter.h. The patterns may be NULL. */
+    enum view_mode mode;
+    const char *thread, *focus, *ignore;
+
+    /* How their stacks read. */
+    bool threads;   /* start with the thread's name */
+    bool lines;     /* frames are "name (file:line)" */
+    bool no_inline; /* leave inlined calls out */
+};
+
+enum frame_role { FRAME_CODE, FRAME_THREAD, FRAME_TRUNCATED };
+
+/* Frames with the same name are one frame; the other fields come from its first use. */
+struct view_frame {
+    const char *name; /* cleaned by text_clean(); kernel frames end in "_[k]" */
+    enum frame_role role;
+    enum code_kind kind;
+    uint32_t location; /* in the profile, for FRAME_CODE */
+    uint32_t function; /* likewise */
+};
+
+/* A stack entry is a frame's id, with this bit set where the call was inlined. */
+#define VIEW_INLINED 0x80000000U
+
+static inline uint32_t view_entry_frame(uint32_t entry)
+{
+    return entry & ~VIEW_INLINED;
+}
+
+struct view_stack {
+    const uint32_t *entries; /* root first; never empty */
+    size_t depth;
+};
+
+struct view {
+    const struct profile *profile; /* borrowed: it must outlive the view, unchanged */
+    struct view_options options;
+    struct view_frame *frames; /* array */
+    uint32_t *sample_stacks;   /* array: for each of the profile's samples, its stack here */
+    struct interner names, stacks;
+};
+
+/* Applies the options that say how stacks read; profile_filter() applies the others. Fails if the
+ * profile cannot serve one. */
+struct view *view_create(const struct profile *profile, const struct view_options *options,
+                         struct error *error);
+void view_destroy(struct view *view);
+DECLARE_OWNED(view);
+
+static inline struct view_stack view_stack(const struct view *view, uint32_t stack)
+{
+    struct interned list = view->stacks.entries[stack];
+    return (struct view_stack){list.bytes, list.size / sizeof(uint32_t)};
+}

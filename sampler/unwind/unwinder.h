@@ -1,0 +1,52 @@
+/* Turns a snapshot into frames, after the thread has been released. It keeps each module's unwind
+ * table and a cache of rules, and never touches a process. Use it from one thread. */
+#pragma once
+
+#include "base/scope.h"
+#include "profile/labels.h"
+#include "sampler/unwind/snapshot.h"
+#include "symbolize/module.h"
+
+enum { UNWIND_MAX_DEPTH = 32768 };
+
+/* An executable mapping of a process. */
+struct code_region {
+    uint64_t start, end;
+    struct load_bias bias;
+    struct module *module; /* never NULL: anonymous code has a module with only a path */
+};
+
+/* Sorted by address, with no overlaps. */
+struct code_map {
+    const struct code_region *regions;
+    size_t count;
+};
+
+struct walk_frame {
+    /* The pc in the top frame and in one that a signal interrupted; else the return address less
+     * one, which lies inside the call. */
+    uint64_t address;
+    uint64_t sp;
+    uint32_t region; /* its position in the code map */
+};
+
+struct walk {
+    const struct walk_frame *frames; /* leaf first; borrowed until the next walk */
+    size_t depth;                    /* 0 if the pc itself is in no known code */
+    enum walk_end end;
+
+    /* With WALK_UNREADABLE: the address that was wanted, so that more can be copied next time. */
+    uint64_t missing_address;
+    /* The pc or a return address was in no region: the code map may be out of date. */
+    bool met_unknown_code;
+};
+
+struct unwinder;
+
+struct unwinder *unwinder_create(void);
+void unwinder_destroy(struct unwinder *unwinder);
+DECLARE_OWNED(unwinder);
+
+/* Retains the modules whose tables it opens. */
+struct walk unwinder_walk(struct unwinder *unwinder, struct code_map code,
+                          const struct snapshot *snapshot);

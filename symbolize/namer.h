@@ -1,0 +1,26 @@
+/* Names the addresses of one module. Opening one may take long: never do it in the tick loop. */
+#pragma once
+
+#include "base/scope.h"
+#include "symbolize/module.h"
+
+struct namer;
+
+/* Strings are raw bytes from the file. Any but `name` may be NULL. */
+struct named_frame {
+    const char *name;        /* demangled, with no parameters or version; else "module+0xSTART" */
+    const char *system_name; /* the symbol as linked; NULL exactly if the code has no name */
+    const char *aliases;     /* other names at the same address, one a line */
+    const char *file;
+    uint32_t line;
+    uint32_t start_line;
+};
+
+/* Retains the module. Never fails: what cannot be read has no names. */
+struct namer *namer_create(struct module *module);
+void namer_destroy(struct namer *namer);
+DECLARE_OWNED(namer);
+
+/* The frames at `address`, innermost first; there is always one. Borrowed until the next call. */
+size_t namer_find(struct namer *namer, struct file_address address,
+                  const struct named_frame **frames);

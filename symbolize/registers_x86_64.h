@@ -1,0 +1,31 @@
+/* DWARF's register numbers on x86-64, from the System V psABI. */
+#pragma once
+
+enum {
+    REGISTER_RAX,
+    REGISTER_RDX,
+    REGISTER_RCX,
+    REGISTER_RBX,
+    REGISTER_RSI,
+    REGISTER_RDI,
+    REGISTER_RBP,
+    REGISTER_RSP,
+    REGISTER_R8,
+    REGISTER_R9,
+    REGISTER_R10,
+    REGISTER_R11,
+    REGISTER_R12,
+    REGISTER_R13,
+    REGISTER_R14,
+    REGISTER_R15,
+    REGISTER_RIP,
+    REGISTER_COUNT,
+
+    /* The names that portable code uses. */
+    REGISTER_FP = REGISTER_RBP,
+    REGISTER_SP = REGISTER_RSP,
+    REGISTER_PC = REGISTER_RIP,
+};
+
+/* Bytes below sp that a function may use, and where an epilogue leaves what it has popped. */
+enum { RED_ZONE_SIZE = 128 };

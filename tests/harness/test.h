@@ -1,0 +1,55 @@
+/* Tests on Check that register themselves. Each runs in a process of its own, in an empty
+ * directory; what it started is killed when it ends. A file is a suite:
+ *
+ *     build/tests/run [TEXT...]     runs the tests whose "file/name" contains a TEXT
+ */
+#pragma once
+
+#include <check.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "base/error.h"
+
+void test_register(const char *file, const TTest *test, int cases);
+
+/* Runs once for each `_i` below `cases`. */
+#define TEST_EACH(name, cases)                                              \
+    static void name##_body(int _i);                                        \
+    __attribute__((constructor)) static void name##_register(void)          \
+    {                                                                       \
+        static const TTest test = {#name, name##_body, __FILE__, __LINE__}; \
+        test_register(__FILE__, &test, (int)(cases));                       \
+    }                                                                       \
+    static void name##_body(int _i __attribute__((unused)))
+
+#define TEST(name) TEST_EACH(name, 1)
+
+/* Ends the test, which is counted as skipped. */
+_Noreturn void test_skip(const char *why);
+
+/* Like printf, into memory that lasts until the test ends. */
+PRINTF_LIKE(1) char *test_format(const char *format, ...);
+
+/* Frees `block` when the test ends, and returns it. */
+void *test_keep(void *block);
+
+/* Absolute paths: under the build directory ("stacktap", "targets/spin"), and in the checkout. */
+const char *test_built(const char *relative);
+const char *test_source(const char *relative);
+
+/* The contents last until the test ends. */
+char *test_read_file(const char *path);
+void test_write_file(const char *path, const char *text);
+
+#define assert_contains(text, part)                                                    \
+    do {                                                                               \
+        const char *text_ = (text), *part_ = (part);                                   \
+        ck_assert_msg(strstr(text_, part_), "'%s' is not in:\n%.3000s", part_, text_); \
+    } while (0)
+
+#define assert_lacks(text, part)                                                    \
+    do {                                                                            \
+        const char *text_ = (text), *part_ = (part);                                \
+        ck_assert_msg(!strstr(text_, part_), "'%s' is in:\n%.3000s", part_, text_); \
+    } while (0)
