@@ -10,6 +10,7 @@
 
 #include "symbolize/address.h"
 
+struct Elf;
 struct module;
 
 /* Takes `fd`. `path` is what the target calls the file. If the file is no ELF file of this
@@ -41,3 +42,13 @@ struct module_code module_code(const struct module *module);
 /* Reads up to `size` bytes that the file loads at `address`; gives how many there were. */
 size_t module_read(const struct module *module, struct file_address address, void *bytes,
                    size_t size);
+
+/* Where a program starts: the ELF header's e_entry. Zero if it has none. */
+struct file_address module_entry(const struct module *module);
+
+/* A new libelf handle for the caller alone, or NULL. End it with elf_end(), before the module is
+ * released. It reads rather than maps, so a file that shrinks cannot raise SIGBUS. */
+struct Elf *module_open_elf(const struct module *module);
+
+/* For other readers of the file; -1 if it is unreadable. Borrowed and shared: use only pread(). */
+int module_descriptor(const struct module *module);
