@@ -13,8 +13,8 @@
 #define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof((fixed_array)[0]))
 
 /* `item` points to each element in turn. The array must not grow meanwhile. */
-#define array_each(item, array)                                                     \
-    for (__typeof__(array) item = (array); item && item < (array) + arrlenu(array); \
+#define array_each(item, array)                                                         \
+    for (__typeof__(&*(array)) item = (array); item && item < (array) + arrlenu(array); \
          item++) /* NOLINT(bugprone-macro-parentheses) */
 
 /* Keeps the storage. */
