@@ -29,3 +29,18 @@ enum {
 
 /* Bytes below sp that a function may use, and where an epilogue leaves what it has popped. */
 enum { RED_ZONE_SIZE = 128 };
+
+/* The registers, besides sp, that a callee must hand back as it got them. */
+enum { PRESERVED_REGISTER_COUNT = 6 };
+static const unsigned char preserved_registers[PRESERVED_REGISTER_COUNT] = {
+    REGISTER_RBX, REGISTER_RBP, REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15,
+};
+enum {
+    PRESERVED_REGISTER_MASK = 1 << REGISTER_RBX | 1 << REGISTER_RBP | 1 << REGISTER_R12 |
+                              1 << REGISTER_R13 | 1 << REGISTER_R14 | 1 << REGISTER_R15,
+
+    /* libdw's defaults (0.188) name rax where they mean this one, and call it undefined. */
+    REGISTER_THAT_LIBDW_FORGETS = REGISTER_RBX,
+};
+
+enum { WORD_SIZE = 8 };

@@ -50,3 +50,8 @@ DECLARE_OWNED(unwinder);
 /* Retains the modules whose tables it opens. */
 struct walk unwinder_walk(struct unwinder *unwinder, struct code_map code,
                           const struct snapshot *snapshot);
+
+struct unwinder_counts {
+    uint64_t rule_lookups, rule_misses;
+};
+struct unwinder_counts unwinder_counts(const struct unwinder *unwinder);

@@ -1,0 +1,7 @@
+/* Rules for code that has no CFI, but that can be recognised by its place or its instructions. */
+#pragma once
+
+#include "symbolize/cfi.h"
+
+/* RULE_NONE if the code is not recognised. The caller clears the rule. */
+struct unwind_rule bare_code_rule(const struct module *module, struct file_address address);

@@ -1,0 +1,41 @@
+#include "sampler/unwind/unwinder.h"
+
+#include "base/memory.h"
+#include "sampler/unwind/rule_cache.h"
+
+enum { RULE_CACHE_SLOTS = 1 << 16 };
+
+struct unwinder {
+    struct rule_cache *rules;
+    struct walk_frame frames[UNWIND_MAX_DEPTH];
+};
+
+struct unwinder *unwinder_create(void)
+{
+    struct unwinder *unwinder = NEW(struct unwinder);
+    unwinder->rules = rule_cache_create(RULE_CACHE_SLOTS);
+    return unwinder;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+    rule_cache_destroy(unwinder->rules);
+    free(unwinder);
+}
+
+struct walk unwinder_walk(struct unwinder *unwinder, struct code_map code,
+                          const struct snapshot *snapshot)
+{
+    struct walker walker =
+        walker_start(code, snapshot, rule_cache_source(unwinder->rules), unwinder->frames);
+    enum walk_end end = walker_run(&walker);
+    return (struct walk){walker.frames, walker.depth, end,
+                         end == WALK_UNREADABLE ? walker.missing_address : 0,
+                         walker.met_unknown_code};
+}
+
+struct unwinder_counts unwinder_counts(const struct unwinder *unwinder)
+{
+    struct rule_cache_counts rules = rule_cache_counts(unwinder->rules);
+    return (struct unwinder_counts){rules.lookups, rules.misses};
+}

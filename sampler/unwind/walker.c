@@ -1,0 +1,231 @@
+#include "sampler/unwind/walker.h"
+
+#include "sampler/unwind/expression.h"
+
+/* What a step gives when it has found the caller. */
+#define STEPPED WALK_NOT_RECORDED
+
+/* In code with no CFI, a frame pointer further above sp than this is taken to be other data. */
+enum { BARE_FRAME_LIMIT = 1 << 20 };
+
+const struct code_region *code_map_find(struct code_map code, uint64_t address)
+{
+    size_t low = 0, high = code.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (address < code.regions[middle].start)
+            high = middle;
+        else if (address >= code.regions[middle].end)
+            low = middle + 1;
+        else
+            return &code.regions[middle];
+    }
+    return NULL;
+}
+
+static inline bool read_word(struct walker *walker, uint64_t address, uint64_t *word)
+{
+    if (snapshot_read(walker->snapshot, address, word, sizeof *word))
+        return true;
+    walker->missing_address = address;
+    return false;
+}
+
+static enum walk_end step_by_compact_rule(struct walker *walker, const struct unwind_rule *rule)
+{
+    struct registers *registers = &walker->registers;
+    if (!registers_has(registers, rule->cfa_register))
+        return WALK_UNKNOWN_REGISTER;
+    uint64_t cfa = registers->values[rule->cfa_register] + (uint64_t)rule->cfa_offset;
+    if (cfa <= registers->values[REGISTER_SP])
+        return WALK_BAD_FRAME;
+
+    uint32_t known = registers->known & PRESERVED_REGISTER_MASK;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < PRESERVED_REGISTER_COUNT; i++) {
+        if (!rule->slots[i])
+            continue;
+        unsigned number = preserved_registers[i];
+        uint64_t slot = cfa - (uint64_t)rule->slots[i] * WORD_SIZE;
+        if (!read_word(walker, slot, &registers->values[number]))
+            return WALK_UNREADABLE;
+        known |= 1U << number;
+    }
+    if (!read_word(walker, cfa - WORD_SIZE, &registers->values[REGISTER_PC]))
+        return WALK_UNREADABLE;
+    registers->values[REGISTER_SP] = cfa;
+    registers->known = known | 1U << REGISTER_SP | 1U << REGISTER_PC;
+    walker->interrupted = false;
+    return STEPPED;
+}
+
+static enum walk_end evaluate(struct walker *walker, const struct cfi_value *value,
+                              const struct expression_frame *frame, uint64_t *result)
+{
+    switch (expression_evaluate(value->ops, value->op_count, frame, result)) {
+    case EXPRESSION_OK:
+        if (value->source == CFI_AT_EXPRESSION && !read_word(walker, *result, result))
+            return WALK_UNREADABLE;
+        return STEPPED;
+    case EXPRESSION_UNKNOWN_REGISTER:
+        return WALK_UNKNOWN_REGISTER;
+    case EXPRESSION_UNREADABLE:
+        walker->missing_address = *result;
+        return WALK_UNREADABLE;
+    default:
+        return WALK_BAD_FRAME;
+    }
+}
+
+static enum walk_end add_to_register(const struct registers *registers, unsigned number,
+                                     int64_t offset, uint64_t *result)
+{
+    if (!registers_has(registers, number))
+        return WALK_UNKNOWN_REGISTER;
+    *result = registers->values[number] + (uint64_t)offset;
+    return STEPPED;
+}
+
+/* The caller's value of register `number`, or the CFA. */
+static enum walk_end find_value(struct walker *walker, const struct cfi_value *value,
+                                unsigned number, const struct expression_frame *frame,
+                                uint64_t *result)
+{
+    switch (value->source) {
+    case CFI_UNCHANGED:
+        return add_to_register(frame->registers, number, 0, result);
+    case CFI_FROM_REGISTER:
+        return add_to_register(frame->registers, value->number, value->offset, result);
+    case CFI_AT_CFA:
+    case CFI_FROM_CFA:
+        if (!frame->cfa)
+            return WALK_BAD_FRAME;
+        *result = *frame->cfa + (uint64_t)value->offset;
+        if (value->source == CFI_AT_CFA && !read_word(walker, *result, result))
+            return WALK_UNREADABLE;
+        return STEPPED;
+    case CFI_AT_EXPRESSION:
+    case CFI_FROM_EXPRESSION:
+        return evaluate(walker, value, frame, result);
+    default:
+        return WALK_UNKNOWN_REGISTER;
+    }
+}
+
+/* A signal may have come from any stack. An interrupted function may hold its return address in a
+ * register and no stack at all, as vfork does; its caller is not interrupted, so that can't loop.
+ */
+static bool makes_progress(const struct walker *walker, const struct cfi_row *row,
+                           const struct registers *caller)
+{
+    uint64_t from = walker->registers.values[REGISTER_SP], to = caller->values[REGISTER_SP];
+    if (row->is_signal_frame)
+        return to != from;
+    if (row->registers[REGISTER_PC].source == CFI_UNCHANGED)
+        return false;
+    return to > from || (to == from && walker->interrupted);
+}
+
+static enum walk_end step_by_row(struct walker *walker, const struct cfi_row *row,
+                                 struct load_bias bias)
+{
+    struct expression_frame frame = {&walker->registers, walker->snapshot, bias, NULL};
+    uint64_t cfa;
+    enum walk_end end = find_value(walker, &row->cfa, REGISTER_SP, &frame, &cfa);
+    if (end != STEPPED)
+        return end;
+    frame.cfa = &cfa;
+
+    /* Other registers may stay unknown: in an epilogue, gcc's rules for them can be out of date. */
+    struct registers caller = {0};
+    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+        uint64_t value;
+        end = find_value(walker, &row->registers[number], number, &frame, &value);
+        if (end == STEPPED)
+            registers_set(&caller, number, value);
+        else if (number == REGISTER_SP || number == REGISTER_PC)
+            return end;
+    }
+    if (!makes_progress(walker, row, &caller))
+        return WALK_BAD_FRAME;
+    walker->registers = caller;
+    walker->interrupted = row->is_signal_frame;
+    return STEPPED;
+}
+
+static enum walk_end step_by_frame_pointer(struct walker *walker)
+{
+    struct registers *registers = &walker->registers;
+    if (!registers_has(registers, REGISTER_FP))
+        return WALK_UNKNOWN_REGISTER;
+    uint64_t fp = registers->values[REGISTER_FP], caller_fp, return_address;
+    if (fp % WORD_SIZE != 0 || fp - registers->values[REGISTER_SP] > BARE_FRAME_LIMIT)
+        return WALK_NO_RULE;
+    if (!read_word(walker, fp, &caller_fp) || !read_word(walker, fp + WORD_SIZE, &return_address))
+        return WALK_UNREADABLE;
+    if (!code_map_find(walker->code, return_address - 1)) {
+        walker->met_unknown_code = return_address != 0;
+        return WALK_NO_RULE;
+    }
+    registers->known = 0;
+    registers_set(registers, REGISTER_FP, caller_fp);
+    registers_set(registers, REGISTER_SP, fp + WORD_SIZE + WORD_SIZE);
+    registers_set(registers, REGISTER_PC, return_address);
+    walker->interrupted = false;
+    return STEPPED;
+}
+
+static enum walk_end step(struct walker *walker, const struct code_region *region, uint64_t address)
+{
+    const struct unwind_rule *rule = walker->rules.find(walker->rules.context, region->module,
+                                                        address_in_file(address, region->bias));
+    switch (rule->kind) {
+    case RULE_COMPACT:
+        return step_by_compact_rule(walker, rule);
+    case RULE_ROW:
+        return step_by_row(walker, rule->row, region->bias);
+    case RULE_ROOT:
+        return WALK_ROOT;
+    default:
+        return step_by_frame_pointer(walker);
+    }
+}
+
+struct walker walker_start(struct code_map code, const struct snapshot *snapshot,
+                           struct rule_source rules, struct walk_frame *frames)
+{
+    return (struct walker){
+        code, snapshot, rules, frames, .registers = snapshot->registers, .interrupted = true};
+}
+
+enum walk_end walker_run(struct walker *walker)
+{
+    const struct registers *registers = &walker->registers;
+    if (!registers_has(registers, REGISTER_PC) || !registers_has(registers, REGISTER_SP))
+        return WALK_UNKNOWN_REGISTER;
+
+    const struct code_region *region = NULL;
+    enum walk_end end = STEPPED;
+    while (end == STEPPED) {
+        uint64_t address = registers->values[REGISTER_PC] - !walker->interrupted;
+        if (!region || address < region->start || address >= region->end)
+            region = code_map_find(walker->code, address);
+        if (!region) {
+            walker->met_unknown_code = registers->values[REGISTER_PC] != 0;
+            return WALK_BAD_FRAME;
+        }
+        if (walker->depth == UNWIND_MAX_DEPTH)
+            return WALK_TOO_DEEP;
+        walker->frames[walker->depth++] = (struct walk_frame){
+            address, registers->values[REGISTER_SP], (uint32_t)(region - walker->code.regions)};
+        end = step(walker, region, address);
+    }
+    return end;
+}
+
+enum walk_end walker_resume(struct walker *walker, unsigned number, uint64_t value)
+{
+    registers_set(&walker->registers, number, value);
+    walker->depth--;
+    return walker_run(walker);
+}
