@@ -1,12 +1,14 @@
 #include "sampler/unwind/unwinder.h"
 
 #include "base/memory.h"
+#include "sampler/unwind/recovery.h"
 #include "sampler/unwind/rule_cache.h"
 
 enum { RULE_CACHE_SLOTS = 1 << 16 };
 
 struct unwinder {
     struct rule_cache *rules;
+    struct code_facts *facts;
     struct walk_frame frames[UNWIND_MAX_DEPTH];
 };
 
@@ -14,11 +16,13 @@ struct unwinder *unwinder_create(void)
 {
     struct unwinder *unwinder = NEW(struct unwinder);
     unwinder->rules = rule_cache_create(RULE_CACHE_SLOTS);
+    unwinder->facts = code_facts_create(rule_cache_source(unwinder->rules));
     return unwinder;
 }
 
 void unwinder_destroy(struct unwinder *unwinder)
 {
+    code_facts_destroy(unwinder->facts);
     rule_cache_destroy(unwinder->rules);
     free(unwinder);
 }
@@ -29,6 +33,8 @@ struct walk unwinder_walk(struct unwinder *unwinder, struct code_map code,
     struct walker walker =
         walker_start(code, snapshot, rule_cache_source(unwinder->rules), unwinder->frames);
     enum walk_end end = walker_run(&walker);
+    if (end == WALK_UNKNOWN_REGISTER)
+        end = recovery_resume(&walker, unwinder->facts);
     return (struct walk){walker.frames, walker.depth, end,
                          end == WALK_UNREADABLE ? walker.missing_address : 0,
                          walker.met_unknown_code};
