@@ -1,7 +1,7 @@
 # make            builds build/stacktap
 # make deps       installs the system packages that the build and the tests need
 # make demo       samples a sample program and leaves a flame graph
-# make test       runs the tests; make bench and make lint are beside it, in tests/tests.mk
+# make test       runs the tests; make bench and make lint are beside it, in tests/*.mk
 #
 # BUILD=DIR keeps builds with different CC or CFLAGS apart.
 
@@ -10,7 +10,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition \
-	-Wformat=2 -Wvla -Wundef -Wwrite-strings
+	-Wformat=2 -Wvla -Wundef -Wwrite-strings $(WERROR)
 PROJECT_FLAGS := -std=gnu11 -pthread -I. -I$(BUILD) -D_GNU_SOURCE -DSTACKTAP_VERSION='"$(VERSION)"' \
 	$(WARNINGS)
 COMPILE = $(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
@@ -24,10 +24,11 @@ LIBRARIES = -Wl,-Bstatic -lbfd $(SFRAME) -liberty -Wl,-Bdynamic \
 FOLDERS := base profile symbolize sampler flamegraph
 LIBRARY_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 CLI_SOURCES := $(sort $(shell find cli -name '*.c'))
+ALL_SOURCES = $(LIBRARY_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES)
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 
-.PHONY: all clean
+.PHONY: all clean deps demo FORCE
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/stacktap
@@ -35,16 +36,34 @@ all: $(BUILD)/stacktap
 $(BUILD)/stacktap: $(CLI_OBJECTS) $(BUILD)/libstacktap.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
-$(BUILD)/libstacktap.a: $(LIBRARY_OBJECTS)
+$(BUILD)/libstacktap.a: $(LIBRARY_OBJECTS) $(BUILD)/sources
 	$(RM) $@
-	$(AR) rcs $@ $^
+	$(AR) rcs $@ $(filter %.o,$^)
+
+# Changes only when a source file comes or goes, so that a removed one leaves the programs too.
+$(BUILD)/sources: FORCE
+	@mkdir -p $(@D)
+	@echo '$(ALL_SOURCES)' | cmp -s - $@ || echo '$(ALL_SOURCES)' >$@
 
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
+deps:
+	scripts/install-packages packages.txt
+
+# The goals after deps need its packages, so they wait for it, also under -j.
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif
+
+demo: $(BUILD)/stacktap $(BUILD)/targets/bakery
+	$(BUILD)/stacktap record --threads -o demo.svg -- $(BUILD)/targets/bakery 3
+	@echo 'Open demo.svg in a browser.'
+
 clean:
 	$(RM) -r $(BUILD)
 
 include tests/tests.mk
+include tests/lint.mk
 -include $(LIBRARY_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)

@@ -3,14 +3,16 @@
 TEST_SOURCES := $(sort $(wildcard tests/harness/*.c tests/unit/*.c tests/e2e/*.c))
 TEST_OBJECTS := $(TEST_SOURCES:%.c=$(BUILD)/%.o)
 TARGETS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/targets/*.c))
+TARGETS += $(BUILD)/targets/chains-fp $(BUILD)/targets/shapes
+BENCH_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/bench/*.c))
 
 # Built as users' programs are, whatever CFLAGS says: optimised, no frame pointers, no -g.
 TARGET_FLAGS := -std=gnu11 -pthread -D_GNU_SOURCE $(WARNINGS) -O2 -fomit-frame-pointer
 
-.PHONY: test test-programs
+.PHONY: test test-programs programs bench browser-modules
 
 test: test-programs
-	$(BUILD)/tests/run $(ONLY)
+	@scripts/run-tests $(BUILD) $(ONLY)
 
 test-programs: $(BUILD)/stacktap $(BUILD)/tests/run $(TARGETS)
 
@@ -23,4 +25,25 @@ $(BUILD)/targets/%: tests/targets/%.c $(wildcard tests/targets/*.h)
 	@mkdir -p $(@D)
 	$(CC) $(TARGET_FLAGS) -o $@ $< -lm
 
--include $(TEST_OBJECTS:.o=.d)
+$(BUILD)/targets/%-fp: tests/targets/%.c $(wildcard tests/targets/*.h)
+	@mkdir -p $(@D)
+	$(CC) $(TARGET_FLAGS) -fno-omit-frame-pointer -o $@ $< -lm
+
+$(BUILD)/targets/%: tests/targets/%.cc $(wildcard tests/targets/*.h)
+	@mkdir -p $(@D)
+	$(CXX) -pthread -Wall -Wextra $(WERROR) -O2 -fomit-frame-pointer -o $@ $<
+
+browser-modules: tests/browser/node_modules/.package-lock.json
+
+tests/browser/node_modules/.package-lock.json: tests/browser/package-lock.json
+	npm --prefix tests/browser ci --no-audit --no-fund
+
+bench: $(BUILD)/stacktap $(BUILD)/tests/bench/run $(BUILD)/targets/gaps
+	PATH="$(abspath $(BUILD)):$(abspath $(BUILD))/targets:$$PATH" $(BUILD)/tests/bench/run $(ONLY)
+
+$(BUILD)/tests/bench/run: $(BENCH_OBJECTS) $(BUILD)/libstacktap.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+programs: test-programs $(BUILD)/tests/bench/run
+
+-include $(TEST_OBJECTS:.o=.d) $(BENCH_OBJECTS:.o=.d)

@@ -1,0 +1,40 @@
+# make lint checks every file; make build/lint/base/text.c.ok checks one. Only what changed is redone.
+
+LINT := $(BUILD)/lint
+C_FILES := $(sort $(shell find $(FOLDERS) cli tests -name node_modules -prune -o \
+	\( -name '*.[ch]' -o -name '*.cc' \) -print))
+SHELL_FILES := .ci/run $(wildcard scripts/*)
+
+# A quarter of the analyser's usual budget for each function keeps the whole tree within minutes.
+TIDY_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=50000 -DSOURCE_DIRECTORY='"."'
+
+.PHONY: lint lint-shell lint-scripts
+
+lint: $(C_FILES:%=$(LINT)/%.ok) lint-shell lint-scripts
+
+# The object stands for the headers that the file includes, generated ones too.
+$(LINT)/%.c.ok: %.c $(BUILD)/%.o .clang-format .clang-tidy
+	@mkdir -p $(@D)
+	clang-format --dry-run -Werror $<
+	clang-tidy --quiet $< -- $(PROJECT_FLAGS) $(TIDY_FLAGS) -fno-caret-diagnostics
+	@touch $@
+
+$(LINT)/%.cc.ok: %.cc .clang-format .clang-tidy
+	@mkdir -p $(@D)
+	clang-format --dry-run -Werror $<
+	clang-tidy --quiet $< -- -I. $(TIDY_FLAGS) -fno-caret-diagnostics
+	@touch $@
+
+# clang-tidy sees a header through the files that include it.
+$(LINT)/%.h.ok: %.h .clang-format
+	@mkdir -p $(@D)
+	clang-format --dry-run -Werror $<
+	@touch $@
+
+.SECONDARY: $(patsubst %.c,$(BUILD)/%.o,$(filter %.c,$(C_FILES)))
+
+lint-shell:
+	shellcheck $(SHELL_FILES)
+
+lint-scripts: browser-modules
+	npm --prefix tests/browser -s run lint
