@@ -7,6 +7,9 @@
 
 struct format;
 
+/* The format that --format calls `name`, or NULL. */
+const struct format *format_named(const char *name);
+
 struct output {
     char *path; /* "-" is standard output */
     const struct format *format;

@@ -20,13 +20,16 @@ struct view_options {
 
 enum frame_role { FRAME_CODE, FRAME_THREAD, FRAME_TRUNCATED };
 
+#define VIEW_TRUNCATED_NAME "[truncated]"
+#define VIEW_NO_FUNCTION UINT32_MAX
+
 /* Frames with the same name are one frame; the other fields come from its first use. */
 struct view_frame {
     const char *name; /* cleaned by text_clean(); kernel frames end in "_[k]" */
     enum frame_role role;
     enum code_kind kind;
     uint32_t location; /* in the profile, for FRAME_CODE */
-    uint32_t function; /* likewise */
+    uint32_t function; /* likewise; VIEW_NO_FUNCTION if the location was never named */
 };
 
 /* A stack entry is a frame's id, with this bit set where the call was inlined. */
@@ -62,3 +65,6 @@ static inline struct view_stack view_stack(const struct view *view, uint32_t sta
     struct interned list = view->stacks.entries[stack];
     return (struct view_stack){list.bytes, list.size / sizeof(uint32_t)};
 }
+
+/* Whether the profile has samples, but none with a thread or a state, as from folded text. */
+bool view_lacks_labels(const struct profile *profile);

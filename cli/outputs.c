@@ -1,0 +1,139 @@
+#include "cli/outputs.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/atomic_file.h"
+#include "profile/formats/folded.h"
+
+/* The first is the one for standard output. */
+static const struct format {
+    const char *name, *ending;
+    void (*write)(FILE *stream, const struct view *view);
+} formats[] = {
+    {"folded", ".folded", folded_write},
+};
+
+#define FORMAT_NAMES "svg or folded"
+
+enum { OPTION_FORMAT = 0x300 };
+
+static const struct argp_option options[] = {
+    {"output", 'o', "FILE", 0,
+     "Write FILE, in the format that its name ends in (.svg, .folded); - is folded text on "
+     "standard output. May be repeated",
+     0},
+    {"format", OPTION_FORMAT, "FORMAT", 0, "Write " FORMAT_NAMES ", whatever the name", 0},
+    {0},
+};
+
+static bool is_standard_output(const char *path)
+{
+    return strcmp(path, "-") == 0;
+}
+
+const struct format *format_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (strcmp(name, formats[i].name) == 0)
+            return &formats[i];
+    return NULL;
+}
+
+static const struct format *format_of_path(const char *path)
+{
+    size_t length = strlen(path);
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        size_t ending = strlen(formats[i].ending);
+        if (length >= ending && strcasecmp(path + length - ending, formats[i].ending) == 0)
+            return &formats[i];
+    }
+    return is_standard_output(path) ? &formats[0] : NULL;
+}
+
+void outputs_add(struct outputs *outputs, const char *path)
+{
+    arrput(outputs->files, ((struct output){memory_copy_text(path), format_of_path(path)}));
+}
+
+static void settle_formats(struct argp_state *state, struct outputs *outputs)
+{
+    array_each(output, outputs->files) {
+        if (outputs->chosen)
+            output->format = outputs->chosen;
+        if (!output->format)
+            argp_error(state,
+                       "cannot tell the format of '%s' from its ending; add --format " FORMAT_NAMES,
+                       output->path);
+    }
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct outputs *outputs = state->input;
+    switch (key) {
+    case 'o':
+        if (!*argument)
+            argp_error(state, "-o takes a file's name, or - for standard output");
+        outputs_add(outputs, argument);
+        return 0;
+    case OPTION_FORMAT:
+        outputs->chosen = format_named(argument);
+        if (!outputs->chosen)
+            argp_error(state, "--format takes " FORMAT_NAMES ", not '%s'", argument);
+        return 0;
+    case ARGP_KEY_END:
+        settle_formats(state, outputs);
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+const struct argp outputs_argp = {.options = options, .parser = parse_option};
+
+bool outputs_check(const struct outputs *outputs, struct error *error)
+{
+    array_each(output, outputs->files)
+        if (!is_standard_output(output->path) && !atomic_file_check(output->path, error))
+            return false;
+    return true;
+}
+
+static bool write_standard_output(const struct format *format, const struct view *view,
+                                  struct error *error)
+{
+    format->write(stdout, view);
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           error_set(error, "cannot write to standard output: %s", strerror(errno));
+}
+
+static bool write_file(const struct output *output, const struct view *view, struct error *error)
+{
+    OWNED(atomic_file) *file = atomic_file_create(output->path, DEFFILEMODE, error);
+    if (!file)
+        return false;
+    output->format->write(atomic_file_stream(file), view);
+    return atomic_file_commit(file, error);
+}
+
+bool output_write(const struct output *output, const struct view *view, struct error *error)
+{
+    /* A reader that left must not kill us before the other files are written. */
+    sighandler_t previous = signal(SIGPIPE, SIG_IGN);
+    bool written = is_standard_output(output->path)
+                       ? write_standard_output(output->format, view, error)
+                       : write_file(output, view, error);
+    signal(SIGPIPE, previous);
+    return written;
+}
+
+void outputs_clear(struct outputs *outputs)
+{
+    array_each(output, outputs->files)
+        free(output->path);
+    arrfree(outputs->files);
+}

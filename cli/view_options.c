@@ -1,0 +1,65 @@
+#include "cli/view_options.h"
+
+#include <string.h>
+
+#include "base/array.h"
+#include "profile/pattern.h"
+
+enum { OPTION_MODE = 0x200, OPTION_THREADS, OPTION_THREAD, OPTION_FOCUS, OPTION_IGNORE };
+
+static const struct argp_option options[] = {
+    {"mode", OPTION_MODE, "MODE", 0,
+     "wall: all samples (default); cpu: running or runnable threads; wait: blocked ones", 0},
+    {"threads", OPTION_THREADS, NULL, 0, "Start each stack with its thread's name", 0},
+    {"thread", OPTION_THREAD, "RE", 0, "Keep threads whose name matches", 0},
+    {"focus", OPTION_FOCUS, "RE", 0, "Keep stacks with a matching function", 0},
+    {"ignore", OPTION_IGNORE, "RE", 0, "Drop stacks with a matching function", 0},
+    {0},
+};
+
+static enum view_mode parse_mode(struct argp_state *state, const char *text)
+{
+    static const char *const names[] = {
+        [VIEW_WALL] = "wall", [VIEW_CPU] = "cpu", [VIEW_WAIT] = "wait"};
+    for (size_t mode = 0; mode < COUNT_OF(names); mode++)
+        if (strcmp(text, names[mode]) == 0)
+            return (enum view_mode)mode;
+    argp_error(state, "--mode takes wall, cpu or wait, not '%s'", text);
+    return VIEW_WALL;
+}
+
+static error_t set_pattern(struct argp_state *state, const char *option, const char **field,
+                           const char *text)
+{
+    struct error error;
+    OWNED(pattern) *pattern = pattern_create(text, &error);
+    if (!pattern)
+        argp_error(state, "%s: %s", option, error.message);
+    if (*field)
+        argp_error(state, "%s was given twice; join the patterns with |", option);
+    *field = text;
+    return 0;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct view_options *view = state->input;
+    switch (key) {
+    case OPTION_MODE:
+        view->mode = parse_mode(state, argument);
+        return 0;
+    case OPTION_THREADS:
+        view->threads = true;
+        return 0;
+    case OPTION_THREAD:
+        return set_pattern(state, "--thread", &view->thread, argument);
+    case OPTION_FOCUS:
+        return set_pattern(state, "--focus", &view->focus, argument);
+    case OPTION_IGNORE:
+        return set_pattern(state, "--ignore", &view->ignore, argument);
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+const struct argp view_options_argp = {.options = options, .parser = parse_option};

@@ -1,0 +1,74 @@
+#include "profile/filter.h"
+
+#include "base/array.h"
+#include "profile/pattern.h"
+
+/* Flags as profile/pattern.h gives them; NULL where the option was not given. */
+struct filter {
+    const struct profile *profile;
+    enum view_mode mode;
+    bool *threads, *focused, *ignored;
+};
+
+static void filter_clear(struct filter *filter)
+{
+    free(filter->threads);
+    free(filter->focused);
+    free(filter->ignored);
+}
+
+static bool select_by(const char *option, const char *text, __typeof__(pattern_find_threads) *find,
+                      const struct profile *profile, bool **flags, struct error *error)
+{
+    if (!text)
+        return true;
+    OWNED(pattern) *pattern = pattern_create(text, error);
+    *flags = pattern ? find(pattern, profile, error) : NULL;
+    return *flags || error_wrap(error, "%s", option);
+}
+
+static bool calls_any(const struct profile *profile, uint32_t stack_id, const bool *functions)
+{
+    struct profile_stack stack = profile_stack(profile, stack_id);
+    for (size_t i = 0; i < stack.depth; i++) {
+        struct profile_lines lines = profile_lines(profile, stack.locations[i]);
+        for (size_t j = 0; j < lines.count; j++)
+            if (functions[lines.lines[j].function])
+                return true;
+    }
+    return false;
+}
+
+static bool keeps(void *context, struct profile_sample *sample)
+{
+    const struct filter *filter = context;
+    enum thread_state wanted = filter->mode == VIEW_CPU ? STATE_RUNNING : STATE_WAITING;
+    return (filter->mode == VIEW_WALL || sample->labels.state == wanted) &&
+           (!filter->threads || filter->threads[sample->labels.thread]) &&
+           (!filter->focused || calls_any(filter->profile, sample->stack, filter->focused)) &&
+           !(filter->ignored && calls_any(filter->profile, sample->stack, filter->ignored));
+}
+
+bool profile_filter(struct profile *profile, const struct view_options *options,
+                    struct error *error)
+{
+    if (options->mode == VIEW_WALL && !options->thread && !options->focus && !options->ignore)
+        return true;
+    if (options->mode != VIEW_WALL && view_lacks_labels(profile))
+        return error_set(error, "--mode needs thread states, which this input lacks (folded text "
+                                "has none); give --mode when recording");
+    if (options->thread && view_lacks_labels(profile))
+        return error_set(error, "--thread needs thread names, which this input lacks; if its "
+                                "stacks start with them, use --focus");
+
+    SCOPED(filter_clear) struct filter filter = {.profile = profile, .mode = options->mode};
+    if (!select_by("--thread", options->thread, pattern_find_threads, profile, &filter.threads,
+                   error) ||
+        !select_by("--focus", options->focus, pattern_find_functions, profile, &filter.focused,
+                   error) ||
+        !select_by("--ignore", options->ignore, pattern_find_functions, profile, &filter.ignored,
+                   error))
+        return false;
+    profile_rewrite_samples(profile, keeps, &filter);
+    return true;
+}

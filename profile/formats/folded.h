@@ -1,0 +1,14 @@
+/* Folded stacks: one "root;...;leaf COUNT" a line. */
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/view.h"
+
+/* Sorted, with whole counts that add up to the rounded total. */
+void folded_write(FILE *stream, const struct view *view);
+
+/* Adds the stacks read from `fd`, plain or gzipped, to the profile. Warns of bad lines by number,
+ * and fails if no line is usable. `name` is for messages. The caller closes `fd`. */
+bool folded_read(int fd, const char *name, struct profile *profile, const struct warner *warner,
+                 struct error *error);

@@ -1,0 +1,142 @@
+#include "profile/view.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/text.h"
+
+/* Where a location's entries are in `spelled`. A count of 0 means not spelled yet. */
+struct span {
+    uint32_t start, count;
+};
+
+struct builder {
+    struct view *view;
+    struct span *spans; /* by location */
+    uint32_t *spelled;  /* array */
+    uint32_t *row;      /* array: the stack being built */
+};
+
+static void builder_clear(struct builder *builder)
+{
+    free(builder->spans);
+    arrfree(builder->spelled);
+    arrfree(builder->row);
+}
+
+static uint32_t add_frame(struct view *view, const char *name, struct view_frame frame)
+{
+    SCOPED(pointer_free) char *clean = text_clean(*name ? name : "[unknown]");
+    uint32_t id = interner_add(&view->names, clean, strlen(clean));
+    if (id == arrlenu(view->frames)) {
+        frame.name = view->names.entries[id].bytes;
+        arrput(view->frames, frame);
+    }
+    return id;
+}
+
+static uint32_t add_code_frame(struct view *view, uint32_t location, struct profile_line line)
+{
+    const struct profile *profile = view->profile;
+    const struct profile_function *function = &profile->functions[line.function];
+    enum code_kind kind = profile->mappings[profile->locations[location].mapping].kind;
+    const char *name = profile_string(profile, function->name);
+    const char *suffix = kind == CODE_KERNEL ? "_[k]" : "";
+    const char *file = text_base_name(profile_string(profile, function->file));
+    SCOPED(pointer_free)
+    char *text = view->options.lines && *file && line.line
+                     ? memory_format("%s (%s:%" PRIu32 ")%s", name, file, line.line, suffix)
+                     : memory_format("%s%s", name, suffix);
+    return add_frame(
+        view, text,
+        (struct view_frame){.kind = kind, .location = location, .function = line.function});
+}
+
+static uint32_t add_unnamed_frame(struct view *view, uint32_t id)
+{
+    const struct profile_location *location = &view->profile->locations[id];
+    const struct profile_mapping *mapping = &view->profile->mappings[location->mapping];
+    const char *module = text_base_name(profile_string(view->profile, mapping->path));
+    SCOPED(pointer_free)
+    char *text = memory_format("%s%s0x%" PRIx64, module, *module ? "+" : "", location->address);
+    return add_frame(
+        view, text,
+        (struct view_frame){.kind = mapping->kind, .location = id, .function = VIEW_NO_FUNCTION});
+}
+
+static struct span spell_location(struct builder *builder, uint32_t location)
+{
+    struct view *view = builder->view;
+    struct profile_lines lines = profile_lines(view->profile, location);
+    uint32_t start = (uint32_t)arrlenu(builder->spelled);
+    if (lines.count == 0)
+        arrput(builder->spelled, add_unnamed_frame(view, location));
+    for (size_t i = lines.count; i-- > 0;) {
+        uint32_t inlined = i + 1 < lines.count ? VIEW_INLINED : 0;
+        if (inlined && view->options.no_inline)
+            break;
+        arrput(builder->spelled, add_code_frame(view, location, lines.lines[i]) | inlined);
+    }
+    return (struct span){start, (uint32_t)arrlenu(builder->spelled) - start};
+}
+
+static uint32_t add_stack(struct builder *builder, const struct profile_sample *sample)
+{
+    struct view *view = builder->view;
+    struct profile_stack stack = profile_stack(view->profile, sample->stack);
+    array_clear(builder->row);
+    if (view->options.threads) {
+        const char *thread = profile_string(view->profile, sample->labels.thread);
+        arrput(builder->row, add_frame(view, thread, (struct view_frame){.role = FRAME_THREAD}));
+    }
+    if (walk_end_is_cut(sample->labels.walk_end) || stack.depth == 0)
+        arrput(builder->row,
+               add_frame(view, VIEW_TRUNCATED_NAME, (struct view_frame){.role = FRAME_TRUNCATED}));
+    for (size_t i = stack.depth; i-- > 0;) {
+        struct span *span = &builder->spans[stack.locations[i]];
+        if (span->count == 0)
+            *span = spell_location(builder, stack.locations[i]);
+        for (uint32_t j = 0; j < span->count; j++)
+            arrput(builder->row, builder->spelled[span->start + j]);
+    }
+    return interner_add(&view->stacks, builder->row, arrlenu(builder->row) * sizeof(uint32_t));
+}
+
+bool view_lacks_labels(const struct profile *profile)
+{
+    array_each(sample, profile->samples)
+        if (sample->labels.thread || sample->labels.state != STATE_UNKNOWN)
+            return false;
+    return arrlenu(profile->samples) > 0;
+}
+
+struct view *view_create(const struct profile *profile, const struct view_options *options,
+                         struct error *error)
+{
+    if (options->threads && view_lacks_labels(profile)) {
+        error_format(error, "--threads needs thread names, which this input lacks (folded text "
+                            "has none); give --threads when recording");
+        return NULL;
+    }
+    struct view *view = NEW(struct view);
+    view->profile = profile;
+    view->options = *options;
+    SCOPED(builder_clear)
+    struct builder builder = {
+        .view = view,
+        .spans = memory_allocate(arrlenu(profile->locations), sizeof(struct span)),
+    };
+    array_each(sample, profile->samples)
+        arrput(view->sample_stacks, add_stack(&builder, sample));
+    return view;
+}
+
+void view_destroy(struct view *view)
+{
+    arrfree(view->frames);
+    arrfree(view->sample_stacks);
+    interner_clear(&view->names);
+    interner_clear(&view->stacks);
+    free(view);
+}
