@@ -6,7 +6,9 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { MACHINE_ELF = EM_X86_64, MACHINE_LONGEST_STUB = 9 };
+#define MACHINE_BFD_TARGET "elf64-x86-64"
+
+enum { MACHINE_ELF = EM_X86_64, MACHINE_PLT_STUB_SIZE = 16, MACHINE_LONGEST_STUB = 9 };
 
 /* Whether `code`, a whole function at `address`, is a direct jump and no more; if so, where to. */
 static inline bool machine_stub_target(const uint8_t *code, size_t size, uint64_t address,

@@ -1,0 +1,220 @@
+#include "symbolize/namer.h"
+
+#include <inttypes.h>
+#include <libelf.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "symbolize/demangle.h"
+#include "symbolize/function_ranges.h"
+#include "symbolize/machine_x86_64.h"
+#include "symbolize/plt.h"
+#include "symbolize/symbols.h"
+
+/* Linkers fold identical functions, which can give one address thousands of names. */
+enum { MOST_ALIASES = 32 };
+
+struct namer {
+    struct module *module;
+    Elf *elf;
+    struct symbols *symbols;
+    struct plt *plt;
+    struct function_ranges *ranges; /* NULL until needed */
+
+    /* The latest answer, and the strings that it points to. Both are arrays. */
+    struct named_frame *frames;
+    char **texts;
+};
+
+struct namer *namer_create(struct module *module)
+{
+    struct namer *namer = NEW(struct namer);
+    namer->module = module_retain(module);
+    namer->elf = module_open_elf(module);
+    namer->symbols = symbols_create(namer->elf);
+    namer->plt = plt_create(module, namer->elf);
+    return namer;
+}
+
+static void forget_answer(struct namer *namer)
+{
+    array_each(text, namer->texts)
+        free(*text);
+    array_clear(namer->texts);
+    array_clear(namer->frames);
+}
+
+void namer_destroy(struct namer *namer)
+{
+    if (!namer)
+        return;
+    forget_answer(namer);
+    arrfree(namer->texts);
+    arrfree(namer->frames);
+    function_ranges_destroy(namer->ranges);
+    plt_destroy(namer->plt);
+    symbols_destroy(namer->symbols);
+    elf_end(namer->elf);
+    module_release(namer->module);
+    free(namer);
+}
+
+static const char *keep(struct namer *namer, char *text)
+{
+    arrput(namer->texts, text);
+    return text;
+}
+
+static const char *without_version(struct namer *namer, const char *symbol)
+{
+    return keep(namer, memory_format("%.*s", (int)strcspn(symbol, "@"), symbol));
+}
+
+static bool find_range(struct namer *namer, struct file_address address,
+                       struct function_range *range)
+{
+    if (!namer->ranges)
+        namer->ranges = function_ranges_create(namer->elf);
+    return function_ranges_find(namer->ranges, address, range);
+}
+
+/* The distinct shown names of all but the first symbol; NULL if there are none. */
+static const char *list_aliases(struct namer *namer, const struct symbol *found, const char *name)
+{
+    const char *seen[MOST_ALIASES + 1] = {name};
+    size_t count = 1;
+    const char *list = NULL;
+    for (size_t i = 1; i < arrlenu(found) && i <= MOST_ALIASES; i++) {
+        const char *alias = keep(namer, demangle(without_version(namer, found[i].name)));
+        size_t at = 0;
+        while (at < count && strcmp(seen[at], alias) != 0)
+            at++;
+        if (at < count)
+            continue;
+        seen[count++] = alias;
+        list = list ? keep(namer, memory_format("%s\n%s", list, alias)) : alias;
+    }
+    return list;
+}
+
+static void add_stub_frame(struct namer *namer, const char *callee)
+{
+    struct named_frame frame = {
+        .name = keep(namer, memory_format("%s@plt", keep(namer, demangle(callee)))),
+        .system_name = keep(namer, memory_format("%s@plt", callee)),
+    };
+    arrput(namer->frames, frame);
+}
+
+static void add_symbol_frame(struct namer *namer, const struct symbol *found)
+{
+    struct named_frame frame = {.system_name = without_version(namer, found->name)};
+
+    /* mold, alone among linkers, gives its stubs symbols. */
+    const char *mark = strrchr(frame.system_name, '$');
+    if (mark && (!strcmp(mark, "$plt") || !strcmp(mark, "$pltgot"))) {
+        int length = (int)(mark - frame.system_name);
+        add_stub_frame(namer, keep(namer, memory_format("%.*s", length, frame.system_name)));
+        return;
+    }
+    frame.name = keep(namer, demangle(frame.system_name));
+    frame.aliases = list_aliases(namer, found, frame.name);
+    arrput(namer->frames, frame);
+}
+
+static bool name_from_plt(struct namer *namer, struct file_address address)
+{
+    const struct plt_stub *stub = plt_find(namer->plt, address);
+    if (!stub)
+        return false;
+    if (stub->callee) {
+        add_stub_frame(namer, stub->callee);
+        return true;
+    }
+    SCOPED(array_free) struct symbol *ifunc = symbols_find(namer->symbols, stub->resolver);
+    if (!ifunc || ifunc->start.value != stub->resolver.value)
+        return false;
+    add_stub_frame(namer, without_version(namer, ifunc->name));
+    return true;
+}
+
+/* A symbol with no size reaches no further than the unwind tables say its function does. */
+static bool in_one_function(struct namer *namer, struct file_address start,
+                            struct file_address address)
+{
+    struct function_range range;
+    if (find_range(namer, address, &range))
+        return range.start.value <= start.value;
+    return !find_range(namer, start, &range);
+}
+
+static bool name_from_symbols(struct namer *namer, struct file_address address)
+{
+    SCOPED(array_free) struct symbol *found = symbols_find(namer->symbols, address);
+    if (!found || (!found->is_sized && !in_one_function(namer, found->start, address)))
+        return false;
+    add_symbol_frame(namer, found);
+    return true;
+}
+
+static bool only_jumps_to(const struct module *module, const struct symbol *symbol,
+                          struct file_address wanted)
+{
+    uint8_t code[MACHINE_LONGEST_STUB];
+    uint64_t size = symbol->end.value - symbol->start.value;
+    uint64_t target = 0;
+    return size <= sizeof code && module_read(module, symbol->start, code, size) == size &&
+           machine_stub_target(code, size, symbol->start.value, &target) && target == wanted.value;
+}
+
+/* Some kernels export from the vDSO only a jump to an unnamed body. The body takes the export's
+ * name, unless two exports share it. */
+static bool name_from_vdso_export(struct namer *namer, struct file_address address)
+{
+    struct function_range body;
+    if (strcmp(module_path(namer->module), "[vdso]") != 0 || !find_range(namer, address, &body))
+        return false;
+    const struct symbol *all = NULL;
+    const struct symbol *export = NULL;
+    size_t count = symbols_all(namer->symbols, &all);
+    for (size_t i = 0; i < count; i++) {
+        if (!only_jumps_to(namer->module, &all[i], body.start))
+            continue;
+        if (export && export->start.value != all[i].start.value)
+            return false;
+        export = &all[i];
+    }
+    return export && name_from_symbols(namer, export->start);
+}
+
+static bool name_by_offset(struct namer *namer, struct file_address address)
+{
+    struct function_range range;
+    if (find_range(namer, address, &range))
+        address = range.start;
+    const char *module = text_base_name(module_path(namer->module));
+    struct named_frame frame = {
+        .name = keep(namer, memory_format("%s+0x%" PRIx64, module, address.value))};
+    arrput(namer->frames, frame);
+    return true;
+}
+
+/* Each adds frames and gives true, or adds none. They are asked in order; the last always can. */
+static bool (*const sources[])(struct namer *, struct file_address) = {
+    name_from_plt,
+    name_from_symbols,
+    name_from_vdso_export,
+    name_by_offset,
+};
+
+size_t namer_find(struct namer *namer, struct file_address address,
+                  const struct named_frame **frames)
+{
+    forget_answer(namer);
+    for (size_t i = 0; i < COUNT_OF(sources); i++)
+        if (sources[i](namer, address))
+            break;
+    *frames = namer->frames;
+    return arrlenu(namer->frames);
+}

@@ -1,0 +1,29 @@
+/* The symbols of a file's code, from .symtab and .dynsym, by address. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "symbolize/address.h"
+
+struct Elf;
+struct symbols;
+
+struct symbol {
+    struct file_address start, end;
+    const char *name;   /* as in the file: it may end in @VERSION */
+    uint32_t enclosing; /* private: one more than the index of an earlier symbol that overlaps */
+    uint8_t binding;
+    bool is_sized; /* if not, `end` is only a bound: the next symbol or the section's end */
+};
+
+/* Never fails. `elf` may be NULL; otherwise it owns the names, and must outlive the table. */
+struct symbols *symbols_create(struct Elf *elf);
+void symbols_destroy(struct symbols *symbols);
+
+/* All of them, in order of address. */
+size_t symbols_all(const struct symbols *symbols, const struct symbol **all);
+
+/* The innermost symbols that cover `address`, all with one start, the best-known name first.
+ * The result is an array, NULL if there are none; the caller frees it with arrfree(). */
+struct symbol *symbols_find(const struct symbols *symbols, struct file_address address);
