@@ -80,9 +80,19 @@ static void add_stub(struct plt *plt, const asymbol *symbol)
     arrput(plt->stubs, stub);
 }
 
+/* bfd_check_format() would print its warnings past the error handler (binutils 2.40), so the one
+ * target that we opened the file with is asked directly. */
+static bool recognise(bfd *file)
+{
+    file->format = bfd_object;
+    if (!BFD_SEND_FMT(file, _bfd_check_format, (file)))
+        file->format = bfd_unknown;
+    return file->format == bfd_object;
+}
+
 static void read_stubs(struct plt *plt, bfd *file)
 {
-    long size = bfd_check_format(file, bfd_object) ? bfd_get_dynamic_symtab_upper_bound(file) : 0;
+    long size = recognise(file) ? bfd_get_dynamic_symtab_upper_bound(file) : 0;
     if (size <= 0)
         return;
     /* The size is the file's word, so a refusal must not be fatal. */

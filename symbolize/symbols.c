@@ -6,7 +6,7 @@
 #include "base/scope.h"
 #include "symbolize/sections.h"
 
-enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
+enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS, VERSION_HIDDEN = 0x8000 };
 
 struct symbols {
     struct symbol *sorted; /* array */
@@ -29,6 +29,16 @@ static bool is_code_type(unsigned type)
     return type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE;
 }
 
+/* The version numbers that go with a symbol table, or NULL. */
+static Elf_Data *versions_of(Elf *elf, const struct section *table)
+{
+    for (struct section section = {0}; section_next(elf, &section);)
+        if (section.header.sh_type == SHT_GNU_versym &&
+            section.header.sh_link == elf_ndxscn(table->handle))
+            return elf_getdata(section.handle, NULL);
+    return NULL;
+}
+
 static void add_table(struct symbols *symbols, Elf *elf, const struct section *table,
                       const uint64_t *ends)
 {
@@ -40,6 +50,7 @@ static void add_table(struct symbols *symbols, Elf *elf, const struct section *t
     const char *last_terminator = memrchr(names, 0, strings->d_size);
     size_t names_size = last_terminator ? (size_t)(last_terminator - names) : 0;
 
+    Elf_Data *versions = versions_of(elf, table);
     GElf_Sym entry;
     for (int i = 0; gelf_getsym(entries, i, &entry); i++) {
         if (!is_code_type(GELF_ST_TYPE(entry.st_info)) || !entry.st_name ||
@@ -48,10 +59,13 @@ static void add_table(struct symbols *symbols, Elf *elf, const struct section *t
             continue;
         uint64_t room = ends[entry.st_shndx] - entry.st_value;
         uint64_t size = entry.st_size && entry.st_size < room ? entry.st_size : room;
+        GElf_Versym version = 0;
         struct symbol symbol = {.start = {entry.st_value},
                                 .end = {entry.st_value + size},
                                 .name = names + entry.st_name,
                                 .binding = GELF_ST_BIND(entry.st_info),
+                                .is_obsolete = gelf_getversym(versions, i, &version) &&
+                                               version & VERSION_HIDDEN,
                                 .is_sized = entry.st_size != 0};
         arrput(symbols->sorted, symbol);
     }
@@ -155,7 +169,8 @@ static size_t obscurity(const struct symbol *symbol)
     static const char vdso_prefix[] = "__vdso_";
     if (!strncmp(symbol->name, vdso_prefix, strlen(vdso_prefix)))
         return 0;
-    size_t binding = symbol->binding == STB_LOCAL ? 3 : 1 + (symbol->binding == STB_WEAK);
+    size_t binding =
+        symbol->binding == STB_LOCAL || symbol->is_obsolete ? 3 : 1 + (symbol->binding == STB_WEAK);
     return 8 * strspn(symbol->name, "_") + (symbol->is_sized ? 0 : 4) + binding;
 }
 

@@ -14,7 +14,8 @@ struct symbol {
     const char *name;   /* as in the file: it may end in @VERSION */
     uint32_t enclosing; /* private: one more than the index of an earlier symbol that overlaps */
     uint8_t binding;
-    bool is_sized; /* if not, `end` is only a bound: the next symbol or the section's end */
+    bool is_obsolete; /* a version kept only for old programs */
+    bool is_sized;    /* if not, `end` is only a bound: the next symbol or the section's end */
 };
 
 /* Never fails. `elf` may be NULL; otherwise it owns the names, and must outlive the table. */
