@@ -15,8 +15,7 @@ enum {
 
 struct module_functions {
     struct module *module;
-    Elf *elf;
-    struct function_ranges *ranges; /* NULL if the module is unreadable */
+    struct function_ranges *ranges;
 };
 
 struct size_fact {
@@ -46,9 +45,7 @@ struct code_facts *code_facts_create(struct rule_source rules)
 void code_facts_destroy(struct code_facts *facts)
 {
     array_each(functions, facts->modules) {
-        if (functions->ranges)
-            function_ranges_destroy(functions->ranges);
-        elf_end(functions->elf);
+        function_ranges_destroy(functions->ranges);
         module_release(functions->module);
     }
     arrfree(facts->modules);
@@ -61,8 +58,8 @@ static struct function_ranges *open_ranges(struct code_facts *facts, struct modu
         if (functions->module == module)
             return functions->ranges;
     Elf *elf = module_open_elf(module);
-    struct module_functions opened = {module_retain(module), elf,
-                                      elf ? function_ranges_create(elf) : NULL};
+    struct module_functions opened = {module_retain(module), function_ranges_create(elf)};
+    elf_end(elf);
     arrput(facts->modules, opened);
     return opened.ranges;
 }
@@ -70,8 +67,7 @@ static struct function_ranges *open_ranges(struct code_facts *facts, struct modu
 static bool find_function(struct code_facts *facts, struct code_place place,
                           struct function_range *range)
 {
-    struct function_ranges *ranges = open_ranges(facts, place.module);
-    return ranges && function_ranges_find(ranges, place.address, range);
+    return function_ranges_find(open_ranges(facts, place.module), place.address, range);
 }
 
 /* NULL, with a size of 0, if the function is too large or not all in the file. */

@@ -99,33 +99,30 @@ static bool find_in_fixed_frame(struct scan *scan, uint64_t *fp)
     return link_of_candidate(scan, *fp) != LINK_IMPOSSIBLE;
 }
 
-/* The true frame pointer is one of a few, so a sole survivor is it. */
-static bool find_in_realigned_frame(struct scan *scan, uint64_t *fp)
+/* Whether the trial's first caller calls this very function, and nothing further up does. */
+static bool is_only_direct_caller(struct scan *scan, const struct walker *trial)
 {
-    struct survivor first, second;
-    if (!next_survivor(scan, &first))
-        return false;
-    *fp = first.fp;
-    return !next_survivor(scan, &second) && scan->fp > scan->last_fp && !scan->missing_address;
-}
-
-/* The lowest survivor is true, or is stale and joins the true chain further up. It is believed
- * only if it calls this very function, and nothing further up does. */
-static bool find_in_dynamic_frame(struct scan *scan, uint64_t *fp)
-{
-    struct survivor lowest;
-    if (!next_survivor(scan, &lowest))
-        return false;
-    scan->missing_address = 0; /* the copy reaches the root */
-    for (size_t i = scan->stuck->depth; i < lowest.walker.depth; i++) {
-        struct code_place place = place_of_frame(&lowest.walker, i);
+    for (size_t i = scan->stuck->depth; i < trial->depth; i++) {
+        struct code_place place = place_of_frame(trial, i);
         bool calls_it = code_facts_link(scan->facts, place, scan->place) == LINK_DIRECT;
         if (calls_it != (i == scan->stuck->depth) ||
             code_facts_same_function(scan->facts, scan->place, place))
             return false;
     }
-    *fp = lowest.fp;
     return true;
+}
+
+/* The lowest survivor is true, or is stale and joins the true chain further up. */
+static bool find_in_varying_frame(struct scan *scan, bool bounded, uint64_t *fp)
+{
+    struct survivor survivor;
+    if (!next_survivor(scan, &survivor))
+        return false;
+    *fp = survivor.fp;
+    bool found = is_only_direct_caller(scan, &survivor.walker) ||
+                 (bounded && !next_survivor(scan, &survivor) && scan->fp > scan->last_fp);
+    scan->missing_address = 0; /* the copy reaches the root, so more would not help */
+    return found;
 }
 
 static bool find_frame_pointer(struct scan *scan, uint64_t *fp)
@@ -139,7 +136,7 @@ static bool find_frame_pointer(struct scan *scan, uint64_t *fp)
     scan->last_fp = bounded ? sp + size.most : scan->fp + SCAN_LIMIT;
     if (size.least == size.most)
         return find_in_fixed_frame(scan, fp);
-    bool found = bounded ? find_in_realigned_frame(scan, fp) : find_in_dynamic_frame(scan, fp);
+    bool found = find_in_varying_frame(scan, bounded, fp);
     scan->met_unknown_code = false; /* most words of a frame are no code */
     return found;
 }

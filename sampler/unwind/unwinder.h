@@ -47,7 +47,7 @@ struct unwinder *unwinder_create(void);
 void unwinder_destroy(struct unwinder *unwinder);
 DECLARE_OWNED(unwinder);
 
-/* Retains the modules whose tables it opens. */
+/* Retains each module that it meets until it is destroyed. */
 struct walk unwinder_walk(struct unwinder *unwinder, struct code_map code,
                           const struct snapshot *snapshot);
 

@@ -112,6 +112,19 @@ static enum walk_end find_value(struct walker *walker, const struct cfi_value *v
     }
 }
 
+/* gcc leaves a realigned frame's rules, which count from fp, in force after the epilogue has
+ * restored fp. They then point outside the frame, at registers that are already back in place. */
+static bool is_already_restored(const struct cfi_row *row, unsigned number,
+                                const struct expression_frame *frame)
+{
+    const struct cfi_value *value = &row->registers[number];
+    uint64_t slot;
+    return !row->is_signal_frame && (PRESERVED_REGISTER_MASK >> number & 1) &&
+           value->source == CFI_AT_EXPRESSION &&
+           expression_evaluate(value->ops, value->op_count, frame, &slot) == EXPRESSION_OK &&
+           (slot >= *frame->cfa || slot + RED_ZONE_SIZE < frame->registers->values[REGISTER_SP]);
+}
+
 /* A signal may have come from any stack. An interrupted function may hold its return address in a
  * register and no stack at all, as vfork does; its caller is not interrupted, so that can't loop.
  */
@@ -136,11 +149,13 @@ static enum walk_end step_by_row(struct walker *walker, const struct cfi_row *ro
         return end;
     frame.cfa = &cfa;
 
-    /* Other registers may stay unknown: in an epilogue, gcc's rules for them can be out of date. */
+    /* Only sp and pc must be found: the others may never be needed. */
     struct registers caller = {0};
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
         uint64_t value;
-        end = find_value(walker, &row->registers[number], number, &frame, &value);
+        end = is_already_restored(row, number, &frame)
+                  ? add_to_register(frame.registers, number, 0, &value)
+                  : find_value(walker, &row->registers[number], number, &frame, &value);
         if (end == STEPPED)
             registers_set(&caller, number, value);
         else if (number == REGISTER_SP || number == REGISTER_PC)

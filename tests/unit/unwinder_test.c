@@ -1,0 +1,282 @@
+/* The unwinder on real processes, whose true stacks are known by other means. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+
+#include "base/array.h"
+#include "sampler/unwind/unwinder.h"
+#include "tests/harness/child.h"
+#include "tests/harness/test.h"
+
+static const char *const builds[] = {
+    "gcc -O0",
+    "gcc -O2 -fomit-frame-pointer",
+    "gcc -O2 -fno-omit-frame-pointer",
+    "gcc -O2 -fno-omit-frame-pointer -fstack-clash-protection -fcf-protection -no-pie",
+    "gcc -O2 -g -gz -fno-asynchronous-unwind-tables",
+    "clang -O0",
+    "clang -O2 -fomit-frame-pointer",
+    "clang -O2 -fno-omit-frame-pointer",
+};
+
+struct subject {
+    pid_t pid;
+    int memory;
+    struct code_region *regions; /* array */
+    struct unwinder *unwinder;
+};
+
+static void build(const char *compiler)
+{
+    run_ok("%s -D_GNU_SOURCE -Wl,-z,lazy -o shapes %s", compiler,
+           test_source("tests/targets/stack_shapes.c"));
+}
+
+static struct module *open_module(int memory, const char *path, uint64_t start, size_t size)
+{
+    if (strcmp(path, "[vdso]") != 0)
+        return module_create(open(path, O_RDONLY), path);
+    void *image = test_keep(malloc(size));
+    ck_assert_int_eq(pread(memory, image, size, (off_t)start), size);
+    return module_create_from_memory(image, size, path);
+}
+
+static struct subject subject_open(pid_t pid)
+{
+    struct subject subject = {pid, open(test_format("/proc/%d/mem", pid), O_RDONLY),
+                              .unwinder = unwinder_create()};
+    SCOPED(stream_close) FILE *maps = fopen(test_format("/proc/%d/maps", pid), "r");
+    ck_assert(maps && subject.memory >= 0);
+    for (char line[1024]; fgets(line, sizeof line, maps);) {
+        uint64_t start, end, offset;
+        char mode[5], path[1024] = "";
+        sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %*s %1023[^\n]", &start, &end,
+               mode, &offset, path);
+        if (mode[2] != 'x')
+            continue;
+        struct module *module = open_module(subject.memory, path, start, end - start);
+        struct code_region region = {start, end, module_bias(module, start, end - start, offset),
+                                     module};
+        arrput(subject.regions, region);
+    }
+    return subject;
+}
+
+static void subject_close(struct subject *subject)
+{
+    unwinder_destroy(subject->unwinder);
+    array_each(region, subject->regions)
+        module_release(region->module);
+    arrfree(subject->regions);
+    close(subject->memory);
+}
+
+static void copy_range(const struct subject *subject, struct snapshot *snapshot, uint64_t start,
+                       size_t size)
+{
+    static unsigned char buffers[SNAPSHOT_MAX_RANGES][1 << 16];
+    unsigned char *bytes = buffers[snapshot->range_count];
+    ssize_t got = pread(subject->memory, bytes, size < sizeof *buffers ? size : sizeof *buffers,
+                        (off_t)start);
+    snapshot->ranges[snapshot->range_count++] =
+        (struct snapshot_range){start, got < 0 ? 0 : (size_t)got, bytes};
+}
+
+/* Copies little at first, then what the walk asks for. */
+static struct walk subject_walk(const struct subject *subject, struct registers registers)
+{
+    struct code_map code = {subject->regions, arrlenu(subject->regions)};
+    struct snapshot snapshot = {.registers = registers};
+    copy_range(subject, &snapshot, registers.values[REGISTER_SP] - RED_ZONE_SIZE, 512);
+    for (;;) {
+        struct walk walk = unwinder_walk(subject->unwinder, code, &snapshot);
+        if (walk.end != WALK_UNREADABLE || snapshot.range_count == SNAPSHOT_MAX_RANGES)
+            return walk;
+        copy_range(subject, &snapshot, walk.missing_address - 512, SIZE_MAX);
+    }
+}
+
+static struct registers wait_until_reading(pid_t pid)
+{
+    for (;; sched_yield()) {
+        SCOPED(stream_close) FILE *file = fopen(test_format("/proc/%d/syscall", pid), "r");
+        ck_assert_ptr_nonnull(file);
+        struct registers registers = {.known = 1U << REGISTER_SP | 1U << REGISTER_PC};
+        if (fscanf(file, "0 0x0 %*s %*s %*s %*s %*s %" SCNx64 " %" SCNx64,
+                   &registers.values[REGISTER_SP], &registers.values[REGISTER_PC]) == 2)
+            return registers;
+    }
+}
+
+/* The program's own frames must be just those in `truth`, or the first of them in a cut walk.
+ * libc's frames lie between them, and calls into libc are not listed. */
+static void assert_follows(const struct subject *subject, struct walk walk, char *truth,
+                           const char *shape)
+{
+    size_t own_frames = 0;
+    bool callee_is_own = false;
+    for (size_t i = 0; i < walk.depth; i++) {
+        char *rest;
+        uint64_t expected = strtoull(truth, &rest, 16);
+        bool own = strstr(module_path(subject->regions[walk.frames[i].region].module), "/shapes");
+        if (walk.frames[i].address + 1 == expected)
+            truth = rest;
+        else if (own && callee_is_own)
+            ck_abort_msg("%s: frame %zu is no true caller", shape, i);
+        own_frames += own;
+        callee_is_own = own;
+    }
+    ck_assert_msg(own_frames > 0, "%s: the blocked function is missing", shape);
+    if (walk.end == WALK_ROOT)
+        ck_assert_msg(strtoull(truth, NULL, 16) == 0, "%s: callers are missing", shape);
+}
+
+TEST_EACH(blocked_thread_gives_its_true_callers_or_says_that_it_cannot, COUNT_OF(builds))
+{
+    static const struct {
+        const char *name;
+        bool may_be_ambiguous;
+    } shapes[] = {
+        {"plain", false},
+        {"tail", false},
+        {"switch", false},
+        {"realigned", false},
+        {"realigned_with_alloca", false},
+        {"alloca_over_other_frames", false},
+        {"alloca_over_its_own_frame", false},
+        {"alloca_through_pointer", true},
+        {"nested_signals", false},
+        {"alternate_stack", false},
+    };
+    build(builds[_i]);
+    for (size_t round = 0; round < 2 * COUNT_OF(shapes); round++) {
+        /* The lazy resolver leaves stale frames that main's call through a pointer could lead to.
+         */
+        size_t i = round / 2;
+        bool lazy = round % 2;
+        bool may_be_cut = shapes[i].may_be_ambiguous || (lazy && strstr(shapes[i].name, "alloca"));
+        const char *shape = test_format("%s, %s", builds[_i], shapes[i].name);
+        struct child child =
+            child_start("env LD_BIND_NOW=%s ./shapes %s", lazy ? "" : "1", shapes[i].name);
+        char *truth = child_read_line(&child);
+        struct registers registers = wait_until_reading(child.pid);
+        SCOPED(subject_close) struct subject subject = subject_open(child.pid);
+        struct walk walk = subject_walk(&subject, registers);
+        assert_follows(&subject, walk, truth, shape);
+        ck_assert_msg(walk.end == WALK_ROOT || (may_be_cut && walk.end == WALK_UNKNOWN_REGISTER),
+                      "%s: ended with %s", shape, walk_end_name(walk.end));
+        child_finish(&child);
+    }
+}
+
+static void resume(pid_t pid, int request)
+{
+    int status;
+    if (ptrace(request, pid, NULL, NULL) != 0 || waitpid(pid, &status, 0) != pid ||
+        !WIFSTOPPED(status))
+        ck_abort_msg("the child did not stop again");
+}
+
+static pid_t start_traced(void)
+{
+    pid_t pid = fork();
+    if (pid == 0) {
+        ptrace(PTRACE_TRACEME, 0, NULL, NULL);
+        execl("./shapes", "shapes", "step", NULL);
+        _exit(127);
+    }
+    ck_assert_int_eq(waitpid(pid, NULL, 0), pid);
+    return pid;
+}
+
+static struct registers read_registers(pid_t pid)
+{
+    struct user_regs_struct user = {0};
+    ptrace(PTRACE_GETREGS, pid, NULL, &user);
+    return (struct registers){{user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi, user.rbp,
+                               user.rsp, user.r8, user.r9, user.r10, user.r11, user.r12, user.r13,
+                               user.r14, user.r15, user.rip},
+                              (1U << REGISTER_COUNT) - 1};
+}
+
+/* The calls that have been seen to start and not yet to return. */
+struct shadow {
+    struct {
+        uint64_t slot, return_address;
+    } calls[64];
+    size_t depth;
+};
+
+static struct registers single_step(pid_t pid, const struct registers *before,
+                                    struct shadow *shadow)
+{
+    resume(pid, PTRACE_SINGLESTEP);
+    struct registers after = read_registers(pid);
+    uint64_t sp = after.values[REGISTER_SP];
+    while (shadow->depth && shadow->calls[shadow->depth - 1].slot < sp)
+        shadow->depth--;
+    if (sp != before->values[REGISTER_SP] - WORD_SIZE)
+        return after;
+    uint64_t pushed = (uint64_t)ptrace(PTRACE_PEEKDATA, pid, sp, NULL);
+    if (pushed - before->values[REGISTER_PC] - 2 < 7 && pushed != after.values[REGISTER_PC]) {
+        shadow->calls[shadow->depth].slot = sp;
+        shadow->calls[shadow->depth++].return_address = pushed;
+    }
+    return after;
+}
+
+static bool agrees(struct walk walk, const struct shadow *shadow, size_t base_depth)
+{
+    for (size_t i = 1; i < walk.depth && i <= shadow->depth; i++)
+        if (walk.frames[i].address + 1 != shadow->calls[shadow->depth - i].return_address)
+            return false;
+    return walk.end != WALK_ROOT || walk.depth == base_depth + shadow->depth;
+}
+
+/* Steps until a breakpoint or `limit`; gives the number of steps. */
+static int check_each_instruction(const struct subject *subject, int limit, const char *build_name)
+{
+    struct registers registers = read_registers(subject->pid);
+    size_t base_depth = subject_walk(subject, registers).depth;
+    struct shadow shadow = {0};
+    for (int steps = 0;; steps++) {
+        uint64_t pc = registers.values[REGISTER_PC];
+        if (steps == limit || (ptrace(PTRACE_PEEKTEXT, subject->pid, pc, NULL) & 0xff) == 0xcc)
+            return steps;
+        struct walk walk = subject_walk(subject, registers);
+        const struct code_region *region = &subject->regions[walk.frames[0].region];
+        if (walk.end != WALK_ROOT || !agrees(walk, &shadow, base_depth))
+            ck_abort_msg("%s: wrong at %s+%" PRIx64 " (%s)", build_name,
+                         module_path(region->module), pc - region->bias.value,
+                         walk_end_name(walk.end));
+
+        struct registers few = registers;
+        few.known = 1U << REGISTER_SP | 1U << REGISTER_PC;
+        if (!agrees(subject_walk(subject, few), &shadow, base_depth))
+            ck_abort_msg("%s: a false caller from sp and pc alone at %s+%" PRIx64, build_name,
+                         module_path(region->module), pc - region->bias.value);
+        registers = single_step(subject->pid, &registers, &shadow);
+    }
+}
+
+TEST_EACH(stack_is_right_at_every_instruction, COUNT_OF(builds))
+{
+    build(builds[_i]);
+    pid_t pid = start_traced();
+    resume(pid, PTRACE_CONT);
+    SCOPED(subject_close) struct subject subject = subject_open(pid);
+    ck_assert_int_gt(check_each_instruction(&subject, 20000, builds[_i]), 500);
+    struct unwinder_counts counts = unwinder_counts(subject.unwinder);
+    ck_assert_uint_lt(counts.rule_misses * 5, counts.rule_lookups);
+}
+
+TEST_EACH(entry_code_is_a_root, 2)
+{
+    const char *compiler = _i ? "gcc -O2 -static" : "gcc -O2";
+    build(compiler);
+    SCOPED(subject_close) struct subject subject = subject_open(start_traced());
+    ck_assert_int_eq(check_each_instruction(&subject, 300, compiler), 300);
+}
