@@ -8,18 +8,19 @@ enum { LEAF = 110, FRAMED = 210, BARE = 310, SIGNAL = 410, STILL = 510, ROOT = 6
 
 /* Its frame holds the interrupted sp and pc. */
 static struct cfi_row signal_row = {
-    .cfa = {CFI_FROM_REGISTER, REGISTER_SP},
-    .registers = {[REGISTER_SP] = {CFI_AT_CFA}, [REGISTER_PC] = {CFI_AT_CFA, .offset = 8}},
+    .cfa = {CFI_FROM_REGISTER, .number = REGISTER_SP},
+    .registers =
+        {[REGISTER_SP] = {CFI_AT_CFA, .offset = 0}, [REGISTER_PC] = {CFI_AT_CFA, .offset = 8}},
     .is_signal_frame = true,
 };
 
 static const struct unwind_rule rules[] = {
     [LEAF / 100] = {RULE_COMPACT, REGISTER_SP, .cfa_offset = 8},
     [FRAMED / 100] = {RULE_COMPACT, REGISTER_FP, {0, 2}, .cfa_offset = 16},
-    [BARE / 100] = {RULE_NONE},
+    [BARE / 100] = {.kind = RULE_NONE},
     [SIGNAL / 100] = {RULE_ROW, .row = &signal_row},
     [STILL / 100] = {RULE_COMPACT, REGISTER_SP, .cfa_offset = 0},
-    [ROOT / 100] = {RULE_ROOT},
+    [ROOT / 100] = {.kind = RULE_ROOT},
 };
 
 static const struct unwind_rule *find(void *context __attribute__((unused)),
