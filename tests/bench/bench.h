@@ -1,0 +1,16 @@
+/* Benchmarks: each measures stacktap and its peers on the same work, and prints their ratios. */
+#pragma once
+
+#include <stdio.h>
+#include <sys/types.h>
+
+/* Starts a line for sh as `exec COMMAND`. If `output` is not NULL, it gets a pipe from it. */
+pid_t bench_start(const char *command, FILE **output);
+
+/* Ends the benchmarks unless the process succeeds. */
+void bench_wait(pid_t pid);
+
+/* Prints the median of an array, which it sorts, and its ratio to `ours` unless that is 0. */
+double bench_row(const char *who, double *values, const char *unit, double ours);
+
+void bench_pause(void);

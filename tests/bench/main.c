@@ -1,0 +1,76 @@
+/* run [TEXT]: runs the benchmarks whose name holds TEXT. */
+#include <err.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/array.h"
+#include "base/scope.h"
+#include "tests/bench/bench.h"
+
+static const struct {
+    const char *name, *title;
+    void (*run)(void);
+} benchmarks[] = {
+    {"pause", "Pause that a spinning thread 30 frames deep sees", bench_pause},
+};
+
+pid_t bench_start(const char *command, FILE **output)
+{
+    SCOPED(pointer_free) char *line = memory_format("exec %s", command);
+    int ends[2];
+    if (output && pipe2(ends, O_CLOEXEC) != 0)
+        err(EXIT_FAILURE, "pipe");
+    pid_t pid = fork();
+    if (pid < 0)
+        err(EXIT_FAILURE, "fork");
+    if (pid == 0) {
+        if (output)
+            dup2(ends[1], STDOUT_FILENO);
+        execl("/bin/sh", "sh", "-c", line, NULL);
+        _exit(127);
+    }
+    if (output) {
+        close(ends[1]);
+        *output = fdopen(ends[0], "r");
+    }
+    return pid;
+}
+
+void bench_wait(pid_t pid)
+{
+    int status = 0;
+    if (waitpid(pid, &status, 0) != pid || status != 0)
+        errx(EXIT_FAILURE, "a measured command failed (wait status %#x)", status);
+}
+
+static int compare_values(const void *left, const void *right)
+{
+    return COMPARE(*(const double *)left, *(const double *)right);
+}
+
+double bench_row(const char *who, double *values, const char *unit, double ours)
+{
+    size_t count = arrlenu(values);
+    if (count == 0)
+        errx(EXIT_FAILURE, "nothing was measured for %s", who);
+    array_sort(values, compare_values);
+    double median = values[count / 2];
+    printf("  %-24s %9.1f %s  (quartiles %.1f to %.1f, n = %zu)", who, median, unit,
+           values[count / 4], values[count * 3 / 4], count);
+    if (ours > 0)
+        printf("  %.2f times stacktap's", median / ours);
+    putchar('\n');
+    return median;
+}
+
+int main(int argc, char **argv)
+{
+    setlinebuf(stdout);
+    for (size_t i = 0; i < COUNT_OF(benchmarks); i++) {
+        if (argc > 1 && !strstr(benchmarks[i].name, argv[1]))
+            continue;
+        puts(benchmarks[i].title);
+        benchmarks[i].run();
+    }
+}

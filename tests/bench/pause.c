@@ -1,0 +1,77 @@
+/* The pauses of tests/targets/gaps.c under each sampler. They take turns, to share the noise. */
+#include <elf.h>
+#include <err.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+
+#include "base/array.h"
+#include "base/scope.h"
+#include "tests/bench/bench.h"
+
+enum { ROUNDS = 3, BARE_STOPS = 100, EU_STACK_RUNS = 15, PERIOD_MICROSECONDS = 10000 };
+
+static void run_quietly(const char *command, pid_t pid)
+{
+    SCOPED(pointer_free) char *line = memory_format("%s -p %d >/dev/null 2>&1", command, pid);
+    bench_wait(bench_start(line, NULL));
+}
+
+static void under_stacktap(pid_t pid)
+{
+    run_quietly("stacktap record -d 1.5 -o -", pid);
+}
+
+static void under_eu_stack(pid_t pid)
+{
+    for (int i = 0; i < EU_STACK_RUNS; i++)
+        run_quietly("env DEBUGINFOD_URLS= eu-stack", pid);
+}
+
+static void under_bare_loop(pid_t pid)
+{
+    static char stack[8192];
+    struct user_regs_struct registers = {0};
+    for (int i = 0; i < BARE_STOPS; i++) {
+        usleep(PERIOD_MICROSECONDS);
+        if (ptrace(PTRACE_SEIZE, pid, 0, 0) || ptrace(PTRACE_INTERRUPT, pid, 0, 0) ||
+            waitpid(pid, NULL, __WALL) != pid ||
+            ptrace(PTRACE_GETREGSET, pid, NT_PRSTATUS,
+                   &(struct iovec){&registers, sizeof registers}))
+            err(EXIT_FAILURE, "cannot stop the target");
+        process_vm_readv(pid, &(struct iovec){stack, sizeof stack}, 1,
+                         &(struct iovec){(void *)registers.rsp, sizeof stack}, 1, 0);
+        ptrace(PTRACE_DETACH, pid, 0, 0);
+    }
+}
+
+static void collect(void (*sample)(pid_t), double **microseconds)
+{
+    SCOPED(stream_close) FILE *output = NULL;
+    pid_t pid = bench_start("gaps", &output);
+    char line[64];
+    if (!fgets(line, sizeof line, output))
+        errx(EXIT_FAILURE, "the target did not start");
+    sample(pid);
+    kill(pid, SIGTERM);
+    while (fgets(line, sizeof line, output))
+        arrput(*microseconds, strtod(line, NULL) / 1000);
+    bench_wait(pid);
+}
+
+void bench_pause(void)
+{
+    SCOPED(array_free) double *ours = NULL;
+    SCOPED(array_free) double *bare = NULL;
+    SCOPED(array_free) double *eu_stack = NULL;
+    for (int round = 0; round < ROUNDS; round++) {
+        collect(under_stacktap, &ours);
+        collect(under_bare_loop, &bare);
+        collect(under_eu_stack, &eu_stack);
+    }
+    double median = bench_row("stacktap", ours, "µs", 0);
+    bench_row("bare seize-copy-detach", bare, "µs", median);
+    bench_row("eu-stack -p", eu_stack, "µs", median);
+}
