@@ -61,6 +61,8 @@ demo: $(BUILD)/stacktap $(BUILD)/targets/bakery
 	$(BUILD)/stacktap record --threads -o demo.svg -- $(BUILD)/targets/bakery 3
 	@echo 'Open demo.svg in a browser.'
 
+$(BUILD)/flamegraph/assets.o: flamegraph/viewer.js flamegraph/viewer.css
+
 clean:
 	$(RM) -r $(BUILD)
 

@@ -7,7 +7,13 @@
 
 #include "base/array.h"
 #include "base/atomic_file.h"
+#include "flamegraph/flamegraph.h"
 #include "profile/formats/folded.h"
+
+static void write_svg(FILE *stream, const struct view *view)
+{
+    flamegraph_write(stream, view, &flamegraph_defaults);
+}
 
 /* The first is the one for standard output. */
 static const struct format {
@@ -15,6 +21,7 @@ static const struct format {
     void (*write)(FILE *stream, const struct view *view);
 } formats[] = {
     {"folded", ".folded", folded_write},
+    {"svg", ".svg", write_svg},
 };
 
 #define FORMAT_NAMES "svg or folded"

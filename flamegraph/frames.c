@@ -1,0 +1,122 @@
+#include <string.h>
+
+#include "base/array.h"
+#include "flamegraph/picture.h"
+#include "flamegraph/xml.h"
+
+/* viewer.css has classes r0 to r4 for running and w0 to w4 for waiting, and these greys. */
+enum { SHADE_COUNT = 5, SHADE_GROUP = 5, SHADE_TRUNCATED = 6, SHORTEST_LABEL = 3 };
+
+static const char *name_of(const struct picture *picture, const struct box *box)
+{
+    return box->depth ? picture->view->frames[box->frame].name : "all";
+}
+
+/* By name, so that a function looks the same in every graph. */
+static unsigned shade_of(const struct picture *picture, const struct box *box)
+{
+    if (box->depth == 0)
+        return SHADE_GROUP;
+    const struct view_frame *frame = &picture->view->frames[box->frame];
+    if (frame->role != FRAME_CODE)
+        return frame->role == FRAME_THREAD ? SHADE_GROUP : SHADE_TRUNCATED;
+    return hash_bytes(frame->name, strlen(frame->name)) % SHADE_COUNT;
+}
+
+static void write_rectangle(const struct picture *picture, char state, unsigned shade, double x,
+                            double width)
+{
+    fprintf(picture->stream,
+            "<rect class=\"%c%u\" x=\"%.2f\" width=\"%.2f\" height=\"%d\" rx=\"2\"/>", state, shade,
+            x, width, picture->options->row_height - 1);
+}
+
+static void write_box(const struct picture *picture, const struct box *box)
+{
+    FILE *stream = picture->stream;
+    int row_height = picture->options->row_height;
+    double width = box->total * picture->scale;
+    fprintf(stream, "<g transform=\"translate(%.2f %ld)\"><title>",
+            PICTURE_MARGIN + box->start * picture->scale,
+            picture->height - PICTURE_FOOTER - (box->depth + 1L) * row_height);
+    xml_write(stream, name_of(picture, box));
+    fputs(" (", stream);
+    picture_write_samples(picture, box->total);
+    fprintf(stream, ", %.2f%%)</title>", 100 * box->total / picture->layout.boxes[0].total);
+
+    double painted = width - fmin(1, width / 4); /* the rest parts it from its neighbour */
+    double waiting = painted * box->waiting / box->total;
+    unsigned shade = shade_of(picture, box);
+    if (box->waiting < box->total)
+        write_rectangle(picture, 'r', shade, 0, painted);
+    if (box->waiting > 0)
+        write_rectangle(picture, 'w', shade, fabs(painted - waiting), waiting);
+
+    int room = (int)((width - 2 * LABEL_PADDING) / picture->character_width);
+    if (room >= SHORTEST_LABEL) {
+        fprintf(stream, "<text x=\"%d\" y=\"%.1f\">", LABEL_PADDING,
+                row_height / 2.0 + picture->options->font_size * 0.3);
+        xml_write_fitted(stream, name_of(picture, box), room);
+        fputs("</text>", stream);
+    }
+    fputs("</g>\n", stream);
+}
+
+void frames_write_picture(const struct picture *picture)
+{
+    fprintf(picture->stream, "<g id=\"frames\" font-size=\"%g\">\n", picture->options->font_size);
+    array_each(box, picture->layout.boxes)
+        if (picture_shows(picture, box))
+            write_box(picture, box);
+    fputs("</g>\n", picture->stream);
+}
+
+/* Gives each frame's position in the list; the root's is 0. */
+static uint32_t *write_names(const struct picture *picture)
+{
+    uint32_t *positions = memory_allocate(arrlenu(picture->view->frames), sizeof *positions);
+    uint32_t count = 0;
+    array_each(box, picture->layout.boxes) {
+        if (box->depth && positions[box->frame])
+            continue;
+        if (box->depth)
+            positions[box->frame] = ++count;
+        fprintf(picture->stream, "<name shade=\"%u\">", shade_of(picture, box));
+        xml_write(picture->stream, name_of(picture, box));
+        fputs("</name>\n", picture->stream);
+    }
+    return positions;
+}
+
+/* Whole numbers are the usual case, and far quicker to print. */
+static void write_count(const struct picture *picture, double weight)
+{
+    double count = picture_count(picture, weight);
+    if (count < UINT32_MAX && count == floor(count))
+        fprintf(picture->stream, " %u", (unsigned)count);
+    else
+        fprintf(picture->stream, " %.12g", count);
+}
+
+void frames_write_data(const struct picture *picture)
+{
+    FILE *stream = picture->stream;
+    const struct flamegraph_options *options = picture->options;
+    fprintf(stream,
+            "<metadata><graph xmlns=\"urn:stacktap:flamegraph\" margin=\"%d\" header=\"%d\" "
+            "footer=\"%d\" "
+            "padding=\"%d\" shortestLabel=\"%d\" rowHeight=\"%d\" fontSize=\"%g\" "
+            "characterWidth=\"%g\" minWidth=\"%g\" pruned=\"%d\">\n",
+            PICTURE_MARGIN, PICTURE_HEADER, PICTURE_FOOTER, LABEL_PADDING, SHORTEST_LABEL,
+            options->row_height, options->font_size, picture->character_width, options->min_width,
+            picture->layout.pruned);
+    SCOPED(pointer_free) uint32_t *positions = write_names(picture);
+    fputs("<boxes columns=\"name depth start total self running waiting\">", stream);
+    array_each(box, picture->layout.boxes) {
+        fprintf(stream, "\n%u %u", box->depth ? positions[box->frame] : 0, box->depth);
+        const double weights[] = {box->start, box->total, box->self, box->running, box->waiting};
+        for (size_t i = 0; i < COUNT_OF(weights); i++)
+            write_count(picture, weights[i]);
+    }
+    fputs("\n</boxes></graph></metadata>\n", stream);
+}

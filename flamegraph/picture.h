@@ -1,0 +1,45 @@
+/* What the parts of the SVG writer share. */
+#pragma once
+
+#include <math.h>
+
+#include "flamegraph/flamegraph.h"
+#include "flamegraph/layout.h"
+
+enum { PICTURE_MARGIN = 16, PICTURE_HEADER = 68, PICTURE_FOOTER = 36, LABEL_PADDING = 4 };
+
+struct picture {
+    FILE *stream;
+    const struct view *view;
+    const struct flamegraph_options *options;
+    struct layout layout;
+    double scale;           /* pixels for each unit of weight */
+    double character_width; /* labels are monospaced, so what fits is known without the font */
+    long height;
+};
+
+static inline double picture_count(const struct picture *picture, double weight)
+{
+    return profile_count_of(picture->view->profile, weight);
+}
+
+static inline bool picture_shows(const struct picture *picture, const struct box *box)
+{
+    return box->total * picture->scale >= picture->options->min_width;
+}
+
+/* Such as "12 samples". */
+static inline void picture_write_samples(const struct picture *picture, double weight)
+{
+    double count = round(picture_count(picture, weight) * 100) / 100;
+    fprintf(picture->stream, "%.15g sample%s", count, count == 1 ? "" : "s");
+}
+
+/* The title, the facts of the recording, and the legend. */
+void heading_write(const struct picture *picture);
+
+/* The boxes that are wide enough to see. */
+void frames_write_picture(const struct picture *picture);
+
+/* All the boxes, for viewer.js to redraw from. */
+void frames_write_data(const struct picture *picture);

@@ -1,0 +1,43 @@
+#include "flamegraph/xml.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+
+static void write_escaped(FILE *stream, const char *clean, size_t size)
+{
+    static const char *const entities[256] = {
+        ['&'] = "&amp;", ['<'] = "&lt;", ['>'] = "&gt;", ['"'] = "&quot;"};
+    for (size_t i = 0; i < size; i++) {
+        const char *entity = entities[(unsigned char)clean[i]];
+        if (entity)
+            fputs(entity, stream);
+        else
+            putc_unlocked(clean[i], stream);
+    }
+}
+
+void xml_write(FILE *stream, const char *text)
+{
+    SCOPED(pointer_free) char *clean = text_clean(text);
+    write_escaped(stream, clean, strlen(clean));
+}
+
+static const char *skip_characters(const char *text, int count)
+{
+    for (; *text && count > 0; count--)
+        do
+            text++;
+        while ((*text & 0xc0) == 0x80);
+    return text;
+}
+
+void xml_write_fitted(FILE *stream, const char *clean, int room)
+{
+    bool is_cut = *skip_characters(clean, room) != '\0';
+    write_escaped(stream, clean, (size_t)(skip_characters(clean, room - is_cut) - clean));
+    if (is_cut)
+        fputs("…", stream);
+}

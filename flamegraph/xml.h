@@ -1,0 +1,10 @@
+/* Text from outside, written into XML. */
+#pragma once
+
+#include <stdio.h>
+
+/* Cleans and escapes any text. */
+void xml_write(FILE *stream, const char *text);
+
+/* Escapes clean text, ending it with an ellipsis if it has more than `room` characters. */
+void xml_write_fitted(FILE *stream, const char *clean, int room);
