@@ -107,6 +107,9 @@ static bool parse_line(struct reader *reader, char *start, char *end)
 
 static void take_line(struct reader *reader, char *start, char *end)
 {
+    for (char *stop; (stop = memchr(start, '\r', (size_t)(end - start))) && stop + 1 < end;
+         start = stop + 1)
+        take_line(reader, start, stop); /* a lone CR ends a line too */
     reader->line_number++;
     if (!parse_line(reader, start, end) && ++reader->bad_lines <= WARNING_LIMIT)
         warner_say(reader->warner, "%s:%zu: skipped, as it is not 'root;...;leaf COUNT'",
