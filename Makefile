@@ -21,7 +21,7 @@ SFRAME = $(if $(wildcard $(shell $(CC) -print-file-name=libsframe.a)),-lsframe)
 LIBRARIES = -Wl,-Bstatic -lbfd $(SFRAME) -liberty -Wl,-Bdynamic \
 	-ldw -lelf -ljansson -lzstd -lz -lm -pthread
 
-FOLDERS := base profile symbolize sampler flamegraph
+FOLDERS := base profile symbolize sampler flamegraph report
 LIBRARY_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 CLI_SOURCES := $(sort $(shell find cli -name '*.c'))
 ALL_SOURCES = $(LIBRARY_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES)

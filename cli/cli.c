@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "base/duration.h"
 #include "base/memory.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -59,4 +60,13 @@ double cli_number(struct argp_state *state, const char *option, const char *text
         argp_error(state, "%s takes a number from %g to %g, not '%s'", option, lowest, highest,
                    text);
     return number;
+}
+
+int64_t cli_duration(struct argp_state *state, const char *option, const char *text)
+{
+    struct error error;
+    int64_t duration = 0;
+    if (!duration_parse(text, &duration, &error))
+        argp_error(state, "%s: %s", option, error.message);
+    return duration;
 }

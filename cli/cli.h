@@ -2,6 +2,7 @@
 #pragma once
 
 #include <argp.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -28,3 +29,6 @@ bool cli_wants_colour(int fd);
 /* For option parsers: the argument as a number within the bounds, or exit with a usage error. */
 double cli_number(struct argp_state *state, const char *option, const char *text, double lowest,
                   double highest);
+
+/* The same for a TIME, in nanoseconds. */
+int64_t cli_duration(struct argp_state *state, const char *option, const char *text);

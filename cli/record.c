@@ -1,0 +1,290 @@
+/* stacktap record: samples until something ends the run, and always writes what it has. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/wait.h>
+
+#include "base/array.h"
+#include "base/atomic_file.h"
+#include "base/duration.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/launch.h"
+#include "cli/record_options.h"
+#include "cli/signals.h"
+#include "cli/summary.h"
+#include "profile/filter.h"
+#include "sampler/naming.h"
+
+#define BRIEF_DURATION (10 * SECOND)
+#define LOSSLESS_ENDING ".folded"
+
+enum { PROGRESS_STEP_MS = 200, CHILD_POLL_MS = 20 };
+
+struct recording {
+    struct record_options options;
+    struct launch launch;
+    struct signals signals;
+    struct sampler *sampler;
+    pid_t pid;     /* of the first target */
+    char *command; /* its command line */
+    char *stem;    /* NAME-PID-TIME */
+    char *rescue_path;
+    struct summary summary;
+};
+
+static void recording_clear(struct recording *recording)
+{
+    launch_cancel(&recording->launch);
+    if (recording->sampler)
+        sampler_destroy(recording->sampler);
+    record_options_clear(&recording->options);
+    free(recording->command);
+    free(recording->stem);
+    free(recording->rescue_path);
+    arrfree(recording->summary.files);
+}
+
+static char *make_stem(const char *name, pid_t pid)
+{
+    char moment[32];
+    struct tm parts;
+    time_t now = time(NULL);
+    strftime(moment, sizeof moment, "%Y%m%d-%H%M%S", localtime_r(&now, &parts));
+    char *stem = memory_format("%.64s-%d-%s", *name ? name : "process", pid, moment);
+    /* The target chose its name: it must not choose a path, an option or a hidden file. */
+    for (char *letter = stem; *letter; letter++)
+        if (!isalnum((unsigned char)*letter) && (letter == stem || !strchr("-.+", *letter)))
+            *letter = '_';
+    return stem;
+}
+
+static void describe_target(struct recording *recording)
+{
+    char **words = recording->options.command;
+    if (words) {
+        recording->stem = make_stem(text_base_name(words[0]), recording->pid);
+        recording->command = memory_copy_text(words[0]);
+        while (*++words) {
+            SCOPED(pointer_free) char *so_far = recording->command;
+            recording->command = memory_format("%.4000s %s", so_far, *words);
+        }
+        return;
+    }
+    SCOPED(fd_close) int process = proc_open(recording->pid);
+    struct proc_stat stat = {0};
+    proc_read_stat(process, "stat", &stat);
+    recording->stem = make_stem(stat.name, recording->pid);
+    recording->command = proc_command(process);
+}
+
+static bool check_outputs(struct recording *recording, struct error *error)
+{
+    struct record_options *options = &recording->options;
+    static const char *const usual_endings[] = {".svg", LOSSLESS_ENDING};
+    bool has_none = !options->outputs.files;
+    for (size_t i = 0; has_none && i < COUNT_OF(usual_endings); i++) {
+        SCOPED(pointer_free) char *path = memory_format("%s%s", recording->stem, usual_endings[i]);
+        outputs_add(&options->outputs, path);
+    }
+    return outputs_check(&options->outputs, error) &&
+           (!options->sampling.stats_path ||
+            atomic_file_check(options->sampling.stats_path, error));
+}
+
+/* Everything that can be known to fail, before a command is run or a thread is touched. */
+static bool prepare(struct recording *recording, struct error *error)
+{
+    struct record_options *options = &recording->options;
+    if (options->command && !launch_prepare(&recording->launch, options->command, error))
+        return false;
+    recording->pid = options->sampling.sampler.own_child = recording->launch.pid;
+    recording->signals = signals_catch();
+    recording->sampler = sampler_create(&options->sampling.sampler, error);
+    if (!recording->sampler)
+        return false;
+    if (!options->command)
+        recording->pid =
+            sampling_add_targets(recording->sampler, options->targets, options->all, error);
+    else if (!sampler_add(recording->sampler, recording->pid, &cli_warner, error))
+        return false;
+    if (!recording->pid)
+        return false;
+    describe_target(recording);
+    return check_outputs(recording, error);
+}
+
+static void announce(const struct recording *recording, int64_t processes)
+{
+    const struct sampler_options *options = &recording->options.sampling.sampler;
+    SCOPED(pointer_free) char *start = memory_format("%.60s", recording->command);
+    SCOPED(pointer_free) char *command = text_clean(start);
+    SCOPED(pointer_free)
+    char *others = processes > 1 ? memory_format(" and %" PRId64 " more", processes - 1)
+                                 : memory_copy_text("");
+    fprintf(stderr, "Sampling %d (%s)%s at %g Hz %s%s; Ctrl-C stops and keeps the samples\n",
+            recording->pid, command, others, options->rate,
+            options->duration ? "for " : "until it exits",
+            options->duration ? duration_show(options->duration).text : "");
+}
+
+static void show_progress(const struct recording *recording, int64_t elapsed)
+{
+    int64_t duration = recording->options.sampling.sampler.duration;
+    int64_t threads = sampler_threads_seen(recording->sampler);
+    fprintf(stderr, "\r  %.1f s%s%s, %" PRId64 " ticks, %" PRId64 " thread%s\033[K",
+            (double)elapsed / (double)SECOND, duration ? " of " : "",
+            duration ? duration_show(duration).text : "", sampler_ticks(recording->sampler),
+            threads, text_plural(threads));
+}
+
+static bool has_exited(pid_t child)
+{
+    SCOPED(fd_close) int process = proc_open(child);
+    return proc_has_ended(process);
+}
+
+static void await_end(struct recording *recording)
+{
+    pid_t child = recording->launch.pid;
+    /* A command's own output would be garbled by a line that redraws itself. */
+    bool shows_progress = cli_is_terminal(STDERR_FILENO) && !child;
+    int timeout = child ? CHILD_POLL_MS : shows_progress ? PROGRESS_STEP_MS : -1;
+    struct pollfd fds[] = {{sampler_finished_fd(recording->sampler), POLLIN, 0},
+                           {recording->signals.fd, POLLIN, 0}};
+    for (int64_t start = clock_now();;) {
+        poll(fds, COUNT_OF(fds), timeout);
+        int signal_number = signals_next(&recording->signals, child);
+        struct error error;
+        if (signal_number == SIGTSTP && !signals_suspend(recording->sampler, &error)) {
+            warner_say(&cli_warner, "%s", error.message);
+            break;
+        }
+        /* What a command leaves running in the background is not waited for. */
+        if (fds[0].revents || (signal_number && signal_number != SIGTSTP) ||
+            (child && has_exited(child)))
+            break;
+        if (shows_progress)
+            show_progress(recording, clock_now() - start);
+    }
+    sampler_stop(recording->sampler);
+    if (shows_progress)
+        fputs("\r\033[K", stderr);
+}
+
+/* The samples cannot be taken again, so if a file failed they go where there may still be room. */
+static void rescue(struct recording *recording, const struct view *view)
+{
+    const char *directory = getenv("TMPDIR");
+    SCOPED(pointer_free)
+    char *folder = memory_format("%s/stacktap-XXXXXX", directory ? directory : P_tmpdir);
+    if (!mkdtemp(folder))
+        return;
+    recording->rescue_path = memory_format("%s/%s" LOSSLESS_ENDING, folder, recording->stem);
+    SCOPED(outputs_clear) struct outputs spare = {0};
+    outputs_add(&spare, recording->rescue_path);
+    struct error ignored;
+    if (output_write(&spare.files[0], view, &ignored))
+        cli_say("the samples were saved in %s", recording->rescue_path);
+    else
+        rmdir(folder);
+}
+
+static bool write_outputs(struct recording *recording, const struct view *view, bool to_stream)
+{
+    bool wrote_all = true;
+    array_each(output, recording->options.outputs.files) {
+        struct error error;
+        if ((strcmp(output->path, "-") == 0) != to_stream)
+            continue;
+        if (!output_write(output, view, &error))
+            wrote_all = !cli_fail(&error);
+        else if (!to_stream)
+            arrput(recording->summary.files, output->path);
+    }
+    return wrote_all;
+}
+
+static bool save(struct recording *recording)
+{
+    struct record_options *options = &recording->options;
+    OWNED(tally) *tally = sampler_take(recording->sampler);
+    OWNED(profile) *profile = naming_name_tally(tally);
+    profile->command = profile_add_string(profile, recording->command);
+    summary_count(&recording->summary, profile);
+
+    struct error error;
+    bool is_filtered = !profile->samples || profile_filter(profile, &options->view, &error);
+    if (!is_filtered)
+        cli_say("%s\nAll the samples are written instead.", error.message);
+    OWNED(view) *view = view_create(profile, &options->view, &error);
+    if (!view)
+        return !cli_fail(&error);
+
+    bool wrote_all = write_outputs(recording, view, false);
+    if (!wrote_all)
+        rescue(recording, view);
+    const char *stats_path = options->sampling.stats_path;
+    if (stats_path && !summary_write_json(&recording->summary, stats_path, &error))
+        wrote_all = !cli_fail(&error);
+    /* From here a full pipe may block us, and Ctrl-C should work. */
+    if (!options->command)
+        signals_release(&recording->signals);
+    wrote_all = write_outputs(recording, view, true) && wrote_all;
+    summary_print(&recording->summary, view);
+    if (!recording->summary.samples)
+        warner_say(&cli_warner, "the run ended before the first sample; try a higher --rate");
+    return wrote_all && is_filtered;
+}
+
+static int await_command(struct recording *recording)
+{
+    int status = 0;
+    pid_t child = recording->launch.pid;
+    struct pollfd signals = {recording->signals.fd, POLLIN, 0};
+    while (!sampler_reaped_own_child(recording->sampler, &status) &&
+           waitpid(child, &status, WNOHANG) == 0) {
+        poll(&signals, 1, CHILD_POLL_MS);
+        if (signals_next(&recording->signals, child) == SIGTSTP)
+            signals_suspend(NULL, NULL);
+    }
+    return launch_exit_status(status);
+}
+
+static int record(int argc, char **argv, int64_t target_duration)
+{
+    SCOPED(recording_clear)
+    struct recording recording = {.options = record_options_parse(argc, argv, target_duration)};
+    struct error error;
+    int status = EXIT_FAILED;
+    if (!prepare(&recording, &error) ||
+        (recording.launch.pid && !launch_start(&recording.launch, &status, &error))) {
+        cli_fail(&error);
+        return status;
+    }
+    int64_t processes = sampler_stats(recording.sampler).processes;
+    int64_t cpu_time_before = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    if (!sampler_start(recording.sampler, &error))
+        return cli_fail(&error);
+    announce(&recording, processes);
+    await_end(&recording);
+
+    recording.summary.cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_time_before;
+    recording.summary.options = recording.options.sampling.sampler;
+    recording.summary.stats = sampler_stats(recording.sampler);
+    recording.summary.stats.targets_ended |=
+        recording.launch.pid && has_exited(recording.launch.pid);
+    bool saved = save(&recording);
+    status = recording.launch.pid ? await_command(&recording) : EXIT_DONE;
+    return status || saved ? status : EXIT_FAILED;
+}
+
+int record_command(int argc, char **argv)
+{
+    return record(argc, argv, 0);
+}
+
+int record_briefly_command(int argc, char **argv)
+{
+    return record(argc, argv, BRIEF_DURATION);
+}

@@ -1,0 +1,85 @@
+#include "cli/sampling_options.h"
+
+#include "base/array.h"
+#include "cli/cli.h"
+#include "sampler/target/lookup.h"
+
+enum { KEY_STOP = 0x300, KEY_CHILDREN, KEY_BUDGET, KEY_STATS };
+
+static const struct argp_option options[] = {
+    {NULL, 0, NULL, 0, "Sampling:", 0},
+    {"rate", 'r', "HZ", 0, "Samples a second of each thread", 0},
+    {"stop", KEY_STOP, "WHICH", 0,
+     "Threads that may be stopped for a moment: running (default), all at once, or never (needs "
+     "perf events)",
+     0},
+    {"children", KEY_CHILDREN, NULL, 0, "Include descendants, present and future", 0},
+    {"budget", KEY_BUDGET, "PERCENT", 0, "Lower the rate to stay under this share of one core", 0},
+    {"stats", KEY_STATS, "FILE", 0, "Write the summary's figures as JSON", 0},
+    {0},
+};
+
+struct sampling_options sampling_options_default(void)
+{
+    return (struct sampling_options){.sampler = {.rate = 99, .budget = 0.5}};
+}
+
+static enum stop_mode parse_stop_mode(struct argp_state *state, const char *text)
+{
+    static const char *const names[] = {
+        [STOP_RUNNING] = "running", [STOP_ALL] = "all", [STOP_NEVER] = "never"};
+    for (size_t mode = 0; mode < COUNT_OF(names); mode++)
+        if (strcmp(text, names[mode]) == 0)
+            return (enum stop_mode)mode;
+    argp_error(state, "--stop takes running, all or never, not '%s'", text);
+    return STOP_RUNNING;
+}
+
+static error_t parse(int key, char *argument, struct argp_state *state)
+{
+    struct sampling_options *sampling = state->input;
+    switch (key) {
+    case 'r':
+        sampling->sampler.rate = cli_number(state, "--rate", argument, 0.01, 10000);
+        return 0;
+    case KEY_STOP:
+        sampling->sampler.stop = parse_stop_mode(state, argument);
+        return 0;
+    case KEY_CHILDREN:
+        sampling->sampler.children = true;
+        return 0;
+    case KEY_BUDGET:
+        if (*argument && argument[strlen(argument) - 1] == '%')
+            argument[strlen(argument) - 1] = '\0';
+        sampling->sampler.budget = cli_number(state, "--budget", argument, 0.01, 100) / 100;
+        return 0;
+    case KEY_STATS:
+        sampling->stats_path = argument;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+const struct argp sampling_options_argp = {.options = options, .parser = parse};
+
+pid_t sampling_add_targets(struct sampler *sampler, const char **targets, bool all,
+                           struct error *error)
+{
+    SCOPED(array_free) pid_t *pids = NULL;
+    array_each(target, targets) {
+        SCOPED(array_free) pid_t *matches = lookup_target(*target, all, error);
+        if (!matches)
+            return 0;
+        array_each(pid, matches)
+            arrput(pids, *pid);
+    }
+    pid_t first = 0;
+    for (size_t i = 0; i < arrlenu(pids); i++) {
+        if (sampler_add(sampler, pids[i], &cli_warner, error))
+            first = first ? first : pids[i];
+        else if (first || i + 1 < arrlenu(pids))
+            warner_say(&cli_warner, "%s", error->message);
+    }
+    return first;
+}

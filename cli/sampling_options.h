@@ -1,0 +1,22 @@
+/* The options of every command that samples. */
+#pragma once
+
+#include <argp.h>
+
+#include "sampler/sampler.h"
+
+struct sampling_options {
+    struct sampler_options sampler;
+    const char *stats_path;
+};
+
+/* 99 Hz, within half a core. */
+struct sampling_options sampling_options_default(void);
+
+/* An argp child whose input is a `struct sampling_options` with the command's defaults. */
+extern const struct argp sampling_options_argp;
+
+/* Adds the processes that `targets`, an array, name. With several, those that cannot be sampled
+ * are warned of and left out. Gives the first one's PID, or 0 if there is none. */
+pid_t sampling_add_targets(struct sampler *sampler, const char **targets, bool all,
+                           struct error *error);

@@ -1,0 +1,55 @@
+#include "cli/signals.h"
+
+#include <sys/signalfd.h>
+
+struct signals signals_catch(void)
+{
+    struct signals signals;
+    sigemptyset(&signals.caught);
+    sigaddset(&signals.caught, SIGINT);
+    sigaddset(&signals.caught, SIGTERM);
+    sigaddset(&signals.caught, SIGTSTP);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&signals.caught, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &signals.caught, NULL);
+    signals.fd = signalfd(-1, &signals.caught, SFD_CLOEXEC | SFD_NONBLOCK);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGTTOU, SIG_IGN);
+    return signals;
+}
+
+void signals_release(struct signals *signals)
+{
+    if (signals->fd < 0)
+        return;
+    while (signals_next(signals, 0))
+        continue;
+    fd_close(&signals->fd);
+    pthread_sigmask(SIG_UNBLOCK, &signals->caught, NULL);
+}
+
+int signals_next(const struct signals *signals, pid_t child)
+{
+    struct signalfd_siginfo report;
+    if (read(signals->fd, &report, sizeof report) != sizeof report)
+        return 0;
+    int number = (int)report.ssi_signo;
+    if (child && number != SIGTSTP && report.ssi_code != SI_KERNEL)
+        kill(child, number);
+    return number;
+}
+
+bool signals_suspend(struct sampler *sampler, struct error *error)
+{
+    if (sampler)
+        sampler_stop(sampler);
+    sigset_t suspend;
+    sigemptyset(&suspend);
+    sigaddset(&suspend, SIGTSTP);
+    raise(SIGTSTP);
+    pthread_sigmask(SIG_UNBLOCK, &suspend, NULL);
+    pthread_sigmask(SIG_BLOCK, &suspend, NULL);
+    return !sampler || sampler_start(sampler, error);
+}

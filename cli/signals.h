@@ -1,0 +1,28 @@
+/* The user's signals while sampling. They are read from a descriptor, so that none can end or
+ * suspend us while a thread is held or a file is half written. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+
+#include "sampler/sampler.h"
+
+struct signals {
+    int fd; /* readable when one has come */
+    sigset_t caught;
+};
+
+/* SIGINT, SIGTERM, SIGTSTP, and SIGHUP unless it is ignored, as under nohup. A closed pipe, a file
+ * size limit and a write from the background become errors or nothing, not signals. */
+struct signals signals_catch(void);
+
+/* Gives them their usual effect again. Those that came meanwhile are dropped. */
+void signals_release(struct signals *signals);
+
+/* The next signal, or 0. One that a process sent us is passed on to `child`, unless that is 0;
+ * the terminal's have reached it already. */
+int signals_next(const struct signals *signals, pid_t child);
+
+/* Answers SIGTSTP: releases every thread, suspends us, and samples again when we are continued.
+ * `sampler` is NULL if none is running. */
+bool signals_suspend(struct sampler *sampler, struct error *error);

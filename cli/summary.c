@@ -1,0 +1,234 @@
+#include "cli/summary.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <math.h>
+
+#include "base/array.h"
+#include "base/atomic_file.h"
+#include "base/duration.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "report/hotspots.h"
+
+enum { LISTED_SPOTS = 5, NAME_BYTES = 70 };
+
+void summary_count(struct summary *summary, const struct profile *profile)
+{
+    array_each(sample, profile->samples) {
+        double count = profile_count_of(profile, sample->weight);
+        summary->samples += count;
+        summary->walk_ends[sample->labels.walk_end] += count;
+    }
+}
+
+static double ratio(double part, double whole)
+{
+    return whole > 0 ? part / whole : 0;
+}
+
+static double seconds(int64_t duration)
+{
+    return (double)duration / (double)SECOND;
+}
+
+static double rate_achieved(const struct summary *summary)
+{
+    return ratio((double)summary->stats.ticks, seconds(summary->stats.elapsed));
+}
+
+static double complete_share(const struct summary *summary)
+{
+    return ratio(summary->walk_ends[WALK_ROOT], summary->samples);
+}
+
+static double cpu_share(const struct summary *summary)
+{
+    return ratio((double)summary->cpu_time, (double)summary->stats.elapsed);
+}
+
+static void print_name(const char *before, const char *name)
+{
+    size_t length = strnlen(name, NAME_BYTES);
+    while (length && (name[length] & 0xc0) == 0x80)
+        length--;
+    fprintf(stderr, "%s%.*s%s", before, (int)length, name, name[length] ? "..." : "");
+}
+
+static void print_hotspots(const struct view *view, enum thread_state state, const char *heading)
+{
+    struct hotspots found = hotspots_find(view, state);
+    if (!found.spots)
+        return;
+    bool colour = cli_wants_colour(STDERR_FILENO);
+    fprintf(stderr, "\n%s%s%s (%.2f threads on average)\n", colour ? "\033[1m" : "", heading,
+            colour ? "\033[0m" : "", ratio(found.total, (double)view->profile->duration));
+    for (size_t i = 0; i < arrlenu(found.spots) && i < LISTED_SPOTS; i++) {
+        fprintf(stderr, "  %5.1f%%", 100 * found.spots[i].weight / found.total);
+        print_name("  ", found.spots[i].name);
+        if (found.spots[i].caller)
+            print_name("  in ", found.spots[i].caller);
+        fputc('\n', stderr);
+    }
+    arrfree(found.spots);
+}
+
+static void print_rate(const struct summary *summary)
+{
+    const struct sampler_stats *stats = &summary->stats;
+    fprintf(stderr, "Rate    %.4g Hz of %g asked", rate_achieved(summary), summary->options.rate);
+    if (stats->skipped_periods)
+        fprintf(stderr, "; lowered to stay within --budget %g", 100 * summary->options.budget);
+    if (stats->missed_ticks)
+        fprintf(stderr, "; %" PRId64 " tick%s missed", stats->missed_ticks,
+                text_plural(stats->missed_ticks));
+    if (stats->lost_time)
+        fprintf(stderr, "; %s lost", duration_show(stats->lost_time).text);
+    fputc('\n', stderr);
+}
+
+static void print_completeness(const struct summary *summary)
+{
+    static const char *const causes[WALK_END_COUNT] = {
+        [WALK_NO_RULE] = "code with no unwind data",
+        [WALK_UNKNOWN_REGISTER] = "a blocked thread's frame pointer was not found",
+        [WALK_UNREADABLE] = "the stack could not be copied whole",
+        [WALK_BAD_FRAME] = "a frame led outside any code",
+        [WALK_TOO_DEEP] = "too deep",
+        [WALK_NOT_CAPTURED] = "the thread could not be read",
+    };
+    /* Rounded down, so that 100% means all. */
+    fprintf(stderr, "Stacks  %.1f%% complete", floor(1000 * complete_share(summary)) / 10);
+    size_t commonest = WALK_NO_RULE;
+    for (size_t end = commonest; end < WALK_END_COUNT; end++)
+        if (summary->walk_ends[end] > summary->walk_ends[commonest])
+            commonest = end;
+    if (summary->walk_ends[commonest] > 0)
+        fprintf(stderr, "; the rest are marked [truncated] (mostly: %s)", causes[commonest]);
+    fputc('\n', stderr);
+}
+
+static void print_costs(const struct summary *summary)
+{
+    const struct capture_stats *capture = &summary->stats.capture;
+    if (capture->stops)
+        fprintf(stderr, "Pause   median %s, p99 %s, in %" PRId64 " stop%s",
+                duration_show(capture_stats_pause(capture, 0.5)).text,
+                duration_show(capture_stats_pause(capture, 0.99)).text, capture->stops,
+                text_plural(capture->stops));
+    else
+        fputs("Pause   none: no thread was stopped", stderr);
+    if (capture->restarted_calls)
+        fprintf(stderr, "; %" PRId64 " call%s restarted", capture->restarted_calls,
+                text_plural(capture->restarted_calls));
+    if (capture->probed)
+        fprintf(stderr, "; %" PRId64 " read by perf events", capture->probed);
+    fprintf(stderr, "\nCost    %.1f%% of one core\n", 100 * cpu_share(summary));
+}
+
+static void print_warnings(const struct summary *summary)
+{
+    const struct sampler_stats *stats = &summary->stats;
+    int64_t cuts = stats->capture.cut_transfers;
+    bool holds_all = summary->options.stop == STOP_ALL;
+    if (cuts)
+        warner_say(&cli_warner, "stops cut short %" PRId64 " of the target's reads or writes; %s%s",
+                   cuts,
+                   holds_all               ? "leave out --stop all"
+                   : stats->probe_obstacle ? "perf events would avoid that, but "
+                                           : "--stop never avoids that",
+                   !holds_all && stats->probe_obstacle ? stats->probe_obstacle : "");
+    if (stats->capture.refused)
+        warner_say(&cli_warner,
+                   "%" PRId64 " samples have no stack because reading the thread was refused: "
+                   "another tracer held it, or it changed user; detach the tracer, or run as root",
+                   stats->capture.refused);
+}
+
+void summary_print(const struct summary *summary, const struct view *view)
+{
+    const struct sampler_stats *stats = &summary->stats;
+    fprintf(stderr, "%.0f samples of %" PRId64 " thread%s", summary->samples, stats->threads,
+            text_plural(stats->threads));
+    if (stats->processes > 1)
+        fprintf(stderr, " in %" PRId64 " processes", stats->processes);
+    fprintf(stderr, " over %s%s\n", duration_show(stats->elapsed).text,
+            stats->targets_ended ? ", until the target exited" : "");
+    print_hotspots(view, STATE_RUNNING, "On CPU");
+    print_hotspots(view, STATE_WAITING, "Waiting");
+    fputc('\n', stderr);
+    print_rate(summary);
+    if (summary->samples > 0)
+        print_completeness(summary);
+    print_costs(summary);
+    array_each(file, summary->files) {
+        SCOPED(pointer_free) char *path = text_clean(*file);
+        fprintf(stderr, "%-8s%s\n", file == summary->files ? "Wrote" : "", path);
+    }
+    print_warnings(summary);
+}
+
+static json_t *pause_in_microseconds(const struct capture_stats *capture, double share)
+{
+    int64_t pause = share < 1 ? capture_stats_pause(capture, share) : capture->longest_pause;
+    return json_real((double)pause / (double)MICROSECOND);
+}
+
+static json_t *to_json(const struct summary *summary)
+{
+    const struct sampler_stats *stats = &summary->stats;
+    const struct capture_stats *capture = &stats->capture;
+    json_t *files = json_array(), *walk_ends = json_object();
+    array_each(file, summary->files) {
+        SCOPED(pointer_free) char *path = text_clean(*file);
+        json_array_append_new(files, json_string(path));
+    }
+    for (enum walk_end end = WALK_ROOT; end < WALK_END_COUNT; end++)
+        json_object_set_new(walk_ends, walk_end_name(end),
+                            json_integer(llround(summary->walk_ends[end])));
+    const struct {
+        const char *key;
+        json_t *value;
+    } fields[] = {
+        {"duration_seconds", json_real(seconds(stats->elapsed))},
+        {"rate_asked", json_real(summary->options.rate)},
+        {"rate_achieved", json_real(rate_achieved(summary))},
+        {"ticks", json_integer(stats->ticks)},
+        {"missed_ticks", json_integer(stats->missed_ticks)},
+        {"lost_seconds", json_real(seconds(stats->lost_time))},
+        {"ticks_saved_by_budget", json_integer(stats->skipped_periods)},
+        {"samples", json_integer(llround(summary->samples))},
+        {"complete_share", json_real(complete_share(summary))},
+        {"walk_ends", walk_ends},
+        {"processes", json_integer(stats->processes)},
+        {"threads", json_integer(stats->threads)},
+        {"captures",
+         json_pack("{sIsIsIsIsI}", "reused", (json_int_t)capture->reused, "blocked",
+                   (json_int_t)capture->blocked, "stopped", (json_int_t)capture->stopped, "perf",
+                   (json_int_t)capture->probed, "refused", (json_int_t)capture->refused)},
+        {"stops", json_integer(capture->stops)},
+        {"restarted_calls", json_integer(capture->restarted_calls)},
+        {"cut_transfers", json_integer(capture->cut_transfers)},
+        {"pause_median_us", pause_in_microseconds(capture, 0.5)},
+        {"pause_p99_us", pause_in_microseconds(capture, 0.99)},
+        {"pause_max_us", pause_in_microseconds(capture, 1)},
+        {"cpu_seconds", json_real(seconds(summary->cpu_time))},
+        {"cpu_share", json_real(cpu_share(summary))},
+        {"files", files},
+    };
+    json_t *object = json_object();
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        json_object_set_new(object, fields[i].key, fields[i].value);
+    return object;
+}
+
+bool summary_write_json(const struct summary *summary, const char *path, struct error *error)
+{
+    OWNED(atomic_file) *file = atomic_file_create(path, DEFFILEMODE, error);
+    if (!file)
+        return false;
+    json_auto_t *object = to_json(summary);
+    json_dumpf(object, atomic_file_stream(file), JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    fputc('\n', atomic_file_stream(file));
+    return atomic_file_commit(file, error);
+}

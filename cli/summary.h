@@ -1,0 +1,20 @@
+/* What `record` says when it is done: for people on standard error, and as JSON for --stats. */
+#pragma once
+
+#include "profile/view.h"
+#include "sampler/sampler.h"
+
+struct summary {
+    struct sampler_options options;
+    struct sampler_stats stats;
+    double samples;                   /* before any filter */
+    double walk_ends[WALK_END_COUNT]; /* the same, by why their walks ended */
+    int64_t cpu_time;                 /* ours, while sampling */
+    const char **files;               /* array, of borrowed paths */
+};
+
+/* Fills `samples` and `walk_ends`. */
+void summary_count(struct summary *summary, const struct profile *profile);
+
+void summary_print(const struct summary *summary, const struct view *view);
+bool summary_write_json(const struct summary *summary, const char *path, struct error *error);

@@ -1,0 +1,70 @@
+#include "report/hotspots.h"
+
+#include <string.h>
+
+#include "base/array.h"
+
+enum { NO_FRAME = -1 };
+
+struct place {
+    int64_t frame, caller;
+};
+
+static const struct view_frame *frame_at(const struct view *view, struct view_stack stack,
+                                         size_t level)
+{
+    return &view->frames[view_entry_frame(stack.entries[level])];
+}
+
+static struct place place_of_wait(const struct view *view, struct view_stack stack)
+{
+    size_t leaf = stack.depth - 1;
+    while (leaf > 0 && frame_at(view, stack, leaf)->kind == CODE_KERNEL)
+        leaf--;
+    const struct view_frame *top = frame_at(view, stack, leaf);
+    const struct profile_location *locations = view->profile->locations;
+    size_t entry = leaf;
+    while (top->kind == CODE_LIBRARY && entry > 0 &&
+           frame_at(view, stack, entry - 1)->role == FRAME_CODE &&
+           locations[frame_at(view, stack, entry - 1)->location].mapping ==
+               locations[top->location].mapping)
+        entry--;
+    if (entry == 0)
+        entry = leaf; /* the whole thread is the library's own */
+    bool has_caller = entry > 0 && frame_at(view, stack, entry - 1)->role == FRAME_CODE;
+    return (struct place){view_entry_frame(stack.entries[entry]),
+                          has_caller ? (int64_t)view_entry_frame(stack.entries[entry - 1])
+                                     : NO_FRAME};
+}
+
+static int heaviest_first(const void *left, const void *right)
+{
+    const struct hotspot *a = left, *b = right;
+    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : strcmp(a->name, b->name);
+}
+
+struct hotspots hotspots_find(const struct view *view, enum thread_state state)
+{
+    struct hotspots found = {0};
+    SCOPED(interner_clear) struct interner places = {0};
+    for (size_t i = 0; i < arrlenu(view->profile->samples); i++) {
+        const struct profile_sample *sample = &view->profile->samples[i];
+        if (sample->labels.state != state)
+            continue;
+        struct view_stack stack = view_stack(view, view->sample_stacks[i]);
+        struct place place = {view_entry_frame(stack.entries[stack.depth - 1]), NO_FRAME};
+        if (state == STATE_WAITING)
+            place = place_of_wait(view, stack);
+        uint32_t id = interner_add(&places, &place, sizeof place);
+        if (id >= arrlenu(found.spots))
+            arrput(found.spots,
+                   ((struct hotspot){.name = view->frames[place.frame].name,
+                                     .caller = place.caller == NO_FRAME
+                                                   ? NULL
+                                                   : view->frames[place.caller].name}));
+        found.spots[id].weight += sample->weight;
+        found.total += sample->weight;
+    }
+    array_sort(found.spots, heaviest_first);
+    return found;
+}

@@ -1,0 +1,72 @@
+/* Reads a blocked thread where it lies, and checks that it did not move meanwhile. */
+#include <limits.h>
+
+#include "sampler/capture/reader_state.h"
+
+bool blocked_may_stop(const struct reader *reader, struct subject *subject,
+                      const struct system_call *call)
+{
+    if (reader->options.stop == STOP_NEVER || subject->pending != PENDING_NOTHING ||
+        !subject_refresh(subject, 0))
+        return false;
+    return subject->stat.state == 'T' ||
+           (subject->stat.state == 'S' && system_call_survives_stop(subject->task.tid, call));
+}
+
+/* The same sp, pc and stack bytes mean the same callers, and so the same frame pointer. Without
+ * this, a thread would be stopped again at every look, since a stop makes it run. */
+static uint64_t place_of(const struct snapshot *snapshot)
+{
+    const struct snapshot_range *stack = &snapshot->ranges[0];
+    return hash_pair(hash_pair(stack->start, snapshot->registers.values[REGISTER_PC]),
+                     hash_bytes(stack->bytes, stack->size));
+}
+
+static bool recall_registers(const struct subject *subject, struct snapshot *snapshot)
+{
+    const uint64_t *known = subject->known_registers.values, *shown = snapshot->registers.values;
+    if (subject->known_place != place_of(snapshot) || known[REGISTER_SP] != shown[REGISTER_SP] ||
+        known[REGISTER_PC] != shown[REGISTER_PC])
+        return false;
+    snapshot->registers = subject->known_registers;
+    return true;
+}
+
+static void note_transfer(struct subject *subject, const struct system_call *call)
+{
+    if (!subject->makes_long_transfers)
+        subject->makes_long_transfers =
+            system_call_transfer_size(subject_remote(subject), call) > PIPE_BUF &&
+            system_call_can_be_cut(subject->task.tid, call);
+}
+
+enum attempt blocked_read(struct reader *reader, struct subject *subject,
+                          const struct blocked_place *place, struct run_mark *mark)
+{
+    struct snapshot snapshot = {.registers = place->registers};
+    stack_plan_copy(&subject->plan, subject_remote(subject), &snapshot, reader->buffer,
+                    STACK_COPY_LIMIT);
+    uint64_t arrivals = mark->arrivals;
+    if (!task_read_mark(&subject->task, mark) || mark->arrivals != arrivals)
+        return ATTEMPT_AGAIN;
+
+    struct walk walk;
+    if (!reader_unwind(reader, subject, &snapshot, &walk) ||
+        (walk.end == WALK_UNKNOWN_REGISTER && recall_registers(subject, &snapshot) &&
+         !reader_unwind(reader, subject, &snapshot, &walk)) ||
+        (stack_plan_learn(&subject->plan, &snapshot, &walk) && reader_may_retake(subject)))
+        return ATTEMPT_AGAIN;
+    if (walk.end == WALK_UNKNOWN_REGISTER && blocked_may_stop(reader, subject, &place->call)) {
+        subject->asked_place = place_of(&snapshot);
+        return ATTEMPT_NEEDS_STOP;
+    }
+    if (walk.end != WALK_ROOT && !subject_refresh(subject, 0))
+        return ATTEMPT_AGAIN; /* a thread that is exiting has no stack */
+
+    note_transfer(subject, &place->call);
+    subject->mark = *mark;
+    subject->was_blocked = true;
+    reader->stats.blocked++;
+    reader_deliver(reader, subject, (struct reading){walk, &snapshot, &place->call, false});
+    return ATTEMPT_DONE;
+}

@@ -1,0 +1,23 @@
+/* What reading threads has cost them. */
+#pragma once
+
+#include <stdint.h>
+
+enum { PAUSE_BUCKETS_PER_DOUBLING = 16, PAUSE_BUCKETS = 40 * PAUSE_BUCKETS_PER_DOUBLING };
+
+struct capture_stats {
+    int64_t reused, blocked, stopped, probed; /* stacks, by how they were got */
+
+    int64_t stops;
+    int64_t restarted_calls; /* would have failed with EINTR */
+    int64_t cut_transfers;   /* returned early from a stop, with part of their bytes */
+    int64_t refused;         /* threads that could not be read: traced by another, or forbidden */
+
+    int64_t longest_pause;
+    int64_t pauses[PAUSE_BUCKETS]; /* on a log scale, so that memory is the same for any run */
+};
+
+void capture_stats_add_pause(struct capture_stats *stats, int64_t pause);
+
+/* The pause that `share` of them do not exceed, to within 3%; 0 if there were none. */
+int64_t capture_stats_pause(const struct capture_stats *stats, double share);

@@ -1,0 +1,140 @@
+#include "base/array.h"
+#include "base/duration.h"
+#include "sampler/capture/reader_state.h"
+#include "sampler/target/access.h"
+
+/* How old a thread's name may be at a fresh capture. A new thread is about to name itself. */
+#define NAME_AGE (50 * MILLISECOND)
+#define NAMING_TIME (100 * MILLISECOND)
+
+struct reader *reader_create(const struct reader_options *options, struct error *error)
+{
+    OWNED(reader) *reader = NEW(struct reader);
+    reader->options = *options;
+    reader->tracer = tracer_create(options->own_child);
+    reader->unwinder = unwinder_create();
+    reader->buffer = memory_resize(NULL, STACK_COPY_LIMIT);
+    if (options->stop != STOP_ALL)
+        probe_pool_open(&reader->probes);
+    if (options->stop == STOP_NEVER && !reader->probes.anchor) {
+        error_format(error, "--stop never needs perf events, but %s",
+                     reader->probes.obstacle.message);
+        return NULL;
+    }
+    return options->stop == STOP_NEVER || access_check_ptrace(error) ? TAKE(reader) : NULL;
+}
+
+void reader_destroy(struct reader *reader)
+{
+    tracer_destroy(reader->tracer);
+    probe_pool_close(&reader->probes);
+    unwinder_destroy(reader->unwinder);
+    free(reader->buffer);
+    arrfree(reader->to_stop);
+    arrfree(reader->stopping);
+    arrfree(reader->polled);
+    free(reader);
+}
+
+void reader_deliver(struct reader *reader, struct subject *subject, struct reading reading)
+{
+    subject->retakes = 0;
+    subject_refresh(subject,
+                    clock_now() - subject->first_seen_at < NAMING_TIME ? MILLISECOND : NAME_AGE);
+    reader->options.deliver(reader->options.context, subject, &reading);
+}
+
+void reader_deliver_nothing(struct reader *reader, struct subject *subject, bool is_answer)
+{
+    subject->mark = (struct run_mark){0};
+    reader_deliver(reader, subject,
+                   (struct reading){.walk.end = WALK_NOT_CAPTURED, .is_answer = is_answer});
+}
+
+bool reader_unwind(struct reader *reader, struct subject *subject, const struct snapshot *snapshot,
+                   struct walk *walk)
+{
+    struct address_space *space = subject->space;
+    pid_t tid = subject->task.tid;
+    *walk = unwinder_walk(reader->unwinder, address_space_code(space), snapshot);
+    if (!address_space_confirms(space, tid, walk, reader->round) &&
+        address_space_refresh(space, tid))
+        return false;
+    if (walk->met_unknown_code && address_space_refresh_sparingly(space, tid))
+        *walk = unwinder_walk(reader->unwinder, address_space_code(space), snapshot);
+    return true;
+}
+
+static struct look reuse(struct reader *reader, enum thread_state state)
+{
+    reader->stats.reused++;
+    return (struct look){LOOK_UNCHANGED, state};
+}
+
+static struct look give_up(struct reader *reader, struct subject *subject, bool was_refused)
+{
+    if (!subject_refresh(subject, 0))
+        return (struct look){LOOK_GONE, STATE_UNKNOWN};
+    reader->stats.refused += was_refused;
+    reader_deliver_nothing(reader, subject, false);
+    return (struct look){LOOK_READ, subject->stat.state == 'R' ? STATE_RUNNING : STATE_WAITING};
+}
+
+struct look reader_look(struct reader *reader, struct subject *subject, bool trusts_sleep)
+{
+    bool holds_all = reader->options.stop == STOP_ALL;
+    struct run_mark mark;
+    if (!task_read_mark(&subject->task, &mark))
+        return give_up(reader, subject, false);
+    bool is_unchanged = run_mark_unchanged(subject->mark, mark);
+    if (is_unchanged && subject->was_blocked && trusts_sleep && !holds_all)
+        return reuse(reader, STATE_WAITING);
+    if (subject->pending != PENDING_STOP)
+        subject->queue_time = mark.queue_time;
+
+    for (int attempt = 0; attempt <= 2 * MOST_RETAKES; attempt++, is_unchanged = false) {
+        struct blocked_place place;
+        enum activity activity = task_read_activity(&subject->task, &place);
+        if (activity == ACTIVITY_GONE || activity == ACTIVITY_DENIED)
+            return give_up(reader, subject, activity == ACTIVITY_DENIED);
+        if (activity == ACTIVITY_RUNNING && is_unchanged)
+            return reuse(reader, STATE_RUNNING);
+        if (activity == ACTIVITY_RUNNING)
+            return running_ask(reader, subject) ? (struct look){LOOK_PENDING, STATE_RUNNING}
+                                                : give_up(reader, subject, true);
+
+        subject->blocked_since_asked = true;
+        enum attempt outcome = ATTEMPT_NEEDS_STOP;
+        if (!holds_all || !blocked_may_stop(reader, subject, &place.call)) {
+            if (is_unchanged && subject->was_blocked)
+                return reuse(reader, STATE_WAITING);
+            outcome = blocked_read(reader, subject, &place, &mark);
+        }
+        if (outcome == ATTEMPT_NEEDS_STOP && !running_ask_for_stop(reader, subject))
+            return give_up(reader, subject, true);
+        if (outcome != ATTEMPT_AGAIN)
+            return (struct look){outcome == ATTEMPT_DONE ? LOOK_READ : LOOK_PENDING, STATE_WAITING};
+    }
+    return give_up(reader, subject, false);
+}
+
+void reader_begin_round(struct reader *reader)
+{
+    reader->round++;
+    probe_pool_trim(&reader->probes);
+}
+
+const struct capture_stats *reader_stats(const struct reader *reader)
+{
+    return &reader->stats;
+}
+
+const char *reader_probe_obstacle(const struct reader *reader)
+{
+    return reader->probes.anchor ? NULL : reader->probes.obstacle.message;
+}
+
+bool reader_reaped_own_child(const struct reader *reader, int *status)
+{
+    return tracer_reaped_own_child(reader->tracer, status);
+}

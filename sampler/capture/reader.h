@@ -1,0 +1,75 @@
+/* Gets a thread's stack by the gentlest way that works:
+ *
+ *   it has not run since the last look     the last stack still holds
+ *   it is blocked                          copy the stack where it lies
+ *   it is running                          a perf probe or a brief stop, answered later
+ *
+ * A reader is used from one thread, between reader_enter() and reader_leave(). That thread must
+ * then exit, which releases any tracee that never stopped. See tracer.h for SIGCHLD. */
+#pragma once
+
+#include "sampler/capture/capture_stats.h"
+#include "sampler/capture/subject.h"
+
+enum stop_mode { STOP_RUNNING, STOP_ALL, STOP_NEVER };
+
+/* Borrowed for the length of the callback. */
+struct reading {
+    struct walk walk;                /* its regions are those of the subject's address space */
+    const struct snapshot *snapshot; /* NULL with WALK_NOT_CAPTURED */
+    const struct system_call *call;  /* the one that it is blocked in, or NULL */
+    bool is_answer;                  /* to an earlier look, which was pending */
+};
+
+struct reader_options {
+    enum stop_mode stop;
+    pid_t own_child; /* see tracer_create() */
+    void (*deliver)(void *context, struct subject *subject, const struct reading *reading);
+    void *context;
+};
+
+enum look_result {
+    LOOK_GONE,
+    LOOK_UNCHANGED, /* the last reading holds */
+    LOOK_READ,      /* a reading has been delivered */
+    LOOK_PENDING,   /* one will be, unless the thread ends first */
+};
+
+struct look {
+    enum look_result result;
+    enum thread_state state;
+};
+
+struct reader;
+
+/* Fails if the mode needs what is forbidden here. */
+struct reader *reader_create(const struct reader_options *options, struct error *error);
+void reader_destroy(struct reader *reader);
+DECLARE_OWNED(reader);
+
+void reader_enter(struct reader *reader);
+void reader_leave(struct reader *reader);
+
+/* A round is the looks that stand for one instant. With STOP_ALL, its end holds the threads. */
+void reader_begin_round(struct reader *reader);
+void reader_end_round(struct reader *reader);
+
+/* `trusts_sleep` saves a read: a blocked thread that has not run is taken to be blocked still,
+ * though it may have been woken and be waiting for a CPU. */
+struct look reader_look(struct reader *reader, struct subject *subject, bool trusts_sleep);
+
+/* Delivers answers until `deadline`, or until `fd` is readable, and then returns true. */
+bool reader_wait(struct reader *reader, int fd, int64_t deadline);
+
+/* Delivers answers until none is expected soon, or until `deadline`. */
+void reader_drain(struct reader *reader, int64_t deadline);
+
+/* Must be called before a subject is freed, and not during a delivery. */
+void reader_forget(struct reader *reader, struct subject *subject);
+
+const struct capture_stats *reader_stats(const struct reader *reader);
+
+/* Why perf probes cannot be used, or NULL if they can. */
+const char *reader_probe_obstacle(const struct reader *reader);
+
+bool reader_reaped_own_child(const struct reader *reader, int *status);

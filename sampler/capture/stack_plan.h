@@ -1,0 +1,25 @@
+/* How much of a thread's stack to copy. Too little loses the root, and too much lengthens the
+ * pause, so each thread's plan is learnt from its walks. A zeroed plan is a fresh one. */
+#pragma once
+
+#include "sampler/target/remote.h"
+#include "sampler/unwind/unwinder.h"
+
+/* A stack that is in use beyond this is marked as cut. */
+enum { STACK_COPY_LIMIT = 32 << 20 };
+
+struct stack_plan {
+    uint64_t top;    /* where the last whole stack ended; 0 before there is one */
+    bool roams;      /* whole stacks end in different places: it runs coroutines */
+    size_t reach;    /* how far to copy when the top is no guide */
+    uint64_t detour; /* the lowest address needed on a second stack; 0 if none was */
+};
+
+/* Fills the ranges of a snapshot that has its registers, using at most `capacity` bytes of
+ * `buffer`, and gives how many it used. Safe in a signal handler. */
+size_t stack_plan_copy(const struct stack_plan *plan, struct remote remote,
+                       struct snapshot *snapshot, unsigned char *buffer, size_t capacity);
+
+/* True if the walk ran out of bytes, and a copy by the changed plan would have more of them. */
+bool stack_plan_learn(struct stack_plan *plan, const struct snapshot *snapshot,
+                      const struct walk *walk);

@@ -1,0 +1,45 @@
+#include "sampler/capture/subject.h"
+
+#include "base/duration.h"
+
+/* In the kernel's clock ticks of CPU time, which are 10 ms. */
+enum { FIRST_JUDGEMENT = 3, LATER_JUDGEMENTS = 10 };
+
+/* A thread with more of its time in the kernel than one part in this many is fragile. */
+enum { SYSTEM_TIME_PARTS = 4 };
+
+static void judge(struct subject *subject)
+{
+    uint64_t user = subject->stat.user_ticks - subject->judged_user_ticks;
+    uint64_t system = subject->stat.system_ticks - subject->judged_system_ticks;
+    bool is_first = subject->judged_user_ticks + subject->judged_system_ticks == 0;
+    if (user + system < (is_first ? FIRST_JUDGEMENT : LATER_JUDGEMENTS))
+        return;
+    subject->lives_in_user_code = system * SYSTEM_TIME_PARTS <= user + system;
+    subject->judged_user_ticks = subject->stat.user_ticks;
+    subject->judged_system_ticks = subject->stat.system_ticks;
+}
+
+bool subject_open(struct subject *subject, struct task task, struct address_space *space)
+{
+    *subject = (struct subject){.task = task, .space = space, .first_seen_at = clock_now()};
+    return subject_refresh(subject, 0);
+}
+
+bool subject_refresh(struct subject *subject, int64_t age)
+{
+    int64_t now = clock_now();
+    if (now - subject->stat_read_at < age)
+        return true;
+    if (!task_read_stat(&subject->task, &subject->stat) || subject->stat.is_exiting)
+        return false;
+    subject->stat_read_at = now;
+    judge(subject);
+    return true;
+}
+
+bool subject_is_fragile(const struct subject *subject)
+{
+    return subject->makes_long_transfers ||
+           (!subject->lives_in_user_code && !subject->outgrows_probe);
+}

@@ -1,0 +1,51 @@
+/* A thread that is being read again and again, and what has been learnt about it. */
+#pragma once
+
+#include "sampler/capture/stack_plan.h"
+#include "sampler/target/address_space.h"
+#include "sampler/target/task.h"
+
+enum pending { PENDING_NOTHING, PENDING_STOP, PENDING_PROBE };
+
+struct subject {
+    struct task task;
+    struct address_space *space; /* borrowed */
+    struct proc_stat stat;       /* its name, among other things */
+    int64_t first_seen_at, stat_read_at;
+
+    /* Everything below is the reader's. */
+    struct stack_plan plan;
+    struct run_mark mark; /* with which the last stack still holds; zero if there is none */
+    bool was_blocked;     /* when the mark was read */
+
+    enum pending pending;
+    int retakes;              /* of the pending read, for want of bytes or maps */
+    uint64_t queue_time;      /* the scheduler's counter, when the stop was asked for */
+    bool blocked_since_asked; /* so the time until it stopped was none of our doing */
+    struct perf_probe *probe; /* or NULL */
+    int64_t probe_armed_at;
+
+    /* What decides between a stop and a probe. */
+    uint64_t judged_user_ticks, judged_system_ticks;
+    bool lives_in_user_code; /* false until it has shown so */
+    bool makes_long_transfers;
+    bool outgrows_probe;
+
+    /* The registers from stopping it where it was blocked, and which place that was. */
+    uint64_t asked_place, known_place;
+    struct registers known_registers;
+};
+
+/* False if the thread is gone or going. */
+bool subject_open(struct subject *subject, struct task task, struct address_space *space);
+
+/* Reads `stat` again if it is older than `age`. */
+bool subject_refresh(struct subject *subject, int64_t age);
+
+/* Whether stopping it while it runs might cut a transfer short. */
+bool subject_is_fragile(const struct subject *subject);
+
+static inline struct remote subject_remote(const struct subject *subject)
+{
+    return address_space_remote(subject->space, subject->task.tid);
+}

@@ -1,0 +1,331 @@
+#include "sampler/capture/tracer.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+
+/* The kernel's own code for "restart the call unless a signal handler runs". */
+enum { ERESTARTNOHAND = 514 };
+
+/* Address space only: a page is used when a copy first reaches it. */
+enum { ARENA_SIZE = 4 * STACK_COPY_LIMIT };
+
+enum { OUR_TRACEES = __WALL | __WNOTHREAD | WNOHANG };
+
+struct hold {
+    struct stop_request request;
+    struct stop stop;
+    bool answered;
+    int pending_signal; /* to be delivered on release */
+};
+
+/* The handler changes `holds` in place; everything else blocks it before touching them. */
+struct tracer {
+    struct hold *holds; /* array */
+    size_t answers;
+    unsigned char *arena; /* the stacks of all answers */
+    size_t arena_used;
+    volatile sig_atomic_t holds_together;
+    pid_t own_child;
+    bool reaped_own_child;
+    int own_child_status;
+};
+
+/* A signal handler can be given no context. */
+static struct tracer *handled_tracer;
+
+static sigset_t mask_child_signal(int how)
+{
+    sigset_t child, before;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    pthread_sigmask(how, &child, &before);
+    return before;
+}
+
+static void restore_mask(const sigset_t *mask)
+{
+    pthread_sigmask(SIG_SETMASK, mask, NULL);
+}
+
+#define WITHOUT_HANDLER(mask) SCOPED(restore_mask) sigset_t mask = mask_child_signal(SIG_BLOCK)
+
+static struct hold *find_unanswered(const struct tracer *tracer, pid_t tid)
+{
+    /* From the end: after an execve(), an old request for the leader's id may linger. */
+    for (size_t i = arrlenu(tracer->holds); i-- > 0;)
+        if (tracer->holds[i].request.remote.tid == tid && !tracer->holds[i].answered)
+            return &tracer->holds[i];
+    return NULL;
+}
+
+static void answer(struct tracer *tracer, struct hold *hold)
+{
+    hold->answered = true;
+    tracer->answers++;
+}
+
+/* Our interrupt woke the thread as a signal would, and some calls then fail rather than restart.
+ * If a real signal's handler is about to run, the kernel turns this back into EINTR. */
+static bool repair_call(pid_t tid, const struct stopped_registers *stopped)
+{
+    return stopped->result == -EINTR &&
+           system_call_traits(stopped->call.number)->restart == RESTART_REPAIRED &&
+           machine_set_result(tid, -ERESTARTNOHAND);
+}
+
+static void examine(struct tracer *tracer, struct hold *hold)
+{
+    const struct stop_request *request = &hold->request;
+    struct stop *stop = &hold->stop;
+    struct stopped_registers stopped;
+    if (!machine_read_stopped(request->remote.tid, &stopped))
+        return;
+    stop->restarted = repair_call(request->remote.tid, &stopped);
+    stop->happened = true;
+    if (!request->owner)
+        return;
+    stop->is_foreign = stopped.is_foreign;
+    stop->call = stopped.call;
+    stop->ended_short =
+        stopped.result > 0 &&
+        (uint64_t)stopped.result < system_call_transfer_size(request->remote, &stopped.call);
+    stop->snapshot.registers = stopped.registers;
+    tracer->arena_used +=
+        stack_plan_copy(&request->plan, request->remote, &stop->snapshot,
+                        tracer->arena + tracer->arena_used, ARENA_SIZE - tracer->arena_used);
+    task_reread_mark(request->schedstat_fd, &stop->mark);
+}
+
+/* A stop is an event (our interrupt, or job control) or else a signal on its way to the thread. */
+static void note_stop(struct hold *hold, const siginfo_t *report)
+{
+    hold->stop.served_at = clock_now();
+    hold->pending_signal = report->si_status >> 8 ? 0 : report->si_status;
+}
+
+static void release(struct hold *hold)
+{
+    ptrace(PTRACE_DETACH, hold->request.remote.tid, NULL, (long)hold->pending_signal);
+    hold->stop.released_at = clock_now();
+}
+
+static void serve_stop(struct tracer *tracer, const siginfo_t *report)
+{
+    /* A thread that execs while seized stops under the leader's id, which nobody asked for. */
+    struct hold stray = {.request.remote.tid = report->si_pid};
+    struct hold *asked = find_unanswered(tracer, report->si_pid), *hold = asked ? asked : &stray;
+    note_stop(hold, report);
+    examine(tracer, hold);
+    release(hold);
+    if (asked)
+        answer(tracer, asked);
+}
+
+static void reap(struct tracer *tracer, pid_t tid)
+{
+    int status;
+    if (waitpid(tid, &status, OUR_TRACEES) == tid && tid == tracer->own_child) {
+        tracer->reaped_own_child = true;
+        tracer->own_child_status = status;
+    }
+    struct hold *hold = find_unanswered(tracer, tid);
+    if (hold)
+        answer(tracer, hold);
+}
+
+static bool is_stop(const siginfo_t *report)
+{
+    return report->si_code == CLD_TRAPPED || report->si_code == CLD_STOPPED;
+}
+
+/* WNOWAIT leaves a pending signal with the thread, which then gets it even if we are killed. */
+static bool peek(idtype_t kind, pid_t tid, siginfo_t *report)
+{
+    report->si_pid = 0;
+    return waitid(kind, (id_t)tid, report, WEXITED | WSTOPPED | WNOWAIT | OUR_TRACEES) == 0 &&
+           report->si_pid;
+}
+
+/* A tracer is told of stops whatever it waits for, and those that it keeps would be reported again
+ * and again; so while threads are held together, each is asked about by name. */
+static size_t collect_together(struct tracer *tracer)
+{
+    size_t awaited = 0;
+    array_each(hold, tracer->holds) {
+        siginfo_t report;
+        if (hold->answered)
+            continue;
+        if (!peek(P_PID, hold->request.remote.tid, &report))
+            awaited += hold->request.owner != NULL;
+        else if (!is_stop(&report))
+            reap(tracer, report.si_pid);
+        else if (!hold->stop.served_at)
+            note_stop(hold, &report);
+    }
+    return awaited;
+}
+
+static void serve_all(struct tracer *tracer)
+{
+    for (siginfo_t report; peek(P_ALL, 0, &report);) {
+        if (is_stop(&report))
+            serve_stop(tracer, &report);
+        else
+            reap(tracer, report.si_pid);
+    }
+}
+
+static void on_child_signal(int signal_number, siginfo_t *cause, void *context)
+{
+    (void)signal_number, (void)cause, (void)context;
+    int saved_errno = errno;
+    if (handled_tracer->holds_together)
+        collect_together(handled_tracer);
+    else
+        serve_all(handled_tracer);
+    errno = saved_errno;
+}
+
+struct tracer *tracer_create(pid_t own_child)
+{
+    struct tracer *tracer = NEW(struct tracer);
+    tracer->own_child = own_child;
+    tracer->arena = mmap(NULL, ARENA_SIZE, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (tracer->arena == MAP_FAILED)
+        memory_exhausted();
+    madvise(tracer->arena, ARENA_SIZE, MADV_NOHUGEPAGE); /* clearing one would be a long pause */
+
+    mask_child_signal(SIG_BLOCK);
+    handled_tracer = tracer;
+    struct sigaction action = {.sa_sigaction = on_child_signal,
+                               .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigaction(SIGCHLD, &action, NULL);
+    return tracer;
+}
+
+void tracer_destroy(struct tracer *tracer)
+{
+    signal(SIGCHLD, SIG_DFL);
+    munmap(tracer->arena, ARENA_SIZE);
+    arrfree(tracer->holds);
+    free(tracer);
+}
+
+void tracer_enter(struct tracer *tracer)
+{
+    (void)tracer;
+    mask_child_signal(SIG_UNBLOCK);
+}
+
+void tracer_leave(struct tracer *tracer)
+{
+    mask_child_signal(SIG_BLOCK);
+    serve_all(tracer);
+    array_clear(tracer->holds);
+    tracer->answers = 0;
+}
+
+static void add_hold(struct tracer *tracer, const struct stop_request *request)
+{
+    WITHOUT_HANDLER(mask);
+    arrput(tracer->holds, ((struct hold){.request = *request, .stop.asked_at = clock_now()}));
+}
+
+static void drop_last_hold(struct tracer *tracer)
+{
+    WITHOUT_HANDLER(mask);
+    tracer->answers -= arrpop(tracer->holds).answered;
+}
+
+bool tracer_request(struct tracer *tracer, const struct stop_request *request)
+{
+    add_hold(tracer, request);
+    /* With the handler on: this waits for an execve(), which may wait for us to reap a thread. */
+    if (ptrace(PTRACE_SEIZE, request->remote.tid, NULL, NULL) != 0) {
+        int cause = errno;
+        drop_last_hold(tracer);
+        errno = cause;
+        return false;
+    }
+    /* If this fails, the thread has died, or has stopped for a signal and been served. */
+    ptrace(PTRACE_INTERRUPT, request->remote.tid, NULL, NULL);
+    return true;
+}
+
+void tracer_abandon(struct tracer *tracer, const void *owner)
+{
+    WITHOUT_HANDLER(mask);
+    for (size_t i = arrlenu(tracer->holds); i-- > 0;) {
+        struct hold *hold = &tracer->holds[i];
+        if (hold->request.owner != owner)
+            continue;
+        hold->request.owner = NULL;
+        /* It may never be answered; if it is, the handler releases it as a stray. */
+        if (!hold->answered && !tracer->holds_together)
+            arrdelswap(tracer->holds, i);
+    }
+}
+
+void tracer_hold_together(struct tracer *tracer)
+{
+    tracer->holds_together = true;
+}
+
+void tracer_release_together(struct tracer *tracer, int64_t deadline)
+{
+    WITHOUT_HANDLER(mask);
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    while (collect_together(tracer) > 0 && clock_now() < deadline) {
+        struct timespec timeout = duration_to_timespec(deadline - clock_now());
+        sigtimedwait(&child, NULL, &timeout);
+    }
+    array_each(hold, tracer->holds)
+        if (!hold->answered && hold->stop.served_at)
+            examine(tracer, hold);
+    array_each(hold, tracer->holds) {
+        if (!hold->answered && hold->stop.served_at) {
+            release(hold);
+            answer(tracer, hold);
+        }
+    }
+    tracer->holds_together = false;
+    serve_all(tracer);
+}
+
+bool tracer_next(struct tracer *tracer, struct stop *stop)
+{
+    WITHOUT_HANDLER(mask);
+    for (size_t i = arrlenu(tracer->holds); tracer->answers && i-- > 0;) {
+        if (!tracer->holds[i].answered)
+            continue;
+        *stop = tracer->holds[i].stop;
+        stop->owner = tracer->holds[i].request.owner;
+        arrdelswap(tracer->holds, i);
+        tracer->answers--;
+        return true;
+    }
+    tracer->arena_used = 0;
+    return false;
+}
+
+void tracer_wait(struct tracer *tracer, struct pollfd *fds, size_t count, int64_t deadline)
+{
+    WITHOUT_HANDLER(mask);
+    struct timespec timeout = duration_to_timespec(tracer->answers ? 0 : deadline - clock_now());
+    ppoll(fds, count, &timeout, &mask);
+}
+
+bool tracer_reaped_own_child(const struct tracer *tracer, int *status)
+{
+    *status = tracer->own_child_status;
+    return tracer->reaped_own_child;
+}

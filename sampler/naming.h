@@ -1,0 +1,7 @@
+/* Turns a tally into a profile, naming each distinct address once. It reads only the modules'
+ * files, so the target may be long gone. */
+#pragma once
+
+#include "sampler/tally.h"
+
+struct profile *naming_name_tally(const struct tally *tally);

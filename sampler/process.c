@@ -1,0 +1,238 @@
+#include "sampler/process.h"
+
+#include <sys/param.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "sampler/target/access.h"
+
+/* However many threads sleep, a tick visits about this many of them, until the stride is longest.
+ */
+enum { IDLE_VISITS = 16, LONGEST_STRIDE = 64 };
+
+/* A thread can be renamed in its sleep. Its name is read again after this, times stride squared. */
+#define SLEEPERS_NAME_AGE (100 * MILLISECOND)
+#define OLDEST_NAME (30 * SECOND)
+
+struct thread {
+    struct subject subject; /* first, so that the reader's pointer is also ours */
+    struct account account;
+};
+
+/* Small and side by side, since every tick reads them all. */
+struct member {
+    int64_t next_visit;
+    pid_t tid;
+    struct thread *thread;
+};
+
+struct process {
+    struct process_context *context;
+    pid_t pid;
+    int directory, task_directory;
+    struct address_space *space;
+    struct member *members; /* array, by tid */
+    nlink_t links;          /* of the task directory at the last listing: it counts the threads */
+};
+
+struct process *process_create(struct process_context *context, pid_t pid, struct error *error)
+{
+    SCOPED(fd_close) int directory = proc_open(pid);
+    SCOPED(fd_close)
+    int task_directory = openat(directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (!access_check(directory, pid, error))
+        return NULL;
+    struct process *process = NEW(struct process);
+    *process = (struct process){
+        .context = context,
+        .pid = pid,
+        .directory = fd_take(&directory),
+        .task_directory = fd_take(&task_directory),
+        .space = address_space_create(context->modules),
+    };
+    return process;
+}
+
+static void pay_all(struct thread *thread, struct books *books)
+{
+    account_pay(&thread->account, books, STATE_RUNNING);
+    account_pay(&thread->account, books, STATE_WAITING);
+}
+
+/* What it is still owed is dropped: it was on its way out, where it has no stack. */
+static void destroy_thread(struct process_context *context, struct thread *thread)
+{
+    reader_forget(context->reader, &thread->subject);
+    task_close(&thread->subject.task);
+    free(thread);
+}
+
+void process_destroy(struct process *process)
+{
+    array_each(member, process->members)
+        destroy_thread(process->context, member->thread);
+    arrfree(process->members);
+    address_space_destroy(process->space);
+    close(process->task_directory);
+    close(process->directory);
+    free(process);
+}
+
+pid_t process_pid(const struct process *process)
+{
+    return process->pid;
+}
+
+int process_directory(const struct process *process)
+{
+    return process->directory;
+}
+
+void process_deliver(void *context, struct subject *subject, const struct reading *reading)
+{
+    struct books *books = &((struct process_context *)context)->books;
+    struct thread *thread = (struct thread *)subject;
+    struct account *account = &thread->account;
+    account->stack = tally_add_walk(books->tally, subject->space, &reading->walk);
+    account->walk_end = reading->walk.end;
+    memcpy(account->name, subject->stat.name, sizeof account->name);
+    if (reading->is_answer)
+        pay_all(thread, books);
+}
+
+static void note_children(struct process_context *context, const struct thread *thread)
+{
+    SCOPED(array_free) pid_t *children = task_children(&thread->subject.task);
+    array_each(child, children)
+        arrput(context->children, *child);
+}
+
+/* False if the thread has gone. */
+static bool visit(struct process *process, struct member *member)
+{
+    struct process_context *context = process->context;
+    struct books *books = &context->books;
+    struct thread *thread = member->thread;
+    struct account *account = &thread->account, before = *account;
+
+    /* One long sleeper in eight is asked whether it has been woken and is starved of CPU. */
+    bool trusts_sleep =
+        books->clock.ticks - account->idle_since > LONGEST_STRIDE && books->clock.ticks % 8;
+    struct look look = reader_look(context->reader, &thread->subject, trusts_sleep);
+    if (look.result == LOOK_UNCHANGED) {
+        int64_t stride = account->stride;
+        subject_refresh(&thread->subject, MIN(SLEEPERS_NAME_AGE * stride * stride, OLDEST_NAME));
+        memcpy(account->name, thread->subject.stat.name, sizeof account->name);
+    }
+    account_visited(account, &before, books, look);
+    if (look.result == LOOK_GONE)
+        return false;
+
+    /* A probe's answer is still to come even if the thread has gone to sleep first. */
+    if (look.result != LOOK_PENDING)
+        account_pay(account, books, STATE_WAITING);
+    if (look.result != LOOK_PENDING && thread->subject.pending != PENDING_PROBE)
+        account_pay(account, books, STATE_RUNNING);
+
+    if (context->follows_children && look.result != LOOK_UNCHANGED)
+        note_children(context, thread);
+    int64_t longest_stride =
+        context->visits_all ? 1 : MIN(arrlen(process->members) / IDLE_VISITS, LONGEST_STRIDE);
+    member->next_visit = account_plan_visit(account, books, longest_stride);
+    return true;
+}
+
+/* Gives whether any thread had gone. */
+static bool visit_those_due(struct process *process)
+{
+    int64_t tick = process->context->books.clock.ticks;
+    size_t kept = 0, count = arrlenu(process->members);
+    for (size_t i = 0; i < count; i++) {
+        struct member *member = &process->members[i];
+        if (member->next_visit > tick || visit(process, member))
+            process->members[kept++] = *member;
+        else
+            destroy_thread(process->context, member->thread);
+    }
+    if (kept < count)
+        arrsetlen(process->members, kept);
+    return kept < count;
+}
+
+static int by_number(const void *left, const void *right)
+{
+    return COMPARE(*(const pid_t *)left, *(const pid_t *)right);
+}
+
+static int by_tid(const void *left, const void *right)
+{
+    return COMPARE(((const struct member *)left)->tid, ((const struct member *)right)->tid);
+}
+
+static void add_thread(struct process *process, pid_t tid)
+{
+    struct process_context *context = process->context;
+    SCOPED(pointer_free) struct thread *thread = NEW(struct thread);
+    struct task task = task_open(process->task_directory, tid, &context->descriptors);
+    if (!subject_open(&thread->subject, task, process->space))
+        return;
+    thread->account = account_open(&context->books, process->pid, tid);
+    memcpy(thread->account.name, thread->subject.stat.name, sizeof thread->account.name);
+    if (!address_space_code(process->space).count)
+        address_space_refresh(process->space, tid);
+
+    /* At once, since many threads are short-lived. */
+    struct member member = {.tid = tid, .thread = TAKE(thread)};
+    if (visit(process, &member)) {
+        arrput(process->members, member);
+        context->threads_seen++;
+    } else {
+        destroy_thread(context, member.thread);
+    }
+}
+
+static void compare_with_listing(struct process *process)
+{
+    SCOPED(array_free) pid_t *tids = proc_list(process->task_directory, ".");
+    array_sort(tids, by_number);
+    size_t known = arrlenu(process->members), listed = 0;
+    for (size_t i = 0; i < known; i++) {
+        while (listed < arrlenu(tids) && tids[listed] < process->members[i].tid)
+            add_thread(process, tids[listed++]);
+        struct member *member = &process->members[i];
+        if (listed < arrlenu(tids) && tids[listed] == member->tid) {
+            listed++;
+        } else {
+            /* Probably gone, but a listing can skip threads while others exit. */
+            account_expect_visit(&member->thread->account, &process->context->books);
+            member->next_visit = 0;
+        }
+    }
+    while (listed < arrlenu(tids))
+        add_thread(process, tids[listed++]);
+    if (arrlenu(process->members) > known)
+        array_sort(process->members, by_tid);
+}
+
+bool process_tick(struct process *process)
+{
+    bool lost_one = visit_those_due(process);
+    struct stat listing = {0};
+    fstat(process->task_directory, &listing);
+    if (lost_one || listing.st_nlink != process->links || !arrlenu(process->members)) {
+        process->links = listing.st_nlink;
+        compare_with_listing(process);
+    }
+    return arrlenu(process->members) || !proc_has_ended(process->directory);
+}
+
+void process_settle(struct process *process, struct tally *next)
+{
+    struct books *books = &process->context->books;
+    array_each(member, process->members) {
+        struct account *account = &member->thread->account;
+        pay_all(member->thread, books);
+        account_catch_up(account, books, books->clock);
+        account->stack = tally_adopt_stack(next, books->tally, account->stack);
+    }
+}

@@ -1,0 +1,37 @@
+/* One sampled process: it follows the threads as they come and go, and visits them at each tick. */
+#pragma once
+
+#include "sampler/account.h"
+
+/* What all processes share. */
+struct process_context {
+    struct reader *reader;
+    struct module_set *modules;
+    struct descriptor_budget descriptors;
+    struct books books;
+    bool follows_children;
+    bool visits_all; /* at every tick, however long they have slept */
+    pid_t *children; /* array: those seen in this tick, new or not */
+    int64_t threads_seen;
+};
+
+struct process;
+
+/* Fails if the process is gone or may not be sampled. Touches no thread. */
+struct process *process_create(struct process_context *context, pid_t pid, struct error *error);
+
+void process_destroy(struct process *process);
+DECLARE_OWNED(process);
+
+pid_t process_pid(const struct process *process);
+int process_directory(const struct process *process); /* /proc/PID, borrowed */
+
+/* False once the process has ended. */
+bool process_tick(struct process *process);
+
+/* The reader's callback, with a `struct process_context`. */
+void process_deliver(void *context, struct subject *subject, const struct reading *reading);
+
+/* Brings every thread's account up to now, and moves it over to the tally `next`. Reads that are
+ * still pending are paid to the last stack. */
+void process_settle(struct process *process, struct tally *next);

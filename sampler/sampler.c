@@ -1,0 +1,247 @@
+#include "sampler/sampler.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "sampler/process.h"
+#include "sampler/target/access.h"
+#include "sampler/ticker.h"
+
+/* How long a stop waits for threads that were asked for but have yet to get a CPU. */
+#define DRAINING_TIME SECOND
+
+struct sampler {
+    struct sampler_options options;
+    int finished_fd, stop_fd;
+    pthread_t thread;
+    bool is_running;
+    _Atomic int64_t ticks, threads_seen;
+
+    /* The tick thread's, while it runs. */
+    struct process_context context;
+    struct process **processes; /* array */
+    struct ticker ticker;
+    int64_t tally_start, stopped_at;
+    int64_t processes_seen;
+};
+
+static int64_t period_of(const struct sampler_options *options)
+{
+    return llround((double)SECOND / options->rate);
+}
+
+struct sampler *sampler_create(const struct sampler_options *options, struct error *error)
+{
+    OWNED(sampler) *sampler = NEW(struct sampler);
+    sampler->options = *options;
+    sampler->finished_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    sampler->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    sampler->context = (struct process_context){
+        .modules = module_set_create(),
+        .descriptors = descriptor_budget_claim(),
+        .books = {.tally = tally_create(period_of(options)), .random = (uint64_t)clock_now()},
+        .follows_children = options->children,
+        .visits_all = options->stop == STOP_ALL,
+    };
+    if (sampler->finished_fd < 0 || sampler->stop_fd < 0) {
+        error_format(error, "too few file descriptors; raise the limit with 'ulimit -n'");
+        return NULL;
+    }
+    struct reader_options reading = {options->stop, options->own_child, process_deliver,
+                                     &sampler->context};
+    sampler->context.reader = reader_create(&reading, error);
+    return sampler->context.reader ? TAKE(sampler) : NULL;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+    sampler_stop(sampler);
+    array_each(process, sampler->processes)
+        process_destroy(*process);
+    arrfree(sampler->processes);
+    arrfree(sampler->context.children);
+    if (sampler->context.reader)
+        reader_destroy(sampler->context.reader);
+    tally_destroy(sampler->context.books.tally);
+    module_set_destroy(sampler->context.modules);
+    fd_close(&sampler->finished_fd);
+    fd_close(&sampler->stop_fd);
+    free(sampler);
+}
+
+static bool has_process(const struct sampler *sampler, pid_t pid)
+{
+    array_each(process, sampler->processes)
+        if (process_pid(*process) == pid)
+            return true;
+    return false;
+}
+
+bool sampler_add(struct sampler *sampler, pid_t pid, const struct warner *warner,
+                 struct error *error)
+{
+    if (has_process(sampler, pid))
+        return true;
+    if (pid == getpid())
+        return error_set(error, "process %d is stacktap itself; sample it from a second one", pid);
+    OWNED(process) *process = process_create(&sampler->context, pid, error);
+    if (!process)
+        return false;
+    if (!access_check_untraced(process_directory(process), pid, error)) {
+        if (sampler->options.stop == STOP_ALL)
+            return false;
+        if (sampler->options.stop == STOP_RUNNING)
+            warner_say(warner, "%s. Until then %s", error->message,
+                       reader_probe_obstacle(sampler->context.reader)
+                           ? "only its blocked threads get stacks"
+                           : "its running threads are read by perf events");
+    }
+    arrput(sampler->processes, TAKE(process));
+    sampler->processes_seen++;
+    return true;
+}
+
+static void tick(struct sampler *sampler, int64_t periods)
+{
+    struct process_context *context = &sampler->context;
+    struct books *books = &context->books;
+    books->tick = (struct credit){1, periods};
+    books->clock.ticks++;
+    books->clock.periods += periods;
+    tally_advance(books->tally, periods);
+
+    reader_begin_round(context->reader);
+    for (size_t i = 0; i < arrlenu(sampler->processes);) {
+        if (process_tick(sampler->processes[i])) {
+            i++;
+        } else {
+            process_destroy(sampler->processes[i]);
+            arrdel(sampler->processes, i);
+        }
+        /* New ones join this same tick. One that we may not sample is left out. */
+        struct error ignored;
+        array_each(child, context->children)
+            sampler_add(sampler, *child, NULL, &ignored);
+        array_clear(context->children);
+    }
+    reader_end_round(context->reader);
+    sampler->ticks = books->clock.ticks;
+    sampler->threads_seen = context->threads_seen;
+}
+
+static bool is_finished(const struct sampler *sampler)
+{
+    return ticker_is_over(&sampler->ticker) || !arrlenu(sampler->processes);
+}
+
+static void *run(void *argument)
+{
+    struct sampler *sampler = argument;
+    struct reader *reader = sampler->context.reader;
+    struct ticker *ticker = &sampler->ticker;
+    pthread_setname_np(pthread_self(), "stacktap-tick");
+    ticker_claim_priority();
+    reader_enter(reader);
+    int64_t cpu_time = 0;
+    while (!is_finished(sampler) && !reader_wait(reader, sampler->stop_fd, ticker->due)) {
+        tick(sampler, ticker_tick(ticker, clock_now()));
+        int64_t cpu_time_before = cpu_time;
+        cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
+        ticker_plan(ticker, cpu_time - cpu_time_before);
+    }
+    /* The last tick stands for its whole period, wherever in it it fell. */
+    sampler->stopped_at = ticker->start + ticker->next_period * ticker->period;
+    reader_drain(reader, clock_now() + DRAINING_TIME);
+    reader_leave(reader);
+    if (is_finished(sampler))
+        eventfd_write(sampler->finished_fd, 1);
+    return NULL;
+}
+
+bool sampler_start(struct sampler *sampler, struct error *error)
+{
+    if (!sampler->ticker.period) {
+        const struct sampler_options *options = &sampler->options;
+        sampler->tally_start = sampler->stopped_at = clock_now();
+        sampler->ticker = ticker_start(period_of(options), options->duration, options->budget,
+                                       sampler->tally_start, (uint64_t)clock_read(CLOCK_REALTIME));
+    }
+    eventfd_t ignored;
+    eventfd_read(sampler->finished_fd, &ignored);
+    eventfd_read(sampler->stop_fd, &ignored);
+
+    /* The new thread inherits this mask: the user's signals are for the caller. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int cause = pthread_create(&sampler->thread, NULL, run, sampler);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    sampler->is_running = cause == 0;
+    return cause == 0 ||
+           error_set(error, "cannot start a thread: %s; raise the limit with 'ulimit -u'",
+                     strerror(cause));
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+    if (!sampler->is_running)
+        return;
+    eventfd_write(sampler->stop_fd, 1);
+    pthread_join(sampler->thread, NULL);
+    sampler->is_running = false;
+}
+
+int sampler_finished_fd(const struct sampler *sampler)
+{
+    return sampler->finished_fd;
+}
+
+int64_t sampler_threads_seen(const struct sampler *sampler)
+{
+    return sampler->threads_seen;
+}
+
+int64_t sampler_ticks(const struct sampler *sampler)
+{
+    return sampler->ticks;
+}
+
+struct sampler_stats sampler_stats(const struct sampler *sampler)
+{
+    const struct ticker *ticker = &sampler->ticker;
+    return (struct sampler_stats){
+        .elapsed = sampler->stopped_at - ticker->start,
+        .ticks = ticker->ticks,
+        .missed_ticks = ticker->missed_ticks,
+        .lost_time = ticker->lost_time,
+        .skipped_periods = ticker->skipped_periods,
+        .processes = sampler->processes_seen,
+        .threads = sampler->context.threads_seen,
+        .targets_ended = !arrlenu(sampler->processes),
+        .capture = *reader_stats(sampler->context.reader),
+        .probe_obstacle = reader_probe_obstacle(sampler->context.reader),
+    };
+}
+
+struct tally *sampler_take(struct sampler *sampler)
+{
+    struct books *books = &sampler->context.books;
+    struct tally *taken = books->tally, *next = tally_create(taken->counts->period);
+    array_each(process, sampler->processes)
+        process_settle(*process, next);
+    books->tally = next;
+    taken->counts->start_time = clock_read(CLOCK_REALTIME) - (clock_now() - sampler->tally_start);
+    taken->counts->duration = sampler->stopped_at - sampler->tally_start;
+    sampler->tally_start = sampler->stopped_at;
+    return taken;
+}
+
+bool sampler_reaped_own_child(const struct sampler *sampler, int *status)
+{
+    return reader_reaped_own_child(sampler->context.reader, status);
+}

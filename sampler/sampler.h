@@ -1,0 +1,59 @@
+/* Samples processes on a thread of its own, which does nothing else: the caller may block, print
+ * or name a tally meanwhile without delaying a tick.
+ *
+ * Except where noted, call its functions only while it is stopped; a stop and a start cost well
+ * under a tick.
+ *
+ * There is one sampler in a process at a time. Creating it blocks SIGCHLD in the calling thread,
+ * and no other thread may have it unblocked or wait for children while the sampler runs. */
+#pragma once
+
+#include "sampler/capture/reader.h"
+#include "sampler/tally.h"
+
+struct sampler_options {
+    double rate;      /* ticks a second */
+    int64_t duration; /* 0 for no limit */
+    double budget;    /* a share of one core */
+    enum stop_mode stop;
+    bool children;
+    pid_t own_child; /* a target that the caller started, or 0 */
+};
+
+struct sampler_stats {
+    int64_t elapsed;
+    int64_t ticks, missed_ticks, lost_time, skipped_periods; /* see ticker.h */
+    int64_t processes, threads;                              /* seen so far */
+    bool targets_ended;
+    struct capture_stats capture;
+    const char *probe_obstacle; /* why perf events are not used, or NULL; borrowed */
+};
+
+struct sampler;
+
+struct sampler *sampler_create(const struct sampler_options *options, struct error *error);
+void sampler_destroy(struct sampler *sampler);
+DECLARE_OWNED(sampler);
+
+/* Fails if the process cannot be sampled; warns if only some of it can. */
+bool sampler_add(struct sampler *sampler, pid_t pid, const struct warner *warner,
+                 struct error *error);
+
+/* Stopping releases every thread. It may be followed by a start; a long time between is lost. */
+bool sampler_start(struct sampler *sampler, struct error *error);
+void sampler_stop(struct sampler *sampler);
+
+/* May be polled at any time: readable once the duration is over or the last process has ended. */
+int sampler_finished_fd(const struct sampler *sampler);
+
+/* May be called at any time. */
+int64_t sampler_threads_seen(const struct sampler *sampler);
+int64_t sampler_ticks(const struct sampler *sampler);
+
+struct sampler_stats sampler_stats(const struct sampler *sampler);
+
+/* All that was counted since the last take. The caller destroys it. */
+struct tally *sampler_take(struct sampler *sampler);
+
+/* If `own_child` died while traced, it has been reaped: this gives its wait status. */
+bool sampler_reaped_own_child(const struct sampler *sampler, int *status);

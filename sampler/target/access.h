@@ -1,0 +1,31 @@
+/* Whether we may sample a process, and if not, why not and what mends it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* `process` is the open /proc/PID. Touches nothing: the kernel is asked through /proc, which
+ * applies ptrace's own rules. */
+bool access_check(int process, pid_t pid, struct error *error);
+
+/* Whether ptrace() itself may be called; a seccomp filter can forbid it. */
+bool access_check_ptrace(struct error *error);
+
+/* Fails if a debugger or another tracer holds the process. */
+bool access_check_untraced(int process, pid_t pid, struct error *error);
+
+/* What the kernel's decision depends on. */
+struct access_facts {
+    pid_t pid;
+    uid_t own_uid, target_uid;
+    bool same_credentials; /* every user and group id of the target is ours */
+    bool is_dumpable;
+    bool has_capability;        /* we have CAP_SYS_PTRACE */
+    bool has_more_capabilities; /* the target has one that we lack */
+    int yama_level;
+    const char *own_program;
+};
+
+/* The message for a refusal under these facts. */
+void access_explain(const struct access_facts *facts, struct error *error);

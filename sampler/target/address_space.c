@@ -1,0 +1,181 @@
+#include "sampler/target/address_space.h"
+
+#include <string.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "sampler/target/proc.h"
+
+/* After a refresh that found nothing, wait this many times its cost. */
+enum { REST_FACTOR = 100 };
+
+struct region_facts {
+    enum code_kind kind;
+    uint64_t inode, file_offset;
+    uint64_t header_address;
+    uint64_t header_hash; /* 0 if there is no header to check */
+    int64_t confirmed_round;
+};
+
+struct address_space {
+    struct module_set *modules;
+    struct module *anonymous;    /* stands for all code that has no file */
+    struct code_region *regions; /* array */
+    struct region_facts *facts;  /* array, beside `regions` */
+    int mem_fd;
+    int64_t rests_until;
+};
+
+struct address_space *address_space_create(struct module_set *modules)
+{
+    struct address_space *space = NEW(struct address_space);
+    space->modules = modules;
+    space->anonymous = module_create(-1, "[anonymous]");
+    space->mem_fd = -1;
+    return space;
+}
+
+static void forget_regions(struct address_space *space)
+{
+    array_each(region, space->regions)
+        module_release(region->module);
+    arrfree(space->regions);
+    arrfree(space->facts);
+}
+
+void address_space_destroy(struct address_space *space)
+{
+    forget_regions(space);
+    module_release(space->anonymous);
+    fd_close(&space->mem_fd);
+    free(space);
+}
+
+struct code_map address_space_code(const struct address_space *space)
+{
+    return (struct code_map){space->regions, arrlenu(space->regions)};
+}
+
+enum code_kind address_space_kind(const struct address_space *space, uint32_t region)
+{
+    return space->facts[region].kind;
+}
+
+struct remote address_space_remote(const struct address_space *space, pid_t tid)
+{
+    return (struct remote){tid, space->mem_fd};
+}
+
+static uint64_t hash_header(struct remote remote, uint64_t address)
+{
+    char header[FILE_HEADER_SIZE];
+    if (!address || remote_read(remote, address, header, sizeof header) != sizeof header)
+        return 0;
+    return hash_bytes(header, sizeof header);
+}
+
+/* What one refresh works with. */
+struct survey {
+    int process;
+    struct remote remote;
+    size_t next_old; /* both lists are sorted, so one pass pairs them */
+    struct code_region *regions;
+    struct region_facts *facts;
+    bool found_new;
+};
+
+static bool keep_if_unchanged(const struct address_space *space, struct survey *survey,
+                              const struct map_entry *entry, uint64_t header_hash)
+{
+    while (survey->next_old < arrlenu(space->regions) &&
+           space->regions[survey->next_old].start < entry->start)
+        survey->next_old++;
+    if (survey->next_old == arrlenu(space->regions))
+        return false;
+    struct code_region region = space->regions[survey->next_old];
+    struct region_facts facts = space->facts[survey->next_old];
+    if (region.start != entry->start || region.end != entry->end || facts.inode != entry->inode ||
+        facts.file_offset != entry->file_offset || facts.header_hash != header_hash)
+        return false;
+    module_retain(region.module);
+    arrput(survey->regions, region);
+    arrput(survey->facts, facts);
+    return true;
+}
+
+static bool is_program(int process, const struct map_entry *entry)
+{
+    struct stat program;
+    return fstatat(process, "exe", &program, 0) == 0 && program.st_ino == entry->inode;
+}
+
+static void add_region(const struct address_space *space, struct survey *survey,
+                       const struct map_entry *entry, uint64_t header_hash)
+{
+    struct code_region region = {.start = entry->start, .end = entry->end};
+    struct region_facts facts = {
+        CODE_JIT, entry->inode, entry->file_offset, entry->header_address, header_hash, -1,
+    };
+    if (entry->inode || strcmp(entry->name, "[vdso]") == 0) {
+        region.module = module_set_open(space->modules, survey->process, survey->remote, entry);
+        region.bias =
+            module_bias(region.module, entry->start, entry->end - entry->start, entry->file_offset);
+        facts.kind = is_program(survey->process, entry) ? CODE_PROGRAM : CODE_LIBRARY;
+    } else {
+        region.module = module_retain(space->anonymous);
+    }
+    arrput(survey->regions, region);
+    arrput(survey->facts, facts);
+    survey->found_new = true;
+}
+
+bool address_space_refresh(struct address_space *space, pid_t tid)
+{
+    /* By the thread's id, since a leader that has exited shows no memory. */
+    SCOPED(fd_close) int process = proc_open(tid);
+    SCOPED(pointer_free) char *text = proc_read_all(process, "maps", NULL);
+    SCOPED(array_free) struct map_entry *entries = maps_parse_code(text);
+    if (!entries)
+        return false; /* it is exiting: what we know still serves its last samples */
+
+    fd_close(&space->mem_fd);
+    space->mem_fd = remote_open_mem(tid);
+    struct survey survey = {.process = process, .remote = address_space_remote(space, tid)};
+    array_each(entry, entries) {
+        uint64_t header_hash = hash_header(survey.remote, entry->header_address);
+        if (!keep_if_unchanged(space, &survey, entry, header_hash))
+            add_region(space, &survey, entry, header_hash);
+    }
+    bool changed = survey.found_new || arrlenu(survey.regions) != arrlenu(space->regions);
+    forget_regions(space);
+    space->regions = survey.regions;
+    space->facts = survey.facts;
+    return changed;
+}
+
+bool address_space_refresh_sparingly(struct address_space *space, pid_t tid)
+{
+    if (clock_now() < space->rests_until)
+        return false;
+    int64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    if (address_space_refresh(space, tid))
+        return true;
+    space->rests_until =
+        clock_now() + REST_FACTOR * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+    return false;
+}
+
+bool address_space_confirms(struct address_space *space, pid_t tid, const struct walk *walk,
+                            int64_t round)
+{
+    for (size_t i = 0; i < walk->depth; i++) {
+        struct region_facts *facts = &space->facts[walk->frames[i].region];
+        if (!facts->header_hash || facts->confirmed_round == round)
+            continue;
+        if (hash_header(address_space_remote(space, tid), facts->header_address) !=
+            facts->header_hash)
+            return false;
+        facts->confirmed_round = round;
+    }
+    return true;
+}

@@ -1,0 +1,16 @@
+/* Finds the processes that a user means by a PID or a name. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+bool lookup_is_pid(const char *target);
+
+/* The live processes called exactly `name`, never our own, as an array that the caller frees.
+ * The kernel keeps 15 bytes of a name; a longer one is checked against the command line. */
+pid_t *lookup_name(const char *name);
+
+/* The same for a PID or a name; a thread's id stands for its process. Fails if nothing matches,
+ * or if several do and `all` is false. */
+pid_t *lookup_target(const char *target, bool all, struct error *error);

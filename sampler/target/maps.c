@@ -1,0 +1,49 @@
+#include "sampler/target/maps.h"
+
+#include <string.h>
+
+#include "base/array.h"
+
+static char *skip_word(char *text)
+{
+    text += strcspn(text, " ");
+    return text + strspn(text, " ");
+}
+
+/* A line is "START-END rwxp OFFSET DEVICE INODE NAME". There are two for each thread, so this
+ * avoids sscanf(). */
+static bool parse_line(char *line, struct map_entry *entry, const char **permissions)
+{
+    entry->start = strtoull(line, &line, 16);
+    if (*line != '-')
+        return false;
+    entry->end = strtoull(line + 1, &line, 16);
+    line = skip_word(line);
+    *permissions = line;
+    if (strcspn(line, " ") < strlen("rwx"))
+        return false;
+    entry->file_offset = strtoull(skip_word(line), &line, 16);
+    entry->inode = strtoull(skip_word(skip_word(line)), &line, 10);
+    entry->name = skip_word(line);
+    return true;
+}
+
+struct map_entry *maps_parse_code(char *text)
+{
+    struct map_entry *code = NULL;
+    struct map_entry header = {0};
+    while (text) {
+        struct map_entry entry = {0};
+        const char *permissions;
+        if (!parse_line(strsep(&text, "\n"), &entry, &permissions))
+            continue;
+        if (entry.inode && entry.file_offset == 0 && strncmp(permissions, "r-", 2) == 0)
+            header = entry;
+        if (permissions[2] != 'x')
+            continue;
+        if (entry.inode == header.inode)
+            entry.header_address = header.start;
+        arrput(code, entry);
+    }
+    return code;
+}

@@ -1,0 +1,16 @@
+/* The lines of /proc/PID/maps that matter for code. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct map_entry {
+    uint64_t start, end, file_offset, inode;
+    const char *name; /* in the parsed text: a path, "[vdso]" or the like, or "" */
+
+    /* Where the same file's first page is mapped read-only; 0 if it is not. */
+    uint64_t header_address;
+};
+
+/* The executable mappings in `text`, which is changed, as an array that the caller frees. */
+struct map_entry *maps_parse_code(char *text);

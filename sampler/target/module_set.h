@@ -1,0 +1,24 @@
+/* The modules of all sampled processes, so that a file that many of them map is opened once. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/scope.h"
+#include "sampler/target/maps.h"
+#include "sampler/target/remote.h"
+#include "symbolize/module.h"
+
+/* Enough of a file's start to hold its headers and build id, and so to tell it from any other. */
+enum { FILE_HEADER_SIZE = 1024 };
+
+struct module_set;
+
+struct module_set *module_set_create(void);
+void module_set_destroy(struct module_set *set);
+DECLARE_OWNED(module_set);
+
+/* A new reference to the module of a mapped file or the vDSO. The file is opened through the
+ * target's own view, `process` being its /proc directory; if it cannot be, or is not the one that
+ * is mapped, the module has only a path. */
+struct module *module_set_open(struct module_set *set, int process, struct remote remote,
+                               const struct map_entry *entry);

@@ -1,0 +1,145 @@
+#include "sampler/target/proc.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/scope.h"
+
+enum { LONGEST_COMMAND = 4096, PF_EXITING = 0x4, PF_KTHREAD = 0x00200000 };
+
+struct proc_path proc_path(const char *format, ...)
+{
+    struct proc_path path;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path.text, sizeof path.text, format, arguments);
+    va_end(arguments);
+    return path;
+}
+
+int proc_open(pid_t id)
+{
+    return open(proc_path("/proc/%d", id).text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+bool proc_reread(int fd, char *text, size_t size)
+{
+    ssize_t length = pread(fd, text, size - 1, 0);
+    text[length > 0 ? length : 0] = '\0';
+    return length >= 0;
+}
+
+bool proc_read(int directory, const char *path, char *text, size_t size)
+{
+    SCOPED(fd_close) int fd = openat(directory, path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && proc_reread(fd, text, size);
+}
+
+char *proc_read_all(int directory, const char *path, size_t *size)
+{
+    SCOPED(fd_close) int fd = openat(directory, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    size_t length = 0, capacity = BUFSIZ;
+    SCOPED(pointer_free) char *text = memory_resize(NULL, capacity);
+    for (ssize_t got; (got = read(fd, text + length, capacity - length - 1)) != 0;) {
+        if (got < 0)
+            return NULL;
+        length += (size_t)got;
+        if (length > capacity / 2)
+            text = memory_resize(text, capacity *= 2);
+    }
+    text[length] = '\0';
+    if (size)
+        *size = length;
+    return TAKE(text);
+}
+
+char *proc_read_link(int directory, const char *path)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlinkat(directory, path, target, sizeof target);
+    return length < 0 ? NULL : memory_format("%.*s", (int)length, target);
+}
+
+pid_t *proc_list(int directory, const char *path)
+{
+    int fd = openat(directory, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    DIR *listing = fdopendir(fd);
+    if (!listing)
+        memory_exhausted();
+    pid_t *numbers = NULL;
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (isdigit((unsigned char)entry->d_name[0]))
+            arrput(numbers, (pid_t)strtol(entry->d_name, NULL, 10));
+    closedir(listing);
+    return numbers;
+}
+
+const char *proc_field(const char *text, const char *key)
+{
+    size_t length = strlen(key);
+    for (const char *line = text; line; line = strchr(line, '\n')) {
+        line += *line == '\n';
+        if (strncmp(line, key, length) == 0 && line[length] == ':')
+            return line + length + 1 + strspn(line + length + 1, " \t");
+    }
+    return "";
+}
+
+char *proc_command(int directory)
+{
+    char words[LONGEST_COMMAND];
+    SCOPED(fd_close) int fd = openat(directory, "cmdline", O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? 0 : read(fd, words, sizeof words);
+    /* Servers that rewrite their title pad it. */
+    while (length > 0 && (words[length - 1] == '\0' || words[length - 1] == ' '))
+        length--;
+    for (ssize_t i = 0; i < length; i++)
+        if (words[i] == '\0')
+            words[i] = ' ';
+    if (length > 0)
+        return memory_format("%.*s", (int)length, words);
+    struct proc_stat stat;
+    return memory_copy_text(proc_read_stat(directory, "stat", &stat) ? stat.name : "");
+}
+
+bool proc_read_stat(int directory, const char *path, struct proc_stat *stat)
+{
+    char text[1024];
+    if (!proc_read(directory, path, text, sizeof text))
+        return false;
+    /* The name may hold anything, brackets and spaces too. */
+    const char *name = strchr(text, '('), *name_end = strrchr(text, ')');
+    unsigned flags;
+    if (!name || !name_end ||
+        sscanf(name_end,
+               ") %c %d %*d %*d %*d %*d %u %*u %*u %*u %*u %" SCNu64 " %" SCNu64
+               " %*d %*d %*d %*d %ld",
+               &stat->state, &stat->parent, &flags, &stat->user_ticks, &stat->system_ticks,
+               &stat->threads) != 6) {
+        errno = ESRCH;
+        return false;
+    }
+    snprintf(stat->name, sizeof stat->name, "%.*s", (int)(name_end - name - 1), name + 1);
+    stat->is_kernel_thread = flags & PF_KTHREAD;
+    stat->is_exiting = (flags & PF_EXITING) || proc_state_is_dead(stat->state);
+    return true;
+}
+
+bool proc_has_ended(int directory)
+{
+    /* Not by listing the threads: during an execve() a listing can miss the only one. */
+    struct proc_stat leader;
+    if (!proc_read_stat(directory, "stat", &leader))
+        return errno != EMFILE;
+    return leader.state == 'Z' && leader.threads == 1;
+}

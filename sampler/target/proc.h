@@ -1,0 +1,61 @@
+/* Reading /proc. Paths are relative to `directory`, an open descriptor or AT_FDCWD. Failure sets
+ * errno, and usually means that the process or thread has gone. */
+#pragma once
+
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+enum { PROC_NAME_SIZE = 16 };
+
+struct proc_path {
+    char text[96];
+};
+
+PRINTF_LIKE(1) struct proc_path proc_path(const char *format, ...);
+
+/* Opens /proc/ID. The descriptor stays with its process even if the id is reused. */
+int proc_open(pid_t id);
+
+/* Reads a short file as a string. */
+bool proc_read(int directory, const char *path, char *text, size_t size);
+
+/* The same for a file that is open already, which costs a third as much. */
+bool proc_reread(int fd, char *text, size_t size);
+
+/* A file of any length, or a link's target, as a string that the caller frees; or NULL. */
+char *proc_read_all(int directory, const char *path, size_t *size);
+char *proc_read_link(int directory, const char *path);
+
+/* The entries of a directory that are numbers, as an array that the caller frees. */
+pid_t *proc_list(int directory, const char *path);
+
+/* In the text of a `status` or `fdinfo` file: what follows "KEY:", or "" if there is no such line.
+ */
+const char *proc_field(const char *text, const char *key);
+
+/* The command line with spaces between its words, or else the name. The caller frees it. */
+char *proc_command(int directory);
+
+struct proc_stat {
+    char name[PROC_NAME_SIZE];
+    char state; /* R, S, D, T, t, Z and so on */
+    pid_t parent;
+    long threads; /* in the whole process, zombies included */
+    bool is_kernel_thread;
+    bool is_exiting;
+    uint64_t user_ticks, system_ticks;
+};
+
+bool proc_read_stat(int directory, const char *path, struct proc_stat *stat);
+
+static inline bool proc_state_is_dead(char state)
+{
+    return state == 'Z' || state == 'X';
+}
+
+/* Whether the last thread of the process has exited. */
+bool proc_has_ended(int directory);

@@ -1,0 +1,22 @@
+#include "sampler/target/remote.h"
+
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "sampler/target/proc.h"
+
+int remote_open_mem(pid_t tid)
+{
+    char own_byte = 0, copy;
+    if (remote_read((struct remote){getpid(), -1}, (uintptr_t)&own_byte, &copy, 1) == 1)
+        return -1;
+    return open(proc_path("/proc/%d/mem", tid).text, O_RDONLY | O_CLOEXEC);
+}
+
+size_t remote_read(struct remote remote, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec here = {bytes, size}, there = {(void *)(uintptr_t)address, size};
+    ssize_t got = remote.mem_fd >= 0 ? pread(remote.mem_fd, bytes, size, (off_t)address)
+                                     : process_vm_readv(remote.tid, &here, 1, &there, 1, 0);
+    return got > 0 ? (size_t)got : 0;
+}

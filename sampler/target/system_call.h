@@ -1,0 +1,52 @@
+/* A system call that a thread is in, and what stopping the thread would do to it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "sampler/target/remote.h"
+
+enum { NO_SYSTEM_CALL = -1, SYSTEM_CALL_ARGUMENTS = 6 };
+
+struct system_call {
+    long number;
+    uint64_t arguments[SYSTEM_CALL_ARGUMENTS];
+};
+
+enum restart {
+    RESTART_UNKNOWN,  /* leave it alone */
+    RESTART_CLEAN,    /* the kernel resumes it, with its deadline */
+    RESTART_REPAIRED, /* it may fail with EINTR, having done nothing; if we restart it, its
+                         timeout starts over */
+};
+
+enum transfer { TRANSFER_NONE, TRANSFER_IN, TRANSFER_OUT, TRANSFER_RANDOM };
+
+/* Where a transfer's length is. The descriptor is always the first argument. */
+enum transfer_size {
+    SIZE_IN_ARGUMENT, /* `size_argument` */
+    SIZE_IN_VECTOR,   /* the second and third arguments are an iovec array and its length */
+    SIZE_IN_MESSAGE,  /* the second argument is a msghdr */
+};
+
+struct system_call_traits {
+    const char *name; /* NULL if the table lacks the call */
+    enum restart restart;
+    enum transfer transfer;
+    enum transfer_size size;
+    int size_argument;
+    int flags_argument; /* where the MSG_ flags are; 0 if there are none */
+};
+
+/* From the architecture's table. Never NULL. Safe in a signal handler. */
+const struct system_call_traits *system_call_traits(long number);
+
+/* Whether a thread that is blocked in `call` can be stopped without its noticing. */
+bool system_call_survives_stop(pid_t tid, const struct system_call *call);
+
+/* How many bytes a transfer asked for; 0 for other calls. Safe in a signal handler. */
+uint64_t system_call_transfer_size(struct remote remote, const struct system_call *call);
+
+/* Whether this is a transfer that normally moves all its bytes, but that a stop would end early.
+ * A read from a socket, for one, is often short anyway. */
+bool system_call_can_be_cut(pid_t tid, const struct system_call *call);

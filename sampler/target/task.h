@@ -1,0 +1,58 @@
+/* One thread as /proc shows it, without touching it. Failure means that it has gone. */
+#pragma once
+
+#include "sampler/target/machine.h"
+#include "sampler/target/proc.h"
+
+/* How many more descriptors tasks may keep open. Past that they open a file for each read. */
+struct descriptor_budget {
+    long spare;
+};
+
+/* Half of the process's limit, which this first raises as far as it may. */
+struct descriptor_budget descriptor_budget_claim(void);
+
+struct task {
+    pid_t tid;
+    int directory; /* /proc/PID/task, borrowed */
+    struct descriptor_budget *budget;
+    int schedstat_fd, syscall_fd; /* or -1 */
+};
+
+struct task task_open(int directory, pid_t tid, struct descriptor_budget *budget);
+void task_close(struct task *task);
+
+/* The scheduler's counters. If they equal ones read while the thread was off the CPU, it has not
+ * run since. */
+struct run_mark {
+    uint64_t run_time, queue_time, arrivals;
+};
+
+bool task_read_mark(struct task *task, struct run_mark *mark);
+
+/* From `schedstat_fd`; safe in a signal handler. */
+bool task_reread_mark(int fd, struct run_mark *mark);
+
+/* A kernel without scheduler statistics shows zeros, which prove nothing. */
+static inline bool run_mark_unchanged(struct run_mark before, struct run_mark after)
+{
+    return after.arrivals && before.arrivals == after.arrivals && before.run_time == after.run_time;
+}
+
+enum activity { ACTIVITY_GONE, ACTIVITY_DENIED, ACTIVITY_RUNNING, ACTIVITY_BLOCKED };
+
+/* Where a blocked thread left user code. */
+struct blocked_place {
+    struct system_call call;
+    struct registers registers;
+};
+
+enum activity task_read_activity(struct task *task, struct blocked_place *place);
+
+bool task_read_stat(const struct task *task, struct proc_stat *stat);
+
+/* The mean size of its reads and writes so far; 0 if unknown. */
+uint64_t task_mean_transfer(const struct task *task);
+
+/* The processes that it started, as an array that the caller frees. */
+pid_t *task_children(const struct task *task);

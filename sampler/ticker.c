@@ -1,0 +1,100 @@
+#include "sampler/ticker.h"
+
+#include <math.h>
+#include <sched.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/duration.h"
+#include "base/random.h"
+
+/* After a longer delay than this, what we see says nothing of the time that we missed. */
+#define LONG_GAP (100 * MILLISECOND)
+
+/* Unused budget is saved for this long, so that one slow tick does not lower the rate. */
+#define SAVING_TIME (250 * MILLISECOND)
+
+#define BUDGET_MARGIN 0.9
+#define SHORT_SLICE (100 * MICROSECOND)
+
+/* The mean cost is over about this many ticks, and a debt is paid off over as many. */
+enum { SMOOTHING_TICKS = 8 };
+
+static void draw_moment(struct ticker *ticker)
+{
+    ticker->stride = MAX(1, MIN(ticker->stride, ticker->last_period - ticker->next_period));
+    double offset = random_fraction(&ticker->random) * (double)(ticker->stride * ticker->period);
+    ticker->due = ticker->start + ticker->next_period * ticker->period + (int64_t)offset;
+}
+
+struct ticker ticker_start(int64_t period, int64_t duration, double budget, int64_t now,
+                           uint64_t seed)
+{
+    struct ticker ticker = {
+        .period = period,
+        .start = now,
+        .last_period = duration ? MAX(1, (duration + period / 2) / period) : INT64_MAX,
+        .budget = budget * BUDGET_MARGIN,
+        .random = seed,
+        .allowance = budget * BUDGET_MARGIN * SAVING_TIME,
+    };
+    draw_moment(&ticker);
+    return ticker;
+}
+
+int64_t ticker_tick(struct ticker *ticker, int64_t now)
+{
+    int64_t stride = ticker->stride, lateness = MAX(0, now - ticker->due);
+    int64_t missed = MIN(lateness / (stride * ticker->period) * stride,
+                         ticker->last_period - ticker->next_period - stride);
+    ticker->ticks++;
+    ticker->missed_ticks += missed / stride;
+    ticker->skipped_periods += stride - 1;
+    ticker->next_period += stride + missed;
+    if (lateness <= LONG_GAP)
+        return stride + missed;
+    ticker->lost_time += missed * ticker->period;
+    return stride;
+}
+
+void ticker_plan(struct ticker *ticker, int64_t cost)
+{
+    /* The first tick opens every file and reads every stack, and is no guide to the others. */
+    if (ticker->ticks > 1) {
+        double income = ticker->budget * (double)ticker->period;
+        ticker->mean_cost += ((double)cost - ticker->mean_cost) / SMOOTHING_TICKS;
+        ticker->allowance = fmin(ticker->allowance + income * (double)ticker->stride - (double)cost,
+                                 ticker->budget * SAVING_TIME);
+        double wanted = ticker->mean_cost - ticker->allowance / SMOOTHING_TICKS;
+        ticker->stride = (int64_t)fmax(1, ceil(wanted / income));
+    }
+    draw_moment(ticker);
+}
+
+/* The first version of the kernel's struct sched_attr, which older C libraries lack. */
+struct scheduling {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime, deadline, period;
+};
+
+void ticker_claim_priority(void)
+{
+    struct sched_param lowest = {.sched_priority = 1};
+    if (sched_setscheduler(0, SCHED_FIFO, &lowest) == 0)
+        return;
+    /* Both are needed: no slack to wake us on time, and a short slice to let us preempt. */
+    prctl(PR_SET_TIMERSLACK, 1);
+    struct scheduling request = {
+        .size = sizeof request,
+        .policy = SCHED_OTHER,
+        .nice = getpriority(PRIO_PROCESS, 0),
+        .runtime = SHORT_SLICE,
+    };
+    syscall(SYS_sched_setattr, 0, &request, 0);
+}
