@@ -15,4 +15,4 @@ struct record_options {
 
 /* Exits on wrong usage. `target_duration` is for a target with no -d; 0 is no limit. */
 struct record_options record_options_parse(int argc, char **argv, int64_t target_duration);
-void record_options_clear(struct record_options *options);
+void record_options_clear(struct record_options *record);

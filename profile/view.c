@@ -97,7 +97,7 @@ static uint32_t add_stack(struct builder *builder, const struct profile_sample *
         struct span *span = &builder->spans[stack.locations[i]];
         if (span->count == 0)
             *span = spell_location(builder, stack.locations[i]);
-        for (uint32_t j = 0; j < span->count; j++)
+        for (uint32_t j = 0; builder->spelled && j < span->count; j++)
             arrput(builder->row, builder->spelled[span->start + j]);
     }
     return interner_add(&view->stacks, builder->row, arrlenu(builder->row) * sizeof(uint32_t));
