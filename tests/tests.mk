@@ -9,10 +9,16 @@ BENCH_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/bench/*.c))
 # Built as users' programs are, whatever CFLAGS says: optimised, no frame pointers, no -g.
 TARGET_FLAGS := -std=gnu11 -pthread -D_GNU_SOURCE $(WARNINGS) -O2 -fomit-frame-pointer
 
-.PHONY: test test-programs programs bench browser-modules
+.PHONY: test test-programs soak programs bench browser-modules
 
 test: test-programs
 	@scripts/run-tests $(BUILD) $(ONLY)
+
+# The files whose tests use quick_or_soak(). The multiplier gives each test half an hour.
+SOAKED := harm_test
+
+soak: test-programs
+	@STACKTAP_SOAK=1 CK_TIMEOUT_MULTIPLIER=15 scripts/run-tests $(BUILD) $(or $(ONLY),$(SOAKED))
 
 test-programs: $(BUILD)/stacktap $(BUILD)/tests/run $(TARGETS)
 
