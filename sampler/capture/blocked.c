@@ -1,6 +1,4 @@
 /* Reads a blocked thread where it lies, and checks that it did not move meanwhile. */
-#include <limits.h>
-
 #include "sampler/capture/reader_state.h"
 
 bool blocked_may_stop(const struct reader *reader, struct subject *subject,
@@ -32,14 +30,6 @@ static bool recall_registers(const struct subject *subject, struct snapshot *sna
     return true;
 }
 
-static void note_transfer(struct subject *subject, const struct system_call *call)
-{
-    if (!subject->makes_long_transfers)
-        subject->makes_long_transfers =
-            system_call_transfer_size(subject_remote(subject), call) > PIPE_BUF &&
-            system_call_can_be_cut(subject->task.tid, call);
-}
-
 enum attempt blocked_read(struct reader *reader, struct subject *subject,
                           const struct blocked_place *place, struct run_mark *mark)
 {
@@ -47,7 +37,10 @@ enum attempt blocked_read(struct reader *reader, struct subject *subject,
     stack_plan_copy(&subject->plan, subject_remote(subject), &snapshot, reader->buffer,
                     STACK_COPY_LIMIT);
     uint64_t arrivals = mark->arrivals;
-    if (!task_read_mark(&subject->task, mark) || mark->arrivals != arrivals)
+    if (!task_read_mark(&subject->task, mark))
+        return ATTEMPT_AGAIN;
+    subject_note_call(subject, &place->call, *mark);
+    if (mark->arrivals != arrivals)
         return ATTEMPT_AGAIN;
 
     struct walk walk;
@@ -63,7 +56,6 @@ enum attempt blocked_read(struct reader *reader, struct subject *subject,
     if (walk.end != WALK_ROOT && !subject_refresh(subject, 0))
         return ATTEMPT_AGAIN; /* a thread that is exiting has no stack */
 
-    note_transfer(subject, &place->call);
     subject->mark = *mark;
     subject->was_blocked = true;
     reader->stats.blocked++;

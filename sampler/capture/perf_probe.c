@@ -63,10 +63,12 @@ void perf_probe_destroy(struct perf_probe *probe)
 }
 
 /* In these, a clock event that disables itself can deadlock in the timer interrupt and take the
- * whole machine down. Distributions number their fixed builds differently, so all are avoided. */
+ * whole machine down. Distributions number their fixed builds differently, so all are avoided.
+ * See https://github.com/async-profiler/async-profiler/issues/1578 */
 bool perf_probe_is_dangerous_on(const char *release)
 {
-    return strncmp(release, "6.16.", 5) == 0 || strncmp(release, "6.17.", 5) == 0;
+    long minor = strncmp(release, "6.", 2) == 0 ? strtol(release + 2, NULL, 10) : 0;
+    return minor == 16 || minor == 17;
 }
 
 struct perf_probe *perf_probe_create_anchor(struct error *error)

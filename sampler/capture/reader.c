@@ -80,6 +80,19 @@ static struct look give_up(struct reader *reader, struct subject *subject, bool 
     return (struct look){LOOK_READ, subject->stat.state == 'R' ? STATE_RUNNING : STATE_WAITING};
 }
 
+static struct look look_at_running(struct reader *reader, struct subject *subject,
+                                   struct run_mark mark)
+{
+    /* A sample with no stack is better than a damaged call. */
+    bool is_midway = subject_is_midway(subject, mark);
+    if (running_ask(reader, subject, !is_midway))
+        return (struct look){LOOK_PENDING, STATE_RUNNING};
+    struct look look = give_up(reader, subject, !is_midway);
+    if (look.result == LOOK_READ)
+        look.state = STATE_RUNNING;
+    return look;
+}
+
 struct look reader_look(struct reader *reader, struct subject *subject, bool trusts_sleep)
 {
     bool holds_all = reader->options.stop == STOP_ALL;
@@ -100,8 +113,7 @@ struct look reader_look(struct reader *reader, struct subject *subject, bool tru
         if (activity == ACTIVITY_RUNNING && is_unchanged)
             return reuse(reader, STATE_RUNNING);
         if (activity == ACTIVITY_RUNNING)
-            return running_ask(reader, subject) ? (struct look){LOOK_PENDING, STATE_RUNNING}
-                                                : give_up(reader, subject, true);
+            return look_at_running(reader, subject, mark);
 
         subject->blocked_since_asked = true;
         enum attempt outcome = ATTEMPT_NEEDS_STOP;

@@ -18,6 +18,7 @@ struct reader {
     struct subject **stopping; /* array: those that the tracer was asked for */
     struct pollfd *polled;     /* array, reused */
     int64_t round;
+    int64_t woke_at; /* from our last sleep */
     struct capture_stats stats;
 };
 
@@ -45,5 +46,5 @@ bool blocked_may_stop(const struct reader *reader, struct subject *subject,
                       const struct system_call *call);
 
 /* Asks for a probe or a stop, unless one is pending. False if neither can be had. */
-bool running_ask(struct reader *reader, struct subject *subject);
+bool running_ask(struct reader *reader, struct subject *subject, bool bears_stop);
 bool running_ask_for_stop(struct reader *reader, struct subject *subject);

@@ -11,6 +11,9 @@ enum { BULK_TRANSFER = 16 << 10 };
 /* The longest that threads are held together for the sake of one that is slow to stop. */
 #define GATHERING_TIME (10 * MILLISECOND)
 
+/* About what it takes to switch to us, before we can read the clock. */
+#define SWITCHING_TIME (20 * MICROSECOND)
+
 /* How often to look whether a thread that has not answered has gone to sleep. */
 #define DRAIN_STEP (5 * MILLISECOND)
 
@@ -29,6 +32,8 @@ static bool request_stop(struct reader *reader, struct subject *subject)
     struct stop_request request = {subject, subject_remote(subject), subject->plan,
                                    subject->task.schedstat_fd};
     subject->blocked_since_asked = false;
+    subject->awake_from = reader->woke_at;
+    subject->awake_until = INT64_MAX;
     if (tracer_request(reader->tracer, &request)) {
         subject->pending = PENDING_STOP;
         arrput(reader->stopping, subject);
@@ -49,13 +54,20 @@ bool running_ask_for_stop(struct reader *reader, struct subject *subject)
     return true;
 }
 
-bool running_ask(struct reader *reader, struct subject *subject)
+bool running_ask(struct reader *reader, struct subject *subject, bool bears_stop)
 {
-    bool may_stop = reader->options.stop != STOP_NEVER;
+    bool may_stop = bears_stop && reader->options.stop != STOP_NEVER;
     if (subject->pending != PENDING_NOTHING ||
         ((!may_stop || subject_is_fragile(subject)) && probe_pool_arm(&reader->probes, subject)))
         return true;
     return may_stop && running_ask_for_stop(reader, subject);
+}
+
+static void note_falling_asleep(struct reader *reader)
+{
+    int64_t now = clock_now();
+    array_each(subject, reader->stopping)
+        (*subject)->awake_until = MIN((*subject)->awake_until, now);
 }
 
 void reader_end_round(struct reader *reader)
@@ -66,6 +78,7 @@ void reader_end_round(struct reader *reader)
     array_each(subject, reader->to_stop)
         if (request_stop(reader, *subject))
             *subject = NULL;
+    note_falling_asleep(reader);
     tracer_release_together(reader->tracer, clock_now() + GATHERING_TIME);
     array_each(refused, reader->to_stop) {
         if (*refused && subject_refresh(*refused, 0)) {
@@ -93,26 +106,48 @@ static bool retake_by_stop(struct reader *reader, struct subject *subject)
     return request_stop(reader, subject);
 }
 
-/* The time between our interrupt and the stop counts, except what the thread would have spent
- * waiting anyway: for a CPU, or in the kernel. */
+/* How long it waited for a CPU before it could stop. */
+static int64_t queued_for(const struct subject *subject, const struct stop *stop)
+{
+    return stop->mark.arrivals ? (int64_t)(stop->mark.queue_time - subject->queue_time) : 0;
+}
+
+/* A thread that joined the queue when we woke lost its CPU to us. */
+static bool was_displaced(const struct subject *subject, const struct stop *stop)
+{
+    int64_t queued = queued_for(subject, stop);
+    return !subject->blocked_since_asked && queued > 0 &&
+           stop->served_at - queued >= subject->awake_from - SWITCHING_TIME;
+}
+
+/* From our interrupt, or from when we took its CPU, to its release; less what the thread would
+ * have spent waiting anyway: in the kernel, or for a CPU that others had. */
 static int64_t pause_of(const struct subject *subject, const struct stop *stop)
 {
-    int64_t held = stop->released_at - stop->served_at;
+    int64_t held = stop->released_at - stop->served_at, queued = queued_for(subject, stop);
     if (subject->blocked_since_asked)
         return held;
-    int64_t queued =
-        stop->mark.arrivals ? (int64_t)(stop->mark.queue_time - subject->queue_time) : 0;
-    return MAX(held, stop->released_at - stop->asked_at - queued);
+    if (!was_displaced(subject, stop))
+        return MAX(held, stop->released_at - stop->asked_at - queued);
+    int64_t ours = MIN(subject->awake_until, stop->served_at) - subject->awake_from;
+    int64_t others = MAX(0, queued - ours - SWITCHING_TIME);
+    return MAX(held, stop->released_at - subject->awake_from - others);
 }
 
 static void count_stop(struct reader *reader, struct subject *subject, const struct stop *stop)
 {
-    capture_stats_add_pause(&reader->stats, pause_of(subject, stop));
     reader->stats.restarted_calls += stop->restarted;
     if (stop->ended_short && system_call_can_be_cut(subject->task.tid, &stop->call)) {
         reader->stats.cut_transfers++;
         subject->makes_long_transfers = true;
     }
+}
+
+/* Also true of a walk that crosses from one stack to another. */
+static bool is_beyond_probe(const struct walk *walk)
+{
+    return walk->depth > 0 &&
+           walk->frames[walk->depth - 1].sp - walk->frames[0].sp > PERF_STACK_LIMIT;
 }
 
 static void take_stop(struct reader *reader, struct subject *subject, const struct stop *stop)
@@ -138,11 +173,27 @@ static void take_stop(struct reader *reader, struct subject *subject, const stru
         subject->known_place = asked_place;
         subject->known_registers = stop->snapshot.registers;
     }
+    subject->outgrows_probe = is_beyond_probe(&walk);
     subject->mark = stop->mark;
     subject->was_blocked = false;
     reader->stats.stopped++;
     const struct system_call *call = stop->call.number == NO_SYSTEM_CALL ? NULL : &stop->call;
     reader_deliver(reader, subject, (struct reading){walk, &stop->snapshot, call, true});
+}
+
+static void take_and_time_stop(struct reader *reader, struct subject *subject,
+                               const struct stop *stop)
+{
+    int64_t pause = pause_of(subject, stop);
+    bool shares_our_cpu = was_displaced(subject, stop);
+    take_stop(reader, subject, stop);
+    /* Though released, it may have waited behind us while we unwound its stack. */
+    struct run_mark mark;
+    if (shares_our_cpu && task_read_mark(&subject->task, &mark) &&
+        mark.arrivals == stop->mark.arrivals)
+        pause += clock_now() - stop->released_at;
+    if (stop->happened)
+        capture_stats_add_pause(&reader->stats, pause);
 }
 
 static void take_probe(struct reader *reader, struct subject *subject,
@@ -159,7 +210,6 @@ static void take_probe(struct reader *reader, struct subject *subject,
     stack_plan_learn(&subject->plan, snapshot, &walk);
     /* A probe copies one stack, up to a limit. A stop does better, where it is safe. */
     if (walk.end == WALK_UNREADABLE) {
-        subject->outgrows_probe = true;
         if (!subject->makes_long_transfers)
             subject->makes_long_transfers = task_mean_transfer(&subject->task) >= BULK_TRANSFER;
         if (retake_by_stop(reader, subject))
@@ -180,7 +230,7 @@ static void take_answers(struct reader *reader)
     }
     for (struct stop stop; tracer_next(reader->tracer, &stop);)
         if (stop.owner)
-            take_stop(reader, stop.owner, &stop);
+            take_and_time_stop(reader, stop.owner, &stop);
 }
 
 static bool sleep_once(struct reader *reader, int fd, int64_t deadline)
@@ -193,7 +243,9 @@ static bool sleep_once(struct reader *reader, int fd, int64_t deadline)
     }
     size_t probes = arrlenu(reader->polled);
     arrput(reader->polled, ((struct pollfd){fd, POLLIN, 0}));
+    note_falling_asleep(reader);
     tracer_wait(reader->tracer, reader->polled, probes + 1, deadline);
+    reader->woke_at = clock_now();
     take_answers(reader);
 
     /* From the end, since removing one moves the last into its place. */

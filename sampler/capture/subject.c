@@ -1,5 +1,7 @@
 #include "sampler/capture/subject.h"
 
+#include <limits.h>
+
 #include "base/duration.h"
 
 /* In the kernel's clock ticks of CPU time, which are 10 ms. */
@@ -7,6 +9,11 @@ enum { FIRST_JUDGEMENT = 3, LATER_JUDGEMENTS = 10 };
 
 /* A thread with more of its time in the kernel than one part in this many is fragile. */
 enum { SYSTEM_TIME_PARTS = 4 };
+
+/* The CPU time that a thread may spend on a transfer between two sightings of it blocked there, and
+ * the CPU time that it takes to leave a call on waking. */
+#define TRANSFER_TIME (5 * MILLISECOND)
+#define WAKING_TIME (30 * MICROSECOND)
 
 static void judge(struct subject *subject)
 {
@@ -36,6 +43,28 @@ bool subject_refresh(struct subject *subject, int64_t age)
     subject->stat_read_at = now;
     judge(subject);
     return true;
+}
+
+void subject_note_call(struct subject *subject, const struct system_call *call,
+                       struct run_mark mark)
+{
+    subject->delicate_from = mark.run_time;
+    subject->delicate_for = 0;
+    if (system_call_transfer_size(subject_remote(subject), call) > PIPE_BUF &&
+        system_call_can_be_cut(subject->task.tid, call)) {
+        subject->makes_long_transfers = true;
+        subject->delicate_for = TRANSFER_TIME;
+    } else if (system_call_may_hide_timeout(subject->task.tid, call)) {
+        subject->delicate_for = WAKING_TIME;
+    }
+}
+
+bool subject_is_midway(const struct subject *subject, struct run_mark mark)
+{
+    /* The counter lags while a thread is on a CPU, so no time at all may be some milliseconds. */
+    uint64_t used = mark.run_time - subject->delicate_from;
+    return mark.arrivals && used < subject->delicate_for &&
+           (used > 0 || subject->delicate_for == TRANSFER_TIME);
 }
 
 bool subject_is_fragile(const struct subject *subject)

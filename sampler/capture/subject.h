@@ -19,17 +19,22 @@ struct subject {
     bool was_blocked;     /* when the mark was read */
 
     enum pending pending;
-    int retakes;              /* of the pending read, for want of bytes or maps */
-    uint64_t queue_time;      /* the scheduler's counter, when the stop was asked for */
-    bool blocked_since_asked; /* so the time until it stopped was none of our doing */
-    struct perf_probe *probe; /* or NULL */
+    int retakes;                     /* of the pending read, for want of bytes or maps */
+    uint64_t queue_time;             /* the scheduler's counter, when the stop was asked for */
+    int64_t awake_from, awake_until; /* our own stretch of work in which it was asked for */
+    bool blocked_since_asked;        /* so the time until it stopped was none of our doing */
+    struct perf_probe *probe;        /* or NULL */
     int64_t probe_armed_at;
 
     /* What decides between a stop and a probe. */
     uint64_t judged_user_ticks, judged_system_ticks;
     bool lives_in_user_code; /* false until it has shown so */
     bool makes_long_transfers;
-    bool outgrows_probe;
+    bool outgrows_probe; /* as of its last stop */
+
+    /* If it was last seen blocked in a call that a stop would damage even after it has woken: its
+     * CPU time then, and how much more it may use and still be in that call. Else 0. */
+    uint64_t delicate_from, delicate_for;
 
     /* The registers from stopping it where it was blocked, and which place that was. */
     uint64_t asked_place, known_place;
@@ -44,6 +49,13 @@ bool subject_refresh(struct subject *subject, int64_t age);
 
 /* Whether stopping it while it runs might cut a transfer short. */
 bool subject_is_fragile(const struct subject *subject);
+
+/* Notes the call that it is blocked in. */
+void subject_note_call(struct subject *subject, const struct system_call *call,
+                       struct run_mark mark);
+
+/* Whether, though it is running, it is probably still in a call that a stop would damage. */
+bool subject_is_midway(const struct subject *subject, struct run_mark mark);
 
 static inline struct remote subject_remote(const struct subject *subject)
 {

@@ -34,6 +34,13 @@ bool system_call_survives_stop(pid_t tid, const struct system_call *call)
     return traits->restart == RESTART_CLEAN;
 }
 
+bool system_call_may_hide_timeout(pid_t tid, const struct system_call *call)
+{
+    struct statx status;
+    return system_call_traits(call->number)->transfer == TRANSFER_IN &&
+           stat_descriptor(tid, call, &status) && S_ISSOCK(status.stx_mode);
+}
+
 static uint64_t vector_size(struct remote remote, uint64_t address, uint64_t count)
 {
     struct iovec pieces[UIO_MAXIOV];

@@ -44,6 +44,10 @@ const struct system_call_traits *system_call_traits(long number);
 /* Whether a thread that is blocked in `call` can be stopped without its noticing. */
 bool system_call_survives_stop(pid_t tid, const struct system_call *call);
 
+/* Whether a stop just after the call's timeout may turn that into EINTR, which we would restart: a
+ * Unix socket looks for signals before it looks at the time. */
+bool system_call_may_hide_timeout(pid_t tid, const struct system_call *call);
+
 /* How many bytes a transfer asked for; 0 for other calls. Safe in a signal handler. */
 uint64_t system_call_transfer_size(struct remote remote, const struct system_call *call);
 

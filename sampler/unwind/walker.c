@@ -31,6 +31,13 @@ static inline bool read_word(struct walker *walker, uint64_t address, uint64_t *
     return false;
 }
 
+/* An epilogue's rules still name the slots that it has popped. Those lie below sp, which a perf
+ * event does not copy, and their registers are back in place. */
+static bool was_popped(const struct walker *walker, uint64_t slot)
+{
+    return walker->interrupted && slot < walker->registers.values[REGISTER_SP];
+}
+
 static enum walk_end step_by_compact_rule(struct walker *walker, const struct unwind_rule *rule)
 {
     struct registers *registers = &walker->registers;
@@ -47,9 +54,10 @@ static enum walk_end step_by_compact_rule(struct walker *walker, const struct un
             continue;
         unsigned number = preserved_registers[i];
         uint64_t slot = cfa - (uint64_t)rule->slots[i] * WORD_SIZE;
-        if (!read_word(walker, slot, &registers->values[number]))
+        if (read_word(walker, slot, &registers->values[number]))
+            known |= 1U << number;
+        else if (!was_popped(walker, slot))
             return WALK_UNREADABLE;
-        known |= 1U << number;
     }
     if (!read_word(walker, cfa - WORD_SIZE, &registers->values[REGISTER_PC]))
         return WALK_UNREADABLE;
@@ -156,6 +164,9 @@ static enum walk_end step_by_row(struct walker *walker, const struct cfi_row *ro
         end = is_already_restored(row, number, &frame)
                   ? add_to_register(frame.registers, number, 0, &value)
                   : find_value(walker, &row->registers[number], number, &frame, &value);
+        if (end == WALK_UNREADABLE && (PRESERVED_REGISTER_MASK >> number & 1) &&
+            !row->is_signal_frame && was_popped(walker, walker->missing_address))
+            end = add_to_register(frame.registers, number, 0, &value);
         if (end == STEPPED)
             registers_set(&caller, number, value);
         else if (number == REGISTER_SP || number == REGISTER_PC)

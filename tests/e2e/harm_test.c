@@ -74,11 +74,11 @@ TEST_EACH(sensitive_calls_are_undisturbed, COUNT_OF(settings))
     if (settings[_i].needs_perf)
         require_perf();
     struct child target = target_start("sensitive");
-    /* A first stop may cut a write that was never seen blocked, so the reader starts later. */
-    struct child recorder =
-        start_under(settings[_i].wrapper, target.pid,
-                    test_format("-r 1000 -d %ldms %s", quick_or_soak(1200, 10000),
-                                settings[_i].options));
+    /* A first stop may cut a write that was never seen blocked, so the slow reader starts
+     * only once the sampler has read /proc for some ticks. */
+    struct child recorder = start_under(
+        settings[_i].wrapper, target.pid,
+        test_format("-r 1000 -d %ldms %s", quick_or_soak(1200, 10000), settings[_i].options));
     while (strtol(proc_field(test_read_file(test_format("/proc/%d/io", recorder.pid)), "syscr"),
                   NULL, 10) < 2000)
         usleep(1000);
@@ -117,10 +117,17 @@ TEST(naive_stops_disturb_every_sensitive_call)
             stop_naively(*tid);
     const char *report = child_finish(&target).out;
     static const char *const damage[] = {
-        "epoll_wait: EINTR stretched", "epoll_pwait: EINTR stretched",
-        "sigtimedwait: EINTR stretched", "semop: EINTR", "semtimedop: EINTR stretched",
-        "recv: EINTR stretched", "stuck_write: short", "drained_write: short",
-        "drained_send: short", "alternating: EINTR", "restless: EINTR",
+        "epoll_wait: EINTR stretched",
+        "epoll_pwait: EINTR stretched",
+        "sigtimedwait: EINTR stretched",
+        "semop: EINTR",
+        "semtimedop: EINTR stretched",
+        "recv: EINTR stretched",
+        "stuck_write: short",
+        "drained_write: short",
+        "drained_send: short",
+        "alternating: EINTR",
+        "restless: EINTR",
     };
     for (size_t i = 0; i < COUNT_OF(damage); i++)
         assert_contains(report, damage[i]);
@@ -217,10 +224,30 @@ TEST(stop_never_causes_no_stop)
     ck_assert_int_eq(recording_stat("stops"), 0);
 }
 
+TEST(stop_all_stops_clean_waits_and_leaves_sensitive_ones)
+{
+    pid_t pid = target_start("sensitive").pid;
+    recording_of(pid, "-d 50ms");
+    long clean = voluntary_switches(pid, "listener"), fragile = voluntary_switches(pid, "semop");
+    const char *folded = recording_of(pid, "--stop all");
+    ck_assert_int_gt(stacks_count(folded, "in_semop;"), 30);
+    ck_assert_int_eq(voluntary_switches(pid, "semop"), fragile);
+    ck_assert_int_gt(voluntary_switches(pid, "listener"), clean + 30);
+}
+
+TEST(thread_that_lives_in_the_kernel_is_not_stopped_for_its_epilogues)
+{
+    require_perf();
+    const char *folded = recording_of(target_start("epilogues").pid, "-r 2000");
+    ck_assert_int_eq(recording_stat("stops"), 0);
+    ck_assert_int_gt(stacks_count(folded, "pop_much$"), 0);
+    assert_lacks(folded, "[truncated]");
+}
+
 TEST(stop_never_is_refused_where_perf_is_forbidden)
 {
-    struct result result = run(NO_PERF " stacktap record %d --stop never -o out.folded",
-                               target_start("crowd 1").pid);
+    struct result result =
+        run(NO_PERF " stacktap record %d --stop never -o out.folded", target_start("crowd 1").pid);
     ck_assert_int_eq(result.status, 1);
     assert_contains(result.err, "--stop never needs perf events, but perf events ");
     ck_assert_int_ne(access("out.folded", F_OK), 0);

@@ -206,6 +206,7 @@ int main(void)
         pthread_setname_np(waiter->thread, waiter->name);
     }
     pthread_create(&interrupter, NULL, interrupt, &lost);
+    pthread_setname_np(pthread_self(), "listener");
     say_ready();
     await_line();
     pthread_create(&reader, NULL, drain, &drained[0]);

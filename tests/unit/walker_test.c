@@ -3,7 +3,17 @@
 #include "sampler/unwind/walker.h"
 #include "tests/harness/test.h"
 
-enum { LEAF = 110, FRAMED = 210, BARE = 310, SIGNAL = 410, STILL = 510, ROOT = 610, NO_CODE = 900 };
+enum {
+    LEAF = 110,
+    FRAMED = 210,
+    BARE = 310,
+    SIGNAL = 410,
+    STILL = 510,
+    ROOT = 610,
+    POPPED = 710,
+    POPPED_ROW = 810,
+    NO_CODE = 1000
+};
 #define STACK(word) (0x10000 + (word)*UINT64_C(8))
 
 /* Its frame holds the interrupted sp and pc. */
@@ -14,6 +24,14 @@ static struct cfi_row signal_row = {
     .is_signal_frame = true,
 };
 
+/* The end of an epilogue: fp has been popped, though the rule still names its slot. */
+static struct cfi_row popped_row = {
+    .cfa = {CFI_FROM_REGISTER, .number = REGISTER_SP, .offset = 8},
+    .registers = {[REGISTER_SP] = {CFI_FROM_CFA},
+                  [REGISTER_FP] = {CFI_AT_CFA, .offset = -16},
+                  [REGISTER_PC] = {CFI_AT_CFA, .offset = -8}},
+};
+
 static const struct unwind_rule rules[] = {
     [LEAF / 100] = {RULE_COMPACT, REGISTER_SP, .cfa_offset = 8},
     [FRAMED / 100] = {RULE_COMPACT, REGISTER_FP, {0, 2}, .cfa_offset = 16},
@@ -21,6 +39,8 @@ static const struct unwind_rule rules[] = {
     [SIGNAL / 100] = {RULE_ROW, .row = &signal_row},
     [STILL / 100] = {RULE_COMPACT, REGISTER_SP, .cfa_offset = 0},
     [ROOT / 100] = {.kind = RULE_ROOT},
+    [POPPED / 100] = {RULE_COMPACT, REGISTER_SP, {0, 2}, .cfa_offset = 8},
+    [POPPED_ROW / 100] = {RULE_ROW, .row = &popped_row},
 };
 
 static const struct unwind_rule *find(void *context __attribute__((unused)),
@@ -34,7 +54,7 @@ static const struct unwind_rule *find(void *context __attribute__((unused)),
 static struct walk walk_words(uint64_t pc, uint64_t fp, const uint64_t *words, size_t size)
 {
     static const struct code_region regions[] = {{.start = 100, .end = 300},
-                                                 {.start = 300, .end = 700}};
+                                                 {.start = 300, .end = 900}};
     static struct walk_frame frames[UNWIND_MAX_DEPTH];
     struct snapshot snapshot = {.ranges = {{STACK(0), size, (const unsigned char *)words}},
                                 .range_count = 1};
@@ -60,6 +80,13 @@ static const struct {
      {FRAMED, 0, STACK(4), BARE, 0, ROOT},
      WALK_ROOT,
      .addresses = {LEAF, FRAMED - 1, BARE - 1, ROOT - 1}},
+    /* Epilogues, with nothing copied below sp. */
+    {POPPED, STACK(1), {FRAMED, 0, ROOT}, WALK_ROOT, .addresses = {POPPED, FRAMED - 1, ROOT - 1}},
+    {POPPED_ROW,
+     STACK(1),
+     {FRAMED, 0, ROOT},
+     WALK_ROOT,
+     .addresses = {POPPED_ROW, FRAMED - 1, ROOT - 1}},
     /* A call that is its function's last instruction. */
     {LEAF, 0, {200, ROOT}, WALK_ROOT, .addresses = {LEAF, 199, ROOT - 1}},
     /* A signal from a lower stack, at a function's first instruction. */
@@ -92,7 +119,8 @@ TEST_EACH(walk_gives_its_frames_and_why_it_ended, COUNT_OF(cases))
         ck_assert_uint_eq(walk.frames[i].region, walk.frames[i].address >= 300);
     }
     ck_assert_uint_eq(cases[_i].addresses[walk.depth], 0);
-    ck_assert_uint_eq(walk.missing_address, cases[_i].missing_address);
+    if (walk.end == WALK_UNREADABLE)
+        ck_assert_uint_eq(walk.missing_address, cases[_i].missing_address);
     ck_assert_int_eq(walk.met_unknown_code, cases[_i].met_unknown_code);
 }
 

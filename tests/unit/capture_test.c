@@ -1,0 +1,164 @@
+/* The parts of the capture engine, on this process's own memory and on a child's threads. */
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "sampler/capture/perf_probe.h"
+#include "sampler/capture/tracer.h"
+#include "tests/harness/recording.h"
+
+static const struct {
+    const char *release;
+    bool is_dangerous;
+} kernels[] = {
+    {"6.16.0", true},
+    {"6.17.6-300.fc43.x86_64", true},
+    {"6.16-amd64", true},
+    {"6.17-rc7", true},
+    {"6.15.4-200.fc42.x86_64", false},
+    {"6.18.0", false},
+    {"6.1.16", false},
+    {"5.16.0", false},
+    {"6.170.1", false},
+    {"", false},
+};
+
+TEST_EACH(perf_events_are_avoided_on_kernels_that_they_can_hang, COUNT_OF(kernels))
+{
+    ck_assert_int_eq(perf_probe_is_dangerous_on(kernels[_i].release), kernels[_i].is_dangerous);
+}
+
+enum { STACK_SIZE = 4 << 20, FRAME_SIZE = 512, MOST_COPIES = 5 };
+
+/* The top of a new stack, with a page that cannot be read at either end. */
+static uint64_t new_stack(void)
+{
+    size_t page = (size_t)getpagesize();
+    char *low = mmap(NULL, STACK_SIZE + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ck_assert(low != MAP_FAILED && mprotect(low + page, STACK_SIZE, PROT_READ | PROT_WRITE) == 0);
+    return (uintptr_t)low + page + STACK_SIZE;
+}
+
+/* Frames from `sp` up to `end`. A list of them ends with an empty one. */
+struct stretch {
+    uint64_t sp, end;
+};
+
+static struct walk walk_over(const struct stretch *stretches, const struct snapshot *snapshot)
+{
+    static struct walk_frame frames[2 * STACK_SIZE / FRAME_SIZE];
+    struct walk walk = {.frames = frames, .end = WALK_ROOT};
+    for (; stretches->sp; stretches++) {
+        for (uint64_t sp = stretches->sp, word; sp < stretches->end; sp += FRAME_SIZE) {
+            frames[walk.depth++].sp = sp;
+            bool is_root = !stretches[1].sp && sp + FRAME_SIZE >= stretches->end;
+            walk.missing_address = sp + FRAME_SIZE - sizeof word;
+            if (!is_root && !snapshot_read(snapshot, walk.missing_address, &word, sizeof word)) {
+                walk.end = WALK_UNREADABLE;
+                return walk;
+            }
+        }
+    }
+    return walk;
+}
+
+struct outcome {
+    int copies;
+    size_t bytes; /* of the last copy */
+    bool is_whole;
+};
+
+static struct outcome capture(struct stack_plan *plan, struct stretch first, struct stretch second)
+{
+    static unsigned char buffer[2 * STACK_SIZE];
+    struct snapshot snapshot = {0};
+    registers_set(&snapshot.registers, REGISTER_SP, first.sp);
+    for (int copies = 1;; copies++) {
+        ck_assert_int_le(copies, MOST_COPIES);
+        size_t bytes =
+            stack_plan_copy(plan, (struct remote){getpid(), -1}, &snapshot, buffer, sizeof buffer);
+        struct walk walk = walk_over((struct stretch[]){first, second, {0}}, &snapshot);
+        if (!stack_plan_learn(plan, &snapshot, &walk))
+            return (struct outcome){copies, bytes, walk.end == WALK_ROOT};
+    }
+}
+
+static struct outcome capture_depth(struct stack_plan *plan, uint64_t root, size_t depth)
+{
+    return capture(plan, (struct stretch){root - depth, root}, (struct stretch){0});
+}
+
+TEST(plan_copies_only_the_used_stack_and_follows_its_growth)
+{
+    struct stack_plan plan = {0};
+    uint64_t root = new_stack() - (1 << 20);
+    ck_assert(capture_depth(&plan, root, 4096).is_whole);
+    for (size_t depth = 1024; depth <= 2 << 20; depth *= 2) {
+        struct outcome outcome = capture_depth(&plan, root, depth);
+        ck_assert(outcome.is_whole);
+        ck_assert_int_eq(outcome.copies, 1);
+        ck_assert_uint_le(outcome.bytes, depth + FRAME_SIZE);
+    }
+}
+
+TEST(plan_reaches_the_root_of_a_stack_that_is_full_at_first_sight)
+{
+    struct stack_plan plan = {0};
+    uint64_t root = new_stack();
+    ck_assert(capture_depth(&plan, root, STACK_SIZE).is_whole);
+    ck_assert_int_eq(capture_depth(&plan, root, STACK_SIZE).copies, 1);
+}
+
+TEST_EACH(plan_follows_a_handler_from_a_signal_stack_above_or_below, 2)
+{
+    uint64_t one = new_stack(), other = new_stack();
+    uint64_t home = _i ? MAX(one, other) : MIN(one, other), away = one + other - home;
+    struct stack_plan plan = {0};
+    ck_assert(capture_depth(&plan, home, 4096).is_whole);
+    struct stretch handler = {away - 2048, away};
+    for (size_t depth = 8192; depth <= 1 << 20; depth *= 4) {
+        ck_assert(capture(&plan, handler, (struct stretch){home - depth, home}).is_whole);
+        ck_assert_int_eq(capture(&plan, handler, (struct stretch){home - depth, home}).copies, 1);
+    }
+    ck_assert_uint_le(capture_depth(&plan, home, 4096).bytes, 4096 + FRAME_SIZE);
+}
+
+TEST(plan_serves_coroutines_on_several_stacks)
+{
+    struct stack_plan plan = {0};
+    uint64_t roots[] = {new_stack(), new_stack(), new_stack()};
+    for (size_t i = 0; i < 3 * COUNT_OF(roots); i++)
+        ck_assert(capture_depth(&plan, roots[i % COUNT_OF(roots)], 100 << 10).is_whole);
+}
+
+TEST(plan_gives_up_on_a_stack_that_runs_into_unmapped_memory)
+{
+    struct stack_plan plan = {0};
+    ck_assert(!capture_depth(&plan, new_stack() + 2048, 8192).is_whole);
+}
+
+TEST(threads_held_together_are_all_stopped_before_any_is_released)
+{
+    pid_t pid = target_start("crowd 4").pid;
+    SCOPED(array_free) pid_t *tids = proc_list(AT_FDCWD, test_format("/proc/%d/task", pid));
+    struct tracer *tracer = tracer_create(0);
+    tracer_enter(tracer);
+    for (int round = 0; round < 10; round++) {
+        tracer_hold_together(tracer);
+        array_each(tid, tids)
+            ck_assert(tracer_request(tracer,
+                                     &(struct stop_request){tid, {*tid, -1}, .schedstat_fd = -1}));
+        tracer_release_together(tracer, clock_now() + 10 * SECOND);
+        int64_t last_stop = 0, first_release = INT64_MAX, answers = 0;
+        for (struct stop stop; tracer_next(tracer, &stop); answers++) {
+            ck_assert(stop.happened && stop.snapshot.ranges[0].size > 0);
+            last_stop = MAX(last_stop, stop.served_at);
+            first_release = MIN(first_release, stop.released_at);
+        }
+        ck_assert_int_eq(answers, 5);
+        ck_assert_int_le(last_stop, first_release);
+    }
+    tracer_leave(tracer);
+    tracer_destroy(tracer);
+}
