@@ -1,0 +1,105 @@
+/* Each cause of a refusal is named, with the command that mends it. */
+#include "base/array.h"
+#include "sampler/target/access.h"
+#include "sampler/target/proc.h"
+#include "tests/harness/ordeal.h"
+
+static void assert_refused(const char *stacktap, pid_t pid, const char *cause, const char *remedy)
+{
+    /* LeakSanitizer itself needs ptrace. */
+    struct result result = run("ASAN_OPTIONS=detect_leaks=0 %s %d -d 0.1", stacktap, pid);
+    ck_assert_int_eq(result.status, 1);
+    assert_contains(result.err, cause);
+    assert_contains(result.err, remedy);
+    assert_lacks(result.err, "Sampling ");
+}
+
+static void require_root(void)
+{
+    if (geteuid() != 0)
+        test_skip("only root can change its user and capabilities");
+}
+
+TEST(another_users_process_needs_sudo)
+{
+    require_root();
+    pid_t pid = target_start("ordeals doomed").pid;
+    assert_refused(ordeal_program(WAY_USER, "stacktap"), pid, "another user",
+                   test_format("'sudo ./stacktap %d'", pid));
+}
+
+TEST(a_process_that_is_not_dumpable_needs_sudo)
+{
+    assert_refused(ordeal_program(WAY_USER, "stacktap"), ordeal_start(WAY_USER, "secretive").pid,
+                   "not dumpable", "'sudo ./stacktap ");
+}
+
+TEST(root_without_the_capability_is_told_to_add_it)
+{
+    require_root();
+    assert_refused("setpriv --bounding-set -sys_ptrace --inh-caps -sys_ptrace stacktap",
+                   target_start("ordeals doomed").pid, "lack CAP_SYS_PTRACE",
+                   "--cap-add SYS_PTRACE");
+}
+
+TEST(a_seccomp_filter_is_named)
+{
+    assert_refused("without_ptrace stacktap", target_start("ordeals doomed").pid, "seccomp",
+                   "--cap-add SYS_PTRACE");
+}
+
+TEST(a_32_bit_program_is_refused)
+{
+    test_write_file("narrow.s", ".globl _start\n_start: mov $29, %eax\nint $0x80\njmp _start\n");
+    if (run("cc -m32 -nostdlib -static -o narrow narrow.s && timeout 0.05 ./narrow").status != 124)
+        test_skip("32-bit x86 programs cannot be built or run here");
+    pid_t pid = child_start("./narrow").pid;
+    run_ok("until grep -q narrow /proc/%d/comm; do sleep 0.01; done", pid);
+    assert_refused("stacktap", pid, "not a 64-bit", "perf record");
+}
+
+static const char *refusal_of_mock(unsigned flags)
+{
+    run_ok("mkdir -p mock/task/7");
+    test_write_file("mock/task/7/stat",
+                    test_format("7 (mock) S 2 0 0 0 -1 %u 0 0 0 0 0 0 0 0 20 0 1 0\n", flags));
+    struct error error;
+    ck_assert(!access_check(open("mock", O_RDONLY | O_CLOEXEC), 7, &error));
+    return test_format("%s", error.message);
+}
+
+TEST(a_kernel_thread_is_pointed_to_its_kernel_stack)
+{
+    const char *message = refusal_of_mock(0x00200000);
+    assert_contains(message, "kernel thread");
+    assert_contains(message, "sudo cat /proc/7/stack");
+}
+
+static const struct {
+    int level;
+    bool is_root;
+    const char *cause, *remedy;
+} yama_levels[] = {
+    {1, false, "ptrace_scope is 1", "sudo sysctl kernel.yama.ptrace_scope=0"},
+    {2, false, "ptrace_scope is 2", "sudo stacktap 7"},
+    {3, false, "ptrace_scope is 3", "reboot"},
+    {3, true, "ptrace_scope is 3", "reboot"},
+    {1, true, "security module", "dmesg"},
+};
+
+TEST_EACH(yama_is_blamed_only_at_a_level_that_applies, COUNT_OF(yama_levels))
+{
+    struct access_facts facts = {
+        .pid = 7,
+        .own_uid = yama_levels[_i].is_root ? 0 : 1000,
+        .same_credentials = true,
+        .is_dumpable = true,
+        .has_capability = yama_levels[_i].is_root,
+        .yama_level = yama_levels[_i].level,
+        .own_program = "stacktap",
+    };
+    struct error error;
+    access_explain(&facts, &error);
+    assert_contains(error.message, yama_levels[_i].cause);
+    assert_contains(error.message, yama_levels[_i].remedy);
+}

@@ -1,0 +1,75 @@
+#include "tests/harness/ordeal.h"
+
+#include "base/text.h"
+#include "sampler/capture/perf_probe.h"
+#include "sampler/target/proc.h"
+
+const char *ordeal_program(enum way way, const char *built)
+{
+    /* A copy, since the build directory may be closed to another user. */
+    const char *name = text_base_name(built);
+    if (access(name, X_OK) != 0)
+        run_ok("install -m 755 '%s' .", test_built(built));
+    bool changes_user = way == WAY_USER && geteuid() == 0;
+    return test_format(
+        "%s./%s", changes_user ? "setpriv --reuid 65534 --regid 65534 --clear-groups " : "", name);
+}
+
+const char *ordeal_recorder(enum way way)
+{
+    if (way == WAY_NEVER) {
+        struct error error;
+        struct perf_probe *probe = perf_probe_create_anchor(&error);
+        if (!probe)
+            test_skip(error.message);
+        perf_probe_destroy(probe);
+    }
+    const char *stop = way == WAY_ALL ? "all" : way == WAY_NEVER ? "never" : "running";
+    return test_format("%s record -o out.folded --stats stats.json --stop %s",
+                       ordeal_program(way, "stacktap"), stop);
+}
+
+struct child ordeal_start(enum way way, const char *arguments)
+{
+    return target_start(test_format("%s %s", ordeal_program(way, "targets/ordeals"), arguments));
+}
+
+struct child ordeal_record(enum way way, pid_t pid, const char *options)
+{
+    struct child recorder = child_start("%s %d %s", ordeal_recorder(way), pid, options);
+    recording_await_start(&recorder);
+    return recorder;
+}
+
+char *ordeal_recording_of(enum way way, pid_t pid, const char *options)
+{
+    struct child recorder = ordeal_record(way, pid, test_format("-d 300ms -r 500 %s", options));
+    return recording_finish(&recorder);
+}
+
+void ordeal_await_state(pid_t pid, char state)
+{
+    for (struct proc_stat stat;; usleep(1000)) {
+        ck_assert(proc_read_stat(AT_FDCWD, proc_path("/proc/%d/stat", pid).text, &stat));
+        if (stat.state == state)
+            return;
+    }
+}
+
+void ordeal_assert_free(struct child *target)
+{
+    target_nudge(target);
+    ck_assert_str_eq(child_read_line(target), "alive");
+    const char *held = "^(TracerPid:.[1-9]|State:.[tT])";
+    ck_assert_str_eq(run("grep -E '%s' /proc/%d/task/*/status", held, target->pid).out, "");
+}
+
+void ordeal_assert_threads(const char *folded, const char *pattern, double least, double most)
+{
+    double periods = (recording_stat("duration_seconds") - recording_stat("lost_seconds")) *
+                     recording_stat("rate_asked");
+    double threads = (double)stacks_count(folded, pattern) / periods;
+    ck_assert_msg(threads >= least && threads <= most,
+                  "'%s' has %.3f threads, not %g to %g:\n%.3000s", pattern, threads, least, most,
+                  folded);
+}

@@ -1,0 +1,77 @@
+/* One thread's account, on simulated lives. */
+#include "sampler/account.h"
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "base/random.h"
+#include "tests/harness/test.h"
+
+enum { TICKS = 2000000, LONGEST_STRIDE = 64 };
+
+struct outcome {
+    double periods, busy_periods; /* the truth */
+    double counted, counted_busy, visits;
+};
+
+/* The thread sleeps, but for bursts of `length` ticks that begin with a `chance` at each tick. */
+static struct outcome live(double chance, int length, int most_periods, uint64_t seed)
+{
+    OWNED(tally) *tally = tally_create(10 * MILLISECOND);
+    struct books books = {.tally = tally, .random = seed};
+    struct account account = account_open(&books, 1, 1);
+    struct outcome outcome = {0};
+    uint64_t random = ~seed;
+    bool has_run = true;
+    for (int64_t tick = 1, next_visit = 0, busy_until = 0; tick <= TICKS; tick++) {
+        books.tick = (struct credit){1, 1 + (int64_t)(random_fraction(&random) * most_periods)};
+        books.clock = (struct credit){tick, books.clock.periods + books.tick.periods};
+        if (tick >= busy_until && random_fraction(&random) < chance)
+            busy_until = tick + length;
+        bool is_busy = tick < busy_until;
+        has_run |= is_busy;
+        outcome.busy_periods += (double)(is_busy * books.tick.periods);
+        if (tick < next_visit)
+            continue;
+        struct account before = account;
+        account.walk_end = WALK_ROOT;
+        account_visited(&account, &before, &books,
+                        (struct look){has_run ? LOOK_READ : LOOK_UNCHANGED,
+                                      is_busy ? STATE_RUNNING : STATE_WAITING});
+        account_pay(&account, &books, STATE_RUNNING);
+        account_pay(&account, &books, STATE_WAITING);
+        next_visit = account_plan_visit(&account, &books, LONGEST_STRIDE);
+        has_run = is_busy;
+        outcome.visits++;
+    }
+    account_catch_up(&account, &books, books.clock);
+    outcome.periods = (double)books.clock.periods;
+    array_each(sample, tally->counts->samples) {
+        double periods = profile_count_of(tally->counts, sample->weight);
+        outcome.counted += periods;
+        outcome.counted_busy += sample->labels.state == STATE_RUNNING ? periods : 0;
+    }
+    return outcome;
+}
+
+TEST(a_sleeper_gets_all_its_time_from_few_visits)
+{
+    struct outcome outcome = live(0, 0, 3, 1);
+    ck_assert_double_eq(outcome.counted, outcome.periods);
+    ck_assert_double_eq_tol(outcome.visits / TICKS, 1.0 / LONGEST_STRIDE, 0.001);
+}
+
+static const struct {
+    double chance;
+    int length, most_periods;
+    double tolerance; /* about three standard errors: few of the rarest bursts are seen */
+} lives[] = {
+    {0.1, 1, 1, 0.01}, {0.002, 1, 1, 0.3}, {0.001, 10, 1, 0.15}, {0.001, 200, 4, 0.03},
+};
+
+TEST_EACH(bursts_get_their_share_and_the_total_stays_whole, COUNT_OF(lives))
+{
+    struct outcome outcome = live(lives[_i].chance, lives[_i].length, lives[_i].most_periods, _i);
+    ck_assert_double_ge(outcome.counted, outcome.periods);
+    ck_assert_double_le(outcome.counted, outcome.periods + LONGEST_STRIDE * lives[_i].most_periods);
+    ck_assert_double_eq_tol(outcome.counted_busy / outcome.busy_periods, 1, lives[_i].tolerance);
+}
