@@ -92,10 +92,19 @@ static bool check_outputs(struct recording *recording, struct error *error)
             atomic_file_check(options->sampling.stats_path, error));
 }
 
+/* Else a descriptor of ours would take a closed stream's number, and receive our messages. */
+static void occupy_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
 /* Everything that can be known to fail, before a command is run or a thread is touched. */
 static bool prepare(struct recording *recording, struct error *error)
 {
     struct record_options *options = &recording->options;
+    occupy_closed_streams();
     if (options->command && !launch_prepare(&recording->launch, options->command, error))
         return false;
     recording->pid = options->sampling.sampler.own_child = recording->launch.pid;
@@ -112,6 +121,13 @@ static bool prepare(struct recording *recording, struct error *error)
         return false;
     describe_target(recording);
     return check_outputs(recording, error);
+}
+
+/* While we sample, a remark is dropped rather than waited for: nobody would end the run. */
+static bool can_remark(void)
+{
+    struct pollfd room = {STDERR_FILENO, POLLOUT, 0};
+    return poll(&room, 1, 0) == 1;
 }
 
 static void announce(const struct recording *recording, int64_t processes)
@@ -164,30 +180,39 @@ static void await_end(struct recording *recording)
         if (fds[0].revents || (signal_number && signal_number != SIGTSTP) ||
             (child && has_exited(child)))
             break;
-        if (shows_progress)
+        if (shows_progress && can_remark())
             show_progress(recording, clock_now() - start);
     }
     sampler_stop(recording->sampler);
-    if (shows_progress)
+    if (shows_progress && can_remark())
         fputs("\r\033[K", stderr);
 }
 
-/* The samples cannot be taken again, so if a file failed they go where there may still be room. */
-static void rescue(struct recording *recording, const struct view *view)
+static bool rescue_in(const char *directory, struct recording *recording, const struct view *view)
 {
-    const char *directory = getenv("TMPDIR");
     SCOPED(pointer_free)
-    char *folder = memory_format("%s/stacktap-XXXXXX", directory ? directory : P_tmpdir);
+    char *folder = memory_format("%s/stacktap-XXXXXX", directory);
     if (!mkdtemp(folder))
-        return;
+        return false;
+    free(recording->rescue_path);
     recording->rescue_path = memory_format("%s/%s" LOSSLESS_ENDING, folder, recording->stem);
     SCOPED(outputs_clear) struct outputs spare = {0};
     outputs_add(&spare, recording->rescue_path);
     struct error ignored;
     if (output_write(&spare.files[0], view, &ignored))
+        return true;
+    rmdir(folder);
+    return false;
+}
+
+/* The samples cannot be taken again, so if a file failed they go where there may still be room:
+ * at worst in memory, since the temporary directory is often on the disk that filled. */
+static void rescue(struct recording *recording, const struct view *view)
+{
+    const char *directory = getenv("TMPDIR");
+    if (rescue_in(directory ? directory : P_tmpdir, recording, view) ||
+        rescue_in("/dev/shm", recording, view))
         cli_say("the samples were saved in %s", recording->rescue_path);
-    else
-        rmdir(folder);
 }
 
 static bool write_outputs(struct recording *recording, const struct view *view, bool to_stream)
@@ -209,6 +234,7 @@ static bool save(struct recording *recording)
 {
     struct record_options *options = &recording->options;
     OWNED(tally) *tally = sampler_take(recording->sampler);
+    sampler_remove_all(recording->sampler); /* the outputs may need their descriptors */
     OWNED(profile) *profile = naming_name_tally(tally);
     profile->command = profile_add_string(profile, recording->command);
     summary_count(&recording->summary, profile);
@@ -228,9 +254,14 @@ static bool save(struct recording *recording)
     if (stats_path && !summary_write_json(&recording->summary, stats_path, &error))
         wrote_all = !cli_fail(&error);
     /* From here a full pipe may block us, and Ctrl-C should work. */
-    if (!options->command)
+    if (!options->command || has_exited(recording->launch.pid))
         signals_release(&recording->signals);
-    wrote_all = write_outputs(recording, view, true) && wrote_all;
+    if (!write_outputs(recording, view, true)) {
+        wrote_all = false;
+        /* A pipe's reader chose to leave, but a file ran out of room. */
+        if (!recording->rescue_path && lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0)
+            rescue(recording, view);
+    }
     summary_print(&recording->summary, view);
     if (!recording->summary.samples)
         warner_say(&cli_warner, "the run ended before the first sample; try a higher --rate");
@@ -266,7 +297,8 @@ static int record(int argc, char **argv, int64_t target_duration)
     int64_t cpu_time_before = clock_read(CLOCK_PROCESS_CPUTIME_ID);
     if (!sampler_start(recording.sampler, &error))
         return cli_fail(&error);
-    announce(&recording, processes);
+    if (can_remark())
+        announce(&recording, processes);
     await_end(&recording);
 
     recording.summary.cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_time_before;

@@ -1,5 +1,6 @@
 #include "sampler/process.h"
 
+#include <errno.h>
 #include <sys/param.h>
 
 #include "base/array.h"
@@ -10,6 +11,8 @@
  */
 enum { IDLE_VISITS = 16, LONGEST_STRIDE = 64 };
 
+enum { DIRECTORY_LINKS = 2, PROCESS_DESCRIPTORS = 2 };
+
 /* A thread can be renamed in its sleep. Its name is read again after this, times stride squared. */
 #define SLEEPERS_NAME_AGE (100 * MILLISECOND)
 #define OLDEST_NAME (30 * SECOND)
@@ -17,6 +20,7 @@ enum { IDLE_VISITS = 16, LONGEST_STRIDE = 64 };
 struct thread {
     struct subject subject; /* first, so that the reader's pointer is also ours */
     struct account account;
+    int64_t met_unknown_code_at; /* in its last stack, or 0 */
 };
 
 /* Small and side by side, since every tick reads them all. */
@@ -32,16 +36,21 @@ struct process {
     int directory, task_directory;
     struct address_space *space;
     struct member *members; /* array, by tid */
-    nlink_t links;          /* of the task directory at the last listing: it counts the threads */
+    bool has_zombie_leader;
 };
 
 struct process *process_create(struct process_context *context, pid_t pid, struct error *error)
 {
     SCOPED(fd_close) int directory = proc_open(pid);
+    if (directory < 0 && errno == EMFILE) {
+        access_lacks_descriptors(error);
+        return NULL;
+    }
     SCOPED(fd_close)
     int task_directory = openat(directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (!access_check(directory, pid, error))
         return NULL;
+    context->descriptors.spare -= PROCESS_DESCRIPTORS;
     struct process *process = NEW(struct process);
     *process = (struct process){
         .context = context,
@@ -75,6 +84,7 @@ void process_destroy(struct process *process)
     address_space_destroy(process->space);
     close(process->task_directory);
     close(process->directory);
+    process->context->descriptors.spare += PROCESS_DESCRIPTORS;
     free(process);
 }
 
@@ -95,6 +105,7 @@ void process_deliver(void *context, struct subject *subject, const struct readin
     struct account *account = &thread->account;
     account->stack = tally_add_walk(books->tally, subject->space, &reading->walk);
     account->walk_end = reading->walk.end;
+    thread->met_unknown_code_at = reading->walk.met_unknown_code ? clock_now() : 0;
     memcpy(account->name, subject->stat.name, sizeof account->name);
     if (reading->is_answer)
         pay_all(thread, books);
@@ -114,6 +125,11 @@ static bool visit(struct process *process, struct member *member)
     struct books *books = &context->books;
     struct thread *thread = member->thread;
     struct account *account = &thread->account, before = *account;
+
+    /* Else a sleeper would keep a stack that was cut short by stale maps. */
+    if (thread->met_unknown_code_at &&
+        address_space_changed_since(process->space, member->tid, thread->met_unknown_code_at))
+        thread->subject.mark = (struct run_mark){0};
 
     /* One long sleeper in eight is asked whether it has been woken and is starved of CPU. */
     bool trusts_sleep =
@@ -212,6 +228,11 @@ static void compare_with_listing(struct process *process)
         add_thread(process, tids[listed++]);
     if (arrlenu(process->members) > known)
         array_sort(process->members, by_tid);
+
+    struct proc_stat leader;
+    process->has_zombie_leader = arrlenu(tids) > arrlenu(process->members) &&
+                                 proc_read_stat(process->directory, "stat", &leader) &&
+                                 leader.state == 'Z';
 }
 
 bool process_tick(struct process *process)
@@ -219,10 +240,11 @@ bool process_tick(struct process *process)
     bool lost_one = visit_those_due(process);
     struct stat listing = {0};
     fstat(process->task_directory, &listing);
-    if (lost_one || listing.st_nlink != process->links || !arrlenu(process->members)) {
-        process->links = listing.st_nlink;
+    /* The directory has a link for each thread. One that is exiting is no member, and a new one
+     * may take its place at any time, so the count is compared with ours and not with the last. */
+    size_t expected = DIRECTORY_LINKS + arrlenu(process->members) + process->has_zombie_leader;
+    if (lost_one || listing.st_nlink != expected || !arrlenu(process->members))
         compare_with_listing(process);
-    }
     return arrlenu(process->members) || !proc_has_ended(process->directory);
 }
 

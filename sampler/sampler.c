@@ -15,6 +15,9 @@
 /* How long a stop waits for threads that were asked for but have yet to get a CPU. */
 #define DRAINING_TIME SECOND
 
+/* Enough for a small program's files, a few probes and the outputs. */
+enum { FEWEST_DESCRIPTORS = 24 };
+
 struct sampler {
     struct sampler_options options;
     int finished_fd, stop_fd;
@@ -48,8 +51,9 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
         .follows_children = options->children,
         .visits_all = options->stop == STOP_ALL,
     };
-    if (sampler->finished_fd < 0 || sampler->stop_fd < 0) {
-        error_format(error, "too few file descriptors; raise the limit with 'ulimit -n'");
+    if (sampler->finished_fd < 0 || sampler->stop_fd < 0 ||
+        sysconf(_SC_OPEN_MAX) < FEWEST_DESCRIPTORS) {
+        access_lacks_descriptors(error);
         return NULL;
     }
     struct reader_options reading = {options->stop, options->own_child, process_deliver,
@@ -58,12 +62,17 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
     return sampler->context.reader ? TAKE(sampler) : NULL;
 }
 
-void sampler_destroy(struct sampler *sampler)
+void sampler_remove_all(struct sampler *sampler)
 {
-    sampler_stop(sampler);
     array_each(process, sampler->processes)
         process_destroy(*process);
     arrfree(sampler->processes);
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+    sampler_stop(sampler);
+    sampler_remove_all(sampler);
     arrfree(sampler->context.children);
     if (sampler->context.reader)
         reader_destroy(sampler->context.reader);

@@ -39,6 +39,9 @@ DECLARE_OWNED(sampler);
 bool sampler_add(struct sampler *sampler, pid_t pid, const struct warner *warner,
                  struct error *error);
 
+/* Frees the processes' descriptors. Take the tally first: sleepers are paid then. */
+void sampler_remove_all(struct sampler *sampler);
+
 /* Stopping releases every thread. It may be followed by a start; a long time between is lost. */
 bool sampler_start(struct sampler *sampler, struct error *error);
 void sampler_stop(struct sampler *sampler);

@@ -52,7 +52,7 @@ int64_t ticker_tick(struct ticker *ticker, int64_t now)
                          ticker->last_period - ticker->next_period - stride);
     ticker->ticks++;
     ticker->missed_ticks += missed / stride;
-    ticker->skipped_periods += stride - 1;
+    ticker->skipped_periods += stride - 1 + missed - missed / stride;
     ticker->next_period += stride + missed;
     if (lateness <= LONG_GAP)
         return stride + missed;

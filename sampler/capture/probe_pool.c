@@ -32,7 +32,9 @@ static void remove_at(struct probe_pool *pool, size_t position)
 bool probe_pool_arm(struct probe_pool *pool, struct subject *subject)
 {
     if (!subject->probe) {
-        subject->probe = pool->anchor ? perf_probe_create(subject->task.tid) : NULL;
+        const struct descriptor_budget *budget = subject->task.budget;
+        bool has_room = budget->spare > -budget->overdraft;
+        subject->probe = pool->anchor && has_room ? perf_probe_create(subject->task.tid) : NULL;
         if (!subject->probe)
             return false;
         subject->task.budget->spare--;

@@ -133,6 +133,7 @@ struct look reader_look(struct reader *reader, struct subject *subject, bool tru
 void reader_begin_round(struct reader *reader)
 {
     reader->round++;
+    tracer_notice_vanished(reader->tracer);
     probe_pool_trim(&reader->probes);
 }
 

@@ -301,6 +301,17 @@ void tracer_release_together(struct tracer *tracer, int64_t deadline)
     serve_all(tracer);
 }
 
+void tracer_notice_vanished(struct tracer *tracer)
+{
+    WITHOUT_HANDLER(mask);
+    array_each(hold, tracer->holds) {
+        siginfo_t report;
+        errno = 0;
+        if (!hold->answered && !peek(P_PID, hold->request.remote.tid, &report) && errno == ECHILD)
+            answer(tracer, hold);
+    }
+}
+
 bool tracer_next(struct tracer *tracer, struct stop *stop)
 {
     WITHOUT_HANDLER(mask);

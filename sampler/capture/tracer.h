@@ -55,6 +55,10 @@ void tracer_abandon(struct tracer *tracer, const void *owner);
 void tracer_hold_together(struct tracer *tracer);
 void tracer_release_together(struct tracer *tracer, int64_t deadline);
 
+/* Answers requests whose threads have gone without a report. That is a leader's fate when another
+ * thread execs, and its id lives on. */
+void tracer_notice_vanished(struct tracer *tracer);
+
 /* Takes an answer, if there is one. */
 bool tracer_next(struct tracer *tracer, struct stop *stop);
 

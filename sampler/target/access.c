@@ -99,8 +99,13 @@ static bool check_machine(int thread, pid_t pid, struct error *error)
         return true;
     return error_set(error,
                      "process %d is not a 64-bit " MACHINE_NAME " program, the only kind "
-                     "that stacktap can sample",
-                     pid);
+                     "that stacktap can sample; try 'perf record -g -p %d'",
+                     pid, pid);
+}
+
+bool access_lacks_descriptors(struct error *error)
+{
+    return error_set(error, "too few file descriptors; raise the limit with 'ulimit -n'");
 }
 
 bool access_check(int process, pid_t pid, struct error *error)
@@ -110,7 +115,7 @@ bool access_check(int process, pid_t pid, struct error *error)
         SCOPED(fd_close)
         int thread = openat(process, proc_path("task/%d", *tid).text, O_PATH | O_CLOEXEC);
         struct proc_stat stat;
-        if (!proc_read_stat(thread, "stat", &stat) || proc_state_is_dead(stat.state))
+        if (!proc_read_stat(thread, "stat", &stat) || stat.is_exiting)
             continue;
         if (stat.is_kernel_thread)
             return error_set(error,
@@ -126,7 +131,7 @@ bool access_check(int process, pid_t pid, struct error *error)
             break;
     }
     if (errno == EMFILE)
-        return error_set(error, "too few file descriptors; raise the limit with 'ulimit -n'");
+        return access_lacks_descriptors(error);
     return error_set(error, "process %d has exited%s", pid,
                      tids ? ": it is a zombie, which its parent has yet to reap" : "");
 }

@@ -12,6 +12,9 @@ bool access_check(int process, pid_t pid, struct error *error);
 /* Whether ptrace() itself may be called; a seccomp filter can forbid it. */
 bool access_check_ptrace(struct error *error);
 
+/* Always fails, saying how to get more file descriptors. */
+bool access_lacks_descriptors(struct error *error);
+
 /* Fails if a debugger or another tracer holds the process. */
 bool access_check_untraced(int process, pid_t pid, struct error *error);
 

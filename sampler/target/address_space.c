@@ -23,7 +23,7 @@ struct address_space {
     struct code_region *regions; /* array */
     struct region_facts *facts;  /* array, beside `regions` */
     int mem_fd;
-    int64_t rests_until;
+    int64_t rests_until, refreshed_at, changed_at;
 };
 
 struct address_space *address_space_create(struct module_set *modules)
@@ -147,6 +147,9 @@ bool address_space_refresh(struct address_space *space, pid_t tid)
             add_region(space, &survey, entry, header_hash);
     }
     bool changed = survey.found_new || arrlenu(survey.regions) != arrlenu(space->regions);
+    space->refreshed_at = clock_now();
+    if (changed)
+        space->changed_at = space->refreshed_at;
     forget_regions(space);
     space->regions = survey.regions;
     space->facts = survey.facts;
@@ -163,6 +166,13 @@ bool address_space_refresh_sparingly(struct address_space *space, pid_t tid)
     space->rests_until =
         clock_now() + REST_FACTOR * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
     return false;
+}
+
+bool address_space_changed_since(struct address_space *space, pid_t tid, int64_t moment)
+{
+    if (space->refreshed_at < moment)
+        address_space_refresh_sparingly(space, tid);
+    return space->changed_at > moment;
 }
 
 bool address_space_confirms(struct address_space *space, pid_t tid, const struct walk *walk,

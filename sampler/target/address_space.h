@@ -25,6 +25,10 @@ bool address_space_refresh(struct address_space *space, pid_t tid);
 /* The same, unless refreshes that found nothing have cost too much of late. */
 bool address_space_refresh_sparingly(struct address_space *space, pid_t tid);
 
+/* For a walk that met unknown code at `moment`, when a refresh may have been put off: whether the
+ * code has changed since. It refreshes sparingly, until one refresh has come after `moment`. */
+bool address_space_changed_since(struct address_space *space, pid_t tid, int64_t moment);
+
 /* Whether the files that `walk` went through are still where they were. A file is checked once in
  * each `round`. */
 bool address_space_confirms(struct address_space *space, pid_t tid, const struct walk *walk,

@@ -1,6 +1,7 @@
 #include "sampler/target/task.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
 #include "base/array.h"
@@ -15,7 +16,8 @@ struct descriptor_budget descriptor_budget_claim(void)
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
-    return (struct descriptor_budget){sysconf(_SC_OPEN_MAX) / 2 - RESERVED_DESCRIPTORS};
+    long most = sysconf(_SC_OPEN_MAX);
+    return (struct descriptor_budget){MAX(0, most / 2 - RESERVED_DESCRIPTORS), most / 4};
 }
 
 struct task task_open(int directory, pid_t tid, struct descriptor_budget *budget)

@@ -7,6 +7,7 @@
 /* How many more descriptors tasks may keep open. Past that they open a file for each read. */
 struct descriptor_budget {
     long spare;
+    long overdraft; /* how far below zero perf probes may take it */
 };
 
 /* Half of the process's limit, which this first raises as far as it may. */

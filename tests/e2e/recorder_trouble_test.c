@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <math.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -31,9 +32,9 @@ TEST_EACH(a_suspension_frees_the_target_and_is_reported_as_lost, WAY_NEVER)
     kill(recorder.pid, SIGCONT);
     ordeal_assert_threads(recording_finish(&recorder), "stick_for_good", 0.7, 1.01);
     ck_assert_double_ge(recording_stat("lost_seconds"), 0.24);
-    ck_assert_double_eq_tol(recording_stat("ticks") + recording_stat("missed_ticks") +
-                                recording_stat("ticks_saved_by_budget"),
-                            700, 0.1 * recording_stat("ticks_saved_by_budget") + 0.5);
+    ck_assert_double_eq(recording_stat("ticks") + recording_stat("missed_ticks") +
+                            recording_stat("ticks_saved_by_budget"),
+                        700);
     assert_contains(test_read_file(recorder.err_path), " lost");
 }
 
@@ -81,7 +82,7 @@ TEST_EACH(a_closed_pipe_or_descriptor_costs_no_samples, 3)
                                ordeal_recorder(WAY_ALL), target.pid, redirection);
     ck_assert_int_eq(result.status, _i == 0);
     assert_lacks(result.err, "were saved");
-    ck_assert_double_eq_tol(recording_stat("duration_seconds"), 0.2, 0.01);
+    ck_assert_double_eq_tol(recording_stat("duration_seconds"), 0.2, 0.005);
     assert_contains(test_read_file("out.folded"), ";spin ");
 }
 
@@ -112,6 +113,18 @@ TEST_EACH(samples_are_rescued_from_a_full_disk, 2)
                    "No space left");
 }
 
+TEST(samples_are_rescued_in_memory_when_the_temporary_directory_is_full_too)
+{
+    const char *mounts = "mount -t tmpfs -o size=4k none small && mount -t tmpfs none /dev/shm";
+    if (run("mkdir small && unshare --mount sh -c '%s'", mounts).status != 0)
+        test_skip("cannot mount a file system");
+    struct result result = run_ok("TMPDIR=small unshare --mount sh -c '%s && echo >small/filler; "
+                                  "stacktap %d -d 0.1 -o small/out.svg; "
+                                  "stacktap flamegraph /dev/shm/stacktap-*/*'",
+                                  mounts, target_start("ordeals steady").pid);
+    assert_contains(result.out, "spin");
+}
+
 TEST_EACH(few_descriptors_serve_many_threads, WAY_COUNT)
 {
     struct child target = ordeal_start(_i, "crowd 30");
@@ -126,7 +139,7 @@ TEST_EACH(few_descriptors_serve_many_threads, WAY_COUNT)
 TEST(too_few_descriptors_are_named_as_the_cause)
 {
     pid_t pid = target_start("ordeals steady").pid;
-    for (int limit = 5; limit < 20; limit++) {
+    for (int limit = 5; limit < 28; limit += 2) {
         struct result result = run("prlimit --nofile=%d stacktap %d -d 50ms -o -", limit, pid);
         if (result.status == 0)
             assert_contains(result.out, ";main;");

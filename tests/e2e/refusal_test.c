@@ -1,4 +1,6 @@
 /* Each cause of a refusal is named, with the command that mends it. */
+#include <unistd.h>
+
 #include "base/array.h"
 #include "sampler/target/access.h"
 #include "sampler/target/proc.h"

@@ -67,6 +67,7 @@ TEST_EACH(execs_from_any_thread_neither_hang_nor_confuse_names, WAY_COUNT)
     const char *folded = recording_finish(&recorder);
     ck_assert_msg(stacks_count(folded, "^successor.*;main;.*after_exec;spin$") >= 100, "%.3000s",
                   folded);
+    ck_assert_int_gt(stacks_count(folded, ";exit_with_input;"), 0);
     ck_assert_int_eq(child_finish(&target).status, 0);
 }
 
@@ -115,7 +116,8 @@ TEST_EACH(threads_in_d_state_have_stacks_and_hold_nobody_up, WAY_COUNT)
 TEST_EACH(a_traced_process_has_its_blocked_threads_sampled_and_the_tracer_named, WAY_COUNT)
 {
     struct child target = ordeal_start(_i, "steady 1");
-    SCOPED(array_free) pid_t *tids = proc_list(AT_FDCWD, proc_path("/proc/%d/task", target.pid).text);
+    SCOPED(array_free)
+    pid_t *tids = proc_list(AT_FDCWD, proc_path("/proc/%d/task", target.pid).text);
     array_each(tid, tids)
         ck_assert_int_eq(ptrace(PTRACE_SEIZE, *tid, NULL, NULL), 0);
     struct result result = run("%s %d -d 0.2 -r 500", ordeal_recorder(_i), target.pid);

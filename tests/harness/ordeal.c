@@ -1,5 +1,7 @@
 #include "tests/harness/ordeal.h"
 
+#include <unistd.h>
+
 #include "base/text.h"
 #include "sampler/capture/perf_probe.h"
 #include "sampler/target/proc.h"

@@ -7,7 +7,7 @@
 enum { EXIT_STATUS = 42, SMALL_STACK = 64 << 10 };
 
 static const char *next_program; /* the third argument */
-static long number; /* the second argument */
+static long number;              /* the second argument */
 
 FRAME void *spin(void *unused)
 {
@@ -241,9 +241,10 @@ int main(int argc, char **argv)
         const char *name;
         void (*live)(void);
     } lives[] = {
-        {"steady", steady}, {"crowd", crowd}, {"exec", exec_first}, {"exec-again", exec_again},
-        {"leaderless", leaderless}, {"churn", churn}, {"forks", forks}, {"stuck", stuck},
-        {"mortal", mortal}, {"doomed", doomed}, {"bursts", bursts}, {"secretive", secretive},
+        {"steady", steady},         {"crowd", crowd},           {"exec", exec_first},
+        {"exec-again", exec_again}, {"leaderless", leaderless}, {"churn", churn},
+        {"forks", forks},           {"stuck", stuck},           {"mortal", mortal},
+        {"doomed", doomed},         {"bursts", bursts},         {"secretive", secretive},
     };
     next_program = argc > 3 ? argv[3] : argv[0];
     number = argc > 2 ? strtol(argv[2], NULL, 10) : 0;

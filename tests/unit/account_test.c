@@ -65,7 +65,10 @@ static const struct {
     int length, most_periods;
     double tolerance; /* about three standard errors: few of the rarest bursts are seen */
 } lives[] = {
-    {0.1, 1, 1, 0.01}, {0.002, 1, 1, 0.3}, {0.001, 10, 1, 0.15}, {0.001, 200, 4, 0.03},
+    {0.1, 1, 1, 0.01},
+    {0.002, 1, 1, 0.3},
+    {0.001, 10, 1, 0.15},
+    {0.001, 200, 4, 0.03},
 };
 
 TEST_EACH(bursts_get_their_share_and_the_total_stays_whole, COUNT_OF(lives))
