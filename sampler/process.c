@@ -192,6 +192,7 @@ static void add_thread(struct process *process, pid_t tid)
     struct task task = task_open(process->task_directory, tid, &context->descriptors);
     if (!subject_open(&thread->subject, task, process->space))
         return;
+    thread->subject.leader = process->pid;
     thread->account = account_open(&context->books, process->pid, tid);
     memcpy(thread->account.name, thread->subject.stat.name, sizeof thread->account.name);
     if (!address_space_code(process->space).count)

@@ -30,7 +30,7 @@ static void remove_subject(struct subject **subjects, const struct subject *subj
 static bool request_stop(struct reader *reader, struct subject *subject)
 {
     struct stop_request request = {subject, subject_remote(subject), subject->plan,
-                                   subject->task.schedstat_fd};
+                                   subject->task.schedstat_fd, subject->leader};
     subject->blocked_since_asked = false;
     subject->awake_from = reader->woke_at;
     subject->awake_until = INT64_MAX;

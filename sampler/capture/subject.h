@@ -9,6 +9,7 @@ enum pending { PENDING_NOTHING, PENDING_STOP, PENDING_PROBE };
 
 struct subject {
     struct task task;
+    pid_t leader;                /* its process's id, which the caller sets */
     struct address_space *space; /* borrowed */
     struct proc_stat stat;       /* its name, among other things */
     int64_t first_seen_at, stat_read_at;

@@ -244,18 +244,28 @@ static void drop_last_hold(struct tracer *tracer)
     tracer->answers -= arrpop(tracer->holds).answered;
 }
 
+static bool seize(const struct stop_request *request)
+{
+    pid_t tid = request->remote.tid;
+    /* A leader that another thread's execve() killed meanwhile refuses; its heir does not. */
+    return ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0 ||
+           (errno == EPERM && tid == request->leader && ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0);
+}
+
 bool tracer_request(struct tracer *tracer, const struct stop_request *request)
 {
     add_hold(tracer, request);
     /* With the handler on: this waits for an execve(), which may wait for us to reap a thread. */
-    if (ptrace(PTRACE_SEIZE, request->remote.tid, NULL, NULL) != 0) {
+    if (!seize(request)) {
         int cause = errno;
         drop_last_hold(tracer);
         errno = cause;
         return false;
     }
-    /* If this fails, the thread has died, or has stopped for a signal and been served. */
-    ptrace(PTRACE_INTERRUPT, request->remote.tid, NULL, NULL);
+    /* If this fails, the thread has died, or has stopped for a signal and been served; or
+     * it has exec'd, and would stay seized under the leader's id. */
+    if (ptrace(PTRACE_INTERRUPT, request->remote.tid, NULL, NULL) != 0)
+        ptrace(PTRACE_INTERRUPT, request->leader, NULL, NULL);
     return true;
 }
 

@@ -20,6 +20,7 @@ struct stop_request {
     struct remote remote;
     struct stack_plan plan;
     int schedstat_fd; /* or -1 */
+    pid_t leader;     /* of its process */
 };
 
 struct stop {

@@ -1,13 +1,15 @@
 #include "sampler/target/address_space.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 #include "base/duration.h"
 #include "sampler/target/proc.h"
 
-/* After a refresh that found nothing, wait this many times its cost. */
-enum { REST_FACTOR = 100 };
+/* After a refresh that found nothing, wait up to this many times its cost. The wait grows from
+ * nothing, since one such refresh is usual just before an execve() brings new code. */
+enum { LONGEST_REST_FACTOR = 100 };
 
 struct region_facts {
     enum code_kind kind;
@@ -24,6 +26,7 @@ struct address_space {
     struct region_facts *facts;  /* array, beside `regions` */
     int mem_fd;
     int64_t rests_until, refreshed_at, changed_at;
+    int64_t rest_factor;
 };
 
 struct address_space *address_space_create(struct module_set *modules)
@@ -148,8 +151,10 @@ bool address_space_refresh(struct address_space *space, pid_t tid)
     }
     bool changed = survey.found_new || arrlenu(survey.regions) != arrlenu(space->regions);
     space->refreshed_at = clock_now();
-    if (changed)
+    if (changed) {
         space->changed_at = space->refreshed_at;
+        space->rests_until = space->rest_factor = 0;
+    }
     forget_regions(space);
     space->regions = survey.regions;
     space->facts = survey.facts;
@@ -164,7 +169,8 @@ bool address_space_refresh_sparingly(struct address_space *space, pid_t tid)
     if (address_space_refresh(space, tid))
         return true;
     space->rests_until =
-        clock_now() + REST_FACTOR * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+        clock_now() + space->rest_factor * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+    space->rest_factor = MIN(2 * space->rest_factor + 1, LONGEST_REST_FACTOR);
     return false;
 }
 
