@@ -247,9 +247,14 @@ static void drop_last_hold(struct tracer *tracer)
 static bool seize(const struct stop_request *request)
 {
     pid_t tid = request->remote.tid;
-    /* A leader that another thread's execve() killed meanwhile refuses; its heir does not. */
-    return ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0 ||
-           (errno == EPERM && tid == request->leader && ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0);
+    if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0)
+        return true;
+    if (errno != EPERM || tid != request->leader)
+        return false;
+    /* After another thread's execve(), this id may be one that we hold already under its old one.
+     * Or the old leader refused as it died, which its heir will not. */
+    return ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0 ||
+           ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0;
 }
 
 bool tracer_request(struct tracer *tracer, const struct stop_request *request)

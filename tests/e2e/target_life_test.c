@@ -66,7 +66,7 @@ TEST_EACH(execs_from_any_thread_neither_hang_nor_confuse_names, WAY_COUNT)
     kill(recorder.pid, SIGINT);
     const char *folded = recording_finish(&recorder);
     ck_assert_msg(stacks_count(folded, "^successor.*;main;.*after_exec;spin$") >= 100, "%.3000s",
-                  folded);
+                  run("grep -v ld-linux out.folded").out);
     ck_assert_double_lt(recording_stat("captures.refused"), 10);
     ck_assert_int_gt(stacks_count(folded, ";exit_with_input;"), 0);
     ck_assert_int_eq(child_finish(&target).status, 0);
