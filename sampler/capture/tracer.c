@@ -277,15 +277,11 @@ bool tracer_request(struct tracer *tracer, const struct stop_request *request)
 void tracer_abandon(struct tracer *tracer, const void *owner)
 {
     WITHOUT_HANDLER(mask);
-    for (size_t i = arrlenu(tracer->holds); i-- > 0;) {
-        struct hold *hold = &tracer->holds[i];
-        if (hold->request.owner != owner)
-            continue;
-        hold->request.owner = NULL;
-        /* It may never be answered; if it is, the handler releases it as a stray. */
-        if (!hold->answered && !tracer->holds_together)
-            arrdelswap(tracer->holds, i);
-    }
+    /* The hold stays: while threads are held together only those with one are reaped, and an
+     * execve() that our next seizure waits for may itself be waiting for that. */
+    array_each(hold, tracer->holds)
+        if (hold->request.owner == owner)
+            hold->request.owner = NULL;
 }
 
 void tracer_hold_together(struct tracer *tracer)
@@ -322,8 +318,14 @@ void tracer_notice_vanished(struct tracer *tracer)
     array_each(hold, tracer->holds) {
         siginfo_t report;
         errno = 0;
-        if (!hold->answered && !peek(P_PID, hold->request.remote.tid, &report) && errno == ECHILD)
+        pid_t tid = hold->request.remote.tid;
+        if (hold->answered || peek(P_PID, tid, &report))
+            continue;
+        if (errno == ECHILD)
             answer(tracer, hold);
+        else if (tid == hold->request.leader)
+            ptrace(PTRACE_INTERRUPT, tid, NULL,
+                   NULL); /* the first may have gone to the old leader */
     }
 }
 
