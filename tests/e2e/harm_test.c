@@ -226,13 +226,15 @@ TEST(stop_never_causes_no_stop)
 
 TEST(stop_all_stops_clean_waits_and_leaves_sensitive_ones)
 {
-    pid_t pid = target_start("sensitive").pid;
+    struct child target = target_start("sensitive");
+    pid_t pid = target.pid;
     recording_of(pid, "-d 50ms");
     long clean = voluntary_switches(pid, "listener"), fragile = voluntary_switches(pid, "semop");
     const char *folded = recording_of(pid, "--stop all");
     ck_assert_int_gt(stacks_count(folded, "in_semop;"), 30);
     ck_assert_int_eq(voluntary_switches(pid, "semop"), fragile);
     ck_assert_int_gt(voluntary_switches(pid, "listener"), clean + 30);
+    child_finish(&target); /* so that it removes its semaphores */
 }
 
 TEST(thread_that_lives_in_the_kernel_is_not_stopped_for_its_epilogues)
