@@ -27,7 +27,7 @@ static struct cfi_row signal_row = {
 /* The end of an epilogue: fp has been popped, though the rule still names its slot. */
 static struct cfi_row popped_row = {
     .cfa = {CFI_FROM_REGISTER, .number = REGISTER_SP, .offset = 8},
-    .registers = {[REGISTER_SP] = {CFI_FROM_CFA},
+    .registers = {[REGISTER_SP] = {.source = CFI_FROM_CFA},
                   [REGISTER_FP] = {CFI_AT_CFA, .offset = -16},
                   [REGISTER_PC] = {CFI_AT_CFA, .offset = -8}},
 };
