@@ -167,6 +167,8 @@ TEST(short_bursts_among_a_thousand_sleepers_get_their_share)
     const char *folded = recording_finish(&recorder);
     double truth = strtod(child_finish(&target).out, NULL);
     double error = 4 * sqrt(truth * (1 - truth) / recording_stat("ticks"));
+    /* A late tick stands for all that it missed, so one stall can move that many samples. */
+    error += recording_stat("missed_ticks") / (recording_stat("duration_seconds") * 500);
     ordeal_assert_threads(folded, ";burst(;|$)", truth - error, truth + error);
     ordeal_assert_threads(folded, ";burst_now_and_then", 0.9, 1.1);
     ordeal_assert_threads(folded, ";doze;", 900, 1001);
