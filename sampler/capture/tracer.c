@@ -53,7 +53,8 @@ static void restore_mask(const sigset_t *mask)
     pthread_sigmask(SIG_SETMASK, mask, NULL);
 }
 
-#define WITHOUT_HANDLER(mask) SCOPED(restore_mask) sigset_t mask = mask_child_signal(SIG_BLOCK)
+#define WITHOUT_HANDLER(mask) \
+    SCOPED(restore_mask) __attribute__((unused)) sigset_t mask = mask_child_signal(SIG_BLOCK)
 
 static struct hold *find_unanswered(const struct tracer *tracer, pid_t tid)
 {
