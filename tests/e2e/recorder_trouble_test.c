@@ -140,7 +140,9 @@ TEST(too_few_descriptors_are_named_as_the_cause)
 {
     pid_t pid = target_start("ordeals steady").pid;
     for (int limit = 5; limit < 28; limit += 2) {
-        struct result result = run("prlimit --nofile=%d stacktap %d -d 50ms -o -", limit, pid);
+        /* LeakSanitizer needs descriptors of its own. */
+        struct result result = run(
+            "ASAN_OPTIONS=detect_leaks=0 prlimit --nofile=%d stacktap %d -d 50ms -o -", limit, pid);
         if (result.status == 0)
             assert_contains(result.out, ";main;");
         else
