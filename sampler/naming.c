@@ -60,7 +60,7 @@ static uint32_t *name_locations(struct profile *profile, const struct tally *tal
     for (size_t i = 0; i < count;) {
         uint32_t source = locations[order[i]].mapping;
         uint32_t mapping = add_mapping(profile, &tally->sources[source]);
-        OWNED(namer) *namer = namer_create(tally->sources[source].module);
+        OWNED(namer) *namer = namer_create(tally->sources[source].module, NULL);
         for (; i < count && locations[order[i]].mapping == source; i++) {
             struct file_address address = {locations[order[i]].address};
             ids[order[i]] = profile_add_location(

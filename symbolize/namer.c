@@ -18,6 +18,7 @@ enum { MOST_ALIASES = 32 };
 struct namer {
     struct module *module;
     Elf *elf;
+    struct debug_files *debug;
     struct symbols *symbols;
     struct plt *plt;
     struct function_ranges *ranges; /* NULL until needed */
@@ -27,11 +28,12 @@ struct namer {
     char **texts;
 };
 
-struct namer *namer_create(struct module *module)
+struct namer *namer_create(struct module *module, const struct debug_search *search)
 {
     struct namer *namer = NEW(struct namer);
     namer->module = module_retain(module);
     namer->elf = module_open_elf(module);
+    namer->debug = debug_files_create(module, search);
     namer->symbols = symbols_create(namer->elf);
     namer->plt = plt_create(module, namer->elf);
     return namer;
@@ -55,6 +57,7 @@ void namer_destroy(struct namer *namer)
     function_ranges_destroy(namer->ranges);
     plt_destroy(namer->plt);
     symbols_destroy(namer->symbols);
+    debug_files_destroy(namer->debug);
     elf_end(namer->elf);
     module_release(namer->module);
     free(namer);

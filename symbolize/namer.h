@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/scope.h"
-#include "symbolize/module.h"
+#include "symbolize/debug_files.h"
 
 struct namer;
 
@@ -17,7 +17,7 @@ struct named_frame {
 };
 
 /* Retains the module. Never fails: what cannot be read has no names. */
-struct namer *namer_create(struct module *module);
+struct namer *namer_create(struct module *module, const struct debug_search *search);
 void namer_destroy(struct namer *namer);
 DECLARE_OWNED(namer);
 

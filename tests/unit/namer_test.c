@@ -37,7 +37,7 @@ static struct module *open_module(const char *path)
 static struct namer *open_namer(const char *path)
 {
     struct module *module = open_module(path);
-    struct namer *namer = namer_create(module);
+    struct namer *namer = namer_create(module, NULL);
     module_release(module);
     return namer;
 }
@@ -172,7 +172,7 @@ TEST(vdso_is_named_from_memory)
         test_skip("there is no vDSO");
     struct module *module = module_create_from_memory(
         image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize, "[vdso]");
-    OWNED(namer) *namer = namer_create(module);
+    OWNED(namer) *namer = namer_create(module, NULL);
     module_release(module);
     assert_name(namer, (uintptr_t)dlsym(vdso, "__vdso_clock_gettime") - (uintptr_t)image,
                 "__vdso_clock_gettime");
@@ -262,7 +262,7 @@ TEST(damaged_file_still_gives_every_address_a_frame)
             bytes[(size_t)rand_r(&seed) % size] = (char)rand_r(&seed);
         size_t kept = round % 5 ? size : (size_t)rand_r(&seed) % size;
         struct module *module = module_create_from_memory(bytes, kept, "p");
-        OWNED(namer) *namer = namer_create(module);
+        OWNED(namer) *namer = namer_create(module, NULL);
         module_release(module);
         for (uint64_t address = first; address <= last; address += 16)
             ck_assert(*frame_at(namer, address)->name);
