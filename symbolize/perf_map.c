@@ -1,0 +1,170 @@
+#include "symbolize/perf_map.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+
+static const char byte_order_mark[] = "\xef\xbb\xbf";
+
+struct line {
+    uint64_t start, end;
+    const char *name;
+};
+
+/* Reaches to the start of the next. */
+struct piece {
+    uint64_t start;
+    const char *name; /* NULL in a gap */
+};
+
+struct perf_map {
+    char *text;
+    struct piece *pieces; /* array, by address */
+};
+
+/* Takes a number and the blanks that must follow it. */
+static bool take_hex(char **text, uint64_t *number)
+{
+    if (!isxdigit((unsigned char)**text))
+        return false;
+    errno = 0;
+    *number = strtoull(*text, text, 16);
+    size_t blanks = strspn(*text, " \t");
+    *text += blanks;
+    return errno == 0 && blanks;
+}
+
+static bool parse_line(char *text, struct line *line)
+{
+    uint64_t size;
+    text[strcspn(text, "\r")] = '\0';
+    text += strspn(text, " \t");
+    if (!take_hex(&text, &line->start) || !take_hex(&text, &size))
+        return false;
+    line->end = line->start + size;
+    line->name = text;
+    return *text && line->end > line->start;
+}
+
+/* Stops at one line past the limit. */
+static struct line *parse_lines(char *text, size_t size)
+{
+    struct line *lines = NULL;
+    char *end = text + size;
+    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
+        text += strlen(byte_order_mark);
+    while (text < end && arrlenu(lines) <= PERF_MAP_MOST_LINES) {
+        char *newline = memchr(text, '\n', (size_t)(end - text));
+        char *line_end = newline ? newline : end;
+        *line_end = '\0';
+        struct line line;
+        if (parse_line(text, &line))
+            arrput(lines, line);
+        text = line_end + 1;
+    }
+    return lines;
+}
+
+static int by_start(const void *left, const void *right)
+{
+    return COMPARE(((const struct piece *)left)->start, ((const struct piece *)right)->start);
+}
+
+/* How many pieces start at or before `address`. */
+static size_t count_up_to(const struct piece *pieces, uint64_t address)
+{
+    size_t low = 0, high = arrlenu(pieces);
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (pieces[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* `skips[i]` pieces from i on are known to be named. Each search shortens the next. */
+static size_t first_unnamed(uint32_t *skips, size_t position)
+{
+    for (; skips[position]; position += skips[position])
+        skips[position] += skips[position + skips[position]];
+    return position;
+}
+
+/* Cuts the addresses at every line's ends. The last line then names its pieces first, and no piece
+ * is visited twice, however the lines overlap. */
+static struct piece *cut_into_pieces(const struct line *lines)
+{
+    struct piece *pieces = NULL;
+    array_each(line, lines) {
+        arrput(pieces, ((struct piece){line->start, NULL}));
+        arrput(pieces, ((struct piece){line->end, NULL}));
+    }
+    array_sort(pieces, by_start);
+    SCOPED(pointer_free) uint32_t *skips = memory_allocate(arrlenu(pieces), sizeof *skips);
+    for (size_t i = arrlenu(lines); i-- > 0;) {
+        size_t at = count_up_to(pieces, lines[i].start) - 1;
+        while (at = first_unnamed(skips, at), pieces[at].start < lines[i].end) {
+            pieces[at].name = lines[i].name;
+            skips[at] = 1;
+        }
+    }
+    return pieces;
+}
+
+static bool check_size(size_t size, struct error *error)
+{
+    return size <= PERF_MAP_LARGEST_FILE ||
+           error_set(error, "it is larger than %d MiB; restart the program for a shorter one",
+                     PERF_MAP_LARGEST_FILE >> 20);
+}
+
+/* Takes `text`, which has a NUL after its `size` bytes. */
+static struct perf_map *create(char *text, size_t size, struct error *error)
+{
+    OWNED(perf_map) *map = NEW(struct perf_map);
+    map->text = text;
+    SCOPED(array_free) struct line *lines = parse_lines(text, size);
+    if (arrlenu(lines) > PERF_MAP_MOST_LINES) {
+        error_format(error, "it has more than %d lines; restart the program for a shorter one",
+                     PERF_MAP_MOST_LINES);
+        return NULL;
+    }
+    map->pieces = cut_into_pieces(lines);
+    return TAKE(map);
+}
+
+struct perf_map *perf_map_parse(const void *bytes, size_t size, struct error *error)
+{
+    if (!check_size(size, error))
+        return NULL;
+    return create(memcpy(memory_allocate(size + 1, 1), bytes, size), size, error);
+}
+
+struct perf_map *perf_map_read(int fd, struct error *error)
+{
+    struct stat status = {0};
+    fstat(fd, &status);
+    if (!check_size((size_t)status.st_size, error))
+        return NULL;
+    char *text = memory_allocate((size_t)status.st_size + 1, 1);
+    ssize_t got = pread(fd, text, (size_t)status.st_size, 0);
+    return create(text, got > 0 ? (size_t)got : 0, error);
+}
+
+void perf_map_destroy(struct perf_map *map)
+{
+    arrfree(map->pieces);
+    free(map->text);
+    free(map);
+}
+
+const char *perf_map_find(const struct perf_map *map, uint64_t address)
+{
+    size_t count = count_up_to(map->pieces, address);
+    return count ? map->pieces[count - 1].name : NULL;
+}

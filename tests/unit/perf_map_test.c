@@ -1,0 +1,48 @@
+#include "symbolize/perf_map.h"
+
+#include <fcntl.h>
+
+#include "base/random.h"
+#include "tests/harness/test.h"
+
+TEST(odd_and_corrupt_lines_cost_only_themselves)
+{
+    static const char text[] = "\xef\xbb\xbf"
+                               "10 10 first one\r\n\r\n"
+                               "rubbish\n30 zz bad\n30 10\n30 -1 negative\n\0\0\0\n"
+                               "30 ffffffffffffffff wraps\n30 10000000000000000 overflows\n"
+                               "0x0040 0x0010 void Main.run()";
+    struct error error;
+    OWNED(perf_map) *map = perf_map_parse(text, sizeof text - 1, &error);
+    ck_assert_pstr_eq(perf_map_find(map, 0xf), NULL);
+    ck_assert_pstr_eq(perf_map_find(map, 0x1f), "first one");
+    ck_assert_pstr_eq(perf_map_find(map, 0x20), NULL);
+    ck_assert_pstr_eq(perf_map_find(map, 0x30), NULL);
+    ck_assert_pstr_eq(perf_map_find(map, 0x40), "void Main.run()");
+}
+
+TEST_EACH(every_address_has_the_name_of_the_last_line_that_covers_it, 8)
+{
+    const char *truth[300] = {0}, *text = "";
+    uint64_t seed = (uint64_t)_i;
+    for (int line = 0; line < 10 * _i; line++) {
+        unsigned start = random_next(&seed) % 250, size = random_next(&seed) % 40;
+        const char *name = test_format("f%d", line);
+        text = test_format("%s%x %x %s\n", text, start, size, name);
+        while (size--)
+            truth[start + size] = name;
+    }
+    struct error error;
+    OWNED(perf_map) *map = perf_map_parse(text, strlen(text), &error);
+    for (uint64_t address = 0; address < 300; address++)
+        ck_assert_pstr_eq(perf_map_find(map, address), truth[address]);
+}
+
+TEST(a_map_past_the_size_limit_is_refused)
+{
+    SCOPED(fd_close) int fd = open("map", O_RDWR | O_CREAT, 0600);
+    ck_assert_int_eq(ftruncate(fd, PERF_MAP_LARGEST_FILE + 1), 0);
+    struct error error;
+    ck_assert_ptr_null(perf_map_read(fd, &error));
+    assert_contains(error.message, "256 MiB");
+}
