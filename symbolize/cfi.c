@@ -5,9 +5,11 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "symbolize/go_rules.h"
 
 struct cfi {
     Elf *elf;
+    struct go_table go;
     Dwarf_CFI *eh_frame;
     bool tried_debug_frame;
     Dwarf *dwarf;
@@ -18,6 +20,7 @@ struct cfi *cfi_create(struct module *module)
 {
     struct cfi *cfi = NEW(struct cfi);
     cfi->elf = module_open_elf(module);
+    cfi->go = go_table_open(module, cfi->elf);
     if (cfi->elf)
         cfi->eh_frame = dwarf_getcfi_elf(cfi->elf);
     return cfi;
@@ -157,12 +160,14 @@ static bool reduce(const struct cfi_row *row, struct unwind_rule *rule)
 
 struct unwind_rule cfi_find(struct cfi *cfi, struct file_address address)
 {
+    struct unwind_rule rule;
+    if (go_rules_find(&cfi->go, address, &rule))
+        return rule;
     struct cfi_row row = {0};
     if (!read_row(cfi->eh_frame, address, &row) && !read_row(debug_frame(cfi), address, &row))
         return (struct unwind_rule){.kind = RULE_NONE};
     if (row.registers[REGISTER_PC].source == CFI_UNDEFINED)
         return (struct unwind_rule){.kind = RULE_ROOT};
-    struct unwind_rule rule;
     if (reduce(&row, &rule))
         return rule;
     rule = (struct unwind_rule){RULE_ROW, .row = NEW(struct cfi_row)};
