@@ -66,6 +66,7 @@ $(BUILD)/flamegraph/assets.o: flamegraph/viewer.js flamegraph/viewer.css
 clean:
 	$(RM) -r $(BUILD)
 
+include tests/fuzz/fuzz.mk
 include tests/tests.mk
 include tests/lint.mk
 -include $(LIBRARY_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)

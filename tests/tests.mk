@@ -25,7 +25,8 @@ test-programs: $(BUILD)/stacktap $(BUILD)/tests/run $(TARGETS)
 $(BUILD)/tests/harness/test.o: PROJECT_FLAGS += -DSOURCE_DIRECTORY='"$(CURDIR)"'
 
 $(BUILD)/tests/run: $(TEST_OBJECTS) $(BUILD)/libstacktap.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(shell pkg-config --libs check)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) \
+		$(shell pkg-config --libs check)
 
 $(BUILD)/targets/%: tests/targets/%.c $(wildcard tests/targets/*.h)
 	@mkdir -p $(@D)

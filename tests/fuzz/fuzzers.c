@@ -1,0 +1,150 @@
+#include "tests/fuzz/fuzzers.h"
+
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "base/array.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "flamegraph/flamegraph.h"
+#include "profile/formats/folded.h"
+#include "sampler/target/maps.h"
+#include "sampler/unwind/expression.h"
+#include "sampler/unwind/frame_size.h"
+#include "sampler/unwind/unwinder.h"
+#include "symbolize/demangle.h"
+#include "symbolize/namer.h"
+
+enum { STACK_ADDRESS = 0x7000000, STACK_WORDS = 256, ADDRESSES_TRIED = 24, MOST_OPERATIONS = 64 };
+
+static char *as_text(const uint8_t *bytes, size_t size)
+{
+    char *text = memory_allocate(size + 1, 1);
+    return size ? memcpy(text, bytes, size) : text;
+}
+
+static int as_file(const uint8_t *bytes, size_t size)
+{
+    int fd = memfd_create("input", MFD_CLOEXEC);
+    if (fd < 0 || pwrite(fd, bytes, size, 0) != (ssize_t)size)
+        abort();
+    return fd;
+}
+
+static uint64_t address_within(struct module_code code, uint64_t *random)
+{
+    return code.start.value + random_next(random) % MAX(1, code.end.value - code.start.value);
+}
+
+/* A stack of return addresses and frame pointers, so that walks go on for a while. */
+static struct snapshot invent_thread(uint64_t stack[STACK_WORDS], struct module_code code,
+                                     uint64_t *random)
+{
+    for (size_t i = 0; i < STACK_WORDS; i++)
+        stack[i] = random_next(random) % 2
+                       ? address_within(code, random)
+                       : STACK_ADDRESS + (i + random_next(random) % 8) * sizeof *stack;
+    struct snapshot snapshot = {
+        .ranges = {{STACK_ADDRESS, STACK_WORDS * sizeof *stack, (const unsigned char *)stack}},
+        .range_count = 1,
+    };
+    bool is_blocked = random_next(random) % 2;
+    for (unsigned number = 0; !is_blocked && number < REGISTER_COUNT; number++)
+        registers_set(&snapshot.registers, number, STACK_ADDRESS + number * 16);
+    registers_set(&snapshot.registers, REGISTER_SP, STACK_ADDRESS);
+    registers_set(&snapshot.registers, REGISTER_PC, address_within(code, random));
+    return snapshot;
+}
+
+static void feed_elf(const uint8_t *bytes, size_t size)
+{
+    struct module *module = module_create(as_file(bytes, size), "/input");
+    struct module_code code = module_code(module);
+    struct code_region region = {code.start.value, code.end.value, {0}, module};
+    OWNED(namer) *namer = namer_create(module, NULL);
+    OWNED(unwinder) *unwinder = unwinder_create();
+    uint64_t random = 1, stack[STACK_WORDS];
+    for (int i = 0; i < ADDRESSES_TRIED; i++) {
+        const struct named_frame *frames;
+        if (namer_find(namer, (struct file_address){address_within(code, &random)}, &frames) == 0 ||
+            !frames->name)
+            abort();
+        struct snapshot snapshot = invent_thread(stack, code, &random);
+        if (unwinder_walk(unwinder, (struct code_map){&region, 1}, &snapshot).end ==
+            WALK_NOT_RECORDED)
+            abort();
+    }
+    module_release(module);
+}
+
+static void feed_expression(const uint8_t *bytes, size_t size)
+{
+    /* Each operation is its code and two operands, of which most are small. */
+    enum { OPERATION_SIZE = 10 };
+    Dwarf_Op operations[MOST_OPERATIONS] = {0};
+    size_t count = MIN(size / OPERATION_SIZE, (size_t)MOST_OPERATIONS);
+    for (size_t i = 0; i < count; i++, bytes += OPERATION_SIZE) {
+        operations[i] =
+            (Dwarf_Op){.atom = bytes[0], .number2 = (uint64_t)(int8_t)bytes[1], .offset = 3 * i};
+        memcpy(&operations[i].number, bytes + 2, sizeof operations[i].number);
+    }
+    uint64_t random = 2, stack[STACK_WORDS], cfa = STACK_ADDRESS + 64, result;
+    struct snapshot snapshot = invent_thread(stack, (struct module_code){0}, &random);
+    struct expression_frame frame = {
+        .registers = &snapshot.registers, .memory = &snapshot, .cfa = &cfa};
+    expression_evaluate(operations, count, &frame, &result);
+}
+
+static void feed_code(const uint8_t *bytes, size_t size)
+{
+    struct frame_size frame = size ? frame_size_at(bytes, size, size / 2) : (struct frame_size){0};
+    if (frame.least > frame.most)
+        abort();
+}
+
+static void feed_symbol(const uint8_t *bytes, size_t size)
+{
+    SCOPED(pointer_free) char *symbol = as_text(bytes, size);
+    SCOPED(pointer_free) char *name = demangle(symbol);
+    SCOPED(pointer_free) char *clean = text_clean(name);
+    SCOPED(pointer_free) char *cleaned_again = text_clean(clean);
+    if (strcmp(clean, cleaned_again) != 0)
+        abort();
+}
+
+static void feed_maps(const uint8_t *bytes, size_t size)
+{
+    SCOPED(pointer_free) char *text = as_text(bytes, size);
+    SCOPED(array_free) struct map_entry *entries = maps_parse_code(text);
+    array_each(entry, entries)
+        if (strchr(entry->name, '\n'))
+            abort();
+}
+
+static void feed_folded(const uint8_t *bytes, size_t size)
+{
+    SCOPED(fd_close) int fd = as_file(bytes, size);
+    SCOPED(stream_close) FILE *nowhere = fopen("/dev/null", "we");
+    OWNED(profile) *profile = profile_create();
+    struct error error;
+    if (!folded_read(fd, "input", profile, NULL, &error))
+        return;
+    OWNED(view) *view = view_create(profile, &(struct view_options){0}, &error);
+    folded_write(nowhere, view);
+    flamegraph_write(nowhere, view, &flamegraph_defaults);
+}
+
+const struct fuzzer fuzzers[] = {
+    {"elf", feed_elf},   {"expression", feed_expression},
+    {"code", feed_code}, {"symbol", feed_symbol},
+    {"maps", feed_maps}, {"folded", feed_folded},
+};
+const size_t fuzzer_count = COUNT_OF(fuzzers);
+
+const struct fuzzer *fuzzer_named(const char *name)
+{
+    for (size_t i = 0; i < fuzzer_count; i++)
+        if (strcmp(name, fuzzers[i].name) == 0)
+            return &fuzzers[i];
+    return NULL;
+}
