@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "symbolize/demangle.h"
 #include "symbolize/function_ranges.h"
+#include "symbolize/go_table.h"
 #include "symbolize/machine_x86_64.h"
 #include "symbolize/plt.h"
 #include "symbolize/symbols.h"
@@ -21,6 +22,7 @@ struct namer {
     struct debug_files *debug;
     struct symbols *symbols;
     struct plt *plt;
+    struct go_table go;
     struct function_ranges *ranges; /* NULL until needed */
 
     /* The latest answer, and the strings that it points to. Both are arrays. */
@@ -36,6 +38,7 @@ struct namer *namer_create(struct module *module, const struct debug_search *sea
     namer->debug = debug_files_create(module, search);
     namer->symbols = symbols_create(namer->elf);
     namer->plt = plt_create(module, namer->elf);
+    namer->go = go_table_open(module, namer->elf);
     return namer;
 }
 
@@ -191,6 +194,17 @@ static bool name_from_vdso_export(struct namer *namer, struct file_address addre
     return export && name_from_symbols(namer, export->start);
 }
 
+static bool name_from_go_table(struct namer *namer, struct file_address address)
+{
+    struct go_function function;
+    if (!go_table_find(&namer->go, address, &function))
+        return false;
+    const char *name = keep(namer, memory_copy_text(function.name));
+    struct named_frame frame = {.name = name, .system_name = name};
+    arrput(namer->frames, frame);
+    return true;
+}
+
 static bool name_by_offset(struct namer *namer, struct file_address address)
 {
     struct function_range range;
@@ -205,10 +219,8 @@ static bool name_by_offset(struct namer *namer, struct file_address address)
 
 /* Each adds frames and gives true, or adds none. They are asked in order; the last always can. */
 static bool (*const sources[])(struct namer *, struct file_address) = {
-    name_from_plt,
-    name_from_symbols,
-    name_from_vdso_export,
-    name_by_offset,
+    name_from_plt,     name_from_go_table, /* before symbols, which add ".abi0" to some names */
+    name_from_symbols, name_from_vdso_export, name_by_offset,
 };
 
 size_t namer_find(struct namer *namer, struct file_address address,
