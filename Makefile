@@ -69,4 +69,5 @@ clean:
 include tests/fuzz/fuzz.mk
 include tests/tests.mk
 include tests/lint.mk
+include tests/real/real.mk
 -include $(LIBRARY_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)
