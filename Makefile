@@ -19,7 +19,7 @@ COMPILE = $(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 # libsframe exists, and is needed, from binutils 2.40 on.
 SFRAME = $(if $(wildcard $(shell $(CC) -print-file-name=libsframe.a)),-lsframe)
 LIBRARIES = -Wl,-Bstatic -lbfd $(SFRAME) -liberty -Wl,-Bdynamic \
-	-ldw -lelf -ljansson -lzstd -lz -lm -pthread
+	-ldw -lelf -ljansson -llzma -lzstd -lz -lm -pthread
 
 FOLDERS := base profile symbolize sampler flamegraph report
 LIBRARY_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))

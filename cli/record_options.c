@@ -33,6 +33,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
         state->child_inputs[0] = &record->outputs;
         state->child_inputs[1] = &record->sampling;
         state->child_inputs[2] = &record->view;
+        state->child_inputs[3] = &record->debug;
         return 0;
     case 'p':
         if (!lookup_is_pid(argument))
@@ -75,6 +76,7 @@ struct record_options record_options_parse(int argc, char **argv, int64_t target
         {&outputs_argp, 0, NULL, 1},
         {&sampling_options_argp, 0, NULL, 2},
         {&view_options_argp, 0, NULL, 3},
+        {&debug_options_argp, 0, NULL, 4},
         {0},
     };
     static const struct argp parser = {
@@ -92,4 +94,5 @@ void record_options_clear(struct record_options *record)
 {
     arrfree(record->targets);
     outputs_clear(&record->outputs);
+    debug_options_clear(&record->debug);
 }

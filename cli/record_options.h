@@ -1,6 +1,7 @@
 /* The command line of `record`. */
 #pragma once
 
+#include "cli/debug_options.h"
 #include "cli/outputs.h"
 #include "cli/sampling_options.h"
 
@@ -11,6 +12,7 @@ struct record_options {
     struct sampling_options sampling;
     struct view_options view;
     struct outputs outputs;
+    struct debug_search debug;
 };
 
 /* Exits on wrong usage. `target_duration` is for a target with no -d; 0 is no limit. */

@@ -4,16 +4,9 @@
 
 #include <elfutils/libdw.h>
 
-#include "base/error.h"
 #include "base/scope.h"
+#include "symbolize/debug_search.h"
 #include "symbolize/module.h"
-
-/* Where to look, besides the usual places on this machine and in the target's own root. */
-struct debug_search {
-    const char **directories; /* array */
-    bool debuginfod;
-    const struct warner *warner; /* for files that are found but unusable; may be NULL */
-};
 
 struct debug_files;
 
@@ -25,5 +18,6 @@ DECLARE_OWNED(debug_files);
 /* A file with symbols that the module's own has not, or NULL. Borrowed. */
 Elf *debug_files_symbols(struct debug_files *files);
 
-/* From the module or its debug file, decompressed, with any dwz file attached; or NULL. Borrowed. */
+/* From the module or its debug file, decompressed, with any dwz file attached; or NULL. Borrowed.
+ */
 Dwarf *debug_files_dwarf(struct debug_files *files);

@@ -1,47 +1,29 @@
 #include "symbolize/module.h"
 
-#include <elfutils/libdwelf.h>
 #include <gelf.h>
-#include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
 #include "base/array.h"
 #include "base/scope.h"
+#include "symbolize/elf_file.h"
 #include "symbolize/machine_x86_64.h"
-
-enum { LONGEST_BUILD_ID = 64 };
 
 struct module {
     atomic_size_t references;
     int fd;
     char *path;
-    char build_id[2 * LONGEST_BUILD_ID + 1];
+    struct build_id build_id;
+    struct root *root;
     struct file_address entry;
     GElf_Phdr *segments; /* array: those that load bytes from the file */
 };
 
-static void start_libelf(void)
-{
-    elf_version(EV_CURRENT);
-}
-
 struct Elf *module_open_elf(const struct module *module)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_libelf);
-    return module->fd < 0 ? NULL : elf_begin(module->fd, ELF_C_READ, NULL);
-}
-
-static void read_build_id(struct module *module, Elf *elf)
-{
-    const void *bytes = NULL;
-    ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
-    if (size > LONGEST_BUILD_ID)
-        return;
-    for (ssize_t i = 0; i < size; i++)
-        snprintf(module->build_id + 2 * i, 3, "%02x", ((const unsigned char *)bytes)[i]);
+    return elf_file_begin(module->fd);
 }
 
 static bool read_headers(struct module *module, Elf *elf)
@@ -59,7 +41,7 @@ static bool read_headers(struct module *module, Elf *elf)
     if (!module->segments)
         return false;
     module->entry.value = header.e_entry;
-    read_build_id(module, elf);
+    module->build_id = build_id_of(elf);
     return true;
 }
 
@@ -86,6 +68,28 @@ struct module *module_create_from_memory(const void *bytes, size_t size, const c
     return module_create(fd, path);
 }
 
+struct module *module_create_in_root(int fd, const char *path, struct root *root)
+{
+    struct module *module = module_create(fd, path);
+    module->root = root_retain(root);
+    return module;
+}
+
+struct module *module_create_saved(const char *path, const char *build_id)
+{
+    /* The id becomes part of paths and of a command line. */
+    size_t length = strspn(build_id, "0123456789abcdef");
+    if (!length || build_id[length] || length >= sizeof(struct build_id))
+        return module_create(-1, path);
+    struct module *module = module_create(root_open(NULL, path), path);
+    if (strcmp(module->build_id.text, build_id) == 0)
+        return module;
+    module_release(module);
+    module = module_create(-1, path);
+    memcpy(module->build_id.text, build_id, length);
+    return module;
+}
+
 struct module *module_retain(struct module *module)
 {
     atomic_fetch_add(&module->references, 1);
@@ -98,6 +102,7 @@ void module_release(struct module *module)
         return;
     fd_close(&module->fd);
     arrfree(module->segments);
+    root_release(module->root);
     free(module->path);
     free(module);
 }
@@ -109,7 +114,12 @@ const char *module_path(const struct module *module)
 
 const char *module_build_id(const struct module *module)
 {
-    return module->build_id;
+    return module->build_id.text;
+}
+
+const struct root *module_root(const struct module *module)
+{
+    return module->root;
 }
 
 bool module_is_readable(const struct module *module)

@@ -9,6 +9,7 @@
 #include <stddef.h>
 
 #include "symbolize/address.h"
+#include "symbolize/root.h"
 
 struct Elf;
 struct module;
@@ -21,11 +22,19 @@ struct module *module_create(int fd, const char *path);
 /* The same for an image in memory, such as the vDSO. The bytes are copied. */
 struct module *module_create_from_memory(const void *bytes, size_t size, const char *path);
 
+/* Like module_create(), for a target with a root of its own, which is retained; or NULL. */
+struct module *module_create_in_root(int fd, const char *path, struct root *root);
+
+/* A module that a saved profile mentions. It has the file at `path` only if that is still the same
+ * build; otherwise it is unreadable, but keeps the build id, by which its debug file is found. */
+struct module *module_create_saved(const char *path, const char *build_id);
+
 struct module *module_retain(struct module *module);
 void module_release(struct module *module);
 
 const char *module_path(const struct module *module);
-const char *module_build_id(const struct module *module); /* in hex; "" if it has none */
+const char *module_build_id(const struct module *module);    /* in hex; "" if it has none */
+const struct root *module_root(const struct module *module); /* NULL if it is ours */
 bool module_is_readable(const struct module *module);
 
 /* The bias of an executable mapping of `size` bytes at `start`, from `file_offset`. */

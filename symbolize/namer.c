@@ -36,7 +36,7 @@ struct namer *namer_create(struct module *module, const struct debug_search *sea
     namer->module = module_retain(module);
     namer->elf = module_open_elf(module);
     namer->debug = debug_files_create(module, search);
-    namer->symbols = symbols_create(namer->elf);
+    namer->symbols = symbols_create(namer->elf, debug_files_symbols(namer->debug));
     namer->plt = plt_create(module, namer->elf);
     namer->go = go_table_open(module, namer->elf);
     return namer;

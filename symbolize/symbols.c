@@ -135,13 +135,19 @@ static void settle_extents(struct symbol *sorted, size_t count)
     }
 }
 
-struct symbols *symbols_create(struct Elf *elf)
+static void add_file(struct symbols *symbols, Elf *elf)
 {
-    struct symbols *symbols = NEW(struct symbols);
     SCOPED(array_free) uint64_t *ends = code_section_ends(elf);
     for (struct section section = {0}; section_next(elf, &section);)
         if (section.header.sh_type == SHT_SYMTAB || section.header.sh_type == SHT_DYNSYM)
             add_table(symbols, elf, &section, ends);
+}
+
+struct symbols *symbols_create(struct Elf *elf, struct Elf *debug)
+{
+    struct symbols *symbols = NEW(struct symbols);
+    add_file(symbols, elf);
+    add_file(symbols, debug);
     sort_by_start(symbols);
     settle_extents(symbols->sorted, arrlenu(symbols->sorted));
     return symbols;
@@ -161,6 +167,13 @@ size_t symbols_all(const struct symbols *symbols, const struct symbol **all)
     return arrlenu(symbols->sorted);
 }
 
+/* .symtab has no version table: it spells an old version NAME@OLD, the current one NAME@@NEW. */
+static bool is_obsolete(const struct symbol *symbol)
+{
+    const char *mark = strchr(symbol->name, '@');
+    return symbol->is_obsolete || (mark && mark[1] != '@');
+}
+
 /* Lower is better known. Leading underscores mark internal names, and a weak name beside a global
  * one is usually the older spelling (index, strchr). The vDSO's prefix is kept because it tells
  * its functions from libc's, which call them. */
@@ -170,7 +183,7 @@ static size_t obscurity(const struct symbol *symbol)
     if (!strncmp(symbol->name, vdso_prefix, strlen(vdso_prefix)))
         return 0;
     size_t binding =
-        symbol->binding == STB_LOCAL || symbol->is_obsolete ? 3 : 1 + (symbol->binding == STB_WEAK);
+        symbol->binding == STB_LOCAL || is_obsolete(symbol) ? 3 : 1 + (symbol->binding == STB_WEAK);
     return 8 * strspn(symbol->name, "_") + (symbol->is_sized ? 0 : 4) + binding;
 }
 

@@ -18,8 +18,8 @@ struct symbol {
     bool is_sized;    /* if not, `end` is only a bound: the next symbol or the section's end */
 };
 
-/* Never fails. `elf` may be NULL; otherwise it owns the names, and must outlive the table. */
-struct symbols *symbols_create(struct Elf *elf);
+/* Never fails. Either file may be NULL; they own the names, and must outlive the table. */
+struct symbols *symbols_create(struct Elf *elf, struct Elf *debug);
 void symbols_destroy(struct symbols *symbols);
 
 /* All of them, in order of address. */

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/id_index.h"
+#include "base/regular_file.h"
 #include "sampler/target/proc.h"
 
 enum { LARGEST_VDSO = 1 << 20 };
@@ -16,8 +17,14 @@ struct member {
     struct module *module;
 };
 
+struct known_root {
+    uint64_t identity;
+    struct root *root;
+};
+
 struct module_set {
-    struct member *members; /* array */
+    struct member *members;   /* array */
+    struct known_root *roots; /* array */
 };
 
 struct module_set *module_set_create(void)
@@ -30,6 +37,9 @@ void module_set_destroy(struct module_set *set)
     array_each(member, set->members)
         module_release(member->module);
     arrfree(set->members);
+    array_each(known, set->roots)
+        root_release(known->root);
+    arrfree(set->roots);
     free(set);
 }
 
@@ -45,16 +55,6 @@ static struct module *add(struct module_set *set, uint64_t identity, struct modu
 {
     arrput(set->members, ((struct member){identity, module}));
     return module_retain(module);
-}
-
-/* The target chooses what is at a path, and merely opening a device or a FIFO can act or block. */
-static int open_regular_file(int directory, const char *path)
-{
-    SCOPED(fd_close) int handle = openat(directory, path, O_PATH | O_CLOEXEC);
-    struct stat status;
-    if (handle < 0 || fstat(handle, &status) != 0 || !S_ISREG(status.st_mode))
-        return -1;
-    return open(proc_path("/proc/self/fd/%d", handle).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
 /* By content where possible: on overlayfs and btrfs, maps and stat() number a file differently. */
@@ -78,7 +78,7 @@ static int open_by_path(int process, struct remote remote, const struct map_entr
     const char *routes[] = {program && strcmp(program, path) == 0 ? "exe" : NULL, in_its_root,
                             path};
     for (size_t i = 0; i < COUNT_OF(routes); i++) {
-        SCOPED(fd_close) int fd = routes[i] ? open_regular_file(process, routes[i]) : -1;
+        SCOPED(fd_close) int fd = routes[i] ? regular_file_open(process, routes[i]) : -1;
         if (fd >= 0 && is_mapped_file(fd, remote, entry))
             return fd_take(&fd);
     }
@@ -104,6 +104,33 @@ static uint64_t identify(int fd, const char *path)
     return hash_bytes(facts, sizeof facts);
 }
 
+static uint64_t identify_directory(int directory, const char *path)
+{
+    struct statx status = {0};
+    statx(directory, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status);
+    uint64_t facts[] = {status.stx_mnt_id, status.stx_dev_major, status.stx_dev_minor,
+                        status.stx_ino};
+    return hash_bytes(facts, sizeof facts);
+}
+
+/* Borrowed from the set. NULL if the process has the same root as we have. */
+static struct root *root_of(struct module_set *set, int process)
+{
+    SCOPED(fd_close) int fd = openat(process, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    uint64_t identity = identify_directory(fd, "");
+    if (identity == identify_directory(AT_FDCWD, "/"))
+        return NULL;
+    array_each(known, set->roots)
+        if (known->identity == identity)
+            return known->root;
+    SCOPED(pointer_free) char *prefix = proc_read_link(process, "root");
+    struct root *root = root_create(fd_take(&fd), prefix ? prefix : "/");
+    arrput(set->roots, ((struct known_root){identity, root}));
+    return root;
+}
+
 static struct module *open_file(struct module_set *set, int process, struct remote remote,
                                 const struct map_entry *entry)
 {
@@ -112,14 +139,16 @@ static struct module *open_file(struct module_set *set, int process, struct remo
     SCOPED(pointer_free) char *path = proc_read_link(process, link.text);
     if (!path)
         path = memory_copy_text(entry->name);
-    SCOPED(fd_close) int fd = open_regular_file(process, link.text);
+    SCOPED(fd_close) int fd = regular_file_open(process, link.text);
     if (fd < 0)
         fd = open_by_path(process, remote, entry, path);
     remove_deleted_suffix(path);
 
     uint64_t identity = identify(fd, path);
     struct module *known = find(set, identity);
-    return known ? known : add(set, identity, module_create(fd_take(&fd), path));
+    return known ? known
+                 : add(set, identity,
+                       module_create_in_root(fd_take(&fd), path, root_of(set, process)));
 }
 
 static struct module *open_vdso(struct module_set *set, struct remote remote,
