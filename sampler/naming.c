@@ -1,7 +1,6 @@
 #include "sampler/naming.h"
 
 #include "base/array.h"
-#include "symbolize/namer.h"
 
 static uint32_t add_mapping(struct profile *profile, const struct tally_source *source)
 {
@@ -17,7 +16,7 @@ static uint32_t add_mapping(struct profile *profile, const struct tally_source *
                  });
 }
 
-static uint32_t add_lines(struct profile *profile, struct namer *namer, struct file_address address)
+uint32_t naming_add_lines(struct profile *profile, struct namer *namer, struct file_address address)
 {
     const struct named_frame *frames;
     size_t count = namer_find(namer, address, &frames);
@@ -47,7 +46,8 @@ static int by_module_and_address(const void *left, const void *right, void *cont
 
 /* Gives each of the tally's locations its id in the profile. Module by module, so that only one's
  * tables are in memory at a time. */
-static uint32_t *name_locations(struct profile *profile, const struct tally *tally)
+static uint32_t *name_locations(struct profile *profile, const struct tally *tally,
+                                const struct debug_search *search)
 {
     struct profile_location *locations = tally->counts->locations;
     size_t count = arrlenu(locations);
@@ -60,18 +60,18 @@ static uint32_t *name_locations(struct profile *profile, const struct tally *tal
     for (size_t i = 0; i < count;) {
         uint32_t source = locations[order[i]].mapping;
         uint32_t mapping = add_mapping(profile, &tally->sources[source]);
-        OWNED(namer) *namer = namer_create(tally->sources[source].module, NULL);
+        OWNED(namer) *namer = namer_create(tally->sources[source].module, search);
         for (; i < count && locations[order[i]].mapping == source; i++) {
             struct file_address address = {locations[order[i]].address};
             ids[order[i]] = profile_add_location(
                 profile, (struct profile_location){address.value, mapping,
-                                                   add_lines(profile, namer, address)});
+                                                   naming_add_lines(profile, namer, address)});
         }
     }
     return ids;
 }
 
-struct profile *naming_name_tally(const struct tally *tally)
+struct profile *naming_name_tally(const struct tally *tally, const struct debug_search *search)
 {
     const struct profile *counts = tally->counts;
     struct profile *profile = profile_create();
@@ -79,7 +79,7 @@ struct profile *naming_name_tally(const struct tally *tally)
     profile->start_time = counts->start_time;
     profile->duration = counts->duration;
 
-    SCOPED(pointer_free) uint32_t *location_ids = name_locations(profile, tally);
+    SCOPED(pointer_free) uint32_t *location_ids = name_locations(profile, tally, search);
     SCOPED(pointer_free)
     uint32_t *stack_ids = memory_allocate(interner_count(&counts->stacks), sizeof *stack_ids);
     SCOPED(array_free) uint32_t *locations = NULL;
