@@ -2,6 +2,7 @@
 #include "base/duration.h"
 #include "sampler/capture/reader_state.h"
 #include "sampler/target/access.h"
+#include "sampler/unwind/frame_edge.h"
 
 /* How old a thread's name may be at a fresh capture. A new thread is about to name itself. */
 #define NAME_AGE (50 * MILLISECOND)
@@ -51,17 +52,30 @@ void reader_deliver_nothing(struct reader *reader, struct subject *subject, bool
                    (struct reading){.walk.end = WALK_NOT_CAPTURED, .is_answer = is_answer});
 }
 
+/* JIT code is in no file. It outlasts a sample, so it is read after the release. */
+static struct walk walk_with_code(struct reader *reader, struct subject *subject,
+                                  struct snapshot snapshot)
+{
+    struct code_map map = address_space_code(subject->space);
+    uint64_t pc = snapshot.registers.values[REGISTER_PC];
+    unsigned char code[FRAME_EDGE_REACH];
+    if (unwinder_wants_code(reader->unwinder, map, pc))
+        snapshot.code = (struct snapshot_range){
+            pc, remote_read(subject_remote(subject), pc, code, sizeof code), code};
+    return unwinder_walk(reader->unwinder, map, &snapshot);
+}
+
 bool reader_unwind(struct reader *reader, struct subject *subject, const struct snapshot *snapshot,
                    struct walk *walk)
 {
     struct address_space *space = subject->space;
     pid_t tid = subject->task.tid;
-    *walk = unwinder_walk(reader->unwinder, address_space_code(space), snapshot);
+    *walk = walk_with_code(reader, subject, *snapshot);
     if (!address_space_confirms(space, tid, walk, reader->round) &&
         address_space_refresh(space, tid))
         return false;
     if (walk->met_unknown_code && address_space_refresh_sparingly(space, tid))
-        *walk = unwinder_walk(reader->unwinder, address_space_code(space), snapshot);
+        *walk = walk_with_code(reader, subject, *snapshot);
     return true;
 }
 

@@ -19,6 +19,7 @@ struct snapshot {
     struct registers registers;
     struct snapshot_range ranges[SNAPSHOT_MAX_RANGES];
     size_t range_count;
+    struct snapshot_range code; /* from the pc on; empty unless unwinder_wants_code() */
 };
 
 /* False unless all `size` bytes were copied. */

@@ -40,6 +40,15 @@ struct walk unwinder_walk(struct unwinder *unwinder, struct code_map code,
                          walker.met_unknown_code};
 }
 
+bool unwinder_wants_code(struct unwinder *unwinder, struct code_map code, uint64_t pc)
+{
+    const struct code_region *region = code_map_find(code, pc);
+    struct rule_source rules = rule_cache_source(unwinder->rules);
+    return !region ||
+           rules.find(rules.context, region->module, address_in_file(pc, region->bias))->kind ==
+               RULE_NONE;
+}
+
 struct unwinder_counts unwinder_counts(const struct unwinder *unwinder)
 {
     struct rule_cache_counts rules = rule_cache_counts(unwinder->rules);

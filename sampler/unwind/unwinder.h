@@ -51,6 +51,10 @@ DECLARE_OWNED(unwinder);
 struct walk unwinder_walk(struct unwinder *unwinder, struct code_map code,
                           const struct snapshot *snapshot);
 
+/* Whether the pc is in code with no rule, where the walk is more exact with the snapshot's `code`.
+ */
+bool unwinder_wants_code(struct unwinder *unwinder, struct code_map code, uint64_t pc);
+
 struct unwinder_counts {
     uint64_t rule_lookups, rule_misses;
 };

@@ -1,6 +1,7 @@
 #include "sampler/unwind/walker.h"
 
 #include "sampler/unwind/expression.h"
+#include "sampler/unwind/frame_edge.h"
 
 /* What a step gives when it has found the caller. */
 #define STEPPED WALK_NOT_RECORDED
@@ -201,6 +202,39 @@ static enum walk_end step_by_frame_pointer(struct walker *walker)
     return STEPPED;
 }
 
+static enum walk_end step_without_frame(struct walker *walker, uint64_t slot)
+{
+    struct registers *registers = &walker->registers;
+    uint64_t return_address;
+    if (!read_word(walker, slot, &return_address))
+        return WALK_UNREADABLE;
+    if (!code_map_find(walker->code, return_address - 1)) {
+        walker->met_unknown_code = return_address != 0;
+        return WALK_NO_RULE;
+    }
+    registers->known &= 1U << REGISTER_FP;
+    registers_set(registers, REGISTER_SP, slot + WORD_SIZE);
+    registers_set(registers, REGISTER_PC, return_address);
+    walker->interrupted = false;
+    return STEPPED;
+}
+
+static enum walk_end step_without_rule(struct walker *walker)
+{
+    const struct snapshot_range *code = &walker->snapshot->code;
+    uint64_t *values = walker->registers.values;
+    if (!walker->interrupted || code->start != values[REGISTER_PC])
+        return step_by_frame_pointer(walker);
+    struct frame_edge edge = frame_edge_at(code->bytes, code->size);
+    if (edge.kind == EDGE_IN_FLUX)
+        return WALK_NO_RULE;
+    if (edge.kind == EDGE_NO_FRAME)
+        return step_without_frame(walker, values[REGISTER_SP] + (uint64_t)edge.offset);
+    if (edge.kind == EDGE_LOW_FP)
+        values[REGISTER_FP] += (uint64_t)edge.offset;
+    return step_by_frame_pointer(walker);
+}
+
 static enum walk_end step(struct walker *walker, const struct code_region *region, uint64_t address)
 {
     const struct unwind_rule *rule = walker->rules.find(walker->rules.context, region->module,
@@ -213,7 +247,7 @@ static enum walk_end step(struct walker *walker, const struct code_region *regio
     case RULE_ROOT:
         return WALK_ROOT;
     default:
-        return step_by_frame_pointer(walker);
+        return step_without_rule(walker);
     }
 }
 
