@@ -34,6 +34,8 @@ func compute() { middle(0) }
 
 func clock() { time.Now() }
 
+func signal() { syscall.Tgkill(syscall.Getpid(), syscall.Gettid(), syscall.SIGWINCH) }
+
 func block() {
 	var pipe [2]int
 	syscall.Pipe(pipe[:])
@@ -60,7 +62,7 @@ func repeat(work func()) {
 func main() {
 	runtime.GOMAXPROCS(2)
 	for name, work := range map[string]func(){
-		"compute": compute, "clock": clock, "block": block, "churn": churn,
+		"compute": compute, "clock": clock, "block": block, "churn": churn, "signal": signal,
 	} {
 		if len(os.Args) < 2 || os.Args[1] == name {
 			go repeat(work)

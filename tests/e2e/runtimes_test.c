@@ -1,0 +1,85 @@
+/* Go, Node and generated code. `make test-real` has the heavier programs. */
+#include "base/array.h"
+#include "tests/harness/recording.h"
+
+static void need(const char *tool)
+{
+    if (run("command -v %s", tool).status != 0)
+        test_skip(test_format("%s is not installed", tool));
+}
+
+static void build_go(const char *flags)
+{
+    need("go");
+    run_ok("GOCACHE=%s/go-cache go build %s -o goroutines %s", test_built("tests"), flags,
+           test_source("tests/targets/goroutines.go"));
+}
+
+static char *record(const char *command, const char *options)
+{
+    return recording_of(target_start(command).pid, options);
+}
+
+static void assert_whole(const char *folded)
+{
+    assert_share(folded, "^\\[truncated\\]", 0);
+}
+
+static void assert_some(const char *folded, const char *pattern)
+{
+    ck_assert_msg(stacks_count(folded, pattern) > 0, "no '%s' in:\n%.3000s", pattern, folded);
+}
+
+static const char *const go_builds[] = {"", "-ldflags='-s -w'", "-buildmode=pie -ldflags='-s -w'"};
+
+TEST_EACH(go_stacks_are_whole_and_named_even_when_stripped, COUNT_OF(go_builds))
+{
+    build_go(go_builds[_i]);
+    char *folded = record("./goroutines", "-d 600ms");
+    assert_whole(folded);
+    assert_some(folded, "^runtime.goexit;[^;]+;main.repeat;main.compute;main.middle;main.leaf$");
+    assert_some(folded, "^runtime.goexit;[^;]+;main.repeat;main.block;syscall.[Rr]ead;");
+    assert_some(folded, "^runtime.mstart;runtime.mstart0;runtime.mstart1;runtime.sysmon");
+}
+
+TEST(go_stack_starts_at_the_switch_to_the_system_stack)
+{
+    build_go("");
+    char *folded = record("./goroutines clock", "--mode cpu");
+    assert_whole(folded);
+    assert_some(folded, "^time.now");
+    ck_assert_int_eq(stacks_count(folded, ";time.now(;|$)"), 0);
+}
+
+TEST(go_signal_handler_leads_back_to_the_goroutine)
+{
+    build_go("");
+    assert_some(record("./goroutines signal", "-d 600ms"),
+                "^runtime.goexit;.*;main.signal;.*;runtime.sigreturn[^;]*;runtime.sigtramp");
+}
+
+TEST(running_javascript_reaches_the_root)
+{
+    need("node");
+    char *folded = record(test_format("node %s", test_source("tests/targets/jitted.js")), "");
+    assert_whole(folded);
+    assert_some(folded, "node::Start;.*;\\[anonymous\\]");
+}
+
+TEST(blocked_javascript_reaches_the_root)
+{
+    need("node");
+    char *folded = record(test_format("node %s block", test_source("tests/targets/jitted.js")), "");
+    assert_whole(folded);
+    assert_some(folded, "node::Start;.*FutexEmulation::Wait");
+}
+
+TEST(prologues_and_stubs_in_generated_code_keep_their_caller)
+{
+    char *folded = record("generated_code", "");
+    assert_whole(folded);
+    const char *callee = "\\[anonymous\\]\\+0x[0-9a-f]*01[0-9a-f]$";
+    assert_some(folded, callee);
+    ck_assert_int_eq(stacks_count(folded, callee),
+                     stacks_count(folded, test_format(";main;[^;]*00[8d];%s", callee)));
+}
