@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 #include "sampler/target/lookup.h"
 
-enum { KEY_STOP = 0x300, KEY_CHILDREN, KEY_BUDGET, KEY_STATS };
+enum { KEY_STOP = 0x300, KEY_CHILDREN, KEY_BUDGET, KEY_STATS, KEY_KERNEL };
 
 static const struct argp_option options[] = {
     {NULL, 0, NULL, 0, "Sampling:", 0},
@@ -14,6 +14,7 @@ static const struct argp_option options[] = {
      "perf events)",
      0},
     {"children", KEY_CHILDREN, NULL, 0, "Include descendants, present and future", 0},
+    {"kernel", KEY_KERNEL, NULL, 0, "Add the kernel frames of blocked threads (needs root)", 0},
     {"budget", KEY_BUDGET, "PERCENT", 0, "Lower the rate to stay under this share of one core", 0},
     {"stats", KEY_STATS, "FILE", 0, "Write the summary's figures as JSON", 0},
     {0},
@@ -47,6 +48,9 @@ static error_t parse(int key, char *argument, struct argp_state *state)
         return 0;
     case KEY_CHILDREN:
         sampling->sampler.children = true;
+        return 0;
+    case KEY_KERNEL:
+        sampling->sampler.kernel = true;
         return 0;
     case KEY_BUDGET:
         if (*argument && argument[strlen(argument) - 1] == '%')

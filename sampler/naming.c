@@ -1,6 +1,7 @@
 #include "sampler/naming.h"
 
 #include "base/array.h"
+#include "base/text.h"
 
 static uint32_t add_mapping(struct profile *profile, const struct tally_source *source)
 {
@@ -35,6 +36,62 @@ uint32_t naming_add_lines(struct profile *profile, struct namer *namer, struct f
     return profile_add_lines(profile, lines, count);
 }
 
+/* Where one source's names come from. The kernel's are in the tally already. */
+struct names {
+    struct namer *namer;
+    struct perf_map *perf_map;
+};
+
+static void names_close(struct names *names)
+{
+    namer_destroy(names->namer);
+    perf_map_release(&names->perf_map);
+}
+
+static struct names names_open(const struct tally_source *source, const struct debug_search *search)
+{
+    const struct warner *warner = search ? search->warner : NULL;
+    if (source->kind == CODE_KERNEL)
+        return (struct names){0};
+    if (source->kind == CODE_JIT)
+        return (struct names){.perf_map = jit_origin_read_map(source->jit, warner)};
+    if (!module_was_overwritten(source->module))
+        return (struct names){.namer = namer_create(source->module, search)};
+
+    SCOPED(pointer_free) char *path = text_clean(module_path(source->module));
+    warner_say(warner,
+               "%s was written over during the run, so its names are lost; replace a "
+               "library with mv or install, not cp",
+               path);
+    struct module *unread = module_create(-1, module_path(source->module));
+    struct names names = {.namer = namer_create(unread, NULL)};
+    module_release(unread);
+    return names;
+}
+
+static uint32_t add_bare_name(struct profile *profile, const char *name)
+{
+    struct profile_function function = {.name = profile_add_string(profile, name)};
+    struct profile_line line = {profile_add_function(profile, function), 0};
+    return profile_add_lines(profile, &line, 1);
+}
+
+static uint32_t name_location(struct profile *profile, const struct tally *tally,
+                              const struct names *names, uint32_t mapping, uint64_t address)
+{
+    struct profile_location location = {address, mapping, 0};
+    if (names->namer) {
+        location.lines = naming_add_lines(profile, names->namer, (struct file_address){address});
+    } else if (profile->mappings[mapping].kind == CODE_JIT) {
+        const char *name = names->perf_map ? perf_map_find(names->perf_map, address) : NULL;
+        location.lines = add_bare_name(profile, name ? name : "[jit]");
+    } else {
+        location.address = 0;
+        location.lines = add_bare_name(profile, profile_string(tally->counts, (string_id)address));
+    }
+    return profile_add_location(profile, location);
+}
+
 static int by_module_and_address(const void *left, const void *right, void *context)
 {
     const struct profile_location *locations = context;
@@ -60,13 +117,10 @@ static uint32_t *name_locations(struct profile *profile, const struct tally *tal
     for (size_t i = 0; i < count;) {
         uint32_t source = locations[order[i]].mapping;
         uint32_t mapping = add_mapping(profile, &tally->sources[source]);
-        OWNED(namer) *namer = namer_create(tally->sources[source].module, search);
-        for (; i < count && locations[order[i]].mapping == source; i++) {
-            struct file_address address = {locations[order[i]].address};
-            ids[order[i]] = profile_add_location(
-                profile, (struct profile_location){address.value, mapping,
-                                                   naming_add_lines(profile, namer, address)});
-        }
+        SCOPED(names_close) struct names names = names_open(&tally->sources[source], search);
+        for (; i < count && locations[order[i]].mapping == source; i++)
+            ids[order[i]] =
+                name_location(profile, tally, &names, mapping, locations[order[i]].address);
     }
     return ids;
 }

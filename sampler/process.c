@@ -98,12 +98,17 @@ int process_directory(const struct process *process)
     return process->directory;
 }
 
+struct code_map process_code(const struct process *process)
+{
+    return address_space_code(process->space);
+}
+
 void process_deliver(void *context, struct subject *subject, const struct reading *reading)
 {
     struct books *books = &((struct process_context *)context)->books;
     struct thread *thread = (struct thread *)subject;
     struct account *account = &thread->account;
-    account->stack = tally_add_walk(books->tally, subject->space, &reading->walk);
+    account->stack = tally_add_walk(books->tally, subject->space, &reading->walk, reading->kernel);
     account->walk_end = reading->walk.end;
     thread->met_unknown_code_at = reading->walk.met_unknown_code ? clock_now() : 0;
     memcpy(account->name, subject->stat.name, sizeof account->name);

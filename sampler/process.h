@@ -24,7 +24,8 @@ void process_destroy(struct process *process);
 DECLARE_OWNED(process);
 
 pid_t process_pid(const struct process *process);
-int process_directory(const struct process *process); /* /proc/PID, borrowed */
+int process_directory(const struct process *process);        /* /proc/PID, borrowed */
+struct code_map process_code(const struct process *process); /* borrowed until the next tick */
 
 /* False once the process has ended. */
 bool process_tick(struct process *process);

@@ -57,7 +57,7 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
         return NULL;
     }
     struct reader_options reading = {options->stop, options->own_child, process_deliver,
-                                     &sampler->context};
+                                     &sampler->context, options->kernel};
     sampler->context.reader = reader_create(&reading, error);
     return sampler->context.reader ? TAKE(sampler) : NULL;
 }
@@ -115,6 +115,21 @@ bool sampler_add(struct sampler *sampler, pid_t pid, const struct warner *warner
     return true;
 }
 
+static void close_unused_modules(struct sampler *sampler)
+{
+    struct process_context *context = &sampler->context;
+    SCOPED(array_free) struct module **used = NULL;
+    array_each(source, context->books.tally->sources)
+        arrput(used, source->module);
+    array_each(process, sampler->processes) {
+        struct code_map code = process_code(*process);
+        for (size_t i = 0; i < code.count; i++)
+            arrput(used, code.regions[i].module);
+    }
+    if (module_set_keep_only(context->modules, used))
+        reader_forget_modules(context->reader);
+}
+
 static void tick(struct sampler *sampler, int64_t periods)
 {
     struct process_context *context = &sampler->context;
@@ -139,6 +154,8 @@ static void tick(struct sampler *sampler, int64_t periods)
         array_clear(context->children);
     }
     reader_end_round(context->reader);
+    if (module_set_has_grown(context->modules))
+        close_unused_modules(sampler);
     sampler->ticks = books->clock.ticks;
     sampler->threads_seen = context->threads_seen;
 }
@@ -231,6 +248,7 @@ struct sampler_stats sampler_stats(const struct sampler *sampler)
         .skipped_periods = ticker->skipped_periods,
         .processes = sampler->processes_seen,
         .threads = sampler->context.threads_seen,
+        .unopened_files = module_set_unopened(sampler->context.modules),
         .targets_ended = !arrlenu(sampler->processes),
         .capture = *reader_stats(sampler->context.reader),
         .probe_obstacle = reader_probe_obstacle(sampler->context.reader),
@@ -244,6 +262,7 @@ struct tally *sampler_take(struct sampler *sampler)
     array_each(process, sampler->processes)
         process_settle(*process, next);
     books->tally = next;
+    close_unused_modules(sampler);
     taken->counts->start_time = clock_read(CLOCK_REALTIME) - (clock_now() - sampler->tally_start);
     taken->counts->duration = sampler->stopped_at - sampler->tally_start;
     sampler->tally_start = sampler->stopped_at;

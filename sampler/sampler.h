@@ -17,6 +17,7 @@ struct sampler_options {
     double budget;    /* a share of one core */
     enum stop_mode stop;
     bool children;
+    bool kernel;     /* add the kernel frames of blocked threads */
     pid_t own_child; /* a target that the caller started, or 0 */
 };
 
@@ -24,6 +25,7 @@ struct sampler_stats {
     int64_t elapsed;
     int64_t ticks, missed_ticks, lost_time, skipped_periods; /* see ticker.h */
     int64_t processes, threads;                              /* seen so far */
+    int64_t unopened_files; /* mapped files that there was no descriptor for */
     bool targets_ended;
     struct capture_stats capture;
     const char *probe_obstacle; /* why perf events are not used, or NULL; borrowed */
@@ -55,7 +57,8 @@ int64_t sampler_ticks(const struct sampler *sampler);
 
 struct sampler_stats sampler_stats(const struct sampler *sampler);
 
-/* All that was counted since the last take. The caller destroys it. */
+/* All that was counted since the last take. The caller destroys it. Files that only it
+ * uses are closed with it. */
 struct tally *sampler_take(struct sampler *sampler);
 
 /* If `own_child` died while traced, it has been reaped: this gives its wait status. */

@@ -3,17 +3,21 @@
 
 #include "profile/profile.h"
 #include "sampler/target/address_space.h"
+#include "sampler/target/kernel_stack.h"
 
 struct tally_source {
     struct module *module; /* a reference */
     enum code_kind kind;
+    struct jit_origin *jit; /* a reference with CODE_JIT, else NULL */
 };
 
 struct tally {
-    /* Its locations have no lines, and their `mapping` is a position in `sources`. */
+    /* Its locations have no lines, and their `mapping` is a position in `sources`. In the
+     * kernel, `address` is the id of the function's name among its strings. */
     struct profile *counts;
     struct tally_source *sources; /* array */
     struct id_index source_index;
+    struct module *kernel; /* has only a path */
     int64_t periods;       /* so far */
     int64_t block_periods; /* doubles as the run grows, so that there are always about 20 blocks */
     uint32_t *scratch;     /* array */
@@ -23,8 +27,9 @@ struct tally *tally_create(int64_t period);
 void tally_destroy(struct tally *tally);
 DECLARE_OWNED(tally);
 
+/* `kernel` may be NULL. */
 uint32_t tally_add_walk(struct tally *tally, const struct address_space *space,
-                        const struct walk *walk);
+                        const struct walk *walk, const struct kernel_stack *kernel);
 
 /* The id here of a stack in another tally. */
 uint32_t tally_adopt_stack(struct tally *tally, const struct tally *other, uint32_t stack);

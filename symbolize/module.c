@@ -1,10 +1,12 @@
 #include "symbolize/module.h"
 
+#include <fcntl.h>
 #include <gelf.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/scope.h"
@@ -14,6 +16,7 @@
 struct module {
     atomic_size_t references;
     int fd;
+    struct stat status; /* when it was opened */
     char *path;
     struct build_id build_id;
     struct root *root;
@@ -50,6 +53,8 @@ struct module *module_create(int fd, const char *path)
     struct module *module = NEW(struct module);
     atomic_init(&module->references, 1);
     module->fd = fd;
+    if (fd >= 0)
+        fstat(fd, &module->status);
     module->path = memory_copy_text(path);
 
     Elf *elf = module_open_elf(module);
@@ -125,6 +130,24 @@ const struct root *module_root(const struct module *module)
 bool module_is_readable(const struct module *module)
 {
     return module->fd >= 0;
+}
+
+bool module_was_overwritten(const struct module *module)
+{
+    const struct stat *then = &module->status;
+    struct stat now;
+    if (module->fd < 0 || fstat(module->fd, &now) != 0)
+        return false;
+    if (now.st_size != then->st_size)
+        return true;
+    /* A copy can keep the time, and touch(1) changes nothing else, so a build id decides. */
+    if (!*module->build_id.text)
+        return now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
+               now.st_mtim.tv_nsec != then->st_mtim.tv_nsec;
+    struct module *present = module_create(fcntl(module->fd, F_DUPFD_CLOEXEC, 0), module->path);
+    bool differs = strcmp(present->build_id.text, module->build_id.text) != 0;
+    module_release(present);
+    return differs;
 }
 
 int module_descriptor(const struct module *module)

@@ -37,6 +37,10 @@ const char *module_build_id(const struct module *module);    /* in hex; "" if it
 const struct root *module_root(const struct module *module); /* NULL if it is ours */
 bool module_is_readable(const struct module *module);
 
+/* Whether the file has been written over since the module was made: its names are then another's.
+ */
+bool module_was_overwritten(const struct module *module);
+
 /* The bias of an executable mapping of `size` bytes at `start`, from `file_offset`. */
 struct load_bias module_bias(const struct module *module, uint64_t start, uint64_t size,
                              uint64_t file_offset);

@@ -36,6 +36,9 @@ enum attempt blocked_read(struct reader *reader, struct subject *subject,
     struct snapshot snapshot = {.registers = place->registers};
     stack_plan_copy(&subject->plan, subject_remote(subject), &snapshot, reader->buffer,
                     STACK_COPY_LIMIT);
+    struct kernel_stack kernel;
+    if (reader->options.kernel)
+        kernel_stack_read(&kernel, &subject->task);
     uint64_t arrivals = mark->arrivals;
     if (!task_read_mark(&subject->task, mark))
         return ATTEMPT_AGAIN;
@@ -59,6 +62,8 @@ enum attempt blocked_read(struct reader *reader, struct subject *subject,
     subject->mark = *mark;
     subject->was_blocked = true;
     reader->stats.blocked++;
-    reader_deliver(reader, subject, (struct reading){walk, &snapshot, &place->call, false});
+    reader_deliver(reader, subject,
+                   (struct reading){walk, &snapshot, &place->call, false,
+                                    reader->options.kernel ? &kernel : NULL});
     return ATTEMPT_DONE;
 }

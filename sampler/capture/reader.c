@@ -10,6 +10,8 @@
 
 struct reader *reader_create(const struct reader_options *options, struct error *error)
 {
+    if (options->kernel && !kernel_stack_check(error))
+        return NULL;
     OWNED(reader) *reader = NEW(struct reader);
     reader->options = *options;
     reader->tracer = tracer_create(options->own_child);
@@ -149,6 +151,12 @@ void reader_begin_round(struct reader *reader)
     reader->round++;
     tracer_notice_vanished(reader->tracer);
     probe_pool_trim(&reader->probes);
+}
+
+void reader_forget_modules(struct reader *reader)
+{
+    unwinder_destroy(reader->unwinder);
+    reader->unwinder = unwinder_create();
 }
 
 const struct capture_stats *reader_stats(const struct reader *reader)

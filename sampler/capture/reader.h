@@ -10,15 +10,17 @@
 
 #include "sampler/capture/capture_stats.h"
 #include "sampler/capture/subject.h"
+#include "sampler/target/kernel_stack.h"
 
 enum stop_mode { STOP_RUNNING, STOP_ALL, STOP_NEVER };
 
 /* Borrowed for the length of the callback. */
 struct reading {
-    struct walk walk;                /* its regions are those of the subject's address space */
-    const struct snapshot *snapshot; /* NULL with WALK_NOT_CAPTURED */
-    const struct system_call *call;  /* the one that it is blocked in, or NULL */
-    bool is_answer;                  /* to an earlier look, which was pending */
+    struct walk walk;                  /* its regions are those of the subject's address space */
+    const struct snapshot *snapshot;   /* NULL with WALK_NOT_CAPTURED */
+    const struct system_call *call;    /* the one that it is blocked in, or NULL */
+    bool is_answer;                    /* to an earlier look, which was pending */
+    const struct kernel_stack *kernel; /* NULL unless asked for and read while it was blocked */
 };
 
 struct reader_options {
@@ -26,6 +28,7 @@ struct reader_options {
     pid_t own_child; /* see tracer_create() */
     void (*deliver)(void *context, struct subject *subject, const struct reading *reading);
     void *context;
+    bool kernel; /* read the kernel frames of blocked threads */
 };
 
 enum look_result {
@@ -66,6 +69,9 @@ void reader_drain(struct reader *reader, int64_t deadline);
 
 /* Must be called before a subject is freed, and not during a delivery. */
 void reader_forget(struct reader *reader, struct subject *subject);
+
+/* Lets go of every module that has been unwound through. Not during a delivery. */
+void reader_forget_modules(struct reader *reader);
 
 const struct capture_stats *reader_stats(const struct reader *reader);
 

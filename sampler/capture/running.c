@@ -178,7 +178,7 @@ static void take_stop(struct reader *reader, struct subject *subject, const stru
     subject->was_blocked = false;
     reader->stats.stopped++;
     const struct system_call *call = stop->call.number == NO_SYSTEM_CALL ? NULL : &stop->call;
-    reader_deliver(reader, subject, (struct reading){walk, &stop->snapshot, call, true});
+    reader_deliver(reader, subject, (struct reading){walk, &stop->snapshot, call, true, NULL});
 }
 
 static void take_and_time_stop(struct reader *reader, struct subject *subject,
@@ -216,7 +216,7 @@ static void take_probe(struct reader *reader, struct subject *subject,
             return;
     }
     reader->stats.probed++;
-    reader_deliver(reader, subject, (struct reading){walk, snapshot, NULL, true});
+    reader_deliver(reader, subject, (struct reading){walk, snapshot, NULL, true, NULL});
 }
 
 static void take_answers(struct reader *reader)

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "sampler/target/loaded_image.h"
 #include "sampler/target/proc.h"
 
 /* After a refresh that found nothing, wait up to this many times its cost. The wait grows from
@@ -17,11 +18,12 @@ struct region_facts {
     uint64_t header_address;
     uint64_t header_hash; /* 0 if there is no header to check */
     int64_t confirmed_round;
+    bool seems_overwritten; /* or is still being loaded */
 };
 
 struct address_space {
     struct module_set *modules;
-    struct module *anonymous;    /* stands for all code that has no file */
+    struct jit_origin *jit;
     struct code_region *regions; /* array */
     struct region_facts *facts;  /* array, beside `regions` */
     int mem_fd;
@@ -33,7 +35,6 @@ struct address_space *address_space_create(struct module_set *modules)
 {
     struct address_space *space = NEW(struct address_space);
     space->modules = modules;
-    space->anonymous = module_create(-1, "[anonymous]");
     space->mem_fd = -1;
     return space;
 }
@@ -49,7 +50,7 @@ static void forget_regions(struct address_space *space)
 void address_space_destroy(struct address_space *space)
 {
     forget_regions(space);
-    module_release(space->anonymous);
+    jit_origin_release(space->jit);
     fd_close(&space->mem_fd);
     free(space);
 }
@@ -64,6 +65,11 @@ enum code_kind address_space_kind(const struct address_space *space, uint32_t re
     return space->facts[region].kind;
 }
 
+struct jit_origin *address_space_jit(const struct address_space *space)
+{
+    return space->jit;
+}
+
 struct remote address_space_remote(const struct address_space *space, pid_t tid)
 {
     return (struct remote){tid, space->mem_fd};
@@ -75,6 +81,11 @@ static uint64_t hash_header(struct remote remote, uint64_t address)
     if (!address || remote_read(remote, address, header, sizeof header) != sizeof header)
         return 0;
     return hash_bytes(header, sizeof header);
+}
+
+static bool has_finished_loading(const struct region_facts *facts, struct remote remote)
+{
+    return facts->seems_overwritten && loaded_image_is_relocated(remote, facts->header_address);
 }
 
 /* What one refresh works with. */
@@ -98,7 +109,9 @@ static bool keep_if_unchanged(const struct address_space *space, struct survey *
     struct code_region region = space->regions[survey->next_old];
     struct region_facts facts = space->facts[survey->next_old];
     if (region.start != entry->start || region.end != entry->end || facts.inode != entry->inode ||
-        facts.file_offset != entry->file_offset || facts.header_hash != header_hash)
+        facts.file_offset != entry->file_offset ||
+        (facts.kind != CODE_JIT && facts.header_hash != header_hash) ||
+        has_finished_loading(&facts, survey->remote))
         return false;
     module_retain(region.module);
     arrput(survey->regions, region);
@@ -112,24 +125,63 @@ static bool is_program(int process, const struct map_entry *entry)
     return fstatat(process, "exe", &program, 0) == 0 && program.st_ino == entry->inode;
 }
 
+/* Shared memory and a memfd show as deleted files, and so does a library that was upgraded. */
+static bool is_generated(struct remote remote, const struct map_entry *entry)
+{
+    if (!entry->inode)
+        return strcmp(entry->name, "[vdso]") != 0 && strcmp(entry->name, "[vsyscall]") != 0;
+    return entry->name[maps_length_without_deleted(entry->name)] &&
+           !loaded_image_is_elf(remote, entry->header_address);
+}
+
+/* The mapping then shows the new file too, but return addresses still mean the old one. */
+static bool seems_overwritten(const struct survey *survey, const struct map_entry *entry,
+                              const struct module *module)
+{
+    struct stat file;
+    return entry->inode && fstat(module_descriptor(module), &file) == 0 &&
+           file.st_ctim.tv_sec >= proc_start_time(survey->process) / SECOND &&
+           !loaded_image_is_relocated(survey->remote, entry->header_address);
+}
+
 static void add_region(const struct address_space *space, struct survey *survey,
                        const struct map_entry *entry, uint64_t header_hash)
 {
     struct code_region region = {.start = entry->start, .end = entry->end};
     struct region_facts facts = {
-        CODE_JIT, entry->inode, entry->file_offset, entry->header_address, header_hash, -1,
+        CODE_JIT, entry->inode, entry->file_offset, entry->header_address, 0, -1, false,
     };
-    if (entry->inode || strcmp(entry->name, "[vdso]") == 0) {
+    if (is_generated(survey->remote, entry)) {
+        region.module = module_set_stand_in(space->modules, "[jit]");
+    } else {
+        facts.kind = is_program(survey->process, entry) ? CODE_PROGRAM : CODE_LIBRARY;
+        facts.header_hash = header_hash;
         region.module = module_set_open(space->modules, survey->process, survey->remote, entry);
+        facts.seems_overwritten =
+            facts.kind == CODE_LIBRARY && seems_overwritten(survey, entry, region.module);
+        if (facts.seems_overwritten) {
+            struct module *doubted = region.module;
+            region.module = module_set_stand_in(space->modules, module_path(doubted));
+            module_release(doubted);
+        }
         region.bias =
             module_bias(region.module, entry->start, entry->end - entry->start, entry->file_offset);
-        facts.kind = is_program(survey->process, entry) ? CODE_PROGRAM : CODE_LIBRARY;
-    } else {
-        region.module = module_retain(space->anonymous);
     }
     arrput(survey->regions, region);
     arrput(survey->facts, facts);
     survey->found_new = true;
+}
+
+/* Only a process with generated code costs a descriptor. */
+static void follow_jit(struct address_space *space, int process)
+{
+    bool has_jit = false;
+    array_each(facts, space->facts)
+        has_jit |= facts->kind == CODE_JIT;
+    if (!has_jit)
+        jit_origin_release(TAKE(space->jit));
+    else if (!space->jit)
+        space->jit = jit_origin_create(process);
 }
 
 bool address_space_refresh(struct address_space *space, pid_t tid)
@@ -158,6 +210,7 @@ bool address_space_refresh(struct address_space *space, pid_t tid)
     forget_regions(space);
     space->regions = survey.regions;
     space->facts = survey.facts;
+    follow_jit(space, process);
     return changed;
 }
 
@@ -188,8 +241,9 @@ bool address_space_confirms(struct address_space *space, pid_t tid, const struct
         struct region_facts *facts = &space->facts[walk->frames[i].region];
         if (!facts->header_hash || facts->confirmed_round == round)
             continue;
-        if (hash_header(address_space_remote(space, tid), facts->header_address) !=
-            facts->header_hash)
+        struct remote remote = address_space_remote(space, tid);
+        if (hash_header(remote, facts->header_address) != facts->header_hash ||
+            has_finished_loading(facts, remote))
             return false;
         facts->confirmed_round = round;
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "sampler/target/jit_origin.h"
 #include "sampler/target/module_set.h"
 #include "sampler/unwind/unwinder.h"
 
@@ -15,6 +16,7 @@ DECLARE_OWNED(address_space);
 /* Borrowed until the next refresh. */
 struct code_map address_space_code(const struct address_space *space);
 enum code_kind address_space_kind(const struct address_space *space, uint32_t region);
+struct jit_origin *address_space_jit(const struct address_space *space); /* NULL with no CODE_JIT */
 
 /* For reading the process through its thread `tid`. Good until the next refresh. */
 struct remote address_space_remote(const struct address_space *space, pid_t tid);

@@ -47,3 +47,10 @@ struct map_entry *maps_parse_code(char *text)
     }
     return code;
 }
+
+size_t maps_length_without_deleted(const char *path)
+{
+    static const char mark[] = " (deleted)";
+    size_t length = strlen(path), shorter = length - strlen(mark);
+    return length > strlen(mark) && strcmp(path + shorter, mark) == 0 ? shorter : length;
+}

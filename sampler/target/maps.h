@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct map_entry {
@@ -14,3 +15,6 @@ struct map_entry {
 
 /* The executable mappings in `text`, which is changed, as an array that the caller frees. */
 struct map_entry *maps_parse_code(char *text);
+
+/* The length of `path` without the " (deleted)" that the kernel adds to a file that is gone. */
+size_t maps_length_without_deleted(const char *path);

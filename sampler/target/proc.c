@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/duration.h"
 #include "base/scope.h"
 
 enum { LONGEST_COMMAND = 4096, PF_EXITING = 0x4, PF_KTHREAD = 0x00200000 };
@@ -142,4 +143,17 @@ bool proc_has_ended(int directory)
     if (!proc_read_stat(directory, "stat", &leader))
         return errno != EMFILE;
     return leader.state == 'Z' && leader.threads == 1;
+}
+
+int64_t proc_start_time(int directory)
+{
+    enum { NAME_FIELD = 2, START_FIELD = 22 };
+    char text[1024];
+    const char *at = proc_read(directory, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
+    for (int field = NAME_FIELD; at && field < START_FIELD; field++)
+        at = strchr(at + 1, ' ');
+    if (!at)
+        return 0;
+    int64_t since_boot = strtoll(at, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK));
+    return clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) + since_boot;
 }

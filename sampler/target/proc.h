@@ -59,3 +59,6 @@ static inline bool proc_state_is_dead(char state)
 
 /* Whether the last thread of the process has exited. */
 bool proc_has_ended(int directory);
+
+/* When the process began, in nanoseconds since 1970; 0 if unknown. */
+int64_t proc_start_time(int directory);
