@@ -37,7 +37,11 @@ struct map_entry *maps_parse_code(char *text)
         const char *permissions;
         if (!parse_line(strsep(&text, "\n"), &entry, &permissions))
             continue;
-        if (entry.inode && entry.file_offset == 0 && strncmp(permissions, "r-", 2) == 0)
+        /* lld and mold may start the code in the first page, which is then mapped twice. */
+        bool repeats_header =
+            permissions[2] == 'x' && entry.inode == header.inode && entry.start == header.end;
+        if (entry.inode && entry.file_offset == 0 && strncmp(permissions, "r-", 2) == 0 &&
+            !repeats_header)
             header = entry;
         if (permissions[2] != 'x')
             continue;

@@ -38,7 +38,7 @@ static void assert_has_stack(const char *folded, const char *pattern)
     ck_assert_msg(stacks_count(folded, pattern), "no '%s' in:\n%.3000s", pattern, folded);
 }
 
-static const char whole_old_stack[] = ";_start;.*;main;enter;old_exported;old_hidden;host;";
+static const char whole_old_stack[] = "^_start;.*;main;enter;old_exported;old_hidden;host;";
 
 /* The recorder's own descriptors show when it has met a file; it has then read the sleeper too. */
 static void await_opening(const struct child *recorder, const char *name)
@@ -62,7 +62,7 @@ TEST_EACH(files_replaced_before_the_run_keep_their_callers_and_never_take_new_na
     assert_has_stack(folded,
                      way_of(_i) == WAY_DEFAULT && geteuid() == 0
                          ? whole_old_stack
-                         : ";_start;.*;main;enter;old_exported;old\\.so\\+0x[0-9a-f]+;host;");
+                         : "^_start;.*;main;enter;old_exported;old\\.so\\+0x[0-9a-f]+;host;");
     assert_lacks(folded, "new_");
 }
 
@@ -76,7 +76,7 @@ TEST_EACH(a_deleted_library_is_rebuilt_from_any_linkers_layout, 4)
     struct child host = start_host(WAY_USER, "./old.so");
     unlink("old.so");
     assert_has_stack(record_briefly(WAY_USER, host.pid),
-                     ";_start;.*;main;enter;old_exported;[^;]+;host;");
+                     "^_start;.*;main;enter;old_exported;[^;]+;host;");
 }
 
 TEST_EACH(files_replaced_during_the_run_keep_all_their_names, 4)
@@ -159,7 +159,7 @@ TEST_EACH(odd_characters_in_a_path_cost_nothing, 4)
     ck_assert_int_eq(rename("new.so", "old.so"), 0);
     struct child host = start_host(way_of(_i), test_format("'./%s'", cases[_i / 2][0]));
     char *folded = record_briefly(way_of(_i), host.pid);
-    assert_has_stack(folded, ";_start;.*;main;enter;old_exported;[^;]+;host;");
+    assert_has_stack(folded, "^_start;.*;main;enter;old_exported;[^;]+;host;");
     assert_contains(folded, cases[_i / 2][1]);
 }
 

@@ -1,4 +1,5 @@
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "tests/harness/ordeal.h"
@@ -72,7 +73,7 @@ TEST(node_names_its_functions_with_perf_basic_prof)
     struct child node = target_start("node --perf-basic-prof hot.js");
     char *folded = recording_of(node.pid, "");
     unlink(test_format("/tmp/perf-%d.map", node.pid));
-    ck_assert_msg(stacks_count(folded, ";main;.*;[A-Za-z]+:[*~^]?hot [^;]*hot.js"), "%.3000s",
+    ck_assert_msg(stacks_count(folded, "^_start;.*;[A-Za-z]+:[*~^]?hot [^;]*hot.js"), "%.3000s",
                   folded);
 }
 
