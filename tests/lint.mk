@@ -3,7 +3,7 @@
 LINT := $(BUILD)/lint
 C_FILES := $(sort $(shell find $(FOLDERS) cli tests -name node_modules -prune -o \
 	\( -name '*.[ch]' -o -name '*.cc' \) -print))
-SHELL_FILES := .ci/run $(wildcard scripts/*)
+SHELL_FILES := .ci/run $(wildcard scripts/*) tests/real/run tests/real/unpack-servers
 
 # A quarter of the analyser's usual budget for each function keeps the whole tree within minutes.
 TIDY_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=50000 -DSOURCE_DIRECTORY='"."'
