@@ -1,0 +1,65 @@
+#include "symbolize/scope_name.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "symbolize/demangle.h"
+
+enum { MOST_QUALIFIERS = 64 };
+
+const char *scope_name_mangled(Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    if (!dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute) &&
+        !dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute))
+        return NULL;
+    /* C has linkage names too, such as glibc's __GI_memcpy, which nobody wrote. */
+    const char *name = dwarf_formstring(&attribute);
+    return name && (!strncmp(name, "_Z", 2) || !strncmp(name, "_R", 2)) ? name : NULL;
+}
+
+/* Units that dwz made name no language. */
+static bool may_be_qualified(Dwarf_Die *declaration)
+{
+    Dwarf_Die unit;
+    int language = dwarf_srclang(dwarf_diecu(declaration, &unit, NULL, NULL));
+    return language != DW_LANG_C89 && language != DW_LANG_C && language != DW_LANG_C99 &&
+           language != DW_LANG_C11 && language != DW_LANG_Go;
+}
+
+static const char *qualifier(Dwarf_Die *scope, const char *member)
+{
+    const char *name = dwarf_diename(scope);
+    if (name)
+        return name;
+    if (dwarf_tag(scope) == DW_TAG_namespace)
+        return "(anonymous namespace)";
+    return strncmp(member, "operator()", strlen("operator()")) ? "{unnamed type}" : "{lambda}";
+}
+
+char *scope_name_shown(struct scopes *scopes, Dwarf_Die *die)
+{
+    const char *mangled = scope_name_mangled(die);
+    if (mangled)
+        return demangle(mangled);
+    const char *plain = dwarf_diename(die);
+    if (!plain || !*plain)
+        return NULL;
+
+    char *name = memory_copy_text(plain);
+    Dwarf_Die at = scopes_declaration(die);
+    if (!may_be_qualified(&at))
+        return name;
+    Dwarf_Die parent;
+    for (int count = 0; count < MOST_QUALIFIERS && strlen(name) < DEMANGLE_LONGEST_NAME &&
+                        !mangled && scopes_parent(scopes, &at, &parent);
+         count++) {
+        mangled = dwarf_tag(&parent) == DW_TAG_subprogram ? scope_name_mangled(&parent) : NULL;
+        SCOPED(pointer_free) char *function = mangled ? demangle(mangled) : NULL;
+        SCOPED(pointer_free) char *inner = name;
+        name = memory_format("%s::%s", function ? function : qualifier(&parent, inner), inner);
+        at = scopes_declaration(&parent);
+    }
+    return name;
+}
