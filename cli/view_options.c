@@ -5,7 +5,15 @@
 #include "base/array.h"
 #include "profile/pattern.h"
 
-enum { OPTION_MODE = 0x200, OPTION_THREADS, OPTION_THREAD, OPTION_FOCUS, OPTION_IGNORE };
+enum {
+    OPTION_MODE = 0x200,
+    OPTION_THREADS,
+    OPTION_THREAD,
+    OPTION_FOCUS,
+    OPTION_IGNORE,
+    OPTION_LINES,
+    OPTION_NO_INLINE
+};
 
 static const struct argp_option options[] = {
     {"mode", OPTION_MODE, "MODE", 0,
@@ -14,6 +22,8 @@ static const struct argp_option options[] = {
     {"thread", OPTION_THREAD, "RE", 0, "Keep threads whose name matches", 0},
     {"focus", OPTION_FOCUS, "RE", 0, "Keep stacks with a matching function", 0},
     {"ignore", OPTION_IGNORE, "RE", 0, "Drop stacks with a matching function", 0},
+    {"lines", OPTION_LINES, NULL, 0, "Show frames as name (file:line)", 0},
+    {"no-inline", OPTION_NO_INLINE, NULL, 0, "Leave inlined calls out", 0},
     {0},
 };
 
@@ -50,6 +60,12 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         return 0;
     case OPTION_THREADS:
         view->threads = true;
+        return 0;
+    case OPTION_LINES:
+        view->lines = true;
+        return 0;
+    case OPTION_NO_INLINE:
+        view->no_inline = true;
         return 0;
     case OPTION_THREAD:
         return set_pattern(state, "--thread", &view->thread, argument);

@@ -58,13 +58,20 @@ static bool attempt(demangler *method, int options, const char *symbol, struct o
     return method(symbol, options, collect, output) && arrlenu(output->text) > 0;
 }
 
-char *demangle(const char *symbol)
+char *demangle_original(const char *symbol)
 {
     char *name = memory_copy_text(symbol);
+    if (strlen(name) <= DEMANGLE_LONGEST_SYMBOL)
+        while (cut_clone_suffix(name))
+            continue;
+    return name;
+}
+
+char *demangle(const char *symbol)
+{
+    char *name = demangle_original(symbol);
     if (strlen(name) > DEMANGLE_LONGEST_SYMBOL)
         return name;
-    while (cut_clone_suffix(name))
-        continue;
 
     /* Rust's legacy symbols are valid C++ too, so Rust goes first. libiberty's own limit refuses
      * C++ symbols over 1 KiB, which templates pass; ours bounds its stack instead. */

@@ -8,3 +8,6 @@ enum { DEMANGLE_LONGEST_SYMBOL = 8192, DEMANGLE_LONGEST_NAME = 65536 };
  * suffix (such as .isra.0 or .cold). A symbol that is malformed or passes a limit stays mangled.
  * The caller frees the result. */
 char *demangle(const char *symbol);
+
+/* The symbol without its clone suffixes, still mangled. The caller frees the result. */
+char *demangle_original(const char *symbol);

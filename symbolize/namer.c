@@ -11,6 +11,8 @@
 #include "symbolize/go_table.h"
 #include "symbolize/machine_x86_64.h"
 #include "symbolize/plt.h"
+#include "symbolize/scope_name.h"
+#include "symbolize/source_place.h"
 #include "symbolize/symbols.h"
 
 /* Linkers fold identical functions, which can give one address thousands of names. */
@@ -24,6 +26,7 @@ struct namer {
     struct plt *plt;
     struct go_table go;
     struct function_ranges *ranges; /* NULL until needed */
+    struct scopes *scopes; /* likewise */
 
     /* The latest answer, and the strings that it points to. Both are arrays. */
     struct named_frame *frames;
@@ -57,6 +60,7 @@ void namer_destroy(struct namer *namer)
     forget_answer(namer);
     arrfree(namer->texts);
     arrfree(namer->frames);
+    scopes_destroy(namer->scopes);
     function_ranges_destroy(namer->ranges);
     plt_destroy(namer->plt);
     symbols_destroy(namer->symbols);
@@ -115,7 +119,7 @@ static void add_stub_frame(struct namer *namer, const char *callee)
 
 static void add_symbol_frame(struct namer *namer, const struct symbol *found)
 {
-    struct named_frame frame = {.system_name = without_version(namer, found->name)};
+    struct named_frame frame = {.system_name = keep(namer, demangle_original(without_version(namer, found->name)))};
 
     /* mold, alone among linkers, gives its stubs symbols. */
     const char *mark = strrchr(frame.system_name, '$');
@@ -217,10 +221,107 @@ static bool name_by_offset(struct namer *namer, struct file_address address)
     return true;
 }
 
+/* Go's table goes first, because its symbols add ".abi0" to some names. */
+static bool name_from_tables(struct namer *namer, struct file_address address)
+{
+    return name_from_go_table(namer, address) || name_from_symbols(namer, address);
+}
+
+static bool is_clone(const struct symbol *symbol)
+{
+    SCOPED(pointer_free) char *original = demangle_original(symbol->name);
+    return strcmp(original, symbol->name) != 0;
+}
+
+static bool name_unless_clone(struct namer *namer, struct file_address address)
+{
+    SCOPED(array_free) struct symbol *found = symbols_find(namer->symbols, address);
+    return found && !is_clone(found) && name_from_tables(namer, address);
+}
+
+/* Inlined calls, clones and cold parts take the names of the function's ordinary copy. DWARF alone
+ * would call malloc __libc_malloc, and would spell a lambda otherwise than its symbol does. */
+static bool name_from_copy(struct namer *namer, Dwarf_Die *die)
+{
+    SCOPED(array_free) struct file_address *starts = scopes_copies(namer->scopes, die);
+    array_each(start, starts)
+        if (name_unless_clone(namer, *start))
+            return true;
+    array_each(start, starts)
+        if (name_from_tables(namer, *start))
+            return true;
+    return false;
+}
+
+static bool name_from_entry(struct namer *namer, Dwarf_Die *die)
+{
+    const char *name = keep(namer, scope_name_shown(namer->scopes, die));
+    const char *mangled = scope_name_mangled(die);
+    if (name)
+        arrput(namer->frames,
+               ((struct named_frame){.name = name, .system_name = mangled ? mangled : name}));
+    return name != NULL;
+}
+
+static bool name_inlined(struct namer *namer, Dwarf_Die *die)
+{
+    if (name_from_copy(namer, die)) {
+        /* Where the linker folded identical functions, the copy may go by another one's name. */
+        const char *mangled = scope_name_mangled(die);
+        if (!mangled || !strcmp(arrlast(namer->frames).name, keep(namer, demangle(mangled))))
+            return true;
+        (void)arrpop(namer->frames);
+    }
+    return name_from_entry(namer, die);
+}
+
+static void name_outermost(struct namer *namer, struct file_address address, Dwarf_Die *die)
+{
+    if (die && (name_unless_clone(namer, address) || name_from_copy(namer, die)))
+        return;
+    if (!name_from_tables(namer, address) && !(die && name_from_entry(namer, die)))
+        name_by_offset(namer, address);
+}
+
+/* Gives the latest frame its place, and takes the place's text. A line can lie in another file
+ * than its function's start, as after an #include within the body. */
+static void place_frame(struct namer *namer, struct source_place place, Dwarf_Die *die)
+{
+    struct source_place start = die ? source_place_of_function(die) : (struct source_place){0};
+    keep(namer, start.file);
+    keep(namer, place.file);
+    struct named_frame *frame = &arrlast(namer->frames);
+    frame->line = place.file ? place.line : 0;
+    frame->file = frame->line ? place.file : start.file;
+    if (start.file && !strcmp(frame->file, start.file))
+        frame->start_line = start.line;
+}
+
+static bool name_from_dwarf(struct namer *namer, struct file_address address)
+{
+    if (!namer->scopes)
+        namer->scopes = scopes_create(debug_files_dwarf(namer->debug), module_code(namer->module));
+    struct scope_chain chain;
+    if (!scopes_find(namer->scopes, address, &chain))
+        return false;
+
+    struct source_place place = source_place_of_address(&chain.unit, address);
+    for (size_t i = 0; i + 1 < chain.count; i++) {
+        if (name_inlined(namer, &chain.dies[i]))
+            place_frame(namer, place, &chain.dies[i]);
+        else
+            free(place.file);
+        place = source_place_of_call(&chain.dies[i]);
+    }
+    Dwarf_Die *function = chain.count ? &chain.dies[chain.count - 1] : NULL;
+    name_outermost(namer, address, function);
+    place_frame(namer, place, function);
+    return true;
+}
+
 /* Each adds frames and gives true, or adds none. They are asked in order; the last always can. */
 static bool (*const sources[])(struct namer *, struct file_address) = {
-    name_from_plt,     name_from_go_table, /* before symbols, which add ".abi0" to some names */
-    name_from_symbols, name_from_vdso_export, name_by_offset,
+    name_from_plt, name_from_dwarf, name_from_tables, name_from_vdso_export, name_by_offset,
 };
 
 size_t namer_find(struct namer *namer, struct file_address address,

@@ -9,11 +9,11 @@ struct namer;
 /* Strings are raw bytes from the file. Any but `name` may be NULL. */
 struct named_frame {
     const char *name;        /* demangled, with no parameters or version; else "module+0xSTART" */
-    const char *system_name; /* the symbol as linked; NULL exactly if the code has no name */
+    const char *system_name; /* the symbol, less a clone suffix; NULL exactly if code has no name */
     const char *aliases;     /* other names at the same address, one a line */
-    const char *file;
-    uint32_t line;
-    uint32_t start_line;
+    const char *file;        /* the one that holds `line` */
+    uint32_t line;           /* in all but the innermost frame, that of the inlined call */
+    uint32_t start_line;     /* 0 unless the function starts in `file` */
 };
 
 /* Retains the module. Never fails: what cannot be read has no names. */

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "base/array.h"
+#include "base/interner.h"
 #include "symbolize/range_index.h"
 #include "symbolize/split_unit.h"
 
@@ -40,7 +41,6 @@ struct scopes {
     struct range_index unit_ranges;
     struct interner walked; /* Dwarf_CU pointers, numbered as `trees` */
     struct tree **trees;    /* array */
-    struct interner directories;
     Dwarf_Die *chain; /* array */
 };
 
@@ -79,7 +79,6 @@ void scopes_destroy(struct scopes *scopes)
     arrfree(scopes->chain);
     range_index_clear(&scopes->unit_ranges);
     interner_clear(&scopes->walked);
-    interner_clear(&scopes->directories);
     free(scopes);
 }
 
@@ -204,7 +203,7 @@ bool scopes_find(struct scopes *scopes, struct file_address address, struct scop
         return false;
     struct unit *unit = &scopes->units[id];
     if (!unit->tree) {
-        Dwarf_Die contents = split_unit_contents(&unit->die, &scopes->directories);
+        Dwarf_Die contents = split_unit_contents(&unit->die);
         unit->tree = tree_of(scopes, &contents);
     }
 

@@ -15,7 +15,7 @@ struct scope_chain {
     size_t count;    /* 0 where the unit describes no function, as for assembly */
 };
 
-/* Never fails. `dwarf` may be NULL; otherwise it must outlive the result. */
+/* Never fails. `dwarf` is from debug_files_dwarf(), and may be NULL; it must outlive the result. */
 struct scopes *scopes_create(Dwarf *dwarf, struct module_code code);
 void scopes_destroy(struct scopes *scopes);
 DECLARE_OWNED(scopes);

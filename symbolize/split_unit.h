@@ -3,11 +3,9 @@
 
 #include <elfutils/libdw.h>
 
-#include "base/interner.h"
-
 /* The entry whose children describe the unit's code: `unit` itself, unless it is a skeleton whose
- * .dwo file can be read. `directories` is a cache: zero it at first, and clear it in the end. */
-Dwarf_Die split_unit_contents(Dwarf_Die *unit, struct interner *directories);
+ * .dwo file can be read. */
+Dwarf_Die split_unit_contents(Dwarf_Die *unit);
 
 /* The entry that holds the line table of `unit`: its skeleton if it is split, else its own. */
 Dwarf_Die split_unit_skeleton(Dwarf_CU *unit);
