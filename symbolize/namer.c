@@ -26,7 +26,7 @@ struct namer {
     struct plt *plt;
     struct go_table go;
     struct function_ranges *ranges; /* NULL until needed */
-    struct scopes *scopes; /* likewise */
+    struct scopes *scopes;          /* likewise */
 
     /* The latest answer, and the strings that it points to. Both are arrays. */
     struct named_frame *frames;
@@ -119,7 +119,8 @@ static void add_stub_frame(struct namer *namer, const char *callee)
 
 static void add_symbol_frame(struct namer *namer, const struct symbol *found)
 {
-    struct named_frame frame = {.system_name = keep(namer, demangle_original(without_version(namer, found->name)))};
+    struct named_frame frame = {
+        .system_name = keep(namer, demangle_original(without_version(namer, found->name)))};
 
     /* mold, alone among linkers, gives its stubs symbols. */
     const char *mark = strrchr(frame.system_name, '$');

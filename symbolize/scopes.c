@@ -41,7 +41,7 @@ struct scopes {
     struct range_index unit_ranges;
     struct interner walked; /* Dwarf_CU pointers, numbered as `trees` */
     struct tree **trees;    /* array */
-    Dwarf_Die *chain; /* array */
+    Dwarf_Die *chain;       /* array */
 };
 
 struct scopes *scopes_create(Dwarf *dwarf, struct module_code code)

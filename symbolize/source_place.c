@@ -38,7 +38,7 @@ struct source_place source_place_of_address(Dwarf_Die *unit, struct file_address
 }
 
 /* A file's number counts in the unit that holds the attribute, which under LTO or dwz is not the
- * entry's. dwarf_decl_file() refuses DWARF 5's file 0, and aborts on split units. */
+ * entry's. dwarf_decl_file() refuses DWARF 5's file 0, which clang uses. */
 static char *file_of(Dwarf_Attribute *attribute)
 {
     Dwarf_Word number = 0;

@@ -16,8 +16,10 @@ static bool is_safe_to_open(Dwarf_Die *skeleton)
         return false;
     const char *name = dwarf_formstring(&attribute);
     const char *built_in = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &attribute));
-    if (!name || (*name != '/' && !built_in)) return false;
-    SCOPED(pointer_free) char *path = *name == '/' ? memory_copy_text(name) : memory_format("%s/%s", built_in, name);
+    if (!name || (*name != '/' && !built_in))
+        return false;
+    SCOPED(pointer_free)
+    char *path = *name == '/' ? memory_copy_text(name) : memory_format("%s/%s", built_in, name);
     struct stat status;
     return *path == '/' && stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
@@ -28,16 +30,11 @@ static bool has_type(Dwarf_CU *unit, uint8_t wanted)
     return dwarf_cu_info(unit, NULL, &type, NULL, NULL, NULL, NULL, NULL) == 0 && type == wanted;
 }
 
-static bool find_other_half(Dwarf_CU *unit, Dwarf_Die *half)
-{
-    return dwarf_cu_info(unit, NULL, NULL, NULL, half, NULL, NULL, NULL) == 0 && half->addr;
-}
-
 Dwarf_Die split_unit_contents(Dwarf_Die *unit)
 {
     Dwarf_Die split;
     if (has_type(unit->cu, DW_UT_skeleton) && is_safe_to_open(unit) &&
-        find_other_half(unit->cu, &split))
+        dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 && split.addr)
         return split;
     return *unit;
 }
@@ -45,7 +42,10 @@ Dwarf_Die split_unit_contents(Dwarf_Die *unit)
 Dwarf_Die split_unit_skeleton(Dwarf_CU *unit)
 {
     Dwarf_Die die = {0};
-    if (!has_type(unit, DW_UT_split_compile) || !find_other_half(unit, &die))
-        dwarf_cu_die(unit, &die, NULL, NULL, NULL, NULL, NULL, NULL);
+    dwarf_cu_die(unit, &die, NULL, NULL, NULL, NULL, NULL, NULL);
+    /* libdw offers no way from a split unit to its skeleton but an attribute that it inherits. */
+    Dwarf_Attribute lines;
+    if (has_type(unit, DW_UT_split_compile) && dwarf_attr_integrate(&die, DW_AT_stmt_list, &lines))
+        dwarf_cu_die(lines.cu, &die, NULL, NULL, NULL, NULL, NULL, NULL);
     return die;
 }

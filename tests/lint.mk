@@ -1,7 +1,8 @@
 # make lint checks every file; make build/lint/base/text.c.ok checks one. Only what changed is redone.
 
 LINT := $(BUILD)/lint
-C_FILES := $(sort $(shell find $(FOLDERS) cli tests -name node_modules -prune -o \
+# Tests know the line numbers of tests/sources, so those are left as they are.
+C_FILES := $(sort $(shell find $(FOLDERS) cli tests \( -name node_modules -o -path tests/sources \) -prune -o \
 	\( -name '*.[ch]' -o -name '*.cc' \) -print))
 SHELL_FILES := .ci/run $(wildcard scripts/*) tests/real/run tests/real/unpack-servers
 

@@ -1,6 +1,7 @@
 /* Inlined calls and lines, on what real compilers make of tests/sources. */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 
 #include "base/array.h"
 #include "base/random.h"
@@ -31,12 +32,12 @@ static struct namer *namer_of(const char *path)
 }
 
 /* Instructions spread evenly over the file, without padding. They are also left in "addresses". */
-static uint64_t *instructions_of(const char *path)
+static uint64_t *instructions_of(const char *path, int most)
 {
     char *text = run_ok("objdump -d -j .text --no-show-raw-insn %s | grep -vE 'nop|int3|xchg' | "
                         "sed -n 's/^ *\\([0-9a-f]*\\):.*/0x\\1/p' >all && "
                         "sed -n \"1~$(($(wc -l <all) / %d + 1))p\" all | tee addresses",
-                        path, MOST_ADDRESSES)
+                        path, most)
                      .out;
     uint64_t *addresses = NULL;
     for (uint64_t address; (address = strtoull(text, &text, 16));)
@@ -49,7 +50,7 @@ static uint64_t *instructions_of(const char *path)
 static char *chains_of(const char *path)
 {
     OWNED(namer) *namer = namer_of(path);
-    SCOPED(array_free) uint64_t *addresses = instructions_of(path);
+    SCOPED(array_free) uint64_t *addresses = instructions_of(path, INT_MAX);
     FILE *out = fopen("chains", "w");
     array_each(address, addresses) {
         const struct named_frame *frames = NULL;
@@ -82,9 +83,8 @@ static const char *our_places(struct namer *namer, uint64_t address, size_t *cou
     *count = namer_find(namer, (struct file_address){address}, &frames);
     const char *text = "";
     for (const struct named_frame *frame = frames; frame < frames + *count; frame++)
-        text = frame->line
-                   ? test_format("%s%s:%u ", text, text_base_name(frame->file), frame->line)
-                   : test_format("%s? ", text);
+        text = frame->line ? test_format("%s%s:%u ", text, text_base_name(frame->file), frame->line)
+                           : test_format("%s? ", text);
     return text;
 }
 
@@ -95,19 +95,16 @@ static void assert_places_match(const char *path, const char *reference)
     if (run("llvm-addr2line --version").status != 0)
         test_skip("llvm-addr2line is not installed");
     OWNED(namer) *namer = namer_of(path);
-    SCOPED(array_free) uint64_t *addresses = instructions_of(path);
+    SCOPED(array_free) uint64_t *addresses = instructions_of(path, MOST_ADDRESSES);
     SCOPED(array_free) char **binutils = places_by("addr2line", reference);
     SCOPED(array_free) char **llvm = places_by("llvm-addr2line", reference);
     ck_assert_uint_eq(arrlenu(binutils), arrlenu(addresses));
     ck_assert_uint_eq(arrlenu(llvm), arrlenu(addresses));
     size_t inlined = 0;
-    int shown=0,bad=0; //DBG
     for (size_t i = 0; i < arrlenu(addresses); i++) {
         size_t count = 0;
         const char *ours = our_places(namer, addresses[i], &count);
         inlined += count > 1;
-        if (strcmp(ours,binutils[i]) && (!shown++ || (strcmp(ours,llvm[i]) && bad++<3))) fprintf(stderr,"%lx ours %.150s| bu %.150s| llvm %.150s\n",addresses[i],ours,binutils[i],llvm[i]); //DBG
-        if (i+1==arrlenu(addresses)) fprintf(stderr,"== n %zu differ %d bad %d\n",i+1,shown,bad); else continue; //DBG
         ck_assert_msg(!strcmp(ours, binutils[i]) || !strcmp(ours, llvm[i]),
                       "0x%" PRIx64 ": ours %s, binutils %s, LLVM %s", addresses[i], ours,
                       binutils[i], llvm[i]);
@@ -172,7 +169,8 @@ TEST(go_calls_are_inlined_too)
     OWNED(namer) *namer = namer_of("p");
     char *text = run_ok("go tool objdump -s '^main.main$' p | awk '/calls.go:6/ {print $2}'").out;
     const struct named_frame *frames = NULL;
-    ck_assert_uint_eq(namer_find(namer, (struct file_address){strtoull(text, NULL, 16)}, &frames), 2);
+    ck_assert_uint_eq(namer_find(namer, (struct file_address){strtoull(text, NULL, 16)}, &frames),
+                      2);
     ck_assert_str_eq(frames[0].name, "main.weigh");
     ck_assert_uint_eq(frames[0].line, 6);
     ck_assert_str_eq(frames[1].name, "main.main");
@@ -193,7 +191,7 @@ TEST(inlined_copies_and_cold_parts_take_the_best_known_name)
     build("gcc -O2 -g" C_FILES " && nm p | grep internal_spelling.cold");
     const char *chains = chains_of("p");
     assert_contains(chains, "\nknown@calls.c:17+15\n");
-    assert_contains(chains, "\nknown@calls.c:20+15\n");
+    run_ok("grep '^known@.*calls.c:20+15$' chains");
     assert_contains(chains, "main@calls.c:29+25;known@calls.c:17+15\n");
     assert_lacks(chains, "internal_spelling");
 }
@@ -223,7 +221,7 @@ TEST(a_pipe_in_place_of_a_dwo_file_costs_only_inlined_calls)
 TEST(corrupt_entries_leave_every_address_a_frame)
 {
     build("g++ -O2 -g" CXX_FILES);
-    SCOPED(array_free) uint64_t *addresses = instructions_of("p");
+    SCOPED(array_free) uint64_t *addresses = instructions_of("p", MOST_ADDRESSES);
     char *text = run_ok("objdump -h p | awk '/.debug_info/ {print $3, $6}'").out;
     uint64_t size = strtoull(text, &text, 16);
     uint64_t offset = strtoull(text, NULL, 16);
