@@ -104,6 +104,8 @@ static struct piece *cut_into_pieces(const struct line *lines)
         arrput(pieces, ((struct piece){line->start, NULL}));
         arrput(pieces, ((struct piece){line->end, NULL}));
     }
+    if (!pieces)
+        return NULL;
     array_sort(pieces, by_start);
     SCOPED(pointer_free) uint32_t *skips = memory_allocate(arrlenu(pieces), sizeof *skips);
     for (size_t i = arrlenu(lines); i-- > 0;) {

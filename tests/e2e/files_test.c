@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "sampler/naming.h"
 #include "sampler/sampler.h"
+#include "sampler/target/loaded_image.h"
 #include "tests/harness/ordeal.h"
 
 static enum way way_of(int test_case)
@@ -77,6 +78,25 @@ TEST_EACH(a_deleted_library_is_rebuilt_from_any_linkers_layout, 4)
     unlink("old.so");
     assert_has_stack(record_briefly(WAY_USER, host.pid),
                      "^_start;.*;main;enter;old_exported;[^;]+;host;");
+}
+
+TEST(a_deleted_library_too_large_to_rebuild_cuts_the_stack)
+{
+    build_library("old", "-Wl,-z,max-page-size=0x4000000");
+    struct child host = start_host(WAY_USER, "./old.so");
+    unlink("old.so");
+    assert_has_stack(record_briefly(WAY_USER, host.pid),
+                     "^\\[truncated\\];old\\.so\\+0x[0-9a-f]+;host;");
+}
+
+TEST(a_rebuilt_library_has_its_build_id)
+{
+    build_library("old", "-Wl,--build-id=0x0123456789abcdef");
+    struct child host = start_host(WAY_DEFAULT, "./old.so");
+    uint64_t header = strtoull(run_ok("grep old.so /proc/%d/maps", host.pid).out, NULL, 16);
+    struct module *module = loaded_image_rebuild((struct remote){host.pid, -1}, header, "old.so");
+    ck_assert_str_eq(module_build_id(module), "0123456789abcdef");
+    module_release(module);
 }
 
 TEST_EACH(files_replaced_during_the_run_keep_all_their_names, 4)
