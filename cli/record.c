@@ -43,6 +43,7 @@ static void recording_clear(struct recording *recording)
     free(recording->stem);
     free(recording->rescue_path);
     arrfree(recording->summary.files);
+    arrfree(recording->summary.unnamed);
 }
 
 static char *make_stem(const char *name, pid_t pid)

@@ -11,7 +11,8 @@
 #include "cli/cli.h"
 #include "report/hotspots.h"
 
-enum { LISTED_SPOTS = 5, NAME_BYTES = 70 };
+enum { LISTED_SPOTS = 5, LISTED_MODULES = 3, NAME_BYTES = 70 };
+#define NOTABLE_UNNAMED_SHARE 0.01
 
 void summary_count(struct summary *summary, const struct profile *profile)
 {
@@ -20,6 +21,7 @@ void summary_count(struct summary *summary, const struct profile *profile)
         summary->samples += count;
         summary->walk_ends[sample->labels.walk_end] += count;
     }
+    summary->unnamed = unnamed_find(profile);
 }
 
 static double ratio(double part, double whole)
@@ -108,6 +110,28 @@ static void print_completeness(const struct summary *summary)
     fputc('\n', stderr);
 }
 
+static void print_unnamed(const struct summary *summary)
+{
+    const struct unnamed_module *modules = summary->unnamed;
+    size_t notable = 0;
+    while (notable < arrlenu(modules) && modules[notable].share > NOTABLE_UNNAMED_SHARE)
+        notable++;
+    size_t listed = notable < LISTED_MODULES ? notable : LISTED_MODULES;
+    for (size_t i = 0; i < listed; i++) {
+        SCOPED(pointer_free) char *name = text_clean(text_base_name(modules[i].path));
+        fprintf(stderr, "%-8s%.1f%% of samples pass through", i ? "" : "Unnamed",
+                100 * modules[i].share);
+        print_name(" ", name);
+        if (*modules[i].build_id)
+            fprintf(stderr, " (build id %s)", modules[i].build_id);
+        fputc('\n', stderr);
+        if (i + 1 == listed || strcmp(modules[i].remedy, modules[i + 1].remedy) != 0)
+            fprintf(stderr, "          for names: %s\n", modules[i].remedy);
+    }
+    if (notable > listed)
+        fprintf(stderr, "        and %zu more; --stats lists them all\n", notable - listed);
+}
+
 static void print_costs(const struct summary *summary)
 {
     const struct capture_stats *capture = &summary->stats.capture;
@@ -160,6 +184,7 @@ void summary_print(const struct summary *summary, const struct view *view)
     print_rate(summary);
     if (summary->samples > 0)
         print_completeness(summary);
+    print_unnamed(summary);
     print_costs(summary);
     array_each(file, summary->files) {
         SCOPED(pointer_free) char *path = text_clean(*file);
@@ -172,6 +197,18 @@ static json_t *pause_in_microseconds(const struct capture_stats *capture, double
 {
     int64_t pause = share < 1 ? capture_stats_pause(capture, share) : capture->longest_pause;
     return json_real((double)pause / (double)MICROSECOND);
+}
+
+static json_t *unnamed_to_json(const struct summary *summary)
+{
+    json_t *list = json_array();
+    array_each(module, summary->unnamed) {
+        SCOPED(pointer_free) char *path = text_clean(module->path);
+        json_array_append_new(list,
+                              json_pack("{sssssfss}", "module", path, "build_id", module->build_id,
+                                        "share", module->share, "remedy", module->remedy));
+    }
+    return list;
 }
 
 static json_t *to_json(const struct summary *summary)
@@ -200,6 +237,7 @@ static json_t *to_json(const struct summary *summary)
         {"samples", json_integer(llround(summary->samples))},
         {"complete_share", json_real(complete_share(summary))},
         {"walk_ends", walk_ends},
+        {"unnamed", unnamed_to_json(summary)},
         {"processes", json_integer(stats->processes)},
         {"threads", json_integer(stats->threads)},
         {"captures",

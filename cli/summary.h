@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/view.h"
+#include "report/unnamed.h"
 #include "sampler/sampler.h"
 
 struct summary {
@@ -9,11 +10,12 @@ struct summary {
     struct sampler_stats stats;
     double samples;                   /* before any filter */
     double walk_ends[WALK_END_COUNT]; /* the same, by why their walks ended */
+    struct unnamed_module *unnamed;   /* array; the same, by module */
     int64_t cpu_time;                 /* ours, while sampling */
     const char **files;               /* array, of borrowed paths */
 };
 
-/* Fills `samples` and `walk_ends`. */
+/* Fills `samples`, `walk_ends` and `unnamed`, which borrows from the profile. */
 void summary_count(struct summary *summary, const struct profile *profile);
 
 void summary_print(const struct summary *summary, const struct view *view);

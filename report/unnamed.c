@@ -1,0 +1,75 @@
+#include "report/unnamed.h"
+
+#include <string.h>
+
+#include "base/array.h"
+
+static bool is_unnamed(const struct profile *profile, uint32_t location)
+{
+    struct profile_lines list = profile_lines(profile, location);
+    if (!list.count)
+        return true;
+    const struct profile_function *outermost =
+        &profile->functions[list.lines[list.count - 1].function];
+    return !outermost->system_name && strstr(profile_string(profile, outermost->name), "+0x");
+}
+
+static const char *remedy_for(const struct profile *profile, const struct profile_mapping *mapping)
+{
+    if (mapping->kind == CODE_JIT)
+        return "have the runtime write a perf map (node --perf-basic-prof; jcmd PID "
+               "Compiler.perfmap)";
+    if (strcmp(profile_string(profile, mapping->path), "[vdso]") == 0)
+        return "install the kernel's debug package";
+    if (mapping->build_id)
+        return "install its debug package, or use --debug-dir or --debuginfod";
+    if (!mapping->limit)
+        return "its file could not be read; if it was deleted or is private, run as root";
+    return "keep its symbols, or link it with --build-id and use --debug-dir";
+}
+
+static int by_falling_share(const void *left_module, const void *right_module)
+{
+    const struct unnamed_module *left = left_module, *right = right_module;
+    int order = COMPARE(right->share, left->share);
+    return order ? order : strcmp(left->path, right->path);
+}
+
+struct module_weight {
+    double weight;
+    const struct profile_sample *last; /* so that a sample counts once */
+};
+
+struct unnamed_module *unnamed_find(const struct profile *profile)
+{
+    SCOPED(pointer_free) bool *unnamed = memory_allocate(arrlenu(profile->locations), sizeof(bool));
+    for (uint32_t i = 0; i < arrlenu(profile->locations); i++)
+        unnamed[i] = is_unnamed(profile, i);
+
+    SCOPED(pointer_free)
+    struct module_weight *weights = memory_allocate(arrlenu(profile->mappings), sizeof *weights);
+    double total = 0;
+    array_each(sample, profile->samples) {
+        total += sample->weight;
+        struct profile_stack stack = profile_stack(profile, sample->stack);
+        for (size_t i = 0; i < stack.depth; i++) {
+            struct module_weight *module = &weights[profile->locations[stack.locations[i]].mapping];
+            if (unnamed[stack.locations[i]] && module->last != sample)
+                *module = (struct module_weight){module->weight + sample->weight, sample};
+        }
+    }
+
+    struct unnamed_module *found = NULL;
+    for (size_t i = 1; i < arrlenu(profile->mappings); i++) {
+        const struct profile_mapping *mapping = &profile->mappings[i];
+        struct unnamed_module module = {profile_string(profile, mapping->path),
+                                        profile_string(profile, mapping->build_id),
+                                        remedy_for(profile, mapping), 0};
+        if (weights[i].weight > 0) {
+            module.share = weights[i].weight / total;
+            arrput(found, module);
+        }
+    }
+    array_sort(found, by_falling_share);
+    return found;
+}
