@@ -14,9 +14,18 @@ static bool is_unnamed(const struct profile *profile, uint32_t location)
     return !outermost->system_name && strstr(profile_string(profile, outermost->name), "+0x");
 }
 
+/* Some runtimes keep their generated code in shared memory, which maps like a file. */
+static bool is_generated(const struct profile *profile, const struct profile_mapping *mapping)
+{
+    const char *path = profile_string(profile, mapping->path);
+    bool is_memory =
+        strncmp(path, "/memfd:", strlen("/memfd:")) == 0 || strcmp(path, "/dev/zero") == 0;
+    return mapping->kind == CODE_JIT || (is_memory && !mapping->limit);
+}
+
 static const char *remedy_for(const struct profile *profile, const struct profile_mapping *mapping)
 {
-    if (mapping->kind == CODE_JIT)
+    if (is_generated(profile, mapping))
         return "have the runtime write a perf map (node --perf-basic-prof; jcmd PID "
                "Compiler.perfmap)";
     if (strcmp(profile_string(profile, mapping->path), "[vdso]") == 0)
