@@ -1,4 +1,6 @@
 /* Go, Node and generated code. `make test-real` has the heavier programs. */
+#include <stdlib.h>
+
 #include "base/array.h"
 #include "tests/harness/recording.h"
 
@@ -30,7 +32,12 @@ static void assert_some(const char *folded, const char *pattern)
     ck_assert_msg(stacks_count(folded, pattern) > 0, "no '%s' in:\n%.3000s", pattern, folded);
 }
 
-static const char *const go_builds[] = {"", "-ldflags='-s -w'", "-buildmode=pie -ldflags='-s -w'"};
+static const char *const go_builds[] = {
+    "",
+    "-ldflags='-s -w'",
+    "-buildmode=pie -ldflags='-s -w'",
+    "-buildmode=pie -ldflags='-s -w -linkmode=external'",
+};
 
 TEST_EACH(go_stacks_are_whole_and_named_even_when_stripped, COUNT_OF(go_builds))
 {
@@ -63,7 +70,7 @@ TEST(running_javascript_reaches_the_root)
     need("node");
     char *folded = record(test_format("node %s", test_source("tests/targets/jitted.js")), "");
     assert_whole(folded);
-    assert_some(folded, "node::Start;.*;\\[anonymous\\]");
+    assert_some(folded, "node::Start;.*;\\[jit\\]");
 }
 
 TEST(blocked_javascript_reaches_the_root)
@@ -76,10 +83,15 @@ TEST(blocked_javascript_reaches_the_root)
 
 TEST(prologues_and_stubs_in_generated_code_keep_their_caller)
 {
-    char *folded = record("generated_code", "");
+    struct child target = target_start("generated_code");
+    unsigned long page = strtoul(child_read_line(&target), NULL, 16);
+    const char *map = test_format("/tmp/perf-%d.map", target.pid);
+    test_write_file(
+        map, test_format("%lx 10 outer\n%lx 8 tiny\n%lx 4 stub\n", page, page + 0x10, page + 0x18));
+    char *folded = recording_of(target.pid, "");
+    remove(map);
     assert_whole(folded);
-    const char *callee = "\\[anonymous\\]\\+0x[0-9a-f]*01[0-9a-f]$";
-    assert_some(folded, callee);
-    ck_assert_int_eq(stacks_count(folded, callee),
-                     stacks_count(folded, test_format(";main;[^;]*00[8d];%s", callee)));
+    assert_some(folded, ";main;outer[^;]*;tiny");
+    assert_some(folded, ";main;outer[^;]*;stub");
+    ck_assert_int_eq(stacks_count(folded, ";main;(tiny|stub)"), 0);
 }

@@ -19,7 +19,7 @@ int main(void)
     if (page == MAP_FAILED ||
         mprotect(memcpy(page, code, sizeof code), sizeof code, PROT_READ | PROT_EXEC) != 0)
         return 1;
-    puts("ready");
+    printf("ready\n%p\n", page);
     fflush(stdout);
     ((void (*)(void))page)();
     return 1;
