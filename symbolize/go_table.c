@@ -7,12 +7,15 @@
 
 #define MAGIC_GO_1_18 0xfffffff0U
 #define MAGIC_GO_1_20 0xfffffff1U
+/* With the padding, an instruction unit of 1 and a pointer size of 8. */
+#define FIRST_WORD(magic) (UINT64_C(0x0801) << 48 | (magic))
 
 enum {
     FLAGS_OFFSET_GO_1_18 = 37,
     FLAGS_OFFSET_GO_1_20 = 41,
     FLAG_TOP_FRAME = 1,
     FLAG_WRITES_SP = 2,
+    SEARCH_LIMIT = 256 << 20,
     FRAME_SIZES_LIMIT = 16 << 10, /* bytes for one function: about 3,000 returns */
 };
 
@@ -37,14 +40,13 @@ static bool read_all(const struct module *module, uint64_t address, void *bytes,
     return module_read(module, (struct file_address){address}, bytes, size) == size;
 }
 
-static struct go_table read_header(const struct module *module, const GElf_Shdr *section)
+static struct go_table read_header(const struct module *module, uint64_t base, uint64_t most_bytes)
 {
     struct header header;
-    uint64_t base = section->sh_addr;
     if (!read_all(module, base, &header, sizeof header) ||
         (header.magic != MAGIC_GO_1_18 && header.magic != MAGIC_GO_1_20) ||
         header.instruction_unit != 1 || header.pointer_size != sizeof(uint64_t) ||
-        header.function_count > section->sh_size / sizeof(struct index_entry) || header.text == 0)
+        header.function_count > most_bytes / sizeof(struct index_entry) || header.text == 0)
         return (struct go_table){0};
     return (struct go_table){
         .module = module,
@@ -57,12 +59,32 @@ static struct go_table read_header(const struct module *module, const GElf_Shdr 
     };
 }
 
+/* The header is aligned to a word. */
+static struct go_table search_section(const struct module *module, const GElf_Shdr *section)
+{
+    uint64_t words[2048];
+    for (uint64_t done = 0; done < section->sh_size && done < SEARCH_LIMIT; done += sizeof words) {
+        uint64_t start = section->sh_addr + done;
+        size_t size = module_read(module, (struct file_address){start}, words, sizeof words);
+        for (size_t i = 0; i < size / sizeof *words; i++)
+            if (words[i] == FIRST_WORD(MAGIC_GO_1_18) || words[i] == FIRST_WORD(MAGIC_GO_1_20))
+                return read_header(module, start + i * sizeof *words, section->sh_size);
+    }
+    return (struct go_table){0};
+}
+
 struct go_table go_table_open(const struct module *module, struct Elf *elf)
 {
-    for (struct section section = {0}; section_next(elf, &section);)
+    bool is_go = false;
+    GElf_Shdr merged = {0}; /* where an external linker puts a position-independent table */
+    for (struct section section = {0}; section_next(elf, &section);) {
         if (!strcmp(section.name, ".gopclntab") || !strcmp(section.name, ".data.rel.ro.gopclntab"))
-            return read_header(module, &section.header);
-    return (struct go_table){0};
+            return read_header(module, section.header.sh_addr, section.header.sh_size);
+        is_go |= !strcmp(section.name, ".go.buildinfo");
+        if (!strcmp(section.name, ".data.rel.ro"))
+            merged = section.header;
+    }
+    return is_go ? search_section(module, &merged) : (struct go_table){0};
 }
 
 static bool read_function(const struct go_table *table, struct index_entry entry,
