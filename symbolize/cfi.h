@@ -39,6 +39,8 @@ enum rule_kind {
     RULE_ROOT,    /* nothing called this code */
     RULE_COMPACT, /* the CFA is a register plus an offset; the return address lies just below it */
     RULE_ROW,
+    RULE_BEFORE_ROOT, /* a root starts at the next byte: its address was planted, not pushed */
+    RULE_CLONE,       /* a root in the new thread, and compact in its parent */
 };
 
 struct unwind_rule {

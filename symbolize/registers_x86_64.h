@@ -25,6 +25,7 @@ enum {
     REGISTER_FP = REGISTER_RBP,
     REGISTER_SP = REGISTER_RSP,
     REGISTER_PC = REGISTER_RIP,
+    REGISTER_RESULT = REGISTER_RAX,
 };
 
 /* Bytes below sp that a function may use, and where an epilogue leaves what it has popped. */

@@ -193,9 +193,23 @@ static enum call_link link_from_target(struct code_facts *facts, struct code_pla
     return search.link;
 }
 
+/* A walk moves such a frame on by a byte, to give it the right name. */
+static bool starts_coroutine(const struct code_facts *facts, struct code_place place)
+{
+    for (uint64_t back = 0; back < 2; back++) {
+        struct file_address address = {place.address.value - back};
+        if (facts->rules.find(facts->rules.context, place.module, address)->kind ==
+            RULE_BEFORE_ROOT)
+            return true;
+    }
+    return false;
+}
+
 static enum call_link find_link(struct code_facts *facts, struct code_place caller,
                                 struct code_place callee)
 {
+    if (starts_coroutine(facts, caller))
+        return LINK_POSSIBLE;
     uint64_t return_address = caller.address.value + 1;
     unsigned char bytes[LONGEST_CALL];
     if (module_read(caller.module, (struct file_address){return_address - sizeof bytes}, bytes,

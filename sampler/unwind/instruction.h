@@ -24,13 +24,29 @@ enum instruction_kind {
     INSTRUCTION_COMPUTE_SP,  /* sp takes a value known only at run time */
 };
 
+/* A whole register that goes to or comes from the word at sp + `offset`, with sp as it was. */
+struct stack_transfer {
+    enum { TRANSFER_NONE, TRANSFER_SAVE, TRANSFER_RESTORE } direction;
+    unsigned number; /* DWARF's */
+    int64_t offset;
+};
+
+enum { LONGEST_INSTRUCTION = 15, GLOBAL_PUSH_LENGTH = 6 };
+
 struct instruction {
     size_t length; /* 0 if the bytes are no whole instruction */
     enum instruction_kind kind;
     int64_t operand;
+    struct stack_transfer transfer;
+    bool returns;
+    bool uses_global; /* its memory operand is at a fixed distance from the code */
 };
 
 struct instruction instruction_decode(const unsigned char *bytes, size_t size);
+
+/* Whether the bytes read as a direct call, or as taking an address near the code; if so, gives its
+ * distance from `bytes`. Quick enough to try at every offset. */
+bool instruction_refers_to_code(const unsigned char *bytes, size_t size, int64_t *distance);
 
 /* Bytes can't be decoded backwards with certainty: these are the calls that may end at
  * `bytes + size`. */

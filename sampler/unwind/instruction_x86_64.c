@@ -1,5 +1,7 @@
 #include "sampler/unwind/instruction.h"
 
+#include "sampler/unwind/registers.h"
+
 /* What follows each opcode, from the opcode maps in Intel's manual (volume 2, appendix A):
  *   .  nothing          m  ModRM                   x  invalid in 64-bit mode
  *   b  1 byte           B  ModRM and 1 byte        p  (a prefix)
@@ -20,7 +22,7 @@ static const char two_byte_forms[16][17] = {
     "mmBmBBBm........", "mmmmmmmmmmmmmmmm", "mmmmmmmmmmmmmmmm", "mmmmmmmmmmmmmmmm",
 };
 
-enum { LONGEST_INSTRUCTION = 15, PUSH_SIZE = 8 };
+enum { PUSH_SIZE = 8 };
 enum { MAP_ONE_BYTE, MAP_0F, MAP_0F38, MAP_0F3A };
 enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
 enum { NOT_A_REGISTER = -1, ENCODED_SP = 4, ENCODED_FP = 5 };
@@ -28,7 +30,7 @@ enum { NOT_A_REGISTER = -1, ENCODED_SP = 4, ENCODED_FP = 5 };
 struct decoder {
     const unsigned char *bytes;
     size_t size, length; /* `length` may run past `size`, where zeros are read */
-    bool short_operand, short_address;
+    bool short_operand, short_address, pc_relative;
     unsigned rex, map, opcode;
     unsigned extension; /* ModRM's middle field, where it is part of the opcode */
     int reg, rm;        /* register operands */
@@ -118,6 +120,7 @@ static void take_modrm(struct decoder *decoder)
         decoder->rm = register_number(decoder, base, REX_B);
         return;
     }
+    decoder->pc_relative = mode == 0 && base == ENCODED_FP;
     bool indexed = false;
     if (base == ENCODED_SP) {
         unsigned sib = take_byte(decoder);
@@ -266,6 +269,24 @@ static struct instruction classify(const struct decoder *decoder, char form)
     return meaning(is_ud2 ? INSTRUCTION_STOP : INSTRUCTION_OTHER, 0);
 }
 
+static struct stack_transfer find_transfer(const struct decoder *decoder)
+{
+    static const unsigned char numbers[] = {
+        REGISTER_RAX, REGISTER_RCX, REGISTER_RDX, REGISTER_RBX, REGISTER_RSP, REGISTER_RBP,
+        REGISTER_RSI, REGISTER_RDI, REGISTER_R8,  REGISTER_R9,  REGISTER_R10, REGISTER_R11,
+        REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15,
+    };
+    unsigned opcode = decoder->opcode, in_opcode = numbers[register_number(decoder, opcode, REX_B)];
+    if (opcode >= 0x50 && opcode <= 0x57)
+        return (struct stack_transfer){TRANSFER_SAVE, in_opcode, -PUSH_SIZE};
+    if (opcode >= 0x58 && opcode <= 0x5f)
+        return (struct stack_transfer){TRANSFER_RESTORE, in_opcode, 0};
+    if ((opcode == 0x89 || opcode == 0x8b) && (decoder->rex & REX_W) && decoder->base == ENCODED_SP)
+        return (struct stack_transfer){opcode == 0x89 ? TRANSFER_SAVE : TRANSFER_RESTORE,
+                                       numbers[decoder->reg], decoder->displacement};
+    return (struct stack_transfer){0};
+}
+
 struct instruction instruction_decode(const unsigned char *bytes, size_t size)
 {
     struct decoder decoder = {bytes, size < LONGEST_INSTRUCTION ? size : LONGEST_INSTRUCTION,
@@ -278,6 +299,11 @@ struct instruction instruction_decode(const unsigned char *bytes, size_t size)
         return (struct instruction){0};
     struct instruction instruction = classify(&decoder, form);
     instruction.length = decoder.length;
+    instruction.uses_global = decoder.pc_relative;
+    if (decoder.map == MAP_ONE_BYTE) {
+        instruction.transfer = find_transfer(&decoder);
+        instruction.returns = decoder.opcode == 0xc3;
+    }
     return instruction;
 }
 
@@ -295,4 +321,15 @@ struct preceding_calls instruction_preceding_calls(const unsigned char *bytes, s
         }
     }
     return calls;
+}
+
+bool instruction_refers_to_code(const unsigned char *bytes, size_t size, int64_t *distance)
+{
+    bool is_lea = size > 1 && bytes[0] == 0x8d && (bytes[1] & 0xc7) == ENCODED_FP;
+    if (size == 0 || (bytes[0] != 0xe8 && !is_lea))
+        return false;
+    struct decoder decoder = {bytes, size, .length = is_lea ? 2 : 1};
+    *distance = take_signed(&decoder, 4);
+    *distance += (int64_t)decoder.length;
+    return decoder.length <= size;
 }

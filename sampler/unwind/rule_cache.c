@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/id_index.h"
 #include "sampler/unwind/bare_code.h"
+#include "sampler/unwind/libc_stubs.h"
 
 /* A miss costs as much as a thousand hits, so a few hot addresses must be able to share a set. */
 enum { WAYS = 4 };
@@ -22,6 +23,7 @@ struct rule_cache {
     struct cached_rule *slots; /* in sets of WAYS, newest first */
     size_t slot_count;
     struct table *tables; /* array */
+    struct derived_rules *derived;
     struct rule_cache_counts counts;
 };
 
@@ -30,6 +32,7 @@ struct rule_cache *rule_cache_create(size_t slots)
     struct rule_cache *cache = NEW(struct rule_cache);
     cache->slots = memory_allocate(slots, sizeof *cache->slots);
     cache->slot_count = slots;
+    cache->derived = derived_rules_create();
     return cache;
 }
 
@@ -44,6 +47,7 @@ void rule_cache_destroy(struct rule_cache *cache)
     }
     arrfree(cache->tables);
     free(cache->slots);
+    free(cache->derived);
     free(cache);
 }
 
@@ -63,7 +67,10 @@ __attribute__((noinline)) static const struct unwind_rule *fill(struct rule_cach
                                                                 struct file_address address)
 {
     cache->counts.misses++;
-    struct unwind_rule rule = cfi_find(open_table(cache, module), address);
+    struct cfi *cfi = open_table(cache, module);
+    struct unwind_rule rule = libc_stubs_rule(module, address);
+    if (rule.kind == RULE_NONE)
+        rule = cfi_find(cfi, address);
     if (rule.kind == RULE_NONE)
         rule = bare_code_rule(module, address);
     unwind_rule_clear(&set[WAYS - 1].rule);
@@ -87,7 +94,7 @@ static const struct unwind_rule *find(void *context, struct module *module,
 
 struct rule_source rule_cache_source(struct rule_cache *cache)
 {
-    return (struct rule_source){find, cache};
+    return (struct rule_source){find, cache, cache->derived};
 }
 
 struct rule_cache_counts rule_cache_counts(const struct rule_cache *cache)

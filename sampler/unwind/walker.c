@@ -39,10 +39,23 @@ static bool was_popped(const struct walker *walker, uint64_t slot)
     return walker->interrupted && slot < walker->registers.values[REGISTER_SP];
 }
 
+/* A rule that counts from a scratch register across a call says that the callee leaves it alone.
+ * OpenSSL's AES-GCM does so. */
+static bool inherit_from_leaf(struct walker *walker, unsigned number)
+{
+    const struct registers *leaf = &walker->snapshot->registers;
+    if (walker->depth != 2 || (PRESERVED_REGISTER_MASK >> number & 1) ||
+        !registers_has(leaf, number))
+        return false;
+    registers_set(&walker->registers, number, leaf->values[number]);
+    return true;
+}
+
 static enum walk_end step_by_compact_rule(struct walker *walker, const struct unwind_rule *rule)
 {
     struct registers *registers = &walker->registers;
-    if (!registers_has(registers, rule->cfa_register))
+    if (!registers_has(registers, rule->cfa_register) &&
+        !inherit_from_leaf(walker, rule->cfa_register))
         return WALK_UNKNOWN_REGISTER;
     uint64_t cfa = registers->values[rule->cfa_register] + (uint64_t)rule->cfa_offset;
     if (cfa <= registers->values[REGISTER_SP])
@@ -235,6 +248,46 @@ static enum walk_end step_without_rule(struct walker *walker)
     return step_by_frame_pointer(walker);
 }
 
+static bool is_return_address(const struct walker *walker, uint64_t address)
+{
+    const struct code_region *region = code_map_find(walker->code, address - 1);
+    if (!region)
+        return false;
+    const struct unwind_rule *rule = walker->rules.find(walker->rules.context, region->module,
+                                                        address_in_file(address - 1, region->bias));
+    return unwind_rule_is_signal_frame(rule) || rule->kind == RULE_BEFORE_ROOT ||
+           derived_rules_follows_call(walker->rules.derived, region->module,
+                                      address_in_file(address, region->bias));
+}
+
+/* The frame pointer comes second: in a function that has not set it, it would skip the caller. */
+static enum walk_end step_without_cfi(struct walker *walker, const struct code_region *region)
+{
+    if (!walker->rules.derived)
+        return step_without_rule(walker);
+    struct unwind_rule rule = derived_rules_find(
+        walker->rules.derived, region->module,
+        address_in_file(walker->registers.values[REGISTER_PC], region->bias), !walker->interrupted);
+    if (rule.kind == RULE_NONE)
+        return step_without_rule(walker);
+    struct walker trial = *walker;
+    enum walk_end end = step_by_compact_rule(&trial, &rule);
+    uint64_t caller = trial.registers.values[REGISTER_PC];
+    if (end == STEPPED && !is_return_address(walker, caller)) {
+        end = step_without_rule(walker);
+        walker->met_unknown_code |= end != STEPPED && !code_map_find(walker->code, caller - 1);
+        return end;
+    }
+    *walker = trial;
+    return end;
+}
+
+static bool is_new_thread(const struct walker *walker)
+{
+    return registers_has(&walker->registers, REGISTER_RESULT) &&
+           walker->registers.values[REGISTER_RESULT] == 0;
+}
+
 static enum walk_end step(struct walker *walker, const struct code_region *region, uint64_t address)
 {
     const struct unwind_rule *rule = walker->rules.find(walker->rules.context, region->module,
@@ -246,8 +299,13 @@ static enum walk_end step(struct walker *walker, const struct code_region *regio
         return step_by_row(walker, rule->row, region->bias);
     case RULE_ROOT:
         return WALK_ROOT;
+    case RULE_BEFORE_ROOT:
+        walker->frames[walker->depth - 1].address++;
+        return WALK_ROOT;
+    case RULE_CLONE:
+        return is_new_thread(walker) ? WALK_ROOT : step_by_compact_rule(walker, rule);
     default:
-        return step_without_rule(walker);
+        return step_without_cfi(walker, region);
     }
 }
 

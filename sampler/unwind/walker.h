@@ -2,6 +2,7 @@
  * A walker is a plain value, so a copy can try out a continuation and be thrown away. */
 #pragma once
 
+#include "sampler/unwind/derived_rules.h"
 #include "sampler/unwind/unwinder.h"
 #include "symbolize/cfi.h"
 
@@ -10,6 +11,7 @@ struct rule_source {
     const struct unwind_rule *(*find)(void *context, struct module *module,
                                       struct file_address address);
     void *context;
+    struct derived_rules *derived; /* NULL if code is not to be read */
 };
 
 struct walker {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sched.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 
@@ -17,6 +18,9 @@ static const char *const builds[] = {
     "gcc -O2 -fno-omit-frame-pointer",
     "gcc -O2 -fno-omit-frame-pointer -fstack-clash-protection -fcf-protection -no-pie",
     "gcc -O2 -g -gz -fno-asynchronous-unwind-tables",
+    "gcc -O2 -fuse-ld=lld",
+    "gcc -O2 -fuse-ld=mold",
+    "musl-gcc -O2",
     "clang -O0",
     "clang -O2 -fomit-frame-pointer",
     "clang -O2 -fno-omit-frame-pointer",
@@ -157,7 +161,9 @@ TEST_EACH(blocked_thread_gives_its_true_callers_or_says_that_it_cannot, COUNT_OF
          */
         size_t i = round / 2;
         bool lazy = round % 2;
-        bool may_be_cut = shapes[i].may_be_ambiguous || (lazy && strstr(shapes[i].name, "alloca"));
+        bool littered = lazy || strstr(builds[_i], "musl"); /* as does musl's start-up */
+        bool may_be_cut =
+            shapes[i].may_be_ambiguous || (littered && strstr(shapes[i].name, "alloca"));
         const char *shape = test_format("%s, %s", builds[_i], shapes[i].name);
         struct child child =
             child_start("env LD_BIND_NOW=%s ./shapes %s", lazy ? "" : "1", shapes[i].name);
@@ -236,7 +242,7 @@ static bool agrees(struct walk walk, const struct shadow *shadow, size_t base_de
     return walk.end != WALK_ROOT || walk.depth == base_depth + shadow->depth;
 }
 
-/* Steps until a breakpoint or `limit`; gives the number of steps. */
+/* Steps until a breakpoint, the exit or `limit`; gives the number of steps. */
 static int check_each_instruction(const struct subject *subject, int limit, const char *build_name)
 {
     struct registers registers = read_registers(subject->pid);
@@ -244,7 +250,9 @@ static int check_each_instruction(const struct subject *subject, int limit, cons
     struct shadow shadow = {0};
     for (int steps = 0;; steps++) {
         uint64_t pc = registers.values[REGISTER_PC];
-        if (steps == limit || (ptrace(PTRACE_PEEKTEXT, subject->pid, pc, NULL) & 0xff) == 0xcc)
+        long code = ptrace(PTRACE_PEEKTEXT, subject->pid, pc, NULL);
+        bool exits = (code & 0xffff) == 0x050f && registers.values[REGISTER_RAX] == SYS_exit_group;
+        if (steps == limit || (code & 0xff) == 0xcc || exits)
             return steps;
         struct walk walk = subject_walk(subject, registers);
         const struct code_region *region = &subject->regions[walk.frames[0].region];
@@ -279,4 +287,73 @@ TEST_EACH(entry_code_is_a_root, 2)
     build(compiler);
     SCOPED(subject_close) struct subject subject = subject_open(start_traced());
     ck_assert_int_eq(check_each_instruction(&subject, 300, compiler), 300);
+}
+
+static const char *const static_builds[] = {"gcc -O2 -static", "musl-gcc -O2 -static"};
+
+static void build_text(const char *compiler, const char *text)
+{
+    test_write_file("program.c", text);
+    run_ok("%s -pthread -o shapes program.c", compiler);
+}
+
+/* This takes in _init, the static PLT and __do_global_dtors_aux, which have no CFI. */
+TEST_EACH(stack_is_right_from_entry_to_exit, COUNT_OF(static_builds))
+{
+    build_text(static_builds[_i], "int main(void) { return 0; }\n");
+    SCOPED(subject_close) struct subject subject = subject_open(start_traced());
+    ck_assert_int_gt(check_each_instruction(&subject, 200000, static_builds[_i]), 300);
+}
+
+TEST_EACH(both_sides_of_a_clone_are_whole, COUNT_OF(static_builds))
+{
+    build_text(static_builds[_i],
+               "#include <pthread.h>\n"
+               "static void *body(void *none) { for (;;) continue; }\n"
+               "int main(void) { pthread_t thread; pthread_create(&thread, 0, body, 0); }\n");
+    pid_t parent = start_traced();
+    ptrace(PTRACE_SETOPTIONS, parent, NULL, PTRACE_O_TRACECLONE);
+    resume(parent, PTRACE_CONT);
+    unsigned long child = 0;
+    ptrace(PTRACE_GETEVENTMSG, parent, NULL, &child);
+    ck_assert_int_eq(waitpid((pid_t)child, NULL, __WALL), child);
+    SCOPED(subject_close) struct subject subject = subject_open(parent);
+    for (int steps = 0; steps < 4; steps++) {
+        struct walk walk = subject_walk(&subject, read_registers(parent));
+        ck_assert(walk.end == WALK_ROOT && walk.depth >= 4);
+        resume(parent, PTRACE_SINGLESTEP);
+    }
+    subject.pid = (pid_t)child;
+    ck_assert_uint_eq(subject_walk(&subject, read_registers(subject.pid)).depth, 1);
+    ck_assert_int_eq(check_each_instruction(&subject, 20, static_builds[_i]), 20);
+}
+
+/* eu-stack prints return addresses, but the pc itself where a signal came or a handler returns. */
+TEST_EACH(frames_equal_those_of_eu_stack, COUNT_OF(builds))
+{
+    if (strstr(builds[_i], "musl"))
+        test_skip("eu-stack cannot unwind through a libc with no CFI");
+    build(builds[_i]);
+    const char *names[] = {"plain", "tail", "realigned_with_alloca", "alloca_through_pointer",
+                           "alternate_stack"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct child child = child_start("./shapes %s", names[i]);
+        child_read_line(&child);
+        wait_until_reading(child.pid);
+        char *theirs =
+            run("DEBUGINFOD_URLS= eu-stack -q -p %d | awk '/^#/ { print $2 }'", child.pid).out;
+        if (!*theirs)
+            test_skip("eu-stack may not attach here");
+        wait_until_reading(child.pid);
+        ck_assert_int_eq(ptrace(PTRACE_SEIZE, child.pid, NULL, NULL), 0);
+        resume(child.pid, PTRACE_INTERRUPT);
+        SCOPED(subject_close) struct subject subject = subject_open(child.pid);
+        struct walk walk = subject_walk(&subject, read_registers(child.pid));
+        for (size_t depth = 0; depth < walk.depth; depth++)
+            ck_assert_msg(strtoull(theirs, &theirs, 16) - walk.frames[depth].address <= 1,
+                          "%s, %s: frame %zu differs", builds[_i], names[i], depth);
+        ck_assert_str_eq(theirs, "\n");
+        ptrace(PTRACE_DETACH, child.pid, NULL, NULL);
+        child_finish(&child);
+    }
 }
