@@ -1,4 +1,6 @@
 /* Reads a blocked thread where it lies, and checks that it did not move meanwhile. */
+#include <sys/param.h>
+
 #include "sampler/capture/reader_state.h"
 
 bool blocked_may_stop(const struct reader *reader, struct subject *subject,
@@ -13,18 +15,29 @@ bool blocked_may_stop(const struct reader *reader, struct subject *subject,
 
 /* The same sp, pc and stack bytes mean the same callers, and so the same frame pointer. Without
  * this, a thread would be stopped again at every look, since a stop makes it run. */
-static uint64_t place_of(const struct snapshot *snapshot)
+static uint64_t place_of(const struct snapshot *snapshot, size_t size)
 {
     const struct snapshot_range *stack = &snapshot->ranges[0];
     return hash_pair(hash_pair(stack->start, snapshot->registers.values[REGISTER_PC]),
-                     hash_bytes(stack->bytes, stack->size));
+                     hash_bytes(stack->bytes, MIN(size, stack->size)));
+}
+
+/* Only bytes up to the root count, since the next copy may be shorter than this one. */
+void blocked_remember(struct subject *subject, const struct snapshot *snapshot,
+                      const struct walk *walk)
+{
+    const struct snapshot_range *stack = &snapshot->ranges[0];
+    uint64_t top = walk->depth ? walk->frames[walk->depth - 1].sp : stack->start;
+    subject->known_size = MIN(top - stack->start, stack->size);
+    subject->known_place = place_of(snapshot, subject->known_size);
+    subject->known_registers = snapshot->registers;
 }
 
 static bool recall_registers(const struct subject *subject, struct snapshot *snapshot)
 {
     const uint64_t *known = subject->known_registers.values, *shown = snapshot->registers.values;
-    if (subject->known_place != place_of(snapshot) || known[REGISTER_SP] != shown[REGISTER_SP] ||
-        known[REGISTER_PC] != shown[REGISTER_PC])
+    if (subject->known_place != place_of(snapshot, subject->known_size) ||
+        known[REGISTER_SP] != shown[REGISTER_SP] || known[REGISTER_PC] != shown[REGISTER_PC])
         return false;
     snapshot->registers = subject->known_registers;
     return true;
@@ -48,12 +61,12 @@ enum attempt blocked_read(struct reader *reader, struct subject *subject,
 
     struct walk walk;
     if (!reader_unwind(reader, subject, &snapshot, &walk) ||
-        (walk.end == WALK_UNKNOWN_REGISTER && recall_registers(subject, &snapshot) &&
+        (walk.lacks_register && recall_registers(subject, &snapshot) &&
          !reader_unwind(reader, subject, &snapshot, &walk)) ||
         (stack_plan_learn(&subject->plan, &snapshot, &walk) && reader_may_retake(subject)))
         return ATTEMPT_AGAIN;
-    if (walk.end == WALK_UNKNOWN_REGISTER && blocked_may_stop(reader, subject, &place->call)) {
-        subject->asked_place = place_of(&snapshot);
+    if (walk.lacks_register && blocked_may_stop(reader, subject, &place->call)) {
+        subject->asked_registers = true;
         return ATTEMPT_NEEDS_STOP;
     }
     if (walk.end != WALK_ROOT && !subject_refresh(subject, 0))

@@ -45,6 +45,10 @@ enum attempt blocked_read(struct reader *reader, struct subject *subject,
 bool blocked_may_stop(const struct reader *reader, struct subject *subject,
                       const struct system_call *call);
 
+/* Keeps the registers that a stop gave, for as long as the thread stays where it is. */
+void blocked_remember(struct subject *subject, const struct snapshot *snapshot,
+                      const struct walk *walk);
+
 /* Asks for a probe or a stop, unless one is pending. False if neither can be had. */
 bool running_ask(struct reader *reader, struct subject *subject, bool bears_stop);
 bool running_ask_for_stop(struct reader *reader, struct subject *subject);

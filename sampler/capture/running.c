@@ -154,8 +154,8 @@ static void take_stop(struct reader *reader, struct subject *subject, const stru
 {
     remove_subject(reader->stopping, subject);
     subject->pending = PENDING_NOTHING;
-    uint64_t asked_place = subject->asked_place;
-    subject->asked_place = 0;
+    bool asked_registers = subject->asked_registers;
+    subject->asked_registers = false;
     if (!stop->happened)
         return;
     count_stop(reader, subject, stop);
@@ -169,10 +169,8 @@ static void take_stop(struct reader *reader, struct subject *subject, const stru
         reader_deliver_nothing(reader, subject, true);
         return;
     }
-    if (asked_place) {
-        subject->known_place = asked_place;
-        subject->known_registers = stop->snapshot.registers;
-    }
+    if (asked_registers)
+        blocked_remember(subject, &stop->snapshot, &walk);
     subject->outgrows_probe = is_beyond_probe(&walk);
     subject->mark = stop->mark;
     subject->was_blocked = false;

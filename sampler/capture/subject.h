@@ -38,7 +38,9 @@ struct subject {
     uint64_t delicate_from, delicate_for;
 
     /* The registers from stopping it where it was blocked, and which place that was. */
-    uint64_t asked_place, known_place;
+    bool asked_registers;
+    uint64_t known_place;
+    size_t known_size;
     struct registers known_registers;
 };
 

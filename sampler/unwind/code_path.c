@@ -157,11 +157,11 @@ static enum outcome advance(struct search *search, struct path *path)
         fork_at(search, *path, target, false);
         return DEAD_END;
     case INSTRUCTION_INDIRECT_JUMP:
- if (follows_push_of_global(search, path->pc - instruction.length))
- path->sp += RESOLVER_ARGUMENTS;
- if (!instruction.uses_global && !search->goal.any_jump_leaves)
- return DEAD_END;
- return leave_function(search, path);
+        if (follows_push_of_global(search, path->pc - instruction.length))
+            path->sp += RESOLVER_ARGUMENTS;
+        if (!instruction.uses_global && !search->goal.any_jump_leaves)
+            return DEAD_END;
+        return leave_function(search, path);
     case INSTRUCTION_STOP:
         return instruction.returns ? leave_function(search, path) : DEAD_END;
     default:

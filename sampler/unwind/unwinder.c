@@ -33,11 +33,18 @@ struct walk unwinder_walk(struct unwinder *unwinder, struct code_map code,
     struct walker walker =
         walker_start(code, snapshot, rule_cache_source(unwinder->rules), unwinder->frames);
     enum walk_end end = walker_run(&walker);
-    if (end == WALK_UNKNOWN_REGISTER)
+    size_t known_depth = walker.depth;
+    bool was_stuck = end == WALK_UNKNOWN_REGISTER;
+    if (was_stuck)
         end = recovery_resume(&walker, unwinder->facts);
-    return (struct walk){walker.frames, walker.depth, end,
+    bool lacks_register = end == WALK_UNKNOWN_REGISTER ||
+                          (was_stuck && end != WALK_ROOT && walker.depth == known_depth);
+    return (struct walk){walker.frames,
+                         walker.depth,
+                         end,
                          end == WALK_UNREADABLE ? walker.missing_address : 0,
-                         walker.met_unknown_code};
+                         walker.met_unknown_code,
+                         lacks_register};
 }
 
 bool unwinder_wants_code(struct unwinder *unwinder, struct code_map code, uint64_t pc)

@@ -39,6 +39,8 @@ struct walk {
     uint64_t missing_address;
     /* The pc or a return address was in no region: the code map may be out of date. */
     bool met_unknown_code;
+    /* A register was unknown and could not be worked out, however the walk then ended. */
+    bool lacks_register;
 };
 
 struct unwinder;
