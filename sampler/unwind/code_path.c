@@ -135,6 +135,16 @@ static bool follows_push_of_global(struct search *search, uint64_t pc)
            before.uses_global;
 }
 
+/* Padding and then a push are the next function: the call before them never returns. */
+static bool starts_next_function(struct search *search, uint64_t pc)
+{
+    uint64_t start = pc;
+    struct instruction next = fetch(search, pc);
+    for (; next.is_padding && pc - start < CALL_ALIGNMENT; next = fetch(search, pc))
+        pc += next.length;
+    return pc != start && next.kind == INSTRUCTION_MOVE_SP && next.operand < 0;
+}
+
 static enum outcome advance(struct search *search, struct path *path)
 {
     if (search->goal.pc && path->pc == search->goal.pc)
@@ -148,7 +158,8 @@ static enum outcome advance(struct search *search, struct path *path)
     case INSTRUCTION_CALL:
     case INSTRUCTION_INDIRECT_CALL:
         path->call_phases |= path->sp_is_lost ? 0 : phase_of(path->sp);
-        fork_at(search, *path, path->pc, true);
+        if (!starts_next_function(search, path->pc))
+            fork_at(search, *path, path->pc, true);
         return DEAD_END;
     case INSTRUCTION_BRANCH:
         fork_at(search, *path, target, false);

@@ -38,7 +38,7 @@ struct instruction {
     enum instruction_kind kind;
     int64_t operand;
     struct stack_transfer transfer;
-    bool returns;
+    bool returns, is_padding;
     bool uses_global; /* its memory operand is at a fixed distance from the code */
 };
 

@@ -300,6 +300,7 @@ struct instruction instruction_decode(const unsigned char *bytes, size_t size)
     struct instruction instruction = classify(&decoder, form);
     instruction.length = decoder.length;
     instruction.uses_global = decoder.pc_relative;
+    instruction.is_padding = decoder.opcode == (decoder.map == MAP_ONE_BYTE ? 0x90 : 0x1f);
     if (decoder.map == MAP_ONE_BYTE) {
         instruction.transfer = find_transfer(&decoder);
         instruction.returns = decoder.opcode == 0xc3;
