@@ -158,7 +158,7 @@ static enum outcome advance(struct search *search, struct path *path)
     case INSTRUCTION_CALL:
     case INSTRUCTION_INDIRECT_CALL:
         path->call_phases |= path->sp_is_lost ? 0 : phase_of(path->sp);
-        if (!starts_next_function(search, path->pc))
+        if (path->pc == search->goal.pc || !starts_next_function(search, path->pc))
             fork_at(search, *path, path->pc, true);
         return DEAD_END;
     case INSTRUCTION_BRANCH:

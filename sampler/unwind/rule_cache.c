@@ -68,9 +68,11 @@ __attribute__((noinline)) static const struct unwind_rule *fill(struct rule_cach
 {
     cache->counts.misses++;
     struct cfi *cfi = open_table(cache, module);
-    struct unwind_rule rule = libc_stubs_rule(module, address);
-    if (rule.kind == RULE_NONE)
-        rule = cfi_find(cfi, address);
+    struct unwind_rule rule = cfi_find(cfi, address);
+    if (rule.kind == RULE_NONE || rule.kind == RULE_COMPACT) {
+        struct unwind_rule stub = libc_stubs_rule(module, address);
+        rule = stub.kind == RULE_NONE ? rule : stub;
+    }
     if (rule.kind == RULE_NONE)
         rule = bare_code_rule(module, address);
     unwind_rule_clear(&set[WAYS - 1].rule);
