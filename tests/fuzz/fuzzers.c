@@ -14,6 +14,7 @@
 #include "sampler/unwind/unwinder.h"
 #include "symbolize/demangle.h"
 #include "symbolize/namer.h"
+#include "symbolize/perf_map.h"
 
 enum { STACK_ADDRESS = 0x7000000, STACK_WORDS = 256, ADDRESSES_TRIED = 24, MOST_OPERATIONS = 64 };
 
@@ -121,6 +122,17 @@ static void feed_maps(const uint8_t *bytes, size_t size)
             abort();
 }
 
+static void feed_perf_map(const uint8_t *bytes, size_t size)
+{
+    struct error error;
+    OWNED(perf_map) *map = perf_map_parse(bytes, size, &error);
+    for (uint64_t address = 0xfff; map && address < 0x1100; address += 0x10) {
+        const char *name = perf_map_find(map, address);
+        if (name && strchr(name, '\n'))
+            abort();
+    }
+}
+
 static void feed_folded(const uint8_t *bytes, size_t size)
 {
     SCOPED(fd_close) int fd = as_file(bytes, size);
@@ -135,9 +147,10 @@ static void feed_folded(const uint8_t *bytes, size_t size)
 }
 
 const struct fuzzer fuzzers[] = {
-    {"elf", feed_elf},   {"expression", feed_expression},
-    {"code", feed_code}, {"symbol", feed_symbol},
-    {"maps", feed_maps}, {"folded", feed_folded},
+    {"elf", feed_elf},       {"expression", feed_expression},
+    {"code", feed_code},     {"symbol", feed_symbol},
+    {"maps", feed_maps},     {"perf-map", feed_perf_map},
+    {"folded", feed_folded},
 };
 const size_t fuzzer_count = COUNT_OF(fuzzers);
 

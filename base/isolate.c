@@ -1,0 +1,66 @@
+#include "base/isolate.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio_ext.h>
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+#include "base/memory.h"
+#include "base/scope.h"
+
+static bool is_isolated;
+
+void isolate_checkpoint(FILE *out)
+{
+    fflush(out);
+    if (is_isolated)
+        setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = ISOLATE_STEP_SECONDS},
+                  NULL);
+}
+
+static _Noreturn void work_apart(void (*work)(void *, FILE *), void *context, int fd)
+{
+    is_isolated = true;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+    __fpurge(stdout); /* the parent's to write */
+    FILE *out = fdopen(fd, "w");
+    if (!out)
+        _exit(EXIT_FAILURE);
+    isolate_checkpoint(out);
+    work(context, out);
+    _exit(fflush(out) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+struct isolated isolate_run(void (*work)(void *context, FILE *out), void *context)
+{
+    struct isolated result = {0};
+    FILE *collected = open_memstream(&result.bytes, &result.size);
+    if (!collected)
+        memory_exhausted();
+    /* A pipe, since a file would be subject to the user's limit on file size. */
+    int ends[2] = {-1, -1}, status = 0;
+    pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    if (child == 0)
+        work_apart(work, context, ends[1]);
+    fd_close(&ends[1]);
+    if (child < 0) {
+        work(context, collected);
+    } else {
+        char piece[1 << 16];
+        for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(ends[0], piece, sizeof piece))) > 0;)
+            fwrite(piece, 1, (size_t)got, collected);
+        TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+    }
+    fd_close(&ends[0]);
+    if (fclose(collected) != 0)
+        memory_exhausted();
+    result.finished = status == 0;
+    result.timed_out = WIFSIGNALED(status) && WTERMSIG(status) == SIGVTALRM;
+    return result;
+}

@@ -1,0 +1,21 @@
+/* Runs work in a child process, for libraries that a corrupt file can crash or send into a loop.
+ * The child's memory is also given back whole, which keeps a long-lived parent small. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/* The CPU time that the work may use between two calls of isolate_checkpoint(). */
+enum { ISOLATE_STEP_SECONDS = 60 };
+
+struct isolated {
+    char *bytes; /* what was written, at least up to the last checkpoint; the caller frees it */
+    size_t size;
+    bool finished, timed_out;
+};
+
+/* The work sees a copy of our memory, so only what it writes to `out` comes back. Where no process
+ * can be made, it runs in this one. */
+struct isolated isolate_run(void (*work)(void *context, FILE *out), void *context);
+
+void isolate_checkpoint(FILE *out);

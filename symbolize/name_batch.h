@@ -1,0 +1,14 @@
+/* Names many addresses of one module, in a process of its own: a file that crashes or hangs libdw,
+ * libbfd or the demangler then costs its own names, and never the samples. */
+#pragma once
+
+#include "symbolize/namer.h"
+
+/* Called once for each address, in order. The frames are as from namer_find(), and borrowed. */
+typedef void name_receiver(void *context, size_t index, const struct named_frame *frames,
+                           size_t count);
+
+/* Addresses that could not be looked up are named by their offsets, with a warning. */
+void name_batch(struct module *module, const struct debug_search *search,
+                const struct file_address *addresses, size_t count, name_receiver *receive,
+                void *context);
