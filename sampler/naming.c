@@ -1,7 +1,7 @@
 #include "sampler/naming.h"
 
 #include "base/array.h"
-#include "base/text.h"
+#include "symbolize/name_batch.h"
 
 static uint32_t add_mapping(struct profile *profile, const struct tally_source *source)
 {
@@ -17,10 +17,25 @@ static uint32_t add_mapping(struct profile *profile, const struct tally_source *
                  });
 }
 
-uint32_t naming_add_lines(struct profile *profile, struct namer *namer, struct file_address address)
+/* The addresses of one mapping, and the ids that their locations get in the profile. */
+struct request {
+    struct profile *profile;
+    uint32_t mapping;
+    struct file_address *addresses; /* array */
+    uint32_t *locations;            /* array, beside it */
+};
+
+static void request_clear(struct request *request)
 {
-    const struct named_frame *frames;
-    size_t count = namer_find(namer, address, &frames);
+    arrfree(request->addresses);
+    arrfree(request->locations);
+}
+
+static void add_location(void *context, size_t index, const struct named_frame *frames,
+                         size_t count)
+{
+    struct request *request = context;
+    struct profile *profile = request->profile;
     SCOPED(array_free) struct profile_line *lines = NULL;
     for (const struct named_frame *frame = frames; frame < frames + count; frame++) {
         struct profile_function function = {
@@ -33,63 +48,29 @@ uint32_t naming_add_lines(struct profile *profile, struct namer *namer, struct f
         arrput(lines,
                ((struct profile_line){profile_add_function(profile, function), frame->line}));
     }
-    return profile_add_lines(profile, lines, count);
+    struct profile_location location = {request->addresses[index].value, request->mapping,
+                                        profile_add_lines(profile, lines, count)};
+    arrput(request->locations, profile_add_location(profile, location));
 }
 
-/* Where one source's names come from. The kernel's are in the tally already. */
-struct names {
-    struct namer *namer;
-    struct perf_map *perf_map;
-};
-
-static void names_close(struct names *names)
+static void name_generated_code(struct request *request, struct jit_origin *origin,
+                                const struct debug_search *search)
 {
-    namer_destroy(names->namer);
-    perf_map_release(&names->perf_map);
-}
-
-static struct names names_open(const struct tally_source *source, const struct debug_search *search)
-{
-    const struct warner *warner = search ? search->warner : NULL;
-    if (source->kind == CODE_KERNEL)
-        return (struct names){0};
-    if (source->kind == CODE_JIT)
-        return (struct names){.perf_map = jit_origin_read_map(source->jit, warner)};
-    if (!module_was_overwritten(source->module))
-        return (struct names){.namer = namer_create(source->module, search)};
-
-    SCOPED(pointer_free) char *path = text_clean(module_path(source->module));
-    warner_say(warner,
-               "%s was written over during the run, so its names are lost; replace a "
-               "library with mv or install, not cp",
-               path);
-    struct module *unread = module_create(-1, module_path(source->module));
-    struct names names = {.namer = namer_create(unread, NULL)};
-    module_release(unread);
-    return names;
-}
-
-static uint32_t add_bare_name(struct profile *profile, const char *name)
-{
-    struct profile_function function = {.name = profile_add_string(profile, name)};
-    struct profile_line line = {profile_add_function(profile, function), 0};
-    return profile_add_lines(profile, &line, 1);
-}
-
-static uint32_t name_location(struct profile *profile, const struct tally *tally,
-                              const struct names *names, uint32_t mapping, uint64_t address)
-{
-    struct profile_location location = {address, mapping, 0};
-    if (names->namer) {
-        location.lines = naming_add_lines(profile, names->namer, (struct file_address){address});
-    } else if (profile->mappings[mapping].kind == CODE_JIT) {
-        const char *name = names->perf_map ? perf_map_find(names->perf_map, address) : NULL;
-        location.lines = add_bare_name(profile, name ? name : "[jit]");
-    } else {
-        location.address = 0;
-        location.lines = add_bare_name(profile, profile_string(tally->counts, (string_id)address));
+    OWNED(perf_map) *map = jit_origin_read_map(origin, search ? search->warner : NULL);
+    for (size_t i = 0; i < arrlenu(request->addresses); i++) {
+        const char *name = map ? perf_map_find(map, request->addresses[i].value) : NULL;
+        add_location(request, i, &(struct named_frame){.name = name ? name : "[jit]"}, 1);
     }
-    return profile_add_location(profile, location);
+}
+
+static void name_kernel_code(struct request *request, const struct tally *tally)
+{
+    array_each(address, request->addresses) {
+        string_id name = profile_add_string(
+            request->profile, profile_string(tally->counts, (string_id)address->value));
+        arrput(request->locations,
+               profile_add_named_location(request->profile, request->mapping, name));
+    }
 }
 
 static int by_module_and_address(const void *left, const void *right, void *context)
@@ -115,12 +96,21 @@ static uint32_t *name_locations(struct profile *profile, const struct tally *tal
     qsort_r(order, count, sizeof *order, by_module_and_address, locations);
 
     for (size_t i = 0; i < count;) {
-        uint32_t source = locations[order[i]].mapping;
-        uint32_t mapping = add_mapping(profile, &tally->sources[source]);
-        SCOPED(names_close) struct names names = names_open(&tally->sources[source], search);
-        for (; i < count && locations[order[i]].mapping == source; i++)
-            ids[order[i]] =
-                name_location(profile, tally, &names, mapping, locations[order[i]].address);
+        size_t first = i;
+        const struct tally_source *source = &tally->sources[locations[order[first]].mapping];
+        SCOPED(request_clear)
+        struct request request = {.profile = profile, .mapping = add_mapping(profile, source)};
+        for (; i < count && locations[order[i]].mapping == locations[order[first]].mapping; i++)
+            arrput(request.addresses, (struct file_address){locations[order[i]].address});
+        if (source->kind == CODE_KERNEL)
+            name_kernel_code(&request, tally);
+        else if (source->kind == CODE_JIT)
+            name_generated_code(&request, source->jit, search);
+        else
+            name_batch(source->module, search, request.addresses, i - first, add_location,
+                       &request);
+        array_each(location, request.locations)
+            ids[order[first++]] = *location;
     }
     return ids;
 }

@@ -102,6 +102,14 @@ void name_batch(struct module *module, const struct debug_search *search,
                 void *context)
 {
     struct batch batch = {module, search, addresses, 0, count, receive, context};
+    const struct warner *warner = search ? search->warner : NULL;
+    if (module_was_overwritten(module)) {
+        warner_say(warner,
+                   "%s was written over during the run, so its names are lost; replace a library "
+                   "with mv or install, not cp",
+                   module_path(module));
+        name_by_offsets(&batch, count);
+    }
     for (int worker = 1; batch.next < count; worker++) {
         struct isolated answers = isolate_run(write_answers, &batch);
         read_answers(&batch, (struct cursor){answers.bytes, answers.bytes + answers.size});
