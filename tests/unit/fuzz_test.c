@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/isolate.h"
 #include "base/random.h"
+#include "base/scope.h"
 #include "tests/fuzz/fuzzers.h"
 #include "tests/harness/child.h"
 #include "tests/harness/test.h"
