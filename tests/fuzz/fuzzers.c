@@ -1,5 +1,6 @@
 #include "tests/fuzz/fuzzers.h"
 
+#include <elf.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
@@ -8,6 +9,7 @@
 #include "base/text.h"
 #include "flamegraph/flamegraph.h"
 #include "profile/formats/folded.h"
+#include "sampler/target/loaded_image.h"
 #include "sampler/target/maps.h"
 #include "sampler/unwind/expression.h"
 #include "sampler/unwind/frame_size.h"
@@ -76,6 +78,15 @@ static void feed_elf(const uint8_t *bytes, size_t size)
             abort();
     }
     module_release(module);
+}
+
+static void feed_loaded_image(const uint8_t *bytes, size_t size)
+{
+    struct remote own = {getpid(), -1};
+    if (!loaded_image_is_elf(own, (uintptr_t)bytes) || size < sizeof(Elf64_Ehdr))
+        return;
+    loaded_image_is_relocated(own, (uintptr_t)bytes);
+    module_release(loaded_image_rebuild(own, (uintptr_t)bytes, "/input"));
 }
 
 static void feed_expression(const uint8_t *bytes, size_t size)
@@ -147,9 +158,13 @@ static void feed_folded(const uint8_t *bytes, size_t size)
 }
 
 const struct fuzzer fuzzers[] = {
-    {"elf", feed_elf},       {"expression", feed_expression},
-    {"code", feed_code},     {"symbol", feed_symbol},
-    {"maps", feed_maps},     {"perf-map", feed_perf_map},
+    {"elf", feed_elf},
+    {"loaded-image", feed_loaded_image},
+    {"expression", feed_expression},
+    {"code", feed_code},
+    {"symbol", feed_symbol},
+    {"maps", feed_maps},
+    {"perf-map", feed_perf_map},
     {"folded", feed_folded},
 };
 const size_t fuzzer_count = COUNT_OF(fuzzers);
