@@ -65,6 +65,8 @@ enum attempt blocked_read(struct reader *reader, struct subject *subject,
          !reader_unwind(reader, subject, &snapshot, &walk)) ||
         (stack_plan_learn(&subject->plan, &snapshot, &walk) && reader_may_retake(subject)))
         return ATTEMPT_AGAIN;
+    if (walk.lacks_register && subject->asked_registers && subject->pending == PENDING_STOP)
+        return ATTEMPT_AWAITS_STOP;
     if (walk.lacks_register && blocked_may_stop(reader, subject, &place->call)) {
         subject->asked_registers = true;
         return ATTEMPT_NEEDS_STOP;

@@ -35,7 +35,7 @@ static inline bool reader_may_retake(struct subject *subject)
     return subject->retakes++ < MOST_RETAKES;
 }
 
-enum attempt { ATTEMPT_DONE, ATTEMPT_AGAIN, ATTEMPT_NEEDS_STOP };
+enum attempt { ATTEMPT_DONE, ATTEMPT_AGAIN, ATTEMPT_NEEDS_STOP, ATTEMPT_AWAITS_STOP };
 
 /* `mark` was read before `place`, and is brought up to date. */
 enum attempt blocked_read(struct reader *reader, struct subject *subject,

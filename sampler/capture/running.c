@@ -163,8 +163,10 @@ static void take_stop(struct reader *reader, struct subject *subject, const stru
     bool is_sound = !stop->is_foreign && reader_unwind(reader, subject, &stop->snapshot, &walk);
     bool wants_retake =
         is_sound ? stack_plan_learn(&subject->plan, &stop->snapshot, &walk) : !stop->is_foreign;
-    if (wants_retake && retake_by_stop(reader, subject))
+    if (wants_retake && retake_by_stop(reader, subject)) {
+        subject->asked_registers = asked_registers;
         return;
+    }
     if (!is_sound) {
         reader_deliver_nothing(reader, subject, true);
         return;
