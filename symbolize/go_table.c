@@ -13,6 +13,7 @@
 enum {
     FLAGS_OFFSET_GO_1_18 = 37,
     FLAGS_OFFSET_GO_1_20 = 41,
+    MODULE_DATA_TEXT_OFFSET = 176,
     FLAG_TOP_FRAME = 1,
     FLAG_WRITES_SP = 2,
     SEARCH_LIMIT = 256 << 20,
@@ -46,7 +47,7 @@ static struct go_table read_header(const struct module *module, uint64_t base, u
     if (!read_all(module, base, &header, sizeof header) ||
         (header.magic != MAGIC_GO_1_18 && header.magic != MAGIC_GO_1_20) ||
         header.instruction_unit != 1 || header.pointer_size != sizeof(uint64_t) ||
-        header.function_count > most_bytes / sizeof(struct index_entry) || header.text == 0)
+        header.function_count > most_bytes / sizeof(struct index_entry))
         return (struct go_table){0};
     return (struct go_table){
         .module = module,
@@ -73,18 +74,37 @@ static struct go_table search_section(const struct module *module, const GElf_Sh
     return (struct go_table){0};
 }
 
+/* From Go 1.26 the header leaves the start of the code to the runtime's moduledata. */
+static uint64_t find_text(const struct module *module, const GElf_Shdr *module_data)
+{
+    uint64_t text = 0;
+    if (module_data->sh_size > MODULE_DATA_TEXT_OFFSET)
+        read_all(module, module_data->sh_addr + MODULE_DATA_TEXT_OFFSET, &text, sizeof text);
+    return text;
+}
+
 struct go_table go_table_open(const struct module *module, struct Elf *elf)
 {
     bool is_go = false;
+    GElf_Shdr own = {0}, module_data = {0};
     GElf_Shdr merged = {0}; /* where an external linker puts a position-independent table */
     for (struct section section = {0}; section_next(elf, &section);) {
-        if (!strcmp(section.name, ".gopclntab") || !strcmp(section.name, ".data.rel.ro.gopclntab"))
-            return read_header(module, section.header.sh_addr, section.header.sh_size);
         is_go |= !strcmp(section.name, ".go.buildinfo");
-        if (!strcmp(section.name, ".data.rel.ro"))
+        if (!strcmp(section.name, ".gopclntab") || !strcmp(section.name, ".data.rel.ro.gopclntab"))
+            own = section.header;
+        else if (!strcmp(section.name, ".data.rel.ro"))
             merged = section.header;
+        else if (!strcmp(section.name, ".go.module"))
+            module_data = section.header;
     }
-    return is_go ? search_section(module, &merged) : (struct go_table){0};
+    struct go_table table = {0};
+    if (own.sh_size)
+        table = read_header(module, own.sh_addr, own.sh_size);
+    else if (is_go)
+        table = search_section(module, &merged);
+    if (!table.text)
+        table.text = find_text(module, &module_data);
+    return table.text ? table : (struct go_table){0};
 }
 
 static bool read_function(const struct go_table *table, struct index_entry entry,

@@ -5,6 +5,7 @@
 enum {
     FIRST_REACH = 32 << 10,
     REACH_GROWTH = 8,
+    HOME_SIZE = 8 << 20,      /* further below the top, sp may well be on some coroutine's stack */
     TOP_MARGIN = 256,         /* the root frame's own words */
     SAME_TOP = 4096,          /* tops this close are one stack's */
     DETOUR_MARGIN = 16 << 10, /* the next signal may interrupt a deeper call */
@@ -17,7 +18,8 @@ static size_t reach_of(const struct stack_plan *plan)
 
 static bool is_on_home_stack(const struct stack_plan *plan, uint64_t address)
 {
-    return !plan->roams && address < plan->top && plan->top - address <= STACK_COPY_LIMIT;
+    return !plan->roams && address < plan->top &&
+           plan->top - address <= MAX(plan->reach, (size_t)HOME_SIZE);
 }
 
 /* A copy also ends at the first unmapped or guard page, so on an ordinary stack a reach that is
