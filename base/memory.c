@@ -36,10 +36,5 @@ char *memory_copy_text(const char *text)
 
 char *memory_format(const char *format, ...)
 {
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    return checked(length < 0 ? NULL : text);
+    return MEMORY_FORMAT_REST(format);
 }

@@ -2,7 +2,9 @@
  * Everything here is released with free(). */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
+#include <stdio.h>
 
 #include "base/error.h"
 
@@ -16,5 +18,18 @@ __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t size);
 
 __attribute__((returns_nonnull)) char *memory_copy_text(const char *text);
 __attribute__((returns_nonnull)) PRINTF_LIKE(1) char *memory_format(const char *format, ...);
+
+/* memory_format() of the calling function's own variable arguments, which follow `format`. */
+#define MEMORY_FORMAT_REST(format)                           \
+    ({                                                       \
+        char *text_;                                         \
+        va_list arguments_;                                  \
+        va_start(arguments_, format);                        \
+        int length_ = vasprintf(&text_, format, arguments_); \
+        va_end(arguments_);                                  \
+        if (length_ < 0)                                     \
+            memory_exhausted();                              \
+        text_;                                               \
+    })
 
 #define NEW(type) ((type *)memory_allocate(1, sizeof(type)))

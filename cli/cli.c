@@ -10,13 +10,7 @@
 
 void cli_say(const char *format, ...)
 {
-    SCOPED(pointer_free) char *message = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&message, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        memory_exhausted();
+    SCOPED(pointer_free) char *message = MEMORY_FORMAT_REST(format);
 
     const char *prefix = "stacktap: ";
     for (char *rest = message; rest; prefix = "") {

@@ -22,6 +22,30 @@ enum walk_end {
     WALK_END_COUNT
 };
 
+enum wait_kind {
+    WAIT_NONE,
+    WAIT_MUTEX,
+    WAIT_RWLOCK,
+    WAIT_STDIO_LOCK,
+    WAIT_JOIN,
+    WAIT_CONDITION,
+    WAIT_SEMAPHORE,
+    WAIT_FUTEX, /* of no kind that we recognise */
+    WAIT_FILE_LOCK,
+    WAIT_PIPE,
+    WAIT_SOCKET,
+    WAIT_TERMINAL,
+    WAIT_FILE,
+    WAIT_POLL, /* epoll, poll or select */
+    WAIT_CHILD,
+    WAIT_SLEEP,
+    WAIT_SIGNAL,
+    WAIT_DISK, /* any uninterruptible wait in the kernel: D state */
+    WAIT_STOPPED,
+    WAIT_UNKNOWN,
+    WAIT_KIND_COUNT
+};
+
 struct labels {
     int32_t pid, tid;
     string_id thread;
@@ -38,3 +62,4 @@ static inline bool walk_end_is_cut(enum walk_end end)
 /* The words used in files, such as "running" and "no_rule". */
 const char *thread_state_name(enum thread_state state);
 const char *walk_end_name(enum walk_end end);
+const char *wait_kind_name(enum wait_kind kind);

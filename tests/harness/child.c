@@ -10,17 +10,7 @@
 #include "base/scope.h"
 #include "tests/harness/test.h"
 
-#define COMMAND_FROM(format)                                  \
-    ({                                                        \
-        char *command_;                                       \
-        va_list arguments;                                    \
-        va_start(arguments, format);                          \
-        int length = vasprintf(&command_, format, arguments); \
-        va_end(arguments);                                    \
-        if (length < 0)                                       \
-            memory_exhausted();                               \
-        (const char *)test_keep(command_);                    \
-    })
+#define COMMAND_FROM(format) ((const char *)test_keep(MEMORY_FORMAT_REST(format)))
 
 static struct child start(const char *command)
 {

@@ -44,14 +44,7 @@ void *test_keep(void *block)
 
 char *test_format(const char *format, ...)
 {
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        memory_exhausted();
-    return test_keep(text);
+    return test_keep(MEMORY_FORMAT_REST(format));
 }
 
 const char *test_built(const char *relative)

@@ -1,0 +1,103 @@
+#include "profile/dump.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/text.h"
+
+struct dump *dump_create(void)
+{
+    return NEW(struct dump);
+}
+
+void dump_wait_clear(struct dump_wait *wait)
+{
+    arrfree(wait->details);
+    arrfree(wait->holders);
+    *wait = (struct dump_wait){0};
+}
+
+static void clear_process(struct dump_process *process)
+{
+    array_each(thread, process->threads) {
+        array_each(frame, thread->frames)
+            arrfree(frame->arguments);
+        arrfree(thread->frames);
+        dump_wait_clear(&thread->wait);
+    }
+    arrfree(process->threads);
+    arrfree(process->strings);
+}
+
+void dump_destroy(struct dump *dump)
+{
+    array_each(process, dump->processes)
+        clear_process(process);
+    arrfree(dump->processes);
+    array_each(cause, dump->causes) {
+        arrfree(cause->threads);
+        arrfree(cause->behind);
+    }
+    arrfree(dump->causes);
+    interner_clear(&dump->texts);
+    free(dump);
+}
+
+const char *dump_text(struct dump *dump, const char *format, ...)
+{
+    SCOPED(pointer_free) char *raw = MEMORY_FORMAT_REST(format);
+    SCOPED(pointer_free) char *clean = text_clean(raw);
+    uint32_t id = interner_add(&dump->texts, clean, strlen(clean));
+    return dump->texts.entries[id].bytes;
+}
+
+struct dump_process *dump_find_process(const struct dump *dump, pid_t pid)
+{
+    array_each(process, dump->processes)
+        if (process->pid == pid)
+            return process;
+    return NULL;
+}
+
+static int by_tid(const void *tid, const void *thread)
+{
+    return COMPARE(*(const pid_t *)tid, ((const struct dump_thread *)thread)->tid);
+}
+
+struct dump_thread *dump_find_thread(const struct dump *dump, pid_t tid,
+                                     struct dump_process **process)
+{
+    array_each(candidate, dump->processes) {
+        struct dump_thread *threads = candidate->threads;
+        struct dump_thread *thread =
+            threads ? bsearch(&tid, threads, arrlenu(threads), sizeof *threads, by_tid) : NULL;
+        if (thread && process)
+            *process = candidate;
+        if (thread)
+            return thread;
+    }
+    return NULL;
+}
+
+const char *verdict_name(enum verdict verdict)
+{
+    static const char *const names[] = {
+        [VERDICT_WAITING] = "waiting",   [VERDICT_RUNNING] = "running",
+        [VERDICT_STOPPED] = "stopped",   [VERDICT_ABANDONED] = "abandoned",
+        [VERDICT_DEADLOCK] = "deadlock",
+    };
+    return names[verdict];
+}
+
+const char *dump_state_name(enum dump_state state)
+{
+    static const char *const names[] = {
+        [DUMP_RUNNING] = "running",
+        [DUMP_SLEEPING] = "sleeping",
+        [DUMP_UNINTERRUPTIBLE] = "uninterruptible",
+        [DUMP_STOPPED] = "stopped",
+        [DUMP_TRACED] = "traced",
+    };
+    return names[state];
+}

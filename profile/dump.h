@@ -1,0 +1,135 @@
+/* A dump: every thread of some processes at one moment, what each waits for, and the verdict.
+ *
+ * Strings belong to the dump and are already clean (see text_clean()). Those that may be NULL say
+ * so. Ids are as stacktap's own PID namespace numbers them. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+struct dump_argument {
+    const char *name;
+    const char *value; /* NULL if it is unavailable */
+};
+
+struct dump_frame {
+    const char *function;
+    const char *module; /* a path */
+    const char *file;   /* or NULL */
+    uint32_t line;
+    uint64_t address; /* in the process: the pc, or else the return address; 0 in the kernel */
+    enum code_kind kind;
+    bool is_inlined, is_unnamed;
+    struct dump_argument *arguments; /* array; only with --args */
+};
+
+struct dump_holder {
+    pid_t pid;
+    pid_t tid;    /* 0 if only the process is known */
+    bool is_gone; /* it exited, or the lock was inherited through fork(), without releasing it */
+};
+
+struct dump_wait {
+    enum wait_kind kind; /* WAIT_NONE if the thread is running */
+    const char *call;    /* the system call, or NULL outside any */
+    const char *on;      /* a lock's name, a path, a peer; NULL if unknown */
+
+    /* What follows "waits" in a sentence, holders aside: "for mutex ledger_lock", "to write to a
+     * full pipe", "in epoll_wait on 3 descriptors". */
+    const char *phrase;
+    const char **details; /* array: further lines, such as an epoll's descriptors */
+
+    bool is_timed; /* true also where a timeout cannot be ruled out */
+
+    /* Who can end the wait; empty if unknown. */
+    struct dump_holder *holders; /* array */
+    bool needs_all_holders;      /* as a lock does; else any one will do, as with a pipe */
+    bool has_other_ways_out;     /* someone whom we cannot see could end it too */
+};
+
+enum dump_state { DUMP_RUNNING, DUMP_SLEEPING, DUMP_UNINTERRUPTIBLE, DUMP_STOPPED, DUMP_TRACED };
+
+/* What --watch saw. */
+struct dump_activity {
+    bool was_watched, never_moved;
+    double cpu_share, queued_share; /* of the time watched: on a CPU, and waiting for one */
+    const char *busy_under;         /* the deepest frame that most running samples share, or NULL */
+};
+
+struct dump_thread {
+    pid_t tid;
+    const char *name;
+    enum dump_state state;
+    enum walk_end walk_end;
+    struct dump_frame *frames; /* array, leaf first; kernel frames come first */
+    struct dump_wait wait;
+    bool is_unchanged; /* a second read found that it had not run, and waits as before */
+    struct dump_activity activity;
+};
+
+/* A global that --string asked for. */
+struct dump_string {
+    const char *symbol;
+    const char *value;   /* or NULL, and then: */
+    const char *problem; /* why not */
+};
+
+struct dump_process {
+    pid_t pid;
+    const char *command;
+    bool is_target;              /* else it is here because a wait led to it */
+    const char *problem;         /* why its threads could not be read, or NULL */
+    struct dump_thread *threads; /* array, by tid */
+    struct dump_string *strings; /* array */
+};
+
+enum verdict {
+    VERDICT_WAITING,
+    VERDICT_RUNNING,
+    VERDICT_STOPPED,
+    VERDICT_ABANDONED,
+    VERDICT_DEADLOCK
+};
+
+/* A root cause: where chains of waits end. */
+enum cause_kind {
+    CAUSE_DEADLOCK,  /* `threads` is the cycle, each waiting for the next */
+    CAUSE_ABANDONED, /* `threads` wait for one lock, whose holder is gone */
+    CAUSE_HOLDER,    /* `threads` is one that others wait for, and that waits for no one known */
+};
+
+struct dump_cause {
+    enum cause_kind kind;
+    pid_t *threads; /* array of tids */
+    pid_t *behind;  /* array: those that wait for them, directly or not; the nearest first */
+};
+
+struct dump {
+    int64_t time;    /* nanoseconds since 1970 */
+    int64_t watched; /* for how long, or 0 */
+    enum verdict verdict;
+    struct dump_cause *causes;      /* array, the gravest first */
+    struct dump_process *processes; /* array, targets first */
+    struct interner texts;
+};
+
+struct dump *dump_create(void);
+void dump_destroy(struct dump *dump);
+DECLARE_OWNED(dump);
+
+/* A cleaned copy that lasts as long as the dump. */
+PRINTF_LIKE(2) const char *dump_text(struct dump *dump, const char *format, ...);
+
+/* Frees the wait's arrays and zeroes it. */
+void dump_wait_clear(struct dump_wait *wait);
+
+/* NULL if it is not in the dump. `process`, unless NULL, is set to the thread's. */
+struct dump_process *dump_find_process(const struct dump *dump, pid_t pid);
+struct dump_thread *dump_find_thread(const struct dump *dump, pid_t tid,
+                                     struct dump_process **process);
+
+/* The words used in JSON. */
+const char *verdict_name(enum verdict verdict);
+const char *dump_state_name(enum dump_state state);
