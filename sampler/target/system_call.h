@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "profile/labels.h"
 #include "sampler/target/remote.h"
 
 enum { NO_SYSTEM_CALL = -1, SYSTEM_CALL_ARGUMENTS = 6 };
@@ -30,7 +31,11 @@ enum transfer_size {
 };
 
 struct system_call_traits {
-    const char *name; /* NULL if the table lacks the call */
+    const char *name;    /* NULL if the table lacks the call */
+    enum wait_kind wait; /* at a glance: see system_call_wait_kind() */
+    bool on_descriptor;  /* which is the first argument */
+    bool on_path;
+    int path_argument;
     enum restart restart;
     enum transfer transfer;
     enum transfer_size size;
@@ -54,3 +59,18 @@ uint64_t system_call_transfer_size(struct remote remote, const struct system_cal
 /* Whether this is a transfer that normally moves all its bytes, but that a stop would end early.
  * A read from a socket, for one, is often short anyway. */
 bool system_call_can_be_cut(pid_t tid, const struct system_call *call);
+
+/* The kernel function in which a thread sleeps; empty if the kernel doesn't say. */
+struct wait_channel {
+    char name[128];
+};
+
+struct wait_channel wait_channel_read(pid_t tid);
+
+/* A sleep, poll or futex wait that was once stopped goes on as restart_syscall, with the same
+ * arguments. This gives the original call if it can be told, and any other call as it is. */
+struct system_call system_call_original(pid_t tid, const struct system_call *call);
+
+/* What a thread that is blocked in `call` waits for, as far as one look at /proc tells. Every futex
+ * is WAIT_FUTEX. Never WAIT_NONE. */
+enum wait_kind system_call_wait_kind(pid_t tid, const struct system_call *call);
