@@ -91,14 +91,6 @@ static void print_rate(const struct summary *summary)
 
 static void print_completeness(const struct summary *summary)
 {
-    static const char *const causes[WALK_END_COUNT] = {
-        [WALK_NO_RULE] = "code with no unwind data",
-        [WALK_UNKNOWN_REGISTER] = "a blocked thread's frame pointer was not found",
-        [WALK_UNREADABLE] = "the stack could not be copied whole",
-        [WALK_BAD_FRAME] = "a frame led outside any code",
-        [WALK_TOO_DEEP] = "too deep",
-        [WALK_NOT_CAPTURED] = "the thread could not be read",
-    };
     /* Rounded down, so that 100% means all. */
     fprintf(stderr, "Stacks  %.1f%% complete", floor(1000 * complete_share(summary)) / 10);
     size_t commonest = WALK_NO_RULE;
@@ -106,7 +98,8 @@ static void print_completeness(const struct summary *summary)
         if (summary->walk_ends[end] > summary->walk_ends[commonest])
             commonest = end;
     if (summary->walk_ends[commonest] > 0)
-        fprintf(stderr, "; the rest are marked [truncated] (mostly: %s)", causes[commonest]);
+        fprintf(stderr, "; the rest are marked [truncated] (mostly: %s)",
+                walk_end_cause(commonest));
     fputc('\n', stderr);
 }
 

@@ -37,3 +37,16 @@ const char *wait_kind_name(enum wait_kind kind)
     };
     return names[kind];
 }
+
+const char *walk_end_cause(enum walk_end end)
+{
+    static const char *const causes[WALK_END_COUNT] = {
+        [WALK_NO_RULE] = "code with no unwind data",
+        [WALK_UNKNOWN_REGISTER] = "a blocked thread's frame pointer was not found",
+        [WALK_UNREADABLE] = "the stack could not be copied whole",
+        [WALK_BAD_FRAME] = "a frame led outside any code",
+        [WALK_TOO_DEEP] = "too deep",
+        [WALK_NOT_CAPTURED] = "the thread could not be read",
+    };
+    return causes[end];
+}

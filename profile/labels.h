@@ -63,3 +63,6 @@ static inline bool walk_end_is_cut(enum walk_end end)
 const char *thread_state_name(enum thread_state state);
 const char *walk_end_name(enum walk_end end);
 const char *wait_kind_name(enum wait_kind kind);
+
+/* Why a stack was cut, in words for people. NULL unless walk_end_is_cut(). */
+const char *walk_end_cause(enum walk_end end);

@@ -1,0 +1,221 @@
+/* The first lines of the text report. */
+#include "base/array.h"
+#include "base/duration.h"
+#include "base/text.h"
+#include "report/dump/page.h"
+
+enum { LISTED_CAUSES = 5, LISTED_IN_CYCLE = 20, LISTED_ROWS = 6 };
+
+/* Shares of the time watched. */
+#define BUSY_SHARE 0.1
+#define STARVED_SHARE 0.25
+
+static thread_list find_threads(const struct dump *dump, const pid_t *tids)
+{
+    thread_list threads = NULL;
+    array_each(tid, tids) {
+        const struct dump_thread *thread = dump_find_thread(dump, *tid, NULL);
+        if (thread)
+            arrput(threads, thread);
+    }
+    return threads;
+}
+
+static thread_list select_threads(const struct dump *dump,
+                                  bool (*wanted)(const struct dump_thread *thread))
+{
+    thread_list threads = NULL;
+    array_each(process, dump->processes)
+        array_each(thread, process->threads)
+            if (process->is_target && (!wanted || wanted(thread)))
+                arrput(threads, thread);
+    return threads;
+}
+
+static void write_cause_heading(const struct page *page, const struct dump_cause *cause)
+{
+    size_t count = arrlenu(cause->threads), behind = arrlenu(cause->behind);
+    if (cause->kind == CAUSE_HOLDER) {
+        page_print(page, INK_BOLD, "Root cause");
+        fprintf(page->stream, " of %zu thread%s wait\n", behind, behind == 1 ? "'s" : "s'");
+        return;
+    }
+    page_print(page, INK_ALARM, "%s", cause->kind == CAUSE_DEADLOCK ? "DEADLOCK" : "ABANDONED");
+    if (cause->kind == CAUSE_ABANDONED)
+        fprintf(page->stream, " lock: its holder is gone, and %zu thread%s for it", count,
+                count == 1 ? " waits" : "s wait");
+    else if (count == 1)
+        fputs(" of 1 thread with itself", page->stream);
+    else
+        fprintf(page->stream, " among %zu threads", count);
+    if (behind)
+        fprintf(page->stream, "; %zu more wait%s behind %s", behind, behind == 1 ? "s" : "",
+                count == 1 ? "it" : "them");
+    fputc('\n', page->stream);
+}
+
+static void write_cause(const struct page *page, const struct dump_cause *cause)
+{
+    write_cause_heading(page, cause);
+    SCOPED(array_free) thread_list roots = find_threads(page->dump, cause->threads);
+    SCOPED(array_free) thread_list behind = find_threads(page->dump, cause->behind);
+    page_write_waits(page, 2, roots, cause->kind == CAUSE_DEADLOCK ? LISTED_IN_CYCLE : LISTED_ROWS);
+    if (behind) {
+        page_print(page, INK_FAINT, "  behind %s:", arrlenu(roots) == 1 ? "it" : "them");
+        fputc('\n', page->stream);
+        page_write_waits(page, 4, behind, LISTED_ROWS);
+    }
+}
+
+static bool is_running(const struct dump_thread *thread)
+{
+    return thread->state == DUMP_RUNNING;
+}
+
+static bool is_stopped(const struct dump_thread *thread)
+{
+    return thread->state == DUMP_STOPPED || thread->state == DUMP_TRACED;
+}
+
+static void write_state(const struct page *page, const char *verdict, const char *meaning,
+                        bool (*is_so)(const struct dump_thread *thread))
+{
+    SCOPED(array_free) thread_list all = select_threads(page->dump, NULL);
+    SCOPED(array_free) thread_list some = select_threads(page->dump, is_so);
+    page_print(page, INK_BOLD, "%s", verdict);
+    fprintf(page->stream, ": %zu of %zu thread%s %s %s\n", arrlenu(some), arrlenu(all),
+            text_plural(arrlen(all)), arrlenu(some) == 1 ? "is" : "are", meaning);
+    page_write_waits(page, 2, some, LISTED_ROWS);
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct dump_thread **const *a = left, **const *b = right;
+    return arrlenu(*a) != arrlenu(*b) ? COMPARE(arrlenu(*b), arrlenu(*a))
+                                      : COMPARE((*a)[0]->tid, (*b)[0]->tid);
+}
+
+static bool is_uninterruptible(const struct dump_thread *thread)
+{
+    return thread->state == DUMP_UNINTERRUPTIBLE;
+}
+
+static void write_waiting(const struct page *page)
+{
+    page_print(page, INK_BOLD, "WAITING");
+    fputs(": no deadlock found. That does not mean healthy: a program's own locks are invisible\n",
+          page->stream);
+    if (page->dump->causes || page->dump->watched)
+        return;
+    SCOPED(array_free) thread_list all = select_threads(page->dump, NULL);
+    SCOPED(array_free) thread_list ordered = select_threads(page->dump, is_uninterruptible);
+    SCOPED(groups_free) thread_list *groups = groups_make(page->dump, all, SAME_WAIT | SAME_PLACE);
+    array_sort(groups, largest_first);
+    array_each(group, groups)
+        array_each(thread, *group)
+            if (!is_uninterruptible(*thread))
+                arrput(ordered, *thread);
+    page_write_waits(page, 2, ordered, LISTED_ROWS);
+}
+
+static bool never_moved(const struct dump_thread *thread)
+{
+    return thread->activity.was_watched && thread->activity.never_moved;
+}
+
+static bool is_busy(const struct dump_thread *thread)
+{
+    return thread->activity.cpu_share >= BUSY_SHARE;
+}
+
+static bool is_starved(const struct dump_thread *thread)
+{
+    return thread->activity.queued_share >= STARVED_SHARE;
+}
+
+static bool was_watched(const struct dump_thread *thread)
+{
+    return thread->activity.was_watched;
+}
+
+static void write_shares(const struct page *page, const char *heading, thread_list threads)
+{
+    if (threads)
+        fprintf(page->stream, "  %s:\n", heading);
+    SCOPED(groups_free) thread_list *groups = groups_make(page->dump, threads, SAME_BUSY_FRAME);
+    size_t unlisted = arrlenu(threads);
+    for (size_t i = 0; i < page_limit(page, arrlenu(groups), LISTED_ROWS); i++) {
+        double cpu = 0, queued = 0, count = (double)arrlenu(groups[i]);
+        array_each(thread, groups[i]) {
+            cpu += (*thread)->activity.cpu_share;
+            queued += (*thread)->activity.queued_share;
+        }
+        SCOPED(pointer_free) char *who = page_who(page, groups[i]);
+        const char *under = groups[i][0]->activity.busy_under;
+        fprintf(page->stream, "    %s: %.0f%% on a CPU, %.0f%% queued for one%s%s%s\n", who,
+                100 * cpu / count, 100 * queued / count, count > 1 ? " each" : "",
+                under ? ", under " : "", under ? under : "");
+        unlisted -= arrlenu(groups[i]);
+    }
+    if (unlisted)
+        fprintf(page->stream, "    and %zu more threads\n", unlisted);
+}
+
+static void write_watch(const struct page *page)
+{
+    SCOPED(array_free) thread_list watched = select_threads(page->dump, was_watched);
+    SCOPED(array_free) thread_list still = select_threads(page->dump, never_moved);
+    SCOPED(array_free) thread_list busy = select_threads(page->dump, is_busy);
+    SCOPED(array_free) thread_list starved = select_threads(page->dump, is_starved);
+    fputc('\n', page->stream);
+    page_print(page, INK_BOLD, "Watched");
+    fprintf(page->stream, " %zu thread%s for %s: %zu busy, %zu starved of CPU, %zu never moved\n",
+            arrlenu(watched), text_plural(arrlen(watched)), duration_show(page->dump->watched).text,
+            arrlenu(busy), arrlenu(starved), arrlenu(still));
+    write_shares(page, "busy", busy);
+    write_shares(page, "starved of CPU", starved);
+    if (still)
+        fputs("  never moved:\n", page->stream);
+    page_write_waits(page, 4, still, LISTED_ROWS);
+}
+
+static void write_strings(const struct page *page)
+{
+    const struct dump *dump = page->dump;
+    const char *gap = "\n";
+    array_each(process, dump->processes)
+        array_each(string, process->strings) {
+            fputs(gap, page->stream);
+            gap = "";
+            page_print(page, INK_BOLD, "%s", string->symbol);
+            if (arrlenu(dump->processes) > 1)
+                fprintf(page->stream, " in process %d", process->pid);
+            if (string->value)
+                fprintf(page->stream, " = \"%s\"\n", string->value);
+            else
+                fprintf(page->stream, " is unavailable: %s\n", string->problem);
+        }
+}
+
+void answer_write(const struct page *page)
+{
+    const struct dump *dump = page->dump;
+    if (dump->verdict == VERDICT_RUNNING)
+        write_state(page, "RUNNING", "on a CPU or queued for one", is_running);
+    else if (dump->verdict == VERDICT_STOPPED)
+        write_state(page, "STOPPED", "stopped", is_stopped);
+    else if (dump->verdict == VERDICT_WAITING)
+        write_waiting(page);
+
+    size_t count = arrlenu(dump->causes), listed = page_limit(page, count, LISTED_CAUSES);
+    for (size_t i = 0; i < listed; i++) {
+        if (i || dump->causes[i].kind == CAUSE_HOLDER)
+            fputc('\n', page->stream);
+        write_cause(page, &dump->causes[i]);
+    }
+    if (listed < count)
+        fprintf(page->stream, "\nand %zu more causes; --full lists them\n", count - listed);
+    if (dump->watched)
+        write_watch(page);
+    write_strings(page);
+}

@@ -1,0 +1,115 @@
+#include <inttypes.h>
+#include <jansson.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "report/dump_report.h"
+
+/* A JSON array of `convert(&element)`. */
+#define LIST_OF(array, convert)                              \
+    ({                                                       \
+        json_t *list_ = json_array();                        \
+        array_each(element_, array)                          \
+            json_array_append_new(list_, convert(element_)); \
+        list_;                                               \
+    })
+
+static json_t *number_or_null(json_int_t number)
+{
+    return number ? json_integer(number) : json_null();
+}
+
+static json_t *tid_json(const pid_t *tid)
+{
+    return json_integer(*tid);
+}
+
+static json_t *detail_json(const char *const *detail)
+{
+    return json_string(*detail);
+}
+
+static json_t *argument_json(const struct dump_argument *argument)
+{
+    return json_pack("{ss?ss?}", "name", argument->name, "value", argument->value);
+}
+
+static json_t *frame_json(const struct dump_frame *frame)
+{
+    json_t *object = json_pack("{ss?ss?soss?sosbsb}", "function", frame->function, "module",
+                               frame->module, "address", json_sprintf("0x%" PRIx64, frame->address),
+                               "file", frame->file, "line", number_or_null(frame->line), "inlined",
+                               frame->is_inlined, "kernel", frame->kind == CODE_KERNEL);
+    json_object_set_new(object, "arguments", LIST_OF(frame->arguments, argument_json));
+    return object;
+}
+
+static json_t *holder_json(const struct dump_holder *holder)
+{
+    return json_pack("{sisosb}", "pid", holder->pid, "tid", number_or_null(holder->tid), "gone",
+                     holder->is_gone);
+}
+
+static json_t *wait_json(const struct dump_wait *wait)
+{
+    if (wait->kind == WAIT_NONE)
+        return json_null();
+    json_t *object =
+        json_pack("{ss?ssss?sbss?}", "call", wait->call, "kind", wait_kind_name(wait->kind), "on",
+                  wait->on, "timed", wait->is_timed, "phrase", wait->phrase);
+    json_object_set_new(object, "holders", LIST_OF(wait->holders, holder_json));
+    json_object_set_new(object, "details", LIST_OF(wait->details, detail_json));
+    return object;
+}
+
+static json_t *activity_json(const struct dump_activity *activity)
+{
+    if (!activity->was_watched)
+        return json_null();
+    return json_pack("{sbsfsfss?}", "never_moved", activity->never_moved, "cpu_share",
+                     activity->cpu_share, "queued_share", activity->queued_share, "busy_under",
+                     activity->busy_under);
+}
+
+static json_t *thread_json(const struct dump_thread *thread)
+{
+    json_t *frames = LIST_OF(thread->frames, frame_json);
+    return json_pack("{siss?sssbsssososo}", "tid", thread->tid, "name", thread->name, "state",
+                     dump_state_name(thread->state), "complete", thread->walk_end == WALK_ROOT,
+                     "walk_end", walk_end_name(thread->walk_end), "wait", wait_json(&thread->wait),
+                     "watch", activity_json(&thread->activity), "frames", frames);
+}
+
+static json_t *process_json(const struct dump_process *process)
+{
+    json_t *strings = json_object(), *threads = LIST_OF(process->threads, thread_json);
+    array_each(string, process->strings)
+        json_object_set_new(strings, string->symbol, json_pack("s?", string->value));
+    return json_pack("{siss?sbss?soso}", "pid", process->pid, "command", process->command, "target",
+                     process->is_target, "problem", process->problem, "strings", strings, "threads",
+                     threads);
+}
+
+static json_t *cause_json(const struct dump_cause *cause)
+{
+    static const char *const kinds[] = {
+        [CAUSE_DEADLOCK] = "deadlock", [CAUSE_ABANDONED] = "abandoned", [CAUSE_HOLDER] = "holder"};
+    json_t *threads = LIST_OF(cause->threads, tid_json), *behind = LIST_OF(cause->behind, tid_json);
+    return json_pack("{sssoso}", "kind", kinds[cause->kind], "threads", threads, "behind", behind);
+}
+
+void dump_report_json(FILE *stream, const struct dump *dump)
+{
+    json_t *deadlocks = json_array();
+    array_each(cause, dump->causes)
+        if (cause->kind == CAUSE_DEADLOCK)
+            json_array_append_new(deadlocks, LIST_OF(cause->threads, tid_json));
+    json_t *causes = LIST_OF(dump->causes, cause_json);
+    json_t *processes = LIST_OF(dump->processes, process_json);
+    json_auto_t *object =
+        json_pack("{sssososIsfso}", "verdict", verdict_name(dump->verdict), "deadlocks", deadlocks,
+                  "causes", causes, "time", (json_int_t)(dump->time / SECOND), "watched_seconds",
+                  (double)dump->watched / (double)SECOND, "processes", processes);
+    json_dumpf(object, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    fputc('\n', stream);
+}

@@ -1,0 +1,197 @@
+#include "report/dump/page.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "report/dump/stack.h"
+
+enum { LISTED_NAMES = 2, LISTED_RANGES = 3, LISTED_HOLDERS = 3, GUTTER = 4 };
+
+void page_print(const struct page *page, enum ink ink, const char *format, ...)
+{
+    static const char *const codes[] = {[INK_BOLD] = "1", [INK_FAINT] = "2", [INK_ALARM] = "1;31"};
+    SCOPED(pointer_free) char *text = MEMORY_FORMAT_REST(format);
+    if (page->style.colour)
+        fprintf(page->stream, "\033[%sm%s\033[0m", codes[ink], text);
+    else
+        fputs(text, page->stream);
+}
+
+/* `text` is an array that always ends in a NUL, which is not counted. */
+static PRINTF_LIKE(2) void append(char **text, const char *format, ...)
+{
+    SCOPED(pointer_free) char *more = MEMORY_FORMAT_REST(format);
+    size_t size = strlen(more) + 1;
+    memcpy(arraddnptr(*text, size), more, size);
+    (void)arrpop(*text);
+}
+
+static void append_names(const struct page *page, char **text, thread_list group)
+{
+    SCOPED(interner_clear) struct interner names = {0};
+    array_each(thread, group)
+        interner_add(&names, (*thread)->name, strlen((*thread)->name));
+    size_t count = interner_count(&names), listed = page_limit(page, count, LISTED_NAMES);
+    for (size_t i = 0; i < listed; i++)
+        append(text, "%s\"%s\"", i ? ", " : " ", (const char *)names.entries[i].bytes);
+    if (listed < count)
+        append(text, ", ...");
+}
+
+static void append_ids(const struct page *page, char **text, thread_list group)
+{
+    size_t count = arrlenu(group), next = 0;
+    for (size_t ranges = 0; next < count && (ranges < LISTED_RANGES || page->style.full);
+         ranges++) {
+        size_t first = next++;
+        while (next < count && group[next]->tid == group[next - 1]->tid + 1)
+            next++;
+        append(text, "%s%d", first ? ", " : " (", group[first]->tid);
+        if (next - first > 1)
+            append(text, "-%d", group[next - 1]->tid);
+    }
+    append(text, "%s)", next < count ? ", ..." : "");
+}
+
+char *page_who(const struct page *page, thread_list group)
+{
+    struct dump_process *process = NULL;
+    dump_find_thread(page->dump, group[0]->tid, &process);
+    bool names_process = process && arrlenu(page->dump->processes) > 1;
+    if (names_process && arrlenu(process->threads) == 1)
+        return memory_format("process %d \"%s\"", process->pid, group[0]->name);
+
+    SCOPED(array_free) char *text = NULL;
+    if (arrlenu(group) == 1) {
+        append(&text, "thread %d \"%s\"", group[0]->tid, group[0]->name);
+    } else {
+        append(&text, "%zu threads", arrlenu(group));
+        append_names(page, &text, group);
+        append_ids(page, &text, group);
+    }
+    if (names_process)
+        append(&text, " of process %d", process->pid);
+    return memory_copy_text(text);
+}
+
+static const char *holders_introduction(const struct dump_wait *wait)
+{
+    switch (wait->kind) {
+    case WAIT_PIPE:
+    case WAIT_SOCKET:
+        return ", whose other end is with ";
+    case WAIT_JOIN:
+    case WAIT_CHILD:
+        return ": ";
+    default:
+        return ", held by ";
+    }
+}
+
+static void append_holder(const struct page *page, char **text, const struct dump_thread *waiter,
+                          const struct dump_holder *holder)
+{
+    pid_t id = holder->tid ? holder->tid : holder->pid;
+    struct dump_process *own = NULL;
+    dump_find_thread(page->dump, waiter->tid, &own);
+    const struct dump_thread *thread = dump_find_thread(page->dump, id, NULL);
+    if (holder->is_gone && !id)
+        append(text, "a thread that is gone");
+    else if (holder->is_gone)
+        append(text, "%d, which is gone", id);
+    else if (holder->tid == waiter->tid)
+        append(text, "itself");
+    else if (thread && own && own->pid != holder->pid)
+        append(text, "%d \"%s\"", id, thread->name);
+    else
+        append(text, "%s%d", holder->tid ? "" : "process ", id);
+}
+
+char *page_doing(const struct page *page, thread_list group)
+{
+    const struct dump_thread *thread = group[0];
+    const struct dump_wait *wait = &thread->wait;
+    bool is_one = arrlenu(group) == 1;
+    const char *is = is_one ? "is" : "are";
+    if (thread->state == DUMP_STOPPED || thread->state == DUMP_TRACED)
+        if (wait->kind == WAIT_STOPPED || wait->kind == WAIT_NONE)
+            return memory_format("%s stopped by a %s", is,
+                                 thread->state == DUMP_TRACED ? "tracer" : "signal");
+    if (wait->kind == WAIT_NONE)
+        return memory_format("%s %s", is, dump_state_name(thread->state));
+
+    SCOPED(array_free) char *text = NULL;
+    append(&text, "%s %s", is_one ? "waits" : "wait",
+           wait->phrase ? wait->phrase : "for something unknown");
+    size_t count = arrlenu(wait->holders), listed = page_limit(page, count, LISTED_HOLDERS);
+    for (size_t i = 0; i < listed; i++) {
+        append(&text, "%s", i ? ", " : holders_introduction(wait));
+        append_holder(page, &text, thread, &wait->holders[i]);
+    }
+    if (listed < count)
+        append(&text, " and %zu more", count - listed);
+    if (wait->is_timed && wait->needs_all_holders && count)
+        append(&text, " (may time out)");
+    return memory_copy_text(text);
+}
+
+char *page_place(const struct dump_thread *thread)
+{
+    const struct dump_frame *frame = stack_own_frame(thread);
+    if (!frame)
+        return memory_copy_text("");
+    if (!frame->file || !frame->line)
+        return memory_format("in %s", frame->function);
+    return memory_format("in %s (%s:%u)", frame->function, text_base_name(frame->file),
+                         frame->line);
+}
+
+struct row {
+    char *sentence, *place;
+};
+
+static bool fits_beside(int column, const struct row *row)
+{
+    return column + GUTTER + (int)strlen(row->place) <= PAGE_WIDTH;
+}
+
+/* Places line up in a column; one that has no room there goes under its sentence. */
+static void write_rows(const struct page *page, int indent, const struct row *rows)
+{
+    int column = 0;
+    array_each(row, rows)
+        if (fits_beside(indent + (int)strlen(row->sentence), row))
+            column = MAX(column, indent + (int)strlen(row->sentence));
+    array_each(row, rows) {
+        int end = fprintf(page->stream, "%*s%s", indent, "", row->sentence);
+        int start = end <= column && fits_beside(column, row) ? column : end;
+        if (*row->place && fits_beside(start, row))
+            fprintf(page->stream, "%*s", start + GUTTER - end, "");
+        else if (*row->place)
+            fprintf(page->stream, "\n%*s", indent + GUTTER, "");
+        fprintf(page->stream, "%s\n", row->place);
+    }
+}
+
+void page_write_waits(const struct page *page, int indent, thread_list threads, size_t limit)
+{
+    SCOPED(groups_free)
+    thread_list *groups = groups_make(page->dump, threads, SAME_WAIT | SAME_PLACE);
+    SCOPED(array_free) struct row *rows = NULL;
+    size_t unlisted = arrlenu(threads);
+    for (size_t i = 0; i < page_limit(page, arrlenu(groups), limit); i++) {
+        SCOPED(pointer_free) char *who = page_who(page, groups[i]);
+        SCOPED(pointer_free) char *doing = page_doing(page, groups[i]);
+        arrput(rows, ((struct row){memory_format("%s %s", who, doing), page_place(groups[i][0])}));
+        unlisted -= arrlenu(groups[i]);
+    }
+    write_rows(page, indent, rows);
+    if (unlisted)
+        fprintf(page->stream, "%*sand %zu more threads\n", indent, "", unlisted);
+    array_each(row, rows) {
+        free(row->sentence);
+        free(row->place);
+    }
+}
