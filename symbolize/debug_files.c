@@ -13,6 +13,7 @@ struct debug_files {
     const struct debug_search *search;
     Elf *own;
 
+    bool wants_locations;
     bool has_searched, has_tried_mini, has_tried_dwarf;
     struct debug_match separate;
     Elf *separate_elf;
@@ -79,6 +80,7 @@ Elf *debug_files_symbols(struct debug_files *files)
 static bool load(struct debug_files *files, struct dwarf_image *image, int fd, const char *path)
 {
     struct error error;
+    image->has_locations = files->wants_locations;
     if (dwarf_image_load(image, fd, &error))
         return true;
     warner_say(warner_of(files), "the DWARF of %s is not used: %s", path, error.message);
@@ -121,6 +123,11 @@ static bool load_from(struct debug_files *files, Elf *elf, int fd, const char *p
         return false;
     attach_shared_file(files, elf, path);
     return true;
+}
+
+void debug_files_want_locations(struct debug_files *files)
+{
+    files->wants_locations = true;
 }
 
 Dwarf *debug_files_dwarf(struct debug_files *files)

@@ -18,6 +18,9 @@ DECLARE_OWNED(debug_files);
 /* A file with symbols that the module's own has not, or NULL. Borrowed. */
 Elf *debug_files_symbols(struct debug_files *files);
 
+/* Before debug_files_dwarf(): also load the location lists, which only variables need. */
+void debug_files_want_locations(struct debug_files *files);
+
 /* From the module or its debug file, decompressed, with any dwz file attached; or NULL. Borrowed.
  */
 Dwarf *debug_files_dwarf(struct debug_files *files);

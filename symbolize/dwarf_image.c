@@ -22,7 +22,7 @@ struct part {
     uint64_t stored_at, stored_size;
 };
 
-static bool is_needed(const char *name)
+static bool is_needed(const char *name, bool locations)
 {
     static const char *const kinds[] = {"info",     "types",       "abbrev", "str",
                                         "line_str", "str_offsets", "line",   "addr",
@@ -33,7 +33,7 @@ static bool is_needed(const char *name)
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (strcmp(kind, kinds[i]) == 0)
             return true;
-    return false;
+    return locations && (strcmp(kind, "loc") == 0 || strcmp(kind, "loclists") == 0);
 }
 
 static bool read_exactly(int fd, void *bytes, uint64_t size, uint64_t offset)
@@ -81,14 +81,15 @@ static bool read_packing(int fd, struct part *part)
 }
 
 /* Lays the parts out from `*size` on, and moves that past them. */
-static bool plan(int fd, Elf *elf, struct part **parts, uint64_t *size, struct error *error)
+static bool plan(int fd, Elf *elf, bool locations, struct part **parts, uint64_t *size,
+                 struct error *error)
 {
     size_t names = 0;
     elf_getshdrstrndx(elf, &names);
     for (struct section section = {0}; section_next(elf, &section);) {
         struct part part = {section.header, section.name, PACKING_NONE, section.header.sh_offset,
                             section.header.sh_size};
-        if (!is_needed(section.name) && elf_ndxscn(section.handle) != names)
+        if (!is_needed(section.name, locations) && elf_ndxscn(section.handle) != names)
             part.header.sh_type = SHT_NOBITS;
         if (part.header.sh_type != SHT_NOBITS) {
             if (!read_packing(fd, &part))
@@ -125,7 +126,7 @@ static bool build(struct dwarf_image *image, int fd, Elf *elf, struct error *err
         return error_set(error, "it is no ELF file of this machine");
     SCOPED(array_free) struct part *parts = NULL;
     uint64_t size = sizeof header;
-    if (!plan(fd, elf, &parts, &size, error))
+    if (!plan(fd, elf, image->has_locations, &parts, &size, error))
         return false;
     if (arrlenu(parts) + 1 >= SHN_LORESERVE)
         return error_set(error, "it has too many sections");

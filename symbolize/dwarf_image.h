@@ -14,6 +14,7 @@ struct dwarf_image {
     Dwarf *dwarf;
     Elf *elf;
     char *bytes;
+    bool has_locations; /* set it before loading, to keep the location lists too */
 };
 
 /* `fd` is borrowed only for the call. Failure leaves the image empty. */

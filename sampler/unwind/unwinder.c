@@ -9,6 +9,7 @@ enum { RULE_CACHE_SLOTS = 1 << 16 };
 struct unwinder {
     struct rule_cache *rules;
     struct code_facts *facts;
+    struct frame_state *states;
     struct walk_frame frames[UNWIND_MAX_DEPTH];
 };
 
@@ -32,11 +33,14 @@ struct walk unwinder_walk(struct unwinder *unwinder, struct code_map code,
 {
     struct walker walker =
         walker_start(code, snapshot, rule_cache_source(unwinder->rules), unwinder->frames);
+    walker.states = unwinder->states;
     enum walk_end end = walker_run(&walker);
     size_t known_depth = walker.depth;
     bool was_stuck = end == WALK_UNKNOWN_REGISTER;
     if (was_stuck)
         end = recovery_resume(&walker, unwinder->facts);
+    if (was_stuck && walker.states && walker.depth && walker.depth == known_depth)
+        walker.states[known_depth - 1].registers.known &= ~(1U << REGISTER_FP); /* a failed guess */
     bool lacks_register = end == WALK_UNKNOWN_REGISTER ||
                           (was_stuck && end != WALK_ROOT && walker.depth == known_depth);
     return (struct walk){walker.frames,
@@ -45,6 +49,11 @@ struct walk unwinder_walk(struct unwinder *unwinder, struct code_map code,
                          end == WALK_UNREADABLE ? walker.missing_address : 0,
                          walker.met_unknown_code,
                          lacks_register};
+}
+
+void unwinder_keep_states(struct unwinder *unwinder, struct frame_state *states)
+{
+    unwinder->states = states;
 }
 
 bool unwinder_wants_code(struct unwinder *unwinder, struct code_map code, uint64_t pc)

@@ -30,6 +30,12 @@ struct walk_frame {
     uint32_t region; /* its position in the code map */
 };
 
+/* What the walk knew on reaching a frame. */
+struct frame_state {
+    struct registers registers;
+    bool interrupted; /* else it is in a call, and only preserved registers are its own */
+};
+
 struct walk {
     const struct walk_frame *frames; /* leaf first; borrowed until the next walk */
     size_t depth;                    /* 0 if the pc itself is in no known code */
@@ -52,6 +58,9 @@ DECLARE_OWNED(unwinder);
 /* Retains each module that it meets until it is destroyed. */
 struct walk unwinder_walk(struct unwinder *unwinder, struct code_map code,
                           const struct snapshot *snapshot);
+
+/* Makes later walks fill in `states`, beside their frames. It has room for UNWIND_MAX_DEPTH. */
+void unwinder_keep_states(struct unwinder *unwinder, struct frame_state *states);
 
 /* Whether the pc is in code with no rule, where the walk is more exact with the snapshot's `code`.
  */

@@ -334,6 +334,8 @@ enum walk_end walker_run(struct walker *walker)
         }
         if (walker->depth == UNWIND_MAX_DEPTH)
             return WALK_TOO_DEEP;
+        if (walker->states)
+            walker->states[walker->depth] = (struct frame_state){*registers, walker->interrupted};
         walker->frames[walker->depth++] = (struct walk_frame){
             address, registers->values[REGISTER_SP], (uint32_t)(region - walker->code.regions)};
         end = step(walker, region, address);

@@ -25,6 +25,7 @@ struct walker {
     bool interrupted; /* the pc is that of the next instruction to run, not a return address */
     uint64_t missing_address;
     bool met_unknown_code;
+    struct frame_state *states; /* beside `frames`; NULL unless they are wanted */
 };
 
 struct walker walker_start(struct code_map code, const struct snapshot *snapshot,
