@@ -1,6 +1,6 @@
 #include "cli/cli.h"
 
-#include <stdarg.h>
+#include <errno.h>
 #include <string.h>
 
 #include "base/duration.h"
@@ -63,4 +63,10 @@ int64_t cli_duration(struct argp_state *state, const char *option, const char *t
     if (!duration_parse(text, &duration, &error))
         argp_error(state, "%s: %s", option, error.message);
     return duration;
+}
+
+bool cli_flush_output(struct error *error)
+{
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           error_set(error, "cannot write to standard output: %s", strerror(errno));
 }

@@ -6,11 +6,12 @@
 
 #include "base/error.h"
 
-enum exit_status { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
+enum exit_status { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_STUCK = 3 };
 
 /* The commands. argv[0] is "stacktap COMMAND". */
 int record_command(int argc, char **argv);
 int record_briefly_command(int argc, char **argv); /* stacktap TARGET */
+int dump_command(int argc, char **argv);
 int flamegraph_command(int argc, char **argv);
 
 /* Prints "stacktap: ..." on standard error, cleaned for a terminal; newlines pass. */
@@ -32,3 +33,6 @@ double cli_number(struct argp_state *state, const char *option, const char *text
 
 /* The same for a TIME, in nanoseconds. */
 int64_t cli_duration(struct argp_state *state, const char *option, const char *text);
+
+/* Fails if anything written to standard output was lost. */
+bool cli_flush_output(struct error *error);

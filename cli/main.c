@@ -15,6 +15,7 @@ static const struct command {
     const char *purpose;
 } commands[] = {
     {"record", record_command, "sample a process, or run a command and sample it"},
+    {"dump", dump_command, "say why a process is stuck, and show every thread's stack"},
     {"flamegraph", flamegraph_command, "draw saved stacks as an SVG flame graph"},
 };
 

@@ -1,12 +1,12 @@
 #include "cli/outputs.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/atomic_file.h"
+#include "cli/cli.h"
 #include "flamegraph/flamegraph.h"
 #include "profile/formats/folded.h"
 
@@ -114,8 +114,7 @@ static bool write_standard_output(const struct format *format, const struct view
                                   struct error *error)
 {
     format->write(stdout, view);
-    return (fflush(stdout) == 0 && !ferror(stdout)) ||
-           error_set(error, "cannot write to standard output: %s", strerror(errno));
+    return cli_flush_output(error);
 }
 
 static bool write_file(const struct output *output, const struct view *view, struct error *error)

@@ -1,5 +1,6 @@
 #include "cli/signals.h"
 
+#include <poll.h>
 #include <sys/signalfd.h>
 
 struct signals signals_catch(void)
@@ -52,4 +53,14 @@ bool signals_suspend(struct sampler *sampler, struct error *error)
     pthread_sigmask(SIG_UNBLOCK, &suspend, NULL);
     pthread_sigmask(SIG_BLOCK, &suspend, NULL);
     return !sampler || sampler_start(sampler, error);
+}
+
+void signals_await(const struct signals *signals, struct sampler *sampler)
+{
+    struct pollfd fds[] = {{sampler_finished_fd(sampler), POLLIN, 0}, {signals->fd, POLLIN, 0}};
+    struct error error;
+    while (poll(fds, 2, -1) < 0 ||
+           (signals_next(signals, 0) == SIGTSTP && signals_suspend(sampler, &error)))
+        continue;
+    sampler_stop(sampler);
 }

@@ -26,3 +26,6 @@ int signals_next(const struct signals *signals, pid_t child);
 /* Answers SIGTSTP: releases every thread, suspends us, and samples again when we are continued.
  * `sampler` is NULL if none is running. */
 bool signals_suspend(struct sampler *sampler, struct error *error);
+
+/* Waits until the sampler has finished or the user ends it, and stops it. */
+void signals_await(const struct signals *signals, struct sampler *sampler);

@@ -180,11 +180,6 @@ static bool visit_those_due(struct process *process)
     return kept < count;
 }
 
-static int by_number(const void *left, const void *right)
-{
-    return COMPARE(*(const pid_t *)left, *(const pid_t *)right);
-}
-
 static int by_tid(const void *left, const void *right)
 {
     return COMPARE(((const struct member *)left)->tid, ((const struct member *)right)->tid);
@@ -216,7 +211,7 @@ static void add_thread(struct process *process, pid_t tid)
 static void compare_with_listing(struct process *process)
 {
     SCOPED(array_free) pid_t *tids = proc_list(process->task_directory, ".");
-    array_sort(tids, by_number);
+    array_sort(tids, proc_compare_ids);
     size_t known = arrlenu(process->members), listed = 0;
     for (size_t i = 0; i < known; i++) {
         while (listed < arrlenu(tids) && tids[listed] < process->members[i].tid)

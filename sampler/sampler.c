@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
@@ -56,8 +55,9 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
         access_lacks_descriptors(error);
         return NULL;
     }
-    struct reader_options reading = {options->stop, options->own_child, process_deliver,
-                                     &sampler->context, options->kernel};
+    struct reader_options reading = {options->stop,   options->own_child,
+                                     process_deliver, &sampler->context,
+                                     options->kernel, options->spares_sleepers};
     sampler->context.reader = reader_create(&reading, error);
     return sampler->context.reader ? TAKE(sampler) : NULL;
 }
@@ -200,17 +200,8 @@ bool sampler_start(struct sampler *sampler, struct error *error)
     eventfd_t ignored;
     eventfd_read(sampler->finished_fd, &ignored);
     eventfd_read(sampler->stop_fd, &ignored);
-
-    /* The new thread inherits this mask: the user's signals are for the caller. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&sampler->thread, NULL, run, sampler);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    sampler->is_running = cause == 0;
-    return cause == 0 ||
-           error_set(error, "cannot start a thread: %s; raise the limit with 'ulimit -u'",
-                     strerror(cause));
+    sampler->is_running = reader_start_thread(&sampler->thread, run, sampler, error);
+    return sampler->is_running;
 }
 
 void sampler_stop(struct sampler *sampler)

@@ -17,8 +17,9 @@ struct sampler_options {
     double budget;    /* a share of one core */
     enum stop_mode stop;
     bool children;
-    bool kernel;     /* add the kernel frames of blocked threads */
-    pid_t own_child; /* a target that the caller started, or 0 */
+    bool kernel;          /* add the kernel frames of blocked threads */
+    bool spares_sleepers; /* a cut stack is better than stopping a sleeping thread for it */
+    pid_t own_child;      /* a target that the caller started, or 0 */
 };
 
 struct sampler_stats {

@@ -6,11 +6,12 @@
 bool blocked_may_stop(const struct reader *reader, struct subject *subject,
                       const struct system_call *call)
 {
-    if (reader->options.stop == STOP_NEVER || subject->pending != PENDING_NOTHING ||
+    if (!reader_may_stop(reader, subject) || subject->pending != PENDING_NOTHING ||
         !subject_refresh(subject, 0))
         return false;
     return subject->stat.state == 'T' ||
-           (subject->stat.state == 'S' && system_call_survives_stop(subject->task.tid, call));
+           (subject->stat.state == 'S' && !reader->options.spares_sleepers &&
+            system_call_survives_stop(subject->task.tid, call));
 }
 
 /* The same sp, pc and stack bytes mean the same callers, and so the same frame pointer. Without

@@ -1,3 +1,5 @@
+#include <signal.h>
+
 #include "base/array.h"
 #include "base/duration.h"
 #include "sampler/capture/reader_state.h"
@@ -37,6 +39,19 @@ void reader_destroy(struct reader *reader)
     arrfree(reader->stopping);
     arrfree(reader->polled);
     free(reader);
+}
+
+bool reader_start_thread(pthread_t *thread, void *(*run)(void *), void *argument,
+                         struct error *error)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int cause = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return cause == 0 ||
+           error_set(error, "cannot start a thread: %s; raise the limit with 'ulimit -u'",
+                     strerror(cause));
 }
 
 void reader_deliver(struct reader *reader, struct subject *subject, struct reading reading)

@@ -8,6 +8,8 @@
  * then exit, which releases any tracee that never stopped. See tracer.h for SIGCHLD. */
 #pragma once
 
+#include <pthread.h>
+
 #include "sampler/capture/capture_stats.h"
 #include "sampler/capture/subject.h"
 #include "sampler/target/kernel_stack.h"
@@ -28,7 +30,8 @@ struct reader_options {
     pid_t own_child; /* see tracer_create() */
     void (*deliver)(void *context, struct subject *subject, const struct reading *reading);
     void *context;
-    bool kernel; /* read the kernel frames of blocked threads */
+    bool kernel;          /* read the kernel frames of blocked threads */
+    bool spares_sleepers; /* a cut stack is better than stopping a sleeping thread for it */
 };
 
 enum look_result {
@@ -49,6 +52,10 @@ struct reader;
 struct reader *reader_create(const struct reader_options *options, struct error *error);
 void reader_destroy(struct reader *reader);
 DECLARE_OWNED(reader);
+
+/* Starts such a thread, with every signal blocked: the user's are for the caller. */
+bool reader_start_thread(pthread_t *thread, void *(*run)(void *), void *argument,
+                         struct error *error);
 
 void reader_enter(struct reader *reader);
 void reader_leave(struct reader *reader);

@@ -30,6 +30,11 @@ bool reader_unwind(struct reader *reader, struct subject *subject, const struct 
 void reader_deliver(struct reader *reader, struct subject *subject, struct reading reading);
 void reader_deliver_nothing(struct reader *reader, struct subject *subject, bool is_answer);
 
+static inline bool reader_may_stop(const struct reader *reader, const struct subject *subject)
+{
+    return reader->options.stop != STOP_NEVER && !subject->is_bystander;
+}
+
 static inline bool reader_may_retake(struct subject *subject)
 {
     return subject->retakes++ < MOST_RETAKES;

@@ -56,7 +56,7 @@ bool running_ask_for_stop(struct reader *reader, struct subject *subject)
 
 bool running_ask(struct reader *reader, struct subject *subject, bool bears_stop)
 {
-    bool may_stop = bears_stop && reader->options.stop != STOP_NEVER;
+    bool may_stop = bears_stop && reader_may_stop(reader, subject);
     if (subject->pending != PENDING_NOTHING ||
         ((!may_stop || subject_is_fragile(subject)) && probe_pool_arm(&reader->probes, subject)))
         return true;
@@ -94,7 +94,7 @@ static bool retake_by_stop(struct reader *reader, struct subject *subject)
 {
     struct run_mark mark;
     struct blocked_place place;
-    if (reader->options.stop == STOP_NEVER || subject->makes_long_transfers ||
+    if (!reader_may_stop(reader, subject) || subject->makes_long_transfers ||
         !reader_may_retake(subject) || !task_read_mark(&subject->task, &mark))
         return false;
     enum activity activity = task_read_activity(&subject->task, &place);
@@ -302,6 +302,7 @@ void reader_leave(struct reader *reader)
 void reader_forget(struct reader *reader, struct subject *subject)
 {
     if (subject->pending == PENDING_STOP) {
+        subject->pending = PENDING_NOTHING;
         tracer_abandon(reader->tracer, subject);
         remove_subject(reader->stopping, subject);
         remove_subject(reader->to_stop, subject);

@@ -9,7 +9,8 @@ enum pending { PENDING_NOTHING, PENDING_STOP, PENDING_PROBE };
 
 struct subject {
     struct task task;
-    pid_t leader;                /* its process's id, which the caller sets */
+    pid_t leader;      /* its process's id, which the caller sets */
+    bool is_bystander; /* set by the caller too: the user did not ask for it, so never stop it */
     struct address_space *space; /* borrowed */
     struct proc_stat stat;       /* its name, among other things */
     int64_t first_seen_at, stat_read_at;

@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "sampler/target/proc.h"
+#include "sampler/target/task.h"
 
 enum { MOST_LISTED = 12 };
 
@@ -92,4 +92,40 @@ pid_t *lookup_target(const char *target, bool all, struct error *error)
     else
         return TAKE(matches);
     return NULL;
+}
+
+pid_t *lookup_targets(const char **targets, bool all, struct error *error)
+{
+    SCOPED(array_free) pid_t *pids = NULL;
+    array_each(target, targets) {
+        SCOPED(array_free) pid_t *matches = lookup_target(*target, all, error);
+        if (!matches)
+            return NULL;
+        array_each(pid, matches)
+            arrput(pids, *pid);
+    }
+    return TAKE(pids);
+}
+
+static void add_children(pid_t **pids, pid_t parent)
+{
+    SCOPED(fd_close)
+    int directory = open(proc_path("/proc/%d/task", parent).text, O_PATH | O_CLOEXEC);
+    SCOPED(array_free) pid_t *tids = proc_list(directory, ".");
+    array_each(tid, tids) {
+        struct task task = task_open(directory, *tid, NULL);
+        SCOPED(array_free) pid_t *children = task_children(&task);
+        array_each(child, children)
+            arrput(*pids, *child);
+    }
+}
+
+pid_t *lookup_family(const pid_t *pids, bool with_descendants)
+{
+    pid_t *family = NULL;
+    array_each(pid, pids)
+        arrput(family, *pid);
+    for (size_t i = 0; with_descendants && i < arrlenu(family); i++)
+        add_children(&family, family[i]);
+    return family;
 }

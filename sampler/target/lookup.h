@@ -14,3 +14,9 @@ pid_t *lookup_name(const char *name);
 /* The same for a PID or a name; a thread's id stands for its process. Fails if nothing matches,
  * or if several do and `all` is false. */
 pid_t *lookup_target(const char *target, bool all, struct error *error);
+
+/* The same for an array of targets. */
+pid_t *lookup_targets(const char **targets, bool all, struct error *error);
+
+/* A copy of the array `pids`, followed by their present descendants if those are wanted. */
+pid_t *lookup_family(const pid_t *pids, bool with_descendants);

@@ -62,3 +62,6 @@ bool proc_has_ended(int directory);
 
 /* When the process began, in nanoseconds since 1970; 0 if unknown. */
 int64_t proc_start_time(int directory);
+
+/* For sorting and searching ids, or structs that start with one. */
+int proc_compare_ids(const void *left, const void *right);

@@ -28,6 +28,7 @@ struct walk_frame {
     uint64_t address;
     uint64_t sp;
     uint32_t region; /* its position in the code map */
+    bool is_caller;  /* `address` comes from a return address */
 };
 
 /* What the walk knew on reaching a frame. */

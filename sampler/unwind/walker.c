@@ -336,8 +336,9 @@ enum walk_end walker_run(struct walker *walker)
             return WALK_TOO_DEEP;
         if (walker->states)
             walker->states[walker->depth] = (struct frame_state){*registers, walker->interrupted};
-        walker->frames[walker->depth++] = (struct walk_frame){
-            address, registers->values[REGISTER_SP], (uint32_t)(region - walker->code.regions)};
+        walker->frames[walker->depth++] =
+            (struct walk_frame){address, registers->values[REGISTER_SP],
+                                (uint32_t)(region - walker->code.regions), !walker->interrupted};
         end = step(walker, region, address);
     }
     return end;

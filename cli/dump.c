@@ -1,0 +1,164 @@
+/* stacktap dump: why a process is stuck. */
+#include "base/array.h"
+#include "base/duration.h"
+#include "cli/cli.h"
+#include "cli/debug_options.h"
+#include "cli/sampling_options.h"
+#include "cli/signals.h"
+#include "report/dump_report.h"
+#include "sampler/inspect/survey.h"
+#include "sampler/inspect/watch.h"
+#include "sampler/naming.h"
+#include "sampler/target/lookup.h"
+
+struct request {
+    const char **targets; /* array */
+    bool all, json, full, check;
+    struct survey_options survey; /* its duration is that of --watch */
+    struct debug_search debug;
+};
+
+static void request_clear(struct request *request)
+{
+    arrfree(request->targets);
+    arrfree(request->survey.strings);
+    debug_options_clear(&request->debug);
+}
+
+enum { KEY_ALL = 0x400, KEY_JSON, KEY_ARGS, KEY_STRING, KEY_WATCH, KEY_FULL, KEY_CHECK };
+
+static const struct argp_option options[] = {
+    {"pid", 'p', "PID", 0, "A process to dump", 0},
+    {"all", KEY_ALL, NULL, 0, "Dump every process that has the name", 0},
+    {"json", KEY_JSON, NULL, 0, "Write JSON", 0},
+    {"args", KEY_ARGS, NULL, 0, "Show functions' arguments (needs debug data)", 0},
+    {"string", KEY_STRING, "SYMBOL", 0, "Show a global C string; may be repeated", 0},
+    {"watch", KEY_WATCH, "TIME", 0,
+     "Sample for TIME first, and say which threads never moved, are busy or are starved", 0},
+    {"full", KEY_FULL, NULL, 0, "Fold no frames away", 0},
+    {"check", KEY_CHECK, NULL, 0, "Exit with status 3 on a deadlock or an abandoned lock", 0},
+    {0},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct request *request = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &request->survey.capture;
+        state->child_inputs[1] = &request->debug;
+        return 0;
+    case 'p':
+    case ARGP_KEY_ARG:
+        arrput(request->targets, argument);
+        return 0;
+    case KEY_ALL:
+        request->all = true;
+        return 0;
+    case KEY_JSON:
+        request->json = true;
+        return 0;
+    case KEY_ARGS:
+        request->survey.arguments = true;
+        return 0;
+    case KEY_STRING:
+        arrput(request->survey.strings, argument);
+        return 0;
+    case KEY_WATCH:
+        request->survey.capture.duration = cli_duration(state, "--watch", argument);
+        return 0;
+    case KEY_FULL:
+        request->full = true;
+        return 0;
+    case KEY_CHECK:
+        request->check = true;
+        return 0;
+    case ARGP_KEY_END:
+        if (!request->targets)
+            argp_error(state, "nothing to dump; give a PID or a process name");
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp_child children[] = {
+    {&capture_options_argp, 0, "Reading threads:", 1},
+    {&debug_options_argp, 0, NULL, 2},
+    {0},
+};
+
+static const struct argp parser = {
+    .options = options,
+    .parser = parse_option,
+    .args_doc = "TARGET...",
+    .doc = "Say why a process is stuck: what each thread waits for and who holds it, then every "
+           "stack. No blocked thread is stopped. TARGET is a PID or an exact process name.\v"
+           "Examples:\n"
+           "  stacktap dump 1234\n"
+           "  stacktap dump 1234 --watch 5s --args\n"
+           "  stacktap dump postgres --all --string debug_query_string\n"
+           "  stacktap dump 1234 --check --json > dump.json",
+    .children = children,
+};
+
+static struct tally *sample(const struct request *request, struct error *error)
+{
+    struct sampler_options sampling = request->survey.capture;
+    sampling.spares_sleepers = true; /* a stop would count as a move */
+    if (sampling.stop == STOP_ALL)
+        sampling.stop = STOP_RUNNING;
+    SCOPED(signals_release) struct signals signals = signals_catch();
+    OWNED(sampler) *sampler = sampler_create(&sampling, error);
+    if (!sampler || !sampling_add_targets(sampler, request->targets, request->all, error) ||
+        !sampler_start(sampler, error))
+        return NULL;
+    if (cli_is_terminal(STDERR_FILENO))
+        fprintf(stderr, "Watching for %s; Ctrl-C dumps now\n",
+                duration_show(sampling.duration).text);
+    signals_await(&signals, sampler);
+    return sampler_take(sampler);
+}
+
+static struct dump *watch_and_dump(const struct request *request, const pid_t *pids,
+                                   struct error *error)
+{
+    SCOPED(array_free) pid_t *watched = lookup_family(pids, request->survey.capture.children);
+    OWNED(watch) *watch = watch_create(watched);
+    OWNED(tally) *tally = sample(request, error);
+    if (!tally)
+        return NULL;
+    watch_finish(watch, tally->counts);
+    struct dump *dump = survey_take(pids, &request->survey, error);
+    OWNED(profile) *profile = dump ? naming_name_tally(tally, &request->debug) : NULL;
+    if (dump)
+        watch_annotate(watch, profile, dump);
+    return dump;
+}
+
+int dump_command(int argc, char **argv)
+{
+    SCOPED(request_clear)
+    struct request request = {.survey.capture = sampling_options_default().sampler};
+    request.survey.search = &request.debug;
+    argp_parse(&parser, argc, argv, 0, NULL, &request);
+
+    struct error error;
+    SCOPED(array_free) pid_t *pids = lookup_targets(request.targets, request.all, &error);
+    if (!pids)
+        return cli_fail(&error);
+    OWNED(dump) *dump = request.survey.capture.duration
+                            ? watch_and_dump(&request, pids, &error)
+                            : survey_take(pids, &request.survey, &error);
+    if (!dump)
+        return cli_fail(&error);
+    if (request.json)
+        dump_report_json(stdout, dump);
+    else
+        dump_report_text(stdout, dump,
+                         (struct dump_style){request.full, cli_wants_colour(STDOUT_FILENO)});
+    if (!cli_flush_output(&error))
+        return cli_fail(&error);
+    bool is_stuck = dump->verdict == VERDICT_DEADLOCK || dump->verdict == VERDICT_ABANDONED;
+    return request.check && is_stuck ? EXIT_STUCK : EXIT_DONE;
+}
