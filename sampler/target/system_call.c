@@ -108,7 +108,7 @@ struct system_call system_call_original(pid_t tid, const struct system_call *cal
         original.number = SYS_futex;
     else if (strstr(channel.name, "poll"))
         original.number = SYS_poll;
-    else if (strstr(channel.name, "nanosleep") || strstr(channel.name, "restart_syscall"))
+    else if (strstr(channel.name, "nanosleep") || strstr(channel.name, "syscall"))
         original.number = call->arguments[0] < CLOCK_ID_LIMIT ? SYS_clock_nanosleep : SYS_nanosleep;
     return original;
 }
