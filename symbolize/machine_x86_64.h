@@ -8,6 +8,9 @@
 
 #define MACHINE_BFD_TARGET "elf64-x86-64"
 
+/* mov $15,%rax; syscall */
+#define MACHINE_SIGNAL_RETURN "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
+
 enum { MACHINE_ELF = EM_X86_64, MACHINE_PLT_STUB_SIZE = 16, MACHINE_LONGEST_STUB = 9 };
 
 /* Whether `code`, a whole function at `address`, is a direct jump and no more; if so, where to. */

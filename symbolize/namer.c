@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "symbolize/code_shape.h"
 #include "symbolize/demangle.h"
 #include "symbolize/function_ranges.h"
 #include "symbolize/go_table.h"
@@ -150,20 +151,23 @@ static bool name_from_plt(struct namer *namer, struct file_address address)
     return true;
 }
 
-/* A symbol with no size reaches no further than the unwind tables say its function does. */
-static bool in_one_function(struct namer *namer, struct file_address start,
+/* A symbol with no size reaches no further than the unwind tables say its function does, or
+ * failing those, than its instructions do. */
+static bool in_one_function(struct namer *namer, const struct symbol *symbol,
                             struct file_address address)
 {
     struct function_range range;
     if (find_range(namer, address, &range))
-        return range.start.value <= start.value;
-    return !find_range(namer, start, &range);
+        return range.start.value <= symbol->start.value;
+    return !find_range(namer, symbol->start, &range) &&
+           !(symbols_are_only_exports(namer->symbols) &&
+             code_shape_ends_before(namer->module, symbol, address));
 }
 
 static bool name_from_symbols(struct namer *namer, struct file_address address)
 {
     SCOPED(array_free) struct symbol *found = symbols_find(namer->symbols, address);
-    if (!found || (!found->is_sized && !in_one_function(namer, found->start, address)))
+    if (!found || (!found->is_sized && !in_one_function(namer, found, address)))
         return false;
     add_symbol_frame(namer, found);
     return true;
@@ -207,6 +211,17 @@ static bool name_from_go_table(struct namer *namer, struct file_address address)
     const char *name = keep(namer, memory_copy_text(function.name));
     struct named_frame frame = {.name = name, .system_name = name};
     arrput(namer->frames, frame);
+    return true;
+}
+
+/* glibc and musl both have this name for it, but neither exports it. Go has its own. */
+static bool name_signal_return(struct namer *namer, struct file_address address)
+{
+    if (!code_shape_ends_signal(namer->module, address))
+        return false;
+    struct named_frame frame = {.name = "__restore_rt", .system_name = "__restore_rt"};
+    if (!name_from_go_table(namer, address))
+        arrput(namer->frames, frame);
     return true;
 }
 
@@ -308,6 +323,8 @@ static bool name_from_dwarf(struct namer *namer, struct file_address address)
 
     struct source_place place = source_place_of_address(&chain.unit, address);
     for (size_t i = 0; i + 1 < chain.count; i++) {
+        if (scopes_is_split_part(&chain.dies[i], &chain.dies[i + 1]))
+            continue;
         if (name_inlined(namer, &chain.dies[i]))
             place_frame(namer, place, &chain.dies[i]);
         else
@@ -322,7 +339,8 @@ static bool name_from_dwarf(struct namer *namer, struct file_address address)
 
 /* Each adds frames and gives true, or adds none. They are asked in order; the last always can. */
 static bool (*const sources[])(struct namer *, struct file_address) = {
-    name_from_plt, name_from_dwarf, name_from_tables, name_from_vdso_export, name_by_offset,
+    name_from_plt,    name_signal_return,    name_from_dwarf,
+    name_from_tables, name_from_vdso_export, name_by_offset,
 };
 
 size_t namer_find(struct namer *namer, struct file_address address,

@@ -97,6 +97,22 @@ Dwarf_Die scopes_declaration(Dwarf_Die *die)
     return at;
 }
 
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number = 0;
+    return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) == 0 ? number : 0;
+}
+
+/* gcc places the call that it invents at the function's own name, where no real call can be. */
+bool scopes_is_split_part(Dwarf_Die *call, Dwarf_Die *caller)
+{
+    Dwarf_Word line = number_of(call, DW_AT_call_line);
+    return line && line == number_of(call, DW_AT_decl_line) &&
+           number_of(call, DW_AT_call_column) == number_of(call, DW_AT_decl_column) &&
+           scopes_declaration(call).addr == scopes_declaration(caller).addr;
+}
+
 static struct id_probe probe_copies(const struct tree *tree, const void *declaration)
 {
     return id_index_probe(&tree->copy_index, hash_pair((uintptr_t)declaration, 0));

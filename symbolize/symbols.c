@@ -10,6 +10,7 @@ enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS, VERSION_HIDDEN = 0x8000 };
 
 struct symbols {
     struct symbol *sorted; /* array */
+    bool has_locals;
 };
 
 /* By section index: where the section ends if it holds code, else 0. */
@@ -50,6 +51,7 @@ static void add_table(struct symbols *symbols, Elf *elf, const struct section *t
     const char *last_terminator = memrchr(names, 0, strings->d_size);
     size_t names_size = last_terminator ? (size_t)(last_terminator - names) : 0;
 
+    symbols->has_locals |= table->header.sh_type == SHT_SYMTAB;
     Elf_Data *versions = versions_of(elf, table);
     GElf_Sym entry;
     for (int i = 0; gelf_getsym(entries, i, &entry); i++) {
@@ -159,6 +161,11 @@ void symbols_destroy(struct symbols *symbols)
         return;
     arrfree(symbols->sorted);
     free(symbols);
+}
+
+bool symbols_are_only_exports(const struct symbols *symbols)
+{
+    return !symbols->has_locals;
 }
 
 size_t symbols_all(const struct symbols *symbols, const struct symbol **all)

@@ -28,3 +28,6 @@ size_t symbols_all(const struct symbols *symbols, const struct symbol **all);
 /* The innermost symbols that cover `address`, all with one start, the best-known name first.
  * The result is an array, NULL if there are none; the caller frees it with arrfree(). */
 struct symbol *symbols_find(const struct symbols *symbols, struct file_address address);
+
+/* Whether the file is stripped, so that unnamed functions may lie between its symbols. */
+bool symbols_are_only_exports(const struct symbols *symbols);

@@ -124,6 +124,15 @@ static struct look look_at_running(struct reader *reader, struct subject *subjec
     return look;
 }
 
+/* The kernel shows a thread in our own stop as blocked, and without most of its registers. By now
+ * the stop may have been served, and the thread released. */
+static bool is_held_by_us(struct subject *subject)
+{
+    return subject->pending == PENDING_STOP && subject->was_running &&
+           subject_refresh(subject, 0) &&
+           (subject->stat.state == 't' || subject->stat.state == 'R');
+}
+
 struct look reader_look(struct reader *reader, struct subject *subject, bool trusts_sleep)
 {
     bool holds_all = reader->options.stop == STOP_ALL;
@@ -141,9 +150,10 @@ struct look reader_look(struct reader *reader, struct subject *subject, bool tru
         enum activity activity = task_read_activity(&subject->task, &place);
         if (activity == ACTIVITY_GONE || activity == ACTIVITY_DENIED)
             return give_up(reader, subject, activity == ACTIVITY_DENIED);
+        subject->was_running = activity == ACTIVITY_RUNNING || is_held_by_us(subject);
         if (activity == ACTIVITY_RUNNING && is_unchanged)
             return reuse(reader, STATE_RUNNING);
-        if (activity == ACTIVITY_RUNNING)
+        if (subject->was_running)
             return look_at_running(reader, subject, mark);
 
         subject->blocked_since_asked = true;

@@ -19,6 +19,7 @@ struct subject {
     struct stack_plan plan;
     struct run_mark mark; /* with which the last stack still holds; zero if there is none */
     bool was_blocked;     /* when the mark was read */
+    bool was_running;     /* at the last look that asked the kernel */
 
     enum pending pending;
     int retakes;                     /* of the pending read, for want of bytes or maps */

@@ -1,6 +1,6 @@
 #include "sampler/unwind/bare_code.h"
 
-#include "sampler/unwind/instruction.h"
+#include "symbolize/instruction.h"
 
 enum { ENTRY_CODE_LIMIT = 128 };
 

@@ -4,8 +4,8 @@
 
 #include "base/array.h"
 #include "base/id_index.h"
-#include "sampler/unwind/instruction.h"
 #include "symbolize/function_ranges.h"
+#include "symbolize/instruction.h"
 
 enum {
     FACT_SLOTS = 4096,

@@ -1,7 +1,7 @@
 #include "sampler/unwind/code_path.h"
 
 #include "base/array.h"
-#include "sampler/unwind/instruction.h"
+#include "symbolize/instruction.h"
 
 enum {
     STEP_LIMIT = 8192,       /* instructions in one search */

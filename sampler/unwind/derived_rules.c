@@ -3,7 +3,7 @@
 #include "base/id_index.h"
 #include "base/memory.h"
 #include "sampler/unwind/code_path.h"
-#include "sampler/unwind/instruction.h"
+#include "symbolize/instruction.h"
 
 enum { SLOTS = 16384 };
 

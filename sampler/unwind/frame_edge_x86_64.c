@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "sampler/unwind/instruction.h"
 #include "sampler/unwind/registers.h"
+#include "symbolize/instruction.h"
 
 enum { OPCODE_RET = 0xc3, OPCODE_RET_AND_DROP = 0xc2 };
 

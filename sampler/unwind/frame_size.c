@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "base/scope.h"
-#include "sampler/unwind/instruction.h"
+#include "symbolize/instruction.h"
 
 enum { VISITS_PER_BYTE = 4 };
 

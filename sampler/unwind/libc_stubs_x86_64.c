@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/memory.h"
+#include "symbolize/machine_x86_64.h"
 
 enum { MARGIN = 32 }; /* no stub reaches further from an address in it */
 
@@ -28,8 +29,7 @@ static const struct stub stubs[] = {
     /* musl's: syscall; test %eax,%eax; jne; xor %ebp,%ebp; pop %rdi; call *%r9; then exit */
     {BYTES(MUSL_CLONE), 0, 5, RULE_CLONE},
     {BYTES(MUSL_CLONE), 6, 20, RULE_ROOT},
-    /* The return from a signal handler: mov $15,%rax; syscall */
-    {BYTES("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"), -1, 8, RULE_ROW},
+    {BYTES(MACHINE_SIGNAL_RETURN), -1, 8, RULE_ROW},
 };
 
 /* sp points at the kernel's ucontext, which has the registers in this order. */

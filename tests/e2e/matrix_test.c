@@ -8,7 +8,8 @@
 /* libc's frames vary with its version and with the debug files that are installed. */
 #define LIBC "(;[^;]+){1,8}"
 #define THREAD "(;[^;]+){2,3};worker;"
-#define HANDLERS "signals" LIBC ";outer_handler" LIBC ";inner_handler;leaf"
+#define HANDLERS \
+    "signals" LIBC ";__restore_rt;outer_handler" LIBC ";__restore_rt;inner_handler;leaf"
 
 static const struct {
     const char *name, *chain;
@@ -117,6 +118,8 @@ TEST_EACH(every_shape_has_its_true_chain, quick_or_soak(COUNT_OF(covering_builds
             assert_shape(folded, shapes[i].name, shapes[i].chain, build);
     assert_nearly_all(folded, "built", ";_start" LIBC ";main;", build);
     assert_lacks(folded, "[truncated]");
+    assert_lacks(folded, ";read;read");
+    assert_lacks(folded, ";memset;");
 }
 
 static char *record_shape(const char *shape, const char *options)

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"syscall"
@@ -69,5 +70,5 @@ func main() {
 		}
 	}
 	fmt.Println("ready")
-	select {}
+	io.Copy(io.Discard, os.Stdin)
 }

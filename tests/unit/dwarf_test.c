@@ -77,15 +77,27 @@ static char **places_by(const char *tool, const char *path)
     return places;
 }
 
-static const char *our_places(struct namer *namer, uint64_t address, size_t *count)
+static const char *place_of(const struct named_frame *frame, unsigned line)
 {
-    const struct named_frame *frames = NULL;
-    *count = namer_find(namer, (struct file_address){address}, &frames);
-    const char *text = "";
-    for (const struct named_frame *frame = frames; frame < frames + *count; frame++)
-        text = frame->line ? test_format("%s%s:%u ", text, text_base_name(frame->file), frame->line)
-                           : test_format("%s? ", text);
-    return text;
+    return line ? test_format("%s:%u ", text_base_name(frame->file), line) : "? ";
+}
+
+/* What follows `place` in `places`; NULL unless they start with it. */
+static const char *after(const char *places, const char *place)
+{
+    return strncmp(places, place, strlen(place)) ? NULL : places + strlen(place);
+}
+
+/* The peers also show a function that gcc split as calling itself, from its first line. */
+static bool places_match(const struct named_frame *frames, size_t count, const char *places)
+{
+    if (count == 0)
+        return !*places;
+    for (places = after(places, place_of(frames, frames->line)); places;
+         places = frames->start_line ? after(places, place_of(frames, frames->start_line)) : NULL)
+        if (places_match(frames + 1, count - 1, places))
+            return true;
+    return false;
 }
 
 /* binutils misreads some of these builds (see docs/names.md), so LLVM settles differences.
@@ -102,12 +114,13 @@ static void assert_places_match(const char *path, const char *reference)
     ck_assert_uint_eq(arrlenu(llvm), arrlenu(addresses));
     size_t inlined = 0;
     for (size_t i = 0; i < arrlenu(addresses); i++) {
-        size_t count = 0;
-        const char *ours = our_places(namer, addresses[i], &count);
+        const struct named_frame *frames = NULL;
+        size_t count = namer_find(namer, (struct file_address){addresses[i]}, &frames);
         inlined += count > 1;
-        ck_assert_msg(!strcmp(ours, binutils[i]) || !strcmp(ours, llvm[i]),
-                      "0x%" PRIx64 ": ours %s, binutils %s, LLVM %s", addresses[i], ours,
-                      binutils[i], llvm[i]);
+        ck_assert_msg(places_match(frames, count, binutils[i]) ||
+                          places_match(frames, count, llvm[i]),
+                      "0x%" PRIx64 ": ours %zu from %s, binutils %s, LLVM %s", addresses[i], count,
+                      place_of(frames, frames->line), binutils[i], llvm[i]);
     }
     ck_assert_uint_gt(inlined, 0);
 }
@@ -194,6 +207,16 @@ TEST(inlined_copies_and_cold_parts_take_the_best_known_name)
     run_ok("grep '^known@.*calls.c:20+15$' chains");
     assert_contains(chains, "main@calls.c:29+25;known@calls.c:17+15\n");
     assert_lacks(chains, "internal_spelling");
+}
+
+TEST(a_function_that_gcc_split_and_joined_is_one_frame_but_recursion_is_two)
+{
+    build("gcc -O2 -g split.c -o p");
+    const char *chains = chains_of("p");
+    run_ok("readelf --debug-dump=info p | grep 'DW_AT_call_line *: 4$'");
+    assert_contains(chains, "\nguarded@split.c:9+4\n");
+    assert_lacks(chains, ";guarded@");
+    assert_contains(chains, "\nrecursive@split.c:14+14;recursive@split.c:14+14");
 }
 
 TEST(a_line_from_another_file_is_shown_with_that_file)

@@ -1,7 +1,7 @@
 #include "base/array.h"
 #include "base/scope.h"
 #include "sampler/unwind/frame_size.h"
-#include "sampler/unwind/instruction.h"
+#include "symbolize/instruction.h"
 #include "tests/harness/child.h"
 #include "tests/harness/test.h"
 

@@ -276,3 +276,23 @@ TEST(unreadable_file_is_named_by_offsets)
     OWNED(namer) *namer = open_namer("gone/libx.so");
     assert_name(namer, 0x1234, "libx.so+0x1234");
 }
+
+TEST(stripped_assembly_is_named_no_further_than_its_paths_lead)
+{
+    test_write_file("a.s",
+                    ".globl fill; .type fill,@function\n"
+                    "fill: test %edi,%edi; jne 1f; ret\n"
+                    "1: nop; last: ret\n"
+                    "hidden: nop; ret\n"
+                    "before: nop; restorer: mov $15,%rax; call_kernel: syscall; past: ret\n");
+    run_ok("gcc -shared -nostdlib a.s -o full.so && strip full.so -o a.so");
+    OWNED(namer) *namer = open_namer("a.so");
+    assert_name(namer, address_of("full.so", "last"), "fill");
+    assert_name(namer, address_of("full.so", "before"), "__restore_rt");
+    assert_name(namer, address_of("full.so", "restorer"), "__restore_rt");
+    assert_name(namer, address_of("full.so", "call_kernel"), "__restore_rt");
+    uint64_t unnamed[] = {address_of("full.so", "hidden"), address_of("full.so", "before") - 1,
+                          address_of("full.so", "past")};
+    for (size_t i = 0; i < COUNT_OF(unnamed); i++)
+        assert_name(namer, unnamed[i], test_format("a.so+0x%" PRIx64, unnamed[i]));
+}

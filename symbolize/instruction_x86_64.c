@@ -1,6 +1,6 @@
-#include "sampler/unwind/instruction.h"
+#include "symbolize/instruction.h"
 
-#include "sampler/unwind/registers.h"
+#include "symbolize/registers_x86_64.h"
 
 /* What follows each opcode, from the opcode maps in Intel's manual (volume 2, appendix A):
  *   .  nothing          m  ModRM                   x  invalid in 64-bit mode
