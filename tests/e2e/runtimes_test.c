@@ -13,6 +13,8 @@ static void need(const char *tool)
 static void build_go(const char *flags)
 {
     need("go");
+    if (strstr(flags, "external") && run("go env CGO_ENABLED | grep -q 1").status != 0)
+        test_skip("this Go has no cgo, which external linking needs");
     run_ok("GOCACHE=%s/go-cache go build %s -o goroutines %s", test_built("tests"), flags,
            test_source("tests/targets/goroutines.go"));
 }

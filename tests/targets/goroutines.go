@@ -54,6 +54,7 @@ func churn() {
 	<-done
 }
 
+//go:noinline
 func repeat(work func()) {
 	for {
 		work()

@@ -1,10 +1,13 @@
 /* The parts of the capture engine, on this process's own memory and on a child's threads. */
+#include <fcntl.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
 #include "base/array.h"
 #include "base/duration.h"
 #include "sampler/capture/perf_probe.h"
+#include "sampler/capture/reader.h"
 #include "sampler/capture/tracer.h"
 #include "tests/harness/recording.h"
 
@@ -161,4 +164,58 @@ TEST(threads_held_together_are_all_stopped_before_any_is_released)
     }
     tracer_leave(tracer);
     tracer_destroy(tracer);
+}
+
+static pid_t await_runner(const char *tasks, char state)
+{
+    const char *stat =
+        run_ok("until grep -h '(run_pointer) %c' %s/*/stat; do :; done", state, tasks).out;
+    return (pid_t)strtol(stat, NULL, 10);
+}
+
+static void count_whole(void *count, struct subject *subject, const struct reading *reading)
+{
+    (void)subject;
+    ck_assert_int_eq(reading->walk.end, WALK_ROOT);
+    ++*(int *)count;
+}
+
+TEST(a_running_thread_seen_in_our_own_stop_is_not_read_as_blocked)
+{
+    pid_t pid = target_start("matrix pointer").pid;
+    const char *tasks = test_format("/proc/%d/task", pid);
+    pid_t tid = await_runner(tasks, 'R');
+    SCOPED(fd_close) int directory = open(tasks, O_RDONLY | O_CLOEXEC);
+    struct module_set *modules = module_set_create();
+    struct address_space *space = address_space_create(modules);
+    struct descriptor_budget budget = {0};
+    struct subject subject;
+    ck_assert(subject_open(&subject, task_open(directory, tid, &budget), space));
+    address_space_refresh(space, tid);
+    subject.leader = pid;
+    subject.outgrows_probe = true;
+
+    int whole = 0;
+    struct error error;
+    struct reader *reader =
+        reader_create(&(struct reader_options){.deliver = count_whole, .context = &whole}, &error);
+    reader_enter(reader);
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    pthread_sigmask(SIG_BLOCK, &child, NULL);
+    ck_assert_int_eq(reader_look(reader, &subject, false).result, LOOK_PENDING);
+    await_runner(tasks, 't');
+    struct look look = reader_look(reader, &subject, false);
+    ck_assert(look.result == LOOK_PENDING && look.state == STATE_RUNNING);
+    pthread_sigmask(SIG_UNBLOCK, &child, NULL);
+    while (!whole)
+        reader_wait(reader, -1, clock_now() + MILLISECOND);
+
+    reader_forget(reader, &subject);
+    reader_leave(reader);
+    reader_destroy(reader);
+    task_close(&subject.task);
+    address_space_destroy(space);
+    module_set_destroy(modules);
 }

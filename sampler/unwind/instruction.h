@@ -1,0 +1,4 @@
+/* The decoder lives in symbolize/, which needs it too. */
+#pragma once
+
+#include "symbolize/instruction.h"
