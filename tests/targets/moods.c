@@ -78,8 +78,6 @@ int main(void)
     for (int i = 0; i < 4; i++)
         pthread_create(&(pthread_t){0}, NULL, bodies[i], NULL);
     pthread_barrier_wait(&started);
-    /* Long enough for the others to leave the barrier, and then no wait that leads elsewhere. */
-    usleep(100000);
     puts("ready");
     fflush(stdout);
     pause();

@@ -11,7 +11,7 @@ static const struct {
 } cases[] = {
     {"1L2 2L1 3L1 4L3 5R", "deadlock", "D12<34"},
     {"1L1", "deadlock", "D1<"},
-    {"3L1 1L2 2L3 4L5 5L4 6T5", "deadlock", "D45<6 D123<"},
+    {"1L2 2L3 3L1 4L5 5L4 6T5", "deadlock", "D45<6 D123<"},
     {"1L2 2T1", "waiting", ""},
     {"1L2 2M1", "waiting", ""},
     {"1P23 2L1 3R", "running", "H3<12"},
