@@ -51,6 +51,8 @@ static void describe_pipe(const struct waiter *waiter, const struct file_facts *
     wait->is_timed = false;
     /* With no other end the call would have returned, so someone unseen has it. */
     wait->has_other_ways_out = is_named || waiter->files->is_partial || !wait->holders;
+    if (!is_named && waiter->files->is_partial)
+        arrput(wait->details, "a process that may not be inspected could have the other end too");
     if (is_named)
         wait->phrase = dump_text(waiter->dump, "to %s FIFO %s",
                                  writes ? "write to the full" : "read from the empty", wait->on);

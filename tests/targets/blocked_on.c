@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/file.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -300,6 +301,18 @@ static void in_sigwait(void)
     sigwaitinfo(&set, NULL);
 }
 
+static void traced(void)
+{
+    allow_tracing();
+    if (!fork_as("peer")) {
+        must(ptrace(PTRACE_SEIZE, getppid(), NULL, NULL));
+        started();
+        idle();
+    }
+    ready();
+    raise(SIGUSR1);
+}
+
 static void spin(void)
 {
     ready();
@@ -321,7 +334,7 @@ static const struct {
     SCENARIO(unix_peer),     SCENARIO(in_accept),      SCENARIO(in_epoll),
     SCENARIO(in_poll),       SCENARIO(in_select),      SCENARIO(one_child),
     SCENARIO(any_child),     SCENARIO(in_vfork),       SCENARIO(in_sleep),
-    SCENARIO(in_sigwait),    SCENARIO(spin),
+    SCENARIO(in_sigwait),    SCENARIO(spin),           SCENARIO(traced),
 };
 
 int main(int count, char **words)
