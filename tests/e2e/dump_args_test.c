@@ -1,5 +1,8 @@
 /* `stacktap dump --args` on tests/sources/arguments.c, built in many ways. */
 #include <fnmatch.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
 
 #include "base/array.h"
 #include "tests/harness/dumping.h"
@@ -125,8 +128,20 @@ TEST_EACH(arguments_are_right_and_only_optimisation_hides_any, COUNT_OF(builds))
     ck_assert_uint_ge(shown, 20);
 }
 
+/* Moves a stopped process on by one instruction, and leaves it stopped. */
+static void step(pid_t pid)
+{
+    ck_assert_int_eq(ptrace(PTRACE_SEIZE, pid, NULL, NULL), 0);
+    ck_assert_int_eq(waitpid(pid, NULL, 0), pid);
+    for (int status = 0; status >> 8 != SIGTRAP;) {
+        ck_assert_int_eq(ptrace(PTRACE_SINGLESTEP, pid, NULL, NULL), 0);
+        ck_assert_int_eq(waitpid(pid, &status, 0), pid);
+    }
+    ck_assert_int_eq(ptrace(PTRACE_DETACH, pid, NULL, NULL), 0);
+}
+
 /* The two functions share a stack slot, so a read of it too early gives the other's value. */
-TEST_EACH(running_thread_never_shows_a_stale_slot, 3)
+TEST_EACH(no_instruction_of_a_prologue_or_epilogue_shows_a_stale_slot, 3)
 {
     static const char *const unoptimised[] = {"gcc -g -static", "clang -g -static",
                                               "clang -g -static -fomit-frame-pointer"};
@@ -134,8 +149,12 @@ TEST_EACH(running_thread_never_shows_a_stale_slot, 3)
                                             {"other_edges", "value", "2222", NULL},
                                             {"spin", "value", "2222", NULL}};
     struct child child = start_built(unoptimised[_i], "spin");
+    kill(child.pid, SIGSTOP);
+    ck_assert_int_eq(waitpid(child.pid, NULL, WUNTRACED), child.pid);
+    enum { STEPS = 48 }; /* into the loop, and once round it */
     size_t shown = 0;
-    for (int round = 0; round < 15; round++) {
+    for (int round = 0; round < STEPS; round++) {
+        step(child.pid);
         json_t *dump = dump_of(child.pid, "--args");
         for (size_t i = 0; i < COUNT_OF(spinning); i++)
             if (argument_of(dump, spinning[i].function, "value"))

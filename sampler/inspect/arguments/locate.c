@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "base/array.h"
 #include "sampler/inspect/arguments/call_target.h"
 #include "sampler/inspect/arguments/entries.h"
 #include "sampler/unwind/expression.h"
@@ -192,7 +193,10 @@ static bool read_piece(const struct live_frame *frame, const struct site_functio
         memcpy(bytes, &result, size);
         return true;
     }
-    bool is_unwritten = piece.is_fixed && function->is_in_prologue;
+    /* A prologue may call a profiler's hook, but an inlined call's does not. */
+    bool is_inlined = function != &arrlast(frame->site->functions);
+    bool is_unwritten =
+        piece.is_fixed && function->is_in_prologue && (frame->state.interrupted || !is_inlined);
     bool is_abandoned = result + RED_ZONE_SIZE < frame->state.registers.values[REGISTER_SP];
     return !is_unwritten && !is_abandoned &&
            snapshot_read(frame->memory->snapshot, result, bytes, size);
