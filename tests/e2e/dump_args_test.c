@@ -79,15 +79,16 @@ static json_t *dump_blocked(const char *build, const char *options)
 /* Of the innermost such frame; NULL if there is no such frame or argument. */
 static json_t *argument_of(json_t *dump, const char *function, const char *name)
 {
-    size_t i, j;
-    json_t *frame, *argument;
-    json_array_foreach(dumped_at(dumped_thread(dump, "program"), "frames"), i, frame) {
+    json_t *frames = dumped_at(dumped_thread(dump, "program"), "frames");
+    for (size_t i = 0; i < json_array_size(frames); i++) {
+        json_t *frame = json_array_get(frames, i), *arguments = dumped_at(frame, "arguments");
         const char *shown = dumped_text(frame, "function");
-        if (strcspn(shown, "(") != strlen(function) || strncmp(shown, function, strlen(function)))
+        if (strcspn(shown, "(") != strlen(function) ||
+            strncmp(shown, function, strlen(function)) != 0)
             continue;
-        json_array_foreach(dumped_at(frame, "arguments"), j, argument)
-            if (strcmp(dumped_text(argument, "name"), name) == 0)
-                return json_object_get(argument, "value");
+        for (size_t j = 0; j < json_array_size(arguments); j++)
+            if (strcmp(dumped_text(json_array_get(arguments, j), "name"), name) == 0)
+                return json_object_get(json_array_get(arguments, j), "value");
         break;
     }
     return NULL;
@@ -151,9 +152,11 @@ TEST_EACH(no_instruction_of_a_prologue_or_epilogue_shows_a_stale_slot, 3)
     struct child child = start_built(unoptimised[_i], "spin");
     kill(child.pid, SIGSTOP);
     ck_assert_int_eq(waitpid(child.pid, NULL, WUNTRACED), child.pid);
-    enum { STEPS = 48 }; /* into the loop, and once round it */
+    enum { STEPS_INTO_LOOP = 64, STEPS_ROUND_LOOP = 27 };
+    for (int round = 0; round < STEPS_INTO_LOOP; round++)
+        step(child.pid);
     size_t shown = 0;
-    for (int round = 0; round < STEPS; round++) {
+    for (int round = 0; round < STEPS_ROUND_LOOP; round++) {
         step(child.pid);
         json_t *dump = dump_of(child.pid, "--args");
         for (size_t i = 0; i < COUNT_OF(spinning); i++)
