@@ -9,9 +9,10 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "profile/wait_times.h"
 #include "report/hotspots.h"
 
-enum { LISTED_SPOTS = 5, LISTED_MODULES = 3, NAME_BYTES = 70 };
+enum { LISTED_SPOTS = 5, LISTED_MODULES = 3, LISTED_WAITS = 6, NAME_BYTES = 70 };
 #define NOTABLE_UNNAMED_SHARE 0.01
 
 void summary_count(struct summary *summary, const struct profile *profile)
@@ -73,6 +74,13 @@ static void print_hotspots(const struct view *view, enum thread_state state, con
         fputc('\n', stderr);
     }
     arrfree(found.spots);
+}
+
+static void print_wait_kinds(const struct profile *profile)
+{
+    SCOPED(pointer_free) char *kinds = wait_times_text(wait_times_of(profile), LISTED_WAITS);
+    if (*kinds)
+        fprintf(stderr, "  by kind: %s\n", kinds);
 }
 
 static void print_rate(const struct summary *summary)
@@ -173,6 +181,7 @@ void summary_print(const struct summary *summary, const struct view *view)
             stats->targets_ended ? ", until the target exited" : "");
     print_hotspots(view, STATE_RUNNING, "On CPU");
     print_hotspots(view, STATE_WAITING, "Waiting");
+    print_wait_kinds(view->profile);
     fputc('\n', stderr);
     print_rate(summary);
     if (summary->samples > 0)

@@ -42,7 +42,10 @@ static void write_box(const struct picture *picture, const struct box *box)
     xml_write(stream, name_of(picture, box));
     fputs(" (", stream);
     picture_write_samples(picture, box->total);
-    fprintf(stream, ", %.2f%%)</title>", 100 * box->total / picture->layout.boxes[0].total);
+    fprintf(stream, ", %.2f%%)", 100 * box->total / picture->layout.boxes[0].total);
+    if (box->waits)
+        fprintf(stream, "&#10;Waits: %s", picture_waits(picture, box->waits));
+    fputs("</title>", stream);
 
     double painted = width - fmin(1, width / 4); /* the rest parts it from its neighbour */
     double waiting = painted * box->waiting / box->total;
@@ -111,12 +114,15 @@ void frames_write_data(const struct picture *picture)
             options->row_height, options->font_size, picture->character_width, options->min_width,
             picture->layout.pruned);
     SCOPED(pointer_free) uint32_t *positions = write_names(picture);
-    fputs("<boxes columns=\"name depth start total self running waiting\">", stream);
+    for (uint32_t i = 0; i < interner_count(&picture->layout.wait_texts); i++)
+        fprintf(stream, "<waits>%s</waits>\n", picture_waits(picture, i));
+    fputs("<boxes columns=\"name depth start total self running waiting waits\">", stream);
     array_each(box, picture->layout.boxes) {
         fprintf(stream, "\n%u %u", box->depth ? positions[box->frame] : 0, box->depth);
         const double weights[] = {box->start, box->total, box->self, box->running, box->waiting};
         for (size_t i = 0; i < COUNT_OF(weights); i++)
             write_count(picture, weights[i]);
+        fprintf(stream, " %u", box->waits);
     }
     fputs("\n</boxes></graph></metadata>\n", stream);
 }

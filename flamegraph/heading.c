@@ -78,6 +78,10 @@ static void write_legend(const struct picture *picture)
                 entries[i].word[0], x, x + 17, entries[i].word,
                 100 * entries[i].weight / root->total);
     }
+    if (root->waits)
+        fprintf(picture->stream,
+                "<text class=\"note\" x=\"-14\" y=\"17\" text-anchor=\"end\">waits: %s</text>\n",
+                picture_waits(picture, root->waits));
     fputs("</g>\n", picture->stream);
 }
 

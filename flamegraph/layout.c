@@ -3,12 +3,16 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "profile/wait_times.h"
 
-/* A distinct stack. */
+enum { LISTED_WAITS = 4 };
+
+/* A distinct stack and kind of wait. */
 struct item {
     const uint32_t *entries;
     uint32_t depth;
     uint32_t key; /* the rank of its frame in the row being split, or 0 if it has ended */
+    enum wait_kind wait;
     double total, running, waiting;
 };
 
@@ -47,13 +51,18 @@ static uint32_t *rank_frames(const struct view *view)
 
 static struct item *gather_items(const struct view *view)
 {
-    struct item *items = memory_allocate(interner_count(&view->stacks), sizeof *items);
+    struct item *items = NULL;
+    SCOPED(interner_clear) struct interner keys = {0};
     for (size_t i = 0; i < arrlenu(view->sample_stacks); i++) {
         const struct profile_sample *sample = &view->profile->samples[i];
         struct view_stack stack = view_stack(view, view->sample_stacks[i]);
-        struct item *item = &items[view->sample_stacks[i]];
-        item->entries = stack.entries;
-        item->depth = (uint32_t)stack.depth;
+        const uint32_t key[] = {view->sample_stacks[i], sample->labels.wait};
+        uint32_t id = interner_add(&keys, key, sizeof key);
+        if (id >= arrlenu(items))
+            arrput(items, ((struct item){.entries = stack.entries,
+                                         .depth = (uint32_t)stack.depth,
+                                         .wait = sample->labels.wait}));
+        struct item *item = &items[id];
         item->total += sample->weight;
         item->running += sample->labels.state == STATE_RUNNING ? sample->weight : 0;
         item->waiting += sample->labels.state == STATE_WAITING ? sample->weight : 0;
@@ -91,9 +100,21 @@ static struct part last_run(const struct item *begin, struct item *end)
     return run;
 }
 
+static uint32_t describe_waits(struct layout *layout, const struct part *part)
+{
+    if (part->box.waiting <= 0)
+        return 0;
+    struct wait_times times = {0};
+    for (const struct item *item = part->begin; item < part->end; item++)
+        times.weights[item->wait] += item->waiting;
+    SCOPED(pointer_free) char *text = wait_times_text(times, LISTED_WAITS);
+    return interner_add(&layout->wait_texts, text, strlen(text));
+}
+
 /* Goes from right to left, so that the leftmost callee is the next to be taken. */
 static void split(struct splitter *splitter, struct part part)
 {
+    part.box.waits = describe_waits(&splitter->layout, &part);
     sort_by_callee(&part, splitter->ranks);
     double edge = part.box.start + part.box.total;
     while (part.end > part.begin) {
@@ -128,12 +149,13 @@ static void raise_minimum(struct splitter *splitter, double min_weight)
 
 struct layout layout_build(const struct view *view, double min_share, size_t budget)
 {
-    SCOPED(pointer_free) struct item *items = gather_items(view);
+    SCOPED(array_free) struct item *items = gather_items(view);
     SCOPED(pointer_free) uint32_t *ranks = rank_frames(view);
-    struct part root = last_run(items, items + interner_count(&view->stacks));
+    struct part root = items ? last_run(items, items + arrlenu(items)) : (struct part){0};
     double must_keep = root.box.total * min_share;
 
     struct splitter splitter = {.ranks = ranks};
+    interner_add(&splitter.layout.wait_texts, "", 0);
     split(&splitter, root);
     while (arrlenu(splitter.pending) > 0) {
         struct part part = arrpop(splitter.pending);
@@ -152,4 +174,5 @@ struct layout layout_build(const struct view *view, double min_share, size_t bud
 void layout_clear(struct layout *layout)
 {
     arrfree(layout->boxes);
+    interner_clear(&layout->wait_texts);
 }

@@ -9,13 +9,15 @@ struct box {
     uint32_t depth; /* 0 for the root, which stands for all samples */
     double start, total;
     double self, running, waiting; /* parts of `total` */
+    uint32_t waits;                /* in `wait_texts` */
 };
 
 struct layout {
     /* Array: the root first, each box before its callees, and those in order of name. A box's own
      * weight is at its left. */
     struct box *boxes;
-    bool pruned; /* some frames were left out */
+    bool pruned;                /* some frames were left out */
+    struct interner wait_texts; /* such as "mutex 60%, sleep 40%"; the first is empty */
 };
 
 /* Keeps every frame with at least `min_share` of the total, and narrower ones too as far as about

@@ -6,7 +6,7 @@
 #include "flamegraph/flamegraph.h"
 #include "flamegraph/layout.h"
 
-enum { PICTURE_MARGIN = 16, PICTURE_HEADER = 68, PICTURE_FOOTER = 36, LABEL_PADDING = 4 };
+enum { PICTURE_MARGIN = 16, PICTURE_HEADER = 80, PICTURE_FOOTER = 36, LABEL_PADDING = 4 };
 
 struct picture {
     FILE *stream;
@@ -26,6 +26,12 @@ static inline double picture_count(const struct picture *picture, double weight)
 static inline bool picture_shows(const struct picture *picture, const struct box *box)
 {
     return box->total * picture->scale >= picture->options->min_width;
+}
+
+/* Such as "mutex 60%, sleep 40%", or empty. Safe in XML. */
+static inline const char *picture_waits(const struct picture *picture, uint32_t waits)
+{
+    return picture->layout.wait_texts.entries[waits].bytes;
 }
 
 /* Such as "12 samples". */

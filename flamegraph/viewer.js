@@ -17,6 +17,7 @@ const names = [...graph.querySelectorAll("name")].map((element) => ({
   shade: element.getAttribute("shade"),
   matches: false,
 }));
+const waits = [...graph.querySelectorAll("waits")].map((element) => element.textContent);
 const boxes = readBoxes(graph.querySelector("boxes"));
 const root = boxes[0];
 const drawn = new WeakMap(); // element -> box
@@ -148,6 +149,7 @@ function describe(box) {
   if (box.running + box.waiting > 0) {
     lines.push(`${share(box.running, box.total)} running, ${share(box.waiting, box.total)} waiting`);
   }
+  if (box.waits) lines.push(`Waits: ${waits[box.waits]}`);
   return lines.join("\n");
 }
 

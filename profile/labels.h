@@ -52,6 +52,7 @@ struct labels {
     uint32_t block; /* which of the run's consecutive slices of time, from 1 */
     enum thread_state state;
     enum walk_end walk_end;
+    enum wait_kind wait; /* only with STATE_WAITING */
 };
 
 static inline bool walk_end_is_cut(enum walk_end end)

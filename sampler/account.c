@@ -41,6 +41,8 @@ static void count(const struct account *account, struct books *books, enum threa
         .state = state,
         .walk_end = account->walk_end ? account->walk_end : WALK_NOT_CAPTURED,
     };
+    if (state == STATE_WAITING)
+        labels.wait = account->wait ? account->wait : WAIT_UNKNOWN;
     tally_count(books->tally, account->stack, labels, MAX(credit.ticks, 0), credit.periods);
 }
 

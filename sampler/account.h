@@ -26,6 +26,7 @@ struct account {
     char name[PROC_NAME_SIZE];
     uint32_t stack; /* the last one read, in the tally */
     enum walk_end walk_end;
+    enum wait_kind wait; /* what it waited for when it was last seen blocked */
 
     struct credit covered; /* how much of the clock has been paid or is owed */
     struct credit owed_running, owed_waiting;

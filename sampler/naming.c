@@ -1,6 +1,7 @@
 #include "sampler/naming.h"
 
 #include "base/array.h"
+#include "profile/wait_times.h"
 #include "symbolize/name_batch.h"
 
 static uint32_t add_mapping(struct profile *profile, const struct tally_source *source)
@@ -139,6 +140,8 @@ struct profile *naming_name_tally(const struct tally *tally, const struct debug_
         sample.stack = stack_ids[counted->stack];
         sample.labels.thread =
             profile_add_string(profile, profile_string(counts, counted->labels.thread));
+        if (sample.labels.wait == WAIT_FUTEX)
+            sample.labels.wait = wait_kind_of_futex(profile, sample.stack);
         profile_add_sample(profile, sample);
     }
     return profile;

@@ -17,10 +17,14 @@ enum { DIRECTORY_LINKS = 2, PROCESS_DESCRIPTORS = 2 };
 #define SLEEPERS_NAME_AGE (100 * MILLISECOND)
 #define OLDEST_NAME (30 * SECOND)
 
+/* A wait that lasts this many ticks is worth one more read of `stat`. */
+enum { LASTING_WAIT = 3 };
+
 struct thread {
     struct subject subject; /* first, so that the reader's pointer is also ours */
     struct account account;
     int64_t met_unknown_code_at; /* in its last stack, or 0 */
+    bool doubts_state; /* its wait was classed by a `stat` that may be older than the wait */
 };
 
 /* Small and side by side, since every tick reads them all. */
@@ -103,6 +107,36 @@ struct code_map process_code(const struct process *process)
     return address_space_code(process->space);
 }
 
+/* `otherwise`, unless the thread's state says more than its system call does. */
+static enum wait_kind wait_by_state(const struct subject *subject, enum wait_kind otherwise)
+{
+    char state = subject->stat.state;
+    return state == 'D' ? WAIT_DISK : state == 'T' || state == 't' ? WAIT_STOPPED : otherwise;
+}
+
+/* `stat` is costly, so it is read afresh only where D or a stop is likely. */
+static void note_wait(struct thread *thread, const struct reading *reading)
+{
+    struct subject *subject = &thread->subject;
+    enum wait_kind kind =
+        reading->call ? system_call_wait_kind(subject->task.tid, reading->call) : WAIT_UNKNOWN;
+    bool is_likely = kind == WAIT_FILE || kind == WAIT_UNKNOWN || wait_by_state(subject, WAIT_NONE);
+    if (is_likely)
+        subject_refresh(subject, 0);
+    bool is_our_stop = reading->is_answer && subject->stat.state == 't';
+    thread->account.wait = is_our_stop ? kind : wait_by_state(subject, kind);
+    thread->doubts_state = !is_likely;
+}
+
+static void confirm_wait(struct thread *thread, const struct books *books)
+{
+    if (!thread->doubts_state || books->clock.ticks - thread->account.idle_since < LASTING_WAIT)
+        return;
+    thread->doubts_state = false;
+    if (subject_refresh(&thread->subject, 0))
+        thread->account.wait = wait_by_state(&thread->subject, thread->account.wait);
+}
+
 void process_deliver(void *context, struct subject *subject, const struct reading *reading)
 {
     struct books *books = &((struct process_context *)context)->books;
@@ -112,6 +146,8 @@ void process_deliver(void *context, struct subject *subject, const struct readin
     account->walk_end = reading->walk.end;
     thread->met_unknown_code_at = reading->walk.met_unknown_code ? clock_now() : 0;
     memcpy(account->name, subject->stat.name, sizeof account->name);
+    if (!reading->is_answer || account->owed_waiting.periods > 0)
+        note_wait(thread, reading);
     if (reading->is_answer)
         pay_all(thread, books);
 }
@@ -141,6 +177,8 @@ static bool visit(struct process *process, struct member *member)
         books->clock.ticks - account->idle_since > LONGEST_STRIDE && books->clock.ticks % 8;
     struct look look = reader_look(context->reader, &thread->subject, trusts_sleep);
     if (look.result == LOOK_UNCHANGED) {
+        if (look.state == STATE_WAITING)
+            confirm_wait(thread, books);
         int64_t stride = account->stride;
         subject_refresh(&thread->subject, MIN(SLEEPERS_NAME_AGE * stride * stride, OLDEST_NAME));
         memcpy(account->name, thread->subject.stat.name, sizeof account->name);
