@@ -24,6 +24,8 @@ struct thread {
     struct subject subject; /* first, so that the reader's pointer is also ours */
     struct account account;
     int64_t met_unknown_code_at; /* in its last stack, or 0 */
+    uint64_t last_arguments;     /* hashed, of the last call that it was blocked in */
+    enum wait_kind last_kind;
     bool doubts_state; /* its wait was classed by a `stat` that may be older than the wait */
 };
 
@@ -114,12 +116,24 @@ static enum wait_kind wait_by_state(const struct subject *subject, enum wait_kin
     return state == 'D' ? WAIT_DISK : state == 'T' || state == 't' ? WAIT_STOPPED : otherwise;
 }
 
+/* A call that our stop has just interrupted may show only as a restart, with the same arguments. */
+static enum wait_kind wait_by_call(struct thread *thread, const struct system_call *call)
+{
+    if (!call)
+        return WAIT_UNKNOWN;
+    enum wait_kind kind = system_call_wait_kind(thread->subject.task.tid, call);
+    uint64_t arguments = hash_bytes(call->arguments, sizeof call->arguments);
+    if (kind != WAIT_UNKNOWN || arguments != thread->last_arguments)
+        thread->last_kind = kind;
+    thread->last_arguments = arguments;
+    return thread->last_kind;
+}
+
 /* `stat` is costly, so it is read afresh only where D or a stop is likely. */
 static void note_wait(struct thread *thread, const struct reading *reading)
 {
     struct subject *subject = &thread->subject;
-    enum wait_kind kind =
-        reading->call ? system_call_wait_kind(subject->task.tid, reading->call) : WAIT_UNKNOWN;
+    enum wait_kind kind = wait_by_call(thread, reading->call);
     bool is_likely = kind == WAIT_FILE || kind == WAIT_UNKNOWN || wait_by_state(subject, WAIT_NONE);
     if (is_likely)
         subject_refresh(subject, 0);

@@ -133,13 +133,30 @@ static bool is_starved(const struct dump_thread *thread)
     return thread->activity.queued_share >= STARVED_SHARE;
 }
 
+static bool is_only_busy(const struct dump_thread *thread)
+{
+    return is_busy(thread) && !is_starved(thread);
+}
+
+static bool is_only_starved(const struct dump_thread *thread)
+{
+    return is_starved(thread) && !is_busy(thread);
+}
+
+static bool is_busy_and_starved(const struct dump_thread *thread)
+{
+    return is_busy(thread) && is_starved(thread);
+}
+
 static bool was_watched(const struct dump_thread *thread)
 {
     return thread->activity.was_watched;
 }
 
-static void write_shares(const struct page *page, const char *heading, thread_list threads)
+static void write_shares(const struct page *page, const char *heading,
+                         bool (*is_so)(const struct dump_thread *thread))
 {
+    SCOPED(array_free) thread_list threads = select_threads(page->dump, is_so);
     if (threads)
         fprintf(page->stream, "  %s:\n", heading);
     SCOPED(groups_free) thread_list *groups = groups_make(page->dump, threads, SAME_BUSY_FRAME);
@@ -172,8 +189,9 @@ static void write_watch(const struct page *page)
     fprintf(page->stream, " %zu thread%s for %s: %zu busy, %zu starved of CPU, %zu never moved\n",
             arrlenu(watched), text_plural(arrlen(watched)), duration_show(page->dump->watched).text,
             arrlenu(busy), arrlenu(starved), arrlenu(still));
-    write_shares(page, "busy", busy);
-    write_shares(page, "starved of CPU", starved);
+    write_shares(page, "busy", is_only_busy);
+    write_shares(page, "busy, and starved of CPU", is_busy_and_starved);
+    write_shares(page, "starved of CPU", is_only_starved);
     if (still)
         fputs("  never moved:\n", page->stream);
     page_write_waits(page, 4, still, LISTED_ROWS);

@@ -140,7 +140,7 @@ char *page_doing(const struct page *page, thread_list group)
 char *page_place(const struct dump_thread *thread)
 {
     const struct dump_frame *frame = stack_own_frame(thread);
-    if (!frame)
+    if (!frame || frame->is_unnamed)
         return memory_copy_text("");
     if (!frame->file || !frame->line)
         return memory_format("in %s", frame->function);

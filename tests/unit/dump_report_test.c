@@ -8,7 +8,7 @@
 static void add_process(struct dump *dump, pid_t pid, const char *command)
 {
     arrput(dump->processes,
-           ((struct dump_process){.pid = pid, .command = command, .is_target = !dump->processes}));
+           ((struct dump_process){.pid = pid, .command = command, .is_target = pid == 400}));
 }
 
 static struct dump *dump_of_bank(enum verdict verdict)
