@@ -85,11 +85,11 @@ struct value_type value_type_of(Dwarf_Die *die)
     return (struct value_type){0};
 }
 
-static char *quote(const unsigned char *bytes, size_t size, char mark, bool keeps_utf8)
+static char *quote(const unsigned char *bytes, size_t size, unsigned char mark, bool keeps_utf8)
 {
     static const char controls[] = "\a\b\t\n\v\f\r", letters[] = "abtnvfr";
     char *text = memory_allocate(size + 1, sizeof "\\377"), *at = text;
-    *at++ = mark;
+    *at++ = (char)mark;
     for (const unsigned char *byte = bytes; byte < bytes + size; byte++) {
         const char *control = *byte ? strchr(controls, *byte) : NULL;
         if (control || *byte == mark || *byte == '\\')
@@ -99,7 +99,7 @@ static char *quote(const unsigned char *bytes, size_t size, char mark, bool keep
         else
             at += sprintf(at, "\\%03o", *byte);
     }
-    *at = mark;
+    *at = (char)mark;
     return text;
 }
 
