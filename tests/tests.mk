@@ -3,7 +3,7 @@
 TEST_SOURCES := $(sort $(wildcard tests/harness/*.c tests/unit/*.c tests/e2e/*.c))
 TEST_OBJECTS := $(TEST_SOURCES:%.c=$(BUILD)/%.o)
 TARGETS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/targets/*.c))
-TARGETS += $(BUILD)/targets/chains-fp $(BUILD)/targets/shapes
+TARGETS += $(BUILD)/targets/chains-fp $(BUILD)/targets/shapes $(BUILD)/targets/shared_mutex
 BENCH_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/bench/*.c))
 
 # Built as users' programs are, whatever CFLAGS says: optimised, no frame pointers, no -g.
@@ -15,7 +15,7 @@ test: test-programs
 	@scripts/run-tests $(BUILD) $(ONLY)
 
 # The files whose tests use quick_or_soak(). The multiplier gives each test half an hour.
-SOAKED := harm_test matrix_test
+SOAKED := harm_test matrix_test dump_locks_test
 
 soak: test-programs
 	@STACKTAP_SOAK=1 CK_TIMEOUT_MULTIPLIER=15 scripts/run-tests $(BUILD) $(or $(ONLY),$(SOAKED))
