@@ -22,9 +22,9 @@ static pid_t child_of(pid_t pid)
 
 static pid_t start_in_namespace(const char *command)
 {
-    if (run("unshare -rpf true").status != 0)
+    if (run("unshare -rpf --mount-proc true").status != 0)
         test_skip("PID namespaces are forbidden here");
-    return child_of(start(test_format("unshare -rpf --kill-child %s", command)));
+    return child_of(start(test_format("unshare -rpf --mount-proc --kill-child %s", command)));
 }
 
 struct expected_wait {
