@@ -2,10 +2,11 @@
 #include "base/array.h"
 #include "tests/harness/dumping.h"
 
-static json_t *string_of(pid_t pid, const char *symbol)
+static const char *string_of(pid_t pid, const char *symbol)
 {
     setenv("STACKTAP_SYSTEM_DEBUG_DIR", "", 1);
-    return dumped_at(dump_of(pid, test_format("--string %s", symbol)), "processes.0.strings.0");
+    json_t *dump = dump_of(pid, test_format("--string %s", symbol));
+    return dumped_text(dump, test_format("processes.0.strings.%s", symbol));
 }
 
 TEST(pointers_and_arrays_are_read)
@@ -21,7 +22,7 @@ TEST(pointers_and_arrays_are_read)
     };
     pid_t pid = target_start("globals").pid;
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        ck_assert_str_eq(dumped_text(string_of(pid, cases[i][0]), "value"), cases[i][1]);
+        ck_assert_str_eq(string_of(pid, cases[i][0]), cases[i][1]);
 }
 
 TEST(what_is_no_string_is_explained)
@@ -32,12 +33,13 @@ TEST(what_is_no_string_is_explained)
     };
     pid_t pid = target_start("globals").pid;
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_contains(dumped_text(string_of(pid, cases[i][0]), "problem"), cases[i][1]);
+        assert_contains(run_ok("stacktap dump %d --string %s 2>&1", pid, cases[i][0]).out,
+                        cases[i][1]);
 }
 
 TEST(a_long_string_is_cut_and_says_so)
 {
-    const char *value = dumped_text(string_of(target_start("globals").pid, "endless"), "value");
+    const char *value = string_of(target_start("globals").pid, "endless");
     ck_assert_uint_eq(strspn(value, "a"), 16384);
     ck_assert_str_eq(value + 16384, "...");
 }
@@ -45,12 +47,10 @@ TEST(a_long_string_is_cut_and_says_so)
 TEST(a_stripped_program_gives_what_it_exports)
 {
     run_ok("cc -D_GNU_SOURCE -s -rdynamic -o app %s", test_source("tests/targets/globals.c"));
-    ck_assert_str_eq(dumped_text(string_of(target_start("./app").pid, "query"), "value"),
-                     "SELECT 1 FROM t");
+    ck_assert_str_eq(string_of(target_start("./app").pid, "query"), "SELECT 1 FROM t");
 }
 
 TEST(a_cxx_variable_is_found_by_its_qualified_name)
 {
-    json_t *string = string_of(target_start("shared_mutex").pid, "bank::motto");
-    ck_assert_str_eq(dumped_text(string, "value"), "in a namespace");
+    ck_assert_str_eq(string_of(target_start("shared_mutex").pid, "bank::motto"), "in a namespace");
 }

@@ -1,5 +1,6 @@
 /* locking SCENARIO: threads that wait for locks, each named for its part. */
 #include <linux/futex.h>
+#include <malloc.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -87,6 +88,7 @@ PART(want_lookalike, syscall(SYS_futex, lookalike, FUTEX_WAIT_PRIVATE, 2, NULL))
 PART(lock_twice, pthread_mutex_lock(&plain); pthread_mutex_lock(&plain))
 PART(inherit_twice, pthread_mutex_lock(&inheriting); pthread_mutex_lock(&inheriting))
 PART(hold_plain, pthread_mutex_lock(&plain); arrived++; pause())
+PART(hold_stderr, flockfile(stderr); arrived++; pause())
 PART(leave_locked, pthread_mutex_lock(&plain))
 
 static void hold_everything(void)
@@ -226,6 +228,18 @@ static void contend(void)
     _exit(0);
 }
 
+PART(keep_trimming, for (;;) malloc_trim(0))
+
+/* malloc_stats() prints while it has the arena. */
+static void block_arena(void)
+{
+    start("holder", hold_stderr);
+    await_arrivals(1);
+    start("waiter", keep_trimming);
+    say_ready();
+    malloc_stats();
+}
+
 PART(ring_of_two, make_ring(2, want_next))
 PART(ring_of_three, make_ring(3, want_next))
 PART(timed_ring, make_ring(2, want_next_a_while))
@@ -244,10 +258,10 @@ int main(int count, char **arguments)
         const char *name;
         void (*set_up)(void);
     } scenarios[] = {
-        {"kinds", every_kind},  {"two", ring_of_two},         {"three", ring_of_three},
-        {"timed", timed_ring},  {"self", self_lock},          {"refused", refused},
-        {"exited", exited},     {"forked", forked},           {"shared", shared_held},
-        {"contended", contend}, {"shared-left", shared_left},
+        {"kinds", every_kind},  {"two", ring_of_two},   {"three", ring_of_three},
+        {"timed", timed_ring},  {"self", self_lock},    {"refused", refused},
+        {"exited", exited},     {"forked", forked},     {"shared", shared_held},
+        {"contended", contend}, {"arena", block_arena}, {"shared-left", shared_left},
     };
     for (size_t i = 0; count == 2 && i < sizeof scenarios / sizeof *scenarios; i++)
         if (strcmp(arguments[1], scenarios[i].name) == 0) {
