@@ -257,6 +257,9 @@ struct glibc_object glibc_object_read(const struct glibc_wait *wait)
     struct futex futex = {wait->remote, arguments[0], (uint32_t)arguments[1] & FUTEX_CMD_MASK,
                           (uint32_t)arguments[2], !(arguments[1] & FUTEX_PRIVATE_FLAG)};
     struct glibc_object object = {WAIT_FUTEX, futex.address, .noun = "futex"};
+    /* A thread that has exited since cannot be read through, but its function still tells. */
+    if (wait->named == WAIT_MUTEX && !wait->is_on_own_frame)
+        object = (struct glibc_object){WAIT_MUTEX, futex.address, .noun = "mutex"};
     for (size_t i = 0; i < COUNT_OF(readers); i++)
         if (readers[i](wait, &futex, &object))
             break;

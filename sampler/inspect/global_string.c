@@ -63,6 +63,14 @@ static const char *read_text(struct dump *dump, struct remote remote, uint64_t a
     return size && flatten(text) ? dump_text(dump, "%s%s", text, is_cut ? "..." : "") : NULL;
 }
 
+/* ASCII and then only NULs, which a dangling pointer seldom is. */
+static bool looks_like_letters(uint64_t word)
+{
+    while (word >= 0x100 && isascii(word & 0xff) && isprint(word & 0xff))
+        word >>= 8;
+    return word < 0x80 && isprint((int)word);
+}
+
 /* Symbols have no types. One of a pointer's size is taken for a pointer if it leads anywhere. */
 static void read_variable(struct dump *dump, struct remote remote, uint64_t address, uint64_t size,
                           struct dump_string *string)
@@ -79,7 +87,7 @@ static void read_variable(struct dump *dump, struct remote remote, uint64_t addr
     } else {
         if (remote_read(remote, pointer, &first, 1))
             string->value = read_text(dump, remote, pointer, UINT64_MAX);
-        else if (pointer >> 8 * strnlen((const char *)&pointer, sizeof pointer - 1) == 0)
+        else if (looks_like_letters(pointer))
             string->value = read_text(dump, remote, address, size);
         if (!string->value)
             string->problem = dump_text(dump, "it holds 0x%" PRIx64 ", where no text is", pointer);

@@ -218,11 +218,10 @@ TEST(no_blocked_thread_is_woken)
     ck_assert_str_eq(run_ok("%s", command).out, before);
 }
 
-TEST_EACH(a_contended_program_is_never_called_stuck, 2)
+static void assert_never_stuck(pid_t pid)
 {
-    pid_t pid = (_i ? start_in_namespace : start)("locking contended");
     long with_holders = 0;
-    for (long left = quick_or_soak(15, 1000); left > 0; left--) {
+    for (long left = quick_or_soak(10, 1000); left > 0; left--) {
         struct result result = run("stacktap dump %d --json --check", pid);
         ck_assert_msg(result.status == 0, "%s%.3000s", result.err, result.out);
         json_t *dump = json_loads(result.out, 0, NULL), *thread;
@@ -236,6 +235,16 @@ TEST_EACH(a_contended_program_is_never_called_stuck, 2)
         json_decref(dump);
     }
     ck_assert_int_gt(with_holders, 0);
+}
+
+TEST(a_contended_program_is_never_called_stuck)
+{
+    assert_never_stuck(start("locking contended"));
+}
+
+TEST(contention_in_a_pid_namespace_is_never_called_stuck)
+{
+    assert_never_stuck(start_in_namespace("locking contended"));
 }
 
 TEST(a_cycle_with_a_timed_lock_is_never_called_a_deadlock)

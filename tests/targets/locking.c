@@ -218,11 +218,15 @@ static void jostle(void)
 /* Owners come and go all the time, so that one that was just read has often exited. */
 PART(keep_jostling, for (;;) pthread_join(start("jostler", jostle), NULL))
 
+PART(stay_jostling, for (;;) jostle())
+
 static void contend(void)
 {
     make_mutex(&robust, pthread_mutexattr_setrobust, PTHREAD_MUTEX_ROBUST);
     for (int i = 0; i < 8; i++)
         start("starter", keep_jostling);
+    for (int i = 0; i < 4; i++)
+        start("jostler", stay_jostling);
     say_ready();
     await_end();
     _exit(0);
