@@ -75,8 +75,12 @@ pid_t *proc_list(int directory, const char *path)
     if (fd < 0)
         return NULL;
     DIR *listing = fdopendir(fd);
-    if (!listing)
+    if (!listing && errno == ENOMEM)
         memory_exhausted();
+    if (!listing) {
+        close(fd); /* its process exited just now */
+        return NULL;
+    }
     pid_t *numbers = NULL;
     for (const struct dirent *entry; (entry = readdir(listing));)
         if (isdigit((unsigned char)entry->d_name[0]))
