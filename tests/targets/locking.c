@@ -1,4 +1,5 @@
-/* locking SCENARIO: threads that wait for locks, each named for its part. */
+/* locking SCENARIO: threads that wait for locks, each named for its part. It runs until it is
+ * killed, since a wait for input would draw the tests into each dump. */
 #include <linux/futex.h>
 #include <malloc.h>
 #include <semaphore.h>
@@ -186,7 +187,7 @@ static void share(int holder_stays)
         allow_tracing();
         pthread_mutex_lock(shared);
         if (holder_stays)
-            await_end();
+            pause();
         _exit(0);
     }
     while (pthread_mutex_trylock(shared) == 0) {
@@ -228,8 +229,7 @@ static void contend(void)
     for (int i = 0; i < 4; i++)
         start("jostler", stay_jostling);
     say_ready();
-    await_end();
-    _exit(0);
+    pause();
 }
 
 PART(keep_trimming, for (;;) malloc_trim(0))
@@ -271,9 +271,7 @@ int main(int count, char **arguments)
         if (strcmp(arguments[1], scenarios[i].name) == 0) {
             scenarios[i].set_up();
             say_ready_when_settled();
-            for (char byte; read(STDIN_FILENO, &byte, 1) > 0;)
-                continue;
-            _exit(0);
+            pause();
         }
     return 2;
 }
