@@ -90,9 +90,11 @@ static void write_state(const struct page *page, const char *verdict, const char
 
 static int largest_first(const void *left, const void *right)
 {
-    const struct dump_thread **const *a = left, **const *b = right;
-    return arrlenu(*a) != arrlenu(*b) ? COMPARE(arrlenu(*b), arrlenu(*a))
-                                      : COMPARE((*a)[0]->tid, (*b)[0]->tid);
+    thread_list a = *(const thread_list *)left, b = *(const thread_list *)right;
+    if (!a || !b)
+        return COMPARE(!a, !b);
+    return arrlenu(a) != arrlenu(b) ? COMPARE(arrlenu(b), arrlenu(a))
+                                    : COMPARE(a[0]->tid, b[0]->tid);
 }
 
 static bool is_uninterruptible(const struct dump_thread *thread)

@@ -33,7 +33,7 @@ static void append_names(const struct page *page, char **text, thread_list group
     SCOPED(interner_clear) struct interner names = {0};
     array_each(thread, group)
         interner_add(&names, (*thread)->name, strlen((*thread)->name));
-    size_t count = interner_count(&names), listed = page_limit(page, count, LISTED_NAMES);
+    size_t count = arrlenu(names.entries), listed = page_limit(page, count, LISTED_NAMES);
     for (size_t i = 0; i < listed; i++)
         append(text, "%s\"%s\"", i ? ", " : " ", (const char *)names.entries[i].bytes);
     if (listed < count)
