@@ -1,0 +1,102 @@
+#include <math.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "base/random.h"
+#include "report/shares.h"
+#include "sampler/tally.h"
+#include "tests/harness/test.h"
+
+/* Two-sided critical values of Student's t, from the standard tables. */
+static const struct {
+    double freedom, t, chance;
+} critical[] = {
+    {3, 3.182, 0.05}, {10, 2.228, 0.05}, {20, 2.845, 0.01}, {20, 0.687, 0.5}, {30, 3.646, 0.001}};
+
+TEST_EACH(chances_and_errors_match_the_t_table, COUNT_OF(critical))
+{
+    struct estimate noisy = {critical[_i].t, 1, critical[_i].freedom}, exact = {0, 0, 1};
+    ck_assert_double_eq_tol(estimate_compare(noisy, exact), critical[_i].chance,
+                            critical[_i].chance / 200);
+    if (critical[_i].chance == 0.05)
+        ck_assert_double_eq_tol(estimate_error(noisy), critical[_i].t, 0.006);
+}
+
+TEST(holm_stops_at_the_first_chance_that_is_too_large)
+{
+    bool marks[5];
+    statistics_mark_significant((const double[]){0.04, 0.012, NAN, 0.016, 0.03}, 5, marks);
+    ck_assert(!marks[0] && marks[1] && !marks[2] && marks[3] && !marks[4]);
+}
+
+enum { FUNCTIONS = 4, THREADS = 16, TICKS = 990, RUNS = 300 };
+
+static const double usual[FUNCTIONS] = {0.5, 0.3, 0.15, 0.05},
+                    changed[FUNCTIONS] = {0.2, 0.6, 0.15, 0.05};
+
+/* All threads go through the same phases, each lasting five ticks on average, and the sampler's
+ * own tally cuts the blocks. Every function recurses once. */
+static struct frame_share *simulate(const double *truth, uint64_t *random)
+{
+    OWNED(tally) *tally = tally_create(10 * MILLISECOND);
+    uint32_t stacks[FUNCTIONS], phase = 0;
+    for (uint32_t i = 0; i < FUNCTIONS; i++) {
+        uint32_t location = profile_add_named_location(
+            tally->counts, 0, profile_add_bytes(tally->counts, &"abcd"[i], 1));
+        stacks[i] = profile_add_stack(tally->counts, (uint32_t[]){location, location}, 2);
+        profile_add_sample(
+            tally->counts,
+            (struct profile_sample){stacks[i], {.block = 1}, 0, 0}); /* fixes their order */
+    }
+    for (int tick = 0; tick < TICKS; tick++) {
+        if (tick == 0 || random_fraction(random) < 0.2) {
+            double draw = random_fraction(random);
+            for (phase = 0; phase + 1 < FUNCTIONS && draw >= truth[phase]; phase++)
+                draw -= truth[phase];
+        }
+        tally_advance(tally, 1);
+        tally_count(tally, stacks[phase], (struct labels){0}, THREADS, THREADS);
+    }
+    struct error error;
+    OWNED(view) *view = view_create(tally->counts, &(struct view_options){0}, &error);
+    struct blocks blocks = blocks_of(tally->counts);
+    return shares_of_frames(view, &blocks);
+}
+
+TEST(intervals_cover_the_truth_when_threads_move_in_step)
+{
+    uint64_t random = 1;
+    int covered[FUNCTIONS] = {0}, all = 0;
+    for (int run = 0; run < RUNS; run++) {
+        SCOPED(array_free) struct frame_share *shares = simulate(usual, &random);
+        for (int i = 0; i < FUNCTIONS; i++)
+            covered[i] += fabs(shares[i].total.value - usual[i]) <= estimate_error(shares[i].total);
+    }
+    for (int i = 0; i < FUNCTIONS; i++)
+        all += covered[i];
+    ck_assert_int_ge(all, 0.9 * RUNS * FUNCTIONS);
+    ck_assert_int_lt(all, 0.99 * RUNS * FUNCTIONS);
+}
+
+static int count_alarms(const double *before, const double *after)
+{
+    uint64_t random = 2;
+    int alarms = 0;
+    for (int run = 0; run < RUNS; run++) {
+        SCOPED(array_free) struct frame_share *first = simulate(before, &random);
+        SCOPED(array_free) struct frame_share *second = simulate(after, &random);
+        double chances[FUNCTIONS];
+        bool marks[FUNCTIONS];
+        for (int i = 0; i < FUNCTIONS; i++)
+            chances[i] = estimate_compare(first[i].total, second[i].total);
+        statistics_mark_significant(chances, FUNCTIONS, marks);
+        alarms += memchr(marks, true, sizeof marks) != NULL;
+    }
+    return alarms;
+}
+
+TEST(comparisons_seldom_raise_a_false_alarm_and_find_a_real_change)
+{
+    ck_assert_int_le(count_alarms(usual, usual), RUNS / 10);
+    ck_assert_int_ge(count_alarms(usual, changed), RUNS * 0.8);
+}
