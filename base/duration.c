@@ -48,7 +48,8 @@ struct duration_text duration_show(int64_t duration)
         {INT64_MAX, {"h", HOUR}},
     };
     size_t i = 0;
-    while (i + 1 < COUNT_OF(scales) && duration >= scales[i].below)
+    /* By the rounded value, so that there is no "1000 ms". */
+    while (i + 1 < COUNT_OF(scales) && duration >= scales[i].below - scales[i].unit.length / 2)
         i++;
     const struct unit *unit = &scales[i].unit;
     double number = (double)duration / (double)unit->length;

@@ -8,7 +8,9 @@
 #include "base/atomic_file.h"
 #include "cli/cli.h"
 #include "flamegraph/flamegraph.h"
+#include "profile/formats/callgrind.h"
 #include "profile/formats/folded.h"
+#include "profile/formats/speedscope.h"
 
 static void write_svg(FILE *stream, const struct view *view)
 {
@@ -22,6 +24,8 @@ static const struct format {
 } formats[] = {
     {"folded", ".folded", folded_write},
     {"svg", ".svg", write_svg},
+    {"speedscope", ".speedscope.json", speedscope_write},
+    {"callgrind", ".callgrind", callgrind_write},
 };
 
 #define FORMAT_NAMES "svg or folded"

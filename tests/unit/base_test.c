@@ -78,3 +78,9 @@ TEST(a_failed_write_names_the_cause)
     ck_assert(!atomic_file_commit(file, &error));
     assert_contains(error.message, "No space left");
 }
+
+TEST(times_are_shown_in_the_unit_that_fits_their_rounded_value)
+{
+    ck_assert_str_eq(duration_show(32 * MICROSECOND).text, "32 µs");
+    ck_assert_str_eq(duration_show(SECOND - 1).text, "1.0 s");
+}

@@ -1,0 +1,29 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { it } from "node:test";
+import { fileURLToPath } from "node:url";
+import { chromium } from "playwright-core";
+
+const stacktap = process.env.STACKTAP ?? fileURLToPath(new URL("../../build/stacktap", import.meta.url));
+const PROFILE = 'main;parse;parse;lex<"\\> 300\nmain;parse 100\nmain;emit 600\n';
+
+it("speedscope's own importer reads our file, with the same totals", async () => {
+  const buffer = execFileSync(stacktap, ["flamegraph", "--format", "speedscope"], { input: PROFILE });
+  const browser = await chromium.launch({
+    executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
+    args: ["--disable-quic", "--disable-background-networking", "--enable-unsafe-swiftshader"],
+  });
+  try {
+    const page = await browser.newPage();
+    await page.route(/^https?:/, (route) => route.abort());
+    await page.goto(new URL("node_modules/speedscope/dist/release/index.html", import.meta.url).href);
+    await page.setInputFiles("#file", { name: "a.speedscope.json", mimeType: "application/json", buffer });
+    await page.getByText("Sandwich").click();
+    const row = async (name) => (await page.locator("tr", { hasText: name }).innerText()).replace(/\s+/g, " ").trim();
+    assert.equal(await row("main"), "1,000 (100%) 0 (<0.01%) main");
+    assert.equal(await row("parse"), "400 (40%) 100 (10%) parse");
+    assert.equal(await row("lex"), '300 (30%) 300 (30%) lex<"\\>');
+  } finally {
+    await browser.close();
+  }
+});
