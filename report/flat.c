@@ -1,0 +1,167 @@
+#include "report/flat.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/array.h"
+#include "base/text.h"
+
+enum { WIDEST_NAME_COLUMN = 40 };
+
+struct row {
+    const struct view_frame *frame;
+    struct estimate self, total;
+    /* Parts of its own weight. */
+    double inlined, waiting;
+    enum wait_kind wait; /* WAIT_UNKNOWN if there are several kinds */
+};
+
+struct table {
+    struct row *rows; /* array */
+    size_t left_out;
+    struct estimate left_out_self;
+};
+
+static void table_clear(struct table *table)
+{
+    arrfree(table->rows);
+}
+
+static int heaviest_first(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    if (a->self.value != b->self.value)
+        return COMPARE(b->self.value, a->self.value);
+    if (a->total.value != b->total.value)
+        return COMPARE(b->total.value, a->total.value);
+    return strcmp(a->frame->name, b->frame->name);
+}
+
+static void row_add_own_sample(struct row *row, const struct profile_sample *sample, uint32_t entry)
+{
+    if (entry & VIEW_INLINED)
+        row->inlined += sample->weight;
+    if (sample->labels.state != STATE_WAITING)
+        return;
+    row->wait =
+        row->waiting > 0 && row->wait != sample->labels.wait ? WAIT_UNKNOWN : sample->labels.wait;
+    row->waiting += sample->weight;
+}
+
+static struct table table_of(const struct sheet *sheet, double min)
+{
+    const struct view *view = sheet->view;
+    SCOPED(array_free) struct frame_share *shares = shares_of_frames(view, &sheet->blocks);
+    SCOPED(pointer_free) struct row *rows = memory_allocate(arrlenu(shares), sizeof *rows);
+    for (size_t i = 0; i < arrlenu(shares); i++)
+        rows[i] = (struct row){
+            .frame = &view->frames[i], .self = shares[i].self, .total = shares[i].total};
+
+    double rest[MOST_JOINED_BLOCKS] = {0};
+    for (size_t i = 0; i < arrlenu(view->profile->samples); i++) {
+        const struct profile_sample *sample = &view->profile->samples[i];
+        struct view_stack stack = view_stack(view, view->sample_stacks[i]);
+        uint32_t leaf = stack.entries[stack.depth - 1];
+        struct row *row = &rows[view_entry_frame(leaf)];
+        row_add_own_sample(row, sample, leaf);
+        if (sheet_is_under(row->total.value, min))
+            rest[blocks_index(&sheet->blocks, sample)] += sample->weight;
+    }
+
+    struct table table = {.left_out_self = blocks_share(&sheet->blocks, rest)};
+    for (size_t i = 0; i < arrlenu(shares); i++) {
+        if (sheet_is_under(rows[i].total.value, min))
+            table.left_out++;
+        else
+            arrput(table.rows, rows[i]);
+    }
+    array_sort(table.rows, heaviest_first);
+    return table;
+}
+
+/* The caller frees these three. */
+static char *module_of(const struct sheet *sheet, const struct view_frame *frame)
+{
+    const struct profile *profile = sheet->view->profile;
+    uint32_t mapping = frame->role == FRAME_CODE ? profile->locations[frame->location].mapping : 0;
+    return text_clean(text_base_name(profile_string(profile, profile->mappings[mapping].path)));
+}
+
+static char *waiting_of(const struct row *row, double self)
+{
+    double percent = self > 0 ? 100 * row->waiting / self : 0;
+    if (percent < 1)
+        return memory_copy_text("");
+    if (row->wait == WAIT_NONE || row->wait == WAIT_UNKNOWN)
+        return memory_format(", %.0f%% waiting", percent);
+    return memory_format(", %.0f%% waiting (%s)", percent, wait_kind_name(row->wait));
+}
+
+static char *remark_of(const struct sheet *sheet, const struct row *row)
+{
+    double self = row->self.value * sheet->blocks.total;
+    SCOPED(pointer_free) char *module = module_of(sheet, row->frame);
+    SCOPED(pointer_free) char *waiting = waiting_of(row, self);
+    SCOPED(pointer_free)
+    char *parts = memory_format("%s%s%s%s", *module ? ", " : "", module,
+                                row->inlined > self / 2 ? ", inlined" : "", waiting);
+    return memory_copy_text(parts + strspn(parts, ", "));
+}
+
+static void write_text(const struct sheet *sheet, const struct table *table, double min)
+{
+    int column = 0;
+    array_each(row, table->rows)
+        column = MAX(column, MIN(sheet_width_of(row->frame->name), WIDEST_NAME_COLUMN));
+    sheet_write_heading(sheet);
+    int room = SHEET_WIDTH - sheet_write_title(sheet, "self");
+    int share_width = sheet_write_title(sheet, "total");
+    room -= share_width;
+    sheet_write_name(sheet, SHEET_FAINT, "function", "", column, room);
+    array_each(row, table->rows) {
+        SCOPED(pointer_free) char *remark = remark_of(sheet, row);
+        sheet_write_share(sheet, row->self);
+        sheet_write_share(sheet, row->total);
+        sheet_write_name(sheet, row == table->rows ? SHEET_BOLD : SHEET_PLAIN, row->frame->name,
+                         remark, column, room);
+    }
+    if (table->left_out) {
+        sheet_write_share(sheet, table->left_out_self);
+        sheet_print(sheet, SHEET_FAINT, "%*s%zu more function%s under %.3g%%", share_width, "",
+                    table->left_out, text_plural((long long)table->left_out), 100 * min);
+        fputc('\n', sheet->stream);
+    }
+    sheet_write_footer(sheet);
+}
+
+static json_t *row_json(const struct sheet *sheet, const struct row *row)
+{
+    SCOPED(pointer_free) char *module = module_of(sheet, row->frame);
+    struct estimate waiting = {.value = row->waiting / sheet->blocks.total};
+    return json_pack(
+        "{sssosososososs?}", "name", row->frame->name, "self", sheet_json_samples(sheet, row->self),
+        "total", sheet_json_samples(sheet, row->total), "self_error",
+        sheet_json_error(sheet, row->self), "total_error", sheet_json_error(sheet, row->total),
+        "self_waiting", sheet_json_samples(sheet, waiting), "module", *module ? module : NULL);
+}
+
+static void write_json(const struct sheet *sheet, const struct table *table)
+{
+    sheet_json_begin(sheet,
+                     json_pack("{s{sIso}}", "left_out", "functions", (json_int_t)table->left_out,
+                               "self", sheet_json_samples(sheet, table->left_out_self)),
+                     "functions");
+    for (size_t i = 0; i < arrlenu(table->rows); i++)
+        sheet_json_row(sheet, i, row_json(sheet, &table->rows[i]));
+    sheet_json_end(sheet);
+}
+
+void flat_write(const struct sheet *sheet)
+{
+    double min = sheet_min(sheet, 1);
+    SCOPED(table_clear) struct table table = table_of(sheet, min);
+    if (sheet->options.json)
+        write_json(sheet, &table);
+    else
+        write_text(sheet, &table, min);
+}
