@@ -18,8 +18,13 @@ COMPILE = $(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 # binutils' shared libraries have a private ABI, so they are always linked in.
 # libsframe exists, and is needed, from binutils 2.40 on.
 SFRAME = $(if $(wildcard $(shell $(CC) -print-file-name=libsframe.a)),-lsframe)
-LIBRARIES = -Wl,-Bstatic -lbfd $(SFRAME) -liberty -Wl,-Bdynamic \
+LIBRARIES = -Wl,-Bstatic -lopcodes -lbfd $(SFRAME) -liberty -Wl,-Bdynamic \
 	-ldw -lelf -ljansson -llzma -lzstd -lz -lm -pthread
+
+# binutils 2.39 gave init_disassemble_info() another parameter, and no macro to tell by.
+OPCODES_FLAGS := $(shell $(CC) $(CPPFLAGS) -DPACKAGE -E -include dis-asm.h -x c /dev/null \
+	2>/dev/null | grep -q fprintf_styled_ftype && echo -DOPCODES_HAVE_STYLES)
+PROJECT_FLAGS += $(OPCODES_FLAGS)
 
 FOLDERS := base profile symbolize sampler flamegraph report
 LIBRARY_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))

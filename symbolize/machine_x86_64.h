@@ -7,6 +7,8 @@
 #include <string.h>
 
 #define MACHINE_BFD_TARGET "elf64-x86-64"
+#define MACHINE_BFD_ARCH bfd_arch_i386
+#define MACHINE_BFD_MACH bfd_mach_x86_64
 
 /* mov $15,%rax; syscall */
 #define MACHINE_SIGNAL_RETURN "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"

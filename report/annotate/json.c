@@ -1,0 +1,83 @@
+#include <inttypes.h>
+#include <jansson.h>
+#include <math.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "report/annotate/annotation.h"
+
+static json_t *samples_json(const struct annotation *annotation, double weight)
+{
+    double count = profile_count_of(annotation->profile, weight);
+    return isfinite(count) ? json_real(count) : json_null();
+}
+
+static json_t *text_or_null(const char *raw)
+{
+    SCOPED(pointer_free) char *text = text_clean(raw);
+    return *text ? json_string(text) : json_null();
+}
+
+static json_t *calls_json(const struct annotation *annotation, const struct row *row)
+{
+    json_t *list = json_array();
+    array_each(call, row->calls)
+        json_array_append_new(
+            list, json_pack("{soso}", "name",
+                            text_or_null(profile_string(annotation->profile, call->name)),
+                            "samples", samples_json(annotation, call->weight)));
+    return list;
+}
+
+static json_t *instruction_json(const struct row *row)
+{
+    static const struct listed_instruction unknown = {.text = "", .target = "", .inlined = ""};
+    const struct listed_instruction *instruction = row->instruction ? row->instruction : &unknown;
+    return json_pack("{sososososo}", "module", text_or_null(row->module), "address",
+                     json_sprintf("0x%" PRIx64, row->address), "text",
+                     text_or_null(instruction->text), "target", text_or_null(instruction->target),
+                     "inlined_function", text_or_null(instruction->inlined));
+}
+
+static json_t *row_json(const struct annotation *annotation, const struct row *row)
+{
+    json_t *object = json_pack("{sososs?sososo}", "file", text_or_null(row->file), "line",
+                               row->line ? json_integer(row->line) : json_null(), "source",
+                               row->source, "self", samples_json(annotation, row->cost.self),
+                               "inlined", samples_json(annotation, row->cost.inlined), "total",
+                               samples_json(annotation, row->cost.total));
+    if (annotation->options->instructions)
+        json_object_update_new(object, instruction_json(row));
+    else
+        json_object_set_new(object, "inlined_calls", calls_json(annotation, row));
+    return object;
+}
+
+static json_t *function_json(const struct annotation *annotation,
+                             const struct annotated_function *function)
+{
+    json_t *rows = json_array();
+    array_each(row, function->rows)
+        json_array_append_new(rows, row_json(annotation, row));
+    struct frame_share share = function->share;
+    double all = annotation->weight;
+    return json_pack("{sssosososososo}", "name", function->name, "self",
+                     samples_json(annotation, share.self.value * all), "total",
+                     samples_json(annotation, share.total.value * all), "self_error",
+                     samples_json(annotation, estimate_error(share.self) * all), "total_error",
+                     samples_json(annotation, estimate_error(share.total) * all), "inlined",
+                     samples_json(annotation, function->sum.inlined),
+                     annotation->options->instructions ? "instructions" : "lines", rows);
+}
+
+void annotation_write_json(FILE *stream, const struct annotation *annotation)
+{
+    json_t *functions = json_array();
+    array_each(function, annotation->functions)
+        json_array_append_new(functions, function_json(annotation, function));
+    json_t *report = json_pack("{soso}", "samples", samples_json(annotation, annotation->weight),
+                               "functions", functions);
+    json_dumpf(report, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
+    fputc('\n', stream);
+    json_decref(report);
+}

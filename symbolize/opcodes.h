@@ -1,0 +1,15 @@
+/* One instruction as text, in objdump's default syntax. Call it only under base/isolate.h:
+ * libopcodes aborts on some bytes. */
+#pragma once
+
+#include <stddef.h>
+
+#include "symbolize/address.h"
+
+struct spelled_instruction {
+    size_t length; /* at least 1, also for bytes that are no instruction */
+    char text[256];
+};
+
+struct spelled_instruction opcodes_spell(unsigned char *bytes, size_t size,
+                                         struct file_address address);
