@@ -30,19 +30,22 @@ static bool has_places(const struct profile *profile)
     return false;
 }
 
-bool annotate_report(FILE *stream, const struct profile *profile,
-                     const struct annotate_options *options, struct error *error)
+bool annotate_write(const struct sheet *sheet, const struct annotate_options *options,
+                    const struct debug_search *search, struct error *error)
 {
+    const struct profile *profile = sheet->view->profile;
     if (profile->samples && !has_places(profile))
         return error_set(error, "--annotate needs addresses or lines, and this input has only "
                                 "names, as folded text does; record with -o FILE.pb.gz");
-    OWNED(view) *view =
-        view_create(profile, &(struct view_options){.no_inline = options->no_inline}, error);
+    struct view_options plain = sheet->view->options;
+    plain.lines = plain.threads = false;
+    OWNED(view) *view = view_create(profile, &plain, error);
     SCOPED(annotation_clear)
     struct annotation annotation = {
         .profile = profile,
         .options = options,
-        .view = view,
+        .search = search,
+        .sheet = {sheet->stream, view, sheet->blocks, sheet->options},
         .sources = {.directories = options->source_directories,
                     .recorded = profile->start_time,
                     .warner = options->warner},
@@ -53,6 +56,6 @@ bool annotate_report(FILE *stream, const struct profile *profile,
         annotation_add_lines(&annotation);
     else if (!annotation_add_instructions(&annotation, error))
         return false;
-    (options->json ? annotation_write_json : annotation_write_text)(stream, &annotation);
+    (sheet->options.json ? annotation_write_json : annotation_write_text)(&annotation);
     return true;
 }

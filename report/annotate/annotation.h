@@ -2,10 +2,8 @@
  * places, and lines.c or instructions.c lays those out among their neighbours. */
 #pragma once
 
-#include "profile/view.h"
 #include "report/annotate.h"
 #include "report/annotate/source_files.h"
-#include "report/shares.h"
 #include "symbolize/disassembly.h"
 
 /* Weights. `inlined` is the self cost of the calls inlined here; with --no-inline it is also part
@@ -59,8 +57,8 @@ struct annotated_function {
 struct annotation {
     const struct profile *profile;
     const struct annotate_options *options;
-    struct view *view;
-    double weight;                        /* of all samples */
+    const struct debug_search *search;
+    struct sheet sheet;                   /* its view has plain names, whatever the user's has */
     struct annotated_function *functions; /* array, costliest first */
     struct source_files sources;
     struct disassembly **code; /* array, by mapping; NULL where there is none */
@@ -70,5 +68,5 @@ bool annotation_add_costs(struct annotation *annotation, struct error *error);
 void annotation_add_lines(struct annotation *annotation);
 bool annotation_add_instructions(struct annotation *annotation, struct error *error);
 
-void annotation_write_text(FILE *stream, const struct annotation *annotation);
-void annotation_write_json(FILE *stream, const struct annotation *annotation);
+void annotation_write_text(const struct annotation *annotation);
+void annotation_write_json(const struct annotation *annotation);

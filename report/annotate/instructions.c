@@ -17,7 +17,7 @@ static struct disassembly *read_code(const struct annotation *annotation, uint32
                                                   : "frames that the input only names");
         return NULL;
     }
-    const struct debug_search *search = annotation->options->search;
+    const struct debug_search *search = annotation->search;
     struct module *module =
         saved_code_open(profile_string(profile, mapping->path),
                         profile_string(profile, mapping->build_id), search, error);
@@ -145,7 +145,7 @@ bool annotation_add_instructions(struct annotation *annotation, struct error *er
         add_rows(annotation, function);
         elide_cold_stretches(function->rows);
         array_each(row, function->rows)
-            if (!row->is_elided || annotation->options->json)
+            if (!row->is_elided || annotation->sheet.options.json)
                 row->source = source_files_line(&annotation->sources, row->file, row->line);
     }
     return true;

@@ -1,6 +1,5 @@
 #include <inttypes.h>
 #include <jansson.h>
-#include <math.h>
 
 #include "base/array.h"
 #include "base/text.h"
@@ -8,8 +7,9 @@
 
 static json_t *samples_json(const struct annotation *annotation, double weight)
 {
-    double count = profile_count_of(annotation->profile, weight);
-    return isfinite(count) ? json_real(count) : json_null();
+    double all = annotation->sheet.blocks.total;
+    return sheet_json_samples(&annotation->sheet,
+                              (struct estimate){.value = all > 0 ? weight / all : 0});
 }
 
 static json_t *text_or_null(const char *raw)
@@ -60,24 +60,20 @@ static json_t *function_json(const struct annotation *annotation,
     array_each(row, function->rows)
         json_array_append_new(rows, row_json(annotation, row));
     struct frame_share share = function->share;
-    double all = annotation->weight;
-    return json_pack("{sssosososososo}", "name", function->name, "self",
-                     samples_json(annotation, share.self.value * all), "total",
-                     samples_json(annotation, share.total.value * all), "self_error",
-                     samples_json(annotation, estimate_error(share.self) * all), "total_error",
-                     samples_json(annotation, estimate_error(share.total) * all), "inlined",
-                     samples_json(annotation, function->sum.inlined),
-                     annotation->options->instructions ? "instructions" : "lines", rows);
+    const struct sheet *sheet = &annotation->sheet;
+    return json_pack(
+        "{sssosososososo}", "name", function->name, "self", sheet_json_samples(sheet, share.self),
+        "total", sheet_json_samples(sheet, share.total), "self_error",
+        sheet_json_error(sheet, share.self), "total_error", sheet_json_error(sheet, share.total),
+        "inlined", samples_json(annotation, function->sum.inlined),
+        annotation->options->instructions ? "instructions" : "lines", rows);
 }
 
-void annotation_write_json(FILE *stream, const struct annotation *annotation)
+void annotation_write_json(const struct annotation *annotation)
 {
-    json_t *functions = json_array();
-    array_each(function, annotation->functions)
-        json_array_append_new(functions, function_json(annotation, function));
-    json_t *report = json_pack("{soso}", "samples", samples_json(annotation, annotation->weight),
-                               "functions", functions);
-    json_dumpf(report, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
-    fputc('\n', stream);
-    json_decref(report);
+    const struct sheet *sheet = &annotation->sheet;
+    sheet_json_begin(sheet, NULL, "functions");
+    for (size_t i = 0; i < arrlenu(annotation->functions); i++)
+        sheet_json_row(sheet, i, function_json(annotation, &annotation->functions[i]));
+    sheet_json_end(sheet);
 }

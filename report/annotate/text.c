@@ -11,7 +11,7 @@
 
 static double percent_of(const struct annotation *annotation, double weight)
 {
-    return annotation->weight > 0 ? 100 * weight / annotation->weight : 0;
+    return annotation->sheet.blocks.total > 0 ? 100 * weight / annotation->sheet.blocks.total : 0;
 }
 
 static void write_cost(FILE *stream, const struct annotation *annotation, struct cost cost)
@@ -36,12 +36,12 @@ static void write_estimate(FILE *stream, const char *label, struct estimate esti
 static void write_heading(FILE *stream, const struct annotation *annotation,
                           const struct annotated_function *function)
 {
-    fputs(function->name, stream);
+    sheet_print(&annotation->sheet, SHEET_BOLD, "%s", function->name);
     write_estimate(stream, ": self", function->share.self);
     write_estimate(stream, ", total", function->share.total);
     fputc('\n', stream);
     double inlined = percent_of(annotation, function->sum.inlined);
-    if (inlined > 0 && annotation->options->no_inline)
+    if (inlined > 0 && annotation->sheet.view->options.no_inline)
         fprintf(stream, "Self includes %.1f%% in calls inlined into it.\n", inlined);
     else if (inlined > 0)
         fprintf(stream,
@@ -142,14 +142,15 @@ static void write_instructions(FILE *stream, const struct annotation *annotation
     }
 }
 
-void annotation_write_text(FILE *stream, const struct annotation *annotation)
+void annotation_write_text(const struct annotation *annotation)
 {
-    fprintf(stream, "Shares of all %.0f samples.\n",
-            profile_count_of(annotation->profile, annotation->weight));
+    FILE *stream = annotation->sheet.stream;
+    sheet_write_heading(&annotation->sheet);
     if (annotation->options->instructions)
-        fputs("A sample often lands one instruction after the slow one.\n", stream);
+        fputs("A sample often lands one instruction after the slow one.\n\n", stream);
     array_each(function, annotation->functions) {
-        fputc('\n', stream);
+        if (function > annotation->functions)
+            fputc('\n', stream);
         write_heading(stream, annotation, function);
         if (annotation->options->instructions)
             write_instructions(stream, annotation, function->rows);
