@@ -1,6 +1,8 @@
 /* stacktap report: saved stacks in, a table or a tree of shares out. */
 #include "base/array.h"
+#include "cli/annotate_options.h"
 #include "cli/cli.h"
+#include "cli/debug_options.h"
 #include "cli/inputs.h"
 #include "cli/view_options.h"
 #include "profile/filter.h"
@@ -13,7 +15,15 @@ struct request {
     size_t input_count;
     struct view_options view;
     struct sheet_options sheet;
+    struct annotate_options annotate;
+    struct debug_search debug;
 };
+
+static void request_clear(struct request *request)
+{
+    arrfree(request->annotate.source_directories);
+    debug_options_clear(&request->debug);
+}
 
 static const struct argp_option options[] = {
     {0, 0, 0, 0, "Report:", 1},
@@ -31,6 +41,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &request->view;
+        state->child_inputs[1] = &request->annotate;
+        state->child_inputs[2] = &request->debug;
         return 0;
     case OPTION_MIN:
         request->sheet.min = cli_number(state, "--min", argument, 0, 100) / 100;
@@ -49,6 +61,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 static const struct argp_child children[] = {
     {&view_options_argp, 0, "View:", 2},
+    {&annotate_options_argp, 0, NULL, 1},
+    {&debug_options_argp, 0, NULL, 3},
     {0},
 };
 
@@ -72,12 +86,16 @@ static bool report(const struct request *request, struct error *error)
     if (!view)
         return false;
     struct sheet sheet = {stdout, view, blocks_of(profile), request->sheet};
+    if (request->annotate.pattern)
+        return annotate_write(&sheet, &request->annotate, &request->debug, error) &&
+               cli_flush_output(error);
     flat_write(&sheet);
     return cli_flush_output(error);
 }
 
 int report_command(int argc, char **argv)
 {
+    SCOPED(request_clear)
     struct request request = {.sheet = {.colour = cli_wants_colour(STDOUT_FILENO), .min = -1}};
     argp_parse(&parser, argc, argv, 0, NULL, &request);
     struct error error;
