@@ -1,6 +1,6 @@
 #include "sampler/inspect/arguments/call_target.h"
 
-#include "sampler/unwind/instruction.h"
+#include "symbolize/instruction.h"
 
 enum { DIRECT_CALL = 0xe8, GOT_CALL_LENGTH = 6, STUB_SIZE = 16 };
 
