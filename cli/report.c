@@ -6,15 +6,21 @@
 #include "cli/inputs.h"
 #include "cli/view_options.h"
 #include "profile/filter.h"
+#include "profile/pattern.h"
+#include "report/calls.h"
 #include "report/flat.h"
 
-enum { OPTION_MIN = 0x600, OPTION_JSON };
+enum { OPTION_MIN = 0x600, OPTION_JSON, OPTION_TREE, OPTION_CALLERS, OPTION_CALLEES, OPTION_DEPTH };
+enum { MOST_DEPTH = 1000000 };
 
 struct request {
     char **inputs;
     size_t input_count;
     struct view_options view;
     struct sheet_options sheet;
+    int report;          /* the option that chose it; 0 for the flat one */
+    const char *pattern; /* that option's argument */
+    size_t depth;        /* SIZE_MAX if not given */
     struct annotate_options annotate;
     struct debug_search debug;
 };
@@ -27,6 +33,12 @@ static void request_clear(struct request *request)
 
 static const struct argp_option options[] = {
     {0, 0, 0, 0, "Report:", 1},
+    {"tree", OPTION_TREE, 0, 0, "Show all calls as a tree", 0},
+    {"callers", OPTION_CALLERS, "RE", 0, "Show who calls the matching functions, and from where",
+     0},
+    {"callees", OPTION_CALLEES, "RE", 0, "Show what the matching functions call, and from where",
+     0},
+    {"depth", OPTION_DEPTH, "N", 0, "End a tree N calls from its first row", 0},
     {"min", OPTION_MIN, "PERCENT", 0,
      "Sum up the rows under this share of all samples (default: 0.5% of what is reported; with "
      "--json, 0)",
@@ -34,6 +46,33 @@ static const struct argp_option options[] = {
     {"json", OPTION_JSON, 0, 0, "Write JSON", 0},
     {0},
 };
+
+static bool is_tree(int report)
+{
+    return report == OPTION_TREE || report == OPTION_CALLERS || report == OPTION_CALLEES;
+}
+
+static void choose_report(struct argp_state *state, int key, const char *text)
+{
+    struct request *request = state->input;
+    if (request->report)
+        argp_error(state, "ask for one report at a time; 'a|b' matches two functions");
+    request->report = key;
+    request->pattern = text;
+    struct error error;
+    OWNED(pattern) *pattern = text ? pattern_create(text, &error) : NULL;
+    if (text && !pattern)
+        argp_error(state, "%s", error.message);
+}
+
+static size_t parse_depth(struct argp_state *state, const char *text)
+{
+    double number = cli_number(state, "--depth", text, 0, MOST_DEPTH);
+    size_t depth = (size_t)number;
+    if ((double)depth != number)
+        argp_error(state, "--depth takes a whole number, not '%s'", text);
+    return depth;
+}
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
@@ -44,6 +83,14 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         state->child_inputs[1] = &request->annotate;
         state->child_inputs[2] = &request->debug;
         return 0;
+    case OPTION_TREE:
+    case OPTION_CALLERS:
+    case OPTION_CALLEES:
+        choose_report(state, key, argument);
+        return 0;
+    case OPTION_DEPTH:
+        request->depth = parse_depth(state, argument);
+        return 0;
     case OPTION_MIN:
         request->sheet.min = cli_number(state, "--min", argument, 0, 100) / 100;
         return 0;
@@ -53,6 +100,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case ARGP_KEY_ARGS:
         request->inputs = state->argv + state->next;
         request->input_count = (size_t)(state->argc - state->next);
+        return 0;
+    case ARGP_KEY_END:
+        if (request->depth != SIZE_MAX && !is_tree(request->report))
+            argp_error(state, "--depth needs --tree, --callers or --callees");
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -73,9 +124,27 @@ static const struct argp parser = {
     .doc = "Lists the functions of saved profiles, each with its own share of the samples, its "
            "share with all that it calls, and the 95% error of both.\v"
            "Examples:\n"
-           "  stacktap report app.pb.gz",
+           "  stacktap report app.pb.gz\n"
+           "  stacktap report app.pb.gz --callers printf --depth 1\n"
+           "  stacktap report app.pb.gz --tree --mode wait --min 2",
     .children = children,
 };
+
+static bool write_report(const struct request *request, const struct sheet *sheet,
+                         struct error *error)
+{
+    switch (request->report) {
+    case OPTION_TREE:
+        return calls_write(sheet, CALL_TREE_WHOLE, NULL, request->depth, error);
+    case OPTION_CALLERS:
+        return calls_write(sheet, CALL_TREE_CALLERS, request->pattern, request->depth, error);
+    case OPTION_CALLEES:
+        return calls_write(sheet, CALL_TREE_CALLEES, request->pattern, request->depth, error);
+    default:
+        flat_write(sheet);
+        return true;
+    }
+}
 
 static bool report(const struct request *request, struct error *error)
 {
@@ -89,14 +158,14 @@ static bool report(const struct request *request, struct error *error)
     if (request->annotate.pattern)
         return annotate_write(&sheet, &request->annotate, &request->debug, error) &&
                cli_flush_output(error);
-    flat_write(&sheet);
-    return cli_flush_output(error);
+    return write_report(request, &sheet, error) && cli_flush_output(error);
 }
 
 int report_command(int argc, char **argv)
 {
     SCOPED(request_clear)
-    struct request request = {.sheet = {.colour = cli_wants_colour(STDOUT_FILENO), .min = -1}};
+    struct request request = {.sheet = {.colour = cli_wants_colour(STDOUT_FILENO), .min = -1},
+                              .depth = SIZE_MAX};
     argp_parse(&parser, argc, argv, 0, NULL, &request);
     struct error error;
     return report(&request, &error) ? EXIT_DONE : cli_fail(&error);

@@ -1,0 +1,263 @@
+/* The samples are split level by level, and a branch that is left out is never entered. So memory
+ * follows the samples and the rows, not the full tree. */
+#include "report/call_tree.h"
+
+#include <string.h>
+
+#include "base/array.h"
+
+#define ENDED UINT64_MAX
+
+/* A sample on its way through the tree. */
+struct walker {
+    uint64_t key; /* its frame and call site, or ENDED */
+    const uint32_t *entries;
+    struct call_path path;
+    const struct call_step *call;
+    double weight;
+    uint32_t block, depth, level;
+};
+
+/* A node that has yet to be entered, and its walkers. */
+struct branch {
+    struct call_node node;
+    const char *name;
+    struct walker *first, *end;
+};
+
+struct builder {
+    const struct sheet *sheet;
+    struct call_tree_options options;
+    struct call_steps steps;
+    struct walker *walkers;                  /* array */
+    struct branch *pending, *siblings;       /* arrays */
+    double root_weights[MOST_JOINED_BLOCKS]; /* of the root that is being walked */
+    struct call_tree tree;
+};
+
+static void builder_clear(struct builder *builder)
+{
+    call_steps_clear(&builder->steps);
+    arrfree(builder->walkers);
+    arrfree(builder->pending);
+    arrfree(builder->siblings);
+}
+
+static const struct call_step *step_at(const struct builder *builder, const struct walker *walker,
+                                       uint32_t level)
+{
+    return call_step_at(&builder->steps, walker->path, walker->depth - 1 - level);
+}
+
+static uint32_t frame_at(const struct walker *walker, uint32_t level)
+{
+    return view_entry_frame(walker->entries[level]);
+}
+
+static void arrive(struct walker *walker, uint32_t level, const struct call_step *call)
+{
+    walker->level = level;
+    walker->call = call;
+    walker->key = (uint64_t)frame_at(walker, level) << 32 | call->site;
+}
+
+static bool find_start(const struct builder *builder, struct walker *walker)
+{
+    const bool *chosen = builder->options.chosen;
+    for (uint32_t level = 0; level < walker->depth; level++) {
+        uint32_t function = step_at(builder, walker, level)->function;
+        if (!chosen || (function != VIEW_NO_FUNCTION && chosen[function])) {
+            arrive(walker, level, builder->steps.steps);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Gives the weight of the samples that take part. */
+static double add_walkers(struct builder *builder)
+{
+    const struct view *view = builder->sheet->view;
+    double weight = 0;
+    for (size_t i = 0; i < arrlenu(view->profile->samples); i++) {
+        const struct profile_sample *sample = &view->profile->samples[i];
+        struct view_stack stack = view_stack(view, view->sample_stacks[i]);
+        struct walker walker = {
+            .entries = stack.entries,
+            .depth = (uint32_t)stack.depth,
+            .path = builder->steps.paths[sample->stack],
+            .weight = sample->weight,
+            .block = (uint32_t)blocks_index(&builder->sheet->blocks, sample),
+        };
+        if (find_start(builder, &walker)) {
+            arrput(builder->walkers, walker);
+            weight += walker.weight;
+        }
+    }
+    return weight;
+}
+
+/* Overloads share a name, so the frame alone does not show recursion. */
+static bool is_same_function(const struct builder *builder, const struct walker *walker,
+                             uint32_t one, uint32_t other)
+{
+    return frame_at(walker, one) == frame_at(walker, other) &&
+           step_at(builder, walker, one)->function == step_at(builder, walker, other)->function;
+}
+
+/* Moves past the node's frame and its repeats, and notes in the node what they were like. */
+static void advance(const struct builder *builder, struct walker *walker, struct call_node *node)
+{
+    enum call_tree_kind kind = builder->options.kind;
+    uint32_t stride = kind == CALL_TREE_CALLERS ? UINT32_MAX : 1; /* wraps past the root */
+    uint32_t level = walker->level, next = level + stride;
+    node->inlined &= (walker->entries[level] & VIEW_INLINED) != 0;
+    for (; next < walker->depth && is_same_function(builder, walker, level, next); next += stride) {
+        level = next;
+        node->recursive = true;
+    }
+    if (next >= walker->depth)
+        walker->key = ENDED;
+    else if (kind == CALL_TREE_WHOLE)
+        arrive(walker, next, builder->steps.steps);
+    else
+        arrive(walker, next, step_at(builder, walker, kind == CALL_TREE_CALLERS ? next : level));
+}
+
+static void add_weights(double *weights, const struct walker *first, const struct walker *end)
+{
+    for (const struct walker *walker = first; walker < end; walker++)
+        weights[walker->block] += walker->weight;
+}
+
+static void weigh(const struct builder *builder, struct call_node *node, const double *weights)
+{
+    const struct blocks *blocks = &builder->sheet->blocks;
+    node->total = blocks_share(blocks, weights);
+    node->part =
+        estimate_ratio(weights, node->depth ? builder->root_weights : weights, blocks->count);
+}
+
+static int by_key(const void *left, const void *right)
+{
+    return COMPARE(((const struct walker *)left)->key, ((const struct walker *)right)->key);
+}
+
+static void sort_by_key(struct walker *first, struct walker *end)
+{
+    for (struct walker *walker = first + 1; walker < end; walker++) {
+        if (walker[-1].key > walker->key) {
+            qsort(first, (size_t)(end - first), sizeof *first, by_key);
+            return;
+        }
+    }
+}
+
+static int heaviest_first(const void *left, const void *right)
+{
+    const struct branch *a = left, *b = right;
+    if (a->node.total.value != b->node.total.value)
+        return COMPARE(b->node.total.value, a->node.total.value);
+    int order = strcmp(a->name, b->name);
+    order = order ? order : COMPARE(a->node.call.line, b->node.call.line);
+    return order ? order : COMPARE(a->node.call.site, b->node.call.site);
+}
+
+/* Fills `siblings` from sorted walkers, none of which has ended. */
+static void find_siblings(struct builder *builder, struct call_node model, struct walker *first,
+                          struct walker *end)
+{
+    double rest_weights[MOST_JOINED_BLOCKS] = {0};
+    struct branch rest = {.node = model};
+    array_clear(builder->siblings);
+    for (struct walker *start = first, *stop = first; start < end; start = stop) {
+        while (stop < end && stop->key == start->key)
+            stop++;
+        uint32_t frame = frame_at(start, start->level);
+        struct branch branch = {model, builder->sheet->view->frames[frame].name, start, stop};
+        double weights[MOST_JOINED_BLOCKS] = {0};
+        add_weights(weights, start, stop);
+        weigh(builder, &branch.node, weights);
+        if (sheet_is_under(branch.node.total.value, builder->tree.min)) {
+            add_weights(rest_weights, start, stop);
+            rest.node.left_out++;
+            continue;
+        }
+        branch.node.frame = frame;
+        branch.node.call = *start->call;
+        branch.node.has_namesake = (start > first && start[-1].key >> 32 == frame) ||
+                                   (stop < end && stop->key >> 32 == frame);
+        arrput(builder->siblings, branch);
+    }
+    array_sort(builder->siblings, heaviest_first);
+    if (rest.node.left_out) {
+        weigh(builder, &rest.node, rest_weights);
+        arrput(builder->siblings, rest);
+    }
+}
+
+static size_t add_children(struct builder *builder, struct call_node model, struct walker *first,
+                           struct walker *end)
+{
+    find_siblings(builder, model, first, end);
+    size_t count = arrlenu(builder->siblings);
+    for (size_t i = count; i-- > 0;) {
+        builder->siblings[i].node.is_last = i + 1 == count;
+        arrput(builder->pending, builder->siblings[i]);
+    }
+    return count;
+}
+
+static void enter(struct builder *builder, struct branch *branch)
+{
+    struct call_node *node = &branch->node;
+    if (node->depth == 0) {
+        memset(builder->root_weights, 0, sizeof builder->root_weights);
+        add_weights(builder->root_weights, branch->first, branch->end);
+    }
+    node->inlined = true;
+    for (struct walker *walker = branch->first; walker < branch->end; walker++)
+        advance(builder, walker, node);
+    sort_by_key(branch->first, branch->end);
+
+    struct walker *ended = branch->end;
+    while (ended > branch->first && ended[-1].key == ENDED)
+        ended--;
+    double weights[MOST_JOINED_BLOCKS] = {0};
+    add_weights(weights, ended, branch->end);
+    node->self = blocks_share(&builder->sheet->blocks, weights);
+
+    struct call_node child = {.parent = arrlenu(builder->tree.nodes), .depth = node->depth + 1};
+    if (node->depth < builder->options.depth)
+        node->children = add_children(builder, child, branch->first, ended);
+}
+
+struct call_tree call_tree_of(const struct sheet *sheet, struct call_tree_options options)
+{
+    SCOPED(builder_clear)
+    struct builder builder = {
+        .sheet = sheet,
+        .options = options,
+        .steps = call_steps_of(sheet->view),
+        .tree.kind = options.kind,
+    };
+    double weight = add_walkers(&builder);
+    builder.tree.min = sheet_min(sheet, weight > 0 ? weight / sheet->blocks.total : 0);
+    if (!builder.walkers)
+        return builder.tree;
+    struct walker *end = builder.walkers + arrlenu(builder.walkers);
+    sort_by_key(builder.walkers, end);
+    add_children(&builder, (struct call_node){.parent = CALL_NODE_NO_PARENT}, builder.walkers, end);
+    while (arrlenu(builder.pending)) {
+        struct branch branch = arrpop(builder.pending);
+        if (!branch.node.left_out)
+            enter(&builder, &branch);
+        arrput(builder.tree.nodes, branch.node);
+    }
+    return builder.tree;
+}
+
+void call_tree_clear(struct call_tree *tree)
+{
+    arrfree(tree->nodes);
+}

@@ -1,0 +1,99 @@
+#include "report/calls.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/array.h"
+#include "profile/pattern.h"
+
+#define TAIL_CALL_NOTE \
+    "A function that ends in a tail call leaves no frame: its callee shows under its caller."
+
+/* What compilers call in place of a library function, besides _FORTIFY_SOURCE's __NAME_chk. */
+static const struct {
+    const char *written, *called;
+} rewrites[] = {
+    {"printf", "puts"},   {"printf", "putchar"}, {"fprintf", "fwrite"}, {"fprintf", "fputs"},
+    {"fprintf", "fputc"}, {"fputs", "fwrite"},   {"fputs", "fputc"},    {"sprintf", "strcpy"},
+    {"strcpy", "memcpy"}, {"strcat", "strlen"},  {"malloc", "calloc"},  {"sin", "sincos"},
+    {"cos", "sincos"},    {"sinf", "sincosf"},   {"cosf", "sincosf"},
+};
+
+static void notes_clear(char ***notes)
+{
+    array_each(note, *notes)
+        free(*note);
+    arrfree(*notes);
+}
+
+static bool *find(const struct profile *profile, const char *text, struct error *error)
+{
+    OWNED(pattern) *pattern = pattern_create(text, error);
+    return pattern ? pattern_find_functions(pattern, profile, error) : NULL;
+}
+
+/* Adds a note if `called` was sampled and the user's pattern missed it. */
+static void note_stand_in(char ***notes, const struct profile *profile, const bool *chosen,
+                          const char *written, const char *called)
+{
+    struct error miss;
+    SCOPED(pointer_free) char *exact = memory_format("^%s$", called);
+    SCOPED(pointer_free) bool *found = find(profile, exact, &miss);
+    for (size_t i = 0; found && i < arrlenu(profile->functions); i++) {
+        if (found[i] && !(chosen && chosen[i])) {
+            arrput(*notes, memory_format("A compiler can turn %s into %s, which was sampled%s: "
+                                         "try '%s'.",
+                                         written, called, chosen ? " too" : "", exact));
+            return;
+        }
+    }
+}
+
+static char **stand_in_notes(const struct profile *profile, const char *pattern, const bool *chosen)
+{
+    pattern += *pattern == '^';
+    size_t length = strspn(pattern, "abcdefghijklmnopqrstuvwxyz0123456789_");
+    if (!length || (pattern[length] && strcmp(pattern + length, "$") != 0))
+        return NULL;
+    SCOPED(pointer_free) char *name = memory_format("%.*s", (int)length, pattern);
+    SCOPED(pointer_free) char *checked = memory_format("__%s_chk", name);
+    char **notes = NULL;
+    note_stand_in(&notes, profile, chosen, name, checked);
+    for (size_t i = 0; i < COUNT_OF(rewrites); i++)
+        if (strcmp(name, rewrites[i].written) == 0)
+            note_stand_in(&notes, profile, chosen, name, rewrites[i].called);
+    return notes;
+}
+
+static bool explain_miss(char *const *notes, struct error *error)
+{
+    for (size_t i = 0; i < MAX(arrlenu(notes), 1); i++) {
+        struct error before = *error;
+        error_format(error, "%s\n%s", before.message,
+                     notes ? notes[i]
+                           : "A function that ends in a tail call has no frame, nor has one that "
+                             "was inlined without -g.");
+    }
+    return false;
+}
+
+bool calls_write(const struct sheet *sheet, enum call_tree_kind kind, const char *pattern,
+                 size_t depth, struct error *error)
+{
+    const struct profile *profile = sheet->view->profile;
+    SCOPED(pointer_free) bool *chosen = NULL;
+    SCOPED(notes_clear) char **notes = NULL;
+    if (pattern) {
+        chosen = find(profile, pattern, error);
+        notes = stand_in_notes(profile, pattern, chosen);
+        if (!chosen)
+            return explain_miss(notes, error);
+    }
+    arrput(notes, memory_copy_text(TAIL_CALL_NOTE));
+    SCOPED(call_tree_clear)
+    struct call_tree tree = call_tree_of(sheet, (struct call_tree_options){kind, chosen, depth});
+    if (pattern && !tree.nodes)
+        return error_set(error, "'%s' matches only inlined calls; leave out --no-inline", pattern);
+    call_tree_write(sheet, &tree, notes);
+    return true;
+}
