@@ -19,7 +19,7 @@ COMPILE = $(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 # libsframe exists, and is needed, from binutils 2.40 on.
 SFRAME = $(if $(wildcard $(shell $(CC) -print-file-name=libsframe.a)),-lsframe)
 LIBRARIES = -Wl,-Bstatic -lopcodes -lbfd $(SFRAME) -liberty -Wl,-Bdynamic \
-	-ldw -lelf -ljansson -llzma -lzstd -lz -lm -pthread
+	-ldw -lelf -ljansson -llzma -lprotobuf-c -lzstd -lz -lm -pthread
 
 # binutils 2.39 gave init_disassemble_info() another parameter, and no macro to tell by.
 OPCODES_FLAGS := $(shell $(CC) $(CPPFLAGS) -DPACKAGE -E -include dis-asm.h -x c /dev/null \
@@ -30,7 +30,8 @@ FOLDERS := base profile symbolize sampler flamegraph report
 LIBRARY_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 CLI_SOURCES := $(sort $(shell find cli -name '*.c'))
 ALL_SOURCES = $(LIBRARY_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES)
-LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
+PPROF_CODE := $(BUILD)/profile/formats/pprof.pb-c
+LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(PPROF_CODE).o
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 
 .PHONY: all clean deps demo FORCE
@@ -53,6 +54,15 @@ $(BUILD)/sources: FORCE
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
+
+$(BUILD)/%.pb-c.c $(BUILD)/%.pb-c.h: %.proto
+	@mkdir -p $(@D)
+	protoc-c --c_out=$(BUILD) $<
+
+$(PPROF_CODE).o: $(PPROF_CODE).c $(PPROF_CODE).h Makefile
+	$(COMPILE) -c -o $@ $<
+
+$(filter $(BUILD)/profile/formats/pprof_%,$(LIBRARY_OBJECTS)): $(PPROF_CODE).h
 
 deps:
 	scripts/install-packages packages.txt

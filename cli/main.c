@@ -17,6 +17,7 @@ static const struct command {
     {"record", record_command, "sample a process, or run a command and sample it"},
     {"dump", dump_command, "say why a process is stuck, and show every thread's stack"},
     {"flamegraph", flamegraph_command, "draw saved stacks as an SVG flame graph"},
+    {"convert", convert_command, "merge and filter saved profiles, and change their format"},
     {"report", report_command, "list where the time went: functions, callers, callees, lines"},
 };
 

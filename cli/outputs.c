@@ -10,11 +10,17 @@
 #include "flamegraph/flamegraph.h"
 #include "profile/formats/callgrind.h"
 #include "profile/formats/folded.h"
+#include "profile/formats/pprof.h"
 #include "profile/formats/speedscope.h"
 
 static void write_svg(FILE *stream, const struct view *view)
 {
     flamegraph_write(stream, view, &flamegraph_defaults);
+}
+
+static void write_pprof(FILE *stream, const struct view *view)
+{
+    pprof_write(stream, view->profile);
 }
 
 /* The first is the one for standard output. */
@@ -24,17 +30,18 @@ static const struct format {
 } formats[] = {
     {"folded", ".folded", folded_write},
     {"svg", ".svg", write_svg},
+    {"pprof", ".pb.gz", write_pprof},
     {"speedscope", ".speedscope.json", speedscope_write},
     {"callgrind", ".callgrind", callgrind_write},
 };
 
-#define FORMAT_NAMES "svg or folded"
+#define FORMAT_NAMES "svg, pprof or folded"
 
 enum { OPTION_FORMAT = 0x300 };
 
 static const struct argp_option options[] = {
     {"output", 'o', "FILE", 0,
-     "Write FILE, in the format that its name ends in (.svg, .folded); - is folded text on "
+     "Write FILE, in the format that its name ends in (.svg, .pb.gz, .folded); - is folded text on "
      "standard output. May be repeated",
      0},
     {"format", OPTION_FORMAT, "FORMAT", 0, "Write " FORMAT_NAMES ", whatever the name", 0},

@@ -17,7 +17,7 @@
 #include "sampler/naming.h"
 
 #define BRIEF_DURATION (10 * SECOND)
-#define LOSSLESS_ENDING ".folded"
+#define LOSSLESS_ENDING ".pb.gz"
 
 enum { PROGRESS_STEP_MS = 200, CHILD_POLL_MS = 20 };
 

@@ -101,12 +101,29 @@ uint32_t profile_add_named_location(struct profile *profile, uint32_t mapping, s
                                          });
 }
 
+uint32_t *profile_copy_stacks(struct profile *profile, const struct profile *from,
+                              const uint32_t *locations)
+{
+    uint32_t *ids = NULL;
+    SCOPED(array_free) uint32_t *copy = NULL;
+    for (uint32_t id = 0, count = (uint32_t)interner_count(&from->stacks); id < count; id++) {
+        struct profile_stack stack = profile_stack(from, id);
+        array_clear(copy);
+        for (size_t i = 0; i < stack.depth; i++)
+            arrput(copy, locations[stack.locations[i]]);
+        arrput(ids, profile_add_stack(profile, copy, stack.depth));
+    }
+    return ids;
+}
+
 void profile_add_sample(struct profile *profile, struct profile_sample sample)
 {
     struct profile_sample empty = {.stack = sample.stack, .labels = sample.labels};
     uint32_t id =
         INTERN(profile->samples, &profile->sample_index, empty, SIZE_THROUGH(empty, labels));
-    profile->samples[id].count += sample.count;
+    int64_t *count = &profile->samples[id].count;
+    if (__builtin_add_overflow(*count, sample.count, count))
+        *count = INT64_MAX;
     profile->samples[id].weight += sample.weight;
 }
 
@@ -119,4 +136,14 @@ void profile_rewrite_samples(struct profile *profile,
     array_each(sample, old)
         if (rewrite(context, sample))
             profile_add_sample(profile, *sample);
+}
+
+bool profile_is_unnamed(const struct profile *profile, uint32_t location)
+{
+    struct profile_lines list = profile_lines(profile, location);
+    if (!list.count)
+        return true;
+    const struct profile_function *outermost =
+        &profile->functions[list.lines[list.count - 1].function];
+    return !outermost->system_name && strstr(profile_string(profile, outermost->name), "+0x");
 }

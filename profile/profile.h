@@ -97,6 +97,11 @@ uint32_t profile_add_stack(struct profile *profile, const uint32_t *locations, s
 /* A location that is only a name, as in folded text or a kernel stack. */
 uint32_t profile_add_named_location(struct profile *profile, uint32_t mapping, string_id name);
 
+/* Adds each stack of `from`, which may be `profile` itself, with `locations[id]` for each location.
+ * Gives an array of the new stacks' ids, by the old. The caller frees it with arrfree(). */
+uint32_t *profile_copy_stacks(struct profile *profile, const struct profile *from,
+                              const uint32_t *locations);
+
 /* Adds to the sample with the same stack and labels, if there is one. */
 void profile_add_sample(struct profile *profile, struct profile_sample sample);
 
@@ -104,6 +109,9 @@ void profile_add_sample(struct profile *profile, struct profile_sample sample);
 void profile_rewrite_samples(struct profile *profile,
                              bool (*rewrite)(void *context, struct profile_sample *sample),
                              void *context);
+
+/* Whether the location has no frames, or only an offset in its module for a name. */
+bool profile_is_unnamed(const struct profile *profile, uint32_t location);
 
 /* These three borrow from the profile until it is destroyed. */
 static inline const char *profile_string(const struct profile *profile, string_id id)

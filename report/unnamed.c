@@ -4,16 +4,6 @@
 
 #include "base/array.h"
 
-static bool is_unnamed(const struct profile *profile, uint32_t location)
-{
-    struct profile_lines list = profile_lines(profile, location);
-    if (!list.count)
-        return true;
-    const struct profile_function *outermost =
-        &profile->functions[list.lines[list.count - 1].function];
-    return !outermost->system_name && strstr(profile_string(profile, outermost->name), "+0x");
-}
-
 /* Some runtimes keep their generated code in shared memory, which maps like a file. */
 static bool is_generated(const struct profile *profile, const struct profile_mapping *mapping)
 {
@@ -53,7 +43,7 @@ struct unnamed_module *unnamed_find(const struct profile *profile)
 {
     SCOPED(pointer_free) bool *unnamed = memory_allocate(arrlenu(profile->locations), sizeof(bool));
     for (uint32_t i = 0; i < arrlenu(profile->locations); i++)
-        unnamed[i] = is_unnamed(profile, i);
+        unnamed[i] = profile_is_unnamed(profile, i);
 
     SCOPED(pointer_free)
     struct module_weight *weights = memory_allocate(arrlenu(profile->mappings), sizeof *weights);

@@ -6,3 +6,8 @@
 #include "symbolize/namer.h"
 
 struct profile *naming_name_tally(const struct tally *tally, const struct debug_search *search);
+
+/* Names a saved profile's code from the files that are here now. Addresses that another tool left
+ * bare are always looked up; the rest only if `search` has a folder or a server. A location keeps
+ * its frames unless the new ones say more. */
+void naming_improve(struct profile *profile, const struct debug_search *search);

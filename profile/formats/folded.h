@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "profile/formats/source.h"
 #include "profile/view.h"
 
 /* Sorted, with whole counts that add up to the rounded total. */
@@ -12,3 +13,7 @@ void folded_write(FILE *stream, const struct view *view);
  * and fails if no line is usable. `name` is for messages. The caller closes `fd`. */
 bool folded_read(int fd, const char *name, struct profile *profile, const struct warner *warner,
                  struct error *error);
+
+/* The same for a source whose first block has been read. */
+bool folded_read_source(struct source *source, struct profile *profile, const struct warner *warner,
+                        struct error *error);

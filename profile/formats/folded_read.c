@@ -1,13 +1,10 @@
-#include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <string.h>
-#include <zlib.h>
 
 #include "base/array.h"
 #include "profile/formats/folded.h"
 
-enum { BLOCK_SIZE = 256 * 1024, LINE_LIMIT_MIB = 64, WARNING_LIMIT = 5 };
+enum { LINE_LIMIT_MIB = 64, WARNING_LIMIT = 5 };
 
 /* Far above any real count, and low enough that sums stay finite. */
 #define COUNT_LIMIT 1e18
@@ -15,11 +12,9 @@ enum { BLOCK_SIZE = 256 * 1024, LINE_LIMIT_MIB = 64, WARNING_LIMIT = 5 };
 static const char blanks[] = " \t\r", byte_order_mark[] = "\xef\xbb\xbf";
 
 struct reader {
-    const char *name;
     struct profile *profile;
     const struct warner *warner;
-    gzFile file;
-    char *pending;         /* array: bytes read and not yet parsed */
+    struct source *source; /* its bytes are those not yet parsed */
     struct interner names; /* frames as spelled in the file */
     uint32_t *locations;   /* array, by id in `names` */
     uint32_t *stack;       /* array: the line being parsed */
@@ -28,8 +23,6 @@ struct reader {
 
 static void reader_clear(struct reader *reader)
 {
-    gzclose(reader->file);
-    arrfree(reader->pending);
     interner_clear(&reader->names);
     arrfree(reader->locations);
     arrfree(reader->stack);
@@ -113,57 +106,59 @@ static void take_line(struct reader *reader, char *start, char *end)
     reader->line_number++;
     if (!parse_line(reader, start, end) && ++reader->bad_lines <= WARNING_LIMIT)
         warner_say(reader->warner, "%s:%zu: skipped, as it is not 'root;...;leaf COUNT'",
-                   reader->name, reader->line_number);
+                   reader->source->name, reader->line_number);
 }
 
 /* The first `searched` pending bytes are known to hold no newline. */
 static void take_whole_lines(struct reader *reader, size_t searched)
 {
-    char *start = reader->pending, *end = start + arrlenu(reader->pending);
+    char *start = reader->source->bytes, *end = start + arrlenu(reader->source->bytes);
     for (char *next = start + searched; (next = memchr(next, '\n', (size_t)(end - next)));
          start = ++next)
         take_line(reader, start, next);
-    if (start > reader->pending)
-        arrdeln(reader->pending, 0, (size_t)(start - reader->pending));
+    if (start > reader->source->bytes)
+        arrdeln(reader->source->bytes, 0, (size_t)(start - reader->source->bytes));
 }
 
 static bool read_lines(struct reader *reader, struct error *error)
 {
-    for (int size = 1; size > 0;) {
-        size_t kept = arrlenu(reader->pending);
-        if (kept > (size_t)LINE_LIMIT_MIB << 20)
+    struct source *source = reader->source;
+    size_t searched = 0;
+    while (!source->has_ended) {
+        take_whole_lines(reader, searched);
+        searched = arrlenu(source->bytes);
+        if (searched > (size_t)LINE_LIMIT_MIB << 20)
             return error_set(error, "%s:%zu: the line is over %d MiB; is this folded text?",
-                             reader->name, reader->line_number + 1, LINE_LIMIT_MIB);
-        size = gzread(reader->file, arraddnptr(reader->pending, BLOCK_SIZE), BLOCK_SIZE);
-        int status;
-        gzerror(reader->file, &status);
-        if (status != Z_OK)
-            return error_set(error, "cannot read %s: %s", reader->name,
-                             status == Z_ERRNO ? strerror(errno)
-                                               : "its gzip data is damaged or cut short");
-        arrsetlen(reader->pending, kept + (size_t)size);
-        if (size == 0)
-            arrput(reader->pending, '\n');
-        take_whole_lines(reader, kept);
+                             source->name, reader->line_number + 1, LINE_LIMIT_MIB);
+        if (!source_read_more(source, error))
+            return false;
     }
+    arrput(source->bytes, '\n');
+    take_whole_lines(reader, searched);
     return true;
 }
 
-bool folded_read(int fd, const char *name, struct profile *profile, const struct warner *warner,
-                 struct error *error)
+bool folded_read_source(struct source *source, struct profile *profile, const struct warner *warner,
+                        struct error *error)
 {
-    int own_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    if (own_fd < 0)
-        return error_set(error, "cannot read %s: %s", name, strerror(errno));
+    const char *name = source->name;
     SCOPED(reader_clear)
-    struct reader reader = {
-        .name = name, .profile = profile, .warner = warner, .file = gzdopen(own_fd, "r")};
-    if (!reader.file)
-        memory_exhausted();
+    struct reader reader = {.source = source, .profile = profile, .warner = warner};
     if (!read_lines(&reader, error))
         return false;
     if (reader.bad_lines > WARNING_LIMIT)
         warner_say(warner, "%s: skipped %zu lines in all", name, reader.bad_lines);
     return reader.good_lines > 0 ||
-           error_set(error, "%s has no stacks; expected UTF-8 lines such as 'main;work 12'", name);
+           error_set(
+               error,
+               "%s has no stacks; expected a pprof file, or UTF-8 lines such as 'main;work 12'",
+               name);
+}
+
+bool folded_read(int fd, const char *name, struct profile *profile, const struct warner *warner,
+                 struct error *error)
+{
+    SCOPED(source_clear) struct source source = {0};
+    return source_open(&source, fd, name, error) && source_read_more(&source, error) &&
+           folded_read_source(&source, profile, warner, error);
 }

@@ -1,0 +1,39 @@
+#include "profile/formats/saved.h"
+
+#include "base/array.h"
+#include "profile/formats/folded.h"
+#include "profile/formats/gperftools.h"
+#include "profile/formats/pprof.h"
+
+static const struct binary_format {
+    const char *name;
+    bool (*recognises)(const char *bytes, size_t size);
+    bool (*read)(const char *bytes, size_t size, struct profile *profile, struct error *error);
+} formats[] = {
+    {"gperftools", gperftools_recognises, gperftools_read},
+    {"pprof", pprof_recognises, pprof_read},
+};
+
+static bool read_source(struct source *source, struct profile *profile, const struct warner *warner,
+                        struct error *error)
+{
+    for (const struct binary_format *format = formats; format < formats + COUNT_OF(formats);
+         format++)
+        if (format->recognises(source->bytes, arrlenu(source->bytes)))
+            return source_read_all(source, error) &&
+                   (format->read(source->bytes, arrlenu(source->bytes), profile, error) ||
+                    error_wrap(error, "cannot read %s as a %s profile", source->name,
+                               format->name));
+    return folded_read_source(source, profile, warner, error);
+}
+
+struct profile *saved_read(int fd, const char *name, const struct warner *warner,
+                           struct error *error)
+{
+    SCOPED(source_clear) struct source source = {0};
+    OWNED(profile) *profile = profile_create();
+    if (!source_open(&source, fd, name, error) || !source_read_more(&source, error) ||
+        !read_source(&source, profile, warner, error))
+        return NULL;
+    return TAKE(profile);
+}
