@@ -153,6 +153,9 @@ struct look reader_look(struct reader *reader, struct subject *subject, bool tru
         subject->was_running = activity == ACTIVITY_RUNNING || is_held_by_us(subject);
         if (activity == ACTIVITY_RUNNING && is_unchanged)
             return reuse(reader, STATE_RUNNING);
+        if (subject->was_running && subject_let_wake(subject, mark) &&
+            task_read_mark(&subject->task, &mark))
+            continue;
         if (subject->was_running)
             return look_at_running(reader, subject, mark);
 

@@ -48,7 +48,7 @@ bool subject_refresh(struct subject *subject, int64_t age)
 void subject_note_call(struct subject *subject, const struct system_call *call,
                        struct run_mark mark)
 {
-    subject->delicate_from = mark.run_time;
+    subject->delicate_from = mark;
     subject->delicate_for = 0;
     if (system_call_transfer_size(subject_remote(subject), call) > PIPE_BUF &&
         system_call_can_be_cut(subject->task.tid, call)) {
@@ -59,12 +59,24 @@ void subject_note_call(struct subject *subject, const struct system_call *call,
     }
 }
 
+bool subject_let_wake(struct subject *subject, struct run_mark mark)
+{
+    /* The counter of CPU time lags while a thread is on a CPU, so it may have been there for a
+     * microsecond or for milliseconds. */
+    if (subject->delicate_for != WAKING_TIME || mark.run_time != subject->delicate_from.run_time ||
+        mark.arrivals == subject->delicate_from.arrivals)
+        return false;
+    for (int64_t end = clock_now() + WAKING_TIME; clock_now() < end;)
+        continue;
+    struct run_mark after;
+    if (task_read_mark(&subject->task, &after) && after.run_time == mark.run_time)
+        subject->delicate_for = 0;
+    return true;
+}
+
 bool subject_is_midway(const struct subject *subject, struct run_mark mark)
 {
-    /* The counter lags while a thread is on a CPU, so no time at all may be some milliseconds. */
-    uint64_t used = mark.run_time - subject->delicate_from;
-    return mark.arrivals && used < subject->delicate_for &&
-           (used > 0 || subject->delicate_for == TRANSFER_TIME);
+    return mark.arrivals && mark.run_time - subject->delicate_from.run_time < subject->delicate_for;
 }
 
 bool subject_is_fragile(const struct subject *subject)

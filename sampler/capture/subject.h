@@ -36,8 +36,9 @@ struct subject {
     bool outgrows_probe; /* as of its last stop */
 
     /* If it was last seen blocked in a call that a stop would damage even after it has woken: its
-     * CPU time then, and how much more it may use and still be in that call. Else 0. */
-    uint64_t delicate_from, delicate_for;
+     * counters then, and how much more CPU time it may use and still be in that call. Else 0. */
+    struct run_mark delicate_from;
+    uint64_t delicate_for;
 
     /* The registers from stopping it where it was blocked, and which place that was. */
     bool asked_registers;
@@ -58,6 +59,10 @@ bool subject_is_fragile(const struct subject *subject);
 /* Notes the call that it is blocked in. */
 void subject_note_call(struct subject *subject, const struct system_call *call,
                        struct run_mark mark);
+
+/* If it may have got a CPU only just now, in such a call, waits the few microseconds that it needs
+ * to leave the call. It must then be looked at afresh, and true says so. */
+bool subject_let_wake(struct subject *subject, struct run_mark mark);
 
 /* Whether, though it is running, it is probably still in a call that a stop would damage. */
 bool subject_is_midway(const struct subject *subject, struct run_mark mark);
