@@ -14,6 +14,7 @@ int record_briefly_command(int argc, char **argv); /* stacktap TARGET */
 int dump_command(int argc, char **argv);
 int flamegraph_command(int argc, char **argv);
 int convert_command(int argc, char **argv);
+int diff_command(int argc, char **argv);
 int report_command(int argc, char **argv);
 
 /* Prints "stacktap: ..." on standard error, cleaned for a terminal; newlines pass. */

@@ -18,6 +18,7 @@ static const struct command {
     {"dump", dump_command, "say why a process is stuck, and show every thread's stack"},
     {"flamegraph", flamegraph_command, "draw saved stacks as an SVG flame graph"},
     {"convert", convert_command, "merge and filter saved profiles, and change their format"},
+    {"diff", diff_command, "compare two profiles: what grew, shrank or vanished"},
     {"report", report_command, "list where the time went: functions, callers, callees, lines"},
 };
 

@@ -44,13 +44,26 @@ static void write_status(const struct picture *picture, const char *text)
             PICTURE_MARGIN, picture->height - PICTURE_FOOTER / 2 + 4, text);
 }
 
+static const char *explain(const struct layout *layout)
+{
+    if (arrlast(layout->boxes).has_vanished)
+        return "Width is the share of samples after, and colour its change. Stacks that vanished "
+               "are on the right, in purple, as wide as they were.";
+    if (layout->boxes[0].before > 0)
+        return "Width is the share of samples after, and colour its change.";
+    return "Width is the share of samples. Callers are below their callees.";
+}
+
 void flamegraph_write(FILE *stream, const struct view *view,
                       const struct flamegraph_options *options)
 {
     double span = options->width - 2 * PICTURE_MARGIN;
     SCOPED(layout_clear)
-    struct layout layout = layout_build(view, options->min_width / span, BOX_BUDGET);
-    double total = layout.boxes[0].total;
+    struct layout layout =
+        layout_build(view, options->before, options->min_width / span, BOX_BUDGET);
+    if (options->draws_vanished)
+        layout_add_vanished(&layout, view, options->before, options->min_width / span, BOX_BUDGET);
+    double total = layout.extent;
     struct picture picture = {
         .stream = stream,
         .view = view,
@@ -65,7 +78,7 @@ void flamegraph_write(FILE *stream, const struct view *view,
     heading_write(&picture);
     if (total > 0) {
         frames_write_picture(&picture);
-        write_status(&picture, "Width is the share of samples. Callers are below their callees.");
+        write_status(&picture, explain(&layout));
         frames_write_data(&picture);
         fprintf(stream, "<script><![CDATA[\n%s]]></script>\n", assets_script);
     } else {

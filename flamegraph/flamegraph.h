@@ -11,6 +11,11 @@ struct flamegraph_options {
     int width, row_height;
     double font_size;
     double min_width; /* narrower frames appear only on zooming */
+
+    /* Makes the graph differential: an earlier count for each of the profile's samples. Widths stay
+     * the view's own, and colours give the change in share. NULL for a plain graph. */
+    const double *before;
+    bool draws_vanished; /* also draw, to the right, the stacks that have only an earlier count */
 };
 
 extern const struct flamegraph_options flamegraph_defaults;

@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "flamegraph/picture.h"
+#include "flamegraph/change.h"
 #include "flamegraph/xml.h"
 
 /* viewer.css has classes r0 to r4 for running and w0 to w4 for waiting, and these greys. */
@@ -9,7 +9,9 @@ enum { SHADE_COUNT = 5, SHADE_GROUP = 5, SHADE_TRUNCATED = 6, SHORTEST_LABEL = 3
 
 static const char *name_of(const struct picture *picture, const struct box *box)
 {
-    return box->depth ? picture->view->frames[box->frame].name : "all";
+    if (box->depth == 0)
+        return box->has_vanished ? "[vanished]" : "all";
+    return picture->view->frames[box->frame].name;
 }
 
 /* By name, so that a function looks the same in every graph. */
@@ -23,12 +25,42 @@ static unsigned shade_of(const struct picture *picture, const struct box *box)
     return hash_bytes(frame->name, strlen(frame->name)) % SHADE_COUNT;
 }
 
-static void write_rectangle(const struct picture *picture, char state, unsigned shade, double x,
+static void write_rectangle(const struct picture *picture, const char *class, double x,
                             double width)
 {
     fprintf(picture->stream,
-            "<rect class=\"%c%u\" x=\"%.2f\" width=\"%.2f\" height=\"%d\" rx=\"2\"/>", state, shade,
-            x, width, picture->options->row_height - 1);
+            "<rect class=\"%s\" x=\"%.2f\" width=\"%.2f\" height=\"%d\" rx=\"2\"/>", class, x,
+            width, picture->options->row_height - 1);
+}
+
+static void write_title(const struct picture *picture, const struct box *box)
+{
+    FILE *stream = picture->stream;
+    double weight = box->has_vanished ? 0 : box->total;
+    fputs("<title>", stream);
+    xml_write(stream, name_of(picture, box));
+    fputs(" (", stream);
+    picture_write_samples(picture, weight);
+    fprintf(stream, ", %.2f%%)", weight > 0 ? 100 * weight / picture->layout.boxes[0].total : 0);
+    if (box->waits)
+        fprintf(stream, "&#10;Waits: %s", picture_waits(picture, box->waits));
+    if (picture->options->before)
+        change_write_details(picture, box);
+    fputs("</title>", stream);
+}
+
+static void paint(const struct picture *picture, const struct box *box, double width)
+{
+    if (picture->options->before) {
+        write_rectangle(picture, change_class(picture, box), 0, width);
+        return;
+    }
+    double waiting = width * box->waiting / box->total;
+    char shade = (char)('0' + shade_of(picture, box));
+    if (box->waiting < box->total)
+        write_rectangle(picture, (char[]){'r', shade, 0}, 0, width);
+    if (box->waiting > 0)
+        write_rectangle(picture, (char[]){'w', shade, 0}, fabs(width - waiting), waiting);
 }
 
 static void write_box(const struct picture *picture, const struct box *box)
@@ -36,24 +68,11 @@ static void write_box(const struct picture *picture, const struct box *box)
     FILE *stream = picture->stream;
     int row_height = picture->options->row_height;
     double width = box->total * picture->scale;
-    fprintf(stream, "<g transform=\"translate(%.2f %ld)\"><title>",
+    fprintf(stream, "<g transform=\"translate(%.2f %ld)\">",
             PICTURE_MARGIN + box->start * picture->scale,
             picture->height - PICTURE_FOOTER - (box->depth + 1L) * row_height);
-    xml_write(stream, name_of(picture, box));
-    fputs(" (", stream);
-    picture_write_samples(picture, box->total);
-    fprintf(stream, ", %.2f%%)", 100 * box->total / picture->layout.boxes[0].total);
-    if (box->waits)
-        fprintf(stream, "&#10;Waits: %s", picture_waits(picture, box->waits));
-    fputs("</title>", stream);
-
-    double painted = width - fmin(1, width / 4); /* the rest parts it from its neighbour */
-    double waiting = painted * box->waiting / box->total;
-    unsigned shade = shade_of(picture, box);
-    if (box->waiting < box->total)
-        write_rectangle(picture, 'r', shade, 0, painted);
-    if (box->waiting > 0)
-        write_rectangle(picture, 'w', shade, fabs(painted - waiting), waiting);
+    write_title(picture, box);
+    paint(picture, box, width - fmin(1, width / 4)); /* the rest parts it from its neighbour */
 
     int room = (int)((width - 2 * LABEL_PADDING) / picture->character_width);
     if (room >= SHORTEST_LABEL) {
@@ -74,16 +93,21 @@ void frames_write_picture(const struct picture *picture)
     fputs("</g>\n", picture->stream);
 }
 
-/* Gives each frame's position in the list; the root's is 0. */
+/* Roots have no frame, so theirs are the two slots after the frames'. */
+static size_t name_slot(const struct picture *picture, const struct box *box)
+{
+    return box->depth ? box->frame : arrlenu(picture->view->frames) + box->has_vanished;
+}
+
+/* Gives each slot's position in the list, from 1. */
 static uint32_t *write_names(const struct picture *picture)
 {
-    uint32_t *positions = memory_allocate(arrlenu(picture->view->frames), sizeof *positions);
+    uint32_t *positions = memory_allocate(arrlenu(picture->view->frames) + 2, sizeof *positions);
     uint32_t count = 0;
     array_each(box, picture->layout.boxes) {
-        if (box->depth && positions[box->frame])
+        if (positions[name_slot(picture, box)])
             continue;
-        if (box->depth)
-            positions[box->frame] = ++count;
+        positions[name_slot(picture, box)] = ++count;
         fprintf(picture->stream, "<name shade=\"%u\">", shade_of(picture, box));
         xml_write(picture->stream, name_of(picture, box));
         fputs("</name>\n", picture->stream);
@@ -116,13 +140,16 @@ void frames_write_data(const struct picture *picture)
     SCOPED(pointer_free) uint32_t *positions = write_names(picture);
     for (uint32_t i = 0; i < interner_count(&picture->layout.wait_texts); i++)
         fprintf(stream, "<waits>%s</waits>\n", picture_waits(picture, i));
-    fputs("<boxes columns=\"name depth start total self running waiting waits\">", stream);
+    fprintf(stream, "<boxes columns=\"name depth start total self running waiting waits%s\">",
+            options->before ? " before colour" : "");
     array_each(box, picture->layout.boxes) {
-        fprintf(stream, "\n%u %u", box->depth ? positions[box->frame] : 0, box->depth);
+        fprintf(stream, "\n%u %u", positions[name_slot(picture, box)] - 1, box->depth);
         const double weights[] = {box->start, box->total, box->self, box->running, box->waiting};
         for (size_t i = 0; i < COUNT_OF(weights); i++)
             write_count(picture, weights[i]);
         fprintf(stream, " %u", box->waits);
+        if (options->before)
+            fprintf(stream, " %.12g %s", box->before, change_class(picture, box));
     }
     fputs("\n</boxes></graph></metadata>\n", stream);
 }

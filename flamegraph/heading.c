@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/text.h"
-#include "flamegraph/picture.h"
+#include "flamegraph/change.h"
 #include "flamegraph/xml.h"
 
 enum { LEGEND_ENTRY_WIDTH = 124, TITLE_CHARACTER_WIDTH = 11, SEARCH_WIDTH = 240 };
@@ -50,6 +50,11 @@ static void write_facts(const struct picture *picture)
     if (profile->period)
         fprintf(stream, "%g Hz · ", (double)SECOND / (double)profile->period);
     picture_write_samples(picture, picture->layout.boxes[0].total);
+    if (picture->options->before) {
+        fputs(" after, ", stream);
+        picture_write_count(picture, picture->layout.boxes[0].before);
+        fputs(" before", stream);
+    }
     fputs(modes[options->mode], stream);
     write_filter(stream, "--thread", options->thread);
     write_filter(stream, "--focus", options->focus);
@@ -57,7 +62,7 @@ static void write_facts(const struct picture *picture)
     fputs("</text>\n", stream);
 }
 
-static void write_legend(const struct picture *picture)
+static void write_states(const struct picture *picture)
 {
     const struct box *root = &picture->layout.boxes[0];
     const struct {
@@ -65,8 +70,6 @@ static void write_legend(const struct picture *picture)
         double weight;
     } entries[] = {{"waiting", root->waiting}, {"running", root->running}};
 
-    fprintf(picture->stream, "<g id=\"legend\" transform=\"translate(%d 50)\">\n",
-            picture->options->width - PICTURE_MARGIN);
     int x = 0;
     for (size_t i = 0; i < COUNT_OF(entries); i++) {
         if (entries[i].weight <= 0)
@@ -82,6 +85,16 @@ static void write_legend(const struct picture *picture)
         fprintf(picture->stream,
                 "<text class=\"note\" x=\"-14\" y=\"17\" text-anchor=\"end\">waits: %s</text>\n",
                 picture_waits(picture, root->waits));
+}
+
+static void write_legend(const struct picture *picture)
+{
+    fprintf(picture->stream, "<g id=\"legend\" transform=\"translate(%d 50)\">\n",
+            picture->options->width - PICTURE_MARGIN);
+    if (picture->options->before)
+        change_write_legend(picture);
+    else
+        write_states(picture);
     fputs("</g>\n", picture->stream);
 }
 

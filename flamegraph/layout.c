@@ -7,13 +7,16 @@
 
 enum { LISTED_WAITS = 4 };
 
+/* Between the two roots, as a share of their widths. */
+#define VANISHED_GAP 0.015
+
 /* A distinct stack and kind of wait. */
 struct item {
     const uint32_t *entries;
     uint32_t depth;
     uint32_t key; /* the rank of its frame in the row being split, or 0 if it has ended */
     enum wait_kind wait;
-    double total, running, waiting;
+    double total, running, waiting, before;
 };
 
 /* A box whose callees are still to be found among its items. */
@@ -49,7 +52,7 @@ static uint32_t *rank_frames(const struct view *view)
     return ranks;
 }
 
-static struct item *gather_items(const struct view *view)
+static struct item *gather_items(const struct view *view, const double *before)
 {
     struct item *items = NULL;
     SCOPED(interner_clear) struct interner keys = {0};
@@ -64,6 +67,7 @@ static struct item *gather_items(const struct view *view)
                                          .wait = sample->labels.wait}));
         struct item *item = &items[id];
         item->total += sample->weight;
+        item->before += before ? before[i] : 0;
         item->running += sample->labels.state == STATE_RUNNING ? sample->weight : 0;
         item->waiting += sample->labels.state == STATE_WAITING ? sample->weight : 0;
     }
@@ -94,6 +98,7 @@ static struct part last_run(const struct item *begin, struct item *end)
     while (run.begin > begin && run.begin[-1].key == end[-1].key) {
         run.begin--;
         run.box.total += run.begin->total;
+        run.box.before += run.begin->before;
         run.box.running += run.begin->running;
         run.box.waiting += run.begin->waiting;
     }
@@ -121,6 +126,8 @@ static void split(struct splitter *splitter, struct part part)
         struct part callee = last_run(part.begin, part.end);
         part.end = callee.begin;
         edge -= callee.box.total;
+        if (callee.box.total <= 0)
+            continue;
         if (callee.begin->key == 0) {
             part.box.self = callee.box.total;
         } else if (callee.box.total < splitter->min_weight) {
@@ -147,9 +154,9 @@ static void raise_minimum(struct splitter *splitter, double min_weight)
     arrsetlen(splitter->layout.boxes, kept);
 }
 
-struct layout layout_build(const struct view *view, double min_share, size_t budget)
+static struct layout arrange(const struct view *view, struct item *items, double min_share,
+                             size_t budget)
 {
-    SCOPED(array_free) struct item *items = gather_items(view);
     SCOPED(pointer_free) uint32_t *ranks = rank_frames(view);
     struct part root = items ? last_run(items, items + arrlenu(items)) : (struct part){0};
     double must_keep = root.box.total * min_share;
@@ -168,7 +175,40 @@ struct layout layout_build(const struct view *view, double min_share, size_t bud
                           splitter.min_weight > 0 ? splitter.min_weight * 2 : must_keep / 64);
     }
     arrfree(splitter.pending);
+    splitter.layout.extent = root.box.total;
     return splitter.layout;
+}
+
+struct layout layout_build(const struct view *view, const double *before, double min_share,
+                           size_t budget)
+{
+    SCOPED(array_free) struct item *items = gather_items(view, before);
+    return arrange(view, items, min_share, budget);
+}
+
+void layout_add_vanished(struct layout *layout, const struct view *view, const double *before,
+                         double min_share, size_t budget)
+{
+    const struct box all = layout->boxes[0];
+    SCOPED(array_free) struct item *items = gather_items(view, before);
+    SCOPED(array_free) struct item *vanished = NULL;
+    array_each(item, items) {
+        if (item->total > 0 || item->before <= 0)
+            continue;
+        item->total = item->before * (all.total > 0 ? all.total / all.before : 1);
+        arrput(vanished, *item);
+    }
+    if (!vanished)
+        return;
+    SCOPED(layout_clear) struct layout part = arrange(view, vanished, min_share, budget);
+    double start = all.total > 0 ? all.total + (all.total + part.extent) * VANISHED_GAP : 0;
+    array_each(box, part.boxes) {
+        box->start += start;
+        box->has_vanished = true;
+        arrput(layout->boxes, *box);
+    }
+    layout->extent = start + part.extent;
+    layout->pruned |= part.pruned;
 }
 
 void layout_clear(struct layout *layout)

@@ -10,17 +10,27 @@ struct box {
     double start, total;
     double self, running, waiting; /* parts of `total` */
     uint32_t waits;                /* in `wait_texts` */
+    double before;                 /* the earlier count, that of vanished callees included */
+    bool has_vanished; /* then `total` is only a width: the earlier share of today's weight */
 };
 
 struct layout {
     /* Array: the root first, each box before its callees, and those in order of name. A box's own
      * weight is at its left. */
     struct box *boxes;
+    double extent;              /* where the last root ends */
     bool pruned;                /* some frames were left out */
     struct interner wait_texts; /* such as "mutex 60%, sleep 40%"; the first is empty */
 };
 
 /* Keeps every frame with at least `min_share` of the total, and narrower ones too as far as about
- * `budget` boxes allow. */
-struct layout layout_build(const struct view *view, double min_share, size_t budget);
+ * `budget` boxes allow. `before` is NULL, or an earlier count for each sample. */
+struct layout layout_build(const struct view *view, const double *before, double min_share,
+                           size_t budget);
+
+/* Appends a second root, to the right of the first, with the stacks that have an earlier count but
+ * no weight. Does nothing if there are none. */
+void layout_add_vanished(struct layout *layout, const struct view *view, const double *before,
+                         double min_share, size_t budget);
+
 void layout_clear(struct layout *layout);

@@ -35,10 +35,15 @@ static inline const char *picture_waits(const struct picture *picture, uint32_t 
 }
 
 /* Such as "12 samples". */
+static inline void picture_write_count(const struct picture *picture, double count)
+{
+    count = round(count * 100) / 100;
+    fprintf(picture->stream, "%.15g sample%s", count, count == 1 ? "" : "s");
+}
+
 static inline void picture_write_samples(const struct picture *picture, double weight)
 {
-    double count = round(picture_count(picture, weight) * 100) / 100;
-    fprintf(picture->stream, "%.15g sample%s", count, count == 1 ? "" : "s");
+    picture_write_count(picture, picture_count(picture, weight));
 }
 
 /* The title, the facts of the recording, and the legend. */

@@ -20,8 +20,12 @@ const names = [...graph.querySelectorAll("name")].map((element) => ({
 const waits = [...graph.querySelectorAll("waits")].map((element) => element.textContent);
 const boxes = readBoxes(graph.querySelector("boxes"));
 const root = boxes[0];
+const isDifferential = "before" in root;
+// Stacks that vanished stand on a second root, to the right.
+const lastRoot = boxes.findLast((box) => box.depth === 0);
+const everything = { index: 0, end: boxes.length, depth: 0, start: 0, total: lastRoot.start + lastRoot.total };
 const drawn = new WeakMap(); // element -> box
-const state = { zoom: root, searching: false, message: "" };
+const state = { zoom: everything, searching: false, message: "" };
 
 // Each box is followed by its callees, up to the index `end`.
 function readBoxes(table) {
@@ -29,13 +33,15 @@ function readBoxes(table) {
   const path = [];
   const all = table.textContent.trim().split("\n").map((line, index) => {
     const box = { index, end: index + 1 };
-    line.split(" ").forEach((value, i) => (box[columns[i]] = Number(value)));
+    line.split(" ").forEach((value, i) => (box[columns[i]] = columns[i] === "colour" ? value : Number(value)));
     box.name = names[box.name];
     box.caller = path[box.depth - 1];
     path[box.depth] = box;
     return box;
   });
-  for (const box of all.slice(1).reverse()) box.caller.end = Math.max(box.caller.end, box.end);
+  for (const box of [...all].reverse()) {
+    if (box.caller) box.caller.end = Math.max(box.caller.end, box.end);
+  }
   return all;
 }
 
@@ -48,13 +54,17 @@ function add(parent, tag, attributes, namespace = SVG) {
   return parent.appendChild(setAttributes(document.createElementNS(namespace, tag), attributes));
 }
 
-function share(count, whole = root.total) {
-  return `${((100 * count) / whole).toFixed(2)}%`;
+function percent(count, whole) {
+  return whole > 0 ? (100 * count) / whole : 0;
 }
 
-function amount(count) {
+function share(count, whole) {
+  return `${percent(count, whole).toFixed(2)}%`;
+}
+
+function amount(count, whole = root.total) {
   const number = count.toLocaleString("en-US", { maximumFractionDigits: 2 });
-  return `${number} sample${number === "1" ? "" : "s"}, ${share(count)}`;
+  return `${number} sample${number === "1" ? "" : "s"}, ${share(count, whole)}`;
 }
 
 function fit(text, room) {
@@ -69,16 +79,16 @@ function drawBox(parent, box, x, y, width) {
   drawn.set(group, box);
 
   const painted = width - Math.min(1, width / 4);
-  const paint = (kind, part) =>
+  const paint = (colour, part) =>
     add(group, "rect", {
-      class: kind + box.name.shade,
+      class: colour,
       x: painted - part,
       width: part,
       height: settings.rowHeight - 1,
       rx: 2,
     });
-  if (box.waiting < box.total) paint("r", painted);
-  if (box.waiting > 0) paint("w", (painted * box.waiting) / box.total);
+  if (box.waiting < box.total) paint(box.colour ?? `r${box.name.shade}`, painted);
+  if (box.waiting > 0) paint(`w${box.name.shade}`, (painted * box.waiting) / box.total);
 
   const room = Math.floor((width - 2 * settings.padding) / settings.characterWidth);
   if (room < settings.shortestLabel) return;
@@ -119,14 +129,20 @@ function draw() {
 }
 
 // A sample counts once, however many of its frames match.
-function matchedCount() {
+function matchedCount(tree, column) {
   let count = 0;
-  for (let i = 1; i < boxes.length; ) {
+  for (let i = tree.index + 1; i < tree.end; ) {
     const box = boxes[i];
-    if (box.name.matches) count += box.total;
+    if (box.name.matches) count += box[column];
     i = box.name.matches ? box.end : i + 1;
   }
   return count;
+}
+
+function describeMatches() {
+  const text = `Matched ${settings.pruned ? "at least " : ""}${amount(matchedCount(root, "total"))}`;
+  if (lastRoot === root) return text;
+  return `${text}; in stacks that vanished, ${amount(matchedCount(lastRoot, "before"), root.before)}`;
 }
 
 function search() {
@@ -138,13 +154,28 @@ function search() {
     state.message = error.message;
   }
   searchField.classList.toggle("invalid", state.message !== "");
-  for (const name of names.slice(1)) name.matches = pattern?.test(name.text) ?? false;
+  for (const name of names) name.matches = pattern?.test(name.text) ?? false;
+  root.name.matches = lastRoot.name.matches = false;
   state.searching = pattern !== null;
-  if (pattern) state.message = `Matched ${settings.pruned ? "at least " : ""}${amount(matchedCount())}`;
+  if (pattern) state.message = describeMatches();
   draw();
 }
 
+function describeChange(box) {
+  const hasVanished = box.index >= root.end;
+  const after = hasVanished ? 0 : box.total;
+  const points = Math.round(100 * (percent(after, root.total) - percent(box.before, root.before))) / 100;
+  const remark = hasVanished ? ", in stacks that vanished" : "";
+  return [
+    box.name.text,
+    `Before: ${amount(box.before, root.before)}`,
+    `After: ${amount(after)}`,
+    `Change: ${points < 0 ? "" : "+"}${points.toFixed(2)} points${remark}`,
+  ].join("\n");
+}
+
 function describe(box) {
+  if (isDifferential) return describeChange(box);
   const lines = [box.name.text, `Total: ${amount(box.total)}`, `Self: ${amount(box.self)}`];
   if (box.running + box.waiting > 0) {
     lines.push(`${share(box.running, box.total)} running, ${share(box.waiting, box.total)} waiting`);
@@ -165,14 +196,16 @@ function hover(event) {
 }
 
 function click(event) {
-  state.zoom = drawn.get(event.target.parentNode) ?? state.zoom;
+  const box = drawn.get(event.target.parentNode) ?? state.zoom;
+  // A root is the way back out, and only from there a place to zoom to.
+  state.zoom = box.depth === 0 && state.zoom !== everything ? everything : box;
   draw();
 }
 
 function press(event) {
   const wantsSearch = event.key === "/" || (event.key === "f" && (event.ctrlKey || event.metaKey));
   if (event.key === "Escape") {
-    state.zoom = root;
+    state.zoom = everything;
     searchField.value = "";
     searchField.blur();
     search();

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
@@ -29,9 +29,12 @@ describe("the flame graph in a browser", () => {
     assert.deepEqual(errors, []);
   });
 
-  async function open(folded) {
+  // With `earlier` stacks, the graph is differential.
+  async function open(folded, earlier) {
     const path = join(directory, `${files++}.svg`);
-    execFileSync(stacktap, ["flamegraph", "-o", path], { input: folded });
+    if (earlier) writeFileSync(`${path}.folded`, earlier);
+    const command = earlier ? ["diff", `${path}.folded`, "-"] : ["flamegraph"];
+    execFileSync(stacktap, [...command, "-o", path], { input: folded });
     const page = await browser.newPage({ viewport: { width: 1032, height: 600 } });
     page.on("pageerror", (error) => errors.push(error));
     await page.goto(pathToFileURL(path).href);
@@ -83,6 +86,32 @@ describe("the flame graph in a browser", () => {
     await page.locator("#frames rect").last().hover();
     assert.equal((await page.textContent("#tooltip")).split("\n")[0], name);
     assert.equal(await page.locator("script").count(), 1);
+  });
+
+  it("shows a diff's changes and vanished stacks, with zoom and search", async () => {
+    const page = await open("main;emit 150\nmain;parse 50\n", "main;emit 25\nmain;parse 25\nmain;parse;lex 50\n");
+    const tooltipOf = async (name) => {
+      await frame(page, name).hover();
+      return page.textContent("#tooltip");
+    };
+    assert.equal(
+      await tooltipOf("parse"),
+      "parse\nBefore: 75 samples, 75.00%\nAfter: 50 samples, 25.00%\nChange: -50.00 points",
+    );
+    assert.match(await tooltipOf("lex"), /Before: 50 samples, 50.00%\nAfter: 0 samples.*\n.*vanished/);
+    assert.equal(await frame(page, "emit").getAttribute("class"), "more4");
+    assert.deepEqual([await widthOf(page, "all"), await widthOf(page, "lex")], [656, 327]);
+
+    await frame(page, "lex").click();
+    assert.equal(await widthOf(page, "lex"), 999);
+    await frame(page, "[vanished]").click();
+    assert.equal(await widthOf(page, "lex"), 327);
+
+    await page.keyboard.type("/parse");
+    assert.equal(
+      await page.textContent("#status"),
+      "Matched 50 samples, 25.00%; in stacks that vanished, 50 samples, 50.00%",
+    );
   });
 
   it("draws a stack of 10,000 frames", async () => {

@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/random.h"
-#include "report/shares.h"
+#include "report/comparison.h"
 #include "sampler/tally.h"
 #include "tests/harness/test.h"
 
@@ -36,9 +36,9 @@ static const double usual[FUNCTIONS] = {0.5, 0.3, 0.15, 0.05},
 
 /* All threads go through the same phases, each lasting five ticks on average, and the sampler's
  * own tally cuts the blocks. Every function recurses once. */
-static struct frame_share *simulate(const double *truth, uint64_t *random)
+static struct tally *simulate(const double *truth, int ticks, int64_t period, uint64_t *random)
 {
-    OWNED(tally) *tally = tally_create(10 * MILLISECOND);
+    struct tally *tally = tally_create(period);
     uint32_t stacks[FUNCTIONS], phase = 0;
     for (uint32_t i = 0; i < FUNCTIONS; i++) {
         uint32_t location = profile_add_named_location(
@@ -48,7 +48,7 @@ static struct frame_share *simulate(const double *truth, uint64_t *random)
             tally->counts,
             (struct profile_sample){stacks[i], {.block = 1}, 0, 0}); /* fixes their order */
     }
-    for (int tick = 0; tick < TICKS; tick++) {
+    for (int tick = 0; tick < ticks; tick++) {
         if (tick == 0 || random_fraction(random) < 0.2) {
             double draw = random_fraction(random);
             for (phase = 0; phase + 1 < FUNCTIONS && draw >= truth[phase]; phase++)
@@ -57,10 +57,13 @@ static struct frame_share *simulate(const double *truth, uint64_t *random)
         tally_advance(tally, 1);
         tally_count(tally, stacks[phase], (struct labels){0}, THREADS, THREADS);
     }
+    return tally;
+}
+
+static struct view *view_of(const struct tally *tally)
+{
     struct error error;
-    OWNED(view) *view = view_create(tally->counts, &(struct view_options){0}, &error);
-    struct blocks blocks = blocks_of(tally->counts);
-    return shares_of_frames(view, &blocks);
+    return view_create(tally->counts, &(struct view_options){0}, &error);
 }
 
 TEST(intervals_cover_the_truth_when_threads_move_in_step)
@@ -68,7 +71,10 @@ TEST(intervals_cover_the_truth_when_threads_move_in_step)
     uint64_t random = 1;
     int covered[FUNCTIONS] = {0}, all = 0;
     for (int run = 0; run < RUNS; run++) {
-        SCOPED(array_free) struct frame_share *shares = simulate(usual, &random);
+        OWNED(tally) *tally = simulate(usual, TICKS, 10 * MILLISECOND, &random);
+        OWNED(view) *view = view_of(tally);
+        struct blocks blocks = blocks_of(tally->counts);
+        SCOPED(array_free) struct frame_share *shares = shares_of_frames(view, &blocks);
         for (int i = 0; i < FUNCTIONS; i++)
             covered[i] += fabs(shares[i].total.value - usual[i]) <= estimate_error(shares[i].total);
     }
@@ -78,19 +84,20 @@ TEST(intervals_cover_the_truth_when_threads_move_in_step)
     ck_assert_int_lt(all, 0.99 * RUNS * FUNCTIONS);
 }
 
+/* Every other pair differs in length and rate. */
 static int count_alarms(const double *before, const double *after)
 {
     uint64_t random = 2;
     int alarms = 0;
     for (int run = 0; run < RUNS; run++) {
-        SCOPED(array_free) struct frame_share *first = simulate(before, &random);
-        SCOPED(array_free) struct frame_share *second = simulate(after, &random);
-        double chances[FUNCTIONS];
-        bool marks[FUNCTIONS];
-        for (int i = 0; i < FUNCTIONS; i++)
-            chances[i] = estimate_compare(first[i].total, second[i].total);
-        statistics_mark_significant(chances, FUNCTIONS, marks);
-        alarms += memchr(marks, true, sizeof marks) != NULL;
+        OWNED(tally) *first = simulate(before, TICKS, 10 * MILLISECOND, &random);
+        OWNED(tally) *second = run % 2 ? simulate(after, 3 * TICKS, MILLISECOND, &random)
+                                       : simulate(after, TICKS, 10 * MILLISECOND, &random);
+        OWNED(view) *first_view = view_of(first);
+        OWNED(view) *second_view = view_of(second);
+        SCOPED(comparison_clear)
+        struct comparison comparison = comparison_of(first_view, second_view);
+        alarms += comparison.changes[0].is_significant; /* those come first */
     }
     return alarms;
 }

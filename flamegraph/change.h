@@ -1,0 +1,13 @@
+/* How a differential graph shows a frame's change in share. */
+#pragma once
+
+#include "flamegraph/picture.h"
+
+/* The box's colour, as a class of viewer.css. */
+const char *change_class(const struct picture *picture, const struct box *box);
+
+/* The lines that end the box's <title>. */
+void change_write_details(const struct picture *picture, const struct box *box);
+
+/* The colour scale, which ends at x = 0. */
+void change_write_legend(const struct picture *picture);

@@ -1,0 +1,158 @@
+#include "report/diff_report.h"
+
+#include <math.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "base/text.h"
+#include "report/sheet.h"
+
+/* Totals further apart than this get a word on how to read the times. */
+#define SIMILAR_LENGTH 0.1
+
+static bool is_listed(const struct change *change, double min_share)
+{
+    return change->is_significant ||
+           !sheet_is_under(fmax(change->total[BEFORE].value, change->total[AFTER].value),
+                           min_share);
+}
+
+static bool is_timed(const struct comparison *comparison)
+{
+    return !isnan(comparison->sides[BEFORE].time + comparison->sides[AFTER].time);
+}
+
+/* Time where both sides know it, else samples. */
+static double amount_of(const struct comparison *comparison, int side)
+{
+    return is_timed(comparison) ? comparison->sides[side].time : comparison->sides[side].samples;
+}
+
+static void write_side(FILE *stream, const char *label, const char *name,
+                       const struct comparison_side *side)
+{
+    fprintf(stream, "%s %s, %.0f sample%s", label, name, side->samples,
+            text_plural(llround(side->samples)));
+    if (side->time > 0)
+        fprintf(stream, ", %s of thread time", duration_show((int64_t)side->time).text);
+    fputc('\n', stream);
+}
+
+static void write_verdict(FILE *stream, const struct comparison *comparison, char *const names[2])
+{
+    for (int side = BEFORE; side <= AFTER; side++) {
+        if (comparison->sides[side].untestable) {
+            fprintf(stream, "Changes cannot be told from noise: %s %s.\n", names[side],
+                    comparison->sides[side].untestable);
+            return;
+        }
+    }
+    int count = 0;
+    array_each(change, comparison->changes)
+        count += change->is_significant;
+    if (count)
+        fprintf(stream, "%d function%s changed beyond noise (*).\n", count, text_plural(count));
+    else
+        fputs("Nothing changed beyond noise: every share is as before, within its error.\n",
+              stream);
+    fputs("Noise is measured within each run. Noise between separate runs of a program is not.\n",
+          stream);
+}
+
+static void write_shares(FILE *stream, const struct estimate shares[2])
+{
+    double points = round(1000 * change_in(shares)) / 10;
+    fprintf(stream, points == 0 ? " %6.1f%% %6.1f%% %7.1f " : " %6.1f%% %6.1f%% %+7.1f ",
+            100 * shares[BEFORE].value, 100 * shares[AFTER].value, points == 0 ? 0 : points);
+}
+
+static void write_row(FILE *stream, const struct comparison *comparison,
+                      const struct change *change)
+{
+    fputc(change->is_significant ? '*' : ' ', stream);
+    write_shares(stream, change->total);
+    write_shares(stream, change->self);
+    double gain = change->total[AFTER].value * amount_of(comparison, AFTER) -
+                  change->total[BEFORE].value * amount_of(comparison, BEFORE);
+    if (is_timed(comparison))
+        fprintf(stream, " %+8.3f s", round(gain / MILLISECOND) / 1000 + 0.0);
+    else
+        fprintf(stream, " %+10.0f", round(gain) + 0.0); /* adding 0 turns -0 into 0 */
+    fprintf(stream, "  %s", change->name);
+    const char *fate = change_fate(change);
+    if (fate)
+        fprintf(stream, " (%s)", fate);
+    fputc('\n', stream);
+}
+
+static void write_table(FILE *stream, const struct comparison *comparison, double min_share)
+{
+    fprintf(stream,
+            "\n  -------- total --------  -------- self ---------  %10s\n"
+            "   before   after  change   before   after  change      change  function\n",
+            is_timed(comparison) ? "time" : "samples");
+    int hidden = 0;
+    array_each(change, comparison->changes) {
+        if (is_listed(change, min_share))
+            write_row(stream, comparison, change);
+        else
+            hidden++;
+    }
+    if (hidden)
+        fprintf(stream, "%d more under %g%%; --min 0 lists all.\n", hidden, 100 * min_share);
+}
+
+void diff_report_text(FILE *stream, const struct comparison *comparison, char *const names[2],
+                      double min_share)
+{
+    SCOPED(pointer_free) char *before = text_clean(names[BEFORE]);
+    SCOPED(pointer_free) char *after = text_clean(names[AFTER]);
+    write_side(stream, "Before:", before, &comparison->sides[BEFORE]);
+    write_side(stream, "After: ", after, &comparison->sides[AFTER]);
+    write_verdict(stream, comparison, (char *[]){before, after});
+    if (!comparison->changes)
+        return;
+    write_table(stream, comparison, min_share);
+    double first = amount_of(comparison, BEFORE), second = amount_of(comparison, AFTER);
+    if (fabs(first - second) > SIMILAR_LENGTH * fmax(first, second))
+        fprintf(stream,
+                "\nThe totals differ: shares compare, but %s only if both runs did the "
+                "same work.\n",
+                is_timed(comparison) ? "times" : "samples");
+}
+
+static json_t *seconds_json(double nanoseconds)
+{
+    return isnan(nanoseconds) ? json_null() : json_real(nanoseconds / SECOND);
+}
+
+static json_t *side_json(const struct comparison_side *side)
+{
+    return json_pack("{sfsoss?}", "samples", side->samples, "seconds", seconds_json(side->time),
+                     "untestable", side->untestable);
+}
+
+static json_t *change_json(const struct comparison *comparison, const struct change *change)
+{
+    double before = change->total[BEFORE].value, after = change->total[AFTER].value;
+    return json_pack(
+        "{sssfsfsfsfsosososs?}", "name", change->name, "before", before, "after", after,
+        "self_before", change->self[BEFORE].value, "self_after", change->self[AFTER].value,
+        "seconds_before", seconds_json(before * comparison->sides[BEFORE].time), "seconds_after",
+        seconds_json(after * comparison->sides[AFTER].time), "significant",
+        comparison_is_tested(comparison) ? json_boolean(change->is_significant) : json_null(),
+        "fate", change_fate(change));
+}
+
+void diff_report_json(FILE *stream, const struct comparison *comparison, double min_share)
+{
+    json_t *functions = json_array();
+    array_each(change, comparison->changes)
+        if (is_listed(change, min_share))
+            json_array_append_new(functions, change_json(comparison, change));
+    json_auto_t *object =
+        json_pack("{sososo}", "before", side_json(&comparison->sides[BEFORE]), "after",
+                  side_json(&comparison->sides[AFTER]), "functions", functions);
+    json_dumpf(object, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    fputc('\n', stream);
+}
