@@ -102,6 +102,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         request->input_count = (size_t)(state->argc - state->next);
         return 0;
     case ARGP_KEY_END:
+        if (request->annotate.pattern && request->report)
+            argp_error(state, "ask for one report at a time");
         if (request->depth != SIZE_MAX && !is_tree(request->report))
             argp_error(state, "--depth needs --tree, --callers or --callees");
         return 0;
@@ -126,6 +128,7 @@ static const struct argp parser = {
            "Examples:\n"
            "  stacktap report app.pb.gz\n"
            "  stacktap report app.pb.gz --callers printf --depth 1\n"
+           "  stacktap report app.pb.gz --annotate checksum --asm\n"
            "  stacktap report app.pb.gz --tree --mode wait --min 2",
     .children = children,
 };

@@ -7,7 +7,7 @@ static void record_app(const char *flags)
            "src/app.c",
            test_source("tests/sources/annotated.c"), test_source("."), flags);
     struct child app = target_start("./app");
-    run_ok("timeout 20 stacktap record %d -d 600ms -r 1000 -o app.pb.gz -o app.folded", app.pid);
+    run_ok("timeout 20 stacktap record %d -d 500ms -r 1000 -o app.pb.gz -o app.folded", app.pid);
     run_ok("kill %d", app.pid);
     child_finish(&app);
 }
@@ -31,8 +31,8 @@ static double number(json_t *object, const char *key)
     return json_number_value(json_object_get(object, key));
 }
 
-/* The first function of a JSON report whose name starts with `prefix`. It is never freed, and the
- * report stays reachable for the leak checker. */
+/* The first function of a JSON report whose name starts with `prefix`. Lasts until the test ends.
+ */
 static json_t *reported(const char *options, const char *prefix)
 {
     static json_t *kept;
@@ -70,8 +70,7 @@ static json_t *row_with(json_t *function, const char *rows, const char *key, con
     return NULL;
 }
 
-/* The flat report may round to whole samples. */
-#define assert_same_samples(left, right) ck_assert_double_eq_tol(left, right, 0.51)
+#define assert_same_samples(left, right) ck_assert_double_eq_tol(left, right, 0.01)
 
 TEST(rows_add_up_to_self_though_most_cost_is_inlined_or_has_no_line)
 {
@@ -111,6 +110,7 @@ TEST(rows_add_up_to_self_though_most_cost_is_inlined_or_has_no_line)
     assert_fails("app.folded --annotate checksum", "folded text");
     assert_fails("app.folded --annotate checksum --asm", "folded text");
     ck_assert_int_eq(run("stacktap report app.pb.gz --asm").status, 2);
+    ck_assert_int_eq(run("stacktap report app.pb.gz --annotate mix --tree").status, 2);
 }
 
 TEST(source_that_is_moved_changed_or_strange_still_gives_lines)
@@ -191,4 +191,11 @@ TEST(instructions_come_only_from_the_build_that_was_sampled)
 
     run_ok("strip -o debug/app kept/other");
     ck_assert_str_eq(report("--annotate checksum --asm --debug-dir debug").out, expected);
+}
+
+TEST(code_with_no_build_id_gives_lines_but_no_instructions)
+{
+    record_app("-g -Wl,--build-id=none");
+    assert_contains(report("--annotate checksum").out, "sum = mix(sum);");
+    assert_fails("app.pb.gz --annotate checksum --asm", "link it with -Wl,--build-id");
 }
