@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "cli/cli.h"
 #include "cli/inputs.h"
-#include "cli/view_options.h"
 #include "flamegraph/flamegraph.h"
 #include "profile/filter_pair.h"
 #include "profile/overlay.h"
@@ -15,11 +14,10 @@
 enum { OPTION_JSON = 0x100, OPTION_MIN };
 
 struct request {
-    char *inputs[2];
+    struct inputs inputs;
     const char *picture; /* a path, or NULL */
     bool json;
     double min_percent; /* negative if it was not given */
-    struct view_options view;
 };
 
 static void set_picture(struct argp_state *state, struct request *request, const char *path)
@@ -37,7 +35,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     struct request *request = state->input;
     switch (key) {
     case ARGP_KEY_INIT:
-        state->child_inputs[0] = &request->view;
+        state->child_inputs[0] = &request->inputs;
         return 0;
     case 'o':
         set_picture(state, request, argument);
@@ -48,14 +46,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case OPTION_MIN:
         request->min_percent = cli_number(state, "--min", argument, 0, 100);
         return 0;
-    case ARGP_KEY_ARG:
-        if (state->arg_num <= AFTER)
-            request->inputs[state->arg_num] = argument;
-        return 0;
     case ARGP_KEY_END:
-        if (state->arg_num != 2)
+        if (request->inputs.count != 2)
             argp_error(state, "name two profiles, BEFORE and AFTER");
-        else if (!strcmp(request->inputs[BEFORE], "-") && !strcmp(request->inputs[AFTER], "-"))
+        else if (!strcmp(request->inputs.paths[BEFORE], "-") &&
+                 !strcmp(request->inputs.paths[AFTER], "-"))
             argp_error(state, "only one profile can come from standard input");
         return 0;
     default:
@@ -73,7 +68,7 @@ static const struct argp_option options[] = {
     {0},
 };
 
-static const struct argp_child children[] = {{&view_options_argp, 0, "View:", 1}, {0}};
+static const struct argp_child children[] = {{&inputs_argp, 0, NULL, 1}, {0}};
 
 static const struct argp parser = {
     .options = options,
@@ -95,7 +90,8 @@ static bool draw(const struct request *request, const struct view *before, const
         return false;
     SCOPED(overlay_clear) struct overlay overlay = overlay_of(before, after);
     SCOPED(pointer_free)
-    char *title = memory_format("From %s to %s", request->inputs[BEFORE], request->inputs[AFTER]);
+    char *title =
+        memory_format("From %s to %s", request->inputs.paths[BEFORE], request->inputs.paths[AFTER]);
     struct flamegraph_options style = flamegraph_defaults;
     style.title = title;
     style.before = overlay.before;
@@ -114,21 +110,31 @@ static bool print(const struct request *request, const struct view *before,
     if (request->json)
         diff_report_json(stdout, &comparison, percent / 100);
     else
-        diff_report_text(stdout, &comparison, request->inputs, percent / 100);
+        diff_report_text(stdout, &comparison, request->inputs.paths, percent / 100);
     return cli_flush_output(error);
+}
+
+/* Patterns wait for filter_pair(), which sees both profiles. */
+static struct profile *load(const struct request *request, int side, struct error *error)
+{
+    struct inputs one = request->inputs;
+    one.paths += side;
+    one.count = 1;
+    one.view.thread = one.view.focus = one.view.ignore = NULL;
+    return inputs_load(&one, error);
 }
 
 static bool compare(const struct request *request, struct error *error)
 {
-    OWNED(profile) *first = inputs_read(&request->inputs[BEFORE], 1, error);
-    OWNED(profile) *second = first ? inputs_read(&request->inputs[AFTER], 1, error) : NULL;
-    if (!second ||
-        !filter_pair((struct profile *[]){first, second}, request->inputs, &request->view, error))
+    OWNED(profile) *first = load(request, BEFORE, error);
+    OWNED(profile) *second = first ? load(request, AFTER, error) : NULL;
+    if (!second || !filter_pair((struct profile *[]){first, second}, request->inputs.paths,
+                                &request->inputs.view, error))
         return false;
-    OWNED(view) *before = view_create(first, &request->view, error);
-    OWNED(view) *after = before ? view_create(second, &request->view, error) : NULL;
+    OWNED(view) *before = view_create(first, &request->inputs.view, error);
+    OWNED(view) *after = before ? view_create(second, &request->inputs.view, error) : NULL;
     if (!after)
-        return error_wrap(error, "%s", request->inputs[before ? AFTER : BEFORE]);
+        return error_wrap(error, "%s", request->inputs.paths[before ? AFTER : BEFORE]);
     return (!request->picture || draw(request, before, after, error)) &&
            print(request, before, after, error);
 }
@@ -138,5 +144,7 @@ int diff_command(int argc, char **argv)
     struct request request = {.min_percent = -1};
     argp_parse(&parser, argc, argv, 0, NULL, &request);
     struct error error;
-    return compare(&request, &error) ? EXIT_DONE : cli_fail(&error);
+    bool is_done = compare(&request, &error);
+    inputs_clear(&request.inputs);
+    return is_done ? EXIT_DONE : cli_fail(&error);
 }

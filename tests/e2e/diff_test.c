@@ -84,7 +84,8 @@ static const struct {
     {"old new -o a.png", 2, "ends in .svg"},
     {"old absent", 1, "cannot read absent"},
     {"old new --focus prase", 1, "nearest: parse"},
-    {"old new --mode cpu", 1, "old: --mode needs thread states"},
+    {"old new --mode cpu", 1, "old has samples without them"},
+    {"old new --thread a", 1, "old: --thread needs thread names"},
     {"old new >/dev/full", 1, "No space left"},
 };
 
