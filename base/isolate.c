@@ -7,6 +7,7 @@
 
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
@@ -63,4 +64,29 @@ struct isolated isolate_run(void (*work)(void *context, FILE *out), void *contex
     result.finished = status == 0;
     result.timed_out = WIFSIGNALED(status) && WTERMSIG(status) == SIGVTALRM;
     return result;
+}
+
+struct isolate_server isolate_start(void (*work)(void *context, FILE *out), void *context)
+{
+    int ends[2] = {-1, -1};
+    pid_t child = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
+    if (child == 0) {
+        fd_close(&ends[0]);
+        work_apart(work, context, ends[1]);
+    }
+    fd_close(&ends[1]);
+    if (child < 0)
+        fd_close(&ends[0]);
+    return (struct isolate_server){child < 0 ? 0 : child, ends[0]};
+}
+
+void isolate_stop(struct isolate_server *server)
+{
+    if (!server->pid)
+        return;
+    /* Closing would not do: later children hold copies of our end. */
+    kill(server->pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(server->pid, NULL, 0));
+    fd_close(&server->fd);
+    server->pid = 0;
 }

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 /* The CPU time that the work may use between two calls of isolate_checkpoint(). */
 enum { ISOLATE_STEP_SECONDS = 60 };
@@ -19,3 +20,12 @@ struct isolated {
 struct isolated isolate_run(void (*work)(void *context, FILE *out), void *context);
 
 void isolate_checkpoint(FILE *out);
+
+/* Work that stays to answer questions: it reads them from `out`'s descriptor, a socket. */
+struct isolate_server {
+    pid_t pid; /* 0 if there is none */
+    int fd;    /* our end */
+};
+
+struct isolate_server isolate_start(void (*work)(void *context, FILE *out), void *context);
+void isolate_stop(struct isolate_server *server);

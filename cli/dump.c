@@ -130,7 +130,7 @@ static struct dump *watch_and_dump(const struct request *request, const pid_t *p
         return NULL;
     watch_finish(watch, tally->counts);
     struct dump *dump = survey_take(pids, &request->survey, error);
-    OWNED(profile) *profile = dump ? naming_name_tally(tally, &request->debug) : NULL;
+    OWNED(profile) *profile = dump ? naming_name_tally(tally, &request->debug, NULL) : NULL;
     if (dump)
         watch_annotate(watch, profile, dump);
     return dump;

@@ -236,7 +236,7 @@ static bool save(struct recording *recording)
     struct record_options *options = &recording->options;
     OWNED(tally) *tally = sampler_take(recording->sampler);
     sampler_remove_all(recording->sampler); /* the outputs may need their descriptors */
-    OWNED(profile) *profile = naming_name_tally(tally, &options->debug);
+    OWNED(profile) *profile = naming_name_tally(tally, &options->debug, NULL);
     profile->command = profile_add_string(profile, recording->command);
     summary_count(&recording->summary, profile);
 

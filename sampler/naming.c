@@ -102,7 +102,7 @@ static uint32_t *order_locations(const struct profile *profile)
 /* Gives each of the tally's locations its id in the profile. Module by module, so that only one's
  * tables are in memory at a time. */
 static uint32_t *name_locations(struct profile *profile, const struct tally *tally,
-                                const struct debug_search *search)
+                                const struct debug_search *search, struct name_cache *cache)
 {
     struct profile_location *locations = tally->counts->locations;
     size_t count = arrlenu(locations);
@@ -122,15 +122,16 @@ static uint32_t *name_locations(struct profile *profile, const struct tally *tal
         else if (source->kind == CODE_JIT)
             name_generated_code(&request, source->jit, search);
         else
-            name_batch(source->module, search, request.addresses, i - first, add_location,
-                       &request);
+            name_cache_find(cache, source->module, search, request.addresses, i - first,
+                            add_location, &request);
         array_each(location, request.locations)
             ids[order[first++]] = *location;
     }
     return ids;
 }
 
-struct profile *naming_name_tally(const struct tally *tally, const struct debug_search *search)
+struct profile *naming_name_tally(const struct tally *tally, const struct debug_search *search,
+                                  struct name_cache *cache)
 {
     const struct profile *counts = tally->counts;
     struct profile *profile = profile_create();
@@ -138,7 +139,9 @@ struct profile *naming_name_tally(const struct tally *tally, const struct debug_
     profile->start_time = counts->start_time;
     profile->duration = counts->duration;
 
-    SCOPED(pointer_free) uint32_t *location_ids = name_locations(profile, tally, search);
+    SCOPED(pointer_free) uint32_t *location_ids = name_locations(profile, tally, search, cache);
+    if (cache)
+        name_cache_sweep(cache);
     SCOPED(pointer_free)
     uint32_t *stack_ids = memory_allocate(interner_count(&counts->stacks), sizeof *stack_ids);
     SCOPED(array_free) uint32_t *locations = NULL;

@@ -2,10 +2,13 @@
  * files, so the target may be long gone. */
 #pragma once
 
+#include "sampler/name_cache.h"
 #include "sampler/tally.h"
 #include "symbolize/namer.h"
 
-struct profile *naming_name_tally(const struct tally *tally, const struct debug_search *search);
+/* `cache` may be NULL. Each call is one window to it. */
+struct profile *naming_name_tally(const struct tally *tally, const struct debug_search *search,
+                                  struct name_cache *cache);
 
 /* Names a saved profile's code from the files that are here now. Addresses that another tool left
  * bare are always looked up; the rest only if `search` has a folder or a server. A location keeps

@@ -5,7 +5,9 @@
  * under a tick.
  *
  * There is one sampler in a process at a time. Creating it blocks SIGCHLD in the calling thread,
- * and no other thread may have it unblocked or wait for children while the sampler runs. */
+ * and no other thread may have it unblocked. While the sampler runs, other threads may start
+ * children and wait for each by its PID, as naming does: the tick thread waits only for its own
+ * tracees. They must not wait for a target or for any child at all, which would take its stops. */
 #pragma once
 
 #include "sampler/capture/reader.h"

@@ -2,6 +2,7 @@
  * libbfd or the demangler then costs its own names, and never the samples. */
 #pragma once
 
+#include "base/isolate.h"
 #include "symbolize/namer.h"
 
 /* Called once for each address, in order. The frames are as from namer_find(), and borrowed. */
@@ -12,3 +13,9 @@ typedef void name_receiver(void *context, size_t index, const struct named_frame
 void name_batch(struct module *module, const struct debug_search *search,
                 const struct file_address *addresses, size_t count, name_receiver *receive,
                 void *context);
+
+/* The same through a worker that stays, with the module's debug data open, until isolate_stop().
+ * `worker` starts zeroed and serves one module. */
+void name_batch_with(struct isolate_server *worker, struct module *module,
+                     const struct debug_search *search, const struct file_address *addresses,
+                     size_t count, name_receiver *receive, void *context);

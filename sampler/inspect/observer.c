@@ -241,7 +241,7 @@ bool observer_read(struct observer *observer, struct error *error)
     for (size_t i = observer->first_unread; i < arrlenu(observer->processes); i++)
         array_each(thread, observer->processes[i].threads)
             tally_count(tally, (*thread)->stack, (struct labels){.tid = (int32_t)++serial}, 1, 1);
-    OWNED(profile) *profile = naming_name_tally(tally, observer->search);
+    OWNED(profile) *profile = naming_name_tally(tally, observer->search, NULL);
     SCOPED(frames_close) struct frames frames = frames_open(observer->dump, profile);
     for (size_t sample = 0; observer->first_unread < arrlenu(observer->processes);
          observer->first_unread++)

@@ -261,7 +261,7 @@ TEST(a_sleepers_kernel_frames_carry_over_to_the_next_tally)
     for (int take = 0; take < 2; take++) {
         sample_for_a_tick(sampler);
         OWNED(tally) *tally = sampler_take(sampler);
-        OWNED(profile) *profile = naming_name_tally(tally, NULL);
+        OWNED(profile) *profile = naming_name_tally(tally, NULL, NULL);
         uint32_t leaf = profile_stack(profile, profile->samples[0].stack).locations[0];
         ck_assert_int_eq(profile->mappings[profile->locations[leaf].mapping].kind, CODE_KERNEL);
         uint32_t function = profile_lines(profile, leaf).lines[0].function;
