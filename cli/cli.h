@@ -12,6 +12,7 @@ enum exit_status { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_STUCK = 
 int record_command(int argc, char **argv);
 int record_briefly_command(int argc, char **argv); /* stacktap TARGET */
 int dump_command(int argc, char **argv);
+int top_command(int argc, char **argv);
 int flamegraph_command(int argc, char **argv);
 int convert_command(int argc, char **argv);
 int diff_command(int argc, char **argv);

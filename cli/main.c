@@ -16,6 +16,7 @@ static const struct command {
 } commands[] = {
     {"record", record_command, "sample a process, or run a command and sample it"},
     {"dump", dump_command, "say why a process is stuck, and show every thread's stack"},
+    {"top", top_command, "show live which functions and threads take the time"},
     {"flamegraph", flamegraph_command, "draw saved stacks as an SVG flame graph"},
     {"convert", convert_command, "merge and filter saved profiles, and change their format"},
     {"diff", diff_command, "compare two profiles: what grew, shrank or vanished"},

@@ -239,7 +239,7 @@ static json_t *to_json(const struct summary *summary)
         {"samples", json_integer(llround(summary->samples))},
         {"complete_share", json_real(complete_share(summary))},
         {"walk_ends", walk_ends},
-        {"unnamed", unnamed_to_json(summary)},
+        {"unnamed", summary->omits_unnamed ? json_null() : unnamed_to_json(summary)},
         {"processes", json_integer(stats->processes)},
         {"threads", json_integer(stats->threads)},
         {"captures",

@@ -11,6 +11,7 @@ struct summary {
     double samples;                   /* before any filter */
     double walk_ends[WALK_END_COUNT]; /* the same, by why their walks ended */
     struct unnamed_module *unnamed;   /* array; the same, by module */
+    bool omits_unnamed;               /* it was not kept */
     int64_t cpu_time;                 /* ours, while sampling */
     const char **files;               /* array, of borrowed paths */
 };

@@ -1,0 +1,224 @@
+/* stacktap top: takes a window of samples at each interval, and shows the last few. */
+#include <errno.h>
+#include <poll.h>
+#include <sys/param.h>
+#include <sys/signalfd.h>
+
+#include "base/array.h"
+#include "base/atomic_file.h"
+#include "base/duration.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/signals.h"
+#include "cli/summary.h"
+#include "cli/top/notices.h"
+#include "cli/top/options.h"
+#include "cli/top/screen.h"
+#include "sampler/naming.h"
+
+#define NAMING_PATIENCE (60 * SECOND)
+#define FIRST_DRAWING (250 * MILLISECOND)
+
+enum { PLAIN_FUNCTIONS = 15, PLAIN_THREADS = 10 };
+
+struct top {
+    struct top_options options;
+    struct signals signals;
+    struct sampler *sampler;
+    struct name_cache *names;
+    struct history history;
+    struct browser browser;
+    struct notices notices;
+    struct screen *screen; /* NULL for plain text */
+    struct summary summary;
+    char *title;
+    bool history_is_stale; /* windows were missed */
+    bool has_ended;
+};
+
+static void top_clear(struct top *top)
+{
+    if (top->sampler)
+        sampler_destroy(top->sampler);
+    name_cache_destroy(top->names);
+    browser_clear(&top->browser);
+    history_clear(&top->history);
+    top_options_clear(&top->options);
+    free(top->title);
+}
+
+static char *make_title(pid_t pid, int64_t processes)
+{
+    SCOPED(fd_close) int process = proc_open(pid);
+    SCOPED(pointer_free) char *command = proc_command(process);
+    SCOPED(pointer_free)
+    char *title = processes > 1 ? memory_format("%d (%.60s) and %lld more", pid, command,
+                                                (long long)processes - 1)
+                                : memory_format("%d (%.60s)", pid, command);
+    return text_clean(title);
+}
+
+static bool prepare(struct top *top, struct error *error)
+{
+    const struct top_options *options = &top->options;
+    if (options->sampling.stats_path && !atomic_file_check(options->sampling.stats_path, error))
+        return false;
+    top->signals = signals_catch();
+    sigaddset(&top->signals.caught, SIGWINCH);
+    sigaddset(&top->signals.caught, SIGCONT);
+    pthread_sigmask(SIG_BLOCK, &top->signals.caught, NULL);
+    signalfd(top->signals.fd, &top->signals.caught, 0);
+
+    top->sampler = sampler_create(&options->sampling.sampler, error);
+    pid_t pid = top->sampler
+                    ? sampling_add_targets(top->sampler, options->targets, options->all, error)
+                    : 0;
+    if (!pid)
+        return false;
+    top->title = make_title(pid, sampler_stats(top->sampler).processes);
+    top->history = (struct history){.options = options->view, .span = options->span};
+    top->browser = (struct browser){.history = &top->history, .query.mode = options->view.mode};
+    browser_refresh(&top->browser);
+    return true;
+}
+
+static void print_table(const struct table *table, size_t most)
+{
+    size_t count = arrlenu(table->rows);
+    printf("%s\n", table->columns);
+    for (size_t i = 0; i < MIN(count, most); i++)
+        printf("%s\n", table->rows[i].text);
+    if (count > most)
+        printf("%19s(%zu more)\n", "", count - most);
+    putchar('\n');
+}
+
+static bool print_page(struct top *top, struct error *error)
+{
+    notices_print(&top->notices);
+    /* A page is dropped rather than waited for: signals would go unanswered meanwhile. */
+    if (poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, 0) != 1)
+        return true;
+    struct table_query query = {.lists_threads = true, .mode = top->options.view.mode};
+    SCOPED(table_clear) struct table threads = table_build(&top->history, &query);
+    char moment[16];
+    strftime(moment, sizeof moment, "%T", localtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
+    printf("%s  %s\n%s\n", moment, top->title, top->browser.table.summary);
+    print_table(&top->browser.table, PLAIN_FUNCTIONS);
+    print_table(&threads, PLAIN_THREADS);
+    if (fflush(stdout) != 0 && errno == EPIPE) {
+        top->has_ended = true;
+        return true;
+    }
+    return cli_flush_output(error);
+}
+
+/* Sampling goes on while the window is named. */
+static bool take_window(struct top *top, struct error *error)
+{
+    sampler_stop(top->sampler);
+    OWNED(tally) *tally = sampler_take(top->sampler);
+    if (!top->has_ended && !sampler_start(top->sampler, error))
+        return false;
+    if (!tally->counts->samples)
+        return true;
+    OWNED(profile) *profile = naming_name_tally(tally, &top->options.debug, top->names);
+    summary_count(&top->summary, profile);
+    arrfree(top->summary.unnamed); /* it borrows from this one window */
+    if (top->browser.is_paused) {
+        top->history_is_stale = true;
+        return true;
+    }
+    if (top->history_is_stale)
+        history_clear(&top->history);
+    top->history_is_stale = false;
+    history_add(&top->history, TAKE(profile));
+    browser_refresh(&top->browser);
+    return top->screen || print_page(top, error);
+}
+
+static bool suspend(struct top *top, struct error *error)
+{
+    if (top->screen)
+        screen_leave();
+    sampler_stop(top->sampler);
+    tally_destroy(sampler_take(top->sampler));
+    top->history_is_stale = true;
+    return signals_suspend(top->sampler, error);
+}
+
+static bool await_event(struct top *top, int64_t deadline, struct error *error)
+{
+    bool is_shown = top->screen && screen_is_ours();
+    if (is_shown)
+        screen_draw(top->screen, &top->browser, top->title, notices_latest(&top->notices));
+    enum { FINISHED, OUTPUT, KEYS, SIGNALS };
+    struct pollfd fds[] = {[FINISHED] = {sampler_finished_fd(top->sampler), POLLIN, 0},
+                           [OUTPUT] = {STDOUT_FILENO, 0, 0}, /* for its reader's leaving */
+                           [KEYS] = {is_shown ? STDIN_FILENO : -1, POLLIN, 0},
+                           [SIGNALS] = {top->signals.fd, POLLIN, 0}};
+    /* A shell that brings a running job to the foreground need not signal it. */
+    struct timespec timeout = duration_to_timespec(MIN(deadline - clock_now(), SECOND));
+    ppoll(fds, COUNT_OF(fds), &timeout, NULL);
+    if (fds[KEYS].revents == POLLIN)
+        screen_read_keys(top->screen, &top->browser);
+    int number = signals_next(&top->signals, 0);
+    top->has_ended = fds[FINISHED].revents || fds[OUTPUT].revents ||
+                     (fds[KEYS].revents & ~POLLIN) || top->browser.wants_to_quit ||
+                     number == SIGINT || number == SIGTERM || number == SIGHUP;
+    return number != SIGTSTP || suspend(top, error);
+}
+
+static bool watch(struct top *top, struct error *error)
+{
+    int64_t interval = top->options.interval, duration = top->options.sampling.sampler.duration;
+    int64_t start = clock_now();
+    int64_t due = start + (top->screen ? MIN(interval, FIRST_DRAWING) : interval);
+    if (!sampler_start(top->sampler, error))
+        return false;
+    while (!top->has_ended) {
+        /* A sliver before the end joins the window before it. */
+        bool is_last = duration && start + duration - due < interval / 4;
+        int64_t deadline = is_last ? due + interval : due;
+        if (!await_event(top, deadline, error))
+            return false;
+        int64_t now = clock_now();
+        if (now < deadline && !top->has_ended)
+            continue;
+        due = now + interval;
+        if (!take_window(top, error))
+            return false;
+    }
+    return true;
+}
+
+int top_command(int argc, char **argv)
+{
+    SCOPED(top_clear)
+    struct top top = {.options = top_options_parse(argc, argv),
+                      .summary.omits_unnamed = true,
+                      .names = name_cache_create(NAMING_PATIENCE)};
+    struct error error;
+    if (!prepare(&top, &error))
+        return cli_fail(&error);
+    top.screen = screen_create();
+    top.notices = notices_divert();
+    int64_t cpu_time_before = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    bool went_well = watch(&top, &error);
+    sampler_stop(top.sampler);
+    if (top.screen)
+        screen_destroy(top.screen);
+    notices_restore(&top.notices);
+    if (!went_well)
+        return cli_fail(&error);
+
+    top.summary.cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_time_before;
+    top.summary.options = top.options.sampling.sampler;
+    top.summary.stats = sampler_stats(top.sampler);
+    if (top.summary.stats.targets_ended)
+        cli_say("%s exited", top.title);
+    const char *stats_path = top.options.sampling.stats_path;
+    if (stats_path && !summary_write_json(&top.summary, stats_path, &error))
+        return cli_fail(&error);
+    return EXIT_DONE;
+}
