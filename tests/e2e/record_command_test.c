@@ -54,7 +54,9 @@ TEST(default_files_are_named_after_the_target)
     struct result result = run_ok("stacktap %d -d 0.2", pid);
     ck_assert_str_eq(result.out, "");
     assert_contains(result.err, test_format("chains-%d-", pid));
-    run_ok("xmllint --noout chains-%d-*.svg && grep -q spin chains-%d-*.folded", pid, pid);
+    run_ok(
+        "xmllint --noout chains-%d-*.svg && stacktap convert chains-%d-*.pb.gz -o - | grep -q spin",
+        pid, pid);
 }
 
 TEST(progress_appears_only_on_a_terminal)

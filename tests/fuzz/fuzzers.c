@@ -9,6 +9,9 @@
 #include "base/text.h"
 #include "flamegraph/flamegraph.h"
 #include "profile/formats/folded.h"
+#include "profile/formats/pprof.h"
+#include "profile/formats/saved.h"
+#include "profile/merge.h"
 #include "sampler/target/loaded_image.h"
 #include "sampler/target/maps.h"
 #include "sampler/unwind/expression.h"
@@ -157,6 +160,25 @@ static void feed_folded(const uint8_t *bytes, size_t size)
     flamegraph_write(nowhere, view, &flamegraph_defaults);
 }
 
+static void feed_saved(const uint8_t *bytes, size_t size)
+{
+    SCOPED(merge_clear) struct merge merge = {0};
+    struct error error;
+    for (int copy = 0; copy < 2; copy++) {
+        SCOPED(fd_close) int fd = as_file(bytes, size);
+        struct profile *profile = saved_read(fd, "input", NULL, &error);
+        if (!profile)
+            return;
+        merge_add(&merge, profile);
+    }
+    OWNED(profile) *merged = merge_finish(&merge);
+    OWNED(view) *view = view_create(merged, &(struct view_options){.lines = true}, &error);
+    SCOPED(stream_close) FILE *nowhere = fopen("/dev/null", "we");
+    pprof_write(nowhere, merged);
+    folded_write(nowhere, view);
+    flamegraph_write(nowhere, view, &flamegraph_defaults);
+}
+
 const struct fuzzer fuzzers[] = {
     {"elf", feed_elf},
     {"loaded-image", feed_loaded_image},
@@ -166,6 +188,7 @@ const struct fuzzer fuzzers[] = {
     {"maps", feed_maps},
     {"perf-map", feed_perf_map},
     {"folded", feed_folded},
+    {"saved", feed_saved},
 };
 const size_t fuzzer_count = COUNT_OF(fuzzers);
 
