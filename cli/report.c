@@ -2,10 +2,7 @@
 #include "base/array.h"
 #include "cli/annotate_options.h"
 #include "cli/cli.h"
-#include "cli/debug_options.h"
 #include "cli/inputs.h"
-#include "cli/view_options.h"
-#include "profile/filter.h"
 #include "profile/pattern.h"
 #include "report/calls.h"
 #include "report/flat.h"
@@ -14,21 +11,18 @@ enum { OPTION_MIN = 0x600, OPTION_JSON, OPTION_TREE, OPTION_CALLERS, OPTION_CALL
 enum { MOST_DEPTH = 1000000 };
 
 struct request {
-    char **inputs;
-    size_t input_count;
-    struct view_options view;
+    struct inputs inputs;
     struct sheet_options sheet;
-    int report;          /* the option that chose it; 0 for the flat one */
+    int tree;            /* the option that chose a tree, or 0 */
     const char *pattern; /* that option's argument */
     size_t depth;        /* SIZE_MAX if not given */
     struct annotate_options annotate;
-    struct debug_search debug;
 };
 
 static void request_clear(struct request *request)
 {
     arrfree(request->annotate.source_directories);
-    debug_options_clear(&request->debug);
+    inputs_clear(&request->inputs);
 }
 
 static const struct argp_option options[] = {
@@ -47,17 +41,12 @@ static const struct argp_option options[] = {
     {0},
 };
 
-static bool is_tree(int report)
-{
-    return report == OPTION_TREE || report == OPTION_CALLERS || report == OPTION_CALLEES;
-}
-
-static void choose_report(struct argp_state *state, int key, const char *text)
+static void choose_tree(struct argp_state *state, int key, const char *text)
 {
     struct request *request = state->input;
-    if (request->report)
+    if (request->tree)
         argp_error(state, "ask for one report at a time; 'a|b' matches two functions");
-    request->report = key;
+    request->tree = key;
     request->pattern = text;
     struct error error;
     OWNED(pattern) *pattern = text ? pattern_create(text, &error) : NULL;
@@ -79,14 +68,13 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     struct request *request = state->input;
     switch (key) {
     case ARGP_KEY_INIT:
-        state->child_inputs[0] = &request->view;
+        state->child_inputs[0] = &request->inputs;
         state->child_inputs[1] = &request->annotate;
-        state->child_inputs[2] = &request->debug;
         return 0;
     case OPTION_TREE:
     case OPTION_CALLERS:
     case OPTION_CALLEES:
-        choose_report(state, key, argument);
+        choose_tree(state, key, argument);
         return 0;
     case OPTION_DEPTH:
         request->depth = parse_depth(state, argument);
@@ -97,14 +85,12 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case OPTION_JSON:
         request->sheet.json = true;
         return 0;
-    case ARGP_KEY_ARGS:
-        request->inputs = state->argv + state->next;
-        request->input_count = (size_t)(state->argc - state->next);
-        return 0;
     case ARGP_KEY_END:
-        if (request->annotate.pattern && request->report)
+        if (request->tree && request->annotate.pattern)
+            argp_error(state, "ask for one report at a time: --annotate or a tree");
+        if (request->annotate.pattern && request->tree)
             argp_error(state, "ask for one report at a time");
-        if (request->depth != SIZE_MAX && !is_tree(request->report))
+        if (request->depth != SIZE_MAX && !request->tree)
             argp_error(state, "--depth needs --tree, --callers or --callees");
         return 0;
     default:
@@ -113,9 +99,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp_child children[] = {
-    {&view_options_argp, 0, "View:", 2},
+    {&inputs_argp, 0, NULL, 2},
     {&annotate_options_argp, 0, NULL, 1},
-    {&debug_options_argp, 0, NULL, 3},
     {0},
 };
 
@@ -136,7 +121,9 @@ static const struct argp parser = {
 static bool write_report(const struct request *request, const struct sheet *sheet,
                          struct error *error)
 {
-    switch (request->report) {
+    if (request->annotate.pattern)
+        return annotate_write(sheet, &request->annotate, &request->inputs.debug, error);
+    switch (request->tree) {
     case OPTION_TREE:
         return calls_write(sheet, CALL_TREE_WHOLE, NULL, request->depth, error);
     case OPTION_CALLERS:
@@ -151,16 +138,13 @@ static bool write_report(const struct request *request, const struct sheet *shee
 
 static bool report(const struct request *request, struct error *error)
 {
-    OWNED(profile) *profile = inputs_read(request->inputs, request->input_count, error);
-    if (!profile || !profile_filter(profile, &request->view, error))
+    OWNED(profile) *profile = inputs_load(&request->inputs, error);
+    if (!profile)
         return false;
-    OWNED(view) *view = view_create(profile, &request->view, error);
+    OWNED(view) *view = view_create(profile, &request->inputs.view, error);
     if (!view)
         return false;
     struct sheet sheet = {stdout, view, blocks_of(profile), request->sheet};
-    if (request->annotate.pattern)
-        return annotate_write(&sheet, &request->annotate, &request->debug, error) &&
-               cli_flush_output(error);
     return write_report(request, &sheet, error) && cli_flush_output(error);
 }
 

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "report/call_tree.h"
 
-enum { INDENT = 3, MOST_INDENTS = 10, REMARK_COLUMN = 40 };
+enum { INDENT = 3, MOST_INDENTS = 12, REMARK_COLUMN = 40 };
 
 /* How a row hangs from its parent. Only a fork indents, so a long chain stays on the page. */
 struct joint {
