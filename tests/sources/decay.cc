@@ -28,5 +28,5 @@ int main()
     std::puts("ready");
     std::fflush(stdout);
     for (pollfd input = {0, POLLIN, 0}; poll(&input, 1, 0) <= 0;)
-        result = decay(40000) + entropy(10000);
+        result = decay(40000) + entropy(4000);
 }

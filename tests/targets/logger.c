@@ -7,16 +7,16 @@
 
 enum { FIELDS = 200 };
 
-/* The one-line function: a tenth of score_request()'s work. */
+/* A quarter of score_request()'s work. */
 FRAME void is_urgent(void)
 {
-    burn(2000);
+    burn(20000);
 }
 
 FRAME void score_request(void)
 {
     is_urgent();
-    burn(18000);
+    burn(60000);
 }
 
 FRAME void accept_request(long id)
@@ -48,7 +48,7 @@ static int start_slow_reader(void)
         close(ends[1]);
         close(STDOUT_FILENO);
         while (read(ends[0], bytes, sizeof bytes) > 0)
-            usleep(2000);
+            usleep(10000);
         _exit(0);
     }
     close(ends[0]);
