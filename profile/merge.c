@@ -4,19 +4,20 @@
 
 #include "base/array.h"
 
-/* Arrays that give each entry of `from` its id in `into`. */
+/* Tables that give each entry of `from` its id in `into`. */
 struct copy {
     struct profile *into;
     const struct profile *from;
-    uint32_t *strings, *mappings, *functions, *locations, *stacks;
+    uint32_t *strings, *mappings, *functions, *locations;
+    uint32_t *stacks; /* array */
 };
 
 static void copy_clear(struct copy *copy)
 {
     free(copy->strings);
-    arrfree(copy->mappings);
-    arrfree(copy->functions);
-    arrfree(copy->locations);
+    free(copy->mappings);
+    free(copy->functions);
+    free(copy->locations);
     arrfree(copy->stacks);
 }
 
@@ -33,7 +34,7 @@ static void copy_mappings_and_functions(struct copy *copy)
         struct profile_mapping mapping = *original;
         mapping.path = copy_string(copy, mapping.path);
         mapping.build_id = copy_string(copy, mapping.build_id);
-        arrput(copy->mappings, profile_add_mapping(copy->into, mapping));
+        copy->mappings[original - copy->from->mappings] = profile_add_mapping(copy->into, mapping);
     }
     array_each(original, copy->from->functions) {
         struct profile_function function = *original;
@@ -41,7 +42,8 @@ static void copy_mappings_and_functions(struct copy *copy)
         function.system_name = copy_string(copy, function.system_name);
         function.aliases = copy_string(copy, function.aliases);
         function.file = copy_string(copy, function.file);
-        arrput(copy->functions, profile_add_function(copy->into, function));
+        copy->functions[original - copy->from->functions] =
+            profile_add_function(copy->into, function);
     }
 }
 
@@ -56,7 +58,7 @@ static void copy_locations(struct copy *copy)
         struct profile_location location = copy->from->locations[id];
         location.mapping = copy->mappings[location.mapping];
         location.lines = profile_add_lines(copy->into, lines, list.count);
-        arrput(copy->locations, profile_add_location(copy->into, location));
+        copy->locations[id] = profile_add_location(copy->into, location);
     }
 }
 
@@ -67,6 +69,9 @@ static void copy_samples(struct profile *into, const struct profile *from)
         .into = into,
         .from = from,
         .strings = memory_allocate(interner_count(&from->strings), sizeof(uint32_t)),
+        .mappings = memory_allocate(arrlenu(from->mappings), sizeof(uint32_t)),
+        .functions = memory_allocate(arrlenu(from->functions), sizeof(uint32_t)),
+        .locations = memory_allocate(arrlenu(from->locations), sizeof(uint32_t)),
     };
     copy_mappings_and_functions(&copy);
     copy_locations(&copy);
