@@ -105,11 +105,13 @@ bool calls_write(const struct sheet *sheet, enum call_tree_kind kind, const char
         if (!chosen)
             return explain_miss(notes, error);
     }
-    arrput(notes, memory_copy_text(TAIL_CALL_NOTE));
     SCOPED(call_tree_clear)
     struct call_tree tree = call_tree_of(sheet, (struct call_tree_options){kind, chosen, depth});
-    if (pattern && !tree.nodes)
-        return error_set(error, "'%s' matches only inlined calls; leave out --no-inline", pattern);
+    if (pattern && !tree.nodes) {
+        error_format(error, "'%s' matches only inlined calls; leave out --no-inline", pattern);
+        return explain_miss(notes, error);
+    }
+    arrput(notes, memory_copy_text(TAIL_CALL_NOTE));
     call_tree_write(sheet, &tree, notes);
     return true;
 }
