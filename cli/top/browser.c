@@ -27,11 +27,12 @@ static const struct table_row *selected_row(const struct browser *browser)
 void browser_refresh(struct browser *browser)
 {
     const struct table_row *selected = selected_row(browser);
-    SCOPED(table_clear) struct table old = browser->table;
+    struct table old = browser->table;
     browser->table = table_build(browser->history, &browser->query);
     browser->cursor = 0;
     if (selected && browser->follows_row)
         select_row(browser, selected->name, selected->tid);
+    table_clear(&old);
 }
 
 static void start_over(struct browser *browser)
