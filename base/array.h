@@ -13,9 +13,8 @@
 #define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof((fixed_array)[0]))
 
 /* `item` points to each element in turn. The array must not grow meanwhile. */
-#define array_each(item, array)                                                         \
-    for (__typeof__(&*(array)) item = (array); item && item < (array) + arrlenu(array); \
-         item++) 
+#define array_each(item, array) \
+    for (__typeof__(&*(array)) item = (array); item && item < (array) + arrlenu(array); item++)
 
 /* Keeps the storage. */
 #define array_clear(array) ((array) ? (void)(stbds_header(array)->length = 0) : (void)0)

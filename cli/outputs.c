@@ -35,14 +35,14 @@ static const struct format {
     {"callgrind", ".callgrind", callgrind_write},
 };
 
-#define FORMAT_NAMES "svg, pprof or folded"
+#define FORMAT_NAMES "svg, pprof, folded, speedscope or callgrind"
 
 enum { OPTION_FORMAT = 0x300 };
 
 static const struct argp_option options[] = {
     {"output", 'o', "FILE", 0,
-     "Write FILE, in the format that its name ends in (.svg, .pb.gz, .folded); - is folded text on "
-     "standard output. May be repeated",
+     "Write FILE, in the format that its name ends in (.svg, .pb.gz, .folded, .speedscope.json, "
+     ".callgrind); - is folded text on standard output. May be repeated",
      0},
     {"format", OPTION_FORMAT, "FORMAT", 0, "Write " FORMAT_NAMES ", whatever the name", 0},
     {0},

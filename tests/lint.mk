@@ -23,7 +23,7 @@ $(LINT)/%.c.ok: %.c $(BUILD)/%.o .clang-format .clang-tidy
 $(LINT)/%.cc.ok: %.cc .clang-format .clang-tidy
 	@mkdir -p $(@D)
 	clang-format --dry-run -Werror $<
-	clang-tidy --quiet $< -- -I. $(TIDY_FLAGS) -fno-caret-diagnostics
+	clang-tidy --quiet $< -- -std=gnu++17 -I. $(TIDY_FLAGS) -fno-caret-diagnostics
 	@touch $@
 
 # clang-tidy sees a header through the files that include it.
