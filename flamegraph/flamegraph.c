@@ -15,6 +15,7 @@ const struct flamegraph_options flamegraph_defaults = {
     .row_height = 18,
     .font_size = 11,
     .min_width = 0.25,
+    .factor = 1,
 };
 
 static long count_rows(const struct picture *picture)
@@ -60,9 +61,10 @@ void flamegraph_write(FILE *stream, const struct view *view,
     double span = options->width - 2 * PICTURE_MARGIN;
     SCOPED(layout_clear)
     struct layout layout =
-        layout_build(view, options->before, options->min_width / span, BOX_BUDGET);
+        layout_build(view, options, flamegraph_min_pixels(options) / span, BOX_BUDGET);
     if (options->draws_vanished)
-        layout_add_vanished(&layout, view, options->before, options->min_width / span, BOX_BUDGET);
+        layout_add_vanished(&layout, view, options, flamegraph_min_pixels(options) / span,
+                            BOX_BUDGET);
     double total = layout.extent;
     struct picture picture = {
         .stream = stream,

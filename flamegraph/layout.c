@@ -134,6 +134,9 @@ static void split(struct splitter *splitter, struct part part)
             splitter->layout.pruned = true;
         } else {
             callee.box.frame = view_entry_frame(callee.begin->entries[part.box.depth]);
+            for (const struct item *item = callee.begin; item < callee.end; item++)
+                callee.box.inlined +=
+                    item->entries[part.box.depth] & VIEW_INLINED ? item->total : 0;
             callee.box.depth = part.box.depth + 1;
             callee.box.start = edge > part.box.start ? edge : part.box.start;
             arrput(splitter->pending, callee);
@@ -179,18 +182,18 @@ static struct layout arrange(const struct view *view, struct item *items, double
     return splitter.layout;
 }
 
-struct layout layout_build(const struct view *view, const double *before, double min_share,
-                           size_t budget)
+struct layout layout_build(const struct view *view, const struct flamegraph_options *options,
+                           double min_share, size_t budget)
 {
-    SCOPED(array_free) struct item *items = gather_items(view, before);
+    SCOPED(array_free) struct item *items = gather_items(view, options->before);
     return arrange(view, items, min_share, budget);
 }
 
-void layout_add_vanished(struct layout *layout, const struct view *view, const double *before,
-                         double min_share, size_t budget)
+void layout_add_vanished(struct layout *layout, const struct view *view,
+                         const struct flamegraph_options *options, double min_share, size_t budget)
 {
     const struct box all = layout->boxes[0];
-    SCOPED(array_free) struct item *items = gather_items(view, before);
+    SCOPED(array_free) struct item *items = gather_items(view, options->before);
     SCOPED(array_free) struct item *vanished = NULL;
     array_each(item, items) {
         if (item->total > 0 || item->before <= 0)

@@ -2,13 +2,14 @@
  * at a time, so nothing is ever built for the frames that are too narrow to keep. */
 #pragma once
 
-#include "profile/view.h"
+#include "flamegraph/flamegraph.h"
 
 struct box {
     uint32_t frame; /* in the view; unused in the root */
     uint32_t depth; /* 0 for the root, which stands for all samples */
     double start, total;
     double self, running, waiting; /* parts of `total` */
+    double inlined;                /* the part of `total` in which this call was inlined */
     uint32_t waits;                /* in `wait_texts` */
     double before;                 /* the earlier count, that of vanished callees included */
     bool has_vanished; /* then `total` is only a width: the earlier share of today's weight */
@@ -24,13 +25,14 @@ struct layout {
 };
 
 /* Keeps every frame with at least `min_share` of the total, and narrower ones too as far as about
- * `budget` boxes allow. `before` is NULL, or an earlier count for each sample. */
-struct layout layout_build(const struct view *view, const double *before, double min_share,
-                           size_t budget);
+ * `budget` boxes allow. Of the options, it follows `before`, `reverse`, `flamechart` and `total`.
+ */
+struct layout layout_build(const struct view *view, const struct flamegraph_options *options,
+                           double min_share, size_t budget);
 
 /* Appends a second root, to the right of the first, with the stacks that have an earlier count but
  * no weight. Does nothing if there are none. */
-void layout_add_vanished(struct layout *layout, const struct view *view, const double *before,
-                         double min_share, size_t budget);
+void layout_add_vanished(struct layout *layout, const struct view *view,
+                         const struct flamegraph_options *options, double min_share, size_t budget);
 
 void layout_clear(struct layout *layout);

@@ -6,7 +6,12 @@
 #include "flamegraph/flamegraph.h"
 #include "flamegraph/layout.h"
 
-enum { PICTURE_MARGIN = 16, PICTURE_HEADER = 80, PICTURE_FOOTER = 36, LABEL_PADDING = 4 };
+enum {
+    PICTURE_MARGIN = FLAMEGRAPH_MARGIN,
+    PICTURE_HEADER = 80,
+    PICTURE_FOOTER = 36,
+    LABEL_PADDING = 4
+};
 
 struct picture {
     FILE *stream;
@@ -25,7 +30,7 @@ static inline double picture_count(const struct picture *picture, double weight)
 
 static inline bool picture_shows(const struct picture *picture, const struct box *box)
 {
-    return box->total * picture->scale >= picture->options->min_width;
+    return box->total * picture->scale >= flamegraph_min_pixels(picture->options);
 }
 
 /* Such as "mutex 60%, sleep 40%", or empty. Safe in XML. */

@@ -25,12 +25,32 @@ static void builder_clear(struct builder *builder)
     arrfree(builder->row);
 }
 
+static void read_mark(struct view *view, struct view_frame *frame)
+{
+    static const char marks[][sizeof "_[k]"] = {[MARK_KERNEL] = "_[k]",
+                                                [MARK_JIT] = "_[j]",
+                                                [MARK_INLINED] = "_[i]",
+                                                [MARK_WAKER] = "_[w]"};
+    size_t size = strlen(frame->name), mark_size = sizeof *marks - 1;
+    frame->label = frame->name;
+    for (enum frame_mark mark = MARK_KERNEL; size > mark_size && mark <= MARK_WAKER; mark++) {
+        if (strcmp(frame->name + size - mark_size, marks[mark]) != 0)
+            continue;
+        uint32_t id = interner_add(&view->labels, frame->name, size - mark_size);
+        frame->label = view->labels.entries[id].bytes;
+        frame->mark = mark;
+    }
+    if (frame->mark == MARK_JIT)
+        frame->kind = CODE_JIT;
+}
+
 static uint32_t add_frame(struct view *view, const char *name, struct view_frame frame)
 {
     SCOPED(pointer_free) char *clean = text_clean(*name ? name : "[unknown]");
     uint32_t id = interner_add(&view->names, clean, strlen(clean));
     if (id == arrlenu(view->frames)) {
         frame.name = view->names.entries[id].bytes;
+        read_mark(view, &frame);
         arrput(view->frames, frame);
     }
     return id;
@@ -76,7 +96,10 @@ static struct span spell_location(struct builder *builder, uint32_t location)
         uint32_t inlined = i + 1 < lines.count ? VIEW_INLINED : 0;
         if (inlined && view->options.no_inline)
             break;
-        arrput(builder->spelled, add_code_frame(view, location, lines.lines[i]) | inlined);
+        uint32_t frame = add_code_frame(view, location, lines.lines[i]);
+        if (view->frames[frame].mark == MARK_INLINED)
+            inlined = VIEW_INLINED;
+        arrput(builder->spelled, frame | inlined);
     }
     return (struct span){start, (uint32_t)arrlenu(builder->spelled) - start};
 }
@@ -137,6 +160,7 @@ void view_destroy(struct view *view)
     arrfree(view->frames);
     arrfree(view->sample_stacks);
     interner_clear(&view->names);
+    interner_clear(&view->labels);
     interner_clear(&view->stacks);
     free(view);
 }

@@ -20,12 +20,17 @@ struct view_options {
 
 enum frame_role { FRAME_CODE, FRAME_THREAD, FRAME_TRUNCATED };
 
+/* What the end of a name says: "_[k]", "_[j]", "_[i]" or "_[w]". */
+enum frame_mark { MARK_NONE, MARK_KERNEL, MARK_JIT, MARK_INLINED, MARK_WAKER };
+
 #define VIEW_TRUNCATED_NAME "[truncated]"
 #define VIEW_NO_FUNCTION UINT32_MAX
 
 /* Frames with the same name are one frame; the other fields come from its first use. */
 struct view_frame {
-    const char *name; /* cleaned by text_clean(); kernel frames end in "_[k]" */
+    const char *name;  /* cleaned by text_clean(); kernel frames end in "_[k]" */
+    const char *label; /* the name without its mark, for pictures */
+    enum frame_mark mark;
     enum frame_role role;
     enum code_kind kind;
     uint32_t location; /* in the profile, for FRAME_CODE */
@@ -50,7 +55,7 @@ struct view {
     struct view_options options;
     struct view_frame *frames; /* array */
     uint32_t *sample_stacks;   /* array: for each of the profile's samples, its stack here */
-    struct interner names, stacks;
+    struct interner names, labels, stacks;
 };
 
 /* Applies the options that say how stacks read; profile_filter() applies the others. Fails if the

@@ -86,9 +86,9 @@ TEST(layout_over_budget_drops_only_narrow_frames)
     add(profile, named(profile, "wide"), (struct labels){0}, 1000);
     OWNED(view) *view = view_create(profile, &(struct view_options){0}, &error);
 
-    SCOPED(layout_clear) struct layout whole = layout_build(view, NULL, 0.01, 2000);
+    SCOPED(layout_clear) struct layout whole = layout_build(view, &flamegraph_defaults, 0.01, 2000);
     ck_assert(!whole.pruned && arrlenu(whole.boxes) == 1003);
-    SCOPED(layout_clear) struct layout cut = layout_build(view, NULL, 0.01, 100);
+    SCOPED(layout_clear) struct layout cut = layout_build(view, &flamegraph_defaults, 0.01, 100);
     ck_assert(cut.pruned && arrlenu(cut.boxes) == 3);
     ck_assert(cut.boxes[2].start == 1000 && cut.boxes[2].self == 1000);
 }
