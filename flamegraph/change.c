@@ -7,7 +7,7 @@ static const double steps[] = {0.5, 2, 8, 25};
 static const char *const classes[] = {"less4", "less3", "less2", "less1", "same",
                                       "more1", "more2", "more3", "more4"};
 
-enum { STEP_COUNT = COUNT_OF(steps), SWATCH_WIDTH = 32, WORD_WIDTH = 44 };
+enum { STEP_COUNT = COUNT_OF(steps), SWATCH_WIDTH = 30, WORD_WIDTH = 48 };
 
 static double percent(double part, double whole)
 {
@@ -34,7 +34,7 @@ const char *change_class(const struct picture *picture, const struct box *box)
     int level = 0;
     while (level < STEP_COUNT && fabs(points) >= steps[level])
         level++;
-    return classes[STEP_COUNT + (points < 0 ? -level : level)];
+    return classes[STEP_COUNT + ((points < 0) != picture->options->negate ? -level : level)];
 }
 
 void change_write_details(const struct picture *picture, const struct box *box)
@@ -46,21 +46,23 @@ void change_write_details(const struct picture *picture, const struct box *box)
             box->has_vanished ? ", in stacks that vanished" : "");
 }
 
-void change_write_legend(const struct picture *picture)
+void change_write_legend(const struct picture *picture, int left, int y)
 {
     FILE *stream = picture->stream;
-    int left = -WORD_WIDTH - (int)COUNT_OF(classes) * SWATCH_WIDTH;
-    fprintf(stream,
-            "<text class=\"note\" x=\"%d\" text-anchor=\"end\">share shrank</text>"
-            "<text class=\"note\" x=\"%d\">grew</text>\n"
-            "<text class=\"tick\" x=\"%d\" y=\"15\">points</text>\n",
-            left - 6, 6 - WORD_WIDTH, left - 24);
-    for (int i = 0; i < (int)COUNT_OF(classes); i++) {
+    int count = COUNT_OF(classes);
+    fprintf(stream, "<text class=\"note\" x=\"%d\" y=\"%d\">shrank</text>\n", left, y);
+    left += WORD_WIDTH;
+    for (int i = 0; i < count; i++) {
         int x = left + i * SWATCH_WIDTH;
-        fprintf(stream, "<rect class=\"%s\" x=\"%d\" y=\"-10\" width=\"%d\" height=\"12\"/>\n",
-                classes[i], x, SWATCH_WIDTH);
+        fprintf(stream, "<rect class=\"%s\" x=\"%d\" y=\"%d\" width=\"%d\" height=\"12\"/>\n",
+                classes[picture->options->negate ? count - 1 - i : i], x, y - 10, SWATCH_WIDTH);
         if (i > 0)
-            fprintf(stream, "<text class=\"tick\" x=\"%d\" y=\"15\">%+g</text>\n", x,
+            fprintf(stream, "<text class=\"tick\" x=\"%d\" y=\"%d\">%+g</text>\n", x, y + 14,
                     i <= STEP_COUNT ? -steps[STEP_COUNT - i] : steps[i - STEP_COUNT - 1]);
     }
+    left += count * SWATCH_WIDTH + 6;
+    fprintf(stream,
+            "<text class=\"note\" x=\"%d\" y=\"%d\">grew</text>"
+            "<text class=\"tick\" x=\"%d\" y=\"%d\">points</text>\n",
+            left, y, left + 14, y + 14);
 }

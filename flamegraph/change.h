@@ -9,5 +9,7 @@ const char *change_class(const struct picture *picture, const struct box *box);
 /* The lines that end the box's <title>. */
 void change_write_details(const struct picture *picture, const struct box *box);
 
-/* The colour scale, which ends at x = 0. */
-void change_write_legend(const struct picture *picture);
+enum { CHANGE_LEGEND_WIDTH = 376, CHANGE_LEGEND_DESCENT = 12 };
+
+/* The scale of colours, with its words on the baseline `y`. */
+void change_write_legend(const struct picture *picture, int left, int y);

@@ -2,10 +2,12 @@
 
 #include "base/array.h"
 #include "flamegraph/assets.h"
-#include "flamegraph/picture.h"
+#include "flamegraph/paint.h"
 
 /* Enough for zooming to find detail, few enough for the file to open at once. */
 enum { BOX_BUDGET = 50000 };
+
+enum { HAIRLINE_WIDTH = 8, SPARE_ROWS = 4, PROSE_CHARACTER_WIDTH = 6 };
 
 /* In ems; common monospaced fonts are no wider. */
 #define CHARACTER_WIDTH 0.605
@@ -18,41 +20,94 @@ const struct flamegraph_options flamegraph_defaults = {
     .factor = 1,
 };
 
-static long count_rows(const struct picture *picture)
+/* The rows up to the last that has a frame of this many pixels. */
+static long count_rows(const struct picture *picture, double width)
 {
     uint32_t deepest = 0;
     array_each(box, picture->layout.boxes)
-        if (box->depth > deepest && picture_shows(picture, box))
+        if (box->depth > deepest && picture_shows(picture, box) &&
+            box->total * picture->scale >= width)
             deepest = box->depth;
     return deepest + 1L;
 }
 
+/* One rare deep stack would otherwise leave most of the picture empty. */
+static long choose_rows(const struct picture *picture)
+{
+    long all = count_rows(picture, 0), solid = count_rows(picture, HAIRLINE_WIDTH);
+    bool is_default = flamegraph_min_pixels(picture->options) == flamegraph_defaults.min_width;
+    long enough = solid + SPARE_ROWS;
+    return is_default && all > enough + solid / 4 ? enough : all;
+}
+
 static void write_opening(const struct picture *picture)
 {
+    FILE *stream = picture->stream;
+    const char *background = picture->options->background;
+    /* Read as a number, so that no option's text reaches the CSS. */
+    unsigned long rgb =
+        background ? strtoul(background + (*background == '#'), NULL, 16) & 0xffffff : 0;
+    bool is_dark = 3 * (rgb >> 16) + 6 * (rgb >> 8 & 0xff) + (rgb & 0xff) < 10 * 128UL;
     int width = picture->options->width;
-    fprintf(picture->stream,
+    fprintf(stream,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%ld\" viewBox=\"0 0 "
-            "%d %ld\">\n"
-            "<style><![CDATA[\n%s]]></style>\n"
-            "<rect id=\"page\" width=\"100%%\" height=\"100%%\"/>\n",
-            width, picture->height, width, picture->height, assets_style);
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%ld\" "
+            "viewBox=\"0 0 %d %ld\"%s>\n<style><![CDATA[\n",
+            width, picture->height, width, picture->height,
+            !background ? ""
+            : is_dark   ? " class=\"dark\""
+                        : " class=\"light\"");
+    paint_write_style(stream);
+    if (background)
+        fprintf(stream, "svg.%s #page { fill: #%06lx; }\n", is_dark ? "dark" : "light", rgb);
+    fprintf(stream, "%s]]></style>\n<rect id=\"page\" width=\"100%%\" height=\"100%%\"/>\n",
+            assets_style);
+}
+
+/* The heading's height is needed before the first byte is written. */
+static int measure_heading(struct picture picture)
+{
+    SCOPED(pointer_free) char *text = NULL;
+    size_t size;
+    picture.stream = open_memstream(&text, &size);
+    if (!picture.stream)
+        memory_exhausted();
+    int height = heading_write(&picture);
+    fclose(picture.stream);
+    return height > PICTURE_HEADER ? height : PICTURE_HEADER;
 }
 
 static void write_status(const struct picture *picture, const char *text)
 {
-    fprintf(picture->stream, "<text id=\"status\" class=\"note\" x=\"%d\" y=\"%ld\">%s</text>\n",
-            PICTURE_MARGIN, picture->height - PICTURE_FOOTER / 2 + 4, text);
+    fprintf(picture->stream, "<text id=\"status\" class=\"note\" x=\"%d\" y=\"%ld\">",
+            PICTURE_MARGIN, picture->height - PICTURE_FOOTER / 2 + 4);
+    xml_write_fitted(picture->stream, text,
+                     (picture->options->width - 2 * PICTURE_MARGIN) / PROSE_CHARACTER_WIDTH);
+    fputs("</text>\n", picture->stream);
 }
 
-static const char *explain(const struct layout *layout)
+static const char *explain(const struct picture *picture)
 {
-    if (arrlast(layout->boxes).has_vanished)
-        return "Width is the share of samples after, and colour its change. Stacks that vanished "
-               "are on the right, in purple, as wide as they were.";
-    if (layout->boxes[0].before > 0)
-        return "Width is the share of samples after, and colour its change.";
-    return "Width is the share of samples. Callers are below their callees.";
+    if (arrlast(picture->layout.boxes).has_vanished)
+        return "Width is the share after. Stacks that vanished are on the right, as wide as they "
+               "were.";
+    if (picture->options->before)
+        return "Width is the share after, and colour its change.";
+    if (picture->options->flamechart)
+        return "Left to right is the order of the input.";
+    return picture->options->inverted != picture->options->reverse
+               ? "Width is the share of the total. Callers are above their callees."
+               : "Width is the share of the total. Callers are below their callees.";
+}
+
+static void write_explanation(const struct picture *picture)
+{
+    long hidden = count_rows(picture, 0) - picture->rows;
+    SCOPED(pointer_free)
+    char *text =
+        hidden ? memory_format("%ld rows of hairlines are left out. %s", hidden, explain(picture))
+               : NULL;
+    write_status(picture, text ? text : explain(picture));
 }
 
 void flamegraph_write(FILE *stream, const struct view *view,
@@ -72,15 +127,18 @@ void flamegraph_write(FILE *stream, const struct view *view,
         .options = options,
         .layout = layout,
         .scale = total > 0 ? span / total : 0,
-        .character_width = options->font_size * CHARACTER_WIDTH,
+        .character_width =
+            options->font_size * (options->font_width > 0 ? options->font_width : CHARACTER_WIDTH),
     };
-    picture.height = PICTURE_HEADER + count_rows(&picture) * options->row_height + PICTURE_FOOTER;
+    picture.rows = choose_rows(&picture);
+    picture.header = measure_heading(picture);
+    picture.height = picture.header + picture.rows * options->row_height + PICTURE_FOOTER;
 
     write_opening(&picture);
     heading_write(&picture);
     if (total > 0) {
         frames_write_picture(&picture);
-        write_status(&picture, explain(&layout));
+        write_explanation(&picture);
         frames_write_data(&picture);
         fprintf(stream, "<script><![CDATA[\n%s]]></script>\n", assets_script);
     } else {

@@ -1,36 +1,28 @@
-#include <string.h>
-
 #include "base/array.h"
 #include "flamegraph/change.h"
-#include "flamegraph/xml.h"
+#include "flamegraph/label.h"
+#include "flamegraph/paint.h"
 
-/* viewer.css has classes r0 to r4 for running and w0 to w4 for waiting, and these greys. */
-enum { SHADE_COUNT = 5, SHADE_GROUP = 5, SHADE_TRUNCATED = 6, SHORTEST_LABEL = 3 };
+enum { FEWEST_CHARACTERS = 3, NARROWEST_PARTED = 3 };
+
+struct place {
+    double x, width;
+    long y;
+};
+
+static struct place place_of(const struct picture *picture, const struct box *box)
+{
+    long row = picture->options->inverted ? box->depth : picture->rows - 1 - box->depth;
+    return (struct place){.x = PICTURE_MARGIN + box->start * picture->scale,
+                          .width = box->total * picture->scale,
+                          .y = picture->header + row * picture->options->row_height};
+}
 
 static const char *name_of(const struct picture *picture, const struct box *box)
 {
     if (box->depth == 0)
         return box->has_vanished ? "[vanished]" : "all";
     return picture->view->frames[box->frame].name;
-}
-
-/* By name, so that a function looks the same in every graph. */
-static unsigned shade_of(const struct picture *picture, const struct box *box)
-{
-    if (box->depth == 0)
-        return SHADE_GROUP;
-    const struct view_frame *frame = &picture->view->frames[box->frame];
-    if (frame->role != FRAME_CODE)
-        return frame->role == FRAME_THREAD ? SHADE_GROUP : SHADE_TRUNCATED;
-    return hash_bytes(frame->name, strlen(frame->name)) % SHADE_COUNT;
-}
-
-static void write_rectangle(const struct picture *picture, const char *class, double x,
-                            double width)
-{
-    fprintf(picture->stream,
-            "<rect class=\"%s\" x=\"%.2f\" width=\"%.2f\" height=\"%d\" rx=\"2\"/>", class, x,
-            width, picture->options->row_height - 1);
 }
 
 static void write_title(const struct picture *picture, const struct box *box)
@@ -49,46 +41,85 @@ static void write_title(const struct picture *picture, const struct box *box)
     fputs("</title>", stream);
 }
 
-static void paint(const struct picture *picture, const struct box *box, double width)
+static void write_rectangle(const struct picture *picture, const char *class, const char *fill,
+                            struct place place)
+{
+    fprintf(picture->stream,
+            "<rect class=\"%s\" x=\"%.2f\" y=\"%ld\" width=\"%.2f\" height=\"%d\" rx=\"2\"", class,
+            place.x, place.y, place.width, picture->options->row_height - 1);
+    if (*fill)
+        fprintf(picture->stream, " fill=\"%s\"", fill);
+    fputs("/>", picture->stream);
+}
+
+/* The first spans the whole frame, for tools that read the picture. */
+static void write_rectangles(const struct picture *picture, const struct box *box,
+                             struct place place)
 {
     if (picture->options->before) {
-        write_rectangle(picture, change_class(picture, box), 0, width);
+        write_rectangle(picture, change_class(picture, box), "", place);
         return;
     }
-    double waiting = width * box->waiting / box->total;
-    char shade = (char)('0' + shade_of(picture, box));
-    if (box->waiting < box->total)
-        write_rectangle(picture, (char[]){'r', shade, 0}, 0, width);
-    if (box->waiting > 0)
-        write_rectangle(picture, (char[]){'w', shade, 0}, fabs(width - waiting), waiting);
+    struct paint_text fill = paint_fill(picture, paint_frame_of(box));
+    bool only_waits = box->waiting >= box->total;
+    write_rectangle(picture, only_waits ? "w" : "r", fill.text, place);
+    if (only_waits || box->waiting <= 0 || *fill.text)
+        return;
+    double waiting = box->waiting * picture->scale;
+    write_rectangle(picture, "w", "",
+                    (struct place){place.x + place.width - waiting, waiting, place.y});
+}
+
+static void write_label(const struct picture *picture, const struct box *box, struct place place)
+{
+    int room = (int)fmin((place.width - 2 * LABEL_PADDING) / picture->character_width, INT16_MAX);
+    if (room < FEWEST_CHARACTERS)
+        return;
+    SCOPED(pointer_free) char *label = label_shorten(name_of(picture, box));
+    bool is_code = paint_kind(picture, paint_frame_of(box)) != PAINT_GROUP;
+    fprintf(picture->stream, "<text x=\"%.2f\" y=\"%.1f\">", place.x + LABEL_PADDING,
+            (double)place.y + picture->options->row_height / 2.0 +
+                picture->options->font_size * 0.3);
+    xml_write_fitted(picture->stream,
+                     is_code ? label_drop_qualifiers(label, room) : name_of(picture, box), room);
+    fputs("</text>", picture->stream);
 }
 
 static void write_box(const struct picture *picture, const struct box *box)
 {
-    FILE *stream = picture->stream;
-    int row_height = picture->options->row_height;
-    double width = box->total * picture->scale;
-    fprintf(stream, "<g transform=\"translate(%.2f %ld)\">",
-            PICTURE_MARGIN + box->start * picture->scale,
-            picture->height - PICTURE_FOOTER - (box->depth + 1L) * row_height);
+    struct place place = place_of(picture, box);
+    fprintf(picture->stream, "<g class=\"%s%s\">", paint_class(picture, paint_frame_of(box)).text,
+            box->inlined > box->total / 2 ? " inlined" : "");
     write_title(picture, box);
-    paint(picture, box, width - fmin(1, width / 4)); /* the rest parts it from its neighbour */
+    write_rectangles(picture, box, place);
+    write_label(picture, box, place);
+    fputs("</g>\n", picture->stream);
+}
 
-    int room = (int)((width - 2 * LABEL_PADDING) / picture->character_width);
-    if (room >= SHORTEST_LABEL) {
-        fprintf(stream, "<text x=\"%d\" y=\"%.1f\">", LABEL_PADDING,
-                row_height / 2.0 + picture->options->font_size * 0.3);
-        xml_write_fitted(stream, name_of(picture, box), room);
-        fputs("</text>", stream);
+/* Lines part neighbours, so that the rects can keep their true widths. */
+static void write_gaps(const struct picture *picture)
+{
+    fputs("<path class=\"gaps\" d=\"M0 0", picture->stream);
+    array_each(box, picture->layout.boxes) {
+        struct place place = place_of(picture, box);
+        if (picture_draws(picture, box) && place.width >= NARROWEST_PARTED)
+            fprintf(picture->stream, "M%.1f %ldv%d", place.x + place.width - 0.5, place.y,
+                    picture->options->row_height - 1);
     }
-    fputs("</g>\n", stream);
+    fputs("\"/>\n", picture->stream);
 }
 
 void frames_write_picture(const struct picture *picture)
 {
-    fprintf(picture->stream, "<g id=\"frames\" font-size=\"%g\">\n", picture->options->font_size);
+    const char *font = picture->options->font_type;
+    fprintf(picture->stream, "<g id=\"frames\" font-size=\"%g\" font-family=\"",
+            picture->options->font_size);
+    xml_write(picture->stream,
+              font ? font : "'DejaVu Sans Mono', Menlo, Consolas, 'Liberation Mono', monospace");
+    fputs("\">\n", picture->stream);
     array_each(box, picture->layout.boxes)
-        if (picture_shows(picture, box))
+        if (picture_draws(picture, box))
             write_box(picture, box);
+    write_gaps(picture);
     fputs("</g>\n", picture->stream);
 }

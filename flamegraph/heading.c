@@ -1,12 +1,64 @@
+/* The title has a line to itself. What follows flows like words, so nothing overlaps at any width.
+ */
 #include <string.h>
 
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/text.h"
 #include "flamegraph/change.h"
-#include "flamegraph/xml.h"
+#include "flamegraph/label.h"
+#include "flamegraph/paint.h"
 
-enum { LEGEND_ENTRY_WIDTH = 124, TITLE_CHARACTER_WIDTH = 11, SEARCH_WIDTH = 240 };
+enum { TITLE_BASELINE = 28, LINE_HEIGHT = 19, ITEM_GAP = 12, SWATCH_WIDTH = 14, SWATCH_GAP = 5 };
+
+/* Generous means, as the reader's font is unknown. */
+enum { TITLE_CHARACTER_WIDTH = 11, NOTE_CHARACTER_WIDTH = 7 };
+
+struct flow {
+    const struct picture *picture;
+    int x, y; /* of the next item's baseline */
+};
+
+static int span_of(const struct picture *picture)
+{
+    return picture->options->width - 2 * PICTURE_MARGIN;
+}
+
+static void end_line(struct flow *flow)
+{
+    flow->y += flow->x > PICTURE_MARGIN ? LINE_HEIGHT : 0;
+    flow->x = PICTURE_MARGIN;
+}
+
+/* Gives the item's left edge. */
+static int make_room(struct flow *flow, int width)
+{
+    if (flow->x + width > PICTURE_MARGIN + span_of(flow->picture))
+        end_line(flow);
+    flow->x += width + ITEM_GAP;
+    return flow->x - width - ITEM_GAP;
+}
+
+static void write_text(struct flow *flow, const char *class, int x, const char *clean)
+{
+    FILE *stream = flow->picture->stream;
+    fprintf(stream, "<text class=\"%s\" x=\"%d\" y=\"%d\">", class, x, flow->y);
+    xml_write_fitted(stream, clean, span_of(flow->picture) / NOTE_CHARACTER_WIDTH);
+    fputs("</text>\n", stream);
+}
+
+static int width_of(const char *clean)
+{
+    return (int)fmin((double)label_length(clean), INT16_MAX) * NOTE_CHARACTER_WIDTH;
+}
+
+static void write_note(struct flow *flow, const char *text)
+{
+    if (!text || !*text)
+        return;
+    SCOPED(pointer_free) char *clean = text_clean(text);
+    write_text(flow, "note", make_room(flow, width_of(clean)), clean);
+}
 
 static void write_title(const struct picture *picture)
 {
@@ -17,90 +69,189 @@ static void write_title(const struct picture *picture)
     SCOPED(pointer_free) char *clean = text_clean(title);
     fputs("<title>", picture->stream);
     xml_write(picture->stream, clean);
-    fprintf(picture->stream, "</title>\n<text id=\"title\" x=\"%d\" y=\"30\">", PICTURE_MARGIN);
-    xml_write_fitted(picture->stream, clean,
-                     (picture->options->width - SEARCH_WIDTH) / TITLE_CHARACTER_WIDTH);
+    fprintf(picture->stream, "</title>\n<text id=\"title\" x=\"%d\" y=\"%d\">", PICTURE_MARGIN,
+            TITLE_BASELINE);
+    xml_write_fitted(picture->stream, clean, span_of(picture) / TITLE_CHARACTER_WIDTH);
     fputs("</text>\n", picture->stream);
 }
 
-static void write_filter(FILE *stream, const char *option, const char *pattern)
+/* Facts share a <text> while they fit, so that the font spaces them. */
+struct facts {
+    struct flow *flow;
+    char *line;
+};
+
+static void flush_facts(struct facts *facts)
 {
-    if (!pattern)
-        return;
-    fprintf(stream, " · %s ", option);
-    xml_write(stream, pattern);
+    write_note(facts->flow, facts->line);
+    end_line(facts->flow);
+    free(facts->line);
+    facts->line = NULL;
 }
 
-static void write_facts(const struct picture *picture)
+PRINTF_LIKE(2) static void add_fact(struct facts *facts, const char *format, ...)
 {
-    static const char *const modes[] = {
-        [VIEW_WALL] = "", [VIEW_CPU] = " · running only", [VIEW_WAIT] = " · waiting only"};
-    FILE *stream = picture->stream;
-    const struct profile *profile = picture->view->profile;
-    const struct view_options *options = &picture->view->options;
-    fprintf(stream, "<text class=\"note\" x=\"%d\" y=\"50\">", PICTURE_MARGIN);
+    SCOPED(pointer_free) char *fact = MEMORY_FORMAT_REST(format);
+    if (facts->line &&
+        width_of(facts->line) + width_of(" · ") + width_of(fact) > span_of(facts->flow->picture))
+        flush_facts(facts);
+    SCOPED(pointer_free) char *old = facts->line;
+    facts->line = memory_format("%s%s%s", old ? old : "", old ? " · " : "", fact);
+}
 
+static void add_recording(struct facts *facts, const struct profile *profile)
+{
     time_t start = profile->start_time / SECOND;
     struct tm parts;
     char date[64];
     if (start && gmtime_r(&start, &parts) && strftime(date, sizeof date, "%F %T UTC", &parts))
-        fprintf(stream, "%s · ", date);
+        add_fact(facts, "%s", date);
     if (profile->duration)
-        fprintf(stream, "%s · ", duration_show(profile->duration).text);
+        add_fact(facts, "%s", duration_show(profile->duration).text);
     if (profile->period)
-        fprintf(stream, "%g Hz · ", (double)SECOND / (double)profile->period);
-    picture_write_samples(picture, picture->layout.boxes[0].total);
-    if (picture->options->before) {
-        fputs(" after, ", stream);
-        picture_write_count(picture, picture->layout.boxes[0].before);
-        fputs(" before", stream);
-    }
-    fputs(modes[options->mode], stream);
-    write_filter(stream, "--thread", options->thread);
-    write_filter(stream, "--focus", options->focus);
-    write_filter(stream, "--ignore", options->ignore);
-    fputs("</text>\n", stream);
+        add_fact(facts, "%g Hz", (double)SECOND / (double)profile->period);
 }
 
-static void write_states(const struct picture *picture)
+static void add_filters(struct facts *facts, const struct view_options *options)
 {
-    const struct box *root = &picture->layout.boxes[0];
-    const struct {
-        const char *word;
-        double weight;
-    } entries[] = {{"waiting", root->waiting}, {"running", root->running}};
-
-    int x = 0;
-    for (size_t i = 0; i < COUNT_OF(entries); i++) {
-        if (entries[i].weight <= 0)
-            continue;
-        x -= LEGEND_ENTRY_WIDTH;
-        fprintf(picture->stream,
-                "<rect class=\"%c2\" x=\"%d\" y=\"-10\" width=\"12\" height=\"12\" rx=\"2\"/>"
-                "<text class=\"note\" x=\"%d\">%s %.1f%%</text>\n",
-                entries[i].word[0], x, x + 17, entries[i].word,
-                100 * entries[i].weight / root->total);
-    }
-    if (root->waits)
-        fprintf(picture->stream,
-                "<text class=\"note\" x=\"-14\" y=\"17\" text-anchor=\"end\">waits: %s</text>\n",
-                picture_waits(picture, root->waits));
+    if (options->mode != VIEW_WALL)
+        add_fact(facts, "%s only", options->mode == VIEW_CPU ? "running" : "waiting");
+    if (options->thread)
+        add_fact(facts, "--thread %s", options->thread);
+    if (options->focus)
+        add_fact(facts, "--focus %s", options->focus);
+    if (options->ignore)
+        add_fact(facts, "--ignore %s", options->ignore);
 }
 
-static void write_legend(const struct picture *picture)
+static void write_facts(struct flow *flow)
 {
-    fprintf(picture->stream, "<g id=\"legend\" transform=\"translate(%d 50)\">\n",
-            picture->options->width - PICTURE_MARGIN);
+    const struct picture *picture = flow->picture;
+    const struct box *root = picture->layout.boxes;
+    struct facts facts = {flow, NULL};
+    add_recording(&facts, picture->view->profile);
+    SCOPED(pointer_free)
+    char *count = picture_format_count(picture, picture_count(picture, root->total));
+    SCOPED(pointer_free) char *before = picture_format_count(picture, root->before);
     if (picture->options->before)
-        change_write_legend(picture);
+        add_fact(&facts, "%s after, %s before", count, before);
     else
-        write_states(picture);
-    fputs("</g>\n", picture->stream);
+        add_fact(&facts, "%s", count);
+    add_filters(&facts, &picture->view->options);
+    if (root->running > 0 && !picture->options->before)
+        add_fact(&facts, "running %.1f%%", 100 * root->running / root->total);
+    if (root->waiting > 0 && !picture->options->before)
+        add_fact(&facts, "waiting %.1f%% (%s)", 100 * root->waiting / root->total,
+                 picture_waits(picture, root->waits));
+    flush_facts(&facts);
 }
 
-void heading_write(const struct picture *picture)
+/* `group` and `class` are those of a frame's <g> and <rect>. */
+static void write_key(struct flow *flow, const char *group, const char *class, const char *word)
 {
+    FILE *stream = flow->picture->stream;
+    int x = make_room(flow, SWATCH_WIDTH + SWATCH_GAP + width_of(word));
+    fprintf(stream,
+            "<g class=\"%s\"><rect class=\"%s\" x=\"%d\" y=\"%d\" width=\"%d\" height=\"12\" "
+            "rx=\"2\"/></g>",
+            group, class, x, flow->y - 10, SWATCH_WIDTH);
+    write_text(flow, strstr(group, "inlined") ? "note inlined" : "note",
+               x + SWATCH_WIDTH + SWATCH_GAP, word);
+}
+
+/* Sets of paint_kinds, as bits. */
+struct census {
+    unsigned running, waiting, inlined;
+};
+
+static struct census take_census(const struct picture *picture)
+{
+    struct census census = {0};
+    array_each(box, picture->layout.boxes) {
+        enum paint_kind kind = paint_kind(picture, paint_frame_of(box));
+        if (kind >= PAINT_GROUP || !picture_draws(picture, box))
+            continue;
+        census.running |= (unsigned)(box->waiting < box->total) << kind;
+        census.waiting |= (unsigned)(box->waiting > 0) << kind;
+        census.inlined |= (unsigned)paint_is_inlined(picture, box) << kind;
+    }
+    return census;
+}
+
+/* `state` is NULL for input that has none, which doesn't tell programs from libraries either. */
+static void write_kinds(struct flow *flow, unsigned kinds, const char *state, const char *class)
+{
+    static const char *const words[PAINT_GROUP] = {[PAINT_PROGRAM] = "program",
+                                                   [PAINT_LIBRARY] = "library",
+                                                   [PAINT_JIT] = "JIT",
+                                                   [PAINT_KERNEL] = "kernel",
+                                                   [PAINT_WAKER] = "waker"};
+    if (!kinds)
+        return;
+    int width = state ? width_of(state) : 0;
+    for (enum paint_kind kind = 0; kind < PAINT_GROUP; kind++)
+        if (kinds >> kind & 1)
+            width += ITEM_GAP + SWATCH_WIDTH + SWATCH_GAP + width_of(words[kind]);
+    flow->x = make_room(flow, width); /* a state's keys stay together if they can */
+    if (state)
+        write_text(flow, "note state", make_room(flow, width_of(state)), state);
+    bool is_vague = !state && !(kinds >> PAINT_LIBRARY & 1);
+    for (enum paint_kind kind = 0; kind < PAINT_GROUP; kind++)
+        if (kinds >> kind & 1)
+            write_key(flow, paint_kind_class(kind), class,
+                      is_vague && kind == PAINT_PROGRAM ? "code" : words[kind]);
+    flow->x += ITEM_GAP;
+}
+
+static void write_colours(struct flow *flow)
+{
+    const struct box *root = flow->picture->layout.boxes;
+    struct census census = take_census(flow->picture);
+    bool has_states = root->running > 0 || root->waiting > 0;
+    if (!has_states && census.running == 1U << PAINT_PROGRAM && !census.inlined)
+        return; /* one colour needs no key */
+    write_kinds(flow, census.running, has_states ? "Running" : NULL, "r");
+    write_kinds(flow, census.waiting, "Waiting", "w");
+    if (census.inlined)
+        write_key(flow,
+                  census.inlined & 1U << PAINT_PROGRAM ? "program inlined" : "library inlined",
+                  census.running ? "r" : "w", "inlined");
+}
+
+static void write_changes(struct flow *flow)
+{
+    int x = make_room(flow, CHANGE_LEGEND_WIDTH), y = flow->y;
+    change_write_legend(flow->picture, x, y);
+    bool is_full = flow->x + CHANGE_LEGEND_WIDTH / 4 > span_of(flow->picture);
+    flow->y += is_full ? CHANGE_LEGEND_DESCENT : 0;
+    if (is_full)
+        end_line(flow);
+    if (arrlast(flow->picture->layout.boxes).has_vanished)
+        write_key(flow, "", "vanished", "vanished");
+    flow->y += is_full ? 0 : CHANGE_LEGEND_DESCENT;
+}
+
+int heading_write(const struct picture *picture)
+{
+    const struct flamegraph_options *options = picture->options;
+    struct flow flow = {picture, PICTURE_MARGIN, TITLE_BASELINE + LINE_HEIGHT + 1};
     write_title(picture);
-    write_facts(picture);
-    write_legend(picture);
+    if (options->notes) {
+        fputs("<desc>", picture->stream);
+        xml_write(picture->stream, options->notes);
+        fputs("</desc>\n", picture->stream);
+    }
+    fputs("<g id=\"facts\">\n", picture->stream);
+    write_note(&flow, options->subtitle);
+    end_line(&flow);
+    write_facts(&flow);
+    flow.y += 2;
+    fputs("</g>\n<g id=\"legend\">\n", picture->stream);
+    if (options->before)
+        write_changes(&flow);
+    else if (!options->palette)
+        write_colours(&flow);
+    fputs("</g>\n", picture->stream);
+    end_line(&flow);
+    return flow.y - LINE_HEIGHT / 4;
 }

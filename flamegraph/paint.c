@@ -49,6 +49,7 @@ static void write_theme(FILE *stream, const char *scope)
         if (!*scope || strcmp(fills[i].light, fills[i].dark) != 0)
             fprintf(stream, "%s%s { fill: %s; }\n", scope, fills[i].selector,
                     *scope ? fills[i].dark : fills[i].light);
+    fprintf(stream, "%s.gaps { stroke: %s; }\n", scope, *scope ? fills[0].dark : fills[0].light);
     fprintf(stream, "%s{ background: %s; }\n", *scope ? scope : "svg ",
             *scope ? fills[0].dark : fills[0].light);
 }
@@ -59,8 +60,10 @@ void paint_write_style(FILE *stream)
         "svg { font-family: system-ui, 'Segoe UI', 'Helvetica Neue', 'DejaVu Sans', sans-serif; }\n"
         "#title { font-size: 17px; font-weight: 600; }\n"
         ".note { font-size: 12px; }\n"
+        ".state { font-weight: 600; }\n"
         ".tick { font-size: 10px; text-anchor: middle; }\n"
         "#frames text { fill: #14171c; fill-opacity: 1; }\n"
+        ".gaps { fill: none; pointer-events: none; }\n"
         ".s1 { fill-opacity: 0.93; }\n"
         ".s2 { fill-opacity: 0.86; }\n"
         ".inlined { font-style: italic; }\n"
@@ -124,44 +127,17 @@ struct paint_text paint_class(const struct picture *picture, uint32_t frame)
 
 struct paint_text paint_fill(const struct picture *picture, uint32_t frame)
 {
-    (void)picture, (void)frame;
-    return (struct paint_text){""};
+    const struct palette *palette = picture->options->palette;
+    struct paint_text fill = {""};
+    if (palette && !picture->options->before)
+        snprintf(
+            fill.text, sizeof fill.text, "#%06x",
+            palette_colour(palette, frame == PAINT_ROOT ? NULL : &picture->view->frames[frame]));
+    return fill;
 }
 
-/* Numbers each path from the root. Path 0 is the root, and a key is a path and one more frame. */
-static uint32_t extend_path(struct interner *paths, uint32_t path, uint32_t frame)
+bool paint_is_inlined(const struct picture *picture, const struct box *box)
 {
-    const uint32_t key[] = {path, frame};
-    return interner_add(paths, key, sizeof key) + 1;
-}
-
-bool *paint_find_inlined(const struct picture *picture)
-{
-    const struct view *view = picture->view;
-    const struct box *boxes = picture->layout.boxes;
-    size_t count = arrlenu(boxes);
-    SCOPED(interner_clear) struct interner paths = {0};
-    SCOPED(pointer_free) uint32_t *box_paths = memory_allocate(count, sizeof *box_paths);
-    SCOPED(pointer_free) uint32_t *row_paths = memory_allocate(count, sizeof *row_paths);
-    for (size_t i = 0; i < count; i++)
-        if (boxes[i].depth && picture_shows(picture, &boxes[i]))
-            box_paths[i] = row_paths[boxes[i].depth] =
-                extend_path(&paths, row_paths[boxes[i].depth - 1], boxes[i].frame);
-
-    uint32_t shown = interner_count(&paths);
-    SCOPED(pointer_free) double *balances = memory_allocate(shown + 1, sizeof *balances);
-    for (size_t i = 0; i < arrlenu(view->sample_stacks); i++) {
-        struct view_stack stack = view_stack(view, view->sample_stacks[i]);
-        double weight = view->profile->samples[i].weight;
-        for (uint32_t row = 0, path = 0; row < stack.depth; row++) {
-            path = extend_path(&paths, path, view_entry_frame(stack.entries[row]));
-            if (path > shown)
-                break;
-            balances[path] += stack.entries[row] & VIEW_INLINED ? weight : -weight;
-        }
-    }
-    bool *inlined = memory_allocate(count, sizeof *inlined);
-    for (size_t i = 0; i < count; i++)
-        inlined[i] = balances[box_paths[i]] > 0;
-    return inlined;
+    return box->depth && (box->inlined > box->total / 2 ||
+                          annotation_of(picture->view->frames[box->frame].name) == 'i');
 }

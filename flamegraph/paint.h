@@ -40,8 +40,8 @@ struct paint_text paint_class(const struct picture *picture, uint32_t frame);
 /* The `fill` attribute of a frame's rects under one of flamegraph.pl's palettes, or else empty. */
 struct paint_text paint_fill(const struct picture *picture, uint32_t frame);
 
-/* For each box that shows, whether most of its weight was inlined. The caller frees it. */
-bool *paint_find_inlined(const struct picture *picture);
+/* Whether most of its weight was inlined, or folded text says that it was. */
+bool paint_is_inlined(const struct picture *picture, const struct box *box);
 
 /* CSS for the colours: dark as the reader prefers, or as the root's class "light" or "dark" says.
  */

@@ -3,12 +3,14 @@
 
 #include <math.h>
 
+#include "base/memory.h"
 #include "flamegraph/flamegraph.h"
 #include "flamegraph/layout.h"
+#include "flamegraph/xml.h"
 
 enum {
     PICTURE_MARGIN = FLAMEGRAPH_MARGIN,
-    PICTURE_HEADER = 80,
+    PICTURE_HEADER = 64,
     PICTURE_FOOTER = 36,
     LABEL_PADDING = 4
 };
@@ -20,6 +22,8 @@ struct picture {
     struct layout layout;
     double scale;           /* pixels for each unit of weight */
     double character_width; /* labels are monospaced, so what fits is known without the font */
+    int header;             /* the heading's height, at least PICTURE_HEADER */
+    long rows;              /* that are drawn */
     long height;
 };
 
@@ -39,11 +43,18 @@ static inline const char *picture_waits(const struct picture *picture, uint32_t 
     return picture->layout.wait_texts.entries[waits].bytes;
 }
 
-/* Such as "12 samples". */
+/* Such as "12 samples", not yet safe in XML. The caller frees it. */
+static inline char *picture_format_count(const struct picture *picture, double count)
+{
+    const char *unit = picture->options->count_name;
+    count = round(count * picture->options->factor * 100) / 100;
+    return memory_format("%.15g %s", count, unit ? unit : count == 1 ? "sample" : "samples");
+}
+
 static inline void picture_write_count(const struct picture *picture, double count)
 {
-    count = round(count * 100) / 100;
-    fprintf(picture->stream, "%.15g sample%s", count, count == 1 ? "" : "s");
+    SCOPED(pointer_free) char *text = picture_format_count(picture, count);
+    xml_write(picture->stream, text);
 }
 
 static inline void picture_write_samples(const struct picture *picture, double weight)
@@ -51,8 +62,13 @@ static inline void picture_write_samples(const struct picture *picture, double w
     picture_write_count(picture, picture_count(picture, weight));
 }
 
-/* The title, the facts of the recording, and the legend. */
-void heading_write(const struct picture *picture);
+static inline bool picture_draws(const struct picture *picture, const struct box *box)
+{
+    return box->depth < picture->rows && picture_shows(picture, box);
+}
+
+/* The title, the facts of the recording, and the legend. Gives the height that they take. */
+int heading_write(const struct picture *picture);
 
 /* The boxes that are wide enough to see. */
 void frames_write_picture(const struct picture *picture);
