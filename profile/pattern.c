@@ -41,9 +41,12 @@ void pattern_destroy(struct pattern *pattern)
     free(pattern);
 }
 
+/* A name pasted from a report, such as libm.so.6+0x6ebb0, would not match itself as a regex. */
 static bool matches(const struct pattern *pattern, const struct profile *profile, string_id text)
 {
-    return text && regexec(&pattern->regex, profile_string(profile, text), 0, NULL, 0) == 0;
+    const char *name = profile_string(profile, text);
+    return text &&
+           (strcmp(name, pattern->text) == 0 || regexec(&pattern->regex, name, 0, NULL, 0) == 0);
 }
 
 static size_t least(size_t left, size_t right)

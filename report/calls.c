@@ -32,20 +32,6 @@ static bool *find(const struct profile *profile, const char *text, struct error 
     return pattern ? pattern_find_functions(pattern, profile, error) : NULL;
 }
 
-/* A name pasted from a report, such as libm.so.6+0x6ebb0, does not match itself as a regex. */
-static bool *find_literally(const struct profile *profile, const char *name)
-{
-    SCOPED(array_free) char *quoted = NULL;
-    for (; *name; name++) {
-        if (strchr(".[()*+?{|^$\\", *name))
-            arrput(quoted, '\\');
-        arrput(quoted, *name);
-    }
-    arrput(quoted, '\0');
-    struct error miss;
-    return find(profile, quoted, &miss);
-}
-
 /* Adds a note if `called` was sampled and the user's pattern missed it. */
 static void note_stand_in(char ***notes, const struct profile *profile, const bool *chosen,
                           const char *written, const char *called)
@@ -99,8 +85,6 @@ bool calls_write(const struct sheet *sheet, enum call_tree_kind kind, const char
     SCOPED(notes_clear) char **notes = NULL;
     if (pattern) {
         chosen = find(profile, pattern, error);
-        if (!chosen)
-            chosen = find_literally(profile, pattern);
         notes = stand_in_notes(profile, pattern, chosen);
         if (!chosen)
             return explain_miss(notes, error);

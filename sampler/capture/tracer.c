@@ -202,6 +202,7 @@ struct tracer *tracer_create(pid_t own_child)
     if (tracer->arena == MAP_FAILED)
         memory_exhausted();
     madvise(tracer->arena, ARENA_SIZE, MADV_NOHUGEPAGE); /* clearing one would be a long pause */
+    madvise(tracer->arena, ARENA_SIZE, MADV_DONTFORK);   /* and so would copying after a fork */
 
     mask_child_signal(SIG_BLOCK);
     handled_tracer = tracer;
