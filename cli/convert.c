@@ -1,19 +1,41 @@
 /* stacktap convert and stacktap flamegraph: saved profiles in, files out. */
 #include "base/array.h"
 #include "cli/cli.h"
+#include "cli/graph_options.h"
 #include "cli/inputs.h"
 #include "cli/outputs.h"
 
 struct request {
     struct inputs inputs;
     struct outputs outputs;
-    const char *usual_format; /* for standard output where there is no -o; NULL if one is needed */
+    bool draws; /* the command is flamegraph */
+    struct graph_options graph;
 };
 
 static void request_clear(struct request *request)
 {
     inputs_clear(&request->inputs);
     outputs_clear(&request->outputs);
+    graph_options_clear(&request->graph);
+}
+
+/* Only a picture can show two counts, or the order of lines. */
+static void settle_drawing(struct argp_state *state, struct request *request)
+{
+    struct outputs *outputs = &request->outputs;
+    if (!outputs->files) {
+        outputs_add(outputs, "-");
+        outputs->files[0].format = outputs->chosen ? outputs->chosen : format_named("svg");
+    }
+    bool only_draws = true;
+    array_each(output, outputs->files) {
+        output->style = &request->graph.style;
+        only_draws &= output->format == format_named("svg");
+    }
+    if (request->graph.style.flamechart && !only_draws)
+        argp_error(state, "--flamechart draws an SVG; other formats keep no order");
+    request->inputs.folded.takes_two_counts = only_draws;
+    request->inputs.folded.keeps_order = request->graph.style.flamechart;
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -25,15 +47,14 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case ARGP_KEY_INIT:
         state->child_inputs[0] = outputs;
         state->child_inputs[1] = &request->inputs;
+        if (request->draws)
+            state->child_inputs[2] = &request->graph;
         return 0;
     case ARGP_KEY_END:
-        if (outputs->files)
-            return 0;
-        if (!request->usual_format)
+        if (request->draws)
+            settle_drawing(state, request);
+        else if (!outputs->files)
             argp_error(state, "name the file to write with -o; -o - is standard output");
-        outputs_add(outputs, "-");
-        outputs->files[0].format =
-            outputs->chosen ? outputs->chosen : format_named(request->usual_format);
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -46,13 +67,20 @@ static const struct argp_child children[] = {
     {0},
 };
 
-static bool convert(const struct request *request, struct error *error)
+static const struct argp_child drawing_children[] = {
+    {&outputs_argp, 0, "Output:", 1},
+    {&inputs_argp, 0, NULL, 2},
+    {&graph_options_argp, 0, "Picture (the flags of flamegraph.pl):", 3},
+    {0},
+};
+
+static bool convert(struct request *request, struct error *error)
 {
     if (!outputs_check(&request->outputs, error))
         return false;
     OWNED(profile) *profile = inputs_load(&request->inputs, error);
     OWNED(view) *view = profile ? view_create(profile, &request->inputs.view, error) : NULL;
-    if (!view)
+    if (!view || (request->draws && !graph_options_settle(&request->graph, view, error)))
         return false;
     array_each(output, request->outputs.files)
         if (!output_write(output, view, error))
@@ -60,10 +88,11 @@ static bool convert(const struct request *request, struct error *error)
     return true;
 }
 
-static int run(const struct argp *parser, const char *usual_format, int argc, char **argv)
+static int run(const struct argp *parser, bool draws, int argc, char **argv)
 {
-    SCOPED(request_clear) struct request request = {.usual_format = usual_format};
-    argp_parse(parser, argc, argv, 0, NULL, &request);
+    SCOPED(request_clear) struct request request = {.draws = draws};
+    /* flamegraph.pl also takes its long flags after a single dash. */
+    argp_parse(parser, argc, argv, draws ? ARGP_LONG_ONLY : 0, NULL, &request);
     struct error error;
     return convert(&request, &error) ? EXIT_DONE : cli_fail(&error);
 }
@@ -81,7 +110,7 @@ int convert_command(int argc, char **argv)
                "  stacktap convert app.pb.gz --debug-dir ./debug -o named.pb.gz",
         .children = children,
     };
-    return run(&parser, NULL, argc, argv);
+    return run(&parser, false, argc, argv);
 }
 
 int flamegraph_command(int argc, char **argv)
@@ -94,8 +123,9 @@ int flamegraph_command(int argc, char **argv)
                "standard output.\v"
                "Examples:\n"
                "  stacktap flamegraph app.pb.gz -o app.svg\n"
-               "  stacktap flamegraph --focus '^parse' a.folded b.folded.gz > parse.svg",
-        .children = children,
+               "  stacktap flamegraph --focus '^parse' a.folded b.folded.gz > parse.svg\n"
+               "  stacktap flamegraph --color=java --title Checkout <java.folded >java.svg",
+        .children = drawing_children,
     };
-    return run(&parser, "svg", argc, argv);
+    return run(&parser, true, argc, argv);
 }

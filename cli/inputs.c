@@ -14,6 +14,14 @@
 #include "profile/merge.h"
 #include "sampler/naming.h"
 
+enum { OPTION_ONE_COUNT = 0x980 };
+
+static const struct argp_option options[] = {
+    {"one-count", OPTION_ONE_COUNT, NULL, 0,
+     "In folded text, a number before the count is part of a name", 0},
+    {0},
+};
+
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     (void)argument;
@@ -22,6 +30,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &inputs->view;
         state->child_inputs[1] = &inputs->debug;
+        return 0;
+    case OPTION_ONE_COUNT:
+        inputs->folded.has_one_count = true;
         return 0;
     case ARGP_KEY_ARGS:
         inputs->paths = state->argv + state->next;
@@ -42,7 +53,7 @@ static const struct argp_child children[] = {
     {0},
 };
 
-const struct argp inputs_argp = {.parser = parse_option, .children = children};
+const struct argp inputs_argp = {.options = options, .parser = parse_option, .children = children};
 
 /* Else the samples without the label would silently be dropped, or land under one name. */
 static bool check_labels(const struct profile *profile, const struct view_options *view,
@@ -64,7 +75,7 @@ static bool check_labels(const struct profile *profile, const struct view_option
     return true;
 }
 
-static bool add_input(struct merge *merge, const char *path, const struct view_options *view,
+static bool add_input(struct merge *merge, const char *path, const struct inputs *inputs,
                       struct error *error)
 {
     bool is_piped = strcmp(path, "-") == 0;
@@ -72,9 +83,15 @@ static bool add_input(struct merge *merge, const char *path, const struct view_o
     SCOPED(fd_close) int fd = is_piped ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return error_set(error, "cannot read %s: %s", name, strerror(errno));
-    OWNED(profile) *profile = saved_read(fd, name, &cli_warner, error);
-    if (!profile || !check_labels(profile, view, name, error))
+    OWNED(profile) *profile = saved_read_as(fd, name, &inputs->folded, &cli_warner, error);
+    if (!profile || !check_labels(profile, &inputs->view, name, error))
         return false;
+    const struct profile *others = merge->bare ? merge->bare : merge->timed;
+    if (others && others->has_earlier != profile->has_earlier)
+        return error_set(error,
+                         "cannot merge %s, as only some of the inputs have two counts a line; draw "
+                         "them separately",
+                         name);
     merge_add(merge, TAKE(profile));
     return true;
 }
@@ -82,10 +99,10 @@ static bool add_input(struct merge *merge, const char *path, const struct view_o
 struct profile *inputs_load(const struct inputs *inputs, struct error *error)
 {
     SCOPED(merge_clear) struct merge merge = {0};
-    if (inputs->count == 0 && !add_input(&merge, "-", &inputs->view, error))
+    if (inputs->count == 0 && !add_input(&merge, "-", inputs, error))
         return NULL;
     for (size_t i = 0; i < inputs->count; i++)
-        if (!add_input(&merge, inputs->paths[i], &inputs->view, error))
+        if (!add_input(&merge, inputs->paths[i], inputs, error))
             return NULL;
     if (merge.timed && merge.bare)
         warner_say(

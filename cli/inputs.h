@@ -3,13 +3,14 @@
 
 #include <argp.h>
 
-#include "profile/view.h"
+#include "profile/formats/folded.h"
 #include "symbolize/debug_search.h"
 
 struct inputs {
     char **paths; /* borrowed; "-" is standard input, as is an empty list */
     size_t count;
     struct view_options view;
+    struct folded_options folded;
     struct debug_search debug;
 };
 

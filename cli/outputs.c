@@ -13,11 +13,6 @@
 #include "profile/formats/pprof.h"
 #include "profile/formats/speedscope.h"
 
-static void write_svg(FILE *stream, const struct view *view)
-{
-    flamegraph_write(stream, view, &flamegraph_defaults);
-}
-
 static void write_pprof(FILE *stream, const struct view *view)
 {
     pprof_write(stream, view->profile);
@@ -26,10 +21,10 @@ static void write_pprof(FILE *stream, const struct view *view)
 /* The first is the one for standard output. */
 static const struct format {
     const char *name, *ending;
-    void (*write)(FILE *stream, const struct view *view);
+    void (*write)(FILE *stream, const struct view *view); /* NULL for SVG, which has options */
 } formats[] = {
     {"folded", ".folded", folded_write},
-    {"svg", ".svg", write_svg},
+    {"svg", ".svg", NULL},
     {"pprof", ".pb.gz", write_pprof},
     {"speedscope", ".speedscope.json", speedscope_write},
     {"callgrind", ".callgrind", callgrind_write},
@@ -74,7 +69,8 @@ static const struct format *format_of_path(const char *path)
 
 void outputs_add(struct outputs *outputs, const char *path)
 {
-    arrput(outputs->files, ((struct output){memory_copy_text(path), format_of_path(path)}));
+    arrput(outputs->files,
+           ((struct output){.path = memory_copy_text(path), .format = format_of_path(path)}));
 }
 
 static void settle_formats(struct argp_state *state, struct outputs *outputs)
@@ -121,10 +117,18 @@ bool outputs_check(const struct outputs *outputs, struct error *error)
     return true;
 }
 
-static bool write_standard_output(const struct format *format, const struct view *view,
+static void write_stream(const struct output *output, FILE *stream, const struct view *view)
+{
+    if (output->format->write)
+        output->format->write(stream, view);
+    else
+        flamegraph_write(stream, view, output->style ? output->style : &flamegraph_defaults);
+}
+
+static bool write_standard_output(const struct output *output, const struct view *view,
                                   struct error *error)
 {
-    format->write(stdout, view);
+    write_stream(output, stdout, view);
     return cli_flush_output(error);
 }
 
@@ -133,7 +137,7 @@ static bool write_file(const struct output *output, const struct view *view, str
     OWNED(atomic_file) *file = atomic_file_create(output->path, DEFFILEMODE, error);
     if (!file)
         return false;
-    output->format->write(atomic_file_stream(file), view);
+    write_stream(output, atomic_file_stream(file), view);
     return atomic_file_commit(file, error);
 }
 
@@ -141,9 +145,8 @@ bool output_write(const struct output *output, const struct view *view, struct e
 {
     /* A reader that left must not kill us before the other files are written. */
     sighandler_t previous = signal(SIGPIPE, SIG_IGN);
-    bool written = is_standard_output(output->path)
-                       ? write_standard_output(output->format, view, error)
-                       : write_file(output, view, error);
+    bool written = is_standard_output(output->path) ? write_standard_output(output, view, error)
+                                                    : write_file(output, view, error);
     signal(SIGPIPE, previous);
     return written;
 }

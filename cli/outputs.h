@@ -6,6 +6,7 @@
 #include "profile/view.h"
 
 struct format;
+struct flamegraph_options;
 
 /* The format that --format calls `name`, or NULL. */
 const struct format *format_named(const char *name);
@@ -13,6 +14,7 @@ const struct format *format_named(const char *name);
 struct output {
     char *path; /* "-" is standard output */
     const struct format *format;
+    const struct flamegraph_options *style; /* for an SVG; NULL for the defaults */
 };
 
 struct outputs {

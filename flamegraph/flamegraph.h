@@ -19,12 +19,13 @@ struct flamegraph_options {
     double min_width;          /* narrower frames appear only on zooming */
     bool min_width_is_percent; /* of the full width; see flamegraph_min_pixels() */
 
-    bool inverted;   /* the root is at the top */
-    bool reverse;    /* stacks are merged from the leaf, which stands on the root */
-    bool flamechart; /* samples stay in order, the first at the left; only neighbours merge */
-    bool negate;     /* a differential graph swaps its hues */
-    double factor;   /* multiplies every count that is shown */
-    double total;    /* the count that the root and 100% stand for, if above the samples' sum */
+    bool inverted;    /* the root is at the top */
+    bool reverse;     /* stacks are merged from the leaf, which stands on the root */
+    bool flamechart;  /* samples stay in order, the first at the left; only neighbours merge */
+    bool sorts_lines; /* order frames as sorted folded lines would be, not by name */
+    bool negate;      /* a differential graph swaps its hues */
+    double factor;    /* multiplies every count that is shown */
+    double total;     /* the count that the root and 100% stand for, if above the samples' sum */
 
     const struct palette *palette; /* NULL for colours by state and kind of code */
     const char *background;        /* "#rrggbb", or NULL for the theme's */

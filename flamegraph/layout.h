@@ -16,8 +16,8 @@ struct box {
 };
 
 struct layout {
-    /* Array: the root first, each box before its callees, and those in order of name. A box's own
-     * weight is at its left. */
+    /* Array: the root first, each box before its callees, and those from left to right. A box's own
+     * weight is at its left, except in a flame chart. */
     struct box *boxes;
     double extent;              /* where the last root ends */
     bool pruned;                /* some frames were left out */
@@ -25,7 +25,7 @@ struct layout {
 };
 
 /* Keeps every frame with at least `min_share` of the total, and narrower ones too as far as about
- * `budget` boxes allow. Of the options, it follows `before`, `reverse`, `flamechart` and `total`.
+ * `budget` boxes allow. Of the options, it follows those that order or weigh frames.
  */
 struct layout layout_build(const struct view *view, const struct flamegraph_options *options,
                            double min_share, size_t budget);

@@ -125,6 +125,7 @@ void profile_add_sample(struct profile *profile, struct profile_sample sample)
     if (__builtin_add_overflow(*count, sample.count, count))
         *count = INT64_MAX;
     profile->samples[id].weight += sample.weight;
+    profile->samples[id].earlier += sample.earlier;
 }
 
 void profile_rewrite_samples(struct profile *profile,

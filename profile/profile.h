@@ -49,8 +49,9 @@ struct profile_location {
 struct profile_sample {
     uint32_t stack;
     struct labels labels;
-    int64_t count; /* ticks */
-    double weight; /* the time that they stand for: see `period` */
+    int64_t count;  /* ticks */
+    double weight;  /* the time that they stand for: see `period` */
+    double earlier; /* the first count of a two-count folded line */
 };
 
 /* Read the fields freely; add through the functions below. */
@@ -61,6 +62,7 @@ struct profile {
     int64_t start_time; /* nanoseconds since 1970; 0 if unknown */
     int64_t duration;   /* nanoseconds; 0 if unknown */
     string_id command;  /* what was sampled, for titles */
+    bool has_earlier;   /* the samples come from two-count lines */
 
     struct profile_mapping *mappings;   /* array */
     struct profile_function *functions; /* array */

@@ -120,8 +120,11 @@ static uint32_t add_stack(struct builder *builder, const struct profile_sample *
         struct span *span = &builder->spans[stack.locations[i]];
         if (span->count == 0)
             *span = spell_location(builder, stack.locations[i]);
-        for (uint32_t j = 0; builder->spelled && j < span->count; j++)
-            arrput(builder->row, builder->spelled[span->start + j]);
+        for (uint32_t j = 0; builder->spelled && j < span->count; j++) {
+            uint32_t entry = builder->spelled[span->start + j];
+            if (!(view->options.no_inline && entry & VIEW_INLINED) || arrlenu(builder->row) == 0)
+                arrput(builder->row, entry);
+        }
     }
     return interner_add(&view->stacks, builder->row, arrlenu(builder->row) * sizeof(uint32_t));
 }

@@ -115,7 +115,9 @@ void tally_count(struct tally *tally, uint32_t stack, struct labels labels, int6
                  int64_t periods)
 {
     labels.block = (uint32_t)(tally->periods ? (tally->periods - 1) / tally->block_periods + 1 : 1);
-    profile_add_sample(
-        tally->counts,
-        (struct profile_sample){stack, labels, ticks, (double)(periods * tally->counts->period)});
+    profile_add_sample(tally->counts, (struct profile_sample){
+                                          .stack = stack,
+                                          .labels = labels,
+                                          .count = ticks,
+                                          .weight = (double)(periods * tally->counts->period)});
 }

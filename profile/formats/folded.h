@@ -6,14 +6,20 @@
 #include "profile/formats/source.h"
 #include "profile/view.h"
 
+struct folded_options {
+    bool has_one_count;    /* a number before the count is part of the leaf's name */
+    bool takes_two_counts; /* else a file of "stack BEFORE AFTER" lines is refused */
+    bool keeps_order;      /* each line is a sample, with a block of its own */
+};
+
 /* Sorted, with whole counts that add up to the rounded total. */
 void folded_write(FILE *stream, const struct view *view);
 
-/* Adds the stacks read from `fd`, plain or gzipped, to the profile. Warns of bad lines by number,
- * and fails if no line is usable. `name` is for messages. The caller closes `fd`. */
+/* Adds the stacks read from `fd`, plain or gzipped, to an empty profile. Warns of bad lines by
+ * number, and fails if no line is usable. `name` is for messages. The caller closes `fd`. */
 bool folded_read(int fd, const char *name, struct profile *profile, const struct warner *warner,
                  struct error *error);
 
 /* The same for a source whose first block has been read. */
-bool folded_read_source(struct source *source, struct profile *profile, const struct warner *warner,
-                        struct error *error);
+bool folded_read_source(struct source *source, const struct folded_options *options,
+                        struct profile *profile, const struct warner *warner, struct error *error);

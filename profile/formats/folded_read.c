@@ -3,38 +3,52 @@
 
 #include "base/array.h"
 #include "profile/formats/folded.h"
+#include "profile/formats/folded_line.h"
 
 enum { LINE_LIMIT_MIB = 64, WARNING_LIMIT = 5 };
 
-/* Far above any real count, and low enough that sums stay finite. */
-#define COUNT_LIMIT 1e18
+/* Fewer lines than this may well all have a leaf that ends in a number. */
+enum { CONVINCING_LINES = 5 };
 
-static const char blanks[] = " \t\r", byte_order_mark[] = "\xef\xbb\xbf";
-
-struct reader {
+/* The file's stacks, taking each line to have one count, or two. */
+struct reading {
     struct profile *profile;
-    const struct warner *warner;
-    struct source *source; /* its bytes are those not yet parsed */
     struct interner names; /* frames as spelled in the file */
     uint32_t *locations;   /* array, by id in `names` */
     uint32_t *stack;       /* array: the line being parsed */
-    size_t line_number, good_lines, bad_lines;
+    uint32_t last_block;
 };
+
+struct reader {
+    struct source *source; /* its bytes are those not yet parsed */
+    const struct folded_options *options;
+    struct reading plain, paired; /* the second stops at the first line with only one count */
+    size_t line_number, good_lines, bad_lines, perf_lines, paired_lines;
+    size_t first_unpaired, first_bad[WARNING_LIMIT]; /* line numbers */
+};
+
+static void reading_clear(struct reading *reading)
+{
+    interner_clear(&reading->names);
+    arrfree(reading->locations);
+    arrfree(reading->stack);
+}
 
 static void reader_clear(struct reader *reader)
 {
-    interner_clear(&reader->names);
-    arrfree(reader->locations);
-    arrfree(reader->stack);
+    reading_clear(&reader->plain);
+    reading_clear(&reader->paired);
+    profile_destroy(reader->paired.profile);
 }
 
-static uint32_t location_of(struct reader *reader, const char *name, size_t size)
+/* Marks other than the kernel's stay in the name, where the view finds them. */
+static uint32_t location_of(struct reading *reading, const char *name, size_t size)
 {
-    uint32_t id = interner_add(&reader->names, name, size);
-    if (id < arrlenu(reader->locations))
-        return reader->locations[id];
+    uint32_t id = interner_add(&reading->names, name, size);
+    if (id < arrlenu(reading->locations))
+        return reading->locations[id];
 
-    struct profile *profile = reader->profile;
+    struct profile *profile = reading->profile;
     struct profile_mapping mapping = {0};
     if (size > 4 && memcmp(name + size - 4, "_[k]", 4) == 0) {
         mapping.kind = CODE_KERNEL;
@@ -42,60 +56,56 @@ static uint32_t location_of(struct reader *reader, const char *name, size_t size
     }
     uint32_t location = profile_add_named_location(profile, profile_add_mapping(profile, mapping),
                                                    profile_add_bytes(profile, name, size));
-    arrput(reader->locations, location);
+    arrput(reading->locations, location);
     return location;
 }
 
-static void add_sample(struct reader *reader, const char *start, const char *end, double count)
+static struct profile_sample parse_stack(struct reading *reading, const char *start,
+                                         const char *end)
 {
-    struct profile *profile = reader->profile;
-    struct profile_sample sample = {
-        .count = llround(count),
-        .weight = profile->period ? count * (double)profile->period : count,
-    };
-    array_clear(reader->stack);
+    struct profile_sample sample = {0};
+    array_clear(reading->stack);
+    while (end > start && end[-1] == ';') /* some tools end every frame with one */
+        end--;
     for (const char *semicolon; (semicolon = memrchr(start, ';', (size_t)(end - start)));
          end = semicolon)
-        arrput(reader->stack, location_of(reader, semicolon + 1, (size_t)(end - semicolon - 1)));
+        arrput(reading->stack, location_of(reading, semicolon + 1, (size_t)(end - semicolon - 1)));
     size_t root_size = (size_t)(end - start);
     if (root_size == strlen(VIEW_TRUNCATED_NAME) && !memcmp(start, VIEW_TRUNCATED_NAME, root_size))
         sample.labels.walk_end = WALK_NO_RULE; /* the text does not say why */
     else
-        arrput(reader->stack, location_of(reader, start, root_size));
-    sample.stack = profile_add_stack(profile, reader->stack, arrlenu(reader->stack));
+        arrput(reading->stack, location_of(reading, start, root_size));
+    sample.stack = profile_add_stack(reading->profile, reading->stack, arrlenu(reading->stack));
+    return sample;
+}
+
+static void add_sample(const struct reader *reader, struct reading *reading,
+                       const struct folded_line *line)
+{
+    struct profile *profile = reading->profile;
+    double earlier = profile->has_earlier ? line->earlier : 0;
+    if (line->count == 0 && earlier == 0)
+        return;
+    struct profile_sample sample =
+        parse_stack(reading, line->start, profile->has_earlier ? line->shorter_end : line->end);
+    sample.count = llround(line->count);
+    sample.weight = profile->period ? line->count * (double)profile->period : line->count;
+    sample.earlier = earlier;
+    if (reader->options->keeps_order)
+        sample.labels.block = ++reading->last_block;
     profile_add_sample(profile, sample);
 }
 
-static char *trim_end(const char *start, char *end)
+static void take_stack(struct reader *reader, const struct folded_line *line)
 {
-    while (end > start && end[-1] && strchr(blanks, end[-1]))
-        end--;
-    return end;
-}
-
-/* Whether the line was understood. `*end` may be overwritten. */
-static bool parse_line(struct reader *reader, char *start, char *end)
-{
-    end = trim_end(start, end);
-    *end = '\0';
-    if (strncmp(start, byte_order_mark, strlen(byte_order_mark)) == 0)
-        start += strlen(byte_order_mark);
-    start += strspn(start, blanks);
-    /* A thread may be called "#1", so a comment's mark stands apart or has no stack after it. */
-    if (start == end || (*start == '#' && (start[1] == ' ' || !strchr(start, ';'))))
-        return true;
-
-    char *number = end, *number_end;
-    while (number > start && !strchr(blanks, number[-1]))
-        number--;
-    double count = strtod(number, &number_end);
-    if (number == start || number_end != end || !(count >= 0 && count <= COUNT_LIMIT) ||
-        strlen(start) != (size_t)(end - start))
-        return false;
-    if (count > 0)
-        add_sample(reader, start, trim_end(start, number), count);
     reader->good_lines++;
-    return true;
+    add_sample(reader, &reader->plain, line);
+    if (line->shorter_end && !reader->options->has_one_count)
+        reader->paired_lines++;
+    else if (!reader->first_unpaired)
+        reader->first_unpaired = reader->line_number;
+    if (!reader->first_unpaired)
+        add_sample(reader, &reader->paired, line);
 }
 
 static void take_line(struct reader *reader, char *start, char *end)
@@ -104,9 +114,12 @@ static void take_line(struct reader *reader, char *start, char *end)
          start = stop + 1)
         take_line(reader, start, stop); /* a lone CR ends a line too */
     reader->line_number++;
-    if (!parse_line(reader, start, end) && ++reader->bad_lines <= WARNING_LIMIT)
-        warner_say(reader->warner, "%s:%zu: skipped, as it is not 'root;...;leaf COUNT'",
-                   reader->source->name, reader->line_number);
+    struct folded_line line = folded_line_parse(start, end);
+    reader->perf_lines += line.kind == FOLDED_PERF;
+    if (line.kind == FOLDED_STACK)
+        take_stack(reader, &line);
+    else if (line.kind != FOLDED_NOTHING && reader->bad_lines++ < WARNING_LIMIT)
+        reader->first_bad[reader->bad_lines - 1] = reader->line_number;
 }
 
 /* The first `searched` pending bytes are known to hold no newline. */
@@ -138,21 +151,68 @@ static bool read_lines(struct reader *reader, struct error *error)
     return true;
 }
 
-bool folded_read_source(struct source *source, struct profile *profile, const struct warner *warner,
+static bool judge_lines(const struct reader *reader, const struct warner *warner,
                         struct error *error)
 {
-    const char *name = source->name;
-    SCOPED(reader_clear)
-    struct reader reader = {.source = source, .profile = profile, .warner = warner};
-    if (!read_lines(&reader, error))
-        return false;
-    if (reader.bad_lines > WARNING_LIMIT)
-        warner_say(warner, "%s: skipped %zu lines in all", name, reader.bad_lines);
-    return reader.good_lines > 0 ||
+    const char *name = reader->source->name;
+    if (reader->perf_lines > reader->good_lines)
+        return error_set(error,
+                         "%s looks like the output of perf script, which must be folded first: "
+                         "perf script | stackcollapse-perf.pl",
+                         name);
+    for (size_t i = 0; i < reader->bad_lines && i < WARNING_LIMIT; i++)
+        warner_say(warner, "%s:%zu: skipped, as it is not 'root;...;leaf COUNT'", name,
+                   reader->first_bad[i]);
+    if (reader->bad_lines > WARNING_LIMIT)
+        warner_say(warner, "%s: skipped %zu lines in all", name, reader->bad_lines);
+    return reader->good_lines > 0 ||
            error_set(
                error,
                "%s has no stacks; expected a pprof file, or UTF-8 lines such as 'main;work 12'",
                name);
+}
+
+/* A file has two counts only if every usable line has. */
+static bool choose_reading(struct reader *reader, const struct warner *warner, struct error *error)
+{
+    const char *name = reader->source->name;
+    if (reader->first_unpaired) {
+        if (reader->paired_lines > reader->good_lines / 2)
+            warner_say(warner,
+                       "%s:%zu has one count, so where other lines end in two numbers the "
+                       "first is read as part of a name; if that is right, --one-count says so",
+                       name, reader->first_unpaired);
+        return true;
+    }
+    if (!reader->options->takes_two_counts)
+        return error_set(error,
+                         "%s has two counts a line, which only the SVG of stacktap flamegraph "
+                         "can show; if the first number is part of a name, add --one-count",
+                         name);
+    if (reader->good_lines < CONVINCING_LINES)
+        warner_say(warner,
+                   "%s is read as 'stack BEFORE AFTER'; if the first number is part of a "
+                   "name, add --one-count",
+                   name);
+    struct profile plain = *reader->plain.profile;
+    *reader->plain.profile = *reader->paired.profile;
+    *reader->paired.profile = plain;
+    return true;
+}
+
+bool folded_read_source(struct source *source, const struct folded_options *options,
+                        struct profile *profile, const struct warner *warner, struct error *error)
+{
+    SCOPED(reader_clear)
+    struct reader reader = {
+        .source = source,
+        .options = options,
+        .plain.profile = profile,
+        .paired.profile = profile_create(),
+    };
+    reader.paired.profile->has_earlier = true;
+    return read_lines(&reader, error) && judge_lines(&reader, warner, error) &&
+           choose_reading(&reader, warner, error);
 }
 
 bool folded_read(int fd, const char *name, struct profile *profile, const struct warner *warner,
@@ -160,5 +220,5 @@ bool folded_read(int fd, const char *name, struct profile *profile, const struct
 {
     SCOPED(source_clear) struct source source = {0};
     return source_open(&source, fd, name, error) && source_read_more(&source, error) &&
-           folded_read_source(&source, profile, warner, error);
+           folded_read_source(&source, &(struct folded_options){0}, profile, warner, error);
 }

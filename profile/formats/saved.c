@@ -14,8 +14,8 @@ static const struct binary_format {
     {"pprof", pprof_recognises, pprof_read},
 };
 
-static bool read_source(struct source *source, struct profile *profile, const struct warner *warner,
-                        struct error *error)
+static bool read_source(struct source *source, const struct folded_options *folded,
+                        struct profile *profile, const struct warner *warner, struct error *error)
 {
     for (const struct binary_format *format = formats; format < formats + COUNT_OF(formats);
          format++)
@@ -24,16 +24,22 @@ static bool read_source(struct source *source, struct profile *profile, const st
                    (format->read(source->bytes, arrlenu(source->bytes), profile, error) ||
                     error_wrap(error, "cannot read %s as a %s profile", source->name,
                                format->name));
-    return folded_read_source(source, profile, warner, error);
+    return folded_read_source(source, folded, profile, warner, error);
+}
+
+struct profile *saved_read_as(int fd, const char *name, const struct folded_options *folded,
+                              const struct warner *warner, struct error *error)
+{
+    SCOPED(source_clear) struct source source = {0};
+    OWNED(profile) *profile = profile_create();
+    if (!source_open(&source, fd, name, error) || !source_read_more(&source, error) ||
+        !read_source(&source, folded, profile, warner, error))
+        return NULL;
+    return TAKE(profile);
 }
 
 struct profile *saved_read(int fd, const char *name, const struct warner *warner,
                            struct error *error)
 {
-    SCOPED(source_clear) struct source source = {0};
-    OWNED(profile) *profile = profile_create();
-    if (!source_open(&source, fd, name, error) || !source_read_more(&source, error) ||
-        !read_source(&source, profile, warner, error))
-        return NULL;
-    return TAKE(profile);
+    return saved_read_as(fd, name, &(struct folded_options){0}, warner, error);
 }
