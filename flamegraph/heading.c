@@ -138,7 +138,7 @@ static void write_facts(struct flow *flow)
     else
         add_fact(&facts, "%s", count);
     add_filters(&facts, &picture->view->options);
-    if (root->running > 0 && !picture->options->before)
+    if (root->running > 0 && root->waiting > 0 && !picture->options->before)
         add_fact(&facts, "running %.1f%%", 100 * root->running / root->total);
     if (root->waiting > 0 && !picture->options->before)
         add_fact(&facts, "waiting %.1f%% (%s)", 100 * root->waiting / root->total,

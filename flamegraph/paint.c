@@ -17,7 +17,7 @@ static const struct {
     {".tick", "#505964", "#a9b2bd"},
     {".program .r", "#f7953f", "#ee9145"},
     {".program .w", "#62a8ee", "#62a4e8"},
-    {".library .r", "#fbdf7e", "#f0d77f"},
+    {".library .r", "#f8da6e", "#f0d77f"},
     {".library .w", "#b9defa", "#b3d7f2"},
     {".jit .r", "#8fc7a2", "#8fc7a2"},
     {".jit .w", "#c3aed0", "#c3aed0"},
@@ -64,10 +64,10 @@ void paint_write_style(FILE *stream)
         ".tick { font-size: 10px; text-anchor: middle; }\n"
         "#frames text { fill: #14171c; fill-opacity: 1; }\n"
         ".gaps { fill: none; pointer-events: none; }\n"
-        ".s1 { fill-opacity: 0.93; }\n"
-        ".s2 { fill-opacity: 0.86; }\n"
+        ".s1 { fill-opacity: 0.95; }\n"
+        ".s2 { fill-opacity: 0.9; }\n"
         ".inlined { font-style: italic; }\n"
-        ".program.inlined, .library.inlined, .jit.inlined { fill-opacity: 0.72; }\n"
+        ".program.inlined, .library.inlined, .jit.inlined { fill-opacity: 0.68; }\n"
         ".vanished { stroke: #7b6596; stroke-width: 0.6; stroke-dasharray: 3 2; }\n",
         stream);
     write_theme(stream, "");
