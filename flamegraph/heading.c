@@ -161,7 +161,8 @@ static void write_key(struct flow *flow, const char *group, const char *class, c
 
 /* Sets of paint_kinds, as bits. */
 struct census {
-    unsigned running, waiting, inlined;
+    unsigned running, waiting;
+    const struct box *inlined; /* the widest such, or NULL */
 };
 
 static struct census take_census(const struct picture *picture)
@@ -173,7 +174,9 @@ static struct census take_census(const struct picture *picture)
             continue;
         census.running |= (unsigned)(box->waiting < box->total) << kind;
         census.waiting |= (unsigned)(box->waiting > 0) << kind;
-        census.inlined |= (unsigned)paint_is_inlined(picture, box) << kind;
+        if (paint_is_inlined(picture, box) &&
+            (!census.inlined || box->total > census.inlined->total))
+            census.inlined = box;
     }
     return census;
 }
@@ -212,10 +215,13 @@ static void write_colours(struct flow *flow)
         return; /* one colour needs no key */
     write_kinds(flow, census.running, has_states ? "Running" : NULL, "r");
     write_kinds(flow, census.waiting, "Waiting", "w");
-    if (census.inlined)
-        write_key(flow,
-                  census.inlined & 1U << PAINT_PROGRAM ? "program inlined" : "library inlined",
-                  census.running ? "r" : "w", "inlined");
+    if (!census.inlined)
+        return;
+    SCOPED(pointer_free)
+    char *group = memory_format("%s inlined",
+                                paint_kind_class(paint_kind(flow->picture, census.inlined->frame)));
+    write_key(flow, group, census.inlined->waiting > census.inlined->total / 2 ? "w" : "r",
+              "inlined");
 }
 
 static void write_changes(struct flow *flow)

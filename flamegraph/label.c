@@ -8,6 +8,8 @@
 
 enum { RUST_HASH_DIGITS = 16, DEEPEST_TYPE = 8 };
 
+static const char hex_digits[] = "0123456789abcdef";
+
 struct shortener {
     const char *at, *end;
     char *label; /* array */
@@ -109,11 +111,17 @@ static void shorten_angles(struct shortener *state, const char *close)
     }
 }
 
+/* C++'s ABI tags, and the hashes of Rust's crates. */
+static bool is_tag(const char *text, const char *end)
+{
+    return starts_with(text, "abi:") ||
+           (end - text >= RUST_HASH_DIGITS / 2 && text + strspn(text, hex_digits) == end);
+}
+
 static void shorten_brackets(struct shortener *state)
 {
     const char *open = state->at, *close = scan(open + 1, state->end, NULL);
-    bool follows_name =
-        is_word(last_letter(state)) || last_letter(state) == '>' || last_letter(state) == ')';
+    bool follows_name = last_letter(state) && !strchr(" .:{", last_letter(state));
     if (close == state->end) {
         if (*open == '<' && follows_name) { /* cut short by another tool */
             put(state, "<…");
@@ -126,7 +134,7 @@ static void shorten_brackets(struct shortener *state)
         shorten_angles(state, close);
     else if (!follows_name)
         copy_until(state, close + 1); /* Go's (*T), [unknown], (file:line) */
-    else if (*open == '[' && !starts_with(open, "[abi:"))
+    else if (*open == '[' && !is_tag(open + 1, close))
         put(state, close == open + 1 ? "[]" : "[…]");
     state->at = close + 1;
     if (*open == '(' && starts_with(state->at, " const"))
@@ -169,8 +177,7 @@ static const char *end_before_suffixes(const char *name)
     if (end - name <= RUST_HASH_DIGITS + 3)
         return end;
     const char *hash = end - RUST_HASH_DIGITS;
-    bool is_hash =
-        starts_with(hash - 3, "::h") && strspn(hash, "0123456789abcdef") == RUST_HASH_DIGITS;
+    bool is_hash = starts_with(hash - 3, "::h") && strspn(hash, hex_digits) == RUST_HASH_DIGITS;
     return is_hash ? hash - 3 : end;
 }
 
@@ -210,9 +217,14 @@ const char *label_drop_qualifiers(const char *label, int room)
         return label;
     long length = (long)label_length(label), passed = 0;
     const char *rest = label;
-    for (const char *at = label; *at && *at != ' ' && length > room; at++) {
+    bool has_space = false; /* after one, dots are a file's too */
+    for (const char *at = label; *at && length > room; at++) {
+        if (starts_with(at, "operator ")) /* a conversion's type is part of its name */
+            break;
+        has_space |= *at == ' ';
         passed += (*at & 0xc0) != 0x80;
-        bool ends_qualifier = at > label && (*at == '.' || starts_with(at - 1, "::"));
+        bool ends_qualifier =
+            at > label && ((*at == '.' && !has_space) || starts_with(at - 1, "::"));
         if (ends_qualifier && stands_alone(at + 1)) {
             rest = at + 1;
             length -= passed;

@@ -4,8 +4,6 @@
 
 #include "base/array.h"
 
-enum { SHADE_COUNT = 3 };
-
 /* Red-green colour blindness leaves lightness and the axis from yellow to blue, so the fills differ
  * along those two. They are written out for each theme, as some renderers lack CSS variables. */
 static const struct {
@@ -21,15 +19,21 @@ static const struct {
     {".library .w", "#b9defa", "#b3d7f2"},
     {".jit .r", "#8fc7a2", "#8fc7a2"},
     {".jit .w", "#c3aed0", "#c3aed0"},
+    {".program.inlined .r", "#fab57e", "#f2ae78"},
+    {".program.inlined .w", "#8dc0f3", "#88b9ee"},
+    {".library.inlined .r", "#fceaa8", "#f5e6ad"},
+    {".library.inlined .w", "#d6ecfc", "#d0e6f7"},
+    {".jit.inlined .r", "#b4dac1", "#b4dac1"},
+    {".jit.inlined .w", "#d9cbe1", "#d9cbe1"},
     {".kernel .r", "#9c3316", "#b04424"},
     {".kernel .w", "#27489c", "#3a5fc0"},
     {".waker rect", "#a5d8e6", "#a5d8e6"},
     {".group .r", "#e9e2d9", "#4a453f"},
     {".group .w", "#dde2e9", "#3c444f"},
-    {".truncated .r", "#b9b3ac", "#67625c"},
-    {".truncated .w", "#afb5bd", "#5b636d"},
+    {".truncated .r", "#736e68", "#67625c"},
+    {".truncated .w", "#68707a", "#5b636d"},
     {"#frames .group text", "#14171c", "#f4f5f7"},
-    {"#frames .truncated text", "#14171c", "#f4f5f7"},
+    {"#frames .truncated text", "#ffffff", "#ffffff"},
     {"#frames .kernel text", "#ffffff", "#ffffff"},
     {".less4", "#4f97d8", "#4f97d8"},
     {".less3", "#7fb5e4", "#74a9d8"},
@@ -62,12 +66,9 @@ void paint_write_style(FILE *stream)
         ".note { font-size: 12px; }\n"
         ".state { font-weight: 600; }\n"
         ".tick { font-size: 10px; text-anchor: middle; }\n"
-        "#frames text { fill: #14171c; fill-opacity: 1; }\n"
+        "#frames text { fill: #14171c; }\n"
         ".gaps { fill: none; pointer-events: none; }\n"
-        ".s1 { fill-opacity: 0.95; }\n"
-        ".s2 { fill-opacity: 0.9; }\n"
         ".inlined { font-style: italic; }\n"
-        ".program.inlined, .library.inlined, .jit.inlined { fill-opacity: 0.68; }\n"
         ".vanished { stroke: #7b6596; stroke-width: 0.6; stroke-dasharray: 3 2; }\n",
         stream);
     write_theme(stream, "");
@@ -117,10 +118,8 @@ struct paint_text paint_class(const struct picture *picture, uint32_t frame)
     if (picture->options->before || *paint_fill(picture, frame).text)
         return classes;
     const char *name = frame == PAINT_ROOT ? "" : picture->view->frames[frame].name;
-    enum paint_kind kind = paint_kind(picture, frame);
-    /* By name, so that a function looks the same in every graph. */
-    unsigned shade = kind < PAINT_KERNEL ? hash_bytes(name, strlen(name)) % SHADE_COUNT : 0;
-    snprintf(classes.text, sizeof classes.text, "%s s%u%s", paint_kind_class(kind), shade,
+    snprintf(classes.text, sizeof classes.text, "%s%s",
+             paint_kind_class(paint_kind(picture, frame)),
              annotation_of(name) == 'i' ? " inlined" : "");
     return classes;
 }
