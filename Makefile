@@ -13,7 +13,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wol
 	-Wformat=2 -Wvla -Wundef -Wwrite-strings $(WERROR)
 PROJECT_FLAGS := -std=gnu11 -pthread -I. -I$(BUILD) -D_GNU_SOURCE -DSTACKTAP_VERSION='"$(VERSION)"' \
 	$(WARNINGS)
-COMPILE = $(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+COMPILE = $(CC) $(PROJECT_FLAGS) $(FILE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 
 # binutils' shared libraries have a private ABI, so they are always linked in.
 # libsframe exists, and is needed, from binutils 2.40 on.
@@ -22,9 +22,10 @@ LIBRARIES = -Wl,-Bstatic -lopcodes -lbfd $(SFRAME) -liberty -Wl,-Bdynamic \
 	-ldw -lelf -ljansson -llzma -lncursesw -ltinfo -lprotobuf-c -lzstd -lz -lm -pthread
 
 # binutils 2.39 gave init_disassemble_info() another parameter, and no macro to tell by.
-OPCODES_FLAGS := $(shell $(CC) $(CPPFLAGS) -DPACKAGE -E -include dis-asm.h -x c /dev/null \
+# Asked only when that file is built, since in `make deps demo` the header comes later.
+$(BUILD)/symbolize/opcodes.o $(BUILD)/lint/symbolize/opcodes.c.ok: FILE_FLAGS = \
+	$(shell $(CC) $(CPPFLAGS) -DPACKAGE -E -include dis-asm.h -x c /dev/null \
 	2>/dev/null | grep -q fprintf_styled_ftype && echo -DOPCODES_HAVE_STYLES)
-PROJECT_FLAGS += $(OPCODES_FLAGS)
 
 FOLDERS := base profile symbolize sampler flamegraph report
 LIBRARY_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))

@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/scope.h"
 #include "cli/cli.h"
+#include "sampler/target/lookup.h"
 
 const char *argp_program_version = "stacktap " STACKTAP_VERSION;
 
@@ -55,5 +56,9 @@ int main(int argc, char **argv)
             return commands[i].run(argc - 1, argv + 1);
         }
     }
+    /* A mistyped command would else be reported only as a missing process. */
+    SCOPED(array_free) pid_t *matches = NULL;
+    if (argv[1][0] != '-' && !lookup_is_pid(argv[1]) && !(matches = lookup_name(argv[1])))
+        cli_say("'%s' is not a command; 'stacktap --help' lists them", argv[1]);
     return record_briefly_command(argc, argv);
 }

@@ -60,6 +60,10 @@ static bool attempt(demangler *method, int options, const char *symbol, struct o
 
 char *demangle_original(const char *symbol)
 {
+    /* glibc gives its own calls to a function this second name. */
+    static const char internal[] = "__GI_";
+    if (strncmp(symbol, internal, strlen(internal)) == 0 && symbol[strlen(internal)])
+        symbol += strlen(internal);
     char *name = memory_copy_text(symbol);
     if (strlen(name) <= DEMANGLE_LONGEST_SYMBOL)
         while (cut_clone_suffix(name))

@@ -17,7 +17,7 @@ lint: $(C_FILES:%=$(LINT)/%.ok) lint-shell lint-scripts
 $(LINT)/%.c.ok: %.c $(BUILD)/%.o .clang-format .clang-tidy
 	@mkdir -p $(@D)
 	clang-format --dry-run -Werror $<
-	clang-tidy --quiet $< -- $(PROJECT_FLAGS) $(TIDY_FLAGS) -fno-caret-diagnostics
+	clang-tidy --quiet $< -- $(PROJECT_FLAGS) $(FILE_FLAGS) $(TIDY_FLAGS) -fno-caret-diagnostics
 	@touch $@
 
 $(LINT)/%.cc.ok: %.cc .clang-format .clang-tidy

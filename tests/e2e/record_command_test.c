@@ -126,3 +126,11 @@ TEST(another_users_process_is_refused_with_the_remedy)
     ck_assert_int_eq(result.status, 1);
     assert_contains(result.err, "sudo");
 }
+
+TEST(a_word_that_is_neither_command_nor_process_is_told_both)
+{
+    struct result result = run("stacktap reprot-%d", getpid());
+    ck_assert_int_eq(result.status, 1);
+    assert_contains(result.err, "is not a command");
+    assert_contains(result.err, "no such process");
+}

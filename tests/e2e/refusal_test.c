@@ -46,7 +46,7 @@ TEST(root_without_the_capability_is_told_to_add_it)
 
 TEST(a_seccomp_filter_is_named)
 {
-    assert_refused("without_ptrace stacktap", target_start("ordeals doomed").pid, "seccomp",
+    assert_refused("forbid ptrace -- stacktap", target_start("ordeals doomed").pid, "seccomp",
                    "--cap-add SYS_PTRACE");
 }
 

@@ -29,6 +29,8 @@ int main(int argc, char **argv)
             forbid(SYS_perf_event_open);
         else if (strcmp(argv[i], "process_vm_readv") == 0)
             forbid(SYS_process_vm_readv);
+        else if (strcmp(argv[i], "ptrace") == 0)
+            forbid(SYS_ptrace);
         else
             abort();
     }

@@ -296,3 +296,8 @@ TEST(stripped_assembly_is_named_no_further_than_its_paths_lead)
     for (size_t i = 0; i < COUNT_OF(unnamed); i++)
         assert_name(namer, unnamed[i], test_format("a.so+0x%" PRIx64, unnamed[i]));
 }
+
+TEST(glibcs_internal_prefix_is_not_shown)
+{
+    ck_assert_str_eq(test_keep(demangle("__GI_____strtod_l_internal")), "____strtod_l_internal");
+}
