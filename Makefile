@@ -77,7 +77,7 @@ demo: $(BUILD)/stacktap $(BUILD)/targets/bakery
 	$(BUILD)/stacktap record --threads -o demo.svg -- $(BUILD)/targets/bakery 3
 	@echo 'Open demo.svg in a browser.'
 
-$(BUILD)/flamegraph/assets.o: flamegraph/viewer.js flamegraph/viewer.css
+$(BUILD)/flamegraph/assets.o: $(wildcard flamegraph/viewer/*)
 
 clean:
 	$(RM) -r $(BUILD)

@@ -1,87 +1,186 @@
+/* What the viewer lays its graphs out from. viewer/data.js reads it. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/array.h"
-#include "flamegraph/change.h"
-#include "flamegraph/xml.h"
+#include "base/text.h"
+#include "flamegraph/label.h"
+#include "flamegraph/paint.h"
+#include "flamegraph/prefix_tree.h"
 
-/* viewer.css has classes r0 to r4 for running and w0 to w4 for waiting, and these greys. */
-enum { SHADE_COUNT = 5, SHADE_GROUP = 5, SHADE_TRUNCATED = 6, SHORTEST_LABEL = 3 };
+/* In bytes: enough for zooming to find detail, few enough for the file to open at once. */
+enum { DATA_BUDGET = 3 << 20 };
 
-static const char *name_of(const struct picture *picture, const struct box *box)
+enum { SHORTEST_LABEL = 3, WIDEST_ROOM = 300 };
+
+static void write_attribute(FILE *stream, const char *name, const char *value)
 {
-    if (box->depth == 0)
-        return box->has_vanished ? "[vanished]" : "all";
-    return picture->view->frames[box->frame].name;
+    if (!value || !*value)
+        return;
+    fprintf(stream, " %s=\"", name);
+    xml_write(stream, value);
+    fputc('"', stream);
 }
 
-/* By name, so that a function looks the same in every graph. */
-static unsigned shade_of(const struct picture *picture, const struct box *box)
+static void write_settings(const struct picture *picture)
 {
-    if (box->depth == 0)
-        return SHADE_GROUP;
-    const struct view_frame *frame = &picture->view->frames[box->frame];
-    if (frame->role != FRAME_CODE)
-        return frame->role == FRAME_THREAD ? SHADE_GROUP : SHADE_TRUNCATED;
-    return hash_bytes(frame->name, strlen(frame->name)) % SHADE_COUNT;
+    const struct flamegraph_options *options = picture->options;
+    const struct {
+        const char *name;
+        double value;
+    } numbers[] = {
+        {"margin", PICTURE_MARGIN},
+        {"padding", LABEL_PADDING},
+        {"shortestLabel", SHORTEST_LABEL},
+        {"rowHeight", options->row_height},
+        {"fontSize", options->font_size},
+        {"characterWidth", picture->character_width},
+        {"minWidth", flamegraph_min_pixels(options)},
+        {"inverted", options->inverted},
+        {"reverse", options->reverse},
+        {"flamechart", options->flamechart},
+        {"negate", options->negate},
+        {"factor", options->factor},
+        {"total", options->total},
+        {"isDifferential", options->before != NULL},
+        {"drawsVanished", options->draws_vanished},
+    };
+    fputs("<settings", picture->stream);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        fprintf(picture->stream, " %s=\"%.15g\"", numbers[i].name, numbers[i].value);
+    fputs("/>\n<words", picture->stream);
+    write_attribute(picture->stream, "countName", options->count_name);
+    write_attribute(picture->stream, "nameType", options->name_type);
+    fputs("/>\n", picture->stream);
 }
 
-/* Roots have no frame, so theirs are the two slots after the frames'. */
-static size_t name_slot(const struct picture *picture, const struct box *box)
+static void write_paint(const struct picture *picture, uint32_t frame)
 {
-    return box->depth ? box->frame : arrlenu(picture->view->frames) + box->has_vanished;
+    write_attribute(picture->stream, "class", paint_class(picture, frame).text);
+    write_attribute(picture->stream, "fill", paint_fill(picture, frame).text);
 }
 
-/* Gives each slot's position in the list, from 1. */
-static uint32_t *write_names(const struct picture *picture)
+/* `rests` are the label's lengths as it loses one qualifier after another. */
+static void write_label(FILE *stream, const char *name)
 {
-    uint32_t *positions = memory_allocate(arrlenu(picture->view->frames) + 2, sizeof *positions);
-    uint32_t count = 0;
-    array_each(box, picture->layout.boxes) {
-        if (positions[name_slot(picture, box)])
-            continue;
-        positions[name_slot(picture, box)] = ++count;
-        fprintf(picture->stream, "<name shade=\"%u\">", shade_of(picture, box));
-        xml_write(picture->stream, name_of(picture, box));
-        fputs("</name>\n", picture->stream);
+    SCOPED(pointer_free) char *label = label_shorten(name);
+    if (strcmp(label, name) != 0)
+        write_attribute(stream, "label", label);
+    const char *last = label;
+    for (;;) {
+        int room = (int)fmin((double)label_length(last) - 1, WIDEST_ROOM);
+        const char *rest = label_drop_qualifiers(last, room);
+        if (rest == last)
+            break;
+        fprintf(stream, "%s%zu", last == label ? " rests=\"" : " ", label_length(rest));
+        last = rest;
     }
-    return positions;
+    if (last != label)
+        fputc('"', stream);
+}
+
+/* Where the function starts, or failing that a line that was sampled in it. */
+static uint32_t line_of(const struct profile *profile, const struct view_frame *frame)
+{
+    uint32_t line = profile->functions[frame->function].start_line;
+    struct profile_lines lines = profile_lines(profile, frame->location);
+    for (size_t i = 0; i < lines.count && !line; i++)
+        if (lines.lines[i].function == frame->function)
+            line = lines.lines[i].line;
+    return line;
+}
+
+static void write_origin(const struct picture *picture, const struct view_frame *frame)
+{
+    const struct profile *profile = picture->view->profile;
+    string_id path = profile->mappings[profile->locations[frame->location].mapping].path;
+    write_attribute(picture->stream, "module", text_base_name(profile_string(profile, path)));
+    if (frame->function == VIEW_NO_FUNCTION || !profile->functions[frame->function].file)
+        return;
+    const char *file = profile_string(profile, profile->functions[frame->function].file);
+    write_attribute(picture->stream, "file", text_base_name(file));
+    uint32_t line = line_of(profile, frame);
+    if (line)
+        fprintf(picture->stream, " line=\"%" PRIu32 "\"", line);
+}
+
+static void write_frame(const struct picture *picture, uint32_t id)
+{
+    const struct view_frame *frame = &picture->view->frames[id];
+    fputs("<frame", picture->stream);
+    write_paint(picture, id);
+    if (frame->role == FRAME_CODE) {
+        write_label(picture->stream, frame->name);
+        write_origin(picture, frame);
+    }
+    fputc('>', picture->stream);
+    xml_write(picture->stream, frame->name);
+    fputs("</frame>\n", picture->stream);
+}
+
+/* A node's line has how far back its parent is, its frame, and a 1 if it was inlined. */
+static void write_nodes(const struct picture *picture, const struct prefix_node *nodes)
+{
+    SCOPED(pointer_free) /* by frame: its place among those written, from 1 */
+    uint32_t *places = memory_allocate(arrlenu(picture->view->frames), sizeof *places);
+    uint32_t count = 0;
+    for (size_t i = 1; i < arrlenu(nodes); i++) {
+        if (places[nodes[i].frame])
+            continue;
+        places[nodes[i].frame] = ++count;
+        write_frame(picture, nodes[i].frame);
+    }
+    fputs("<nodes>\n", picture->stream);
+    for (uint32_t i = 1; i < arrlenu(nodes); i++)
+        fprintf(picture->stream, "%u %u%s\n", i - nodes[i].parent, places[nodes[i].frame] - 1,
+                nodes[i].is_inlined ? " 1" : "");
+    fputs("</nodes>\n", picture->stream);
+}
+
+static void write_groups(const struct picture *picture, const struct interner *groups)
+{
+    FILE *stream = picture->stream;
+    array_each(entry, groups->entries) {
+        const struct prefix_group *group = entry->bytes;
+        fputs("<group", stream);
+        write_attribute(stream, "thread", profile_string(picture->view->profile, group->thread));
+        write_attribute(stream, "state", group->state ? thread_state_name(group->state) : NULL);
+        write_attribute(stream, "wait", group->wait ? wait_kind_name(group->wait) : NULL);
+        fputs("/>\n", stream);
+    }
 }
 
 /* Whole numbers are the usual case, and far quicker to print. */
-static void write_count(const struct picture *picture, double weight)
+static void write_count(FILE *stream, double count)
 {
-    double count = picture_count(picture, weight);
     if (count < UINT32_MAX && count == floor(count))
-        fprintf(picture->stream, " %u", (unsigned)count);
+        fprintf(stream, " %u", (unsigned)count);
     else
-        fprintf(picture->stream, " %.12g", count);
+        fprintf(stream, " %.15g", count);
+}
+
+static void write_stacks(const struct picture *picture, const struct prefix_stack *stacks)
+{
+    fputs("<stacks>", picture->stream);
+    array_each(stack, stacks) {
+        fprintf(picture->stream, "\n%u %u %u", stack->node, stack->group, stack->flags);
+        write_count(picture->stream, picture_count(picture, stack->weight));
+        if (stack->before > 0)
+            write_count(picture->stream, stack->before);
+    }
+    fputs("\n</stacks>\n", picture->stream);
 }
 
 void frames_write_data(const struct picture *picture)
 {
-    FILE *stream = picture->stream;
-    const struct flamegraph_options *options = picture->options;
-    fprintf(stream,
-            "<metadata><graph xmlns=\"urn:stacktap:flamegraph\" margin=\"%d\" header=\"%d\" "
-            "footer=\"%d\" "
-            "padding=\"%d\" shortestLabel=\"%d\" rowHeight=\"%d\" fontSize=\"%g\" "
-            "characterWidth=\"%g\" minWidth=\"%g\" pruned=\"%d\">\n",
-            PICTURE_MARGIN, PICTURE_HEADER, PICTURE_FOOTER, LABEL_PADDING, SHORTEST_LABEL,
-            options->row_height, options->font_size, picture->character_width, options->min_width,
-            picture->layout.pruned);
-    SCOPED(pointer_free) uint32_t *positions = write_names(picture);
-    for (uint32_t i = 0; i < interner_count(&picture->layout.wait_texts); i++)
-        fprintf(stream, "<waits>%s</waits>\n", picture_waits(picture, i));
-    fprintf(stream, "<boxes columns=\"name depth start total self running waiting waits%s\">",
-            options->before ? " before colour" : "");
-    array_each(box, picture->layout.boxes) {
-        fprintf(stream, "\n%u %u", positions[name_slot(picture, box)] - 1, box->depth);
-        const double weights[] = {box->start, box->total, box->self, box->running, box->waiting};
-        for (size_t i = 0; i < COUNT_OF(weights); i++)
-            write_count(picture, weights[i]);
-        fprintf(stream, " %u", box->waits);
-        if (options->before)
-            fprintf(stream, " %.12g %s", box->before, change_class(picture, box));
-    }
-    fputs("\n</boxes></graph></metadata>\n", stream);
+    SCOPED(prefix_tree_clear)
+    struct prefix_tree tree = prefix_tree_build(picture->view, picture->options, DATA_BUDGET);
+    fputs("<metadata><graph xmlns=\"urn:stacktap:flamegraph\">\n<root", picture->stream);
+    write_paint(picture, PAINT_ROOT);
+    fputs("/>\n", picture->stream);
+    write_settings(picture);
+    write_groups(picture, &tree.groups);
+    write_nodes(picture, tree.nodes);
+    write_stacks(picture, tree.stacks);
+    fputs("</graph></metadata>\n", picture->stream);
 }

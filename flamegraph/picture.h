@@ -73,5 +73,5 @@ int heading_write(const struct picture *picture);
 /* The boxes that are wide enough to see. */
 void frames_write_picture(const struct picture *picture);
 
-/* All the boxes, for viewer.js to redraw from. */
+/* The stacks, for the viewer to lay out anew. */
 void frames_write_data(const struct picture *picture);

@@ -1,121 +1,292 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { after, before, describe, it } from "node:test";
-import { fileURLToPath, pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { after, afterEach, before, describe, it } from "node:test";
+import { pathToFileURL } from "node:url";
+import { launch, stacktap } from "./browser.mjs";
+import { pprof } from "./pprof.mjs";
 
-const stacktap = process.env.STACKTAP ?? fileURLToPath(new URL("../../build/stacktap", import.meta.url));
-const PROFILE = "main;parse;parse;lex 30000\nmain;parse 10000\nmain;emit 59990\nmain;rare;tiny 10\n";
+const FOLDED = "main;parse;parse;lex 30000\nmain;parse 10000\nmain;emit 59990\nmain;rare;tiny 10\n";
+const LABELLED = pprof([
+  ["main;serve;read", 40, { thread: "io", state: "waiting", wait: "socket" }],
+  ["main;serve;read", 10, { thread: "io", state: "running" }],
+  ["main;serve;lock", 20, { thread: "worker", state: "waiting", wait: "mutex" }],
+  ["main;crunch+mix", 25, { thread: "worker", state: "running" }],
+  ["main;crunch;read", 5, { thread: "worker", state: "running" }],
+]);
+// The frames then span 1,000 pixels.
+const WINDOW = { width: 1020, height: 600 };
+
+let browser, directory, page;
+let files = 0;
+const errors = [];
+
+function draw(input, args = ["flamegraph"]) {
+  const path = join(directory, `${files++}.svg`);
+  stacktap([...args, "-o", path], input);
+  return path;
+}
+
+const visit = (path, hash = "") => page.goto(pathToFileURL(path).href + hash);
+const open = (input, ...flags) => visit(draw(input, ["flamegraph", ...flags]));
+
+function drawDiff(earlier, later) {
+  const path = join(directory, `${files++}.folded`);
+  writeFileSync(path, earlier);
+  return draw(later, ["diff", path, "-"]);
+}
+
+const frame = (name) => page.locator(`#frames g[aria-label="${name}"] rect`).first();
+// A pixel of each frame is the gap to its neighbour.
+const widthOf = async (name) => Math.round(await frame(name).getAttribute("width")) + 1;
+const status = () => page.textContent("#status");
+const press = (key) => page.keyboard.press(key);
+const click = (selector) => page.click(selector, { force: true });
+const zoomTo = (name) => frame(name).click({ force: true });
+
+async function tooltipOf(name) {
+  await frame(name).hover({ force: true });
+  return page.textContent("#tooltip");
+}
+
+// Each frame's name, row from the top, left edge, label and colours.
+function listFrames(groups) {
+  const top = Math.min(...groups.map((group) => group.getBoundingClientRect().top));
+  const describeFrame = (group) => {
+    const name = group.getAttribute("aria-label") ?? group.querySelector("title").textContent.split(/ \([\d.]+ /)[0];
+    const rect = group.querySelector("rect");
+    const { x, y } = rect.getBoundingClientRect();
+    const colours = [...group.classList, ...rect.classList, rect.getAttribute("fill")];
+    return [name, Math.round((y - top) / 18), Math.round(x), group.querySelector("text")?.textContent, colours].join(" ");
+  };
+  return groups.map(describeFrame).sort();
+}
 
 describe("the flame graph in a browser", () => {
-  let browser, directory;
-  let files = 0;
-  const errors = [];
-
   before(async () => {
     directory = mkdtempSync(join(tmpdir(), "stacktap-"));
-    browser = await chromium.launch({
-      executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
-      args: ["--disable-gpu", "--disable-quic", "--disable-background-networking"],
-    });
+    browser = await launch("--disable-gpu");
+    page = await browser.newPage({ viewport: WINDOW });
+    page.setDefaultTimeout(20000);
+    page.on("pageerror", (error) => errors.push(error));
+    // A gutter for the scroll bar would take part of the window.
+    await open(FOLDED);
+    WINDOW.width += WINDOW.width - (await page.getAttribute("#canvas", "width"));
+    await page.setViewportSize(WINDOW);
   });
+
+  afterEach(() => assert.deepEqual(errors.splice(0), []));
 
   after(async () => {
     await browser?.close();
     rmSync(directory, { recursive: true });
-    assert.deepEqual(errors, []);
   });
 
-  // With `earlier` stacks, the graph is differential.
-  async function open(folded, earlier) {
-    const path = join(directory, `${files++}.svg`);
-    if (earlier) writeFileSync(`${path}.folded`, earlier);
-    const command = earlier ? ["diff", `${path}.folded`, "-"] : ["flamegraph"];
-    execFileSync(stacktap, [...command, "-o", path], { input: folded });
-    const page = await browser.newPage({ viewport: { width: 1032, height: 600 } });
-    page.on("pageerror", (error) => errors.push(error));
-    await page.goto(pathToFileURL(path).href);
-    return page;
-  }
+  it("draws what the still picture does, under each option", async () => {
+    const still = await browser.newPage({ viewport: WINDOW, javaScriptEnabled: false });
+    const folded = "m;z 20\nm;a;x_[k] 30\nm 10\nm;a b 5\nm;a 10\nm;z;x_[k] 15\nm;outer::inner::Type<int>::run(int) 10\n";
+    const width = ["flamegraph", "--width=1020"];
+    const options = [[], ["--inverted"], ["--reverse"], ["--flamechart"], ["--total=200"], ["--colors=java"]];
+    const paths = [...options.map((flags) => draw(folded, [...width, ...flags])), draw(LABELLED, width)];
+    for (const flags of [[], ["--negate"]]) paths.push(draw("m;a 10 50\nm;b 80 41\nm;c 10 9\n", [...width, ...flags]));
+    for (const path of paths) {
+      await Promise.all([visit(path), still.goto(pathToFileURL(path).href)]);
+      const [drawn, expected] = await Promise.all([page, still].map((each) => each.$$eval("#frames g", listFrames)));
+      assert.ok(expected.length > 4);
+      assert.deepEqual(drawn, expected);
+    }
+    await still.close();
+  });
 
-  const frame = (page, name) => page.locator(`#frames g[aria-label="${name}"] rect`).first();
-  const widthOf = async (page, name) => Math.round(await frame(page, name).getAttribute("width"));
-
-  it("shows total and self on hover", async () => {
-    const page = await open(PROFILE);
-    await frame(page, "parse").hover();
+  it("shows total, self, states, module and source on hover", async () => {
+    await open(LABELLED);
     assert.equal(
-      await page.textContent("#tooltip"),
-      "parse\nTotal: 40,000 samples, 40.00%\nSelf: 10,000 samples, 10.00%",
+      await tooltipOf("serve"),
+      "serve\nTotal: 70 samples, 70.00%\nSelf: 0 samples, 0.00%\n14.29% running, 85.71% waiting\n" +
+        "Waits: socket 67%, mutex 33%\nModule: app\nSource: app.c:20",
     );
+    assert.match(await tooltipOf("mix"), /Self: 25 samples, 25.00%[^]*Inlined$/);
   });
 
-  it("fits the window, zooms on a click and resets on Escape", async () => {
-    const page = await open(PROFILE);
-    assert.equal(await widthOf(page, "lex"), 299);
-    await frame(page, "parse").click();
-    assert.equal(await widthOf(page, "lex"), 749);
-    assert.equal(await frame(page, "emit").count(), 0);
-    await page.keyboard.press("Escape");
-    assert.equal(await widthOf(page, "lex"), 299);
+  it("counts in the unit, factor and total that it was given", async () => {
+    await open(FOLDED, "--countname=bytes", "--factor=2", "--total=200000");
+    assert.match(await tooltipOf("parse"), /parse\nTotal: 80,000 bytes, 20.00%\nSelf: 20,000 bytes, 5.00%$/);
+    await open(FOLDED);
+    assert.equal(await page.locator("#cpu, #thread").count(), 0);
   });
 
-  it("reveals narrow frames on zooming", async () => {
-    const page = await open("big 99000\nsmall 990\nsmall;tiny 10\n");
-    assert.equal(await frame(page, "tiny").count(), 0);
-    await frame(page, "small").click();
-    assert.equal(await widthOf(page, "tiny"), 9);
+  it("zooms by clicks and arrows, and reveals narrow frames", async () => {
+    await open(FOLDED);
+    assert.deepEqual([await widthOf("lex"), await frame("tiny").count()], [300, 0]);
+    await zoomTo("parse");
+    assert.deepEqual([await widthOf("lex"), await frame("emit").count()], [750, 0]);
+    await press("ArrowRight");
+    assert.equal(await widthOf("tiny"), 1000);
+    await press("ArrowLeft");
+    await press("ArrowUp");
+    assert.equal(await status(), "Zoomed to 30,000 samples, 30.00%.");
+    await press("ArrowDown");
+    assert.equal(await widthOf("lex"), 750);
+    await click("#reset");
+    assert.equal(await widthOf("lex"), 300);
   });
 
-  it("counts each matching sample once, in frames too narrow to draw too", async () => {
-    const page = await open(PROFILE);
-    await page.keyboard.press("/");
-    await page.keyboard.type("^parse|tiny");
-    assert.equal(await page.textContent("#status"), "Matched 40,010 samples, 40.01%");
+  it("counts each matching sample once, and steps through the matches", async () => {
+    await open(FOLDED);
+    await page.keyboard.type("/^parse|tiny");
+    assert.equal(await status(), "Matched 40,010 samples, 40.01%");
     assert.equal(await page.locator(".match").count(), 2);
-    await page.keyboard.type("(");
-    assert.match(await page.textContent("#status"), /Invalid regular expression/);
+    await press("Enter");
+    assert.match(await status(), /match 1 of 2$/);
+    await click("#next");
+    assert.equal(await widthOf("tiny"), 1000);
+    await press("n");
+    assert.equal(await widthOf("lex"), 750);
+    await click("#previous");
+    assert.match(await status(), /match 2 of 2$/);
+    await press("Control+f");
+    await press("(");
+    assert.match(await status(), /Invalid regular expression/);
+    await press("Escape");
+    assert.equal(await status(), "Showing 100,000 samples.");
+  });
+
+  it("switches between wall, CPU and wait, and between threads", async () => {
+    await open(LABELLED);
+    await click("#cpu");
+    assert.deepEqual([await status(), await widthOf("crunch")], ["Showing 40 samples.", 750]);
+    await page.selectOption("#thread", "worker");
+    assert.match(await tooltipOf("read"), /Total: 5 samples, 16.67%/);
+    await click("#wait");
+    assert.deepEqual([await status(), await widthOf("lock")], ["Showing 20 samples.", 1000]);
+    await press("T");
+    assert.equal(await status(), "Showing 40 samples.");
+    await press("m");
+    assert.equal(await status(), "Showing 50 samples.");
+  });
+
+  it("merges from the leaf, and back", async () => {
+    await open(LABELLED);
+    await click("#leaf");
+    assert.match(await tooltipOf("read"), /Total: 55 samples, 55.00%\nSelf: 55 samples/);
+    await zoomTo("read");
+    assert.match(await tooltipOf("serve"), /Total: 50 samples, 50.00%\nSelf: 0 samples/);
+    await open(LABELLED, "--reverse");
+    assert.equal(await widthOf("read"), 550);
+    await press("r");
+    assert.equal(await widthOf("serve"), 700);
+  });
+
+  it("has help, and a theme that follows the system until it is switched", async () => {
+    const colour = () => page.$eval("#page", (rect) => rect.ownerDocument.defaultView.getComputedStyle(rect).fill);
+    await open(FOLDED);
+    await press("?");
+    assert.ok(await page.isVisible("#help"));
+    await press("Escape");
+    assert.ok(await page.isHidden("#help"));
+    await click("#keys");
+    await click("#help");
+    const light = await colour();
+    await click("#dark");
+    const dark = await colour();
+    assert.notEqual(dark, light);
+    await page.emulateMedia({ colorScheme: "dark" });
+    await open(FOLDED);
+    assert.equal(await colour(), dark);
+    await press("d");
+    assert.equal(await colour(), light);
+    await page.emulateMedia({ colorScheme: "light" });
+  });
+
+  it("keeps the view in the URL, through a reload and going back", async () => {
+    await open(LABELLED);
+    await press("m");
+    await press("r");
+    await zoomTo("read");
+    await page.keyboard.type("/(serve|lock)");
+    await page.reload();
+    assert.deepEqual([await status(), await widthOf("serve")], ["Matched 10 samples, 25.00%", 667]);
+    await page.goBack();
+    await page.getByText("Zoomed to 15 samples, 37.50%.").waitFor();
+    await page.goBack();
+    await page.getByText("Showing 40 samples.").waitFor();
+  });
+
+  it("ignores a hostile hash, and runs no slow regex unasked", async () => {
+    await visit(draw(LABELLED), "#zoom=0.999.1&mode=constructor&thread=<script>&theme=a%20b&__proto__=1&from=%");
+    assert.equal(await status(), "Showing 100 samples.");
+    await visit(draw(FOLDED), "#zoom=1.0.99999999999999999999&mode=cpu&search=emit");
+    assert.equal(await status(), "Matched 59,990 samples, 59.99%");
+    await visit(draw(`${"a".repeat(99)}! 1\n`), "#search=(a*)*$x");
+    assert.match(await status(), /could be slow/);
+    await visit(draw(FOLDED), "#search=(lex)");
+    await page.press("#search", "Enter");
+    assert.equal(await status(), "Matched 30,000 samples, 30.00%");
   });
 
   it("keeps markup in names as text", async () => {
-    const name = `]]></name><script>throw 1</script>"'&`;
-    const page = await open(`${name} 1\n`);
+    const name = `]]></frame><script>throw 1</script>"'&`;
+    await open(pprof([[name, 2, { thread: name }], ["b", 1, { thread: "b" }]]));
+    await page.selectOption("#thread", name);
     await page.locator("#frames rect").last().hover();
     assert.equal((await page.textContent("#tooltip")).split("\n")[0], name);
     assert.equal(await page.locator("script").count(), 1);
   });
 
+  it("fits a narrow window with nothing overlapping", async () => {
+    await open(LABELLED, "--title", "a long title ".repeat(20));
+    await page.setViewportSize({ width: 340, height: 600 });
+    await page.waitForFunction('document.getElementById("canvas").getAttribute("width") <= 340');
+    const parts = await page.locator("h1, p, #legend, nav > *, #canvas, #status").all();
+    const areas = await Promise.all(parts.map((part) => part.boundingBox()));
+    const precedes = (a, b) => a.x + a.width <= b.x || a.y + a.height <= b.y;
+    assert.ok(areas.every((a) => a.x >= 0 && a.x + a.width <= 340 && a.y + a.height <= 600));
+    assert.ok(areas.every((a, i) => areas.slice(i + 1).every((b) => precedes(a, b))));
+    await page.setViewportSize(WINDOW);
+  });
+
   it("shows a diff's changes and vanished stacks, with zoom and search", async () => {
-    const page = await open("main;emit 150\nmain;parse 50\n", "main;emit 25\nmain;parse 25\nmain;parse;lex 50\n");
-    const tooltipOf = async (name) => {
-      await frame(page, name).hover();
-      return page.textContent("#tooltip");
-    };
+    await visit(drawDiff("main;emit 25\nmain;parse 25\nmain;parse;lex 50\n", "main;emit 150\nmain;parse 50\n"));
     assert.equal(
       await tooltipOf("parse"),
       "parse\nBefore: 75 samples, 75.00%\nAfter: 50 samples, 25.00%\nChange: -50.00 points",
     );
     assert.match(await tooltipOf("lex"), /Before: 50 samples, 50.00%\nAfter: 0 samples.*\n.*vanished/);
-    assert.equal(await frame(page, "emit").getAttribute("class"), "more4");
-    assert.deepEqual([await widthOf(page, "all"), await widthOf(page, "lex")], [656, 327]);
-
-    await frame(page, "lex").click();
-    assert.equal(await widthOf(page, "lex"), 999);
-    await frame(page, "[vanished]").click();
-    assert.equal(await widthOf(page, "lex"), 327);
-
+    assert.equal(await frame("emit").getAttribute("class"), "more4");
+    assert.deepEqual([await widthOf("all"), await widthOf("lex")], [657, 328]);
+    await zoomTo("lex");
+    assert.equal(await widthOf("lex"), 1000);
+    await zoomTo("[vanished]");
+    assert.equal(await widthOf("lex"), 328);
     await page.keyboard.type("/parse");
-    assert.equal(
-      await page.textContent("#status"),
-      "Matched 50 samples, 25.00%; in stacks that vanished, 50 samples, 50.00%",
-    );
+    assert.equal(await status(), "Matched 50 samples, 25.00%; in stacks that vanished, 50 samples, 50.00%");
   });
 
-  it("draws a stack of 10,000 frames", async () => {
-    const page = await open(`${"f;".repeat(9999)}leaf 1\n`);
-    assert.equal(await page.locator("#frames g[aria-label]").count(), 10001);
+  it("opens a stack of 10,000 frames at its root, and reaches its leaf", async () => {
+    await open(`${"f;".repeat(9999)}leaf 1\nwide 99\n`);
+    assert.ok((await frame("wide").boundingBox()).y < WINDOW.height);
+    assert.ok((await page.locator("#frames g").count()) < 100);
+    await page.$eval("#scroller", (scroller) => scroller.scrollTo(0, 0));
+    assert.equal(await widthOf("leaf"), 10);
+    await page.keyboard.type("/leaf\n");
+    await page.reload();
+    const { y, width } = await frame("leaf").boundingBox();
+    assert.ok(y > 0 && y < WINDOW.height && width > 990);
+  });
+
+  it("bounds the data of a huge profile, keeps its totals and marks lower bounds", async () => {
+    const line = (_, i) => `main;part${i % 4};${"rare".repeat(20)}${i} 1\n`;
+    const path = draw(Array.from({ length: 60000 }, line).join(""));
+    assert.ok(statSync(path).size < 4e6);
+    await visit(path);
+    assert.match(await status(), /^Showing 60,000 samples. Narrow frames were omitted/);
+    assert.match(await tooltipOf("part1"), /Total: 15,000 samples, 25.00%\nSelf: 0 samples.*\nIn omitted callees/);
+    await page.fill("#search", "rare");
+    assert.match(await status(), /^Matched at least/);
+    await page.fill("#search", "main");
+    assert.equal(await status(), "Matched 60,000 samples, 100.00%");
+    await click("#leaf");
+    assert.match(await tooltipOf("[omitted]"), /Total: [\d,]+ samples/);
   });
 });

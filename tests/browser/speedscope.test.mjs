@@ -1,18 +1,12 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { it } from "node:test";
-import { fileURLToPath } from "node:url";
-import { chromium } from "playwright-core";
+import { launch, stacktap } from "./browser.mjs";
 
-const stacktap = process.env.STACKTAP ?? fileURLToPath(new URL("../../build/stacktap", import.meta.url));
 const PROFILE = 'main;parse;parse;lex<"\\> 300\nmain;parse 100\nmain;emit 600\n';
 
 it("speedscope's own importer reads our file, with the same totals", async () => {
-  const buffer = execFileSync(stacktap, ["flamegraph", "--format", "speedscope"], { input: PROFILE });
-  const browser = await chromium.launch({
-    executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
-    args: ["--disable-quic", "--disable-background-networking", "--enable-unsafe-swiftshader"],
-  });
+  const buffer = stacktap(["flamegraph", "--format", "speedscope"], PROFILE);
+  const browser = await launch("--enable-unsafe-swiftshader");
   try {
     const page = await browser.newPage();
     await page.route(/^https?:/, (route) => route.abort());

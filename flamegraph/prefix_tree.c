@@ -1,0 +1,236 @@
+#include "flamegraph/prefix_tree.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/array.h"
+
+/* About how many bytes each takes in the file. A name is there twice, whole and shortened. */
+enum { NODE_COST = 10, STACK_COST = 14, FRAME_COST = 50, NAME_COPIES = 2 };
+
+#define ENDED UINT32_MAX
+
+struct item {
+    const uint32_t *entries;
+    uint32_t depth, sample, group;
+    uint32_t entry; /* in the row being split, or ENDED */
+    double size;    /* its claim to be kept: its share now, plus its share before */
+};
+
+/* The items that would go through a node. */
+struct branch {
+    struct prefix_node node;
+    uint32_t depth;
+    bool is_only_callee; /* then it takes over its parent's stacks, and adds none */
+    struct item *begin, *end;
+    double size;
+};
+
+struct grower {
+    const struct view *view;
+    const struct flamegraph_options *options;
+    struct prefix_tree tree;
+    struct item *items;     /* array */
+    struct branch *pending; /* array */
+    uint32_t *last_nodes;   /* by sample: the deepest node kept */
+    bool *is_whole;         /* by sample: its stack ends at that node */
+    bool *is_frame_paid;    /* by frame */
+    uint32_t *group_marks;  /* by group: the last node to be charged for it */
+    size_t cost;
+};
+
+static void grower_clear(struct grower *grower)
+{
+    arrfree(grower->items);
+    arrfree(grower->pending);
+    free(grower->last_nodes);
+    free(grower->is_whole);
+    free(grower->is_frame_paid);
+    free(grower->group_marks);
+}
+
+static double before_of(const struct grower *grower, size_t sample)
+{
+    return grower->options->before ? grower->options->before[sample] : 0;
+}
+
+static uint32_t group_of(struct prefix_tree *tree, const struct labels *labels)
+{
+    struct prefix_group group = {labels->thread, labels->state, labels->wait};
+    return interner_add(&tree->groups, &group, sizeof group);
+}
+
+static void gather_items(struct grower *grower)
+{
+    const struct view *view = grower->view;
+    const struct profile_sample *samples = view->profile->samples;
+    double total = 0, before = 0;
+    for (size_t i = 0; i < arrlenu(view->sample_stacks); i++) {
+        total += samples[i].weight;
+        before += before_of(grower, i);
+    }
+    for (uint32_t i = 0; i < arrlenu(view->sample_stacks); i++) {
+        struct view_stack stack = view_stack(view, view->sample_stacks[i]);
+        struct item item = {
+            .entries = stack.entries,
+            .depth = (uint32_t)stack.depth,
+            .sample = i,
+            .group = group_of(&grower->tree, &samples[i].labels),
+            .size = (total > 0 ? samples[i].weight / total : 0) +
+                    (before > 0 ? before_of(grower, i) / before : 0),
+        };
+        arrput(grower->items, item);
+    }
+}
+
+static int compare_items(const void *left, const void *right)
+{
+    return COMPARE(view_entry_frame(((const struct item *)left)->entry),
+                   view_entry_frame(((const struct item *)right)->entry));
+}
+
+static void sort_by_callee(const struct grower *grower, const struct branch *branch)
+{
+    bool sorted = true;
+    for (struct item *item = branch->begin; item < branch->end; item++) {
+        uint32_t row = grower->options->reverse ? item->depth - 1 - branch->depth : branch->depth;
+        item->entry = branch->depth < item->depth ? item->entries[row] : ENDED;
+        sorted &= item == branch->begin || compare_items(item - 1, item) <= 0;
+    }
+    if (!sorted && !grower->options->flamechart)
+        qsort(branch->begin, (size_t)(branch->end - branch->begin), sizeof *branch->begin,
+              compare_items);
+}
+
+/* The run of items from `begin` that share a frame. */
+static struct branch first_callee(const struct branch *caller, struct item *begin)
+{
+    struct branch run = {.depth = caller->depth + 1, .begin = begin, .end = begin};
+    double inlined = 0;
+    for (; run.end < caller->end && compare_items(begin, run.end) == 0; run.end++) {
+        run.size += run.end->size;
+        inlined += run.end->entry & VIEW_INLINED ? run.end->size : 0;
+    }
+    run.node.frame = view_entry_frame(begin->entry);
+    run.node.is_inlined = inlined > run.size / 2;
+    run.is_only_callee = begin == caller->begin && run.end == caller->end;
+    return run;
+}
+
+static void charge(struct grower *grower, const struct branch *branch, uint32_t node)
+{
+    uint32_t frame = branch->node.frame;
+    grower->cost += NODE_COST;
+    if (!grower->is_frame_paid[frame])
+        grower->cost += FRAME_COST + NAME_COPIES * strlen(grower->view->frames[frame].name);
+    grower->is_frame_paid[frame] = true;
+    for (struct item *item = branch->begin; item < branch->end && !branch->is_only_callee; item++) {
+        grower->cost += grower->group_marks[item->group] == node ? 0 : STACK_COST;
+        grower->group_marks[item->group] = node;
+    }
+}
+
+static void keep(struct grower *grower, const struct branch *branch)
+{
+    uint32_t node = (uint32_t)arrlenu(grower->tree.nodes);
+    arrput(grower->tree.nodes, branch->node);
+    if (node > 0)
+        charge(grower, branch, node);
+    sort_by_callee(grower, branch);
+    for (struct item *item = branch->begin; item < branch->end; item++) {
+        grower->last_nodes[item->sample] = node;
+        grower->is_whole[item->sample] = item->entry == ENDED;
+    }
+    for (struct item *item = branch->begin; item < branch->end;) {
+        struct branch callee = first_callee(branch, item);
+        callee.node.parent = node;
+        if (item->entry != ENDED && callee.size > 0)
+            arrput(grower->pending, callee);
+        item = callee.end;
+    }
+}
+
+/* Each round keeps the branches within a factor of two of the heaviest that is left. */
+static void grow(struct grower *grower, size_t budget)
+{
+    while (arrlenu(grower->pending) > 0 && grower->cost < budget) {
+        double least = 0;
+        array_each(branch, grower->pending)
+            least = fmax(least, branch->size / 2);
+        struct branch *lighter = NULL;
+        while (arrlenu(grower->pending) > 0 && grower->cost < budget) {
+            struct branch branch = arrpop(grower->pending);
+            if (branch.size >= least)
+                keep(grower, &branch);
+            else
+                arrput(lighter, branch);
+        }
+        arrfree(grower->pending);
+        grower->pending = lighter;
+    }
+}
+
+/* By the view's stack: whether any of its samples has weight. */
+static bool *find_present(const struct view *view)
+{
+    bool *is_present = memory_allocate(interner_count(&view->stacks), sizeof *is_present);
+    for (size_t i = 0; i < arrlenu(view->sample_stacks); i++)
+        is_present[view->sample_stacks[i]] |= view->profile->samples[i].weight > 0;
+    return is_present;
+}
+
+static void gather_stacks(struct grower *grower)
+{
+    const struct view *view = grower->view;
+    struct prefix_tree *tree = &grower->tree;
+    SCOPED(pointer_free) bool *is_present = find_present(view);
+    SCOPED(interner_clear) struct interner keys = {0};
+    uint32_t stretch = 0; /* a flame chart joins only neighbours */
+    for (size_t i = 0; i < arrlenu(view->sample_stacks); i++) {
+        const struct profile_sample *sample = &view->profile->samples[i];
+        if (sample->weight <= 0 && before_of(grower, i) <= 0)
+            continue;
+        struct prefix_stack stack = {
+            .node = grower->last_nodes[i],
+            .group = group_of(tree, &sample->labels),
+            .flags = (grower->is_whole[i] ? 0 : PREFIX_CUT) |
+                     (is_present[view->sample_stacks[i]] ? 0 : PREFIX_VANISHED),
+        };
+        if (grower->options->flamechart && tree->stacks && arrlast(tree->stacks).node != stack.node)
+            stretch++;
+        const uint32_t key[] = {stack.node, stack.group, stack.flags, stretch};
+        uint32_t id = interner_add(&keys, key, sizeof key);
+        if (id >= arrlenu(tree->stacks))
+            arrput(tree->stacks, stack);
+        tree->stacks[id].weight += sample->weight;
+        tree->stacks[id].before += before_of(grower, i);
+    }
+}
+
+struct prefix_tree prefix_tree_build(const struct view *view,
+                                     const struct flamegraph_options *options, size_t budget)
+{
+    size_t count = arrlenu(view->sample_stacks);
+    SCOPED(grower_clear)
+    struct grower grower = {
+        .view = view,
+        .options = options,
+        .last_nodes = memory_allocate(count, sizeof(uint32_t)),
+        .is_whole = memory_allocate(count, sizeof(bool)),
+        .is_frame_paid = memory_allocate(arrlenu(view->frames), sizeof(bool)),
+    };
+    gather_items(&grower);
+    grower.group_marks = memory_allocate(interner_count(&grower.tree.groups), sizeof(uint32_t));
+    if (grower.items)
+        keep(&grower, &(struct branch){.begin = grower.items, .end = grower.items + count});
+    grow(&grower, budget);
+    gather_stacks(&grower);
+    return grower.tree;
+}
+
+void prefix_tree_clear(struct prefix_tree *tree)
+{
+    arrfree(tree->nodes);
+    arrfree(tree->stacks);
+    interner_clear(&tree->groups);
+}

@@ -1,0 +1,38 @@
+/* A view's stacks with their common beginnings shared, cut down to a size that a browser reads at
+ * once. The weight of what is cut stays with the last frame kept, so every total is exact. */
+#pragma once
+
+#include "flamegraph/flamegraph.h"
+
+struct prefix_node {
+    uint32_t parent; /* always an earlier node; node 0 is the root, which has no frame */
+    uint32_t frame;
+    bool is_inlined; /* for most of its weight */
+};
+
+/* What the viewer can tell samples apart by. */
+struct prefix_group {
+    string_id thread;
+    enum thread_state state;
+    enum wait_kind wait;
+};
+
+enum { PREFIX_CUT = 1, PREFIX_VANISHED = 2 };
+
+/* The samples of one group that end at one node, or with PREFIX_CUT go on past it. */
+struct prefix_stack {
+    uint32_t node, group, flags;
+    double weight, before;
+};
+
+struct prefix_tree {
+    struct prefix_node *nodes;   /* array */
+    struct prefix_stack *stacks; /* array; a flame chart's are in the input's order */
+    struct interner groups;      /* of struct prefix_group */
+};
+
+/* Keeps the heaviest frames that fit in about `budget` bytes of text. With the option `reverse`,
+ * stacks begin at their leaves. */
+struct prefix_tree prefix_tree_build(const struct view *view,
+                                     const struct flamegraph_options *options, size_t budget);
+void prefix_tree_clear(struct prefix_tree *tree);
