@@ -3,7 +3,7 @@
 
 #include "flamegraph/picture.h"
 
-/* The box's colour, as a class of viewer.css. */
+/* The box's colour, as a class of paint.c. */
 const char *change_class(const struct picture *picture, const struct box *box);
 
 /* The lines that end the box's <title>. */

@@ -39,6 +39,7 @@ static void write_settings(const struct picture *picture)
         {"inverted", options->inverted},
         {"reverse", options->reverse},
         {"flamechart", options->flamechart},
+        {"sortsLines", options->sorts_lines},
         {"negate", options->negate},
         {"factor", options->factor},
         {"total", options->total},

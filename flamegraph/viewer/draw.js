@@ -39,7 +39,8 @@ function paintBox(group, tree, box, width) {
 function drawBox(parent, scene, box, found) {
   const isCaller = box.depth < scene.zoom.depth;
   const x = settings.margin + (isCaller ? 0 : (box.start - scene.zoom.start) * scene.scale);
-  const width = (isCaller ? scene.zoom : box).total * scene.scale;
+  const total = box === scene.tree.all && box !== scene.zoom ? scene.tree.whole : box.total;
+  const width = (isCaller ? scene.zoom.total : total) * scene.scale;
   const group = addSvg(parent, "g", {
     class: box.frame.class ?? "",
     transform: `translate(${x} ${topOfRow(scene, box.depth)})`,

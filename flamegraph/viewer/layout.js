@@ -35,28 +35,31 @@ function addStack(box, stack, inlined) {
   if (inlined) box.inlined += width;
 }
 
-function calleesByName(tree, box) {
-  const callees = new Map();
-  let start = box.start;
+// As layout.c sorts them: the box's own stacks, then by callee, apart if they end there or go on.
+// Those with omitted callees come last.
+function sortStacks(tree, box) {
+  const endings = settings.sortsLines ? [" 1", ";"] : ["\u0001", "\u0002"];
+  const [own, cut, piles] = [[], [], new Map()];
   for (const stack of box.stacks) {
-    const node = nodeAbove(tree, stack, box.depth);
-    if (node && !callees.has(node.frame)) callees.set(node.frame, createBox(node.frame, box));
-    if (node) addStack(callees.get(node.frame), stack, node.inlined);
-    else if (tree.isFlipped || !stack.isCut) start += widthOf(box.root, stack);
+    const frame = nodeAbove(tree, stack, box.depth)?.frame;
+    if (!frame) {
+      (stack.isCut && !tree.isFlipped ? cut : own).push(stack);
+      continue;
+    }
+    if (!piles.has(frame)) piles.set(frame, endings.map((ending) => ({ key: frame.name + ending, members: [] })));
+    const goesOn = stack.node.depth + Number(stack.isCut) > box.depth + 1;
+    piles.get(frame)[Number(goesOn)].members.push(stack);
   }
-  const sorted = [...callees.values()].sort((a, b) => (a.frame.name < b.frame.name ? -1 : 1));
-  for (const callee of sorted) {
-    callee.start = start;
-    start += callee.total;
-  }
-  return sorted;
+  const sorted = [...piles.values()].flat().sort((a, b) => (a.key < b.key ? -1 : 1));
+  return own.concat(sorted.flatMap((pile) => pile.members), cut);
 }
 
-function calleesInOrder(tree, box) {
+// Neighbours with the same callee share a box.
+function findCallees(tree, box) {
   const callees = [];
   let start = box.start;
   let open = null;
-  for (const stack of box.stacks) {
+  for (const stack of settings.flamechart ? box.stacks : sortStacks(tree, box)) {
     const node = nodeAbove(tree, stack, box.depth);
     if (!node) open = null;
     else if (open?.frame !== node.frame) callees.push((open = Object.assign(createBox(node.frame, box), { start })));
@@ -67,7 +70,7 @@ function calleesInOrder(tree, box) {
 }
 
 function calleesOf(tree, box) {
-  box.callees ??= (settings.flamechart ? calleesInOrder : calleesByName)(tree, box).filter((c) => c.total > 0);
+  box.callees ??= findCallees(tree, box).filter((callee) => callee.total > 0);
   return box.callees;
 }
 
@@ -82,9 +85,10 @@ function createRoot(name, members, fields) {
 function buildTree({ state, thread, fromLeaf }) {
   const chosen = stacks.filter(({ group }) => (!state || group.state === state) && (!thread || group.thread === thread));
   const all = createRoot("all", chosen);
-  const whole = Math.max(all.total, settings.total);
+  const whole = all.total > 0 ? Math.max(all.total, settings.total) : 0;
+  const wholeBefore = all.total > 0 ? all.before * (whole / all.total) : all.before;
   const isFlipped = fromLeaf !== Boolean(settings.reverse);
-  const tree = { all, roots: [all], whole, extent: whole, fromLeaf, isFlipped };
+  const tree = { all, roots: [all], whole, wholeBefore, extent: whole, fromLeaf, isFlipped };
   tree.omitted = sum(chosen, (stack) => (stack.isCut ? stack.count : 0));
 
   const gone = chosen.filter((stack) => stack.hasVanished);

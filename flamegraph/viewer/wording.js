@@ -19,7 +19,7 @@ const amount = (count, whole) => `${counted(count)}, ${share(count, whole)}`;
 // The change in share, in percentage points.
 function pointsOf(tree, box) {
   const after = box.root.hasVanished ? 0 : box.total;
-  const points = percent(after, tree.all.total) - percent(box.before, tree.all.before);
+  const points = percent(after, tree.whole) - percent(box.before, tree.wholeBefore);
   return (Math.sign(points) * Math.round(100 * Math.abs(points))) / 100;
 }
 
@@ -27,7 +27,7 @@ function describeChange(tree, box, bound) {
   const { hasVanished } = box.root;
   const points = pointsOf(tree, box);
   return [
-    `Before: ${bound}${amount(box.before, tree.all.before)}`,
+    `Before: ${bound}${amount(box.before, tree.wholeBefore)}`,
     `After: ${bound}${amount(hasVanished ? 0 : box.total, tree.whole)}`,
     `Change: ${points < 0 ? "" : "+"}${points.toFixed(2)} points${hasVanished ? ", in stacks that vanished" : ""}`,
   ];
@@ -86,5 +86,5 @@ function describeMatches(tree, found) {
     return atLeast(mayHideMore) + amount(matchedCount(found, root, column), whole);
   };
   const text = `Matched ${matched(all, "count", tree.whole)}`;
-  return vanished ? `${text}; in stacks that vanished, ${matched(vanished, "before", all.before)}` : text;
+  return vanished ? `${text}; in stacks that vanished, ${matched(vanished, "before", tree.wholeBefore)}` : text;
 }

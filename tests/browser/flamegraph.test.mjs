@@ -117,7 +117,7 @@ describe("the flame graph in a browser", () => {
   });
 
   it("zooms by clicks and arrows, and reveals narrow frames", async () => {
-    await open(FOLDED);
+    await open(FOLDED, "--minwidth=1");
     assert.deepEqual([await widthOf("lex"), await frame("tiny").count()], [300, 0]);
     await zoomTo("parse");
     assert.deepEqual([await widthOf("lex"), await frame("emit").count()], [750, 0]);
@@ -133,7 +133,7 @@ describe("the flame graph in a browser", () => {
   });
 
   it("counts each matching sample once, and steps through the matches", async () => {
-    await open(FOLDED);
+    await open(FOLDED, "--minwidth=1");
     await page.keyboard.type("/^parse|tiny");
     assert.equal(await status(), "Matched 40,010 samples, 40.01%");
     assert.equal(await page.locator(".match").count(), 2);
