@@ -35,9 +35,10 @@ static long count_rows(const struct picture *picture, double width)
 static long choose_rows(const struct picture *picture)
 {
     long all = count_rows(picture, 0), solid = count_rows(picture, HAIRLINE_WIDTH);
-    bool is_default = flamegraph_min_pixels(picture->options) == flamegraph_defaults.min_width;
     long enough = solid + SPARE_ROWS;
-    return is_default && all > enough + solid / 4 ? enough : all;
+    /* Folded text keeps flamegraph.pl's frames unless hairlines would take most of its rows. */
+    long tolerated = enough + (picture->options->sorts_lines ? enough : solid / 4);
+    return picture->options->min_width > 0 && all > tolerated ? enough : all;
 }
 
 static void write_opening(const struct picture *picture)

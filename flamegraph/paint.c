@@ -19,6 +19,8 @@ static const struct {
     {".library .w", "#b9defa", "#b3d7f2"},
     {".jit .r", "#8fc7a2", "#8fc7a2"},
     {".jit .w", "#c3aed0", "#c3aed0"},
+    {".shade1 .r", "#f9a24b", "#f09d4f"},
+    {".shade2 .r", "#fbaf55", "#f2aa59"},
     {".program.inlined .r", "#fab57e", "#f2ae78"},
     {".program.inlined .w", "#8dc0f3", "#88b9ee"},
     {".library.inlined .r", "#fceaa8", "#f5e6ad"},
@@ -46,6 +48,10 @@ static const struct {
     {".more4", "#e87044", "#e87044"},
     {".vanished", "#e6dcf0", "#c9bbd9"},
 };
+
+/* Folded text would be all one colour. By name, so that a function looks the same in every graph.
+ */
+static const char *const shades[] = {"", " shade1", " shade2"};
 
 static void write_theme(FILE *stream, const char *scope)
 {
@@ -118,9 +124,14 @@ struct paint_text paint_class(const struct picture *picture, uint32_t frame)
     if (picture->options->before || *paint_fill(picture, frame).text)
         return classes;
     const char *name = frame == PAINT_ROOT ? "" : picture->view->frames[frame].name;
-    snprintf(classes.text, sizeof classes.text, "%s%s",
-             paint_kind_class(paint_kind(picture, frame)),
-             annotation_of(name) == 'i' ? " inlined" : "");
+    enum paint_kind kind = paint_kind(picture, frame);
+    const char *variant = "";
+    if (annotation_of(name) == 'i')
+        variant = " inlined";
+    else if (kind == PAINT_PROGRAM && picture->view->frames[frame].kind == CODE_UNKNOWN &&
+             !picture->view->profile->period)
+        variant = shades[hash_bytes(name, strlen(name)) % COUNT_OF(shades)];
+    snprintf(classes.text, sizeof classes.text, "%s%s", paint_kind_class(kind), variant);
     return classes;
 }
 

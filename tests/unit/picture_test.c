@@ -79,6 +79,8 @@ TEST(rare_deep_stack_leaves_the_picture_short_and_says_so)
     run_ok("(echo 'main 999'; echo $(seq -s ';' 100) 1) | stacktap flamegraph -o a.svg");
     ck_assert_str_eq(query("/*/@height < 300"), "true");
     assert_contains(query("string(//*[@id=\"status\"])"), "95 rows of hairlines are left out");
+    run_ok("(echo 'main 999'; echo $(seq -s ';' 100) 1) | stacktap flamegraph --minwidth 0 >a.svg");
+    ck_assert_str_eq(query("/*/@height > 1800"), "true");
     run_ok("(echo 'main 9'; echo $(seq -s ';' 100) 1) | stacktap flamegraph -o a.svg");
     ck_assert_str_eq(query("/*/@height > 1800"), "true");
 }
