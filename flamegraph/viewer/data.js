@@ -1,5 +1,5 @@
 // Reads what data.c embedded: frames, a prefix tree of nodes, and the stacks that end at them.
-/* exported settings, frames, groups, nodes, stacks, threads, OMITTED, ancestorAt */
+/* exported settings, allFrames, groups, nodes, stacks, threads, OMITTED, ancestorAt */
 "use strict";
 
 const graph = document.querySelector("graph");
@@ -7,7 +7,7 @@ const attributesOf = (element) => Object.fromEntries([...element.attributes].map
 const numbers = [...graph.querySelector("settings").attributes].map((a) => [a.name, Number(a.value)]);
 const settings = { ...Object.fromEntries(numbers), ...attributesOf(graph.querySelector("words")) };
 
-const frames = [...graph.querySelectorAll("frame")].map((element) => ({
+const allFrames = [...graph.querySelectorAll("frame")].map((element) => ({
   ...attributesOf(element),
   name: element.textContent,
 }));
@@ -32,7 +32,7 @@ function readNodes() {
     const parent = all[all.length - distance];
     const doubles = parent.depth - parent.jump.depth === parent.jump.depth - parent.jump.jump.depth;
     const jump = doubles ? parent.jump.jump : parent;
-    all.push({ index: all.length, depth: parent.depth + 1, jump, parent, frame: frames[frame], inlined });
+    all.push({ index: all.length, depth: parent.depth + 1, jump, parent, frame: allFrames[frame], inlined });
   }
   return all;
 }

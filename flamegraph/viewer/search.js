@@ -1,11 +1,11 @@
 // Which frames match a pattern, and how much of the profile goes through them.
-/* global frames, nodes, walkRows, sum */
+/* global allFrames, nodes, walkRows, sum */
 /* exported searchFrames, matchedCount, listMatches, isSurelyQuick */
 
 // Throws a SyntaxError for a bad pattern.
 function searchFrames(text) {
   const pattern = new RegExp(text);
-  const matching = new Set(frames.filter((frame) => pattern.test(frame.name)));
+  const matching = new Set(allFrames.filter((frame) => pattern.test(frame.name)));
   const isOnPath = new Uint8Array(nodes.length);
   for (const { index, parent, frame } of nodes.slice(1)) isOnPath[index] = isOnPath[parent.index] || matching.has(frame);
   return { frames: matching, hasStack: (stack) => isOnPath[stack.node.index] === 1 };
