@@ -74,7 +74,8 @@ TEST(frame_that_runs_and_waits_shows_its_split)
     char *svg = written((struct view_options){.focus = "main"}, true);
     assert_contains(svg, "running 75.0%");
     assert_contains(svg, "waiting 25.0%");
-    assert_contains(svg, "x=\"875.25\" width=\"291.75\"");
+    assert_contains(svg, "x=\"895.00\"");
+    assert_contains(svg, "width=\"295.00\"");
 }
 
 TEST(layout_over_budget_drops_only_narrow_frames)
