@@ -42,7 +42,7 @@ static void add_labelled(const char *stack, double weight, struct labels labels)
         arrput(locations, location_of(space + 1));
     arrput(locations, location_of(copy));
     uint32_t id = profile_add_stack(profile, locations, arrlenu(locations));
-    profile_add_sample(profile, (struct profile_sample){id, labels, 1, weight});
+    profile_add_sample(profile, (struct profile_sample){id, labels, 1, weight, 0});
 }
 
 static void add(const char *stack, double weight)

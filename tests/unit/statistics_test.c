@@ -46,7 +46,7 @@ static struct tally *simulate(const double *truth, int ticks, int64_t period, ui
         stacks[i] = profile_add_stack(tally->counts, (uint32_t[]){location, location}, 2);
         profile_add_sample(
             tally->counts,
-            (struct profile_sample){stacks[i], {.block = 1}, 0, 0}); /* fixes their order */
+            (struct profile_sample){stacks[i], {.block = 1}, 0, 0, 0}); /* fixes their order */
     }
     for (int tick = 0; tick < ticks; tick++) {
         if (tick == 0 || random_fraction(random) < 0.2) {

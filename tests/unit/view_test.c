@@ -13,7 +13,7 @@ static uint32_t named(struct profile *profile, const char *name)
 static void add(struct profile *profile, uint32_t leaf, struct labels labels, double weight)
 {
     uint32_t stack = profile_add_stack(profile, (uint32_t[]){leaf, named(profile, "main")}, 2);
-    profile_add_sample(profile, (struct profile_sample){stack, labels, 1, weight});
+    profile_add_sample(profile, (struct profile_sample){stack, labels, 1, weight, 0});
 }
 
 static struct profile *example(void)
@@ -31,7 +31,7 @@ static struct profile *example(void)
     add(profile, work, (struct labels){.thread = worker, .state = STATE_RUNNING}, 6);
     add(profile, named(profile, "read"), (struct labels){.thread = io, .state = STATE_WAITING}, 2);
     struct labels lost = {.thread = io, .state = STATE_WAITING, .walk_end = WALK_NOT_CAPTURED};
-    profile_add_sample(profile, (struct profile_sample){0, lost, 1, 1});
+    profile_add_sample(profile, (struct profile_sample){0, lost, 1, 1, 0});
     return profile;
 }
 
