@@ -26,6 +26,11 @@ struct branch {
     double size;
 };
 
+/* The items of one callee, while a branch is being split. */
+struct pile {
+    uint32_t count, next;
+};
+
 struct grower {
     const struct view *view;
     const struct flamegraph_options *options;
@@ -36,6 +41,8 @@ struct grower {
     bool *is_whole;         /* by sample: its stack ends at that node */
     bool *is_frame_paid;    /* by frame */
     uint32_t *group_marks;  /* by group: the last node to be charged for it */
+    struct item *spare;     /* as long as `items` */
+    struct pile *piles;     /* for stacks that end, then by frame */
     size_t cost;
 };
 
@@ -43,6 +50,8 @@ static void grower_clear(struct grower *grower)
 {
     arrfree(grower->items);
     arrfree(grower->pending);
+    free(grower->spare);
+    free(grower->piles);
     free(grower->last_nodes);
     free(grower->is_whole);
     free(grower->is_frame_paid);
@@ -83,23 +92,45 @@ static void gather_items(struct grower *grower)
     }
 }
 
-static int compare_items(const void *left, const void *right)
+static bool share_callee(const struct item *left, const struct item *right)
 {
-    return COMPARE(view_entry_frame(((const struct item *)left)->entry),
-                   view_entry_frame(((const struct item *)right)->entry));
+    return view_entry_frame(left->entry) == view_entry_frame(right->entry);
 }
 
-static void sort_by_callee(const struct grower *grower, const struct branch *branch)
+static struct pile *pile_of(const struct grower *grower, const struct item *item)
 {
-    bool sorted = true;
+    return &grower->piles[item->entry == ENDED ? 0 : view_entry_frame(item->entry) + 1];
+}
+
+/* Any order will do that makes neighbours of equal callees, so counting can replace sorting. */
+static void group_by_callee(struct grower *grower, const struct branch *branch)
+{
+    size_t count = (size_t)(branch->end - branch->begin);
+    const struct item *copy = memcpy(grower->spare, branch->begin, count * sizeof *copy);
+    for (size_t i = 0; i < count; i++)
+        pile_of(grower, &copy[i])->count++;
+    uint32_t taken = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct pile *pile = pile_of(grower, &copy[i]);
+        if (pile->count > 0) {
+            pile->next = taken;
+            taken += pile->count;
+            pile->count = 0;
+        }
+        branch->begin[pile->next++] = copy[i];
+    }
+}
+
+static void read_callees(struct grower *grower, const struct branch *branch)
+{
+    bool are_alike = true;
     for (struct item *item = branch->begin; item < branch->end; item++) {
         uint32_t row = grower->options->reverse ? item->depth - 1 - branch->depth : branch->depth;
         item->entry = branch->depth < item->depth ? item->entries[row] : ENDED;
-        sorted &= item == branch->begin || compare_items(item - 1, item) <= 0;
+        are_alike &= share_callee(branch->begin, item);
     }
-    if (!sorted && !grower->options->flamechart)
-        qsort(branch->begin, (size_t)(branch->end - branch->begin), sizeof *branch->begin,
-              compare_items);
+    if (!are_alike && !grower->options->flamechart)
+        group_by_callee(grower, branch);
 }
 
 /* The run of items from `begin` that share a frame. */
@@ -107,7 +138,7 @@ static struct branch first_callee(const struct branch *caller, struct item *begi
 {
     struct branch run = {.depth = caller->depth + 1, .begin = begin, .end = begin};
     double inlined = 0;
-    for (; run.end < caller->end && compare_items(begin, run.end) == 0; run.end++) {
+    for (; run.end < caller->end && share_callee(begin, run.end); run.end++) {
         run.size += run.end->size;
         inlined += run.end->entry & VIEW_INLINED ? run.end->size : 0;
     }
@@ -136,7 +167,7 @@ static void keep(struct grower *grower, const struct branch *branch)
     arrput(grower->tree.nodes, branch->node);
     if (node > 0)
         charge(grower, branch, node);
-    sort_by_callee(grower, branch);
+    read_callees(grower, branch);
     for (struct item *item = branch->begin; item < branch->end; item++) {
         grower->last_nodes[item->sample] = node;
         grower->is_whole[item->sample] = item->entry == ENDED;
@@ -215,6 +246,8 @@ struct prefix_tree prefix_tree_build(const struct view *view,
     struct grower grower = {
         .view = view,
         .options = options,
+        .spare = memory_allocate(count, sizeof(struct item)),
+        .piles = memory_allocate(arrlenu(view->frames) + 1, sizeof(struct pile)),
         .last_nodes = memory_allocate(count, sizeof(uint32_t)),
         .is_whole = memory_allocate(count, sizeof(bool)),
         .is_frame_paid = memory_allocate(arrlenu(view->frames), sizeof(bool)),
