@@ -30,16 +30,21 @@ static void clear_process(struct dump_process *process)
     arrfree(process->strings);
 }
 
-void dump_destroy(struct dump *dump)
+void dump_clear_causes(struct dump *dump)
 {
-    array_each(process, dump->processes)
-        clear_process(process);
-    arrfree(dump->processes);
     array_each(cause, dump->causes) {
         arrfree(cause->threads);
         arrfree(cause->behind);
     }
     arrfree(dump->causes);
+}
+
+void dump_destroy(struct dump *dump)
+{
+    array_each(process, dump->processes)
+        clear_process(process);
+    arrfree(dump->processes);
+    dump_clear_causes(dump);
     interner_clear(&dump->texts);
     free(dump);
 }

@@ -47,9 +47,15 @@ struct dump_wait {
     struct dump_holder *holders; /* array */
     bool needs_all_holders;      /* as a lock does; else any one will do, as with a pipe */
     bool has_other_ways_out;     /* someone whom we cannot see could end it too */
+    bool is_refused;             /* the kernel has said that the lock can never be had */
 };
 
 enum dump_state { DUMP_RUNNING, DUMP_SLEEPING, DUMP_UNINTERRUPTIBLE, DUMP_STOPPED, DUMP_TRACED };
+
+static inline bool dump_state_is_stopped(enum dump_state state)
+{
+    return state == DUMP_STOPPED || state == DUMP_TRACED;
+}
 
 /* What --watch saw. */
 struct dump_activity {
@@ -65,7 +71,8 @@ struct dump_thread {
     enum walk_end walk_end;
     struct dump_frame *frames; /* array, leaf first; kernel frames come first */
     struct dump_wait wait;
-    bool is_unchanged; /* a second read found that it had not run, and waits as before */
+    bool
+        is_unchanged; /* a second read, if needed, found that it had not run, and waits as before */
     struct dump_activity activity;
 };
 
@@ -97,6 +104,7 @@ enum verdict {
 enum cause_kind {
     CAUSE_DEADLOCK,  /* `threads` is the cycle, each waiting for the next */
     CAUSE_ABANDONED, /* `threads` wait for one lock, whose holder is gone */
+    CAUSE_CYCLE,     /* as a deadlock, but a timeout or someone unseen may end it */
     CAUSE_HOLDER,    /* `threads` is one that others wait for, and that waits for no one known */
 };
 
@@ -124,6 +132,8 @@ PRINTF_LIKE(2) const char *dump_text(struct dump *dump, const char *format, ...)
 
 /* Frees the wait's arrays and zeroes it. */
 void dump_wait_clear(struct dump_wait *wait);
+
+void dump_clear_causes(struct dump *dump);
 
 /* NULL if it is not in the dump. `process`, unless NULL, is set to the thread's. */
 struct dump_process *dump_find_process(const struct dump *dump, pid_t pid);

@@ -7,8 +7,9 @@ enum { NOBODY = -1, NO_CAUSE = -1, ON_THIS_PATH = -2, NOT_SEEN = -3 };
 struct node {
     const struct dump_thread *thread;
     size_t process;
-    bool is_stuck; /* it can never move again */
-    long next;     /* the one that it waits for, or NOBODY */
+    bool is_stuck;   /* it can never move again */
+    bool is_stalled; /* only a timeout or someone unseen could move it */
+    long next;       /* the one that it waits for, or NOBODY */
     long cause;
     size_t distance; /* from the cause */
 };
@@ -38,10 +39,14 @@ static bool is_abandoned(const struct dump_thread *thread)
     return lost_holder && thread->is_unchanged;
 }
 
+static bool may_be_stalled(const struct dump_thread *thread)
+{
+    return thread->is_unchanged && (thread->wait.holders || thread->wait.is_refused);
+}
+
 static bool may_be_stuck(const struct dump_thread *thread)
 {
-    const struct dump_wait *wait = &thread->wait;
-    return thread->is_unchanged && wait->holders && !wait->is_timed && !wait->has_other_ways_out;
+    return may_be_stalled(thread) && !thread->wait.is_timed && !thread->wait.has_other_ways_out;
 }
 
 static struct graph graph_of(struct dump *dump)
@@ -50,9 +55,10 @@ static struct graph graph_of(struct dump *dump)
     array_each(process, dump->processes) {
         struct span span = {arrlenu(graph.nodes), arrlenu(process->threads), 0};
         array_each(thread, process->threads) {
-            arrput(graph.nodes, ((struct node){thread, arrlenu(graph.spans), may_be_stuck(thread),
-                                               NOBODY, NOT_SEEN, 0}));
-            span.stuck += may_be_stuck(thread);
+            arrput(graph.nodes, ((struct node){.thread = thread,
+                                               .process = arrlenu(graph.spans),
+                                               .next = NOBODY,
+                                               .cause = NOT_SEEN}));
         }
         arrput(graph.spans, span);
     }
@@ -76,6 +82,8 @@ static struct span span_of(const struct graph *graph, const struct dump_holder *
 
 static bool is_held_up(const struct graph *graph, const struct dump_wait *wait)
 {
+    if (wait->is_refused)
+        return true;
     size_t helpless = 0;
     array_each(holder, wait->holders) {
         struct span span = span_of(graph, holder);
@@ -86,8 +94,14 @@ static bool is_held_up(const struct graph *graph, const struct dump_wait *wait)
 
 /* Starts from all that may be stuck, and frees those that someone free could release. Sweeps go
  * up and down in turn, since a chain's ids usually rise or fall. */
-static void find_stuck(struct graph *graph)
+static void find_stuck(struct graph *graph, bool (*may_be)(const struct dump_thread *thread))
 {
+    array_each(span, graph->spans)
+        span->stuck = 0;
+    array_each(node, graph->nodes) {
+        node->is_stuck = may_be(node->thread);
+        graph->spans[node->process].stuck += node->is_stuck;
+    }
     size_t count = arrlenu(graph->nodes);
     for (bool changed = true, upwards = true; changed; upwards = !upwards) {
         changed = false;
@@ -121,7 +135,13 @@ static void choose_next(struct graph *graph, struct node *node)
     /* Enough to find a culprit, and it keeps many waiters on a huge process from costing n². */
     enum { MOST_CANDIDATES = 256 };
     int most = 0;
+    if (node->is_stuck && node->thread->wait.is_refused)
+        node->next = node - graph->nodes;
     array_each(holder, node->thread->wait.holders) {
+        /* That its own process has the other end does not tell which thread should use it. */
+        if (!holder->tid && !node->is_stuck &&
+            holder->pid == graph->dump->processes[node->process].pid)
+            continue;
         struct span span = span_of(graph, holder);
         for (size_t i = span.first; i < span.first + span.count && i < span.first + MOST_CANDIDATES;
              i++) {
@@ -161,11 +181,16 @@ static long abandoned_cause(struct graph *graph, const struct dump_wait *wait)
 
 static void close_cycle(struct graph *graph, long start)
 {
-    /* A cycle that is not stuck has a timeout in it, or was never there all at once. */
-    long cause = graph->nodes[start].is_stuck ? add_cause(graph, CAUSE_DEADLOCK) : NO_CAUSE;
     long lowest = start;
-    for (long at = graph->nodes[start].next; at != start; at = graph->nodes[at].next)
+    bool is_stalled = graph->nodes[start].is_stalled;
+    for (long at = graph->nodes[start].next; at != start; at = graph->nodes[at].next) {
         lowest = at < lowest ? at : lowest;
+        is_stalled &= graph->nodes[at].is_stalled;
+    }
+    /* Any other cycle has a free thread that can end it, or was never there all at once. */
+    long cause = NO_CAUSE;
+    if (is_stalled)
+        cause = add_cause(graph, graph->nodes[start].is_stuck ? CAUSE_DEADLOCK : CAUSE_CYCLE);
     for (long at = lowest; graph->nodes[at].cause == ON_THIS_PATH; at = graph->nodes[at].next)
         join_cause(graph, &graph->nodes[at], cause);
 }
@@ -217,13 +242,13 @@ static int gravest_first(const void *left, const void *right)
 
 static enum verdict verdict_of(const struct dump *dump)
 {
-    if (dump->causes && dump->causes->kind != CAUSE_HOLDER)
+    if (dump->causes && dump->causes->kind <= CAUSE_ABANDONED)
         return dump->causes->kind == CAUSE_DEADLOCK ? VERDICT_DEADLOCK : VERDICT_ABANDONED;
     bool runs = false;
     array_each(process, dump->processes) {
         size_t stopped = 0;
         array_each(thread, process->threads) {
-            stopped += thread->state == DUMP_STOPPED || thread->state == DUMP_TRACED;
+            stopped += dump_state_is_stopped(thread->state);
             runs |= process->is_target && thread->state == DUMP_RUNNING;
         }
         if (process->is_target && stopped && stopped == arrlenu(process->threads))
@@ -235,7 +260,11 @@ static enum verdict verdict_of(const struct dump *dump)
 void wait_graph_judge(struct dump *dump)
 {
     SCOPED(graph_clear) struct graph graph = graph_of(dump);
-    find_stuck(&graph);
+    dump_clear_causes(dump);
+    find_stuck(&graph, may_be_stalled);
+    array_each(node, graph.nodes)
+        node->is_stalled = node->is_stuck;
+    find_stuck(&graph, may_be_stuck);
     array_each(node, graph.nodes)
         choose_next(&graph, node);
     array_each(node, graph.nodes)

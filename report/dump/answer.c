@@ -32,6 +32,19 @@ static thread_list select_threads(const struct dump *dump,
     return threads;
 }
 
+static const char *way_out_of(const struct dump *dump, const struct dump_cause *cycle)
+{
+    SCOPED(array_free) thread_list threads = find_threads(dump, cycle->threads);
+    array_each(thread, threads)
+        if ((*thread)->wait.is_timed)
+            return (*thread)->wait.kind == WAIT_SOCKET ? "a socket in it may have a timeout"
+                                                       : "a timeout may end it";
+    array_each(thread, threads)
+        if ((*thread)->wait.has_other_ways_out)
+            return "a process that stacktap cannot see might end it";
+    return "another holder might yet end it";
+}
+
 static void write_cause_heading(const struct page *page, const struct dump_cause *cause)
 {
     size_t count = arrlenu(cause->threads), behind = arrlenu(cause->behind);
@@ -40,10 +53,17 @@ static void write_cause_heading(const struct page *page, const struct dump_cause
         fprintf(page->stream, " of %zu thread%s wait\n", behind, behind == 1 ? "'s" : "s'");
         return;
     }
+    if (cause->kind == CAUSE_CYCLE) {
+        page_print(page, INK_ALARM, "Cycle of waits");
+        fprintf(page->stream, " among %zu threads, but %s\n", count, way_out_of(page->dump, cause));
+        return;
+    }
     page_print(page, INK_ALARM, "%s", cause->kind == CAUSE_DEADLOCK ? "DEADLOCK" : "ABANDONED");
     if (cause->kind == CAUSE_ABANDONED)
         fprintf(page->stream, " lock: its holder is gone, and %zu thread%s for it", count,
                 count == 1 ? " waits" : "s wait");
+    else if (dump_find_thread(page->dump, cause->threads[0], NULL)->wait.is_refused)
+        fputs(": the kernel has refused a lock for good", page->stream);
     else if (count == 1)
         fputs(" of 1 thread with itself", page->stream);
     else
@@ -59,7 +79,8 @@ static void write_cause(const struct page *page, const struct dump_cause *cause)
     write_cause_heading(page, cause);
     SCOPED(array_free) thread_list roots = find_threads(page->dump, cause->threads);
     SCOPED(array_free) thread_list behind = find_threads(page->dump, cause->behind);
-    page_write_waits(page, 2, roots, cause->kind == CAUSE_DEADLOCK ? LISTED_IN_CYCLE : LISTED_ROWS);
+    bool is_cycle = cause->kind == CAUSE_DEADLOCK || cause->kind == CAUSE_CYCLE;
+    page_write_waits(page, 2, roots, is_cycle ? LISTED_IN_CYCLE : LISTED_ROWS);
     if (behind) {
         page_print(page, INK_FAINT, "  behind %s:", arrlenu(roots) == 1 ? "it" : "them");
         fputc('\n', page->stream);
@@ -74,7 +95,7 @@ static bool is_running(const struct dump_thread *thread)
 
 static bool is_stopped(const struct dump_thread *thread)
 {
-    return thread->state == DUMP_STOPPED || thread->state == DUMP_TRACED;
+    return dump_state_is_stopped(thread->state);
 }
 
 static void write_state(const struct page *page, const char *verdict, const char *meaning,
@@ -105,6 +126,10 @@ static bool is_uninterruptible(const struct dump_thread *thread)
 static void write_waiting(const struct page *page)
 {
     page_print(page, INK_BOLD, "WAITING");
+    if (page->dump->causes && page->dump->causes->kind == CAUSE_CYCLE) {
+        fputs(": threads wait for each other, though perhaps not for good\n", page->stream);
+        return;
+    }
     fputs(": no deadlock found. That does not mean healthy: a program's own locks are invisible\n",
           page->stream);
     if (page->dump->causes || page->dump->watched)
@@ -229,7 +254,7 @@ void answer_write(const struct page *page)
 
     size_t count = arrlenu(dump->causes), listed = page_limit(page, count, LISTED_CAUSES);
     for (size_t i = 0; i < listed; i++) {
-        if (i || dump->causes[i].kind == CAUSE_HOLDER)
+        if (i || dump->causes[i].kind > CAUSE_ABANDONED)
             fputc('\n', page->stream);
         write_cause(page, &dump->causes[i]);
     }

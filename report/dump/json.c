@@ -83,17 +83,23 @@ static json_t *thread_json(const struct dump_thread *thread)
 static json_t *process_json(const struct dump_process *process)
 {
     json_t *strings = json_object(), *threads = LIST_OF(process->threads, thread_json);
-    array_each(string, process->strings)
+    json_t *problems = json_object();
+    array_each(string, process->strings) {
         json_object_set_new(strings, string->symbol, json_pack("s?", string->value));
-    return json_pack("{siss?sbss?soso}", "pid", process->pid, "command", process->command, "target",
-                     process->is_target, "problem", process->problem, "strings", strings, "threads",
-                     threads);
+        if (!string->value)
+            json_object_set_new(problems, string->symbol, json_string(string->problem));
+    }
+    return json_pack("{siss?sbss?sososo}", "pid", process->pid, "command", process->command,
+                     "target", process->is_target, "problem", process->problem, "strings", strings,
+                     "string_problems", problems, "threads", threads);
 }
 
 static json_t *cause_json(const struct dump_cause *cause)
 {
-    static const char *const kinds[] = {
-        [CAUSE_DEADLOCK] = "deadlock", [CAUSE_ABANDONED] = "abandoned", [CAUSE_HOLDER] = "holder"};
+    static const char *const kinds[] = {[CAUSE_DEADLOCK] = "deadlock",
+                                        [CAUSE_ABANDONED] = "abandoned",
+                                        [CAUSE_CYCLE] = "cycle",
+                                        [CAUSE_HOLDER] = "holder"};
     json_t *threads = LIST_OF(cause->threads, tid_json), *behind = LIST_OF(cause->behind, tid_json);
     return json_pack("{sssoso}", "kind", kinds[cause->kind], "threads", threads, "behind", behind);
 }

@@ -85,6 +85,8 @@ static const char *holders_introduction(const struct dump_wait *wait)
     case WAIT_JOIN:
     case WAIT_CHILD:
         return ": ";
+    case WAIT_DISK: /* only a vfork() has a holder */
+        return "; the child is ";
     default:
         return ", held by ";
     }
@@ -115,10 +117,10 @@ char *page_doing(const struct page *page, thread_list group)
     const struct dump_wait *wait = &thread->wait;
     bool is_one = arrlenu(group) == 1;
     const char *is = is_one ? "is" : "are";
-    if (thread->state == DUMP_STOPPED || thread->state == DUMP_TRACED)
-        if (wait->kind == WAIT_STOPPED || wait->kind == WAIT_NONE)
-            return memory_format("%s stopped by a %s", is,
-                                 thread->state == DUMP_TRACED ? "tracer" : "signal");
+    bool is_stopped = dump_state_is_stopped(thread->state);
+    const char *stopper = thread->state == DUMP_TRACED ? "tracer" : "signal";
+    if (is_stopped && (wait->kind == WAIT_STOPPED || wait->kind == WAIT_NONE))
+        return memory_format("%s stopped by a %s", is, stopper);
     if (wait->kind == WAIT_NONE)
         return memory_format("%s %s", is, dump_state_name(thread->state));
 
@@ -134,6 +136,8 @@ char *page_doing(const struct page *page, thread_list group)
         append(&text, " and %zu more", count - listed);
     if (wait->is_timed && wait->needs_all_holders && count)
         append(&text, " (may time out)");
+    if (is_stopped)
+        append(&text, ", and %s stopped by a %s", is, stopper);
     return memory_copy_text(text);
 }
 

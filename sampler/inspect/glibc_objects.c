@@ -164,7 +164,7 @@ static bool read_refused_mutex(const struct glibc_wait *wait, const struct futex
         futex->command != FUTEX_WAIT_BITSET)
         return false;
     *object = (struct glibc_object){
-        WAIT_MUTEX,
+        WAIT_MUTEX, .is_refused = true,
         .noun = "priority-inheriting mutex that the kernel found deadlocked or abandoned"};
     return true;
 }

@@ -21,6 +21,7 @@ struct glibc_object {
     bool is_shared;        /* other processes may use it */
     uint32_t owner;        /* an id in the owner's own PID namespace, or 0 */
     bool owner_has_exited; /* and has left no id */
+    bool is_refused;       /* by the kernel, for good */
     uint32_t readers;      /* that hold a rwlock */
 };
 

@@ -221,8 +221,8 @@ static const char *phrase_of(struct dump *dump, const struct glibc_object *objec
     if (!on)
         return dump_text(dump, "for a %s", object->noun);
     if (object->readers)
-        return dump_text(dump, "for %s %s, held by %" PRIu32 " reader%s", object->noun, on,
-                         object->readers, text_plural(object->readers));
+        return dump_text(dump, "for %s %s, held by %" PRIu32 " reader%s whom it does not record",
+                         object->noun, on, object->readers, text_plural(object->readers));
     bool is_lock = object->kind != WAIT_CONDITION && object->kind != WAIT_SEMAPHORE &&
                    object->kind != WAIT_FUTEX;
     return dump_text(dump, "%s %s %s%s", is_lock ? "for" : "on", object->noun,
@@ -241,7 +241,8 @@ struct dump_wait locks_describe(struct locks *locks, const struct observed_proce
         object = glibc_object_read(&in_glibc);
 
     struct dump_wait wait = {.kind = object.kind,
-                             .is_timed = call->arguments[FUTEX_TIMEOUT_ARGUMENT] != 0};
+                             .is_timed = call->arguments[FUTEX_TIMEOUT_ARGUMENT] != 0,
+                             .is_refused = object.is_refused};
     struct dump_holder waiter = {process->entry->pid, .tid = thread->entry->tid}, holder = {0};
     if (find_holder(locks, waiter, &in_glibc, &object, &holder)) {
         arrput(wait.holders, holder);

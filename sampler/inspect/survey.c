@@ -89,10 +89,26 @@ static struct suspect *find_suspects(const struct survey *survey)
     for (size_t i = 0; i < arrlenu(survey->dump->processes); i++) {
         const struct observed_process *process = observer_process(survey->observer, i);
         array_each(thread, process->threads)
-            if (thread->entry->wait.holders)
+            if (thread->entry->wait.holders || thread->entry->wait.is_refused)
                 arrput(suspects, ((struct suspect){.process = process, .thread = thread}));
     }
     return suspects;
+}
+
+static bool is_behind_stop(const struct dump_thread *entry)
+{
+    return dump_state_is_stopped(entry->state) && entry->wait.kind != WAIT_STOPPED;
+}
+
+/* Whether there would be more to report than root causes, if no suspect had moved. */
+static bool is_worth_confirming(struct dump *dump, const struct suspect *suspects)
+{
+    array_each(suspect, suspects)
+        suspect->thread->entry->is_unchanged = true;
+    wait_graph_judge(dump);
+    array_each(suspect, suspects)
+        suspect->thread->entry->is_unchanged = false;
+    return dump->causes && dump->causes->kind != CAUSE_HOLDER;
 }
 
 /* The first read took the threads one by one, so a cycle in it may never have existed. Here every
@@ -100,7 +116,7 @@ static struct suspect *find_suspects(const struct survey *survey)
 static void read_again(const struct survey *survey)
 {
     SCOPED(array_free) struct suspect *suspects = find_suspects(survey);
-    if (!suspects)
+    if (!is_worth_confirming(survey->dump, suspects))
         return;
     struct timespec pause = duration_to_timespec(SETTLING_TIME);
     nanosleep(&pause, NULL);
@@ -114,7 +130,10 @@ static void read_again(const struct survey *survey)
         if (!entry->is_unchanged)
             continue;
         SCOPED(dump_wait_clear)
-        struct dump_wait again = waits_describe(waits, suspect->process, suspect->thread);
+        struct dump_wait again =
+            is_behind_stop(entry)
+                ? waits_describe_behind_stop(waits, suspect->process, suspect->thread)
+                : waits_describe(waits, suspect->process, suspect->thread);
         entry->is_unchanged = have_same_holders(&entry->wait, &again);
     }
     array_each(suspect, suspects) {
@@ -124,6 +143,50 @@ static void read_again(const struct survey *survey)
                               observer_is_still_blocked(suspect->thread, &mark) &&
                               mark.arrivals == suspect->mark.arrivals;
     }
+}
+
+/* A stopped thread, and the one of its two waits that is not in the dump. */
+struct set_aside {
+    struct dump_thread *entry;
+    struct dump_wait wait;
+};
+
+static struct set_aside *look_behind_stops(const struct survey *survey)
+{
+    OWNED(waits) *waits = waits_create(survey->dump, survey->options->search);
+    struct set_aside *stops = NULL;
+    for (size_t i = 0; i < arrlenu(survey->dump->processes); i++) {
+        const struct observed_process *process = observer_process(survey->observer, i);
+        array_each(thread, process->threads) {
+            if (!dump_state_is_stopped(thread->entry->state))
+                continue;
+            struct dump_wait lock = waits_describe_behind_stop(waits, process, thread);
+            if (!lock.holders && !lock.is_refused)
+                continue;
+            arrput(stops, ((struct set_aside){thread->entry, thread->entry->wait}));
+            thread->entry->wait = lock;
+        }
+    }
+    return stops;
+}
+
+/* A stop must not hide a deadlock, which resuming won't cure. Where there is none, the stop is what
+ * the threads wait for. */
+static void judge(const struct survey *survey)
+{
+    struct dump *dump = survey->dump;
+    SCOPED(array_free) struct set_aside *stops = look_behind_stops(survey);
+    read_again(survey);
+    wait_graph_judge(dump);
+    if (!stops)
+        return;
+    bool is_stuck = dump->verdict == VERDICT_DEADLOCK || dump->verdict == VERDICT_ABANDONED;
+    array_each(stop, stops) {
+        dump_wait_clear(is_stuck ? &stop->wait : &stop->entry->wait);
+        if (!is_stuck)
+            stop->entry->wait = stop->wait;
+    }
+    wait_graph_judge(dump);
 }
 
 static void read_values(const struct survey *survey, const struct observed_process *process)
@@ -150,8 +213,7 @@ struct dump *survey_take(const pid_t *targets, const struct survey_options *opti
     struct survey survey = {options, dump, observer};
     if (!observer || !add_targets(&survey, targets, error) || !read_and_follow(&survey, error))
         return NULL;
-    read_again(&survey);
-    wait_graph_judge(dump);
+    judge(&survey);
     for (size_t i = 0; i < arrlenu(dump->processes); i++)
         read_values(&survey, observer_process(observer, i));
     return TAKE(dump);

@@ -1,5 +1,6 @@
 #include "sampler/inspect/waits.h"
 
+#include <linux/futex.h>
 #include <sys/syscall.h>
 
 #include "sampler/inspect/locks.h"
@@ -138,11 +139,24 @@ static void make_uninterruptible(const struct waiter *waiter, struct dump_wait *
                              channel.name[0] ? channel.name : "unknown");
 }
 
+struct dump_wait waits_describe_behind_stop(struct waits *waits,
+                                            const struct observed_process *process,
+                                            const struct observed_thread *thread)
+{
+    /* Only a plain wait: one for a priority-inheriting mutex may just have been given it. */
+    uint32_t command = (uint32_t)thread->call.arguments[1] & FUTEX_CMD_MASK;
+    if (thread->call.number != SYS_futex || (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET))
+        return (struct dump_wait){0};
+    struct dump_wait wait = locks_describe(waits->locks, process, thread, &thread->call);
+    wait.call = system_call_traits(SYS_futex)->name;
+    return wait;
+}
+
 struct dump_wait waits_describe(struct waits *waits, const struct observed_process *process,
                                 const struct observed_thread *thread)
 {
     const struct dump_thread *entry = thread->entry;
-    if (entry->state == DUMP_STOPPED || entry->state == DUMP_TRACED)
+    if (dump_state_is_stopped(entry->state))
         return describe_stop(entry);
     struct waiter waiter = {
         .dump = waits->dump,

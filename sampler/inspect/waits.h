@@ -16,3 +16,8 @@ DECLARE_OWNED(waits);
 /* For a thread that is not running. The result always has a kind and a phrase. */
 struct dump_wait waits_describe(struct waits *waits, const struct observed_process *process,
                                 const struct observed_thread *thread);
+
+/* The lock that a stopped thread will go on waiting for when it is resumed; WAIT_NONE if none. */
+struct dump_wait waits_describe_behind_stop(struct waits *waits,
+                                            const struct observed_process *process,
+                                            const struct observed_thread *thread);

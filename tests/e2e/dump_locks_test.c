@@ -1,6 +1,9 @@
 /* What `stacktap dump` says of locks, on tests/targets/locking.c. */
+#include <signal.h>
+
 #include "base/array.h"
 #include "tests/harness/dumping.h"
+#include "tests/harness/ordeal.h"
 #include "tests/harness/soak.h"
 
 /* Most users have no debug files for the C library. */
@@ -98,7 +101,7 @@ TEST(every_kind_of_lock_is_named_with_or_without_debug_files_for_libc)
     assert_every_kind(pid);
     hide_debug_files();
     assert_every_kind(pid);
-    assert_contains(run_ok("stacktap dump %d", pid).out, "being_read, held by 2 readers");
+    assert_contains(run_ok("stacktap dump %d", pid).out, "being_read, held by 2 readers whom");
 }
 
 TEST(owners_in_a_pid_namespace_get_our_ids)
@@ -133,6 +136,42 @@ TEST(two_crossed_mutexes_are_a_deadlock_and_fail_the_check)
     assert_wait(dump, (struct expected_wait){"ring0", "mutex", "ring+0x28", "ring1"});
     assert_wait(dump, (struct expected_wait){"ring1", "mutex", "ring", "ring0"});
     ck_assert_int_eq(run("stacktap dump %d --check", pid).status, 3);
+}
+
+static void stop_every_thread(pid_t pid)
+{
+    kill(pid, SIGSTOP);
+    ordeal_await_state(pid, 'T');
+    run_ok("timeout 10 sh -c 'while grep -h ^State /proc/%d/task/*/status | grep -qv stopped; do "
+           ":; done'",
+           pid);
+}
+
+TEST(a_stop_does_not_hide_a_deadlock)
+{
+    pid_t pid = start("locking two");
+    stop_every_thread(pid);
+    assert_deadlock(dump_of(pid, ""), 2);
+    assert_contains(run_ok("stacktap dump %d", pid).out, ", and is stopped by a signal");
+}
+
+TEST(stopped_waiters_for_locks_with_no_cycle_are_only_stopped)
+{
+    pid_t pid = start("locking kinds");
+    stop_every_thread(pid);
+    json_t *dump = dump_of(pid, "--check");
+    ck_assert_str_eq(dumped_text(dump, "verdict"), "stopped");
+    for (size_t i = 0; i < COUNT_OF(every_kind); i++)
+        assert_wait(dump, (struct expected_wait){every_kind[i].thread, "stopped", NULL, NULL});
+}
+
+TEST(crossed_priority_inheriting_mutexes_are_a_deadlock)
+{
+    pid_t pid = start("locking inheriting");
+    json_t *dump = dump_of(pid, "");
+    assert_deadlock(dump, 1);
+    ck_assert_uint_eq(dumped_count(dump, "causes.0.behind"), 1);
+    assert_contains(run_ok("stacktap dump %d", pid).out, "DEADLOCK: the kernel has refused");
 }
 
 TEST(a_ring_of_three_mutexes_is_a_deadlock)
@@ -253,6 +292,9 @@ TEST(a_cycle_with_a_timed_lock_is_never_called_a_deadlock)
     json_t *dump = dump_of(pid, "");
     assert_wait(dump, (struct expected_wait){"ring0", "mutex", NULL, "ring1"});
     assert_wait(dump, (struct expected_wait){"ring1", "mutex", NULL, "ring0"});
+    ck_assert_str_eq(dumped_text(dump, "causes.0.kind"), "cycle");
+    assert_contains(run_ok("stacktap dump %d", pid).out,
+                    "among 2 threads, but a timeout may end it");
     for (long left = quick_or_soak(10, 1000); left > 0; left--)
         run_ok("stacktap dump %d --check", pid);
 }

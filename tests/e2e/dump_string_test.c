@@ -35,6 +35,9 @@ TEST(what_is_no_string_is_explained)
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_contains(run_ok("stacktap dump %d --string %s 2>&1", pid, cases[i][0]).out,
                         cases[i][1]);
+    assert_contains(
+        dumped_text(dump_of(pid, "--string nothing"), "processes.0.string_problems.nothing"),
+        "NULL");
 }
 
 TEST(a_long_string_is_cut_and_says_so)

@@ -94,6 +94,13 @@ TEST_EACH(a_wait_is_described_with_its_holder_and_no_bystander, COUNT_OF(single_
     }
 }
 
+TEST(the_child_of_a_vfork_is_not_said_to_hold_anything)
+{
+    pid_t pid = start("in_vfork");
+    dump_when_waiting(pid, "", "waiter", "disk");
+    assert_contains(run_ok("stacktap dump %d", pid).out, "; the child is ");
+}
+
 TEST(a_wait_for_any_child_lists_them_all)
 {
     json_t *wait = wait_of(dump_scenario("any_child", "child"), "waiter");

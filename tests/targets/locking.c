@@ -246,6 +246,9 @@ static void block_arena(void)
 
 PART(ring_of_two, make_ring(2, want_next))
 PART(ring_of_three, make_ring(3, want_next))
+PART(inheriting_ring, for (int i = 0; i < 2; i++)
+                          make_mutex(&ring[i], pthread_mutexattr_setprotocol, PTHREAD_PRIO_INHERIT);
+     ring_of_two())
 PART(timed_ring, make_ring(2, want_next_a_while))
 PART(self_lock, start("waiter", lock_twice))
 PART(refused, make_mutex(&inheriting, pthread_mutexattr_setprotocol, PTHREAD_PRIO_INHERIT);
@@ -262,10 +265,19 @@ int main(int count, char **arguments)
         const char *name;
         void (*set_up)(void);
     } scenarios[] = {
-        {"kinds", every_kind},  {"two", ring_of_two},   {"three", ring_of_three},
-        {"timed", timed_ring},  {"self", self_lock},    {"refused", refused},
-        {"exited", exited},     {"forked", forked},     {"shared", shared_held},
-        {"contended", contend}, {"arena", block_arena}, {"shared-left", shared_left},
+        {"kinds", every_kind},
+        {"two", ring_of_two},
+        {"three", ring_of_three},
+        {"timed", timed_ring},
+        {"self", self_lock},
+        {"refused", refused},
+        {"exited", exited},
+        {"forked", forked},
+        {"shared", shared_held},
+        {"contended", contend},
+        {"arena", block_arena},
+        {"shared-left", shared_left},
+        {"inheriting", inheriting_ring},
     };
     for (size_t i = 0; count == 2 && i < sizeof scenarios / sizeof *scenarios; i++)
         if (strcmp(arguments[1], scenarios[i].name) == 0) {

@@ -5,14 +5,16 @@
 
 /* Threads are the digits 1 to 9, a process each. A wait is "waiter", a kind, and its holders:
  * L a lock, T a timed one, M one whose waiter has moved since, P a pipe (any holder will do), and
- * G a lock whose holder is gone. "4R" runs, and "4S" is stopped. */
+ * G a lock whose holder is gone, K one that the kernel refused. "4R" runs, and "4S" is stopped. */
 static const struct {
     const char *waits, *verdict, *causes;
 } cases[] = {
     {"1L2 2L1 3L1 4L3 5R", "deadlock", "D12<34"},
     {"1L1", "deadlock", "D1<"},
     {"1L2 2L3 3L1 4L5 5L4 6T5", "deadlock", "D45<6 D123<"},
-    {"1L2 2T1", "waiting", ""},
+    {"1L2 2T1 3L1", "waiting", "C12<3"},
+    {"1T2 2M1", "waiting", ""},
+    {"1K 2L1", "deadlock", "D1<2"},
     {"1L2 2M1", "waiting", ""},
     {"1P23 2L1 3R", "running", "H3<12"},
     {"1P23 2L1 3L1", "deadlock", "D12<3"},
@@ -30,7 +32,9 @@ static void add_thread(struct dump *dump, const char *word)
         .state = kind == 'R'   ? DUMP_RUNNING
                  : kind == 'S' ? DUMP_STOPPED
                                : DUMP_SLEEPING,
-        .wait = {.is_timed = kind == 'T', .needs_all_holders = kind != 'P'},
+        .wait = {.is_timed = kind == 'T',
+                 .needs_all_holders = kind != 'P',
+                 .is_refused = kind == 'K'},
         .is_unchanged = kind != 'M',
     };
     for (const char *id = word + 2; *id; id++)
@@ -57,7 +61,7 @@ TEST_EACH(waits_lead_to_their_root_causes, COUNT_OF(cases))
     wait_graph_judge(dump);
     const char *causes = "";
     array_each(cause, dump->causes)
-        causes = test_format("%s%s%c%s<%s", causes, *causes ? " " : "", "DAH"[cause->kind],
+        causes = test_format("%s%s%c%s<%s", causes, *causes ? " " : "", "DACH"[cause->kind],
                              spell(cause->threads), spell(cause->behind));
     ck_assert_str_eq(verdict_name(dump->verdict), cases[_i].verdict);
     ck_assert_str_eq(causes, cases[_i].causes);
