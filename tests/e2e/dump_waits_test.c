@@ -71,6 +71,9 @@ static const struct {
     {"one_child", "child", "for a child", false, "peer", NULL},
     {"in_vfork", "disk", "uninterruptibly for its vfork child", false, "peer", NULL},
     {"in_sleep", "sleep", "in a sleep of 50.0 s", true, NULL, NULL},
+    {"until_a_time", "sleep", "in a sleep until a set time", true, NULL, " s to go"},
+    {"on_udp", "socket", "to receive on a UDP socket at 127.0.0.1:", true, NULL, NULL},
+    {"on_terminal", "terminal", "to read from terminal /dev/pts/", true, NULL, NULL},
     {"in_sigwait", "signal", "for SIGUSR1", false, NULL, NULL},
 };
 
@@ -126,6 +129,18 @@ TEST(crossed_file_locks_are_a_deadlock)
     assert_held_by(dump, "waiter", "peer");
     assert_held_by(dump, "peer", "waiter");
     assert_contains(dumped_text(wait_of(dump, "waiter"), "on"), "/second.lock");
+}
+
+TEST(no_thread_is_blamed_for_a_pipe_just_because_its_process_has_the_other_end)
+{
+    ck_assert_uint_eq(dumped_count(dump_scenario("own_pipe", "pipe"), "causes"), 0);
+}
+
+TEST(a_cycle_of_pipes_is_shown_even_where_it_is_not_certain)
+{
+    json_t *dump = dump_until(start("pipe_cycle"), "causes.0.threads", 2);
+    bool is_certain = strcmp(dumped_text(dump, "verdict"), "deadlock") == 0;
+    ck_assert_str_eq(dumped_text(dump, "causes.0.kind"), is_certain ? "deadlock" : "cycle");
 }
 
 /* Only where every process can be inspected is it certain that no one else has the pipes. */

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/file.h>
@@ -292,6 +293,47 @@ static void in_sleep(void)
     nanosleep(&(struct timespec){.tv_sec = 50}, NULL);
 }
 
+static void until_a_time(void)
+{
+    ready();
+    clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME, &(struct timespec){.tv_sec = time(NULL) + 50},
+                    NULL);
+}
+
+static void on_udp(void)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    int own = must(socket(AF_INET, SOCK_DGRAM, 0));
+    must(bind(own, (struct sockaddr *)&address, sizeof address));
+    ready();
+    must(recv(own, buffer, 1, 0));
+}
+
+static void on_terminal(void)
+{
+    int master = must(posix_openpt(O_RDWR | O_NOCTTY));
+    must(unlockpt(master));
+    int terminal = must(open(ptsname(master), O_RDWR | O_NOCTTY));
+    ready();
+    must(read(terminal, buffer, 1));
+}
+
+static void *stand_by(void *unused)
+{
+    (void)unused;
+    idle();
+}
+
+static void own_pipe(void)
+{
+    int ends[2];
+    pthread_t bystander;
+    must(pipe(ends));
+    must(-pthread_create(&bystander, NULL, stand_by, NULL));
+    ready();
+    must(read(ends[0], buffer, 1));
+}
+
 static void in_sigwait(void)
 {
     sigset_t set;
@@ -335,6 +377,8 @@ static const struct {
     SCENARIO(in_poll),       SCENARIO(in_select),      SCENARIO(one_child),
     SCENARIO(any_child),     SCENARIO(in_vfork),       SCENARIO(in_sleep),
     SCENARIO(in_sigwait),    SCENARIO(spin),           SCENARIO(traced),
+    SCENARIO(until_a_time),  SCENARIO(on_udp),         SCENARIO(on_terminal),
+    SCENARIO(own_pipe),
 };
 
 int main(int count, char **words)
