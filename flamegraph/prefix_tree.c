@@ -43,6 +43,7 @@ struct grower {
     uint32_t *group_marks;  /* by group: the last node to be charged for it */
     struct item *spare;     /* as long as `items` */
     struct pile *piles;     /* for stacks that end, then by frame */
+    uint32_t *used_piles;   /* as long as `piles` */
     size_t cost;
 };
 
@@ -52,6 +53,7 @@ static void grower_clear(struct grower *grower)
     arrfree(grower->pending);
     free(grower->spare);
     free(grower->piles);
+    free(grower->used_piles);
     free(grower->last_nodes);
     free(grower->is_whole);
     free(grower->is_frame_paid);
@@ -102,23 +104,34 @@ static struct pile *pile_of(const struct grower *grower, const struct item *item
     return &grower->piles[item->entry == ENDED ? 0 : view_entry_frame(item->entry) + 1];
 }
 
-/* Any order will do that makes neighbours of equal callees, so counting can replace sorting. */
+static int by_name(const void *left, const void *right, void *frames)
+{
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    const struct view_frame *all = frames;
+    return a && b ? strcmp(all[a - 1].name, all[b - 1].name) : COMPARE(a, b);
+}
+
+/* Only the distinct callees are sorted, so that the order of the input leaves no trace. */
 static void group_by_callee(struct grower *grower, const struct branch *branch)
 {
-    size_t count = (size_t)(branch->end - branch->begin);
+    size_t count = (size_t)(branch->end - branch->begin), distinct = 0;
     const struct item *copy = memcpy(grower->spare, branch->begin, count * sizeof *copy);
-    for (size_t i = 0; i < count; i++)
-        pile_of(grower, &copy[i])->count++;
-    uint32_t taken = 0;
     for (size_t i = 0; i < count; i++) {
         struct pile *pile = pile_of(grower, &copy[i]);
-        if (pile->count > 0) {
-            pile->next = taken;
-            taken += pile->count;
-            pile->count = 0;
-        }
-        branch->begin[pile->next++] = copy[i];
+        if (pile->count++ == 0)
+            grower->used_piles[distinct++] = (uint32_t)(pile - grower->piles);
     }
+    qsort_r(grower->used_piles, distinct, sizeof *grower->used_piles, by_name,
+            grower->view->frames);
+    uint32_t taken = 0;
+    for (size_t i = 0; i < distinct; i++) {
+        struct pile *pile = &grower->piles[grower->used_piles[i]];
+        pile->next = taken;
+        taken += pile->count;
+        pile->count = 0;
+    }
+    for (size_t i = 0; i < count; i++)
+        branch->begin[pile_of(grower, &copy[i])->next++] = copy[i];
 }
 
 static void read_callees(struct grower *grower, const struct branch *branch)
@@ -238,6 +251,14 @@ static void gather_stacks(struct grower *grower)
     }
 }
 
+static int by_place(const void *left, const void *right)
+{
+    const struct prefix_stack *a = left, *b = right;
+    if (a->node != b->node)
+        return COMPARE(a->node, b->node);
+    return a->group != b->group ? COMPARE(a->group, b->group) : COMPARE(a->flags, b->flags);
+}
+
 struct prefix_tree prefix_tree_build(const struct view *view,
                                      const struct flamegraph_options *options, size_t budget)
 {
@@ -248,6 +269,7 @@ struct prefix_tree prefix_tree_build(const struct view *view,
         .options = options,
         .spare = memory_allocate(count, sizeof(struct item)),
         .piles = memory_allocate(arrlenu(view->frames) + 1, sizeof(struct pile)),
+        .used_piles = memory_allocate(arrlenu(view->frames) + 1, sizeof(uint32_t)),
         .last_nodes = memory_allocate(count, sizeof(uint32_t)),
         .is_whole = memory_allocate(count, sizeof(bool)),
         .is_frame_paid = memory_allocate(arrlenu(view->frames), sizeof(bool)),
@@ -258,6 +280,8 @@ struct prefix_tree prefix_tree_build(const struct view *view,
         keep(&grower, &(struct branch){.begin = grower.items, .end = grower.items + count});
     grow(&grower, budget);
     gather_stacks(&grower);
+    if (!options->flamechart)
+        array_sort(grower.tree.stacks, by_place);
     return grower.tree;
 }
 

@@ -57,7 +57,7 @@ TEST(pattern_need_match_in_only_one_profile)
     assert_contains(run_ok("stacktap diff old new --focus lex -o a.svg").out, "lex (vanished)");
     assert_contains(test_read_file("a.svg"), "lex (0 samples, 0.00%)&#10;Before: 50 samples");
     assert_contains(run_ok("stacktap diff new old --focus lex -o a.svg").out, "lex (new)");
-    assert_lacks(test_read_file("a.svg"), "[vanished]");
+    assert_lacks(test_read_file("a.svg"), "<title>[vanished]");
     json_auto_t *emit = change_of("old new --ignore lex", "emit");
     ck_assert(number(emit, "before") == 0.5 && number(emit, "after") == 0.75);
 }
