@@ -11,6 +11,11 @@ enum { BULK_TRANSFER = 16 << 10 };
 /* The longest that threads are held together for the sake of one that is slow to stop. */
 #define GATHERING_TIME (10 * MILLISECOND)
 
+/* Waking from a sleep would add to the pause, so a thread that is on a CPU of its own is awaited
+ * busily. On our CPU it could not stop until we slept. */
+#define SPINNING_TIME (60 * MICROSECOND)
+#define PROMPT_ANSWER (200 * MICROSECOND)
+
 /* About what it takes to switch to us, before we can read the clock. */
 #define SWITCHING_TIME (20 * MICROSECOND)
 
@@ -37,6 +42,8 @@ static bool request_stop(struct reader *reader, struct subject *subject)
     if (tracer_request(reader->tracer, &request)) {
         subject->pending = PENDING_STOP;
         arrput(reader->stopping, subject);
+        if (subject->answers_promptly)
+            tracer_spin(reader->tracer, clock_now() + SPINNING_TIME);
         return true;
     }
     subject->pending = PENDING_NOTHING;
@@ -194,6 +201,8 @@ static void take_and_time_stop(struct reader *reader, struct subject *subject,
         pause += clock_now() - stop->released_at;
     if (stop->happened)
         capture_stats_add_pause(&reader->stats, pause);
+    subject->answers_promptly =
+        !was_displaced(subject, stop) && stop->served_at - stop->asked_at < PROMPT_ANSWER;
 }
 
 static void take_probe(struct reader *reader, struct subject *subject,

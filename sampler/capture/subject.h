@@ -26,6 +26,7 @@ struct subject {
     uint64_t queue_time;             /* the scheduler's counter, when the stop was asked for */
     int64_t awake_from, awake_until; /* our own stretch of work in which it was asked for */
     bool blocked_since_asked;        /* so the time until it stopped was none of our doing */
+    bool answers_promptly;           /* its last stop came at once, from another CPU */
     struct perf_probe *probe;        /* or NULL */
     int64_t probe_armed_at;
 

@@ -27,7 +27,7 @@ struct hold {
 /* The handler changes `holds` in place; everything else blocks it before touching them. */
 struct tracer {
     struct hold *holds; /* array */
-    size_t answers;
+    volatile size_t answers;
     unsigned char *arena; /* the stacks of all answers */
     size_t arena_used;
     volatile sig_atomic_t holds_together;
@@ -329,6 +329,12 @@ void tracer_notice_vanished(struct tracer *tracer)
             ptrace(PTRACE_INTERRUPT, tid, NULL,
                    NULL); /* the first may have gone to the old leader */
     }
+}
+
+void tracer_spin(const struct tracer *tracer, int64_t deadline)
+{
+    while (!tracer->holds_together && !tracer->answers && clock_now() < deadline)
+        continue;
 }
 
 bool tracer_next(struct tracer *tracer, struct stop *stop)

@@ -60,6 +60,9 @@ void tracer_release_together(struct tracer *tracer, int64_t deadline);
  * thread execs, and its id lives on. */
 void tracer_notice_vanished(struct tracer *tracer);
 
+/* Busy-waits until there is an answer, or until `deadline`. */
+void tracer_spin(const struct tracer *tracer, int64_t deadline);
+
 /* Takes an answer, if there is one. */
 bool tracer_next(struct tracer *tracer, struct stop *stop);
 
