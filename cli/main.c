@@ -37,6 +37,14 @@ static void print_help(FILE *stream)
     fputs("\nRun 'stacktap COMMAND --help' for a command's options and examples.\n", stream);
 }
 
+static bool may_be_target(const char *word)
+{
+    if (word[0] == '-' || lookup_is_pid(word))
+        return true;
+    SCOPED(array_free) pid_t *matches = lookup_name(word);
+    return matches != NULL;
+}
+
 int main(int argc, char **argv)
 {
     argp_err_exit_status = EXIT_USAGE;
@@ -57,8 +65,7 @@ int main(int argc, char **argv)
         }
     }
     /* A mistyped command would else be reported only as a missing process. */
-    SCOPED(array_free) pid_t *matches = NULL;
-    if (argv[1][0] != '-' && !lookup_is_pid(argv[1]) && !(matches = lookup_name(argv[1])))
+    if (!may_be_target(argv[1]))
         cli_say("'%s' is not a command; 'stacktap --help' lists them", argv[1]);
     return record_briefly_command(argc, argv);
 }

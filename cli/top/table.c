@@ -55,7 +55,7 @@ static void credit_function(struct counter *counter, const char *name, double we
 {
     struct table *table = counter->table;
     uint32_t id = add_name(table, name);
-    if (id == arrlenu(table->rows)) {
+    if (id >= arrlenu(counter->last_visits)) {
         arrput(table->rows, (struct table_row){.name = table->names.entries[id].bytes});
         arrput(counter->last_visits, 0);
     }
