@@ -25,7 +25,7 @@ TEST_EACH(waiting_time_is_split_by_kind_in_the_summary_and_the_picture, 2)
     const char *summary = record(target.pid, _i ? "--stop all --mode wait" : "");
     ck_assert_int_le(labs(share_of(summary, "by kind:", "mutex") - 25), 4);
     const char *svg = test_read_file("out.svg");
-    ck_assert_int_le(labs(share_of(svg, ">waits:", "mutex") - 25), 4);
+    ck_assert_int_le(labs(share_of(svg, "waiting 100.0% (", "mutex") - 25), 4);
     ck_assert_int_eq(share_of(svg, "<title>main (", "Waits: pipe"), 100);
 
     static const char *const kinds[] = {"rwlock", "condition", "poll", "sleep", "signal"};
