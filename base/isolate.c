@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio_ext.h>
 
@@ -15,6 +16,31 @@
 #include "base/scope.h"
 
 static bool is_isolated;
+static sem_t fork_gate;
+
+__attribute__((constructor)) static void open_fork_gate(void)
+{
+    sem_init(&fork_gate, 0, 1);
+}
+
+void isolate_bar_forks(void)
+{
+    while (sem_wait(&fork_gate) != 0)
+        continue; /* a signal handler ran */
+}
+
+void isolate_allow_forks(void)
+{
+    sem_post(&fork_gate);
+}
+
+static pid_t fork_when_allowed(void)
+{
+    isolate_bar_forks();
+    pid_t child = fork();
+    isolate_allow_forks();
+    return child;
+}
 
 void isolate_checkpoint(FILE *out)
 {
@@ -46,7 +72,7 @@ struct isolated isolate_run(void (*work)(void *context, FILE *out), void *contex
         memory_exhausted();
     /* A pipe, since a file would be subject to the user's limit on file size. */
     int ends[2] = {-1, -1}, status = 0;
-    pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork_when_allowed() : -1;
     if (child == 0)
         work_apart(work, context, ends[1]);
     fd_close(&ends[1]);
@@ -69,7 +95,8 @@ struct isolated isolate_run(void (*work)(void *context, FILE *out), void *contex
 struct isolate_server isolate_start(void (*work)(void *context, FILE *out), void *context)
 {
     int ends[2] = {-1, -1};
-    pid_t child = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
+    pid_t child =
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork_when_allowed() : -1;
     if (child == 0) {
         fd_close(&ends[0]);
         work_apart(work, context, ends[1]);

@@ -29,3 +29,9 @@ struct isolate_server {
 
 struct isolate_server isolate_start(void (*work)(void *context, FILE *out), void *context);
 void isolate_stop(struct isolate_server *server);
+
+/* A child inherits locks as other threads held them, and not every allocator guards against that
+ * (ASan's does not). So another thread bars forks for as long as it is awake. Any thread may lift
+ * the bar, also one that did not set it. */
+void isolate_bar_forks(void);
+void isolate_allow_forks(void);

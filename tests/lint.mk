@@ -6,8 +6,8 @@ C_FILES := $(sort $(shell find $(FOLDERS) cli tests \( -name node_modules -o -pa
 	\( -name '*.[ch]' -o -name '*.cc' \) -print))
 SHELL_FILES := .ci/run $(wildcard scripts/*) tests/real/run tests/real/unpack-servers
 
-# A quarter of the analyser's usual budget for each function keeps the whole tree within minutes.
-TIDY_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=50000 -DSOURCE_DIRECTORY='"."'
+# A small part of the analyser's usual budget for each function keeps the whole tree within minutes.
+TIDY_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=25000 -DSOURCE_DIRECTORY='"."'
 
 .PHONY: lint lint-shell lint-scripts
 

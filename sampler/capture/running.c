@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "base/isolate.h"
 #include "sampler/capture/reader_state.h"
 
 enum { BULK_TRANSFER = 16 << 10 };
@@ -253,7 +254,9 @@ static bool sleep_once(struct reader *reader, int fd, int64_t deadline)
     size_t probes = arrlenu(reader->polled);
     arrput(reader->polled, ((struct pollfd){fd, POLLIN, 0}));
     note_falling_asleep(reader);
+    isolate_allow_forks();
     tracer_wait(reader->tracer, reader->polled, probes + 1, deadline);
+    isolate_bar_forks();
     reader->woke_at = clock_now();
     take_answers(reader);
 
@@ -306,6 +309,7 @@ void reader_leave(struct reader *reader)
     array_each(subject, reader->stopping)
         (*subject)->pending = PENDING_NOTHING;
     array_clear(reader->stopping);
+    isolate_allow_forks();
 }
 
 void reader_forget(struct reader *reader, struct subject *subject)
