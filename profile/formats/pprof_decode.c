@@ -86,7 +86,7 @@ Pprof__Profile *pprof_decode_tables(const char *bytes, size_t size, struct error
     SCOPED(pointer_free) uint8_t *tables = memory_resize(NULL, size + 1);
     uint8_t *end = tables;
     struct span rest = {(const uint8_t *)bytes, (const uint8_t *)bytes + size}, sample;
-    while (rest.start < rest.end) {
+    while (rest.start && rest.start < rest.end) {
         const uint8_t *field = rest.start;
         if (!take_field(&rest, &sample, error))
             return NULL;
