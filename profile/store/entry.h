@@ -1,0 +1,29 @@
+/* The files of a daemon's directory, and what their paths say. docs/store.md has the layout:
+ *
+ *     TARGET/2026-03-01/031210.000Z-span10000-cpu20105-wait979895.pb.gz
+ *     TARGET/2026-03-01/031214.250Z-deadlock.txt, and .json beside it
+ *
+ * A path holds all that a timeline needs, so there is no index that could disagree with the files.
+ * Paths keep whole milliseconds; the fields here are nanoseconds. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum entry_kind { ENTRY_WINDOW, ENTRY_DEADLOCK, ENTRY_ABANDONED, ENTRY_STALL, ENTRY_KIND_COUNT };
+
+struct store_entry {
+    const char *target; /* raw bytes, borrowed; a path has them percent-encoded */
+    enum entry_kind kind;
+    int64_t time; /* since 1970: a window's start, or an incident's moment */
+    bool is_json; /* of an incident's two files */
+
+    /* Of a window: its length, and its threads' time running and blocked. */
+    int64_t span, cpu, wait;
+};
+
+/* The word in paths and JSON, such as "deadlock". */
+const char *entry_kind_name(enum entry_kind kind);
+
+/* Relative to the store. The caller frees it. */
+char *entry_path(const struct store_entry *entry);

@@ -1,0 +1,24 @@
+/* Finds the entries of a store. It opens no window, and needs only the right to read. */
+#pragma once
+
+#include "base/error.h"
+#include "base/interner.h"
+#include "profile/store/entry.h"
+
+/* A window is in range if any of it is. Zero and NULL leave a field open. */
+struct store_range {
+    int64_t since, until; /* nanoseconds since 1970 */
+    const char *target;
+};
+
+struct listing {
+    struct store_entry *entries; /* array, by time and then target; an incident has two */
+    const char **targets;        /* array, sorted: all in the store, whatever the range */
+    struct interner names;
+};
+
+/* Fills a zeroed listing. Files that aren't ours are passed over, and links are not followed.
+ * Fails if `directory` is no store, or one of a later format; an empty store is fine. */
+bool listing_read(struct listing *listing, const char *directory, const struct store_range *range,
+                  struct error *error);
+void listing_clear(struct listing *listing);

@@ -1,0 +1,12 @@
+/* Reads a store's windows into one profile. */
+#pragma once
+
+#include "profile/profile.h"
+#include "profile/store/listing.h"
+
+/* Merges the windows among `entries`, an array in order of time; with a `pid`, only its samples.
+ * They fall into about 20 blocks of time, and the duration is the time that they cover. A damaged
+ * window is skipped with a warning, and one that has been deleted meanwhile with none. The result
+ * may have no samples. */
+struct profile *windows_read(const char *directory, const struct store_entry *entries, int32_t pid,
+                             const struct warner *warner);
