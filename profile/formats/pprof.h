@@ -13,5 +13,18 @@ void pprof_write(FILE *stream, const struct profile *profile);
 /* Whether these first bytes of a file, gunzipped, are pprof's rather than text. */
 bool pprof_recognises(const char *bytes, size_t size);
 
+/* What a file holds besides its tables. */
+struct pprof_content {
+    int64_t period, start_time, duration;
+    string_id command;
+    struct profile_sample *samples; /* array; equal ones are not yet joined */
+};
+
+/* For reading many files into one profile: adds a file's strings, locations and stacks to it, and
+ * leaves the rest to the caller, so that a damaged file adds no samples. `content` is zeroed or
+ * comes from an earlier call; the caller frees its array. */
+bool pprof_read_content(const char *bytes, size_t size, struct profile *profile,
+                        struct pprof_content *content, struct error *error);
+
 /* Fills a new profile from a whole gunzipped file. The error gives only the cause. */
 bool pprof_read(const char *bytes, size_t size, struct profile *profile, struct error *error);

@@ -13,6 +13,8 @@ enum { FRAME_LIMIT_MILLIONS = 100, LONGEST_NUMBER = 32 };
 
 struct reader {
     struct pprof_tables tables;
+    struct pprof_content *content;
+    bool adds_samples; /* to the profile, as they come: a big file may repeat them */
     size_t weight_column, count_column;
     bool has_counts;
     double scale;            /* from a value to a weight */
@@ -75,7 +77,7 @@ static bool choose_columns(struct reader *reader, struct error *error)
 static bool read_heading(struct reader *reader, struct error *error)
 {
     const Pprof__Profile *file = reader->tables.file;
-    struct profile *profile = reader->tables.profile;
+    struct pprof_content *content = reader->content;
     struct value_type value, period;
     if (!choose_columns(reader, error) ||
         !read_type(reader, file->sample_types[reader->weight_column], &value, error) ||
@@ -85,14 +87,15 @@ static bool read_heading(struct reader *reader, struct error *error)
     if (file->period < 0 || file->time_nanos < 0 || file->duration_nanos < 0 ||
         __builtin_mul_overflow(file->period,
                                value.nanoseconds || counts_ticks ? period.nanoseconds : 0,
-                               &profile->period))
+                               &content->period))
         return error_set(error, "it is damaged: its period, time or duration is out of range");
-    profile->start_time = file->time_nanos;
-    profile->duration = file->duration_nanos;
+    content->start_time = file->time_nanos;
+    content->duration = file->duration_nanos;
+    content->command = reader->tables.command;
     reader->scale =
-        !profile->period ? 1 : (double)(counts_ticks ? profile->period : value.nanoseconds);
-    reader->has_counts &= profile->period || counts_ticks;
-    if (profile->period && strcmp(period.name, "cpu") == 0)
+        !content->period ? 1 : (double)(counts_ticks ? content->period : value.nanoseconds);
+    reader->has_counts &= content->period || counts_ticks;
+    if (content->period && strcmp(period.name, "cpu") == 0)
         reader->state = STATE_RUNNING;
     return true;
 }
@@ -183,14 +186,14 @@ static bool read_sample(void *context, const Pprof__Sample *entry, struct error 
     if (entry->n_values != reader->tables.file->n_sample_types)
         return error_set(error, "it is damaged: a sample has %zu values for %zu types",
                          entry->n_values, reader->tables.file->n_sample_types);
-    int64_t value = entry->values[reader->weight_column];
+    int64_t value = entry->values[reader->weight_column], period = reader->content->period;
     struct profile_sample sample = {
         .labels.state = reader->state,
         .count = reader->has_counts ? entry->values[reader->count_column] : value,
         .weight = (double)value * reader->scale,
     };
-    if (!reader->has_counts && profile->period)
-        sample.count = llround(fmin(profile_count_of(profile, sample.weight), 0x1p62));
+    if (!reader->has_counts && period)
+        sample.count = llround(fmin(sample.weight / (double)period, 0x1p62));
     for (size_t i = 0; i < entry->n_labels; i++)
         if (!read_label(&reader->tables, entry->labels[i], &sample, error))
             return false;
@@ -201,15 +204,40 @@ static bool read_sample(void *context, const Pprof__Sample *entry, struct error 
         return error_set(error, "it is damaged: a sample's weight is out of range");
     if (!read_stack(reader, entry, &sample, error))
         return false;
-    if (sample.weight > 0)
+    if (sample.weight > 0 && reader->adds_samples)
         profile_add_sample(profile, sample);
+    else if (sample.weight > 0)
+        arrput(reader->content->samples, sample);
     return true;
+}
+
+static bool read_file(const char *bytes, size_t size, struct profile *profile,
+                      struct pprof_content *content, bool adds_samples, struct error *error)
+{
+    SCOPED(pprof_free_tables) Pprof__Profile *file = pprof_decode_tables(bytes, size, error);
+    SCOPED(reader_clear)
+    struct reader reader = {.tables = {.file = file, .profile = profile},
+                            .content = content,
+                            .adds_samples = adds_samples};
+    return file && pprof_tables_load(&reader.tables, error) && read_heading(&reader, error) &&
+           pprof_decode_samples(bytes, size, read_sample, &reader, error);
+}
+
+bool pprof_read_content(const char *bytes, size_t size, struct profile *profile,
+                        struct pprof_content *content, struct error *error)
+{
+    array_clear(content->samples);
+    return read_file(bytes, size, profile, content, false, error);
 }
 
 bool pprof_read(const char *bytes, size_t size, struct profile *profile, struct error *error)
 {
-    SCOPED(pprof_free_tables) Pprof__Profile *file = pprof_decode_tables(bytes, size, error);
-    SCOPED(reader_clear) struct reader reader = {.tables = {.file = file, .profile = profile}};
-    return file && pprof_tables_load(&reader.tables, error) && read_heading(&reader, error) &&
-           pprof_decode_samples(bytes, size, read_sample, &reader, error);
+    struct pprof_content content = {0};
+    if (!read_file(bytes, size, profile, &content, true, error))
+        return false;
+    profile->period = content.period;
+    profile->start_time = content.start_time;
+    profile->duration = content.duration;
+    profile->command = content.command;
+    return true;
 }

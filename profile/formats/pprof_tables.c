@@ -114,7 +114,7 @@ static bool read_note(struct pprof_tables *tables, const char *note, struct erro
                 rest, PPROF_VERSION);
         tables->is_ours = true;
     } else if ((rest = after(note, PPROF_NOTE_COMMAND))) {
-        tables->profile->command = profile_add_string(tables->profile, rest);
+        tables->command = profile_add_string(tables->profile, rest);
     } else if ((rest = after(note, PPROF_NOTE_ALIASES))) {
         attach_note(tables, tables->functions, rest);
     } else if ((rest = after(note, PPROF_NOTE_KIND))) {

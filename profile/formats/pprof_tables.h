@@ -14,6 +14,7 @@ struct pprof_tables {
     const Pprof__Profile *file;
     struct profile *profile;
     bool is_ours;
+    string_id command;
     string_id *strings;                                /* array, by position in the file */
     struct pprof_id *mappings, *functions, *locations; /* arrays, by id */
 };

@@ -10,3 +10,9 @@
  * may have no samples. */
 struct profile *windows_read(const char *directory, const struct store_entry *entries, int32_t pid,
                              const struct warner *warner);
+
+/* The same, and appends to `*used`, an array, the windows that were read: with a `pid`, those that
+ * have it. */
+struct profile *windows_read_noting(const char *directory, const struct store_entry *entries,
+                                    int32_t pid, struct store_entry **used,
+                                    const struct warner *warner);
