@@ -21,6 +21,11 @@ struct books {
     uint64_t random;
 };
 
+static inline int64_t books_now(const struct books *books)
+{
+    return books->clock.periods * books->tally->counts->period;
+}
+
 struct account {
     pid_t pid, tid;
     char name[PROC_NAME_SIZE];

@@ -27,6 +27,8 @@ struct thread {
     uint64_t last_arguments;     /* hashed, of the last call that it was blocked in */
     enum wait_kind last_kind;
     bool doubts_state; /* its wait was classed by a `stat` that may be older than the wait */
+    bool is_asleep;
+    struct sleeper sleeper; /* while it is asleep */
 };
 
 /* Small and side by side, since every tick reads them all. */
@@ -151,6 +153,45 @@ static void confirm_wait(struct thread *thread, const struct books *books)
         thread->account.wait = wait_by_state(&thread->subject, thread->account.wait);
 }
 
+static void note_sleep(struct thread *thread, const struct reading *reading, int64_t now)
+{
+    /* A stop puts it on a CPU twice, or once more if it is preempted. */
+    enum { ARRIVALS_PER_STOP = 3 };
+    struct sleeper *sleeper = &thread->sleeper;
+    const struct system_call *call = reading->call;
+    uint64_t arrivals = thread->subject.mark.arrivals;
+    bool was_asleep = thread->is_asleep;
+    thread->is_asleep = call && reading->snapshot;
+    if (!thread->is_asleep)
+        return;
+    bool is_parked =
+        was_asleep && memcmp(call->arguments, sleeper->call.arguments, sizeof call->arguments) == 0;
+    if (!is_parked)
+        sleeper->parked_since = now;
+    if (!is_parked || !arrivals ||
+        arrivals - sleeper->arrivals > (reading->is_answer ? ARRIVALS_PER_STOP : 0))
+        sleeper->still_since = now;
+    sleeper->call = *call;
+    sleeper->sp = reading->snapshot->registers.values[REGISTER_SP];
+    sleeper->arrivals = arrivals;
+}
+
+void process_list_sleepers(const struct process *process, struct sleepers *sleepers)
+{
+    arrput(sleepers->pids, process->pid);
+    array_each(member, process->members) {
+        if (!member->thread->is_asleep)
+            continue;
+        struct sleeper sleeper = member->thread->sleeper;
+        sleeper.pid = process->pid;
+        sleeper.tid = member->tid;
+        sleeper.kind = member->thread->account.wait;
+        if (process->context->visits_all && sleeper.kind != WAIT_DISK)
+            sleeper.arrivals = 0;
+        arrput(sleepers->threads, sleeper);
+    }
+}
+
 void process_deliver(void *context, struct subject *subject, const struct reading *reading)
 {
     struct books *books = &((struct process_context *)context)->books;
@@ -160,8 +201,10 @@ void process_deliver(void *context, struct subject *subject, const struct readin
     account->walk_end = reading->walk.end;
     thread->met_unknown_code_at = reading->walk.met_unknown_code ? clock_now() : 0;
     memcpy(account->name, subject->stat.name, sizeof account->name);
-    if (!reading->is_answer || account->owed_waiting.periods > 0)
+    if (!reading->is_answer || account->owed_waiting.periods > 0) {
         note_wait(thread, reading);
+        note_sleep(thread, reading, books_now(books));
+    }
     if (reading->is_answer)
         pay_all(thread, books);
 }
@@ -200,6 +243,7 @@ static bool visit(struct process *process, struct member *member)
     account_visited(account, &before, books, look);
     if (look.result == LOOK_GONE)
         return false;
+    thread->is_asleep &= look.state == STATE_WAITING;
 
     /* A probe's answer is still to come even if the thread has gone to sleep first. */
     if (look.result != LOOK_PENDING)

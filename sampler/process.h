@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sampler/account.h"
+#include "sampler/sleeper.h"
 
 /* What all processes share. */
 struct process_context {
@@ -26,6 +27,8 @@ DECLARE_OWNED(process);
 pid_t process_pid(const struct process *process);
 int process_directory(const struct process *process);        /* /proc/PID, borrowed */
 struct code_map process_code(const struct process *process); /* borrowed until the next tick */
+
+void process_list_sleepers(const struct process *process, struct sleepers *sleepers);
 
 /* False once the process has ended. */
 bool process_tick(struct process *process);

@@ -246,6 +246,15 @@ struct sampler_stats sampler_stats(const struct sampler *sampler)
     };
 }
 
+void sampler_list_sleepers(const struct sampler *sampler, struct sleepers *sleepers)
+{
+    sleepers->now = books_now(&sampler->context.books);
+    array_clear(sleepers->pids);
+    array_clear(sleepers->threads);
+    array_each(process, sampler->processes)
+        process_list_sleepers(*process, sleepers);
+}
+
 struct tally *sampler_take(struct sampler *sampler)
 {
     struct books *books = &sampler->context.books;

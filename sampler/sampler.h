@@ -11,6 +11,7 @@
 #pragma once
 
 #include "sampler/capture/reader.h"
+#include "sampler/sleeper.h"
 #include "sampler/tally.h"
 
 struct sampler_options {
@@ -59,6 +60,9 @@ int64_t sampler_threads_seen(const struct sampler *sampler);
 int64_t sampler_ticks(const struct sampler *sampler);
 
 struct sampler_stats sampler_stats(const struct sampler *sampler);
+
+/* Replaces what `sleepers` holds, and reuses its arrays. Makes no system call. */
+void sampler_list_sleepers(const struct sampler *sampler, struct sleepers *sleepers);
 
 /* All that was counted since the last take. The caller destroys it. Files that only it
  * uses are closed with it. */
