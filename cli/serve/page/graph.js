@@ -1,0 +1,65 @@
+// Shows the selection's flame graph in a frame, with its downloads and its command line.
+/* global ui, addHtml, say, setLink, clamp, formatTime, NO_ANSWER, fetchText, selectionQuery, commandLine */
+/* exported showGraph, retryGraph */
+
+const drawing = { query: "", hash: "", frame: null, problem: "" };
+
+// A new frame for each graph adds nothing to the history, and has no answer to mix up with another.
+// The old one stays until then, so that the page doesn't flash.
+function settleGraph(frame, problem) {
+  if (frame !== drawing.frame) return;
+  for (const other of ui.graph.querySelectorAll("iframe")) if (other !== frame || problem) other.remove();
+  drawing.problem = problem;
+  frame.classList.remove("pending");
+  ui.graph.setAttribute("aria-busy", false);
+  say(ui.outcome, problem && problem[0].toUpperCase() + problem.slice(1));
+}
+
+// The graph's zoom and search go into our URL. Entries of its own in the history would outlive
+// its frame, and Back would then do nothing.
+function adoptGraph(frame, onHash) {
+  const inner = frame.contentWindow.history;
+  const replace = inner.replaceState.bind(inner);
+  inner.pushState = inner.replaceState = (...parts) => {
+    replace(...parts);
+    if (frame !== drawing.frame) return;
+    drawing.hash = frame.contentWindow.location.hash.slice(1);
+    onHash(drawing.hash);
+  };
+  // Our switch of modes also rules the downloads, and one is enough.
+  frame.contentDocument.getElementById("wall")?.parentNode.setAttribute("hidden", "");
+}
+
+function offerDownloads(view, query) {
+  const name = `${view.target || "all"}-${formatTime(view.from).replaceAll(":", "").replace(" ", "-")}`;
+  setLink(ui.picture, query && `flamegraph.svg?${query}`, `${name}.svg`);
+  setLink(ui.profile, query && `profile.pb.gz?${query}`, `${name}.pb.gz`);
+}
+
+function showGraph(view, onHash) {
+  const query = selectionQuery(view);
+  if (String(query) === drawing.query && view.graph === drawing.hash) return;
+  ui.graph.querySelector(".pending")?.remove();
+  const url = `flamegraph.svg?${query}&width=${clamp(ui.graph.clientWidth, 400, 4000)}`;
+  const frame = addHtml(ui.graph, "iframe", { class: "pending", title: "Flame graph", src: `${url}#${view.graph}` });
+  Object.assign(drawing, { query: String(query), hash: view.graph, frame, problem: "" });
+  ui.graph.setAttribute("aria-busy", true);
+  say(ui.outcome, "Drawing…");
+  say(ui.command, commandLine(query));
+  offerDownloads(view, null);
+  frame.addEventListener("load", async () => {
+    if (frame.contentDocument?.contentType !== "image/svg+xml") {
+      // A frame doesn't tell why it failed.
+      settleGraph(frame, await fetchText(url).then(() => NO_ANSWER, (error) => error.message || NO_ANSWER));
+      return;
+    }
+    adoptGraph(frame, onHash);
+    offerDownloads(view, query);
+    settleGraph(frame, "");
+  }, { once: true });
+}
+
+// Has the next showGraph() ask again, if it failed and the answer may differ now.
+function retryGraph(hasNewWindows) {
+  if (drawing.problem.startsWith(NO_ANSWER) || (drawing.problem && hasNewWindows)) drawing.query = "";
+}

@@ -1,0 +1,61 @@
+// Lists the timeline's incidents, and shows the dump of the one that is open.
+/* global ui, addHtml, say, setPressed, setLink, formatTime, fetchText, fetchTimeline */
+/* exported incidentOfButton, describeIncident, listIncidents, showDump */
+
+const KIND_NAMES = { deadlock: "Deadlock", abandoned: "Abandoned lock", stall: "Stall" };
+
+const incidentOfButton = new WeakMap();
+const dumps = { listed: "", key: "", request: null };
+
+const describeIncident = ({ kind, target }) => `${KIND_NAMES[kind] ?? kind} in ${target}`;
+
+function listIncidents({ incidents }, view) {
+  const listed = JSON.stringify(incidents);
+  if (listed !== dumps.listed) {
+    dumps.listed = listed;
+    const focused = incidentOfButton.get(document.activeElement);
+    ui.incidents.replaceChildren();
+    ui.incidents.hidden = incidents.length === 0;
+    for (const incident of incidents.toSorted((a, b) => b.time - a.time)) {
+      const button = addHtml(ui.incidents, "button", {}, `${formatTime(incident.time)} · ${describeIncident(incident)}`);
+      incidentOfButton.set(button, incident);
+      if (incident.url === focused?.url) button.focus({ preventScroll: true });
+    }
+  }
+  for (const button of ui.incidents.children) {
+    const { target, time } = incidentOfButton.get(button);
+    setPressed(button, target === view.target && time === view.incident);
+  }
+}
+
+// The incident is looked up afresh, as the timeline may have moved on since the link was made.
+async function fetchDump(view, signal) {
+  const { incidents } = await fetchTimeline({ span: 2, end: view.incident + 1 }, 1, signal);
+  const incident = incidents.find(({ target, time }) => target === view.target && time === view.incident);
+  if (!incident) throw new Error("The store no longer has this incident.");
+  return { incident, text: await fetchText(incident.url, signal) };
+}
+
+async function showDump(view) {
+  ui.incident.hidden = view.incident === null;
+  const key = `${view.incident} ${view.target}`;
+  if (key === dumps.key) return;
+  dumps.request?.abort();
+  Object.assign(dumps, { key, request: new AbortController() });
+  if (view.incident === null) return;
+  const { signal } = dumps.request;
+  say(ui.headline, `Incident at ${formatTime(view.incident)}`);
+  say(ui.dump, "Loading…");
+  setLink(ui.transcript, null);
+  try {
+    const { incident, text } = await fetchDump(view, signal);
+    if (signal.aborted) return;
+    say(ui.headline, `${describeIncident(incident)} at ${formatTime(incident.time)}`);
+    say(ui.dump, text);
+    setLink(ui.transcript, incident.url, `${incident.target} ${formatTime(incident.time).replaceAll(":", "")} ${incident.kind}.txt`.replaceAll(" ", "-"));
+  } catch (error) {
+    if (signal.aborted) return;
+    dumps.key = ""; // so that the next refresh tries again
+    say(ui.dump, error.message);
+  }
+}
