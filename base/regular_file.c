@@ -23,6 +23,12 @@ int regular_file_open(int directory, const char *path)
     return reopen_if_regular(handle);
 }
 
+int regular_file_open_unfollowed(int directory, const char *path)
+{
+    SCOPED(fd_close) int handle = openat(directory, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    return reopen_if_regular(handle);
+}
+
 int regular_file_open_in_root(int root, const char *path)
 {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC,

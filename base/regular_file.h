@@ -1,9 +1,12 @@
 /* Opens a file for reading only if it is a regular one. A target chooses what is at a path, and
- * merely opening a device or a FIFO can act or block. Both give a descriptor, or -1. */
+ * merely opening a device or a FIFO can act or block. Each gives a descriptor, or -1. */
 #pragma once
 
 /* `directory` is an open descriptor or AT_FDCWD. */
 int regular_file_open(int directory, const char *path);
+
+/* Refuses a symbolic link at the end of the path. */
+int regular_file_open_unfollowed(int directory, const char *path);
 
 /* As if `root` were "/": neither ".." nor a symbolic link leads out of it. Needs Linux 5.6. */
 int regular_file_open_in_root(int root, const char *path);

@@ -6,6 +6,7 @@
 #include "base/duration.h"
 #include "base/memory.h"
 #include "base/scope.h"
+#include "base/size.h"
 #include "base/text.h"
 
 void cli_say(const char *format, ...)
@@ -63,6 +64,15 @@ int64_t cli_duration(struct argp_state *state, const char *option, const char *t
     if (!duration_parse(text, &duration, &error))
         argp_error(state, "%s: %s", option, error.message);
     return duration;
+}
+
+int64_t cli_size(struct argp_state *state, const char *option, const char *text)
+{
+    struct error error;
+    int64_t size = 0;
+    if (!size_parse(text, &size, &error))
+        argp_error(state, "%s: %s", option, error.message);
+    return size;
 }
 
 bool cli_flush_output(struct error *error)

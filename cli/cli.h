@@ -38,5 +38,8 @@ double cli_number(struct argp_state *state, const char *option, const char *text
 /* The same for a TIME, in nanoseconds. */
 int64_t cli_duration(struct argp_state *state, const char *option, const char *text);
 
+/* The same for a SIZE, in bytes. */
+int64_t cli_size(struct argp_state *state, const char *option, const char *text);
+
 /* Fails if anything written to standard output was lost. */
 bool cli_flush_output(struct error *error);

@@ -7,6 +7,7 @@
  * Paths keep whole milliseconds; the fields here are nanoseconds. */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -27,3 +28,19 @@ const char *entry_kind_name(enum entry_kind kind);
 
 /* Relative to the store. The caller frees it. */
 char *entry_path(const struct store_entry *entry);
+
+struct entry_name {
+    char text[NAME_MAX + 1];
+};
+
+/* The three parts of that path. A target's name that would not fit is cut and given a checksum;
+ * listings show it so, and both forms lead to the same folder. */
+struct entry_name entry_target_folder(const char *target);
+struct entry_name entry_day_folder(int64_t time);
+struct entry_name entry_file(const struct store_entry *entry);
+
+/* Their inverses, which accept only the very names that we would write. `day` is the time of its
+ * midnight. The last fills all but the entry's target. */
+bool entry_parse_target_folder(const char *name, struct entry_name *target);
+bool entry_parse_day_folder(const char *name, int64_t *day);
+bool entry_parse_file(const char *name, int64_t day, struct store_entry *entry);

@@ -28,7 +28,8 @@ DECLARE_OWNED(writer);
 bool writer_add_window(struct writer *writer, const char *target, const struct profile *profile,
                        struct error *error);
 
-/* Likewise, now, for the two forms of a dump. Gives the text's path, which the caller frees. */
+/* Likewise, now, for the two forms of a dump. Gives the path of the text, beginning with the
+ * store's. The caller frees it. */
 char *writer_add_incident(struct writer *writer, const char *target, enum entry_kind kind,
                           const char *text, const char *json, struct error *error);
 

@@ -1,0 +1,128 @@
+#include "profile/store/folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/scope.h"
+
+int folder_open(int parent, const char *name)
+{
+    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+DIR *folder_open_stream(int parent, const char *name)
+{
+    int fd = folder_open(parent, name);
+    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+    if (!stream)
+        fd_close(&fd);
+    return stream;
+}
+
+void folder_close_stream(DIR **stream)
+{
+    if (*stream)
+        closedir(*stream);
+}
+
+static bool is_absent(int cause)
+{
+    return cause == ENOENT || cause == ENOTDIR || cause == ELOOP;
+}
+
+/* The next name of this DT_ type. At the end, errno tells whether reading failed. */
+static const char *next_name(DIR *stream, int type)
+{
+    for (;;) {
+        errno = 0;
+        const struct dirent *item = readdir(stream);
+        if (!item)
+            return NULL;
+        struct stat status;
+        if (item->d_type == type ||
+            (item->d_type == DT_UNKNOWN &&
+             fstatat(dirfd(stream), item->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+             (int)IFTODT(status.st_mode) == type))
+            return item->d_name;
+    }
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(left, right);
+}
+
+bool folder_targets(int store, struct entry_name **targets)
+{
+    SCOPED(folder_close_stream) DIR *stream = folder_open_stream(store, ".");
+    if (!stream)
+        return is_absent(errno);
+    struct entry_name target;
+    for (const char *name; (name = next_name(stream, DT_DIR));)
+        if (entry_parse_target_folder(name, &target))
+            arrput(*targets, target);
+    if (errno)
+        return false;
+    array_sort(*targets, compare_names);
+    return true;
+}
+
+static int compare_latest_first(const void *left, const void *right)
+{
+    return COMPARE(*(const int64_t *)right, *(const int64_t *)left);
+}
+
+bool folder_days(int store, const char *target, int64_t **days)
+{
+    SCOPED(folder_close_stream)
+    DIR *stream = folder_open_stream(store, entry_target_folder(target).text);
+    if (!stream)
+        return is_absent(errno);
+    int64_t day;
+    for (const char *name; (name = next_name(stream, DT_DIR));)
+        if (entry_parse_day_folder(name, &day))
+            arrput(*days, day);
+    if (errno)
+        return false;
+    array_sort(*days, compare_latest_first);
+    return true;
+}
+
+bool folder_visit_day(int store, const char *target, int64_t day, folder_visitor *visit,
+                      void *context)
+{
+    SCOPED(fd_close) int parent = folder_open(store, entry_target_folder(target).text);
+    SCOPED(folder_close_stream)
+    DIR *stream = parent < 0 ? NULL : folder_open_stream(parent, entry_day_folder(day).text);
+    if (!stream)
+        return is_absent(errno);
+    struct store_entry entry = {.target = target};
+    for (const char *name; (name = next_name(stream, DT_REG));)
+        if (entry_parse_file(name, day, &entry))
+            visit(context, dirfd(stream), name, &entry);
+    return errno == 0;
+}
+
+void folder_visit_all(int store, folder_visitor *visit,
+                      void (*visit_folder)(void *context, int parent, const char *name),
+                      void *context)
+{
+    SCOPED(array_free) struct entry_name *targets = NULL;
+    folder_targets(store, &targets);
+    array_each(target, targets) {
+        struct entry_name name = entry_target_folder(target->text);
+        SCOPED(fd_close) int folder = folder_open(store, name.text);
+        SCOPED(array_free) int64_t *days = NULL;
+        folder_days(store, target->text, &days);
+        array_each(day, days) {
+            folder_visit_day(store, target->text, *day, visit, context);
+            if (visit_folder)
+                visit_folder(context, folder, entry_day_folder(*day).text);
+        }
+        if (visit_folder && days)
+            visit_folder(context, store, name.text);
+    }
+}

@@ -1,0 +1,128 @@
+#include "profile/store/listing.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "base/scope.h"
+#include "profile/store/folder.h"
+#include "profile/store/marker.h"
+
+#define DAY_LENGTH (86400 * SECOND)
+
+struct search {
+    struct listing *listing;
+    struct store_range range;
+    bool saw_window;
+};
+
+static bool fail(const char *directory, int cause, struct error *error)
+{
+    struct stat status;
+    if (cause != EACCES || stat(directory, &status) != 0)
+        return error_set(error, "cannot read the store %s: %s", directory, strerror(cause));
+    const struct passwd *user = getpwuid(status.st_uid);
+    SCOPED(pointer_free)
+    char *owner = user ? memory_copy_text(user->pw_name) : memory_format("user %u", status.st_uid);
+    return error_set(error,
+                     "cannot read the store %s: %s; it belongs to %s, so read it as that user, or "
+                     "start the daemon with --group and a group that you are in",
+                     directory, strerror(cause), owner);
+}
+
+static void note_entry(void *context, int folder, const char *name, const struct store_entry *entry)
+{
+    (void)folder, (void)name;
+    struct search *search = context;
+    search->saw_window |= entry->kind == ENTRY_WINDOW;
+    if (entry->time < search->range.until &&
+        (entry->time >= search->range.since || entry->time + entry->span > search->range.since))
+        arrput(search->listing->entries, *entry);
+}
+
+static bool search_days(struct search *search, int store, const char *target, const int64_t *days)
+{
+    array_each(day, days) {
+        search->saw_window = false;
+        if (*day < search->range.until &&
+            !folder_visit_day(store, target, *day, note_entry, search))
+            return false;
+        /* Windows follow each other, so none from a day before this one reaches the range. */
+        if (search->saw_window && *day + DAY_LENGTH <= search->range.since)
+            break;
+    }
+    return true;
+}
+
+static bool is_wanted(const struct store_range *range, const char *target)
+{
+    return !range->target ||
+           strcmp(entry_target_folder(range->target).text, entry_target_folder(target).text) == 0;
+}
+
+/* Gives 0, or the errno of the first failure; the other targets are searched all the same. */
+static int search_targets(struct search *search, int store)
+{
+    struct listing *listing = search->listing;
+    SCOPED(array_free) struct entry_name *targets = NULL;
+    int cause = folder_targets(store, &targets) ? 0 : errno;
+    array_each(found, targets) {
+        SCOPED(array_free) int64_t *days = NULL;
+        if (!folder_days(store, found->text, &days) && !cause)
+            cause = errno;
+        if (!days)
+            continue;
+        uint32_t id = interner_add(&listing->names, found->text, strlen(found->text));
+        const char *target = listing->names.entries[id].bytes;
+        arrput(listing->targets, target);
+        if (is_wanted(&search->range, target) && !search_days(search, store, target, days) &&
+            !cause)
+            cause = errno;
+    }
+    return cause;
+}
+
+static int compare_entries(const void *left_entry, const void *right_entry)
+{
+    const struct store_entry *left = left_entry, *right = right_entry;
+    int order = COMPARE(left->time, right->time);
+    order = order ? order : strcmp(left->target, right->target);
+    order = order ? order : COMPARE(left->kind, right->kind);
+    return order ? order : COMPARE(left->is_json, right->is_json);
+}
+
+bool listing_read(struct listing *listing, const char *directory, const struct store_range *range,
+                  struct error *error)
+{
+    SCOPED(fd_close) int store = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (store < 0)
+        return fail(directory, errno, error);
+    enum marker marker = marker_read(store, directory, error);
+    if (marker == MARKER_REFUSED)
+        return false;
+
+    struct search search = {.listing = listing, .range = *range};
+    if (!range->until)
+        search.range.until = INT64_MAX;
+    int cause = search_targets(&search, store);
+    /* A copy made with a wildcard has no marker, but its folders tell. */
+    if (marker == MARKER_MISSING && !listing->targets &&
+        faccessat(store, MARKER_NAME, F_OK, 0) != 0)
+        return error_set(error,
+                         "%s is a directory, but no store; name the one given to `stacktap daemon "
+                         "--dir`",
+                         directory);
+    array_sort(listing->entries, compare_entries);
+    return !cause || fail(directory, cause, error);
+}
+
+void listing_clear(struct listing *listing)
+{
+    arrfree(listing->entries);
+    arrfree(listing->targets);
+    interner_clear(&listing->names);
+}

@@ -1,0 +1,13 @@
+/* The file that says that a directory is a store, and of which format. */
+#pragma once
+
+#include "base/error.h"
+
+#define MARKER_NAME ".stacktap-store"
+#define MARKER_TEXT "stacktap store 1\n"
+
+enum marker { MARKER_PRESENT, MARKER_MISSING, MARKER_REFUSED };
+
+/* A later format is refused, with an error. A damaged or unreadable marker counts as missing.
+ * `directory` is for messages. */
+enum marker marker_read(int store, const char *directory, struct error *error);

@@ -1,0 +1,175 @@
+#include "profile/store/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "profile/formats/pprof.h"
+#include "profile/store/claim.h"
+#include "profile/store/folder.h"
+
+struct writer {
+    char *directory;
+    struct writer_options options;
+    const struct warner *warner;
+    struct claim claim;
+};
+
+/* One of an entry's files, on its way into the store. */
+struct part {
+    const char *draft;
+    const char *bytes;
+    size_t size;
+    bool is_json;
+};
+
+static bool take_store(struct writer *writer, struct error *error)
+{
+    if (claim_take(&writer->claim, writer->directory, &writer->options, error))
+        return true;
+    claim_release(&writer->claim);
+    return false;
+}
+
+struct writer *writer_create(const char *directory, const struct writer_options *options,
+                             const struct warner *warner, struct error *error)
+{
+    OWNED(writer) *writer = NEW(struct writer);
+    writer->directory = memory_copy_text(directory);
+    writer->options = *options;
+    writer->warner = warner;
+    return take_store(writer, error) ? TAKE(writer) : NULL;
+}
+
+void writer_destroy(struct writer *writer)
+{
+    claim_release(&writer->claim);
+    free(writer->directory);
+    free(writer);
+}
+
+static bool keep_store(struct writer *writer, struct error *error)
+{
+    if (claim_holds(&writer->claim))
+        return true;
+    claim_release(&writer->claim);
+    if (!take_store(writer, error))
+        return false;
+    warner_say(writer->warner, "the store %s or its lock was deleted, and has been made again",
+               writer->directory);
+    return true;
+}
+
+static struct entry_name name_of(struct store_entry entry, const struct part *part)
+{
+    entry.is_json = part->is_json;
+    return entry_file(&entry);
+}
+
+/* Fails with EEXIST if a name is taken. The lock rules out a race, and not every file system has
+ * RENAME_NOREPLACE. */
+static bool publish(const struct claim *claim, const struct store_entry *entry,
+                    const struct part *parts, size_t count)
+{
+    SCOPED(fd_close)
+    int target = claim_folder(claim, claim->store, entry_target_folder(entry->target).text);
+    SCOPED(fd_close)
+    int day = target < 0 ? -1 : claim_folder(claim, target, entry_day_folder(entry->time).text);
+    if (day < 0)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        struct stat status;
+        if (fstatat(day, name_of(*entry, &parts[i]).text, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+            errno = EEXIST;
+            return false;
+        }
+    }
+    size_t moved = 0;
+    while (moved < count && renameat(claim->store, parts[moved].draft, day,
+                                     name_of(*entry, &parts[moved]).text) == 0)
+        moved++;
+    if (moved == count && fsync(day) == 0)
+        return true;
+    int cause = errno;
+    for (size_t i = 0; i < moved; i++)
+        unlinkat(day, name_of(*entry, &parts[i]).text, 0);
+    errno = cause;
+    return false;
+}
+
+/* Moves the entry's time on to the first millisecond at which its name is free. */
+static bool save(struct writer *writer, struct store_entry *entry, const struct part *parts,
+                 size_t count, struct error *error)
+{
+    if (!keep_store(writer, error))
+        return false;
+    const struct claim *claim = &writer->claim;
+    bool is_saved = true;
+    for (size_t i = 0; i < count && is_saved; i++)
+        is_saved = claim_draft(claim, parts[i].draft, parts[i].bytes, parts[i].size);
+    if (is_saved)
+        while (!(is_saved = publish(claim, entry, parts, count)) && errno == EEXIST)
+            entry->time += MILLISECOND;
+    if (is_saved)
+        return true;
+
+    int cause = errno;
+    for (size_t i = 0; i < count; i++)
+        unlinkat(claim->store, parts[i].draft, 0);
+    return error_set(error, "cannot write to %s/%s/%s: %s%s", writer->directory,
+                     entry_target_folder(entry->target).text, entry_day_folder(entry->time).text,
+                     strerror(cause),
+                     cause == ENOSPC || cause == EDQUOT ? "; free some space, or lower --max-size"
+                                                        : "");
+}
+
+static struct store_entry describe_window(const char *target, const struct profile *profile)
+{
+    double cpu = 0, wait = 0;
+    array_each(sample, profile->samples)
+        *(sample->labels.state == STATE_WAITING ? &wait : &cpu) += sample->weight;
+    return (struct store_entry){.target = target,
+                                .kind = ENTRY_WINDOW,
+                                .time = profile->start_time,
+                                .span = profile->duration,
+                                .cpu = (int64_t)cpu,
+                                .wait = (int64_t)wait};
+}
+
+bool writer_add_window(struct writer *writer, const char *target, const struct profile *profile,
+                       struct error *error)
+{
+    SCOPED(pointer_free) char *bytes = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&bytes, &size);
+    if (!stream)
+        memory_exhausted();
+    pprof_write(stream, profile);
+    if (ferror(stream) || fclose(stream) != 0)
+        memory_exhausted();
+    struct store_entry entry = describe_window(target, profile);
+    return save(writer, &entry, &(struct part){CLAIM_DRAFT, bytes, size, false}, 1, error);
+}
+
+char *writer_add_incident(struct writer *writer, const char *target, enum entry_kind kind,
+                          const char *text, const char *json, struct error *error)
+{
+    struct store_entry entry = {.target = target, .kind = kind, .time = clock_read(CLOCK_REALTIME)};
+    /* The text comes last, so that whoever sees it can count on both. */
+    const struct part parts[] = {
+        {CLAIM_DRAFT, json, strlen(json), true},
+        {CLAIM_SECOND_DRAFT, text, strlen(text), false},
+    };
+    if (!save(writer, &entry, parts, COUNT_OF(parts), error))
+        return NULL;
+    SCOPED(pointer_free) char *path = entry_path(&entry);
+    return memory_format("%s/%s", writer->directory, path);
+}
+
+void writer_trim(struct writer *writer)
+{
+    (void)writer;
+}
