@@ -1,15 +1,19 @@
 /* stacktap convert and stacktap flamegraph: saved profiles in, files out. */
 #include "base/array.h"
+#include "base/moment.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/graph_options.h"
 #include "cli/inputs.h"
 #include "cli/outputs.h"
+#include "profile/formats/pprof.h"
 
 struct request {
     struct inputs inputs;
     struct outputs outputs;
     bool draws; /* the command is flamegraph */
     struct graph_options graph;
+    char *subtitle;
 };
 
 static void request_clear(struct request *request)
@@ -17,6 +21,7 @@ static void request_clear(struct request *request)
     inputs_clear(&request->inputs);
     outputs_clear(&request->outputs);
     graph_options_clear(&request->graph);
+    free(request->subtitle);
 }
 
 /* Only a picture can show two counts, or the order of lines. */
@@ -28,10 +33,8 @@ static void settle_drawing(struct argp_state *state, struct request *request)
         outputs->files[0].format = outputs->chosen ? outputs->chosen : format_named("svg");
     }
     bool only_draws = true;
-    array_each(output, outputs->files) {
-        output->style = &request->graph.style;
+    array_each(output, outputs->files)
         only_draws &= output->format == format_named("svg");
-    }
     if (request->graph.style.flamechart && !only_draws)
         argp_error(state, "--flamechart draws an SVG; other formats keep no order");
     request->inputs.folded.takes_two_counts = only_draws;
@@ -49,6 +52,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         state->child_inputs[1] = &request->inputs;
         if (request->draws)
             state->child_inputs[2] = &request->graph;
+        else
+            request->graph.style = flamegraph_defaults;
         return 0;
     case ARGP_KEY_END:
         if (request->draws)
@@ -74,17 +79,51 @@ static const struct argp_child drawing_children[] = {
     {0},
 };
 
+static bool check_size(const struct outputs *outputs, const struct profile *profile,
+                       struct error *error)
+{
+    array_each(output, outputs->files)
+        if (output->format == format_named("pprof"))
+            return pprof_check_readable(profile, error) ||
+                   error_wrap(error,
+                              "wrote nothing; merge less, or choose another format. stacktap could "
+                              "not read %s back",
+                              output->path);
+    return true;
+}
+
+/* A profile has only a start and the time that it covers, and a store may have gaps. */
+static void add_extent(struct request *request, const struct extent *extent)
+{
+    const char **subtitle = &request->graph.style.subtitle;
+    int32_t pid = request->inputs.selection.pid;
+    SCOPED(pointer_free)
+    char *process = pid ? memory_format(" of process %d", pid) : memory_copy_text("");
+    request->subtitle =
+        memory_format("%s%s%s · %zu window%s%s", *subtitle ? *subtitle : "", *subtitle ? " · " : "",
+                      moment_show_period(extent->start, extent->end).text, extent->windows,
+                      text_plural((long long)extent->windows), process);
+    *subtitle = request->subtitle;
+}
+
 static bool convert(struct request *request, struct error *error)
 {
     if (!outputs_check(&request->outputs, error))
         return false;
-    OWNED(profile) *profile = inputs_load(&request->inputs, error);
-    OWNED(view) *view = profile ? view_create(profile, &request->inputs.view, error) : NULL;
+    struct extent extent;
+    OWNED(profile) *profile = inputs_load(&request->inputs, &extent, error);
+    if (!profile || !check_size(&request->outputs, profile, error))
+        return false;
+    OWNED(view) *view = view_create(profile, &request->inputs.view, error);
     if (!view || (request->draws && !graph_options_settle(&request->graph, view, error)))
         return false;
-    array_each(output, request->outputs.files)
+    if (extent.windows)
+        add_extent(request, &extent);
+    array_each(output, request->outputs.files) {
+        output->style = &request->graph.style;
         if (!output_write(output, view, error))
             return false;
+    }
     return true;
 }
 
@@ -103,11 +142,12 @@ int convert_command(int argc, char **argv)
         .parser = parse_option,
         .args_doc = "INPUT... -o FILE",
         .doc = "Merges and filters saved profiles, and writes them in any format. An INPUT is a "
-               "pprof, gperftools or folded file, or - for standard input.\v"
+               "pprof, gperftools or folded file, a daemon's directory, or - for standard input.\v"
                "Examples:\n"
                "  stacktap convert app.pb.gz --mode cpu -o cpu.folded\n"
                "  stacktap convert monday.pb.gz tuesday.pb.gz -o both.pb.gz\n"
-               "  stacktap convert app.pb.gz --debug-dir ./debug -o named.pb.gz",
+               "  stacktap convert app.pb.gz --debug-dir ./debug -o named.pb.gz\n"
+               "  stacktap convert /var/lib/stacktap --since 1h -o last-hour.pb.gz",
         .children = children,
     };
     return run(&parser, false, argc, argv);
@@ -118,13 +158,15 @@ int flamegraph_command(int argc, char **argv)
     static const struct argp parser = {
         .parser = parse_option,
         .args_doc = "[INPUT...]",
-        .doc = "Draws pprof, gperftools or folded files as an SVG flame graph. Several inputs are "
+        .doc = "Draws pprof, gperftools or folded files, or a daemon's directory, as an SVG flame "
+               "graph. Several inputs are "
                "merged; with none, or -, standard input is read. Without -o the SVG goes to "
                "standard output.\v"
                "Examples:\n"
                "  stacktap flamegraph app.pb.gz -o app.svg\n"
                "  stacktap flamegraph --focus '^parse' a.folded b.folded.gz > parse.svg\n"
-               "  stacktap flamegraph --color=java --title Checkout <java.folded >java.svg",
+               "  stacktap flamegraph --color=java --title Checkout <java.folded >java.svg\n"
+               "  stacktap flamegraph /var/lib/stacktap --since 10m --process nginx >now.svg",
         .children = drawing_children,
     };
     return run(&parser, true, argc, argv);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/duration.h"
@@ -30,6 +31,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &inputs->view;
         state->child_inputs[1] = &inputs->debug;
+        state->child_inputs[2] = &inputs->selection;
         return 0;
     case OPTION_ONE_COUNT:
         inputs->folded.has_one_count = true;
@@ -40,7 +42,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         return 0;
     case ARGP_KEY_NO_ARGS:
         if (isatty(STDIN_FILENO))
-            argp_error(state, "name a profile (.pb.gz or folded stacks), or pipe one in");
+            argp_error(state, "name a profile (.pb.gz or folded stacks) or a daemon's directory, "
+                              "or pipe a profile in");
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -50,6 +53,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static const struct argp_child children[] = {
     {&view_options_argp, 0, "View:", 1},
     {&debug_options_argp, 0, "Names:", 2},
+    {&selection_argp, 0, "A daemon's directory:", 1},
     {0},
 };
 
@@ -75,15 +79,48 @@ static bool check_labels(const struct profile *profile, const struct view_option
     return true;
 }
 
-static bool add_input(struct merge *merge, const char *path, const struct inputs *inputs,
-                      struct error *error)
+static bool is_piped(const char *path)
 {
-    bool is_piped = strcmp(path, "-") == 0;
-    const char *name = is_piped ? "standard input" : path;
-    SCOPED(fd_close) int fd = is_piped ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return error_set(error, "cannot read %s: %s", name, strerror(errno));
+    return strcmp(path, "-") == 0;
+}
+
+bool inputs_is_directory(const char *path)
+{
+    struct stat status;
+    return !is_piped(path) && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static struct profile *read_file(const char *path, const char *name, const struct inputs *inputs,
+                                 struct error *error)
+{
+    SCOPED(fd_close) int fd = is_piped(path) ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        error_format(error, "cannot read %s: %s", name, strerror(errno));
+        return NULL;
+    }
     OWNED(profile) *profile = saved_read_as(fd, name, &inputs->folded, &cli_warner, error);
+    return profile && selection_apply(&inputs->selection, profile, name, error) ? TAKE(profile)
+                                                                                : NULL;
+}
+
+static struct profile *read_directory(const char *path, const struct inputs *inputs,
+                                      struct extent *extent, struct error *error)
+{
+    if (inputs->folded.keeps_order) {
+        error_format(error, "--flamechart needs samples in order, and the windows in %s keep none",
+                     path);
+        return NULL;
+    }
+    return selection_read(&inputs->selection, path, extent, error);
+}
+
+static bool add_input(struct merge *merge, const char *path, const struct inputs *inputs,
+                      struct extent *extent, struct error *error)
+{
+    const char *name = is_piped(path) ? "standard input" : path;
+    OWNED(profile) *profile = inputs_is_directory(path)
+                                  ? read_directory(path, inputs, extent, error)
+                                  : read_file(path, name, inputs, error);
     if (!profile || !check_labels(profile, &inputs->view, name, error))
         return false;
     const struct profile *others = merge->bare ? merge->bare : merge->timed;
@@ -96,14 +133,18 @@ static bool add_input(struct merge *merge, const char *path, const struct inputs
     return true;
 }
 
-struct profile *inputs_load(const struct inputs *inputs, struct error *error)
+struct profile *inputs_load(const struct inputs *inputs, struct extent *extent, struct error *error)
 {
     SCOPED(merge_clear) struct merge merge = {0};
-    if (inputs->count == 0 && !add_input(&merge, "-", inputs, error))
+    *extent = (struct extent){0};
+    if (inputs->count == 0 && !add_input(&merge, "-", inputs, extent, error))
         return NULL;
     for (size_t i = 0; i < inputs->count; i++)
-        if (!add_input(&merge, inputs->paths[i], inputs, error))
+        if (!add_input(&merge, inputs->paths[i], inputs, extent, error))
             return NULL;
+    for (size_t i = 0; i < inputs->count; i++)
+        if (!inputs_is_directory(inputs->paths[i]))
+            *extent = (struct extent){0};
     if (merge.timed && merge.bare)
         warner_say(
             &cli_warner,
@@ -112,12 +153,6 @@ struct profile *inputs_load(const struct inputs *inputs, struct error *error)
     OWNED(profile) *profile = merge_finish(&merge);
     naming_improve(profile, &inputs->debug);
     return profile_filter(profile, &inputs->view, error) ? TAKE(profile) : NULL;
-}
-
-struct profile *inputs_read(char *const *paths, size_t count, struct error *error)
-{
-    struct inputs inputs = {.paths = (char **)paths, .count = count, .debug.warner = &cli_warner};
-    return inputs_load(&inputs, error);
 }
 
 void inputs_clear(struct inputs *inputs)

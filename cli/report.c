@@ -88,8 +88,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case ARGP_KEY_END:
         if (request->tree && request->annotate.pattern)
             argp_error(state, "ask for one report at a time: --annotate or a tree");
-        if (request->annotate.pattern && request->tree)
-            argp_error(state, "ask for one report at a time");
         if (request->depth != SIZE_MAX && !request->tree)
             argp_error(state, "--depth needs --tree, --callers or --callees");
         return 0;
@@ -108,13 +106,15 @@ static const struct argp parser = {
     .options = options,
     .parser = parse_option,
     .args_doc = "INPUT...",
-    .doc = "Lists the functions of saved profiles, each with its own share of the samples, its "
+    .doc = "Lists the functions of saved profiles or a daemon's directory, each with its own share "
+           "of the samples, its "
            "share with all that it calls, and the 95% error of both.\v"
            "Examples:\n"
            "  stacktap report app.pb.gz\n"
            "  stacktap report app.pb.gz --callers printf --depth 1\n"
            "  stacktap report app.pb.gz --annotate checksum --asm\n"
-           "  stacktap report app.pb.gz --tree --mode wait --min 2",
+           "  stacktap report app.pb.gz --tree --mode wait --min 2\n"
+           "  stacktap report /var/lib/stacktap --since 03:10 --until 03:15",
     .children = children,
 };
 
@@ -138,7 +138,7 @@ static bool write_report(const struct request *request, const struct sheet *shee
 
 static bool report(const struct request *request, struct error *error)
 {
-    OWNED(profile) *profile = inputs_load(&request->inputs, error);
+    OWNED(profile) *profile = inputs_load(&request->inputs, &(struct extent){0}, error);
     if (!profile)
         return false;
     OWNED(view) *view = view_create(profile, &request->inputs.view, error);

@@ -10,6 +10,10 @@
 /* Writes the samples and only what they refer to. Equal profiles give equal bytes. */
 void pprof_write(FILE *stream, const struct profile *profile);
 
+/* Whether pprof_write()'s file would be within all of the reader's limits, which a merge of files
+ * that each are need not be. The error gives only the cause. */
+bool pprof_check_readable(const struct profile *profile, struct error *error);
+
 /* Whether these first bytes of a file, gunzipped, are pprof's rather than text. */
 bool pprof_recognises(const char *bytes, size_t size);
 

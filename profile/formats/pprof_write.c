@@ -6,6 +6,7 @@
 #include "profile/formats/pprof.h"
 #include "profile/formats/pprof.pb-c.h"
 #include "profile/formats/pprof_words.h"
+#include "profile/formats/source.h"
 #include "profile/view.h"
 
 /* Numbers a table's entries from 1, in order of first use. */
@@ -18,7 +19,8 @@ struct numbering {
 struct writer {
     ProtobufCBuffer sink; /* first, so that it leads to the writer */
     const struct profile *profile;
-    FILE *stream;
+    FILE *stream;    /* NULL to keep everything in `pending` */
+    bool is_too_big; /* for that */
     z_stream gzip;
     unsigned char *pending; /* array: not yet compressed */
     struct interner strings;
@@ -80,9 +82,11 @@ static void compress_pending(struct writer *writer, int flush)
 static void append(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes)
 {
     struct writer *writer = (struct writer *)sink;
-    if (size)
+    writer->is_too_big |=
+        !writer->stream && arrlenu(writer->pending) + size > (size_t)SOURCE_LIMIT_MIB << 20;
+    if (size && !writer->is_too_big)
         memcpy(arraddnptr(writer->pending, size), bytes, size);
-    if (arrlenu(writer->pending) >= CHUNK_SIZE)
+    if (writer->stream && arrlenu(writer->pending) >= CHUNK_SIZE)
         compress_pending(writer, Z_NO_FLUSH);
 }
 
@@ -288,31 +292,43 @@ static void write_texts(struct writer *writer)
         WRITE_ENTRY(writer, strings, ((ProtobufCBinaryData){text->size, (uint8_t *)text->bytes}));
 }
 
+static void write_profile(struct writer *writer)
+{
+    const struct profile *profile = writer->profile;
+    writer->sink.append = append;
+    writer->mappings = numbering_create(arrlenu(profile->mappings));
+    writer->functions = numbering_create(arrlenu(profile->functions));
+    writer->locations = numbering_create(arrlenu(profile->locations));
+    word(writer, "");
+    write_heading(writer);
+    array_each(sample, profile->samples)
+        write_sample(writer, sample);
+    number_programs_first(writer);
+    array_each(position, writer->locations.used)
+        write_location(writer, *position);
+    array_each(position, writer->functions.used)
+        write_function(writer, *position);
+    array_each(position, writer->mappings.used)
+        write_mapping(writer, *position);
+    write_texts(writer);
+}
+
 void pprof_write(FILE *stream, const struct profile *profile)
 {
-    SCOPED(writer_clear)
-    struct writer writer = {
-        .sink = {append},
-        .profile = profile,
-        .stream = stream,
-        .mappings = numbering_create(arrlenu(profile->mappings)),
-        .functions = numbering_create(arrlenu(profile->functions)),
-        .locations = numbering_create(arrlenu(profile->locations)),
-    };
+    SCOPED(writer_clear) struct writer writer = {.profile = profile, .stream = stream};
     if (deflateInit2(&writer.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
                      GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
         memory_exhausted();
-    word(&writer, "");
-    write_heading(&writer);
-    array_each(sample, profile->samples)
-        write_sample(&writer, sample);
-    number_programs_first(&writer);
-    array_each(position, writer.locations.used)
-        write_location(&writer, *position);
-    array_each(position, writer.functions.used)
-        write_function(&writer, *position);
-    array_each(position, writer.mappings.used)
-        write_mapping(&writer, *position);
-    write_texts(&writer);
+    write_profile(&writer);
     compress_pending(&writer, Z_FINISH);
+}
+
+bool pprof_check_readable(const struct profile *profile, struct error *error)
+{
+    SCOPED(writer_clear) struct writer writer = {.profile = profile};
+    write_profile(&writer);
+    if (writer.is_too_big)
+        return error_set(error, "it unpacks to over %d MiB, which is the limit", SOURCE_LIMIT_MIB);
+    OWNED(profile) *copy = profile_create();
+    return pprof_read((const char *)writer.pending, arrlenu(writer.pending), copy, error);
 }
