@@ -16,6 +16,7 @@ int top_command(int argc, char **argv);
 int flamegraph_command(int argc, char **argv);
 int convert_command(int argc, char **argv);
 int diff_command(int argc, char **argv);
+int daemon_command(int argc, char **argv);
 int report_command(int argc, char **argv);
 
 /* Prints "stacktap: ..." on standard error, cleaned for a terminal; newlines pass. */

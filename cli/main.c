@@ -22,6 +22,7 @@ static const struct command {
     {"convert", convert_command, "merge and filter saved profiles, and change their format"},
     {"diff", diff_command, "compare two profiles: what grew, shrank or vanished"},
     {"report", report_command, "list where the time went: functions, callers, callees, lines"},
+    {"daemon", daemon_command, "sample processes all the time, into a directory"},
 };
 
 static void print_help(FILE *stream)

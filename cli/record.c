@@ -264,9 +264,6 @@ static bool save(struct recording *recording)
             rescue(recording, view);
     }
     summary_print(&recording->summary, view);
-    if (recording->summary.stats.unopened_files)
-        warner_say(&cli_warner, "too few file descriptors to read every binary, so some names and "
-                                "callers are missing; raise the limit with 'ulimit -n'");
     if (!recording->summary.samples)
         warner_say(&cli_warner, "the run ended before the first sample; try a higher --rate");
     return wrote_all && is_filtered;

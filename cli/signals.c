@@ -21,6 +21,13 @@ struct signals signals_catch(void)
     return signals;
 }
 
+void signals_add(struct signals *signals, int number)
+{
+    sigaddset(&signals->caught, number);
+    pthread_sigmask(SIG_BLOCK, &signals->caught, NULL);
+    signalfd(signals->fd, &signals->caught, 0);
+}
+
 void signals_release(struct signals *signals)
 {
     if (signals->fd < 0)

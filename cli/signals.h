@@ -16,6 +16,9 @@ struct signals {
  * size limit and a write from the background become errors or nothing, not signals. */
 struct signals signals_catch(void);
 
+/* Catches one more. */
+void signals_add(struct signals *signals, int number);
+
 /* Gives them their usual effect again. Those that came meanwhile are dropped. */
 void signals_release(struct signals *signals);
 

@@ -11,6 +11,7 @@
 #include "cli/cli.h"
 #include "profile/wait_times.h"
 #include "report/hotspots.h"
+#include "sampler/troubles.h"
 
 enum { LISTED_SPOTS = 5, LISTED_MODULES = 3, LISTED_WAITS = 6, NAME_BYTES = 70 };
 #define NOTABLE_UNNAMED_SHARE 0.01
@@ -151,25 +152,6 @@ static void print_costs(const struct summary *summary)
     fprintf(stderr, "\nCost    %.1f%% of one core\n", 100 * cpu_share(summary));
 }
 
-static void print_warnings(const struct summary *summary)
-{
-    const struct sampler_stats *stats = &summary->stats;
-    int64_t cuts = stats->capture.cut_transfers;
-    bool holds_all = summary->options.stop == STOP_ALL;
-    if (cuts)
-        warner_say(&cli_warner, "stops cut short %" PRId64 " of the target's reads or writes; %s%s",
-                   cuts,
-                   holds_all               ? "leave out --stop all"
-                   : stats->probe_obstacle ? "perf events would avoid that, but "
-                                           : "--stop never avoids that",
-                   !holds_all && stats->probe_obstacle ? stats->probe_obstacle : "");
-    if (stats->capture.refused)
-        warner_say(&cli_warner,
-                   "%" PRId64 " samples have no stack because reading the thread was refused: "
-                   "another tracer held it, or it changed user; detach the tracer, or run as root",
-                   stats->capture.refused);
-}
-
 void summary_print(const struct summary *summary, const struct view *view)
 {
     const struct sampler_stats *stats = &summary->stats;
@@ -192,7 +174,7 @@ void summary_print(const struct summary *summary, const struct view *view)
         SCOPED(pointer_free) char *path = text_clean(*file);
         fprintf(stderr, "%-8s%s\n", file == summary->files ? "Wrote" : "", path);
     }
-    print_warnings(summary);
+    troubles_warn(&summary->options, stats, &cli_warner);
 }
 
 static json_t *pause_in_microseconds(const struct capture_stats *capture, double share)

@@ -23,6 +23,7 @@ enum { LASTING_WAIT = 3 };
 struct thread {
     struct subject subject; /* first, so that the reader's pointer is also ours */
     struct account account;
+    struct books *books;
     int64_t met_unknown_code_at; /* in its last stack, or 0 */
     uint64_t last_arguments;     /* hashed, of the last call that it was blocked in */
     enum wait_kind last_kind;
@@ -40,6 +41,7 @@ struct member {
 
 struct process {
     struct process_context *context;
+    struct books *books;
     pid_t pid;
     int directory, task_directory;
     struct address_space *space;
@@ -47,7 +49,8 @@ struct process {
     bool has_zombie_leader;
 };
 
-struct process *process_create(struct process_context *context, pid_t pid, struct error *error)
+struct process *process_create(struct process_context *context, struct books *books, pid_t pid,
+                               struct error *error)
 {
     SCOPED(fd_close) int directory = proc_open(pid);
     if (directory < 0 && errno == EMFILE) {
@@ -62,6 +65,7 @@ struct process *process_create(struct process_context *context, pid_t pid, struc
     struct process *process = NEW(struct process);
     *process = (struct process){
         .context = context,
+        .books = books,
         .pid = pid,
         .directory = fd_take(&directory),
         .task_directory = fd_take(&task_directory),
@@ -99,6 +103,11 @@ void process_destroy(struct process *process)
 pid_t process_pid(const struct process *process)
 {
     return process->pid;
+}
+
+struct books *process_books(const struct process *process)
+{
+    return process->books;
 }
 
 int process_directory(const struct process *process)
@@ -194,8 +203,9 @@ void process_list_sleepers(const struct process *process, struct sleepers *sleep
 
 void process_deliver(void *context, struct subject *subject, const struct reading *reading)
 {
-    struct books *books = &((struct process_context *)context)->books;
+    (void)context;
     struct thread *thread = (struct thread *)subject;
+    struct books *books = thread->books;
     struct account *account = &thread->account;
     account->stack = tally_add_walk(books->tally, subject->space, &reading->walk, reading->kernel);
     account->walk_end = reading->walk.end;
@@ -220,7 +230,7 @@ static void note_children(struct process_context *context, const struct thread *
 static bool visit(struct process *process, struct member *member)
 {
     struct process_context *context = process->context;
-    struct books *books = &context->books;
+    struct books *books = process->books;
     struct thread *thread = member->thread;
     struct account *account = &thread->account, before = *account;
 
@@ -262,7 +272,7 @@ static bool visit(struct process *process, struct member *member)
 /* Gives whether any thread had gone. */
 static bool visit_those_due(struct process *process)
 {
-    int64_t tick = process->context->books.clock.ticks;
+    int64_t tick = process->books->clock.ticks;
     size_t kept = 0, count = arrlenu(process->members);
     for (size_t i = 0; i < count; i++) {
         struct member *member = &process->members[i];
@@ -289,7 +299,8 @@ static void add_thread(struct process *process, pid_t tid)
     if (!subject_open(&thread->subject, task, process->space))
         return;
     thread->subject.leader = process->pid;
-    thread->account = account_open(&context->books, process->pid, tid);
+    thread->books = process->books;
+    thread->account = account_open(process->books, process->pid, tid);
     memcpy(thread->account.name, thread->subject.stat.name, sizeof thread->account.name);
     if (!address_space_code(process->space).count)
         address_space_refresh(process->space, tid);
@@ -317,7 +328,7 @@ static void compare_with_listing(struct process *process)
             listed++;
         } else {
             /* Probably gone, but a listing can skip threads while others exit. */
-            account_expect_visit(&member->thread->account, &process->context->books);
+            account_expect_visit(&member->thread->account, process->books);
             member->next_visit = 0;
         }
     }
@@ -345,13 +356,19 @@ bool process_tick(struct process *process)
     return arrlenu(process->members) || !proc_has_ended(process->directory);
 }
 
-void process_settle(struct process *process, struct tally *next)
+void process_settle(struct process *process)
 {
-    struct books *books = &process->context->books;
+    struct books *books = process->books;
+    array_each(member, process->members) {
+        pay_all(member->thread, books);
+        account_catch_up(&member->thread->account, books, books->clock);
+    }
+}
+
+void process_carry_over(struct process *process, struct tally *next)
+{
     array_each(member, process->members) {
         struct account *account = &member->thread->account;
-        pay_all(member->thread, books);
-        account_catch_up(account, books, books->clock);
-        account->stack = tally_adopt_stack(next, books->tally, account->stack);
+        account->stack = tally_adopt_stack(next, process->books->tally, account->stack);
     }
 }

@@ -26,6 +26,7 @@ struct sampler {
 
     /* The tick thread's, while it runs. */
     struct process_context context;
+    struct books *groups;       /* array, which never grows */
     struct process **processes; /* array */
     struct ticker ticker;
     int64_t tally_start, stopped_at;
@@ -37,6 +38,14 @@ static int64_t period_of(const struct sampler_options *options)
     return llround((double)SECOND / options->rate);
 }
 
+static struct tally *start_tally(const struct sampler_options *options)
+{
+    struct tally *tally = tally_create(period_of(options));
+    if (options->has_one_block)
+        tally_keep_one_block(tally);
+    return tally;
+}
+
 struct sampler *sampler_create(const struct sampler_options *options, struct error *error)
 {
     OWNED(sampler) *sampler = NEW(struct sampler);
@@ -46,18 +55,20 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
     sampler->context = (struct process_context){
         .modules = module_set_create(),
         .descriptors = descriptor_budget_claim(),
-        .books = {.tally = tally_create(period_of(options)), .random = (uint64_t)clock_now()},
         .follows_children = options->children,
         .visits_all = options->stop == STOP_ALL,
     };
+    do {
+        struct books books = {.tally = start_tally(options), .random = (uint64_t)clock_now()};
+        arrput(sampler->groups, books);
+    } while (arrlenu(sampler->groups) < options->groups);
     if (sampler->finished_fd < 0 || sampler->stop_fd < 0 ||
         sysconf(_SC_OPEN_MAX) < FEWEST_DESCRIPTORS) {
         access_lacks_descriptors(error);
         return NULL;
     }
-    struct reader_options reading = {options->stop,   options->own_child,
-                                     process_deliver, &sampler->context,
-                                     options->kernel, options->spares_sleepers};
+    struct reader_options reading = {options->stop, options->own_child, process_deliver,
+                                     NULL,          options->kernel,    options->spares_sleepers};
     sampler->context.reader = reader_create(&reading, error);
     return sampler->context.reader ? TAKE(sampler) : NULL;
 }
@@ -76,7 +87,9 @@ void sampler_destroy(struct sampler *sampler)
     arrfree(sampler->context.children);
     if (sampler->context.reader)
         reader_destroy(sampler->context.reader);
-    tally_destroy(sampler->context.books.tally);
+    array_each(books, sampler->groups)
+        tally_destroy(books->tally);
+    arrfree(sampler->groups);
     module_set_destroy(sampler->context.modules);
     fd_close(&sampler->finished_fd);
     fd_close(&sampler->stop_fd);
@@ -91,14 +104,15 @@ static bool has_process(const struct sampler *sampler, pid_t pid)
     return false;
 }
 
-bool sampler_add(struct sampler *sampler, pid_t pid, const struct warner *warner,
-                 struct error *error)
+bool sampler_add_to_group(struct sampler *sampler, size_t group, pid_t pid,
+                          const struct warner *warner, struct error *error)
 {
     if (has_process(sampler, pid))
         return true;
     if (pid == getpid())
         return error_set(error, "process %d is stacktap itself; sample it from a second one", pid);
-    OWNED(process) *process = process_create(&sampler->context, pid, error);
+    OWNED(process) *process =
+        process_create(&sampler->context, &sampler->groups[group], pid, error);
     if (!process)
         return false;
     if (!access_check_untraced(process_directory(process), pid, error)) {
@@ -115,12 +129,41 @@ bool sampler_add(struct sampler *sampler, pid_t pid, const struct warner *warner
     return true;
 }
 
+bool sampler_add(struct sampler *sampler, pid_t pid, const struct warner *warner,
+                 struct error *error)
+{
+    return sampler_add_to_group(sampler, 0, pid, warner, error);
+}
+
+pid_t *sampler_group(const struct sampler *sampler, size_t group)
+{
+    pid_t *pids = NULL;
+    array_each(process, sampler->processes)
+        if (process_books(*process) == &sampler->groups[group])
+            arrput(pids, process_pid(*process));
+    array_sort(pids, proc_compare_ids);
+    return pids;
+}
+
+void sampler_remove(struct sampler *sampler, pid_t pid)
+{
+    for (size_t i = 0; i < arrlenu(sampler->processes); i++) {
+        if (process_pid(sampler->processes[i]) == pid) {
+            process_settle(sampler->processes[i]);
+            process_destroy(sampler->processes[i]);
+            arrdel(sampler->processes, i);
+            return;
+        }
+    }
+}
+
 static void close_unused_modules(struct sampler *sampler)
 {
     struct process_context *context = &sampler->context;
     SCOPED(array_free) struct module **used = NULL;
-    array_each(source, context->books.tally->sources)
-        arrput(used, source->module);
+    array_each(books, sampler->groups)
+        array_each(source, books->tally->sources)
+            arrput(used, source->module);
     array_each(process, sampler->processes) {
         struct code_map code = process_code(*process);
         for (size_t i = 0; i < code.count; i++)
@@ -133,14 +176,16 @@ static void close_unused_modules(struct sampler *sampler)
 static void tick(struct sampler *sampler, int64_t periods)
 {
     struct process_context *context = &sampler->context;
-    struct books *books = &context->books;
-    books->tick = (struct credit){1, periods};
-    books->clock.ticks++;
-    books->clock.periods += periods;
-    tally_advance(books->tally, periods);
+    array_each(books, sampler->groups) {
+        books->tick = (struct credit){1, periods};
+        books->clock.ticks++;
+        books->clock.periods += periods;
+        tally_advance(books->tally, periods);
+    }
 
     reader_begin_round(context->reader);
     for (size_t i = 0; i < arrlenu(sampler->processes);) {
+        size_t group = (size_t)(process_books(sampler->processes[i]) - sampler->groups);
         if (process_tick(sampler->processes[i])) {
             i++;
         } else {
@@ -150,13 +195,13 @@ static void tick(struct sampler *sampler, int64_t periods)
         /* New ones join this same tick. One that we may not sample is left out. */
         struct error ignored;
         array_each(child, context->children)
-            sampler_add(sampler, *child, NULL, &ignored);
+            sampler_add_to_group(sampler, group, *child, NULL, &ignored);
         array_clear(context->children);
     }
     reader_end_round(context->reader);
     if (module_set_has_grown(context->modules))
         close_unused_modules(sampler);
-    sampler->ticks = books->clock.ticks;
+    sampler->ticks = sampler->ticker.ticks;
     sampler->threads_seen = context->threads_seen;
 }
 
@@ -174,7 +219,10 @@ static void *run(void *argument)
     ticker_claim_priority();
     reader_enter(reader);
     int64_t cpu_time = 0;
-    while (!is_finished(sampler) && !reader_wait(reader, sampler->stop_fd, ticker->due)) {
+    int64_t longest_run = sampler->options.longest_run;
+    int64_t pause_at = longest_run ? clock_now() + longest_run : INT64_MAX;
+    while (!is_finished(sampler) && clock_now() < pause_at &&
+           !reader_wait(reader, sampler->stop_fd, ticker->due)) {
         tick(sampler, ticker_tick(ticker, clock_now()));
         int64_t cpu_time_before = cpu_time;
         cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
@@ -213,6 +261,16 @@ void sampler_stop(struct sampler *sampler)
     sampler->is_running = false;
 }
 
+void sampler_skip_gap(struct sampler *sampler)
+{
+    if (!sampler->ticker.period)
+        return;
+    if (arrlenu(sampler->processes))
+        ticker_write_off(&sampler->ticker, clock_now());
+    else
+        ticker_skip(&sampler->ticker, clock_now());
+}
+
 int sampler_finished_fd(const struct sampler *sampler)
 {
     return sampler->finished_fd;
@@ -248,23 +306,42 @@ struct sampler_stats sampler_stats(const struct sampler *sampler)
 
 void sampler_list_sleepers(const struct sampler *sampler, struct sleepers *sleepers)
 {
-    sleepers->now = books_now(&sampler->context.books);
+    sleepers->now = books_now(sampler->groups);
     array_clear(sleepers->pids);
     array_clear(sleepers->threads);
     array_each(process, sampler->processes)
         process_list_sleepers(*process, sleepers);
 }
 
-struct tally *sampler_take(struct sampler *sampler)
+static struct tally *take_group(struct sampler *sampler, struct books *books)
 {
-    struct books *books = &sampler->context.books;
-    struct tally *taken = books->tally, *next = tally_create(taken->counts->period);
-    array_each(process, sampler->processes)
-        process_settle(*process, next);
+    struct tally *taken = books->tally, *next = start_tally(&sampler->options);
+    array_each(process, sampler->processes) {
+        if (process_books(*process) == books) {
+            process_settle(*process);
+            process_carry_over(*process, next);
+        }
+    }
     books->tally = next;
-    close_unused_modules(sampler);
     taken->counts->start_time = clock_read(CLOCK_REALTIME) - (clock_now() - sampler->tally_start);
     taken->counts->duration = sampler->stopped_at - sampler->tally_start;
+    return taken;
+}
+
+struct tally **sampler_take_groups(struct sampler *sampler)
+{
+    struct tally **taken = NULL;
+    array_each(books, sampler->groups)
+        arrput(taken, take_group(sampler, books));
+    close_unused_modules(sampler);
+    sampler->tally_start = sampler->stopped_at;
+    return taken;
+}
+
+struct tally *sampler_take(struct sampler *sampler)
+{
+    struct tally *taken = take_group(sampler, sampler->groups);
+    close_unused_modules(sampler);
     sampler->tally_start = sampler->stopped_at;
     return taken;
 }

@@ -23,6 +23,11 @@ struct sampler_options {
     bool kernel;          /* add the kernel frames of blocked threads */
     bool spares_sleepers; /* a cut stack is better than stopping a sleeping thread for it */
     pid_t own_child;      /* a target that the caller started, or 0 */
+
+    /* For a caller that takes window after window. */
+    size_t groups;       /* of processes, each with a tally of its own; 0 stands for 1 */
+    bool has_one_block;  /* in each tally */
+    int64_t longest_run; /* from a start, after which it pauses lest a tally grow for ever; or 0 */
 };
 
 struct sampler_stats {
@@ -45,12 +50,26 @@ DECLARE_OWNED(sampler);
 bool sampler_add(struct sampler *sampler, pid_t pid, const struct warner *warner,
                  struct error *error);
 
+/* The same for a group other than the first. With `children`, descendants join it too. */
+bool sampler_add_to_group(struct sampler *sampler, size_t group, pid_t pid,
+                          const struct warner *warner, struct error *error);
+
+/* The processes that are being sampled for a group, as a sorted array that the caller frees. */
+pid_t *sampler_group(const struct sampler *sampler, size_t group);
+
+/* Samples it no more. What was counted stays. */
+void sampler_remove(struct sampler *sampler, pid_t pid);
+
 /* Frees the processes' descriptors. Take the tally first: sleepers are paid then. */
 void sampler_remove_all(struct sampler *sampler);
 
 /* Stopping releases every thread. It may be followed by a start; a long time between is lost. */
 bool sampler_start(struct sampler *sampler, struct error *error);
 void sampler_stop(struct sampler *sampler);
+
+/* Moves the clock over the time since the last tick if no tick can stand for it: because there is
+ * no process, or because it is too long, and then it shows as lost time at once. */
+void sampler_skip_gap(struct sampler *sampler);
 
 /* May be polled at any time: readable once the duration is over or the last process has ended. */
 int sampler_finished_fd(const struct sampler *sampler);
@@ -67,6 +86,9 @@ void sampler_list_sleepers(const struct sampler *sampler, struct sleepers *sleep
 /* All that was counted since the last take. The caller destroys it. Files that only it
  * uses are closed with it. */
 struct tally *sampler_take(struct sampler *sampler);
+
+/* The same for all groups: an array, which the caller frees too. */
+struct tally **sampler_take_groups(struct sampler *sampler);
 
 /* If `own_child` died while traced, it has been reaped: this gives its wait status. */
 bool sampler_reaped_own_child(const struct sampler *sampler, int *status);

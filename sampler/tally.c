@@ -28,6 +28,11 @@ void tally_destroy(struct tally *tally)
     free(tally);
 }
 
+void tally_keep_one_block(struct tally *tally)
+{
+    tally->block_periods = INT64_MAX / MOST_BLOCKS;
+}
+
 static uint32_t add_source(struct tally *tally, struct tally_source source)
 {
     struct id_probe probe = id_index_probe(

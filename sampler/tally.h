@@ -27,6 +27,9 @@ struct tally *tally_create(int64_t period);
 void tally_destroy(struct tally *tally);
 DECLARE_OWNED(tally);
 
+/* Puts all that follows into block 1, for a tally that is itself one slice of a longer run. */
+void tally_keep_one_block(struct tally *tally);
+
 /* `kernel` may be NULL. */
 uint32_t tally_add_walk(struct tally *tally, const struct address_space *space,
                         const struct walk *walk, const struct kernel_stack *kernel);

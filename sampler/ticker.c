@@ -60,6 +60,25 @@ int64_t ticker_tick(struct ticker *ticker, int64_t now)
     return stride;
 }
 
+void ticker_skip(struct ticker *ticker, int64_t now)
+{
+    int64_t current = MIN((now - ticker->start) / ticker->period, ticker->last_period);
+    if (current <= ticker->next_period)
+        return;
+    ticker->next_period = current;
+    draw_moment(ticker);
+}
+
+void ticker_write_off(struct ticker *ticker, int64_t now)
+{
+    if (now - ticker->due <= LONG_GAP)
+        return;
+    int64_t before = ticker->next_period;
+    ticker_skip(ticker, now);
+    ticker->missed_ticks += ticker->next_period - before;
+    ticker->lost_time += (ticker->next_period - before) * ticker->period;
+}
+
 void ticker_plan(struct ticker *ticker, int64_t cost)
 {
     /* The first tick opens every file and reads every stack, and is no guide to the others. */

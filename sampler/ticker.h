@@ -36,6 +36,12 @@ static inline bool ticker_is_over(const struct ticker *ticker)
 /* Takes the tick that was due, and gives the number of periods that it stands for. */
 int64_t ticker_tick(struct ticker *ticker, int64_t now);
 
+/* Passes over the whole periods before `now`, so that no tick stands for them. */
+void ticker_skip(struct ticker *ticker, int64_t now);
+
+/* If the next tick is too late to stand for the gap before it, counts that as lost at once. */
+void ticker_write_off(struct ticker *ticker, int64_t now);
+
 /* Sets `due`, given the CPU time used since the last call. */
 void ticker_plan(struct ticker *ticker, int64_t cost);
 

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/param.h>
-#include <sys/signalfd.h>
 
 #include "base/array.h"
 #include "base/atomic_file.h"
@@ -64,10 +63,8 @@ static bool prepare(struct top *top, struct error *error)
     if (options->sampling.stats_path && !atomic_file_check(options->sampling.stats_path, error))
         return false;
     top->signals = signals_catch();
-    sigaddset(&top->signals.caught, SIGWINCH);
-    sigaddset(&top->signals.caught, SIGCONT);
-    pthread_sigmask(SIG_BLOCK, &top->signals.caught, NULL);
-    signalfd(top->signals.fd, &top->signals.caught, 0);
+    signals_add(&top->signals, SIGWINCH);
+    signals_add(&top->signals, SIGCONT);
 
     top->sampler = sampler_create(&options->sampling.sampler, error);
     pid_t pid = top->sampler

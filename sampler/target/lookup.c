@@ -26,7 +26,7 @@ static bool has_long_name(int process, const char *name)
     return program && strcmp(text_base_name(program), name) == 0;
 }
 
-static bool is_called(pid_t pid, const char *name)
+bool lookup_is_called(pid_t pid, const char *name)
 {
     struct proc_stat stat;
     if (!proc_read_stat(AT_FDCWD, proc_path("/proc/%d/stat", pid).text, &stat) ||
@@ -44,7 +44,7 @@ pid_t *lookup_name(const char *name)
     SCOPED(array_free) pid_t *everyone = proc_list(AT_FDCWD, "/proc");
     pid_t *matches = NULL;
     array_each(pid, everyone)
-        if (*pid != getpid() && is_called(*pid, name))
+        if (*pid != getpid() && lookup_is_called(*pid, name))
             arrput(matches, *pid);
     return matches;
 }

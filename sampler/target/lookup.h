@@ -11,8 +11,11 @@ bool lookup_is_pid(const char *target);
  * The kernel keeps 15 bytes of a name; a longer one is checked against the command line. */
 pid_t *lookup_name(const char *name);
 
-/* The same for a PID or a name; a thread's id stands for its process. Fails if nothing matches,
- * or if several do and `all` is false. */
+/* Whether the process is alive, and is one that lookup_name() would give. */
+bool lookup_is_called(pid_t pid, const char *name);
+
+/* The same as lookup_name() for a PID or a name; a thread's id stands for its process. Fails if
+ * nothing matches, or if several do and `all` is false. */
 pid_t *lookup_target(const char *target, bool all, struct error *error);
 
 /* The same for an array of targets. */

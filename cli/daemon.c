@@ -1,0 +1,82 @@
+/* stacktap daemon: gives the daemon its log and its report writers, and answers signals. */
+#include <string.h>
+
+#include "base/array.h"
+#include "base/atomic_file.h"
+#include "base/duration.h"
+#include "cli/cli.h"
+#include "cli/daemon_log.h"
+#include "cli/daemon_options.h"
+#include "cli/signals.h"
+#include "cli/summary.h"
+#include "report/dump_report.h"
+
+static void write_dump_text(FILE *stream, const struct dump *dump)
+{
+    dump_report_text(stream, dump, (struct dump_style){0});
+}
+
+static void count_window(void *context, const struct profile *window)
+{
+    struct summary *summary = context;
+    summary_count(summary, window);
+    arrfree(summary->unnamed); /* it borrows from this one window */
+}
+
+static struct daemon_options complete_options(struct daemon_command_line *line,
+                                              struct summary *summary)
+{
+    struct daemon_options options = line->daemon;
+    options.sampler = line->sampling.sampler;
+    line->debug.warner = options.archive.warner = &daemon_warner;
+    options.archive.search = &line->debug;
+    options.archive.log = &daemon_log;
+    options.archive.observe = line->sampling.stats_path ? count_window : NULL;
+    options.archive.context = summary;
+    options.recorder.write_text = write_dump_text;
+    options.recorder.write_json = dump_report_json;
+    return options;
+}
+
+/* Gives why it ended. */
+static const char *run(struct daemon *daemon, const struct signals *signals)
+{
+    while (daemon_run(daemon, signals->fd) == DAEMON_INTERRUPTED) {
+        int number = signals_next(signals, 0);
+        if (number == SIGUSR1) {
+            daemon_close_window(daemon);
+        } else if (number == SIGTSTP) {
+            daemon_pause(daemon);
+            signals_suspend(NULL, NULL);
+        } else if (number) {
+            return strsignal(number);
+        }
+    }
+    return "every target has exited";
+}
+
+int daemon_command(int argc, char **argv)
+{
+    SCOPED(daemon_options_clear) struct daemon_command_line line = daemon_options_parse(argc, argv);
+    struct summary summary = {.options = line.sampling.sampler, .omits_unnamed = true};
+    struct daemon_options options = complete_options(&line, &summary);
+    const char *stats_path = line.sampling.stats_path;
+    struct error error;
+    if (stats_path && !atomic_file_check(stats_path, &error))
+        return cli_fail(&error);
+    struct signals signals = signals_catch();
+    signals_add(&signals, SIGUSR1);
+    OWNED(daemon) *daemon = daemon_create(&options, &error);
+    if (!daemon)
+        return cli_fail(&error);
+
+    warner_say(&daemon_log, "started: %g Hz, windows of %s, in %s", options.sampler.rate,
+               duration_show(options.window).text, options.archive.directory);
+    const char *cause = run(daemon, &signals);
+    daemon_pause(daemon);
+    warner_say(&daemon_log, "stopped: %s", cause);
+    summary.stats = daemon_stats(daemon);
+    summary.cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    return !stats_path || summary_write_json(&summary, stats_path, &error) ? EXIT_DONE
+                                                                           : cli_fail(&error);
+}

@@ -1,0 +1,146 @@
+#include "cli/daemon_options.h"
+
+#include <grp.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "cli/cli.h"
+#include "cli/debug_options.h"
+#include "sampler/target/lookup.h"
+
+#define HOUR (3600 * SECOND)
+#define SHORTEST_WINDOW (50 * MILLISECOND)
+
+enum { KEY_DIR = 0x400, KEY_WINDOW, KEY_KEEP, KEY_MAX_SIZE, KEY_GROUP, KEY_STALL, KEY_ALL };
+
+static const struct argp_option options[] = {
+    {"dir", KEY_DIR, "DIR", 0, "The store, which is made if need be", 0},
+    {"pid", 'p', "PID", 0, "A process to sample until it exits", 0},
+    {"window", KEY_WINDOW, "TIME", 0, "The time in each file (default 10s)", 0},
+    {"keep", KEY_KEEP, "TIME", 0, "Delete what is older (default 7d)", 0},
+    {"max-size", KEY_MAX_SIZE, "SIZE", 0, "Delete the oldest files beyond SIZE (default 1G)", 0},
+    {"group", KEY_GROUP, "GROUP", 0, "Let this group read the store too", 0},
+    {"stall", KEY_STALL, "TIME", 0,
+     "Also save a dump when a thread has waited this long for one held lock, or in D state", 0},
+    {"all", KEY_ALL, NULL, OPTION_HIDDEN, NULL, 0},
+    {0},
+};
+
+static gid_t parse_group(struct argp_state *state, const char *text)
+{
+    const struct group *group = getgrnam(text);
+    if (group)
+        return group->gr_gid;
+    if (!lookup_is_pid(text))
+        argp_error(state, "--group: there is no group '%s'; 'getent group' lists them", text);
+    return (gid_t)cli_number(state, "--group", text, 0, (gid_t)-2);
+}
+
+static void add_target(struct daemon_options *daemon, struct argp_state *state, const char *word)
+{
+    if (!*word)
+        argp_error(state, "a target is empty; give a PID or a process name");
+    if (*word == '/' || strncmp(word, "./", 2) == 0)
+        argp_error(state,
+                   "'%s' is a path; a target is a PID or a name as 'ps -e' shows it, and the store "
+                   "follows --dir",
+                   word);
+    arrput(daemon->targets, word);
+}
+
+static void check(const struct daemon_command_line *line, struct argp_state *state)
+{
+    const struct daemon_options *daemon = &line->daemon;
+    if (!daemon->targets)
+        argp_error(state, "nothing to sample; give a PID or a process name");
+    if (!daemon->archive.directory || !*daemon->archive.directory)
+        argp_error(state, "nowhere to save; give --dir DIR");
+    if (daemon->window < SHORTEST_WINDOW || daemon->window > HOUR)
+        argp_error(state, "--window must be from 50ms to 1h");
+    if ((double)daemon->window * line->sampling.sampler.rate < (double)SECOND)
+        argp_error(state, "a window would hold less than one sample; raise --window or --rate");
+    if (daemon->archive.writer.keep < daemon->window)
+        argp_error(state, "--keep is shorter than --window, so nothing would be kept");
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct daemon_command_line *line = state->input;
+    struct daemon_options *daemon = &line->daemon;
+    struct writer_options *writer = &daemon->archive.writer;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &line->sampling;
+        state->child_inputs[1] = &line->debug;
+        return 0;
+    case 'p':
+    case ARGP_KEY_ARG:
+        add_target(daemon, state, argument);
+        return 0;
+    case KEY_DIR:
+        daemon->archive.directory = argument;
+        return 0;
+    case KEY_WINDOW:
+        daemon->window = cli_duration(state, "--window", argument) / MILLISECOND * MILLISECOND;
+        return 0;
+    case KEY_KEEP:
+        writer->keep = cli_duration(state, "--keep", argument);
+        return 0;
+    case KEY_MAX_SIZE:
+        writer->max_size = cli_size(state, "--max-size", argument);
+        return 0;
+    case KEY_GROUP:
+        writer->group = parse_group(state, argument);
+        writer->is_shared = true;
+        return 0;
+    case KEY_STALL:
+        daemon->recorder.stall = cli_duration(state, "--stall", argument);
+        return 0;
+    case KEY_ALL: /* it always takes all */
+        return 0;
+    case ARGP_KEY_END:
+        check(line, state);
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp_child children[] = {
+    {&sampling_options_argp, 0, NULL, 1},
+    {&debug_options_argp, 0, NULL, 2},
+    {0},
+};
+
+static const struct argp parser = {
+    .options = options,
+    .parser = parse_option,
+    .args_doc = "--dir DIR TARGET...",
+    .doc = "Sample processes all the time, by default at 19 Hz and within 5% of a core, and save a "
+           "profile of each for every window. A TARGET is a PID, or a name that is followed across "
+           "restarts. Stays in the foreground and logs to standard error.\v"
+           "SIGUSR1 saves the open window; SIGTERM, SIGINT and SIGHUP save it and exit.\n\n"
+           "Examples:\n"
+           "  stacktap daemon --dir /var/lib/stacktap nginx postgres\n"
+           "  stacktap daemon --dir store --children --stall 30s 1234\n"
+           "  stacktap flamegraph store --since 10m -o recent.svg",
+    .children = children,
+};
+
+struct daemon_command_line daemon_options_parse(int argc, char **argv)
+{
+    struct daemon_command_line line = {
+        .daemon = {.window = 10 * SECOND,
+                   .archive.writer = {.keep = HOUR * 24 * 7, .max_size = INT64_C(1) << 30}},
+        .sampling.sampler = {.rate = 19, .budget = 0.05},
+    };
+    argp_parse(&parser, argc, argv, 0, NULL, &line);
+    return line;
+}
+
+void daemon_options_clear(struct daemon_command_line *line)
+{
+    arrfree(line->daemon.targets);
+    debug_options_clear(&line->debug);
+}

@@ -1,0 +1,27 @@
+/* Keeps track of which processes have one of a few names, at a cost that hardly grows with the
+ * number of processes on the host.
+ *
+ * Most processes get their name soon after they start. So a count reads the names of the new, the
+ * young and those that matched last time, but only of a few hundred of the rest, in turn. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+struct sighting {
+    pid_t pid;
+    size_t name; /* its position in `names` */
+};
+
+/* Zeroed, but for `names`, before the first count. */
+struct census {
+    const char **names;       /* array, borrowed; a NULL in it matches nothing */
+    struct sighting *matches; /* array, by PID; never we or our own children */
+    size_t names_read;        /* by the last count */
+
+    struct resident *residents; /* array, by PID */
+    size_t turn;
+};
+
+void census_count(struct census *census);
+void census_clear(struct census *census);

@@ -1,0 +1,15 @@
+/* Lets a kind of log line through in a burst, and then about once a minute. */
+#pragma once
+
+#include "base/duration.h"
+#include "base/error.h"
+
+/* A zeroed one is full. */
+struct ration {
+    int64_t full_at;
+    long long left_out; /* since the last line that passed */
+};
+
+/* Like warner_say(). The first line after some were left out says how many. */
+PRINTF_LIKE(3)
+void ration_say(struct ration *ration, const struct warner *log, const char *format, ...);

@@ -1,0 +1,10 @@
+/* What a sampler's figures show that the user should mend. */
+#pragma once
+
+#include "sampler/sampler.h"
+
+/* Grows whenever there is something new to warn of. */
+int64_t troubles_count(const struct sampler_stats *stats);
+
+void troubles_warn(const struct sampler_options *options, const struct sampler_stats *stats,
+                   const struct warner *warner);
