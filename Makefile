@@ -78,6 +78,7 @@ demo: $(BUILD)/stacktap $(BUILD)/targets/bakery
 	@echo 'Open demo.svg in a browser.'
 
 $(BUILD)/flamegraph/assets.o: $(wildcard flamegraph/viewer/*)
+$(BUILD)/cli/serve/assets.o: $(wildcard cli/serve/page/*)
 
 clean:
 	$(RM) -r $(BUILD)

@@ -18,6 +18,7 @@ int convert_command(int argc, char **argv);
 int diff_command(int argc, char **argv);
 int daemon_command(int argc, char **argv);
 int report_command(int argc, char **argv);
+int serve_command(int argc, char **argv);
 
 /* Prints "stacktap: ..." on standard error, cleaned for a terminal; newlines pass. */
 PRINTF_LIKE(1) void cli_say(const char *format, ...);

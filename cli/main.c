@@ -23,6 +23,7 @@ static const struct command {
     {"diff", diff_command, "compare two profiles: what grew, shrank or vanished"},
     {"report", report_command, "list where the time went: functions, callers, callees, lines"},
     {"daemon", daemon_command, "sample processes all the time, into a directory"},
+    {"serve", serve_command, "show a daemon's directory in a browser, and to pprof scrapers"},
 };
 
 static void print_help(FILE *stream)

@@ -27,15 +27,17 @@ static const struct argp_option options[] = {
     {0},
 };
 
-static enum view_mode parse_mode(struct argp_state *state, const char *text)
+bool view_mode_parse(const char *text, enum view_mode *mode)
 {
     static const char *const names[] = {
         [VIEW_WALL] = "wall", [VIEW_CPU] = "cpu", [VIEW_WAIT] = "wait"};
-    for (size_t mode = 0; mode < COUNT_OF(names); mode++)
-        if (strcmp(text, names[mode]) == 0)
-            return (enum view_mode)mode;
-    argp_error(state, "--mode takes wall, cpu or wait, not '%s'", text);
-    return VIEW_WALL;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (strcmp(text, names[i]) == 0) {
+            *mode = (enum view_mode)i;
+            return true;
+        }
+    }
+    return false;
 }
 
 static error_t set_pattern(struct argp_state *state, const char *option, const char **field,
@@ -56,7 +58,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     struct view_options *view = state->input;
     switch (key) {
     case OPTION_MODE:
-        view->mode = parse_mode(state, argument);
+        if (!view_mode_parse(argument, &view->mode))
+            argp_error(state, "--mode takes wall, cpu or wait, not '%s'", argument);
         return 0;
     case OPTION_THREADS:
         view->threads = true;

@@ -1,11 +1,8 @@
 #include "flamegraph/assets.h"
 
-/* The compiler does not report these files as dependencies, so the Makefile lists them. */
-#define PART(name) ".incbin \"flamegraph/viewer/" name "\"\n"
-#define EMBED(symbol, parts)                                        \
-    __asm__(".pushsection .rodata\n"                                \
-            ".global " #symbol "\n" #symbol ":\n" parts ".byte 0\n" \
-            ".popsection")
+#include "base/embed.h"
+
+#define PART(name) EMBED_FILE("flamegraph/viewer/" name)
 
 /* They become one script, which runs in this order. */
 EMBED(assets_script,

@@ -10,6 +10,15 @@
 /* Writes the samples and only what they refer to. Equal profiles give equal bytes. */
 void pprof_write(FILE *stream, const struct profile *profile);
 
+struct pprof_scrape {
+    const char *time_type;      /* in place of "wall" */
+    const char *const *targets; /* a sample's `pid` is a position in this, from 1 */
+};
+
+/* The same for a scraper, with the label "target" in place of "pid". */
+void pprof_write_scrape(FILE *stream, const struct profile *profile,
+                        const struct pprof_scrape *scrape);
+
 /* Whether pprof_write()'s file would be within all of the reader's limits, which a merge of files
  * that each are need not be. The error gives only the cause. */
 bool pprof_check_readable(const struct profile *profile, struct error *error);

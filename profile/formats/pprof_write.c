@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include "base/array.h"
+#include "base/text.h"
 #include "profile/formats/pprof.h"
 #include "profile/formats/pprof.pb-c.h"
 #include "profile/formats/pprof_words.h"
@@ -19,8 +20,9 @@ struct numbering {
 struct writer {
     ProtobufCBuffer sink; /* first, so that it leads to the writer */
     const struct profile *profile;
-    FILE *stream;    /* NULL to keep everything in `pending` */
-    bool is_too_big; /* for that */
+    const struct pprof_scrape *scrape; /* NULL for a file of our own */
+    FILE *stream;                      /* NULL to keep everything in `pending` */
+    bool is_too_big;                   /* for that */
     z_stream gzip;
     unsigned char *pending; /* array: not yet compressed */
     struct interner strings;
@@ -136,7 +138,12 @@ static void add_label(struct writer *writer, struct label_list *list, const char
 
 static void add_labels(struct writer *writer, struct label_list *list, const struct labels *labels)
 {
-    add_label(writer, list, "pid", "", labels->pid);
+    if (writer->scrape) {
+        SCOPED(pointer_free) char *target = text_clean(writer->scrape->targets[labels->pid - 1]);
+        add_label(writer, list, "target", target, 0);
+    } else {
+        add_label(writer, list, "pid", "", labels->pid);
+    }
     add_label(writer, list, "tid", "", labels->tid);
     add_label(writer, list, "thread", profile_string(writer->profile, labels->thread), 0);
     add_label(writer, list, "state", labels->state ? thread_state_name(labels->state) : "", 0);
@@ -265,7 +272,7 @@ static void write_heading(struct writer *writer)
     count.type_text = word(writer, "samples");
     count.unit_text = word(writer, "count");
     if (profile->period) {
-        wall.type_text = word(writer, "wall");
+        wall.type_text = word(writer, writer->scrape ? writer->scrape->time_type : "wall");
         wall.unit_text = word(writer, "nanoseconds");
     }
     heading.sample_types = types;
@@ -313,9 +320,11 @@ static void write_profile(struct writer *writer)
     write_texts(writer);
 }
 
-void pprof_write(FILE *stream, const struct profile *profile)
+void pprof_write_scrape(FILE *stream, const struct profile *profile,
+                        const struct pprof_scrape *scrape)
 {
-    SCOPED(writer_clear) struct writer writer = {.profile = profile, .stream = stream};
+    SCOPED(writer_clear)
+    struct writer writer = {.profile = profile, .scrape = scrape, .stream = stream};
     if (deflateInit2(&writer.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
                      GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
         memory_exhausted();
@@ -331,4 +340,9 @@ bool pprof_check_readable(const struct profile *profile, struct error *error)
         return error_set(error, "it unpacks to over %d MiB, which is the limit", SOURCE_LIMIT_MIB);
     OWNED(profile) *copy = profile_create();
     return pprof_read((const char *)writer.pending, arrlenu(writer.pending), copy, error);
+}
+
+void pprof_write(FILE *stream, const struct profile *profile)
+{
+    pprof_write_scrape(stream, profile, NULL);
 }

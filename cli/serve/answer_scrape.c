@@ -1,0 +1,120 @@
+/* /debug/pprof/profile, once its seconds are over: the windows that the scraper has not had. */
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "cli/cli.h"
+#include "cli/serve/answers.h"
+#include "profile/formats/pprof.h"
+#include "profile/merge.h"
+#include "profile/store/windows.h"
+
+/* How long ago a window may have closed and still be made up for. */
+#define LONGEST_DELAY (60 * SECOND)
+/* Readers need a period even where no sample has one. This is Go's. */
+#define EMPTY_PERIOD (10 * MILLISECOND)
+
+static void add_lines(struct interner *set, const char *text)
+{
+    for (const char *end; text && (end = strchr(text, '\n')); text = end + 1)
+        interner_add(set, text, (size_t)(end - text));
+}
+
+/* An array of the windows that closed after `from`, up to `to`, and are not in the bookmark. */
+static struct store_entry *choose_windows(struct answer *answer, const struct listing *listing,
+                                          int64_t from, int64_t to)
+{
+    SCOPED(interner_clear) struct interner paths = {0};
+    add_lines(&paths, answer->bookmark->paths);
+    size_t sent = interner_count(&paths);
+    struct store_entry *chosen = NULL;
+    array_each(entry, listing->entries) {
+        int64_t close = entry->time + entry->span;
+        if (entry->kind != ENTRY_WINDOW || close <= from)
+            continue;
+        SCOPED(pointer_free) char *path = entry_path(entry);
+        bool is_new = interner_add(&paths, path, strlen(path)) >= sent;
+        if (is_new && close > to)
+            continue;
+        if (is_new)
+            arrput(chosen, *entry);
+        if (close > to - LONGEST_DELAY)
+            fprintf(answer->paths, "%s\n", path);
+    }
+    return chosen;
+}
+
+struct relabelling {
+    const struct view_options *view;
+    int32_t target; /* from 1 */
+};
+
+/* A scraper's database pays for every distinct set of labels, so those without a bound go. */
+static bool relabel(void *context, struct profile_sample *sample)
+{
+    const struct relabelling *how = context;
+    struct labels *labels = &sample->labels;
+    labels->pid = how->target;
+    labels->tid = 0;
+    labels->block = 0;
+    if (!how->view->threads)
+        labels->thread = 0;
+    return how->view->mode == VIEW_WALL ||
+           labels->state == (how->view->mode == VIEW_CPU ? STATE_RUNNING : STATE_WAITING);
+}
+
+static struct profile *read_target(const struct query *query, const struct store_entry *windows,
+                                   const char *target, int32_t pid)
+{
+    SCOPED(array_free) struct store_entry *own = NULL;
+    array_each(window, windows)
+        if (strcmp(window->target, target) == 0)
+            arrput(own, *window);
+    return windows_read(query->directory, own, pid, &cli_warner);
+}
+
+static struct profile *read_targets(const struct query *query, const struct store_entry *windows,
+                                    const char *const *targets, int32_t pid)
+{
+    struct merge merge = {0};
+    int64_t longest = 0;
+    for (size_t i = 0; i < arrlenu(targets); i++) {
+        OWNED(profile) *profile = read_target(query, windows, targets[i], pid);
+        if (!profile->period)
+            continue;
+        longest = MAX(longest, profile->duration);
+        profile_rewrite_samples(profile, relabel,
+                                &(struct relabelling){&query->view, (int32_t)i + 1});
+        merge_add(&merge, TAKE(profile));
+    }
+    struct profile *sum = merge_finish(&merge);
+    sum->duration = longest; /* the targets ran side by side */
+    if (!sum->period) {
+        sum->period = EMPTY_PERIOD;
+        sum->start_time = query->now;
+        sum->duration = query->seconds * SECOND;
+    }
+    return sum;
+}
+
+enum status answer_scrape(struct answer *answer)
+{
+    static const char *const time_types[] = {
+        [VIEW_WALL] = "wall", [VIEW_CPU] = "cpu", [VIEW_WAIT] = "wait"};
+    const struct query *query = answer->query;
+    int64_t from = MAX(answer->bookmark->origin, query->now - LONGEST_DELAY);
+    int64_t to = query->now + query->seconds * SECOND;
+    SCOPED(listing_clear) struct listing listing = {0};
+    if (!listing_read(&listing, query->directory, &(struct store_range){.since = from},
+                      &answer->error))
+        return STATUS_FAILED;
+    int32_t pid;
+    if (!query_choose_process(query, &listing, &pid, &answer->error))
+        return STATUS_NOT_FOUND;
+    SCOPED(array_free) struct store_entry *windows = choose_windows(answer, &listing, from, to);
+    OWNED(profile) *profile = read_targets(query, windows, listing.targets, pid);
+    struct pprof_scrape scrape = {time_types[query->view.mode], listing.targets};
+    pprof_write_scrape(answer->body, profile, &scrape);
+    return STATUS_OK;
+}

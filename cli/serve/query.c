@@ -1,0 +1,171 @@
+#include "cli/serve/query.h"
+
+#include <event2/http.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "base/moment.h"
+#include "base/text.h"
+#include "cli/view_options.h"
+#include "flamegraph/flamegraph.h"
+
+enum {
+    USUAL_POINTS = 600,
+    MOST_POINTS = 10000,
+    LEAST_WIDTH = 50,
+    MOST_WIDTH = 20000,
+    USUAL_SECONDS = 30,
+    MOST_SECONDS = 3600,
+    MOST_PATTERN_BYTES = 1024,
+};
+
+static const char *value_of(const struct query *query, const char *name)
+{
+    const char *value = evhttp_find_header(&query->parameters, name);
+    return value && *value ? value : NULL;
+}
+
+static bool parse_whole(const char *text, long long *number)
+{
+    char *end;
+    *number = strtoll(text, &end, 10);
+    return end != text && !*end;
+}
+
+static bool read_number(const struct query *query, const char *name, int lowest, int highest,
+                        int *result, struct error *error)
+{
+    const char *text = value_of(query, name);
+    long long number;
+    if (!text)
+        return true;
+    if (!parse_whole(text, &number) || number < lowest || number > highest)
+        return error_set(error, "%s takes a whole number from %d to %d, not '%s'", name, lowest,
+                         highest, text);
+    *result = (int)number;
+    return true;
+}
+
+static bool read_moment(const struct query *query, const char *name, int64_t *time,
+                        struct error *error)
+{
+    const char *text = value_of(query, name);
+    if (!text)
+        return true;
+    if (!moment_parse(text, query->now, time, error))
+        return error_wrap(error, "%s", name);
+    if (*time < MILLISECOND)
+        *time = MILLISECOND; /* no store is older, and 0 would leave the range open */
+    return true;
+}
+
+static bool read_times(struct query *query, struct error *error)
+{
+    return read_moment(query, "since", &query->since, error) &&
+           read_moment(query, "until", &query->until, error) &&
+           read_moment(query, "time", &query->time, error) &&
+           (!query->until || query->since < query->until ||
+            error_set(error, "since must be earlier than until"));
+}
+
+/* As in Go, what is no positive number means the default. */
+static bool read_seconds(struct query *query, struct error *error)
+{
+    const char *text = value_of(query, "seconds");
+    long long number;
+    return !text || !parse_whole(text, &number) || number <= 0 ||
+           read_number(query, "seconds", 1, MOST_SECONDS, &query->seconds, error);
+}
+
+/* The pattern is compiled only in a worker, where its time and memory are limited. */
+static bool read_view(struct query *query, struct error *error)
+{
+    const char *mode = value_of(query, "mode");
+    if (mode && !view_mode_parse(mode, &query->view.mode))
+        return error_set(error, "mode takes wall, cpu or wait, not '%s'", mode);
+    query->view.focus = value_of(query, "focus");
+    if (query->view.focus && strlen(query->view.focus) > MOST_PATTERN_BYTES)
+        return error_set(error, "focus takes a regex of at most %d bytes", MOST_PATTERN_BYTES);
+    int threads = 0;
+    bool is_valid = read_number(query, "threads", 0, 1, &threads, error);
+    query->view.threads = threads;
+    return is_valid;
+}
+
+static bool read_format(struct query *query, struct error *error)
+{
+    const char *format = value_of(query, "format");
+    query->wants_json = format && strcmp(format, "json") == 0;
+    return !format || query->wants_json || strcmp(format, "text") == 0 ||
+           error_set(error, "format takes text or json, not '%s'", format);
+}
+
+static bool read_parameters(struct query *query, const char *text, struct error *error)
+{
+    if (evhttp_parse_query_str(text, &query->parameters) != 0 || strstr(text, "%00"))
+        return error_set(error, "the query is malformed; write it as NAME=VALUE&NAME=VALUE");
+    query->process = value_of(query, "process");
+    query->kind = value_of(query, "kind");
+    return read_times(query, error) && read_seconds(query, error) && read_view(query, error) &&
+           read_format(query, error) &&
+           read_number(query, "points", 1, MOST_POINTS, &query->points, error) &&
+           read_number(query, "width", LEAST_WIDTH, MOST_WIDTH, &query->width, error);
+}
+
+struct query *query_create(const char *directory, const char *text, enum view_mode usual_mode,
+                           struct error *error)
+{
+    OWNED(query) *query = NEW(struct query);
+    *query = (struct query){
+        .directory = directory,
+        .now = clock_read(CLOCK_REALTIME),
+        .view.mode = usual_mode,
+        .points = USUAL_POINTS,
+        .width = flamegraph_defaults.width,
+        .seconds = USUAL_SECONDS,
+    };
+    return read_parameters(query, text ? text : "", error) ? TAKE(query) : NULL;
+}
+
+void query_destroy(struct query *query)
+{
+    evhttp_clear_headers(&query->parameters);
+    free(query);
+}
+
+/* JSON can give a name only in its cleaned form, so that form is accepted too. */
+static const char *find_target(const struct listing *listing, const char *name)
+{
+    const char *found = NULL;
+    array_each(target, listing->targets) {
+        SCOPED(pointer_free) char *shown = text_clean(*target);
+        if (strcmp(*target, name) == 0 || (!found && strcmp(shown, name) == 0))
+            found = *target;
+    }
+    return found;
+}
+
+bool query_choose_process(const struct query *query, struct listing *listing, int32_t *pid,
+                          struct error *error)
+{
+    *pid = 0;
+    if (!query->process)
+        return true;
+    const char *target = find_target(listing, query->process);
+    if (!target) {
+        long long number;
+        if (!parse_whole(query->process, &number) || number <= 0 || number > INT32_MAX)
+            return error_set(error, "the store has no target named '%s'; /api/timeline lists them",
+                             query->process);
+        *pid = (int32_t)number;
+        return true;
+    }
+    size_t kept = 0;
+    array_each(entry, listing->entries)
+        if (strcmp(entry->target, target) == 0)
+            listing->entries[kept++] = *entry;
+    if (listing->entries)
+        stbds_header(listing->entries)->length = kept;
+    return true;
+}

@@ -1,0 +1,30 @@
+/* What a request asks for: the parameters after its "?", checked. docs/serve.md lists them. */
+#pragma once
+
+#include <event2/keyvalq_struct.h>
+
+#include "profile/store/listing.h"
+#include "profile/view.h"
+
+struct query {
+    const char *directory; /* the store: the command line's, never the request's */
+    int64_t now;           /* nanoseconds since 1970, as are the next three */
+    int64_t since, until;  /* 0 if open */
+    int64_t time;          /* of an incident */
+    const char *process, *kind;
+    struct view_options view;
+    int points, width, seconds;
+    bool wants_json;
+    struct evkeyvalq parameters; /* holds the texts */
+};
+
+/* `text` may be NULL. An empty value counts as none, and an unknown parameter is passed over. */
+struct query *query_create(const char *directory, const char *text, enum view_mode usual_mode,
+                           struct error *error);
+void query_destroy(struct query *query);
+DECLARE_OWNED(query);
+
+/* Leaves in the listing only the entries of the query's process. Where that is no target's name
+ * but a PID, it leaves all and sets `pid`. */
+bool query_choose_process(const struct query *query, struct listing *listing, int32_t *pid,
+                          struct error *error);

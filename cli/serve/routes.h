@@ -1,0 +1,15 @@
+/* Decides what a request gets: a refusal, one of the page's files, or a job. */
+#pragma once
+
+#include "cli/serve/bookmarks.h"
+#include "cli/serve/jobs.h"
+
+struct site {
+    const char *directory;
+    const char **hosts; /* array: the names that it answers to, besides localhost */
+    struct jobs jobs;
+    struct bookmarks bookmarks;
+};
+
+/* `context` is the site. */
+void routes_handle(struct evhttp_request *request, void *context);

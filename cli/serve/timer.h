@@ -1,0 +1,21 @@
+/* libevent's timers, in our unit of time. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "base/duration.h"
+#include "base/memory.h"
+
+/* For what libevent makes, which fails only for want of memory. */
+#define MADE(object)                       \
+    ({                                     \
+        __typeof__(object) made_ = object; \
+        if (!made_)                        \
+            memory_exhausted();            \
+        made_;                             \
+    })
+
+static inline void timer_set(struct event *timer, int64_t delay)
+{
+    evtimer_add(timer, (&(struct timeval){delay / SECOND, delay % SECOND / MICROSECOND}));
+}

@@ -1,0 +1,91 @@
+#include "cli/serve/worker.h"
+
+#include <sys/param.h>
+#include <sys/resource.h>
+
+#include "base/memory.h"
+
+enum { MOST_MEMORY_MIB = 2048, MOST_BODY_MIB = 128 };
+
+/* A worker writes this, then the paths, then the body. */
+struct preamble {
+    enum status status;
+    size_t paths_size, body_size;
+    struct error error;
+};
+
+/* A client's socket would stay open for as long as any worker held a copy. */
+static void close_all_but(int kept)
+{
+    for (int fd = STDERR_FILENO + 1; fd < kept; fd++)
+        close(fd);
+    closefrom(kept + 1);
+}
+
+/* On top of what is mapped already, which under a sanitizer is terabytes. */
+static void limit_memory(void)
+{
+    SCOPED(stream_close) FILE *sizes = fopen("/proc/self/statm", "re");
+    char pages[32] = "";
+    struct rlimit limit;
+    if (!sizes || !fgets(pages, sizeof pages, sizes) || getrlimit(RLIMIT_AS, &limit) != 0)
+        return;
+    rlim_t mapped = strtoull(pages, NULL, 10) * (rlim_t)getpagesize();
+    limit.rlim_cur = MIN(limit.rlim_cur, mapped + ((rlim_t)MOST_MEMORY_MIB << 20));
+    setrlimit(RLIMIT_AS, &limit);
+}
+
+static void run(void *context, FILE *out)
+{
+    const struct work *work = context;
+    close_all_but(fileno(out));
+    limit_memory();
+
+    struct preamble preamble = {0};
+    SCOPED(pointer_free) char *body = NULL;
+    SCOPED(pointer_free) char *paths = NULL;
+    struct answer answer = {
+        .query = work->query,
+        .bookmark = work->bookmark,
+        .body = open_memstream(&body, &preamble.body_size),
+        .paths = open_memstream(&paths, &preamble.paths_size),
+    };
+    if (!answer.body || !answer.paths)
+        memory_exhausted();
+    preamble.status = work->answer(&answer);
+    if (ferror(answer.body) || fclose(answer.body) != 0 || fclose(answer.paths) != 0)
+        memory_exhausted();
+    if (preamble.body_size > (size_t)MOST_BODY_MIB << 20)
+        preamble.status = answer_refuse(&answer, STATUS_BAD_REQUEST,
+                                        "the answer is over %d MiB; ask for less", MOST_BODY_MIB);
+    if (preamble.status != STATUS_OK)
+        preamble.body_size = 0;
+    preamble.error = answer.error;
+    fwrite(&preamble, sizeof preamble, 1, out);
+    fwrite(paths, 1, preamble.paths_size, out);
+    fwrite(body, 1, preamble.body_size, out);
+}
+
+struct isolate_server worker_start(struct work *work)
+{
+    return isolate_start(run, work);
+}
+
+enum status worker_result(struct evbuffer *output, char **paths, struct error *error)
+{
+    struct preamble preamble;
+    if (evbuffer_remove(output, &preamble, sizeof preamble) != sizeof preamble ||
+        evbuffer_get_length(output) != preamble.paths_size + preamble.body_size) {
+        error_format(error,
+                     "the work ended early, perhaps at its limit of %d MiB; "
+                     "try a shorter range or a simpler regex",
+                     MOST_MEMORY_MIB);
+        return STATUS_FAILED;
+    }
+    *error = preamble.error;
+    if (preamble.status == STATUS_OK) {
+        *paths = memory_allocate(preamble.paths_size + 1, 1);
+        evbuffer_remove(output, *paths, preamble.paths_size);
+    }
+    return preamble.status;
+}
