@@ -103,23 +103,12 @@ static struct profile *read_file(const char *path, const char *name, const struc
                                                                                 : NULL;
 }
 
-static struct profile *read_directory(const char *path, const struct inputs *inputs,
-                                      struct extent *extent, struct error *error)
-{
-    if (inputs->folded.keeps_order) {
-        error_format(error, "--flamechart needs samples in order, and the windows in %s keep none",
-                     path);
-        return NULL;
-    }
-    return selection_read(&inputs->selection, path, extent, error);
-}
-
 static bool add_input(struct merge *merge, const char *path, const struct inputs *inputs,
                       struct extent *extent, struct error *error)
 {
     const char *name = is_piped(path) ? "standard input" : path;
     OWNED(profile) *profile = inputs_is_directory(path)
-                                  ? read_directory(path, inputs, extent, error)
+                                  ? selection_read(&inputs->selection, path, extent, error)
                                   : read_file(path, name, inputs, error);
     if (!profile || !check_labels(profile, &inputs->view, name, error))
         return false;

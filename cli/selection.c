@@ -180,6 +180,12 @@ static bool is_rivals(const struct selection *selection, const struct store_entr
     return lead > 0 || (lead == 0 && selection->rival->since < selection->range.since);
 }
 
+/* A very long name is listed in a short form. */
+static bool is_same_target(const char *first, const char *second)
+{
+    return strcmp(entry_target_folder(first).text, entry_target_folder(second).text) == 0;
+}
+
 static bool has_target(const struct listing *listing, const char *name)
 {
     array_each(target, listing->targets)
@@ -214,7 +220,7 @@ struct profile *selection_read(const struct selection *selection, const char *di
 
     SCOPED(array_free) struct store_entry *chosen = NULL;
     array_each(entry, listing.entries)
-        if (entry->kind == ENTRY_WINDOW && (!target || strcmp(entry->target, target) == 0) &&
+        if (entry->kind == ENTRY_WINDOW && (!target || is_same_target(entry->target, target)) &&
             !is_rivals(selection, entry))
             arrput(chosen, *entry);
     SCOPED(array_free) struct store_entry *used = NULL;

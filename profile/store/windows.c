@@ -10,7 +10,7 @@
 #include "profile/formats/pprof.h"
 #include "profile/formats/source.h"
 
-enum { MOST_BLOCKS = 20, MOST_WARNINGS = 5, MOST_NAMED_TARGETS = 8 };
+enum { MOST_BLOCKS = 20, MOST_WARNINGS = 5, MOST_NAMED_TARGETS = 8, MOST_IDS = 4096 };
 
 struct reading {
     const char *directory;
@@ -18,7 +18,7 @@ struct reading {
     const struct warner *warner;
     struct profile *profile;
     struct pprof_content content; /* of the latest window */
-    struct interner targets;
+    struct interner targets, pids, tids;
     bool commands_differ;
     int64_t covered_until;
     size_t skipped;
@@ -28,6 +28,8 @@ static void reading_clear(struct reading *reading)
 {
     arrfree(reading->content.samples);
     interner_clear(&reading->targets);
+    interner_clear(&reading->pids);
+    interner_clear(&reading->tids);
 }
 
 static bool overlap_mostly(const struct store_entry *first, const struct store_entry *later)
@@ -90,6 +92,31 @@ static bool read_window(struct reading *reading, const struct store_entry *entry
     return false;
 }
 
+static bool is_crowded(const struct interner *ids)
+{
+    return interner_count(ids) > MOST_IDS;
+}
+
+/* Else a server that starts a thread or a process for each request would fill memory. */
+static bool drop_crowded_ids(void *context, struct profile_sample *sample)
+{
+    const struct reading *reading = context;
+    if (is_crowded(&reading->pids))
+        sample->labels.pid = 0;
+    if (is_crowded(&reading->tids))
+        sample->labels.tid = 0;
+    return true;
+}
+
+static void note_id(struct reading *reading, struct interner *ids, int32_t id)
+{
+    if (is_crowded(ids))
+        return;
+    interner_add(ids, &id, sizeof id);
+    if (is_crowded(ids))
+        profile_rewrite_samples(reading->profile, drop_crowded_ids, reading);
+}
+
 /* Says whether the window belongs in the result. */
 static bool add_samples(struct reading *reading, uint32_t block)
 {
@@ -97,9 +124,15 @@ static bool add_samples(struct reading *reading, uint32_t block)
     array_each(sample, reading->content.samples) {
         if (reading->pid && sample->labels.pid != reading->pid)
             continue;
-        sample->labels.block = block;
-        profile_add_sample(reading->profile, *sample);
         belongs = true;
+        sample->labels.block = block;
+        drop_crowded_ids(reading, sample);
+        size_t known = arrlenu(reading->profile->samples);
+        profile_add_sample(reading->profile, *sample);
+        if (arrlenu(reading->profile->samples) > known) {
+            note_id(reading, &reading->pids, sample->labels.pid);
+            note_id(reading, &reading->tids, sample->labels.tid);
+        }
     }
     return belongs;
 }

@@ -218,3 +218,49 @@ TEST_EACH(bare_count_is_one_period_in_either_order, 2)
     ck_assert_double_eq(arrlast(sum->samples).weight, 25 * MILLISECOND);
     ck_assert_int_eq(sum->duration, 0);
 }
+
+/* Each location spells out one name of a mebibyte. */
+static void save_long_names(const char *path, uint32_t first, uint32_t count)
+{
+    OWNED(profile) *profile = profile_create();
+    string_id name = TEXT(test_format("%*s", 1 << 20, "f"));
+    uint32_t named = profile_add_named_location(profile, 0, name);
+    struct profile_location location = profile->locations[named];
+    for (uint32_t i = first; i < first + count; i++) {
+        location.address = i;
+        uint32_t id = profile_add_location(profile, location);
+        profile_add_sample(
+            profile, (struct profile_sample){
+                         .stack = profile_add_stack(profile, &id, 1), .count = 1, .weight = 1});
+    }
+    save(profile, path);
+}
+
+TEST(merge_that_could_not_be_read_back_is_not_written)
+{
+    save_long_names("a", 0, 600);
+    save_long_names("b", 600, 600);
+    struct result result = run("stacktap convert a b -o both.pb.gz");
+    ck_assert_int_eq(result.status, 1);
+    assert_contains(result.err,
+                    "could not read both.pb.gz back: its locations' names come to over");
+    ck_assert_int_ne(access("both.pb.gz", F_OK), 0);
+}
+
+TEST(profile_past_the_limit_on_size_is_known_before_writing)
+{
+    enum { PART = 16 << 20, PARTS = 16 };
+    OWNED(profile) *profile = rich_profile();
+    struct error error;
+    ck_assert(pprof_check_readable(profile, &error));
+    SCOPED(pointer_free) char *name = memset(memory_allocate(PART, 1), 'x', PART);
+    for (int i = 0; i < PARTS; i++) {
+        name[i] = 'y';
+        profile_add_sample(
+            profile,
+            (struct profile_sample){
+                .labels.thread = profile_add_bytes(profile, name, PART), .count = 1, .weight = 1});
+    }
+    ck_assert(!pprof_check_readable(profile, &error));
+    assert_contains(error.message, "over 256 MiB");
+}

@@ -1,0 +1,131 @@
+#include "profile/store/windows.h"
+
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "tests/harness/child.h"
+#include "tests/harness/stores.h"
+#include "tests/harness/test.h"
+
+#define START store_time("2026-03-01 03:00:00")
+#define SPAN (10 * SECOND)
+
+static void note_warning(void *context, const char *message)
+{
+    char **all = context;
+    *all = test_format("%s%s\n", *all, message);
+}
+
+static struct listing list(void)
+{
+    struct listing listing = {0};
+    struct error error;
+    ck_assert_msg(listing_read(&listing, "store", &(struct store_range){0}, &error), "%s",
+                  error.message);
+    return listing;
+}
+
+static struct profile *read_all(void)
+{
+    SCOPED(listing_clear) struct listing listing = list();
+    return windows_read("store", listing.entries, 0, NULL);
+}
+
+static int64_t count_in(const struct profile *profile, int32_t pid, uint32_t block)
+{
+    int64_t count = 0;
+    array_each(sample, profile->samples)
+        if (sample->labels.pid == pid && sample->labels.block == block)
+            count += sample->count;
+    return count;
+}
+
+TEST(targets_share_twenty_blocks_whatever_their_jitter_and_gaps)
+{
+    OWNED(writer) *writer = store_create("store");
+    for (int i = 0; i < 40; i++) {
+        int64_t time = START + i * SPAN + (i < 30 ? 0 : 3600 * SECOND);
+        store_add_window(writer, "a", 1, time, SPAN, "main 1");
+        store_add_window(writer, "b", 2, time + (i % 2 ? -3 : 3) * MILLISECOND, SPAN, "main 3");
+    }
+    store_add_incident("store", "a", ENTRY_STALL, START + SECOND, "text", "{}");
+    OWNED(profile) *profile = read_all();
+    ck_assert_uint_eq(arrlenu(profile->samples), 40);
+    for (uint32_t block = 1; block <= 20; block++)
+        ck_assert(count_in(profile, 1, block) == 2 && count_in(profile, 2, block) == 6);
+    ck_assert_int_eq(profile->start_time, START);
+    ck_assert_int_eq(profile->duration, 40 * SPAN);
+    ck_assert_str_eq(profile_string(profile, profile->command), "a, b");
+}
+
+TEST(short_window_shares_the_block_of_the_long_one_around_it)
+{
+    OWNED(writer) *writer = store_create("store");
+    store_add_window(writer, "a", 1, START, SECOND, "main 1");
+    store_add_window(writer, "b", 2, START, SPAN, "main 2");
+    store_add_window(writer, "c", 3, START + 9 * SECOND, SECOND, "main 3");
+    store_add_window(writer, "c", 3, START + SPAN, SPAN, "main 4");
+    OWNED(profile) *profile = read_all();
+    ck_assert(count_in(profile, 1, 1) == 1 && count_in(profile, 2, 1) == 2);
+    ck_assert(count_in(profile, 3, 1) == 3 && count_in(profile, 3, 2) == 4);
+}
+
+/* Each spoils the window $W. The last has a whole sample before a faulty one. */
+static const struct {
+    const char *command, *cause;
+} harms[] = {
+    {": >$W", "it is empty"},
+    {"truncate -s -3 $W", "damaged or cut short"},
+    {"echo 'main 5' >$W", "damaged"},
+    {"echo 'main 5' | stacktap convert - -o $W", "no sampling period"},
+    {"rm $W && mkfifo $W", "not a regular file"},
+    {"rm $W && mkdir $W", "not a regular file"},
+    {"printf '\\022\\001\\012' | gzip >>$W", "a sample cannot be decoded"},
+    {"rm $W", NULL},
+};
+
+TEST_EACH(spoilt_window_adds_nothing, COUNT_OF(harms))
+{
+    OWNED(writer) *writer = store_create("store");
+    store_add_window(writer, "a", 1, START, SPAN, "main;lost 7");
+    store_add_window(writer, "a", 1, START + SPAN, SPAN, "main;kept 2");
+    SCOPED(listing_clear) struct listing listing = list();
+    char *path = test_keep(entry_path(&listing.entries[0]));
+    run_ok("W=store/%s; %s", path, harms[_i].command);
+    char *warnings = test_format("%s", "");
+    OWNED(profile) *profile =
+        windows_read("store", listing.entries, 0, &(struct warner){note_warning, &warnings});
+    ck_assert(arrlenu(profile->samples) == 1 && profile->samples[0].count == 2);
+    ck_assert(profile->start_time == START + SPAN && profile->duration == SPAN);
+    if (harms[_i].cause) {
+        assert_contains(warnings, harms[_i].cause);
+        assert_contains(warnings, path);
+    } else {
+        ck_assert_str_eq(warnings, "");
+    }
+}
+
+static void add_new_threads(struct writer *writer, int index, int count, bool are_processes)
+{
+    OWNED(profile) *window = store_window(1, START + index * SPAN, SPAN, "main 1");
+    struct profile_sample sample = window->samples[0];
+    for (int i = 1; i < count; i++) {
+        sample.labels.tid = 1 + index * count + i;
+        sample.labels.pid = are_processes ? sample.labels.tid : 1;
+        profile_add_sample(window, sample);
+    }
+    struct error error;
+    ck_assert(writer_add_window(writer, "a", window, &error));
+}
+
+TEST_EACH(threads_that_come_and_go_do_not_pile_up, 2)
+{
+    OWNED(writer) *writer = store_create("store");
+    for (int i = 0; i < 4; i++)
+        add_new_threads(writer, i, 2000, _i);
+    OWNED(profile) *profile = read_all();
+    ck_assert_uint_eq(arrlenu(profile->samples), 4);
+    for (uint32_t block = 1; block <= 4; block++)
+        ck_assert_int_eq(count_in(profile, _i ? 0 : 1, block), 2000);
+}
