@@ -6,12 +6,14 @@
 #include <signal.h>
 #include <stdio_ext.h>
 
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
+#include "base/duration.h"
 #include "base/memory.h"
 #include "base/scope.h"
 
@@ -50,12 +52,17 @@ void isolate_checkpoint(FILE *out)
                   NULL);
 }
 
-static _Noreturn void work_apart(void (*work)(void *, FILE *), void *context, int fd)
+static void leave_parent(void)
 {
-    is_isolated = true;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     __fpurge(stdout); /* the parent's to write */
+}
+
+static _Noreturn void work_apart(void (*work)(void *, FILE *), void *context, int fd)
+{
+    is_isolated = true;
+    leave_parent();
     FILE *out = fdopen(fd, "w");
     if (!out)
         _exit(EXIT_FAILURE);
@@ -116,4 +123,72 @@ void isolate_stop(struct isolate_server *server)
     TEMP_FAILURE_RETRY(waitpid(server->pid, NULL, 0));
     fd_close(&server->fd);
     server->pid = 0;
+}
+
+static const size_t JOB_MAPPING_SIZE = sizeof(struct isolate_output) + ISOLATE_JOB_BYTES;
+
+/* The standard numbers stay taken, so that no file that the work opens gets one. */
+static void drop_descriptors(void)
+{
+    closefrom(STDERR_FILENO + 1);
+    int nothing = open("/dev/null", O_RDWR);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+}
+
+static _Noreturn void do_job(void (*work)(void *, FILE *), void *context,
+                             struct isolate_output *output, pid_t parent)
+{
+    drop_descriptors();
+    leave_parent();
+    FILE *out = fmemopen(output->bytes, ISOLATE_JOB_BYTES, "w");
+    if (!out || getppid() != parent)
+        _exit(EXIT_FAILURE);
+    work(context, out);
+    output->size = (size_t)ftell(out);
+    output->is_whole = fflush(out) == 0 && !ferror(out);
+    _exit(EXIT_SUCCESS);
+}
+
+bool isolate_job_start(struct isolate_job *job, void (*work)(void *context, FILE *out),
+                       void *context)
+{
+    /* Memory, since a pipe would hold the work up until we next looked. */
+    struct isolate_output *output = mmap(NULL, JOB_MAPPING_SIZE, PROT_READ | PROT_WRITE,
+                                         MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (output == MAP_FAILED)
+        return false;
+    pid_t parent = getpid(), child = fork_when_allowed();
+    if (child == 0)
+        do_job(work, context, output, parent);
+    if (child < 0) {
+        munmap(output, JOB_MAPPING_SIZE);
+        return false;
+    }
+    madvise(output, JOB_MAPPING_SIZE, MADV_DONTFORK); /* a later child would keep it alive */
+    *job = (struct isolate_job){.pid = child, .output = output};
+    return true;
+}
+
+bool isolate_job_has_ended(struct isolate_job *job)
+{
+    struct rusage usage = {0};
+    if (job->pid && wait4(job->pid, NULL, WNOHANG, &usage) != 0) {
+        job->pid = 0;
+        job->cpu_time = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
+                        (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
+    }
+    return !job->pid;
+}
+
+void isolate_job_clear(struct isolate_job *job)
+{
+    enum { MOST_PAUSES = 100 };
+    for (int i = 0; i < MOST_PAUSES && !isolate_job_has_ended(job); i++) {
+        kill(job->pid, SIGKILL);
+        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
+    }
+    if (job->output)
+        munmap(job->output, JOB_MAPPING_SIZE);
+    *job = (struct isolate_job){0};
 }

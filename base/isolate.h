@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <sys/types.h>
 
@@ -29,6 +30,29 @@ struct isolate_server {
 
 struct isolate_server isolate_start(void (*work)(void *context, FILE *out), void *context);
 void isolate_stop(struct isolate_server *server);
+
+/* Work that goes on beside us. Of our descriptors it keeps only standard error, and it dies with
+ * us. It may write up to ISOLATE_JOB_BYTES. A zeroed job is none. */
+enum { ISOLATE_JOB_BYTES = 128 << 20 };
+
+struct isolate_job {
+    pid_t pid; /* 0 once it has ended */
+    struct isolate_output {
+        bool is_whole;
+        size_t size;
+        char bytes[];
+    } * output;
+    int64_t cpu_time; /* once it has ended, with its children's */
+};
+
+bool isolate_job_start(struct isolate_job *job, void (*work)(void *context, FILE *out),
+                       void *context);
+
+/* Never waits. */
+bool isolate_job_has_ended(struct isolate_job *job);
+
+/* Kills it if need be, but doesn't wait for one that is stuck in the kernel. */
+void isolate_job_clear(struct isolate_job *job);
 
 /* A child inherits locks as other threads held them, and not every allocator guards against that
  * (ASan's does not). So another thread bars forks for as long as it is awake. Any thread may lift

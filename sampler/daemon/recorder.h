@@ -17,7 +17,8 @@ struct incident {
 };
 
 struct recorder_options {
-    int64_t stall; /* 0 to look for none */
+    int64_t stall;       /* 0 to look for none */
+    enum stop_mode stop; /* the sampler's */
     bool kernel;
     const struct debug_search *search;
     const struct warner *warner;

@@ -67,15 +67,10 @@ static bool is_selected(struct selection selection, pid_t child)
     return selection.level < arrlenu(ids) && ids[selection.level] == selection.id;
 }
 
-static pid_t *children_of(int tasks, pid_t tid)
-{
-    return task_children(&(struct task){.tid = tid, .directory = tasks});
-}
-
 /* Its parent waits for as long as the child of a vfork() borrows its memory. */
-static void describe_vfork(const struct waiter *waiter, int tasks, struct dump_wait *wait)
+static void describe_vfork(const struct waiter *waiter, struct dump_wait *wait)
 {
-    SCOPED(array_free) pid_t *children = children_of(tasks, waiter->tid);
+    SCOPED(array_free) pid_t *children = task_peek_children(waiter->tid);
     array_each(child, children)
         if (syscall(SYS_kcmp, waiter->tid, *child, KCMP_VM, 0, 0) == 0)
             wait_add_process(wait, *child);
@@ -86,16 +81,16 @@ static void describe_vfork(const struct waiter *waiter, int tasks, struct dump_w
 }
 
 /* A thread may wait for the children of any other. */
-static const pid_t *all_children(const struct waiter *waiter, int tasks)
+static const pid_t *all_children(const struct waiter *waiter)
 {
     struct child_list *list = waiter->children;
     if (list->parent == waiter->pid)
         return list->pids;
     list->parent = waiter->pid;
     array_clear(list->pids);
-    SCOPED(array_free) pid_t *tids = proc_list(tasks, ".");
+    SCOPED(array_free) pid_t *tids = proc_list_threads(waiter->pid);
     array_each(tid, tids) {
-        SCOPED(array_free) pid_t *children = children_of(tasks, *tid);
+        SCOPED(array_free) pid_t *children = task_peek_children(*tid);
         array_each(child, children)
             arrput(list->pids, *child);
     }
@@ -104,16 +99,13 @@ static const pid_t *all_children(const struct waiter *waiter, int tasks)
 
 void child_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
 {
-    SCOPED(fd_close)
-    int tasks =
-        open(proc_path("/proc/%d/task", waiter->pid).text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     long number = waiter->call.number;
     if (number != SYS_wait4 && number != SYS_waitid) {
-        describe_vfork(waiter, tasks, wait);
+        describe_vfork(waiter, wait);
         return;
     }
     struct selection selection = read_selection(waiter);
-    const pid_t *children = all_children(waiter, tasks);
+    const pid_t *children = all_children(waiter);
     array_each(child, children)
         if (is_selected(selection, *child))
             wait_add_process(wait, *child);

@@ -12,6 +12,9 @@
 enum { MOST_ROUNDS = 3 };
 #define ANSWER_TIME (500 * MILLISECOND)
 
+enum { MOST_YIELDS = 5 };
+#define YIELDING_TIME (5 * MILLISECOND)
+
 struct thread {
     struct subject subject; /* first, so that the reader's pointer is also ours */
     struct observed_thread seen;
@@ -29,6 +32,7 @@ struct process {
 struct observer {
     struct dump *dump;
     const struct debug_search *search;
+    enum company company;
     struct reader *reader;
     struct module_set *modules;
     struct descriptor_budget descriptors; /* none: each file is read only once or twice */
@@ -76,10 +80,12 @@ static void keep_reading(void *context, struct subject *subject, const struct re
 }
 
 struct observer *observer_create(struct dump *dump, struct reader_options options,
-                                 const struct debug_search *search, struct error *error)
+                                 enum company company, const struct debug_search *search,
+                                 struct error *error)
 {
     OWNED(observer) *observer = NEW(struct observer);
-    *observer = (struct observer){.dump = dump, .search = search, .modules = module_set_create()};
+    *observer = (struct observer){
+        .dump = dump, .search = search, .company = company, .modules = module_set_create()};
     observer->descriptors.overdraft = descriptor_budget_claim().overdraft;
     options.deliver = keep_reading;
     options.context = observer;
@@ -120,7 +126,7 @@ static void list_threads(struct observer *observer, struct process *process,
         if (!subject_open(&thread->subject, task, process->seen.space))
             continue;
         thread->subject.leader = entry->pid;
-        thread->subject.is_bystander = !entry->is_target;
+        thread->subject.is_bystander = !entry->is_target || observer->company == COMPANY_YIELDING;
         forget_reading(&thread->seen);
         if (!address_space_code(process->seen.space).count)
             address_space_refresh(process->seen.space, *tid);
@@ -170,12 +176,46 @@ static bool look_at_unread(struct observer *observer)
     return is_awaited;
 }
 
+static void read_unread(struct observer *observer)
+{
+    for (int round = 0; round < MOST_ROUNDS && look_at_unread(observer); round++)
+        reader_drain(observer->reader, clock_now() + ANSWER_TIME);
+}
+
+static bool may_have_met_sampler(const struct thread *thread)
+{
+    bool was_refused = thread->state == STATE_RUNNING && !thread->subject.is_bystander &&
+                       thread->seen.walk.end == WALK_NOT_CAPTURED;
+    return thread->was_read && (was_refused || thread->subject.stat.state == 't');
+}
+
+/* Gives whether there were any. */
+static bool unread_contested(struct observer *observer)
+{
+    bool has_any = false;
+    for (size_t i = observer->first_unread; i < arrlenu(observer->processes); i++) {
+        array_each(each, observer->processes[i].threads) {
+            struct thread *thread = *each;
+            if (!may_have_met_sampler(thread))
+                continue;
+            if (!has_any)
+                reader_wait(observer->reader, -1, clock_now() + YIELDING_TIME);
+            has_any = true;
+            thread->was_read = false;
+            thread->subject.mark = (struct run_mark){0};
+            subject_refresh(&thread->subject, 0);
+        }
+    }
+    return has_any;
+}
+
 static void *read_threads(void *argument)
 {
     struct observer *observer = argument;
     reader_enter(observer->reader);
-    for (int round = 0; round < MOST_ROUNDS && look_at_unread(observer); round++)
-        reader_drain(observer->reader, clock_now() + ANSWER_TIME);
+    read_unread(observer);
+    for (int i = 0; observer->company && i < MOST_YIELDS && unread_contested(observer); i++)
+        read_unread(observer);
     for (size_t i = observer->first_unread; i < arrlenu(observer->processes); i++)
         array_each(thread, observer->processes[i].threads)
             reader_forget(observer->reader, &(*thread)->subject);
@@ -259,11 +299,9 @@ const struct observed_process *observer_process(struct observer *observer, size_
 bool observer_is_still_blocked(const struct observed_thread *thread, struct run_mark *mark)
 {
     pid_t tid = thread->entry->tid;
-    SCOPED(fd_close) int directory = open(proc_path("/proc/%d/task", tid).text, O_PATH | O_CLOEXEC);
-    struct task task = task_open(directory, tid, &(struct descriptor_budget){0});
     struct blocked_place place;
     /* Not by the call's number, which becomes restart_syscall after a stop. */
-    return task_read_mark(&task, mark) && task_read_activity(&task, &place) == ACTIVITY_BLOCKED &&
+    return task_peek_mark(tid, mark) && task_peek_activity(tid, &place) == ACTIVITY_BLOCKED &&
            place.registers.values[REGISTER_SP] == thread->snapshot.registers.values[REGISTER_SP] &&
            memcmp(place.call.arguments, thread->call.arguments, sizeof place.call.arguments) == 0;
 }

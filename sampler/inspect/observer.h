@@ -6,11 +6,19 @@
 #include "sampler/inspect/observed.h"
 #include "symbolize/debug_files.h"
 
+/* Whether a sampler of ours, in another process, is at work on the same threads. */
+enum company {
+    COMPANY_NONE,
+    COMPANY_SHARING,  /* a thread that it holds just then is read again */
+    COMPANY_YIELDING, /* the same, and no thread is stopped, so that it is never refused one */
+};
+
 struct observer;
 
 /* Only `stop` and `kernel` are used of the options. `dump` and `search` must outlive it. */
 struct observer *observer_create(struct dump *dump, struct reader_options options,
-                                 const struct debug_search *search, struct error *error);
+                                 enum company company, const struct debug_search *search,
+                                 struct error *error);
 void observer_destroy(struct observer *observer);
 DECLARE_OWNED(observer);
 

@@ -56,7 +56,7 @@ static void add_process(struct open_files *files, pid_t pid)
         !proc_read_stat(AT_FDCWD, proc_path("/proc/%d/stat", pid).text, &leader) ||
         !leader.is_exiting)
         return;
-    SCOPED(array_free) pid_t *tids = proc_list(AT_FDCWD, proc_path("/proc/%d/task", pid).text);
+    SCOPED(array_free) pid_t *tids = proc_list_threads(pid);
     array_each(tid, tids)
         if (add_descriptors(files, pid, *tid))
             return;

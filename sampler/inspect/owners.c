@@ -106,12 +106,11 @@ static pid_t outer_id(const struct candidate *candidate, pid_t inner)
 /* A listing can skip a live thread when another exits, so it is whole only if the next agrees. */
 static bool list_threads(struct candidate *candidate)
 {
-    struct proc_path path = proc_path("/proc/%d/task", candidate->pid);
     SCOPED(array_free) pid_t *tids = NULL;
     bool is_whole = false;
     for (int i = 0; i < MOST_LISTINGS && !is_whole; i++) {
         SCOPED(array_free) pid_t *before = tids;
-        tids = proc_list(AT_FDCWD, path.text);
+        tids = proc_list_threads(candidate->pid);
         is_whole = before && tids && arrlenu(before) == arrlenu(tids) &&
                    memcmp(before, tids, arrlenu(tids) * sizeof *tids) == 0;
     }

@@ -10,6 +10,7 @@ enum owner_search { OWNER_UNKNOWN, OWNER_FOUND, OWNER_GONE };
 
 struct owners *owners_create(void);
 void owners_destroy(struct owners *owners);
+DECLARE_OWNED(owners);
 
 /* Looks among the threads of process `pid`. Sets `holder` only with OWNER_FOUND. */
 enum owner_search owners_find(struct owners *owners, pid_t pid, pid_t id,

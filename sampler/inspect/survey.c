@@ -3,7 +3,6 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "profile/wait_graph.h"
-#include "sampler/inspect/observer.h"
 #include "sampler/inspect/values.h"
 #include "sampler/inspect/waits.h"
 #include "sampler/target/lookup.h"
@@ -209,7 +208,8 @@ struct dump *survey_take(const pid_t *targets, const struct survey_options *opti
     dump->time = clock_read(CLOCK_REALTIME);
     struct reader_options reading = {.stop = options->capture.stop,
                                      .kernel = options->capture.kernel};
-    OWNED(observer) *observer = observer_create(dump, reading, options->search, error);
+    OWNED(observer) *observer =
+        observer_create(dump, reading, options->company, options->search, error);
     struct survey survey = {options, dump, observer};
     if (!observer || !add_targets(&survey, targets, error) || !read_and_follow(&survey, error))
         return NULL;

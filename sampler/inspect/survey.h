@@ -1,8 +1,9 @@
 /* Takes a dump: reads the targets, finds what each thread waits for, follows the waits into other
- * processes, and judges the whole. No sampler may exist meanwhile. */
+ * processes, and judges the whole. No sampler may run in this process meanwhile. */
 #pragma once
 
 #include "profile/dump.h"
+#include "sampler/inspect/observer.h"
 #include "sampler/sampler.h"
 #include "symbolize/debug_files.h"
 
@@ -11,6 +12,7 @@ enum { SURVEY_MOST_FOLLOWED = 64 };
 
 struct survey_options {
     struct sampler_options capture; /* only `stop`, `children` and `kernel` */
+    enum company company;
     bool arguments;
     const char **strings; /* array: the symbols of global strings to read */
     const struct debug_search *search;

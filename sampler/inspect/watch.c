@@ -22,10 +22,8 @@ struct watch {
 
 static void read_counters(struct counters **all, pid_t tid)
 {
-    SCOPED(fd_close) int directory = open(proc_path("/proc/%d/task", tid).text, O_PATH | O_CLOEXEC);
-    struct task task = task_open(directory, tid, &(struct descriptor_budget){0});
     struct counters counters = {.tid = tid};
-    if (task_read_mark(&task, &counters.mark))
+    if (task_peek_mark(tid, &counters.mark))
         arrput(*all, counters);
 }
 
@@ -40,7 +38,7 @@ struct watch *watch_create(const pid_t *pids)
 {
     struct watch *watch = NEW(struct watch);
     array_each(pid, pids) {
-        SCOPED(array_free) pid_t *tids = proc_list(AT_FDCWD, proc_path("/proc/%d/task", *pid).text);
+        SCOPED(array_free) pid_t *tids = proc_list_threads(*pid);
         array_each(tid, tids)
             read_counters(&watch->before, *tid);
     }

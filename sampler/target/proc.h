@@ -33,6 +33,11 @@ char *proc_read_link(int directory, const char *path);
 /* The entries of a directory that are numbers, as an array that the caller frees. */
 pid_t *proc_list(int directory, const char *path);
 
+static inline pid_t *proc_list_threads(pid_t pid)
+{
+    return proc_list(AT_FDCWD, proc_path("/proc/%d/task", pid).text);
+}
+
 /* In the text of a `status` or `fdinfo` file: what follows "KEY:", or "" if there is no such line.
  */
 const char *proc_field(const char *text, const char *key);

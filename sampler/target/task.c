@@ -34,6 +34,8 @@ void task_close(struct task *task)
 
 static struct proc_path file_of(const struct task *task, const char *name)
 {
+    if (task->directory == AT_FDCWD)
+        return proc_path("/proc/%d/task/%d/%s", task->tid, task->tid, name);
     return proc_path("%d/%s", task->tid, name);
 }
 
@@ -98,6 +100,20 @@ enum activity task_read_activity(struct task *task, struct blocked_place *place)
     return ACTIVITY_BLOCKED;
 }
 
+bool task_peek_mark(pid_t tid, struct run_mark *mark)
+{
+    struct descriptor_budget none = {0};
+    struct task task = task_open(AT_FDCWD, tid, &none);
+    return task_read_mark(&task, mark);
+}
+
+enum activity task_peek_activity(pid_t tid, struct blocked_place *place)
+{
+    struct descriptor_budget none = {0};
+    struct task task = task_open(AT_FDCWD, tid, &none);
+    return task_read_activity(&task, place);
+}
+
 bool task_read_stat(const struct task *task, struct proc_stat *stat)
 {
     return proc_read_stat(task->directory, file_of(task, "stat").text, stat);
@@ -127,4 +143,9 @@ pid_t *task_children(const struct task *task)
         arrput(children, child);
     }
     return children;
+}
+
+pid_t *task_peek_children(pid_t tid)
+{
+    return task_children(&(struct task){.tid = tid, .directory = AT_FDCWD});
 }

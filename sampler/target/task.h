@@ -15,7 +15,7 @@ struct descriptor_budget descriptor_budget_claim(void);
 
 struct task {
     pid_t tid;
-    int directory; /* /proc/PID/task, borrowed */
+    int directory; /* /proc/PID/task, borrowed; or AT_FDCWD to go by the id alone */
     struct descriptor_budget *budget;
     int schedstat_fd, syscall_fd; /* or -1 */
 };
@@ -50,6 +50,10 @@ struct blocked_place {
 
 enum activity task_read_activity(struct task *task, struct blocked_place *place);
 
+/* The same two, for a thread that is read only now and then. */
+bool task_peek_mark(pid_t tid, struct run_mark *mark);
+enum activity task_peek_activity(pid_t tid, struct blocked_place *place);
+
 bool task_read_stat(const struct task *task, struct proc_stat *stat);
 
 /* The mean size of its reads and writes so far; 0 if unknown. */
@@ -57,3 +61,4 @@ uint64_t task_mean_transfer(const struct task *task);
 
 /* The processes that it started, as an array that the caller frees. */
 pid_t *task_children(const struct task *task);
+pid_t *task_peek_children(pid_t tid);
