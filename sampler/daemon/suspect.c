@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "base/scope.h"
 #include "sampler/inspect/glance.h"
 
 /* Threads are read one by one, so a younger cycle may never have existed. */
