@@ -46,7 +46,7 @@ browser-modules: tests/browser/node_modules/.package-lock.json
 tests/browser/node_modules/.package-lock.json: tests/browser/package-lock.json
 	npm --prefix tests/browser ci --no-audit --no-fund
 
-bench: $(BUILD)/stacktap $(BUILD)/tests/bench/run $(BUILD)/targets/gaps
+bench: $(BUILD)/stacktap $(BUILD)/tests/bench/run $(BUILD)/targets/gaps $(BUILD)/targets/server
 	PATH="$(abspath $(BUILD)):$(abspath $(BUILD))/targets:$$PATH" $(BUILD)/tests/bench/run $(ONLY)
 
 $(BUILD)/tests/bench/run: $(BENCH_OBJECTS) $(BUILD)/libstacktap.a

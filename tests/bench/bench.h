@@ -14,3 +14,4 @@ void bench_wait(pid_t pid);
 double bench_row(const char *who, double *values, const char *unit, double ours);
 
 void bench_pause(void);
+void bench_daemon(void);

@@ -13,6 +13,7 @@ static const struct {
     void (*run)(void);
 } benchmarks[] = {
     {"pause", "Pause that a spinning thread 30 frames deep sees", bench_pause},
+    {"daemon", "The daemon on a server with 100 threads, two of them busy", bench_daemon},
 };
 
 pid_t bench_start(const char *command, FILE **output)

@@ -1,0 +1,134 @@
+/* What the daemon costs at its default settings, on tests/targets/server.c. */
+#include <err.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "base/scope.h"
+#include "profile/store/listing.h"
+#include "sampler/target/lookup.h"
+#include "sampler/target/proc.h"
+#include "tests/bench/bench.h"
+
+#define POLL_INTERVAL (50 * MILLISECOND)
+#define WINDOW (10 * SECOND)
+#define DAY (86400 * SECOND)
+
+enum { DEFAULT_SECONDS = 130 };
+
+struct memory {
+    double proportional, resident; /* in MB */
+};
+
+/* Of the daemon and its workers. Their resident sizes count the pages that they share again. */
+static struct memory memory_of(pid_t daemon)
+{
+    SCOPED(array_free) pid_t *root = NULL;
+    arrput(root, daemon);
+    SCOPED(array_free) pid_t *family = lookup_family(root, true);
+    struct memory sum = {0};
+    array_each(pid, family) {
+        char text[4096];
+        if (!proc_read(AT_FDCWD, proc_path("/proc/%d/smaps_rollup", *pid).text, text, sizeof text))
+            continue;
+        sum.proportional += strtod(proc_field(text, "Pss"), NULL) * 1024 / 1e6;
+        sum.resident += strtod(proc_field(text, "Rss"), NULL) * 1024 / 1e6;
+    }
+    return sum;
+}
+
+static struct memory watch_memory(pid_t daemon, int64_t end)
+{
+    struct memory peak = {0};
+    for (; clock_now() < end; usleep(POLL_INTERVAL / MICROSECOND)) {
+        struct memory now = memory_of(daemon);
+        peak.proportional = MAX(peak.proportional, now.proportional);
+        peak.resident = MAX(peak.resident, now.resident);
+    }
+    return peak;
+}
+
+/* In seconds, with that of all the workers that it had. */
+static double end_and_get_cpu_time(pid_t daemon)
+{
+    struct rusage usage;
+    int status = 0;
+    kill(daemon, SIGTERM);
+    if (wait4(daemon, &status, 0, &usage) != daemon || status != 0)
+        errx(EXIT_FAILURE, "the daemon failed (wait status %#x)", status);
+    return (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+           (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
+}
+
+static void print_store(const char *store)
+{
+    SCOPED(listing_clear) struct listing listing = {0};
+    struct error error;
+    if (!listing_read(&listing, store, &(struct store_range){0}, &error))
+        errx(EXIT_FAILURE, "%s", error.message);
+    double windows = 0, bytes = 0, disk = 0, cpu = 0, wait = 0;
+    array_each(entry, listing.entries) {
+        SCOPED(pointer_free) char *relative = entry_path(entry);
+        SCOPED(pointer_free) char *path = memory_format("%s/%s", store, relative);
+        struct stat file;
+        if (entry->span != WINDOW || stat(path, &file) != 0)
+            continue;
+        windows++;
+        bytes += (double)file.st_size;
+        disk += (double)file.st_blocks * S_BLKSIZE;
+        cpu += (double)entry->cpu / WINDOW;
+        wait += (double)entry->wait / WINDOW;
+    }
+    if (windows == 0)
+        errx(EXIT_FAILURE, "no whole window was saved");
+    double scale = (double)DAY / WINDOW / windows / 1e6;
+    printf("  %-24s %9.1f MB a day on disk  (%.1f MB in the files; %.0f whole windows)\n", "store",
+           disk * scale, bytes * scale, windows);
+    printf("  %-24s %9.1f running, %.1f waiting\n", "threads in a window", cpu / windows,
+           wait / windows);
+}
+
+void bench_daemon(void)
+{
+    const char *asked = getenv("BENCH_SECONDS");
+    int64_t length = (asked ? strtol(asked, NULL, 10) : DEFAULT_SECONDS) * SECOND;
+    char folder[] = "/tmp/stacktap-bench-XXXXXX";
+    int input[2];
+    if (!mkdtemp(folder) || pipe(input) != 0 || fcntl(input[1], F_SETFD, FD_CLOEXEC) != 0)
+        err(EXIT_FAILURE, "cannot prepare");
+
+    /* By a name, so that looking for it is part of the cost. */
+    SCOPED(pointer_free)
+    char *command = memory_format("sh -c 'ln -s \"$(command -v server)\" %1$s/bench-%2$d && "
+                                  "exec %1$s/bench-%2$d' </dev/fd/%3$d",
+                                  folder, getpid(), input[0]);
+    SCOPED(stream_close) FILE *output = NULL;
+    pid_t server = bench_start(command, &output);
+    char line[64];
+    if (!fgets(line, sizeof line, output))
+        errx(EXIT_FAILURE, "the target did not start");
+
+    SCOPED(pointer_free) char *store = memory_format("%s/store", folder);
+    SCOPED(pointer_free)
+    char *start = memory_format("stacktap daemon --dir %s bench-%d 2>/dev/null", store, getpid());
+    int64_t started_at = clock_now();
+    pid_t daemon = bench_start(start, NULL);
+    struct memory peak = watch_memory(daemon, started_at + length);
+    double cpu_time = end_and_get_cpu_time(daemon);
+    double elapsed = (double)(clock_now() - started_at) / SECOND;
+    close(input[0]);
+    close(input[1]);
+    bench_wait(server);
+
+    printf("  %-24s %9.2f %% of a core  (over %.0f s, with its start and its workers)\n", "CPU",
+           100 * cpu_time / elapsed, elapsed);
+    printf("  %-24s %9.1f MB  (PSS with its workers; their RSS adds up to %.1f MB)\n",
+           "peak memory", peak.proportional, peak.resident);
+    print_store(store);
+    SCOPED(pointer_free) char *removal = memory_format("rm -r %s", folder);
+    bench_wait(bench_start(removal, NULL));
+}
