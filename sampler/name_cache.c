@@ -1,12 +1,13 @@
 #include "sampler/name_cache.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/interner.h"
 
-enum { MOST_MODULES = 256, MOST_FRAMES = 1 << 18, MOST_WORKERS = 8 };
+enum { MOST_MODULES = 256, MOST_FRAMES = 1 << 18, MOST_WORKERS = 8, PATIENCES_IN_A_LIFE = 10 };
 
 struct known_module {
     struct module *module;
@@ -56,11 +57,31 @@ struct name_cache_stats name_cache_stats(const struct name_cache *cache)
     return stats;
 }
 
+/* A stripped copy has the same build id, but not the same size. */
+static bool are_twins(const struct module *first, const struct module *second)
+{
+    struct stat one, other;
+    return *module_build_id(first) &&
+           strcmp(module_build_id(first), module_build_id(second)) == 0 &&
+           strcmp(module_path(first), module_path(second)) == 0 &&
+           fstat(module_descriptor(first), &one) == 0 &&
+           fstat(module_descriptor(second), &other) == 0 && one.st_size == other.st_size &&
+           !module_was_overwritten(first);
+}
+
 static struct known_module *find_module(struct name_cache *cache, struct module *module)
 {
     array_each(known, cache->modules)
         if (known->module == module)
             return known;
+    /* Else each restart of a target would cost a new worker for every library. */
+    array_each(known, cache->modules) {
+        if (are_twins(known->module, module)) {
+            module_release(known->module);
+            known->module = module_retain(module);
+            return known;
+        }
+    }
     arrput(cache->modules, (struct known_module){.module = module_retain(module)});
     return &arrlast(cache->modules);
 }
@@ -139,7 +160,7 @@ void name_cache_sweep(struct name_cache *cache)
     array_sort(cache->modules, latest_first);
     array_each(known, cache->modules) {
         /* Even a busy worker goes: it holds copies of descriptors that we may have closed. */
-        if (now - known->worker_started_at >= cache->patience)
+        if (now - known->worker_started_at >= PATIENCES_IN_A_LIFE * cache->patience)
             isolate_stop(&known->worker);
         bool is_idle = known->used_at < cache->swept_at && now - known->used_at >= cache->patience;
         if (is_idle || kept == MOST_MODULES || frames + arrlenu(known->frames) > MOST_FRAMES) {

@@ -9,8 +9,8 @@
 
 struct name_cache;
 
-/* `patience` is how long a worker lives, and how long an unused module is kept. With 0, a sweep
- * leaves no worker and only the modules that were used since the sweep before. */
+/* `patience` is how long an unused module is kept; a worker lives ten times as long at most. With
+ * 0, a sweep leaves no worker and only the modules that were used since the sweep before. */
 struct name_cache *name_cache_create(int64_t patience);
 void name_cache_destroy(struct name_cache *cache);
 DECLARE_OWNED(name_cache);

@@ -7,9 +7,7 @@
 #include "base/duration.h"
 #include "sampler/target/access.h"
 
-/* However many threads sleep, a tick visits about this many of them, until the stride is longest.
- */
-enum { IDLE_VISITS = 16, LONGEST_STRIDE = 64 };
+enum { LONGEST_STRIDE = 64 };
 
 enum { DIRECTORY_LINKS = 2, PROCESS_DESCRIPTORS = 2 };
 
@@ -264,7 +262,8 @@ static bool visit(struct process *process, struct member *member)
     if (context->follows_children && look.result != LOOK_UNCHANGED)
         note_children(context, thread);
     int64_t longest_stride =
-        context->visits_all ? 1 : MIN(arrlen(process->members) / IDLE_VISITS, LONGEST_STRIDE);
+        context->visits_all ? 1
+                            : MIN(arrlen(process->members) / context->idle_visits, LONGEST_STRIDE);
     member->next_visit = account_plan_visit(account, books, longest_stride);
     return true;
 }

@@ -11,6 +11,7 @@ struct process_context {
     struct descriptor_budget descriptors;
     bool follows_children;
     bool visits_all; /* at every tick, however long they have slept */
+    int idle_visits; /* about how many of its sleepers a tick visits, until the stride is longest */
     pid_t *children; /* array: those seen in this tick, new or not */
     int64_t threads_seen;
 };

@@ -17,6 +17,8 @@
 /* Enough for a small program's files, a few probes and the outputs. */
 enum { FEWEST_DESCRIPTORS = 24 };
 
+enum { IDLE_VISITS = 16, FRUGAL_IDLE_VISITS = 3 };
+
 struct sampler {
     struct sampler_options options;
     int finished_fd, stop_fd;
@@ -57,6 +59,7 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
         .descriptors = descriptor_budget_claim(),
         .follows_children = options->children,
         .visits_all = options->stop == STOP_ALL,
+        .idle_visits = options->is_frugal ? FRUGAL_IDLE_VISITS : IDLE_VISITS,
     };
     do {
         struct books books = {.tally = start_tally(options), .random = (uint64_t)clock_now()};

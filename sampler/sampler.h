@@ -26,6 +26,7 @@ struct sampler_options {
 
     /* For a caller that takes window after window. */
     size_t groups;       /* of processes, each with a tally of its own; 0 stands for 1 */
+    bool is_frugal;      /* visits long sleepers less often: cheaper, and noisier for rare bursts */
     bool has_one_block;  /* in each tally */
     int64_t longest_run; /* from a start, after which it pauses lest a tally grow for ever; or 0 */
 };

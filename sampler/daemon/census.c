@@ -8,41 +8,74 @@
 #include "sampler/target/lookup.h"
 #include "sampler/target/proc.h"
 
-enum { OLD_AGE = 64, OLD_ONES_READ = 200 };
+enum { OLD_AGE = 32, OLD_ONES_READ = 32, COUNTS_PER_LISTING = 10 };
+
+/* Trying an id costs about as much as listing this many processes. */
+enum { LISTED_PER_TRY = 4 };
+
+enum { UNWANTED = -1, GONE = -2 };
 
 struct resident {
     pid_t pid;
-    unsigned age; /* in counts, up to OLD_AGE */
-    bool matched;
+    unsigned age;   /* in counts, up to OLD_AGE */
+    ptrdiff_t name; /* its position in `names`, or one of the two above */
 };
 
-/* Our naming workers have our name, and tracing them would take their exits from us. */
-static bool is_ours(pid_t pid)
+/* An id may be a thread's. And our naming workers have our name: tracing them would take their
+ * exits from us. */
+static bool is_other_process(pid_t id)
 {
-    struct proc_stat stat;
-    return pid == getpid() ||
-           (proc_read_stat(AT_FDCWD, proc_path("/proc/%d/stat", pid).text, &stat) &&
-            stat.parent == getpid());
+    SCOPED(pointer_free)
+    char *status = proc_read_all(AT_FDCWD, proc_path("/proc/%d/status", id).text, NULL);
+    return status && id != getpid() && strtol(proc_field(status, "Tgid"), NULL, 10) == id &&
+           strtol(proc_field(status, "PPid"), NULL, 10) != getpid();
 }
 
 /* `comm` comes first, since `stat` adds up every thread of the process. */
-static bool note_if_wanted(struct census *census, pid_t pid)
+static ptrdiff_t find_name(const struct census *census, struct resident resident, bool is_thorough)
 {
     char own_name[PROC_NAME_SIZE + 1];
-    census->names_read++;
-    if (!proc_read(AT_FDCWD, proc_path("/proc/%d/comm", pid).text, own_name, sizeof own_name) ||
+    if (!proc_read(AT_FDCWD, proc_path("/proc/%d/comm", resident.pid).text, own_name,
+                   sizeof own_name) ||
         !*own_name)
-        return false;
+        return GONE;
     own_name[strlen(own_name) - 1] = '\0';
-    for (size_t i = 0; i < arrlenu(census->names); i++) {
+    for (ptrdiff_t i = 0; i < arrlen(census->names); i++) {
         const char *name = census->names[i];
         if (name && strncmp(own_name, name, PROC_NAME_SIZE - 1) == 0 &&
-            lookup_is_called(pid, name) && !is_ours(pid)) {
-            arrput(census->matches, ((struct sighting){pid, i}));
-            return true;
-        }
+            ((i == resident.name && !is_thorough) ||
+             (lookup_is_called(resident.pid, name) && is_other_process(resident.pid))))
+            return i;
     }
-    return false;
+    return UNWANTED;
+}
+
+/* 0 if it is unknown. */
+static pid_t newest_id(void)
+{
+    char text[128];
+    const char *last =
+        proc_read(AT_FDCWD, "/proc/loadavg", text, sizeof text) ? strrchr(text, ' ') : NULL;
+    return last ? (pid_t)strtol(last, NULL, 10) : 0;
+}
+
+/* A sorted array that has every process, and may have ids that are none. */
+static pid_t *list_candidates(struct census *census)
+{
+    pid_t *ids = NULL, before = census->newest;
+    census->newest = newest_id();
+    if (!before || census->newest < before || census->turn % COUNTS_PER_LISTING == 0 ||
+        census->newest - before > arrlen(census->residents) / LISTED_PER_TRY) {
+        ids = proc_list(AT_FDCWD, "/proc");
+    } else {
+        array_each(resident, census->residents)
+            if (resident->pid <= before || resident->pid > census->newest)
+                arrput(ids, resident->pid);
+        for (pid_t id = before + 1; id <= census->newest; id++)
+            arrput(ids, id);
+    }
+    array_sort(ids, proc_compare_ids);
+    return ids;
 }
 
 static bool is_due_for_its_youth(unsigned age)
@@ -52,25 +85,31 @@ static bool is_due_for_its_youth(unsigned age)
 
 void census_count(struct census *census)
 {
-    SCOPED(array_free) pid_t *pids = proc_list(AT_FDCWD, "/proc");
-    array_sort(pids, proc_compare_ids);
+    SCOPED(array_free) pid_t *ids = list_candidates(census);
     SCOPED(array_free) struct resident *before = TAKE(census->residents);
     array_clear(census->matches);
     census->names_read = 0;
-    size_t rounds = arrlenu(pids) / OLD_ONES_READ + 1, known = 0;
     census->turn++;
-    array_each(pid, pids) {
-        while (known < arrlenu(before) && before[known].pid < *pid)
+    size_t rounds = arrlenu(ids) / OLD_ONES_READ + 1, known = 0;
+    array_each(id, ids) {
+        while (known < arrlenu(before) && before[known].pid < *id)
             known++;
-        struct resident resident = {*pid, before ? 0 : OLD_AGE, false};
-        if (known < arrlenu(before) && before[known].pid == *pid)
-            resident = before[known];
-        /* By a hash, since positions shift and PIDs may come in strides. */
-        bool has_turn = (hash_pair((uint64_t)*pid, 0) + census->turn) % rounds == 0;
-        if (!before || has_turn || resident.matched || is_due_for_its_youth(resident.age))
-            resident.matched = note_if_wanted(census, *pid);
+        bool is_known = known < arrlenu(before) && before[known].pid == *id;
+        struct resident resident =
+            is_known ? before[known] : (struct resident){*id, before ? 0 : OLD_AGE, UNWANTED};
+        /* By a hash, since positions shift and ids may come in strides. */
+        bool has_turn = (hash_pair((uint64_t)*id, 0) + census->turn) % rounds == 0;
+        if (!is_known || has_turn || resident.name != UNWANTED ||
+            is_due_for_its_youth(resident.age)) {
+            resident.name = find_name(census, resident, has_turn);
+            census->names_read++;
+        }
+        if (resident.name >= 0)
+            arrput(census->matches, ((struct sighting){*id, (size_t)resident.name}));
         resident.age += resident.age < OLD_AGE;
-        arrput(census->residents, resident);
+        /* An id is handed out a moment before its process shows. */
+        if (resident.name != GONE || !is_known)
+            arrput(census->residents, resident);
     }
 }
 

@@ -2,7 +2,8 @@
  * number of processes on the host.
  *
  * Most processes get their name soon after they start. So a count reads the names of the new, the
- * young and those that matched last time, but only of a few hundred of the rest, in turn. */
+ * young and those that matched last time, but only of a few dozen of the rest, in turn. And since
+ * ids are handed out in order, the new can mostly be found without listing /proc. */
 #pragma once
 
 #include <stddef.h>
@@ -21,6 +22,7 @@ struct census {
 
     struct resident *residents; /* array, by PID */
     size_t turn;
+    pid_t newest; /* the last id that the kernel had handed out */
 };
 
 void census_count(struct census *census);

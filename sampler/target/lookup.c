@@ -33,8 +33,7 @@ bool lookup_is_called(pid_t pid, const char *name)
         strncmp(stat.name, name, PROC_NAME_SIZE - 1) != 0)
         return false;
     SCOPED(fd_close) int process = proc_open(pid);
-    SCOPED(array_free) pid_t *threads = proc_list(process, "task");
-    if (proc_state_is_dead(stat.state) && arrlenu(threads) <= 1)
+    if (proc_state_is_dead(stat.state) && stat.threads <= 1)
         return false;
     return strlen(name) < PROC_NAME_SIZE || has_long_name(process, name);
 }
