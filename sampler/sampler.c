@@ -70,8 +70,12 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
         access_lacks_descriptors(error);
         return NULL;
     }
-    struct reader_options reading = {options->stop, options->own_child, process_deliver,
-                                     NULL,          options->kernel,    options->spares_sleepers};
+    struct reader_options reading = {.stop = options->stop,
+                                     .own_child = options->own_child,
+                                     .deliver = process_deliver,
+                                     .kernel = options->kernel,
+                                     .spares_sleepers = options->spares_sleepers,
+                                     .period = period_of(options)};
     sampler->context.reader = reader_create(&reading, error);
     return sampler->context.reader ? TAKE(sampler) : NULL;
 }

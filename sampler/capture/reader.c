@@ -1,4 +1,5 @@
 #include <signal.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 #include "base/duration.h"
@@ -10,6 +11,10 @@
 /* How old a thread's name may be at a fresh capture. A new thread is about to name itself. */
 #define NAME_AGE (50 * MILLISECOND)
 #define NAMING_TIME (100 * MILLISECOND)
+
+/* At low rates that would mean a costly read of `stat` for every capture. */
+enum { NAME_AGE_ROUNDS = 5 };
+#define GREATEST_NAME_AGE (300 * MILLISECOND)
 
 struct reader *reader_create(const struct reader_options *options, struct error *error)
 {
@@ -61,8 +66,9 @@ bool reader_start_thread(pthread_t *thread, void *(*run)(void *), void *argument
 void reader_deliver(struct reader *reader, struct subject *subject, struct reading reading)
 {
     subject->retakes = 0;
+    int64_t age = MIN(MAX(NAME_AGE, NAME_AGE_ROUNDS * reader->options.period), GREATEST_NAME_AGE);
     subject_refresh(subject,
-                    clock_now() - subject->first_seen_at < NAMING_TIME ? MILLISECOND : NAME_AGE);
+                    clock_now() - subject->first_seen_at < NAMING_TIME ? MILLISECOND : age);
     reader->options.deliver(reader->options.context, subject, &reading);
 }
 

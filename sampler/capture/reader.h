@@ -32,6 +32,7 @@ struct reader_options {
     void *context;
     bool kernel;          /* read the kernel frames of blocked threads */
     bool spares_sleepers; /* a cut stack is better than stopping a sleeping thread for it */
+    int64_t period;       /* between rounds, if they are regular; else 0 */
 };
 
 enum look_result {

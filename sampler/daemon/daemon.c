@@ -34,6 +34,13 @@ struct daemon {
     struct ration gaps, steps, failed_starts;
 };
 
+static bool save_incident(void *context, const struct incident *incident)
+{
+    struct daemon *daemon = context;
+    const char *target = roster_name_of(daemon->roster, incident->pid);
+    return target && archive_add_incident(daemon->archive, target, incident);
+}
+
 static struct sampler *create_sampler(const struct daemon *daemon, struct error *error)
 {
     struct sampler_options options = daemon->options.sampler;
@@ -42,6 +49,17 @@ static struct sampler *create_sampler(const struct daemon *daemon, struct error 
     options.longest_run =
         MAX(LONGEST_DELAY_WINDOWS * daemon->options.window, SHORTEST_LONGEST_DELAY);
     return sampler_create(&options, error);
+}
+
+static struct recorder *create_recorder(struct daemon *daemon)
+{
+    struct recorder_options options = daemon->options.recorder;
+    options.kernel = daemon->options.sampler.kernel;
+    options.search = daemon->options.archive.search;
+    options.warner = daemon->options.archive.warner;
+    options.save = save_incident;
+    options.context = daemon;
+    return recorder_create(&options);
 }
 
 struct daemon *daemon_create(const struct daemon_options *options, struct error *error)
@@ -56,12 +74,14 @@ struct daemon *daemon_create(const struct daemon_options *options, struct error 
     daemon->archive = archive_create(&options->archive, error);
     if (!daemon->archive)
         return NULL;
+    daemon->recorder = create_recorder(daemon);
     return TAKE(daemon);
 }
 
 void daemon_destroy(struct daemon *daemon)
 {
     sampler_release(&daemon->sampler);
+    recorder_release(&daemon->recorder);
     archive_release(&daemon->archive);
     roster_release(&daemon->roster);
     free(daemon);
@@ -161,6 +181,7 @@ static void take_step(struct daemon *daemon, bool closes_window)
     struct closed closed = turn_window(daemon, stop_sampling(daemon), closes_window);
     if (looks) {
         roster_apply(daemon->roster, daemon->sampler);
+        recorder_look(daemon->recorder, daemon->sampler);
         int64_t now = clock_now();
         daemon->next_look =
             now + LOOK_INTERVAL - (now + daemon->schedule.wall_lead) % LOOK_INTERVAL;
@@ -169,6 +190,8 @@ static void take_step(struct daemon *daemon, bool closes_window)
     start_sampling(daemon);
     save_window(daemon, closed);
     warn_of_troubles(daemon, &stats);
+    if (looks)
+        recorder_work(daemon->recorder);
 }
 
 static void resume(struct daemon *daemon)

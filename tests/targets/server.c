@@ -107,8 +107,7 @@ FRAME void *keep_house(void *unused)
 
 FRAME void *visit(void *unused)
 {
-    unsigned seed = (unsigned)gettid();
-    dispatch(&seed, rand_r(&seed) % DEEPEST);
+    burn(1000000);
     usleep(30000);
     answered++;
     return unused;
