@@ -54,6 +54,7 @@ static struct sampler *create_sampler(const struct daemon *daemon, struct error 
 static struct recorder *create_recorder(struct daemon *daemon)
 {
     struct recorder_options options = daemon->options.recorder;
+    options.stop = daemon->options.sampler.stop;
     options.kernel = daemon->options.sampler.kernel;
     options.search = daemon->options.archive.search;
     options.warner = daemon->options.archive.warner;

@@ -19,6 +19,9 @@ void access_explain(const struct access_facts *facts, struct error *error)
     if (facts->yama_level >= YAMA_NO_ATTACH)
         error_format(error, "kernel.yama.ptrace_scope is 3, which forbids even root until the next "
                             "boot; lower it in /etc/sysctl.d and reboot");
+    else if (facts->has_capability && facts->is_shut_out)
+        error_format(error, "we have CAP_SYS_PTRACE, but its files in /proc are another user's; "
+                            "add CAP_DAC_READ_SEARCH");
     else if (facts->has_capability)
         error_format(error, "a security module or a user namespace forbids it; run stacktap on the "
                             "host, or find the denial with 'sudo dmesg | grep -i ptrace'");
@@ -72,15 +75,18 @@ static bool refuse(int thread, pid_t pid, struct error *error)
     char yama[16] = "0";
     proc_read(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", yama, sizeof yama);
     struct stat file;
+    /* The /proc files of a process that is not dumpable belong to root. */
+    bool owns_files = fstatat(thread, "status", &file, 0) == 0 && file.st_uid == getuid();
     struct access_facts facts = {
         .pid = pid,
         .own_uid = getuid(),
         .target_uid = (uid_t)strtoul(proc_field(theirs, "Uid"), NULL, 10),
         .same_credentials = ids_are(proc_field(theirs, "Uid"), getuid()) &&
                             ids_are(proc_field(theirs, "Gid"), getgid()),
-        /* The /proc files of a process that is not dumpable belong to root. */
-        .is_dumpable = fstatat(thread, "status", &file, 0) == 0 && file.st_uid == getuid(),
+        .is_dumpable = owns_files,
         .has_capability = own_capabilities >> CAP_SYS_PTRACE & 1,
+        .is_shut_out =
+            !(own_capabilities & (1 << CAP_DAC_READ_SEARCH | 1 << CAP_DAC_OVERRIDE)) && !owns_files,
         .has_more_capabilities =
             strtoull(proc_field(theirs, "CapPrm"), NULL, 16) & ~own_capabilities,
         .yama_level = (int)strtol(yama, NULL, 10),

@@ -25,6 +25,7 @@ struct access_facts {
     bool same_credentials; /* every user and group id of the target is ours */
     bool is_dumpable;
     bool has_capability;        /* we have CAP_SYS_PTRACE */
+    bool is_shut_out;           /* of the target's files in /proc, by their modes */
     bool has_more_capabilities; /* the target has one that we lack */
     int yama_level;
     const char *own_program;
