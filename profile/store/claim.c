@@ -5,13 +5,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/array.h"
 #include "base/duration.h"
+#include "base/memory.h"
 #include "base/regular_file.h"
 #include "profile/store/folder.h"
 #include "profile/store/marker.h"
 
 #define LOCK_NAME ".stacktap-lock"
+#define FOLDER_DRAFT ".stacktap-draft-folder"
 #define OWN_PREFIX ".stacktap-"
 #define NEW_DIRECTORY "name a directory that does not exist yet"
 
@@ -55,12 +56,31 @@ static bool settle(const struct claim *claim, int fd)
             fchmod(fd, mode_for(claim, &status)) == 0);
 }
 
+/* Folders start as drafts too, so that the group never meets one that it may not yet read. */
+static int make_folder(const struct claim *claim, int parent, const char *name)
+{
+    if (mkdirat(claim->store, FOLDER_DRAFT, S_IRWXU) != 0 && errno != EEXIST)
+        return -1;
+    SCOPED(fd_close) int folder = folder_open(claim->store, FOLDER_DRAFT);
+    if (settle(claim, folder) && renameat(claim->store, FOLDER_DRAFT, parent, name) == 0 &&
+        fsync(parent) == 0)
+        return fd_take(&folder);
+    return -1;
+}
+
 int claim_folder(const struct claim *claim, int parent, const char *name)
 {
     SCOPED(fd_close) int folder = folder_open(parent, name);
-    if (folder < 0 && errno == ENOENT && mkdirat(parent, name, S_IRWXU) == 0 && fsync(parent) == 0)
-        folder = folder_open(parent, name);
+    if (folder < 0 && errno == ENOENT)
+        return make_folder(claim, parent, name);
     return settle(claim, folder) ? fd_take(&folder) : -1;
+}
+
+void claim_discard_drafts(const struct claim *claim)
+{
+    unlinkat(claim->store, CLAIM_DRAFT, 0);
+    unlinkat(claim->store, CLAIM_SECOND_DRAFT, 0);
+    unlinkat(claim->store, FOLDER_DRAFT, AT_REMOVEDIR);
 }
 
 static bool write_all(int fd, const char *bytes, size_t size)
@@ -76,33 +96,15 @@ static bool write_all(int fd, const char *bytes, size_t size)
 
 bool claim_draft(const struct claim *claim, const char *name, const void *bytes, size_t size)
 {
-    unlinkat(claim->store, name, 0);
     SCOPED(fd_close)
     int fd = openat(claim->store, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (settle(claim, fd) && write_all(fd, bytes, size) && fsync(fd) == 0)
-        return true;
-    int cause = errno;
-    unlinkat(claim->store, name, 0);
-    errno = cause;
-    return false;
-}
-
-static void note_entry(void *found, int folder, const char *name, const struct store_entry *entry)
-{
-    (void)folder, (void)name, (void)entry;
-    *(bool *)found = true;
+    return settle(claim, fd) && write_all(fd, bytes, size) && fsync(fd) == 0;
 }
 
 static bool is_target_folder(int store, const char *name)
 {
     struct entry_name target;
-    SCOPED(array_free) int64_t *days = NULL;
-    bool has_entry = false;
-    if (entry_parse_target_folder(name, &target))
-        folder_days(store, target.text, &days);
-    for (size_t i = 0; i < arrlenu(days) && !has_entry; i++)
-        folder_visit_day(store, target.text, days[i], note_entry, &has_entry);
-    return has_entry;
+    return entry_parse_target_folder(name, &target) && folder_has_entries(store, target.text);
 }
 
 /* With no marker, it must be empty or a copy of a store: we are about to change its mode. */
@@ -233,9 +235,12 @@ bool claim_take(struct claim *claim, const char *directory, const struct writer_
                                "group, or with CAP_CHOWN",
                                directory, claim->group, strerror(errno))
                    : fail(directory, "set the permissions of", error);
-    unlinkat(claim->store, CLAIM_DRAFT, 0);
-    unlinkat(claim->store, CLAIM_SECOND_DRAFT, 0);
-    return mark(claim, marker) || fail(directory, "write to", error);
+    claim_discard_drafts(claim);
+    if (mark(claim, marker))
+        return true;
+    fail(directory, "write to", error);
+    claim_discard_drafts(claim);
+    return false;
 }
 
 void claim_release(struct claim *claim)

@@ -24,5 +24,8 @@ bool claim_holds(const struct claim *claim);
 /* Opens a folder to put files in, making it if need be. Gives -1, with errno, if that fails. */
 int claim_folder(const struct claim *claim, int parent, const char *name);
 
-/* Writes and syncs a draft. A failure, with errno, leaves none. */
+/* Writes and syncs a draft. Gives false, with errno, if that fails. */
 bool claim_draft(const struct claim *claim, const char *name, const void *bytes, size_t size);
+
+/* For after any failure. */
+void claim_discard_drafts(const struct claim *claim);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "base/array.h"
 #include "base/duration.h"
 #include "base/memory.h"
 
@@ -27,6 +28,15 @@ static const char *const kind_names[ENTRY_KIND_COUNT] = {
 const char *entry_kind_name(enum entry_kind kind)
 {
     return kind_names[kind];
+}
+
+int entry_compare(const void *left_entry, const void *right_entry)
+{
+    const struct store_entry *left = left_entry, *right = right_entry;
+    int order = COMPARE(left->time, right->time);
+    order = order ? order : strcmp(left->target, right->target);
+    order = order ? order : COMPARE(left->kind, right->kind);
+    return order ? order : COMPARE(left->is_json, right->is_json);
 }
 
 /* A leading dot would hide the folder or leave the store, and a dash would pass for an option. */

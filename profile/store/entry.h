@@ -26,6 +26,9 @@ struct store_entry {
 /* The word in paths and JSON, such as "deadlock". */
 const char *entry_kind_name(enum entry_kind kind);
 
+/* By time, target and kind, with an incident's text before its JSON. For qsort(). */
+int entry_compare(const void *left_entry, const void *right_entry);
+
 /* Relative to the store. The caller frees it. */
 char *entry_path(const struct store_entry *entry);
 

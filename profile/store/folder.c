@@ -13,13 +13,23 @@ int folder_open(int parent, const char *name)
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-DIR *folder_open_stream(int parent, const char *name)
+int folder_open_day(int store, const char *target, int64_t time)
 {
-    int fd = folder_open(parent, name);
+    SCOPED(fd_close) int parent = folder_open(store, entry_target_folder(target).text);
+    return parent < 0 ? -1 : folder_open(parent, entry_day_folder(time).text);
+}
+
+static DIR *stream_of(int fd)
+{
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
     if (!stream)
         fd_close(&fd);
     return stream;
+}
+
+DIR *folder_open_stream(int parent, const char *name)
+{
+    return stream_of(folder_open(parent, name));
 }
 
 void folder_close_stream(DIR **stream)
@@ -94,9 +104,7 @@ bool folder_days(int store, const char *target, int64_t **days)
 bool folder_visit_day(int store, const char *target, int64_t day, folder_visitor *visit,
                       void *context)
 {
-    SCOPED(fd_close) int parent = folder_open(store, entry_target_folder(target).text);
-    SCOPED(folder_close_stream)
-    DIR *stream = parent < 0 ? NULL : folder_open_stream(parent, entry_day_folder(day).text);
+    SCOPED(folder_close_stream) DIR *stream = stream_of(folder_open_day(store, target, day));
     if (!stream)
         return is_absent(errno);
     struct store_entry entry = {.target = target};
@@ -125,4 +133,46 @@ void folder_visit_all(int store, folder_visitor *visit,
         if (visit_folder && days)
             visit_folder(context, store, name.text);
     }
+}
+
+static void note_entry(void *found, int folder, const char *name, const struct store_entry *entry)
+{
+    (void)folder, (void)name, (void)entry;
+    *(bool *)found = true;
+}
+
+bool folder_has_entries(int store, const char *target)
+{
+    SCOPED(array_free) int64_t *days = NULL;
+    folder_days(store, target, &days);
+    bool found = false;
+    for (size_t i = 0; i < arrlenu(days) && !found; i++)
+        folder_visit_day(store, target, days[i], note_entry, &found);
+    return found;
+}
+
+int64_t folder_disk_use(int parent, const char *name)
+{
+    struct stat status;
+    return fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0 ? status.st_blocks * S_BLKSIZE
+                                                                    : 0;
+}
+
+int64_t folder_disk_use_above(int store, const struct store_entry *entry)
+{
+    SCOPED(fd_close) int target = folder_open(store, entry_target_folder(entry->target).text);
+    int64_t bytes = folder_disk_use(store, ".");
+    if (target >= 0)
+        bytes += folder_disk_use(target, ".") +
+                 folder_disk_use(target, entry_day_folder(entry->time).text);
+    return bytes;
+}
+
+void folder_prune(int store, const struct store_entry *entry)
+{
+    struct entry_name name = entry_target_folder(entry->target);
+    SCOPED(fd_close) int target = folder_open(store, name.text);
+    if (target >= 0 && (unlinkat(target, entry_day_folder(entry->time).text, AT_REMOVEDIR) == 0 ||
+                        errno == ENOENT))
+        unlinkat(store, name.text, AT_REMOVEDIR);
 }

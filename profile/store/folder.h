@@ -9,7 +9,10 @@
 /* A descriptor, or -1. */
 int folder_open(int parent, const char *name);
 
-/* The same for readdir(), or NULL. */
+/* The same for the folder of a target's day. */
+int folder_open_day(int store, const char *target, int64_t time);
+
+/* Like folder_open(), for readdir(); or NULL. */
 DIR *folder_open_stream(int parent, const char *name);
 
 /* For SCOPED(folder_close_stream). */
@@ -34,3 +37,13 @@ bool folder_visit_day(int store, const char *target, int64_t day, folder_visitor
 void folder_visit_all(int store, folder_visitor *visit,
                       void (*visit_folder)(void *context, int parent, const char *name),
                       void *context);
+
+bool folder_has_entries(int store, const char *target);
+
+/* Bytes of disk, or 0 if it isn't there: of one file or folder, not counting what that holds; and
+ * likewise of the three folders above an entry. */
+int64_t folder_disk_use(int parent, const char *name);
+int64_t folder_disk_use_above(int store, const struct store_entry *entry);
+
+/* Removes the folders of an entry's day and target, if they are empty. */
+void folder_prune(int store, const struct store_entry *entry);

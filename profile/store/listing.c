@@ -65,34 +65,27 @@ static bool is_wanted(const struct store_range *range, const char *target)
 }
 
 /* Gives 0, or the errno of the first failure; the other targets are searched all the same. */
-static int search_targets(struct search *search, int store)
+static bool search_target(struct search *search, int store, const char *name)
 {
+    SCOPED(array_free) int64_t *days = NULL;
+    if (!folder_days(store, name, &days))
+        return false;
+    if (!days)
+        return true;
     struct listing *listing = search->listing;
-    SCOPED(array_free) struct entry_name *targets = NULL;
-    int cause = folder_targets(store, &targets) ? 0 : errno;
-    array_each(found, targets) {
-        SCOPED(array_free) int64_t *days = NULL;
-        if (!folder_days(store, found->text, &days) && !cause)
-            cause = errno;
-        if (!days)
-            continue;
-        uint32_t id = interner_add(&listing->names, found->text, strlen(found->text));
-        const char *target = listing->names.entries[id].bytes;
-        arrput(listing->targets, target);
-        if (is_wanted(&search->range, target) && !search_days(search, store, target, days) &&
-            !cause)
-            cause = errno;
-    }
-    return cause;
+    uint32_t id = interner_add(&listing->names, name, strlen(name));
+    const char *target = listing->names.entries[id].bytes;
+    arrput(listing->targets, target);
+    return !is_wanted(&search->range, target) || search_days(search, store, target, days);
 }
 
-static int compare_entries(const void *left_entry, const void *right_entry)
+/* A copy made with a wildcard has no marker, but its files tell. */
+static bool looks_like_store(int store, const struct entry_name *targets)
 {
-    const struct store_entry *left = left_entry, *right = right_entry;
-    int order = COMPARE(left->time, right->time);
-    order = order ? order : strcmp(left->target, right->target);
-    order = order ? order : COMPARE(left->kind, right->kind);
-    return order ? order : COMPARE(left->is_json, right->is_json);
+    array_each(target, targets)
+        if (folder_has_entries(store, target->text))
+            return true;
+    return faccessat(store, MARKER_NAME, F_OK, 0) == 0;
 }
 
 bool listing_read(struct listing *listing, const char *directory, const struct store_range *range,
@@ -105,19 +98,28 @@ bool listing_read(struct listing *listing, const char *directory, const struct s
     if (marker == MARKER_REFUSED)
         return false;
 
-    struct search search = {.listing = listing, .range = *range};
-    if (!range->until)
-        search.range.until = INT64_MAX;
-    int cause = search_targets(&search, store);
-    /* A copy made with a wildcard has no marker, but its folders tell. */
-    if (marker == MARKER_MISSING && !listing->targets &&
-        faccessat(store, MARKER_NAME, F_OK, 0) != 0)
+    SCOPED(array_free) struct entry_name *targets = NULL;
+    if (!folder_targets(store, &targets))
+        return fail(directory, errno, error);
+    if (marker == MARKER_MISSING && !looks_like_store(store, targets))
         return error_set(error,
                          "%s is a directory, but no store; name the one given to `stacktap daemon "
                          "--dir`",
                          directory);
-    array_sort(listing->entries, compare_entries);
-    return !cause || fail(directory, cause, error);
+
+    struct search search = {.listing = listing, .range = *range};
+    if (!range->until)
+        search.range.until = INT64_MAX;
+    array_each(target, targets) {
+        if (search_target(&search, store, target->text))
+            continue;
+        int cause = errno;
+        SCOPED(pointer_free)
+        char *folder = memory_format("%s/%s", directory, entry_target_folder(target->text).text);
+        return fail(folder, cause, error);
+    }
+    array_sort(listing->entries, entry_compare);
+    return true;
 }
 
 void listing_clear(struct listing *listing)

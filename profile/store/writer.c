@@ -10,12 +10,14 @@
 #include "profile/formats/pprof.h"
 #include "profile/store/claim.h"
 #include "profile/store/folder.h"
+#include "profile/store/retention.h"
 
 struct writer {
     char *directory;
     struct writer_options options;
     const struct warner *warner;
     struct claim claim;
+    struct retention *retention; /* NULL while there is no claim */
 };
 
 /* One of an entry's files, on its way into the store. */
@@ -26,12 +28,21 @@ struct part {
     bool is_json;
 };
 
+static void release_store(struct writer *writer)
+{
+    if (writer->retention)
+        retention_destroy(TAKE(writer->retention));
+    claim_release(&writer->claim);
+}
+
 static bool take_store(struct writer *writer, struct error *error)
 {
-    if (claim_take(&writer->claim, writer->directory, &writer->options, error))
-        return true;
-    claim_release(&writer->claim);
-    return false;
+    if (!claim_take(&writer->claim, writer->directory, &writer->options, error)) {
+        release_store(writer);
+        return false;
+    }
+    writer->retention = retention_create(writer->claim.store, &writer->options, writer->warner);
+    return true;
 }
 
 struct writer *writer_create(const char *directory, const struct writer_options *options,
@@ -41,12 +52,16 @@ struct writer *writer_create(const char *directory, const struct writer_options 
     writer->directory = memory_copy_text(directory);
     writer->options = *options;
     writer->warner = warner;
-    return take_store(writer, error) ? TAKE(writer) : NULL;
+    if (!take_store(writer, error))
+        return NULL;
+    /* Before any new file hides how long the store has lain unused. */
+    writer_trim(writer);
+    return TAKE(writer);
 }
 
 void writer_destroy(struct writer *writer)
 {
-    claim_release(&writer->claim);
+    release_store(writer);
     free(writer->directory);
     free(writer);
 }
@@ -55,7 +70,7 @@ static bool keep_store(struct writer *writer, struct error *error)
 {
     if (claim_holds(&writer->claim))
         return true;
-    claim_release(&writer->claim);
+    release_store(writer);
     if (!take_store(writer, error))
         return false;
     warner_say(writer->warner, "the store %s or its lock was deleted, and has been made again",
@@ -100,6 +115,17 @@ static bool publish(const struct claim *claim, const struct store_entry *entry,
     return false;
 }
 
+static void count_in(struct writer *writer, struct store_entry entry, const struct part *parts,
+                     size_t count, int64_t folder_bytes)
+{
+    SCOPED(fd_close) int day = folder_open_day(writer->claim.store, entry.target, entry.time);
+    for (size_t i = 0; i < count; i++) {
+        entry.is_json = parts[i].is_json;
+        retention_add(writer->retention, &entry, folder_disk_use(day, entry_file(&entry).text),
+                      i == 0 ? folder_bytes : 0);
+    }
+}
+
 /* Moves the entry's time on to the first millisecond at which its name is free. */
 static bool save(struct writer *writer, struct store_entry *entry, const struct part *parts,
                  size_t count, struct error *error)
@@ -107,18 +133,21 @@ static bool save(struct writer *writer, struct store_entry *entry, const struct 
     if (!keep_store(writer, error))
         return false;
     const struct claim *claim = &writer->claim;
+    int64_t before = folder_disk_use_above(claim->store, entry);
     bool is_saved = true;
     for (size_t i = 0; i < count && is_saved; i++)
         is_saved = claim_draft(claim, parts[i].draft, parts[i].bytes, parts[i].size);
     if (is_saved)
         while (!(is_saved = publish(claim, entry, parts, count)) && errno == EEXIST)
             entry->time += MILLISECOND;
-    if (is_saved)
+    if (is_saved) {
+        count_in(writer, *entry, parts, count, folder_disk_use_above(claim->store, entry) - before);
         return true;
+    }
 
     int cause = errno;
-    for (size_t i = 0; i < count; i++)
-        unlinkat(claim->store, parts[i].draft, 0);
+    claim_discard_drafts(claim);
+    folder_prune(claim->store, entry);
     return error_set(error, "cannot write to %s/%s/%s: %s%s", writer->directory,
                      entry_target_folder(entry->target).text, entry_day_folder(entry->time).text,
                      strerror(cause),
@@ -171,5 +200,6 @@ char *writer_add_incident(struct writer *writer, const char *target, enum entry_
 
 void writer_trim(struct writer *writer)
 {
-    (void)writer;
+    if (claim_holds(&writer->claim))
+        retention_trim(writer->retention, (struct clocks){clock_read(CLOCK_REALTIME), clock_now()});
 }

@@ -16,8 +16,8 @@ struct writer_options {
 
 struct writer;
 
-/* Makes the store if need be, and locks it. Fails if another daemon has it. `warner` must outlive
- * the writer. */
+/* Makes the store if need be, locks it and trims it. Fails if another daemon has it. `warner` must
+ * outlive the writer. */
 struct writer *writer_create(const char *directory, const struct writer_options *options,
                              const struct warner *warner, struct error *error);
 void writer_destroy(struct writer *writer);
