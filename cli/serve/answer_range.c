@@ -1,25 +1,20 @@
 /* /flamegraph.svg and /profile.pb.gz: the windows of a range of time, merged. */
+#include <sys/param.h>
+
 #include "base/array.h"
+#include "base/moment.h"
 #include "cli/cli.h"
 #include "cli/serve/answers.h"
 #include "flamegraph/flamegraph.h"
 #include "profile/filter.h"
 #include "profile/formats/pprof.h"
-#include "profile/pattern.h"
 #include "profile/store/windows.h"
 
-static bool pattern_is_valid(const char *text, struct error *error)
-{
-    OWNED(pattern) *pattern = pattern_create(text, error);
-    return pattern || error_wrap(error, "focus");
-}
-
-/* Sets `profile`, which the caller destroys whatever the status. */
-static enum status read_range(struct answer *answer, struct profile **profile)
+/* Sets `profile`, which the caller destroys whatever the status, and the time that it spans. */
+static enum status read_range(struct answer *answer, struct profile **profile,
+                              struct period_text *period)
 {
     const struct query *query = answer->query;
-    if (query->view.focus && !pattern_is_valid(query->view.focus, &answer->error))
-        return STATUS_BAD_REQUEST;
     SCOPED(listing_clear) struct listing listing = {0};
     struct store_range range = {.since = query->since, .until = query->until};
     if (!listing_read(&listing, query->directory, &range, &answer->error))
@@ -28,7 +23,12 @@ static enum status read_range(struct answer *answer, struct profile **profile)
     if (!query_choose_process(query, &listing, &pid, &answer->error))
         return STATUS_NOT_FOUND;
 
-    *profile = windows_read(query->directory, listing.entries, pid, &cli_warner);
+    SCOPED(array_free) struct store_entry *used = NULL;
+    *profile = windows_read_noting(query->directory, listing.entries, pid, &used, &cli_warner);
+    int64_t end = 0;
+    array_each(window, used)
+        end = MAX(end, window->time + window->span);
+    *period = moment_show_period((*profile)->start_time, end);
     if (arrlenu((*profile)->samples) == 0)
         return answer_refuse(answer, STATUS_NOT_FOUND,
                              "no samples were recorded in this range%s%s; choose a wider one",
@@ -45,7 +45,8 @@ static enum status read_range(struct answer *answer, struct profile **profile)
 enum status answer_flamegraph(struct answer *answer)
 {
     OWNED(profile) *profile = NULL;
-    enum status status = read_range(answer, &profile);
+    struct period_text period;
+    enum status status = read_range(answer, &profile, &period);
     if (status != STATUS_OK)
         return status;
     OWNED(view) *view = view_create(profile, &answer->query->view, &answer->error);
@@ -53,6 +54,7 @@ enum status answer_flamegraph(struct answer *answer)
         return STATUS_BAD_REQUEST;
     struct flamegraph_options style = flamegraph_defaults;
     style.width = answer->query->width;
+    style.subtitle = period.text;
     flamegraph_write(answer->body, view, &style);
     return STATUS_OK;
 }
@@ -60,7 +62,8 @@ enum status answer_flamegraph(struct answer *answer)
 enum status answer_profile(struct answer *answer)
 {
     OWNED(profile) *profile = NULL;
-    enum status status = read_range(answer, &profile);
+    struct period_text period;
+    enum status status = read_range(answer, &profile, &period);
     if (status == STATUS_OK)
         pprof_write(answer->body, profile);
     return status;

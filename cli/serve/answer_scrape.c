@@ -1,4 +1,5 @@
 /* /debug/pprof/profile, once its seconds are over: the windows that the scraper has not had. */
+#include <math.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -55,6 +56,7 @@ static bool relabel(void *context, struct profile_sample *sample)
 {
     const struct relabelling *how = context;
     struct labels *labels = &sample->labels;
+    sample->weight = round(sample->weight); /* a fraction would be written as a label */
     labels->pid = how->target;
     labels->tid = 0;
     labels->block = 0;

@@ -47,7 +47,7 @@ static void on_close(struct evhttp_connection *http, void *context)
             arrdelswap(all->open, i);
     event_free(connection->timer);
     free(connection);
-    if (all->listener)
+    if (all->listener && arrlenu(all->open) < all->most)
         evconnlistener_enable(all->listener);
 }
 
@@ -88,13 +88,19 @@ static struct bufferevent *on_accept(struct event_base *base, void *context)
     return connection->socket;
 }
 
-/* Out of descriptors, the listener stays readable, and trying again at once would spin. Nothing
- * else could start meanwhile either. */
+static void on_pause_over(int fd, short what, void *listener)
+{
+    (void)fd, (void)what;
+    evconnlistener_enable(listener);
+}
+
+/* Out of descriptors, the listener stays readable, and trying again at once would spin. */
 static void on_accept_error(struct evconnlistener *listener, void *context)
 {
-    (void)listener, (void)context;
-    struct timespec pause = duration_to_timespec(ACCEPT_PAUSE);
-    nanosleep(&pause, NULL);
+    (void)context;
+    evconnlistener_disable(listener);
+    event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, on_pause_over, listener,
+                    &(struct timeval){.tv_usec = ACCEPT_PAUSE / MICROSECOND});
 }
 
 static struct event *timer_of(const struct connections *all, struct evhttp_request *request)
@@ -138,7 +144,6 @@ struct connections *connections_create(struct event_base *base, int listener,
     evhttp_set_max_headers_size(all->http, MOST_HEADER_BYTES);
     evhttp_set_max_body_size(all->http, MOST_HEADER_BYTES);
     evhttp_set_allowed_methods(all->http, UINT16_MAX); /* so that the refusal is ours */
-    evhttp_set_timeout(all->http, REPLY_TIME / SECOND);
     evhttp_set_bevcb(all->http, on_accept, all);
     evhttp_set_gencb(all->http, on_request, all);
     evconnlistener_set_error_cb(all->listener, on_accept_error);
@@ -164,6 +169,13 @@ static void add_header(struct evhttp_request *request, const char *name, const c
     evhttp_add_header(evhttp_request_get_output_headers(request), name, value);
 }
 
+/* evhttp keeps some connections open whatever the reply says, such as one that sent CONNECT. */
+static void on_sent(struct evhttp_request *request, void *timer)
+{
+    (void)request;
+    timer_set(timer, 0);
+}
+
 static void send_reply(struct connections *all, struct evhttp_request *request, enum status status,
                        const struct content *content, struct evbuffer *body)
 {
@@ -180,12 +192,12 @@ static void send_reply(struct connections *all, struct evhttp_request *request, 
     add_header(request, "Cross-Origin-Resource-Policy", "same-origin");
     add_header(request, "Cache-Control", "no-store");
     add_header(request, "Connection", "close");
-    /* Else evhttp would keep an HTTP/1.0 client's connection, whatever we say. */
-    evhttp_remove_header(evhttp_request_get_input_headers(request), "Connection");
 
     struct event *timer = timer_of(all, request);
-    if (timer)
+    if (timer) {
         timer_set(timer, REPLY_TIME);
+        evhttp_request_set_on_complete_cb(request, on_sent, timer);
+    }
     bool is_head = evhttp_request_get_command(request) == EVHTTP_REQ_HEAD;
     evhttp_send_reply(request, (int)status, NULL, is_head ? NULL : body);
 }

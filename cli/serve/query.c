@@ -51,13 +51,7 @@ static bool read_moment(const struct query *query, const char *name, int64_t *ti
                         struct error *error)
 {
     const char *text = value_of(query, name);
-    if (!text)
-        return true;
-    if (!moment_parse(text, query->now, time, error))
-        return error_wrap(error, "%s", name);
-    if (*time < MILLISECOND)
-        *time = MILLISECOND; /* no store is older, and 0 would leave the range open */
-    return true;
+    return !text || moment_parse(text, query->now, time, error) || error_wrap(error, "%s", name);
 }
 
 static bool read_times(struct query *query, struct error *error)

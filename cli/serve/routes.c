@@ -63,6 +63,19 @@ static bool is_our_host(const struct site *site, const char *host)
     return strcasecmp(host, "localhost") == 0 || is_address(host);
 }
 
+static bool has_header(struct evhttp_request *request, const char *name, const char *value)
+{
+    const char *found = evhttp_find_header(evhttp_request_get_input_headers(request), name);
+    return found && strcmp(found, value) == 0;
+}
+
+/* Another site's page could not read the answer, but could keep us busy. A link is welcome. */
+static bool is_from_foreign_page(struct evhttp_request *request)
+{
+    return has_header(request, "Sec-Fetch-Site", "cross-site") &&
+           !has_header(request, "Sec-Fetch-Dest", "document");
+}
+
 /* A scraper is known by where it is, what it is and what it asks. */
 static struct bookmark *take_bookmark(struct site *site, struct evhttp_request *request,
                                       int64_t now)
@@ -123,6 +136,9 @@ void routes_handle(struct evhttp_request *request, void *context)
                            "this server does not answer to the name '%s'; use its address, or "
                            "start it with --host NAME",
                            host);
+    } else if (is_from_foreign_page(request)) {
+        connections_refuse(connections, request, STATUS_FORBIDDEN,
+                           "other sites may link to this server, but not load from it");
     } else if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
         evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", "GET, HEAD");
         connections_refuse(connections, request, STATUS_BAD_METHOD, "only GET and HEAD are served");

@@ -4,8 +4,9 @@
 #include <sys/resource.h>
 
 #include "base/memory.h"
+#include "profile/pattern.h"
 
-enum { MOST_MEMORY_MIB = 2048, MOST_BODY_MIB = 128 };
+enum { MOST_MEMORY_MIB = 2048, MOST_PATTERN_MIB = 64, MOST_BODY_MIB = 128 };
 
 /* A worker writes this, then the paths, then the body. */
 struct preamble {
@@ -23,7 +24,7 @@ static void close_all_but(int kept)
 }
 
 /* On top of what is mapped already, which under a sanitizer is terabytes. */
-static void limit_memory(void)
+static void limit_memory(rlim_t mebibytes, rlim_t ceiling)
 {
     SCOPED(stream_close) FILE *sizes = fopen("/proc/self/statm", "re");
     char pages[32] = "";
@@ -31,15 +32,29 @@ static void limit_memory(void)
     if (!sizes || !fgets(pages, sizeof pages, sizes) || getrlimit(RLIMIT_AS, &limit) != 0)
         return;
     rlim_t mapped = strtoull(pages, NULL, 10) * (rlim_t)getpagesize();
-    limit.rlim_cur = MIN(limit.rlim_cur, mapped + ((rlim_t)MOST_MEMORY_MIB << 20));
+    limit.rlim_cur = MIN(ceiling, mapped + (mebibytes << 20));
     setrlimit(RLIMIT_AS, &limit);
+}
+
+/* A regex of a few bytes can compile to gigabytes, so it is tried first with less to spend. */
+static enum status answer_within_limits(const struct work *work, struct answer *answer)
+{
+    struct rlimit inherited = {0};
+    getrlimit(RLIMIT_AS, &inherited);
+    if (work->query->view.focus) {
+        limit_memory(MOST_PATTERN_MIB, inherited.rlim_cur);
+        OWNED(pattern) *pattern = pattern_create(work->query->view.focus, &answer->error);
+        if (!pattern)
+            return STATUS_BAD_REQUEST;
+    }
+    limit_memory(MOST_MEMORY_MIB, inherited.rlim_cur);
+    return work->answer(answer);
 }
 
 static void run(void *context, FILE *out)
 {
     const struct work *work = context;
     close_all_but(fileno(out));
-    limit_memory();
 
     struct preamble preamble = {0};
     SCOPED(pointer_free) char *body = NULL;
@@ -52,7 +67,7 @@ static void run(void *context, FILE *out)
     };
     if (!answer.body || !answer.paths)
         memory_exhausted();
-    preamble.status = work->answer(&answer);
+    preamble.status = answer_within_limits(work, &answer);
     if (ferror(answer.body) || fclose(answer.body) != 0 || fclose(answer.paths) != 0)
         memory_exhausted();
     if (preamble.body_size > (size_t)MOST_BODY_MIB << 20)
