@@ -87,7 +87,10 @@ static void write_findings(FILE *out, const struct brief *brief, const struct du
     WRITE_ARRAY(out, conclusions->causes);
     if (!judgement->summary)
         return;
-    fprintf(out, "%s%c", judgement->summary, '\0');
+    fprintf(out, "%s in process %d: %s%c",
+            judgement->kind == ENTRY_ABANDONED ? "abandoned lock"
+                                               : entry_kind_name(judgement->kind),
+            brief->inquiry->suspect->pid, judgement->summary, '\0');
     if (judgement->kind == ENTRY_STALL)
         fprintf(out, "STALL: %s\n\n", judgement->summary);
     brief->options->write_text(out, dump);
@@ -163,6 +166,7 @@ bool inquest_read(const struct isolate_job *job, struct findings *findings, stru
         return error_set(error, "%s", heading.error.message);
     struct conclusions *conclusions = &findings->conclusions;
     conclusions->has_more = heading.has_more;
+    conclusions->has_news = heading.has_incident;
     TAKE_ARRAY(&rest, conclusions->rulings, heading.rulings);
     TAKE_ARRAY(&rest, conclusions->witnesses, heading.witnesses);
     TAKE_ARRAY(&rest, conclusions->causes, heading.causes);

@@ -9,7 +9,7 @@
 #include "sampler/inspect/glance.h"
 #include "sampler/target/task.h"
 
-enum { MOST_WITNESSES = 16 };
+enum { MOST_WITNESSES = 16, UNSEEN_HOLDER = 1 };
 
 /* A thread's part in a cause. */
 struct part {
@@ -184,11 +184,16 @@ static bool is_unmoved(const struct sleeper *waiter)
 /* A file lock's holder shows only in a dump, so it takes two to see that it has stayed. */
 static void note_file_holders(const struct dump_wait *wait, struct ruling *ruling)
 {
-    uint64_t holders = 1;
+    /* One is enough: a script's commands inherit its lock, and come and go. */
+    bool has_stayed = !wait->details && ruling->hold.file_holder == UNSEEN_HOLDER;
     array_each(detail, wait->details)
-        holders += hash_text(*detail);
-    ruling->restarts = holders != ruling->hold.file_holders;
-    ruling->hold.file_holders = holders;
+        has_stayed |= hash_text(*detail) == ruling->hold.file_holder;
+    if (has_stayed)
+        return;
+    ruling->restarts = true;
+    ruling->hold =
+        (struct tenure){.began = ruling->hold.began,
+                        .file_holder = wait->details ? hash_text(*wait->details) : UNSEEN_HOLDER};
 }
 
 static void judge_stall(struct court *court, const struct obstacle *obstacle,
@@ -196,7 +201,7 @@ static void judge_stall(struct court *court, const struct obstacle *obstacle,
 {
     const struct dump_thread *idler = idle_holder_find(court->dump, thread);
     struct sleeper idle;
-    if (idler && glance_at_thread(idler->tid, &idle)) {
+    if (idler && glance_at_thread(idler->tid, &idle) && idle.kind != WAIT_NONE) {
         ruling->idler = idler->tid;
         ruling->idle_call = idle.call;
     }
@@ -269,6 +274,7 @@ struct judgement judgement_make(const struct inquiry *inquiry, struct dump *dump
     }
     array_each(obstacle, inquiry->suspect->obstacles)
         judge_obstacle(&court, obstacle);
+    court.judgement.conclusions.has_news = court.judgement.summary;
     return court.judgement;
 }
 

@@ -23,11 +23,11 @@ enum chain_end {
 
 /* One unbroken hold of an obstacle, and what dumps have said of it. */
 struct tenure {
-    int64_t began;         /* names it */
-    bool is_reported;      /* as a stall or worse, by itself or with another */
-    bool is_explained;     /* as a deadlock or an abandoned lock, or as waiting behind one */
-    pid_t holder, root;    /* whom its stall was blamed on */
-    uint64_t file_holders; /* of a file lock, hashed; 0 before the first dump */
+    int64_t began;        /* names it */
+    bool is_reported;     /* as a stall or worse, by itself or with another */
+    bool is_explained;    /* as a deadlock or an abandoned lock, or as waiting behind one */
+    pid_t holder, root;   /* whom its stall was blamed on */
+    uint64_t file_holder; /* of a file lock, hashed; 0 before the first dump */
     int vain_dumps;
     int64_t retry_at;
 };

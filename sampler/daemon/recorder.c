@@ -11,6 +11,7 @@
 #include "sampler/target/proc.h"
 
 #define DUMP_DEADLINE (60 * SECOND)
+#define DYING_TIME (5 * SECOND)
 #define LONGEST_SAVING_PAUSE (60 * SECOND)
 
 enum { MOST_UNSAVED = 8 };
@@ -138,8 +139,10 @@ static void keep_incident(struct recorder *recorder, struct findings *findings)
 
 static void collect_dump(struct recorder *recorder)
 {
-    bool is_late = clock_now() - recorder->started_at > DUMP_DEADLINE;
-    if (!isolate_job_has_ended(&recorder->job)) {
+    int64_t overdue = clock_now() - recorder->started_at - DUMP_DEADLINE;
+    bool is_late = overdue > 0;
+    /* One that is stuck in the kernel for good must not hold up all later dumps. */
+    if (!isolate_job_has_ended(&recorder->job) && overdue < DYING_TIME) {
         if (is_late)
             kill(recorder->job.pid, SIGKILL);
         return;

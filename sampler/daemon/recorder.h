@@ -40,6 +40,6 @@ DECLARE_OWNED(recorder);
 
 /* Call both about once a second: the first while the sampler is stopped, which is quick, and the
  * second once it runs again. The second never waits for a dump; it calls `save` when one is done.
- * Calling it more often brings incidents sooner when there are several. */
+ */
 void recorder_look(struct recorder *recorder, const struct sampler *sampler);
 void recorder_work(struct recorder *recorder);

@@ -64,8 +64,10 @@ void suspect_look(struct suspect *suspect, const struct sighting *sighting)
 {
     int64_t now = sighting->now;
     obstacles_update(&suspect->obstacles, sighting);
-    if (now / FORGIVING_TIME != sighting->before / FORGIVING_TIME)
+    if (now / FORGIVING_TIME != sighting->before / FORGIVING_TIME) {
         suspect->patience = MAX(suspect->patience / 2, LEAST_PATIENCE);
+        suspect->vain_stalls /= 2;
+    }
 
     bool leads_away = false, has_doubt = false;
     for (size_t i = 0; i < sighting->count; i++) {
@@ -94,6 +96,16 @@ static int64_t pause_after(int tries)
     return tries ? MIN((SECOND / 4) << MIN(tries, MOST_DOUBLINGS), LONGEST_PAUSE) : 0;
 }
 
+/* Waits in a queue for a file lock, or behind an idle leader, are ever new, and only a dump tells
+ * them from a stall. */
+static bool has_cried_wolf(const struct suspect *suspect, const struct obstacle *obstacle,
+                           int64_t now)
+{
+    return (obstacle->kind == WAIT_FILE_LOCK || obstacle->key == suspect->idle_key) &&
+           suspect->vain_stalls > 1 &&
+           now - suspect->dumped_at < MIN(pause_after(suspect->vain_stalls), MOST_PATIENCE);
+}
+
 enum suspicion suspect_suspicion(const struct suspect *suspect, int64_t now, int64_t stall)
 {
     if (now - suspect->dumped_at < pause_after(suspect->failures))
@@ -107,7 +119,7 @@ enum suspicion suspect_suspicion(const struct suspect *suspect, int64_t now, int
         if (obstacle->is_cause && !obstacle->hold.is_explained &&
             now - obstacle->waiter.parked_since >= YOUNGEST_CAUSE)
             return SUSPICION_STUCK;
-        if (obstacle_is_stall(obstacle, now, stall))
+        if (obstacle_is_stall(obstacle, now, stall) && !has_cried_wolf(suspect, obstacle, now))
             suspicion = SUSPICION_STALL;
     }
     return suspicion;
@@ -121,6 +133,7 @@ void suspect_note_dump(struct suspect *suspect, enum suspicion reason, int64_t n
             suspect->recheck = MIN(2 * suspect->recheck, LONGEST_PAUSE);
         suspect->patience = MIN(2 * suspect->patience, MOST_PATIENCE);
     }
+    suspect->vain_stalls += reason == SUSPICION_STALL; /* until it shows otherwise */
     suspect->dumped_at = now;
     suspect->has_doubt = false;
     arrfree(suspect->witnesses);
@@ -137,6 +150,8 @@ bool suspect_knows_cause(const struct suspect *suspect, uint64_t cause)
 static void apply(struct suspect *suspect, const struct ruling *ruling)
 {
     struct obstacle *obstacle = obstacles_find(suspect->obstacles, ruling->key);
+    if (ruling->idler)
+        suspect->idle_key = ruling->key;
     if (!obstacle)
         return;
     if (ruling->idler) {
@@ -158,6 +173,8 @@ void suspect_conclude(struct suspect *suspect, struct conclusions *conclusions)
     suspect->failures = conclusions ? 0 : suspect->failures + 1;
     if (!conclusions)
         return;
+    if (conclusions->has_news)
+        suspect->vain_stalls = 0;
     array_each(ruling, conclusions->rulings)
         apply(suspect, ruling);
     array_each(cause, conclusions->causes) {

@@ -34,6 +34,7 @@ struct conclusions {
     struct witness *witnesses; /* array */
     uint64_t *causes;          /* array: its deadlocks and abandoned locks that are now reported */
     bool has_more;             /* and there are others */
+    bool has_news;             /* it showed an incident */
 };
 
 void conclusions_clear(struct conclusions *conclusions);
@@ -49,6 +50,8 @@ struct suspect {
     int64_t dumped_at; /* or 0 */
     int64_t patience;  /* the age at which a wait raises a doubt, and the time between two */
     int64_t recheck;   /* the time between dumps while old waits lead away */
+    int vain_stalls;   /* dumps in a row that were for a stall and showed none */
+    uint64_t idle_key; /* the last obstacle whose holder was idle */
     int failures;      /* of dumps, in a row */
 };
 
