@@ -181,7 +181,8 @@ static void take_stop(struct reader *reader, struct subject *subject, const stru
     }
     if (asked_registers)
         blocked_remember(subject, &stop->snapshot, &walk);
-    subject->outgrows_probe = is_beyond_probe(&walk);
+    if (is_beyond_probe(&walk))
+        subject->outgrew_probe_at = stop->served_at;
     subject->mark = stop->mark;
     subject->was_blocked = false;
     reader->stats.stopped++;
@@ -220,6 +221,7 @@ static void take_probe(struct reader *reader, struct subject *subject,
     stack_plan_learn(&subject->plan, snapshot, &walk);
     /* A probe copies one stack, up to a limit. A stop does better, where it is safe. */
     if (walk.end == WALK_UNREADABLE) {
+        subject->outgrew_probe_at = clock_now();
         if (!subject->makes_long_transfers)
             subject->makes_long_transfers = task_mean_transfer(&subject->task) >= BULK_TRANSFER;
         if (retake_by_stop(reader, subject))

@@ -15,6 +15,10 @@ enum { SYSTEM_TIME_PARTS = 4 };
 #define TRANSFER_TIME (5 * MILLISECOND)
 #define WAKING_TIME (30 * MICROSECOND)
 
+/* A stop that replaces a cut probe shows another moment, so stacks that a probe cannot hold would
+ * lose their share. After one, probes are avoided for long enough to make that rare. */
+#define OUTGROWN_TIME (30 * SECOND)
+
 static void judge(struct subject *subject)
 {
     uint64_t user = subject->stat.user_ticks - subject->judged_user_ticks;
@@ -81,6 +85,7 @@ bool subject_is_midway(const struct subject *subject, struct run_mark mark)
 
 bool subject_is_fragile(const struct subject *subject)
 {
-    return subject->makes_long_transfers ||
-           (!subject->lives_in_user_code && !subject->outgrows_probe);
+    bool outgrows_probe =
+        subject->outgrew_probe_at && clock_now() - subject->outgrew_probe_at < OUTGROWN_TIME;
+    return subject->makes_long_transfers || (!subject->lives_in_user_code && !outgrows_probe);
 }

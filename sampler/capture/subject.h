@@ -34,7 +34,7 @@ struct subject {
     uint64_t judged_user_ticks, judged_system_ticks;
     bool lives_in_user_code; /* false until it has shown so */
     bool makes_long_transfers;
-    bool outgrows_probe; /* as of its last stop */
+    int64_t outgrew_probe_at; /* when a stack of its was last too much for a probe, or 0 */
 
     /* If it was last seen blocked in a call that a stop would damage even after it has woken: its
      * counters then, and how much more CPU time it may use and still be in that call. Else 0. */

@@ -65,11 +65,7 @@ TEST(go_signal_handler_leads_back_to_the_goroutine)
     build_go("");
     const char *through =
         "^runtime.goexit;.*;main.signal;.*;runtime.sigreturn[^;]*;runtime.sigtramp";
-    pid_t pid = target_start("./goroutines signal").pid;
-    /* Few stops land in the handler: the thread is mostly in the kernel, and stops on leaving. */
-    char *folded = recording_of(pid, "-r 2000");
-    for (int round = 0; round < 30 && !stacks_count(folded, through); round++)
-        folded = recording_of(pid, "-r 2000");
+    char *folded = record("./goroutines signal", "-d 600ms -r 2000");
     assert_whole(folded);
     assert_some(folded, through);
 }

@@ -193,7 +193,7 @@ TEST(a_running_thread_seen_in_our_own_stop_is_not_read_as_blocked)
     ck_assert(subject_open(&subject, task_open(directory, tid, &budget), space));
     address_space_refresh(space, tid);
     subject.leader = pid;
-    subject.outgrows_probe = true;
+    subject.outgrew_probe_at = clock_now();
 
     int whole = 0;
     struct error error;
