@@ -104,7 +104,7 @@ static void record(const char *command, const char *options)
     child_finish(&target);
 }
 
-TEST(fix_shows_as_a_change_beyond_noise)
+LONELY_TEST(fix_shows_as_a_change_beyond_noise)
 {
     record("word_list", "-d 1 -r 499 -o before.pb.gz");
     record("word_list fixed", "-d 1 -r 499 -o after.pb.gz");
@@ -118,7 +118,7 @@ TEST(fix_shows_as_a_change_beyond_noise)
 
 /* One pair in twenty may raise a false alarm, so the marks of a real pair cannot be asserted:
  * statistics_test.c counts them. */
-TEST(runs_of_one_program_agree_whatever_their_length_and_rate)
+LONELY_TEST(runs_of_one_program_agree_whatever_their_length_and_rate)
 {
     record("word_list", "-d 0.6 -r 997 -o short.pb.gz");
     record("word_list", "-d 1.5 -r 199 -o long.pb.gz");

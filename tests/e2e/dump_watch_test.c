@@ -10,7 +10,7 @@ static bool never_moved(json_t *dump, const char *name)
     return json_is_true(dumped_at(dumped_thread(dump, name), "watch.never_moved"));
 }
 
-TEST(watching_tells_frozen_busy_and_starved_threads_apart)
+LONELY_TEST(watching_tells_frozen_busy_and_starved_threads_apart)
 {
     struct child target = target_start("moods");
     dump_when_waiting(target.pid, "", "frozen", "signal");

@@ -69,7 +69,7 @@ static const struct {
     {"", "--stop all", false},
 };
 
-TEST_EACH(sensitive_calls_are_undisturbed, COUNT_OF(settings))
+LONELY_TEST_EACH(sensitive_calls_are_undisturbed, COUNT_OF(settings))
 {
     if (settings[_i].needs_perf)
         require_perf();
@@ -200,7 +200,7 @@ TEST(dd_gets_no_short_read_when_launched)
     ck_assert_int_gt(recording_stat("captures.perf"), 30);
 }
 
-TEST(cut_transfers_are_counted_and_warned_of_where_perf_is_forbidden)
+LONELY_TEST(cut_transfers_are_counted_and_warned_of_where_perf_is_forbidden)
 {
     const char *said =
         run_ok("LC_ALL=C " NO_PERF " stacktap record -o out.folded --stats stats.json -- " DD).err;
@@ -256,7 +256,7 @@ TEST(stop_never_is_refused_where_perf_is_forbidden)
 }
 
 /* The first three settings: by default, with --stop never, and by ptrace alone. */
-TEST_EACH(sixteen_busy_threads_on_two_cpus_get_the_rate_and_true_shares, 3)
+LONELY_TEST_EACH(sixteen_busy_threads_on_two_cpus_get_the_rate_and_true_shares, 3)
 {
     if (settings[_i].needs_perf)
         require_perf();

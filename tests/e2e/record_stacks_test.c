@@ -63,17 +63,17 @@ static void check_periodic_shares(const char *options)
         assert_share(folded, phases[i], (after[i] - before[i]) / total);
 }
 
-TEST(shares_agree_with_the_programs_clock)
+LONELY_TEST(shares_agree_with_the_programs_clock)
 {
     check_periodic_shares("-d 2 -r 997");
 }
 
-TEST(shares_hold_at_the_programs_own_period)
+LONELY_TEST(shares_hold_at_the_programs_own_period)
 {
     check_periodic_shares("-d 4 -r 100");
 }
 
-TEST(shares_hold_with_sampler_and_target_on_one_cpu)
+LONELY_TEST(shares_hold_with_sampler_and_target_on_one_cpu)
 {
     cpu_set_t one = {0};
     CPU_SET(sched_getcpu(), &one);

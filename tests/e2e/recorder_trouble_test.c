@@ -150,7 +150,7 @@ TEST(too_few_descriptors_are_named_as_the_cause)
     }
 }
 
-TEST(the_budget_holds_and_keeps_shares_true)
+LONELY_TEST(the_budget_holds_and_keeps_shares_true)
 {
     struct child target = ordeal_start(WAY_USER, "steady 3");
     const char *folded = ordeal_recording_of(WAY_USER, target.pid, "-d 1.5 -r 10000 --budget 3");
@@ -161,7 +161,7 @@ TEST(the_budget_holds_and_keeps_shares_true)
     ordeal_assert_threads(folded, ";doze;", 2.85, 3.01);
 }
 
-TEST(short_bursts_among_a_thousand_sleepers_get_their_share)
+LONELY_TEST(short_bursts_among_a_thousand_sleepers_get_their_share)
 {
     struct child target = ordeal_start(WAY_DEFAULT, "bursts 1000");
     struct child recorder = ordeal_record(WAY_DEFAULT, target.pid, "-d 1.5 -r 500");

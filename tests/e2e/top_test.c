@@ -74,7 +74,7 @@ static double share_of(const char *text, const char *part, int column)
     return strtod(column ? strchr(row, '%') + 1 : row, NULL) / 100;
 }
 
-TEST(shares_on_the_screen_are_those_that_the_target_measured)
+LONELY_TEST(shares_on_the_screen_are_those_that_the_target_measured)
 {
     struct child target = target_start("periodic");
     start_top(target.pid, "", "-r 1000 --thread worker --span 1m");
