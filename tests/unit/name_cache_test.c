@@ -83,3 +83,15 @@ TEST(an_unused_module_is_closed)
     ck_assert_uint_eq(name_cache_stats(cache).modules, 0);
     ck_assert_int_lt(fcntl(fd, F_GETFD), 0);
 }
+
+TEST(the_same_file_opened_again_needs_no_new_worker)
+{
+    OWNED(name_cache) *cache = name_cache_create(3600 * SECOND);
+    for (int restart = 0; restart < 3; restart++) {
+        struct module *module = open_program();
+        names_of(cache, module, 10);
+        module_release(module);
+    }
+    ck_assert_uint_eq(name_cache_stats(cache).lookups, 10);
+    ck_assert_uint_eq(name_cache_stats(cache).workers, 1);
+}
