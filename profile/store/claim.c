@@ -212,7 +212,10 @@ static int open_or_make(const char *directory)
     if (!is_new && errno != EEXIST)
         return -1;
     int store = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    SCOPED(fd_close) int parent = is_new && store >= 0 ? folder_open(store, "..") : -1;
+    if (!is_new || store < 0)
+        return store;
+    fchmod(store, S_IRWXU); /* the umask may have left no right to make the lock */
+    SCOPED(fd_close) int parent = folder_open(store, "..");
     if (parent >= 0)
         fsync(parent);
     return store;

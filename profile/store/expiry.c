@@ -25,9 +25,10 @@ bool expiry_advance(struct expiry *expiry, struct clocks now)
     return has_stepped;
 }
 
-void expiry_assume_step(struct expiry *expiry, int64_t wall)
+void expiry_assume_step(struct expiry *expiry, int64_t from, int64_t to)
 {
-    arrput(expiry->before_steps, ((struct clocks){wall, expiry->last.steady}));
+    arrput(expiry->before_steps,
+           ((struct clocks){from, expiry->last.steady - (expiry->last.wall - to)}));
 }
 
 int64_t expiry_cutoff(const struct expiry *expiry)

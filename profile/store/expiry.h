@@ -20,8 +20,8 @@ struct expiry {
 /* Takes a reading. True if the wall clock has stepped since the last. */
 bool expiry_advance(struct expiry *expiry, struct clocks now);
 
-/* Takes it that the wall clock has just stepped from `wall` to the last reading. */
-void expiry_assume_step(struct expiry *expiry, int64_t wall);
+/* Takes it that the wall clock stepped between these times, before the first reading. */
+void expiry_assume_step(struct expiry *expiry, int64_t from, int64_t to);
 
 /* What ended before this time is too old. */
 int64_t expiry_cutoff(const struct expiry *expiry);

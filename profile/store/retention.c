@@ -47,7 +47,9 @@ struct retention {
     int64_t other_bytes; /* folders and the marker */
     struct interner targets;
     struct store_entry newest; /* the window written last, whatever its date; no target if none */
-    int64_t last_write;        /* the latest modification time that a survey has seen */
+
+    /* The modification times nearest to the cutoff, on each side; 0 and now if there are none. */
+    int64_t written_before, written_after;
 
     bool is_current; /* the above can be trusted */
     int64_t next_survey;
@@ -150,6 +152,15 @@ void retention_add(struct retention *retention, const struct store_entry *entry,
               file_bytes);
 }
 
+static void note_write(struct retention *retention, int64_t written)
+{
+    bool is_before = written < expiry_cutoff(&retention->expiry);
+    if (is_before && written > retention->written_before)
+        retention->written_before = written;
+    if (!is_before && written < retention->written_after)
+        retention->written_after = written;
+}
+
 /* A file dated in the future ages from when it was first found so. Its modification time keeps
  * that across restarts, and puts it after the true past and before all that is yet to come. */
 static void survey_entry(void *context, int folder, const char *name,
@@ -171,8 +182,7 @@ static void survey_entry(void *context, int folder, const char *name,
         }
         ended = written;
     }
-    if (written > retention->last_write)
-        retention->last_write = written;
+    note_write(retention, written);
     stock_add(stock_of(retention, entry), (struct candidate){ended, kept(retention, *entry)},
               status.st_blocks * S_BLKSIZE);
 }
@@ -188,6 +198,8 @@ static void survey(struct retention *retention)
     stock_clear(&retention->windows);
     stock_clear(&retention->incidents);
     retention->other_bytes = 0;
+    retention->written_before = 0;
+    retention->written_after = retention->expiry.last.wall;
     survey_other(retention, retention->store, ".");
     survey_other(retention, retention->store, MARKER_NAME);
     folder_visit_all(retention->store, survey_entry, survey_other, retention);
@@ -298,17 +310,17 @@ static bool delete_due(struct retention *retention, bool *is_exhausted)
     return has_deleted;
 }
 
-/* A long stop cannot be told from a clock that was wrong at boot, and only one is harmless. */
+/* A long stop cannot be told from a wrong clock, so it must not cost the history either. */
 static void doubt_long_gap(struct retention *retention)
 {
-    struct expiry *expiry = &retention->expiry;
-    if (retention->last_write == 0 || retention->last_write >= expiry_cutoff(expiry))
+    int64_t gap = retention->written_after - retention->written_before;
+    if (retention->written_before == 0 || gap <= retention->expiry.keep)
         return;
-    expiry_assume_step(expiry, retention->last_write);
+    expiry_assume_step(&retention->expiry, retention->written_before, retention->written_after);
     warner_say(retention->warner,
-               "by the clock, the store was last written %s ago, which is longer than --keep; in "
-               "case the clock is wrong, its files age from now on as if there had been no gap",
-               duration_show(expiry->last.wall - retention->last_write).text);
+               "the store's history has a gap of %s, which is longer than --keep; in case the "
+               "clock is wrong, the gap does not count towards the age of the files before it",
+               duration_show(gap).text);
 }
 
 static void warn_of_size(struct retention *retention)

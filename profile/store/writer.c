@@ -54,7 +54,6 @@ struct writer *writer_create(const char *directory, const struct writer_options 
     writer->warner = warner;
     if (!take_store(writer, error))
         return NULL;
-    /* Before any new file hides how long the store has lain unused. */
     writer_trim(writer);
     return TAKE(writer);
 }

@@ -113,6 +113,16 @@ TEST(a_clock_that_is_ahead_at_the_start_wipes_nothing)
     ck_assert_int_eq(count_of("s/old/*"), 0);
 }
 
+TEST(restarts_after_a_step_forward_neither_hasten_nor_delay_expiry)
+{
+    plant_history("old", START);
+    for (int hour = 0; hour <= 13; hour++) {
+        OWNED(retention) *retention = retain(12 * ONE_HOUR, GIBIBYTE);
+        tick(retention, START + ONE_YEAR + hour * ONE_HOUR, 0);
+        ck_assert_int_eq(count_of("s/old/*"), hour <= 3 ? 10 : 13 - hour);
+    }
+}
+
 TEST(a_clock_that_is_behind_for_a_while_wipes_nothing)
 {
     plant_history("old", START);
@@ -234,8 +244,8 @@ TEST(the_window_written_last_stays_whatever_its_date_and_the_size)
         ck_assert_int_eq(count_of("*.pb.gz"), 1);
         ck_assert_int_eq(count_of(test_format("*/00000%d.000Z*", i)), 1);
     }
-    writer_destroy(writer);
-    writer = writer_of_size(1);
+    writer_destroy(TAKE(writer));
+    writer_destroy(writer_of_size(1));
     ck_assert_int_eq(count_of("*.pb.gz"), 1);
     assert_contains(warnings, "over --max-size 1 B");
 }
