@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
-const program = process.env.STACKTAP ?? fileURLToPath(new URL("../../build/stacktap", import.meta.url));
+export const program = process.env.STACKTAP ?? fileURLToPath(new URL("../../build/stacktap", import.meta.url));
 
 export const stacktap = (args, input) => execFileSync(program, args, { input, stdio: "pipe", maxBuffer: 1 << 28 });
 

@@ -1,0 +1,59 @@
+// Lays out a daemon's store, and starts the programs that a test of it needs.
+import { spawn } from "node:child_process";
+import { mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { pprof } from "./pprof.mjs";
+
+export const WINDOW = 10_000;
+
+const children = [];
+
+// Files appear whole, as the daemon's do.
+function addEntry(store, target, time, ending, content) {
+  const folder = target.replace(/[^\w-]/g, (character) => `%${character.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0")}`);
+  const [day, clock] = new Date(time).toISOString().split("T");
+  const path = join(store, folder, day, `${clock.replaceAll(":", "")}-${ending}`);
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(`${path}.new`, content);
+  renameSync(`${path}.new`, path);
+}
+
+export function createStore(store) {
+  mkdirSync(store);
+  return store;
+}
+
+// A window in which `running` threads are in the function `name`, and `waiting` ones in "rest".
+export function addWindow(store, target, time, name, running = 2, waiting = 98) {
+  const samples = [
+    [`main;${name}`, running * 1000, { thread: "worker", state: "running" }],
+    ["main;rest", waiting * 1000, { thread: "idler", state: "waiting" }],
+  ];
+  addEntry(store, target, time, `span${WINDOW}-cpu${running * WINDOW}-wait${waiting * WINDOW}.pb.gz`, pprof(samples));
+}
+
+export function addIncident(store, target, time, kind, text) {
+  addEntry(store, target, time, `${kind}.json`, "{}");
+  addEntry(store, target, time, `${kind}.txt`, text);
+}
+
+// Gives the child, and the match once it has printed something like `pattern`.
+export function start(program, args, pattern) {
+  const child = spawn(program, args);
+  const ended = new Promise((resolve) => child.on("close", resolve));
+  const stop = () => (child.kill(), ended);
+  children.push(stop);
+  let output = "";
+  return new Promise((resolve, reject) => {
+    for (const stream of [child.stdout, child.stderr]) {
+      stream.on("data", (text) => {
+        const match = pattern.exec((output += text));
+        if (match) resolve({ pid: child.pid, match, stop });
+      });
+    }
+    child.on("error", reject);
+    ended.then(() => reject(new Error(`${program} ended: ${output}`)));
+  });
+}
+
+export const stopAll = () => Promise.all(children.splice(0).map((stop) => stop()));
