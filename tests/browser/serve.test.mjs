@@ -11,7 +11,7 @@ const MINUTE = 60_000;
 // The browser is in Berlin.
 const at = (clock) => Date.parse(`2025-03-01T${clock}+01:00`);
 const NIGHT = `#span=${20 * MINUTE}&end=${at("03:20")}`;
-const HOSTILE = "<img src=x onerror=alert(1)>'$(x)&\x1b";
+const HOSTILE = "<img src=x onerror=alert(1)>'$(x)& +";
 const DUMP = "deadlock\n<script>alert(1)</script> &amp; waits for <b>oven</b>\n";
 
 let browser, directory, page, night;
@@ -221,7 +221,7 @@ describe("the page of stacktap serve", () => {
     await page.selectOption("#target", HOSTILE);
     await click("#modes [value=cpu]");
     await click("#threads");
-    await type("#only", "^lu(r|x)k$");
+    await type("#only", "^lu(r|\x1b)k$");
     assert.equal(await graph().locator('#frames [aria-label="worker"]').count(), 1);
     assert.match(String(await download("#picture")), /<svg[^]*lurk/);
     assert.match(String(stacktap(["convert", "-", "-o", "-"], await download("#profile"))), /^(worker;)?main;lurk 1000\n$/);
@@ -239,7 +239,7 @@ describe("the page of stacktap serve", () => {
     await type("#moment", "03:03");
     await page.reload();
     assert.deepEqual(await drawn(), ["minute3"]);
-    assert.equal(await graph().locator("#search").inputValue(), "minute");
+    assert.equal(await graph().locator("#search").evaluate((field) => field.value), "minute");
     await page.goBack();
     assert.deepEqual(await drawn(), ["minute1"]);
     assert.equal(await page.inputValue("#from"), "2025-03-01 03:01:00");
@@ -343,7 +343,7 @@ describe("the page of stacktap serve", () => {
 
   it("shows a real deadlock that a real daemon recorded", inPage({}, async () => {
     const store = join(directory, "real");
-    const target = await start(join(dirname(program), "targets/locking"), ["ring"], /ready/);
+    const target = await start(join(dirname(program), "targets/locking"), ["two"], /ready/);
     const daemon = await start(program, ["daemon", "--dir", store, String(target.pid), "--window", "200ms"], /deadlock/);
     await daemon.stop();
     await visit("", await serve(store));

@@ -6,6 +6,7 @@ import { pprof } from "./pprof.mjs";
 
 export const WINDOW = 10_000;
 
+const LONGEST_LIFE = 120_000;
 const children = [];
 
 // Files appear whole, as the daemon's do.
@@ -20,6 +21,7 @@ function addEntry(store, target, time, ending, content) {
 
 export function createStore(store) {
   mkdirSync(store);
+  writeFileSync(join(store, ".stacktap-store"), "stacktap store 1\n");
   return store;
 }
 
@@ -39,7 +41,7 @@ export function addIncident(store, target, time, kind, text) {
 
 // Gives the child, and the match once it has printed something like `pattern`.
 export function start(program, args, pattern) {
-  const child = spawn(program, args);
+  const child = spawn(program, args, { timeout: LONGEST_LIFE });
   const ended = new Promise((resolve) => child.on("close", resolve));
   const stop = () => (child.kill(), ended);
   children.push(stop);

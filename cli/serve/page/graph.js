@@ -1,5 +1,5 @@
 // Shows the selection's flame graph in a frame, with its downloads and its command line.
-/* global ui, addHtml, say, setLink, clamp, formatTime, NO_ANSWER, fetchText, selectionQuery, commandLine */
+/* global ui, addHtml, say, setLink, clamp, formatForFile, NO_ANSWER, selectionQuery, commandLine */
 /* exported showGraph, retryGraph */
 
 const drawing = { query: "", hash: "", frame: null, problem: "" };
@@ -31,7 +31,7 @@ function adoptGraph(frame, onHash) {
 }
 
 function offerDownloads(view, query) {
-  const name = `${view.target || "all"}-${formatTime(view.from).replaceAll(":", "").replace(" ", "-")}`;
+  const name = `${view.target || "all"}-${formatForFile(view.from)}`;
   setLink(ui.picture, query && `flamegraph.svg?${query}`, `${name}.svg`);
   setLink(ui.profile, query && `profile.pb.gz?${query}`, `${name}.pb.gz`);
 }
@@ -47,10 +47,10 @@ function showGraph(view, onHash) {
   say(ui.outcome, "Drawing…");
   say(ui.command, commandLine(query));
   offerDownloads(view, null);
-  frame.addEventListener("load", async () => {
-    if (frame.contentDocument?.contentType !== "image/svg+xml") {
-      // A frame doesn't tell why it failed.
-      settleGraph(frame, await fetchText(url).then(() => NO_ANSWER, (error) => error.message || NO_ANSWER));
+  frame.addEventListener("load", () => {
+    const type = frame.contentDocument?.contentType;
+    if (type !== "image/svg+xml") {
+      settleGraph(frame, (type === "text/plain" && frame.contentDocument.body.textContent.trim()) || NO_ANSWER);
       return;
     }
     adoptGraph(frame, onHash);
@@ -60,6 +60,6 @@ function showGraph(view, onHash) {
 }
 
 // Has the next showGraph() ask again, if it failed and the answer may differ now.
-function retryGraph(hasNewWindows) {
-  if (drawing.problem.startsWith(NO_ANSWER) || (drawing.problem && hasNewWindows)) drawing.query = "";
+function retryGraph(isWorthIt) {
+  if (drawing.problem === NO_ANSWER || (drawing.problem && isWorthIt)) drawing.query = "";
 }

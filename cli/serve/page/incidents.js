@@ -1,5 +1,5 @@
 // Lists the timeline's incidents, and shows the dump of the one that is open.
-/* global ui, addHtml, say, setPressed, setLink, formatTime, fetchText, fetchTimeline */
+/* global ui, addHtml, say, setPressed, setLink, formatTime, formatForFile, fetchText, fetchTimeline */
 /* exported incidentOfButton, describeIncident, listIncidents, showDump */
 
 const KIND_NAMES = { deadlock: "Deadlock", abandoned: "Abandoned lock", stall: "Stall" };
@@ -9,7 +9,8 @@ const dumps = { listed: "", key: "", request: null };
 
 const describeIncident = ({ kind, target }) => `${KIND_NAMES[kind] ?? kind} in ${target}`;
 
-function listIncidents({ incidents }, view) {
+function listIncidents({ incidents, incidents_omitted: omitted }, view) {
+  say(ui.omitted, omitted ? `Earlier incidents that are not shown: ${omitted}. Zoom in to see them.` : "");
   const listed = JSON.stringify(incidents);
   if (listed !== dumps.listed) {
     dumps.listed = listed;
@@ -33,7 +34,8 @@ async function fetchDump(view, signal) {
   const { incidents } = await fetchTimeline({ span: 2, end: view.incident + 1 }, 1, signal);
   const incident = incidents.find(({ target, time }) => target === view.target && time === view.incident);
   if (!incident) throw new Error("The store no longer has this incident.");
-  return { incident, text: await fetchText(incident.url, signal) };
+  const url = incident.url.replace(/^\//, ""); // relative, like all our URLs
+  return { incident, url, text: await fetchText(url, signal) };
 }
 
 async function showDump(view) {
@@ -48,11 +50,11 @@ async function showDump(view) {
   say(ui.dump, "Loading…");
   setLink(ui.transcript, null);
   try {
-    const { incident, text } = await fetchDump(view, signal);
+    const { incident, url, text } = await fetchDump(view, signal);
     if (signal.aborted) return;
     say(ui.headline, `${describeIncident(incident)} at ${formatTime(incident.time)}`);
     say(ui.dump, text);
-    setLink(ui.transcript, incident.url, `${incident.target} ${formatTime(incident.time).replaceAll(":", "")} ${incident.kind}.txt`.replaceAll(" ", "-"));
+    setLink(ui.transcript, url, `${incident.target}-${formatForFile(incident.time)}-${incident.kind}.txt`);
   } catch (error) {
     if (signal.aborted) return;
     dumps.key = ""; // so that the next refresh tries again

@@ -22,7 +22,7 @@ async function fetchText(url, signal) {
 
 // The present is left to the server, whose clock may differ from ours.
 async function fetchTimeline({ span, end }, points, signal) {
-  const range = end === null ? { since: `${span}ms` } : { since: stamp(end - span), until: stamp(end) };
+  const range = end === null ? { since: `${span}ms`, until: "now" } : { since: stamp(end - span), until: stamp(end) };
   return JSON.parse(await fetchText(`api/timeline?${new URLSearchParams({ ...range, points })}`, signal));
 }
 

@@ -138,8 +138,13 @@ function change(fields, replaces = false) {
     const kept = [...new URLSearchParams(view.graph)].filter(([key]) => ["search", "from", "theme"].includes(key));
     view.graph = String(new URLSearchParams(kept));
   }
+  if (!replaces) retryGraph(true);
   writeAddress(view, replaces);
   show(view);
 }
 
-const showAddress = () => show(readAddress());
+function showAddress() {
+  const view = readAddress();
+  if (view.from === null) shown.view = {}; // so that a timeline is loaded, and a selection fitted to it
+  show(view);
+}

@@ -1,5 +1,5 @@
 // Times as people read and type them, in the browser's zone. A time is milliseconds since 1970.
-/* exported SECOND, MINUTE, HOUR, DAY, formatTime, formatRange, formatZone, parseTime, ticksBetween */
+/* exported SECOND, MINUTE, HOUR, DAY, formatTime, formatForFile, formatRange, formatZone, parseTime, ticksBetween */
 
 const SECOND = 1000;
 const MINUTE = 60 * SECOND;
@@ -16,6 +16,7 @@ const toLocal = (time) => time - new Date(time).getTimezoneOffset() * MINUTE;
 const fromLocal = (local) => new Date(new Date(local).toISOString().slice(0, -1)).getTime();
 
 const formatTime = (time) => new Date(toLocal(time)).toISOString().slice(0, 19).replace("T", " ");
+const formatForFile = (time) => formatTime(time).replaceAll(":", "").replace(" ", "-");
 
 function formatRange(since, until) {
   const [start, end] = [since, until].map(formatTime);
