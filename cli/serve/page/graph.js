@@ -27,7 +27,7 @@ function adoptGraph(frame, onHash) {
     onHash(drawing.hash);
   };
   // Our switch of modes also rules the downloads, and one is enough.
-  frame.contentDocument.getElementById("wall")?.parentNode.setAttribute("hidden", "");
+  frame.contentDocument.getElementById("wall")?.parentNode.remove();
 }
 
 function offerDownloads(view, query) {
