@@ -280,6 +280,7 @@ describe("the page of stacktap serve", () => {
     await click("#modes [value=cpu]");
     for (const route of held) await route.fulfill({ response: await page.request.get(route.request().url()) });
     await page.unroute(isSlow);
+    await page.evaluate(() => fetch("api/timeline").then(() => {})); // the late answers are ahead of this one
     assert.equal((await drawn()).length, 5);
     assert.match(await page.textContent("#period"), /03:00:00 to 03:20:00/);
   });
@@ -308,7 +309,7 @@ describe("the page of stacktap serve", () => {
       const [x, y] = clock ? await pointAt(clock) : [];
       await session.send("Input.dispatchTouchEvent", { type: phase, touchPoints: clock ? [{ x, y }] : [] });
     }
-    await shows("#command", /since @\d+\.\d+ --until/);
+    await page.waitForURL(() => view().to < at("03:07"));
     assert.deepEqual(await drawn(), ["minute2", "minute4"]);
   }));
 

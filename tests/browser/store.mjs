@@ -6,7 +6,7 @@ import { pprof } from "./pprof.mjs";
 
 export const WINDOW = 10_000;
 
-const LONGEST_LIFE = 120_000;
+const LONGEST_LIFE = 600_000;
 const children = [];
 
 // Files appear whole, as the daemon's do.
