@@ -19,7 +19,7 @@ COMPILE = $(CC) $(PROJECT_FLAGS) $(FILE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 # libsframe exists, and is needed, from binutils 2.40 on.
 SFRAME = $(if $(wildcard $(shell $(CC) -print-file-name=libsframe.a)),-lsframe)
 LIBRARIES = -Wl,-Bstatic -lopcodes -lbfd $(SFRAME) -liberty -Wl,-Bdynamic \
-	-ldw -lelf -levent_extra -levent_core -ljansson -llzma -lncursesw -ltinfo -lprotobuf-c -lzstd -lz -lm -pthread
+	-ldeflate -ldw -lelf -levent_extra -levent_core -ljansson -llzma -lncursesw -ltinfo -lprotobuf-c -lzstd -lz -lm -pthread
 
 # binutils 2.39 gave init_disassemble_info() another parameter, and no macro to tell by.
 # Asked only when that file is built, since in `make deps demo` the header comes later.

@@ -41,6 +41,9 @@ $(BUILD)/targets/%: tests/targets/%.cc $(wildcard tests/targets/*.h)
 	@mkdir -p $(@D)
 	$(CXX) -pthread -Wall -Wextra $(WERROR) -O2 -fomit-frame-pointer -o $@ $<
 
+$(BUILD)/targets/storefront: TARGET_FLAGS += -g
+bench: $(BUILD)/targets/storefront
+
 browser-modules: tests/browser/node_modules/.package-lock.json
 
 tests/browser/node_modules/.package-lock.json: tests/browser/package-lock.json

@@ -16,14 +16,12 @@ static int by_id(const void *left, const void *right)
 
 static struct pprof_id *find(struct pprof_id *ids, uint64_t id)
 {
-    if (id - 1 < arrlenu(ids) && ids[id - 1].id == id)
-        return &ids[id - 1];
     return ids ? bsearch(&(struct pprof_id){.id = id}, ids, arrlenu(ids), sizeof *ids, by_id)
                : NULL;
 }
 
-static bool resolve(struct pprof_id *ids, const char *what, uint64_t id, uint32_t *position,
-                    struct error *error)
+bool pprof_tables_search(struct pprof_id *ids, const char *what, uint64_t id, uint32_t *position,
+                         struct error *error)
 {
     const struct pprof_id *found = find(ids, id);
     if (!found)
@@ -32,27 +30,50 @@ static bool resolve(struct pprof_id *ids, const char *what, uint64_t id, uint32_
     return true;
 }
 
-bool pprof_tables_location(const struct pprof_tables *tables, uint64_t id, uint32_t *location,
-                           struct error *error)
+bool pprof_tables_text(const struct pprof_tables *tables, uint64_t position, struct span *text,
+                       struct error *error)
 {
-    return resolve(tables->locations, "location", id, location, error);
-}
-
-bool pprof_tables_string(const struct pprof_tables *tables, uint64_t position, string_id *string,
-                         struct error *error)
-{
-    if (position >= arrlenu(tables->strings))
+    if (position >= arrlenu(tables->file.entries[FILE_STRING]))
         return error_set(error, "it is cut short or damaged: string %" PRIu64 " is missing",
                          position);
+    *text = tables->file.entries[FILE_STRING][position];
+    return true;
+}
+
+bool pprof_tables_string(struct pprof_tables *tables, uint64_t position, string_id *string,
+                         struct error *error)
+{
+    struct span span;
+    if (!pprof_tables_text(tables, position, &span, error))
+        return false;
+    const char *text = (const char *)span.start;
+    if (!tables->strings[position] && span_size(span))
+        tables->strings[position] =
+            profile_add_bytes(tables->profile, text, strnlen(text, span_size(span)));
     *string = tables->strings[position];
     return true;
 }
 
-static bool sort_ids(struct pprof_id *ids, const char *what, struct error *error)
+static bool index_entries(const struct span *entries, const char *what, struct pprof_id **ids,
+                          struct error *error)
 {
-    array_sort(ids, by_id);
+    bool is_sorted = true;
     uint64_t previous = 0;
-    array_each(entry, ids) {
+    for (uint32_t i = 0; i < arrlenu(entries); i++) {
+        struct wire_field field = {0};
+        for (struct span rest = entries[i]; field.id != ENTRY_ID && rest.start < rest.end;)
+            if (!wire_take_field(&rest, &field))
+                return pprof_fail_tables(error);
+        uint64_t id = field.id == ENTRY_ID ? field.number : 0;
+        is_sorted &= id > previous;
+        previous = id;
+        arrput(*ids, ((struct pprof_id){id, i, 0}));
+    }
+    if (is_sorted)
+        return true;
+    array_sort(*ids, by_id);
+    previous = 0;
+    array_each(entry, *ids) {
         if (entry->id == previous)
             return error_set(error, "it is damaged: %s id %" PRIu64 " is %s", what, entry->id,
                              entry->id ? "used twice" : "not allowed");
@@ -61,25 +82,15 @@ static bool sort_ids(struct pprof_id *ids, const char *what, struct error *error
     return true;
 }
 
-static bool index_entries(struct pprof_tables *tables, struct error *error)
+static bool index_tables(struct pprof_tables *tables, struct error *error)
 {
-    const Pprof__Profile *file = tables->file;
-    if (!file->n_strings || file->strings[0].len)
+    struct span *const *entries = tables->file.entries;
+    if (!entries[FILE_STRING] || span_size(entries[FILE_STRING][0]))
         return error_set(error, "it is cut short or damaged: it has no proper table of strings");
-    for (size_t i = 0; i < file->n_strings; i++) {
-        const char *text = file->strings[i].len ? (const char *)file->strings[i].data : "";
-        arrput(tables->strings,
-               profile_add_bytes(tables->profile, text, strnlen(text, file->strings[i].len)));
-    }
-    for (uint32_t i = 0; i < file->n_mappings; i++)
-        arrput(tables->mappings, ((struct pprof_id){file->mappings[i]->id, i, 0}));
-    for (uint32_t i = 0; i < file->n_functions; i++)
-        arrput(tables->functions, ((struct pprof_id){file->functions[i]->id, i, 0}));
-    for (uint32_t i = 0; i < file->n_locations; i++)
-        arrput(tables->locations, ((struct pprof_id){file->locations[i]->id, i, 0}));
-    return sort_ids(tables->mappings, "mapping", error) &&
-           sort_ids(tables->functions, "function", error) &&
-           sort_ids(tables->locations, "location", error);
+    tables->strings = memory_allocate(arrlenu(entries[FILE_STRING]), sizeof *tables->strings);
+    return index_entries(entries[FILE_MAPPING], "mapping", &tables->mappings, error) &&
+           index_entries(entries[FILE_FUNCTION], "function", &tables->functions, error) &&
+           index_entries(entries[FILE_LOCATION], "location", &tables->locations, error);
 }
 
 static const char *after(const char *text, const char *start)
@@ -125,26 +136,36 @@ static bool read_note(struct pprof_tables *tables, const char *note, struct erro
 
 static bool read_notes(struct pprof_tables *tables, struct error *error)
 {
-    const struct profile *profile = tables->profile;
     SCOPED(pointer_free)
-    bool *seen = memory_allocate(interner_count(&profile->strings), sizeof *seen);
-    for (size_t i = 0; i < tables->file->n_comment_texts; i++) {
-        string_id note;
-        if (!pprof_tables_string(tables, tables->file->comment_texts[i], &note, error) ||
-            (!seen[note] && !read_note(tables, profile_string(profile, note), error)))
-            return false;
-        seen[note] = true;
+    bool *seen = memory_allocate(arrlenu(tables->file.entries[FILE_STRING]), sizeof *seen);
+    array_each(list, tables->file.entries[FILE_COMMENT]) {
+        for (struct span rest = *list, text; rest.start < rest.end;) {
+            uint64_t position;
+            if (!wire_take_number(&rest, &position))
+                return pprof_fail_tables(error);
+            if (!pprof_tables_text(tables, position, &text, error))
+                return false;
+            if (seen[position])
+                continue;
+            seen[position] = true;
+            SCOPED(pointer_free) char *note = memory_allocate(span_size(text) + 1, 1);
+            if (!read_note(tables, memcpy(note, text.start, span_size(text)), error))
+                return false;
+        }
     }
     return true;
 }
 
 static bool add_mapping(struct pprof_tables *tables, struct pprof_id *id, struct error *error)
 {
-    const Pprof__Mapping *entry = tables->file->mappings[id->position];
-    struct profile_mapping mapping = {
-        .start = entry->start, .limit = entry->limit, .file_offset = entry->file_offset};
-    if (!pprof_tables_string(tables, entry->path_text, &mapping.path, error) ||
-        !pprof_tables_string(tables, entry->build_id_text, &mapping.build_id, error))
+    uint64_t entry[MAPPING_FIELDS] = {0};
+    if (!wire_read_numbers(tables->file.entries[FILE_MAPPING][id->position], entry, MAPPING_FIELDS))
+        return pprof_fail_tables(error);
+    struct profile_mapping mapping = {.start = entry[MAPPING_START],
+                                      .limit = entry[MAPPING_LIMIT],
+                                      .file_offset = entry[MAPPING_OFFSET]};
+    if (!pprof_tables_string(tables, entry[MAPPING_PATH], &mapping.path, error) ||
+        !pprof_tables_string(tables, entry[MAPPING_BUILD_ID], &mapping.build_id, error))
         return false;
     const char *name = note_for(tables->profile, id->note, mapping.path);
     for (enum code_kind kind = CODE_UNKNOWN; kind <= CODE_JIT; kind++)
@@ -154,59 +175,85 @@ static bool add_mapping(struct pprof_tables *tables, struct pprof_id *id, struct
     return true;
 }
 
-static uint32_t line_number(int64_t line)
+static uint32_t line_number(uint64_t line)
 {
-    return line > 0 && line <= UINT32_MAX ? (uint32_t)line : 0;
+    return line <= UINT32_MAX ? (uint32_t)line : 0;
 }
 
 static bool add_function(struct pprof_tables *tables, struct pprof_id *id, struct error *error)
 {
-    const Pprof__Function *entry = tables->file->functions[id->position];
+    uint64_t entry[FUNCTION_FIELDS] = {0};
+    if (!wire_read_numbers(tables->file.entries[FILE_FUNCTION][id->position], entry,
+                           FUNCTION_FIELDS))
+        return pprof_fail_tables(error);
     struct profile *profile = tables->profile;
-    struct profile_function function = {.start_line = line_number(entry->start_line)};
-    if (!pprof_tables_string(tables, entry->name_text, &function.name, error) ||
-        !pprof_tables_string(tables, entry->system_name_text, &function.system_name, error) ||
-        !pprof_tables_string(tables, entry->file_text, &function.file, error))
+    struct profile_function function = {.start_line = line_number(entry[FUNCTION_START_LINE])};
+    if (!pprof_tables_string(tables, entry[FUNCTION_NAME], &function.name, error) ||
+        !pprof_tables_string(tables, entry[FUNCTION_SYSTEM_NAME], &function.system_name, error) ||
+        !pprof_tables_string(tables, entry[FUNCTION_FILE], &function.file, error))
         return false;
-    function.aliases = profile_add_string(profile, note_for(profile, id->note, function.name));
+    if (id->note)
+        function.aliases = profile_add_string(profile, note_for(profile, id->note, function.name));
     if (!function.name)
         function.name = function.system_name;
     id->position = profile_add_function(profile, function);
     return true;
 }
 
+static bool add_line(struct pprof_tables *tables, const struct wire_field *field, size_t *spelled,
+                     struct error *error)
+{
+    uint64_t entry[LINE_FIELDS] = {0};
+    if (field->type != WIRE_BYTES || !wire_read_numbers(field->bytes, entry, LINE_FIELDS))
+        return pprof_fail_tables(error);
+    struct profile_line line = {.line = line_number(entry[LINE_NUMBER])};
+    if (!pprof_file_admit_entry(&tables->file, error) ||
+        !pprof_tables_resolve(tables->functions, "function", entry[LINE_FUNCTION], &line.function,
+                              error))
+        return false;
+    const struct profile_function *function = &tables->profile->functions[line.function];
+    const struct interned *strings = tables->profile->strings.entries;
+    *spelled += strings[function->name].size + strings[function->file].size;
+    arrput(tables->lines, line);
+    return true;
+}
+
 static bool add_location(struct pprof_tables *tables, struct pprof_id *id, size_t *spelled,
                          struct error *error)
 {
-    const Pprof__Location *entry = tables->file->locations[id->position];
-    struct profile *profile = tables->profile;
-    const struct interned *strings = profile->strings.entries;
-    struct profile_location location = {.address = entry->address};
-    if (entry->mapping_id &&
-        !resolve(tables->mappings, "mapping", entry->mapping_id, &location.mapping, error))
-        return false;
-    *spelled += strings[profile->mappings[location.mapping].path].size;
-    SCOPED(array_free) struct profile_line *lines = NULL;
-    for (size_t i = 0; i < entry->n_lines; i++) {
-        struct profile_line line = {.line = line_number(entry->lines[i]->line)};
-        if (!resolve(tables->functions, "function", entry->lines[i]->function_id, &line.function,
-                     error))
+    uint64_t entry[LOCATION_LINE] = {0};
+    array_clear(tables->lines);
+    struct wire_field field;
+    for (struct span rest = tables->file.entries[FILE_LOCATION][id->position];
+         rest.start < rest.end;) {
+        if (!wire_take_field(&rest, &field) ||
+            (field.id < LOCATION_LINE && field.type != WIRE_NUMBER))
+            return pprof_fail_tables(error);
+        if (field.id < LOCATION_LINE)
+            entry[field.id] = field.number;
+        else if (field.id == LOCATION_LINE && !add_line(tables, &field, spelled, error))
             return false;
-        const struct profile_function *function = &profile->functions[line.function];
-        *spelled += strings[function->name].size + strings[function->file].size;
-        arrput(lines, line);
     }
+    struct profile *profile = tables->profile;
+    struct profile_location location = {.address = entry[LOCATION_ADDRESS]};
+    if (entry[LOCATION_MAPPING] &&
+        !pprof_tables_resolve(tables->mappings, "mapping", entry[LOCATION_MAPPING],
+                              &location.mapping, error))
+        return false;
+    *spelled += profile->strings.entries[profile->mappings[location.mapping].path].size;
     if (*spelled > (size_t)SPELLED_LIMIT_MIB << 20)
         return error_set(error, "its locations' names come to over %d MiB, which is the limit",
                          SPELLED_LIMIT_MIB);
-    location.lines = profile_add_lines(profile, lines, arrlenu(lines));
+    location.lines = profile_add_lines(profile, tables->lines, arrlenu(tables->lines));
     id->position = profile_add_location(profile, location);
     return true;
 }
 
-bool pprof_tables_load(struct pprof_tables *tables, struct error *error)
+bool pprof_tables_load(struct pprof_tables *tables, const char *bytes, size_t size,
+                       struct error *error)
 {
-    if (!index_entries(tables, error) || !read_notes(tables, error))
+    if (!pprof_file_split(&tables->file, bytes, size, error) || !index_tables(tables, error) ||
+        !read_notes(tables, error))
         return false;
     array_each(id, tables->mappings)
         if (!add_mapping(tables, id, error))
@@ -223,7 +270,9 @@ bool pprof_tables_load(struct pprof_tables *tables, struct error *error)
 
 void pprof_tables_clear(struct pprof_tables *tables)
 {
-    arrfree(tables->strings);
+    pprof_file_clear(&tables->file);
+    free(tables->strings);
+    arrfree(tables->lines);
     arrfree(tables->mappings);
     arrfree(tables->functions);
     arrfree(tables->locations);

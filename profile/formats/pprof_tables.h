@@ -1,6 +1,7 @@
 /* A pprof file's strings, mappings, functions and locations, checked and added to a profile. */
 #pragma once
 
+#include "base/array.h"
 #include "profile/formats/pprof_decode.h"
 #include "profile/profile.h"
 
@@ -11,20 +12,36 @@ struct pprof_id {
 };
 
 struct pprof_tables {
-    const Pprof__Profile *file;
+    struct pprof_file file;
     struct profile *profile;
     bool is_ours;
     string_id command;
-    string_id *strings;                                /* array, by position in the file */
+    string_id *strings; /* by position in the file; 0 until it is needed */
     struct pprof_id *mappings, *functions, *locations; /* arrays, by id */
+    struct profile_line *lines;                        /* array: those of the location being read */
 };
 
-/* `file` and `profile` are set, and the rest is zero. */
-bool pprof_tables_load(struct pprof_tables *tables, struct error *error);
+/* `profile` is set, and the rest is zero. The bytes are borrowed. */
+bool pprof_tables_load(struct pprof_tables *tables, const char *bytes, size_t size,
+                       struct error *error);
 void pprof_tables_clear(struct pprof_tables *tables);
 
 /* These turn the file's numbers into the profile's, and fail on one that leads nowhere. */
-bool pprof_tables_string(const struct pprof_tables *tables, uint64_t position, string_id *string,
+bool pprof_tables_string(struct pprof_tables *tables, uint64_t position, string_id *string,
                          struct error *error);
-bool pprof_tables_location(const struct pprof_tables *tables, uint64_t id, uint32_t *location,
-                           struct error *error);
+bool pprof_tables_search(struct pprof_id *ids, const char *what, uint64_t id, uint32_t *position,
+                         struct error *error);
+
+/* The same, and quick where ids count up from 1, as they nearly always do. */
+static inline bool pprof_tables_resolve(struct pprof_id *ids, const char *what, uint64_t id,
+                                        uint32_t *position, struct error *error)
+{
+    if (id - 1 >= arrlenu(ids) || ids[id - 1].id != id)
+        return pprof_tables_search(ids, what, id, position, error);
+    *position = ids[id - 1].position;
+    return true;
+}
+
+/* A string as it is in the file, for one that the profile need not keep. */
+bool pprof_tables_text(const struct pprof_tables *tables, uint64_t position, struct span *text,
+                       struct error *error);

@@ -8,17 +8,26 @@
 #include "base/array.h"
 #include "base/regular_file.h"
 #include "profile/formats/pprof.h"
-#include "profile/formats/source.h"
+#include "profile/store/unpacker.h"
 
-enum { MOST_BLOCKS = 20, MOST_WARNINGS = 5, MOST_NAMED_TARGETS = 8, MOST_IDS = 4096 };
+enum { MOST_BLOCKS = 20, MOST_WARNINGS = 5, MOST_NAMED_TARGETS = 8 };
+
+/* Past these the ids are dropped. Else threads that share their work, or processes that come and
+ * go, would make a sample of nearly every tick. */
+enum { MOST_SAMPLES_WITH_TIDS = 20000, MOST_PIDS = 4096 };
 
 struct reading {
     const char *directory;
     int32_t pid;
     const struct warner *warner;
     struct profile *profile;
+    struct unpacker unpacker;
     struct pprof_content content; /* of the latest window */
-    struct interner targets, pids, tids;
+    /* By stack: a sample that is not yet in the profile, or one of no weight. Most of a stack's
+     * samples have the same labels, and to add them up here spares a search of a large table. */
+    struct profile_sample *pending; /* array */
+    bool drops_tids, drops_pids;
+    struct interner targets, pids;
     bool commands_differ;
     int64_t covered_until;
     size_t skipped;
@@ -26,10 +35,11 @@ struct reading {
 
 static void reading_clear(struct reading *reading)
 {
+    unpacker_clear(&reading->unpacker);
     arrfree(reading->content.samples);
     interner_clear(&reading->targets);
     interner_clear(&reading->pids);
-    interner_clear(&reading->tids);
+    arrfree(reading->pending);
 }
 
 static bool overlap_mostly(const struct store_entry *first, const struct store_entry *later)
@@ -59,18 +69,13 @@ static uint32_t *assign_blocks(const struct store_entry *entries)
     return blocks;
 }
 
-static bool read_content(struct reading *reading, int fd, const char *path, struct error *error)
+static bool read_content(struct reading *reading, int fd, struct error *error)
 {
-    SCOPED(source_clear) struct source source = {0};
-    if (!source_open(&source, fd, path, error) || !source_read_all(&source, error))
-        return false;
-    if (!arrlenu(source.bytes))
-        return error_set(error, "cannot read %s: it is empty", path);
-    if (!pprof_read_content(source.bytes, arrlenu(source.bytes), reading->profile,
-                            &reading->content, error))
-        return error_wrap(error, "cannot read %s", path);
-    return reading->content.period ||
-           error_set(error, "cannot read %s: it has no sampling period", path);
+    struct unpacker *unpacker = &reading->unpacker;
+    return unpacker_read(unpacker, fd, error) &&
+           pprof_read_content(unpacker->bytes, arrlenu(unpacker->bytes), reading->profile,
+                              &reading->content, error) &&
+           (reading->content.period || error_set(error, "it has no sampling period"));
 }
 
 static bool read_window(struct reading *reading, const struct store_entry *entry)
@@ -83,58 +88,82 @@ static bool read_window(struct reading *reading, const struct store_entry *entry
     if (fd < 0 && errno == ENOENT)
         return false;
     if (fd < 0)
-        error_format(&error, "cannot read %s: %s", path,
-                     errno ? strerror(errno) : "it is not a regular file");
-    else if (read_content(reading, fd, path, &error))
+        error_format(&error, "%s", errno ? strerror(errno) : "it is not a regular file");
+    else if (read_content(reading, fd, &error))
         return true;
     if (++reading->skipped <= MOST_WARNINGS)
-        warner_say(reading->warner, "skipped a window: %s", error.message);
+        warner_say(reading->warner, "skipped the window %s: %s", path, error.message);
     return false;
 }
 
-static bool is_crowded(const struct interner *ids)
-{
-    return interner_count(ids) > MOST_IDS;
-}
-
-/* Else a server that starts a thread or a process for each request would fill memory. */
-static bool drop_crowded_ids(void *context, struct profile_sample *sample)
+static bool drop_ids(void *context, struct profile_sample *sample)
 {
     const struct reading *reading = context;
-    if (is_crowded(&reading->pids))
+    if (reading->drops_pids)
         sample->labels.pid = 0;
-    if (is_crowded(&reading->tids))
+    if (reading->drops_tids)
         sample->labels.tid = 0;
     return true;
 }
 
-static void note_id(struct reading *reading, struct interner *ids, int32_t id)
+static void limit_ids(struct reading *reading)
 {
-    if (is_crowded(ids))
+    size_t samples = arrlenu(reading->profile->samples);
+    bool drops_pids = interner_count(&reading->pids) > MOST_PIDS;
+    bool drops_tids = reading->drops_tids || drops_pids || samples > MOST_SAMPLES_WITH_TIDS;
+    if (drops_pids == reading->drops_pids && drops_tids == reading->drops_tids)
         return;
-    interner_add(ids, &id, sizeof id);
-    if (is_crowded(ids))
-        profile_rewrite_samples(reading->profile, drop_crowded_ids, reading);
+    reading->drops_pids = drops_pids;
+    reading->drops_tids = drops_tids;
+    profile_rewrite_samples(reading->profile, drop_ids, reading);
+}
+
+static void settle_sample(struct reading *reading, struct profile_sample *pending)
+{
+    if (pending->weight > 0) {
+        drop_ids(reading, pending);
+        profile_add_sample(reading->profile, *pending);
+    }
+}
+
+static void add_sample(struct reading *reading, const struct profile_sample *sample)
+{
+    struct profile_sample *pending = &reading->pending[sample->stack];
+    int64_t count;
+    if (memcmp(&pending->labels, &sample->labels, sizeof sample->labels) == 0 &&
+        !__builtin_add_overflow(pending->count, sample->count, &count)) {
+        pending->count = count;
+        pending->weight += sample->weight;
+    } else {
+        settle_sample(reading, pending);
+        *pending = *sample;
+    }
 }
 
 /* Says whether the window belongs in the result. */
 static bool add_samples(struct reading *reading, uint32_t block)
 {
-    bool belongs = !reading->pid;
-    array_each(sample, reading->content.samples) {
+    while (arrlenu(reading->pending) < interner_count(&reading->profile->stacks))
+        arrput(reading->pending, (struct profile_sample){0});
+    struct profile_sample *samples = reading->content.samples;
+    size_t kept = 0;
+    int32_t latest_pid = 0;
+    array_each(sample, samples) {
         if (reading->pid && sample->labels.pid != reading->pid)
             continue;
-        belongs = true;
-        sample->labels.block = block;
-        drop_crowded_ids(reading, sample);
-        size_t known = arrlenu(reading->profile->samples);
-        profile_add_sample(reading->profile, *sample);
-        if (arrlenu(reading->profile->samples) > known) {
-            note_id(reading, &reading->pids, sample->labels.pid);
-            note_id(reading, &reading->tids, sample->labels.tid);
-        }
+        __builtin_prefetch(&reading->pending[sample->stack]);
+        __builtin_prefetch(&reading->pending[sample->stack].weight);
+        if (sample->labels.pid != latest_pid && !reading->drops_pids)
+            interner_add(&reading->pids, &sample->labels.pid, sizeof latest_pid);
+        latest_pid = sample->labels.pid;
+        samples[kept] = *sample;
+        samples[kept].labels.block = block;
+        drop_ids(reading, &samples[kept++]);
     }
-    return belongs;
+    for (size_t i = 0; i < kept; i++)
+        add_sample(reading, &samples[i]);
+    limit_ids(reading);
+    return kept || !reading->pid;
 }
 
 static void add_heading(struct reading *reading, const struct store_entry *entry)
@@ -186,6 +215,8 @@ struct profile *windows_read_noting(const char *directory, const struct store_en
         add_heading(&reading, entry);
         arrput(*used, *entry);
     }
+    array_each(sample, reading.pending)
+        settle_sample(&reading, sample);
     if (reading.skipped > MOST_WARNINGS)
         warner_say(warner, "skipped %zu windows in all", reading.skipped);
     settle_command(&reading);

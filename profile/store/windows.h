@@ -7,7 +7,8 @@
 /* Merges the windows among `entries`, an array in order of time; with a `pid`, only its samples.
  * They fall into about 20 blocks of time, and the duration is the time that they cover. A damaged
  * window is skipped with a warning, and one that has been deleted meanwhile with none. The result
- * may have no samples. Past some thousands of threads or processes, their ids are dropped. */
+ * may have no samples. One that would be large has no thread ids, and with thousands of processes
+ * none of theirs. */
 struct profile *windows_read(const char *directory, const struct store_entry *entries, int32_t pid,
                              const struct warner *warner);
 

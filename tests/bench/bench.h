@@ -15,3 +15,4 @@ double bench_row(const char *who, double *values, const char *unit, double ours)
 
 void bench_pause(void);
 void bench_daemon(void);
+void bench_day(void);

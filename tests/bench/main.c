@@ -14,6 +14,7 @@ static const struct {
 } benchmarks[] = {
     {"pause", "Pause that a spinning thread 30 frames deep sees", bench_pause},
     {"daemon", "The daemon on a server with 100 threads, two of them busy", bench_daemon},
+    {"day", "A day of a 100-thread server's windows, drawn as one flame graph", bench_day},
 };
 
 pid_t bench_start(const char *command, FILE **output)

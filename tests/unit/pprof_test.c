@@ -264,3 +264,21 @@ TEST(profile_past_the_limit_on_size_is_known_before_writing)
     ck_assert(!pprof_check_readable(profile, &error));
     assert_contains(error.message, "over 256 MiB");
 }
+
+TEST(fields_may_come_unpacked_in_any_order_and_beside_unknown_ones)
+{
+    /* Locations 300 and 2, then twice a sample with its label first and an unknown field. */
+#define SAMPLE "\x12\x12\x1a\x04\x08\x01\x18\x07\x08\x02\x10\x05\x7d\x01\x02\x03\x04\x08\xac\x02"
+    static const char bytes[] =
+        "\x0a\x00\x32\x00\x32\x03pid"
+        "\x22\x05\x18\x09\x08\xac\x02\x22\x04\x08\x02\x18\x08" SAMPLE SAMPLE;
+    OWNED(profile) *profile = profile_create();
+    struct error error;
+    ck_assert_msg(pprof_read(bytes, sizeof bytes - 1, profile, &error), "%s", error.message);
+    ck_assert_uint_eq(arrlenu(profile->samples), 1);
+    ck_assert(profile->samples[0].count == 10 && profile->samples[0].labels.pid == 7);
+    struct profile_stack stack = profile_stack(profile, profile->samples[0].stack);
+    ck_assert_uint_eq(stack.depth, 2);
+    ck_assert_uint_eq(profile->locations[stack.locations[0]].address, 8);
+    ck_assert_uint_eq(profile->locations[stack.locations[1]].address, 9);
+}

@@ -71,7 +71,7 @@ TEST(short_window_shares_the_block_of_the_long_one_around_it)
     ck_assert(count_in(profile, 3, 1) == 3 && count_in(profile, 3, 2) == 4);
 }
 
-/* Each spoils the window $W. The last has a whole sample before a faulty one. */
+/* Each spoils the window $W. One adds a faulty sample after the whole one. */
 static const struct {
     const char *command, *cause;
 } harms[] = {
@@ -81,7 +81,9 @@ static const struct {
     {"echo 'main 5' | stacktap convert - -o $W", "no sampling period"},
     {"rm $W && mkfifo $W", "not a regular file"},
     {"rm $W && mkdir $W", "not a regular file"},
-    {"printf '\\022\\001\\012' | gzip >>$W", "a sample cannot be decoded"},
+    {"(gzip -d <$W; printf '\\022\\001\\012') | gzip >new; mv new $W",
+     "a sample cannot be decoded"},
+    {"truncate -s 257M $W", "over 256 MiB"},
     {"rm $W", NULL},
 };
 
@@ -123,9 +125,9 @@ TEST_EACH(threads_that_come_and_go_do_not_pile_up, 2)
 {
     OWNED(writer) *writer = store_create("store");
     for (int i = 0; i < 4; i++)
-        add_new_threads(writer, i, 2000, _i);
+        add_new_threads(writer, i, 6000, _i);
     OWNED(profile) *profile = read_all();
     ck_assert_uint_eq(arrlenu(profile->samples), 4);
     for (uint32_t block = 1; block <= 4; block++)
-        ck_assert_int_eq(count_in(profile, _i ? 0 : 1, block), 2000);
+        ck_assert_int_eq(count_in(profile, _i ? 0 : 1, block), 6000);
 }

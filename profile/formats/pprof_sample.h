@@ -1,0 +1,35 @@
+/* Decodes a pprof file's samples: their values, the labels that we know, and their locations. */
+#pragma once
+
+#include "profile/formats/pprof_tables.h"
+
+struct pprof_sample {
+    struct labels labels;
+    size_t value_count;
+    int64_t value, count; /* from the decoder's two columns */
+    bool has_weight;      /* in a label, as it is no whole number */
+    double weight;
+    size_t first, depth; /* its stack, among the decoder's `locations` */
+};
+
+/* Labels as the file spells them, and what they came to. A thread's are mostly the same. */
+struct pprof_known_labels {
+    struct span bytes;
+    struct labels labels;
+};
+
+/* The caller sets the first three fields, and may empty `locations` between samples. */
+struct pprof_decoder {
+    struct pprof_tables *tables;
+    size_t weight_column, count_column;
+    uint32_t *locations;                  /* array of the profile's ids */
+    struct pprof_word *words;             /* by position among the file's strings */
+    struct pprof_known_labels known[256]; /* by a hash of the bytes */
+};
+
+/* `sample` is zeroed, but for the labels that it has by default, which are the same in every call.
+ */
+bool pprof_decode_sample(struct pprof_decoder *decoder, struct span message,
+                         struct pprof_sample *sample, struct error *error);
+
+void pprof_decoder_clear(struct pprof_decoder *decoder);

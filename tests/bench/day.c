@@ -1,0 +1,200 @@
+/* Draws a day of windows. They are dealt from one fast recording of tests/targets/storefront.c:
+ * each gets the waiting threads, and as many running samples as 19 Hz would give, at random. */
+#include <err.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "profile/formats/pprof.h"
+#include "profile/formats/saved.h"
+#include "profile/store/entry.h"
+#include "tests/bench/bench.h"
+
+enum { WINDOWS = 8640, WINDOW_SECONDS = 10, RATE = 19, TICKS = WINDOW_SECONDS * RATE };
+enum { BUSY_THREADS = 2, ROUNDS = 3 };
+
+#define TARGET "storefront"
+#define MIDNIGHT (INT64_C(1772323200) * SECOND)
+
+struct deck {
+    struct profile *profile;
+    struct profile_sample *waiting; /* array: one for each idle thread */
+    struct profile_sample *running; /* array: one for each tick of a busy thread */
+};
+
+static void deck_clear(struct deck *deck)
+{
+    profile_destroy(deck->profile);
+    arrfree(deck->waiting);
+    arrfree(deck->running);
+}
+
+PRINTF_LIKE(1) static void shell(const char *format, ...)
+{
+    SCOPED(pointer_free) char *command = MEMORY_FORMAT_REST(format);
+    bench_wait(bench_start(command, NULL));
+}
+
+static struct profile *record(const char *directory)
+{
+    SCOPED(pointer_free) char *path = memory_format("%s/deck.pb.gz", directory);
+    /* The target ends with its input, and `sleep` holds that open. */
+    shell("sleep 22 | stacktap record -r 2000 --budget 100 -d 20 -o '%s' -- " TARGET
+          " >/dev/null 2>&1",
+          path);
+    SCOPED(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct error error;
+    struct profile *profile = saved_read(fd, path, NULL, &error);
+    if (!profile)
+        errx(EXIT_FAILURE, "%s", error.message);
+    return profile;
+}
+
+static struct deck deck_of(struct profile *profile)
+{
+    struct deck deck = {.profile = profile};
+    uint32_t middle = arrlast(profile->samples).labels.block / 2;
+    array_each(sample, profile->samples) {
+        if (sample->labels.state == STATE_RUNNING)
+            for (int64_t i = 0; i < sample->count; i++)
+                arrput(deck.running, *sample);
+        else if (sample->labels.block == middle && sample->count > 100)
+            arrput(deck.waiting, *sample);
+    }
+    if (!deck.running || !deck.waiting)
+        errx(EXIT_FAILURE, "the recording lacks running or waiting threads");
+    return deck;
+}
+
+static void deal_sample(struct profile *window, struct profile_sample sample, int64_t count)
+{
+    sample.labels.block = 1;
+    sample.count = count;
+    sample.weight = (double)(count * window->period);
+    profile_add_sample(window, sample);
+}
+
+/* The window uses the deck's tables, of which a file gets only what its samples refer to. */
+static void deal_window(struct deck *deck, int index, unsigned *seed)
+{
+    struct profile *window = deck->profile;
+    array_clear(window->samples);
+    id_index_clear(&window->sample_index);
+    window->period = SECOND / RATE;
+    window->duration = WINDOW_SECONDS * SECOND;
+    window->start_time = MIDNIGHT + index * window->duration;
+    array_each(sample, deck->waiting)
+        deal_sample(window, *sample, TICKS);
+    for (int i = 0; deck->running && i < BUSY_THREADS * TICKS; i++)
+        deal_sample(window, deck->running[(size_t)rand_r(seed) % arrlenu(deck->running)], 1);
+}
+
+/* Not through the store's writer, which would sync 8,640 times. Gives the size. */
+static long save_window(const struct profile *window, const char *directory)
+{
+    struct store_entry entry = {
+        .target = TARGET, .time = window->start_time, .span = window->duration};
+    SCOPED(pointer_free) char *relative = entry_path(&entry);
+    SCOPED(pointer_free) char *path = memory_format("%s/%s", directory, relative);
+    SCOPED(stream_close) FILE *file = fopen(path, "we");
+    if (!file)
+        err(EXIT_FAILURE, "%s", path);
+    pprof_write(file, window);
+    if (fflush(file) != 0)
+        err(EXIT_FAILURE, "%s", path);
+    return ftell(file);
+}
+
+static void describe_window(const struct profile *window)
+{
+    SCOPED(interner_clear) struct interner stacks = {0};
+    SCOPED(interner_clear) struct interner locations = {0};
+    array_each(sample, window->samples) {
+        struct profile_stack stack = profile_stack(window, sample->stack);
+        interner_add(&stacks, &sample->stack, sizeof sample->stack);
+        for (size_t i = 0; i < stack.depth; i++)
+            interner_add(&locations, &stack.locations[i], sizeof *stack.locations);
+    }
+    printf("  one window: %zu samples, %zu distinct stacks, %zu locations\n",
+           arrlenu(window->samples), interner_count(&stacks), interner_count(&locations));
+}
+
+static void make_day(const char *directory)
+{
+    SCOPED(deck_clear) struct deck deck = deck_of(record(directory));
+    shell("mkdir -p '%s/" TARGET "/%s'", directory, entry_day_folder(MIDNIGHT).text);
+    unsigned seed = 1;
+    long size = 0;
+    for (int i = 0; i < WINDOWS; i++) {
+        deal_window(&deck, i, &seed);
+        size += save_window(deck.profile, directory);
+    }
+    describe_window(deck.profile);
+    printf("  the day: %d windows, %.0f MB, %zu distinct stacks\n", WINDOWS, (double)size / 1e6,
+           interner_count(&deck.profile->stacks));
+}
+
+struct costs {
+    double *elapsed, *cpu, *memory; /* arrays */
+};
+
+static void costs_clear(struct costs *costs)
+{
+    arrfree(costs->elapsed);
+    arrfree(costs->cpu);
+    arrfree(costs->memory);
+}
+
+static double seconds_of(struct timeval time)
+{
+    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+PRINTF_LIKE(2) static void measure(struct costs *costs, const char *format, ...)
+{
+    SCOPED(pointer_free) char *command = MEMORY_FORMAT_REST(format);
+    int64_t start = clock_now();
+    int status = 0;
+    struct rusage usage;
+    if (wait4(bench_start(command, NULL), &status, 0, &usage) < 0 || status != 0)
+        errx(EXIT_FAILURE, "failed: %s", command);
+    arrput(costs->elapsed, (double)(clock_now() - start) / SECOND);
+    arrput(costs->cpu, seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime));
+    arrput(costs->memory, (double)usage.ru_maxrss * 1024 / 1e6);
+}
+
+static void draw_day(const char *directory)
+{
+    SCOPED(costs_clear) struct costs day = {0};
+    SCOPED(costs_clear) struct costs half = {0};
+    SCOPED(costs_clear) struct costs gzip = {0};
+    for (int round = 0; round < ROUNDS; round++) {
+        measure(&day, "stacktap flamegraph '%s' >/dev/null 2>&1", directory);
+        measure(&half, "stacktap flamegraph '%s' --since 2026-03-01T12:00Z >/dev/null 2>&1",
+                directory);
+        measure(&gzip, "find '%s/" TARGET "' -type f -exec gzip -t {} +", directory);
+    }
+    bench_row("stacktap, elapsed", day.elapsed, "s", 0);
+    double cpu = bench_row("stacktap, CPU", day.cpu, "s", 0);
+    bench_row("gzip -t alone, CPU", gzip.cpu, "s", cpu);
+    double memory = bench_row("stacktap, peak memory", day.memory, "MB", 0);
+    bench_row("the same for half a day", half.memory, "MB", memory);
+}
+
+void bench_day(void)
+{
+    const char *parent = getenv("TMPDIR");
+    SCOPED(pointer_free)
+    char *directory = memory_format("%s/stacktap-day-XXXXXX", parent ? parent : "/tmp");
+    if (!mkdtemp(directory))
+        err(EXIT_FAILURE, "%s", directory);
+    make_day(directory);
+    draw_day(directory);
+
+    shell("rm -r '%s'", directory);
+}
