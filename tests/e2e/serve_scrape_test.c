@@ -16,11 +16,12 @@ static char *pprof(const char *arguments)
 }
 
 /* The server reads requests in order of arrival, so a later one's answer shows that it has begun.
- */
+ * It is then stopped until SIGCONT, so that saving may take any time. */
 static int start_scrape(const struct server *server, const char *uri)
 {
     int fd = server_ask(server, uri);
-    server_get(server, "/api/timeline", 200);
+    server_get(server, "/page.css", 200);
+    kill(server->child.pid, SIGSTOP);
     return fd;
 }
 
@@ -77,16 +78,19 @@ TEST(successive_scrapes_neither_lose_nor_double_a_window)
     close_window(writer, "web", begun, "during 2");
     close_window(writer, "web", begun + SECOND, "after 3");
     close_window(writer, "web", begun + 100 * SECOND, "future 4");
+    kill(server.child.pid, SIGCONT);
     ck_assert_str_eq(folded_reply(scrape), "during 2\n");
     ck_assert_int_ge(clock_read(CLOCK_REALTIME) - asked, SECOND);
 
     close_window(writer, "db", begun, "slow_disk 5");
     close_window(writer, "db", clock_read(CLOCK_REALTIME), "between 6");
     close(start_scrape(&server, SCRAPE)); /* an answer that nobody got is not counted as sent */
-    server_get(&server, "/api/timeline", 200);
-    scrape = start_scrape(&server, SCRAPE);
+    kill(server.child.pid, SIGCONT);
+    server_get(&server, "/page.css", 200);
+    scrape = server_ask(&server, SCRAPE);
     int other = start_scrape(&server, SCRAPE "&who=other");
     close_window(writer, "db", clock_read(CLOCK_REALTIME) + 2 * MILLISECOND, "for_both 7");
+    kill(server.child.pid, SIGCONT);
     ck_assert_str_eq(folded_reply(scrape), "after 3\nbetween 6\nfor_both 7\nslow_disk 5\n");
     ck_assert_str_eq(folded_reply(other), "for_both 7\n");
     ck_assert_str_eq(server_stop(&server), "");
@@ -106,6 +110,7 @@ TEST(a_scrape_takes_a_mode_and_a_process_and_may_be_empty)
     close_window(writer, "db", now, "work 3");
     close_window(writer, "ended", now - 60 * SECOND, "work 4");
 
+    kill(server.child.pid, SIGCONT);
     struct reply reply = reply_read(wall);
     assert_contains(reply.headers, "Content-Type: application/octet-stream\r\n");
     assert_contains(reply.headers, "Content-Disposition: attachment; filename=\"profile\"\r\n");
