@@ -1,4 +1,5 @@
 /* stacktap daemon: gives the daemon its log and its report writers, and answers signals. */
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -38,6 +39,15 @@ static struct daemon_options complete_options(struct daemon_command_line *line,
     return options;
 }
 
+/* Started with `2>&-`, we would log into whatever we opened next. */
+static void fill_standard_descriptors(void)
+{
+    SCOPED(fd_close) int fd = -1;
+    do
+        fd = open("/dev/null", O_RDWR);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+}
+
 /* Gives why it ended. */
 static const char *run(struct daemon *daemon, const struct signals *signals)
 {
@@ -57,6 +67,7 @@ static const char *run(struct daemon *daemon, const struct signals *signals)
 
 int daemon_command(int argc, char **argv)
 {
+    fill_standard_descriptors();
     SCOPED(daemon_options_clear) struct daemon_command_line line = daemon_options_parse(argc, argv);
     struct summary summary = {.options = line.sampling.sampler, .omits_unnamed = true};
     struct daemon_options options = complete_options(&line, &summary);

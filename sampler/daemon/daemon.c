@@ -172,27 +172,29 @@ static void save_window(struct daemon *daemon, struct closed closed)
     archive_end_round(daemon->archive);
 }
 
+/* On the wall clock's seconds, where most windows end anyway. */
+static int64_t next_look(const struct daemon *daemon)
+{
+    int64_t now = clock_now();
+    return now + LOOK_INTERVAL - (now + daemon->schedule.wall_lead) % LOOK_INTERVAL;
+}
+
 /* All that needs the sampler to be stopped is done in one short stop. */
 static void take_step(struct daemon *daemon, bool closes_window)
 {
-    /* Windows of whole seconds then end at a look, and need no stop of their own. */
-    bool looks = clock_now() >= daemon->next_look;
-    if (looks)
-        roster_search(daemon->roster);
+    bool is_recorders_turn = clock_now() >= daemon->next_look;
+    roster_search(daemon->roster);
     struct closed closed = turn_window(daemon, stop_sampling(daemon), closes_window);
-    if (looks) {
-        roster_apply(daemon->roster, daemon->sampler);
+    roster_apply(daemon->roster, daemon->sampler);
+    if (is_recorders_turn) {
         recorder_look(daemon->recorder, daemon->sampler);
-        int64_t now = clock_now();
-        daemon->next_look =
-            now + LOOK_INTERVAL - (now + daemon->schedule.wall_lead) % LOOK_INTERVAL;
+        daemon->next_look = next_look(daemon);
     }
     struct sampler_stats stats = sampler_stats(daemon->sampler);
     start_sampling(daemon);
     save_window(daemon, closed);
     warn_of_troubles(daemon, &stats);
-    if (looks)
-        recorder_work(daemon->recorder);
+    recorder_work(daemon->recorder);
 }
 
 static void resume(struct daemon *daemon)
@@ -201,7 +203,7 @@ static void resume(struct daemon *daemon)
     stop_sampling(daemon);
     roster_apply(daemon->roster, daemon->sampler);
     daemon->schedule = schedule_start(daemon->options.window, moment_now());
-    daemon->next_look = 0;
+    daemon->next_look = next_look(daemon);
     daemon->is_paused = false;
     start_sampling(daemon);
 }
@@ -219,8 +221,6 @@ enum daemon_outcome daemon_run(struct daemon *daemon, int fd)
         poll(fds, COUNT_OF(fds), (int)MAX(0, (wait + MILLISECOND - 1) / MILLISECOND));
         if (fds[0].revents)
             return DAEMON_INTERRUPTED;
-        if (fds[1].revents)
-            daemon->next_look = 0;
         take_step(daemon, false);
     }
     return DAEMON_OVER;

@@ -10,6 +10,9 @@
 /* A process that was refused is tried again, silently, at one search in this many. */
 enum { RETRY_SEARCHES = 10 };
 
+/* A dump may be ready only after a watchdog has killed its process. */
+enum { REMEMBERED_DEPARTURES = 256 };
+
 struct target {
     char *name;
     pid_t *given;   /* array: by PID, and sampled whatever they are called now */
@@ -25,6 +28,8 @@ struct roster {
     pid_t *refused;           /* array, sorted */
     const struct warner *log, *warner;
     unsigned long rounds;
+    struct sighting departed[REMEMBERED_DEPARTURES]; /* a ring */
+    size_t departures;
 };
 
 /* For sorted arrays of PIDs, or of structs that start with one. */
@@ -261,6 +266,14 @@ static void log_change(struct roster *roster, size_t index, pid_t *now)
         warner_say(roster->log, "%s: no process has this name; waiting for one", target->name);
 }
 
+static void note_departures(struct roster *roster, size_t target, pid_t *now)
+{
+    array_each(pid, roster->targets[target].sampled)
+        if (!FIND(now, *pid))
+            roster->departed[roster->departures++ % REMEMBERED_DEPARTURES] =
+                (struct sighting){*pid, target};
+}
+
 void roster_apply(struct roster *roster, struct sampler *sampler)
 {
     SCOPED(groups_free) pid_t **groups = list_groups(roster, sampler);
@@ -271,6 +284,7 @@ void roster_apply(struct roster *roster, struct sampler *sampler)
     for (size_t i = 0; i < arrlenu(roster->targets); i++) {
         pid_t *now = sampler_group(sampler, i);
         log_change(roster, i, now);
+        note_departures(roster, i, now);
         arrfree(roster->targets[i].sampled);
         roster->targets[i].sampled = now;
     }
@@ -282,6 +296,12 @@ const char *roster_name_of(const struct roster *roster, pid_t pid)
     array_each(target, roster->targets)
         if (FIND(target->sampled, pid))
             return target->name;
+    for (size_t back = 1; back <= REMEMBERED_DEPARTURES && back <= roster->departures; back++) {
+        struct sighting last =
+            roster->departed[(roster->departures - back) % REMEMBERED_DEPARTURES];
+        if (last.pid == pid)
+            return roster->targets[last.name].name;
+    }
     return NULL;
 }
 

@@ -25,6 +25,7 @@ void roster_search(struct roster *roster);
 /* Brings the stopped sampler into line with the last search. */
 void roster_apply(struct roster *roster, struct sampler *sampler);
 
-/* These two are as of the last roster_apply(). The name is NULL if the process is not sampled. */
+/* These two are as of the last roster_apply(). The name is NULL unless the process is sampled, or
+ * was a moment ago. */
 const char *roster_name_of(const struct roster *roster, pid_t pid);
 bool roster_is_over(const struct roster *roster); /* there is no name to wait for, and no process */

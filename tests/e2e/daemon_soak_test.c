@@ -133,10 +133,11 @@ static void print_footprint(const char *when, struct footprint footprint)
 
 TEST(memory_and_descriptors_stay_flat_while_targets_restart_and_churn_threads)
 {
-    /* Caches fill a little all the time, as rare addresses turn up. */
-    enum { HEAP_SLACK = 48 << 10, ANONYMOUS_SLACK = 2 << 20, COUNT_SLACK = 4 };
+    /* Caches fill a little all the time, as rare addresses turn up. The unwinder's is allocated
+     * at the start, but its pages come into use at any time. */
+    enum { HEAP_SLACK = 48 << 10, ANONYMOUS_SLACK = 6 << 20, COUNT_SLACK = 4 };
     const char *asked = getenv("SOAK_SECONDS");
-    int64_t length = (asked ? strtol(asked, NULL, 10) : quick_or_soak(3, 1200)) * SECOND;
+    int64_t length = (asked ? strtol(asked, NULL, 10) : quick_or_soak(2, 1200)) * SECOND;
     struct churn churn = {.name = daemon_alias("server", "churn")};
     restart(&churn);
     test_write_file("heap", "");

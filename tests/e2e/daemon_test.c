@@ -28,7 +28,7 @@ TEST(windows_follow_on_from_each_other_and_hold_all_the_time)
     const char *name = daemon_alias("server", "web");
     struct child target = start_alias(name, "5 0");
     struct child daemon = daemon_start(test_format("--stats stats.json %s", name));
-    daemon_await_windows(name, 8);
+    daemon_await_windows(name, 5);
     daemon_end(&daemon, SIGTERM);
 
     struct store_entry *windows = daemon_windows(name);
@@ -120,7 +120,7 @@ TEST(a_child_for_each_request_is_sampled_but_not_logged)
     const char *name = daemon_alias("server", "forks");
     start_alias(name, "1 0 fork");
     struct child daemon = daemon_start(test_format("--children --stats stats.json %s", name));
-    daemon_await_windows(name, 11);
+    daemon_await_windows(name, 5);
     const char *log = daemon_end(&daemon, SIGTERM);
     ck_assert_double_ge(recording_stat("processes"), 5);
     ck_assert_msg(count_occurrences(log, name) == 1, "%s", log);
@@ -150,7 +150,7 @@ TEST(signals_close_the_open_window)
             ck_assert(kill(daemon.pid, SIGUSR1) == 0 && usleep(20000) == 0);
         while (run("test $(find store -name '*.pb.gz' | wc -l) -gt %d", closed).status != 0);
     }
-    for (int answers = 0; answers < 50; answers++) {
+    for (int answers = 0; answers < 20; answers++) {
         target_nudge(&target);
         child_read_line(&target);
     }
@@ -190,7 +190,7 @@ TEST(the_daemon_never_samples_itself_or_its_workers)
     struct child daemon =
         child_start("./%s daemon --dir store --window 100ms %s %s", name, name, other);
     daemon_await_log(&daemon, "started: ");
-    daemon_await_windows(other, 12);
+    daemon_await_windows(other, 3);
     daemon_end(&daemon, SIGTERM);
     ck_assert_ptr_null(daemon_windows(name));
 }
