@@ -136,6 +136,7 @@ TEST(memory_and_descriptors_stay_flat_while_targets_restart_and_churn_threads)
     /* Caches fill a little all the time, as rare addresses turn up. The unwinder's is allocated
      * at the start, but its pages come into use at any time. */
     enum { HEAP_SLACK = 48 << 10, ANONYMOUS_SLACK = 6 << 20, COUNT_SLACK = 4 };
+    enum { WARMING_FACTOR = 20 }; /* a quick run ends before they are warm */
     const char *asked = getenv("SOAK_SECONDS");
     int64_t length = (asked ? strtol(asked, NULL, 10) : quick_or_soak(2, 1200)) * SECOND;
     struct churn churn = {.name = daemon_alias("server", "churn")};
@@ -158,7 +159,7 @@ TEST(memory_and_descriptors_stay_flat_while_targets_restart_and_churn_threads)
                HEAP_SLACK / (int)churn.restarts, HEAP_SLACK / (int)churn.windows);
         fflush(stdout);
     }
-    ck_assert_int_le(late.heap, early.heap + HEAP_SLACK * quick_or_soak(4, 1));
+    ck_assert_int_le(late.heap, early.heap + HEAP_SLACK * quick_or_soak(WARMING_FACTOR, 1));
     ck_assert_int_le(late.descriptors, early.descriptors + COUNT_SLACK);
     ck_assert_int_le(count_occurrences(log, "sampling process"), 12 + length / (60 * SECOND));
 #ifndef __SANITIZE_ADDRESS__ /* which holds freed memory back */
