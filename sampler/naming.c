@@ -63,7 +63,8 @@ static void add_location(void *context, size_t index, const struct named_frame *
 static void name_generated_code(struct request *request, struct jit_origin *origin,
                                 const struct debug_search *search)
 {
-    OWNED(perf_map) *map = jit_origin_read_map(origin, search ? search->warner : NULL);
+    OWNED(perf_map) *map =
+        jit_origin_read_map(origin, request->addresses, search ? search->warner : NULL);
     for (size_t i = 0; i < arrlenu(request->addresses); i++) {
         const char *name = map ? perf_map_find(map, request->addresses[i].value) : NULL;
         add_location(request, i, &(struct named_frame){.name = name ? name : "[jit]"}, 1);

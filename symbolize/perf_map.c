@@ -125,8 +125,25 @@ static bool check_size(size_t size, struct error *error)
                      PERF_MAP_LARGEST_FILE >> 20);
 }
 
+static int by_place_in_line(const void *key, const void *address)
+{
+    const struct line *line = key;
+    uint64_t value = ((const struct file_address *)address)->value;
+    return line->end <= value ? -1 : line->start > value;
+}
+
+static void keep_wanted(struct line **lines, const struct file_address *wanted)
+{
+    size_t kept = 0;
+    array_each(line, *lines)
+        if (bsearch(line, wanted, arrlenu(wanted), sizeof *wanted, by_place_in_line))
+            (*lines)[kept++] = *line;
+    arrsetlen(*lines, kept);
+}
+
 /* Takes `text`, which has a NUL after its `size` bytes. */
-static struct perf_map *create(char *text, size_t size, struct error *error)
+static struct perf_map *create(char *text, size_t size, const struct file_address *wanted,
+                               struct error *error)
 {
     OWNED(perf_map) *map = NEW(struct perf_map);
     map->text = text;
@@ -136,6 +153,8 @@ static struct perf_map *create(char *text, size_t size, struct error *error)
                      PERF_MAP_MOST_LINES);
         return NULL;
     }
+    if (wanted)
+        keep_wanted(&lines, wanted);
     map->pieces = cut_into_pieces(lines);
     return TAKE(map);
 }
@@ -144,10 +163,10 @@ struct perf_map *perf_map_parse(const void *bytes, size_t size, struct error *er
 {
     if (!check_size(size, error))
         return NULL;
-    return create(memcpy(memory_allocate(size + 1, 1), bytes, size), size, error);
+    return create(memcpy(memory_allocate(size + 1, 1), bytes, size), size, NULL, error);
 }
 
-struct perf_map *perf_map_read(int fd, struct error *error)
+struct perf_map *perf_map_read(int fd, const struct file_address *wanted, struct error *error)
 {
     struct stat status = {0};
     fstat(fd, &status);
@@ -155,7 +174,7 @@ struct perf_map *perf_map_read(int fd, struct error *error)
         return NULL;
     char *text = memory_allocate((size_t)status.st_size + 1, 1);
     ssize_t got = pread(fd, text, (size_t)status.st_size, 0);
-    return create(text, got > 0 ? (size_t)got : 0, error);
+    return create(text, got > 0 ? (size_t)got : 0, wanted, error);
 }
 
 void perf_map_destroy(struct perf_map *map)

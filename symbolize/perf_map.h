@@ -7,14 +7,17 @@
 
 #include "base/error.h"
 #include "base/scope.h"
+#include "symbolize/address.h"
 
 enum { PERF_MAP_LARGEST_FILE = 256 << 20, PERF_MAP_MOST_LINES = 4 << 20 };
 
 struct perf_map;
 
-/* Both fail only past the limits above. The bytes are copied; `fd` is borrowed. */
+/* This and the next fail only past the limits above. The bytes are copied; `fd` is borrowed. */
 struct perf_map *perf_map_parse(const void *bytes, size_t size, struct error *error);
-struct perf_map *perf_map_read(int fd, struct error *error);
+
+/* Keeps only the lines that cover one of `wanted`, a sorted array, which is far quicker. */
+struct perf_map *perf_map_read(int fd, const struct file_address *wanted, struct error *error);
 
 void perf_map_destroy(struct perf_map *map);
 DECLARE_OWNED(perf_map);

@@ -1,11 +1,15 @@
 #include "sampler/daemon/archive.h"
 
+#include <sys/param.h>
+
 #include "base/memory.h"
 #include "base/text.h"
 #include "sampler/daemon/ration.h"
 #include "sampler/naming.h"
 
-#define NAMING_PATIENCE (60 * SECOND)
+/* A binary's names are forgotten once it has been in none of this many windows. */
+enum { NAMING_PATIENCE_WINDOWS = 6 };
+#define LONGEST_NAMING_PATIENCE (60 * SECOND)
 
 struct archive {
     struct archive_options options;
@@ -17,7 +21,8 @@ struct archive {
     struct ration spells;
 };
 
-struct archive *archive_create(const struct archive_options *options, struct error *error)
+struct archive *archive_create(const struct archive_options *options, int64_t window,
+                               struct error *error)
 {
     struct writer *writer =
         writer_create(options->directory, &options->writer, options->warner, error);
@@ -25,7 +30,9 @@ struct archive *archive_create(const struct archive_options *options, struct err
         return NULL;
     struct archive *archive = NEW(struct archive);
     *archive = (struct archive){
-        .options = *options, .writer = writer, .names = name_cache_create(NAMING_PATIENCE)};
+        .options = *options,
+        .writer = writer,
+        .names = name_cache_create(MIN(NAMING_PATIENCE_WINDOWS * window, LONGEST_NAMING_PATIENCE))};
     return archive;
 }
 

@@ -20,7 +20,8 @@ struct archive_options {
 
 struct archive;
 
-struct archive *archive_create(const struct archive_options *options, struct error *error);
+struct archive *archive_create(const struct archive_options *options, int64_t window,
+                               struct error *error);
 void archive_destroy(struct archive *archive);
 DECLARE_OWNED(archive);
 

@@ -72,7 +72,7 @@ struct daemon *daemon_create(const struct daemon_options *options, struct error 
     daemon->sampler = daemon->roster ? create_sampler(daemon, error) : NULL;
     if (!daemon->sampler || !roster_add_pids(daemon->roster, daemon->sampler, error))
         return NULL;
-    daemon->archive = archive_create(&options->archive, error);
+    daemon->archive = archive_create(&options->archive, options->window, error);
     if (!daemon->archive)
         return NULL;
     daemon->recorder = create_recorder(daemon);

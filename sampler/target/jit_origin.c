@@ -74,7 +74,7 @@ void jit_origin_release(struct jit_origin *origin)
 
 /* Anyone may write in /tmp, and PIDs come round again. */
 static struct perf_map *read_if_its_own(const struct jit_origin *origin, int handle,
-                                        struct error *error)
+                                        const struct file_address *wanted, struct error *error)
 {
     struct stat status;
     if (fstat(handle, &status) != 0 || !S_ISREG(status.st_mode)) {
@@ -88,13 +88,14 @@ static struct perf_map *read_if_its_own(const struct jit_origin *origin, int han
         SCOPED(fd_close)
         int fd = regular_file_open(AT_FDCWD, proc_path("/proc/self/fd/%d", handle).text);
         if (fd >= 0)
-            return perf_map_read(fd, error);
+            return perf_map_read(fd, wanted, error);
         error_format(error, "%s", strerror(errno));
     }
     return NULL;
 }
 
-struct perf_map *jit_origin_read_map(const struct jit_origin *origin, const struct warner *warner)
+struct perf_map *jit_origin_read_map(const struct jit_origin *origin,
+                                     const struct file_address *wanted, const struct warner *warner)
 {
     struct proc_path name = proc_path("perf-%ld.map", origin->own_pid);
     SCOPED(fd_close)
@@ -102,7 +103,7 @@ struct perf_map *jit_origin_read_map(const struct jit_origin *origin, const stru
     if (handle < 0)
         return NULL;
     struct error error;
-    struct perf_map *map = read_if_its_own(origin, handle, &error);
+    struct perf_map *map = read_if_its_own(origin, handle, wanted, &error);
     if (!map)
         warner_say(warner, "the target's /tmp/%s is not used: %s", name.text, error.message);
     return map;

@@ -14,5 +14,8 @@ struct jit_origin *jit_origin_create(int process);
 struct jit_origin *jit_origin_retain(struct jit_origin *origin);
 void jit_origin_release(struct jit_origin *origin);
 
-/* The map as it is now, or NULL. Warns if there is one that cannot be used. */
-struct perf_map *jit_origin_read_map(const struct jit_origin *origin, const struct warner *warner);
+/* What the map now says of `wanted`, a sorted array; or NULL. Warns if there is one that cannot be
+ * used. */
+struct perf_map *jit_origin_read_map(const struct jit_origin *origin,
+                                     const struct file_address *wanted,
+                                     const struct warner *warner);

@@ -111,10 +111,10 @@ static struct footprint churn_for(struct churn *churn, int64_t length)
         restart(churn);
         daemon_await_sampling(&churn->daemon, churn->target.pid, true);
         /* By now the first tick has opened the threads' files. */
-        for (int i = 0; i < 8; i++) {
+        for (int i = 0; i < 5; i++) {
             target_nudge(&churn->target);
             child_read_line(&churn->target);
-            if (i >= 4)
+            if (i >= 2)
                 note_least(&least, churn->daemon.pid);
         }
     }
@@ -125,45 +125,72 @@ static struct footprint churn_for(struct churn *churn, int64_t length)
     return least;
 }
 
-static void print_footprint(const char *when, struct footprint footprint)
+static bool holds_a_program(pid_t daemon)
 {
-    printf("  %-6s heap %ld B, anonymous memory %ld kB, %ld descriptors, %ld mappings\n", when,
-           footprint.heap, footprint.anonymous / 1024, footprint.descriptors, footprint.mappings);
+    return *run("find /proc/%d/fd -lname '*/server' -o -lname '*.so*'", daemon).out;
+}
+
+/* With no target the daemon empties its caches, so these figures have next to no noise. */
+static struct footprint rest(struct churn *churn)
+{
+    child_finish(&churn->target);
+    churn->target.pid = 0;
+    while (holds_a_program(churn->daemon.pid))
+        usleep(20000);
+    struct footprint least = {0, LONG_MAX, LONG_MAX, LONG_MAX};
+    test_write_file("idle-heap", "");
+    do
+        note_least(&least, churn->daemon.pid);
+    while (usleep(10000) == 0 && count_occurrences(test_read_file("idle-heap"), "\n") < 2);
+    least.heap = read_number("sort -n idle-heap | head -n 1");
+    unlink("idle-heap");
+    return least;
+}
+
+static void compare(const char *when, struct footprint early, struct footprint late,
+                    long heap_slack, long count_slack)
+{
+    /* The unwinder's cache is allocated at once, but its pages come into use at any time. */
+    enum { ANONYMOUS_SLACK = 6 << 20, MAPPING_SLACK = 4 };
+    if (quick_or_soak(false, true))
+        printf("  %s: heap %+ld B (of %ld allowed), anonymous memory %ld -> %ld kB, descriptors "
+               "%ld -> %ld, mappings %ld -> %ld\n",
+               when, late.heap - early.heap, heap_slack, early.anonymous / 1024,
+               late.anonymous / 1024, early.descriptors, late.descriptors, early.mappings,
+               late.mappings);
+    fflush(stdout);
+    ck_assert_int_le(late.heap - early.heap, heap_slack);
+    ck_assert_int_le(late.descriptors - early.descriptors, count_slack);
+#ifndef __SANITIZE_ADDRESS__ /* which holds freed memory back */
+    ck_assert_int_le(late.anonymous - early.anonymous, ANONYMOUS_SLACK);
+    ck_assert_int_le(late.mappings - early.mappings, MAPPING_SLACK);
+#endif
 }
 
 TEST(memory_and_descriptors_stay_flat_while_targets_restart_and_churn_threads)
 {
-    /* Caches fill a little all the time, as rare addresses turn up. The unwinder's is allocated
-     * at the start, but its pages come into use at any time. */
-    enum { HEAP_SLACK = 48 << 10, ANONYMOUS_SLACK = 6 << 20, COUNT_SLACK = 4 };
-    enum { WARMING_FACTOR = 20 }; /* a quick run ends before they are warm */
+    /* At rest only the list of the host's processes varies. At work, caches fill for a long time,
+     * as rare addresses turn up. */
+    enum { RESTING_SLACK = 32 << 10, WORKING_SLACK = 1 << 20, DESCRIPTOR_SLACK = 6 };
     const char *asked = getenv("SOAK_SECONDS");
-    int64_t length = (asked ? strtol(asked, NULL, 10) : quick_or_soak(2, 1200)) * SECOND;
+    int64_t length = asked ? strtol(asked, NULL, 10) * SECOND : quick_or_soak(1, 1200) * SECOND;
     struct churn churn = {.name = daemon_alias("server", "churn")};
-    restart(&churn);
     test_write_file("heap", "");
     churn.daemon = daemon_start_shimmed(test_format("--keep 3s -r 100 %s", churn.name));
 
-    churn_for(&churn, length / 5);
-    struct footprint early = churn_for(&churn, length / 10);
+    churn_for(&churn, length / 20);
+    struct footprint first_rest = rest(&churn);
     churn.restarts = churn.windows = 0;
+    churn_for(&churn, length * 3 / 20);
+    struct footprint early = churn_for(&churn, length / 10);
     churn_for(&churn, length * 6 / 10);
-    struct footprint late = churn_for(&churn, length / 10);
+    struct footprint late = churn_for(&churn, length / 10), last_rest = rest(&churn);
     const char *log = daemon_end(&churn.daemon, SIGTERM);
-    if (quick_or_soak(false, true)) {
-        printf("%s of churn, with %ld restarts and %ld windows between the measurements\n",
+
+    if (quick_or_soak(false, true))
+        printf("%s of churn, with %ld restarts and %ld windows between the rests\n",
                duration_show(length).text, churn.restarts, churn.windows);
-        print_footprint("early", early);
-        print_footprint("late", late);
-        printf("  the check allows %d B a restart, or %d B a window\n",
-               HEAP_SLACK / (int)churn.restarts, HEAP_SLACK / (int)churn.windows);
-        fflush(stdout);
-    }
-    ck_assert_int_le(late.heap, early.heap + HEAP_SLACK * quick_or_soak(WARMING_FACTOR, 1));
-    ck_assert_int_le(late.descriptors, early.descriptors + COUNT_SLACK);
+    compare("at work", early, late, WORKING_SLACK, DESCRIPTOR_SLACK);
+    compare("at rest", first_rest, last_rest, RESTING_SLACK, 0);
     ck_assert_int_le(count_occurrences(log, "sampling process"), 12 + length / (60 * SECOND));
-#ifndef __SANITIZE_ADDRESS__ /* which holds freed memory back */
-    ck_assert_int_le(late.anonymous, early.anonymous + ANONYMOUS_SLACK);
-    ck_assert_int_le(late.mappings, early.mappings + COUNT_SLACK);
-#endif
 }

@@ -31,7 +31,9 @@ struct child daemon_start(const char *arguments)
 struct child daemon_start_shimmed(const char *arguments)
 {
     run_ok("cc -shared -fPIC -o shim.so '%s'", test_source("tests/sources/daemon_shim.c"));
-    return start("env LD_PRELOAD=./shim.so ASAN_OPTIONS=\"$ASAN_OPTIONS:verify_asan_link_order=0\"",
+    /* What a thread's cache holds would count as allocated. */
+    return start("env LD_PRELOAD=./shim.so GLIBC_TUNABLES=glibc.malloc.tcache_count=0 "
+                 "ASAN_OPTIONS=\"$ASAN_OPTIONS:verify_asan_link_order=0\"",
                  arguments);
 }
 

@@ -4,11 +4,13 @@
  *     disk-full    while it exists, fsync() fails
  *     disk-slow    while it exists, fsync() waits, and makes disk-waits to say so
  *     heap         gets a line at each fsync() of a file: the bytes that are allocated
+ *     idle-heap    the same at each poll(), where the daemon waits between its steps
  */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -28,9 +30,9 @@ int clock_gettime(clockid_t clock, struct timespec *time)
     return result;
 }
 
-static void note_heap(void)
+static void note_heap(const char *path)
 {
-    int fd = open("heap", O_WRONLY | O_APPEND);
+    int fd = open(path, O_WRONLY | O_APPEND);
     if (fd < 0)
         return;
     char line[32];
@@ -42,11 +44,18 @@ static void note_heap(void)
     close(fd);
 }
 
+int poll(struct pollfd *fds, nfds_t count, int timeout)
+{
+    if (timeout > 0)
+        note_heap("idle-heap");
+    return (int)syscall(SYS_poll, fds, count, timeout);
+}
+
 int fsync(int fd)
 {
     struct stat status;
     if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
-        note_heap();
+        note_heap("heap");
     while (access("disk-slow", F_OK) == 0) {
         close(creat("disk-waits", 0600));
         usleep(5000);

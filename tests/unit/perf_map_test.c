@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/array.h"
 #include "base/random.h"
 #include "tests/harness/test.h"
 
@@ -43,6 +44,24 @@ TEST(a_map_past_the_size_limit_is_refused)
     SCOPED(fd_close) int fd = open("map", O_RDWR | O_CREAT, 0600);
     ck_assert_int_eq(ftruncate(fd, PERF_MAP_LARGEST_FILE + 1), 0);
     struct error error;
-    ck_assert_ptr_null(perf_map_read(fd, &error));
+    ck_assert_ptr_null(perf_map_read(fd, NULL, &error));
     assert_contains(error.message, "256 MiB");
+}
+
+TEST(a_map_read_for_some_addresses_names_them_as_the_whole_would)
+{
+    test_write_file("map", "100 100 old\n140 10 new\n300 10 edge\n400 10 unwanted\n");
+    SCOPED(fd_close) int fd = open("map", O_RDONLY | O_CLOEXEC);
+    SCOPED(array_free) struct file_address *wanted = NULL;
+    const uint64_t addresses[] = {0x100, 0x14f, 0x150, 0x30f, 0x410};
+    for (size_t i = 0; i < COUNT_OF(addresses); i++)
+        arrput(wanted, (struct file_address){addresses[i]});
+    struct error error;
+    OWNED(perf_map) *map = perf_map_read(fd, wanted, &error);
+    ck_assert_str_eq(perf_map_find(map, 0x100), "old");
+    ck_assert_str_eq(perf_map_find(map, 0x14f), "new");
+    ck_assert_str_eq(perf_map_find(map, 0x150), "old");
+    ck_assert_str_eq(perf_map_find(map, 0x30f), "edge");
+    ck_assert_ptr_null(perf_map_find(map, 0x410));
+    ck_assert_ptr_null(perf_map_find(map, 0x400));
 }
