@@ -79,17 +79,23 @@ static const struct argp_child drawing_children[] = {
     {0},
 };
 
-static bool check_size(const struct outputs *outputs, const struct profile *profile,
-                       struct error *error)
+/* The first, or NULL. */
+static const struct output *find_pprof(const struct outputs *outputs)
 {
     array_each(output, outputs->files)
         if (output->format == format_named("pprof"))
-            return pprof_check_readable(profile, error) ||
-                   error_wrap(error,
-                              "wrote nothing; merge less, or choose another format. stacktap could "
-                              "not read %s back",
-                              output->path);
-    return true;
+            return output;
+    return NULL;
+}
+
+static bool check_size(const struct output *pprof, const struct profile *profile,
+                       struct error *error)
+{
+    return pprof_check_readable(profile, error) ||
+           error_wrap(error,
+                      "wrote nothing; merge less, or choose another format. stacktap could not "
+                      "read %s back",
+                      pprof->path);
 }
 
 /* A profile has only a start and the time that it covers, and a store may have gaps. */
@@ -110,9 +116,11 @@ static bool convert(struct request *request, struct error *error)
 {
     if (!outputs_check(&request->outputs, error))
         return false;
+    const struct output *pprof = find_pprof(&request->outputs);
+    request->inputs.selection.has_one_block = !pprof; /* no other format keeps blocks */
     struct extent extent;
     OWNED(profile) *profile = inputs_load(&request->inputs, &extent, error);
-    if (!profile || !check_size(&request->outputs, profile, error))
+    if (!profile || (pprof && !check_size(pprof, profile, error)))
         return false;
     OWNED(view) *view = view_create(profile, &request->inputs.view, error);
     if (!view || (request->draws && !graph_options_settle(&request->graph, view, error)))

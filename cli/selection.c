@@ -224,7 +224,10 @@ struct profile *selection_read(const struct selection *selection, const char *di
             !is_rivals(selection, entry))
             arrput(chosen, *entry);
     SCOPED(array_free) struct store_entry *used = NULL;
-    OWNED(profile) *profile = windows_read_noting(directory, chosen, pid, &used, &cli_warner);
+    OWNED(profile) *profile =
+        selection->has_one_block
+            ? windows_read_as_one_block(directory, chosen, pid, &used, &cli_warner)
+            : windows_read_noting(directory, chosen, pid, &used, &cli_warner);
     if (!profile->samples) {
         const char *lack = used || (chosen && pid)               ? "samples"
                            : chosen                              ? "readable windows"

@@ -10,6 +10,7 @@ struct selection {
     int64_t now;              /* what every "ago" of the command line counts from */
     struct store_range range; /* `target` is --process as it was typed */
     int32_t pid;              /* the same, if it is a number */
+    bool has_one_block;       /* nothing will estimate errors from the result */
 
     /* Another part of the store, to be compared with this one, or NULL. A window that is in both
      * goes to the one that has more of it. */

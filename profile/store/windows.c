@@ -50,7 +50,7 @@ static bool overlap_mostly(const struct store_entry *first, const struct store_e
 
 /* Gives an array with each entry's block. Targets that run at the same time are not independent,
  * so their windows count as one step in time, though they may not start or end quite together. */
-static uint32_t *assign_blocks(const struct store_entry *entries)
+static uint32_t *assign_blocks(const struct store_entry *entries, uint32_t most)
 {
     uint32_t *blocks = NULL, steps = 0;
     const struct store_entry *longest = NULL; /* of this step */
@@ -64,8 +64,8 @@ static uint32_t *assign_blocks(const struct store_entry *entries)
         arrput(blocks, steps);
     }
     array_each(block, blocks)
-        if (*block && steps > MOST_BLOCKS)
-            *block = 1 + (uint32_t)((uint64_t)(*block - 1) * MOST_BLOCKS / steps);
+        if (*block && steps > most)
+            *block = 1 + (uint32_t)((uint64_t)(*block - 1) * most / steps);
     return blocks;
 }
 
@@ -200,14 +200,14 @@ static void settle_command(struct reading *reading)
     reading->profile->command = profile_add_string(reading->profile, names);
 }
 
-struct profile *windows_read_noting(const char *directory, const struct store_entry *entries,
-                                    int32_t pid, struct store_entry **used,
-                                    const struct warner *warner)
+static struct profile *read_in_blocks(uint32_t most, const char *directory,
+                                      const struct store_entry *entries, int32_t pid,
+                                      struct store_entry **used, const struct warner *warner)
 {
     SCOPED(reading_clear)
     struct reading reading = {
         .directory = directory, .pid = pid, .warner = warner, .profile = profile_create()};
-    SCOPED(array_free) uint32_t *blocks = assign_blocks(entries);
+    SCOPED(array_free) uint32_t *blocks = assign_blocks(entries, most);
     array_each(entry, entries) {
         if (entry->kind != ENTRY_WINDOW || !read_window(&reading, entry) ||
             !add_samples(&reading, blocks[entry - entries]))
@@ -221,6 +221,20 @@ struct profile *windows_read_noting(const char *directory, const struct store_en
         warner_say(warner, "skipped %zu windows in all", reading.skipped);
     settle_command(&reading);
     return reading.profile;
+}
+
+struct profile *windows_read_noting(const char *directory, const struct store_entry *entries,
+                                    int32_t pid, struct store_entry **used,
+                                    const struct warner *warner)
+{
+    return read_in_blocks(MOST_BLOCKS, directory, entries, pid, used, warner);
+}
+
+struct profile *windows_read_as_one_block(const char *directory, const struct store_entry *entries,
+                                          int32_t pid, struct store_entry **used,
+                                          const struct warner *warner)
+{
+    return read_in_blocks(1, directory, entries, pid, used, warner);
 }
 
 struct profile *windows_read(const char *directory, const struct store_entry *entries, int32_t pid,

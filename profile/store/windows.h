@@ -17,3 +17,8 @@ struct profile *windows_read(const char *directory, const struct store_entry *en
 struct profile *windows_read_noting(const char *directory, const struct store_entry *entries,
                                     int32_t pid, struct store_entry **used,
                                     const struct warner *warner);
+
+/* The same again, with all in one block: quicker and smaller, where no errors will be estimated. */
+struct profile *windows_read_as_one_block(const char *directory, const struct store_entry *entries,
+                                          int32_t pid, struct store_entry **used,
+                                          const struct warner *warner);

@@ -77,6 +77,8 @@ TEST(errors_come_from_several_windows_and_not_from_several_targets)
 {
     make_store();
     assert_lacks(run_ok("stacktap report store --json").out, "_error\": null");
+    assert_lacks(run_ok("stacktap convert store -o a.pb.gz && stacktap report a.pb.gz --json").out,
+                 "_error\": null");
     char *json = run_ok("stacktap report store --json --until " AT("03:00:20")).out;
     assert_contains(json, "\"total_error\": null");
 }
