@@ -117,7 +117,7 @@ static char *describe_targets(const struct store_entry *entries, size_t *count)
     array_each(entry, entries)
         if (entry->kind == ENTRY_WINDOW)
             interner_add(&targets, entry->target, strlen(entry->target));
-    *count = interner_count(&targets);
+    *count = arrlenu(targets.entries);
     char *lines = NULL;
     for (size_t i = 0; i < MIN(*count, MOST_LISTED); i++) {
         struct extent extent = {0};
@@ -270,7 +270,7 @@ bool selection_apply(const struct selection *selection, struct profile *profile,
     if (profile->samples)
         return true;
     SCOPED(pointer_free) char *list = NULL;
-    for (size_t i = 0; i < MIN(interner_count(&pids), MOST_LISTED + 1); i++) {
+    for (size_t i = 0; i < MIN(arrlenu(pids.entries), MOST_LISTED + 1); i++) {
         SCOPED(pointer_free)
         char *pid = memory_format("%d", *(const int32_t *)pids.entries[i].bytes);
         append(&list, ", ", i < MOST_LISTED ? pid : "and more");

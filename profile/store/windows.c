@@ -26,6 +26,7 @@ struct reading {
     /* By stack: a sample that is not yet in the profile, or one of no weight. Most of a stack's
      * samples have the same labels, and to add them up here spares a search of a large table. */
     struct profile_sample *pending; /* array */
+    size_t pending_count;
     bool drops_tids, drops_pids;
     struct interner targets, pids;
     bool commands_differ;
@@ -108,7 +109,7 @@ static bool drop_ids(void *context, struct profile_sample *sample)
 
 static void limit_ids(struct reading *reading)
 {
-    size_t samples = arrlenu(reading->profile->samples);
+    size_t samples = arrlenu(reading->profile->samples) + reading->pending_count;
     bool drops_pids = interner_count(&reading->pids) > MOST_PIDS;
     bool drops_tids = reading->drops_tids || drops_pids || samples > MOST_SAMPLES_WITH_TIDS;
     if (drops_pids == reading->drops_pids && drops_tids == reading->drops_tids)
@@ -129,6 +130,7 @@ static void settle_sample(struct reading *reading, struct profile_sample *pendin
 static void add_sample(struct reading *reading, const struct profile_sample *sample)
 {
     struct profile_sample *pending = &reading->pending[sample->stack];
+    reading->pending_count += pending->weight == 0;
     int64_t count;
     if (memcmp(&pending->labels, &sample->labels, sizeof sample->labels) == 0 &&
         !__builtin_add_overflow(pending->count, sample->count, &count)) {
@@ -186,7 +188,7 @@ static void add_heading(struct reading *reading, const struct store_entry *entry
 /* With no one command line to show, the targets' names serve. */
 static void settle_command(struct reading *reading)
 {
-    size_t count = interner_count(&reading->targets);
+    size_t count = arrlenu(reading->targets.entries);
     if (!count || (count == 1 && reading->profile->command && !reading->commands_differ))
         return;
     SCOPED(pointer_free) char *names = memory_copy_text(reading->targets.entries[0].bytes);

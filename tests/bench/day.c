@@ -193,7 +193,15 @@ void bench_day(void)
     char *directory = memory_format("%s/stacktap-day-XXXXXX", parent ? parent : "/tmp");
     if (!mkdtemp(directory))
         err(EXIT_FAILURE, "%s", directory);
-    make_day(directory);
+    /* In a child, since a command's peak memory counts what it was forked from. */
+    pid_t maker = fork();
+    if (maker < 0)
+        err(EXIT_FAILURE, "fork");
+    if (maker == 0) {
+        make_day(directory);
+        exit(EXIT_SUCCESS);
+    }
+    bench_wait(maker);
     draw_day(directory);
 
     shell("rm -r '%s'", directory);
