@@ -1,4 +1,4 @@
-/* The flight recorder, through the real daemon. It looks once a second, so a test plays all its
+/* The flight recorder, through the real daemon. It looks once a second, so one test plays all the
  * stories side by side, each with a target and a daemon of its own. */
 #include <glob.h>
 #include <signal.h>
@@ -184,7 +184,7 @@ static void play_all(const struct story *stories, size_t count)
 
 #define STALL "--stall 300ms"
 
-TEST(each_deadlock_and_abandoned_lock_is_saved_once)
+TEST(each_incident_is_saved_once_and_idle_or_busy_pools_are_none)
 {
     static const struct story stories[] = {
         {"mishaps piling", STALL, {"d", "d", "dd"}, .says = "\"loner\" waits for mutex guard"},
@@ -199,13 +199,7 @@ TEST(each_deadlock_and_abandoned_lock_is_saved_once)
         {"mishaps pipe_pool", STALL, {"", "d"}, .says = "mutex guard", .most_dumps = 3},
         {"mishaps late_cycle", NULL, {"d"}, .says = "exclusive flock lock"},
         {"mishaps sharer_dies", STALL, {"s", "sa"}, .says = "ABANDONED"},
-    };
-    play_all(stories, COUNT_OF(stories));
-}
 
-TEST(each_stall_is_saved_once_and_idle_or_busy_pools_are_none)
-{
-    static const struct story stories[] = {
         {"mishaps stalls_again", STALL, {"s", "s", "ss"}, .says = "for mutex first, held by"},
         {"mishaps spinning_holder", STALL, {"s"}, .says = "hold_and_spin"},
         {"mishaps long_reader", STALL, {"s"}, .says = "held by 1 reader"},
