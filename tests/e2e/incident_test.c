@@ -55,11 +55,15 @@ static struct play start_play(const struct story *story, size_t index)
     run_ok("mkdir %s && ln -s \"$(command -v %.*s)\" %s/%s", play.name,
            (int)strcspn(story->command, " "), story->command, play.name, play.name);
     start_target(&play);
-    play.daemon = child_start("stacktap daemon --dir %s/store --window 1h %s %s", play.name,
-                              story->options ?: "",
-                              story->restarts ? play.name : test_format("%d", play.target.pid));
-    play.step_began = clock_now();
     return play;
+}
+
+static void start_daemon(struct play *play)
+{
+    play->daemon = child_start(
+        "stacktap daemon --dir %s/store --window 1h %s %s", play->name, play->story->options ?: "",
+        play->story->restarts ? play->name : test_format("%d", play->target.pid));
+    play->step_began = clock_now();
 }
 
 static const char *list_incidents(struct play *play)
@@ -171,6 +175,8 @@ static void play_all(const struct story *stories, size_t count)
     SCOPED(array_free) struct play *plays = NULL;
     for (size_t i = 0; i < count; i++)
         arrput(plays, start_play(&stories[i], i));
+    array_each(play, plays)
+        start_daemon(play);
     for (bool is_over = false; !is_over; usleep(50000)) {
         is_over = true;
         array_each(play, plays) {
