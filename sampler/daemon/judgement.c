@@ -196,12 +196,22 @@ static void note_file_holders(const struct dump_wait *wait, struct ruling *rulin
                         .file_holder = wait->details ? hash_text(*wait->details) : UNSEEN_HOLDER};
 }
 
+/* It may have got work since the dump, and the call in which it hangs must not pass for idle. */
+static bool is_still_idle(const struct dump_thread *idler, struct sleeper *now)
+{
+    if (!glance_at_thread(idler->tid, now) ||
+        (now->kind != idler->wait.kind && now->kind != WAIT_FUTEX))
+        return false;
+    struct system_call call = system_call_original(idler->tid, &now->call);
+    return hash_text(system_call_traits(call.number)->name) == hash_text(idler->wait.call);
+}
+
 static void judge_stall(struct court *court, const struct obstacle *obstacle,
                         const struct dump_thread *thread, struct ruling *ruling)
 {
     const struct dump_thread *idler = idle_holder_find(court->dump, thread);
     struct sleeper idle;
-    if (idler && glance_at_thread(idler->tid, &idle) && idle.kind != WAIT_NONE) {
+    if (idler && is_still_idle(idler, &idle)) {
         ruling->idler = idler->tid;
         ruling->idle_call = idle.call;
     }
