@@ -215,7 +215,10 @@ static void judge_stall(struct court *court, const struct obstacle *obstacle,
         ruling->idler = idler->tid;
         ruling->idle_call = idle.call;
     }
-    if (idler || thread->wait.kind != obstacle->kind || !is_unmoved(&obstacle->waiter)) {
+    const struct dump_holder *holder = thread->wait.holders;
+    bool has_changed_hands = obstacle->holder && (!holder || holder->tid != obstacle->holder);
+    if (idler || has_changed_hands || thread->wait.kind != obstacle->kind ||
+        !is_unmoved(&obstacle->waiter)) {
         ruling->restarts = true;
         ruling->hold.vain_dumps++;
         return;

@@ -174,7 +174,7 @@ static bool is_same_hold(const struct obstacle *obstacle, const struct obstacle 
         return false;
     const struct sleeper *holder = find_sleeper(sighting, obstacle->holder);
     return obstacle->front == old->front || glance_is_timed(&old->waiter) ||
-           old->end == END_STUCK || (holder && holder->still_since <= sighting->before);
+           old->end == END_STUCK || (holder && holder->still_since <= old->hold.began);
 }
 
 static bool has_idle_holder(const struct obstacle *obstacle, const struct sighting *sighting)
@@ -264,7 +264,10 @@ void obstacles_update(struct obstacle **obstacles, const struct sighting *sighti
 
 bool obstacle_is_stall(const struct obstacle *obstacle, int64_t now, int64_t limit)
 {
-    return limit && now - obstacle->since >= limit && !obstacle->hold.is_reported &&
+    /* One look cannot tell whether a lock's queue is moving. */
+    bool is_proven = obstacle->kind == WAIT_DISK || obstacle->kind == WAIT_FILE_LOCK ||
+                     obstacle->hold.began < now;
+    return limit && is_proven && now - obstacle->since >= limit && !obstacle->hold.is_reported &&
            obstacle->kind != WAIT_FUTEX && obstacle->kind != WAIT_JOIN &&
            obstacle->waiter.kind != WAIT_STOPPED && obstacle->end != END_STUCK;
 }
