@@ -264,9 +264,9 @@ void obstacles_update(struct obstacle **obstacles, const struct sighting *sighti
 
 bool obstacle_is_stall(const struct obstacle *obstacle, int64_t now, int64_t limit)
 {
-    /* One look cannot tell whether a lock's queue is moving. */
+    /* Only looks some time apart tell whether a lock's queue is moving. */
     bool is_proven = obstacle->kind == WAIT_DISK || obstacle->kind == WAIT_FILE_LOCK ||
-                     obstacle->hold.began < now;
+                     now - obstacle->hold.began >= MIN(limit, SECOND / 2);
     return limit && is_proven && now - obstacle->since >= limit && !obstacle->hold.is_reported &&
            obstacle->kind != WAIT_FUTEX && obstacle->kind != WAIT_JOIN &&
            obstacle->waiter.kind != WAIT_STOPPED && obstacle->end != END_STUCK;

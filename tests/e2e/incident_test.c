@@ -217,7 +217,7 @@ TEST(each_incident_is_saved_once_and_idle_or_busy_pools_are_none)
         {"mishaps leaders", STALL, {"", "s"}, .says = "waits for a signal", .most_dumps = 1},
         {"mishaps polling_leaders", STALL, {""}, .says = NULL},
         {"mishaps epoll_leaders", STALL, {""}, .says = NULL},
-        {"mishaps queue", STALL, {""}, .most_dumps = -1},
+        {"mishaps queue", "--stall 1s", {""}, .says = NULL},
         {"mishaps hogged_queue", "--stall 1s", {""}, .says = NULL},
         {"mishaps file_queue", "--stall 1s", {""}, .says = NULL},
         {"mishaps idle_pool", STALL, {""}, .most_dumps = -1},
