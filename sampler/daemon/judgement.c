@@ -7,7 +7,7 @@
 #include "base/duration.h"
 #include "sampler/daemon/idle_holder.h"
 #include "sampler/inspect/glance.h"
-#include "sampler/target/task.h"
+#include "sampler/target/proc.h"
 
 enum { MOST_WITNESSES = 16, UNSEEN_HOLDER = 1 };
 
@@ -173,14 +173,6 @@ static void lay_blame(const struct court *court, const struct dump_thread *threa
     hold->root = cause ? cause->threads[0] : hold->holder;
 }
 
-/* The sampler may be late to notice that a long sleeper has moved. */
-static bool is_unmoved(const struct sleeper *waiter)
-{
-    struct run_mark mark;
-    return !waiter->arrivals ||
-           (task_peek_mark(waiter->tid, &mark) && mark.arrivals == waiter->arrivals);
-}
-
 /* A file lock's holder shows only in a dump, so it takes two to see that it has stayed. */
 static void note_file_holders(const struct dump_wait *wait, struct ruling *ruling)
 {
@@ -218,7 +210,7 @@ static void judge_stall(struct court *court, const struct obstacle *obstacle,
     const struct dump_holder *holder = thread->wait.holders;
     bool has_changed_hands = obstacle->holder && (!holder || holder->tid != obstacle->holder);
     if (idler || has_changed_hands || thread->wait.kind != obstacle->kind ||
-        !is_unmoved(&obstacle->waiter)) {
+        !glance_is_unmoved(&obstacle->waiter)) {
         ruling->restarts = true;
         ruling->hold.vain_dumps++;
         return;

@@ -174,7 +174,8 @@ static bool is_same_hold(const struct obstacle *obstacle, const struct obstacle 
         return false;
     const struct sleeper *holder = find_sleeper(sighting, obstacle->holder);
     return obstacle->front == old->front || glance_is_timed(&old->waiter) ||
-           old->end == END_STUCK || (holder && holder->still_since <= old->hold.began);
+           old->end == END_STUCK ||
+           (holder && holder->still_since <= old->hold.began && glance_is_unmoved(holder));
 }
 
 static bool has_idle_holder(const struct obstacle *obstacle, const struct sighting *sighting)

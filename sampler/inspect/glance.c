@@ -51,6 +51,13 @@ bool glance_is_timed(const struct sleeper *sleeper)
     return glance_may_be_lock(sleeper) && sleeper->call.arguments[TIMEOUT];
 }
 
+bool glance_is_unmoved(const struct sleeper *sleeper)
+{
+    struct run_mark mark;
+    return !sleeper->arrivals ||
+           (task_peek_mark(sleeper->tid, &mark) && mark.arrivals == sleeper->arrivals);
+}
+
 bool glance_leads_away(const struct sleeper *sleeper)
 {
     /* By its call, since the parent of a vfork() is in D state. */

@@ -14,6 +14,9 @@ struct glibc_object glance_at_lock(const struct sleeper *sleeper);
 
 bool glance_is_timed(const struct sleeper *sleeper);
 
+/* The sampler may be late to notice that a long sleeper has moved; this asks the kernel. */
+bool glance_is_unmoved(const struct sleeper *sleeper);
+
 /* Whether it waits for a pipe, a child or a file lock, whose holders only a survey can find. */
 bool glance_leads_away(const struct sleeper *sleeper);
 
