@@ -97,15 +97,14 @@ void bench_daemon(void)
     const char *asked = getenv("BENCH_SECONDS");
     int64_t length = (asked ? strtol(asked, NULL, 10) : DEFAULT_SECONDS) * SECOND;
     char folder[] = "/tmp/stacktap-bench-XXXXXX";
-    int input[2];
-    if (!mkdtemp(folder) || pipe(input) != 0 || fcntl(input[1], F_SETFD, FD_CLOEXEC) != 0)
+    if (!mkdtemp(folder))
         err(EXIT_FAILURE, "cannot prepare");
 
     /* By a name, so that looking for it is part of the cost. */
     SCOPED(pointer_free)
     char *command = memory_format("sh -c 'ln -s \"$(command -v server)\" %1$s/bench-%2$d && "
-                                  "exec %1$s/bench-%2$d' </dev/fd/%3$d",
-                                  folder, getpid(), input[0]);
+                                  "exec %1$s/bench-%2$d 100 2 service'",
+                                  folder, getpid());
     SCOPED(stream_close) FILE *output = NULL;
     pid_t server = bench_start(command, &output);
     char line[64];
@@ -120,8 +119,7 @@ void bench_daemon(void)
     struct memory peak = watch_memory(daemon, started_at + length);
     double cpu_time = end_and_get_cpu_time(daemon);
     double elapsed = (double)(clock_now() - started_at) / SECOND;
-    close(input[0]);
-    close(input[1]);
+    kill(server, SIGTERM);
     bench_wait(server);
 
     printf("  %-24s %9.2f %% of a core  (over %.0f s, with its start and its workers)\n", "CPU",

@@ -1,10 +1,12 @@
-/* server [THREADS [BUSY [churn|fork]]]: 100 threads, of which two answer requests without a pause,
- * through varied stacks and much of libc. The rest wait as a server's do. With `churn`, short
- * threads come and go too, and with `fork`, short processes.
+/* server [THREADS [BUSY [churn|fork|service]]]: 100 threads, of which two answer requests without a
+ * pause, through varied stacks and much of libc. The rest wait as a server's do. With `churn`,
+ * short threads come and go too, and with `fork`, short processes. A `service` has no input, and
+ * waits for SIGTERM.
  *
  * For each line of input it prints how many requests it has answered, once that has grown. */
 #include <poll.h>
 #include <regex.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/wait.h>
@@ -142,6 +144,11 @@ int main(int argc, char **argv)
     long threads = argc > 1 ? strtol(argv[1], NULL, 10) : 100;
     long busy = argc > 2 ? strtol(argv[2], NULL, 10) : 2;
     const char *habit = argc > 3 ? argv[3] : "";
+    sigset_t ending;
+    sigemptyset(&ending);
+    if (strcmp(habit, "service") == 0)
+        sigaddset(&ending, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &ending, NULL);
     for (long i = 1; i < threads; i++) {
         if (i <= busy)
             start_thread("busy", answer_requests);
@@ -155,6 +162,10 @@ int main(int argc, char **argv)
     if (strcmp(habit, "churn") == 0)
         start_thread("churn", churn_threads);
     say_ready();
+    if (strcmp(habit, "service") == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        return sigwait(&ending, &(int){0});
+    }
     if (strcmp(habit, "fork") == 0)
         fork_children();
     while (await_line()) {
