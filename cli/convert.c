@@ -13,7 +13,7 @@ struct request {
     struct outputs outputs;
     bool draws; /* the command is flamegraph */
     struct graph_options graph;
-    char *subtitle;
+    char *when;
 };
 
 static void request_clear(struct request *request)
@@ -21,7 +21,7 @@ static void request_clear(struct request *request)
     inputs_clear(&request->inputs);
     outputs_clear(&request->outputs);
     graph_options_clear(&request->graph);
-    free(request->subtitle);
+    free(request->when);
 }
 
 /* Only a picture can show two counts, or the order of lines. */
@@ -101,15 +101,13 @@ static bool check_size(const struct output *pprof, const struct profile *profile
 /* A profile has only a start and the time that it covers, and a store may have gaps. */
 static void add_extent(struct request *request, const struct extent *extent)
 {
-    const char **subtitle = &request->graph.style.subtitle;
     int32_t pid = request->inputs.selection.pid;
     SCOPED(pointer_free)
     char *process = pid ? memory_format(" of process %d", pid) : memory_copy_text("");
-    request->subtitle =
-        memory_format("%s%s%s · %zu window%s%s", *subtitle ? *subtitle : "", *subtitle ? " · " : "",
-                      moment_show_period(extent->start, extent->end).text, extent->windows,
-                      text_plural((long long)extent->windows), process);
-    *subtitle = request->subtitle;
+    request->when =
+        memory_format("%s · %zu window%s%s", moment_show_period(extent->start, extent->end).text,
+                      extent->windows, text_plural((long long)extent->windows), process);
+    request->graph.style.when = request->when;
 }
 
 static bool convert(struct request *request, struct error *error)

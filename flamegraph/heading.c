@@ -99,12 +99,14 @@ PRINTF_LIKE(2) static void add_fact(struct facts *facts, const char *format, ...
     facts->line = memory_format("%s%s%s", old ? old : "", old ? " · " : "", fact);
 }
 
-static void add_recording(struct facts *facts, const struct profile *profile)
+static void add_recording(struct facts *facts, const struct profile *profile, const char *when)
 {
     time_t start = profile->start_time / SECOND;
     struct tm parts;
     char date[64];
-    if (start && gmtime_r(&start, &parts) && strftime(date, sizeof date, "%F %T UTC", &parts))
+    if (when)
+        add_fact(facts, "%s", when);
+    else if (start && gmtime_r(&start, &parts) && strftime(date, sizeof date, "%F %T UTC", &parts))
         add_fact(facts, "%s", date);
     if (profile->duration)
         add_fact(facts, "%s", duration_show(profile->duration).text);
@@ -129,7 +131,7 @@ static void write_facts(struct flow *flow)
     const struct picture *picture = flow->picture;
     const struct box *root = picture->layout.boxes;
     struct facts facts = {flow, NULL};
-    add_recording(&facts, picture->view->profile);
+    add_recording(&facts, picture->view->profile, picture->options->when);
     SCOPED(pointer_free)
     char *count = picture_format_count(picture, picture_count(picture, root->total));
     SCOPED(pointer_free) char *before = picture_format_count(picture, root->before);
@@ -141,8 +143,9 @@ static void write_facts(struct flow *flow)
     if (root->running > 0 && root->waiting > 0 && !picture->options->before)
         add_fact(&facts, "running %.1f%%", 100 * root->running / root->total);
     if (root->waiting > 0 && !picture->options->before)
-        add_fact(&facts, "waiting %.1f%% (%s)", 100 * root->waiting / root->total,
-                 picture_waits(picture, root->waits));
+        add_fact(&facts, "waiting %.1f%%%s%s%s", 100 * root->waiting / root->total,
+                 root->waits ? " (" : "", picture_waits(picture, root->waits),
+                 root->waits ? ")" : "");
     flush_facts(&facts);
 }
 

@@ -54,7 +54,7 @@ enum status answer_flamegraph(struct answer *answer)
         return STATUS_BAD_REQUEST;
     struct flamegraph_options style = flamegraph_defaults;
     style.width = answer->query->width;
-    style.subtitle = period.text;
+    style.when = period.text;
     flamegraph_write(answer->body, view, &style);
     return STATUS_OK;
 }

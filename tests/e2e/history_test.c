@@ -63,7 +63,10 @@ TEST(picture_and_messages_say_what_was_read)
     make_store();
     struct result all = run_ok("stacktap flamegraph store --subtitle Sunday");
     assert_contains(all.out, "<title>db, web</title>");
-    assert_contains(all.out, "Sunday · 2026-03-01 03:00:00 to 03:02:00 UTC · 18 windows");
+    assert_contains(all.out, ">Sunday<");
+    assert_contains(all.out, ">2026-03-01 03:00:00 to 03:02:00 UTC · 18 windows · 2");
+    assert_lacks(all.out, "03:00:00 UTC");
+    assert_contains(all.out, "waiting 46.3%<"); /* of no known kind */
     assert_contains(all.err, "--process NAME picks one:\n  6 windows of db, 2026-03-01 03:00:00 to "
                              "03:01:00 UTC\n  12 windows of web");
     struct result one = run_ok("TZ=CET-1 stacktap convert store --process 101 -o a.svg");

@@ -113,6 +113,8 @@ TEST(a_range_is_narrowed_by_time_process_mode_and_focus)
     assert_contains(graph.body, "viewBox=\"0 0 777 ");
     assert_contains(graph.body, ">query");
     assert_lacks(graph.body, ">early");
+    assert_contains(graph.body, " · 10.0 s · 100 Hz");
+    ck_assert_ptr_null(strstr(strstr(graph.body, ":10 to ") + 1, ":10 UTC"));
     server_stop(&server);
 }
 
