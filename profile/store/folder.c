@@ -43,6 +43,8 @@ static bool is_absent(int cause)
     return cause == ENOENT || cause == ENOTDIR || cause == ELOOP;
 }
 
+enum { ANY_TYPE = -1 };
+
 /* The next name of this DT_ type. At the end, errno tells whether reading failed. */
 static const char *next_name(DIR *stream, int type)
 {
@@ -52,7 +54,7 @@ static const char *next_name(DIR *stream, int type)
         if (!item)
             return NULL;
         struct stat status;
-        if (item->d_type == type ||
+        if (type == ANY_TYPE || item->d_type == type ||
             (item->d_type == DT_UNKNOWN &&
              fstatat(dirfd(stream), item->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
              (int)IFTODT(status.st_mode) == type))
@@ -101,17 +103,23 @@ bool folder_days(int store, const char *target, int64_t **days)
     return true;
 }
 
-bool folder_visit_day(int store, const char *target, int64_t day, folder_visitor *visit,
+static bool visit_day(int store, const char *target, int64_t day, int type, folder_visitor *visit,
                       void *context)
 {
     SCOPED(folder_close_stream) DIR *stream = stream_of(folder_open_day(store, target, day));
     if (!stream)
         return is_absent(errno);
     struct store_entry entry = {.target = target};
-    for (const char *name; (name = next_name(stream, DT_REG));)
+    for (const char *name; (name = next_name(stream, type));)
         if (entry_parse_file(name, day, &entry))
             visit(context, dirfd(stream), name, &entry);
     return errno == 0;
+}
+
+bool folder_visit_day(int store, const char *target, int64_t day, folder_visitor *visit,
+                      void *context)
+{
+    return visit_day(store, target, day, ANY_TYPE, visit, context);
 }
 
 void folder_visit_all(int store, folder_visitor *visit,
@@ -126,7 +134,7 @@ void folder_visit_all(int store, folder_visitor *visit,
         SCOPED(array_free) int64_t *days = NULL;
         folder_days(store, target->text, &days);
         array_each(day, days) {
-            folder_visit_day(store, target->text, *day, visit, context);
+            visit_day(store, target->text, *day, DT_REG, visit, context);
             if (visit_folder)
                 visit_folder(context, folder, entry_day_folder(*day).text);
         }
@@ -147,7 +155,7 @@ bool folder_has_entries(int store, const char *target)
     folder_days(store, target, &days);
     bool found = false;
     for (size_t i = 0; i < arrlenu(days) && !found; i++)
-        folder_visit_day(store, target, days[i], note_entry, &found);
+        visit_day(store, target, days[i], DT_REG, note_entry, &found);
     return found;
 }
 

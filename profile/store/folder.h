@@ -28,12 +28,12 @@ bool folder_days(int store, const char *target, int64_t **days);
 typedef void folder_visitor(void *context, int folder, const char *name,
                             const struct store_entry *entry);
 
-/* Visits a day's entries in no order. */
+/* Visits all that has an entry's name in a day, regular file or not, in no order. */
 bool folder_visit_day(int store, const char *target, int64_t day, folder_visitor *visit,
                       void *context);
 
-/* Visits every entry that can be read. `visit_folder`, if given, sees each folder after what is in
- * it. */
+/* Visits every regular file that is an entry. `visit_folder`, if given, sees each folder after what
+ * is in it. */
 void folder_visit_all(int store, folder_visitor *visit,
                       void (*visit_folder)(void *context, int parent, const char *name),
                       void *context);

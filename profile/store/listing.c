@@ -36,8 +36,12 @@ static bool fail(const char *directory, int cause, struct error *error)
 
 static void note_entry(void *context, int folder, const char *name, const struct store_entry *entry)
 {
-    (void)folder, (void)name;
     struct search *search = context;
+    /* Whatever stands in a window's place is left for its reader to warn of. */
+    struct stat status;
+    if (entry->kind != ENTRY_WINDOW &&
+        (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode)))
+        return;
     search->saw_window |= entry->kind == ENTRY_WINDOW;
     if (entry->time < search->range.until &&
         (entry->time >= search->range.since || entry->time + entry->span > search->range.since))

@@ -85,7 +85,7 @@ static bool read_window(struct reading *reading, const struct store_entry *entry
     SCOPED(pointer_free) char *path = memory_format("%s/%s", reading->directory, relative);
     struct error error;
     errno = 0;
-    SCOPED(fd_close) int fd = regular_file_open(AT_FDCWD, path);
+    SCOPED(fd_close) int fd = regular_file_open_unfollowed(AT_FDCWD, path);
     if (fd < 0 && errno == ENOENT)
         return false;
     if (fd < 0)

@@ -98,6 +98,16 @@ TEST(damaged_windows_are_skipped_with_a_few_warnings)
     assert_contains(result.err, "no readable windows of web");
 }
 
+TEST(what_has_only_the_name_of_a_window_gets_a_warning)
+{
+    make_store();
+    run_ok("set -- store/db/*/*; rm $1 $2; mkfifo $1; mkdir $2; mv $3 moved; ln -s $PWD/moved $3");
+    struct result result = run_ok("stacktap convert store --process db -o -");
+    ck_assert_str_eq(result.out, "main;query 15\n");
+    ck_assert_str_eq(run_ok("stacktap report store 2>&1 | grep -c 'not a regular file'").out,
+                     "3\n");
+}
+
 TEST(diff_marks_a_change_between_ranges_and_none_within_one)
 {
     make_store();

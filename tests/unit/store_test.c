@@ -292,7 +292,7 @@ TEST(links_in_a_store_are_not_followed)
     add_one("other", &roomy, NOON);
     OWNED(writer) *writer = store_create("s");
     run_ok("ln -s ../other/app s/app && mkdir -p s/b s/c/2026-03-01 && "
-           "ln -s $PWD/other/app/* s/b && ln -s $PWD/other/app/*/* s/c/2026-03-01");
+           "ln -s $PWD/other/app/* s/b && ln -s /etc/passwd s/c/2026-03-01/120000.000Z-stall.txt");
     ck_assert_str_eq(listed("s", ALL_TIME), "");
     OWNED(profile) *window = store_window(1, NOON, SECOND, "main 2");
     struct error error;

@@ -81,6 +81,7 @@ static const struct {
     {"echo 'main 5' | stacktap convert - -o $W", "no sampling period"},
     {"rm $W && mkfifo $W", "not a regular file"},
     {"rm $W && mkdir $W", "not a regular file"},
+    {"mv $W elsewhere && ln -s $PWD/elsewhere $W", "not a regular file"},
     {"(gzip -d <$W; printf '\\022\\001\\012') | gzip >new; mv new $W",
      "a sample cannot be decoded"},
     {"truncate -s 257M $W", "over 256 MiB"},
