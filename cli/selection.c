@@ -62,9 +62,8 @@ static void set_process(struct argp_state *state, struct selection *selection, c
 {
     if (!*text || selection->range.target)
         argp_error(state, "--process takes one name or PID");
-    long long number = text[strspn(text, "0123456789")] ? 0 : strtoll(text, NULL, 10);
     selection->range.target = text;
-    selection->pid = number <= INT32_MAX ? (int32_t)number : 0;
+    selection->pid = listing_parse_pid(text);
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -180,20 +179,6 @@ static bool is_rivals(const struct selection *selection, const struct store_entr
     return lead > 0 || (lead == 0 && selection->rival->since < selection->range.since);
 }
 
-/* A very long name is listed in a short form. */
-static bool is_same_target(const char *first, const char *second)
-{
-    return strcmp(entry_target_folder(first).text, entry_target_folder(second).text) == 0;
-}
-
-static bool has_target(const struct listing *listing, const char *name)
-{
-    array_each(target, listing->targets)
-        if (strcmp(*target, name) == 0)
-            return true;
-    return false;
-}
-
 static void say_what_was_read(const struct store_entry *used, const char *directory)
 {
     size_t count;
@@ -208,20 +193,16 @@ static void say_what_was_read(const struct store_entry *used, const char *direct
 struct profile *selection_read(const struct selection *selection, const char *directory,
                                struct extent *extent, struct error *error)
 {
-    struct store_range range = selection->range;
-    range.target = selection->pid ? NULL : range.target;
     SCOPED(listing_clear) struct listing listing = {0};
-    if (!listing_read(&listing, directory, &range, error))
+    int32_t pid;
+    if (!listing_read_process(&listing, directory, &selection->range, &pid, error))
         return NULL;
-    /* A target's name may be a number. */
-    int32_t pid =
-        selection->pid && !has_target(&listing, selection->range.target) ? selection->pid : 0;
-    const char *target = pid ? NULL : selection->range.target;
+    if (!listing.target)
+        listing_warn_of_unreadable(&listing, directory, &cli_warner);
 
     SCOPED(array_free) struct store_entry *chosen = NULL;
     array_each(entry, listing.entries)
-        if (entry->kind == ENTRY_WINDOW && (!target || is_same_target(entry->target, target)) &&
-            !is_rivals(selection, entry))
+        if (entry->kind == ENTRY_WINDOW && !is_rivals(selection, entry))
             arrput(chosen, *entry);
     SCOPED(array_free) struct store_entry *used = NULL;
     OWNED(profile) *profile =

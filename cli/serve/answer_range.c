@@ -10,18 +10,30 @@
 #include "profile/formats/pprof.h"
 #include "profile/store/windows.h"
 
+enum status answer_list(struct answer *answer, int64_t since, int64_t until,
+                        struct listing *listing, int32_t *pid)
+{
+    const struct query *query = answer->query;
+    struct store_range range = {since, until, query->process};
+    if (!listing_read_process(listing, query->directory, &range, pid, &answer->error))
+        return STATUS_FAILED;
+    if (query->process && !listing->target && !*pid)
+        return answer_refuse(answer, STATUS_NOT_FOUND,
+                             "the store has no target named '%s'; /api/timeline lists them",
+                             query->process);
+    return STATUS_OK;
+}
+
 /* Sets `profile`, which the caller destroys whatever the status, and the time that it spans. */
 static enum status read_range(struct answer *answer, struct profile **profile,
                               struct period_text *period)
 {
     const struct query *query = answer->query;
     SCOPED(listing_clear) struct listing listing = {0};
-    struct store_range range = {.since = query->since, .until = query->until};
-    if (!listing_read(&listing, query->directory, &range, &answer->error))
-        return STATUS_FAILED;
     int32_t pid;
-    if (!query_choose_process(query, &listing, &pid, &answer->error))
-        return STATUS_NOT_FOUND;
+    enum status status = answer_list(answer, query->since, query->until, &listing, &pid);
+    if (status != STATUS_OK)
+        return status;
 
     SCOPED(array_free) struct store_entry *used = NULL;
     *profile = windows_read_noting(query->directory, listing.entries, pid, &used, &cli_warner);

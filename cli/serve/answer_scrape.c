@@ -108,12 +108,10 @@ enum status answer_scrape(struct answer *answer)
     int64_t from = MAX(answer->bookmark->origin, query->now - LONGEST_DELAY);
     int64_t to = query->now + query->seconds * SECOND;
     SCOPED(listing_clear) struct listing listing = {0};
-    if (!listing_read(&listing, query->directory, &(struct store_range){.since = from},
-                      &answer->error))
-        return STATUS_FAILED;
     int32_t pid;
-    if (!query_choose_process(query, &listing, &pid, &answer->error))
-        return STATUS_NOT_FOUND;
+    enum status status = answer_list(answer, from, 0, &listing, &pid);
+    if (status != STATUS_OK)
+        return status;
     SCOPED(array_free) struct store_entry *windows = choose_windows(answer, &listing, from, to);
     OWNED(profile) *profile = read_targets(query, windows, listing.targets, pid);
     struct pprof_scrape scrape = {time_types[query->view.mode], listing.targets};

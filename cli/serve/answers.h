@@ -34,3 +34,7 @@ enum status answer_incident(struct answer *answer);
 enum status answer_scrape(struct answer *answer);
 
 #define answer_refuse(answer, status, ...) (error_format(&(answer)->error, __VA_ARGS__), status)
+
+/* Lists the entries of the query's process, as listing_read_process() does. */
+enum status answer_list(struct answer *answer, int64_t since, int64_t until,
+                        struct listing *listing, int32_t *pid);

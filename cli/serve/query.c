@@ -3,10 +3,9 @@
 #include <event2/http.h>
 #include <string.h>
 
-#include "base/array.h"
 #include "base/duration.h"
+#include "base/memory.h"
 #include "base/moment.h"
-#include "base/text.h"
 #include "cli/view_options.h"
 #include "flamegraph/flamegraph.h"
 
@@ -126,40 +125,4 @@ void query_destroy(struct query *query)
 {
     evhttp_clear_headers(&query->parameters);
     free(query);
-}
-
-/* JSON can give a name only in its cleaned form, so that form is accepted too. */
-static const char *find_target(const struct listing *listing, const char *name)
-{
-    const char *found = NULL;
-    array_each(target, listing->targets) {
-        SCOPED(pointer_free) char *shown = text_clean(*target);
-        if (strcmp(*target, name) == 0 || (!found && strcmp(shown, name) == 0))
-            found = *target;
-    }
-    return found;
-}
-
-bool query_choose_process(const struct query *query, struct listing *listing, int32_t *pid,
-                          struct error *error)
-{
-    *pid = 0;
-    if (!query->process)
-        return true;
-    const char *target = find_target(listing, query->process);
-    if (!target) {
-        long long number;
-        if (!parse_whole(query->process, &number) || number <= 0 || number > INT32_MAX)
-            return error_set(error, "the store has no target named '%s'; /api/timeline lists them",
-                             query->process);
-        *pid = (int32_t)number;
-        return true;
-    }
-    size_t kept = 0;
-    array_each(entry, listing->entries)
-        if (strcmp(entry->target, target) == 0)
-            listing->entries[kept++] = *entry;
-    if (listing->entries)
-        stbds_header(listing->entries)->length = kept;
-    return true;
 }

@@ -23,8 +23,3 @@ struct query *query_create(const char *directory, const char *text, enum view_mo
                            struct error *error);
 void query_destroy(struct query *query);
 DECLARE_OWNED(query);
-
-/* Leaves in the listing only the entries of the query's process. Where that is no target's name
- * but a PID, it leaves all and sets `pid`. */
-bool query_choose_process(const struct query *query, struct listing *listing, int32_t *pid,
-                          struct error *error);

@@ -64,7 +64,10 @@ static bool check_store(const char *directory, struct error *error)
 {
     SCOPED(listing_clear) struct listing listing = {0};
     struct store_range range = {.since = clock_read(CLOCK_REALTIME)};
-    return listing_read(&listing, directory, &range, error);
+    if (!listing_read(&listing, directory, &range, error))
+        return false;
+    listing_warn_of_unreadable(&listing, directory, &cli_warner);
+    return true;
 }
 
 static void announce(const struct server *server)

@@ -107,6 +107,15 @@ static bool is_target_folder(int store, const char *name)
     return entry_parse_target_folder(name, &target) && folder_has_entries(store, target.text);
 }
 
+/* Such as snapshots, at the top of a file system. Our change of mode cannot lock root out. */
+static bool is_system_folder(int store, const char *name)
+{
+    struct stat status;
+    return strcmp(name, "lost+found") == 0 ||
+           (fstatat(store, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode) &&
+            status.st_uid == 0 && faccessat(store, name, R_OK, AT_EACCESS) != 0);
+}
+
 /* With no marker, it must be empty or a copy of a store: we are about to change its mode. */
 static bool vet_contents(int store, const char *directory, struct error *error)
 {
@@ -115,7 +124,7 @@ static bool vet_contents(int store, const char *directory, struct error *error)
         return fail(directory, "read", error);
     for (const struct dirent *item; (item = readdir(stream));) {
         const char *name = item->d_name;
-        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && strcmp(name, "lost+found") != 0 &&
+        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !is_system_folder(store, name) &&
             strncmp(name, OWN_PREFIX, strlen(OWN_PREFIX)) != 0 && !is_target_folder(store, name))
             return error_set(error, "%s is no store and holds other files, such as '%s'; %s",
                              directory, name, NEW_DIRECTORY);

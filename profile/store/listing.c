@@ -9,6 +9,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "profile/store/folder.h"
 #include "profile/store/marker.h"
 
@@ -23,6 +24,11 @@ struct search {
 static bool fail(const char *directory, int cause, struct error *error)
 {
     struct stat status;
+    if (cause == ENOENT || cause == ENOTDIR)
+        return error_set(
+            error,
+            "cannot read the store %s: %s; name the directory given to `stacktap daemon --dir`",
+            directory, strerror(cause));
     if (cause != EACCES || stat(directory, &status) != 0)
         return error_set(error, "cannot read the store %s: %s", directory, strerror(cause));
     const struct passwd *user = getpwuid(status.st_uid);
@@ -62,25 +68,44 @@ static bool search_days(struct search *search, int store, const char *target, co
     return true;
 }
 
-static bool is_wanted(const struct store_range *range, const char *target)
+/* A very long name is stored in a short form, and JSON can give a name only in its cleaned form. */
+static const char *find_target(const struct entry_name *targets, const char *name)
 {
-    return !range->target ||
-           strcmp(entry_target_folder(range->target).text, entry_target_folder(target).text) == 0;
+    struct entry_name folder = entry_target_folder(name);
+    const char *found = NULL;
+    array_each(target, targets) {
+        SCOPED(pointer_free) char *shown = text_clean(target->text);
+        if (strcmp(entry_target_folder(target->text).text, folder.text) == 0 ||
+            (!found && strcmp(shown, name) == 0))
+            found = target->text;
+    }
+    return found;
 }
 
-/* Gives 0, or the errno of the first failure; the other targets are searched all the same. */
-static bool search_target(struct search *search, int store, const char *name)
+static const char *keep_name(struct listing *listing, const char *name)
 {
+    uint32_t id = interner_add(&listing->names, name, strlen(name));
+    return listing->names.entries[id].bytes;
+}
+
+/* False, with errno, if it cannot be read. */
+static bool search_target(struct search *search, int store, const char *name, bool is_named)
+{
+    struct listing *listing = search->listing;
     SCOPED(array_free) int64_t *days = NULL;
-    if (!folder_days(store, name, &days))
-        return false;
+    if (!folder_days(store, name, &days)) {
+        /* The daemon gives its folders the store's own mode, so this one is somebody else's. */
+        if (errno != EACCES || is_named)
+            return false;
+        arrput(listing->unreadable, keep_name(listing, entry_target_folder(name).text));
+    }
     if (!days)
         return true;
-    struct listing *listing = search->listing;
-    uint32_t id = interner_add(&listing->names, name, strlen(name));
-    const char *target = listing->names.entries[id].bytes;
+    const char *target = keep_name(listing, name);
     arrput(listing->targets, target);
-    return !is_wanted(&search->range, target) || search_days(search, store, target, days);
+    if (is_named)
+        listing->target = target;
+    return (search->range.target && !is_named) || search_days(search, store, target, days);
 }
 
 /* A copy made with a wildcard has no marker, but its files tell. */
@@ -114,8 +139,9 @@ bool listing_read(struct listing *listing, const char *directory, const struct s
     struct search search = {.listing = listing, .range = *range};
     if (!range->until)
         search.range.until = INT64_MAX;
+    const char *named = range->target ? find_target(targets, range->target) : NULL;
     array_each(target, targets) {
-        if (search_target(&search, store, target->text))
+        if (search_target(&search, store, target->text, target->text == named))
             continue;
         int cause = errno;
         SCOPED(pointer_free)
@@ -126,8 +152,37 @@ bool listing_read(struct listing *listing, const char *directory, const struct s
     return true;
 }
 
+int32_t listing_parse_pid(const char *text)
+{
+    long long number = text[strspn(text, "0123456789")] ? 0 : strtoll(text, NULL, 10);
+    return number <= INT32_MAX ? (int32_t)number : 0;
+}
+
+bool listing_read_process(struct listing *listing, const char *directory,
+                          const struct store_range *range, int32_t *pid, struct error *error)
+{
+    if (!listing_read(listing, directory, range, error))
+        return false;
+    *pid = range->target && !listing->target ? listing_parse_pid(range->target) : 0;
+    if (!*pid)
+        return true;
+    listing_clear(listing);
+    *listing = (struct listing){0};
+    return listing_read(listing, directory, &(struct store_range){range->since, range->until, NULL},
+                        error);
+}
+
+void listing_warn_of_unreadable(const struct listing *listing, const char *directory,
+                                const struct warner *warner)
+{
+    array_each(folder, listing->unreadable)
+        warner_say(warner, "skipped the folder %s/%s, which this user may not read", directory,
+                   *folder);
+}
+
 void listing_clear(struct listing *listing)
 {
+    arrfree(listing->unreadable);
     arrfree(listing->entries);
     arrfree(listing->targets);
     interner_clear(&listing->names);

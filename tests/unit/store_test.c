@@ -250,6 +250,25 @@ TEST(a_reader_without_rights_is_told_the_owner_and_the_remedy)
     ck_assert_int_eq(lock, -1);
 }
 
+TEST(folders_that_only_root_may_read_stop_neither_writer_nor_reader)
+{
+    need_root();
+    run_ok("chmod a+rx . && mkdir s && mkdir -m 700 s/lost+found s/snapshots && chown %d s",
+           NOBODY);
+    ck_assert_int_eq(seteuid(NOBODY), 0);
+    add_one("s", &roomy, NOON);
+    add_one("s", &roomy, NOON + SECOND);
+    char *all = listed("s", ALL_TIME),
+         *named = listed("s", (struct store_range){.target = "snapshots"});
+    SCOPED(listing_clear) struct listing listing = {0};
+    listing_read(&listing, "s", &ALL_TIME, &(struct error){0});
+    ck_assert_int_eq(seteuid(0), 0);
+    assert_contains(all, "120001.000Z");
+    assert_contains(named, "Permission denied");
+    ck_assert_uint_eq(arrlenu(listing.unreadable), 1);
+    ck_assert_str_eq(listing.unreadable[0], "snapshots");
+}
+
 static char *modes(void)
 {
     return run_ok("find s ! -name .stacktap-lock -printf '%%y%%m\\n' | sort -u | xargs").out;
