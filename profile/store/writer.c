@@ -125,6 +125,15 @@ static void count_in(struct writer *writer, struct store_entry entry, const stru
     }
 }
 
+static const char *remedy_for(int cause)
+{
+    if (cause == ENOSPC || cause == EDQUOT)
+        return "; free some space, or lower --max-size";
+    if (cause == EPERM || cause == EACCES || cause == ENOTDIR || cause == ELOOP)
+        return "; if a link, a file or another user's folder is on that path, move it away";
+    return "";
+}
+
 /* Moves the entry's time on to the first millisecond at which its name is free. */
 static bool save(struct writer *writer, struct store_entry *entry, const struct part *parts,
                  size_t count, struct error *error)
@@ -149,9 +158,7 @@ static bool save(struct writer *writer, struct store_entry *entry, const struct 
     folder_prune(claim->store, entry);
     return error_set(error, "cannot write to %s/%s/%s: %s%s", writer->directory,
                      entry_target_folder(entry->target).text, entry_day_folder(entry->time).text,
-                     strerror(cause),
-                     cause == ENOSPC || cause == EDQUOT ? "; free some space, or lower --max-size"
-                                                        : "");
+                     strerror(cause), remedy_for(cause));
 }
 
 static struct store_entry describe_window(const char *target, const struct profile *profile)

@@ -317,6 +317,7 @@ TEST(links_in_a_store_are_not_followed)
     struct error error;
     ck_assert(!writer_add_window(writer, "app", window, &error));
     ck_assert(!writer_add_window(writer, "b", window, &error));
+    assert_contains(error.message, "move it away");
     assert_lacks(listed("other", ALL_TIME), "cpu20");
 }
 
