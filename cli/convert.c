@@ -6,7 +6,6 @@
 #include "cli/graph_options.h"
 #include "cli/inputs.h"
 #include "cli/outputs.h"
-#include "profile/formats/pprof.h"
 
 struct request {
     struct inputs inputs;
@@ -79,25 +78,6 @@ static const struct argp_child drawing_children[] = {
     {0},
 };
 
-/* The first, or NULL. */
-static const struct output *find_pprof(const struct outputs *outputs)
-{
-    array_each(output, outputs->files)
-        if (output->format == format_named("pprof"))
-            return output;
-    return NULL;
-}
-
-static bool check_size(const struct output *pprof, const struct profile *profile,
-                       struct error *error)
-{
-    return pprof_check_readable(profile, error) ||
-           error_wrap(error,
-                      "wrote nothing; merge less, or choose another format. stacktap could not "
-                      "read %s back",
-                      pprof->path);
-}
-
 /* A profile has only a start and the time that it covers, and a store may have gaps. */
 static void add_extent(struct request *request, const struct extent *extent)
 {
@@ -114,12 +94,14 @@ static bool convert(struct request *request, struct error *error)
 {
     if (!outputs_check(&request->outputs, error))
         return false;
-    const struct output *pprof = find_pprof(&request->outputs);
+    const struct output *pprof = outputs_find_pprof(&request->outputs);
     request->inputs.selection.has_one_block = !pprof; /* no other format keeps blocks */
     struct extent extent;
     OWNED(profile) *profile = inputs_load(&request->inputs, &extent, error);
-    if (!profile || (pprof && !check_size(pprof, profile, error)))
+    if (!profile)
         return false;
+    if (!outputs_check_readable(&request->outputs, profile, error))
+        return error_wrap(error, "wrote nothing; merge less, or choose another format");
     OWNED(view) *view = view_create(profile, &request->inputs.view, error);
     if (!view || (request->draws && !graph_options_settle(&request->graph, view, error)))
         return false;

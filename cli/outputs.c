@@ -117,6 +117,22 @@ bool outputs_check(const struct outputs *outputs, struct error *error)
     return true;
 }
 
+const struct output *outputs_find_pprof(const struct outputs *outputs)
+{
+    array_each(output, outputs->files)
+        if (output->format == format_named("pprof"))
+            return output;
+    return NULL;
+}
+
+bool outputs_check_readable(const struct outputs *outputs, const struct profile *profile,
+                            struct error *error)
+{
+    const struct output *pprof = outputs_find_pprof(outputs);
+    return !pprof || pprof_check_readable(profile, error) ||
+           error_wrap(error, "stacktap could not read %s back", pprof->path);
+}
+
 static void write_stream(const struct output *output, FILE *stream, const struct view *view)
 {
     if (output->format->write)

@@ -32,6 +32,13 @@ void outputs_add(struct outputs *outputs, const char *path);
 /* Whether every file can be written: asked before the work that would be lost. */
 bool outputs_check(const struct outputs *outputs, struct error *error);
 
+/* The first that is pprof, or NULL. */
+const struct output *outputs_find_pprof(const struct outputs *outputs);
+
+/* Fails if one is pprof, and `profile` is past the limits for reading that back. */
+bool outputs_check_readable(const struct outputs *outputs, const struct profile *profile,
+                            struct error *error);
+
 /* Writes one file, whole or not at all. */
 bool output_write(const struct output *output, const struct view *view, struct error *error);
 

@@ -251,6 +251,10 @@ static bool save(struct recording *recording)
     bool wrote_all = write_outputs(recording, view, false);
     if (!wrote_all)
         rescue(recording, view);
+    /* Written all the same, since the samples cannot be taken again. */
+    if (!outputs_check_readable(&options->outputs, profile, &error))
+        warner_say(&cli_warner, "%s; open it with 'go tool pprof', or record for less time",
+                   error.message);
     const char *stats_path = options->sampling.stats_path;
     if (stats_path && !summary_write_json(&recording->summary, stats_path, &error))
         wrote_all = !cli_fail(&error);

@@ -25,7 +25,7 @@ enum status answer_list(struct answer *answer, int64_t since, int64_t until,
 }
 
 /* Sets `profile`, which the caller destroys whatever the status, and the time that it spans. */
-static enum status read_range(struct answer *answer, struct profile **profile,
+static enum status read_range(struct answer *answer, bool keeps_blocks, struct profile **profile,
                               struct period_text *period)
 {
     const struct query *query = answer->query;
@@ -36,7 +36,8 @@ static enum status read_range(struct answer *answer, struct profile **profile,
         return status;
 
     SCOPED(array_free) struct store_entry *used = NULL;
-    *profile = windows_read_noting(query->directory, listing.entries, pid, &used, &cli_warner);
+    *profile = (keeps_blocks ? windows_read_noting : windows_read_as_one_block)(
+        query->directory, listing.entries, pid, &used, &cli_warner);
     int64_t end = 0;
     array_each(window, used)
         end = MAX(end, window->time + window->span);
@@ -58,7 +59,7 @@ enum status answer_flamegraph(struct answer *answer)
 {
     OWNED(profile) *profile = NULL;
     struct period_text period;
-    enum status status = read_range(answer, &profile, &period);
+    enum status status = read_range(answer, false, &profile, &period);
     if (status != STATUS_OK)
         return status;
     OWNED(view) *view = view_create(profile, &answer->query->view, &answer->error);
@@ -75,8 +76,14 @@ enum status answer_profile(struct answer *answer)
 {
     OWNED(profile) *profile = NULL;
     struct period_text period;
-    enum status status = read_range(answer, &profile, &period);
-    if (status == STATUS_OK)
-        pprof_write(answer->body, profile);
-    return status;
+    enum status status = read_range(answer, true, &profile, &period);
+    if (status != STATUS_OK)
+        return status;
+    struct error cause;
+    if (!pprof_check_readable(profile, &cause))
+        return answer_refuse(
+            answer, STATUS_BAD_REQUEST,
+            "stacktap could not read this profile back: %s; choose a shorter range", cause.message);
+    pprof_write(answer->body, profile);
+    return STATUS_OK;
 }
