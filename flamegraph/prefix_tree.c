@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 
@@ -14,7 +15,7 @@ struct item {
     const uint32_t *entries;
     uint32_t depth, sample, group;
     uint32_t entry; /* in the row being split, or ENDED */
-    double size;    /* its claim to be kept: its share now, plus its share before */
+    uint64_t size;  /* its claim to be kept, from its shares now and before */
 };
 
 /* The items that would go through a node. */
@@ -23,7 +24,7 @@ struct branch {
     uint32_t depth;
     bool is_only_callee; /* then it takes over its parent's stacks, and adds none */
     struct item *begin, *end;
-    double size;
+    uint64_t size;
 };
 
 /* The items of one callee, while a branch is being split. */
@@ -71,6 +72,39 @@ static uint32_t group_of(struct prefix_tree *tree, const struct labels *labels)
     return interner_add(&tree->groups, &group, sizeof group);
 }
 
+static int by_labels(const void *left, const void *right, void *profile)
+{
+    const struct prefix_group *a = left, *b = right;
+    int order = strcmp(profile_string(profile, a->thread), profile_string(profile, b->thread));
+    order = order ? order : COMPARE(a->state, b->state);
+    return order ? order : COMPARE(a->wait, b->wait);
+}
+
+/* By their labels, and not as the samples happen to come. */
+static void number_groups(struct grower *grower)
+{
+    const struct profile *profile = grower->view->profile;
+    struct interner *groups = &grower->tree.groups;
+    array_each(sample, profile->samples)
+        group_of(&grower->tree, &sample->labels);
+    SCOPED(array_free) struct prefix_group *sorted = NULL;
+    array_each(entry, groups->entries)
+        arrput(sorted, *(const struct prefix_group *)entry->bytes);
+    if (sorted)
+        qsort_r(sorted, arrlenu(sorted), sizeof *sorted, by_labels, (void *)profile);
+    interner_clear(groups);
+    *groups = (struct interner){0};
+    array_each(group, sorted)
+        interner_add(groups, group, sizeof *group);
+}
+
+/* A share, scaled by 2^60 to 2^61. Sizes often tie, and a sum of fractions would settle a tie by
+ * its rounding, which depends on the order of the samples. Whole numbers add up exactly. */
+static uint64_t size_of(double weight, double total)
+{
+    return total > 0 ? (uint64_t)fmin(ceil(ldexp(weight, 60 - ilogb(total))), 0x1p61) : 0;
+}
+
 static void gather_items(struct grower *grower)
 {
     const struct view *view = grower->view;
@@ -87,8 +121,7 @@ static void gather_items(struct grower *grower)
             .depth = (uint32_t)stack.depth,
             .sample = i,
             .group = group_of(&grower->tree, &samples[i].labels),
-            .size = (total > 0 ? samples[i].weight / total : 0) +
-                    (before > 0 ? before_of(grower, i) / before : 0),
+            .size = size_of(samples[i].weight, total) + size_of(before_of(grower, i), before),
         };
         arrput(grower->items, item);
     }
@@ -150,7 +183,7 @@ static void read_callees(struct grower *grower, const struct branch *branch)
 static struct branch first_callee(const struct branch *caller, struct item *begin)
 {
     struct branch run = {.depth = caller->depth + 1, .begin = begin, .end = begin};
-    double inlined = 0;
+    uint64_t inlined = 0;
     for (; run.end < caller->end && share_callee(begin, run.end); run.end++) {
         run.size += run.end->size;
         inlined += run.end->entry & VIEW_INLINED ? run.end->size : 0;
@@ -198,9 +231,9 @@ static void keep(struct grower *grower, const struct branch *branch)
 static void grow(struct grower *grower, size_t budget)
 {
     while (arrlenu(grower->pending) > 0 && grower->cost < budget) {
-        double least = 0;
+        uint64_t least = 0;
         array_each(branch, grower->pending)
-            least = fmax(least, branch->size / 2);
+            least = MAX(least, branch->size / 2);
         struct branch *lighter = NULL;
         while (arrlenu(grower->pending) > 0 && grower->cost < budget) {
             struct branch branch = arrpop(grower->pending);
@@ -274,6 +307,7 @@ struct prefix_tree prefix_tree_build(const struct view *view,
         .is_whole = memory_allocate(count, sizeof(bool)),
         .is_frame_paid = memory_allocate(arrlenu(view->frames), sizeof(bool)),
     };
+    number_groups(&grower);
     gather_items(&grower);
     grower.group_marks = memory_allocate(interner_count(&grower.tree.groups), sizeof(uint32_t));
     if (grower.items)
