@@ -205,7 +205,28 @@ TEST(a_damaged_window_is_skipped_and_a_vanished_store_is_an_error)
     assert_contains(server_get(&server, "/api/timeline", 500).body, "cannot read the store");
     run_ok("mv gone store");
     timeline_of(&server, "");
-    assert_contains(server_stop(&server), "skipped a window");
+    assert_contains(server_stop(&server), "skipped the window");
+}
+
+TEST(a_profile_that_could_not_be_read_back_is_not_sent)
+{
+    OWNED(writer) *writer = store_create("store");
+    for (uint64_t i = 0; i < 2; i++) {
+        /* Each location spells out one name of a mebibyte. */
+        OWNED(profile) *window = store_window(1, START_TIME + (int64_t)i * SECOND, SECOND,
+                                              test_format("%0*d 1", 1 << 20, 0));
+        struct profile_sample sample = window->samples[0];
+        struct profile_location location = arrlast(window->locations);
+        for (location.address = i * 600; location.address < (i + 1) * 600; location.address++) {
+            uint32_t id = profile_add_location(window, location);
+            sample.stack = profile_add_stack(window, &id, 1);
+            profile_add_sample(window, sample);
+        }
+        ck_assert(writer_add_window(writer, "a", window, &(struct error){0}));
+    }
+    struct server server = server_start("stacktap serve store");
+    assert_contains(server_get(&server, "/profile.pb.gz", 400).body, "choose a shorter range");
+    server_stop(&server);
 }
 
 TEST(the_page_is_served_with_a_policy_and_head_has_no_body)
