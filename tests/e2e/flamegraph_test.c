@@ -60,7 +60,7 @@ static const struct {
     const char *message;
 } failures[] = {
     {"stacktap flamegraph absent", 1, "cannot read absent: No such file"},
-    {"stacktap flamegraph .", 1, "Is a directory"},
+    {"stacktap flamegraph .", 1, "is a directory, but no store"},
     {"stacktap flamegraph </dev/null", 1, "has no stacks"},
     {"gzip <in | head -c 30 | stacktap flamegraph", 1, "cut short"},
     {"stacktap flamegraph in >/dev/full", 1, "No space left"},
