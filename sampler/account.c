@@ -6,7 +6,7 @@
 #include "base/duration.h"
 #include "base/random.h"
 
-/* A thread that has woken once may well wake again: every tick visits it for this long. */
+/* A thread that has woken once may well wake again: it is watched closely for this long. */
 #define WATCHED_TIME (3 * SECOND)
 
 static struct credit sum(struct credit first, struct credit second)
@@ -90,7 +90,8 @@ int64_t account_plan_visit(struct account *account, struct books *books, int64_t
 {
     int64_t idle = books->clock.ticks - account->idle_since;
     if (account->has_woken)
-        idle -= WATCHED_TIME / (books->tally->counts->period * books->tick.periods);
+        idle = MAX(idle - WATCHED_TIME / (books->tally->counts->period * books->tick.periods),
+                   MIN(idle, books->watched_stride));
     account->stride = MAX(1, MIN(idle, longest_stride));
     if (account->stride == 1)
         return books->clock.ticks + 1;

@@ -19,6 +19,7 @@ struct books {
     struct credit clock; /* all ticks so far, this one included */
     struct credit tick;
     uint64_t random;
+    int64_t watched_stride; /* the longest for a thread that woke lately; 0 is 1 */
 };
 
 static inline int64_t books_now(const struct books *books)

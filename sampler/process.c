@@ -11,8 +11,6 @@ enum { LONGEST_STRIDE = 64 };
 
 enum { DIRECTORY_LINKS = 2, PROCESS_DESCRIPTORS = 2 };
 
-/* A thread can be renamed in its sleep. Its name is read again after this, times stride squared. */
-#define SLEEPERS_NAME_AGE (100 * MILLISECOND)
 #define OLDEST_NAME (30 * SECOND)
 
 /* A wait that lasts this many ticks is worth one more read of `stat`. */
@@ -245,7 +243,7 @@ static bool visit(struct process *process, struct member *member)
         if (look.state == STATE_WAITING)
             confirm_wait(thread, books);
         int64_t stride = account->stride;
-        subject_refresh(&thread->subject, MIN(SLEEPERS_NAME_AGE * stride * stride, OLDEST_NAME));
+        subject_refresh(&thread->subject, MIN(context->name_age * stride * stride, OLDEST_NAME));
         memcpy(account->name, thread->subject.stat.name, sizeof account->name);
     }
     account_visited(account, &before, books, look);

@@ -12,6 +12,9 @@ struct process_context {
     bool follows_children;
     bool visits_all; /* at every tick, however long they have slept */
     int idle_visits; /* about how many of its sleepers a tick visits, until the stride is longest */
+    /* A thread can be renamed in its sleep. Its name is read again after this, times stride
+     * squared. */
+    int64_t name_age;
     pid_t *children; /* array: those seen in this tick, new or not */
     int64_t threads_seen;
 };

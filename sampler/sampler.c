@@ -17,7 +17,9 @@
 /* Enough for a small program's files, a few probes and the outputs. */
 enum { FEWEST_DESCRIPTORS = 24 };
 
-enum { IDLE_VISITS = 16, FRUGAL_IDLE_VISITS = 3 };
+static const struct pace {
+    int64_t idle_visits, watched_stride, name_age;
+} thorough = {16, 1, 100 * MILLISECOND}, frugal = {2, 4, 5 * SECOND};
 
 struct sampler {
     struct sampler_options options;
@@ -54,15 +56,19 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
     sampler->options = *options;
     sampler->finished_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     sampler->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    const struct pace *pace = options->is_frugal ? &frugal : &thorough;
     sampler->context = (struct process_context){
         .modules = module_set_create(),
         .descriptors = descriptor_budget_claim(),
         .follows_children = options->children,
         .visits_all = options->stop == STOP_ALL,
-        .idle_visits = options->is_frugal ? FRUGAL_IDLE_VISITS : IDLE_VISITS,
+        .idle_visits = pace->idle_visits,
+        .name_age = pace->name_age,
     };
     do {
-        struct books books = {.tally = start_tally(options), .random = (uint64_t)clock_now()};
+        struct books books = {.tally = start_tally(options),
+                              .random = (uint64_t)clock_now(),
+                              .watched_stride = pace->watched_stride};
         arrput(sampler->groups, books);
     } while (arrlenu(sampler->groups) < options->groups);
     if (sampler->finished_fd < 0 || sampler->stop_fd < 0 ||

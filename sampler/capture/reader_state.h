@@ -17,7 +17,7 @@ struct reader {
     struct subject **to_stop;  /* array: together, at the end of the round */
     struct subject **stopping; /* array: those that the tracer was asked for */
     struct pollfd *polled;     /* array, reused */
-    int64_t round;
+    int64_t round, spins_from_round;
     int64_t woke_at; /* from our last sleep */
     struct capture_stats stats;
 };

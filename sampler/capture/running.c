@@ -13,7 +13,9 @@ enum { BULK_TRANSFER = 16 << 10 };
 #define GATHERING_TIME (10 * MILLISECOND)
 
 /* Waking from a sleep would add to the pause, so a thread that is on a CPU of its own is awaited
- * busily. On our CPU it could not stop until we slept. */
+ * busily. On our CPU it could not stop until we slept. And for some rounds after we have taken a
+ * thread's CPU, spinning would most likely hold up that one. */
+enum { CROWDED_ROUNDS = 3 };
 #define SPINNING_TIME (60 * MICROSECOND)
 #define PROMPT_ANSWER (200 * MICROSECOND)
 
@@ -43,7 +45,7 @@ static bool request_stop(struct reader *reader, struct subject *subject)
     if (tracer_request(reader->tracer, &request)) {
         subject->pending = PENDING_STOP;
         arrput(reader->stopping, subject);
-        if (subject->answers_promptly)
+        if (subject->answers_promptly && reader->round >= reader->spins_from_round)
             tracer_spin(reader->tracer, clock_now() + SPINNING_TIME);
         return true;
     }
@@ -203,6 +205,8 @@ static void take_and_time_stop(struct reader *reader, struct subject *subject,
         pause += clock_now() - stop->released_at;
     if (stop->happened)
         capture_stats_add_pause(&reader->stats, pause);
+    if (shares_our_cpu)
+        reader->spins_from_round = reader->round + CROWDED_ROUNDS;
     subject->answers_promptly =
         !was_displaced(subject, stop) && stop->served_at - stop->asked_at < PROMPT_ANSWER;
 }

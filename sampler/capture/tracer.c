@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -24,13 +25,13 @@ struct hold {
     int pending_signal; /* to be delivered on release */
 };
 
-/* The handler changes `holds` in place; everything else blocks it before touching them. */
+/* The handler changes `holds` in place; everything else defers it before touching them. */
 struct tracer {
     struct hold *holds; /* array */
     volatile size_t answers;
     unsigned char *arena; /* the stacks of all answers */
     size_t arena_used;
-    volatile sig_atomic_t holds_together;
+    volatile sig_atomic_t holds_together, defers_handler, owes_handler;
     pid_t own_child;
     bool reaped_own_child;
     int own_child_status;
@@ -182,16 +183,47 @@ static void serve_all(struct tracer *tracer)
     }
 }
 
+static void handle_reports(struct tracer *tracer)
+{
+    int saved_errno = errno;
+    if (tracer->holds_together)
+        collect_together(tracer);
+    else
+        serve_all(tracer);
+    errno = saved_errno;
+}
+
 static void on_child_signal(int signal_number, siginfo_t *cause, void *context)
 {
     (void)signal_number, (void)cause, (void)context;
-    int saved_errno = errno;
-    if (handled_tracer->holds_together)
-        collect_together(handled_tracer);
+    if (handled_tracer->defers_handler)
+        handled_tracer->owes_handler = true;
     else
-        serve_all(handled_tracer);
-    errno = saved_errno;
+        handle_reports(handled_tracer);
 }
+
+static struct tracer *set_deferral(struct tracer *tracer, bool defers)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    tracer->defers_handler = defers;
+    atomic_signal_fence(memory_order_seq_cst);
+    return tracer;
+}
+
+static void end_deferral(struct tracer *const *deferred)
+{
+    struct tracer *tracer = *deferred;
+    while (set_deferral(tracer, false)->owes_handler) {
+        set_deferral(tracer, true)->owes_handler = false;
+        handle_reports(tracer);
+    }
+}
+
+/* For code that does not sleep. Masking the signal instead would take twenty system calls a tick.
+ */
+#define DEFER_HANDLER(tracer) \
+    SCOPED(end_deferral)      \
+    __attribute__((unused)) struct tracer *deferred = set_deferral(tracer, true)
 
 struct tracer *tracer_create(pid_t own_child)
 {
@@ -236,13 +268,13 @@ void tracer_leave(struct tracer *tracer)
 
 static void add_hold(struct tracer *tracer, const struct stop_request *request)
 {
-    WITHOUT_HANDLER(mask);
+    DEFER_HANDLER(tracer);
     arrput(tracer->holds, ((struct hold){.request = *request, .stop.asked_at = clock_now()}));
 }
 
 static void drop_last_hold(struct tracer *tracer)
 {
-    WITHOUT_HANDLER(mask);
+    DEFER_HANDLER(tracer);
     tracer->answers -= arrpop(tracer->holds).answered;
 }
 
@@ -278,7 +310,7 @@ bool tracer_request(struct tracer *tracer, const struct stop_request *request)
 
 void tracer_abandon(struct tracer *tracer, const void *owner)
 {
-    WITHOUT_HANDLER(mask);
+    DEFER_HANDLER(tracer);
     /* The hold stays: while threads are held together only those with one are reaped, and an
      * execve() that our next seizure waits for may itself be waiting for that. */
     array_each(hold, tracer->holds)
@@ -316,7 +348,7 @@ void tracer_release_together(struct tracer *tracer, int64_t deadline)
 
 void tracer_notice_vanished(struct tracer *tracer)
 {
-    WITHOUT_HANDLER(mask);
+    DEFER_HANDLER(tracer);
     array_each(hold, tracer->holds) {
         siginfo_t report;
         errno = 0;
@@ -339,7 +371,7 @@ void tracer_spin(const struct tracer *tracer, int64_t deadline)
 
 bool tracer_next(struct tracer *tracer, struct stop *stop)
 {
-    WITHOUT_HANDLER(mask);
+    DEFER_HANDLER(tracer);
     for (size_t i = arrlenu(tracer->holds); tracer->answers && i-- > 0;) {
         if (!tracer->holds[i].answered)
             continue;
@@ -355,6 +387,9 @@ bool tracer_next(struct tracer *tracer, struct stop *stop)
 
 void tracer_wait(struct tracer *tracer, struct pollfd *fds, size_t count, int64_t deadline)
 {
+    /* Past the deadline there may be no later call in which to look at the descriptors. */
+    if (tracer->answers && clock_now() < deadline)
+        return;
     WITHOUT_HANDLER(mask);
     struct timespec timeout = duration_to_timespec(tracer->answers ? 0 : deadline - clock_now());
     ppoll(fds, count, &timeout, &mask);

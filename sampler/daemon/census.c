@@ -8,7 +8,7 @@
 #include "sampler/target/lookup.h"
 #include "sampler/target/proc.h"
 
-enum { OLD_AGE = 32, OLD_ONES_READ = 32, COUNTS_PER_LISTING = 10 };
+enum { OLD_AGE = 32, OLD_ONES_READ = 16, COUNTS_PER_LISTING = 10 };
 
 /* Trying an id costs about as much as listing this many processes. */
 enum { LISTED_PER_TRY = 4 };

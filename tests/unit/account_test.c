@@ -14,10 +14,11 @@ struct outcome {
 };
 
 /* The thread sleeps, but for bursts of `length` ticks that begin with a `chance` at each tick. */
-static struct outcome live(double chance, int length, int most_periods, uint64_t seed)
+static struct outcome live(double chance, int length, int most_periods, int watched_stride,
+                           uint64_t seed)
 {
     OWNED(tally) *tally = tally_create(10 * MILLISECOND);
-    struct books books = {.tally = tally, .random = seed};
+    struct books books = {.tally = tally, .random = seed, .watched_stride = watched_stride};
     struct account account = account_open(&books, 1, 1);
     struct outcome outcome = {0};
     uint64_t random = ~seed;
@@ -55,7 +56,7 @@ static struct outcome live(double chance, int length, int most_periods, uint64_t
 
 TEST(a_sleeper_gets_all_its_time_from_few_visits)
 {
-    struct outcome outcome = live(0, 0, 3, 1);
+    struct outcome outcome = live(0, 0, 3, 1, 1);
     ck_assert_double_eq(outcome.counted, outcome.periods);
     ck_assert_double_eq_tol(outcome.visits / TICKS, 1.0 / LONGEST_STRIDE, 0.001);
 }
@@ -71,10 +72,13 @@ static const struct {
     {0.001, 200, 4, 0.03},
 };
 
-TEST_EACH(bursts_get_their_share_and_the_total_stays_whole, COUNT_OF(lives))
+TEST_EACH(bursts_get_their_share_and_the_total_stays_whole, 2 * COUNT_OF(lives))
 {
-    struct outcome outcome = live(lives[_i].chance, lives[_i].length, lives[_i].most_periods, _i);
+    int life = _i / 2, watched_stride = _i % 2 ? 4 : 1;
+    struct outcome outcome = live(lives[life].chance, lives[life].length, lives[life].most_periods,
+                                  watched_stride, life);
     ck_assert_double_ge(outcome.counted, outcome.periods);
-    ck_assert_double_le(outcome.counted, outcome.periods + LONGEST_STRIDE * lives[_i].most_periods);
-    ck_assert_double_eq_tol(outcome.counted_busy / outcome.busy_periods, 1, lives[_i].tolerance);
+    ck_assert_double_le(outcome.counted,
+                        outcome.periods + LONGEST_STRIDE * lives[life].most_periods);
+    ck_assert_double_eq_tol(outcome.counted_busy / outcome.busy_periods, 1, lives[life].tolerance);
 }
