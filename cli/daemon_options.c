@@ -1,6 +1,7 @@
 #include "cli/daemon_options.h"
 
 #include <grp.h>
+#include <pwd.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -12,11 +13,21 @@
 #define HOUR (3600 * SECOND)
 #define SHORTEST_WINDOW (50 * MILLISECOND)
 
-enum { KEY_DIR = 0x400, KEY_WINDOW, KEY_KEEP, KEY_MAX_SIZE, KEY_GROUP, KEY_STALL, KEY_ALL };
+enum {
+    KEY_DIR = 0x400,
+    KEY_WINDOW,
+    KEY_KEEP,
+    KEY_MAX_SIZE,
+    KEY_GROUP,
+    KEY_STALL,
+    KEY_USER,
+    KEY_ALL
+};
 
 static const struct argp_option options[] = {
     {"dir", KEY_DIR, "DIR", 0, "The store, which is made if need be", 0},
     {"pid", 'p', "PID", 0, "A process to sample until it exits", 0},
+    {"user", KEY_USER, "USER", 0, "A name matches only this user's processes; may be repeated", 0},
     {"window", KEY_WINDOW, "TIME", 0, "The time in each file (default 10s)", 0},
     {"keep", KEY_KEEP, "TIME", 0, "Delete what is older (default 7d)", 0},
     {"max-size", KEY_MAX_SIZE, "SIZE", 0, "Delete the oldest files beyond SIZE (default 1G)", 0},
@@ -35,6 +46,16 @@ static gid_t parse_group(struct argp_state *state, const char *text)
     if (!lookup_is_pid(text))
         argp_error(state, "--group: there is no group '%s'; 'getent group' lists them", text);
     return (gid_t)cli_number(state, "--group", text, 0, (gid_t)-2);
+}
+
+static uid_t parse_user(struct argp_state *state, const char *text)
+{
+    const struct passwd *user = getpwnam(text);
+    if (user)
+        return user->pw_uid;
+    if (!lookup_is_pid(text))
+        argp_error(state, "--user: there is no user '%s'; 'getent passwd' lists them", text);
+    return (uid_t)cli_number(state, "--user", text, 0, (uid_t)-2);
 }
 
 static void add_target(struct daemon_options *daemon, struct argp_state *state, const char *word)
@@ -94,6 +115,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         writer->group = parse_group(state, argument);
         writer->is_shared = true;
         return 0;
+    case KEY_USER:
+        arrput(daemon->users, parse_user(state, argument));
+        return 0;
     case KEY_STALL:
         daemon->recorder.stall = cli_duration(state, "--stall", argument);
         return 0;
@@ -142,5 +166,6 @@ struct daemon_command_line daemon_options_parse(int argc, char **argv)
 void daemon_options_clear(struct daemon_command_line *line)
 {
     arrfree(line->daemon.targets);
+    arrfree(line->daemon.users);
     debug_options_clear(&line->debug);
 }

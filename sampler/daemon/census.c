@@ -21,14 +21,24 @@ struct resident {
     ptrdiff_t name; /* its position in `names`, or one of the two above */
 };
 
+/* By the real id, which running a set-user-ID program does not change. */
+static bool is_of_wanted_user(const struct census *census, const char *status)
+{
+    array_each(user, census->users)
+        if (strtoul(proc_field(status, "Uid"), NULL, 10) == *user)
+            return true;
+    return !census->users;
+}
+
 /* An id may be a thread's. And our naming workers have our name: tracing them would take their
  * exits from us. */
-static bool is_other_process(pid_t id)
+static bool is_eligible(const struct census *census, pid_t id)
 {
     SCOPED(pointer_free)
     char *status = proc_read_all(AT_FDCWD, proc_path("/proc/%d/status", id).text, NULL);
     return status && id != getpid() && strtol(proc_field(status, "Tgid"), NULL, 10) == id &&
-           strtol(proc_field(status, "PPid"), NULL, 10) != getpid();
+           strtol(proc_field(status, "PPid"), NULL, 10) != getpid() &&
+           is_of_wanted_user(census, status);
 }
 
 /* `comm` comes first, since `stat` adds up every thread of the process. */
@@ -44,7 +54,7 @@ static ptrdiff_t find_name(const struct census *census, struct resident resident
         const char *name = census->names[i];
         if (name && strncmp(own_name, name, PROC_NAME_SIZE - 1) == 0 &&
             ((i == resident.name && !is_thorough) ||
-             (lookup_is_called(resident.pid, name) && is_other_process(resident.pid))))
+             (lookup_is_called(resident.pid, name) && is_eligible(census, resident.pid))))
             return i;
     }
     return UNWANTED;

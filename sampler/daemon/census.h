@@ -2,7 +2,7 @@
  * number of processes on the host.
  *
  * Most processes get their name soon after they start. So a count reads the names of the new, the
- * young and those that matched last time, but only of a few dozen of the rest, in turn. And since
+ * young and those that matched last time, but only of a few of the rest, in turn. And since
  * ids are handed out in order, the new can mostly be found without listing /proc. */
 #pragma once
 
@@ -14,9 +14,10 @@ struct sighting {
     size_t name; /* its position in `names` */
 };
 
-/* Zeroed, but for `names`, before the first count. */
+/* Zeroed, but for `names` and `users`, before the first count. */
 struct census {
     const char **names;       /* array, borrowed; a NULL in it matches nothing */
+    const uid_t *users;       /* array, borrowed: whose processes may match; NULL for anyone's */
     struct sighting *matches; /* array, by PID; never we or our own children */
     size_t names_read;        /* by the last count */
 

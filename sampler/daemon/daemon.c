@@ -67,8 +67,8 @@ struct daemon *daemon_create(const struct daemon_options *options, struct error 
 {
     OWNED(daemon) *daemon = NEW(struct daemon);
     *daemon = (struct daemon){.options = *options, .log = options->archive.log, .is_paused = true};
-    daemon->roster = roster_create(options->targets, options->sampler.children, daemon->log,
-                                   options->archive.warner, error);
+    daemon->roster = roster_create(options->targets, options->users, options->sampler.children,
+                                   daemon->log, options->archive.warner, error);
     daemon->sampler = daemon->roster ? create_sampler(daemon, error) : NULL;
     if (!daemon->sampler || !roster_add_pids(daemon->roster, daemon->sampler, error))
         return NULL;

@@ -9,6 +9,7 @@
 /* All that it points to must outlive the daemon. */
 struct daemon_options {
     const char **targets; /* array, of names and PIDs */
+    uid_t *users;         /* array: a name matches only their processes; NULL for anyone's */
     int64_t window;       /* whole milliseconds */
     struct sampler_options sampler;
     struct archive_options archive;

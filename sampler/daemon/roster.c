@@ -66,11 +66,13 @@ static bool add_pid(struct roster *roster, const char *word, struct error *error
     return true;
 }
 
-struct roster *roster_create(const char **words, bool with_children, const struct warner *log,
-                             const struct warner *warner, struct error *error)
+struct roster *roster_create(const char **words, const uid_t *users, bool with_children,
+                             const struct warner *log, const struct warner *warner,
+                             struct error *error)
 {
     OWNED(roster) *roster = NEW(struct roster);
-    *roster = (struct roster){.with_children = with_children, .log = log, .warner = warner};
+    *roster = (struct roster){
+        .census.users = users, .with_children = with_children, .log = log, .warner = warner};
     array_each(word, words) {
         if (lookup_is_pid(*word))
             continue;
@@ -263,7 +265,8 @@ static void log_change(struct roster *roster, size_t index, pid_t *now)
         ration_say(&target->changes, roster->log, "%s: ended%s", target->name,
                    is_followed ? "; waiting for it to start again" : "");
     else if (!roster->rounds && !is_refused(roster, index))
-        warner_say(roster->log, "%s: no process has this name; waiting for one", target->name);
+        warner_say(roster->log, "%s: no process%s has this name; waiting for one", target->name,
+                   roster->census.users ? " of the given users" : "");
 }
 
 static void note_departures(struct roster *roster, size_t target, pid_t *now)

@@ -7,9 +7,11 @@
 struct roster;
 
 /* `words` is an array of names and PIDs; a PID must be running. Those with one name are one target.
- * The log and the warner must outlive the roster. */
-struct roster *roster_create(const char **words, bool with_children, const struct warner *log,
-                             const struct warner *warner, struct error *error);
+ * A name matches only processes of `users`, an array, unless that is NULL. It, the log and the
+ * warner must outlive the roster. */
+struct roster *roster_create(const char **words, const uid_t *users, bool with_children,
+                             const struct warner *log, const struct warner *warner,
+                             struct error *error);
 void roster_destroy(struct roster *roster);
 DECLARE_OWNED(roster);
 

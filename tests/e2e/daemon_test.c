@@ -228,3 +228,19 @@ TEST(the_systemd_units_are_valid)
     /* It only warns of a mistyped setting, and it may have things to say of the host's units. */
     assert_lacks(run_ok("systemd-analyze verify ./*.service 2>&1").out, "stacktap");
 }
+
+TEST(another_users_process_of_the_same_name_is_left_out)
+{
+    if (geteuid() != 0)
+        test_skip("only root can start another user's process");
+    const char *name = daemon_alias("server", "ours");
+    run_ok("cp --remove-destination %s %s", test_built("targets/server"), name);
+    pid_t ours = start_alias(name, "2 0").pid;
+    pid_t theirs = target_start(test_format("setpriv --reuid=54321 ./%s 2 0", name)).pid;
+    struct child daemon = daemon_start(test_format("--user root --user 12345 %s", name));
+    daemon_await_windows(name, 2);
+    daemon_end(&daemon, SIGTERM);
+    ck_assert_double_gt(thread_time(name, ours), 0);
+    ck_assert_double_eq(thread_time(name, theirs), 0);
+    assert_contains(run("stacktap daemon --dir store --user no-such-user x").err, "getent passwd");
+}
