@@ -9,9 +9,9 @@ SHELL_FILES := .ci/run $(wildcard scripts/*) tests/real/run tests/real/unpack-se
 # A small part of the analyser's usual budget for each function keeps the whole tree within minutes.
 TIDY_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=25000 -DSOURCE_DIRECTORY='"."'
 
-.PHONY: lint lint-shell lint-scripts
+.PHONY: lint lint-includes lint-shell lint-scripts
 
-lint: $(C_FILES:%=$(LINT)/%.ok) lint-shell lint-scripts
+lint: $(C_FILES:%=$(LINT)/%.ok) lint-includes lint-shell lint-scripts
 
 # The object stands for the headers that the file includes, generated ones too.
 $(LINT)/%.c.ok: %.c $(BUILD)/%.o .clang-format .clang-tidy
@@ -33,6 +33,9 @@ $(LINT)/%.h.ok: %.h .clang-format
 	@touch $@
 
 .SECONDARY: $(patsubst %.c,$(BUILD)/%.o,$(filter %.c,$(C_FILES)))
+
+lint-includes:
+	@scripts/check-includes $(filter-out tests/%,$(C_FILES))
 
 lint-shell:
 	shellcheck $(SHELL_FILES)
