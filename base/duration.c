@@ -6,9 +6,6 @@
 
 #include "base/array.h"
 
-#define MINUTE (60 * SECOND)
-#define HOUR (60 * MINUTE)
-#define DAY (24 * HOUR)
 #define LONGEST_DAYS 36500
 
 struct unit {

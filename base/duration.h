@@ -9,6 +9,9 @@
 #define MICROSECOND INT64_C(1000)
 #define MILLISECOND (1000 * MICROSECOND)
 #define SECOND (1000 * MILLISECOND)
+#define MINUTE (60 * SECOND)
+#define HOUR (3600 * SECOND)
+#define DAY (86400 * SECOND)
 
 static inline int64_t clock_read(clockid_t clock)
 {

@@ -38,3 +38,22 @@ char *memory_format(const char *format, ...)
 {
     return MEMORY_FORMAT_REST(format);
 }
+
+void memory_append(char **text, const char *format, ...)
+{
+    char *start = *text, *more = MEMORY_FORMAT_REST(format);
+    *text = memory_format("%s%s", start ? start : "", more);
+    free(start);
+    free(more);
+}
+
+FILE *memory_open_stream(char **bytes, size_t *size)
+{
+    return checked(open_memstream(bytes, size));
+}
+
+void memory_close_stream(FILE *stream)
+{
+    if (ferror(stream) || fclose(stream) != 0)
+        memory_exhausted();
+}

@@ -19,6 +19,13 @@ __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t size);
 __attribute__((returns_nonnull)) char *memory_copy_text(const char *text);
 __attribute__((returns_nonnull)) PRINTF_LIKE(1) char *memory_format(const char *format, ...);
 
+/* Lengthens `*text`, which may be NULL at first. */
+PRINTF_LIKE(2) void memory_append(char **text, const char *format, ...);
+
+/* open_memstream(), and the fclose() after which `bytes` and `size` hold all that was written. */
+FILE *memory_open_stream(char **bytes, size_t *size);
+void memory_close_stream(FILE *stream);
+
 /* memory_format() of the calling function's own variable arguments, which follow `format`. */
 #define MEMORY_FORMAT_REST(format)                           \
     ({                                                       \

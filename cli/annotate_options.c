@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/scope.h"
 #include "cli/cli.h"
-#include "profile/pattern.h"
 
 enum { OPTION_ANNOTATE = 0x680, OPTION_ASM, OPTION_SOURCE_DIR };
 
@@ -20,14 +20,6 @@ static const struct argp_option options[] = {
     {0},
 };
 
-static void check_pattern(struct argp_state *state, const char *text)
-{
-    struct error error;
-    OWNED(pattern) *pattern = pattern_create(text, &error);
-    if (!pattern)
-        argp_error(state, "--annotate: %s", error.message);
-}
-
 static void check_folder(struct argp_state *state, const char *path)
 {
     SCOPED(fd_close) int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -40,7 +32,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     struct annotate_options *annotate = state->input;
     switch (key) {
     case OPTION_ANNOTATE:
-        check_pattern(state, argument);
+        cli_check_pattern(state, "--annotate", argument);
         annotate->pattern = argument;
         annotate->warner = &cli_warner;
         return 0;

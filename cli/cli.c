@@ -1,6 +1,8 @@
 #include "cli/cli.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 
 #include "base/duration.h"
@@ -8,6 +10,7 @@
 #include "base/scope.h"
 #include "base/size.h"
 #include "base/text.h"
+#include "profile/pattern.h"
 
 void cli_say(const char *format, ...)
 {
@@ -46,6 +49,18 @@ bool cli_wants_colour(int fd)
     return cli_is_terminal(fd) && !(no_colour && *no_colour);
 }
 
+bool cli_has_room(int fd)
+{
+    return poll(&(struct pollfd){fd, POLLOUT, 0}, 1, 0) == 1;
+}
+
+void cli_occupy_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
 double cli_number(struct argp_state *state, const char *option, const char *text, double lowest,
                   double highest)
 {
@@ -73,6 +88,14 @@ int64_t cli_size(struct argp_state *state, const char *option, const char *text)
     if (!size_parse(text, &size, &error))
         argp_error(state, "%s: %s", option, error.message);
     return size;
+}
+
+void cli_check_pattern(struct argp_state *state, const char *option, const char *text)
+{
+    struct error error;
+    OWNED(pattern) *pattern = pattern_create(text, &error);
+    if (!pattern)
+        argp_error(state, "%s%s%s", option ? option : "", option ? ": " : "", error.message);
 }
 
 bool cli_flush_output(struct error *error)

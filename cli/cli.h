@@ -33,6 +33,13 @@ extern const struct warner cli_warner;
 bool cli_is_terminal(int fd);
 bool cli_wants_colour(int fd);
 
+/* Whether a short write to `fd` would not block. */
+bool cli_has_room(int fd);
+
+/* Call it before opening anything that stays open. Else, after `2>&-`, that would take the closed
+ * stream's number and be used in its place. Writes still fail, and a command finds it closed. */
+void cli_occupy_closed_streams(void);
+
 /* For option parsers: the argument as a number within the bounds, or exit with a usage error. */
 double cli_number(struct argp_state *state, const char *option, const char *text, double lowest,
                   double highest);
@@ -42,6 +49,9 @@ int64_t cli_duration(struct argp_state *state, const char *option, const char *t
 
 /* The same for a SIZE, in bytes. */
 int64_t cli_size(struct argp_state *state, const char *option, const char *text);
+
+/* Exits with a usage error unless `text` is a regex. The error names `option`, if there is one. */
+void cli_check_pattern(struct argp_state *state, const char *option, const char *text);
 
 /* Fails if anything written to standard output was lost. */
 bool cli_flush_output(struct error *error);

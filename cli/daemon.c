@@ -1,8 +1,6 @@
 /* stacktap daemon: gives the daemon its log and its report writers, and answers signals. */
-#include <fcntl.h>
 #include <string.h>
 
-#include "base/array.h"
 #include "base/atomic_file.h"
 #include "base/duration.h"
 #include "cli/cli.h"
@@ -19,9 +17,7 @@ static void write_dump_text(FILE *stream, const struct dump *dump)
 
 static void count_window(void *context, const struct profile *window)
 {
-    struct summary *summary = context;
-    summary_count(summary, window);
-    arrfree(summary->unnamed); /* it borrows from this one window */
+    summary_count(context, window);
 }
 
 static struct daemon_options complete_options(struct daemon_command_line *line,
@@ -37,15 +33,6 @@ static struct daemon_options complete_options(struct daemon_command_line *line,
     options.recorder.write_text = write_dump_text;
     options.recorder.write_json = dump_report_json;
     return options;
-}
-
-/* Started with `2>&-`, we would log into whatever we opened next. */
-static void fill_standard_descriptors(void)
-{
-    SCOPED(fd_close) int fd = -1;
-    do
-        fd = open("/dev/null", O_RDWR);
-    while (fd >= 0 && fd <= STDERR_FILENO);
 }
 
 /* Gives why it ended. */
@@ -67,7 +54,7 @@ static const char *run(struct daemon *daemon, const struct signals *signals)
 
 int daemon_command(int argc, char **argv)
 {
-    fill_standard_descriptors();
+    cli_occupy_closed_streams();
     SCOPED(daemon_options_clear) struct daemon_command_line line = daemon_options_parse(argc, argv);
     struct summary summary = {.options = line.sampling.sampler, .omits_unnamed = true};
     struct daemon_options options = complete_options(&line, &summary);

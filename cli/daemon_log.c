@@ -1,7 +1,6 @@
 #include "cli/daemon_log.h"
 
 #include <limits.h>
-#include <poll.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -9,8 +8,9 @@
 #include "base/id_index.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "cli/cli.h"
 
-#define REPEAT_INTERVAL (3600 * SECOND)
+#define REPEAT_INTERVAL HOUR
 
 struct log {
     long long dropped;
@@ -31,8 +31,7 @@ static bool write_line(const char *message)
         strftime(stamp, sizeof stamp, "%FT%TZ ", gmtime_r(&now, &(struct tm){0}));
     SCOPED(pointer_free) char *clean = text_clean(message);
     int length = snprintf(line, sizeof line, "%s%.4000s\n", stamp, clean);
-    struct pollfd room = {STDERR_FILENO, POLLOUT, 0};
-    return poll(&room, 1, 0) == 1 && write(STDERR_FILENO, line, (size_t)length) == length;
+    return cli_has_room(STDERR_FILENO) && write(STDERR_FILENO, line, (size_t)length) == length;
 }
 
 static void say(void *context, const char *message)

@@ -10,7 +10,6 @@
 #include "cli/debug_options.h"
 #include "sampler/target/lookup.h"
 
-#define HOUR (3600 * SECOND)
 #define SHORTEST_WINDOW (50 * MILLISECOND)
 
 enum {
@@ -156,7 +155,7 @@ struct daemon_command_line daemon_options_parse(int argc, char **argv)
 {
     struct daemon_command_line line = {
         .daemon = {.window = 10 * SECOND,
-                   .archive.writer = {.keep = HOUR * 24 * 7, .max_size = INT64_C(1) << 30}},
+                   .archive.writer = {.keep = 7 * DAY, .max_size = INT64_C(1) << 30}},
         .sampling.sampler = {.rate = 19, .budget = 0.05},
     };
     argp_parse(&parser, argc, argv, 0, NULL, &line);

@@ -93,19 +93,11 @@ static bool check_outputs(struct recording *recording, struct error *error)
             atomic_file_check(options->sampling.stats_path, error));
 }
 
-/* Else a descriptor of ours would take a closed stream's number, and receive our messages. */
-static void occupy_closed_streams(void)
-{
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0)
-            open("/dev/null", O_RDONLY | O_CLOEXEC);
-}
-
 /* Everything that can be known to fail, before a command is run or a thread is touched. */
 static bool prepare(struct recording *recording, struct error *error)
 {
     struct record_options *options = &recording->options;
-    occupy_closed_streams();
+    cli_occupy_closed_streams();
     if (options->command && !launch_prepare(&recording->launch, options->command, error))
         return false;
     recording->pid = options->sampling.sampler.own_child = recording->launch.pid;
@@ -127,8 +119,7 @@ static bool prepare(struct recording *recording, struct error *error)
 /* While we sample, a remark is dropped rather than waited for: nobody would end the run. */
 static bool can_remark(void)
 {
-    struct pollfd room = {STDERR_FILENO, POLLOUT, 0};
-    return poll(&room, 1, 0) == 1;
+    return cli_has_room(STDERR_FILENO);
 }
 
 static void announce(const struct recording *recording, int64_t processes)

@@ -3,7 +3,6 @@
 #include "cli/annotate_options.h"
 #include "cli/cli.h"
 #include "cli/inputs.h"
-#include "profile/pattern.h"
 #include "report/calls.h"
 #include "report/flat.h"
 
@@ -48,10 +47,8 @@ static void choose_tree(struct argp_state *state, int key, const char *text)
         argp_error(state, "ask for one report at a time; 'a|b' matches two functions");
     request->tree = key;
     request->pattern = text;
-    struct error error;
-    OWNED(pattern) *pattern = text ? pattern_create(text, &error) : NULL;
-    if (text && !pattern)
-        argp_error(state, "%s", error.message);
+    if (text)
+        cli_check_pattern(state, NULL, text);
 }
 
 static size_t parse_depth(struct argp_state *state, const char *text)

@@ -92,12 +92,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 const struct argp selection_argp = {.options = options, .parser = parse_option};
 
-static void append(char **text, const char *separator, const char *more)
-{
-    SCOPED(pointer_free) char *so_far = *text;
-    *text = memory_format("%s%s%s", so_far ? so_far : "", so_far ? separator : "", more);
-}
-
 /* Adds the windows of `target`, or all if that is NULL. */
 static void extend(struct extent *extent, const struct store_entry *entries, const char *target)
 {
@@ -122,16 +116,12 @@ static char *describe_targets(const struct store_entry *entries, size_t *count)
         struct extent extent = {0};
         extend(&extent, entries, targets.entries[i].bytes);
         SCOPED(pointer_free) char *name = text_clean(targets.entries[i].bytes);
-        SCOPED(pointer_free)
-        char *line = memory_format("%zu window%s of %.64s, %s", extent.windows,
-                                   text_plural((long long)extent.windows), name,
-                                   moment_show_period(extent.start, extent.end).text);
-        append(&lines, "\n  ", line);
+        memory_append(&lines, "%s%zu window%s of %.64s, %s", i ? "\n  " : "", extent.windows,
+                      text_plural((long long)extent.windows), name,
+                      moment_show_period(extent.start, extent.end).text);
     }
-    if (*count > MOST_LISTED) {
-        SCOPED(pointer_free) char *rest = memory_format("and %zu more", *count - MOST_LISTED);
-        append(&lines, "\n  ", rest);
-    }
+    if (*count > MOST_LISTED)
+        memory_append(&lines, "\n  and %zu more", *count - MOST_LISTED);
     return lines;
 }
 
@@ -251,11 +241,10 @@ bool selection_apply(const struct selection *selection, struct profile *profile,
     if (profile->samples)
         return true;
     SCOPED(pointer_free) char *list = NULL;
-    for (size_t i = 0; i < MIN(arrlenu(pids.entries), MOST_LISTED + 1); i++) {
-        SCOPED(pointer_free)
-        char *pid = memory_format("%d", *(const int32_t *)pids.entries[i].bytes);
-        append(&list, ", ", i < MOST_LISTED ? pid : "and more");
-    }
+    for (size_t i = 0; i < MIN(arrlenu(pids.entries), MOST_LISTED); i++)
+        memory_append(&list, "%s%d", i ? ", " : "", *(const int32_t *)pids.entries[i].bytes);
+    if (arrlenu(pids.entries) > MOST_LISTED)
+        memory_append(&list, ", and more");
     if (!selection->pid)
         return error_set(error,
                          "--process NAME needs a daemon's directory; for %s, give a PID: it has %s",

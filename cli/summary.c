@@ -8,6 +8,7 @@
 #include "base/atomic_file.h"
 #include "base/duration.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "cli/cli.h"
 #include "profile/wait_times.h"
 #include "report/hotspots.h"
@@ -23,7 +24,8 @@ void summary_count(struct summary *summary, const struct profile *profile)
         summary->samples += count;
         summary->walk_ends[sample->labels.walk_end] += count;
     }
-    summary->unnamed = unnamed_find(profile);
+    if (!summary->omits_unnamed)
+        summary->unnamed = unnamed_find(profile);
 }
 
 static double ratio(double part, double whole)
@@ -54,7 +56,7 @@ static double cpu_share(const struct summary *summary)
 static void print_name(const char *before, const char *name)
 {
     size_t length = strnlen(name, NAME_BYTES);
-    while (length && (name[length] & 0xc0) == 0x80)
+    while (length && utf8_continues(name[length]))
         length--;
     fprintf(stderr, "%s%.*s%s", before, (int)length, name, name[length] ? "..." : "");
 }

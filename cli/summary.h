@@ -11,12 +11,12 @@ struct summary {
     double samples;                   /* before any filter */
     double walk_ends[WALK_END_COUNT]; /* the same, by why their walks ended */
     struct unnamed_module *unnamed;   /* array; the same, by module */
-    bool omits_unnamed;               /* it was not kept */
+    bool omits_unnamed;               /* where many windows are counted, and none is kept */
     int64_t cpu_time;                 /* ours, while sampling */
     const char **files;               /* array, of borrowed paths */
 };
 
-/* Fills `samples`, `walk_ends` and `unnamed`, which borrows from the profile. */
+/* Adds to `samples` and `walk_ends`, and sets `unnamed`, which borrows from the profile. */
 void summary_count(struct summary *summary, const struct profile *profile);
 
 void summary_print(const struct summary *summary, const struct view *view);

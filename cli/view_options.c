@@ -1,9 +1,7 @@
 #include "cli/view_options.h"
 
-#include <string.h>
-
-#include "base/array.h"
-#include "profile/pattern.h"
+#include "cli/cli.h"
+#include "profile/view_mode.h"
 
 enum {
     OPTION_MODE = 0x200,
@@ -27,26 +25,10 @@ static const struct argp_option options[] = {
     {0},
 };
 
-bool view_mode_parse(const char *text, enum view_mode *mode)
-{
-    static const char *const names[] = {
-        [VIEW_WALL] = "wall", [VIEW_CPU] = "cpu", [VIEW_WAIT] = "wait"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (strcmp(text, names[i]) == 0) {
-            *mode = (enum view_mode)i;
-            return true;
-        }
-    }
-    return false;
-}
-
 static error_t set_pattern(struct argp_state *state, const char *option, const char **field,
                            const char *text)
 {
-    struct error error;
-    OWNED(pattern) *pattern = pattern_create(text, &error);
-    if (!pattern)
-        argp_error(state, "%s: %s", option, error.message);
+    cli_check_pattern(state, option, text);
     if (*field)
         argp_error(state, "%s was given twice; join the patterns with |", option);
     *field = text;

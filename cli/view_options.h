@@ -7,6 +7,3 @@
 
 /* An argp child whose input is a zeroed `struct view_options`. A bad pattern is a usage error. */
 extern const struct argp view_options_argp;
-
-/* Reads wall, cpu or wait. */
-bool view_mode_parse(const char *text, enum view_mode *mode);

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "report/call_tree.h"
 
 enum { INDENT = 3, MOST_INDENTS = 12, REMARK_COLUMN = 40 };
@@ -73,8 +74,8 @@ static void lay_out(struct drawing *drawing)
         }
         if (nodes[i].left_out)
             continue;
-        int end = indent_of(drawing, i) +
-                  sheet_width_of(drawing->sheet->view->frames[nodes[i].frame].name);
+        int end =
+            indent_of(drawing, i) + utf8_length(drawing->sheet->view->frames[nodes[i].frame].name);
         drawing->column = MAX(drawing->column, MIN(end, REMARK_COLUMN));
     }
 }

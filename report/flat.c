@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "base/utf8.h"
 
 enum { WIDEST_NAME_COLUMN = 40 };
 
@@ -112,7 +113,7 @@ static void write_text(const struct sheet *sheet, const struct table *table, dou
 {
     int column = 0;
     array_each(row, table->rows)
-        column = MAX(column, MIN(sheet_width_of(row->frame->name), WIDEST_NAME_COLUMN));
+        column = MAX(column, MIN(utf8_length(row->frame->name), WIDEST_NAME_COLUMN));
     sheet_write_heading(sheet);
     int room = SHEET_WIDTH - sheet_write_title(sheet, "self");
     int share_width = sheet_write_title(sheet, "total");

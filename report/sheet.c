@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "report/unnamed.h"
 
 enum { SHARE_WIDTH = 6, ERROR_WIDTH = 6, GAP = 2, SHORTEST_NAME = 24, UNNAMED_MODULES = 3 };
@@ -112,37 +113,17 @@ int sheet_write_share(const struct sheet *sheet, struct estimate share)
     return width;
 }
 
-static bool continues_character(char byte)
-{
-    return (byte & 0xc0) == 0x80;
-}
-
-int sheet_width_of(const char *text)
-{
-    int width = 0;
-    for (; *text; text++)
-        width += !continues_character(*text);
-    return width;
-}
-
-static const char *skip_characters(const char *text, int count)
-{
-    for (; *text && (count > 0 || continues_character(*text)); text++)
-        count -= !continues_character(*text);
-    return text;
-}
-
 void sheet_write_name(const struct sheet *sheet, enum sheet_ink ink, const char *name,
                       const char *remark, int column, int room)
 {
-    int most = MAX(room - (*remark ? GAP + sheet_width_of(remark) : 0), SHORTEST_NAME);
-    int width = sheet_width_of(name);
+    int most = MAX(room - (*remark ? GAP + utf8_length(remark) : 0), SHORTEST_NAME);
+    int width = utf8_length(name);
     if (width <= most) {
         sheet_print(sheet, ink, "%s", name);
     } else {
         int tail = most / 2, head = most - tail - 1;
-        sheet_print(sheet, ink, "%.*s…%s", (int)(skip_characters(name, head) - name), name,
-                    skip_characters(name, width - tail));
+        sheet_print(sheet, ink, "%.*s…%s", (int)(utf8_skip(name, head) - name), name,
+                    utf8_skip(name, width - tail));
     }
     if (*remark)
         sheet_print(sheet, SHEET_FAINT, "%*s%s", MAX(MIN(column, most) - width, 0) + GAP, "",
@@ -155,7 +136,7 @@ void sheet_write_note(const struct sheet *sheet, const char *format, ...)
     SCOPED(pointer_free) char *raw = MEMORY_FORMAT_REST(format);
     SCOPED(pointer_free) char *text = text_clean(raw);
     for (const char *line = text; *line;) {
-        const char *end = skip_characters(line, SHEET_WIDTH);
+        const char *end = utf8_skip(line, SHEET_WIDTH);
         const char *space = *end ? memrchr(line, ' ', (size_t)(end - line) + 1) : NULL;
         sheet_print(sheet, SHEET_FAINT, "%.*s", (int)((space ? space : end) - line), line);
         fputc('\n', sheet->stream);

@@ -44,9 +44,6 @@ void sheet_write_heading(const struct sheet *sheet);
 int sheet_write_title(const struct sheet *sheet, const char *title);
 int sheet_write_share(const struct sheet *sheet, struct estimate share);
 
-/* In characters. */
-int sheet_width_of(const char *text);
-
 /* Ends a row that has `room` columns left with a name, and a remark that starts after `column` if
  * it can. A name that is too long loses its middle. */
 void sheet_write_name(const struct sheet *sheet, enum sheet_ink ink, const char *name,

@@ -10,6 +10,7 @@
 #include "profile/formats/pprof.h"
 #include "profile/merge.h"
 #include "profile/store/windows.h"
+#include "profile/view_mode.h"
 
 /* How long ago a window may have closed and still be made up for. */
 #define LONGEST_DELAY (60 * SECOND)
@@ -62,8 +63,7 @@ static bool relabel(void *context, struct profile_sample *sample)
     labels->block = 0;
     if (!how->view->threads)
         labels->thread = 0;
-    return how->view->mode == VIEW_WALL ||
-           labels->state == (how->view->mode == VIEW_CPU ? STATE_RUNNING : STATE_WAITING);
+    return view_mode_keeps(how->view->mode, labels->state);
 }
 
 static struct profile *read_target(const struct query *query, const struct store_entry *windows,
@@ -102,8 +102,6 @@ static struct profile *read_targets(const struct query *query, const struct stor
 
 enum status answer_scrape(struct answer *answer)
 {
-    static const char *const time_types[] = {
-        [VIEW_WALL] = "wall", [VIEW_CPU] = "cpu", [VIEW_WAIT] = "wait"};
     const struct query *query = answer->query;
     int64_t from = MAX(answer->bookmark->origin, query->now - LONGEST_DELAY);
     int64_t to = query->now + query->seconds * SECOND;
@@ -114,7 +112,7 @@ enum status answer_scrape(struct answer *answer)
         return status;
     SCOPED(array_free) struct store_entry *windows = choose_windows(answer, &listing, from, to);
     OWNED(profile) *profile = read_targets(query, windows, listing.targets, pid);
-    struct pprof_scrape scrape = {time_types[query->view.mode], listing.targets};
+    struct pprof_scrape scrape = {view_mode_name(query->view.mode), listing.targets};
     pprof_write_scrape(answer->body, profile, &scrape);
     return STATUS_OK;
 }

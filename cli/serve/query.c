@@ -6,8 +6,8 @@
 #include "base/duration.h"
 #include "base/memory.h"
 #include "base/moment.h"
-#include "cli/view_options.h"
 #include "flamegraph/flamegraph.h"
+#include "profile/view_mode.h"
 
 enum {
     USUAL_POINTS = 600,

@@ -62,14 +62,12 @@ static void run(void *context, FILE *out)
     struct answer answer = {
         .query = work->query,
         .bookmark = work->bookmark,
-        .body = open_memstream(&body, &preamble.body_size),
-        .paths = open_memstream(&paths, &preamble.paths_size),
+        .body = memory_open_stream(&body, &preamble.body_size),
+        .paths = memory_open_stream(&paths, &preamble.paths_size),
     };
-    if (!answer.body || !answer.paths)
-        memory_exhausted();
     preamble.status = answer_within_limits(work, &answer);
-    if (ferror(answer.body) || fclose(answer.body) != 0 || fclose(answer.paths) != 0)
-        memory_exhausted();
+    memory_close_stream(answer.body);
+    memory_close_stream(answer.paths);
     if (preamble.body_size > (size_t)MOST_BODY_MIB << 20)
         preamble.status = answer_refuse(&answer, STATUS_BAD_REQUEST,
                                         "the answer is over %d MiB; ask for less", MOST_BODY_MIB);

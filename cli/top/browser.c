@@ -156,10 +156,8 @@ char *browser_place(const struct browser *browser)
     const char *subject = arrlenu(query->path) ? "Callers of" : "Functions";
     char *place = query->tid ? memory_format("Thread %d: %s", query->tid, subject)
                              : memory_copy_text(query->lists_threads ? "Threads" : subject);
-    array_each(name, query->path) {
-        SCOPED(pointer_free) char *so_far = place;
-        place = memory_format("%s %s%s", so_far, name == query->path ? "" : "< ", *name);
-    }
+    array_each(name, query->path)
+        memory_append(&place, " %s%s", name == query->path ? "" : "< ", *name);
     return place;
 }
 

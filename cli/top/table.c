@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/text.h"
+#include "profile/view_mode.h"
 
 /* What a thread was doing. Its bytes are a key. */
 struct activity {
@@ -36,8 +37,7 @@ static void counter_clear(struct counter *counter)
 static bool is_selected(const struct table_query *query, const struct labels *labels)
 {
     return (!query->tid || labels->tid == query->tid) &&
-           (query->mode == VIEW_WALL ||
-            labels->state == (query->mode == VIEW_CPU ? STATE_RUNNING : STATE_WAITING));
+           view_mode_keeps(query->mode, labels->state);
 }
 
 static const struct view_frame *frame_at(const struct view *view, struct view_stack stack,

@@ -94,7 +94,7 @@ static bool print_page(struct top *top, struct error *error)
 {
     notices_print(&top->notices);
     /* A page is dropped rather than waited for: signals would go unanswered meanwhile. */
-    if (poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, 0) != 1)
+    if (!cli_has_room(STDOUT_FILENO))
         return true;
     struct table_query query = {.lists_threads = true, .mode = top->options.view.mode};
     SCOPED(table_clear) struct table threads = table_build(&top->history, &query);
@@ -121,7 +121,6 @@ static bool take_window(struct top *top, struct error *error)
         return true;
     OWNED(profile) *profile = naming_name_tally(tally, &top->options.debug, top->names);
     summary_count(&top->summary, profile);
-    arrfree(top->summary.unnamed); /* it borrows from this one window */
     if (top->browser.is_paused) {
         top->history_is_stale = true;
         return true;

@@ -172,8 +172,8 @@ static bool take_length(const char **next, const char *word, int64_t *length)
 bool entry_parse_file(const char *name, int64_t day, struct store_entry *entry)
 {
     *entry = (struct store_entry){.target = entry->target, .time = day};
-    if (!take_field(&name, 2, 24, 3600 * SECOND, &entry->time) ||
-        !take_field(&name, 2, 60, 60 * SECOND, &entry->time) ||
+    if (!take_field(&name, 2, 24, HOUR, &entry->time) ||
+        !take_field(&name, 2, 60, MINUTE, &entry->time) ||
         !take_field(&name, 2, 60, SECOND, &entry->time) || !take_word(&name, ".") ||
         !take_field(&name, 3, 1000, MILLISECOND, &entry->time) || !take_word(&name, "Z-"))
         return false;

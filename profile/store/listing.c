@@ -13,8 +13,6 @@
 #include "profile/store/folder.h"
 #include "profile/store/marker.h"
 
-#define DAY_LENGTH (86400 * SECOND)
-
 struct search {
     struct listing *listing;
     struct store_range range;
@@ -62,7 +60,7 @@ static bool search_days(struct search *search, int store, const char *target, co
             !folder_visit_day(store, target, *day, note_entry, search))
             return false;
         /* Windows follow each other, so none from a day before this one reaches the range. */
-        if (search->saw_window && *day + DAY_LENGTH <= search->range.since)
+        if (search->saw_window && *day + DAY <= search->range.since)
             break;
     }
     return true;

@@ -21,7 +21,7 @@
 #define INCIDENT_SHARE 4
 
 /* Files that others add or delete are noticed after this at the latest. */
-#define SURVEY_INTERVAL (SECOND * 6 * 3600)
+#define SURVEY_INTERVAL (6 * HOUR)
 
 struct candidate {
     int64_t ended; /* what its age counts from */

@@ -192,13 +192,10 @@ static void settle_command(struct reading *reading)
     if (!count || (count == 1 && reading->profile->command && !reading->commands_differ))
         return;
     SCOPED(pointer_free) char *names = memory_copy_text(reading->targets.entries[0].bytes);
-    for (size_t i = 1; i < MIN(count, MOST_NAMED_TARGETS + 1); i++) {
-        SCOPED(pointer_free) char *so_far = names;
-        names =
-            i < MOST_NAMED_TARGETS
-                ? memory_format("%s, %s", so_far, (const char *)reading->targets.entries[i].bytes)
-                : memory_format("%s and %zu more", so_far, count - i);
-    }
+    for (size_t i = 1; i < MIN(count, MOST_NAMED_TARGETS); i++)
+        memory_append(&names, ", %s", (const char *)reading->targets.entries[i].bytes);
+    if (count > MOST_NAMED_TARGETS)
+        memory_append(&names, " and %zu more", count - MOST_NAMED_TARGETS);
     reading->profile->command = profile_add_string(reading->profile, names);
 }
 

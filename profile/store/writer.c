@@ -179,12 +179,9 @@ bool writer_add_window(struct writer *writer, const char *target, const struct p
 {
     SCOPED(pointer_free) char *bytes = NULL;
     size_t size = 0;
-    FILE *stream = open_memstream(&bytes, &size);
-    if (!stream)
-        memory_exhausted();
+    FILE *stream = memory_open_stream(&bytes, &size);
     pprof_write(stream, profile);
-    if (ferror(stream) || fclose(stream) != 0)
-        memory_exhausted();
+    memory_close_stream(stream);
     struct store_entry entry = describe_window(target, profile);
     return save(writer, &entry, &(struct part){CLAIM_DRAFT, bytes, size, false}, 1, error);
 }

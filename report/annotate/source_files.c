@@ -10,6 +10,7 @@
 #include "base/regular_file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "base/utf8.h"
 
 enum { LARGEST_FILE = 32 << 20, MOST_HELD = 256 << 20, LONGEST_LINE = 400, TAB_WIDTH = 8 };
 
@@ -97,11 +98,6 @@ static const struct source_file *find_file(struct source_files *sources, const c
     return &sources->files[id];
 }
 
-static bool continues_character(char byte)
-{
-    return (byte & 0xc0) == 0x80;
-}
-
 char *source_files_line(struct source_files *sources, const char *path, uint32_t line)
 {
     if (!*path || !line)
@@ -117,7 +113,7 @@ char *source_files_line(struct source_files *sources, const char *path, uint32_t
         size_t width = *at == '\t' ? TAB_WIDTH - column % TAB_WIDTH : 1;
         memset(text + length, *at == '\t' || *at == '\f' ? ' ' : *at, width);
         length += width;
-        column += continues_character(*at) ? 0 : width;
+        column += utf8_continues(*at) ? 0 : width;
     }
     snprintf(text + length, sizeof text - length, "%s", strchr("\r\n", *at) ? "" : "...");
     return text_clean(text);

@@ -253,7 +253,7 @@ TEST(another_user_of_the_group_serves_the_store_and_changes_nothing)
     if (geteuid() != 0)
         test_skip("only root can become another user");
     struct writer_options options = {
-        .keep = SECOND * 86400 * 36500, .max_size = 1 << 30, .is_shared = true, .group = 4242};
+        .keep = 36500 * DAY, .max_size = 1 << 30, .is_shared = true, .group = 4242};
     struct error error;
     OWNED(writer) *writer = writer_create("store", &options, NULL, &error);
     ck_assert_msg(writer, "%s", error.message);

@@ -8,7 +8,7 @@
 
 struct writer *store_create(const char *directory)
 {
-    const struct writer_options options = {.keep = SECOND * 86400 * 36500, .max_size = GIBIBYTE};
+    const struct writer_options options = {.keep = 36500 * DAY, .max_size = GIBIBYTE};
     struct error error;
     struct writer *writer = writer_create(directory, &options, NULL, &error);
     ck_assert_msg(writer, "%s", error.message);

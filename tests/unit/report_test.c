@@ -1,5 +1,6 @@
 #include "base/array.h"
 #include "base/random.h"
+#include "base/utf8.h"
 #include "report/calls.h"
 #include "report/flat.h"
 #include "tests/harness/dumping.h"
@@ -91,7 +92,7 @@ static json_t *report_json(struct ask ask)
 static void assert_fits_the_page(const char *text)
 {
     for (char *rest = test_format("%s", text), *line; (line = strsep(&rest, "\n"));)
-        ck_assert_msg(sheet_width_of(line) <= SHEET_WIDTH, "too wide: %s", line);
+        ck_assert_msg(utf8_length(line) <= SHEET_WIDTH, "too wide: %s", line);
 }
 
 TEST(flat_sorts_by_self_counts_recursion_once_and_sums_what_it_leaves_out)

@@ -11,8 +11,7 @@
 #include "tests/harness/stores.h"
 #include "tests/harness/test.h"
 
-#define ONE_HOUR (3600 * SECOND)
-#define ONE_YEAR (ONE_HOUR * 24 * 365)
+#define ONE_YEAR (HOUR * 24 * 365)
 #define START store_time("2026-03-01 00:00:00")
 
 static const char *warnings = "";
@@ -69,19 +68,19 @@ static int64_t disk_use(void)
 static void plant_history(const char *target, int64_t end)
 {
     for (int i = 0; i < 10; i++)
-        plant(target, end - i * ONE_HOUR, 1);
+        plant(target, end - i * HOUR, 1);
 }
 
 TEST(old_entries_and_their_folders_go_and_nothing_else)
 {
-    plant_history("app", START + 9 * ONE_HOUR);
+    plant_history("app", START + 9 * HOUR);
     plant("gone", START - ONE_YEAR, 1);
     plant("mixed", START - ONE_YEAR, 1);
     store_add_incident("s", "gone", ENTRY_STALL, START, "text", "{}");
     run_ok("mkdir s/empty && touch s/notes && cp -r s/gone outside && ln -s ../outside s/link && "
            "cd s/mixed/* && for f in *; do cp $f $f.bak; ln -s $f.bak 000000.000Z-stall.txt; done");
-    OWNED(retention) *retention = retain(2 * ONE_HOUR, GIBIBYTE);
-    retention_trim(retention, (struct clocks){START + 9 * ONE_HOUR, 0});
+    OWNED(retention) *retention = retain(2 * HOUR, GIBIBYTE);
+    retention_trim(retention, (struct clocks){START + 9 * HOUR, 0});
     ck_assert_int_eq(count_of("s/app/*"), 3);
     ck_assert_str_eq(run_ok("ls s | xargs").out, "app empty link mixed notes\n");
     ck_assert_str_eq(run_ok("ls s/mixed/* | sed 's/.*[.]//' | xargs").out, "txt bak\n");
@@ -92,10 +91,10 @@ TEST(old_entries_and_their_folders_go_and_nothing_else)
 TEST(a_step_forward_ages_nothing)
 {
     plant_history("old", START);
-    OWNED(retention) *retention = retain(12 * ONE_HOUR, GIBIBYTE);
+    OWNED(retention) *retention = retain(12 * HOUR, GIBIBYTE);
     tick(retention, START, 0);
     for (int hour = 1; hour <= 30; hour++) {
-        tick(retention, START + ONE_YEAR + hour * ONE_HOUR, hour * ONE_HOUR);
+        tick(retention, START + ONE_YEAR + hour * HOUR, hour * HOUR);
         ck_assert_int_eq(count_of("s/old/*"), hour <= 3 ? 10 : hour <= 13 ? 13 - hour : 0);
     }
     ck_assert_int_eq(count_of("s/new/*"), 13);
@@ -104,12 +103,12 @@ TEST(a_step_forward_ages_nothing)
 TEST(a_clock_that_is_ahead_at_the_start_wipes_nothing)
 {
     plant_history("old", START);
-    OWNED(retention) *retention = retain(12 * ONE_HOUR, GIBIBYTE);
+    OWNED(retention) *retention = retain(12 * HOUR, GIBIBYTE);
     retention_trim(retention, (struct clocks){START + ONE_YEAR, 0});
     assert_contains(warnings, "in case the clock is wrong");
-    tick(retention, START + ONE_YEAR + ONE_HOUR, ONE_HOUR);
+    tick(retention, START + ONE_YEAR + HOUR, HOUR);
     ck_assert_int_eq(count_of("s/old/*"), 10);
-    tick(retention, START + ONE_YEAR + 13 * ONE_HOUR, 13 * ONE_HOUR);
+    tick(retention, START + ONE_YEAR + 13 * HOUR, 13 * HOUR);
     ck_assert_int_eq(count_of("s/old/*"), 0);
 }
 
@@ -117,8 +116,8 @@ TEST(restarts_after_a_step_forward_neither_hasten_nor_delay_expiry)
 {
     plant_history("old", START);
     for (int hour = 0; hour <= 13; hour++) {
-        OWNED(retention) *retention = retain(12 * ONE_HOUR, GIBIBYTE);
-        tick(retention, START + ONE_YEAR + hour * ONE_HOUR, 0);
+        OWNED(retention) *retention = retain(12 * HOUR, GIBIBYTE);
+        tick(retention, START + ONE_YEAR + hour * HOUR, 0);
         ck_assert_int_eq(count_of("s/old/*"), hour <= 3 ? 10 : 13 - hour);
     }
 }
@@ -126,9 +125,9 @@ TEST(restarts_after_a_step_forward_neither_hasten_nor_delay_expiry)
 TEST(a_clock_that_is_behind_for_a_while_wipes_nothing)
 {
     plant_history("old", START);
-    OWNED(retention) *retention = retain(12 * ONE_HOUR, GIBIBYTE);
-    tick(retention, ONE_HOUR, 0);
-    tick(retention, START + ONE_HOUR, ONE_HOUR);
+    OWNED(retention) *retention = retain(12 * HOUR, GIBIBYTE);
+    tick(retention, HOUR, 0);
+    tick(retention, START + HOUR, HOUR);
     ck_assert_int_eq(count_of("s/old/*"), 10);
 }
 
@@ -136,8 +135,8 @@ TEST(future_files_expire_even_across_restarts)
 {
     plant_history("future", START + ONE_YEAR);
     for (int hour = 0; hour <= 4; hour++) {
-        OWNED(retention) *retention = retain(3 * ONE_HOUR, GIBIBYTE);
-        tick(retention, START + hour * ONE_HOUR, 0);
+        OWNED(retention) *retention = retain(3 * HOUR, GIBIBYTE);
+        tick(retention, START + hour * HOUR, 0);
         ck_assert_int_eq(count_of("s/future/*"), hour <= 3 ? 10 : 0);
     }
 }
@@ -169,13 +168,13 @@ TEST(a_store_longer_than_the_queue_loses_exactly_its_oldest)
 TEST(a_trim_does_not_survey_the_store_each_time)
 {
     plant_history("old", START);
-    OWNED(retention) *retention = retain(12 * ONE_HOUR, GIBIBYTE);
+    OWNED(retention) *retention = retain(12 * HOUR, GIBIBYTE);
     tick(retention, START, 0);
     plant("unseen", START - ONE_YEAR, 1);
-    tick(retention, START + 5 * ONE_HOUR, 5 * ONE_HOUR);
+    tick(retention, START + 5 * HOUR, 5 * HOUR);
     ck_assert_int_eq(count_of("s/old/*"), 8);
     ck_assert_int_eq(count_of("s/unseen/*"), 1);
-    tick(retention, START + 6 * ONE_HOUR, 6 * ONE_HOUR);
+    tick(retention, START + 6 * HOUR, 6 * HOUR);
     ck_assert_int_eq(count_of("s/unseen/*"), 0);
 }
 
@@ -212,7 +211,7 @@ TEST(the_size_holds_as_du_counts_it_and_an_incident_outlasts_windows)
     store_add_incident("s", "app", ENTRY_DEADLOCK, START - ONE_YEAR, "text", "{}");
     OWNED(writer) *writer = writer_of_size(100 * KIBIBYTE);
     for (int i = 0; i < 40; i++) {
-        store_add_window(writer, i % 2 ? "app" : "db", 1, START + 5 * ONE_HOUR * i, SECOND, "a 1");
+        store_add_window(writer, i % 2 ? "app" : "db", 1, START + 5 * HOUR * i, SECOND, "a 1");
         writer_trim(writer);
         ck_assert_int_le(disk_use(), 100 * KIBIBYTE);
     }

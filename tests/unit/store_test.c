@@ -19,7 +19,7 @@
 #define NOBODY 65534
 #define ALL_TIME ((struct store_range){0})
 
-static const struct writer_options roomy = {.keep = SECOND * 86400 * 36500, .max_size = GIBIBYTE};
+static const struct writer_options roomy = {.keep = 36500 * DAY, .max_size = GIBIBYTE};
 
 /* The paths in range, one a line, or the error. */
 static char *listed(const char *directory, struct store_range range)
