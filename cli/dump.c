@@ -108,6 +108,7 @@ static struct tally *sample(const struct request *request, struct error *error)
     sampling.spares_sleepers = true; /* a stop would count as a move */
     if (sampling.stop == STOP_ALL)
         sampling.stop = STOP_RUNNING;
+    cli_occupy_closed_streams();
     SCOPED(signals_release) struct signals signals = signals_catch();
     OWNED(sampler) *sampler = sampler_create(&sampling, error);
     if (!sampler || !sampling_add_targets(sampler, request->targets, request->all, error) ||

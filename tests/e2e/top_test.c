@@ -1,5 +1,6 @@
 /* `stacktap top` in tmux, started from an interactive shell, and as plain text. */
 #include <regex.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -242,4 +243,22 @@ TEST(a_closed_pipe_ends_it_quietly)
     struct result top =
         run_ok("{ stacktap top %d --interval 100ms; echo status $? >&2; } | head -n 1", target.pid);
     ck_assert_str_eq(top.err, "status 0\n");
+}
+
+TEST(a_signal_ends_it_when_standard_error_is_closed)
+{
+    struct child top =
+        child_start("stacktap top %d --interval 50ms -d 10s 2>&-", target_start("periodic").pid);
+    child_read_line(&top);
+    kill(top.pid, SIGTERM);
+    struct result result = child_finish(&top);
+    ck_assert_int_eq(result.status, 0);
+    ck_assert_int_lt(count_occurrences(result.out, "MOSTLY"), 50);
+}
+
+TEST(a_closed_standard_output_is_an_error)
+{
+    struct result top = run("stacktap top %d -d 100ms >&-", target_start("periodic").pid);
+    ck_assert_int_eq(top.status, 1);
+    assert_contains(top.err, "cannot write to standard output");
 }

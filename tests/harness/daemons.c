@@ -107,11 +107,3 @@ struct profile *daemon_profile(const char *target, pid_t pid)
     arrput(profiles, profile);
     return profile;
 }
-
-int count_occurrences(const char *text, const char *part)
-{
-    int count = 0;
-    for (; (text = strstr(text, part)); text++)
-        count++;
-    return count;
-}

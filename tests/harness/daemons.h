@@ -29,5 +29,3 @@ void daemon_await_windows(const char *target, size_t count);
 
 /* Merges them, and fails if one is damaged. `pid` may be 0. */
 struct profile *daemon_profile(const char *target, pid_t pid);
-
-int count_occurrences(const char *text, const char *part);

@@ -46,3 +46,11 @@ void test_write_file(const char *path, const char *text)
     FILE *file = fopen(path, "we");
     ck_assert_msg(file && fputs(text, file) >= 0 && fclose(file) == 0, "cannot write %s", path);
 }
+
+int count_occurrences(const char *text, const char *part)
+{
+    int count = 0;
+    for (; (text = strstr(text, part)); text++)
+        count++;
+    return count;
+}

@@ -47,6 +47,8 @@ const char *test_source(const char *relative);
 char *test_read_file(const char *path);
 void test_write_file(const char *path, const char *text);
 
+int count_occurrences(const char *text, const char *part);
+
 #define assert_contains(text, part)                                                    \
     do {                                                                               \
         const char *text_ = (text), *part_ = (part);                                   \
