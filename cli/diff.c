@@ -7,6 +7,7 @@
 #include "base/moment.h"
 #include "cli/cli.h"
 #include "cli/inputs.h"
+#include "cli/selection_options.h"
 #include "flamegraph/flamegraph.h"
 #include "profile/filter_pair.h"
 #include "profile/overlay.h"

@@ -9,6 +9,7 @@
 #include "base/duration.h"
 #include "cli/cli.h"
 #include "cli/debug_options.h"
+#include "cli/selection_options.h"
 #include "cli/view_options.h"
 #include "profile/filter.h"
 #include "profile/formats/saved.h"

@@ -9,15 +9,15 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "cli/launch.h"
 #include "cli/record_options.h"
+#include "cli/rescue.h"
 #include "cli/signals.h"
 #include "cli/summary.h"
 #include "profile/filter.h"
 #include "sampler/naming.h"
+#include "sampler/target/launch.h"
 
 #define BRIEF_DURATION (10 * SECOND)
-#define LOSSLESS_ENDING ".pb.gz"
 
 enum { PROGRESS_STEP_MS = 200, CHILD_POLL_MS = 20 };
 
@@ -29,7 +29,6 @@ struct recording {
     pid_t pid;     /* of the first target */
     char *command; /* its command line */
     char *stem;    /* NAME-PID-TIME */
-    char *rescue_path;
     struct summary summary;
 };
 
@@ -41,7 +40,6 @@ static void recording_clear(struct recording *recording)
     record_options_clear(&recording->options);
     free(recording->command);
     free(recording->stem);
-    free(recording->rescue_path);
     arrfree(recording->summary.files);
     arrfree(recording->summary.unnamed);
 }
@@ -82,7 +80,7 @@ static void describe_target(struct recording *recording)
 static bool check_outputs(struct recording *recording, struct error *error)
 {
     struct record_options *options = &recording->options;
-    static const char *const usual_endings[] = {".svg", LOSSLESS_ENDING};
+    static const char *const usual_endings[] = {".svg", ".pb.gz"};
     bool has_none = !options->outputs.files;
     for (size_t i = 0; has_none && i < COUNT_OF(usual_endings); i++) {
         SCOPED(pointer_free) char *path = memory_format("%s%s", recording->stem, usual_endings[i]);
@@ -180,33 +178,6 @@ static void await_end(struct recording *recording)
         fputs("\r\033[K", stderr);
 }
 
-static bool rescue_in(const char *directory, struct recording *recording, const struct view *view)
-{
-    SCOPED(pointer_free)
-    char *folder = memory_format("%s/stacktap-XXXXXX", directory);
-    if (!mkdtemp(folder))
-        return false;
-    free(recording->rescue_path);
-    recording->rescue_path = memory_format("%s/%s" LOSSLESS_ENDING, folder, recording->stem);
-    SCOPED(outputs_clear) struct outputs spare = {0};
-    outputs_add(&spare, recording->rescue_path);
-    struct error ignored;
-    if (output_write(&spare.files[0], view, &ignored))
-        return true;
-    rmdir(folder);
-    return false;
-}
-
-/* The samples cannot be taken again, so if a file failed they go where there may still be room:
- * at worst in memory, since the temporary directory is often on the disk that filled. */
-static void rescue(struct recording *recording, const struct view *view)
-{
-    const char *directory = getenv("TMPDIR");
-    if (rescue_in(directory ? directory : P_tmpdir, recording, view) ||
-        rescue_in("/dev/shm", recording, view))
-        cli_say("the samples were saved in %s", recording->rescue_path);
-}
-
 static bool write_outputs(struct recording *recording, const struct view *view, bool to_stream)
 {
     bool wrote_all = true;
@@ -240,8 +211,7 @@ static bool save(struct recording *recording)
         return !cli_fail(&error);
 
     bool wrote_all = write_outputs(recording, view, false);
-    if (!wrote_all)
-        rescue(recording, view);
+    bool is_rescued = !wrote_all && rescue_samples(view, recording->stem);
     /* Written all the same, since the samples cannot be taken again. */
     if (!outputs_check_readable(&options->outputs, profile, &error))
         warner_say(&cli_warner, "%s; open it with 'go tool pprof', or record for less time",
@@ -255,8 +225,8 @@ static bool save(struct recording *recording)
     if (!write_outputs(recording, view, true)) {
         wrote_all = false;
         /* A pipe's reader chose to leave, but a file ran out of room. */
-        if (!recording->rescue_path && lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0)
-            rescue(recording, view);
+        if (!is_rescued && lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0)
+            rescue_samples(view, recording->stem);
     }
     summary_print(&recording->summary, view);
     if (!recording->summary.samples)

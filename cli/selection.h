@@ -1,10 +1,8 @@
-/* Which part of a daemon's directory to read: --since, --until and --process. */
+/* Reads a part of a daemon's directory, and tells the user what that held. */
 #pragma once
 
-#include <argp.h>
-
 #include "profile/profile.h"
-#include "profile/store/listing.h"
+#include "profile/store/extent.h"
 
 struct selection {
     int64_t now;              /* what every "ago" of the command line counts from */
@@ -15,19 +13,6 @@ struct selection {
     /* Another part of the store, to be compared with this one, or NULL. A window that is in both
      * goes to the one that has more of it. */
     const struct store_range *rival;
-};
-
-/* An argp child whose input is a zeroed `struct selection`. */
-extern const struct argp selection_argp;
-
-/* For option parsers: FROM..TO, where either may be missing, or exit with a usage error. */
-struct store_range selection_parse_range(struct argp_state *state, const char *option,
-                                         const char *text, int64_t now);
-
-/* From the start of the first window to the end of the last. Zeroed, it has none. */
-struct extent {
-    int64_t start, end;
-    size_t windows;
 };
 
 /* Says on standard error what it read, and adds that to `extent`. Fails if there is nothing, and

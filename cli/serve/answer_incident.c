@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "base/duration.h"
 #include "base/regular_file.h"
 #include "cli/serve/answers.h"
 

@@ -1,6 +1,4 @@
 /* /flamegraph.svg and /profile.pb.gz: the windows of a range of time, merged. */
-#include <sys/param.h>
-
 #include "base/array.h"
 #include "base/moment.h"
 #include "cli/cli.h"
@@ -8,6 +6,7 @@
 #include "flamegraph/flamegraph.h"
 #include "profile/filter.h"
 #include "profile/formats/pprof.h"
+#include "profile/store/extent.h"
 #include "profile/store/windows.h"
 
 enum status answer_list(struct answer *answer, int64_t since, int64_t until,
@@ -36,12 +35,11 @@ static enum status read_range(struct answer *answer, bool keeps_blocks, struct p
         return status;
 
     SCOPED(array_free) struct store_entry *used = NULL;
-    *profile = (keeps_blocks ? windows_read_noting : windows_read_as_one_block)(
-        query->directory, listing.entries, pid, &used, &cli_warner);
-    int64_t end = 0;
-    array_each(window, used)
-        end = MAX(end, window->time + window->span);
-    *period = moment_show_period((*profile)->start_time, end);
+    *profile = windows_read_noting(query->directory, listing.entries, pid, !keeps_blocks, &used,
+                                   &cli_warner);
+    struct extent extent = {0};
+    extent_add(&extent, used, NULL);
+    *period = moment_show_period(extent.start, extent.end);
     if (arrlenu((*profile)->samples) == 0)
         return answer_refuse(answer, STATUS_NOT_FOUND,
                              "no samples were recorded in this range%s%s; choose a wider one",

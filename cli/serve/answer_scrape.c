@@ -1,5 +1,4 @@
 /* /debug/pprof/profile, once its seconds are over: the windows that the scraper has not had. */
-#include <math.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -8,8 +7,7 @@
 #include "cli/cli.h"
 #include "cli/serve/answers.h"
 #include "profile/formats/pprof.h"
-#include "profile/merge.h"
-#include "profile/store/windows.h"
+#include "profile/store/scrape.h"
 #include "profile/view_mode.h"
 
 /* How long ago a window may have closed and still be made up for. */
@@ -47,59 +45,6 @@ static struct store_entry *choose_windows(struct answer *answer, const struct li
     return chosen;
 }
 
-struct relabelling {
-    const struct view_options *view;
-    int32_t target; /* from 1 */
-};
-
-/* A scraper's database pays for every distinct set of labels, so those without a bound go. */
-static bool relabel(void *context, struct profile_sample *sample)
-{
-    const struct relabelling *how = context;
-    struct labels *labels = &sample->labels;
-    sample->weight = round(sample->weight); /* a fraction would be written as a label */
-    labels->pid = how->target;
-    labels->tid = 0;
-    labels->block = 0;
-    if (!how->view->threads)
-        labels->thread = 0;
-    return view_mode_keeps(how->view->mode, labels->state);
-}
-
-static struct profile *read_target(const struct query *query, const struct store_entry *windows,
-                                   const char *target, int32_t pid)
-{
-    SCOPED(array_free) struct store_entry *own = NULL;
-    array_each(window, windows)
-        if (strcmp(window->target, target) == 0)
-            arrput(own, *window);
-    return windows_read(query->directory, own, pid, &cli_warner);
-}
-
-static struct profile *read_targets(const struct query *query, const struct store_entry *windows,
-                                    const char *const *targets, int32_t pid)
-{
-    struct merge merge = {0};
-    int64_t longest = 0;
-    for (size_t i = 0; i < arrlenu(targets); i++) {
-        OWNED(profile) *profile = read_target(query, windows, targets[i], pid);
-        if (!profile->period)
-            continue;
-        longest = MAX(longest, profile->duration);
-        profile_rewrite_samples(profile, relabel,
-                                &(struct relabelling){&query->view, (int32_t)i + 1});
-        merge_add(&merge, TAKE(profile));
-    }
-    struct profile *sum = merge_finish(&merge);
-    sum->duration = longest; /* the targets ran side by side */
-    if (!sum->period) {
-        sum->period = EMPTY_PERIOD;
-        sum->start_time = query->now;
-        sum->duration = query->seconds * SECOND;
-    }
-    return sum;
-}
-
 enum status answer_scrape(struct answer *answer)
 {
     const struct query *query = answer->query;
@@ -111,7 +56,13 @@ enum status answer_scrape(struct answer *answer)
     if (status != STATUS_OK)
         return status;
     SCOPED(array_free) struct store_entry *windows = choose_windows(answer, &listing, from, to);
-    OWNED(profile) *profile = read_targets(query, windows, listing.targets, pid);
+    OWNED(profile) *profile =
+        scrape_read(query->directory, windows, listing.targets, pid, &query->view, &cli_warner);
+    if (!profile->period) {
+        profile->period = EMPTY_PERIOD;
+        profile->start_time = query->now;
+        profile->duration = query->seconds * SECOND;
+    }
     struct pprof_scrape scrape = {view_mode_name(query->view.mode), listing.targets};
     pprof_write_scrape(answer->body, profile, &scrape);
     return STATUS_OK;

@@ -16,16 +16,17 @@ enum { MOST_INCIDENTS = 1000, MOST_BUCKETS = 1000 * 1000 };
 /* Shown where neither the request nor the store gives a length. */
 #define USUAL_RANGE (600 * SECOND)
 
-struct extent {
+/* Of all entries, incidents too. */
+struct reach {
     int64_t first, last; /* 0 in an empty store */
 };
 
-static struct extent extent_of(const struct listing *listing)
+static struct reach reach_of(const struct listing *listing)
 {
-    struct extent extent = {listing->entries ? listing->entries[0].time : 0, 0};
+    struct reach reach = {listing->entries ? listing->entries[0].time : 0, 0};
     array_each(entry, listing->entries)
-        extent.last = MAX(extent.last, entry->time + MAX(entry->span, MILLISECOND));
-    return extent;
+        reach.last = MAX(reach.last, entry->time + MAX(entry->span, MILLISECOND));
+    return reach;
 }
 
 static int64_t whole_milliseconds(int64_t time)
@@ -33,14 +34,14 @@ static int64_t whole_milliseconds(int64_t time)
     return time - time % MILLISECOND;
 }
 
-static struct timeline choose_timeline(const struct query *query, struct extent extent,
+static struct timeline choose_timeline(const struct query *query, struct reach reach,
                                        size_t targets)
 {
     int64_t since = query->since, until = query->until;
     if (!until)
-        until = extent.last > since ? extent.last : query->now;
+        until = reach.last > since ? reach.last : query->now;
     if (!since)
-        since = extent.last && extent.first < until ? extent.first : MAX(until - USUAL_RANGE, 0);
+        since = reach.last && reach.first < until ? reach.first : MAX(until - USUAL_RANGE, 0);
     since = whole_milliseconds(since);
     until = MAX(whole_milliseconds(until), since + 1);
     size_t most_points = MAX(MOST_BUCKETS / MAX(targets, 1), 1);
@@ -126,8 +127,8 @@ enum status answer_timeline(struct answer *answer)
     SCOPED(listing_clear) struct listing listing = {0};
     if (!listing_read(&listing, query->directory, &(struct store_range){0}, &answer->error))
         return STATUS_FAILED;
-    struct extent extent = extent_of(&listing);
-    struct timeline timeline = choose_timeline(query, extent, arrlenu(listing.targets));
+    struct reach reach = reach_of(&listing);
+    struct timeline timeline = choose_timeline(query, reach, arrlenu(listing.targets));
     json_int_t omitted = 0;
     json_t *incidents = incidents_json(&listing, &timeline, &omitted);
 
@@ -136,8 +137,8 @@ enum status answer_timeline(struct answer *answer)
     json_object_set_new(object, "since", time_json(timeline.since));
     json_object_set_new(object, "until", time_json(timeline.until));
     json_object_set_new(object, "step", time_json(timeline.step));
-    json_object_set_new(object, "first", extent.last ? time_json(extent.first) : json_null());
-    json_object_set_new(object, "last", extent.last ? time_json(extent.last) : json_null());
+    json_object_set_new(object, "first", reach.last ? time_json(reach.first) : json_null());
+    json_object_set_new(object, "last", reach.last ? time_json(reach.last) : json_null());
     json_object_set_new(object, "targets", targets_json(&listing, &timeline));
     json_object_set_new(object, "incidents", incidents);
     json_object_set_new(object, "incidents_omitted", json_integer(omitted));

@@ -1,7 +1,7 @@
 /* Where the user is among the tables, and what each key does. It draws nothing. */
 #pragma once
 
-#include "cli/top/table.h"
+#include "report/top/table.h"
 
 struct browser {
     const struct history *history;

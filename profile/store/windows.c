@@ -199,14 +199,14 @@ static void settle_command(struct reading *reading)
     reading->profile->command = profile_add_string(reading->profile, names);
 }
 
-static struct profile *read_in_blocks(uint32_t most, const char *directory,
-                                      const struct store_entry *entries, int32_t pid,
-                                      struct store_entry **used, const struct warner *warner)
+struct profile *windows_read_noting(const char *directory, const struct store_entry *entries,
+                                    int32_t pid, bool has_one_block, struct store_entry **used,
+                                    const struct warner *warner)
 {
     SCOPED(reading_clear)
     struct reading reading = {
         .directory = directory, .pid = pid, .warner = warner, .profile = profile_create()};
-    SCOPED(array_free) uint32_t *blocks = assign_blocks(entries, most);
+    SCOPED(array_free) uint32_t *blocks = assign_blocks(entries, has_one_block ? 1 : MOST_BLOCKS);
     array_each(entry, entries) {
         if (entry->kind != ENTRY_WINDOW || !read_window(&reading, entry) ||
             !add_samples(&reading, blocks[entry - entries]))
@@ -222,23 +222,9 @@ static struct profile *read_in_blocks(uint32_t most, const char *directory,
     return reading.profile;
 }
 
-struct profile *windows_read_noting(const char *directory, const struct store_entry *entries,
-                                    int32_t pid, struct store_entry **used,
-                                    const struct warner *warner)
-{
-    return read_in_blocks(MOST_BLOCKS, directory, entries, pid, used, warner);
-}
-
-struct profile *windows_read_as_one_block(const char *directory, const struct store_entry *entries,
-                                          int32_t pid, struct store_entry **used,
-                                          const struct warner *warner)
-{
-    return read_in_blocks(1, directory, entries, pid, used, warner);
-}
-
 struct profile *windows_read(const char *directory, const struct store_entry *entries, int32_t pid,
                              const struct warner *warner)
 {
     SCOPED(array_free) struct store_entry *used = NULL;
-    return windows_read_noting(directory, entries, pid, &used, warner);
+    return windows_read_noting(directory, entries, pid, false, &used, warner);
 }

@@ -13,12 +13,7 @@ struct profile *windows_read(const char *directory, const struct store_entry *en
                              const struct warner *warner);
 
 /* The same, and appends to `*used`, an array, the windows that were read: with a `pid`, those that
- * have it. */
+ * have it. One block is quicker and smaller, where no errors will be estimated. */
 struct profile *windows_read_noting(const char *directory, const struct store_entry *entries,
-                                    int32_t pid, struct store_entry **used,
+                                    int32_t pid, bool has_one_block, struct store_entry **used,
                                     const struct warner *warner);
-
-/* The same again, with all in one block: quicker and smaller, where no errors will be estimated. */
-struct profile *windows_read_as_one_block(const char *directory, const struct store_entry *entries,
-                                          int32_t pid, struct store_entry **used,
-                                          const struct warner *warner);

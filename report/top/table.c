@@ -1,4 +1,4 @@
-#include "cli/top/table.h"
+#include "report/top/table.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "cli/launch.h"
+#include "sampler/target/launch.h"
 
 #include <errno.h>
 #include <string.h>

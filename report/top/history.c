@@ -1,4 +1,4 @@
-#include "cli/top/history.h"
+#include "report/top/history.h"
 
 #include "base/array.h"
 #include "profile/filter.h"

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "cli/top/history.h"
+#include "report/top/history.h"
 
 enum table_order { ORDER_FIRST_COLUMN, ORDER_SECOND_COLUMN, ORDER_NAME, ORDER_COUNT };
 
