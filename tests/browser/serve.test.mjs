@@ -215,6 +215,25 @@ describe("the page of stacktap serve", () => {
     assert.ok(await page.isHidden("#incident"));
   });
 
+  it("keeps a frame's file and line in sight, on its row where there is room", inPage({}, async () => {
+    const store = createStore(join(directory, "wide"));
+    const frame = `    ${"take_oven".padEnd(52)}  kitchen_schedule.cc:1234\n`;
+    addIncident(store, "shop", at("03:12"), "stall", frame);
+    addIncident(store, "shop", at("03:11"), "stall", `    ${"x".repeat(200)}  oven.c:7\n`);
+    await visit(NIGHT, await serve(store));
+    const measure = () => page.$eval("#dump", (dump) => {
+      const text = dump.ownerDocument.createRange();
+      text.selectNodeContents(dump);
+      return { hidden: dump.scrollWidth - dump.clientWidth, rows: new Set([...text.getClientRects()].map(({ top }) => top)).size };
+    });
+    await click("#incidents button:first-child");
+    await shows("#dump", "take_oven");
+    assert.deepEqual(await measure(), { hidden: 0, rows: 1 });
+    await click("#incidents button:last-child");
+    await shows("#dump", "oven.c:7");
+    assert.equal((await measure()).hidden, 0);
+  }));
+
   it("gives the same samples in the graph, the downloads and the command line", async () => {
     await visit(`${NIGHT}&from=${at("03:10")}&to=${at("03:11")}`);
     assert.deepEqual(await drawn(), ["lurk", "minute10"]);
