@@ -5,7 +5,6 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio_ext.h>
-
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -71,6 +70,11 @@ static _Noreturn void work_apart(void (*work)(void *, FILE *), void *context, in
     _exit(fflush(out) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
+static bool has_timed_out(int status)
+{
+    return WIFSIGNALED(status) && WTERMSIG(status) == SIGVTALRM;
+}
+
 struct isolated isolate_run(void (*work)(void *context, FILE *out), void *context)
 {
     struct isolated result = {0};
@@ -95,7 +99,7 @@ struct isolated isolate_run(void (*work)(void *context, FILE *out), void *contex
     if (fclose(collected) != 0)
         memory_exhausted();
     result.finished = status == 0;
-    result.timed_out = WIFSIGNALED(status) && WTERMSIG(status) == SIGVTALRM;
+    result.timed_out = has_timed_out(status);
     return result;
 }
 
@@ -114,15 +118,17 @@ struct isolate_server isolate_start(void (*work)(void *context, FILE *out), void
     return (struct isolate_server){child < 0 ? 0 : child, ends[0]};
 }
 
-void isolate_stop(struct isolate_server *server)
+bool isolate_stop(struct isolate_server *server)
 {
     if (!server->pid)
-        return;
+        return false;
+    int status = 0;
     /* Closing would not do: later children hold copies of our end. */
     kill(server->pid, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(server->pid, NULL, 0));
+    TEMP_FAILURE_RETRY(waitpid(server->pid, &status, 0));
     fd_close(&server->fd);
     server->pid = 0;
+    return has_timed_out(status);
 }
 
 static const size_t JOB_MAPPING_SIZE = sizeof(struct isolate_output) + ISOLATE_JOB_BYTES;

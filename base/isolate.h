@@ -29,7 +29,9 @@ struct isolate_server {
 };
 
 struct isolate_server isolate_start(void (*work)(void *context, FILE *out), void *context);
-void isolate_stop(struct isolate_server *server);
+
+/* Gives whether it had ended already, because a step took too long. */
+bool isolate_stop(struct isolate_server *server);
 
 /* Work that goes on beside us. Of our descriptors it keeps only standard error, and it dies with
  * us. It may write up to ISOLATE_JOB_BYTES. A zeroed job is none. */

@@ -15,7 +15,7 @@ struct debug_files {
 
     bool wants_locations;
     bool has_searched, has_tried_mini, has_tried_dwarf;
-    struct debug_match separate;
+    struct debug_match separate, shared;
     Elf *separate_elf;
     struct mini_debug_info mini;
     struct dwarf_image image, shared_image;
@@ -27,7 +27,7 @@ struct debug_files *debug_files_create(struct module *module, const struct debug
     files->module = module;
     files->search = search;
     files->own = module_open_elf(module);
-    files->separate.fd = -1;
+    files->separate.fd = files->shared.fd = -1;
     return files;
 }
 
@@ -38,6 +38,7 @@ void debug_files_destroy(struct debug_files *files)
     mini_debug_info_clear(&files->mini);
     elf_end(files->separate_elf);
     debug_match_clear(&files->separate);
+    debug_match_clear(&files->shared);
     elf_end(files->own);
     free(files);
 }
@@ -107,13 +108,13 @@ static void attach_shared_file(struct debug_files *files, Elf *elf, const char *
                               .owner_path = real_path ? real_path : path,
                               .owner_fd = -1,
                               .root = module_root(files->module)};
-    SCOPED(debug_match_clear) struct debug_match shared = debug_search_find(files->search, &wish);
-    if (shared.fd < 0)
+    files->shared = debug_search_find(files->search, &wish);
+    if (files->shared.fd < 0)
         warner_say(warner_of(files),
                    "%s needs the shared debug file %s (build id %s); without it some inlined "
                    "calls are missing; give its folder with --debug-dir",
                    path, name, id.text);
-    else if (load(files, &files->shared_image, shared.fd, shared.path))
+    else if (load(files, &files->shared_image, files->shared.fd, files->shared.path))
         dwarf_setalt(files->image.dwarf, files->shared_image.dwarf);
 }
 
@@ -139,4 +140,9 @@ Dwarf *debug_files_dwarf(struct debug_files *files)
         load_from(files, files->separate_elf, files->separate.fd, files->separate.path);
     files->has_tried_dwarf = true;
     return files->image.dwarf;
+}
+
+bool debug_files_are_stale(const struct debug_files *files)
+{
+    return dwarf_image_is_stale(&files->image) || dwarf_image_is_stale(&files->shared_image);
 }

@@ -24,3 +24,6 @@ void debug_files_want_locations(struct debug_files *files);
 /* From the module or its debug file, decompressed, with any dwz file attached; or NULL. Borrowed.
  */
 Dwarf *debug_files_dwarf(struct debug_files *files);
+
+/* Whether a file that the DWARF came from may have been written over since. */
+bool debug_files_are_stale(const struct debug_files *files);

@@ -9,7 +9,7 @@
 #include "base/isolate.h"
 
 /* A crash may be one address's doing, so the rest get a few more tries. */
-enum { MOST_WORKERS = 3 };
+enum { MOST_CRASHES = 3 };
 
 /* Few enough to fit a socket's buffer, so that asking never blocks. */
 enum { MOST_QUESTIONS = 256 };
@@ -23,7 +23,8 @@ struct batch {
     void *context;
 };
 
-/* An answer is the number of frames, and then each frame's struct followed by those of its strings
+/* A message is its size and its bytes: addresses one way, and their answers the other.
+ * An answer is the number of frames, and then each frame's struct followed by those of its strings
  * that are not NULL. */
 #define TEXTS_OF(frame)                                                      \
     {                                                                        \
@@ -44,14 +45,53 @@ static void write_answer(struct namer *namer, struct file_address address, FILE 
     }
 }
 
-static void write_answers(void *context, FILE *out)
+static bool receive_all(int fd, void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, (char *)bytes + done, size - done));
+        if (got <= 0)
+            return false;
+        done += (size_t)got;
+    }
+    return true;
+}
+
+/* NULL if the other side has ended. The caller frees it. */
+static void *receive_message(int fd, size_t *size)
+{
+    if (!receive_all(fd, size, sizeof *size))
+        return NULL;
+    SCOPED(pointer_free) void *bytes = memory_allocate(*size, 1);
+    return receive_all(fd, bytes, *size) ? TAKE(bytes) : NULL;
+}
+
+static bool answer_message(struct namer *namer, FILE *out)
+{
+    size_t asked = 0, size = 0;
+    SCOPED(pointer_free) struct file_address *addresses = receive_message(fileno(out), &asked);
+    if (!addresses || namer_is_stale(namer))
+        return false;
+    SCOPED(pointer_free) char *bytes = NULL;
+    FILE *answers = open_memstream(&bytes, &size);
+    if (!answers)
+        memory_exhausted();
+    for (size_t i = 0; i < asked / sizeof *addresses; i++) {
+        write_answer(namer, addresses[i], answers);
+        isolate_checkpoint(out);
+    }
+    if (fclose(answers) != 0)
+        memory_exhausted();
+    fwrite(&size, sizeof size, 1, out);
+    fwrite(bytes, 1, size, out);
+    return fflush(out) == 0;
+}
+
+static void serve(void *context, FILE *out)
 {
     const struct batch *batch = context;
     OWNED(namer) *namer = namer_create(batch->module, batch->search);
-    for (size_t i = batch->next; i < batch->count; i++) {
-        write_answer(namer, batch->addresses[i], out);
-        isolate_checkpoint(out);
-    }
+    while (answer_message(namer, out))
+        continue;
 }
 
 struct cursor {
@@ -96,11 +136,23 @@ static void read_answers(struct batch *batch, struct cursor cursor)
     }
 }
 
-static void name_by_offsets(struct batch *batch, size_t end)
+static bool ask(int fd, struct batch *batch, size_t most)
 {
-    struct module *fileless = module_create(-1, module_path(batch->module));
-    OWNED(namer) *namer = namer_create(fileless, NULL);
-    module_release(fileless);
+    size_t count = MIN(batch->count - batch->next, most), end = batch->next + count;
+    size_t size = count * sizeof *batch->addresses;
+    struct iovec parts[] = {{&size, sizeof size}, {(void *)(batch->addresses + batch->next), size}};
+    struct msghdr message = {.msg_iov = parts, .msg_iovlen = COUNT_OF(parts)};
+    if (sendmsg(fd, &message, MSG_NOSIGNAL) != (ssize_t)(sizeof size + size))
+        return false;
+    SCOPED(pointer_free) char *bytes = receive_message(fd, &size);
+    if (bytes)
+        read_answers(batch, (struct cursor){bytes, bytes + size});
+    return batch->next == end;
+}
+
+static void name_here(struct batch *batch, struct module *module, size_t end)
+{
+    OWNED(namer) *namer = namer_create(module, batch->search);
     for (; batch->next < end; batch->next++) {
         const struct named_frame *frames;
         size_t count = namer_find(namer, batch->addresses[batch->next], &frames);
@@ -108,84 +160,26 @@ static void name_by_offsets(struct batch *batch, size_t end)
     }
 }
 
-static void name_the_rest(struct batch *batch)
+static void name_by_offsets(struct batch *batch, size_t end)
 {
-    const struct warner *warner = batch->search ? batch->search->warner : NULL;
-    if (module_was_overwritten(batch->module)) {
-        warner_say(warner,
-                   "%s was written over during the run, so its names are lost; replace a library "
-                   "with mv or install, not cp",
-                   module_path(batch->module));
-        name_by_offsets(batch, batch->count);
-    }
-    for (int worker = 1; batch->next < batch->count; worker++) {
-        struct isolated answers = isolate_run(write_answers, batch);
-        read_answers(batch, (struct cursor){answers.bytes, answers.bytes + answers.size});
-        free(answers.bytes);
-        if (batch->next == batch->count)
-            return;
-        if (worker == 1)
-            warner_say(
-                warner,
-                "%s or its debug file seems to be corrupt, and some of its frames have no names; "
-                "reinstall it, or check it with 'readelf -aw'",
-                module_path(batch->module));
-        name_by_offsets(batch, worker == MOST_WORKERS || answers.timed_out ? batch->count
-                                                                           : batch->next + 1);
-    }
+    struct module *fileless = module_create(-1, module_path(batch->module));
+    name_here(batch, fileless, end);
+    module_release(fileless);
 }
 
-void name_batch(struct module *module, const struct debug_search *search,
-                const struct file_address *addresses, size_t count, name_receiver *receive,
-                void *context)
-{
-    struct batch batch = {module, search, addresses, 0, count, receive, context};
-    name_the_rest(&batch);
-}
+enum outcome { ALL_NAMED, WORKER_ENDED, WORKER_HUNG };
 
-/* Each answer follows its size. */
-static void serve_answers(void *context, FILE *out)
+/* Asks for `most` addresses at a time. Where no process can be made, names them in this one. */
+static enum outcome name_through(struct isolate_server *worker, struct batch *batch, size_t most)
 {
-    const struct batch *batch = context;
-    OWNED(namer) *namer = namer_create(batch->module, batch->search);
-    for (struct file_address address;
-         recv(fileno(out), &address, sizeof address, MSG_WAITALL) == sizeof address;) {
-        SCOPED(pointer_free) char *bytes = NULL;
-        size_t size = 0;
-        FILE *answer = open_memstream(&bytes, &size);
-        if (!answer)
-            memory_exhausted();
-        write_answer(namer, address, answer);
-        fclose(answer);
-        fwrite(&size, sizeof size, 1, out);
-        fwrite(bytes, 1, size, out);
-        isolate_checkpoint(out);
-    }
-}
-
-static bool receive_all(int fd, void *bytes, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t got = TEMP_FAILURE_RETRY(read(fd, (char *)bytes + done, size - done));
-        if (got <= 0)
-            return false;
-        done += (size_t)got;
-    }
-    return true;
-}
-
-static bool ask(int fd, struct batch *batch)
-{
-    size_t count = MIN(batch->count - batch->next, MOST_QUESTIONS), end = batch->next + count;
-    size_t size = count * sizeof *batch->addresses;
-    if (send(fd, batch->addresses + batch->next, size, MSG_NOSIGNAL) != (ssize_t)size)
-        return false;
-    for (size_t i = 0; i < count && receive_all(fd, &size, sizeof size); i++) {
-        SCOPED(pointer_free) char *bytes = memory_allocate(size, 1);
-        if (receive_all(fd, bytes, size))
-            read_answers(batch, (struct cursor){bytes, bytes + size});
-    }
-    return batch->next == end;
+    if (!worker->pid && batch->next < batch->count)
+        *worker = isolate_start(serve, batch);
+    if (!worker->pid && batch->next < batch->count)
+        name_here(batch, batch->module, batch->count);
+    while (batch->next < batch->count)
+        if (!ask(worker->fd, batch, most))
+            return isolate_stop(worker) ? WORKER_HUNG : WORKER_ENDED;
+    return ALL_NAMED;
 }
 
 void name_batch_with(struct isolate_server *worker, struct module *module,
@@ -193,12 +187,38 @@ void name_batch_with(struct isolate_server *worker, struct module *module,
                      size_t count, name_receiver *receive, void *context)
 {
     struct batch batch = {module, search, addresses, 0, count, receive, context};
-    if (module_was_overwritten(module))
+    const struct warner *warner = search ? search->warner : NULL;
+    if (module_was_overwritten(module)) {
+        warner_say(warner,
+                   "%s was written over during the run, so its names are lost; replace a library "
+                   "with mv or install, not cp",
+                   module_path(module));
         isolate_stop(worker);
-    else if (!worker->pid)
-        *worker = isolate_start(serve_answers, &batch);
-    while (worker->pid && batch.next < count)
-        if (!ask(worker->fd, &batch))
-            isolate_stop(worker);
-    name_the_rest(&batch);
+        name_by_offsets(&batch, count);
+        return;
+    }
+    /* The first to end may only have been stale. Asking one by one shows which address kills. */
+    enum outcome outcome = name_through(worker, &batch, MOST_QUESTIONS);
+    if (outcome == WORKER_ENDED)
+        outcome = name_through(worker, &batch, 1);
+    if (outcome != ALL_NAMED)
+        warner_say(warner,
+                   "%s or its debug file seems to be corrupt, and some of its frames have no "
+                   "names; reinstall it, or check it with 'readelf -aw'",
+                   module_path(module));
+    for (int crashes = 1; outcome == WORKER_ENDED && crashes < MOST_CRASHES; crashes++) {
+        name_by_offsets(&batch, batch.next + 1);
+        outcome = name_through(worker, &batch, 1);
+    }
+    if (outcome != ALL_NAMED)
+        name_by_offsets(&batch, count);
+}
+
+void name_batch(struct module *module, const struct debug_search *search,
+                const struct file_address *addresses, size_t count, name_receiver *receive,
+                void *context)
+{
+    struct isolate_server worker = {0};
+    name_batch_with(&worker, module, search, addresses, count, receive, context);
+    isolate_stop(&worker);
 }

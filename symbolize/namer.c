@@ -353,3 +353,8 @@ size_t namer_find(struct namer *namer, struct file_address address,
     *frames = namer->frames;
     return arrlenu(namer->frames);
 }
+
+bool namer_is_stale(const struct namer *namer)
+{
+    return debug_files_are_stale(namer->debug);
+}

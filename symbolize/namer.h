@@ -24,3 +24,6 @@ DECLARE_OWNED(namer);
 /* The frames at `address`, innermost first; there is always one. Borrowed until the next call. */
 size_t namer_find(struct namer *namer, struct file_address address,
                   const struct named_frame **frames);
+
+/* Whether its debug data may have been written over, so that its answers can't be trusted. */
+bool namer_is_stale(const struct namer *namer);

@@ -11,6 +11,16 @@ struct indexed_range {
     uint32_t overlapped; /* one more than the position of the last earlier range that overlaps */
 };
 
+bool range_index_put(struct range_index *index, uint64_t start, uint64_t end, uint32_t id,
+                     struct module_code code)
+{
+    if (!start || start >= end || start < code.start.value || end > code.end.value ||
+        arrlenu(index->ranges) == MOST_RANGES)
+        return false;
+    arrput(index->ranges, ((struct indexed_range){.start = start, .end = end, .id = id}));
+    return true;
+}
+
 struct file_address range_index_add(struct range_index *index, Dwarf_Die *die, uint32_t id,
                                     struct module_code code)
 {
@@ -21,10 +31,7 @@ struct file_address range_index_add(struct range_index *index, Dwarf_Die *die, u
     ptrdiff_t next = 0;
     while (arrlenu(index->ranges) < MOST_RANGES &&
            (next = dwarf_ranges(die, next, &base, &start, &end)) > 0) {
-        if (!start || start >= end || start < code.start.value || end > code.end.value)
-            continue;
-        arrput(index->ranges, ((struct indexed_range){.start = start, .end = end, .id = id}));
-        if (!first.value)
+        if (range_index_put(index, start, end, id, code) && !first.value)
             first.value = start;
     }
     return first;

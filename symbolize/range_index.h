@@ -14,6 +14,10 @@ struct range_index {
 struct file_address range_index_add(struct range_index *index, Dwarf_Die *die, uint32_t id,
                                     struct module_code code);
 
+/* The same for one range. Gives whether it was added. */
+bool range_index_put(struct range_index *index, uint64_t start, uint64_t end, uint32_t id,
+                     struct module_code code);
+
 /* Call once, between adding and finding. */
 void range_index_sort(struct range_index *index);
 

@@ -4,8 +4,8 @@
 
 #include "base/array.h"
 #include "base/interner.h"
-#include "symbolize/range_index.h"
 #include "symbolize/split_unit.h"
+#include "symbolize/units.h"
 
 /* Far above real files; a corrupt one can nest without end, or refer in a circle. */
 enum { DEEPEST_ENTRY = 1024, MOST_REFERENCES = 16 };
@@ -30,15 +30,8 @@ struct tree {
     struct id_index copy_index;
 };
 
-struct unit {
-    Dwarf_Die die;
-    struct tree *tree; /* NULL until needed */
-};
-
 struct scopes {
-    struct module_code code;
-    struct unit *units; /* array: those with code */
-    struct range_index unit_ranges;
+    struct units units;
     struct interner walked; /* Dwarf_CU pointers, numbered as `trees` */
     struct tree **trees;    /* array */
     Dwarf_Die *chain;       /* array */
@@ -47,15 +40,7 @@ struct scopes {
 struct scopes *scopes_create(Dwarf *dwarf, struct module_code code)
 {
     struct scopes *scopes = NEW(struct scopes);
-    scopes->code = code;
-    struct unit unit = {0};
-    for (Dwarf_CU *at = NULL;
-         dwarf && dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit.die, NULL) == 0;) {
-        uint32_t id = (uint32_t)arrlenu(scopes->units);
-        if (unit.die.addr && range_index_add(&scopes->unit_ranges, &unit.die, id, code).value)
-            arrput(scopes->units, unit);
-    }
-    range_index_sort(&scopes->unit_ranges);
+    scopes->units = (struct units){.dwarf = dwarf, .code = code};
     return scopes;
 }
 
@@ -75,9 +60,8 @@ void scopes_destroy(struct scopes *scopes)
     array_each(tree, scopes->trees)
         tree_destroy(*tree);
     arrfree(scopes->trees);
-    arrfree(scopes->units);
     arrfree(scopes->chain);
-    range_index_clear(&scopes->unit_ranges);
+    units_clear(&scopes->units);
     interner_clear(&scopes->walked);
     free(scopes);
 }
@@ -207,32 +191,30 @@ static struct tree *tree_of(struct scopes *scopes, Dwarf_Die *die)
     if (id == arrlenu(scopes->trees)) {
         Dwarf_Die unit = *die;
         dwarf_diecu(die, &unit, NULL, NULL);
-        arrput(scopes->trees, tree_create(&unit, scopes->code));
+        arrput(scopes->trees, tree_create(&unit, scopes->units.code));
     }
     return scopes->trees[id];
 }
 
 bool scopes_find(struct scopes *scopes, struct file_address address, struct scope_chain *chain)
 {
-    uint32_t id = 0;
-    if (!range_index_find(&scopes->unit_ranges, address, &id))
+    Dwarf_Die unit;
+    if (!units_find(&scopes->units, address, &unit))
         return false;
-    struct unit *unit = &scopes->units[id];
-    if (!unit->tree) {
-        Dwarf_Die contents = split_unit_contents(&unit->die);
-        unit->tree = tree_of(scopes, &contents);
-    }
+    Dwarf_Die contents = split_unit_contents(&unit);
+    const struct tree *tree = tree_of(scopes, &contents);
 
+    uint32_t id = 0;
     array_clear(scopes->chain);
-    if (!range_index_find(&unit->tree->ranges, address, &id))
+    if (!range_index_find(&tree->ranges, address, &id))
         id = NO_PARENT;
-    for (; id != NO_PARENT; id = unit->tree->nodes[id].parent) {
-        Dwarf_Die *die = &unit->tree->nodes[id].die;
+    for (; id != NO_PARENT; id = tree->nodes[id].parent) {
+        Dwarf_Die *die = &tree->nodes[id].die;
         arrput(scopes->chain, *die);
         if (dwarf_tag(die) == DW_TAG_subprogram)
             break;
     }
-    *chain = (struct scope_chain){unit->die, scopes->chain, arrlenu(scopes->chain)};
+    *chain = (struct scope_chain){unit, scopes->chain, arrlenu(scopes->chain)};
     return true;
 }
 

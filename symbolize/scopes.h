@@ -1,5 +1,5 @@
 /* From an address to the DWARF entries of its function and of the calls inlined there.
- * The units' ranges are indexed at once, and a unit's entries when it is first needed. */
+ * A unit's entries are indexed when it is first needed. */
 #pragma once
 
 #include <elfutils/libdw.h>

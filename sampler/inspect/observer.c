@@ -1,6 +1,7 @@
 #include "sampler/inspect/observer.h"
 
 #include <signal.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 #include "base/duration.h"
@@ -12,6 +13,10 @@
 enum { MOST_ROUNDS = 3 };
 #define ANSWER_TIME (500 * MILLISECOND)
 
+#define WORKER_PATIENCE (60 * SECOND)
+
+enum { ROOT_FRAME_SIZE = 256 };
+
 enum { MOST_YIELDS = 5 };
 #define YIELDING_TIME (5 * MILLISECOND)
 
@@ -19,7 +24,7 @@ struct thread {
     struct subject subject; /* first, so that the reader's pointer is also ours */
     struct observed_thread seen;
     enum thread_state state; /* unknown if it has gone */
-    bool was_read;
+    bool is_open, was_read;
     uint32_t stack;
 };
 
@@ -35,8 +40,9 @@ struct observer {
     enum company company;
     struct reader *reader;
     struct module_set *modules;
-    struct descriptor_budget descriptors; /* none: each file is read only once or twice */
-    struct process *processes;            /* array, beside the dump's */
+    struct name_cache *names; /* else each process that a wait leads to would open libc anew */
+    struct descriptor_budget descriptors;
+    struct process *processes; /* array, beside the dump's */
     size_t first_unread;
     struct tally *tally; /* of the reading in progress */
 };
@@ -53,6 +59,18 @@ static void forget_reading(struct observed_thread *seen)
     for (size_t i = 0; i < seen->snapshot.range_count; i++)
         free((void *)seen->snapshot.ranges[i].bytes);
     *seen = (struct observed_thread){.call.number = NO_SYSTEM_CALL, .walk.end = WALK_NOT_CAPTURED};
+}
+
+/* A first copy reaches far past the root, often over a neighbour's stack. */
+static size_t size_in_use(struct snapshot_range range, const struct walk *walk)
+{
+    if (walk->end != WALK_ROOT || !walk->depth)
+        return range.size;
+    uint64_t root = walk->frames[walk->depth - 1].sp - range.start, top = root;
+    for (size_t i = 0; i < walk->depth; i++)
+        if (walk->frames[i].sp - range.start < range.size)
+            top = MAX(top, walk->frames[i].sp - range.start);
+    return root < range.size ? MIN(range.size, top + ROOT_FRAME_SIZE) : range.size;
 }
 
 static void keep_reading(void *context, struct subject *subject, const struct reading *reading)
@@ -74,6 +92,7 @@ static void keep_reading(void *context, struct subject *subject, const struct re
     seen->snapshot.registers = reading->snapshot->registers;
     for (size_t i = 0; i < reading->snapshot->range_count; i++) {
         struct snapshot_range range = reading->snapshot->ranges[i];
+        range.size = size_in_use(range, &reading->walk);
         range.bytes = copy_of(range.bytes, range.size);
         seen->snapshot.ranges[seen->snapshot.range_count++] = range;
     }
@@ -84,9 +103,12 @@ struct observer *observer_create(struct dump *dump, struct reader_options option
                                  struct error *error)
 {
     OWNED(observer) *observer = NEW(struct observer);
-    *observer = (struct observer){
-        .dump = dump, .search = search, .company = company, .modules = module_set_create()};
-    observer->descriptors.overdraft = descriptor_budget_claim().overdraft;
+    *observer = (struct observer){.dump = dump,
+                                  .search = search,
+                                  .company = company,
+                                  .modules = module_set_create(),
+                                  .names = name_cache_create(WORKER_PATIENCE),
+                                  .descriptors = descriptor_budget_claim()};
     options.deliver = keep_reading;
     options.context = observer;
     options.spares_sleepers = options.stop != STOP_ALL;
@@ -111,26 +133,20 @@ void observer_destroy(struct observer *observer)
     arrfree(observer->processes);
     if (observer->reader)
         reader_destroy(observer->reader);
+    name_cache_destroy(observer->names);
     module_set_destroy(observer->modules);
     free(observer);
 }
 
-static void list_threads(struct observer *observer, struct process *process,
-                         const struct dump_process *entry)
+static void list_threads(struct observer *observer, struct process *process)
 {
     SCOPED(array_free) pid_t *tids = proc_list(process->task_directory, ".");
     array_sort(tids, proc_compare_ids);
     array_each(tid, tids) {
-        SCOPED(pointer_free) struct thread *thread = NEW(struct thread);
-        struct task task = task_open(process->task_directory, *tid, &observer->descriptors);
-        if (!subject_open(&thread->subject, task, process->seen.space))
-            continue;
-        thread->subject.leader = entry->pid;
-        thread->subject.is_bystander = !entry->is_target || observer->company == COMPANY_YIELDING;
+        struct thread *thread = NEW(struct thread);
+        thread->subject.task = task_open(process->task_directory, *tid, &observer->descriptors);
         forget_reading(&thread->seen);
-        if (!address_space_code(process->seen.space).count)
-            address_space_refresh(process->seen.space, *tid);
-        arrput(process->threads, TAKE(thread));
+        arrput(process->threads, thread);
     }
 }
 
@@ -144,13 +160,41 @@ bool observer_add(struct observer *observer, pid_t pid, bool is_target, struct e
                               .task_directory = -1};
     if (access_check(directory, pid, error)) {
         process.task_directory = openat(directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        list_threads(observer, &process, &entry);
+        list_threads(observer, &process);
     } else {
         entry.problem = dump_text(observer->dump, "%s", error->message);
     }
     arrput(observer->dump->processes, entry);
     arrput(observer->processes, process);
     return !entry.problem;
+}
+
+/* Left until the first look, so that one reading of its status serves both. */
+static bool open_thread(struct observer *observer, size_t index, struct thread *thread)
+{
+    struct address_space *space = observer->processes[index].seen.space;
+    const struct dump_process *entry = &observer->dump->processes[index];
+    if (!subject_open(&thread->subject, thread->subject.task, space))
+        return false;
+    thread->subject.leader = entry->pid;
+    thread->subject.is_bystander = !entry->is_target || observer->company == COMPANY_YIELDING;
+    if (!address_space_code(space).count)
+        address_space_refresh(space, thread->subject.task.tid);
+    return thread->is_open = true;
+}
+
+/* Gives whether it has yet to answer. */
+static bool look_at(struct observer *observer, struct thread *thread)
+{
+    thread->state = STATE_WAITING; /* for a reading that comes during the look */
+    struct look look = reader_look(observer->reader, &thread->subject, false);
+    thread->state = look.state;
+    if (look.result == LOOK_PENDING)
+        return true;
+    /* Else a probe's late answer would replace the stack at which it blocked. */
+    reader_forget(observer->reader, &thread->subject);
+    task_close(&thread->subject.task);
+    return false;
 }
 
 /* Gives whether any thread has yet to answer. */
@@ -161,15 +205,8 @@ static bool look_at_unread(struct observer *observer)
     for (size_t i = observer->first_unread; i < arrlenu(observer->processes); i++) {
         array_each(each, observer->processes[i].threads) {
             struct thread *thread = *each;
-            if (thread->was_read)
-                continue;
-            thread->state = STATE_WAITING; /* for a reading that comes during the look */
-            struct look look = reader_look(observer->reader, &thread->subject, false);
-            thread->state = look.state;
-            is_awaited |= look.result == LOOK_PENDING;
-            /* Else a probe's late answer would replace the stack at which it blocked. */
-            if (look.result != LOOK_PENDING)
-                reader_forget(observer->reader, &thread->subject);
+            if (!thread->was_read && (thread->is_open || open_thread(observer, i, thread)))
+                is_awaited |= look_at(observer, thread);
         }
     }
     reader_end_round(observer->reader);
@@ -281,7 +318,7 @@ bool observer_read(struct observer *observer, struct error *error)
     for (size_t i = observer->first_unread; i < arrlenu(observer->processes); i++)
         array_each(thread, observer->processes[i].threads)
             tally_count(tally, (*thread)->stack, (struct labels){.tid = (int32_t)++serial}, 1, 1);
-    OWNED(profile) *profile = naming_name_tally(tally, observer->search, NULL);
+    OWNED(profile) *profile = naming_name_tally(tally, observer->search, observer->names);
     SCOPED(frames_close) struct frames frames = frames_open(observer->dump, profile);
     for (size_t sample = 0; observer->first_unread < arrlenu(observer->processes);
          observer->first_unread++)

@@ -6,7 +6,7 @@
 
 #include "base/array.h"
 #include "base/scope.h"
-#include "sampler/target/proc.h"
+#include "sampler/target/task.h"
 
 bool open_file_facts(pid_t tid, int fd, struct file_facts *facts)
 {
@@ -62,12 +62,15 @@ static void add_process(struct open_files *files, pid_t pid)
             return;
 }
 
+/* We and our naming workers may have inherited what the target waits for, but won't keep it. */
 static void look(struct open_files *files)
 {
     SCOPED(array_free) pid_t *pids = proc_list(AT_FDCWD, "/proc");
-    pid_t self = getpid();
+    SCOPED(array_free) pid_t *ours = task_peek_children(gettid());
+    arrput(ours, getpid());
+    array_sort(ours, proc_compare_ids);
     array_each(pid, pids)
-        if (*pid != self)
+        if (!bsearch(pid, ours, arrlenu(ours), sizeof *ours, proc_compare_ids))
             add_process(files, *pid);
     array_sort(files->all, compare_files);
     files->has_looked = true;

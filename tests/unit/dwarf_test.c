@@ -231,6 +231,15 @@ TEST(a_function_with_no_symbol_is_named_from_dwarf)
     assert_contains(chains_of("p"), "\nother_unit@other_unit.c:5+3;middle@");
 }
 
+TEST(a_unit_that_the_address_table_omits_is_found_beside_one_that_it_lists)
+{
+    build("gcc -O2 -g -c calls.c other_unit.c && gcc calls.o other_unit.o -o whole && "
+          "objcopy -R .debug_aranges calls.o && gcc calls.o other_unit.o -o p");
+    char *chains = chains_of("p");
+    ck_assert(strstr(chains, "@calls.c:") && strstr(chains, "@other_unit.c:"));
+    ck_assert(strcmp(chains, chains_of("whole")) == 0);
+}
+
 TEST(a_pipe_in_place_of_a_dwo_file_costs_only_inlined_calls)
 {
     /* libdw would also look beside the program, if it knew where that is. */

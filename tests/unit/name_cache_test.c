@@ -69,6 +69,23 @@ TEST(a_dead_worker_costs_no_names)
     module_release(module);
 }
 
+TEST(a_debug_file_that_is_written_over_lends_no_false_names)
+{
+    run_ok("for name in one two; do echo 'int main(void) { return 0; }' >$name.c && "
+           "cc -g $name.c -o $name && objcopy --only-keep-debug $name $name.debug; done && "
+           "strip -g one && objcopy --add-gnu-debuglink=one.debug one");
+    const char *path = test_keep(realpath("one", NULL));
+    struct module *module = module_create(open(path, O_RDONLY | O_CLOEXEC), path);
+    OWNED(name_cache) *cache = name_cache_create(3600 * SECOND);
+    ck_assert_ptr_nonnull(strstr(names_of(NULL, module, ADDRESSES), "one.c:1"));
+    names_of(cache, module, ADDRESSES / 2); /* main() comes later */
+    run_ok("cp two.debug one.debug && touch -d tomorrow one.debug");
+    char *names = names_of(cache, module, ADDRESSES);
+    ck_assert_ptr_nonnull(strstr(names, " main "));
+    ck_assert_ptr_null(strstr(names, "two.c"));
+    module_release(module);
+}
+
 TEST(an_unused_module_is_closed)
 {
     struct module *module = open_program();
