@@ -25,12 +25,6 @@ static void assert_fails(const char *arguments, const char *message)
     assert_contains(result.err, message);
 }
 
-static double number(json_t *object, const char *key)
-{
-    ck_assert_msg(json_is_number(json_object_get(object, key)), "no number at %s", key);
-    return json_number_value(json_object_get(object, key));
-}
-
 /* The first function of a JSON report whose name starts with `prefix`. Lasts until the test ends.
  */
 static json_t *reported(const char *options, const char *prefix)
@@ -52,7 +46,7 @@ static double sum_of(json_t *function, const char *rows, const char *key)
     double sum = 0;
     size_t i;
     json_t *row;
-    json_array_foreach(json_object_get(function, rows), i, row) sum += number(row, key);
+    json_array_foreach(json_object_get(function, rows), i, row) sum += dumped_real(row, key);
     return sum;
 }
 
@@ -75,8 +69,8 @@ static json_t *row_with(json_t *function, const char *rows, const char *key, con
 TEST(rows_add_up_to_self_though_most_cost_is_inlined_or_has_no_line)
 {
     record_app("-g");
-    double self = number(reported("", "checksum"), "self");
-    double whole = number(reported("--no-inline", "checksum"), "self");
+    double self = dumped_real(reported("", "checksum"), "self");
+    double whole = dumped_real(reported("--no-inline", "checksum"), "self");
 
     json_t *function = reported("--annotate checksum", "checksum");
     assert_same_samples(sum_of(function, "lines", "self"), self);
@@ -84,12 +78,12 @@ TEST(rows_add_up_to_self_though_most_cost_is_inlined_or_has_no_line)
                         whole);
     json_t *call = row_with(function, "lines", "source", "sum = mix(sum);");
     ck_assert_str_eq(dumped_text(call, "inlined_calls.0.name"), "mix");
-    assert_same_samples(number(call, "inlined"), number(reported("", "mix"), "self"));
-    double lineless = number(row_with(function, "lines", "file", NULL), "self");
+    assert_same_samples(dumped_real(call, "inlined"), dumped_real(reported("", "mix"), "self"));
+    double lineless = dumped_real(row_with(function, "lines", "file", NULL), "self");
     ck_assert_double_gt(lineless, whole / 20);
-    ck_assert_double_gt(number(call, "inlined") + lineless, whole / 2);
+    ck_assert_double_gt(dumped_real(call, "inlined") + lineless, whole / 2);
     json_t *cold_call = row_with(function, "lines", "source", "rare_path(30000);");
-    ck_assert_double_ge(number(cold_call, "total") + 0.01, lineless);
+    ck_assert_double_ge(dumped_real(cold_call, "total") + 0.01, lineless);
 
     assert_same_samples(
         sum_of(reported("--annotate checksum --no-inline", "checksum"), "lines", "self"), whole);
@@ -148,7 +142,7 @@ TEST(stripped_code_has_the_instructions_that_objdump_finds)
     const char *options = test_format("--asm --annotate '^app.%s$'", hottest + strlen("app+"));
     json_t *function = reported(options, hottest), *row;
     assert_same_samples(sum_of(function, "instructions", "self"),
-                        number(reported("", hottest), "self"));
+                        dumped_real(reported("", hottest), "self"));
 
     const char *ours = "", *address = NULL;
     size_t i;

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "tests/harness/go_pprof.h"
 #include "tests/harness/recording.h"
 #include "tests/harness/stripped.h"
 
@@ -14,14 +15,6 @@ static void unpack_fixture(void)
 static char *convert(const char *arguments)
 {
     return run_ok("stacktap convert %s -o -", arguments).out;
-}
-
-/* Newer releases of Go build the tool when it is first used. */
-static struct result go_pprof(const char *arguments)
-{
-    return run_ok("GOCACHE=%s/go-cache GOPROXY=off GOTOOLCHAIN=local HOME=$PWD go tool pprof "
-                  "-nodefraction=0 %s",
-                  test_built("tests"), arguments);
 }
 
 static double go_total(const char *arguments)

@@ -20,12 +20,6 @@ static int64_t check_run(const char *name, size_t first, const char *log, int64_
     return killed_at - arrlast(windows).time - arrlast(windows).span;
 }
 
-static size_t count_windows(const char *name)
-{
-    const struct store_entry *windows = daemon_windows(name);
-    return arrlenu(windows);
-}
-
 TEST(sigkill_loses_only_the_open_window_and_harms_nobody)
 {
     const char *name = daemon_alias("ordeals", "hardy");
@@ -34,21 +28,21 @@ TEST(sigkill_loses_only_the_open_window_and_harms_nobody)
     long kills = quick_or_soak(10, 100), timed = 0, prompt = 0;
     int64_t worst = 0;
     for (long round = 0; round < kills; round++) {
-        size_t before = round ? count_windows(name) : 0;
+        size_t before = round ? daemon_count_windows(name) : 0;
         struct child daemon = daemon_start(test_format("--window 50ms -r 500 %s", name));
         /* The others die while they start, or name their first window. */
         bool is_settled = round % 2 == 0;
         if (is_settled)
             daemon_await_windows(name, 2);
         usleep((useconds_t)(random_fraction(&random) * 2 * WINDOW / MICROSECOND));
-        size_t seen = count_windows(name);
+        size_t seen = daemon_count_windows(name);
         int64_t killed_at = clock_read(CLOCK_REALTIME);
         kill(daemon.pid, SIGKILL);
         struct result result = child_finish(&daemon);
         ck_assert_int_eq(result.status, 128 + SIGKILL);
 
         ordeal_assert_free(&target);
-        ck_assert_uint_ge(count_windows(name), seen);
+        ck_assert_uint_ge(daemon_count_windows(name), seen);
         ck_assert_ptr_nonnull(daemon_profile(name, target.pid)->samples);
         int64_t unsaved = check_run(name, before, result.err, killed_at);
         timed += is_settled;

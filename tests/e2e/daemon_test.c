@@ -6,6 +6,7 @@
 #include "profile/formats/saved.h"
 #include "tests/harness/daemons.h"
 #include "tests/harness/ordeal.h"
+#include "tests/harness/require.h"
 
 #define WINDOW (100 * MILLISECOND)
 
@@ -221,8 +222,7 @@ TEST_EACH(a_mistake_is_named_and_makes_no_store, COUNT_OF(mistakes))
 
 TEST(the_systemd_units_are_valid)
 {
-    if (run("command -v systemd-analyze").status != 0)
-        test_skip("systemd-analyze is not installed");
+    require_tool("systemd-analyze");
     run_ok("cp '%s'/*.service . && sed -i 's|/usr/local/bin/stacktap|%s|' *.service",
            test_source("packaging/systemd"), test_built("stacktap"));
     /* It only warns of a mistyped setting, and it may have things to say of the host's units. */
@@ -231,8 +231,7 @@ TEST(the_systemd_units_are_valid)
 
 TEST(another_users_process_of_the_same_name_is_left_out)
 {
-    if (geteuid() != 0)
-        test_skip("only root can start another user's process");
+    require_root();
     const char *name = daemon_alias("server", "ours");
     run_ok("cp --remove-destination %s %s", test_built("targets/server"), name);
     pid_t ours = start_alias(name, "2 0").pid;

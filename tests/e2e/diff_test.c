@@ -1,6 +1,7 @@
 #include <jansson.h>
 
 #include "base/array.h"
+#include "tests/harness/dumping.h"
 #include "tests/harness/recording.h"
 
 static void write_inputs(void)
@@ -23,12 +24,6 @@ static json_t *change_of(const char *arguments, const char *name)
     return NULL;
 }
 
-static double number(const json_t *object, const char *key)
-{
-    ck_assert(json_is_number(json_object_get(object, key)));
-    return json_number_value(json_object_get(object, key));
-}
-
 TEST(table_compares_shares_and_names_what_came_and_went)
 {
     write_inputs();
@@ -48,7 +43,7 @@ TEST(folded_text_has_no_marks_and_says_why)
     assert_lacks(table, "*");
     json_auto_t *lex = change_of("old new", "lex");
     ck_assert(json_is_null(json_object_get(lex, "significant")));
-    ck_assert(number(lex, "before") == 0.5 && number(lex, "after") == 0);
+    ck_assert(dumped_real(lex, "before") == 0.5 && dumped_real(lex, "after") == 0);
 }
 
 TEST(pattern_need_match_in_only_one_profile)
@@ -59,7 +54,7 @@ TEST(pattern_need_match_in_only_one_profile)
     assert_contains(run_ok("stacktap diff new old --focus lex -o a.svg").out, "lex (new)");
     assert_lacks(test_read_file("a.svg"), "<title>[vanished]");
     json_auto_t *emit = change_of("old new --ignore lex", "emit");
-    ck_assert(number(emit, "before") == 0.5 && number(emit, "after") == 0.75);
+    ck_assert(dumped_real(emit, "before") == 0.5 && dumped_real(emit, "after") == 0.75);
 }
 
 TEST(still_picture_shows_changes_and_vanished_stacks)
@@ -110,9 +105,10 @@ LONELY_TEST(fix_shows_as_a_change_beyond_noise)
     record("word_list fixed", "-d 1 -r 499 -o after.pb.gz");
     json_auto_t *length = change_of("before.pb.gz after.pb.gz", "list_length");
     ck_assert(json_is_true(json_object_get(length, "significant")));
-    ck_assert_double_gt(number(length, "before"), 0.9);
-    ck_assert_double_lt(number(length, "after"), 0.5);
-    ck_assert_double_gt(number(length, "seconds_before"), 2 * number(length, "seconds_after"));
+    ck_assert_double_gt(dumped_real(length, "before"), 0.9);
+    ck_assert_double_lt(dumped_real(length, "after"), 0.5);
+    ck_assert_double_gt(dumped_real(length, "seconds_before"),
+                        2 * dumped_real(length, "seconds_after"));
     assert_contains(run_ok("stacktap diff before.pb.gz after.pb.gz").out, "beyond noise (*)");
 }
 
@@ -124,7 +120,7 @@ LONELY_TEST(runs_of_one_program_agree_whatever_their_length_and_rate)
     record("word_list", "-d 1.5 -r 199 -o long.pb.gz");
     json_auto_t *length = change_of("short.pb.gz long.pb.gz", "list_length");
     ck_assert(json_is_boolean(json_object_get(length, "significant")));
-    ck_assert_double_eq_tol(number(length, "before"), number(length, "after"), 0.1);
+    ck_assert_double_eq_tol(dumped_real(length, "before"), dumped_real(length, "after"), 0.1);
     char *table = run_ok("stacktap diff short.pb.gz long.pb.gz").out;
     assert_contains(table, "Noise between separate runs of a program is not");
     assert_contains(table, "only if both runs did the same work");

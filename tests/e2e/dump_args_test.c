@@ -66,9 +66,7 @@ static struct child start_built(const char *build, const char *argument)
         run_ok("%s -o all.so %s && gcc -o program ./all.so", build, source);
     else
         run_ok("%s -o program %s", build, source);
-    struct child child = child_start("./program %s", argument);
-    ck_assert_str_eq(child_read_line(&child), "ready");
-    return child;
+    return target_start(test_format("./program %s", argument));
 }
 
 static json_t *dump_blocked(const char *build, const char *options)

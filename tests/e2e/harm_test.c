@@ -8,22 +8,13 @@
 #include "base/duration.h"
 #include "base/random.h"
 #include "base/scope.h"
-#include "sampler/capture/perf_probe.h"
 #include "sampler/target/proc.h"
 #include "tests/harness/recording.h"
+#include "tests/harness/require.h"
 #include "tests/harness/soak.h"
 
 #define NO_PERF "forbid perf_event_open --"
 #define DD "dd if=/dev/zero of=/dev/null bs=4M count=4000"
-
-static void require_perf(void)
-{
-    struct error error;
-    struct perf_probe *probe = perf_probe_create_anchor(&error);
-    if (!probe)
-        test_skip(error.message);
-    perf_probe_destroy(probe);
-}
 
 static struct child start_under(const char *wrapper, pid_t pid, const char *options)
 {

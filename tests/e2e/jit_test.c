@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "tests/harness/ordeal.h"
+#include "tests/harness/require.h"
 
 /* Records while `command` runs with the map's line in $line and its path in $map. The target has
  * exited by the time that names are looked up. */
@@ -65,8 +66,7 @@ TEST(a_containers_map_is_read_under_its_own_pid_after_it_has_gone)
 
 TEST(node_names_its_functions_with_perf_basic_prof)
 {
-    if (run("command -v node").status != 0)
-        test_skip("node is not installed");
+    require_tool("node");
     test_write_file("hot.js",
                     "function hot(n) { let x = 0; while (n--) x ^= n; return x; }\n"
                     "for (let i = 0; ; i++) { hot(1e6); if (i == 50) console.log('ready'); }\n");

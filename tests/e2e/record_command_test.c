@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "tests/harness/recording.h"
+#include "tests/harness/require.h"
 
 /* A name that no process outside this test has. */
 static const char *unique_program(void)
@@ -118,8 +119,7 @@ TEST(a_zombie_is_said_to_have_exited)
 
 TEST(another_users_process_is_refused_with_the_remedy)
 {
-    if (geteuid() != 0)
-        test_skip("only root can run processes as two users");
+    require_root();
     run_ok("install -m 755 '%s' .", test_built("stacktap"));
     struct result result = run("setpriv --reuid 65534 --regid 65534 --clear-groups ./stacktap %d",
                                target_start("chains doze").pid);

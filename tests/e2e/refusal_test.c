@@ -5,6 +5,7 @@
 #include "sampler/target/access.h"
 #include "sampler/target/proc.h"
 #include "tests/harness/ordeal.h"
+#include "tests/harness/require.h"
 
 static void assert_refused(const char *stacktap, pid_t pid, const char *cause, const char *remedy)
 {
@@ -14,12 +15,6 @@ static void assert_refused(const char *stacktap, pid_t pid, const char *cause, c
     assert_contains(result.err, cause);
     assert_contains(result.err, remedy);
     assert_lacks(result.err, "Sampling ");
-}
-
-static void require_root(void)
-{
-    if (geteuid() != 0)
-        test_skip("only root can change its user and capabilities");
 }
 
 TEST(another_users_process_needs_sudo)

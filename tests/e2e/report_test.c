@@ -15,13 +15,6 @@ static json_t *report(const char *options)
     return json;
 }
 
-static double number(json_t *row, const char *key)
-{
-    json_t *value = dumped_at(row, key);
-    ck_assert_msg(json_is_number(value), "no %s in %.2000s", key, dumped_show(row));
-    return json_number_value(value);
-}
-
 static json_t *row_named(json_t *rows, const char *name)
 {
     for (size_t i = 0; i < json_array_size(rows); i++)
@@ -44,11 +37,11 @@ TEST(callers_names_the_line_that_calls_the_hot_function)
     record("word_list", "500ms");
     json_auto_t *flat = report("");
     ck_assert_str_eq(dumped_text(flat, "functions.0.name"), "list_length");
-    ck_assert_double_gt(number(flat, "functions.0.self"), 0.7 * number(flat, "samples"));
+    ck_assert_double_gt(dumped_real(flat, "functions.0.self"), 0.7 * dumped_real(flat, "samples"));
     json_auto_t *tree = report("--callers list_length");
     ck_assert_str_eq(dumped_text(tree, "nodes.1.name"), "count_letters");
     assert_site(dumped_at(tree, "nodes.1"), "tests/targets/word_list.c", "i < (fixed");
-    ck_assert_double_gt(number(tree, "nodes.1.total"), 0.7 * number(tree, "samples"));
+    ck_assert_double_gt(dumped_real(tree, "nodes.1.total"), 0.7 * dumped_real(tree, "samples"));
     assert_lacks(run_ok("stacktap report out.pb.gz --tree").out, "\033");
 }
 
@@ -59,7 +52,8 @@ TEST_EACH(callers_finds_the_guilty_printf_also_when_it_is_fortified, 2)
     record("./logger", "500ms");
     json_auto_t *tree = report("--callers printf --depth 1");
     assert_site(dumped_at(tree, "nodes.1"), "tests/targets/logger.c", "guilty");
-    ck_assert_double_gt(number(tree, "nodes.1.total"), 0.7 * number(tree, "nodes.0.total"));
+    ck_assert_double_gt(dumped_real(tree, "nodes.1.total"),
+                        0.7 * dumped_real(tree, "nodes.0.total"));
     if (_i) {
         struct result miss = run("stacktap report out.pb.gz --no-inline --callers '^printf$'");
         ck_assert_int_eq(miss.status, 1);
@@ -72,7 +66,8 @@ TEST(time_blocked_in_output_is_seen_and_traced_to_its_line)
     record("logger slow", "700ms");
     json_auto_t *flat = report("");
     assert_contains(dumped_text(flat, "functions.0.name"), "write");
-    ck_assert_double_gt(number(flat, "functions.0.self_waiting"), 0.3 * number(flat, "samples"));
+    ck_assert_double_gt(dumped_real(flat, "functions.0.self_waiting"),
+                        0.3 * dumped_real(flat, "samples"));
     assert_contains(run_ok("stacktap report out.pb.gz").out, "waiting (pipe)");
     json_auto_t *tree = report("--mode wait --callers printf");
     assert_site(dumped_at(tree, "nodes.1"), "tests/targets/logger.c", "guilty");
@@ -83,11 +78,11 @@ TEST(a_small_functions_cost_stands_clear_of_its_error)
     record("logger", "2s");
     json_auto_t *flat = report("--focus score_request");
     json_t *row = row_named(dumped_at(flat, "functions"), "is_urgent");
-    double total = number(row, "total"), error = number(row, "total_error");
+    double total = dumped_real(row, "total"), error = dumped_real(row, "total_error");
     ck_assert_double_gt(error, 0);
     ck_assert_double_gt(total, error);
     /* Three times a 95% error is practically never exceeded. */
-    ck_assert_double_eq_tol(total, 0.25 * number(flat, "samples"), 3 * error);
+    ck_assert_double_eq_tol(total, 0.25 * dumped_real(flat, "samples"), 3 * error);
 
     run_ok("stacktap convert out.pb.gz -o out.folded");
     assert_contains(run_ok("stacktap report out.folded").out, "No errors are given");
@@ -113,7 +108,7 @@ TEST_EACH(libms_inner_function_leads_to_std_exp_with_or_without_debug_files, 2)
     json_auto_t *tree = report(test_format("--callers '%s'", hot));
     json_t *caller = row_named(dumped_at(tree, "nodes"), "decay");
     assert_site(caller, "tests/sources/decay.cc", "// the call");
-    ck_assert_double_gt(number(caller, "total"), 0.9 * number(tree, "nodes.0.total"));
+    ck_assert_double_gt(dumped_real(caller, "total"), 0.9 * dumped_real(tree, "nodes.0.total"));
 }
 
 TEST(wrong_usage_of_report_names_the_option)

@@ -3,16 +3,11 @@
 
 #include "base/array.h"
 #include "tests/harness/recording.h"
-
-static void need(const char *tool)
-{
-    if (run("command -v %s", tool).status != 0)
-        test_skip(test_format("%s is not installed", tool));
-}
+#include "tests/harness/require.h"
 
 static void build_go(const char *flags)
 {
-    need("go");
+    require_tool("go");
     if (strstr(flags, "external") && run("go env CGO_ENABLED | grep -q 1").status != 0)
         test_skip("this Go has no cgo, which external linking needs");
     run_ok("GOCACHE=%s/go-cache go build %s -o goroutines %s", test_built("tests"), flags,
@@ -72,7 +67,7 @@ TEST(go_signal_handler_leads_back_to_the_goroutine)
 
 TEST(running_javascript_reaches_the_root)
 {
-    need("node");
+    require_tool("node");
     char *folded = record(test_format("node %s", test_source("tests/targets/jitted.js")), "");
     assert_whole(folded);
     assert_some(folded, "node::Start;.*;\\[jit\\]");
@@ -80,7 +75,7 @@ TEST(running_javascript_reaches_the_root)
 
 TEST(blocked_javascript_reaches_the_root)
 {
-    need("node");
+    require_tool("node");
     char *folded = record(test_format("node %s block", test_source("tests/targets/jitted.js")), "");
     assert_whole(folded);
     assert_some(folded, "node::Start;.*FutexEmulation::Wait");

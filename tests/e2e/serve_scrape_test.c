@@ -2,18 +2,12 @@
 #include <signal.h>
 
 #include "base/duration.h"
+#include "tests/harness/go_pprof.h"
 #include "tests/harness/recording.h"
 #include "tests/harness/serving.h"
 #include "tests/harness/stores.h"
 
 #define SCRAPE "/debug/pprof/profile?seconds=1"
-
-static char *pprof(const char *arguments)
-{
-    return run_ok("GOCACHE=%s/go-cache GOPROXY=off GOTOOLCHAIN=local HOME=$PWD go tool pprof %s",
-                  test_built("tests"), arguments)
-        .out;
-}
 
 /* The server reads requests in order of arrival, so a later one's answer shows that it has begun.
  * It is then stopped until SIGCONT, so that saving may take any time. */
@@ -47,7 +41,7 @@ TEST(go_pprof_pulls_a_live_daemons_cpu_profile)
     while (!strstr(child_read_line(&daemon), "sampling"))
         continue;
     struct server server = server_start("stacktap serve store");
-    char *raw = pprof(test_format("-raw -seconds 2 127.0.0.1:%d", server.port));
+    char *raw = go_pprof(test_format("-raw -seconds 2 127.0.0.1:%d", server.port)).out;
     assert_contains(raw, "PeriodType: cpu nanoseconds");
     assert_contains(raw, "samples/count cpu/nanoseconds");
     assert_contains(raw, "target:[bakery]");
@@ -114,7 +108,7 @@ TEST(a_scrape_takes_a_mode_and_a_process_and_may_be_empty)
     struct reply reply = reply_read(wall);
     assert_contains(reply.headers, "Content-Type: application/octet-stream\r\n");
     assert_contains(reply.headers, "Content-Disposition: attachment; filename=\"profile\"\r\n");
-    char *raw = pprof("-raw body");
+    char *raw = go_pprof("-raw body").out;
     assert_contains(raw, "samples/count wall/nanoseconds");
     assert_contains(raw, "Duration: 10s");
     assert_contains(raw, "state:[running] target:[db] thread:[main]");
@@ -123,6 +117,6 @@ TEST(a_scrape_takes_a_mode_and_a_process_and_may_be_empty)
     ck_assert_str_eq(folded_reply(db), "work 3\n");
     ck_assert_int_eq(reply_read(mistyped).status, 404);
     ck_assert_int_eq(reply_read(empty).status, 200);
-    assert_contains(pprof("-raw body"), "samples/count cpu/nanoseconds\nLocations");
+    assert_contains(go_pprof("-raw body").out, "samples/count cpu/nanoseconds\nLocations");
     server_stop(&server);
 }

@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "tests/harness/dumping.h"
+#include "tests/harness/require.h"
 #include "tests/harness/serving.h"
 #include "tests/harness/stores.h"
 
@@ -250,8 +251,7 @@ TEST(the_page_is_served_with_a_policy_and_head_has_no_body)
 
 TEST(another_user_of_the_group_serves_the_store_and_changes_nothing)
 {
-    if (geteuid() != 0)
-        test_skip("only root can become another user");
+    require_root();
     struct writer_options options = {
         .keep = 36500 * DAY, .max_size = 1 << 30, .is_shared = true, .group = 4242};
     struct error error;

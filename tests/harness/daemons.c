@@ -80,7 +80,7 @@ struct store_entry *daemon_windows(const char *target)
     return listing.entries;
 }
 
-static size_t count_windows(const char *target)
+size_t daemon_count_windows(const char *target)
 {
     const struct store_entry *windows = daemon_windows(target);
     return arrlenu(windows);
@@ -88,8 +88,8 @@ static size_t count_windows(const char *target)
 
 void daemon_await_windows(const char *target, size_t count)
 {
-    size_t wanted = count_windows(target) + count;
-    for (int64_t end = clock_now() + PATIENCE; count_windows(target) < wanted; usleep(5000))
+    size_t wanted = daemon_count_windows(target) + count;
+    for (int64_t end = clock_now() + PATIENCE; daemon_count_windows(target) < wanted; usleep(5000))
         ck_assert_msg(clock_now() < end, "too few windows of %s", target);
 }
 

@@ -23,6 +23,7 @@ void daemon_await_sampling(const struct child *daemon, pid_t pid, bool is_sample
 
 /* An array, in order of time. */
 struct store_entry *daemon_windows(const char *target);
+size_t daemon_count_windows(const char *target);
 
 /* Waits for `count` more windows than there are now. */
 void daemon_await_windows(const char *target, size_t count);

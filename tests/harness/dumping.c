@@ -85,6 +85,12 @@ long dumped_number(json_t *value, const char *path)
     return (long)json_integer_value(typed_at(value, path, JSON_INTEGER));
 }
 
+double dumped_real(json_t *value, const char *path)
+{
+    json_t *found = dumped_at(value, path);
+    return json_number_value(json_is_integer(found) ? found : typed_at(value, path, JSON_REAL));
+}
+
 size_t dumped_count(json_t *value, const char *path)
 {
     return json_array_size(typed_at(value, path, JSON_ARRAY));

@@ -19,6 +19,7 @@ json_t *dumped_thread(json_t *dump, const char *name);
 json_t *dumped_at(json_t *value, const char *path);
 const char *dumped_text(json_t *value, const char *path);
 long dumped_number(json_t *value, const char *path);
+double dumped_real(json_t *value, const char *path); /* whole or not */
 size_t dumped_count(json_t *value, const char *path);
 
 /* As JSON, for messages. */

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "sampler/capture/perf_probe.h"
 #include "sampler/target/proc.h"
+#include "tests/harness/require.h"
 
 const char *ordeal_program(enum way way, const char *built)
 {
@@ -19,13 +19,8 @@ const char *ordeal_program(enum way way, const char *built)
 
 const char *ordeal_recorder(enum way way)
 {
-    if (way == WAY_NEVER) {
-        struct error error;
-        struct perf_probe *probe = perf_probe_create_anchor(&error);
-        if (!probe)
-            test_skip(error.message);
-        perf_probe_destroy(probe);
-    }
+    if (way == WAY_NEVER)
+        require_perf();
     const char *stop = way == WAY_ALL ? "all" : way == WAY_NEVER ? "never" : "running";
     return test_format("%s record -o out.folded --stats stats.json --stop %s",
                        ordeal_program(way, "stacktap"), stop);

@@ -1,10 +1,11 @@
 #include "tests/harness/recording.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <regex.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "tests/harness/dumping.h"
 
 struct child target_start(const char *command)
 {
@@ -53,13 +54,8 @@ char *recording_of(pid_t pid, const char *options)
 
 double recording_stat(const char *path)
 {
-    json_t *root = json_load_file("stats.json", 0, NULL), *value = root;
-    for (char *rest = test_format("%s", path); rest;)
-        value = json_object_get(value, strsep(&rest, "."));
-    ck_assert_msg(json_is_number(value), "stats.json has no number %s", path);
-    double number = json_number_value(value);
-    json_decref(root);
-    return number;
+    json_auto_t *stats = json_load_file("stats.json", 0, NULL);
+    return dumped_real(stats, path);
 }
 
 long stacks_count(const char *folded, const char *pattern)

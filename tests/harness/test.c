@@ -47,6 +47,12 @@ void test_write_file(const char *path, const char *text)
     ck_assert_msg(file && fputs(text, file) >= 0 && fclose(file) == 0, "cannot write %s", path);
 }
 
+void test_note_warning(void *text, const char *message)
+{
+    const char **all = text;
+    *all = test_format("%s%s\n", *all, message);
+}
+
 int count_occurrences(const char *text, const char *part)
 {
     int count = 0;

@@ -47,6 +47,9 @@ const char *test_source(const char *relative);
 char *test_read_file(const char *path);
 void test_write_file(const char *path, const char *text);
 
+/* A warner's `say`, which adds a line to the `const char *` that `text` points to. */
+void test_note_warning(void *text, const char *message);
+
 int count_occurrences(const char *text, const char *part);
 
 #define assert_contains(text, part)                                                    \

@@ -19,12 +19,6 @@ struct finding {
     const char *warnings;
 };
 
-static void note_warning(void *context, const char *message)
-{
-    struct finding *finding = context;
-    finding->warnings = test_format("%s%s\n", finding->warnings, message);
-}
-
 static bool symbols_name_the_function(Elf *elf)
 {
     struct symbols *symbols = symbols_create(NULL, elf);
@@ -51,7 +45,7 @@ static struct finding examine(struct module *module)
 {
     setenv("STACKTAP_SYSTEM_DEBUG_DIR", "system", 1);
     struct finding finding = {.warnings = ""};
-    struct warner warner = {note_warning, &finding};
+    struct warner warner = {test_note_warning, &finding.warnings};
     struct debug_search search = {.warner = &warner};
     arrput(search.directories, "given");
     struct debug_files *files = debug_files_create(module, &search);
@@ -233,7 +227,7 @@ TEST(silent_server_is_given_up_on_once)
     OWNED(debuginfod) *client = debuginfod_create(300 * MILLISECOND, &error);
     ck_assert_ptr_nonnull(client);
     struct finding finding = {.warnings = ""};
-    struct warner warner = {note_warning, &finding};
+    struct warner warner = {test_note_warning, &finding.warnings};
     ck_assert_ptr_null(debuginfod_fetch(client, "abcdef", &warner));
     ck_assert_ptr_null(debuginfod_fetch(client, "123456", &warner));
     assert_contains(finding.warnings, "took over 300 ms");

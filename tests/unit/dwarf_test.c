@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "symbolize/namer.h"
 #include "tests/harness/recording.h"
+#include "tests/harness/require.h"
 
 #define C_FILES " calls.c other_unit.c -o p"
 #define CXX_FILES " calls.cc -o p"
@@ -104,8 +105,7 @@ static bool places_match(const struct named_frame *frames, size_t count, const c
  * `reference` has the same code as `path`, in a form that both tools can read. */
 static void assert_places_match(const char *path, const char *reference)
 {
-    if (run("llvm-addr2line --version").status != 0)
-        test_skip("llvm-addr2line is not installed");
+    require_tool("llvm-addr2line");
     OWNED(namer) *namer = namer_of(path);
     SCOPED(array_free) uint64_t *addresses = instructions_of(path, MOST_ADDRESSES);
     SCOPED(array_free) char **binutils = places_by("addr2line", reference);

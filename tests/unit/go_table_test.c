@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "symbolize/go_rules.h"
 #include "tests/harness/child.h"
+#include "tests/harness/require.h"
 #include "tests/harness/test.h"
 
 enum { PROBES = 300, ROUNDS = 40, SCRIBBLES = 500 };
@@ -28,8 +29,7 @@ static int count_rules(const struct go_table *table)
 
 TEST(damage_to_a_go_table_costs_only_rules)
 {
-    if (run("command -v go").status != 0)
-        test_skip("go is not installed");
+    require_tool("go");
     run_ok("GOCACHE=%s/go-cache go build -o program %s", test_built("tests"),
            test_source("tests/targets/goroutines.go"));
     int fd = open("program", O_RDWR);

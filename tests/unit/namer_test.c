@@ -12,6 +12,7 @@
 #include "base/array.h"
 #include "symbolize/demangle.h"
 #include "tests/harness/child.h"
+#include "tests/harness/require.h"
 #include "tests/harness/test.h"
 
 static const char *const linkers[] = {"bfd", "gold", "lld", "mold"};
@@ -22,12 +23,6 @@ static const char program[] =
     "static __attribute__((noinline)) int inner(int n) { return printf(\"%d\\n\", n) * n; }\n"
     "int main(int n, char **v) { inner(n); printf(\"%p\\n\", main); fflush(stdout);\n"
     "    return getchar() == 1; }\n";
-
-static void require(const char *tool)
-{
-    if (run("%s --version", tool).status != 0)
-        test_skip(test_format("%s is not installed", tool));
-}
 
 static struct module *open_module(const char *path)
 {
@@ -68,7 +63,7 @@ static void assert_name(struct namer *namer, uint64_t address, const char *expec
 
 TEST_EACH(bias_matches_the_running_program, 2 * COUNT_OF(linkers))
 {
-    require(test_format("ld.%s", linkers[_i / 2]));
+    require_tool(test_format("ld.%s", linkers[_i / 2]));
     test_write_file("p.c", program);
     run_ok("gcc -O2 -fuse-ld=%s %s p.c -o p", linkers[_i / 2], _i % 2 ? "-no-pie" : "-pie -fPIE");
     struct child child = child_start("./p");
@@ -96,7 +91,7 @@ static const char *const builds[] = {
 
 TEST_EACH(stripped_function_is_named_by_its_start, COUNT_OF(builds))
 {
-    require(builds[_i]);
+    require_tool(builds[_i]);
     test_write_file("p.c", program);
     run_ok("%s -O0 p.c -o p && strip --keep-section=.debug_frame p -o bare", builds[_i]);
     uint64_t inner = address_of("p", "inner");
@@ -109,7 +104,7 @@ TEST_EACH(stripped_function_is_named_by_its_start, COUNT_OF(builds))
 
 TEST_EACH(plt_stub_is_named_after_its_callee, COUNT_OF(linkers))
 {
-    require(test_format("ld.%s", linkers[_i]));
+    require_tool(test_format("ld.%s", linkers[_i]));
     test_write_file("p.c", program);
     run_ok("gcc -O2 -fuse-ld=%s p.c -o p", linkers[_i]);
     uint64_t stub = first_number(
@@ -194,7 +189,7 @@ TEST(vdso_body_takes_the_name_of_its_only_export)
 TEST_EACH(cplusplus_names_have_no_parameters_or_return_type, 2)
 {
     const char *compiler = _i ? "clang++" : "g++";
-    require(compiler);
+    require_tool(compiler);
     test_write_file("p.cc", "namespace shop { struct Cart { int total(int) const; };\n"
                             "int Cart::total(int n) const { return n; }\n"
                             "template <class T> T twice(T n) { return n + n; } }\n"
@@ -207,7 +202,7 @@ TEST_EACH(cplusplus_names_have_no_parameters_or_return_type, 2)
 
 TEST_EACH(rust_names_have_no_hash, 2)
 {
-    require("rustc");
+    require_tool("rustc");
     test_write_file("shop.rs", "pub mod cart { #[inline(never)] pub fn total() -> u8 { 1 } }\n");
     run_ok("rustc --crate-type=lib --emit=obj -Cpanic=abort %s shop.rs && gcc -shared shop.o -o p",
            _i ? "-Csymbol-mangling-version=v0" : "");
@@ -235,7 +230,7 @@ TEST(name_that_expands_enormously_stays_mangled)
                             "template <> struct T<0> { typedef int t; };\n"
                             "template <class> void big() {}\n"
                             "int main() { big<T<16>::t>(); }\n");
-    require("g++");
+    require_tool("g++");
     run_ok("g++ p.cc -o p");
     OWNED(namer) *namer = open_namer("p");
     const struct named_frame *frame = frame_at(namer, address_of("p", "_Z3big.*"));

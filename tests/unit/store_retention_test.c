@@ -11,18 +11,11 @@
 #include "tests/harness/stores.h"
 #include "tests/harness/test.h"
 
-#define ONE_YEAR (HOUR * 24 * 365)
+#define ONE_YEAR (365 * DAY)
 #define START store_time("2026-03-01 00:00:00")
 
 static const char *warnings = "";
-
-static void note_warning(void *context, const char *message)
-{
-    (void)context;
-    warnings = test_format("%s%s\n", warnings, message);
-}
-
-static const struct warner warner = {.say = note_warning};
+static const struct warner warner = {test_note_warning, &warnings};
 
 /* A window of a second, as a writer whose clock says `time` leaves it, but unsynced. */
 static struct store_entry plant(const char *target, int64_t time, size_t size)

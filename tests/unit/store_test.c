@@ -12,6 +12,7 @@
 #include "profile/store/listing.h"
 #include "profile/store/windows.h"
 #include "tests/harness/child.h"
+#include "tests/harness/require.h"
 #include "tests/harness/stores.h"
 #include "tests/harness/test.h"
 
@@ -47,12 +48,6 @@ static void add_one(const char *directory, const struct writer_options *options,
     OWNED(writer) *writer = writer_create(directory, options, NULL, &error);
     ck_assert_msg(writer, "%s", error.message);
     store_add_window(writer, "app", 1, time, SECOND, "main 1");
-}
-
-static void need_root(void)
-{
-    if (geteuid() != 0)
-        test_skip("only root can act as another user");
 }
 
 static const struct {
@@ -236,7 +231,7 @@ TEST(a_copy_without_dot_files_is_a_store_and_other_directories_are_not)
 
 TEST(a_reader_without_rights_is_told_the_owner_and_the_remedy)
 {
-    need_root();
+    require_root();
     add_one("s", &roomy, NOON);
     add_one("shared", &(struct writer_options){roomy.keep, roomy.max_size, true, NOBODY}, NOON);
     run_ok("chmod a+rx .");
@@ -252,7 +247,7 @@ TEST(a_reader_without_rights_is_told_the_owner_and_the_remedy)
 
 TEST(folders_that_only_root_may_read_stop_neither_writer_nor_reader)
 {
-    need_root();
+    require_root();
     run_ok("chmod a+rx . && mkdir s && mkdir -m 700 s/lost+found s/snapshots && chown %d s",
            NOBODY);
     ck_assert_int_eq(seteuid(NOBODY), 0);
@@ -299,7 +294,7 @@ static const struct {
 TEST_EACH(a_directory_with_another_use_is_refused_untouched, COUNT_OF(unfit))
 {
     if (strstr(unfit[_i].setup, "chown"))
-        need_root();
+        require_root();
     setenv("HOME", "home", true);
     char *before = run_ok("mkdir -m 755 d && %s && find d -printf '%%p %%m '", unfit[_i].setup).out;
     assert_contains(refusal("d"), unfit[_i].message);

@@ -11,12 +11,6 @@
 #define START store_time("2026-03-01 03:00:00")
 #define SPAN (10 * SECOND)
 
-static void note_warning(void *context, const char *message)
-{
-    char **all = context;
-    *all = test_format("%s%s\n", *all, message);
-}
-
 static struct listing list(void)
 {
     struct listing listing = {0};
@@ -96,9 +90,9 @@ TEST_EACH(spoilt_window_adds_nothing, COUNT_OF(harms))
     SCOPED(listing_clear) struct listing listing = list();
     char *path = test_keep(entry_path(&listing.entries[0]));
     run_ok("W=store/%s; %s", path, harms[_i].command);
-    char *warnings = test_format("%s", "");
+    const char *warnings = "";
     OWNED(profile) *profile =
-        windows_read("store", listing.entries, 0, &(struct warner){note_warning, &warnings});
+        windows_read("store", listing.entries, 0, &(struct warner){test_note_warning, &warnings});
     ck_assert(arrlenu(profile->samples) == 1 && profile->samples[0].count == 2);
     ck_assert(profile->start_time == START + SPAN && profile->duration == SPAN);
     if (harms[_i].cause) {

@@ -1,0 +1,29 @@
+#include "tests/harness/require.h"
+
+#include <unistd.h>
+
+#include "sampler/capture/perf_probe.h"
+#include "tests/harness/child.h"
+#include "tests/harness/test.h"
+
+void require_root(void)
+{
+    if (geteuid() != 0)
+        test_skip("only root can act as another user");
+}
+
+void require_tool(const char *command)
+{
+    const char *name = test_format("%.*s", (int)strcspn(command, " "), command);
+    if (run("command -v %s", name).status != 0)
+        test_skip(test_format("%s is not installed", name));
+}
+
+void require_perf(void)
+{
+    struct error error;
+    struct perf_probe *probe = perf_probe_create_anchor(&error);
+    if (!probe)
+        test_skip(error.message);
+    perf_probe_destroy(probe);
+}

@@ -1,0 +1,6 @@
+/* Each skips the test, and says why, unless the machine has what it names. */
+#pragma once
+
+void require_root(void);
+void require_tool(const char *command); /* its first word */
+void require_perf(void);
