@@ -1,9 +1,12 @@
 # make            builds build/stacktap
 # make deps       installs the system packages that the build and the tests need
+# make deps-build installs only those that the build needs
 # make demo       samples a sample program and leaves a flame graph
 # make test       runs the tests; make bench and make lint are beside it, in tests/*.mk
+# make install    installs under PREFIX; make static, dist and deb are beside it, in packaging/*.mk
 #
 # BUILD=DIR keeps builds with different CC or CFLAGS apart.
+# ELFUTILS=PREFIX builds against the elfutils under that absolute path.
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -15,11 +18,18 @@ PROJECT_FLAGS := -std=gnu11 -pthread -I. -I$(BUILD) -D_GNU_SOURCE -DSTACKTAP_VER
 	$(WARNINGS)
 COMPILE = $(CC) $(PROJECT_FLAGS) $(FILE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 
+ifdef ELFUTILS
+override CPPFLAGS += -isystem $(ELFUTILS)/include
+override LDFLAGS += -L$(ELFUTILS)/lib -Wl,-rpath,$(ELFUTILS)/lib
+endif
+
 # binutils' shared libraries have a private ABI, so they are always linked in.
 # libsframe exists, and is needed, from binutils 2.40 on.
 SFRAME = $(if $(wildcard $(shell $(CC) -print-file-name=libsframe.a)),-lsframe)
-LIBRARIES = -Wl,-Bstatic -lopcodes -lbfd $(SFRAME) -liberty -Wl,-Bdynamic \
-	-ldeflate -ldw -lelf -levent_extra -levent_core -ljansson -llzma -lncursesw -ltinfo -lprotobuf-c -lzstd -lz -lm -pthread
+BINUTILS_LIBRARIES = -lopcodes -lbfd $(SFRAME) -liberty
+SYSTEM_LIBRARIES = -ldeflate -ldw -lelf -levent_extra -levent_core -ljansson -llzma \
+	-lncursesw -ltinfo -lprotobuf-c -lzstd -lz -lm -pthread
+LIBRARIES = -Wl,-Bstatic $(BINUTILS_LIBRARIES) -Wl,-Bdynamic $(SYSTEM_LIBRARIES)
 
 # binutils 2.39 gave init_disassemble_info() another parameter, and no macro to tell by.
 # Asked only when that file is built, since in `make deps demo` the header comes later.
@@ -35,7 +45,7 @@ PPROF_CODE := $(BUILD)/profile/formats/pprof.pb-c
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(PPROF_CODE).o
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 
-.PHONY: all clean deps demo FORCE
+.PHONY: all clean deps deps-build demo FORCE
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/stacktap
@@ -68,8 +78,11 @@ $(filter $(BUILD)/profile/formats/pprof_%,$(LIBRARY_OBJECTS)): $(PPROF_CODE).h
 deps:
 	scripts/install-packages packages.txt
 
+deps-build:
+	scripts/install-packages packages.txt 'The program'
+
 # The goals after deps need its packages, so they wait for it, also under -j.
-ifneq ($(filter deps,$(MAKECMDGOALS)),)
+ifneq ($(filter deps deps-build,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 
@@ -83,6 +96,7 @@ $(BUILD)/cli/serve/assets.o: $(wildcard cli/serve/page/*)
 clean:
 	$(RM) -r $(BUILD)
 
+include packaging/packaging.mk
 include tests/fuzz/fuzz.mk
 include tests/tests.mk
 include tests/lint.mk

@@ -53,5 +53,8 @@ int64_t cli_size(struct argp_state *state, const char *option, const char *text)
 /* Exits with a usage error unless `text` is a regex. The error names `option`, if there is one. */
 void cli_check_pattern(struct argp_state *state, const char *option, const char *text);
 
+/* For ARGP_KEY_SUCCESS: says so if /proc is missing, and exits if the command `needs` it. */
+void cli_check_proc(struct argp_state *state, bool needs);
+
 /* Fails if anything written to standard output was lost. */
 bool cli_flush_output(struct error *error);

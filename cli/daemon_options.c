@@ -131,8 +131,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp_child children[] = {
-    {&sampling_options_argp, 0, NULL, 1},
-    {&debug_options_argp, 0, NULL, 2},
+    {&sampling_options_argp, 0, "Sampling:", 1},
+    {&debug_options_argp, 0, "Names:", 2},
     {0},
 };
 

@@ -84,7 +84,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 static const struct argp_child children[] = {
     {&capture_options_argp, 0, "Reading threads:", 1},
-    {&debug_options_argp, 0, NULL, 2},
+    {&debug_options_argp, 0, "Names:", 2},
     {0},
 };
 

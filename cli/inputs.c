@@ -46,6 +46,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
             argp_error(state, "name a profile (.pb.gz or folded stacks) or a daemon's directory, "
                               "or pipe a profile in");
         return 0;
+    case ARGP_KEY_SUCCESS:
+        cli_check_proc(state, false);
+        return 0;
     default:
         return ARGP_ERR_UNKNOWN;
     }

@@ -36,7 +36,28 @@ static void print_help(FILE *stream)
           stream);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(stream, "  %-12s%s\n", commands[i].name, commands[i].purpose);
-    fputs("\nRun 'stacktap COMMAND --help' for a command's options and examples.\n", stream);
+    fputs("\nExamples:\n"
+          "  stacktap 1234\n"
+          "  stacktap dump postgres --all\n"
+          "  stacktap record -o build.svg -- make -j8\n\n"
+          "Run 'stacktap COMMAND --help' for a command's options and examples, and\n"
+          "'stacktap --version' for the version.\n",
+          stream);
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(name, commands[i].name) == 0)
+            return &commands[i];
+    return NULL;
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    SCOPED(pointer_free) char *name = memory_format("stacktap %s", command->name);
+    argv[0] = name;
+    return command->run(argc, argv);
 }
 
 static bool may_be_target(const char *word)
@@ -54,17 +75,14 @@ int main(int argc, char **argv)
         print_help(stderr);
         return EXIT_USAGE;
     }
-    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
-        strcmp(argv[1], "help") == 0) {
+    bool is_help = strcmp(argv[1], "help") == 0;
+    const struct command *command = find_command(argv[is_help && argc > 2 ? 2 : 1]);
+    if (command)
+        return is_help ? run(command, 2, (char *[]){NULL, (char[]){"--help"}, NULL})
+                       : run(command, argc - 1, argv + 1);
+    if (is_help || strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
         print_help(stdout);
         return EXIT_DONE;
-    }
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (strcmp(argv[1], commands[i].name) == 0) {
-            SCOPED(pointer_free) char *name = memory_format("stacktap %s", commands[i].name);
-            argv[1] = name;
-            return commands[i].run(argc - 1, argv + 1);
-        }
     }
     /* A mistyped command would else be reported only as a missing process. */
     if (!may_be_target(argv[1]))

@@ -73,10 +73,10 @@ struct record_options record_options_parse(int argc, char **argv, int64_t target
     record.sampling.sampler.duration = record.command ? 0 : target_duration;
 
     static const struct argp_child children[] = {
-        {&outputs_argp, 0, NULL, 1},
-        {&sampling_options_argp, 0, NULL, 2},
-        {&view_options_argp, 0, NULL, 3},
-        {&debug_options_argp, 0, NULL, 4},
+        {&outputs_argp, 0, "Output:", 1},
+        {&sampling_options_argp, 0, "Sampling:", 2},
+        {&view_options_argp, 0, "View:", 3},
+        {&debug_options_argp, 0, "Names:", 4},
         {0},
     };
     static const struct argp parser = {

@@ -17,7 +17,6 @@ static const struct argp_option capture_options[] = {
 };
 
 static const struct argp_option options[] = {
-    {NULL, 0, NULL, 0, "Sampling:", 0},
     {"rate", 'r', "HZ", 0, "Samples a second of each thread", 0},
     {"budget", KEY_BUDGET, "PERCENT", 0, "Lower the rate to stay under this share of one core", 0},
     {"stats", KEY_STATS, "FILE", 0, "Write the summary's figures as JSON", 0},
@@ -52,6 +51,9 @@ static error_t parse_capture(int key, char *argument, struct argp_state *state)
         return 0;
     case KEY_KERNEL:
         sampler->kernel = true;
+        return 0;
+    case ARGP_KEY_SUCCESS:
+        cli_check_proc(state, true);
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;

@@ -55,6 +55,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case ARGP_KEY_NO_ARGS:
         argp_error(state, "name the directory that 'stacktap daemon --dir' writes");
         return 0;
+    case ARGP_KEY_SUCCESS:
+        cli_check_proc(state, true);
+        return 0;
     default:
         return ARGP_ERR_UNKNOWN;
     }

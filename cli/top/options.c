@@ -63,9 +63,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp_child children[] = {
-    {&sampling_options_argp, 0, NULL, 1},
+    {&sampling_options_argp, 0, "Sampling:", 1},
     {&view_options_argp, 0, "View:", 2},
-    {&debug_options_argp, 0, NULL, 3},
+    {&debug_options_argp, 0, "Names:", 3},
     {0},
 };
 
