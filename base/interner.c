@@ -28,11 +28,11 @@ static char *reserve(struct interner *interner, size_t size)
     return space;
 }
 
-uint32_t interner_add(struct interner *interner, const void *bytes, size_t size)
+static uint32_t add_hashed(struct interner *interner, const void *bytes, size_t size, uint64_t hash)
 {
     if (size == 0)
         bytes = ""; /* an empty array is NULL, which memcmp() and memcpy() must not be given */
-    struct id_probe probe = id_index_probe(&interner->index, hash_bytes(bytes, size));
+    struct id_probe probe = id_index_probe(&interner->index, hash);
     for (uint32_t id; id_index_next(&interner->index, &probe, &id);) {
         const struct interned *entry = &interner->entries[id];
         if (entry->size == size && memcmp(entry->bytes, bytes, size) == 0)
@@ -45,6 +45,49 @@ uint32_t interner_add(struct interner *interner, const void *bytes, size_t size)
     arrput(interner->entries, ((struct interned){copy, size}));
     id_index_insert(&interner->index, &probe, id);
     return id;
+}
+
+uint32_t interner_add(struct interner *interner, const void *bytes, size_t size)
+{
+    return add_hashed(interner, bytes, size, hash_bytes(bytes, size));
+}
+
+static void hash_and_prefetch(const struct interner *interner, const struct interned *items,
+                              size_t count, uint64_t *hashes)
+{
+    const struct id_index *index = &interner->index;
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = hash_bytes(items[i].bytes, items[i].size);
+        if (index->slots)
+            __builtin_prefetch(&index->slots[id_index_probe(index, hashes[i]).position]);
+    }
+    uint32_t ids[INTERNER_BATCH];
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct id_probe probe = id_index_probe(index, hashes[i]);
+        if (id_index_next(index, &probe, &ids[found]))
+            __builtin_prefetch(&interner->entries[ids[found++]]);
+    }
+    for (size_t i = 0; i < found; i++) {
+        const struct interned *entry = &interner->entries[ids[i]];
+        __builtin_prefetch(entry->bytes);
+        __builtin_prefetch((const char *)entry->bytes + entry->size);
+    }
+}
+
+void interner_add_batch(struct interner *interner, const struct interned *items, size_t count,
+                        uint32_t *ids)
+{
+    uint64_t hashes[INTERNER_BATCH];
+    hash_and_prefetch(interner, items, count, hashes);
+    for (size_t i = 0; i < count; i++)
+        ids[i] = add_hashed(interner, items[i].bytes, items[i].size, hashes[i]);
+}
+
+void interner_prefetch(const struct interner *interner, const struct interned *items, size_t count)
+{
+    uint64_t hashes[INTERNER_BATCH];
+    hash_and_prefetch(interner, items, count, hashes);
 }
 
 size_t interner_count(const struct interner *interner)

@@ -22,6 +22,15 @@ struct interner {
 };
 
 uint32_t interner_add(struct interner *interner, const void *bytes, size_t size);
+
+/* Looking an item up in a large interner waits for memory three times over. These two take at most
+ * INTERNER_BATCH items side by side, so that the waits overlap. The second only brings into the
+ * cache what interner_add() will read. */
+enum { INTERNER_BATCH = 64 };
+void interner_add_batch(struct interner *interner, const struct interned *items, size_t count,
+                        uint32_t *ids);
+void interner_prefetch(const struct interner *interner, const struct interned *items, size_t count);
+
 size_t interner_count(const struct interner *interner);
 
 /* Frees every copy and leaves the interner empty. */

@@ -119,6 +119,12 @@ static void write_frame(const struct picture *picture, uint32_t id)
     fputs("</frame>\n", picture->stream);
 }
 
+static void write_whole(FILE *stream, char separator, uint32_t number)
+{
+    putc_unlocked(separator, stream);
+    xml_write_whole(stream, number);
+}
+
 /* A node's line has how far back its parent is, its frame, and a 1 if it was inlined. */
 static void write_nodes(const struct picture *picture, const struct prefix_node *nodes)
 {
@@ -131,18 +137,20 @@ static void write_nodes(const struct picture *picture, const struct prefix_node 
         places[nodes[i].frame] = ++count;
         write_frame(picture, nodes[i].frame);
     }
-    fputs("<nodes>\n", picture->stream);
-    for (uint32_t i = 1; i < arrlenu(nodes); i++)
-        fprintf(picture->stream, "%u %u%s\n", i - nodes[i].parent, places[nodes[i].frame] - 1,
-                nodes[i].is_inlined ? " 1" : "");
-    fputs("</nodes>\n", picture->stream);
+    fputs("<nodes>", picture->stream);
+    for (uint32_t i = 1; i < arrlenu(nodes); i++) {
+        write_whole(picture->stream, '\n', i - nodes[i].parent);
+        write_whole(picture->stream, ' ', places[nodes[i].frame] - 1);
+        if (nodes[i].is_inlined)
+            write_whole(picture->stream, ' ', 1);
+    }
+    fputs("\n</nodes>\n", picture->stream);
 }
 
-static void write_groups(const struct picture *picture, const struct interner *groups)
+static void write_groups(const struct picture *picture, const struct prefix_group *groups)
 {
     FILE *stream = picture->stream;
-    array_each(entry, groups->entries) {
-        const struct prefix_group *group = entry->bytes;
+    array_each(group, groups) {
         fputs("<group", stream);
         write_attribute(stream, "thread", profile_string(picture->view->profile, group->thread));
         write_attribute(stream, "state", group->state ? thread_state_name(group->state) : NULL);
@@ -155,7 +163,7 @@ static void write_groups(const struct picture *picture, const struct interner *g
 static void write_count(FILE *stream, double count)
 {
     if (count < UINT32_MAX && count == floor(count))
-        fprintf(stream, " %u", (unsigned)count);
+        write_whole(stream, ' ', (uint32_t)count);
     else
         fprintf(stream, " %.15g", count);
 }
@@ -164,7 +172,9 @@ static void write_stacks(const struct picture *picture, const struct prefix_stac
 {
     fputs("<stacks>", picture->stream);
     array_each(stack, stacks) {
-        fprintf(picture->stream, "\n%u %u %u", stack->node, stack->group, stack->flags);
+        write_whole(picture->stream, '\n', stack->place.node);
+        write_whole(picture->stream, ' ', stack->place.group);
+        write_whole(picture->stream, ' ', stack->place.flags);
         write_count(picture->stream, picture_count(picture, stack->weight));
         if (stack->before > 0)
             write_count(picture->stream, stack->before);
@@ -180,7 +190,7 @@ void frames_write_data(const struct picture *picture)
     write_paint(picture, PAINT_ROOT);
     fputs("/>\n", picture->stream);
     write_settings(picture);
-    write_groups(picture, &tree.groups);
+    write_groups(picture, tree.groups);
     write_nodes(picture, tree.nodes);
     write_stacks(picture, tree.stacks);
     fputs("</graph></metadata>\n", picture->stream);

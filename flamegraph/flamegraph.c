@@ -4,9 +4,6 @@
 #include "flamegraph/assets.h"
 #include "flamegraph/paint.h"
 
-/* Enough for zooming to find detail, few enough for the file to open at once. */
-enum { BOX_BUDGET = 50000 };
-
 enum { HAIRLINE_WIDTH = 8, SPARE_ROWS = 4, PROSE_CHARACTER_WIDTH = 6 };
 
 /* In ems; common monospaced fonts are no wider. */
@@ -115,12 +112,10 @@ void flamegraph_write(FILE *stream, const struct view *view,
                       const struct flamegraph_options *options)
 {
     double span = options->width - 2 * PICTURE_MARGIN;
+    /* A little less, so that picture_shows() alone decides about a frame right on the limit. */
+    double min_share = flamegraph_min_pixels(options) / span * 0.999;
     SCOPED(layout_clear)
-    struct layout layout =
-        layout_build(view, options, flamegraph_min_pixels(options) / span, BOX_BUDGET);
-    if (options->draws_vanished)
-        layout_add_vanished(&layout, view, options, flamegraph_min_pixels(options) / span,
-                            BOX_BUDGET);
+    struct layout layout = layout_build(view, options, min_share);
     double total = layout.extent;
     struct picture picture = {
         .stream = stream,

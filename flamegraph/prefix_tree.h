@@ -17,18 +17,22 @@ struct prefix_group {
     enum wait_kind wait;
 };
 
-enum { PREFIX_CUT = 1, PREFIX_VANISHED = 2 };
+enum { PREFIX_CUT = 1, PREFIX_VANISHED = 2, PREFIX_FLAG_SETS = 4 };
+
+struct prefix_place {
+    uint32_t node, group, flags;
+};
 
 /* The samples of one group that end at one node, or with PREFIX_CUT go on past it. */
 struct prefix_stack {
-    uint32_t node, group, flags;
+    struct prefix_place place;
     double weight, before;
 };
 
 struct prefix_tree {
     struct prefix_node *nodes;   /* array */
     struct prefix_stack *stacks; /* array; a flame chart's are in the input's order */
-    struct interner groups;      /* of struct prefix_group */
+    struct prefix_group *groups; /* array */
 };
 
 /* Keeps the heaviest frames that fit in about `budget` bytes of text. With the option `reverse`,

@@ -41,3 +41,14 @@ void xml_write_fitted(FILE *stream, const char *clean, int room)
     if (is_cut)
         fputs("…", stream);
 }
+
+void xml_write_whole(FILE *stream, unsigned long number)
+{
+    char digits[20];
+    size_t count = 0;
+    do
+        digits[count++] = (char)('0' + number % 10);
+    while (number /= 10);
+    while (count > 0)
+        putc_unlocked(digits[--count], stream);
+}

@@ -15,7 +15,8 @@ struct reading {
     struct profile *profile;
     struct interner names; /* frames as spelled in the file */
     uint32_t *locations;   /* array, by id in `names` */
-    uint32_t *stack;       /* array: the line being parsed */
+    uint32_t *path;        /* array: the last line's ids in `names`, root first */
+    uint32_t *stack;       /* array: its locations, leaf first */
     uint32_t last_block;
 };
 
@@ -31,6 +32,7 @@ static void reading_clear(struct reading *reading)
 {
     interner_clear(&reading->names);
     arrfree(reading->locations);
+    arrfree(reading->path);
     arrfree(reading->stack);
 }
 
@@ -42,40 +44,73 @@ static void reader_clear(struct reader *reader)
 }
 
 /* Marks other than the kernel's stay in the name, where the view finds them. */
-static uint32_t location_of(struct reading *reading, const char *name, size_t size)
+static uint32_t add_location(struct profile *profile, struct interned spelled)
 {
-    uint32_t id = interner_add(&reading->names, name, size);
-    if (id < arrlenu(reading->locations))
-        return reading->locations[id];
-
-    struct profile *profile = reading->profile;
+    const char *name = spelled.bytes;
+    size_t size = spelled.size;
     struct profile_mapping mapping = {0};
     if (size > 4 && memcmp(name + size - 4, "_[k]", 4) == 0) {
         mapping.kind = CODE_KERNEL;
         size -= 4;
     }
-    uint32_t location = profile_add_named_location(profile, profile_add_mapping(profile, mapping),
-                                                   profile_add_bytes(profile, name, size));
-    arrput(reading->locations, location);
-    return location;
+    return profile_add_named_location(profile, profile_add_mapping(profile, mapping),
+                                      profile_add_bytes(profile, name, size));
+}
+
+/* A line mostly begins as the last one did, and comparing is quicker than looking up. Leaves the
+ * callers that the two share in `path`, and gives the rest of the text. */
+static const char *keep_shared_callers(struct reading *reading, const char *start, const char *end)
+{
+    size_t kept = 0;
+    for (size_t depth = arrlenu(reading->path); kept < depth; kept++) {
+        struct interned name = reading->names.entries[reading->path[kept]];
+        if (name.size >= (size_t)(end - start) || start[name.size] != ';' ||
+            memcmp(start, name.bytes, name.size) != 0)
+            break;
+        start += name.size + 1;
+    }
+    arrsetlen(reading->path, kept);
+    return start;
+}
+
+static void read_path(struct reading *reading, const char *start, const char *end)
+{
+    start = keep_shared_callers(reading, start, end);
+    while (start <= end) {
+        struct interned names[INTERNER_BATCH];
+        size_t count = 0;
+        for (; count < INTERNER_BATCH && start <= end; count++) {
+            const char *semicolon = memchr(start, ';', (size_t)(end - start));
+            names[count] =
+                (struct interned){start, (size_t)((semicolon ? semicolon : end) - start)};
+            start += names[count].size + 1;
+        }
+        interner_add_batch(&reading->names, names, count, arraddnptr(reading->path, count));
+    }
+    for (size_t id = arrlenu(reading->locations); id < interner_count(&reading->names); id++)
+        arrput(reading->locations, add_location(reading->profile, reading->names.entries[id]));
 }
 
 static struct profile_sample parse_stack(struct reading *reading, const char *start,
                                          const char *end)
 {
     struct profile_sample sample = {0};
-    array_clear(reading->stack);
     while (end > start && end[-1] == ';') /* some tools end every frame with one */
         end--;
-    for (const char *semicolon; (semicolon = memrchr(start, ';', (size_t)(end - start)));
-         end = semicolon)
-        arrput(reading->stack, location_of(reading, semicolon + 1, (size_t)(end - semicolon - 1)));
-    size_t root_size = (size_t)(end - start);
-    if (root_size == strlen(VIEW_TRUNCATED_NAME) && !memcmp(start, VIEW_TRUNCATED_NAME, root_size))
+    size_t mark_size = strlen(VIEW_TRUNCATED_NAME), size = (size_t)(end - start);
+    bool is_cut = size >= mark_size && memcmp(start, VIEW_TRUNCATED_NAME, mark_size) == 0 &&
+                  (size == mark_size || start[mark_size] == ';');
+    if (is_cut)
         sample.labels.walk_end = WALK_NO_RULE; /* the text does not say why */
-    else
-        arrput(reading->stack, location_of(reading, start, root_size));
-    sample.stack = profile_add_stack(reading->profile, reading->stack, arrlenu(reading->stack));
+    if (is_cut && size == mark_size)
+        return sample;
+    read_path(reading, is_cut ? start + mark_size + 1 : start, end);
+
+    size_t depth = arrlenu(reading->path);
+    arrsetlen(reading->stack, depth);
+    for (size_t i = 0; i < depth; i++)
+        reading->stack[i] = reading->locations[reading->path[depth - 1 - i]];
+    sample.stack = profile_add_stack(reading->profile, reading->stack, depth);
     return sample;
 }
 

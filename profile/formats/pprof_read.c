@@ -4,7 +4,6 @@
 
 #include "base/array.h"
 #include "base/duration.h"
-#include "base/interner_prefetch.h"
 #include "profile/formats/pprof.h"
 #include "profile/formats/pprof_sample.h"
 #include "profile/view.h"

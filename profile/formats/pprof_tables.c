@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 #include "base/array.h"
-#include "base/interner_prefetch.h"
 #include "profile/formats/pprof_words.h"
 
 /* A view spells a name out for each location that has it. */

@@ -9,7 +9,8 @@
 #include "base/random.h"
 #include "base/scope.h"
 
-enum { FUNCTIONS = 20000, CALLEES = 12, SHALLOWEST = 16, DEEPEST = 48, LONGEST_BRANCH = 6 };
+enum { FUNCTIONS = 20000, CALLEES = 12 };
+enum { SHALLOWEST = 16, DEEPEST = 48, FIRST_DEPTH = 24, LONGEST_BRANCH = 6 };
 
 struct maker {
     uint64_t seed;
@@ -76,7 +77,7 @@ static void add_stack(struct maker *maker, bool is_bushy)
         kept = earlier.size / sizeof *stack - 1 - pick(maker, LONGEST_BRANCH);
         depth = kept + 1 + pick(maker, LONGEST_BRANCH);
     } else if (!is_bushy) {
-        depth = (SHALLOWEST + DEEPEST) / 2;
+        depth = FIRST_DEPTH;
     }
     if (depth < SHALLOWEST || depth > DEEPEST)
         return;

@@ -78,7 +78,7 @@ TEST(frame_that_runs_and_waits_shows_its_split)
     assert_contains(svg, "width=\"295.00\"");
 }
 
-TEST(layout_over_budget_drops_only_narrow_frames)
+TEST(layout_drops_only_narrow_frames)
 {
     struct error error;
     OWNED(profile) *profile = profile_create();
@@ -87,9 +87,9 @@ TEST(layout_over_budget_drops_only_narrow_frames)
     add(profile, named(profile, "wide"), (struct labels){0}, 1000);
     OWNED(view) *view = view_create(profile, &(struct view_options){0}, &error);
 
-    SCOPED(layout_clear) struct layout whole = layout_build(view, &flamegraph_defaults, 0.01, 2000);
-    ck_assert(!whole.pruned && arrlenu(whole.boxes) == 1003);
-    SCOPED(layout_clear) struct layout cut = layout_build(view, &flamegraph_defaults, 0.01, 100);
-    ck_assert(cut.pruned && arrlenu(cut.boxes) == 3);
-    ck_assert(cut.boxes[2].start == 1000 && cut.boxes[2].self == 1000);
+    SCOPED(layout_clear) struct layout whole = layout_build(view, &flamegraph_defaults, 0.0005);
+    ck_assert(arrlenu(whole.boxes) == 1003);
+    SCOPED(layout_clear) struct layout cut = layout_build(view, &flamegraph_defaults, 0.01);
+    ck_assert(arrlenu(cut.boxes) == 3);
+    ck_assert(cut.boxes[2].start == 1000 && cut.boxes[2].total == 1000);
 }
