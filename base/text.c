@@ -41,6 +41,10 @@ char *text_clean(const char *text)
     char *clean = memory_resize(NULL, strlen(text) * (sizeof replacement - 1) + 1);
     char *end = clean;
     while (*text) {
+        if (*text >= ' ' && *text <= '~') {
+            *end++ = *text++;
+            continue;
+        }
         uint32_t character;
         size_t length = decode((const unsigned char *)text, &character);
         if (length && is_harmless(character))

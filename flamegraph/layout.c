@@ -38,7 +38,7 @@ static struct part measure(const struct splitter *splitter, struct bundle bundle
     struct box box = {.frame = bundle.frame, .depth = bundle.depth};
     for (const struct strand *strand = bundle.begin; strand < bundle.end; strand++) {
         box.total += splitter->widths[strand->sample];
-        if (strand->entry & VIEW_INLINED)
+        if (strand_is_inlined(&bundle, strand))
             box.inlined += splitter->widths[strand->sample];
     }
     return (struct part){box, bundle};

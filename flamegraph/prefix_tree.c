@@ -105,7 +105,7 @@ static struct branch measure(const struct grower *grower, struct bundle bundle, 
     uint64_t size = 0, inlined = 0;
     for (const struct strand *strand = bundle.begin; strand < bundle.end; strand++) {
         size += grower->sizes[strand->sample];
-        inlined += strand->entry & VIEW_INLINED ? grower->sizes[strand->sample] : 0;
+        inlined += strand_is_inlined(&bundle, strand) ? grower->sizes[strand->sample] : 0;
     }
     return (struct branch){.bundle = bundle,
                            .parent = parent,

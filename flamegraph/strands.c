@@ -1,6 +1,11 @@
 #include "flamegraph/strands.h"
 
+#include <string.h>
+#include <sys/param.h>
+
 #include "base/array.h"
+
+enum { BATCH = 32 };
 
 struct strands strands_gather(const struct view *view, const struct flamegraph_options *options,
                               bool sorts_lines, const bool *chosen)
@@ -10,8 +15,7 @@ struct strands strands_gather(const struct view *view, const struct flamegraph_o
     for (uint32_t i = 0; i < count; i++) {
         struct view_stack stack = view_stack(view, view->sample_stacks[i]);
         if (!chosen || chosen[i])
-            *end++ = (struct strand){
-                .entries = stack.entries, .depth = (uint32_t)stack.depth, .sample = i};
+            *end++ = (struct strand){.sample = i, .depth = (uint32_t)stack.depth};
     }
     return (struct strands){
         .root = {.begin = all, .end = end},
@@ -57,22 +61,41 @@ static int compare_piles(const void *left, const void *right, void *context)
     }
 }
 
-/* Gives whether all are of one pile. This loop does little else, so that its reads overlap. */
-static bool read_callees(const struct bundle *bundle, bool reverse)
+static uint32_t pile_of(const struct strand *strand, uint32_t row)
 {
-    uint32_t row = bundle->depth, any = 0, all = UINT32_MAX;
-    for (struct strand *strand = bundle->begin, *end = bundle->end; strand < end; strand++) {
-        uint32_t depth = strand->depth, entry = STRAND_ENDED, pile = 0;
-        if (row < depth) {
-            entry = strand->entries[reverse ? depth - 1 - row : row];
-            pile = 1 + 2 * view_entry_frame(entry) + (row + 1 < depth);
+    uint32_t frame = view_entry_frame(strand->window[row % STRAND_WINDOW]);
+    return row < strand->depth ? 1 + 2 * frame + (row + 1 < strand->depth) : 0;
+}
+
+static const uint32_t *entry_in_row(const struct strands *strands, const struct strand *strand,
+                                    uint32_t row)
+{
+    const struct view *view = strands->view;
+    const uint32_t *entries = view_stack(view, view->sample_stacks[strand->sample]).entries;
+    return entries + (strands->options->reverse ? strand->depth - MIN(row + 1, strand->depth) : row);
+}
+
+/* In batches, so that the waits for memory overlap. */
+static void fill_windows(const struct strands *strands, const struct bundle *bundle)
+{
+    uint32_t row = bundle->depth;
+    for (struct strand *batch = bundle->begin; batch < bundle->end;) {
+        const uint32_t *sources[BATCH];
+        size_t count = MIN((size_t)(bundle->end - batch), BATCH);
+        for (size_t i = 0; i < count; i++) {
+            sources[i] = entry_in_row(strands, &batch[i], row);
+            __builtin_prefetch(sources[i]);
         }
-        strand->entry = entry;
-        strand->pile = pile;
-        any |= pile;
-        all &= pile;
+        for (size_t i = 0; i < count; i++) {
+            long rows = MIN(batch[i].depth - row, STRAND_WINDOW);
+            if (rows == STRAND_WINDOW && !strands->options->reverse)
+                memcpy(batch[i].window, sources[i], sizeof batch[i].window);
+            else
+                for (long j = 0; j < rows; j++)
+                    batch[i].window[j] = sources[i][strands->options->reverse ? -j : j];
+        }
+        batch += count;
     }
-    return any == all;
 }
 
 /* Neighbours with the same frame are one callee. */
@@ -87,12 +110,12 @@ static void add_callee(struct strands *strands, struct bundle callee)
 /* A counting sort: only the distinct callees are compared, and each keeps its strands' order. */
 static void sort_callees(struct strands *strands, const struct bundle *bundle)
 {
-    uint32_t *piles = strands->piles;
+    uint32_t *piles = strands->piles, row = bundle->depth;
     const struct strand *begin = bundle->begin, *end = bundle->end;
     array_clear(strands->used_piles);
     for (const struct strand *strand = begin; strand < end; strand++)
-        if (piles[strand->pile]++ == 0)
-            arrput(strands->used_piles, strand->pile);
+        if (piles[pile_of(strand, row)]++ == 0)
+            arrput(strands->used_piles, pile_of(strand, row));
     if (strands->used_piles)
         qsort_r(strands->used_piles, arrlenu(strands->used_piles), sizeof *strands->used_piles,
                 compare_piles, strands);
@@ -105,26 +128,33 @@ static void sort_callees(struct strands *strands, const struct bundle *bundle)
         taken += piles[*pile];
         piles[*pile] = start;
         add_callee(strands, (struct bundle){sorted + start, sorted + taken, frame_of(*pile),
-                                            bundle->depth + 1});
+                                            row + 1});
     }
     for (const struct strand *strand = begin; strand < end; strand++)
-        sorted[piles[strand->pile]++] = *strand;
+        sorted[piles[pile_of(strand, row)]++] = *strand;
     array_each(pile, strands->used_piles)
         piles[*pile] = 0;
 }
 
 void strands_split(struct strands *strands, const struct bundle *bundle)
 {
-    struct strand *begin = bundle->begin, *end = bundle->end;
-    uint32_t depth = bundle->depth + 1;
+    uint32_t row = bundle->depth;
+    if (row % STRAND_WINDOW == 0)
+        fill_windows(strands, bundle);
     array_clear(strands->callees);
-    if (read_callees(bundle, strands->options->reverse))
-        add_callee(strands, (struct bundle){begin, end, frame_of(begin->pile), depth});
-    else if (strands->options->flamechart)
-        for (struct strand *strand = begin; strand < end; strand++)
-            add_callee(strands, (struct bundle){strand, strand + 1, frame_of(strand->pile), depth});
-    else
-        sort_callees(strands, bundle);
+    for (struct strand *begin = bundle->begin, *end = begin; begin < bundle->end; begin = end) {
+        uint32_t pile = pile_of(begin, row);
+        while (end < bundle->end && pile_of(end, row) == pile)
+            end++;
+        add_callee(strands, (struct bundle){begin, end, frame_of(pile), row + 1});
+        uint32_t next = end < bundle->end ? pile_of(end, row) : pile;
+        if (next != pile && !strands->options->flamechart &&
+            compare_piles(&pile, &next, strands) > 0) {
+            array_clear(strands->callees);
+            sort_callees(strands, bundle);
+            return;
+        }
+    }
 }
 
 bool *strands_find_vanished(const struct view *view)

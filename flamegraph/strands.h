@@ -7,11 +7,12 @@
 /* As a frame, for the strands that have no callee. */
 #define STRAND_ENDED (~VIEW_INLINED)
 
+/* Stacks lie all over memory, so a strand carries the entries of the next few rows with it. */
+enum { STRAND_WINDOW = 8 };
+
 struct strand {
-    const uint32_t *entries;
-    uint32_t depth, sample;
-    uint32_t entry; /* the view's, in its bundle's row */
-    uint32_t pile;  /* for strands.c */
+    uint32_t sample, depth;
+    uint32_t window[STRAND_WINDOW];
 };
 
 struct bundle {
@@ -31,6 +32,12 @@ struct strands {
     uint32_t *piles;          /* counts: of strands that have ended, then two for each frame */
     uint32_t *used_piles;     /* array */
 };
+
+/* Whether the bundle's frame is an inlined call in this stack. */
+static inline bool strand_is_inlined(const struct bundle *bundle, const struct strand *strand)
+{
+    return strand->window[(bundle->depth - 1) % STRAND_WINDOW] & VIEW_INLINED;
+}
 
 /* Takes the samples for which `chosen` is true, or all if it is NULL. Follows the options `reverse`
  * and `flamechart`. */

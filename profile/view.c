@@ -6,6 +6,9 @@
 #include "base/array.h"
 #include "base/text.h"
 
+/* Deep stacks end a batch early, so that it stays in the cache. */
+enum { BATCH_ENTRIES = 4096 };
+
 /* Where a location's entries are in `spelled`. A count of 0 means not spelled yet. */
 struct span {
     uint32_t start, count;
@@ -14,15 +17,17 @@ struct span {
 struct builder {
     struct view *view;
     struct span *spans; /* by location */
+    uint32_t *singles; /* by location: its frame plus one, if it is spelled as one plain entry */
     uint32_t *spelled;  /* array */
-    uint32_t *row;      /* array: the stack being built */
+    uint32_t *rows;      /* array: the stacks being built, end to end */
 };
 
 static void builder_clear(struct builder *builder)
 {
     free(builder->spans);
     arrfree(builder->spelled);
-    arrfree(builder->row);
+    free(builder->singles);
+    arrfree(builder->rows);
 }
 
 static void read_mark(struct view *view, struct view_frame *frame)
@@ -64,12 +69,13 @@ static uint32_t add_code_frame(struct view *view, uint32_t location, struct prof
     const char *name = profile_string(profile, function->name);
     const char *suffix = kind == CODE_KERNEL ? "_[k]" : "";
     const char *file = text_base_name(profile_string(profile, function->file));
-    SCOPED(pointer_free)
-    char *text = view->options.lines && *file && line.line
-                     ? memory_format("%s (%s:%" PRIu32 ")%s", name, file, line.line, suffix)
-                     : memory_format("%s%s", name, suffix);
+    SCOPED(pointer_free) char *text = NULL;
+    if (view->options.lines && *file && line.line)
+        text = memory_format("%s (%s:%" PRIu32 ")%s", name, file, line.line, suffix);
+    else if (*suffix)
+        text = memory_format("%s%s", name, suffix);
     return add_frame(
-        view, text,
+        view, text ? text : name,
         (struct view_frame){.kind = kind, .location = location, .function = line.function});
 }
 
@@ -104,29 +110,65 @@ static struct span spell_location(struct builder *builder, uint32_t location)
     return (struct span){start, (uint32_t)arrlenu(builder->spelled) - start};
 }
 
-static uint32_t add_stack(struct builder *builder, const struct profile_sample *sample)
+/* `start` is where the stack begins in `rows`. */
+static void append_location(struct builder *builder, uint32_t location, size_t start)
+{
+    struct span *span = &builder->spans[location];
+    if (span->count == 0)
+        *span = spell_location(builder, location);
+    for (uint32_t i = 0; builder->spelled && i < span->count; i++) {
+        uint32_t entry = builder->spelled[span->start + i];
+        if (span->count == 1 && !(entry & VIEW_INLINED))
+            builder->singles[location] = entry + 1;
+        if (!(builder->view->options.no_inline && entry & VIEW_INLINED) ||
+            arrlenu(builder->rows) == start)
+            arrput(builder->rows, entry);
+    }
+}
+
+/* Goes from the root while locations are single entries. Gives how many are left. */
+static size_t append_singles(struct builder *builder, const uint32_t *locations, size_t depth)
+{
+    const uint32_t *singles = builder->singles;
+    uint32_t *next = arraddnptr(builder->rows, depth);
+    for (; depth > 0 && singles[locations[depth - 1]]; depth--)
+        *next++ = singles[locations[depth - 1]] - 1;
+    arrsetlen(builder->rows, arrlenu(builder->rows) - depth);
+    return depth;
+}
+
+static void append_stack(struct builder *builder, const struct profile_sample *sample)
 {
     struct view *view = builder->view;
     struct profile_stack stack = profile_stack(view->profile, sample->stack);
-    array_clear(builder->row);
+    size_t start = arrlenu(builder->rows);
     if (view->options.threads) {
         const char *thread = profile_string(view->profile, sample->labels.thread);
-        arrput(builder->row, add_frame(view, thread, (struct view_frame){.role = FRAME_THREAD}));
+        arrput(builder->rows, add_frame(view, thread, (struct view_frame){.role = FRAME_THREAD}));
     }
     if (walk_end_is_cut(sample->labels.walk_end) || stack.depth == 0)
-        arrput(builder->row,
+        arrput(builder->rows,
                add_frame(view, VIEW_TRUNCATED_NAME, (struct view_frame){.role = FRAME_TRUNCATED}));
-    for (size_t i = stack.depth; i-- > 0;) {
-        struct span *span = &builder->spans[stack.locations[i]];
-        if (span->count == 0)
-            *span = spell_location(builder, stack.locations[i]);
-        for (uint32_t j = 0; builder->spelled && j < span->count; j++) {
-            uint32_t entry = builder->spelled[span->start + j];
-            if (!(view->options.no_inline && entry & VIEW_INLINED) || arrlenu(builder->row) == 0)
-                arrput(builder->row, entry);
-        }
+    for (size_t left = stack.depth; (left = append_singles(builder, stack.locations, left)) > 0;)
+        append_location(builder, stack.locations[--left], start);
+}
+
+/* Gives how many of the samples it took. */
+static size_t add_stacks(struct builder *builder, const struct profile_sample *samples, size_t most)
+{
+    size_t starts[INTERNER_BATCH + 1] = {0}, count = 0;
+    array_clear(builder->rows);
+    while (count < most && count < INTERNER_BATCH && starts[count] < BATCH_ENTRIES) {
+        append_stack(builder, &samples[count]);
+        starts[++count] = arrlenu(builder->rows);
     }
-    return interner_add(&view->stacks, builder->row, arrlenu(builder->row) * sizeof(uint32_t));
+    struct interned rows[INTERNER_BATCH];
+    for (size_t i = 0; i < count; i++)
+        rows[i] = (struct interned){builder->rows + starts[i],
+                                    (starts[i + 1] - starts[i]) * sizeof *builder->rows};
+    struct view *view = builder->view;
+    interner_add_batch(&view->stacks, rows, count, arraddnptr(view->sample_stacks, count));
+    return count;
 }
 
 bool view_lacks_labels(const struct profile *profile)
@@ -152,9 +194,10 @@ struct view *view_create(const struct profile *profile, const struct view_option
     struct builder builder = {
         .view = view,
         .spans = memory_allocate(arrlenu(profile->locations), sizeof(struct span)),
+        .singles = memory_allocate(arrlenu(profile->locations), sizeof(uint32_t)),
     };
-    array_each(sample, profile->samples)
-        arrput(view->sample_stacks, add_stack(&builder, sample));
+    for (size_t i = 0, count = arrlenu(profile->samples); i < count;)
+        i += add_stacks(&builder, profile->samples + i, count - i);
     return view;
 }
 
