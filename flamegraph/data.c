@@ -17,9 +17,9 @@ static void write_attribute(FILE *stream, const char *name, const char *value)
 {
     if (!value || !*value)
         return;
-    fprintf(stream, " %s=\"", name);
+    xml_open_attribute(stream, name);
     xml_write(stream, value);
-    fputc('"', stream);
+    putc_unlocked('"', stream);
 }
 
 static void write_settings(const struct picture *picture)
@@ -73,7 +73,8 @@ static void write_label(FILE *stream, const char *name)
         const char *rest = label_drop_qualifiers(last, room);
         if (rest == last)
             break;
-        fprintf(stream, "%s%zu", last == label ? " rests=\"" : " ", label_length(rest));
+        fputs(last == label ? " rests=\"" : " ", stream);
+        xml_write_whole(stream, label_length(rest));
         last = rest;
     }
     if (last != label)

@@ -33,7 +33,9 @@ static void write_title(const struct picture *picture, const struct box *box)
     xml_write(stream, name_of(picture, box));
     fputs(" (", stream);
     picture_write_samples(picture, weight);
-    fprintf(stream, ", %.2f%%)", weight > 0 ? 100 * weight / picture->layout.boxes[0].total : 0);
+    fputs(", ", stream);
+    xml_write_hundredths(stream, weight > 0 ? 100 * weight / picture->layout.boxes[0].total : 0);
+    fputs("%)", stream);
     if (box->waits)
         fprintf(stream, "&#10;Waits: %s", picture_waits(picture, box->waits));
     if (picture->options->before)
@@ -44,12 +46,21 @@ static void write_title(const struct picture *picture, const struct box *box)
 static void write_rectangle(const struct picture *picture, const char *class, const char *fill,
                             struct place place)
 {
-    fprintf(picture->stream,
-            "<rect class=\"%s\" x=\"%.2f\" y=\"%ld\" width=\"%.2f\" height=\"%d\" rx=\"2\"", class,
-            place.x, place.y, place.width, picture->options->row_height - 1);
+    FILE *stream = picture->stream;
+    fputs("<rect class=\"", stream);
+    fputs(class, stream);
+    fputs("\" x=\"", stream);
+    xml_write_hundredths(stream, place.x);
+    fputs("\" y=\"", stream);
+    xml_write_whole(stream, (unsigned long)place.y);
+    fputs("\" width=\"", stream);
+    xml_write_hundredths(stream, place.width);
+    fputs("\" height=\"", stream);
+    xml_write_whole(stream, (unsigned long)picture->options->row_height - 1);
+    fputs("\" rx=\"2\"", stream);
     if (*fill)
-        fprintf(picture->stream, " fill=\"%s\"", fill);
-    fputs("/>", picture->stream);
+        fprintf(stream, " fill=\"%s\"", fill);
+    fputs("/>", stream);
 }
 
 /* The first spans the whole frame, for tools that read the picture. */

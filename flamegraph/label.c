@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 
@@ -16,9 +17,9 @@ struct shortener {
     int depth;   /* of Rust's types within types */
 };
 
-static bool starts_with(const char *text, const char *prefix)
+static inline bool starts_with(const char *text, const char *prefix)
 {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
+    return *text == *prefix && strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 static bool is_word(char letter)
@@ -39,8 +40,11 @@ static void put(struct shortener *state, const char *text)
 
 static void copy_until(struct shortener *state, const char *end)
 {
-    for (; state->at < end && state->at < state->end; state->at++)
-        arrput(state->label, *state->at);
+    ptrdiff_t size = MIN(end, state->end) - state->at;
+    if (size <= 0)
+        return;
+    memcpy(arraddnptr(state->label, (size_t)size), state->at, (size_t)size);
+    state->at += size;
 }
 
 /* Of "operator<<" and the like, whose brackets open nothing; 0 for other text. */
@@ -148,6 +152,16 @@ static void drop_directory(struct shortener *state)
     state->at++;
 }
 
+/* Past at least one letter. Nothing that is shortened begins within a word. */
+static const char *end_of_word(const char *at, const char *end)
+{
+    if (!is_word(*at))
+        return at + 1;
+    while (at < end && is_word(*at))
+        at++;
+    return at;
+}
+
 static void shorten(struct shortener *state)
 {
     static const char anonymous[] = "(anonymous namespace)::";
@@ -164,7 +178,7 @@ static void shorten(struct shortener *state)
         } else if (*at == '/' && (isalpha((unsigned char)at[1]) || at[1] == '_')) {
             drop_directory(state);
         } else {
-            copy_until(state, at + 1);
+            copy_until(state, end_of_word(at, state->end));
         }
     }
 }
@@ -184,6 +198,7 @@ static const char *end_before_suffixes(const char *name)
 char *label_shorten(const char *name)
 {
     struct shortener state = {.at = name, .end = end_before_suffixes(name)};
+    arrsetcap(state.label, strlen(name) + 1);
     shorten(&state);
     arrput(state.label, '\0');
     char *label = memory_copy_text(*state.label ? state.label : name);

@@ -131,7 +131,7 @@ struct paint_text paint_class(const struct picture *picture, uint32_t frame)
     else if (kind == PAINT_PROGRAM && picture->view->frames[frame].kind == CODE_UNKNOWN &&
              !picture->view->profile->period)
         variant = shades[hash_bytes(name, strlen(name)) % COUNT_OF(shades)];
-    snprintf(classes.text, sizeof classes.text, "%s%s", paint_kind_class(kind), variant);
+    stpcpy(stpcpy(classes.text, paint_kind_class(kind)), variant);
     return classes;
 }
 

@@ -48,7 +48,11 @@ static inline char *picture_format_count(const struct picture *picture, double c
 {
     const char *unit = picture->options->count_name;
     count = round(count * picture->options->factor * 100) / 100;
-    return memory_format("%.15g %s", count, unit ? unit : count == 1 ? "sample" : "samples");
+    unit = unit ? unit : count == 1 ? "sample" : "samples";
+    /* Whole numbers are the usual case, and far quicker to print. */
+    return count >= 0 && count < 1e15 && count == floor(count)
+               ? memory_format("%lld %s", (long long)count, unit)
+               : memory_format("%.15g %s", count, unit);
 }
 
 static inline void picture_write_count(const struct picture *picture, double count)

@@ -61,12 +61,15 @@ static void number_groups(struct grower *grower)
     const struct profile *profile = grower->view->profile;
     SCOPED(interner_clear) struct interner seen = {0};
     struct prefix_group *groups = NULL;
+    uint32_t id = 0;
     for (size_t i = 0; i < arrlenu(profile->samples); i++) {
         const struct labels *labels = &profile->samples[i].labels;
         struct prefix_group group = {labels->thread, labels->state, labels->wait};
-        grower->places[i].group = interner_add(&seen, &group, sizeof group);
-        if (grower->places[i].group == arrlenu(groups))
+        if (!groups || memcmp(&group, &groups[id], sizeof group) != 0)
+            id = interner_add(&seen, &group, sizeof group);
+        if (id == arrlenu(groups))
             arrput(groups, group);
+        grower->places[i].group = id;
     }
     size_t count = arrlenu(groups);
     if (groups)

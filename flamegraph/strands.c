@@ -72,7 +72,8 @@ static const uint32_t *entry_in_row(const struct strands *strands, const struct 
 {
     const struct view *view = strands->view;
     const uint32_t *entries = view_stack(view, view->sample_stacks[strand->sample]).entries;
-    return entries + (strands->options->reverse ? strand->depth - MIN(row + 1, strand->depth) : row);
+    return entries +
+           (strands->options->reverse ? strand->depth - MIN(row + 1, strand->depth) : row);
 }
 
 /* In batches, so that the waits for memory overlap. */
@@ -127,8 +128,8 @@ static void sort_callees(struct strands *strands, const struct bundle *bundle)
         uint32_t start = taken;
         taken += piles[*pile];
         piles[*pile] = start;
-        add_callee(strands, (struct bundle){sorted + start, sorted + taken, frame_of(*pile),
-                                            row + 1});
+        add_callee(strands,
+                   (struct bundle){sorted + start, sorted + taken, frame_of(*pile), row + 1});
     }
     for (const struct strand *strand = begin; strand < end; strand++)
         sorted[piles[pile_of(strand, row)]++] = *strand;

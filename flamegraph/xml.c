@@ -1,5 +1,6 @@
 #include "flamegraph/xml.h"
 
+#include <math.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -51,4 +52,28 @@ void xml_write_whole(FILE *stream, unsigned long number)
     while (number /= 10);
     while (count > 0)
         putc_unlocked(digits[--count], stream);
+}
+
+void xml_write_hundredths(FILE *stream, double number)
+{
+    double scaled = number * 100, whole = rint(scaled);
+    /* What looks like a tie may be none before it was scaled. */
+    if (signbit(scaled) || !(scaled < 1e15) || fabs(scaled - whole) == 0.5) {
+        fprintf(stream, "%.2f", number);
+        return;
+    }
+    unsigned long hundredths = (unsigned long)whole;
+    xml_write_whole(stream, hundredths / 100);
+    putc_unlocked('.', stream);
+    xml_write_whole(stream, hundredths / 10 % 10);
+    xml_write_whole(stream, hundredths % 10);
+}
+
+void xml_open_attribute(FILE *stream, const char *name)
+{
+    putc_unlocked(' ', stream);
+    for (; *name; name++)
+        putc_unlocked(*name, stream);
+    putc_unlocked('=', stream);
+    putc_unlocked('"', stream);
 }

@@ -11,3 +11,9 @@ void xml_write_fitted(FILE *stream, const char *clean, int room);
 
 /* As "%lu" would, in a fraction of its time. */
 void xml_write_whole(FILE *stream, unsigned long number);
+
+/* Likewise for "%.2f". */
+void xml_write_hundredths(FILE *stream, double number);
+
+/* Up to the opening quote. */
+void xml_open_attribute(FILE *stream, const char *name);

@@ -17,9 +17,9 @@ struct span {
 struct builder {
     struct view *view;
     struct span *spans; /* by location */
-    uint32_t *singles; /* by location: its frame plus one, if it is spelled as one plain entry */
+    uint32_t *singles;  /* by location: its frame plus one, if it is spelled as one plain entry */
     uint32_t *spelled;  /* array */
-    uint32_t *rows;      /* array: the stacks being built, end to end */
+    uint32_t *rows;     /* array: the stacks being built, end to end */
 };
 
 static void builder_clear(struct builder *builder)
