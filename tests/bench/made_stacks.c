@@ -96,7 +96,7 @@ static int compare_stacks(const void *left, const void *right)
     return COMPARE(a->size, b->size);
 }
 
-long made_stacks_write(const struct made_stacks *shape, const char *path)
+void made_stacks_write(const struct made_stacks *shape, const char *path)
 {
     SCOPED(maker_clear) struct maker maker = {.seed = 1};
     for (int i = 0; i < FUNCTIONS; i++)
@@ -110,7 +110,6 @@ long made_stacks_write(const struct made_stacks *shape, const char *path)
     SCOPED(stream_close) FILE *file = fopen(path, "we");
     if (!file)
         err(EXIT_FAILURE, "%s", path);
-    long total = 0;
     array_each(stack, maker.stacks.entries) {
         const uint32_t *frames = stack->bytes;
         for (size_t i = 0, depth = stack->size / sizeof *frames; i < depth; i++) {
@@ -119,9 +118,7 @@ long made_stacks_write(const struct made_stacks *shape, const char *path)
         }
         long count = lround(1 / (random_fraction(&maker.seed) + 0.001));
         fprintf(file, "%ld\n", count);
-        total += count;
     }
     if (fflush(file) != 0)
         err(EXIT_FAILURE, "%s", path);
-    return total;
 }

@@ -11,5 +11,4 @@ struct made_stacks {
     bool is_sorted; /* as stackcollapse-perf.pl leaves them; else in the order of their making */
 };
 
-/* Gives the sum of the counts. */
-long made_stacks_write(const struct made_stacks *shape, const char *path);
+void made_stacks_write(const struct made_stacks *shape, const char *path);
