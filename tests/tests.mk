@@ -42,7 +42,7 @@ $(BUILD)/targets/%: tests/targets/%.cc $(wildcard tests/targets/*.h)
 	$(CXX) -pthread -Wall -Wextra $(WERROR) -O2 -fomit-frame-pointer -o $@ $<
 
 $(BUILD)/targets/storefront: TARGET_FLAGS += -g
-bench: $(BUILD)/targets/storefront
+bench: $(BUILD)/targets/storefront $(BUILD)/targets/multitude
 
 browser-modules: tests/browser/node_modules/.package-lock.json
 

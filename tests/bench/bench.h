@@ -14,5 +14,9 @@ void bench_wait(pid_t pid);
 double bench_row(const char *who, double *values, const char *unit, double ours);
 
 void bench_pause(void);
+void bench_tick(void);
+void bench_bursts(void);
+void bench_hour(void);
+void bench_redis(void);
 void bench_daemon(void);
 void bench_day(void);

@@ -2,9 +2,7 @@
 #include <err.h>
 #include <signal.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "base/array.h"
 #include "base/duration.h"
@@ -12,7 +10,7 @@
 #include "profile/store/listing.h"
 #include "sampler/target/lookup.h"
 #include "sampler/target/proc.h"
-#include "tests/bench/bench.h"
+#include "tests/bench/sampled.h"
 
 #define POLL_INTERVAL (50 * MILLISECOND)
 #define WINDOW (10 * SECOND)
@@ -50,18 +48,6 @@ static struct memory watch_memory(pid_t daemon, int64_t end)
         peak.resident = MAX(peak.resident, now.resident);
     }
     return peak;
-}
-
-/* In seconds, with that of all the workers that it had. */
-static double end_and_get_cpu_time(pid_t daemon)
-{
-    struct rusage usage;
-    int status = 0;
-    kill(daemon, SIGTERM);
-    if (wait4(daemon, &status, 0, &usage) != daemon || status != 0)
-        errx(EXIT_FAILURE, "the daemon failed (wait status %#x)", status);
-    return (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-           (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
 }
 
 static void print_store(const char *store)
@@ -117,7 +103,8 @@ void bench_daemon(void)
     int64_t started_at = clock_now();
     pid_t daemon = bench_start(start, NULL);
     struct memory peak = watch_memory(daemon, started_at + length);
-    double cpu_time = end_and_get_cpu_time(daemon);
+    kill(daemon, SIGTERM);
+    double cpu_time = sampled_reap(daemon).cpu_seconds;
     double elapsed = (double)(clock_now() - started_at) / SECOND;
     kill(server, SIGTERM);
     bench_wait(server);

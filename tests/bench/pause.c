@@ -11,7 +11,7 @@
 #include "base/scope.h"
 #include "tests/bench/bench.h"
 
-enum { ROUNDS = 3, BARE_STOPS = 100, EU_STACK_RUNS = 15, PERIOD_MICROSECONDS = 10000 };
+enum { ROUNDS = 5, BARE_STOPS = 100, EU_STACK_RUNS = 15, PERIOD_MICROSECONDS = 10000 };
 
 static void run_quietly(const char *command, pid_t pid)
 {
@@ -47,10 +47,10 @@ static void under_bare_loop(pid_t pid)
     }
 }
 
-static void collect(void (*sample)(pid_t), double **microseconds)
+static void collect(const char *target, void (*sample)(pid_t), double **microseconds)
 {
     SCOPED(stream_close) FILE *output = NULL;
-    pid_t pid = bench_start("gaps", &output);
+    pid_t pid = bench_start(target, &output);
     char line[64];
     if (!fgets(line, sizeof line, output))
         errx(EXIT_FAILURE, "the target did not start");
@@ -64,14 +64,19 @@ static void collect(void (*sample)(pid_t), double **microseconds)
 void bench_pause(void)
 {
     SCOPED(array_free) double *ours = NULL;
+    SCOPED(array_free) double *crowded = NULL;
     SCOPED(array_free) double *bare = NULL;
     SCOPED(array_free) double *eu_stack = NULL;
     for (int round = 0; round < ROUNDS; round++) {
-        collect(under_stacktap, &ours);
-        collect(under_bare_loop, &bare);
-        collect(under_eu_stack, &eu_stack);
+        collect("gaps", under_stacktap, &ours);
+        collect("gaps", under_bare_loop, &bare);
+        collect("gaps 1000", under_stacktap, &crowded);
+        collect("gaps", under_eu_stack, &eu_stack);
     }
     double median = bench_row("stacktap", ours, "µs", 0);
-    bench_row("bare seize-copy-detach", bare, "µs", median);
+    double crowded_median = bench_row("with 1,000 sleepers", crowded, "µs", 0);
+    double floor = bench_row("bare seize-copy-detach", bare, "µs", 0);
     bench_row("eu-stack -p", eu_stack, "µs", median);
+    printf("  stacktap's is %.2f times the bare loop's, and %.2f times with the sleepers\n",
+           median / floor, crowded_median / floor);
 }

@@ -1,12 +1,12 @@
-/* Spins on the clock, 30 frames deep, until SIGTERM. Then prints, in nanoseconds, each gap between
- * two readings in which the thread was stopped.
+/* gaps [SLEEPERS]: spins on the clock, 30 frames deep, until SIGTERM. Then prints, in nanoseconds,
+ * each gap between two readings in which the thread was stopped.
  *
  * The thread never sleeps, so only a stop raises its count of voluntary context switches. Gaps from
  * interrupts, preemption or the hypervisor leave that count alone, and are left out. */
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "target.h"
+#include "sleepers.h"
 
 enum { DEPTH = 30, MOST_PAUSES = 1 << 16 };
 
@@ -54,10 +54,11 @@ FRAME void nest(int levels)
         watch_clock();
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     signal(SIGTERM, end);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    start_sleepers(argc > 1 ? strtol(argv[1], NULL, 10) : 0);
     nest(DEPTH);
     for (int i = 0; i < pause_count; i++)
         printf("%.0f\n", pauses[i] * 1e9);

@@ -1,0 +1,45 @@
+/* The time that stacktap gives to rare 1 ms bursts, beside the bursting threads' own clocks. */
+#include <signal.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "base/scope.h"
+#include "profile/statistics.h"
+#include "tests/bench/sampled.h"
+
+enum { THREADS = 1000, ROUNDS = 6 };
+#define ROUND (3 * SECOND)
+
+/* A thread that woke lately is watched closely; the second row's bursts are mostly too rare for
+ * that. It takes many threads and a high rate to catch enough of them in a short run. */
+static const struct {
+    int bursters, rate;
+    double rest;
+} cases[] = {{1, 99, 0.05}, {400, 999, 4}};
+
+static void measure(int bursters, int rate, double rest)
+{
+    SCOPED(pointer_free)
+    char *command = memory_format("multitude %d %d %g", THREADS - bursters, bursters, rest);
+    SCOPED(pointer_free) char *options = memory_format("-r %d", rate);
+    SCOPED(sampled_end) struct sampled target = sampled_start(command);
+    double counted[ROUNDS], timed[ROUNDS], total = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        double before = sampled_ask(&target);
+        SCOPED(record_run_clear) struct record_run run = record_run_start(target.pid, options);
+        sampled_sleep(ROUND);
+        total += timed[round] = sampled_ask(&target) - before;
+        kill(run.pid, SIGINT);
+        record_run_finish(&run);
+        counted[round] = record_run_count(&run, ";burst_rarely;burst") / rate;
+    }
+    struct estimate ratio = estimate_ratio(counted, timed, ROUNDS);
+    printf("  %3d bursting every %4g s, %3d Hz: %.2f ± %.2f times the %.0f ms by their own clock\n",
+           bursters, rest, rate, ratio.value, estimate_error(ratio), total * 1e3);
+}
+
+void bench_bursts(void)
+{
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        measure(cases[i].bursters, cases[i].rate, cases[i].rest);
+}

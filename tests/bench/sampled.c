@@ -1,0 +1,142 @@
+#include "tests/bench/sampled.h"
+
+#include <err.h>
+#include <jansson.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/duration.h"
+#include "base/memory.h"
+#include "base/scope.h"
+#include "sampler/target/proc.h"
+
+static double read_answer(struct sampled *sampled)
+{
+    char line[64];
+    if (!fgets(line, sizeof line, sampled->talk))
+        errx(EXIT_FAILURE, "the target has ended");
+    return sampled->answer = strtod(line, NULL);
+}
+
+/* In a process group of its own, since the kernel drops SIGTSTP in one that is orphaned, as ours
+ * may be. `talk`, unless it is -1, becomes its input and output. */
+static pid_t start(const char *command, int talk)
+{
+    SCOPED(pointer_free) char *line = memory_format("exec %s", command);
+    pid_t pid = fork();
+    if (pid < 0)
+        err(EXIT_FAILURE, "fork");
+    if (pid > 0)
+        return pid;
+    setpgid(0, 0);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(talk, STDIN_FILENO);
+    dup2(talk, STDOUT_FILENO);
+    execl("/bin/sh", "sh", "-c", line, NULL);
+    _exit(127);
+}
+
+struct sampled sampled_start(const char *command)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        err(EXIT_FAILURE, "socketpair");
+    struct sampled sampled = {.pid = start(command, ends[1]), .talk = fdopen(ends[0], "r")};
+    close(ends[1]);
+    read_answer(&sampled);
+    return sampled;
+}
+
+double sampled_ask(struct sampled *sampled)
+{
+    dprintf(fileno(sampled->talk), "\n");
+    return read_answer(sampled);
+}
+
+void sampled_end(struct sampled *sampled)
+{
+    fclose(sampled->talk);
+    bench_wait(sampled->pid);
+}
+
+struct record_run record_run_start(pid_t target, const char *options)
+{
+    struct record_run run = {.folder = "/tmp/stacktap-bench-XXXXXX"};
+    if (!mkdtemp(run.folder))
+        err(EXIT_FAILURE, "cannot prepare");
+    SCOPED(pointer_free)
+    char *command = memory_format("stacktap record -p %d %s -o %s/folded --format folded "
+                                  "--stats %s/stats 2>/dev/null",
+                                  target, options, run.folder, run.folder);
+    run.pid = start(command, -1);
+    return run;
+}
+
+double record_run_cpu(const struct record_run *run)
+{
+    clockid_t clock;
+    if (clock_getcpuclockid(run->pid, &clock) != 0)
+        errx(EXIT_FAILURE, "stacktap has ended");
+    return (double)clock_read(clock) / SECOND;
+}
+
+static char *take_file(const struct record_run *run, const char *name)
+{
+    struct proc_path path = proc_path("%s/%s", run->folder, name);
+    char *text = proc_read_all(AT_FDCWD, path.text, NULL);
+    if (!text)
+        err(EXIT_FAILURE, "%s", path.text);
+    unlink(path.text);
+    return text;
+}
+
+static double seconds_of(struct timeval time)
+{
+    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+struct usage sampled_reap(pid_t pid)
+{
+    struct rusage usage;
+    int status = 0;
+    if (wait4(pid, &status, 0, &usage) != pid || status != 0)
+        errx(EXIT_FAILURE, "a measured command failed (wait status %#x)", status);
+    return (struct usage){seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime),
+                          (double)usage.ru_maxrss * 1024 / 1e6};
+}
+
+void record_run_finish(struct record_run *run)
+{
+    run->usage = sampled_reap(run->pid);
+    run->folded = take_file(run, "folded");
+    SCOPED(pointer_free) char *text = take_file(run, "stats");
+    rmdir(run->folder);
+    json_auto_t *stats = json_loads(text, 0, NULL);
+    run->ticks = json_number_value(json_object_get(stats, "ticks"));
+    if (run->ticks == 0 || !*run->folded)
+        errx(EXIT_FAILURE, "stacktap took no sample");
+}
+
+double record_run_count(const struct record_run *run, const char *text)
+{
+    SCOPED(pointer_free) char *lines = memory_copy_text(run->folded);
+    double count = 0;
+    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));)
+        if (strstr(line, text))
+            count += strtod(strrchr(line, ' '), NULL);
+    return count;
+}
+
+void record_run_clear(struct record_run *run)
+{
+    free(run->folded);
+}
+
+void sampled_sleep(int64_t duration)
+{
+    struct timespec length = duration_to_timespec(duration);
+    nanosleep(&length, NULL);
+}

@@ -1,0 +1,51 @@
+/* For the benchmarks of sampling itself: a target, and a `stacktap record` that runs on it. */
+#pragma once
+
+#include <stdint.h>
+
+#include "tests/bench/bench.h"
+
+/* A program from tests/targets/, which ends with its input. */
+struct sampled {
+    pid_t pid;
+    FILE *talk;    /* its input and its output */
+    double answer; /* the number that it printed last */
+};
+
+/* Returns once it has said that it is ready. */
+struct sampled sampled_start(const char *command);
+
+/* Sends it a line, and gives its answer. */
+double sampled_ask(struct sampled *sampled);
+void sampled_end(struct sampled *sampled);
+
+struct usage {
+    double cpu_seconds, peak_megabytes;
+};
+
+/* Waits for a process, and ends the benchmarks if it failed. */
+struct usage sampled_reap(pid_t pid);
+
+struct record_run {
+    pid_t pid;
+    char folder[32];
+
+    /* Once it has finished: */
+    double ticks;
+    struct usage usage;
+    char *folded;
+};
+
+struct record_run record_run_start(pid_t target, const char *options);
+
+/* The CPU time that it has used so far, in seconds. */
+double record_run_cpu(const struct record_run *run);
+
+/* Waits for it, and ends the benchmarks if it failed or took no sample. */
+void record_run_finish(struct record_run *run);
+
+/* The count of the stacks that have `text` in them. */
+double record_run_count(const struct record_run *run, const char *text);
+void record_run_clear(struct record_run *run);
+
+void sampled_sleep(int64_t duration);
