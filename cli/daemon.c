@@ -67,6 +67,7 @@ int daemon_command(int argc, char **argv)
     OWNED(daemon) *daemon = daemon_create(&options, &error);
     if (!daemon)
         return cli_fail(&error);
+    signals_relay(&signals);
 
     warner_say(&daemon_log, "started: %g Hz, windows of %s, in %s", options.sampler.rate,
                duration_show(options.window).text, options.archive.directory);

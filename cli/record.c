@@ -263,6 +263,7 @@ static int record(int argc, char **argv, int64_t target_duration)
     int64_t cpu_time_before = clock_read(CLOCK_PROCESS_CPUTIME_ID);
     if (!sampler_start(recording.sampler, &error))
         return cli_fail(&error);
+    signals_relay(&recording.signals);
     if (can_remark())
         announce(&recording, processes);
     await_end(&recording);

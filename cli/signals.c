@@ -1,11 +1,21 @@
 #include "cli/signals.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/signalfd.h>
 
+#include "base/memory.h"
+
+struct relay {
+    pthread_t thread;
+    sigset_t caught;
+    int ends[2], signal_fd;
+    _Atomic bool is_over;
+};
+
 struct signals signals_catch(void)
 {
-    struct signals signals;
+    struct signals signals = {0};
     sigemptyset(&signals.caught);
     sigaddset(&signals.caught, SIGINT);
     sigaddset(&signals.caught, SIGTERM);
@@ -28,10 +38,51 @@ void signals_add(struct signals *signals, int number)
     signalfd(signals->fd, &signals->caught, 0);
 }
 
+static void *pass_on(void *argument)
+{
+    struct relay *relay = argument;
+    for (siginfo_t cause; !relay->is_over;) {
+        if (sigwaitinfo(&relay->caught, &cause) < 0)
+            continue;
+        struct signalfd_siginfo report = {.ssi_signo = (uint32_t)cause.si_signo,
+                                          .ssi_code = cause.si_code};
+        if (write(relay->ends[1], &report, sizeof report) < 0)
+            continue; /* hundreds are waiting already */
+    }
+    return NULL;
+}
+
+static void relay_destroy(struct relay *relay)
+{
+    fd_close(&relay->ends[0]);
+    fd_close(&relay->ends[1]);
+    free(relay);
+}
+
+void signals_relay(struct signals *signals)
+{
+    struct relay *relay = NEW(struct relay);
+    *relay = (struct relay){.caught = signals->caught, .ends = {-1, -1}, .signal_fd = signals->fd};
+    if (pipe2(relay->ends, O_CLOEXEC | O_NONBLOCK) != 0 ||
+        pthread_create(&relay->thread, NULL, pass_on, relay) != 0) {
+        relay_destroy(relay);
+        return;
+    }
+    signals->relay = relay;
+    signals->fd = relay->ends[0];
+}
+
 void signals_release(struct signals *signals)
 {
     if (signals->fd < 0)
         return;
+    if (signals->relay) {
+        signals->relay->is_over = true;
+        pthread_kill(signals->relay->thread, SIGINT);
+        pthread_join(signals->relay->thread, NULL);
+        signals->fd = signals->relay->signal_fd;
+        relay_destroy(TAKE(signals->relay));
+    }
     while (signals_next(signals, 0))
         continue;
     fd_close(&signals->fd);

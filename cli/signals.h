@@ -10,6 +10,7 @@
 struct signals {
     int fd; /* readable when one has come */
     sigset_t caught;
+    struct relay *relay; /* or NULL */
 };
 
 /* SIGINT, SIGTERM, SIGTSTP, and SIGHUP unless it is ignored, as under nohup. A closed pipe, a file
@@ -18,6 +19,11 @@ struct signals signals_catch(void);
 
 /* Catches one more. */
 void signals_add(struct signals *signals, int number);
+
+/* For a caller that polls `fd` while it samples; call it after any signals_add(). A thread that
+ * polls a signalfd is woken by every signal to the process, so by the SIGCHLD of each stop. This
+ * replaces `fd` with a pipe that a thread fills, if there is a thread to be had. */
+void signals_relay(struct signals *signals);
 
 /* Gives them their usual effect again. Those that came meanwhile are dropped. */
 void signals_release(struct signals *signals);

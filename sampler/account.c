@@ -26,9 +26,13 @@ struct account account_open(const struct books *books, pid_t pid, pid_t tid)
         .tid = tid,
         .walk_end = WALK_NOT_RECORDED,
         .covered = sum(books->clock, times(books->tick, -1)),
-        .stride = 1,
         .idle_since = books->clock.ticks,
     };
+}
+
+void account_glanced(struct account *account, const struct books *books)
+{
+    account->glanced = sum(books->clock, times(books->tick, -1));
 }
 
 static void count(const struct account *account, struct books *books, enum thread_state state,
@@ -71,8 +75,13 @@ void account_visited(struct account *account, const struct account *before, stru
         return;
     }
     struct credit share = times(books->tick, account->stride);
-    if (account->stride > 1) {
-        struct account asleep = *before;
+    struct account asleep = *before;
+    if (account_is_new(account)) {
+        if (look.state == STATE_RUNNING)
+            account_catch_up(&asleep, books, account->glanced);
+        account->covered = asleep.covered;
+        share = sum(books->clock, times(account->covered, -1));
+    } else if (account->stride > 1) {
         account_catch_up(&asleep, books, sum(books->clock, times(share, -1)));
         account->covered = asleep.covered;
     }
@@ -102,6 +111,8 @@ int64_t account_plan_visit(struct account *account, struct books *books, int64_t
 
 void account_expect_visit(struct account *account, struct books *books)
 {
+    if (account_is_new(account))
+        return;
     account_catch_up(account, books, books->clock);
     account->stride = 1;
 }

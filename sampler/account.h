@@ -35,14 +35,25 @@ struct account {
     enum wait_kind wait; /* what it waited for when it was last seen blocked */
 
     struct credit covered; /* how much of the clock has been paid or is owed */
+    struct credit glanced; /* the clock before the tick that saw it asleep, ahead of any visit */
     struct credit owed_running, owed_waiting;
-    int64_t stride;     /* the k with which the next visit was drawn */
+    int64_t stride;     /* the k with which the next visit was drawn; 0 before the first */
     int64_t idle_since; /* a tick */
     bool has_woken;
 };
 
-/* For a thread whose first visit is at this tick. */
+/* For a thread that was found at this tick. Its first visit, whenever that is, stands for all its
+ * time until then. */
 struct account account_open(const struct books *books, pid_t pid, pid_t tid);
+
+static inline bool account_is_new(const struct account *account)
+{
+    return account->stride == 0;
+}
+
+/* Notes that its first visit is put off because it is asleep now. The time so far then counts as
+ * waiting whatever that visit finds, or it would have had two chances of counting as running. */
+void account_glanced(struct account *account, const struct books *books);
 
 /* Books a look. `before` is the account as it was before the look. */
 void account_visited(struct account *account, const struct account *before, struct books *books,

@@ -1,37 +1,25 @@
 #include "sampler/process.h"
 
 #include <errno.h>
-#include <sys/param.h>
+#include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/duration.h"
 #include "sampler/target/access.h"
 
-enum { LONGEST_STRIDE = 64 };
-
 enum { DIRECTORY_LINKS = 2, PROCESS_DESCRIPTORS = 2 };
 
-#define OLDEST_NAME (30 * SECOND)
+/* More new threads than this at once would hold up a tick for so long that time is lost, so they
+ * queue for their first visit. However late a tick is, it takes a few steps along that queue. */
+enum { CROWD = 2048, FEWEST_STEPS = 16 };
 
-/* A wait that lasts this many ticks is worth one more read of `stat`. */
-enum { LASTING_WAIT = 3 };
-
-struct thread {
-    struct subject subject; /* first, so that the reader's pointer is also ours */
-    struct account account;
-    struct books *books;
-    int64_t met_unknown_code_at; /* in its last stack, or 0 */
-    uint64_t last_arguments;     /* hashed, of the last call that it was blocked in */
-    enum wait_kind last_kind;
-    bool doubts_state; /* its wait was classed by a `stat` that may be older than the wait */
-    bool is_asleep;
-    struct sleeper sleeper; /* while it is asleep */
-};
+enum stage { STAGE_LISTED, STAGE_GLANCED, STAGE_VISITED };
 
 /* Small and side by side, since every tick reads them all. */
 struct member {
     int64_t next_visit;
     pid_t tid;
+    enum stage stage;
     struct thread *thread;
 };
 
@@ -42,7 +30,8 @@ struct process {
     int directory, task_directory;
     struct address_space *space;
     struct member *members; /* array, by tid */
-    bool has_zombie_leader;
+    long queued;            /* of those, how many have had no visit */
+    bool has_gone, wants_listing, has_zombie_leader;
 };
 
 struct process *process_create(struct process_context *context, struct books *books, pid_t pid,
@@ -58,6 +47,7 @@ struct process *process_create(struct process_context *context, struct books *bo
     if (!access_check(directory, pid, error))
         return NULL;
     context->descriptors.spare -= PROCESS_DESCRIPTORS;
+    descriptor_budget_prepare(&context->descriptors, task_directory);
     struct process *process = NEW(struct process);
     *process = (struct process){
         .context = context,
@@ -70,24 +60,11 @@ struct process *process_create(struct process_context *context, struct books *bo
     return process;
 }
 
-static void pay_all(struct thread *thread, struct books *books)
-{
-    account_pay(&thread->account, books, STATE_RUNNING);
-    account_pay(&thread->account, books, STATE_WAITING);
-}
-
-/* What it is still owed is dropped: it was on its way out, where it has no stack. */
-static void destroy_thread(struct process_context *context, struct thread *thread)
-{
-    reader_forget(context->reader, &thread->subject);
-    task_close(&thread->subject.task);
-    free(thread);
-}
-
 void process_destroy(struct process *process)
 {
     array_each(member, process->members)
-        destroy_thread(process->context, member->thread);
+        thread_destroy(member->thread);
+    process->context->descriptors.promised -= process->queued;
     arrfree(process->members);
     address_space_destroy(process->space);
     close(process->task_directory);
@@ -116,171 +93,72 @@ struct code_map process_code(const struct process *process)
     return address_space_code(process->space);
 }
 
-/* `otherwise`, unless the thread's state says more than its system call does. */
-static enum wait_kind wait_by_state(const struct subject *subject, enum wait_kind otherwise)
-{
-    char state = subject->stat.state;
-    return state == 'D' ? WAIT_DISK : state == 'T' || state == 't' ? WAIT_STOPPED : otherwise;
-}
-
-/* A call that our stop has just interrupted may show only as a restart, with the same arguments. */
-static enum wait_kind wait_by_call(struct thread *thread, const struct system_call *call)
-{
-    if (!call)
-        return WAIT_UNKNOWN;
-    enum wait_kind kind = system_call_wait_kind(thread->subject.task.tid, call);
-    uint64_t arguments = hash_bytes(call->arguments, sizeof call->arguments);
-    if (kind != WAIT_UNKNOWN || arguments != thread->last_arguments)
-        thread->last_kind = kind;
-    thread->last_arguments = arguments;
-    return thread->last_kind;
-}
-
-/* `stat` is costly, so it is read afresh only where D or a stop is likely. */
-static void note_wait(struct thread *thread, const struct reading *reading)
-{
-    struct subject *subject = &thread->subject;
-    enum wait_kind kind = wait_by_call(thread, reading->call);
-    bool is_likely = kind == WAIT_FILE || kind == WAIT_UNKNOWN || wait_by_state(subject, WAIT_NONE);
-    if (is_likely)
-        subject_refresh(subject, 0);
-    bool is_our_stop = reading->is_answer && subject->stat.state == 't';
-    thread->account.wait = is_our_stop ? kind : wait_by_state(subject, kind);
-    thread->doubts_state = !is_likely;
-}
-
-static void confirm_wait(struct thread *thread, const struct books *books)
-{
-    if (!thread->doubts_state || books->clock.ticks - thread->account.idle_since < LASTING_WAIT)
-        return;
-    thread->doubts_state = false;
-    if (subject_refresh(&thread->subject, 0))
-        thread->account.wait = wait_by_state(&thread->subject, thread->account.wait);
-}
-
-static void note_sleep(struct thread *thread, const struct reading *reading, int64_t now)
-{
-    /* A stop puts it on a CPU twice, or once more if it is preempted. */
-    enum { ARRIVALS_PER_STOP = 3 };
-    struct sleeper *sleeper = &thread->sleeper;
-    const struct system_call *call = reading->call;
-    uint64_t arrivals = thread->subject.mark.arrivals;
-    bool was_asleep = thread->is_asleep;
-    thread->is_asleep = call && reading->snapshot;
-    if (!thread->is_asleep)
-        return;
-    bool is_parked =
-        was_asleep && memcmp(call->arguments, sleeper->call.arguments, sizeof call->arguments) == 0;
-    if (!is_parked)
-        sleeper->parked_since = now;
-    if (!is_parked || !arrivals ||
-        arrivals - sleeper->arrivals > (reading->is_answer ? ARRIVALS_PER_STOP : 0))
-        sleeper->still_since = now;
-    sleeper->call = *call;
-    sleeper->sp = reading->snapshot->registers.values[REGISTER_SP];
-    sleeper->arrivals = arrivals;
-}
-
 void process_list_sleepers(const struct process *process, struct sleepers *sleepers)
 {
     arrput(sleepers->pids, process->pid);
-    array_each(member, process->members) {
-        if (!member->thread->is_asleep)
-            continue;
-        struct sleeper sleeper = member->thread->sleeper;
-        sleeper.pid = process->pid;
-        sleeper.tid = member->tid;
-        sleeper.kind = member->thread->account.wait;
-        if (process->context->visits_all && sleeper.kind != WAIT_DISK)
-            sleeper.arrivals = 0;
-        arrput(sleepers->threads, sleeper);
+    array_each(member, process->members)
+        thread_list_if_asleep(member->thread, sleepers);
+}
+
+/* One that has gone is left without a thread, for drop_gone(). */
+static void visit(struct process *process, struct member *member)
+{
+    if (member->stage != STAGE_VISITED) {
+        member->stage = STAGE_VISITED;
+        process->queued--;
+        process->context->descriptors.promised--;
+    }
+    member->next_visit = thread_visit(member->thread, arrlenu(process->members));
+    if (member->next_visit == THREAD_GONE) {
+        thread_destroy(TAKE(member->thread));
+        process->has_gone = true;
     }
 }
 
-void process_deliver(void *context, struct subject *subject, const struct reading *reading)
+static void drop_gone(struct process *process)
 {
-    (void)context;
-    struct thread *thread = (struct thread *)subject;
-    struct books *books = thread->books;
-    struct account *account = &thread->account;
-    account->stack = tally_add_walk(books->tally, subject->space, &reading->walk, reading->kernel);
-    account->walk_end = reading->walk.end;
-    thread->met_unknown_code_at = reading->walk.met_unknown_code ? clock_now() : 0;
-    memcpy(account->name, subject->stat.name, sizeof account->name);
-    if (!reading->is_answer || account->owed_waiting.periods > 0) {
-        note_wait(thread, reading);
-        note_sleep(thread, reading, books_now(books));
-    }
-    if (reading->is_answer)
-        pay_all(thread, books);
+    if (!process->has_gone)
+        return;
+    size_t kept = 0;
+    array_each(member, process->members)
+        if (member->thread)
+            process->members[kept++] = *member;
+    arrsetlen(process->members, kept);
+    process->has_gone = false;
+    process->wants_listing = true;
 }
 
-static void note_children(struct process_context *context, const struct thread *thread)
-{
-    SCOPED(array_free) pid_t *children = task_children(&thread->subject.task);
-    array_each(child, children)
-        arrput(context->children, *child);
-}
-
-/* False if the thread has gone. */
-static bool visit(struct process *process, struct member *member)
-{
-    struct process_context *context = process->context;
-    struct books *books = process->books;
-    struct thread *thread = member->thread;
-    struct account *account = &thread->account, before = *account;
-
-    /* Else a sleeper would keep a stack that was cut short by stale maps. */
-    if (thread->met_unknown_code_at &&
-        address_space_changed_since(process->space, member->tid, thread->met_unknown_code_at))
-        thread->subject.mark = (struct run_mark){0};
-
-    /* One long sleeper in eight is asked whether it has been woken and is starved of CPU. */
-    bool trusts_sleep =
-        books->clock.ticks - account->idle_since > LONGEST_STRIDE && books->clock.ticks % 8;
-    struct look look = reader_look(context->reader, &thread->subject, trusts_sleep);
-    if (look.result == LOOK_UNCHANGED) {
-        if (look.state == STATE_WAITING)
-            confirm_wait(thread, books);
-        int64_t stride = account->stride;
-        subject_refresh(&thread->subject, MIN(context->name_age * stride * stride, OLDEST_NAME));
-        memcpy(account->name, thread->subject.stat.name, sizeof account->name);
-    }
-    account_visited(account, &before, books, look);
-    if (look.result == LOOK_GONE)
-        return false;
-    thread->is_asleep &= look.state == STATE_WAITING;
-
-    /* A probe's answer is still to come even if the thread has gone to sleep first. */
-    if (look.result != LOOK_PENDING)
-        account_pay(account, books, STATE_WAITING);
-    if (look.result != LOOK_PENDING && thread->subject.pending != PENDING_PROBE)
-        account_pay(account, books, STATE_RUNNING);
-
-    if (context->follows_children && look.result != LOOK_UNCHANGED)
-        note_children(context, thread);
-    int64_t longest_stride =
-        context->visits_all ? 1
-                            : MIN(arrlen(process->members) / context->idle_visits, LONGEST_STRIDE);
-    member->next_visit = account_plan_visit(account, books, longest_stride);
-    return true;
-}
-
-/* Gives whether any thread had gone. */
-static bool visit_those_due(struct process *process)
+static void visit_those_due(struct process *process)
 {
     int64_t tick = process->books->clock.ticks;
-    size_t kept = 0, count = arrlenu(process->members);
-    for (size_t i = 0; i < count; i++) {
-        struct member *member = &process->members[i];
-        if (member->next_visit > tick || visit(process, member))
-            process->members[kept++] = *member;
-        else
-            destroy_thread(process->context, member->thread);
+    for (size_t i = 0, count = arrlenu(process->members); i < count; i++)
+        if (process->members[i].next_visit <= tick)
+            visit(process, &process->members[i]);
+    drop_gone(process);
+}
+
+/* A glance costs a fraction of a first visit, so the running threads are found with those first. */
+void process_work_off_queue(struct process *process, int64_t deadline)
+{
+    int done = 0;
+    for (enum stage stage = STAGE_LISTED; process->queued && stage < STAGE_VISITED; stage++) {
+        array_each(member, process->members) {
+            if (member->stage != stage)
+                continue;
+            if (++done > FEWEST_STEPS && clock_now() > deadline)
+                break;
+            if (stage == STAGE_LISTED && thread_glance_finds_asleep(member->thread))
+                member->stage = STAGE_GLANCED;
+            else
+                visit(process, member);
+        }
     }
-    if (kept < count)
-        arrsetlen(process->members, kept);
-    return kept < count;
+    drop_gone(process);
+}
+
+bool process_has_queue(const struct process *process)
+{
+    return process->queued;
 }
 
 static int by_tid(const void *left, const void *right)
@@ -288,28 +166,25 @@ static int by_tid(const void *left, const void *right)
     return COMPARE(((const struct member *)left)->tid, ((const struct member *)right)->tid);
 }
 
-static void add_thread(struct process *process, pid_t tid)
+/* Unless it is one of a crowd it is visited at once, since many threads are short-lived. */
+static void add_thread(struct process *process, pid_t tid, bool is_in_crowd)
 {
     struct process_context *context = process->context;
-    SCOPED(pointer_free) struct thread *thread = NEW(struct thread);
     struct task task = task_open(process->task_directory, tid, &context->descriptors);
-    if (!subject_open(&thread->subject, task, process->space))
-        return;
-    thread->subject.leader = process->pid;
-    thread->books = process->books;
-    thread->account = account_open(process->books, process->pid, tid);
-    memcpy(thread->account.name, thread->subject.stat.name, sizeof thread->account.name);
-    if (!address_space_code(process->space).count)
-        address_space_refresh(process->space, tid);
-
-    /* At once, since many threads are short-lived. */
-    struct member member = {.tid = tid, .thread = TAKE(thread)};
-    if (visit(process, &member)) {
+    struct member member = {
+        .next_visit = INT64_MAX,
+        .tid = tid,
+        .stage = is_in_crowd ? STAGE_LISTED : STAGE_VISITED,
+        .thread = thread_create(context, process->books, process->pid, task, process->space),
+    };
+    process->queued += is_in_crowd;
+    context->descriptors.promised += is_in_crowd;
+    if (!is_in_crowd)
+        member.next_visit = thread_visit(member.thread, arrlenu(process->members));
+    if (member.next_visit == THREAD_GONE)
+        thread_destroy(member.thread);
+    else
         arrput(process->members, member);
-        context->threads_seen++;
-    } else {
-        destroy_thread(context, member.thread);
-    }
 }
 
 static void compare_with_listing(struct process *process)
@@ -317,20 +192,21 @@ static void compare_with_listing(struct process *process)
     SCOPED(array_free) pid_t *tids = proc_list(process->task_directory, ".");
     array_sort(tids, proc_compare_ids);
     size_t known = arrlenu(process->members), listed = 0;
+    bool is_crowd = arrlenu(tids) > known + CROWD && !process->context->visits_all;
     for (size_t i = 0; i < known; i++) {
         while (listed < arrlenu(tids) && tids[listed] < process->members[i].tid)
-            add_thread(process, tids[listed++]);
+            add_thread(process, tids[listed++], is_crowd);
         struct member *member = &process->members[i];
         if (listed < arrlenu(tids) && tids[listed] == member->tid) {
             listed++;
         } else {
             /* Probably gone, but a listing can skip threads while others exit. */
-            account_expect_visit(&member->thread->account, process->books);
+            thread_expect_visit(member->thread);
             member->next_visit = 0;
         }
     }
     while (listed < arrlenu(tids))
-        add_thread(process, tids[listed++]);
+        add_thread(process, tids[listed++], is_crowd);
     if (arrlenu(process->members) > known)
         array_sort(process->members, by_tid);
 
@@ -342,30 +218,26 @@ static void compare_with_listing(struct process *process)
 
 bool process_tick(struct process *process)
 {
-    bool lost_one = visit_those_due(process);
+    visit_those_due(process);
     struct stat listing = {0};
     fstat(process->task_directory, &listing);
     /* The directory has a link for each thread. One that is exiting is no member, and a new one
      * may take its place at any time, so the count is compared with ours and not with the last. */
     size_t expected = DIRECTORY_LINKS + arrlenu(process->members) + process->has_zombie_leader;
-    if (lost_one || listing.st_nlink != expected || !arrlenu(process->members))
+    if (process->wants_listing || listing.st_nlink != expected || !arrlenu(process->members))
         compare_with_listing(process);
+    process->wants_listing = false;
     return arrlenu(process->members) || !proc_has_ended(process->directory);
 }
 
 void process_settle(struct process *process)
 {
-    struct books *books = process->books;
-    array_each(member, process->members) {
-        pay_all(member->thread, books);
-        account_catch_up(&member->thread->account, books, books->clock);
-    }
+    array_each(member, process->members)
+        thread_settle(member->thread);
 }
 
 void process_carry_over(struct process *process, struct tally *next)
 {
-    array_each(member, process->members) {
-        struct account *account = &member->thread->account;
-        account->stack = tally_adopt_stack(next, process->books->tally, account->stack);
-    }
+    array_each(member, process->members)
+        thread_carry_over(member->thread, next);
 }

@@ -1,23 +1,7 @@
 /* One sampled process: it follows the threads as they come and go, and visits them at each tick. */
 #pragma once
 
-#include "sampler/account.h"
-#include "sampler/sleeper.h"
-
-/* What all processes share. */
-struct process_context {
-    struct reader *reader;
-    struct module_set *modules;
-    struct descriptor_budget descriptors;
-    bool follows_children;
-    bool visits_all; /* at every tick, however long they have slept */
-    int idle_visits; /* about how many of its sleepers a tick visits, until the stride is longest */
-    /* A thread can be renamed in its sleep. Its name is read again after this, times stride
-     * squared. */
-    int64_t name_age;
-    pid_t *children; /* array: those seen in this tick, new or not */
-    int64_t threads_seen;
-};
+#include "sampler/thread.h"
 
 struct process;
 
@@ -39,8 +23,10 @@ void process_list_sleepers(const struct process *process, struct sleepers *sleep
 /* False once the process has ended. */
 bool process_tick(struct process *process);
 
-/* The reader's callback, which needs no context. */
-void process_deliver(void *context, struct subject *subject, const struct reading *reading);
+/* When a crowd of threads appears, as at the start, their first visits are left to this. It stops
+ * soon after `deadline`. The queue must be empty before the process is settled. */
+void process_work_off_queue(struct process *process, int64_t deadline);
+bool process_has_queue(const struct process *process);
 
 /* Brings every thread's account up to now. Reads that are still pending are paid to the last
  * stack. */

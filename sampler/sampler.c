@@ -14,6 +14,9 @@
 /* How long a stop waits for threads that were asked for but have yet to get a CPU. */
 #define DRAINING_TIME SECOND
 
+/* How much of a period a tick may spend on threads that queue for their first visit. */
+#define QUEUE_SHARE 0.75
+
 /* Enough for a small program's files, a few probes and the outputs. */
 enum { FEWEST_DESCRIPTORS = 24 };
 
@@ -35,6 +38,7 @@ struct sampler {
     struct ticker ticker;
     int64_t tally_start, stopped_at;
     int64_t processes_seen;
+    bool is_under_way; /* the threads that were there at the start have all been visited */
 };
 
 static int64_t period_of(const struct sampler_options *options)
@@ -78,7 +82,7 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
     }
     struct reader_options reading = {.stop = options->stop,
                                      .own_child = options->own_child,
-                                     .deliver = process_deliver,
+                                     .deliver = thread_deliver,
                                      .kernel = options->kernel,
                                      .spares_sleepers = options->spares_sleepers,
                                      .period = period_of(options)};
@@ -186,9 +190,21 @@ static void close_unused_modules(struct sampler *sampler)
         reader_forget_modules(context->reader);
 }
 
+/* Gives whether any thread is still queued. */
+static bool work_off_queues(struct sampler *sampler, int64_t deadline)
+{
+    bool has_queue = false;
+    array_each(process, sampler->processes) {
+        process_work_off_queue(*process, deadline);
+        has_queue |= process_has_queue(*process);
+    }
+    return has_queue;
+}
+
 static void tick(struct sampler *sampler, int64_t periods)
 {
     struct process_context *context = &sampler->context;
+    int64_t queue_deadline = clock_now() + (int64_t)(QUEUE_SHARE * (double)sampler->ticker.period);
     array_each(books, sampler->groups) {
         books->tick = (struct credit){1, periods};
         books->clock.ticks++;
@@ -211,6 +227,8 @@ static void tick(struct sampler *sampler, int64_t periods)
             sampler_add_to_group(sampler, group, *child, NULL, &ignored);
         array_clear(context->children);
     }
+    if (!work_off_queues(sampler, queue_deadline))
+        sampler->is_under_way = true;
     reader_end_round(context->reader);
     if (module_set_has_grown(context->modules))
         close_unused_modules(sampler);
@@ -236,11 +254,15 @@ static void *run(void *argument)
     int64_t pause_at = longest_run ? clock_now() + longest_run : INT64_MAX;
     while (!is_finished(sampler) && clock_now() < pause_at &&
            !reader_wait(reader, sampler->stop_fd, ticker->due)) {
+        /* The ticks that open every file and read every stack are no guide to the others. */
+        bool is_typical = sampler->is_under_way;
         tick(sampler, ticker_tick(ticker, clock_now()));
         int64_t cpu_time_before = cpu_time;
         cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
-        ticker_plan(ticker, cpu_time - cpu_time_before);
+        ticker_plan(ticker, is_typical ? cpu_time - cpu_time_before : 0);
     }
+    work_off_queues(sampler, INT64_MAX);
+    sampler->threads_seen = sampler->context.threads_seen;
     /* The last tick stands for its whole period, wherever in it it fell. */
     sampler->stopped_at = ticker->start + ticker->next_period * ticker->period;
     reader_drain(reader, clock_now() + DRAINING_TIME);

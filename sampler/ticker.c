@@ -81,15 +81,12 @@ void ticker_write_off(struct ticker *ticker, int64_t now)
 
 void ticker_plan(struct ticker *ticker, int64_t cost)
 {
-    /* The first tick opens every file and reads every stack, and is no guide to the others. */
-    if (ticker->ticks > 1) {
-        double income = ticker->budget * (double)ticker->period;
-        ticker->mean_cost += ((double)cost - ticker->mean_cost) / SMOOTHING_TICKS;
-        ticker->allowance = fmin(ticker->allowance + income * (double)ticker->stride - (double)cost,
-                                 ticker->budget * SAVING_TIME);
-        double wanted = ticker->mean_cost - ticker->allowance / SMOOTHING_TICKS;
-        ticker->stride = (int64_t)fmax(1, ceil(wanted / income));
-    }
+    double income = ticker->budget * (double)ticker->period;
+    ticker->mean_cost += ((double)cost - ticker->mean_cost) / SMOOTHING_TICKS;
+    ticker->allowance = fmin(ticker->allowance + income * (double)ticker->stride - (double)cost,
+                             ticker->budget * SAVING_TIME);
+    double wanted = ticker->mean_cost - ticker->allowance / SMOOTHING_TICKS;
+    ticker->stride = (int64_t)fmax(1, ceil(wanted / income));
     draw_moment(ticker);
 }
 

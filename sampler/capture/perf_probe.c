@@ -20,6 +20,7 @@ enum { RING_SIZE = 128 << 10 };
 
 struct perf_probe {
     int fd;
+    uint32_t cpu;                         /* of the last sample */
     struct perf_event_mmap_page *control; /* the ring follows it */
 };
 
@@ -37,7 +38,7 @@ struct perf_probe *perf_probe_create(pid_t tid)
         .size = sizeof attributes,
         .config = PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = FIRES_AFTER,
-        .sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .sample_type = PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .disabled = true,
         .wakeup_events = 1,
         .sample_regs_user = machine_perf_mask(),
@@ -51,7 +52,7 @@ struct perf_probe *perf_probe_create(pid_t tid)
     if (control == MAP_FAILED)
         return NULL;
     struct perf_probe *probe = NEW(struct perf_probe);
-    *probe = (struct perf_probe){fd_take(&fd), control};
+    *probe = (struct perf_probe){.fd = fd_take(&fd), .control = control};
     return probe;
 }
 
@@ -102,6 +103,11 @@ int perf_probe_fd(const struct perf_probe *probe)
     return probe->fd;
 }
 
+int perf_probe_cpu(const struct perf_probe *probe)
+{
+    return (int)probe->cpu;
+}
+
 /* Gives the position after the bytes. */
 static uint64_t read_ring(const struct perf_probe *probe, uint64_t position, void *bytes,
                           size_t size)
@@ -113,14 +119,15 @@ static uint64_t read_ring(const struct perf_probe *probe, uint64_t position, voi
     return position + size;
 }
 
-/* A sample is: the registers' ABI, their values, the room for the stack, the stack, and how much
- * of the room was filled. */
-static void read_sample(const struct perf_probe *probe, uint64_t position,
-                        struct snapshot *snapshot, unsigned char *buffer)
+/* A sample is: the CPU in a word of its own, the registers' ABI, their values, the room for the
+ * stack, the stack, and how much of the room was filled. */
+static void read_sample(struct perf_probe *probe, uint64_t position, struct snapshot *snapshot,
+                        unsigned char *buffer)
 {
     uint64_t abi, values[REGISTER_COUNT], room, filled = 0;
     *snapshot = (struct snapshot){0};
-    position = read_ring(probe, position, &abi, sizeof abi);
+    read_ring(probe, position, &probe->cpu, sizeof probe->cpu);
+    position = read_ring(probe, position + sizeof(uint64_t), &abi, sizeof abi);
     if (abi != PERF_SAMPLE_REGS_ABI_64)
         return;
     position = read_ring(probe, position, values, sizeof values);

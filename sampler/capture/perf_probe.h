@@ -31,3 +31,6 @@ int perf_probe_fd(const struct perf_probe *probe);
 /* False if it has not fired. The stack is copied to `buffer`, of PERF_STACK_LIMIT bytes. A thread
  * with no 64-bit user state gives no registers. */
 bool perf_probe_take(struct perf_probe *probe, struct snapshot *snapshot, unsigned char *buffer);
+
+/* Where the thread ran when the sample that was taken last fired. */
+int perf_probe_cpu(const struct perf_probe *probe);

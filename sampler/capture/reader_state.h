@@ -4,6 +4,7 @@
 
 #include "sampler/capture/probe_pool.h"
 #include "sampler/capture/reader.h"
+#include "sampler/capture/sidestep.h"
 #include "sampler/capture/tracer.h"
 
 enum { MOST_RETAKES = 4 };
@@ -18,6 +19,7 @@ struct reader {
     struct subject **stopping; /* array: those that the tracer was asked for */
     struct pollfd *polled;     /* array, reused */
     int64_t round, spins_from_round;
+    struct sidestep sidestep;
     int64_t woke_at; /* from our last sleep */
     struct capture_stats stats;
 };

@@ -1,5 +1,6 @@
 /* Asks for running threads, by stop or by probe, and takes in the answers. */
 #include <errno.h>
+#include <sched.h>
 #include <sys/param.h>
 
 #include "base/array.h"
@@ -197,6 +198,8 @@ static void take_and_time_stop(struct reader *reader, struct subject *subject,
 {
     int64_t pause = pause_of(subject, stop);
     bool shares_our_cpu = was_displaced(subject, stop);
+    if (shares_our_cpu)
+        sidestep_note_sharing(&reader->sidestep, reader->round);
     take_stop(reader, subject, stop);
     /* Though released, it may have waited behind us while we unwound its stack. */
     struct run_mark mark;
@@ -207,8 +210,7 @@ static void take_and_time_stop(struct reader *reader, struct subject *subject,
         capture_stats_add_pause(&reader->stats, pause);
     if (shares_our_cpu)
         reader->spins_from_round = reader->round + CROWDED_ROUNDS;
-    subject->answers_promptly =
-        !was_displaced(subject, stop) && stop->served_at - stop->asked_at < PROMPT_ANSWER;
+    subject->answers_promptly = !shares_our_cpu && stop->served_at - stop->asked_at < PROMPT_ANSWER;
 }
 
 static void take_probe(struct reader *reader, struct subject *subject,
@@ -216,6 +218,8 @@ static void take_probe(struct reader *reader, struct subject *subject,
 {
     subject->pending = PENDING_NOTHING;
     subject->mark = (struct run_mark){0};
+    if (perf_probe_cpu(subject->probe) == sched_getcpu())
+        sidestep_note_sharing(&reader->sidestep, reader->round);
     struct walk walk;
     if (!snapshot->range_count || !reader_unwind(reader, subject, snapshot, &walk)) {
         if (!reader_may_retake(subject) || !probe_pool_arm(&reader->probes, subject))

@@ -42,7 +42,8 @@ bool subject_refresh(struct subject *subject, int64_t age)
     int64_t now = clock_now();
     if (now - subject->stat_read_at < age)
         return true;
-    if (!task_read_stat(&subject->task, &subject->stat) || subject->stat.is_exiting)
+    if (!task_read_stat(&subject->task, &subject->stat, subject->was_running) ||
+        subject->stat.is_exiting)
         return false;
     subject->stat_read_at = now;
     judge(subject);

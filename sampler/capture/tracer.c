@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/array.h"
@@ -32,6 +33,7 @@ struct tracer {
     unsigned char *arena; /* the stacks of all answers */
     size_t arena_used;
     volatile sig_atomic_t holds_together, defers_handler, owes_handler;
+    volatile struct timespec timeout; /* of tracer_wait(); an answer clears it */
     pid_t own_child;
     bool reaped_own_child;
     int own_child_status;
@@ -70,6 +72,7 @@ static void answer(struct tracer *tracer, struct hold *hold)
 {
     hold->answered = true;
     tracer->answers++;
+    tracer->timeout.tv_sec = tracer->timeout.tv_nsec = 0;
 }
 
 /* Our interrupt woke the thread as a signal would, and some calls then fail rather than restart.
@@ -390,9 +393,12 @@ void tracer_wait(struct tracer *tracer, struct pollfd *fds, size_t count, int64_
     /* Past the deadline there may be no later call in which to look at the descriptors. */
     if (tracer->answers && clock_now() < deadline)
         return;
-    WITHOUT_HANDLER(mask);
-    struct timespec timeout = duration_to_timespec(tracer->answers ? 0 : deadline - clock_now());
-    ppoll(fds, count, &timeout, &mask);
+    /* An answer that comes before the call has begun must end it too. So the kernel is given the
+     * very timeout that the handler clears, where ppoll() would give it a copy. */
+    tracer->timeout = duration_to_timespec(deadline - clock_now());
+    if (tracer->answers)
+        tracer->timeout.tv_sec = tracer->timeout.tv_nsec = 0;
+    syscall(SYS_ppoll, fds, count, &tracer->timeout, NULL, 0);
 }
 
 bool tracer_reaped_own_child(const struct tracer *tracer, int *status)

@@ -116,7 +116,13 @@ bool access_lacks_descriptors(struct error *error)
 
 bool access_check(int process, pid_t pid, struct error *error)
 {
-    SCOPED(array_free) pid_t *tids = proc_list(process, "task");
+    /* Listing takes long if the threads are many, and any live one will do. */
+    SCOPED(array_free) pid_t *tids = NULL;
+    struct proc_stat leader;
+    if (proc_read_stat(process, proc_path("task/%d/stat", pid).text, &leader) && !leader.is_exiting)
+        arrput(tids, pid);
+    else
+        tids = proc_list(process, "task");
     array_each(tid, tids) {
         SCOPED(fd_close)
         int thread = openat(process, proc_path("task/%d", *tid).text, O_PATH | O_CLOEXEC);

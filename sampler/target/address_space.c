@@ -234,18 +234,38 @@ bool address_space_changed_since(struct address_space *space, pid_t tid, int64_t
     return space->changed_at > moment;
 }
 
+static bool confirm_all(struct region_facts **batch, size_t count, struct remote remote,
+                        int64_t round)
+{
+    char headers[REMOTE_MOST_PIECES][FILE_HEADER_SIZE];
+    uint64_t addresses[REMOTE_MOST_PIECES];
+    for (size_t i = 0; i < count; i++)
+        addresses[i] = batch[i]->header_address;
+    size_t got = remote_read_pieces(remote, addresses, count, headers, FILE_HEADER_SIZE);
+    bool all_hold = got == count;
+    for (size_t i = 0; all_hold && i < count; i++)
+        all_hold = hash_bytes(headers[i], FILE_HEADER_SIZE) == batch[i]->header_hash &&
+                   !has_finished_loading(batch[i], remote);
+    for (size_t i = 0; !all_hold && i < count; i++)
+        batch[i]->confirmed_round = round - 1;
+    return all_hold;
+}
+
 bool address_space_confirms(struct address_space *space, pid_t tid, const struct walk *walk,
                             int64_t round)
 {
-    for (size_t i = 0; i < walk->depth; i++) {
-        struct region_facts *facts = &space->facts[walk->frames[i].region];
-        if (!facts->header_hash || facts->confirmed_round == round)
-            continue;
-        struct remote remote = address_space_remote(space, tid);
-        if (hash_header(remote, facts->header_address) != facts->header_hash ||
-            has_finished_loading(facts, remote))
+    for (size_t frame = 0; frame < walk->depth;) {
+        struct region_facts *batch[REMOTE_MOST_PIECES];
+        size_t count = 0;
+        for (; frame < walk->depth && count < REMOTE_MOST_PIECES; frame++) {
+            struct region_facts *facts = &space->facts[walk->frames[frame].region];
+            if (facts->header_hash && facts->confirmed_round != round) {
+                facts->confirmed_round = round; /* taken back if the batch fails */
+                batch[count++] = facts;
+            }
+        }
+        if (count && !confirm_all(batch, count, address_space_remote(space, tid), round))
             return false;
-        facts->confirmed_round = round;
     }
     return true;
 }

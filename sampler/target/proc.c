@@ -3,10 +3,10 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 #include "base/duration.h"
@@ -117,27 +117,47 @@ char *proc_command(int directory)
     return memory_copy_text(proc_read_stat(directory, "stat", &stat) ? stat.name : "");
 }
 
-bool proc_read_stat(int directory, const char *path, struct proc_stat *stat)
+/* Fields of `stat`, by their numbers in proc(5). */
+enum {
+    FIELD_STATE = 3,
+    FIELD_PARENT = 4,
+    FIELD_FLAGS = 9,
+    FIELD_USER_TICKS = 14,
+    FIELD_SYSTEM_TICKS = 15,
+    FIELD_THREADS = 20,
+    FIELD_START = 22,
+};
+
+bool proc_parse_stat(const char *text, struct proc_stat *stat)
 {
-    char text[1024];
-    if (!proc_read(directory, path, text, sizeof text))
-        return false;
     /* The name may hold anything, brackets and spaces too. */
     const char *name = strchr(text, '('), *name_end = strrchr(text, ')');
-    unsigned flags;
-    if (!name || !name_end ||
-        sscanf(name_end,
-               ") %c %d %*d %*d %*d %*d %u %*u %*u %*u %*u %" SCNu64 " %" SCNu64
-               " %*d %*d %*d %*d %ld",
-               &stat->state, &stat->parent, &flags, &stat->user_ticks, &stat->system_ticks,
-               &stat->threads) != 6) {
+    const char *fields[FIELD_START + 1], *at = name ? name_end : NULL;
+    for (int field = FIELD_STATE; at && field <= FIELD_START; field++)
+        fields[field] = at = strchr(at + 1, ' ');
+    if (!at || name_end < name) {
         errno = ESRCH;
         return false;
     }
-    snprintf(stat->name, sizeof stat->name, "%.*s", (int)(name_end - name - 1), name + 1);
-    stat->is_kernel_thread = flags & PF_KTHREAD;
-    stat->is_exiting = (flags & PF_EXITING) || proc_state_is_dead(stat->state);
+    unsigned long flags = strtoul(fields[FIELD_FLAGS], NULL, 10);
+    *stat = (struct proc_stat){
+        .state = fields[FIELD_STATE][1],
+        .parent = (pid_t)strtol(fields[FIELD_PARENT], NULL, 10),
+        .threads = strtol(fields[FIELD_THREADS], NULL, 10),
+        .is_kernel_thread = flags & PF_KTHREAD,
+        .is_exiting = (flags & PF_EXITING) || proc_state_is_dead(fields[FIELD_STATE][1]),
+        .user_ticks = strtoull(fields[FIELD_USER_TICKS], NULL, 10),
+        .system_ticks = strtoull(fields[FIELD_SYSTEM_TICKS], NULL, 10),
+        .start_ticks = strtoull(fields[FIELD_START], NULL, 10),
+    };
+    memcpy(stat->name, name + 1, MIN((size_t)(name_end - name - 1), sizeof stat->name - 1));
     return true;
+}
+
+bool proc_read_stat(int directory, const char *path, struct proc_stat *stat)
+{
+    char text[PROC_STAT_SIZE];
+    return proc_read(directory, path, text, sizeof text) && proc_parse_stat(text, stat);
 }
 
 bool proc_has_ended(int directory)
@@ -151,14 +171,10 @@ bool proc_has_ended(int directory)
 
 int64_t proc_start_time(int directory)
 {
-    enum { NAME_FIELD = 2, START_FIELD = 22 };
-    char text[1024];
-    const char *at = proc_read(directory, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
-    for (int field = NAME_FIELD; at && field < START_FIELD; field++)
-        at = strchr(at + 1, ' ');
-    if (!at)
+    struct proc_stat stat;
+    if (!proc_read_stat(directory, "stat", &stat))
         return 0;
-    int64_t since_boot = strtoll(at, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK));
+    int64_t since_boot = (int64_t)stat.start_ticks * (SECOND / sysconf(_SC_CLK_TCK));
     return clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) + since_boot;
 }
 

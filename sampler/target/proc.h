@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 
-enum { PROC_NAME_SIZE = 16 };
+enum { PROC_NAME_SIZE = 16, PROC_STAT_SIZE = 1024 };
 
 struct proc_path {
     char text[96];
@@ -52,9 +52,10 @@ struct proc_stat {
     long threads; /* in the whole process, zombies included */
     bool is_kernel_thread;
     bool is_exiting;
-    uint64_t user_ticks, system_ticks;
+    uint64_t user_ticks, system_ticks, start_ticks;
 };
 
+bool proc_parse_stat(const char *text, struct proc_stat *stat);
 bool proc_read_stat(int directory, const char *path, struct proc_stat *stat);
 
 static inline bool proc_state_is_dead(char state)

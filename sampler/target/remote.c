@@ -20,3 +20,20 @@ size_t remote_read(struct remote remote, uint64_t address, void *bytes, size_t s
                                      : process_vm_readv(remote.tid, &here, 1, &there, 1, 0);
     return got > 0 ? (size_t)got : 0;
 }
+
+size_t remote_read_pieces(struct remote remote, const uint64_t *addresses, size_t count,
+                          void *bytes, size_t size)
+{
+    if (remote.mem_fd >= 0) {
+        size_t got = 0;
+        while (got < count &&
+               remote_read(remote, addresses[got], (char *)bytes + got * size, size) == size)
+            got++;
+        return got;
+    }
+    struct iovec here = {bytes, count * size}, there[REMOTE_MOST_PIECES];
+    for (size_t i = 0; i < count; i++)
+        there[i] = (struct iovec){(void *)(uintptr_t)addresses[i], size};
+    ssize_t got = process_vm_readv(remote.tid, &here, 1, there, count, 0);
+    return got > 0 ? (size_t)got / size : 0;
+}

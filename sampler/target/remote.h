@@ -16,3 +16,10 @@ int remote_open_mem(pid_t tid);
 
 /* Gives how many bytes were read: a read stops at the first page that cannot be. */
 size_t remote_read(struct remote remote, uint64_t address, void *bytes, size_t size);
+
+enum { REMOTE_MOST_PIECES = 8 };
+
+/* Reads `size` bytes at each address, in one call where it can, and gives how many pieces it got
+ * before the first that failed. They lie end to end in `bytes`. */
+size_t remote_read_pieces(struct remote remote, const uint64_t *addresses, size_t count,
+                          void *bytes, size_t size);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/scope.h"
@@ -17,19 +18,29 @@ struct descriptor_budget descriptor_budget_claim(void)
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
     long most = sysconf(_SC_OPEN_MAX);
-    return (struct descriptor_budget){MAX(0, most / 2 - RESERVED_DESCRIPTORS), most / 4};
+    return (struct descriptor_budget){MAX(0, most / 2 - RESERVED_DESCRIPTORS), most / 4, 0};
+}
+
+void descriptor_budget_prepare(const struct descriptor_budget *budget, int task_directory)
+{
+    struct stat listing = {0}; /* it has a link for each thread */
+    fstat(task_directory, &listing);
+    long wanted = MIN(2 * (long)listing.st_nlink, MAX(0, budget->spare)) + RESERVED_DESCRIPTORS;
+    fd_close(&(int){fcntl(task_directory, F_DUPFD_CLOEXEC, task_directory + wanted)});
 }
 
 struct task task_open(int directory, pid_t tid, struct descriptor_budget *budget)
 {
-    return (struct task){tid, directory, budget, -1, -1};
+    return (struct task){tid, directory, budget, -1, -1, -1};
 }
 
 void task_close(struct task *task)
 {
-    task->budget->spare += (task->schedstat_fd >= 0) + (task->syscall_fd >= 0);
+    task->budget->spare +=
+        (task->schedstat_fd >= 0) + (task->syscall_fd >= 0) + (task->stat_fd >= 0);
     fd_close(&task->schedstat_fd);
     fd_close(&task->syscall_fd);
+    fd_close(&task->stat_fd);
 }
 
 static struct proc_path file_of(const struct task *task, const char *name)
@@ -41,7 +52,8 @@ static struct proc_path file_of(const struct task *task, const char *name)
 
 static bool read_kept(struct task *task, int *fd, const char *name, char *text, size_t size)
 {
-    if (*fd < 0 && task->budget->spare > 0) {
+    long held_back = fd == &task->schedstat_fd ? 0 : task->budget->promised;
+    if (*fd < 0 && task->budget->spare > held_back) {
         *fd = openat(task->directory, file_of(task, name).text, O_RDONLY | O_CLOEXEC);
         task->budget->spare -= *fd >= 0;
     }
@@ -114,9 +126,13 @@ enum activity task_peek_activity(pid_t tid, struct blocked_place *place)
     return task_read_activity(&task, place);
 }
 
-bool task_read_stat(const struct task *task, struct proc_stat *stat)
+bool task_read_stat(struct task *task, struct proc_stat *stat, bool is_frequent)
 {
-    return proc_read_stat(task->directory, file_of(task, "stat").text, stat);
+    if (task->stat_fd < 0 && !is_frequent)
+        return proc_read_stat(task->directory, file_of(task, "stat").text, stat);
+    char text[PROC_STAT_SIZE];
+    return read_kept(task, &task->stat_fd, "stat", text, sizeof text) &&
+           proc_parse_stat(text, stat);
 }
 
 uint64_t task_mean_transfer(const struct task *task)

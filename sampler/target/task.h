@@ -8,16 +8,21 @@
 struct descriptor_budget {
     long spare;
     long overdraft; /* how far below zero perf probes may take it */
+    long promised;  /* to threads that are yet to be read, for the file that they will need most */
 };
 
 /* Half of the process's limit, which this first raises as far as it may. */
 struct descriptor_budget descriptor_budget_claim(void);
 
+/* Grows the kernel's table of descriptors for the threads in `task_directory`. Each time that it
+ * doubles in a process with two threads, the kernel sleeps for many milliseconds. */
+void descriptor_budget_prepare(const struct descriptor_budget *budget, int task_directory);
+
 struct task {
     pid_t tid;
     int directory; /* /proc/PID/task, borrowed; or AT_FDCWD to go by the id alone */
     struct descriptor_budget *budget;
-    int schedstat_fd, syscall_fd; /* or -1 */
+    int schedstat_fd, syscall_fd, stat_fd; /* or -1 */
 };
 
 struct task task_open(int directory, pid_t tid, struct descriptor_budget *budget);
@@ -54,7 +59,8 @@ enum activity task_read_activity(struct task *task, struct blocked_place *place)
 bool task_peek_mark(pid_t tid, struct run_mark *mark);
 enum activity task_peek_activity(pid_t tid, struct blocked_place *place);
 
-bool task_read_stat(const struct task *task, struct proc_stat *stat);
+/* With `is_frequent`, the file is kept open from now on. */
+bool task_read_stat(struct task *task, struct proc_stat *stat, bool is_frequent);
 
 /* The mean size of its reads and writes so far; 0 if unknown. */
 uint64_t task_mean_transfer(const struct task *task);

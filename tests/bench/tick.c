@@ -9,10 +9,10 @@
 #include "sampler/target/proc.h"
 #include "tests/bench/sampled.h"
 
-enum { RATE = 99, ROUNDS = 3, WINDOWS = 4 };
+enum { RATE = 99, ROUNDS = 3, WINDOWS = 3 };
 
 /* By then the first reads are over, and sleepers are visited as seldom as they ever will be. */
-#define START_UP (2 * SECOND)
+#define START_UP (3 * SECOND)
 #define WINDOW (500 * MILLISECOND)
 
 /* Arrays, all. */
@@ -96,7 +96,7 @@ static double measure(int sleepers, double **peer)
     }
     printf(" %d sleepers\n", sleepers);
     bench_row("first sample after", costs.first_sample, "ms", 0);
-    bench_row("CPU in the first 2 s", costs.start_up, "ms", 0);
+    bench_row("CPU in the first 3 s", costs.start_up, "ms", 0);
     bench_row("peak memory", costs.memory, "MB", 0);
     bench_row("rate after that", costs.rate, "Hz", 0);
     return bench_row("CPU of a tick", costs.tick, "µs", 0);

@@ -161,6 +161,19 @@ LONELY_TEST(the_budget_holds_and_keeps_shares_true)
     ordeal_assert_threads(folded, ";doze;", 2.85, 3.01);
 }
 
+/* The short run ends while most are still queued for their first read. */
+TEST_EACH(every_thread_of_a_crowd_gets_its_whole_time, 2)
+{
+    enum { SLEEPERS = 2500 };
+    struct child target = target_start("multitude 2500");
+    const char *folded = recording_of(target.pid, _i ? "-r 99 -d 0.5" : "-r 99 -d 0.02");
+    long main_thread = stacks_count(folded, ";main;");
+    ck_assert_int_gt(main_thread, 0);
+    ck_assert_int_eq(stacks_count(folded, ";wait_for_work;"), SLEEPERS * main_thread);
+    ck_assert_int_eq(stacks_count(folded, ";spin$"), main_thread);
+    ck_assert_double_eq(recording_stat("threads"), SLEEPERS + 2);
+}
+
 LONELY_TEST(short_bursts_among_a_thousand_sleepers_get_their_share)
 {
     struct child target = ordeal_start(WAY_DEFAULT, "bursts 1000");

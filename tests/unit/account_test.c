@@ -54,6 +54,29 @@ static struct outcome live(double chance, int length, int most_periods, int watc
     return outcome;
 }
 
+/* Found at tick 1, seen asleep at tick 4, and first visited at tick 10. */
+TEST_EACH(a_late_first_visit_stands_for_the_time_since_the_glance, 2)
+{
+    OWNED(tally) *tally = tally_create(10 * MILLISECOND);
+    struct books books = {.tally = tally, .clock = {1, 1}, .tick = {1, 1}};
+    struct account account = account_open(&books, 1, 1);
+    books.clock = (struct credit){4, 4};
+    account_glanced(&account, &books);
+    books.clock = (struct credit){10, 10};
+    struct account before = account;
+    account_visited(&account, &before, &books,
+                    (struct look){LOOK_READ, _i ? STATE_RUNNING : STATE_WAITING});
+    account_pay(&account, &books, STATE_RUNNING);
+    account_pay(&account, &books, STATE_WAITING);
+    int64_t running = 0, all = 0;
+    array_each(sample, tally->counts->samples) {
+        running += sample->labels.state == STATE_RUNNING ? sample->count : 0;
+        all += sample->count;
+    }
+    ck_assert_int_eq(running, _i ? 7 : 0);
+    ck_assert_int_eq(all, 10);
+}
+
 TEST(a_sleeper_gets_all_its_time_from_few_visits)
 {
     struct outcome outcome = live(0, 0, 3, 1, 1);

@@ -1,0 +1,16 @@
+/* Gets the sampling thread off the CPU of a thread that it reads.
+ *
+ * The kernel wakes a real-time thread where it last ran, even if that displaces another thread and
+ * a CPU is idle. That thread would then wait out the whole of every tick. */
+#pragma once
+
+#include <stdint.h>
+
+/* A zeroed one is fresh. */
+struct sidestep {
+    int64_t last_shared_round, next_round, patience;
+};
+
+/* Moves the calling thread to any other CPU that it may use. If the sharing keeps coming back, as
+ * when the target fills every CPU, it does so ever more rarely. */
+void sidestep_note_sharing(struct sidestep *sidestep, int64_t round);

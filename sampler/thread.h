@@ -1,0 +1,48 @@
+/* One sampled thread: a visit looks at it, books what was seen, and plans the next visit. */
+#pragma once
+
+#include "sampler/account.h"
+#include "sampler/sleeper.h"
+
+/* What all processes share. */
+struct process_context {
+    struct reader *reader;
+    struct module_set *modules;
+    struct descriptor_budget descriptors;
+    bool follows_children;
+    bool visits_all; /* at every tick, however long they have slept */
+    int idle_visits; /* about how many of its sleepers a tick visits, until the stride is longest */
+    /* A thread can be renamed in its sleep. Its name is read again after this, times stride
+     * squared. */
+    int64_t name_age;
+    pid_t *children; /* array: those seen in this tick, new or not */
+    int64_t threads_seen;
+};
+
+struct thread;
+
+/* Reads nothing yet, but its time counts from this tick on. It owns `task` and borrows the rest. */
+struct thread *thread_create(struct process_context *context, struct books *books, pid_t pid,
+                             struct task task, struct address_space *space);
+void thread_destroy(struct thread *thread);
+
+/* Before its first visit: a cheap look that reads no stack. If false, visit it now. */
+bool thread_glance_finds_asleep(struct thread *thread);
+
+enum { THREAD_GONE = -1 };
+
+/* Gives the tick of the next visit, which is later the more `threads` its process has; or
+ * THREAD_GONE. */
+int64_t thread_visit(struct thread *thread, size_t threads);
+
+/* Says that the next tick will visit it, whatever was planned. */
+void thread_expect_visit(struct thread *thread);
+
+/* The reader's callback, which needs no context. */
+void thread_deliver(void *context, struct subject *subject, const struct reading *reading);
+
+void thread_list_if_asleep(const struct thread *thread, struct sleepers *sleepers);
+
+/* See process_settle() and process_carry_over(). */
+void thread_settle(struct thread *thread);
+void thread_carry_over(struct thread *thread, struct tally *next);
