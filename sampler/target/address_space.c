@@ -238,7 +238,7 @@ static bool confirm_all(struct region_facts **batch, size_t count, struct remote
                         int64_t round)
 {
     char headers[REMOTE_MOST_PIECES][FILE_HEADER_SIZE];
-    uint64_t addresses[REMOTE_MOST_PIECES];
+    uint64_t addresses[REMOTE_MOST_PIECES] = {0};
     for (size_t i = 0; i < count; i++)
         addresses[i] = batch[i]->header_address;
     size_t got = remote_read_pieces(remote, addresses, count, headers, FILE_HEADER_SIZE);

@@ -18,7 +18,7 @@ static double read_answer(struct sampled *sampled)
     char line[64];
     if (!fgets(line, sizeof line, sampled->talk))
         errx(EXIT_FAILURE, "the target has ended");
-    return sampled->answer = strtod(line, NULL);
+    return strtod(line, NULL);
 }
 
 /* In a process group of its own, since the kernel drops SIGTSTP in one that is orphaned, as ours

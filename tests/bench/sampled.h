@@ -9,13 +9,12 @@
 struct sampled {
     pid_t pid;
     FILE *talk;    /* its input and its output */
-    double answer; /* the number that it printed last */
 };
 
 /* Returns once it has said that it is ready. */
 struct sampled sampled_start(const char *command);
 
-/* Sends it a line, and gives its answer. */
+/* Sends it a line, and gives the number that it answers. */
 double sampled_ask(struct sampled *sampled);
 void sampled_end(struct sampled *sampled);
 

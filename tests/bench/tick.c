@@ -39,9 +39,9 @@ static long stops_of(pid_t tid)
     return strtol(proc_field(text, "voluntary_ctxt_switches"), NULL, 10);
 }
 
-static void measure_stacktap(const struct sampled *target, int sleepers, struct costs *costs)
+static void measure_stacktap(struct sampled *target, int sleepers, struct costs *costs)
 {
-    pid_t busy = (pid_t)target->answer;
+    pid_t busy = (pid_t)sampled_ask(target);
     long stops = stops_of(busy);
     int64_t start = clock_now();
     SCOPED(record_run_clear) struct record_run run = record_run_start(target->pid, "");

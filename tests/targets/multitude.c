@@ -1,5 +1,5 @@
 /* multitude SLEEPERS [BURSTERS REST]: a busy thread, started in the middle of that many that sleep
- * for ever. It prints the busy thread's id when all are ready.
+ * for ever. For each line of input it prints the busy thread's id.
  *
  * With BURSTERS there is no busy thread. Instead, that many work for 1 ms at random moments, on
  * average REST seconds apart. For each line of input it then prints how many seconds the bursts
@@ -53,8 +53,6 @@ int main(int argc, char **argv)
     start_sleepers(sleepers - sleepers / 2);
     while (!bursters && !busy_id)
         sched_yield();
-    allow_tracing();
-    printf("%d\n", busy_id);
-    for (fflush(stdout); await_line(); fflush(stdout))
-        printf("%f\n", (double)burst_microseconds / 1e6);
+    for (say_ready(); await_line(); fflush(stdout))
+        printf("%f\n", bursters ? (double)burst_microseconds / 1e6 : busy_id);
 }
