@@ -14,7 +14,7 @@ HELP_FILES := $(HELP)/stacktap.1 $(HELP)/stacktap.bash $(HELP)/stacktap.zsh
 UNITS := $(notdir $(wildcard packaging/systemd/*.service))
 DOCS := $(wildcard docs/*.*)
 
-.PHONY: static help-files install uninstall dist deb test-release
+.PHONY: static install uninstall dist deb test-release
 
 static: $(BUILD)/stacktap-static
 
@@ -29,7 +29,8 @@ STATIC_FLAGS = -static-pie -Wl,--gc-sections,--strip-debug $(WRAPPED:%=-Wl,--wra
 $(BUILD)/stacktap-static: $(CLI_OBJECTS) $(BUILD)/$(STAND_INS).o $(BUILD)/libstacktap.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $(STATIC_FLAGS) -o $@ $^ $(BINUTILS_LIBRARIES) $(SYSTEM_LIBRARIES) -lbz2
 
-help-files: $(HELP_FILES)
+# Else `sudo make install` would make them, and leave files of root's in the build directory.
+all demo: $(HELP_FILES)
 
 $(HELP)/table: $(BUILD)/stacktap packaging/help/tabulate packaging/help/tabulate.awk
 	@mkdir -p $(@D)

@@ -42,7 +42,7 @@ TEST(deb_has_a_working_program_its_dependencies_and_no_script)
 {
     if (run("dpkg-query -W dpkg-dev").status != 0)
         test_skip("needs Debian or Ubuntu");
-    make("deb DEB_DIRECTORY=$PWD");
+    make("deb DEB_DIRECTORY=$PWD DPKG_DEB_COMPRESSOR_TYPE=none");
     run_ok("dpkg-deb -R stacktap_" STACKTAP_VERSION "_*.deb root");
     assert_records("root/usr/bin/stacktap");
     ck_assert_str_eq(run_ok("ls root/DEBIAN").out, "control\nmd5sums\n");
