@@ -36,7 +36,7 @@ $(LINT)/%.h.ok: %.h .clang-format
 .SECONDARY: $(patsubst %.c,$(BUILD)/%.o,$(filter %.c,$(C_FILES)))
 
 lint-includes:
-	@scripts/check-includes $(filter-out tests/%,$(C_FILES))
+	@scripts/check-includes $(filter-out tests/% packaging/%,$(C_FILES))
 
 lint-shell:
 	shellcheck $(SHELL_FILES)
