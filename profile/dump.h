@@ -140,6 +140,11 @@ struct dump_process *dump_find_process(const struct dump *dump, pid_t pid);
 struct dump_thread *dump_find_thread(const struct dump *dump, pid_t tid,
                                      struct dump_process **process);
 
+static inline bool dump_is_stuck(const struct dump *dump)
+{
+    return dump->verdict == VERDICT_DEADLOCK || dump->verdict == VERDICT_ABANDONED;
+}
+
 /* The words used in JSON. */
 const char *verdict_name(enum verdict verdict);
 const char *dump_state_name(enum dump_state state);

@@ -121,6 +121,16 @@ static void learn(struct name_cache *cache, struct known_module *known,
         isolate_stop(&known->worker);
 }
 
+void name_cache_expect(struct name_cache *cache, struct module *module,
+                       const struct debug_search *search)
+{
+    struct known_module *known = find_module(cache, module);
+    if (known->worker.pid)
+        return;
+    known->worker = name_batch_start_early(module, search);
+    known->worker_started_at = clock_now();
+}
+
 void name_cache_find(struct name_cache *cache, struct module *module,
                      const struct debug_search *search, const struct file_address *addresses,
                      size_t count, name_receiver *receive, void *context)

@@ -1,11 +1,11 @@
 #include "symbolize/debug_search.h"
 
 #include <dirent.h>
+#include <libdeflate.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <zlib.h>
 
 #include "base/array.h"
 #include "base/text.h"
@@ -47,11 +47,11 @@ static bool has_crc(int fd, uint32_t wanted)
 {
     if (lseek(fd, 0, SEEK_END) > MOST_CHECKSUMMED_BYTES)
         return false;
-    Bytef block[1 << 16];
-    uLong crc = 0;
+    char block[1 << 16];
+    uint32_t crc = 0;
     ssize_t got;
     for (off_t at = 0; (got = pread(fd, block, sizeof block, at)) > 0; at += got)
-        crc = crc32(crc, block, (uInt)got);
+        crc = libdeflate_crc32(crc, block, (size_t)got);
     return crc == wanted;
 }
 

@@ -21,6 +21,7 @@ struct batch {
     size_t next, count;
     name_receiver *receive;
     void *context;
+    bool is_early; /* there are no addresses yet */
 };
 
 /* A message is its size and its bytes: addresses one way, and their answers the other.
@@ -90,6 +91,8 @@ static void serve(void *context, FILE *out)
 {
     const struct batch *batch = context;
     OWNED(namer) *namer = namer_create(batch->module, batch->search);
+    if (batch->is_early)
+        namer_open_dwarf(namer);
     while (answer_message(namer, out))
         continue;
 }
@@ -182,11 +185,17 @@ static enum outcome name_through(struct isolate_server *worker, struct batch *ba
     return ALL_NAMED;
 }
 
+struct isolate_server name_batch_start_early(struct module *module,
+                                             const struct debug_search *search)
+{
+    return isolate_start(serve, &(struct batch){module, search, .is_early = true});
+}
+
 void name_batch_with(struct isolate_server *worker, struct module *module,
                      const struct debug_search *search, const struct file_address *addresses,
                      size_t count, name_receiver *receive, void *context)
 {
-    struct batch batch = {module, search, addresses, 0, count, receive, context};
+    struct batch batch = {module, search, addresses, 0, count, receive, context, false};
     const struct warner *warner = search ? search->warner : NULL;
     if (module_was_overwritten(module)) {
         warner_say(warner,

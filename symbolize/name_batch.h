@@ -19,3 +19,7 @@ void name_batch(struct module *module, const struct debug_search *search,
 void name_batch_with(struct isolate_server *worker, struct module *module,
                      const struct debug_search *search, const struct file_address *addresses,
                      size_t count, name_receiver *receive, void *context);
+
+/* Such a worker, which opens the debug data while we do something else. */
+struct isolate_server name_batch_start_early(struct module *module,
+                                             const struct debug_search *search);

@@ -313,10 +313,15 @@ static void place_frame(struct namer *namer, struct source_place place, Dwarf_Di
         frame->start_line = start.line;
 }
 
-static bool name_from_dwarf(struct namer *namer, struct file_address address)
+void namer_open_dwarf(struct namer *namer)
 {
     if (!namer->scopes)
         namer->scopes = scopes_create(debug_files_dwarf(namer->debug), module_code(namer->module));
+}
+
+static bool name_from_dwarf(struct namer *namer, struct file_address address)
+{
+    namer_open_dwarf(namer);
     struct scope_chain chain;
     if (!scopes_find(namer->scopes, address, &chain))
         return false;

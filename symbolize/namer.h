@@ -21,6 +21,9 @@ struct namer *namer_create(struct module *module, const struct debug_search *sea
 void namer_destroy(struct namer *namer);
 DECLARE_OWNED(namer);
 
+/* Does now what the first lookup would. */
+void namer_open_dwarf(struct namer *namer);
+
 /* The frames at `address`, innermost first; there is always one. Borrowed until the next call. */
 size_t namer_find(struct namer *namer, struct file_address address,
                   const struct named_frame **frames);

@@ -19,15 +19,6 @@ const char *scope_name_mangled(Dwarf_Die *die)
     return name && (!strncmp(name, "_Z", 2) || !strncmp(name, "_R", 2)) ? name : NULL;
 }
 
-/* Units that dwz made name no language. */
-static bool may_be_qualified(Dwarf_Die *declaration)
-{
-    Dwarf_Die unit;
-    int language = dwarf_srclang(dwarf_diecu(declaration, &unit, NULL, NULL));
-    return language != DW_LANG_C89 && language != DW_LANG_C && language != DW_LANG_C99 &&
-           language != DW_LANG_C11 && language != DW_LANG_Go;
-}
-
 static const char *qualifier(Dwarf_Die *scope, const char *member)
 {
     const char *name = dwarf_diename(scope);
@@ -49,7 +40,7 @@ char *scope_name_shown(struct scopes *scopes, Dwarf_Die *die)
 
     char *name = memory_copy_text(plain);
     Dwarf_Die at = scopes_declaration(die);
-    if (!may_be_qualified(&at))
+    if (scopes_are_flat(&at))
         return name;
     Dwarf_Die parent;
     for (int count = 0; count < MOST_QUALIFIERS && strlen(name) < DEMANGLE_LONGEST_NAME &&

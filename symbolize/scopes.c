@@ -28,6 +28,7 @@ struct tree {
     struct range_index ranges;
     struct copy *copies; /* array */
     struct id_index copy_index;
+    bool is_flat; /* then types, which are most of a unit, are left out */
 };
 
 struct scopes {
@@ -97,6 +98,15 @@ bool scopes_is_split_part(Dwarf_Die *call, Dwarf_Die *caller)
            scopes_declaration(call).addr == scopes_declaration(caller).addr;
 }
 
+/* Units that dwz made name no language. */
+bool scopes_are_flat(Dwarf_Die *die)
+{
+    Dwarf_Die unit;
+    int language = dwarf_srclang(dwarf_diecu(die, &unit, NULL, NULL));
+    return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+           language == DW_LANG_C11 || language == DW_LANG_Go;
+}
+
 static struct id_probe probe_copies(const struct tree *tree, const void *declaration)
 {
     return id_index_probe(&tree->copy_index, hash_pair((uintptr_t)declaration, 0));
@@ -143,6 +153,8 @@ static bool visit(struct tree *tree, struct level *level, struct module_code cod
     case DW_TAG_structure_type:
     case DW_TAG_union_type:
     case DW_TAG_enumeration_type:
+        if (tree->is_flat)
+            return false;
         break;
     case DW_TAG_lexical_block:
     case DW_TAG_try_block:
@@ -160,6 +172,7 @@ static bool visit(struct tree *tree, struct level *level, struct module_code cod
 static struct tree *tree_create(Dwarf_Die *unit, struct module_code code)
 {
     struct tree *tree = NEW(struct tree);
+    tree->is_flat = scopes_are_flat(unit);
     SCOPED(array_free) struct level *pending = NULL;
     struct level level = {.node = NO_PARENT};
     if (dwarf_child(unit, &level.die) == 0)

@@ -27,6 +27,9 @@ bool scopes_find(struct scopes *scopes, struct file_address address, struct scop
  * The result is an array; the caller frees it with arrfree(). */
 struct file_address *scopes_copies(struct scopes *scopes, Dwarf_Die *die);
 
+/* Whether `die` is in a language whose types hold no functions, and qualify no names. */
+bool scopes_are_flat(Dwarf_Die *die);
+
 /* The namespace, type or function that holds `die`, which is one of these too. */
 bool scopes_parent(struct scopes *scopes, Dwarf_Die *die, Dwarf_Die *parent);
 

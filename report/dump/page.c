@@ -141,7 +141,8 @@ char *page_doing(const struct page *page, thread_list group)
     return memory_copy_text(text);
 }
 
-char *page_place(const struct dump_thread *thread)
+/* `in post_entry (ledger.c:88)`, or "" if the thread has no such frame with a name. */
+static char *place_of(const struct dump_thread *thread)
 {
     const struct dump_frame *frame = stack_own_frame(thread);
     if (!frame || frame->is_unnamed)
@@ -188,7 +189,7 @@ void page_write_waits(const struct page *page, int indent, thread_list threads, 
     for (size_t i = 0; i < page_limit(page, arrlenu(groups), limit); i++) {
         SCOPED(pointer_free) char *who = page_who(page, groups[i]);
         SCOPED(pointer_free) char *doing = page_doing(page, groups[i]);
-        arrput(rows, ((struct row){memory_format("%s %s", who, doing), page_place(groups[i][0])}));
+        arrput(rows, ((struct row){memory_format("%s %s", who, doing), place_of(groups[i][0])}));
         unlisted -= arrlenu(groups[i]);
     }
     write_rows(page, indent, rows);

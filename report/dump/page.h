@@ -30,9 +30,6 @@ char *page_who(const struct page *page, thread_list group);
 /* `waits for mutex ledger_lock, held by 413` or `are running`, going by the first thread. */
 char *page_doing(const struct page *page, thread_list group);
 
-/* `in post_entry (ledger.c:88)`, or "" if the thread has no such frame with a name. */
-char *page_place(const struct dump_thread *thread);
-
 /* A line for each group of `threads` that waits alike, in one place: who, for what, and where. */
 void page_write_waits(const struct page *page, int indent, thread_list threads, size_t limit);
 

@@ -8,12 +8,16 @@
 #include "sampler/inspect/frames.h"
 #include "sampler/naming.h"
 #include "sampler/target/access.h"
+#include "sampler/unwind/walker.h"
 
 /* A running thread may go to sleep before it answers, and is then looked at again. */
 enum { MOST_ROUNDS = 3 };
 #define ANSWER_TIME (500 * MILLISECOND)
 
 #define WORKER_PATIENCE (60 * SECOND)
+
+/* Reading fewer threads takes too little time to be worth overlapping. */
+enum { CROWD = 200 };
 
 enum { ROOT_FRAME_SIZE = 256 };
 
@@ -150,6 +154,21 @@ static void list_threads(struct observer *observer, struct process *process)
     }
 }
 
+/* Most of a crowd waits in one library, whose debug file can be opened while they are read. */
+static void expect_names(struct observer *observer, const struct process *process)
+{
+    struct blocked_place place;
+    size_t count = arrlenu(process->threads);
+    pid_t tid = count >= CROWD ? process->threads[count / 2]->subject.task.tid : 0;
+    if (!tid || task_peek_activity(tid, &place) != ACTIVITY_BLOCKED)
+        return;
+    address_space_refresh(process->seen.space, tid);
+    const struct code_region *code =
+        code_map_find(address_space_code(process->seen.space), place.registers.values[REGISTER_PC]);
+    if (code && module_is_readable(code->module))
+        name_cache_expect(observer->names, code->module, observer->search);
+}
+
 bool observer_add(struct observer *observer, pid_t pid, bool is_target, struct error *error)
 {
     SCOPED(fd_close) int directory = proc_open(pid);
@@ -161,6 +180,7 @@ bool observer_add(struct observer *observer, pid_t pid, bool is_target, struct e
     if (access_check(directory, pid, error)) {
         process.task_directory = openat(directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         list_threads(observer, &process);
+        expect_names(observer, &process);
     } else {
         entry.problem = dump_text(observer->dump, "%s", error->message);
     }

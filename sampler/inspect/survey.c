@@ -179,7 +179,7 @@ static void judge(const struct survey *survey)
     wait_graph_judge(dump);
     if (!stops)
         return;
-    bool is_stuck = dump->verdict == VERDICT_DEADLOCK || dump->verdict == VERDICT_ABANDONED;
+    bool is_stuck = dump_is_stuck(dump);
     array_each(stop, stops) {
         dump_wait_clear(is_stuck ? &stop->wait : &stop->entry->wait);
         if (!is_stuck)

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "base/order.h"
 #include "profile/view.h"
 #include "sampler/target/task.h"
 
@@ -54,27 +55,16 @@ void watch_destroy(struct watch *watch)
     free(watch);
 }
 
-static int by_tid(const void *left, const void *right, void *samples)
+static int by_tid(const void *left, const void *right)
 {
-    const struct profile_sample *all = samples;
-    return COMPARE(all[*(const size_t *)left].labels.tid, all[*(const size_t *)right].labels.tid);
-}
-
-/* The positions of the samples, thread by thread. */
-static size_t *order_by_thread(const struct profile *profile)
-{
-    size_t count = arrlenu(profile->samples);
-    size_t *order = memory_allocate(count, sizeof *order);
-    for (size_t i = 0; i < count; i++)
-        order[i] = i;
-    qsort_r(order, count, sizeof *order, by_tid, profile->samples);
-    return order;
+    const struct profile_sample *a = left, *b = right;
+    return COMPARE(a->labels.tid, b->labels.tid);
 }
 
 void watch_finish(struct watch *watch, const struct profile *counts)
 {
     watch->elapsed += clock_now();
-    SCOPED(pointer_free) size_t *order = order_by_thread(counts);
+    SCOPED(pointer_free) uint32_t *order = ORDER_OF_ARRAY(counts->samples, by_tid);
     for (size_t i = 0; i < arrlenu(counts->samples); i++) {
         pid_t tid = counts->samples[order[i]].labels.tid;
         if (i == 0 || tid != counts->samples[order[i - 1]].labels.tid)
@@ -83,7 +73,7 @@ void watch_finish(struct watch *watch, const struct profile *counts)
 }
 
 /* Descends from the root while one frame has most of the weight. `samples` is reordered. */
-static const char *find_busy_frame(const struct view *view, size_t *samples, size_t count,
+static const char *find_busy_frame(const struct view *view, uint32_t *samples, size_t count,
                                    double total)
 {
     const struct view_frame *deepest = NULL;
@@ -119,7 +109,7 @@ static const char *find_busy_frame(const struct view *view, size_t *samples, siz
 }
 
 static struct dump_activity activity_of(const struct watch *watch, const struct view *view,
-                                        struct dump *dump, size_t *samples, size_t count)
+                                        struct dump *dump, uint32_t *samples, size_t count)
 {
     pid_t tid = view->profile->samples[samples[0]].labels.tid;
     size_t running_count = 0;
@@ -150,7 +140,7 @@ void watch_annotate(const struct watch *watch, const struct profile *profile, st
 {
     struct error impossible;
     OWNED(view) *view = view_create(profile, &(struct view_options){0}, &impossible);
-    SCOPED(pointer_free) size_t *order = order_by_thread(profile);
+    SCOPED(pointer_free) uint32_t *order = ORDER_OF_ARRAY(profile->samples, by_tid);
     dump->watched = profile->duration;
     for (size_t first = 0, end = 0; first < arrlenu(profile->samples); first = end) {
         pid_t tid = profile->samples[order[first]].labels.tid;

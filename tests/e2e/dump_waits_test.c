@@ -122,6 +122,17 @@ TEST(a_stuck_pipeline_is_followed_to_its_last_command)
     ck_assert_int_eq(dumped_number(dump, "causes.0.threads.0"), id_of(dump, "waiter"));
 }
 
+TEST(stacktap_and_its_workers_are_not_blamed_for_a_pipe_that_they_inherit)
+{
+    run_ok("mkfifo fifo");
+    pid_t writer = child_start("sleep 100 >fifo").pid, reader = child_start("cat fifo").pid;
+    dump_when_waiting(reader, "", "cat", "pipe");
+    const char *text = run_ok("exec stacktap dump %d --json 3>fifo", reader).out;
+    json_auto_t *dump = json_loads(text, 0, NULL);
+    ck_assert_uint_eq(dumped_count(wait_of(dump, "cat"), "holders"), 1);
+    ck_assert_int_eq(dumped_number(wait_of(dump, "cat"), "holders.0.pid"), writer);
+}
+
 TEST(crossed_file_locks_are_a_deadlock)
 {
     json_t *dump = dump_until(start("crossed_flocks"), "deadlocks.0", 2);
