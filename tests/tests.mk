@@ -41,7 +41,7 @@ $(BUILD)/targets/%: tests/targets/%.cc $(wildcard tests/targets/*.h)
 	@mkdir -p $(@D)
 	$(CXX) -pthread -Wall -Wextra $(WERROR) -O2 -fomit-frame-pointer -o $@ $<
 
-$(BUILD)/targets/storefront: TARGET_FLAGS += -g
+$(BUILD)/targets/storefront $(BUILD)/targets/multitude: TARGET_FLAGS += -g
 bench: $(BUILD)/targets/storefront $(BUILD)/targets/multitude
 
 browser-modules: tests/browser/node_modules/.package-lock.json
@@ -56,5 +56,7 @@ $(BUILD)/tests/bench/run: $(BENCH_OBJECTS) $(BUILD)/libstacktap.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 programs: test-programs $(BUILD)/tests/bench/run
+
+include tests/bench/giant/giant.mk
 
 -include $(TEST_OBJECTS:.o=.d) $(BENCH_OBJECTS:.o=.d)

@@ -20,3 +20,6 @@ void bench_hour(void);
 void bench_redis(void);
 void bench_daemon(void);
 void bench_day(void);
+void bench_dump(void);
+void bench_picture(void);
+void bench_debug_data(void);

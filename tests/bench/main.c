@@ -19,6 +19,9 @@ static const struct {
     {"redis", "Throughput that a loaded redis-server loses at 99 Hz", bench_redis},
     {"daemon", "The daemon on a server with 100 threads, two of them busy", bench_daemon},
     {"day", "A day of a 100-thread server's windows, drawn as one flame graph", bench_day},
+    {"dump", "A dump of 1,000 sleeping threads and a busy one", bench_dump},
+    {"picture", "From PID to SVG, for 5 s of a busy thread at 99 Hz", bench_picture},
+    {"debug_data", "Programs with much debug data", bench_debug_data},
 };
 
 pid_t bench_start(const char *command, FILE **output)
