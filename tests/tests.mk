@@ -10,7 +10,7 @@ BENCH_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/bench/*.c))
 TARGET_FLAGS := -std=gnu11 -pthread -D_GNU_SOURCE $(WARNINGS) -O2 -fomit-frame-pointer
 $(BUILD)/targets/word_list $(BUILD)/targets/logger: TARGET_FLAGS += -g
 
-.PHONY: test test-programs soak programs bench browser-modules
+.PHONY: test test-programs soak programs bench deps-bench browser-modules
 
 test: test-programs
 	@scripts/run-tests $(BUILD) $(ONLY)
@@ -48,6 +48,9 @@ browser-modules: tests/browser/node_modules/.package-lock.json
 
 tests/browser/node_modules/.package-lock.json: tests/browser/package-lock.json
 	npm --prefix tests/browser ci --no-audit --no-fund
+
+deps-bench: deps
+	scripts/install-packages tests/bench/packages.txt
 
 bench: $(BUILD)/stacktap $(BUILD)/tests/bench/run $(BUILD)/targets/gaps $(BUILD)/targets/server
 	PATH="$(abspath $(BUILD)):$(abspath $(BUILD))/targets:$$PATH" $(BUILD)/tests/bench/run $(ONLY)
