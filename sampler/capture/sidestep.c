@@ -1,10 +1,25 @@
 #include "sampler/capture/sidestep.h"
 
 #include <sched.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
-/* In rounds. After so many without sharing, the last move is taken to have worked. */
-enum { QUIET_ROUNDS = 4, MOST_PATIENCE = 256 };
+#include "sampler/target/proc.h"
+
+/* In rounds. After so many without sharing, the last try is taken to have worked. */
+enum { QUIET_ROUNDS = 8, MOST_PATIENCE = 32 };
+
+/* The fourth field of loadavg counts the threads that want a CPU now. Two of them share ours. */
+static bool is_any_cpu_idle(void)
+{
+    char text[128];
+    char *slash =
+        proc_read(AT_FDCWD, "/proc/loadavg", text, sizeof text) ? strchr(text, '/') : NULL;
+    const char *count = slash ? memrchr(text, ' ', (size_t)(slash - text)) : NULL;
+    return count && strtol(count, NULL, 10) <= sysconf(_SC_NPROCESSORS_ONLN);
+}
 
 static void move_to_another_cpu(void)
 {
@@ -27,5 +42,6 @@ void sidestep_note_sharing(struct sidestep *sidestep, int64_t round)
         return;
     sidestep->patience = MIN(2 * sidestep->patience + 1, MOST_PATIENCE);
     sidestep->next_round = round + sidestep->patience;
-    move_to_another_cpu();
+    if (is_any_cpu_idle())
+        move_to_another_cpu();
 }

@@ -11,6 +11,6 @@ struct sidestep {
     int64_t last_shared_round, next_round, patience;
 };
 
-/* Moves the calling thread to any other CPU that it may use. If the sharing keeps coming back, as
- * when the target fills every CPU, it does so ever more rarely. */
+/* Moves the calling thread to another CPU, if one is idle. While the sharing goes on, as when the
+ * target fills every CPU, it tries more rarely. */
 void sidestep_note_sharing(struct sidestep *sidestep, int64_t round);

@@ -7,21 +7,21 @@
 #include "profile/statistics.h"
 #include "tests/bench/sampled.h"
 
-enum { THREADS = 1000, ROUNDS = 6 };
+enum { THREADS = 1000, RATE = 999, ROUNDS = 6 };
 #define ROUND (3 * SECOND)
 
 /* A thread that woke lately is watched closely; the second row's bursts are mostly too rare for
- * that. It takes many threads and a high rate to catch enough of them in a short run. */
+ * that. The rate is high so that a short run catches enough of them. */
 static const struct {
-    int bursters, rate;
+    int bursters;
     double rest;
-} cases[] = {{1, 99, 0.05}, {400, 999, 4}};
+} cases[] = {{1, 0.1}, {400, 4}};
 
-static void measure(int bursters, int rate, double rest)
+static void measure(int bursters, double rest)
 {
     SCOPED(pointer_free)
     char *command = memory_format("multitude %d %d %g", THREADS - bursters, bursters, rest);
-    SCOPED(pointer_free) char *options = memory_format("-r %d", rate);
+    SCOPED(pointer_free) char *options = memory_format("-r %d", RATE);
     SCOPED(sampled_end) struct sampled target = sampled_start(command);
     double counted[ROUNDS], timed[ROUNDS], total = 0;
     for (int round = 0; round < ROUNDS; round++) {
@@ -31,15 +31,15 @@ static void measure(int bursters, int rate, double rest)
         total += timed[round] = sampled_ask(&target) - before;
         kill(run.pid, SIGINT);
         record_run_finish(&run);
-        counted[round] = record_run_count(&run, ";burst_rarely;burst") / rate;
+        counted[round] = record_run_count(&run, ";burst_rarely;burst") / RATE;
     }
     struct estimate ratio = estimate_ratio(counted, timed, ROUNDS);
     printf("  %3d bursting every %4g s, %3d Hz: %.2f ± %.2f times the %.0f ms by their own clock\n",
-           bursters, rest, rate, ratio.value, estimate_error(ratio), total * 1e3);
+           bursters, rest, RATE, ratio.value, estimate_error(ratio), total * 1e3);
 }
 
 void bench_bursts(void)
 {
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        measure(cases[i].bursters, cases[i].rate, cases[i].rest);
+        measure(cases[i].bursters, cases[i].rest);
 }
