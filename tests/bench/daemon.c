@@ -80,8 +80,7 @@ static void print_store(const char *store)
 
 void bench_daemon(void)
 {
-    const char *asked = getenv("BENCH_SECONDS");
-    int64_t length = (asked ? strtol(asked, NULL, 10) : DEFAULT_SECONDS) * SECOND;
+    int64_t length = sampled_length(DEFAULT_SECONDS);
     char folder[] = "/tmp/stacktap-bench-XXXXXX";
     if (!mkdtemp(folder))
         err(EXIT_FAILURE, "cannot prepare");

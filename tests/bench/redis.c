@@ -15,7 +15,7 @@
 #include "sampler/target/proc.h"
 #include "tests/bench/sampled.h"
 
-enum { ROUNDS = 440, RATE = 99, CONNECTION_TRIES = 500 };
+enum { DEFAULT_SECONDS = 80, RATE = 99, CONNECTION_TRIES = 500 };
 #define WINDOW (50 * MILLISECOND)
 #define SETTLING_TIME (10 * MILLISECOND)
 
@@ -27,7 +27,7 @@ static int connect_when_ready(const struct sockaddr_un *address)
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     for (int tries = 0; connect(fd, (const struct sockaddr *)address, sizeof *address); tries++) {
         if (tries == CONNECTION_TRIES)
-            err(EXIT_FAILURE, "redis-server did not start; run 'make deps-bench'");
+            err(EXIT_FAILURE, "redis-server did not start");
         sampled_sleep(SETTLING_TIME);
     }
     return fd;
@@ -65,9 +65,9 @@ static void suspend(pid_t stacktap)
 
 static void print_loss(const char *what, const double *with, const double *without)
 {
-    struct estimate ratio = estimate_ratio(with, without, ROUNDS);
-    printf("  %-24s %9.2f %% ± %.2f  (95%% interval, %d rounds)\n", what, 100 * (1 - ratio.value),
-           100 * estimate_error(ratio), ROUNDS);
+    struct estimate ratio = estimate_ratio(with, without, arrlenu(with));
+    printf("  %-24s %9.2f %% ± %.2f  (95%% interval, %zu rounds)\n", what, 100 * (1 - ratio.value),
+           100 * estimate_error(ratio), arrlenu(with));
 }
 
 static void take_turns(int redis, pid_t server)
@@ -77,7 +77,7 @@ static void take_turns(int redis, pid_t server)
     suspend(run.pid);
     double *rates[TURNS] = {0};
     uint64_t random = 1;
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int64_t end = clock_now() + sampled_length(DEFAULT_SECONDS); clock_now() < end;) {
         /* In any order, so that no turn always follows the sampled one. */
         uint64_t first = random_next(&random) % TURNS, step = 1 + random_next(&random) % 2;
         for (uint64_t i = 0; i < TURNS; i++) {
@@ -92,7 +92,8 @@ static void take_turns(int redis, pid_t server)
     kill(run.pid, SIGINT);
     kill(run.pid, SIGCONT);
     record_run_finish(&run);
-    if (run.ticks < (double)ROUNDS * RATE * WINDOW / SECOND || !record_run_count(&run, ";aeMain;"))
+    if (run.ticks < 0.9 * (double)arrlenu(rates[SAMPLED]) * RATE * WINDOW / SECOND ||
+        !record_run_count(&run, ";aeMain;"))
         errx(EXIT_FAILURE, "stacktap did not sample the server at %d Hz", RATE);
 
     print_loss("lost to stacktap", rates[SAMPLED], rates[UNSAMPLED]);
@@ -116,10 +117,13 @@ void bench_redis(void)
     if (!mkdtemp(folder))
         err(EXIT_FAILURE, "cannot prepare");
     snprintf(address.sun_path, sizeof address.sun_path, "%s/socket", folder);
+    /* redis-tools has the server under another name, and the program goes by the one it is given.
+     */
     SCOPED(pointer_free)
-    char *serve = memory_format("setpriv --pdeathsig KILL redis-server --port 0 --unixsocket %s "
-                                "--save '' >/dev/null",
-                                address.sun_path);
+    char *serve =
+        memory_format("setpriv --pdeathsig KILL bash -c 'exec -a redis-server redis-check-rdb "
+                      "--port 0 --unixsocket %s --save \"\"' >/dev/null",
+                      address.sun_path);
     pid_t server = bench_start(serve, NULL);
     SCOPED(fd_close) int redis = connect_when_ready(&address);
 

@@ -140,3 +140,9 @@ void sampled_sleep(int64_t duration)
     struct timespec length = duration_to_timespec(duration);
     nanosleep(&length, NULL);
 }
+
+int64_t sampled_length(int seconds)
+{
+    const char *asked = getenv("BENCH_SECONDS");
+    return (asked ? strtol(asked, NULL, 10) : seconds) * SECOND;
+}

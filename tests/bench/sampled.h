@@ -48,3 +48,6 @@ double record_run_count(const struct record_run *run, const char *text);
 void record_run_clear(struct record_run *run);
 
 void sampled_sleep(int64_t duration);
+
+/* For how long to measure: BENCH_SECONDS, or else `seconds`. */
+int64_t sampled_length(int seconds);

@@ -59,7 +59,7 @@ static const char *refusal_of_mock(unsigned flags)
 {
     run_ok("mkdir -p mock/task/7");
     test_write_file("mock/task/7/stat",
-                    test_format("7 (mock) S 2 0 0 0 -1 %u 0 0 0 0 0 0 0 0 20 0 1 0\n", flags));
+                    test_format("7 (mock) S 2 0 0 0 -1 %u 0 0 0 0 0 0 0 0 20 0 1 0 9\n", flags));
     struct error error;
     ck_assert(!access_check(open("mock", O_RDONLY | O_CLOEXEC), 7, &error));
     return test_format("%s", error.message);
