@@ -114,10 +114,17 @@ static void note_stop(struct hold *hold, const siginfo_t *report)
     hold->pending_signal = report->si_status >> 8 ? 0 : report->si_status;
 }
 
-static void release(struct hold *hold)
+/* False if it was killed while we held it. It is then still our tracee, so its request must stay
+ * open until it is reaped: while threads are held together no others are, and an execve() that
+ * waits for it would block our next seizure for ever. */
+static bool release(struct hold *hold)
 {
-    ptrace(PTRACE_DETACH, hold->request.remote.tid, NULL, (long)hold->pending_signal);
+    if (ptrace(PTRACE_DETACH, hold->request.remote.tid, NULL, (long)hold->pending_signal) != 0) {
+        hold->stop = (struct stop){.asked_at = hold->stop.asked_at};
+        return false;
+    }
     hold->stop.released_at = clock_now();
+    return true;
 }
 
 static void serve_stop(struct tracer *tracer, const siginfo_t *report)
@@ -127,8 +134,7 @@ static void serve_stop(struct tracer *tracer, const siginfo_t *report)
     struct hold *asked = find_unanswered(tracer, report->si_pid), *hold = asked ? asked : &stray;
     note_stop(hold, report);
     examine(tracer, hold);
-    release(hold);
-    if (asked)
+    if (release(hold) && asked)
         answer(tracer, asked);
 }
 
@@ -340,10 +346,8 @@ void tracer_release_together(struct tracer *tracer, int64_t deadline)
         if (!hold->answered && hold->stop.served_at)
             examine(tracer, hold);
     array_each(hold, tracer->holds) {
-        if (!hold->answered && hold->stop.served_at) {
-            release(hold);
+        if (!hold->answered && hold->stop.served_at && release(hold))
             answer(tracer, hold);
-        }
     }
     tracer->holds_together = false;
     serve_all(tracer);
