@@ -24,11 +24,13 @@ WRAPPED = $(shell sed -n 's/^STAND_IN(\(.*\));/\1/p' $(STAND_INS).c)
 # The linker warns of a function that needs a stand-in, and WERROR makes that an error.
 # Symbols stay, so that the program can be profiled itself. libdw.a calls libbz2.
 # Some builds of libelf.a have a crc32() of their own, which would clash with zlib's if it came first.
-STATIC_FLAGS = -static-pie -Wl,--gc-sections,--strip-debug $(WRAPPED:%=-Wl,--wrap=%) \
-	$(WERROR:-Werror=-Wl,--fatal-warnings)
+# With a run path, a static PIE crashes as glibc starts.
+RUN_PATH := -Wl,-rpath%
+STATIC_FLAGS = $(filter-out $(RUN_PATH),$(LDFLAGS)) -static-pie -Wl,--gc-sections,--strip-debug \
+	$(WRAPPED:%=-Wl,--wrap=%) $(WERROR:-Werror=-Wl,--fatal-warnings)
 
 $(BUILD)/stacktap-static: $(CLI_OBJECTS) $(BUILD)/$(STAND_INS).o $(BUILD)/libstacktap.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $(STATIC_FLAGS) -o $@ $^ -Wl,-u,crc32 -lz \
+	$(CC) $(CFLAGS) $(STATIC_FLAGS) -o $@ $^ -Wl,-u,crc32 -lz \
 		$(BINUTILS_LIBRARIES) $(SYSTEM_LIBRARIES) -lbz2
 
 # Else `sudo make install` would make them, and leave files of root's in the build directory.
