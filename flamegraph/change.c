@@ -46,6 +46,13 @@ void change_write_details(const struct picture *picture, const struct box *box)
             box->has_vanished ? ", in stacks that vanished" : "");
 }
 
+void change_write_steps(const struct picture *picture)
+{
+    for (int i = 0; i < STEP_COUNT; i++)
+        fprintf(picture->stream, "%s%g", i ? " " : " changeSteps=\"", steps[i]);
+    fputc('"', picture->stream);
+}
+
 void change_write_legend(const struct picture *picture, int left, int y)
 {
     FILE *stream = picture->stream;

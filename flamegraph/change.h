@@ -9,6 +9,9 @@ const char *change_class(const struct picture *picture, const struct box *box);
 /* The lines that end the box's <title>. */
 void change_write_details(const struct picture *picture, const struct box *box);
 
+/* The attribute that tells the viewer where the colours change. */
+void change_write_steps(const struct picture *picture);
+
 enum { CHANGE_LEGEND_WIDTH = 376, CHANGE_LEGEND_DESCENT = 12 };
 
 /* The scale of colours, with its words on the baseline `y`. */

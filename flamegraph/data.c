@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "flamegraph/change.h"
 #include "flamegraph/label.h"
 #include "flamegraph/paint.h"
 #include "flamegraph/prefix_tree.h"
@@ -11,16 +12,7 @@
 /* In bytes: enough for zooming to find detail, few enough for the file to open at once. */
 enum { DATA_BUDGET = 3 << 20 };
 
-enum { SHORTEST_LABEL = 3, WIDEST_ROOM = 300 };
-
-static void write_attribute(FILE *stream, const char *name, const char *value)
-{
-    if (!value || !*value)
-        return;
-    xml_open_attribute(stream, name);
-    xml_write(stream, value);
-    putc_unlocked('"', stream);
-}
+enum { WIDEST_ROOM = 300 };
 
 static void write_settings(const struct picture *picture)
 {
@@ -44,21 +36,23 @@ static void write_settings(const struct picture *picture)
         {"factor", options->factor},
         {"total", options->total},
         {"isDifferential", options->before != NULL},
+        {"vanishedGap", LAYOUT_VANISHED_GAP},
         {"drawsVanished", options->draws_vanished},
     };
     fputs("<settings", picture->stream);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         fprintf(picture->stream, " %s=\"%.15g\"", numbers[i].name, numbers[i].value);
     fputs("/>\n<words", picture->stream);
-    write_attribute(picture->stream, "countName", options->count_name);
-    write_attribute(picture->stream, "nameType", options->name_type);
+    xml_write_attribute(picture->stream, "countName", options->count_name);
+    xml_write_attribute(picture->stream, "nameType", options->name_type);
+    change_write_steps(picture);
     fputs("/>\n", picture->stream);
 }
 
 static void write_paint(const struct picture *picture, uint32_t frame)
 {
-    write_attribute(picture->stream, "class", paint_class(picture, frame).text);
-    write_attribute(picture->stream, "fill", paint_fill(picture, frame).text);
+    xml_write_attribute(picture->stream, "class", paint_class(picture, frame).text);
+    xml_write_attribute(picture->stream, "fill", paint_fill(picture, frame).text);
 }
 
 /* `rests` are the label's lengths as it loses one qualifier after another. */
@@ -66,7 +60,7 @@ static void write_label(FILE *stream, const char *name)
 {
     SCOPED(pointer_free) char *label = label_shorten(name);
     if (strcmp(label, name) != 0)
-        write_attribute(stream, "label", label);
+        xml_write_attribute(stream, "label", label);
     const char *last = label;
     for (;;) {
         int room = (int)fmin((double)label_length(last) - 1, WIDEST_ROOM);
@@ -96,11 +90,11 @@ static void write_origin(const struct picture *picture, const struct view_frame 
 {
     const struct profile *profile = picture->view->profile;
     string_id path = profile->mappings[profile->locations[frame->location].mapping].path;
-    write_attribute(picture->stream, "module", text_base_name(profile_string(profile, path)));
+    xml_write_attribute(picture->stream, "module", text_base_name(profile_string(profile, path)));
     if (frame->function == VIEW_NO_FUNCTION || !profile->functions[frame->function].file)
         return;
     const char *file = profile_string(profile, profile->functions[frame->function].file);
-    write_attribute(picture->stream, "file", text_base_name(file));
+    xml_write_attribute(picture->stream, "file", text_base_name(file));
     uint32_t line = line_of(profile, frame);
     if (line)
         fprintf(picture->stream, " line=\"%" PRIu32 "\"", line);
@@ -153,9 +147,10 @@ static void write_groups(const struct picture *picture, const struct prefix_grou
     FILE *stream = picture->stream;
     array_each(group, groups) {
         fputs("<group", stream);
-        write_attribute(stream, "thread", profile_string(picture->view->profile, group->thread));
-        write_attribute(stream, "state", group->state ? thread_state_name(group->state) : NULL);
-        write_attribute(stream, "wait", group->wait ? wait_kind_name(group->wait) : NULL);
+        xml_write_attribute(stream, "thread",
+                            profile_string(picture->view->profile, group->thread));
+        xml_write_attribute(stream, "state", group->state ? thread_state_name(group->state) : NULL);
+        xml_write_attribute(stream, "wait", group->wait ? wait_kind_name(group->wait) : NULL);
         fputs("/>\n", stream);
     }
 }
@@ -183,7 +178,7 @@ static void write_stacks(const struct picture *picture, const struct prefix_stac
     fputs("\n</stacks>\n", picture->stream);
 }
 
-void frames_write_data(const struct picture *picture)
+void data_write(const struct picture *picture)
 {
     SCOPED(prefix_tree_clear)
     struct prefix_tree tree = prefix_tree_build(picture->view, picture->options, DATA_BUDGET);

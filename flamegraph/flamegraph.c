@@ -133,9 +133,9 @@ void flamegraph_write(FILE *stream, const struct view *view,
     write_opening(&picture);
     heading_write(&picture);
     if (total > 0) {
-        frames_write_picture(&picture);
+        frames_write(&picture);
         write_explanation(&picture);
-        frames_write_data(&picture);
+        data_write(&picture);
         fprintf(stream, "<script><![CDATA[\n%s]]></script>\n", assets_script);
     } else {
         write_status(&picture, "No samples to show.");

@@ -3,7 +3,7 @@
 #include "flamegraph/label.h"
 #include "flamegraph/paint.h"
 
-enum { FEWEST_CHARACTERS = 3, NARROWEST_PARTED = 3 };
+enum { NARROWEST_PARTED = 3 };
 
 struct place {
     double x, width;
@@ -47,9 +47,9 @@ static void write_rectangle(const struct picture *picture, const char *class, co
                             struct place place)
 {
     FILE *stream = picture->stream;
-    fputs("<rect class=\"", stream);
-    fputs(class, stream);
-    fputs("\" x=\"", stream);
+    fputs("<rect", stream);
+    xml_write_attribute(stream, "class", class);
+    fputs(" x=\"", stream);
     xml_write_hundredths(stream, place.x);
     fputs("\" y=\"", stream);
     xml_write_whole(stream, (unsigned long)place.y);
@@ -58,8 +58,7 @@ static void write_rectangle(const struct picture *picture, const char *class, co
     fputs("\" height=\"", stream);
     xml_write_whole(stream, (unsigned long)picture->options->row_height - 1);
     fputs("\" rx=\"2\"", stream);
-    if (*fill)
-        fprintf(stream, " fill=\"%s\"", fill);
+    xml_write_attribute(stream, "fill", fill);
     fputs("/>", stream);
 }
 
@@ -84,7 +83,7 @@ static void write_rectangles(const struct picture *picture, const struct box *bo
 static void write_label(const struct picture *picture, const struct box *box, struct place place)
 {
     int room = (int)fmin((place.width - 2 * LABEL_PADDING) / picture->character_width, INT16_MAX);
-    if (room < FEWEST_CHARACTERS)
+    if (room < SHORTEST_LABEL)
         return;
     SCOPED(pointer_free) char *label = label_shorten(name_of(picture, box));
     bool is_code = paint_kind(picture, paint_frame_of(box)) != PAINT_GROUP;
@@ -120,7 +119,7 @@ static void write_gaps(const struct picture *picture)
     fputs("\"/>\n", picture->stream);
 }
 
-void frames_write_picture(const struct picture *picture)
+void frames_write(const struct picture *picture)
 {
     const char *font = picture->options->font_type;
     fprintf(picture->stream, "<g id=\"frames\" font-size=\"%g\" font-family=\"",

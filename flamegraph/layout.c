@@ -9,9 +9,6 @@
 
 enum { LISTED_WAITS = 4 };
 
-/* Between the two roots, as a share of their widths. */
-#define VANISHED_GAP 0.015
-
 /* A box whose callees are still to be found. */
 struct part {
     struct box box;
@@ -139,7 +136,8 @@ static void add_vanished(struct layout *layout, const struct view *view,
     if (!(root.box.total > 0))
         return;
     root.box.has_vanished = true;
-    root.box.start = all.total > 0 ? all.total + (all.total + root.box.total) * VANISHED_GAP : 0;
+    root.box.start =
+        all.total > 0 ? all.total + (all.total + root.box.total) * LAYOUT_VANISHED_GAP : 0;
     layout->extent = root.box.start + root.box.total;
     splitter.min_width = layout->extent * min_share;
     split_all(&splitter, root);

@@ -3,6 +3,9 @@
 
 #include "flamegraph/flamegraph.h"
 
+/* Between the two roots, as a share of their widths. */
+#define LAYOUT_VANISHED_GAP 0.015
+
 struct box {
     uint32_t frame; /* in the view; unused in the root */
     uint32_t depth; /* 0 for the root, which stands for all samples */

@@ -84,27 +84,18 @@ void paint_write_style(FILE *stream)
     fputs("}\n", stream);
 }
 
-/* The letter of a suffix such as "_[j]", or 0. */
-static char annotation_of(const char *name)
-{
-    size_t size = strlen(name);
-    bool has_one = size > 4 && memcmp(name + size - 4, "_[", 2) == 0 && name[size - 1] == ']';
-    return has_one ? name[size - 2] : '\0';
-}
-
 enum paint_kind paint_kind(const struct picture *picture, uint32_t frame)
 {
     if (frame == PAINT_ROOT || picture->view->frames[frame].role == FRAME_THREAD)
         return PAINT_GROUP;
     const struct view_frame *code = &picture->view->frames[frame];
-    char annotation = annotation_of(code->name);
     if (strcmp(code->name, VIEW_TRUNCATED_NAME) == 0)
         return PAINT_TRUNCATED;
-    if (annotation == 'k')
+    if (code->mark == MARK_KERNEL)
         return PAINT_KERNEL;
-    if (annotation == 'w')
+    if (code->mark == MARK_WAKER)
         return PAINT_WAKER;
-    if (annotation == 'j' || code->kind == CODE_JIT)
+    if (code->kind == CODE_JIT)
         return PAINT_JIT;
     return code->kind == CODE_LIBRARY ? PAINT_LIBRARY : PAINT_PROGRAM;
 }
@@ -126,7 +117,7 @@ struct paint_text paint_class(const struct picture *picture, uint32_t frame)
     const char *name = frame == PAINT_ROOT ? "" : picture->view->frames[frame].name;
     enum paint_kind kind = paint_kind(picture, frame);
     const char *variant = "";
-    if (annotation_of(name) == 'i')
+    if (frame != PAINT_ROOT && picture->view->frames[frame].mark == MARK_INLINED)
         variant = " inlined";
     else if (kind == PAINT_PROGRAM && picture->view->frames[frame].kind == CODE_UNKNOWN &&
              !picture->view->profile->period)
@@ -149,5 +140,5 @@ struct paint_text paint_fill(const struct picture *picture, uint32_t frame)
 bool paint_is_inlined(const struct picture *picture, const struct box *box)
 {
     return box->depth && (box->inlined > box->total / 2 ||
-                          annotation_of(picture->view->frames[box->frame].name) == 'i');
+                          picture->view->frames[box->frame].mark == MARK_INLINED);
 }

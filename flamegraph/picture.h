@@ -12,7 +12,8 @@ enum {
     PICTURE_MARGIN = FLAMEGRAPH_MARGIN,
     PICTURE_HEADER = 64,
     PICTURE_FOOTER = 36,
-    LABEL_PADDING = 4
+    LABEL_PADDING = 4,
+    SHORTEST_LABEL = 3, /* in characters */
 };
 
 struct picture {
@@ -75,7 +76,7 @@ static inline bool picture_draws(const struct picture *picture, const struct box
 int heading_write(const struct picture *picture);
 
 /* The boxes that are wide enough to see. */
-void frames_write_picture(const struct picture *picture);
+void frames_write(const struct picture *picture);
 
 /* The stacks, for the viewer to lay out anew. */
-void frames_write_data(const struct picture *picture);
+void data_write(const struct picture *picture);

@@ -22,7 +22,13 @@ static void write_escaped(FILE *stream, const char *clean, size_t size)
 
 void xml_write(FILE *stream, const char *text)
 {
-    SCOPED(pointer_free) char *clean = text_clean(text);
+    size_t plain = 0;
+    while (text[plain] >= ' ' && text[plain] <= '~')
+        plain++;
+    write_escaped(stream, text, plain);
+    if (!text[plain])
+        return;
+    SCOPED(pointer_free) char *clean = text_clean(text + plain);
     write_escaped(stream, clean, strlen(clean));
 }
 
@@ -69,11 +75,13 @@ void xml_write_hundredths(FILE *stream, double number)
     xml_write_whole(stream, hundredths % 10);
 }
 
-void xml_open_attribute(FILE *stream, const char *name)
+void xml_write_attribute(FILE *stream, const char *name, const char *value)
 {
+    if (!value || !*value)
+        return;
     putc_unlocked(' ', stream);
-    for (; *name; name++)
-        putc_unlocked(*name, stream);
-    putc_unlocked('=', stream);
+    fputs(name, stream);
+    fputs("=\"", stream);
+    xml_write(stream, value);
     putc_unlocked('"', stream);
 }

@@ -1,4 +1,4 @@
-/* Text from outside, written into XML. */
+/* Numbers, and text from outside, written into XML. */
 #pragma once
 
 #include <stdio.h>
@@ -15,5 +15,5 @@ void xml_write_whole(FILE *stream, unsigned long number);
 /* Likewise for "%.2f". */
 void xml_write_hundredths(FILE *stream, double number);
 
-/* Up to the opening quote. */
-void xml_open_attribute(FILE *stream, const char *name);
+/* With a space before it. Writes nothing if the value is NULL or empty. */
+void xml_write_attribute(FILE *stream, const char *name, const char *value);

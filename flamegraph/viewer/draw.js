@@ -3,8 +3,7 @@
 /* exported arrangeScene, drawScene, scrollToRow, boxOfElement */
 
 const SPARE_ROWS = 20;
-// The scale of change.c's legend, in percentage points.
-const CHANGE_STEPS = [0.5, 2, 8, 25];
+const CHANGE_STEPS = settings.changeSteps.split(" ").map(Number);
 
 const boxOfElement = new WeakMap();
 

@@ -3,7 +3,6 @@
 /* global settings, stacks, OMITTED, ancestorAt */
 /* exported buildTree, walkRows, findBox */
 
-const VANISHED_GAP = 0.015;
 const MOST_BOXES = 300000;
 const OMITTED_NODE = { frame: OMITTED, inlined: 0 };
 
@@ -35,7 +34,7 @@ function addStack(box, stack, inlined) {
   if (inlined) box.inlined += width;
 }
 
-// As layout.c sorts them: the box's own stacks, then by callee, apart if they end there or go on.
+// As strands.c sorts them: the box's own stacks, then by callee, apart if they end there or go on.
 // Those with omitted callees come last.
 function sortStacks(tree, box) {
   const endings = settings.sortsLines ? [" 1", ";"] : ["\u0001", "\u0002"];
@@ -95,7 +94,7 @@ function buildTree({ state, thread, fromLeaf }) {
   if (settings.drawsVanished && gone.length > 0) {
     const scale = all.total > 0 ? all.total / all.before : 1;
     const root = createRoot("[vanished]", gone, { hasVanished: true, scale });
-    root.start = whole > 0 ? whole + (whole + root.total) * VANISHED_GAP : 0;
+    root.start = whole > 0 ? whole + (whole + root.total) * settings.vanishedGap : 0;
     tree.roots.push(root);
     tree.extent = root.start + root.total;
   }
