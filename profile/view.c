@@ -162,12 +162,9 @@ static size_t add_stacks(struct builder *builder, const struct profile_sample *s
         append_stack(builder, &samples[count]);
         starts[++count] = arrlenu(builder->rows);
     }
-    struct interned rows[INTERNER_BATCH];
-    for (size_t i = 0; i < count; i++)
-        rows[i] = (struct interned){builder->rows + starts[i],
-                                    (starts[i + 1] - starts[i]) * sizeof *builder->rows};
     struct view *view = builder->view;
-    interner_add_batch(&view->stacks, rows, count, arraddnptr(view->sample_stacks, count));
+    interner_add_lists(&view->stacks, builder->rows, starts, count,
+                       arraddnptr(view->sample_stacks, count));
     return count;
 }
 

@@ -4,131 +4,42 @@
 #include "base/array.h"
 #include "profile/formats/folded.h"
 #include "profile/formats/folded_line.h"
+#include "profile/formats/folded_stacks.h"
 
 enum { LINE_LIMIT_MIB = 64, WARNING_LIMIT = 5 };
 
 /* Fewer lines than this may well all have a leaf that ends in a number. */
 enum { CONVINCING_LINES = 5 };
 
-/* The file's stacks, taking each line to have one count, or two. */
-struct reading {
-    struct profile *profile;
-    struct interner names; /* frames as spelled in the file */
-    uint32_t *locations;   /* array, by id in `names` */
-    uint32_t *path;        /* array: the last line's ids in `names`, root first */
-    uint32_t *stack;       /* array: its locations, leaf first */
-    uint32_t last_block;
-};
-
 struct reader {
     struct source *source; /* its bytes are those not yet parsed */
     const struct folded_options *options;
-    struct reading plain, paired; /* the second stops at the first line with only one count */
+    /* The lines, taken to have one count or two. The second stops at a line with only one. */
+    struct folded_stacks plain, paired;
     size_t line_number, good_lines, bad_lines, perf_lines, paired_lines;
     size_t first_unpaired, first_bad[WARNING_LIMIT]; /* line numbers */
 };
 
-static void reading_clear(struct reading *reading)
-{
-    interner_clear(&reading->names);
-    arrfree(reading->locations);
-    arrfree(reading->path);
-    arrfree(reading->stack);
-}
-
 static void reader_clear(struct reader *reader)
 {
-    reading_clear(&reader->plain);
-    reading_clear(&reader->paired);
+    folded_stacks_clear(&reader->plain);
+    folded_stacks_clear(&reader->paired);
     profile_destroy(reader->paired.profile);
 }
 
-/* Marks other than the kernel's stay in the name, where the view finds them. */
-static uint32_t add_location(struct profile *profile, struct interned spelled)
-{
-    const char *name = spelled.bytes;
-    size_t size = spelled.size;
-    struct profile_mapping mapping = {0};
-    if (size > 4 && memcmp(name + size - 4, "_[k]", 4) == 0) {
-        mapping.kind = CODE_KERNEL;
-        size -= 4;
-    }
-    return profile_add_named_location(profile, profile_add_mapping(profile, mapping),
-                                      profile_add_bytes(profile, name, size));
-}
-
-/* A line mostly begins as the last one did, and comparing is quicker than looking up. Leaves the
- * callers that the two share in `path`, and gives the rest of the text. */
-static const char *keep_shared_callers(struct reading *reading, const char *start, const char *end)
-{
-    size_t kept = 0;
-    for (size_t depth = arrlenu(reading->path); kept < depth; kept++) {
-        struct interned name = reading->names.entries[reading->path[kept]];
-        if (name.size >= (size_t)(end - start) || start[name.size] != ';' ||
-            memcmp(start, name.bytes, name.size) != 0)
-            break;
-        start += name.size + 1;
-    }
-    arrsetlen(reading->path, kept);
-    return start;
-}
-
-static void read_path(struct reading *reading, const char *start, const char *end)
-{
-    start = keep_shared_callers(reading, start, end);
-    while (start <= end) {
-        struct interned names[INTERNER_BATCH];
-        size_t count = 0;
-        for (; count < INTERNER_BATCH && start <= end; count++) {
-            const char *semicolon = memchr(start, ';', (size_t)(end - start));
-            names[count] =
-                (struct interned){start, (size_t)((semicolon ? semicolon : end) - start)};
-            start += names[count].size + 1;
-        }
-        interner_add_batch(&reading->names, names, count, arraddnptr(reading->path, count));
-    }
-    for (size_t id = arrlenu(reading->locations); id < interner_count(&reading->names); id++)
-        arrput(reading->locations, add_location(reading->profile, reading->names.entries[id]));
-}
-
-static struct profile_sample parse_stack(struct reading *reading, const char *start,
-                                         const char *end)
-{
-    struct profile_sample sample = {0};
-    while (end > start && end[-1] == ';') /* some tools end every frame with one */
-        end--;
-    size_t mark_size = strlen(VIEW_TRUNCATED_NAME), size = (size_t)(end - start);
-    bool is_cut = size >= mark_size && memcmp(start, VIEW_TRUNCATED_NAME, mark_size) == 0 &&
-                  (size == mark_size || start[mark_size] == ';');
-    if (is_cut)
-        sample.labels.walk_end = WALK_NO_RULE; /* the text does not say why */
-    if (is_cut && size == mark_size)
-        return sample;
-    read_path(reading, is_cut ? start + mark_size + 1 : start, end);
-
-    size_t depth = arrlenu(reading->path);
-    arrsetlen(reading->stack, depth);
-    for (size_t i = 0; i < depth; i++)
-        reading->stack[i] = reading->locations[reading->path[depth - 1 - i]];
-    sample.stack = profile_add_stack(reading->profile, reading->stack, depth);
-    return sample;
-}
-
-static void add_sample(const struct reader *reader, struct reading *reading,
+static void add_sample(const struct reader *reader, struct folded_stacks *reading,
                        const struct folded_line *line)
 {
-    struct profile *profile = reading->profile;
-    double earlier = profile->has_earlier ? line->earlier : 0;
-    if (line->count == 0 && earlier == 0)
-        return;
-    struct profile_sample sample =
-        parse_stack(reading, line->start, profile->has_earlier ? line->shorter_end : line->end);
-    sample.count = llround(line->count);
-    sample.weight = profile->period ? line->count * (double)profile->period : line->count;
-    sample.earlier = earlier;
-    if (reader->options->keeps_order)
-        sample.labels.block = ++reading->last_block;
-    profile_add_sample(profile, sample);
+    const struct profile *profile = reading->profile;
+    struct profile_sample sample = {
+        .labels.block = reader->options->keeps_order ? (uint32_t)reading->count + 1 : 0,
+        .count = llround(line->count),
+        .weight = profile->period ? line->count * (double)profile->period : line->count,
+        .earlier = profile->has_earlier ? line->earlier : 0,
+    };
+    if (line->count > 0 || sample.earlier > 0)
+        folded_stacks_add(reading, line->start,
+                          profile->has_earlier ? line->shorter_end : line->end, sample);
 }
 
 static void take_stack(struct reader *reader, const struct folded_line *line)
@@ -183,6 +94,8 @@ static bool read_lines(struct reader *reader, struct error *error)
     }
     arrput(source->bytes, '\n');
     take_whole_lines(reader, searched);
+    folded_stacks_flush(&reader->plain);
+    folded_stacks_flush(&reader->paired);
     return true;
 }
 

@@ -102,9 +102,11 @@ TEST(folded_lines_that_begin_alike_keep_their_own_frames)
     char *deep = test_format("z");
     for (int i = 0; i < 3 * INTERNER_BATCH; i++)
         deep = test_format("%s;f%d", deep, i % 70);
-    char *text = test_format("[truncated] 1\n[truncated];a;b 2\n[truncated]x;a 3\na 4\na;b 5\n"
-                             "a;b;c 6\na;bc 7\nab;c 8\n%s 9\n%s;g 10\n",
-                             deep, deep);
+    char *text = test_format(
+        "[truncated] 1\n[truncated];a;b 2\n[truncated]x;a 3\na 4\na;b 5\n"
+        "a;b;c 6\na;bc 7\nab;c 8\nb;fourteen_chars 1\nb;fourteen_chars2 1\nb;fourteen_chars;x 1\n"
+        "c;thirteen_char 1\nc;thirteen_char;x 1\nc;thirteen_char;y 1\n%s 9\n%s;g 10\n",
+        deep, deep);
     test_write_file("in", text);
     struct error error;
     OWNED(profile) *profile = profile_create();

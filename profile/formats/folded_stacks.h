@@ -1,0 +1,30 @@
+/* Turns the stacks of folded lines, "root;...;leaf", into a profile's samples. They reach the
+ * profile in batches, so that the waits for memory overlap. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Set `profile`, and leave the rest zeroed. */
+struct folded_stacks {
+    struct profile *profile; /* borrowed */
+    size_t count;            /* of the lines added */
+
+    struct interner names; /* frames as spelled in the file */
+    uint32_t *locations;   /* array, by id in `names` */
+    char *last_text;       /* array */
+    uint32_t *path;        /* array: the last line's ids in `names`, root first */
+
+    size_t waiting;
+    struct profile_sample samples[INTERNER_BATCH];
+    size_t starts[INTERNER_BATCH + 1];
+    uint32_t *stacks; /* array: the waiting samples' locations, end to end */
+};
+
+/* The text gives the sample its stack, and says whether that was cut. */
+void folded_stacks_add(struct folded_stacks *stacks, const char *start, const char *end,
+                       struct profile_sample sample);
+
+/* Adds the samples that are still waiting. */
+void folded_stacks_flush(struct folded_stacks *stacks);
+
+void folded_stacks_clear(struct folded_stacks *stacks);
