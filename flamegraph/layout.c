@@ -99,9 +99,10 @@ static void add_present(struct layout *layout, const struct view *view,
                         const struct flamegraph_options *options, double min_share)
 {
     const struct profile *profile = view->profile;
-    SCOPED(array_free) double *weights = NULL;
-    array_each(sample, profile->samples)
-        arrput(weights, sample->weight);
+    size_t count = arrlenu(profile->samples);
+    SCOPED(pointer_free) double *weights = memory_allocate(count, sizeof *weights);
+    for (size_t i = 0; i < count; i++)
+        weights[i] = profile->samples[i].weight;
     SCOPED(splitter_clear)
     struct splitter splitter = {
         .layout = layout,
@@ -122,9 +123,10 @@ static void add_vanished(struct layout *layout, const struct view *view,
 {
     const struct box all = layout->boxes[0];
     SCOPED(pointer_free) bool *has_vanished = strands_find_vanished(view);
-    SCOPED(array_free) double *widths = NULL;
-    for (size_t i = 0; i < arrlenu(view->sample_stacks); i++)
-        arrput(widths, options->before[i] * (all.total > 0 ? all.total / all.before : 1));
+    size_t count = arrlenu(view->sample_stacks);
+    SCOPED(pointer_free) double *widths = memory_allocate(count, sizeof *widths);
+    for (size_t i = 0; i < count; i++)
+        widths[i] = options->before[i] * (all.total > 0 ? all.total / all.before : 1);
     SCOPED(splitter_clear)
     struct splitter splitter = {
         .layout = layout,
