@@ -23,3 +23,4 @@ void bench_day(void);
 void bench_dump(void);
 void bench_picture(void);
 void bench_debug_data(void);
+void bench_svg(void);

@@ -22,6 +22,7 @@ static const struct {
     {"dump", "A dump of 1,000 sleeping threads and a busy one", bench_dump},
     {"picture", "From PID to SVG, for 5 s of a busy thread at 99 Hz", bench_picture},
     {"debug_data", "Programs with much debug data", bench_debug_data},
+    {"svg", "A flame graph of a large folded file", bench_svg},
 };
 
 pid_t bench_start(const char *command, FILE **output)
