@@ -22,10 +22,20 @@ FRAME void *spin(void *unused)
     return unused;
 }
 
+static double cpu_seconds(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+/* An amount of work, not a deadline, which would end it the moment that it resumed from a wait for
+ * a CPU. */
 FRAME void burst(void)
 {
     double start = seconds_now();
-    burn_until(start + BURST);
+    for (double end = cpu_seconds() + BURST; cpu_seconds() < end;)
+        burn(50000);
     burst_microseconds += lround((seconds_now() - start) * 1e6);
 }
 
