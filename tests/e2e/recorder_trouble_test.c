@@ -170,7 +170,7 @@ TEST_EACH(every_thread_of_a_crowd_gets_its_whole_time, 2)
     long main_thread = stacks_count(folded, ";main;");
     ck_assert_int_gt(main_thread, 0);
     ck_assert_int_eq(stacks_count(folded, ";wait_for_work;"), SLEEPERS * main_thread);
-    ck_assert_int_eq(stacks_count(folded, ";spin$"), main_thread);
+    ck_assert_int_eq(stacks_count(folded, ";spin(;|$)"), main_thread);
     ck_assert_double_eq(recording_stat("threads"), SLEEPERS + 2);
 }
 
