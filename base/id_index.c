@@ -1,6 +1,7 @@
 #include "base/id_index.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -27,7 +28,8 @@ static void grow(struct id_index *index)
     struct id_slot *old = index->slots;
     size_t old_capacity = old ? index->mask + 1 : 0;
     size_t capacity = old ? old_capacity * 2 : FIRST_CAPACITY;
-    index->slots = memory_allocate(capacity, sizeof *index->slots);
+    index->slots = memory_allocate_dense(capacity * sizeof *index->slots);
+    memset(index->slots, 0, capacity * sizeof *index->slots);
     index->mask = capacity - 1;
     for (size_t i = 0; i < old_capacity; i++)
         if (old[i].id_plus_one)

@@ -4,11 +4,11 @@
 
 #include "base/array.h"
 
-enum { CHUNK_SIZE = 64 * 1024, ALIGNMENT = 4 };
+enum { CHUNK_SIZE = 64 * 1024, SMALL_CHUNKS = 16, ALIGNMENT = 4 };
 
 static char *new_chunk(struct interner *interner, size_t size)
 {
-    char *chunk = memory_resize(NULL, size);
+    char *chunk = memory_allocate_dense(size);
     arrput(interner->chunks, chunk);
     return chunk;
 }
@@ -19,8 +19,9 @@ static char *reserve(struct interner *interner, size_t size)
     if (size > CHUNK_SIZE / 8)
         return new_chunk(interner, size);
     if (size > interner->free_size) {
-        interner->free_space = new_chunk(interner, CHUNK_SIZE);
-        interner->free_size = CHUNK_SIZE;
+        interner->free_size =
+            arrlenu(interner->chunks) < SMALL_CHUNKS ? CHUNK_SIZE : MEMORY_HUGE_PAGE;
+        interner->free_space = new_chunk(interner, interner->free_size);
     }
     char *space = interner->free_space;
     interner->free_space += size;

@@ -1,9 +1,11 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 void memory_exhausted(void)
@@ -27,6 +29,15 @@ void *memory_allocate(size_t count, size_t size)
 void *memory_resize(void *block, size_t size)
 {
     return checked(realloc(block, size ? size : 1));
+}
+
+void *memory_allocate_dense(size_t size)
+{
+    if (size < MEMORY_HUGE_PAGE)
+        return memory_resize(NULL, size);
+    void *block = checked(memalign(MEMORY_HUGE_PAGE, size));
+    madvise(block, size, MADV_HUGEPAGE);
+    return block;
 }
 
 char *memory_copy_text(const char *text)

@@ -144,6 +144,9 @@ static void write_stream(const struct output *output, FILE *stream, const struct
 static bool write_standard_output(const struct output *output, const struct view *view,
                                   struct error *error)
 {
+    /* The usual 4 KiB would wake a pipe's reader a thousand times for a large picture. */
+    static char buffer[64 << 10];
+    setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
     write_stream(output, stdout, view);
     return cli_flush_output(error);
 }

@@ -11,7 +11,7 @@ struct strands strands_gather(const struct view *view, const struct flamegraph_o
                               bool sorts_lines, const bool *chosen)
 {
     size_t count = arrlenu(view->sample_stacks);
-    struct strand *all = memory_allocate(2 * count, sizeof *all), *end = all;
+    struct strand *all = memory_allocate_dense(2 * count * sizeof *all), *end = all;
     for (uint32_t i = 0; i < count; i++) {
         struct view_stack stack = view_stack(view, view->sample_stacks[i]);
         if (!chosen || chosen[i])
@@ -33,24 +33,24 @@ static uint32_t frame_of(uint32_t pile)
     return pile ? (pile - 1) / 2 : STRAND_ENDED;
 }
 
-/* By name a frame's piles are neighbours. As lines, "f 1", "f.cold 1" and "f;g 1" are in order,
- * which parts them. */
-static const char *ending_of(const struct strands *strands, uint32_t pile)
+/* As lines, "f 1", "f.cold 1" and "f;g 1" are in order, which parts a frame's two piles. */
+static const char *ending_of(uint32_t pile)
 {
-    static const char *const endings[2][2] = {{"\1", "\2"}, {" 1", ";"}};
-    return endings[strands->sorts_lines][(pile - 1) % 2];
+    return (pile - 1) % 2 ? ";" : " 1";
 }
 
-/* As strcmp() would compare the names with their endings. */
+/* By name; or for lines, as strcmp() would compare the names with their endings. */
 static int compare_piles(const void *left, const void *right, void *context)
 {
     const struct strands *strands = context;
     uint32_t first = *(const uint32_t *)left, second = *(const uint32_t *)right;
-    if (!first || !second)
+    if (!first || !second || frame_of(first) == frame_of(second))
         return COMPARE(first, second);
     const char *a = strands->view->frames[frame_of(first)].name;
     const char *b = strands->view->frames[frame_of(second)].name;
-    const char *after_a = ending_of(strands, first), *after_b = ending_of(strands, second);
+    if (!strands->sorts_lines)
+        return strcmp(a, b);
+    const char *after_a = ending_of(first), *after_b = ending_of(second);
     for (;; a++, b++) {
         if (!*a && after_a)
             a = TAKE(after_a);
