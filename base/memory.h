@@ -16,14 +16,11 @@ __attribute__((returns_nonnull)) void *memory_allocate(size_t count, size_t size
 /* Like realloc(): new bytes are not zeroed. */
 __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t size);
 
-__attribute__((returns_nonnull)) /* Not zeroed. For a block that will be filled: a large one gets
-                                    huge pages, and so few faults. */
-                                 enum {
-                                     MEMORY_HUGE_PAGE = 2 << 20
-                                 };
-void *memory_allocate_dense(size_t size);
+/* Not zeroed. For a block that will be filled: a large one gets huge pages, and so few faults. */
+enum { MEMORY_HUGE_PAGE = 2 << 20 };
+__attribute__((returns_nonnull)) void *memory_allocate_dense(size_t size);
 
-char *memory_copy_text(const char *text);
+__attribute__((returns_nonnull)) char *memory_copy_text(const char *text);
 __attribute__((returns_nonnull)) PRINTF_LIKE(1) char *memory_format(const char *format, ...);
 
 /* Lengthens `*text`, which may be NULL at first. */
