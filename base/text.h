@@ -1,12 +1,21 @@
 /* Text that came from a target or a file, made safe to show. */
 #pragma once
 
+#include <stdbool.h>
+#include <string.h>
+
 /* A copy that is valid UTF-8 and legal in XML, JSON and terminals: each control character,
  * direction override and invalid byte becomes U+FFFD. The caller frees it. */
 char *text_clean(const char *text);
 
 /* The part after the last slash. */
 const char *text_base_name(const char *path);
+
+/* False if `text` is NULL. */
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+    return text && strncmp(text, prefix, strlen(prefix)) == 0;
+}
 
 /* "s" unless `count` is 1. */
 static inline const char *text_plural(long long count)

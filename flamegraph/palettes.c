@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/random.h"
+#include "base/text.h"
 
 enum hue { HOT, MEM, IO, RED, GREEN, BLUE, AQUA, YELLOW, PURPLE, ORANGE, GREY };
 
@@ -17,17 +18,12 @@ static const uint32_t ranges[][2] = {
     [GREY] = {0xb4b4b4, 0xb4b4b4},
 };
 
-static bool starts_with(const char *name, const char *start)
-{
-    return strncmp(name, start, strlen(start)) == 0;
-}
-
 static bool is_java(const char *name)
 {
     static const char *const packages[] = {"java/", "javax/", "jdk/", "net/",
                                            "org/",  "com/",   "io/",  "sun/"};
     for (size_t i = 0; i < COUNT_OF(packages); i++)
-        if (starts_with(name + (*name == 'L'), packages[i]))
+        if (text_starts_with(name + (*name == 'L'), packages[i]))
             return true;
     return strstr(name, ":::");
 }
@@ -162,7 +158,7 @@ bool palette_read_map(struct palette *palette, FILE *stream, const char *path, s
     SCOPED(pointer_free) char *line = NULL;
     size_t room = 0;
     for (size_t number = 1; getline(&line, &room, stream) >= 0; number++) {
-        char *name = line + (starts_with(line, "\xef\xbb\xbf") ? 3 : 0), *last = NULL;
+        char *name = line + (text_starts_with(line, "\xef\xbb\xbf") ? 3 : 0), *last = NULL;
         if (!name[strspn(name, " \t\r\n")])
             continue;
         for (char *next = name; (next = strstr(next, arrow)); next++)

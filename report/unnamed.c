@@ -3,13 +3,13 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/text.h"
 
 /* Some runtimes keep their generated code in shared memory, which maps like a file. */
 static bool is_generated(const struct profile *profile, const struct profile_mapping *mapping)
 {
     const char *path = profile_string(profile, mapping->path);
-    bool is_memory =
-        strncmp(path, "/memfd:", strlen("/memfd:")) == 0 || strcmp(path, "/dev/zero") == 0;
+    bool is_memory = text_starts_with(path, "/memfd:") || strcmp(path, "/dev/zero") == 0;
     return mapping->kind == CODE_JIT || (is_memory && !mapping->limit);
 }
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/text.h"
 
 struct output {
     char *text; /* array */
@@ -62,7 +63,7 @@ char *demangle_original(const char *symbol)
 {
     /* glibc gives its own calls to a function this second name. */
     static const char internal[] = "__GI_";
-    if (strncmp(symbol, internal, strlen(internal)) == 0 && symbol[strlen(internal)])
+    if (text_starts_with(symbol, internal) && symbol[strlen(internal)])
         symbol += strlen(internal);
     char *name = memory_copy_text(symbol);
     if (strlen(name) <= DEMANGLE_LONGEST_SYMBOL)

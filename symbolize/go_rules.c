@@ -5,6 +5,7 @@
 #include <ucontext.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
 static bool is_named(const struct go_function *function, const char *name)
 {
@@ -45,7 +46,7 @@ static struct unwind_rule forged_call_rule(int64_t cfa_offset)
 /* Other assembly writes sp only to align it. */
 static bool switches_stacks(const struct go_function *function)
 {
-    return function->writes_sp && (strncmp(function->name, "runtime.", strlen("runtime.")) == 0 ||
+    return function->writes_sp && (text_starts_with(function->name, "runtime.") ||
                                    is_named(function, "time.now") || is_named(function, "gogo"));
 }
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/array.h"
+#include "base/text.h"
 
 static const char byte_order_mark[] = "\xef\xbb\xbf";
 
@@ -54,7 +55,7 @@ static struct line *parse_lines(char *text, size_t size)
 {
     struct line *lines = NULL;
     char *end = text + size;
-    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
+    if (text_starts_with(text, byte_order_mark))
         text += strlen(byte_order_mark);
     while (text < end && arrlenu(lines) <= PERF_MAP_MOST_LINES) {
         char *newline = memchr(text, '\n', (size_t)(end - text));

@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "symbolize/machine_x86_64.h"
 #include "symbolize/sections.h"
 
@@ -27,7 +28,7 @@ struct plt *plt_create(const struct module *module, struct Elf *elf)
     struct plt *plt = NEW(struct plt);
     plt->module = module;
     for (struct section section = {0}; section_next(elf, &section);)
-        if (!strcmp(section.name, ".plt") || !strncmp(section.name, ".plt.", strlen(".plt.")))
+        if (!strcmp(section.name, ".plt") || text_starts_with(section.name, ".plt."))
             arrput(plt->sections,
                    ((struct plt_section){section.header.sh_addr, section.header.sh_size}));
     return plt;
@@ -73,7 +74,7 @@ static void add_stub(struct plt *plt, const asymbol *symbol)
 {
     static const char absolute[] = "*ABS*";
     struct plt_stub stub = {.start = {bfd_asymbol_value(symbol)}};
-    if (!strncmp(symbol->name, absolute, strlen(absolute)))
+    if (text_starts_with(symbol->name, absolute))
         stub.resolver.value = strtoull(symbol->name + strlen(absolute), NULL, 16);
     else
         stub.callee = memory_format("%.*s", (int)strcspn(symbol->name, "@"), symbol->name);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "symbolize/demangle.h"
 
 enum { MOST_QUALIFIERS = 64 };
@@ -16,7 +17,7 @@ const char *scope_name_mangled(Dwarf_Die *die)
         return NULL;
     /* C has linkage names too, such as glibc's __GI_memcpy, which nobody wrote. */
     const char *name = dwarf_formstring(&attribute);
-    return name && (!strncmp(name, "_Z", 2) || !strncmp(name, "_R", 2)) ? name : NULL;
+    return text_starts_with(name, "_Z") || text_starts_with(name, "_R") ? name : NULL;
 }
 
 static const char *qualifier(Dwarf_Die *scope, const char *member)
@@ -26,7 +27,7 @@ static const char *qualifier(Dwarf_Die *scope, const char *member)
         return name;
     if (dwarf_tag(scope) == DW_TAG_namespace)
         return "(anonymous namespace)";
-    return strncmp(member, "operator()", strlen("operator()")) ? "{unnamed type}" : "{lambda}";
+    return text_starts_with(member, "operator()") ? "{lambda}" : "{unnamed type}";
 }
 
 char *scope_name_shown(struct scopes *scopes, Dwarf_Die *die)

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "symbolize/sections.h"
 
 enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS, VERSION_HIDDEN = 0x8000 };
@@ -186,8 +187,7 @@ static bool is_obsolete(const struct symbol *symbol)
  * its functions from libc's, which call them. */
 static size_t obscurity(const struct symbol *symbol)
 {
-    static const char vdso_prefix[] = "__vdso_";
-    if (!strncmp(symbol->name, vdso_prefix, strlen(vdso_prefix)))
+    if (text_starts_with(symbol->name, "__vdso_"))
         return 0;
     size_t binding =
         symbol->binding == STB_LOCAL || is_obsolete(symbol) ? 3 : 1 + (symbol->binding == STB_WEAK);

@@ -8,6 +8,7 @@
 #include "base/duration.h"
 #include "base/memory.h"
 #include "base/regular_file.h"
+#include "base/text.h"
 #include "profile/store/folder.h"
 #include "profile/store/marker.h"
 
@@ -125,7 +126,7 @@ static bool vet_contents(int store, const char *directory, struct error *error)
     for (const struct dirent *item; (item = readdir(stream));) {
         const char *name = item->d_name;
         if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !is_system_folder(store, name) &&
-            strncmp(name, OWN_PREFIX, strlen(OWN_PREFIX)) != 0 && !is_target_folder(store, name))
+            !text_starts_with(name, OWN_PREFIX) && !is_target_folder(store, name))
             return error_set(error, "%s is no store and holds other files, such as '%s'; %s",
                              directory, name, NEW_DIRECTORY);
     }

@@ -4,6 +4,7 @@
 
 #include "base/regular_file.h"
 #include "base/scope.h"
+#include "base/text.h"
 
 #define PREFIX "stacktap store "
 #define VERSION 1
@@ -12,7 +13,7 @@ enum marker marker_read(int store, const char *directory, struct error *error)
 {
     SCOPED(fd_close) int fd = regular_file_open_unfollowed(store, MARKER_NAME);
     char text[64] = "";
-    if (fd < 0 || read(fd, text, sizeof text - 1) < 0 || strncmp(text, PREFIX, strlen(PREFIX)) != 0)
+    if (fd < 0 || read(fd, text, sizeof text - 1) < 0 || !text_starts_with(text, PREFIX))
         return MARKER_MISSING;
     long version = strtol(text + strlen(PREFIX), NULL, 10);
     if (version <= VERSION)

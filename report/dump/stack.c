@@ -13,8 +13,8 @@ enum { INDENT = 4, NAME_WIDTH = 52 };
 
 static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
 {
-    for (size_t i = 0; text && i < count; i++)
-        if (strncmp(text, prefixes[i], strlen(prefixes[i])) == 0)
+    for (size_t i = 0; i < count; i++)
+        if (text_starts_with(text, prefixes[i]))
             return true;
     return false;
 }

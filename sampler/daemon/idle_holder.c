@@ -3,20 +3,17 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/text.h"
 
 enum { MOST_NESTED_LOCKS = 8 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return text && strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static bool awaits_clients(const struct dump_wait *wait)
 {
     bool polls_listener = false;
     array_each(detail, wait->details)
         polls_listener |= wait->kind == WAIT_POLL && strstr(*detail, " socket listening on ");
-    return polls_listener || starts_with(wait->call, "accept") || starts_with(wait->call, "epoll_");
+    return polls_listener || text_starts_with(wait->call, "accept") ||
+           text_starts_with(wait->call, "epoll_");
 }
 
 /* These may as well be waits for a reply. One on a connected socket mostly is, so it is not here.
@@ -24,10 +21,10 @@ static bool awaits_clients(const struct dump_wait *wait)
 static bool may_await_work(const struct dump_wait *wait)
 {
     return wait->kind == WAIT_CONDITION || wait->kind == WAIT_SEMAPHORE ||
-           starts_with(wait->phrase, "to read from an empty pipe") ||
-           starts_with(wait->phrase, "to read from the empty FIFO") ||
-           starts_with(wait->phrase, "to receive from ") ||
-           starts_with(wait->phrase, "to receive on a UDP socket at ");
+           text_starts_with(wait->phrase, "to read from an empty pipe") ||
+           text_starts_with(wait->phrase, "to read from the empty FIFO") ||
+           text_starts_with(wait->phrase, "to receive from ") ||
+           text_starts_with(wait->phrase, "to receive on a UDP socket at ");
 }
 
 /* The first function outside the library that made the system call; NULL if there is none. */

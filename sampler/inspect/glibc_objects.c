@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/text.h"
 
 enum {
     CONTENDED = 2,        /* a low-level lock that has waiters */
@@ -94,10 +95,10 @@ static const struct {
 enum wait_kind glibc_function_waits_for(const char *function)
 {
     function += strspn(function, "_");
-    if (strncmp(function, "GI_", strlen("GI_")) == 0)
+    if (text_starts_with(function, "GI_"))
         function += strspn(function, "GI_");
     for (size_t i = 0; i < COUNT_OF(functions); i++)
-        if (strncmp(function, functions[i].prefix, strlen(functions[i].prefix)) == 0)
+        if (text_starts_with(function, functions[i].prefix))
             return functions[i].kind;
     return WAIT_UNKNOWN;
 }

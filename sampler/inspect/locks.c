@@ -54,7 +54,7 @@ static enum glibc_form glibc_form_of(const struct module *module)
                                             "libpthread-2."};
     const char *name = text_base_name(module_path(module));
     for (size_t i = 0; i < COUNT_OF(libraries); i++)
-        if (strncmp(name, libraries[i], strlen(libraries[i])) == 0)
+        if (text_starts_with(name, libraries[i]))
             return GLIBC_SHARED;
     /* The note comes from glibc's start-up code; musl and Go have none. */
     Elf *elf = module_open_elf(module);

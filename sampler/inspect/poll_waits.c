@@ -13,8 +13,7 @@ enum { MOST_LISTED = 12, MOST_DESCRIPTORS = 1 << 20 };
 
 bool call_is_epoll(const struct system_call *call)
 {
-    const char *name = system_call_traits(call->number)->name;
-    return name && strncmp(name, "epoll_", strlen("epoll_")) == 0;
+    return text_starts_with(system_call_traits(call->number)->name, "epoll_");
 }
 
 bool poll_is_timed(const struct system_call *call)

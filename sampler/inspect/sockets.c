@@ -9,6 +9,7 @@
 
 #include "base/array.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "sampler/inspect/unix_sockets.h"
 #include "sampler/target/proc.h"
 
@@ -148,7 +149,7 @@ struct socket_facts sockets_find(struct sockets *sockets, pid_t tid, int fd, uin
                  sizeof name - 1) < 0)
         return (struct socket_facts){0};
     for (const struct protocol *it = protocols; it < protocols + COUNT_OF(protocols); it++) {
-        if (strncmp(name, it->kernel_prefix, strlen(it->kernel_prefix)) != 0)
+        if (!text_starts_with(name, it->kernel_prefix))
             continue;
         struct socket_row wanted = {.inode = inode};
         const struct socket_row *row = find_row(rows_of(sockets, tid, it), wanted, compare_inodes);
