@@ -38,7 +38,7 @@ struct record {
 
 static bool read_all(const struct module *module, uint64_t address, void *bytes, size_t size)
 {
-    return module_read(module, (struct file_address){address}, bytes, size) == size;
+    return module_read_all(module, (struct file_address){address}, bytes, size);
 }
 
 static struct go_table read_header(const struct module *module, uint64_t base, uint64_t most_bytes)

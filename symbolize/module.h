@@ -56,6 +56,12 @@ struct module_code module_code(const struct module *module);
 size_t module_read(const struct module *module, struct file_address address, void *bytes,
                    size_t size);
 
+static inline bool module_read_all(const struct module *module, struct file_address address,
+                                   void *bytes, size_t size)
+{
+    return module_read(module, address, bytes, size) == size;
+}
+
 /* Where a program starts: the ELF header's e_entry. Zero if it has none. */
 struct file_address module_entry(const struct module *module);
 

@@ -179,7 +179,7 @@ static bool only_jumps_to(const struct module *module, const struct symbol *symb
     uint8_t code[MACHINE_LONGEST_STUB];
     uint64_t size = symbol->end.value - symbol->start.value;
     uint64_t target = 0;
-    return size <= sizeof code && module_read(module, symbol->start, code, size) == size &&
+    return size <= sizeof code && module_read_all(module, symbol->start, code, size) &&
            machine_stub_target(code, size, symbol->start.value, &target) && target == wanted.value;
 }
 

@@ -35,7 +35,7 @@ static bool is_of_wanted_user(const struct census *census, const char *status)
 static bool is_eligible(const struct census *census, pid_t id)
 {
     SCOPED(pointer_free)
-    char *status = proc_read_all(AT_FDCWD, proc_path("/proc/%d/status", id).text, NULL);
+    char *status = proc_peek_status(id);
     return status && id != getpid() && strtol(proc_field(status, "Tgid"), NULL, 10) == id &&
            strtol(proc_field(status, "PPid"), NULL, 10) != getpid() &&
            is_of_wanted_user(census, status);

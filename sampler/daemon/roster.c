@@ -54,7 +54,7 @@ static bool add_pid(struct roster *roster, const char *word, struct error *error
     struct proc_stat stat;
     if (!pids)
         return false;
-    if (!proc_read_stat(AT_FDCWD, proc_path("/proc/%d/stat", *pids).text, &stat))
+    if (!proc_peek_stat(*pids, &stat))
         return error_set(error, "process %d has exited", *pids);
     const char *name = *stat.name ? stat.name : word;
     array_each(followed, roster->census.names)
@@ -175,7 +175,7 @@ static void drop_renamed(struct roster *roster, struct sampler *sampler, pid_t *
             !FIND(groups[old->name], old->pid))
             continue;
         struct proc_stat stat;
-        bool is_alive = proc_read_stat(AT_FDCWD, proc_path("/proc/%d/stat", old->pid).text, &stat);
+        bool is_alive = proc_peek_stat(old->pid, &stat);
         ptrdiff_t heir = is_alive && roster->with_children ? group_of(groups, stat.parent) : -1;
         if (heir == (ptrdiff_t)old->name)
             continue;
@@ -201,8 +201,7 @@ static void complain(void *context, const char *message)
 static bool is_leaving(pid_t pid)
 {
     struct proc_stat stat;
-    return !proc_read_stat(AT_FDCWD, proc_path("/proc/%d/stat", pid).text, &stat) ||
-           (stat.is_exiting && stat.threads <= 1);
+    return !proc_peek_stat(pid, &stat) || (stat.is_exiting && stat.threads <= 1);
 }
 
 /* False if it is there but cannot be sampled. */

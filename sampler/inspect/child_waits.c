@@ -20,7 +20,7 @@ struct selection {
 static pid_t *read_ids(pid_t tid, const char *field)
 {
     SCOPED(pointer_free)
-    char *status = proc_read_all(AT_FDCWD, proc_path("/proc/%d/status", tid).text, NULL);
+    char *status = proc_peek_status(tid);
     pid_t *ids = NULL;
     const char *at = proc_field(status ?: "", field);
     for (char *end;; at = end) {

@@ -61,8 +61,7 @@ struct futex {
     bool is_shared;
 };
 
-#define READ(remote, address, object) \
-    (remote_read(remote, address, object, sizeof *(object)) == sizeof *(object))
+#define READ(remote, address, object) remote_read_all(remote, address, object, sizeof *(object))
 
 static const struct {
     const char *prefix;

@@ -52,9 +52,7 @@ static bool add_descriptors(struct open_files *files, pid_t pid, pid_t tid)
 static void add_process(struct open_files *files, pid_t pid)
 {
     struct proc_stat leader;
-    if (add_descriptors(files, pid, pid) ||
-        !proc_read_stat(AT_FDCWD, proc_path("/proc/%d/stat", pid).text, &leader) ||
-        !leader.is_exiting)
+    if (add_descriptors(files, pid, pid) || !proc_peek_stat(pid, &leader) || !leader.is_exiting)
         return;
     SCOPED(array_free) pid_t *tids = proc_list_threads(pid);
     array_each(tid, tids)

@@ -69,7 +69,7 @@ void owners_destroy(struct owners *owners)
 static pid_t inner_id(pid_t tid)
 {
     SCOPED(pointer_free)
-    char *status = proc_read_all(AT_FDCWD, proc_path("/proc/%d/status", tid).text, NULL);
+    char *status = proc_peek_status(tid);
     const char *ids = proc_field(status, "NSpid");
     const char *last = memrchr(ids, '\t', strcspn(ids, "\n"));
     return last ? (pid_t)strtol(last, NULL, 10) : 0;

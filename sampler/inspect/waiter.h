@@ -29,7 +29,7 @@ struct waiter {
 static inline bool waiter_read(const struct waiter *waiter, uint64_t address, void *bytes,
                                size_t size)
 {
-    return remote_read(waiter->remote, address, bytes, size) == size;
+    return remote_read_all(waiter->remote, address, bytes, size);
 }
 
 /* Processes must come in order, for each to be added once. */

@@ -162,7 +162,7 @@ bool access_check_untraced(int process, pid_t pid, struct error *error)
     SCOPED(pointer_free) char *status = proc_read_all(process, "status", NULL);
     pid_t tracer = status ? (pid_t)strtol(proc_field(status, "TracerPid"), NULL, 10) : 0;
     struct proc_stat stat;
-    if (!tracer || !proc_read_stat(AT_FDCWD, proc_path("/proc/%d/stat", tracer).text, &stat))
+    if (!tracer || !proc_peek_stat(tracer, &stat))
         return true;
     return error_set(error,
                      "process %d is already traced by %s (%d); detach that first, or end it with "

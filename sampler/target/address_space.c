@@ -78,7 +78,7 @@ struct remote address_space_remote(const struct address_space *space, pid_t tid)
 static uint64_t hash_header(struct remote remote, uint64_t address)
 {
     char header[FILE_HEADER_SIZE];
-    if (!address || remote_read(remote, address, header, sizeof header) != sizeof header)
+    if (!address || !remote_read_all(remote, address, header, sizeof header))
         return 0;
     return hash_bytes(header, sizeof header);
 }

@@ -21,15 +21,10 @@ struct image {
     for (const Elf64_Phdr *segment = (image)->segments; \
          segment < (image)->segments + MOST_SEGMENTS; segment++)
 
-static bool read_exactly(struct remote remote, uint64_t address, void *bytes, size_t size)
-{
-    return remote_read(remote, address, bytes, size) == size;
-}
-
 bool loaded_image_is_elf(struct remote remote, uint64_t header)
 {
     char magic[SELFMAG];
-    return read_exactly(remote, header, magic, SELFMAG) && memcmp(magic, ELFMAG, SELFMAG) == 0;
+    return remote_read_all(remote, header, magic, SELFMAG) && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
 static const Elf64_Phdr *find_segment(const struct image *image, uint32_t type)
@@ -43,10 +38,10 @@ static bool read_image(struct image *image, struct remote remote, uint64_t addre
     *image = (struct image){.remote = remote, .start = address};
     Elf64_Ehdr *header = &image->header;
     if (!loaded_image_is_elf(remote, address) ||
-        !read_exactly(remote, address, header, sizeof *header) ||
+        !remote_read_all(remote, address, header, sizeof *header) ||
         header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_phnum > MOST_SEGMENTS ||
-        !read_exactly(remote, address + header->e_phoff, image->segments,
-                      header->e_phnum * sizeof(Elf64_Phdr)))
+        !remote_read_all(remote, address + header->e_phoff, image->segments,
+                         header->e_phnum * sizeof(Elf64_Phdr)))
         return false;
     const Elf64_Phdr *first = find_segment(image, PT_LOAD);
     if (!first)
@@ -119,9 +114,9 @@ static bool copy_segments(struct copy *copy)
     }
     copy->bytes = memory_allocate(copy->size + sizeof copy->ending, 1);
     each_segment(segment, image) if (is_copied(segment) &&
-                                     !read_exactly(image->remote, image->bias + segment->p_vaddr,
-                                                   copy->bytes + segment->p_offset,
-                                                   segment->p_filesz)) return false;
+                                     !remote_read_all(image->remote, image->bias + segment->p_vaddr,
+                                                      copy->bytes + segment->p_offset,
+                                                      segment->p_filesz)) return false;
     return true;
 }
 

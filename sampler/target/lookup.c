@@ -29,8 +29,7 @@ static bool has_long_name(int process, const char *name)
 bool lookup_is_called(pid_t pid, const char *name)
 {
     struct proc_stat stat;
-    if (!proc_read_stat(AT_FDCWD, proc_path("/proc/%d/stat", pid).text, &stat) ||
-        strncmp(stat.name, name, PROC_NAME_SIZE - 1) != 0)
+    if (!proc_peek_stat(pid, &stat) || strncmp(stat.name, name, PROC_NAME_SIZE - 1) != 0)
         return false;
     SCOPED(fd_close) int process = proc_open(pid);
     if (proc_state_is_dead(stat.state) && stat.threads <= 1)

@@ -74,7 +74,7 @@ static bool is_mapped_file(int fd, struct remote remote, const struct map_entry 
     char mapped[FILE_HEADER_SIZE], stored[FILE_HEADER_SIZE] = {0};
     struct stat status;
     if (entry->header_address &&
-        remote_read(remote, entry->header_address, mapped, sizeof mapped) == sizeof mapped)
+        remote_read_all(remote, entry->header_address, mapped, sizeof mapped))
         return pread(fd, stored, sizeof stored, 0) > 0 &&
                memcmp(mapped, stored, sizeof mapped) == 0;
     return fstat(fd, &status) == 0 && status.st_ino == entry->inode;

@@ -160,6 +160,16 @@ bool proc_read_stat(int directory, const char *path, struct proc_stat *stat)
     return proc_read(directory, path, text, sizeof text) && proc_parse_stat(text, stat);
 }
 
+bool proc_peek_stat(pid_t id, struct proc_stat *stat)
+{
+    return proc_read_stat(AT_FDCWD, proc_path("/proc/%d/stat", id).text, stat);
+}
+
+char *proc_peek_status(pid_t id)
+{
+    return proc_read_all(AT_FDCWD, proc_path("/proc/%d/status", id).text, NULL);
+}
+
 bool proc_has_ended(int directory)
 {
     /* Not by listing the threads: during an execve() a listing can miss the only one. */

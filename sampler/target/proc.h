@@ -58,6 +58,11 @@ struct proc_stat {
 bool proc_parse_stat(const char *text, struct proc_stat *stat);
 bool proc_read_stat(int directory, const char *path, struct proc_stat *stat);
 
+/* `stat` and `status` by a process's or a thread's id. The caller frees the text, which may be
+ * NULL. */
+bool proc_peek_stat(pid_t id, struct proc_stat *stat);
+char *proc_peek_status(pid_t id);
+
 static inline bool proc_state_is_dead(char state)
 {
     return state == 'Z' || state == 'X';

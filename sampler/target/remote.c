@@ -27,7 +27,7 @@ size_t remote_read_pieces(struct remote remote, const uint64_t *addresses, size_
     if (remote.mem_fd >= 0) {
         size_t got = 0;
         while (got < count &&
-               remote_read(remote, addresses[got], (char *)bytes + got * size, size) == size)
+               remote_read_all(remote, addresses[got], (char *)bytes + got * size, size))
             got++;
         return got;
     }

@@ -1,6 +1,7 @@
 /* Reads another process's memory, through one of its live threads. Safe in a signal handler. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -16,6 +17,11 @@ int remote_open_mem(pid_t tid);
 
 /* Gives how many bytes were read: a read stops at the first page that cannot be. */
 size_t remote_read(struct remote remote, uint64_t address, void *bytes, size_t size);
+
+static inline bool remote_read_all(struct remote remote, uint64_t address, void *bytes, size_t size)
+{
+    return remote_read(remote, address, bytes, size) == size;
+}
 
 enum { REMOTE_MOST_PIECES = 8 };
 

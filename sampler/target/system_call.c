@@ -65,7 +65,7 @@ uint64_t system_call_transfer_size(struct remote remote, const struct system_cal
     if (traits->size == SIZE_IN_VECTOR)
         return vector_size(remote, call->arguments[1], call->arguments[2]);
     struct msghdr message;
-    if (remote_read(remote, call->arguments[1], &message, sizeof message) != sizeof message)
+    if (!remote_read_all(remote, call->arguments[1], &message, sizeof message))
         return 0;
     return vector_size(remote, (uintptr_t)message.msg_iov, message.msg_iovlen);
 }

@@ -79,7 +79,7 @@ static unsigned char *read_function(const struct module *module, struct function
     if (wanted > FUNCTION_SIZE_LIMIT)
         return NULL;
     SCOPED(pointer_free) unsigned char *code = memory_allocate(wanted, 1);
-    if (module_read(module, range.start, code, wanted) != wanted)
+    if (!module_read_all(module, range.start, code, wanted))
         return NULL;
     *size = wanted;
     return TAKE(code);
@@ -212,8 +212,8 @@ static enum call_link find_link(struct code_facts *facts, struct code_place call
         return LINK_POSSIBLE;
     uint64_t return_address = caller.address.value + 1;
     unsigned char bytes[LONGEST_CALL];
-    if (module_read(caller.module, (struct file_address){return_address - sizeof bytes}, bytes,
-                    sizeof bytes) != sizeof bytes)
+    if (!module_read_all(caller.module, (struct file_address){return_address - sizeof bytes}, bytes,
+                         sizeof bytes))
         return LINK_POSSIBLE;
     struct preceding_calls calls = instruction_preceding_calls(bytes, sizeof bytes);
 

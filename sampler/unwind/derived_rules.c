@@ -29,8 +29,8 @@ struct derived_rules *derived_rules_create(void)
 static bool follows_call(const struct module *module, uint64_t address)
 {
     unsigned char bytes[LONGEST_CALL];
-    if (module_read(module, (struct file_address){address - sizeof bytes}, bytes, sizeof bytes) !=
-        sizeof bytes)
+    if (!module_read_all(module, (struct file_address){address - sizeof bytes}, bytes,
+                         sizeof bytes))
         return !module_is_readable(module);
     struct preceding_calls calls = instruction_preceding_calls(bytes, sizeof bytes);
     return calls.direct || calls.indirect;

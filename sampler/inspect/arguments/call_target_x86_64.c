@@ -15,12 +15,12 @@ static uint64_t operand_of(const unsigned char *end, uint64_t end_address)
 static bool slot_holds(struct remote remote, uint64_t slot, uint64_t wanted)
 {
     uint64_t word;
-    return remote_read(remote, slot, &word, sizeof word) == sizeof word && word == wanted;
+    return remote_read_all(remote, slot, &word, sizeof word) && word == wanted;
 }
 
 static bool read_code(const struct code_region *region, uint64_t address, void *bytes, size_t size)
 {
-    return module_read(region->module, address_in_file(address, region->bias), bytes, size) == size;
+    return module_read_all(region->module, address_in_file(address, region->bias), bytes, size);
 }
 
 static bool stub_leads_to(const struct code_region *region, uint64_t stub, uint64_t entry,
