@@ -114,9 +114,16 @@ struct dump_cause {
     pid_t *behind;  /* array: those that wait for them, directly or not; the nearest first */
 };
 
+/* What made the daemon take the dump, if it was a stall. */
+struct dump_stall {
+    pid_t tid;      /* or 0 */
+    int64_t waited; /* at least */
+};
+
 struct dump {
     int64_t time;    /* nanoseconds since 1970 */
     int64_t watched; /* for how long, or 0 */
+    struct dump_stall stall;
     enum verdict verdict;
     struct dump_cause *causes;      /* array, the gravest first */
     struct dump_process *processes; /* array, targets first */

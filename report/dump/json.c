@@ -104,6 +104,15 @@ static json_t *cause_json(const struct dump_cause *cause)
     return json_pack("{sssoso}", "kind", kinds[cause->kind], "threads", threads, "behind", behind);
 }
 
+/* NULL if there is none. */
+static json_t *stall_json(struct dump_stall stall)
+{
+    if (!stall.tid)
+        return NULL;
+    return json_pack("{sisf}", "tid", stall.tid, "waited_seconds",
+                     (double)stall.waited / (double)SECOND);
+}
+
 void dump_report_json(FILE *stream, const struct dump *dump)
 {
     json_t *deadlocks = json_array();
@@ -113,8 +122,9 @@ void dump_report_json(FILE *stream, const struct dump *dump)
     json_t *causes = LIST_OF(dump->causes, cause_json);
     json_t *processes = LIST_OF(dump->processes, process_json);
     json_auto_t *object =
-        json_pack("{sssososIsfso}", "verdict", verdict_name(dump->verdict), "deadlocks", deadlocks,
-                  "causes", causes, "time", (json_int_t)(dump->time / SECOND), "watched_seconds",
+        json_pack("{so*sssososIsfso}", "stall", stall_json(dump->stall), "verdict",
+                  verdict_name(dump->verdict), "deadlocks", deadlocks, "causes", causes, "time",
+                  (json_int_t)(dump->time / SECOND), "watched_seconds",
                   (double)dump->watched / (double)SECOND, "processes", processes);
     json_dumpf(object, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
     fputc('\n', stream);

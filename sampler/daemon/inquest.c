@@ -1,11 +1,9 @@
 #include "sampler/daemon/inquest.h"
 
-#include <jansson.h>
 #include <string.h>
 #include <sys/prctl.h>
 
 #include "base/array.h"
-#include "base/duration.h"
 #include "sampler/inspect/survey.h"
 
 struct brief {
@@ -43,28 +41,6 @@ static bool lacks_running_stack(const struct dump *dump)
     return false;
 }
 
-static void write_json(FILE *out, const struct brief *brief, const struct dump *dump,
-                       const struct judgement *judgement)
-{
-    if (judgement->kind != ENTRY_STALL) {
-        brief->options->write_json(out, dump);
-        return;
-    }
-    SCOPED(pointer_free) char *plain = NULL;
-    size_t size = 0;
-    FILE *stream = open_memstream(&plain, &size);
-    if (!stream)
-        memory_exhausted();
-    brief->options->write_json(stream, dump);
-    fclose(stream);
-    json_auto_t *rest = json_loadb(plain, size, 0, NULL);
-    json_auto_t *whole = json_pack("{s{sisf}}", "stall", "tid", judgement->stalled,
-                                   "waited_seconds", (double)judgement->waited / (double)SECOND);
-    json_object_update(whole, rest);
-    json_dumpf(whole, out, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
-    fputc('\n', out);
-}
-
 #define WRITE_ARRAY(out, array) \
     ((array) ? (void)fwrite(array, sizeof *(array), arrlenu(array), out) : (void)0)
 
@@ -95,7 +71,7 @@ static void write_findings(FILE *out, const struct brief *brief, const struct du
         fprintf(out, "STALL: %s\n\n", judgement->summary);
     brief->options->write_text(out, dump);
     fputc('\0', out);
-    write_json(out, brief, dump, judgement);
+    brief->options->write_json(out, dump);
     fputc('\0', out);
 }
 

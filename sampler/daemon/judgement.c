@@ -223,11 +223,11 @@ static void judge_stall(struct court *court, const struct obstacle *obstacle,
         if (judgement->summary)
             return;
         judgement->kind = ENTRY_STALL;
-        judgement->stalled = thread->tid;
-        judgement->waited = court->inquiry->now - obstacle->waiter.still_since;
-        judgement->summary = describe(court->dump, thread,
-                                      dump_text(court->dump, "has waited at least %s",
-                                                duration_show(judgement->waited).text));
+        int64_t waited = court->inquiry->now - obstacle->waiter.still_since;
+        court->dump->stall = (struct dump_stall){thread->tid, waited};
+        judgement->summary =
+            describe(court->dump, thread,
+                     dump_text(court->dump, "has waited at least %s", duration_show(waited).text));
     }
     ruling->hold = hold;
 }

@@ -16,9 +16,8 @@ struct judgement {
     struct conclusions conclusions;
     const char *summary; /* the dump's; NULL if nothing is new */
     enum entry_kind kind;
-    pid_t stalled; /* of a stall: the thread, and how long it is known to have waited */
-    int64_t waited;
 };
 
+/* A stall is also noted in the dump. */
 struct judgement judgement_make(const struct inquiry *inquiry, struct dump *dump);
 void judgement_clear(struct judgement *judgement);
