@@ -78,9 +78,7 @@ static bool has_timed_out(int status)
 struct isolated isolate_run(void (*work)(void *context, FILE *out), void *context)
 {
     struct isolated result = {0};
-    FILE *collected = open_memstream(&result.bytes, &result.size);
-    if (!collected)
-        memory_exhausted();
+    FILE *collected = memory_open_stream(&result.bytes, &result.size);
     /* A pipe, since a file would be subject to the user's limit on file size. */
     int ends[2] = {-1, -1}, status = 0;
     pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork_when_allowed() : -1;
@@ -96,8 +94,7 @@ struct isolated isolate_run(void (*work)(void *context, FILE *out), void *contex
         TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
     }
     fd_close(&ends[0]);
-    if (fclose(collected) != 0)
-        memory_exhausted();
+    memory_close_stream(collected);
     result.finished = status == 0;
     result.timed_out = has_timed_out(status);
     return result;

@@ -54,7 +54,6 @@ static const char *run(struct daemon *daemon, const struct signals *signals)
 
 int daemon_command(int argc, char **argv)
 {
-    cli_occupy_closed_streams();
     SCOPED(daemon_options_clear) struct daemon_command_line line = daemon_options_parse(argc, argv);
     struct summary summary = {.options = line.sampling.sampler, .omits_unnamed = true};
     struct daemon_options options = complete_options(&line, &summary);

@@ -108,7 +108,6 @@ static struct tally *sample(const struct request *request, struct error *error)
     sampling.spares_sleepers = true; /* a stop would count as a move */
     if (sampling.stop == STOP_ALL)
         sampling.stop = STOP_RUNNING;
-    cli_occupy_closed_streams();
     SCOPED(signals_release) struct signals signals = signals_catch();
     OWNED(sampler) *sampler = sampler_create(&sampling, error);
     if (!sampler || !sampling_add_targets(sampler, request->targets, request->all, error) ||
@@ -160,6 +159,5 @@ int dump_command(int argc, char **argv)
                          (struct dump_style){request.full, cli_wants_colour(STDOUT_FILENO)});
     if (!cli_flush_output(&error))
         return cli_fail(&error);
-    bool is_stuck = dump->verdict == VERDICT_DEADLOCK || dump->verdict == VERDICT_ABANDONED;
-    return request.check && is_stuck ? EXIT_STUCK : EXIT_DONE;
+    return request.check && dump_is_stuck(dump) ? EXIT_STUCK : EXIT_DONE;
 }

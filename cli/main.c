@@ -70,6 +70,7 @@ static bool may_be_target(const char *word)
 
 int main(int argc, char **argv)
 {
+    cli_occupy_closed_streams();
     argp_err_exit_status = EXIT_USAGE;
     if (argc < 2) {
         print_help(stderr);

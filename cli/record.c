@@ -95,7 +95,6 @@ static bool check_outputs(struct recording *recording, struct error *error)
 static bool prepare(struct recording *recording, struct error *error)
 {
     struct record_options *options = &recording->options;
-    cli_occupy_closed_streams();
     if (options->command && !launch_prepare(&recording->launch, options->command, error))
         return false;
     recording->pid = options->sampling.sampler.own_child = recording->launch.pid;

@@ -67,11 +67,9 @@ static int measure_heading(struct picture picture)
 {
     SCOPED(pointer_free) char *text = NULL;
     size_t size;
-    picture.stream = open_memstream(&text, &size);
-    if (!picture.stream)
-        memory_exhausted();
+    picture.stream = memory_open_stream(&text, &size);
     int height = heading_write(&picture);
-    fclose(picture.stream);
+    memory_close_stream(picture.stream);
     return height > PICTURE_HEADER ? height : PICTURE_HEADER;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "base/utf8.h"
 
 enum { RUST_HASH_DIGITS = 16, DEEPEST_TYPE = 8 };
 
@@ -210,7 +211,7 @@ size_t label_length(const char *label)
 {
     size_t length = 0;
     for (; *label; label++)
-        length += (*label & 0xc0) != 0x80;
+        length += !utf8_continues(*label);
     return length;
 }
 
@@ -237,7 +238,7 @@ const char *label_drop_qualifiers(const char *label, int room)
         if (starts_with(at, "operator ")) /* a conversion's type is part of its name */
             break;
         has_space |= *at == ' ';
-        passed += (*at & 0xc0) != 0x80;
+        passed += !utf8_continues(*at);
         bool ends_qualifier =
             at > label && ((*at == '.' && !has_space) || starts_with(at - 1, "::"));
         if (ends_qualifier && stands_alone(at + 1)) {

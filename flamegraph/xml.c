@@ -6,6 +6,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "base/utf8.h"
 
 static void write_escaped(FILE *stream, const char *clean, size_t size)
 {
@@ -32,19 +33,10 @@ void xml_write(FILE *stream, const char *text)
     write_escaped(stream, clean, strlen(clean));
 }
 
-static const char *skip_characters(const char *text, int count)
-{
-    for (; *text && count > 0; count--)
-        do
-            text++;
-        while ((*text & 0xc0) == 0x80);
-    return text;
-}
-
 void xml_write_fitted(FILE *stream, const char *clean, int room)
 {
-    bool is_cut = *skip_characters(clean, room) != '\0';
-    write_escaped(stream, clean, (size_t)(skip_characters(clean, room - is_cut) - clean));
+    bool is_cut = *utf8_skip(clean, room) != '\0';
+    write_escaped(stream, clean, (size_t)(utf8_skip(clean, room - is_cut) - clean));
     if (is_cut)
         fputs("…", stream);
 }

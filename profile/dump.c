@@ -1,6 +1,5 @@
 #include "profile/dump.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 #include "base/array.h"

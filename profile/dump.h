@@ -142,7 +142,7 @@ void dump_wait_clear(struct dump_wait *wait);
 
 void dump_clear_causes(struct dump *dump);
 
-/* NULL if it is not in the dump. `process`, unless NULL, is set to the thread's. */
+/* Both give NULL if it is not in the dump. `process`, unless NULL, is set to the thread's. */
 struct dump_process *dump_find_process(const struct dump *dump, pid_t pid);
 struct dump_thread *dump_find_thread(const struct dump *dump, pid_t tid,
                                      struct dump_process **process);

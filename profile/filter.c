@@ -1,7 +1,7 @@
 #include "profile/filter.h"
 
-#include "base/array.h"
 #include "profile/pattern.h"
+#include "profile/view_mode.h"
 
 /* Flags as profile/pattern.h gives them; NULL where the option was not given. */
 struct filter {
@@ -42,8 +42,7 @@ static bool calls_any(const struct profile *profile, uint32_t stack_id, const bo
 static bool keeps(void *context, struct profile_sample *sample)
 {
     const struct filter *filter = context;
-    enum thread_state wanted = filter->mode == VIEW_CPU ? STATE_RUNNING : STATE_WAITING;
-    return (filter->mode == VIEW_WALL || sample->labels.state == wanted) &&
+    return view_mode_keeps(filter->mode, sample->labels.state) &&
            (!filter->threads || filter->threads[sample->labels.thread]) &&
            (!filter->focused || calls_any(filter->profile, sample->stack, filter->focused)) &&
            !(filter->ignored && calls_any(filter->profile, sample->stack, filter->ignored));

@@ -71,5 +71,11 @@ static inline struct view_stack view_stack(const struct view *view, uint32_t sta
     return (struct view_stack){list.bytes, list.size / sizeof(uint32_t)};
 }
 
+static inline const struct view_frame *view_frame_at(const struct view *view,
+                                                     struct view_stack stack, size_t level)
+{
+    return &view->frames[view_entry_frame(stack.entries[level])];
+}
+
 /* Whether the profile has samples, but none with a thread or a state, as from folded text. */
 bool view_lacks_labels(const struct profile *profile);

@@ -10,28 +10,22 @@ struct place {
     int64_t frame, caller;
 };
 
-static const struct view_frame *frame_at(const struct view *view, struct view_stack stack,
-                                         size_t level)
-{
-    return &view->frames[view_entry_frame(stack.entries[level])];
-}
-
 static struct place place_of_wait(const struct view *view, struct view_stack stack)
 {
     size_t leaf = stack.depth - 1;
-    while (leaf > 0 && frame_at(view, stack, leaf)->kind == CODE_KERNEL)
+    while (leaf > 0 && view_frame_at(view, stack, leaf)->kind == CODE_KERNEL)
         leaf--;
-    const struct view_frame *top = frame_at(view, stack, leaf);
+    const struct view_frame *top = view_frame_at(view, stack, leaf);
     const struct profile_location *locations = view->profile->locations;
     size_t entry = leaf;
     while (top->kind == CODE_LIBRARY && entry > 0 &&
-           frame_at(view, stack, entry - 1)->role == FRAME_CODE &&
-           locations[frame_at(view, stack, entry - 1)->location].mapping ==
+           view_frame_at(view, stack, entry - 1)->role == FRAME_CODE &&
+           locations[view_frame_at(view, stack, entry - 1)->location].mapping ==
                locations[top->location].mapping)
         entry--;
     if (entry == 0)
         entry = leaf; /* the whole thread is the library's own */
-    bool has_caller = entry > 0 && frame_at(view, stack, entry - 1)->role == FRAME_CODE;
+    bool has_caller = entry > 0 && view_frame_at(view, stack, entry - 1)->role == FRAME_CODE;
     return (struct place){view_entry_frame(stack.entries[entry]),
                           has_caller ? (int64_t)view_entry_frame(stack.entries[entry - 1])
                                      : NO_FRAME};

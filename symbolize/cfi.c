@@ -1,11 +1,11 @@
 #include "symbolize/cfi.h"
 
 #include <dwarf.h>
-#include <gelf.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "symbolize/go_rules.h"
+#include "symbolize/sections.h"
 
 struct cfi {
     Elf *elf;
@@ -39,21 +39,14 @@ void cfi_destroy(struct cfi *cfi)
  * Gives whether there is a .debug_frame. */
 static bool hide_all_but_debug_frame(Elf *elf)
 {
-    size_t names;
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return false;
     bool found = false;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (!name || !strstr(name, "debug_"))
-            continue;
-        if (strcmp(name, ".debug_frame") == 0 || strcmp(name, ".zdebug_frame") == 0) {
+    for (struct section section = {0}; section_next(elf, &section);) {
+        if (strcmp(section.name, ".debug_frame") == 0 ||
+            strcmp(section.name, ".zdebug_frame") == 0) {
             found = true;
-        } else {
-            header.sh_type = SHT_NOBITS;
-            gelf_update_shdr(section, &header);
+        } else if (strstr(section.name, "debug_")) {
+            section.header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section.handle, &section.header);
         }
     }
     return found;

@@ -73,15 +73,12 @@ static bool answer_message(struct namer *namer, FILE *out)
     if (!addresses || namer_is_stale(namer))
         return false;
     SCOPED(pointer_free) char *bytes = NULL;
-    FILE *answers = open_memstream(&bytes, &size);
-    if (!answers)
-        memory_exhausted();
+    FILE *answers = memory_open_stream(&bytes, &size);
     for (size_t i = 0; i < asked / sizeof *addresses; i++) {
         write_answer(namer, addresses[i], answers);
         isolate_checkpoint(out);
     }
-    if (fclose(answers) != 0)
-        memory_exhausted();
+    memory_close_stream(answers);
     fwrite(&size, sizeof size, 1, out);
     fwrite(bytes, 1, size, out);
     return fflush(out) == 0;

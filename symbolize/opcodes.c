@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/scope.h"
 #include "symbolize/machine_x86_64.h"
 
 /* Takes `piece`. */

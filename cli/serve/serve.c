@@ -100,7 +100,6 @@ static void on_signal(int fd, short what, void *context)
 static bool serve(struct server *server, struct error *error)
 {
     struct site *site = &server->site;
-    cli_occupy_closed_streams();
     if (!check_store(site->directory, error))
         return false;
     int listener = address_listen(&server->address, error);

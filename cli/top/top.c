@@ -60,7 +60,6 @@ static char *make_title(pid_t pid, int64_t processes)
 static bool prepare(struct top *top, struct error *error)
 {
     const struct top_options *options = &top->options;
-    cli_occupy_closed_streams();
     if (options->sampling.stats_path && !atomic_file_check(options->sampling.stats_path, error))
         return false;
     top->signals = signals_catch();

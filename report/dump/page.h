@@ -22,7 +22,7 @@ static inline size_t page_limit(const struct page *page, size_t count, size_t li
     return page->style.full || count <= limit + 1 ? count : limit;
 }
 
-/* The caller frees these three. */
+/* The caller frees these two. */
 
 /* `thread 412 "flush"` or `20 threads "worker" (414-433)`. */
 char *page_who(const struct page *page, thread_list group);

@@ -40,12 +40,6 @@ static bool is_selected(const struct table_query *query, const struct labels *la
            view_mode_keeps(query->mode, labels->state);
 }
 
-static const struct view_frame *frame_at(const struct view *view, struct view_stack stack,
-                                         size_t level)
-{
-    return &view->frames[view_entry_frame(stack.entries[level])];
-}
-
 static uint32_t add_name(struct table *table, const char *name)
 {
     return interner_add(&table->names, name, strlen(name));
@@ -72,15 +66,15 @@ static void count_caller(struct counter *counter, const struct view *view, struc
 {
     char **path = counter->query->path;
     size_t level = 0, steps = arrlenu(path);
-    while (level < stack.depth && strcmp(frame_at(view, stack, level)->name, path[0]) != 0)
+    while (level < stack.depth && strcmp(view_frame_at(view, stack, level)->name, path[0]) != 0)
         level++;
     if (level == stack.depth || level < steps)
         return;
     for (size_t step = 1; step < steps; step++)
-        if (strcmp(frame_at(view, stack, level - step)->name, path[step]) != 0)
+        if (strcmp(view_frame_at(view, stack, level - step)->name, path[step]) != 0)
             return;
-    credit_function(counter, frame_at(view, stack, level - steps)->name, weight,
-                    strcmp(frame_at(view, stack, stack.depth - 1)->name, path[0]) == 0);
+    credit_function(counter, view_frame_at(view, stack, level - steps)->name, weight,
+                    strcmp(view_frame_at(view, stack, stack.depth - 1)->name, path[0]) == 0);
 }
 
 static void count_functions(struct counter *counter, const struct view *view,
@@ -91,7 +85,7 @@ static void count_functions(struct counter *counter, const struct view *view,
         count_caller(counter, view, stack, weight);
     else
         for (size_t level = 0; level < stack.depth; level++)
-            credit_function(counter, frame_at(view, stack, level)->name, weight,
+            credit_function(counter, view_frame_at(view, stack, level)->name, weight,
                             level + 1 == stack.depth);
 }
 
@@ -99,10 +93,10 @@ static void count_functions(struct counter *counter, const struct view *view,
 static const char *place_of(const struct view *view, struct view_stack stack, bool is_waiting)
 {
     for (size_t level = stack.depth; is_waiting && level-- > 0;)
-        if (frame_at(view, stack, level)->kind == CODE_PROGRAM ||
-            frame_at(view, stack, level)->kind == CODE_JIT)
-            return frame_at(view, stack, level)->name;
-    return frame_at(view, stack, stack.depth - 1)->name;
+        if (view_frame_at(view, stack, level)->kind == CODE_PROGRAM ||
+            view_frame_at(view, stack, level)->kind == CODE_JIT)
+            return view_frame_at(view, stack, level)->name;
+    return view_frame_at(view, stack, stack.depth - 1)->name;
 }
 
 static void count_thread(struct counter *counter, const struct view *view, struct view_stack stack,

@@ -115,7 +115,7 @@ void census_count(struct census *census)
             census->names_read++;
         }
         if (resident.name >= 0)
-            arrput(census->matches, ((struct sighting){*id, (size_t)resident.name}));
+            arrput(census->matches, ((struct census_match){*id, (size_t)resident.name}));
         resident.age += resident.age < OLD_AGE;
         /* An id is handed out a moment before its process shows. */
         if (resident.name != GONE || !is_known)

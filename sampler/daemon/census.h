@@ -9,17 +9,17 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-struct sighting {
+struct census_match {
     pid_t pid;
     size_t name; /* its position in `names` */
 };
 
 /* Zeroed, but for `names` and `users`, before the first count. */
 struct census {
-    const char **names;       /* array, borrowed; a NULL in it matches nothing */
-    const uid_t *users;       /* array, borrowed: whose processes may match; NULL for anyone's */
-    struct sighting *matches; /* array, by PID; never we or our own children */
-    size_t names_read;        /* by the last count */
+    const char **names; /* array, borrowed; a NULL in it matches nothing */
+    const uid_t *users; /* array, borrowed: whose processes may match; NULL for anyone's */
+    struct census_match *matches; /* array, by PID; never we or our own children */
+    size_t names_read;            /* by the last count */
 
     struct resident *residents; /* array, by PID */
     size_t turn;

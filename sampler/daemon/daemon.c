@@ -9,7 +9,7 @@
 #include "sampler/troubles.h"
 
 #define LOOK_INTERVAL SECOND
-#define TROUBLE_INTERVAL (3600 * SECOND)
+#define TROUBLE_INTERVAL HOUR
 
 /* A longer gap in sampling ends the window, so that no window claims the time. */
 #define LONGEST_GAP SECOND

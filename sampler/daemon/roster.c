@@ -24,11 +24,11 @@ struct roster {
     struct target *targets; /* array */
     struct census census;   /* has the names of those that are followed */
     bool follows_names, with_children;
-    struct sighting *matched; /* array, by PID: the matches that were last applied */
-    pid_t *refused;           /* array, sorted */
+    struct census_match *matched; /* array, by PID: the matches that were last applied */
+    pid_t *refused;               /* array, sorted */
     const struct warner *log, *warner;
     unsigned long rounds;
-    struct sighting departed[REMEMBERED_DEPARTURES]; /* a ring */
+    struct census_match departed[REMEMBERED_DEPARTURES]; /* a ring */
     size_t departures;
 };
 
@@ -205,7 +205,7 @@ static bool is_leaving(pid_t pid)
 }
 
 /* False if it is there but cannot be sampled. */
-static bool admit(struct roster *roster, struct sampler *sampler, struct sighting match)
+static bool admit(struct roster *roster, struct sampler *sampler, struct census_match match)
 {
     bool was_refused = FIND(roster->refused, match.pid);
     if (was_refused && roster->rounds % RETRY_SEARCHES)
@@ -273,7 +273,7 @@ static void note_departures(struct roster *roster, size_t target, pid_t *now)
     array_each(pid, roster->targets[target].sampled)
         if (!FIND(now, *pid))
             roster->departed[roster->departures++ % REMEMBERED_DEPARTURES] =
-                (struct sighting){*pid, target};
+                (struct census_match){*pid, target};
 }
 
 void roster_apply(struct roster *roster, struct sampler *sampler)
@@ -299,7 +299,7 @@ const char *roster_name_of(const struct roster *roster, pid_t pid)
         if (FIND(target->sampled, pid))
             return target->name;
     for (size_t back = 1; back <= REMEMBERED_DEPARTURES && back <= roster->departures; back++) {
-        struct sighting last =
+        struct census_match last =
             roster->departed[(roster->departures - back) % REMEMBERED_DEPARTURES];
         if (last.pid == pid)
             return roster->targets[last.name].name;

@@ -1,4 +1,4 @@
-/* Rules for code that has no CFI, but that can be recognised by its place or its instructions. */
+/* The rule for a program's entry code, where that has no CFI. */
 #pragma once
 
 #include "symbolize/cfi.h"

@@ -14,7 +14,6 @@
 
 #define POLL_INTERVAL (50 * MILLISECOND)
 #define WINDOW (10 * SECOND)
-#define DAY (86400 * SECOND)
 
 enum { DEFAULT_SECONDS = 130 };
 

@@ -135,12 +135,6 @@ static char *format_float(union value value, size_t size)
     return memory_format("%.*Lg", LDBL_DIG, value.as_long_double);
 }
 
-static void add_flag(char **flags, const char *name)
-{
-    SCOPED(pointer_free) char *before = *flags;
-    *flags = before ? memory_format("%s | %s", before, name) : memory_copy_text(name);
-}
-
 /* An enum is taken for a set of flags if no enumerator has more than one bit. */
 static char *format_enum(Dwarf_Die type, size_t size, union value value)
 {
@@ -156,7 +150,7 @@ static char *format_enum(Dwarf_Die type, size_t size, union value value)
             return memory_copy_text(name);
         is_flags &= (bits & (bits - 1)) == 0;
         if (is_flags && (rest & bits)) {
-            add_flag(&flags, name);
+            memory_append(&flags, "%s%s", flags ? " | " : "", name);
             rest &= ~bits;
         }
     }
