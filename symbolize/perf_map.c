@@ -119,13 +119,6 @@ static struct piece *cut_into_pieces(const struct line *lines)
     return pieces;
 }
 
-static bool check_size(size_t size, struct error *error)
-{
-    return size <= PERF_MAP_LARGEST_FILE ||
-           error_set(error, "it is larger than %d MiB; restart the program for a shorter one",
-                     PERF_MAP_LARGEST_FILE >> 20);
-}
-
 static int by_place_in_line(const void *key, const void *address)
 {
     const struct line *line = key;
@@ -142,13 +135,19 @@ static void keep_wanted(struct line **lines, const struct file_address *wanted)
     arrsetlen(*lines, kept);
 }
 
-/* Takes `text`, which has a NUL after its `size` bytes. */
-static struct perf_map *create(char *text, size_t size, const struct file_address *wanted,
-                               struct error *error)
+struct perf_map *perf_map_read(int fd, const struct file_address *wanted, struct error *error)
 {
+    struct stat status = {0};
+    fstat(fd, &status);
+    if (status.st_size > PERF_MAP_LARGEST_FILE) {
+        error_format(error, "it is larger than %d MiB; restart the program for a shorter one",
+                     PERF_MAP_LARGEST_FILE >> 20);
+        return NULL;
+    }
     OWNED(perf_map) *map = NEW(struct perf_map);
-    map->text = text;
-    SCOPED(array_free) struct line *lines = parse_lines(text, size);
+    map->text = memory_allocate((size_t)status.st_size + 1, 1);
+    ssize_t got = pread(fd, map->text, (size_t)status.st_size, 0);
+    SCOPED(array_free) struct line *lines = parse_lines(map->text, got > 0 ? (size_t)got : 0);
     if (arrlenu(lines) > PERF_MAP_MOST_LINES) {
         error_format(error, "it has more than %d lines; restart the program for a shorter one",
                      PERF_MAP_MOST_LINES);
@@ -158,24 +157,6 @@ static struct perf_map *create(char *text, size_t size, const struct file_addres
         keep_wanted(&lines, wanted);
     map->pieces = cut_into_pieces(lines);
     return TAKE(map);
-}
-
-struct perf_map *perf_map_parse(const void *bytes, size_t size, struct error *error)
-{
-    if (!check_size(size, error))
-        return NULL;
-    return create(memcpy(memory_allocate(size + 1, 1), bytes, size), size, NULL, error);
-}
-
-struct perf_map *perf_map_read(int fd, const struct file_address *wanted, struct error *error)
-{
-    struct stat status = {0};
-    fstat(fd, &status);
-    if (!check_size((size_t)status.st_size, error))
-        return NULL;
-    char *text = memory_allocate((size_t)status.st_size + 1, 1);
-    ssize_t got = pread(fd, text, (size_t)status.st_size, 0);
-    return create(text, got > 0 ? (size_t)got : 0, wanted, error);
 }
 
 void perf_map_destroy(struct perf_map *map)

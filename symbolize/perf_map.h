@@ -13,10 +13,8 @@ enum { PERF_MAP_LARGEST_FILE = 256 << 20, PERF_MAP_MOST_LINES = 4 << 20 };
 
 struct perf_map;
 
-/* This and the next fail only past the limits above. The bytes are copied; `fd` is borrowed. */
-struct perf_map *perf_map_parse(const void *bytes, size_t size, struct error *error);
-
-/* Keeps only the lines that cover one of `wanted`, a sorted array, which is far quicker. */
+/* Fails only past the limits above; `fd` is borrowed. Unless `wanted`, a sorted array, is NULL, it
+ * keeps only the lines that cover one of those addresses, which is far quicker. */
 struct perf_map *perf_map_read(int fd, const struct file_address *wanted, struct error *error);
 
 void perf_map_destroy(struct perf_map *map);

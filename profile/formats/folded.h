@@ -15,11 +15,7 @@ struct folded_options {
 /* Sorted, with whole counts that add up to the rounded total. */
 void folded_write(FILE *stream, const struct view *view);
 
-/* Adds the stacks read from `fd`, plain or gzipped, to an empty profile. Warns of bad lines by
- * number, and fails if no line is usable. `name` is for messages. The caller closes `fd`. */
-bool folded_read(int fd, const char *name, struct profile *profile, const struct warner *warner,
-                 struct error *error);
-
-/* The same for a source whose first block has been read. */
-bool folded_read_source(struct source *source, const struct folded_options *options,
-                        struct profile *profile, const struct warner *warner, struct error *error);
+/* Adds the stacks of `source`, whose first block has been read, to an empty profile. Warns of bad
+ * lines by number, and fails if no line is usable. */
+bool folded_read(struct source *source, const struct folded_options *options,
+                 struct profile *profile, const struct warner *warner, struct error *error);

@@ -148,8 +148,8 @@ static bool choose_reading(struct reader *reader, const struct warner *warner, s
     return true;
 }
 
-bool folded_read_source(struct source *source, const struct folded_options *options,
-                        struct profile *profile, const struct warner *warner, struct error *error)
+bool folded_read(struct source *source, const struct folded_options *options,
+                 struct profile *profile, const struct warner *warner, struct error *error)
 {
     SCOPED(reader_clear)
     struct reader reader = {
@@ -161,12 +161,4 @@ bool folded_read_source(struct source *source, const struct folded_options *opti
     reader.paired.profile->has_earlier = true;
     return read_lines(&reader, error) && judge_lines(&reader, warner, error) &&
            choose_reading(&reader, warner, error);
-}
-
-bool folded_read(int fd, const char *name, struct profile *profile, const struct warner *warner,
-                 struct error *error)
-{
-    SCOPED(source_clear) struct source source = {0};
-    return source_open(&source, fd, name, error) && source_read_more(&source, error) &&
-           folded_read_source(&source, &(struct folded_options){0}, profile, warner, error);
 }

@@ -24,7 +24,7 @@ static bool read_source(struct source *source, const struct folded_options *fold
                    (format->read(source->bytes, arrlenu(source->bytes), profile, error) ||
                     error_wrap(error, "cannot read %s as a %s profile", source->name,
                                format->name));
-    return folded_read_source(source, folded, profile, warner, error);
+    return folded_read(source, folded, profile, warner, error);
 }
 
 struct profile *saved_read_as(int fd, const char *name, const struct folded_options *folded,

@@ -138,8 +138,9 @@ static void feed_maps(const uint8_t *bytes, size_t size)
 
 static void feed_perf_map(const uint8_t *bytes, size_t size)
 {
+    SCOPED(fd_close) int fd = as_file(bytes, size);
     struct error error;
-    OWNED(perf_map) *map = perf_map_parse(bytes, size, &error);
+    OWNED(perf_map) *map = perf_map_read(fd, NULL, &error);
     for (uint64_t address = 0xfff; map && address < 0x1100; address += 0x10) {
         const char *name = perf_map_find(map, address);
         if (name && strchr(name, '\n'))
@@ -151,9 +152,9 @@ static void feed_folded(const uint8_t *bytes, size_t size)
 {
     SCOPED(fd_close) int fd = as_file(bytes, size);
     SCOPED(stream_close) FILE *nowhere = fopen("/dev/null", "we");
-    OWNED(profile) *profile = profile_create();
     struct error error;
-    if (!folded_read(fd, "input", profile, NULL, &error))
+    OWNED(profile) *profile = saved_read(fd, "input", NULL, &error);
+    if (!profile)
         return;
     OWNED(view) *view = view_create(profile, &(struct view_options){0}, &error);
     folded_write(nowhere, view);

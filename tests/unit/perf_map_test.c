@@ -6,6 +6,14 @@
 #include "base/random.h"
 #include "tests/harness/test.h"
 
+static struct perf_map *read_map(const char *bytes, size_t size)
+{
+    SCOPED(fd_close) int fd = open("map", O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    ck_assert_int_eq(write(fd, bytes, size), size);
+    struct error error;
+    return perf_map_read(fd, NULL, &error);
+}
+
 TEST(odd_and_corrupt_lines_cost_only_themselves)
 {
     static const char text[] = "\xef\xbb\xbf"
@@ -13,8 +21,7 @@ TEST(odd_and_corrupt_lines_cost_only_themselves)
                                "rubbish\n30 zz bad\n30 10\n30 -1 negative\n\0\0\0\n"
                                "30 ffffffffffffffff wraps\n30 10000000000000000 overflows\n"
                                "0x0040 0x0010 void Main.run()";
-    struct error error;
-    OWNED(perf_map) *map = perf_map_parse(text, sizeof text - 1, &error);
+    OWNED(perf_map) *map = read_map(text, sizeof text - 1);
     ck_assert_pstr_eq(perf_map_find(map, 0xf), NULL);
     ck_assert_pstr_eq(perf_map_find(map, 0x1f), "first one");
     ck_assert_pstr_eq(perf_map_find(map, 0x20), NULL);
@@ -33,8 +40,7 @@ TEST_EACH(every_address_has_the_name_of_the_last_line_that_covers_it, 8)
         while (size--)
             truth[start + size] = name;
     }
-    struct error error;
-    OWNED(perf_map) *map = perf_map_parse(text, strlen(text), &error);
+    OWNED(perf_map) *map = read_map(text, strlen(text));
     for (uint64_t address = 0; address < 300; address++)
         ck_assert_pstr_eq(perf_map_find(map, address), truth[address]);
 }

@@ -5,6 +5,7 @@
 #include "flamegraph/layout.h"
 #include "profile/filter.h"
 #include "profile/formats/folded.h"
+#include "profile/formats/saved.h"
 #include "tests/harness/test.h"
 
 static uint32_t named(struct profile *profile, const char *name)
@@ -109,9 +110,9 @@ TEST(folded_lines_that_begin_alike_keep_their_own_frames)
         deep, deep);
     test_write_file("in", text);
     struct error error;
-    OWNED(profile) *profile = profile_create();
     SCOPED(fd_close) int fd = open("in", O_RDONLY | O_CLOEXEC);
-    ck_assert(folded_read(fd, "in", profile, NULL, &error));
+    OWNED(profile) *profile = saved_read(fd, "in", NULL, &error);
+    ck_assert_ptr_nonnull(profile);
     OWNED(view) *view = view_create(profile, &(struct view_options){0}, &error);
     FILE *stream = fopen("out", "w");
     folded_write(stream, view);
