@@ -34,8 +34,7 @@ static bool is_of_wanted_user(const struct census *census, const char *status)
  * exits from us. */
 static bool is_eligible(const struct census *census, pid_t id)
 {
-    SCOPED(pointer_free)
-    char *status = proc_peek_status(id);
+    SCOPED(pointer_free) char *status = proc_peek_status(id);
     return status && id != getpid() && strtol(proc_field(status, "Tgid"), NULL, 10) == id &&
            strtol(proc_field(status, "PPid"), NULL, 10) != getpid() &&
            is_of_wanted_user(census, status);

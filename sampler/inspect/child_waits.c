@@ -19,8 +19,7 @@ struct selection {
 /* A thread's ids in each namespace from ours inwards, as an array that the caller frees. */
 static pid_t *read_ids(pid_t tid, const char *field)
 {
-    SCOPED(pointer_free)
-    char *status = proc_peek_status(tid);
+    SCOPED(pointer_free) char *status = proc_peek_status(tid);
     pid_t *ids = NULL;
     const char *at = proc_field(status ?: "", field);
     for (char *end;; at = end) {

@@ -68,8 +68,7 @@ void owners_destroy(struct owners *owners)
 /* The id by which a thread knows itself; 0 if it is in our namespace, or has gone. */
 static pid_t inner_id(pid_t tid)
 {
-    SCOPED(pointer_free)
-    char *status = proc_peek_status(tid);
+    SCOPED(pointer_free) char *status = proc_peek_status(tid);
     const char *ids = proc_field(status, "NSpid");
     const char *last = memrchr(ids, '\t', strcspn(ids, "\n"));
     return last ? (pid_t)strtol(last, NULL, 10) : 0;

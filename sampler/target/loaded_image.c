@@ -29,7 +29,9 @@ bool loaded_image_is_elf(struct remote remote, uint64_t header)
 
 static const Elf64_Phdr *find_segment(const struct image *image, uint32_t type)
 {
-    each_segment(segment, image) if (segment->p_type == type) return segment;
+    each_segment(segment, image)
+        if (segment->p_type == type)
+            return segment;
     return NULL;
 }
 
@@ -47,8 +49,9 @@ static bool read_image(struct image *image, struct remote remote, uint64_t addre
     if (!first)
         return false;
     image->bias = address - (first->p_vaddr - first->p_offset);
-    each_segment(segment, image) if (segment->p_type == PT_LOAD) image->end =
-        MAX(image->end, image->bias + segment->p_vaddr + segment->p_memsz);
+    each_segment(segment, image)
+        if (segment->p_type == PT_LOAD)
+            image->end = MAX(image->end, image->bias + segment->p_vaddr + segment->p_memsz);
     return true;
 }
 
@@ -62,8 +65,7 @@ bool loaded_image_is_relocated(struct remote remote, uint64_t header)
     struct image image;
     if (!read_image(&image, remote, header) || !find_segment(&image, PT_DYNAMIC))
         return true; /* no loader would have touched it */
-    each_segment(segment, &image)
-    {
+    each_segment(segment, &image) {
         uint64_t words[WORDS_SEARCHED];
         if (!(segment->p_flags & PF_W))
             continue;
@@ -103,8 +105,7 @@ static bool copy_segments(struct copy *copy)
 {
     const struct image *image = &copy->image;
     copy->size = sizeof image->header;
-    each_segment(segment, image)
-    {
+    each_segment(segment, image) {
         if (!is_copied(segment))
             continue;
         if (segment->p_offset > LOADED_IMAGE_LIMIT ||
@@ -113,10 +114,11 @@ static bool copy_segments(struct copy *copy)
         copy->size = MAX(copy->size, roundup(segment->p_offset + segment->p_filesz, 8));
     }
     copy->bytes = memory_allocate(copy->size + sizeof copy->ending, 1);
-    each_segment(segment, image) if (is_copied(segment) &&
-                                     !remote_read_all(image->remote, image->bias + segment->p_vaddr,
-                                                      copy->bytes + segment->p_offset,
-                                                      segment->p_filesz)) return false;
+    each_segment(segment, image)
+        if (is_copied(segment) &&
+            !remote_read_all(image->remote, image->bias + segment->p_vaddr,
+                             copy->bytes + segment->p_offset, segment->p_filesz))
+            return false;
     return true;
 }
 
@@ -133,8 +135,7 @@ static Elf64_Shdr *set_section(struct copy *copy, size_t index, const char *name
                                uint64_t address, uint64_t size)
 {
     Elf64_Shdr *section = &copy->ending.sections[index];
-    each_segment(segment, &copy->image)
-    {
+    each_segment(segment, &copy->image) {
         uint64_t within = address - segment->p_vaddr;
         if (!address || !is_copied(segment) || within >= segment->p_filesz)
             continue;
@@ -154,8 +155,7 @@ static Elf64_Shdr *set_section(struct copy *copy, size_t index, const char *name
 static void add_code_and_notes(struct copy *copy)
 {
     size_t notes = NOTES;
-    each_segment(segment, &copy->image)
-    {
+    each_segment(segment, &copy->image) {
         if (segment->p_type == PT_NOTE)
             set_section(copy, notes++, ".note", SHT_NOTE, segment->p_vaddr, segment->p_filesz)
                 ->sh_addralign = segment->p_align;

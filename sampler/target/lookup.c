@@ -107,12 +107,9 @@ pid_t *lookup_targets(const char **targets, bool all, struct error *error)
 
 static void add_children(pid_t **pids, pid_t parent)
 {
-    SCOPED(fd_close)
-    int directory = open(proc_path("/proc/%d/task", parent).text, O_PATH | O_CLOEXEC);
-    SCOPED(array_free) pid_t *tids = proc_list(directory, ".");
+    SCOPED(array_free) pid_t *tids = proc_list_threads(parent);
     array_each(tid, tids) {
-        struct task task = task_open(directory, *tid, NULL);
-        SCOPED(array_free) pid_t *children = task_children(&task);
+        SCOPED(array_free) pid_t *children = task_peek_children(*tid);
         array_each(child, children)
             arrput(*pids, *child);
     }
