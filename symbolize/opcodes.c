@@ -3,6 +3,7 @@
 #define PACKAGE "stacktap" /* bfd.h insists on it */
 #include <dis-asm.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
