@@ -103,14 +103,23 @@ static void draw_rows(struct screen *screen, const struct browser *browser, int 
         put_line(top, A_NORMAL, arrlenu(browser->query.path) ? "No callers" : "No samples");
 }
 
+static void follow_size(void)
+{
+    struct winsize size;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0)
+        return;
+    /* With a single column, ncurses 6.4 draws stray characters. */
+    int columns = size.ws_col == 1 ? 2 : size.ws_col;
+    if (is_term_resized(size.ws_row, columns)) {
+        resize_term(size.ws_row, columns);
+        clearok(curscr, true);
+    }
+}
+
 void screen_draw(struct screen *screen, const struct browser *browser, const char *title,
                  const char *notice)
 {
-    struct winsize size;
-    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && is_term_resized(size.ws_row, size.ws_col)) {
-        resize_term(size.ws_row, size.ws_col);
-        clearok(curscr, true);
-    }
+    follow_size();
     erase();
     int top = 0, end = LINES;
     /* A tiny terminal gets only rows. */
