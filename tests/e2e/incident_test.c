@@ -26,7 +26,7 @@ struct story {
     /* All the incidents so far, by their kinds' initials, at the start and after each step. */
     const char *incidents[MOST_STEPS];
     const char *says; /* the last incident's text does */
-    int most_dumps;   /* in the first step; 0 for any number, and -1 for none */
+    int most_dumps;   /* in the first 4 s; 0 for any number, and -1 for none */
     bool restarts;    /* at each step, instead of getting a signal */
 };
 
@@ -107,7 +107,10 @@ static void fail_play(const struct play *play, const char *why)
 static void take_step(struct play *play)
 {
     int most = play->story->most_dumps;
-    if (!play->step && most && play->dumps > (most < 0 ? 0 : most * quick_or_soak(1, 2)))
+    /* The pauses between dumps double, so a step that ran long may have had more. */
+    for (int64_t time = 4 * SECOND; most > 0 && time < clock_now() - play->step_began; time *= 2)
+        most++;
+    if (!play->step && most && play->dumps > (most < 0 ? 0 : most))
         fail_play(play, test_format("%d dumps", play->dumps));
     play->step++;
     play->step_began = clock_now();
