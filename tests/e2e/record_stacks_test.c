@@ -149,7 +149,7 @@ TEST_EACH(a_signal_ends_the_recording_and_keeps_the_samples, 3)
 }
 
 /* Sampling again whenever a perf event falls short would give such stacks their share squared. */
-TEST(stacks_that_a_perf_event_cannot_hold_keep_their_share)
+LONELY_TEST(stacks_that_a_perf_event_cannot_hold_keep_their_share)
 {
     const char *folded =
         recording_of(target_start("side_stack").pid, "-d 1 -r 997 --thread worker");
