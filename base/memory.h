@@ -16,8 +16,9 @@ __attribute__((returns_nonnull)) void *memory_allocate(size_t count, size_t size
 /* Like realloc(): new bytes are not zeroed. */
 __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t size);
 
-/* Not zeroed. For a block that will be filled: a large one gets huge pages, and so few faults. */
 enum { MEMORY_HUGE_PAGE = 2 << 20 };
+
+/* Not zeroed. For a block that will be filled: a large one gets huge pages, and so few faults. */
 __attribute__((returns_nonnull)) void *memory_allocate_dense(size_t size);
 
 __attribute__((returns_nonnull)) char *memory_copy_text(const char *text);

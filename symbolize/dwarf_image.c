@@ -13,7 +13,7 @@
 
 /* ELFCOMPRESS_ZSTD is missing from older headers. */
 enum { PACKING_NONE = 0, PACKING_ZLIB = ELFCOMPRESS_ZLIB, PACKING_ZSTD = 2 };
-enum { MOST_GIB = 2, ALIGNMENT = 8, HUGE_PAGE_SIZE = 2 << 20 };
+enum { MOST_GIB = 2, ALIGNMENT = 8 };
 #define MOST_BYTES ((uint64_t)MOST_GIB << 30)
 
 /* A section's way from the file to the image. */
@@ -106,13 +106,13 @@ static bool plan(const struct dwarf_image *image, Elf *elf, struct part **parts,
 static char *map(struct dwarf_image *image, uint64_t annex_size)
 {
     size_t file_size = (size_t)image->status.st_size;
-    size_t size = file_size + HUGE_PAGE_SIZE + annex_size;
+    size_t size = file_size + MEMORY_HUGE_PAGE + annex_size;
     char *bytes = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (bytes == MAP_FAILED)
         return NULL;
     image->bytes = bytes;
     image->size = size;
-    char *annex = bytes + file_size + -(uintptr_t)(bytes + file_size) % HUGE_PAGE_SIZE;
+    char *annex = bytes + file_size + -(uintptr_t)(bytes + file_size) % MEMORY_HUGE_PAGE;
     if (mmap(bytes, file_size, PROT_READ, MAP_PRIVATE | MAP_FIXED, image->fd, 0) == MAP_FAILED ||
         mprotect(bytes, sizeof(Elf64_Ehdr), PROT_READ | PROT_WRITE) != 0 ||
         mprotect(annex, annex_size, PROT_READ | PROT_WRITE) != 0)
