@@ -1,8 +1,6 @@
 #include "sampler/capture/sidestep.h"
 
 #include <sched.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -11,14 +9,11 @@
 /* In rounds. After so many without sharing, the last try is taken to have worked. */
 enum { QUIET_ROUNDS = 8, MOST_PATIENCE = 32 };
 
-/* The fourth field of loadavg counts the threads that want a CPU now. Two of them share ours. */
+/* Two of the runnable threads share our CPU. */
 static bool is_any_cpu_idle(void)
 {
-    char text[128];
-    char *slash =
-        proc_read(AT_FDCWD, "/proc/loadavg", text, sizeof text) ? strchr(text, '/') : NULL;
-    const char *count = slash ? memrchr(text, ' ', (size_t)(slash - text)) : NULL;
-    return count && strtol(count, NULL, 10) <= sysconf(_SC_NPROCESSORS_ONLN);
+    long runnable = proc_read_load().runnable;
+    return runnable > 0 && runnable <= sysconf(_SC_NPROCESSORS_ONLN);
 }
 
 static void move_to_another_cpu(void)

@@ -59,20 +59,11 @@ static ptrdiff_t find_name(const struct census *census, struct resident resident
     return UNWANTED;
 }
 
-/* 0 if it is unknown. */
-static pid_t newest_id(void)
-{
-    char text[128];
-    const char *last =
-        proc_read(AT_FDCWD, "/proc/loadavg", text, sizeof text) ? strrchr(text, ' ') : NULL;
-    return last ? (pid_t)strtol(last, NULL, 10) : 0;
-}
-
 /* A sorted array that has every process, and may have ids that are none. */
 static pid_t *list_candidates(struct census *census)
 {
     pid_t *ids = NULL, before = census->newest;
-    census->newest = newest_id();
+    census->newest = proc_read_load().newest_id;
     if (!before || census->newest < before || census->turn % COUNTS_PER_LISTING == 0 ||
         census->newest - before > arrlen(census->residents) / LISTED_PER_TRY) {
         ids = proc_list(AT_FDCWD, "/proc");

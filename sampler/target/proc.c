@@ -188,6 +188,15 @@ int64_t proc_start_time(int directory)
     return clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) + since_boot;
 }
 
+struct proc_load proc_read_load(void)
+{
+    char text[128];
+    struct proc_load load = {0};
+    if (proc_read(AT_FDCWD, "/proc/loadavg", text, sizeof text))
+        sscanf(text, "%*s %*s %*s %ld/%*d %d", &load.runnable, &load.newest_id);
+    return load;
+}
+
 int proc_compare_ids(const void *left, const void *right)
 {
     return COMPARE(*(const pid_t *)left, *(const pid_t *)right);

@@ -74,5 +74,13 @@ bool proc_has_ended(int directory);
 /* When the process began, in nanoseconds since 1970; 0 if unknown. */
 int64_t proc_start_time(int directory);
 
+/* Of the whole machine, at this moment. Both are 0 if they are unknown. */
+struct proc_load {
+    long runnable;   /* threads that have or want a CPU */
+    pid_t newest_id; /* the last that the kernel handed out */
+};
+
+struct proc_load proc_read_load(void);
+
 /* For sorting and searching ids, or structs that start with one. */
 int proc_compare_ids(const void *left, const void *right);
