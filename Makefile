@@ -37,8 +37,10 @@ $(BUILD)/symbolize/opcodes.o $(BUILD)/lint/symbolize/opcodes.c.ok: FILE_FLAGS = 
 	$(shell $(CC) $(CPPFLAGS) -DPACKAGE -E -include dis-asm.h -x c /dev/null \
 	2>/dev/null | grep -q fprintf_styled_ftype && echo -DOPCODES_HAVE_STYLES)
 
-FOLDERS := base profile symbolize sampler flamegraph report
-LIBRARY_SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
+# Each may include only those after it, which `make lint` checks.
+FOLDERS := cli daemon server inspect report flamegraph sampler target unwind store symbolize profile \
+	arch base
+LIBRARY_SOURCES := $(sort $(shell find $(filter-out cli,$(FOLDERS)) -name '*.c'))
 CLI_SOURCES := $(sort $(shell find cli -name '*.c'))
 ALL_SOURCES = $(LIBRARY_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES)
 PPROF_CODE := $(BUILD)/profile/formats/pprof.pb-c
@@ -91,7 +93,7 @@ demo: $(BUILD)/stacktap $(BUILD)/targets/bakery
 	@echo 'Open demo.svg in a browser.'
 
 $(BUILD)/flamegraph/assets.o: $(wildcard flamegraph/viewer/*)
-$(BUILD)/cli/serve/assets.o: $(wildcard cli/serve/page/*)
+$(BUILD)/server/assets.o: $(wildcard server/page/*)
 
 clean:
 	$(RM) -r $(BUILD)

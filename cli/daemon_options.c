@@ -8,7 +8,7 @@
 #include "base/duration.h"
 #include "cli/cli.h"
 #include "cli/debug_options.h"
-#include "sampler/target/lookup.h"
+#include "target/live/lookup.h"
 
 #define SHORTEST_WINDOW (50 * MILLISECOND)
 

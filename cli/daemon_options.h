@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/sampling_options.h"
-#include "sampler/daemon/daemon.h"
+#include "daemon/daemon.h"
 
 struct daemon_command_line {
     struct daemon_options daemon; /* but for its sampler's options, its search and its callbacks */

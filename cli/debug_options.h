@@ -3,7 +3,7 @@
 
 #include <argp.h>
 
-#include "symbolize/debug_search.h"
+#include "symbolize/debug_files/debug_search.h"
 
 /* An argp child whose input is a zeroed `struct debug_search`. A folder that cannot be read, or
  * --debuginfod without what it needs, is a usage error. */

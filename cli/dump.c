@@ -5,11 +5,11 @@
 #include "cli/debug_options.h"
 #include "cli/sampling_options.h"
 #include "cli/signals.h"
+#include "inspect/dump_collect.h"
+#include "inspect/watch.h"
 #include "report/dump_report.h"
-#include "sampler/inspect/survey.h"
-#include "sampler/inspect/watch.h"
 #include "sampler/naming.h"
-#include "sampler/target/lookup.h"
+#include "target/live/lookup.h"
 
 struct request {
     const char **targets; /* array */

@@ -5,7 +5,7 @@
 
 #include "cli/selection.h"
 #include "profile/formats/folded.h"
-#include "symbolize/debug_search.h"
+#include "symbolize/debug_files/debug_search.h"
 
 struct inputs {
     char **paths; /* borrowed; "-" is standard input, as is an empty list */

@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "base/scope.h"
 #include "cli/cli.h"
-#include "sampler/target/lookup.h"
+#include "target/live/lookup.h"
 
 const char *argp_program_version = "stacktap " STACKTAP_VERSION;
 

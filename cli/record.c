@@ -15,7 +15,7 @@
 #include "cli/summary.h"
 #include "profile/filter.h"
 #include "sampler/naming.h"
-#include "sampler/target/launch.h"
+#include "target/live/launch.h"
 
 #define BRIEF_DURATION (10 * SECOND)
 

@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "cli/cli.h"
 #include "cli/view_options.h"
-#include "sampler/target/lookup.h"
+#include "target/live/lookup.h"
 
 enum { KEY_ALL = 0x400 };
 

@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "cli/cli.h"
-#include "sampler/target/lookup.h"
+#include "target/live/lookup.h"
 
 enum { KEY_STOP = 0x300, KEY_CHILDREN, KEY_BUDGET, KEY_STATS, KEY_KERNEL };
 

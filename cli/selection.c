@@ -7,7 +7,7 @@
 #include "base/moment.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "profile/store/windows.h"
+#include "store/windows.h"
 
 enum { MOST_LISTED = 10 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "profile/store/extent.h"
+#include "store/extent.h"
 
 struct selection {
     int64_t now;              /* what every "ago" of the command line counts from */

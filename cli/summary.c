@@ -12,7 +12,7 @@
 #include "cli/cli.h"
 #include "profile/wait_times.h"
 #include "report/hotspots.h"
-#include "sampler/troubles.h"
+#include "sampler/sampler_warnings.h"
 
 enum { LISTED_SPOTS = 5, LISTED_MODULES = 3, LISTED_WAITS = 6, NAME_BYTES = 70 };
 #define NOTABLE_UNNAMED_SHARE 0.01

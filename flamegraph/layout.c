@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "flamegraph/strands.h"
+#include "flamegraph/stack_partition.h"
 #include "profile/wait_times.h"
 
 enum { LISTED_WAITS = 4 };

@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "base/array.h"
-#include "flamegraph/strands.h"
+#include "flamegraph/stack_partition.h"
 
 /* About how many bytes each takes in the file. A name is there twice, whole and shortened. */
 enum { NODE_COST = 10, STACK_COST = 14, FRAME_COST = 50, NAME_COPIES = 2 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/sheet.h"
-#include "symbolize/debug_search.h"
+#include "symbolize/debug_files/debug_search.h"
 
 struct annotate_options {
     const char *pattern;

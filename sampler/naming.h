@@ -2,9 +2,9 @@
  * files, so the target may be long gone. */
 #pragma once
 
-#include "sampler/name_cache.h"
-#include "sampler/tally.h"
-#include "symbolize/namer.h"
+#include "sampler/stack_counts.h"
+#include "symbolize/name_cache.h"
+#include "symbolize/symbolizer.h"
 
 /* `cache` may be NULL. Each call is one window to it. */
 struct profile *naming_name_tally(const struct tally *tally, const struct debug_search *search,

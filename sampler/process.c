@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
-#include "sampler/target/access.h"
+#include "target/live/access.h"
 
 enum { DIRECTORY_LINKS = 2, PROCESS_DESCRIPTORS = 2 };
 

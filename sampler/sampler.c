@@ -8,8 +8,8 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "sampler/process.h"
-#include "sampler/target/access.h"
 #include "sampler/ticker.h"
+#include "target/live/access.h"
 
 /* How long a stop waits for threads that were asked for but have yet to get a CPU. */
 #define DRAINING_TIME SECOND

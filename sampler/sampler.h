@@ -12,7 +12,7 @@
 
 #include "sampler/capture/reader.h"
 #include "sampler/sleeper.h"
-#include "sampler/tally.h"
+#include "sampler/stack_counts.h"
 
 struct sampler_options {
     double rate;      /* ticks a second */

@@ -2,7 +2,7 @@
  * which is 0 at its start and moves a tick at a time. */
 #pragma once
 
-#include "sampler/target/system_call.h"
+#include "target/live/system_call.h"
 
 struct sleeper {
     pid_t pid, tid;

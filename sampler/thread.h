@@ -1,7 +1,7 @@
 /* One sampled thread: a visit looks at it, books what was seen, and plans the next visit. */
 #pragma once
 
-#include "sampler/account.h"
+#include "sampler/sample_weights.h"
 #include "sampler/sleeper.h"
 
 /* What all processes share. */

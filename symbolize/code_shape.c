@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
-#include "symbolize/instruction.h"
-#include "symbolize/machine_x86_64.h"
+#include "arch/instruction.h"
+#include "arch/x86_64/elf_machine.h"
 
 enum { LONGEST_SWEEP = 16 << 10 };
 

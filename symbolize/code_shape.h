@@ -1,8 +1,8 @@
 /* What machine code itself tells about its name, where the symbols don't. */
 #pragma once
 
-#include "symbolize/module.h"
-#include "symbolize/symbols.h"
+#include "symbolize/elf/module.h"
+#include "symbolize/elf/symbols.h"
 
 /* Whether the address is in the code that returns from a signal handler, or at the byte before it,
  * where a return address is looked up. */

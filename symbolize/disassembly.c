@@ -2,15 +2,15 @@
 
 #include <string.h>
 
+#include "arch/instruction.h"
 #include "base/array.h"
 #include "base/isolate.h"
 #include "base/text.h"
-#include "symbolize/function_ranges.h"
-#include "symbolize/go_table.h"
-#include "symbolize/instruction.h"
-#include "symbolize/namer.h"
+#include "symbolize/elf/function_ranges.h"
+#include "symbolize/elf/go_table.h"
+#include "symbolize/elf/symbols.h"
 #include "symbolize/opcodes.h"
-#include "symbolize/symbols.h"
+#include "symbolize/symbolizer.h"
 
 struct job {
     struct module *module;

@@ -4,8 +4,8 @@
 
 #include "base/interner.h"
 #include "base/scope.h"
-#include "symbolize/debug_search.h"
-#include "symbolize/module.h"
+#include "symbolize/debug_files/debug_search.h"
+#include "symbolize/elf/module.h"
 
 /* A longer function is left out. */
 enum { DISASSEMBLY_LARGEST_FUNCTION = 4 << 20 };

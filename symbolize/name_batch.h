@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/isolate.h"
-#include "symbolize/namer.h"
+#include "symbolize/symbolizer.h"
 
 /* Called once for each address, in order. The frames are as from namer_find(), and borrowed. */
 typedef void name_receiver(void *context, size_t index, const struct named_frame *frames,

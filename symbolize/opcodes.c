@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/x86_64/elf_machine.h"
 #include "base/memory.h"
-#include "symbolize/machine_x86_64.h"
 
 /* Takes `piece`. */
 static int append(struct spelled_instruction *spelled, char *piece)

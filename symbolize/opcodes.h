@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "symbolize/address.h"
+#include "symbolize/elf/address.h"
 
 struct spelled_instruction {
     size_t length; /* at least 1, also for bytes that are no instruction */

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/scope.h"
-#include "symbolize/address.h"
+#include "symbolize/elf/address.h"
 
 enum { PERF_MAP_LARGEST_FILE = 256 << 20, PERF_MAP_MOST_LINES = 4 << 20 };
 

@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 #include "symbolize/demangle.h"
-#include "symbolize/sections.h"
+#include "symbolize/elf/sections.h"
 
 struct entry {
     struct variable variable;

@@ -2,7 +2,7 @@
  * tables are read when they are first needed. */
 #pragma once
 
-#include "symbolize/debug_files.h"
+#include "symbolize/debug_files/debug_files.h"
 
 struct variables;
 

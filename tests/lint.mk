@@ -2,7 +2,7 @@
 
 LINT := $(BUILD)/lint
 # Tests know the line numbers of tests/sources, so those are left as they are.
-C_FILES := $(sort $(shell find $(FOLDERS) cli packaging tests \( -name node_modules -o -path tests/sources \) -prune -o \
+C_FILES := $(sort $(shell find $(FOLDERS) packaging tests \( -name node_modules -o -path tests/sources \) -prune -o \
 	\( -name '*.[ch]' -o -name '*.cc' \) -print))
 SHELL_FILES := .ci/run $(wildcard scripts/*) tests/real/run tests/real/unpack-servers \
 	tests/release/run packaging/debian/pack packaging/help/tabulate packaging/help/stacktap.bash
@@ -36,7 +36,7 @@ $(LINT)/%.h.ok: %.h .clang-format
 .SECONDARY: $(patsubst %.c,$(BUILD)/%.o,$(filter %.c,$(C_FILES)))
 
 lint-includes:
-	@scripts/check-includes $(filter-out tests/% packaging/%,$(C_FILES))
+	@scripts/check-includes '$(FOLDERS)' $(filter-out tests/% packaging/%,$(C_FILES))
 
 lint-shell:
 	shellcheck $(SHELL_FILES)

@@ -3,7 +3,7 @@
 
 #include "cli/sampling_options.h"
 #include "profile/view.h"
-#include "symbolize/debug_search.h"
+#include "symbolize/debug_files/debug_search.h"
 
 struct top_options {
     const char **targets; /* array */

@@ -1,7 +1,7 @@
 /* Rows of machine code: the whole of each function, or cold part, in which a sample lies. */
 #include "base/array.h"
 #include "report/annotate/annotation.h"
-#include "symbolize/saved_code.h"
+#include "symbolize/debug_files/saved_code.h"
 
 enum { CONTEXT_INSTRUCTIONS = 6, SHORTEST_ELISION = 8 };
 

@@ -1,12 +1,12 @@
 #include <signal.h>
 #include <sys/param.h>
 
+#include "arch/frame_edge.h"
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/isolate.h"
 #include "sampler/capture/reader_state.h"
-#include "sampler/target/access.h"
-#include "sampler/unwind/frame_edge.h"
+#include "target/live/access.h"
 
 /* How old a thread's name may be at a fresh capture. A new thread is about to name itself. */
 #define NAME_AGE (50 * MILLISECOND)

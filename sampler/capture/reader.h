@@ -11,8 +11,8 @@
 #include <pthread.h>
 
 #include "sampler/capture/capture_stats.h"
-#include "sampler/capture/subject.h"
-#include "sampler/target/kernel_stack.h"
+#include "sampler/capture/thread_capture.h"
+#include "target/live/kernel_stack.h"
 
 enum stop_mode { STOP_RUNNING, STOP_ALL, STOP_NEVER };
 

@@ -2,9 +2,9 @@
  * are the ways. */
 #pragma once
 
-#include "sampler/capture/probe_pool.h"
+#include "sampler/capture/cpu_migration.h"
+#include "sampler/capture/perf_event_pool.h"
 #include "sampler/capture/reader.h"
-#include "sampler/capture/sidestep.h"
 #include "sampler/capture/tracer.h"
 
 enum { MOST_RETAKES = 4 };

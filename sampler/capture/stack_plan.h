@@ -2,8 +2,8 @@
  * pause, so each thread's plan is learnt from its walks. A zeroed plan is a fresh one. */
 #pragma once
 
-#include "sampler/target/remote.h"
-#include "sampler/unwind/unwinder.h"
+#include "target/live/remote.h"
+#include "unwind/unwinder.h"
 
 /* A stack that is in use beyond this is marked as cut. */
 enum { STACK_COPY_LIMIT = 32 << 20 };

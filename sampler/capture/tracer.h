@@ -13,7 +13,7 @@
 
 #include "base/scope.h"
 #include "sampler/capture/stack_plan.h"
-#include "sampler/target/task.h"
+#include "target/live/task.h"
 
 struct stop_request {
     void *owner; /* the caller's, given back with the answer */

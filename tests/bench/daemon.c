@@ -7,9 +7,9 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/scope.h"
-#include "profile/store/listing.h"
-#include "sampler/target/lookup.h"
-#include "sampler/target/proc.h"
+#include "store/listing.h"
+#include "target/live/lookup.h"
+#include "target/live/proc.h"
 #include "tests/bench/sampled.h"
 
 #define POLL_INTERVAL (50 * MILLISECOND)

@@ -12,7 +12,7 @@
 #include "base/duration.h"
 #include "profile/formats/pprof.h"
 #include "profile/formats/saved.h"
-#include "profile/store/entry.h"
+#include "store/entry.h"
 #include "tests/bench/bench.h"
 
 enum { WINDOWS = 8640, WINDOW_SECONDS = 10, RATE = 19, TICKS = WINDOW_SECONDS * RATE };

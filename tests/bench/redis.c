@@ -12,7 +12,7 @@
 #include "base/random.h"
 #include "base/scope.h"
 #include "profile/statistics.h"
-#include "sampler/target/proc.h"
+#include "target/live/proc.h"
 #include "tests/bench/sampled.h"
 
 enum { DEFAULT_SECONDS = 80, RATE = 99, CONNECTION_TRIES = 500 };

@@ -11,7 +11,7 @@
 #include "base/duration.h"
 #include "base/memory.h"
 #include "base/scope.h"
-#include "sampler/target/proc.h"
+#include "target/live/proc.h"
 
 static double read_answer(struct sampled *sampled)
 {

@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/scope.h"
-#include "sampler/target/proc.h"
+#include "target/live/proc.h"
 #include "tests/bench/sampled.h"
 
 enum { RATE = 99, ROUNDS = 3, WINDOWS = 3 };

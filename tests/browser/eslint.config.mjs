@@ -5,6 +5,6 @@ import globals from "globals";
 export default [
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-shadow": "error", "no-var": "error", "prefer-const": "error" } },
-  { files: ["flamegraph/viewer/*.js", "cli/serve/page/*.js"], languageOptions: { sourceType: "script", globals: globals.browser } },
+  { files: ["flamegraph/viewer/*.js", "server/page/*.js"], languageOptions: { sourceType: "script", globals: globals.browser } },
   { files: ["tests/browser/*.mjs"], languageOptions: { globals: globals.node } },
 ];

@@ -4,7 +4,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/random.h"
-#include "sampler/target/proc.h"
+#include "target/live/proc.h"
 #include "tests/harness/daemons.h"
 #include "tests/harness/ordeal.h"
 #include "tests/harness/soak.h"

@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "sampler/naming.h"
 #include "sampler/sampler.h"
-#include "sampler/target/loaded_image.h"
+#include "target/loaded_image.h"
 #include "tests/harness/ordeal.h"
 
 static enum way way_of(int test_case)

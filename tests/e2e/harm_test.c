@@ -8,7 +8,7 @@
 #include "base/duration.h"
 #include "base/random.h"
 #include "base/scope.h"
-#include "sampler/target/proc.h"
+#include "target/live/proc.h"
 #include "tests/harness/recording.h"
 #include "tests/harness/require.h"
 #include "tests/harness/soak.h"

@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "sampler/target/access.h"
-#include "sampler/target/proc.h"
+#include "target/live/access.h"
+#include "target/live/proc.h"
 #include "tests/harness/ordeal.h"
 #include "tests/harness/require.h"
 

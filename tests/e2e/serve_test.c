@@ -234,12 +234,12 @@ TEST(the_page_is_served_with_a_policy_and_head_has_no_body)
 {
     struct server server = serve_store();
     struct reply page = server_get(&server, "/", 200);
-    ck_assert_str_eq(page.body, test_read_file(test_source("cli/serve/page/index.html")));
+    ck_assert_str_eq(page.body, test_read_file(test_source("server/page/index.html")));
     assert_contains(page.headers, "default-src 'none'");
     assert_lacks(page.headers, "unsafe");
     assert_contains(server_get(&server, "/page.css", 200).headers, "text/css");
     ck_assert_uint_eq(server_get(&server, "/page.js", 200).size,
-                      strlen(run_ok("cat %s/*.js", test_source("cli/serve/page")).out));
+                      strlen(run_ok("cat %s/*.js", test_source("server/page")).out));
 
     size_t size = server_get(&server, "/flamegraph.svg", 200).size;
     struct reply head = reply_read(

@@ -7,7 +7,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/scope.h"
-#include "sampler/target/proc.h"
+#include "target/live/proc.h"
 #include "tests/harness/ordeal.h"
 
 static void stop_job(pid_t pid)

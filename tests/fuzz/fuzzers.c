@@ -12,14 +12,14 @@
 #include "profile/formats/pprof.h"
 #include "profile/formats/saved.h"
 #include "profile/merge.h"
-#include "sampler/target/loaded_image.h"
-#include "sampler/target/maps.h"
-#include "sampler/unwind/expression.h"
-#include "sampler/unwind/frame_size.h"
-#include "sampler/unwind/unwinder.h"
 #include "symbolize/demangle.h"
-#include "symbolize/namer.h"
 #include "symbolize/perf_map.h"
+#include "symbolize/symbolizer.h"
+#include "target/live/maps.h"
+#include "target/loaded_image.h"
+#include "unwind/expression.h"
+#include "unwind/frame_size.h"
+#include "unwind/unwinder.h"
 
 enum { STACK_ADDRESS = 0x7000000, STACK_WORDS = 256, ADDRESSES_TRIED = 24, MOST_OPERATIONS = 64 };
 

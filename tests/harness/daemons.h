@@ -1,7 +1,7 @@
 /* Runs `stacktap daemon` on the directory "store". Values last until the test ends. */
 #pragma once
 
-#include "profile/store/windows.h"
+#include "store/windows.h"
 #include "tests/harness/recording.h"
 
 /* Links a program into the test's directory under a name that no other test has, and gives that. */

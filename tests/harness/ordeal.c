@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "sampler/target/proc.h"
+#include "target/live/proc.h"
 #include "tests/harness/require.h"
 
 const char *ordeal_program(enum way way, const char *built)

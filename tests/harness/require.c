@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "sampler/capture/perf_probe.h"
+#include "sampler/capture/perf_event.h"
 #include "tests/harness/child.h"
 #include "tests/harness/test.h"
 

@@ -1,7 +1,7 @@
 /* Makes stores for tests, with the product's own writer. A failure fails the test. */
 #pragma once
 
-#include "profile/store/writer.h"
+#include "store/writer.h"
 
 /* A tick of the windows made here, in nanoseconds: 10 ms. */
 #define STORE_PERIOD 10000000

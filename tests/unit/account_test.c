@@ -1,5 +1,5 @@
 /* One thread's account, on simulated lives. */
-#include "sampler/account.h"
+#include "sampler/sample_weights.h"
 
 #include "base/array.h"
 #include "base/duration.h"

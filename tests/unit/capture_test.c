@@ -6,7 +6,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
-#include "sampler/capture/perf_probe.h"
+#include "sampler/capture/perf_event.h"
 #include "sampler/capture/reader.h"
 #include "sampler/capture/tracer.h"
 #include "tests/harness/recording.h"

@@ -1,8 +1,8 @@
 
 #include "base/array.h"
-#include "sampler/daemon/census.h"
-#include "sampler/daemon/ration.h"
-#include "sampler/daemon/schedule.h"
+#include "daemon/process_scanner.h"
+#include "daemon/rate_limit.h"
+#include "daemon/schedule.h"
 #include "tests/harness/daemons.h"
 
 #define WINDOW (10 * SECOND)

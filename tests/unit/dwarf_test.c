@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "symbolize/namer.h"
+#include "symbolize/symbolizer.h"
 #include "tests/harness/recording.h"
 #include "tests/harness/require.h"
 

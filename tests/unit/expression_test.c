@@ -1,8 +1,8 @@
 #include <dwarf.h>
 
 #include "base/array.h"
-#include "sampler/unwind/expression.h"
 #include "tests/harness/test.h"
+#include "unwind/expression.h"
 
 #define OP(name)             \
     {                        \

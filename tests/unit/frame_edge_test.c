@@ -1,4 +1,4 @@
-#include "sampler/unwind/frame_edge.h"
+#include "arch/frame_edge.h"
 
 #include "base/array.h"
 #include "tests/harness/test.h"

@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "base/random.h"
-#include "symbolize/go_rules.h"
 #include "tests/harness/child.h"
 #include "tests/harness/require.h"
 #include "tests/harness/test.h"
+#include "unwind/go_rules.h"
 
 enum { PROBES = 300, ROUNDS = 40, SCRIBBLES = 500 };
 

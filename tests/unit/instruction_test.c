@@ -1,9 +1,9 @@
+#include "arch/instruction.h"
 #include "base/array.h"
 #include "base/scope.h"
-#include "sampler/unwind/frame_size.h"
-#include "symbolize/instruction.h"
 #include "tests/harness/child.h"
 #include "tests/harness/test.h"
+#include "unwind/frame_size.h"
 
 static enum instruction_kind kind_by_objdump(const char *text)
 {

@@ -1,4 +1,4 @@
-#include "sampler/name_cache.h"
+#include "symbolize/name_cache.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
 /* Modules and names, on files that real compilers and linkers make. */
-#include "symbolize/namer.h"
+#include "symbolize/symbolizer.h"
 
 #include <dlfcn.h>
 #include <elf.h>

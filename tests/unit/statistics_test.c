@@ -4,7 +4,7 @@
 #include "base/duration.h"
 #include "base/random.h"
 #include "report/comparison.h"
-#include "sampler/tally.h"
+#include "sampler/stack_counts.h"
 #include "tests/harness/test.h"
 
 /* Two-sided critical values of Student's t, from the standard tables. */

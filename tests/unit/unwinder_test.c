@@ -8,9 +8,9 @@
 #include <sys/wait.h>
 
 #include "base/array.h"
-#include "sampler/unwind/unwinder.h"
 #include "tests/harness/child.h"
 #include "tests/harness/test.h"
+#include "unwind/unwinder.h"
 
 static const char *const builds[] = {
     "gcc -O0",

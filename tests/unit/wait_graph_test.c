@@ -1,4 +1,4 @@
-#include "profile/wait_graph.h"
+#include "inspect/wait_graph.h"
 
 #include "base/array.h"
 #include "tests/harness/test.h"

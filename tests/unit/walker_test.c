@@ -1,7 +1,7 @@
 /* The walk on made-up stacks. An address's hundreds choose its rule. */
 #include "base/array.h"
-#include "sampler/unwind/walker.h"
 #include "tests/harness/test.h"
+#include "unwind/walker.h"
 
 enum {
     LEAF = 110,

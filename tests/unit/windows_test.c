@@ -1,4 +1,4 @@
-#include "profile/store/windows.h"
+#include "store/windows.h"
 
 #include <sys/stat.h>
 

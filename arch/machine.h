@@ -1,0 +1,32 @@
+/* The registers of a thread, in the three forms in which the kernel gives them. */
+#pragma once
+
+#include <elf.h>
+#include <sys/types.h>
+
+#include "arch/registers.h"
+#include "arch/system_call.h"
+
+#if defined(__x86_64__)
+#define MACHINE_NAME "x86-64"
+#define MACHINE_ELF_ID EM_X86_64
+#endif
+
+/* From /proc/PID/task/TID/syscall: all that a blocked thread shows. */
+struct registers machine_blocked_registers(const struct system_call *call, uint64_t sp,
+                                           uint64_t pc);
+
+struct stopped_registers {
+    struct registers registers;
+    struct system_call call; /* the one that it is returning from, if any */
+    int64_t result;
+    bool is_foreign; /* it runs 32-bit code, for which none of the above holds */
+};
+
+/* These two need a thread in a ptrace stop, and are safe in a signal handler. */
+bool machine_read_stopped(pid_t tid, struct stopped_registers *stopped);
+bool machine_set_result(pid_t tid, int64_t result);
+
+/* For perf events: the registers to ask for, and the same from a sample's values. */
+uint64_t machine_perf_mask(void);
+struct registers machine_perf_registers(const uint64_t *values);

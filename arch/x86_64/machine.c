@@ -1,0 +1,78 @@
+#include "arch/machine.h"
+
+#include <asm/perf_regs.h>
+#include <stddef.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
+
+#include "base/array.h"
+
+enum { CODE_SEGMENT_64_BIT = 0x33 };
+
+static const unsigned argument_registers[SYSTEM_CALL_ARGUMENTS] = {
+    REGISTER_RDI, REGISTER_RSI, REGISTER_RDX, REGISTER_R10, REGISTER_R8, REGISTER_R9,
+};
+
+struct registers machine_blocked_registers(const struct system_call *call, uint64_t sp, uint64_t pc)
+{
+    struct registers registers = {0};
+    registers_set(&registers, REGISTER_SP, sp);
+    registers_set(&registers, REGISTER_PC, pc);
+    for (size_t i = 0; call->number != NO_SYSTEM_CALL && i < SYSTEM_CALL_ARGUMENTS; i++)
+        registers_set(&registers, argument_registers[i], call->arguments[i]);
+    return registers;
+}
+
+bool machine_read_stopped(pid_t tid, struct stopped_registers *stopped)
+{
+    struct user_regs_struct raw;
+    if (ptrace(PTRACE_GETREGS, tid, NULL, &raw) != 0)
+        return false;
+    stopped->registers = (struct registers){
+        .values = {raw.rax, raw.rdx, raw.rcx, raw.rbx, raw.rsi, raw.rdi, raw.rbp, raw.rsp, raw.r8,
+                   raw.r9, raw.r10, raw.r11, raw.r12, raw.r13, raw.r14, raw.r15, raw.rip},
+        .known = (1U << REGISTER_COUNT) - 1,
+    };
+    stopped->is_foreign = raw.cs != CODE_SEGMENT_64_BIT;
+    stopped->call.number = stopped->is_foreign ? NO_SYSTEM_CALL : (long)raw.orig_rax;
+    for (size_t i = 0; i < SYSTEM_CALL_ARGUMENTS; i++)
+        stopped->call.arguments[i] = stopped->registers.values[argument_registers[i]];
+    stopped->result = (int64_t)raw.rax;
+    return true;
+}
+
+bool machine_set_result(pid_t tid, int64_t result)
+{
+    return ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), result) == 0;
+}
+
+/* In the order of perf's numbers, which is the order of a sample's values. */
+static const struct {
+    unsigned perf, dwarf;
+} perf_registers[] = {
+    {PERF_REG_X86_AX, REGISTER_RAX},  {PERF_REG_X86_BX, REGISTER_RBX},
+    {PERF_REG_X86_CX, REGISTER_RCX},  {PERF_REG_X86_DX, REGISTER_RDX},
+    {PERF_REG_X86_SI, REGISTER_RSI},  {PERF_REG_X86_DI, REGISTER_RDI},
+    {PERF_REG_X86_BP, REGISTER_RBP},  {PERF_REG_X86_SP, REGISTER_RSP},
+    {PERF_REG_X86_IP, REGISTER_RIP},  {PERF_REG_X86_R8, REGISTER_R8},
+    {PERF_REG_X86_R9, REGISTER_R9},   {PERF_REG_X86_R10, REGISTER_R10},
+    {PERF_REG_X86_R11, REGISTER_R11}, {PERF_REG_X86_R12, REGISTER_R12},
+    {PERF_REG_X86_R13, REGISTER_R13}, {PERF_REG_X86_R14, REGISTER_R14},
+    {PERF_REG_X86_R15, REGISTER_R15},
+};
+
+uint64_t machine_perf_mask(void)
+{
+    uint64_t mask = 0;
+    for (size_t i = 0; i < COUNT_OF(perf_registers); i++)
+        mask |= UINT64_C(1) << perf_registers[i].perf;
+    return mask;
+}
+
+struct registers machine_perf_registers(const uint64_t *values)
+{
+    struct registers registers = {0};
+    for (size_t i = 0; i < COUNT_OF(perf_registers); i++)
+        registers_set(&registers, perf_registers[i].dwarf, values[i]);
+    return registers;
+}

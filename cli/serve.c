@@ -1,0 +1,146 @@
+/* stacktap serve: a daemon's directory over HTTP, for people and for scrapers. */
+#include <string.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/signals.h"
+#include "server/address.h"
+#include "server/routes.h"
+#include "server/timer.h"
+
+#define USUAL_ADDRESS "127.0.0.1:7827"
+#define USUAL_TIME_LIMIT (60 * SECOND)
+
+struct server {
+    struct address address;
+    struct site site;
+    struct signals signals;
+};
+
+enum { OPTION_LISTEN = 0x100, OPTION_HOST, OPTION_TIMEOUT };
+
+static const struct argp_option options[] = {
+    {"listen", OPTION_LISTEN, "HOST:PORT", 0,
+     "Where to listen (default " USUAL_ADDRESS "); port 0 picks a free one", 0},
+    {"host", OPTION_HOST, "NAME", 0,
+     "Also answer to this name, besides localhost and addresses. May be repeated", 0},
+    {"timeout", OPTION_TIMEOUT, "TIME", 0, "Give up on an answer after this long (default 60s)", 0},
+    {0},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct server *server = state->input;
+    struct error error;
+    switch (key) {
+    case ARGP_KEY_INIT:
+    case OPTION_LISTEN:
+        if (!address_parse(argument ? argument : USUAL_ADDRESS, &server->address, &error))
+            argp_error(state, "--listen: %s", error.message);
+        return 0;
+    case OPTION_HOST:
+        if (!*argument || strpbrk(argument, ":/*"))
+            argp_error(state, "--host takes one name, with no scheme or port, not '%s'", argument);
+        arrput(server->site.hosts, argument);
+        return 0;
+    case OPTION_TIMEOUT:
+        server->site.jobs.time_limit = cli_duration(state, "--timeout", argument);
+        return 0;
+    case ARGP_KEY_ARG:
+        if (server->site.directory)
+            argp_error(state, "name one directory, not also '%s'", argument);
+        server->site.directory = argument;
+        return 0;
+    case ARGP_KEY_NO_ARGS:
+        argp_error(state, "name the directory that 'stacktap daemon --dir' writes");
+        return 0;
+    case ARGP_KEY_SUCCESS:
+        cli_check_proc(state, true);
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static bool check_store(const char *directory, struct error *error)
+{
+    SCOPED(listing_clear) struct listing listing = {0};
+    struct store_range range = {.since = clock_read(CLOCK_REALTIME)};
+    if (!listing_read(&listing, directory, &range, error))
+        return false;
+    listing_warn_of_unreadable(&listing, directory, &cli_warner);
+    return true;
+}
+
+static void announce(const struct server *server)
+{
+    SCOPED(pointer_free) char *address = address_show(&server->address);
+    SCOPED(pointer_free) char *directory = text_clean(server->site.directory);
+    if (!server->address.is_loopback)
+        warner_say(&cli_warner,
+                   "there is no authentication: whoever can reach %s can read every stack and "
+                   "dump in the store",
+                   address);
+    fprintf(stderr, "Serving %s at http://%s/\n", directory, address);
+}
+
+static void on_signal(int fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct server *server = context;
+    struct error error;
+    int number = signals_next(&server->signals, 0);
+    if (number == SIGTSTP)
+        signals_suspend(NULL, &error);
+    else if (number)
+        event_base_loopbreak(server->site.jobs.base);
+}
+
+static bool serve(struct server *server, struct error *error)
+{
+    struct site *site = &server->site;
+    if (!check_store(site->directory, error))
+        return false;
+    int listener = address_listen(&server->address, error);
+    if (listener < 0)
+        return false;
+    arrput(site->hosts, server->address.host);
+    server->signals = signals_catch();
+    struct event_base *base = site->jobs.base = MADE(event_base_new());
+    struct event *signals =
+        MADE(event_new(base, server->signals.fd, EV_READ | EV_PERSIST, on_signal, server));
+    event_add(signals, NULL);
+    site->jobs.connections = connections_create(base, listener, routes_handle, site);
+    announce(server);
+
+    bool ended_well = event_base_dispatch(base) == 0;
+    jobs_clear(&site->jobs);
+    connections_destroy(site->jobs.connections);
+    bookmarks_clear(&site->bookmarks);
+    event_free(signals);
+    event_base_free(base);
+    signals_release(&server->signals);
+    return ended_well || error_set(error, "the event loop failed");
+}
+
+int serve_command(int argc, char **argv)
+{
+    static const struct argp parser = {
+        .options = options,
+        .parser = parse_option,
+        .args_doc = "DIR",
+        .doc = "Serves a daemon's directory: a page with a timeline and flame graphs, and Go's "
+               "/debug/pprof/profile for scrapers. It only reads DIR, and needs no other right.\v"
+               "Examples:\n"
+               "  stacktap serve /var/lib/stacktap\n"
+               "  stacktap serve /var/lib/stacktap --listen 10.0.0.5:7827 --host db1.example\n"
+               "  go tool pprof http://" USUAL_ADDRESS "/debug/pprof/profile",
+    };
+    struct server server = {.site.warner = &cli_warner, .site.jobs.time_limit = USUAL_TIME_LIMIT};
+    argp_parse(&parser, argc, argv, 0, NULL, &server);
+    struct error error;
+    bool served = serve(&server, &error);
+    arrfree(server.site.hosts);
+    return served ? EXIT_DONE : cli_fail(&error);
+}

@@ -1,0 +1,220 @@
+#include "inspect/dump_collect.h"
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "inspect/values.h"
+#include "inspect/wait_graph.h"
+#include "inspect/waits/waits.h"
+#include "target/live/lookup.h"
+
+/* Between the two reads: time for a wake-up that is on its way to arrive. */
+#define SETTLING_TIME (10 * MILLISECOND)
+
+struct survey {
+    const struct survey_options *options;
+    struct dump *dump;
+    struct observer *observer;
+};
+
+static bool is_new(const struct survey *survey, pid_t pid)
+{
+    return pid != getpid() && !dump_find_process(survey->dump, pid);
+}
+
+static bool add_targets(struct survey *survey, const pid_t *targets, struct error *error)
+{
+    SCOPED(array_free) pid_t *pids = lookup_family(targets, survey->options->capture.children);
+    bool has_any = false;
+    error_format(error, "process %d is stacktap itself; dump it from a second one", getpid());
+    array_each(pid, pids)
+        if (is_new(survey, *pid))
+            has_any |= observer_add(survey->observer, *pid, true, error);
+    return has_any;
+}
+
+static void describe_waits(struct waits *waits, const struct observed_process *process)
+{
+    array_each(thread, process->threads)
+        if (thread->entry->state != DUMP_RUNNING)
+            thread->entry->wait = waits_describe(waits, process, thread);
+}
+
+static void add_holders(struct survey *survey, size_t index, size_t most_processes)
+{
+    /* Adding a process moves the dump's entries, but not their threads. */
+    struct dump_thread *threads = survey->dump->processes[index].threads;
+    struct error ignored; /* the entry keeps it */
+    array_each(thread, threads)
+        array_each(holder, thread->wait.holders)
+            if (!holder->is_gone && holder->pid &&
+                arrlenu(survey->dump->processes) < most_processes && is_new(survey, holder->pid))
+                observer_add(survey->observer, holder->pid, false, &ignored);
+}
+
+static bool read_and_follow(struct survey *survey, struct error *error)
+{
+    OWNED(waits) *waits = waits_create(survey->dump, survey->options->search);
+    size_t most_processes = arrlenu(survey->dump->processes) + SURVEY_MOST_FOLLOWED;
+    for (size_t first = 0, end; first < (end = arrlenu(survey->dump->processes)); first = end) {
+        if (!observer_read(survey->observer, error))
+            return false;
+        for (size_t i = first; i < end; i++)
+            describe_waits(waits, observer_process(survey->observer, i));
+        for (size_t i = first; i < end; i++)
+            add_holders(survey, i, most_processes);
+    }
+    return true;
+}
+
+static bool have_same_holders(const struct dump_wait *first, const struct dump_wait *second)
+{
+    bool same = arrlenu(first->holders) == arrlenu(second->holders);
+    for (size_t i = 0; same && i < arrlenu(first->holders); i++) {
+        const struct dump_holder *a = &first->holders[i], *b = &second->holders[i];
+        same = a->pid == b->pid && a->tid == b->tid && a->is_gone == b->is_gone;
+    }
+    return same;
+}
+
+struct suspect {
+    const struct observed_process *process;
+    const struct observed_thread *thread;
+    struct run_mark mark;
+};
+
+static struct suspect *find_suspects(const struct survey *survey)
+{
+    struct suspect *suspects = NULL;
+    for (size_t i = 0; i < arrlenu(survey->dump->processes); i++) {
+        const struct observed_process *process = observer_process(survey->observer, i);
+        array_each(thread, process->threads)
+            if (thread->entry->wait.holders || thread->entry->wait.is_refused)
+                arrput(suspects, ((struct suspect){.process = process, .thread = thread}));
+    }
+    return suspects;
+}
+
+static bool is_behind_stop(const struct dump_thread *entry)
+{
+    return dump_state_is_stopped(entry->state) && entry->wait.kind != WAIT_STOPPED;
+}
+
+/* Whether there would be more to report than root causes, if no suspect had moved. */
+static bool is_worth_confirming(struct dump *dump, const struct suspect *suspects)
+{
+    array_each(suspect, suspects)
+        suspect->thread->entry->is_unchanged = true;
+    wait_graph_judge(dump);
+    array_each(suspect, suspects)
+        suspect->thread->entry->is_unchanged = false;
+    return dump->causes && dump->causes->kind != CAUSE_HOLDER;
+}
+
+/* The first read took the threads one by one, so a cycle in it may never have existed. Here every
+ * holder is looked up again within a stretch of time in which none of the waiters ran. */
+static void read_again(const struct survey *survey)
+{
+    SCOPED(array_free) struct suspect *suspects = find_suspects(survey);
+    if (!is_worth_confirming(survey->dump, suspects))
+        return;
+    struct timespec pause = duration_to_timespec(SETTLING_TIME);
+    nanosleep(&pause, NULL);
+    array_each(suspect, suspects)
+        suspect->thread->entry->is_unchanged =
+            observer_is_still_blocked(suspect->thread, &suspect->mark);
+
+    OWNED(waits) *waits = waits_create(survey->dump, survey->options->search);
+    array_each(suspect, suspects) {
+        struct dump_thread *entry = suspect->thread->entry;
+        if (!entry->is_unchanged)
+            continue;
+        SCOPED(dump_wait_clear)
+        struct dump_wait again =
+            is_behind_stop(entry)
+                ? waits_describe_behind_stop(waits, suspect->process, suspect->thread)
+                : waits_describe(waits, suspect->process, suspect->thread);
+        entry->is_unchanged = have_same_holders(&entry->wait, &again);
+    }
+    array_each(suspect, suspects) {
+        struct dump_thread *entry = suspect->thread->entry;
+        struct run_mark mark;
+        entry->is_unchanged = entry->is_unchanged &&
+                              observer_is_still_blocked(suspect->thread, &mark) &&
+                              mark.arrivals == suspect->mark.arrivals;
+    }
+}
+
+/* A stopped thread, and the one of its two waits that is not in the dump. */
+struct set_aside {
+    struct dump_thread *entry;
+    struct dump_wait wait;
+};
+
+static struct set_aside *look_behind_stops(const struct survey *survey)
+{
+    OWNED(waits) *waits = waits_create(survey->dump, survey->options->search);
+    struct set_aside *stops = NULL;
+    for (size_t i = 0; i < arrlenu(survey->dump->processes); i++) {
+        const struct observed_process *process = observer_process(survey->observer, i);
+        array_each(thread, process->threads) {
+            if (!dump_state_is_stopped(thread->entry->state))
+                continue;
+            struct dump_wait lock = waits_describe_behind_stop(waits, process, thread);
+            if (!lock.holders && !lock.is_refused)
+                continue;
+            arrput(stops, ((struct set_aside){thread->entry, thread->entry->wait}));
+            thread->entry->wait = lock;
+        }
+    }
+    return stops;
+}
+
+/* A stop must not hide a deadlock, which resuming won't cure. Where there is none, the stop is what
+ * the threads wait for. */
+static void judge(const struct survey *survey)
+{
+    struct dump *dump = survey->dump;
+    SCOPED(array_free) struct set_aside *stops = look_behind_stops(survey);
+    read_again(survey);
+    wait_graph_judge(dump);
+    if (!stops)
+        return;
+    bool is_stuck = dump_is_stuck(dump);
+    array_each(stop, stops) {
+        dump_wait_clear(is_stuck ? &stop->wait : &stop->entry->wait);
+        if (!is_stuck)
+            stop->entry->wait = stop->wait;
+    }
+    wait_graph_judge(dump);
+}
+
+static void read_values(const struct survey *survey, const struct observed_process *process)
+{
+    const struct survey_options *options = survey->options;
+    if (!process->threads)
+        return;
+    if (process->entry->is_target)
+        array_each(symbol, options->strings)
+            arrput(process->entry->strings,
+                   global_string_read(survey->dump, process, *symbol, options->search));
+    if (options->arguments)
+        arguments_read(survey->dump, process, options->search);
+}
+
+struct dump *survey_take(const pid_t *targets, const struct survey_options *options,
+                         struct error *error)
+{
+    OWNED(dump) *dump = dump_create();
+    dump->time = clock_read(CLOCK_REALTIME);
+    struct reader_options reading = {.stop = options->capture.stop,
+                                     .kernel = options->capture.kernel};
+    OWNED(observer) *observer =
+        observer_create(dump, reading, options->company, options->search, error);
+    struct survey survey = {options, dump, observer};
+    if (!observer || !add_targets(&survey, targets, error) || !read_and_follow(&survey, error))
+        return NULL;
+    judge(&survey);
+    for (size_t i = 0; i < arrlenu(dump->processes); i++)
+        read_values(&survey, observer_process(observer, i));
+    return TAKE(dump);
+}

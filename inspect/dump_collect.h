@@ -1,0 +1,23 @@
+/* Takes a dump: reads the targets, finds what each thread waits for, follows the waits into other
+ * processes, and judges the whole. No sampler may run in this process meanwhile. */
+#pragma once
+
+#include "inspect/thread_snapshot.h"
+#include "profile/dump.h"
+#include "sampler/sampler.h"
+#include "symbolize/debug_files/debug_files.h"
+
+/* Waits are followed into no more processes than this. */
+enum { SURVEY_MOST_FOLLOWED = 64 };
+
+struct survey_options {
+    struct sampler_options capture; /* only `stop`, `children` and `kernel` */
+    enum company company;
+    bool arguments;
+    const char **strings; /* array: the symbols of global strings to read */
+    const struct debug_search *search;
+};
+
+/* `targets` is an array. Fails only if none of them can be read. */
+struct dump *survey_take(const pid_t *targets, const struct survey_options *options,
+                         struct error *error);

@@ -1,0 +1,279 @@
+#include "inspect/wait_graph.h"
+
+#include "base/array.h"
+
+enum { NOBODY = -1, NO_CAUSE = -1, ON_THIS_PATH = -2, NOT_SEEN = -3 };
+
+struct node {
+    const struct dump_thread *thread;
+    size_t process;
+    bool is_stuck;   /* it can never move again */
+    bool is_stalled; /* only a timeout or someone unseen could move it */
+    long next;       /* the one that it waits for, or NOBODY */
+    long cause;
+    size_t distance; /* from the cause */
+};
+
+/* One process's nodes, which lie side by side. */
+struct span {
+    size_t first, count, stuck;
+};
+
+struct graph {
+    struct dump *dump;
+    struct node *nodes; /* array */
+    struct span *spans; /* array, beside the dump's processes */
+};
+
+static void graph_clear(struct graph *graph)
+{
+    arrfree(graph->nodes);
+    arrfree(graph->spans);
+}
+
+static bool is_abandoned(const struct dump_thread *thread)
+{
+    bool lost_holder = false;
+    array_each(holder, thread->wait.holders)
+        lost_holder |= holder->is_gone;
+    return lost_holder && thread->is_unchanged;
+}
+
+static bool may_be_stalled(const struct dump_thread *thread)
+{
+    return thread->is_unchanged && (thread->wait.holders || thread->wait.is_refused);
+}
+
+static bool may_be_stuck(const struct dump_thread *thread)
+{
+    return may_be_stalled(thread) && !thread->wait.is_timed && !thread->wait.has_other_ways_out;
+}
+
+static struct graph graph_of(struct dump *dump)
+{
+    struct graph graph = {.dump = dump};
+    array_each(process, dump->processes) {
+        struct span span = {arrlenu(graph.nodes), arrlenu(process->threads), 0};
+        array_each(thread, process->threads) {
+            arrput(graph.nodes, ((struct node){.thread = thread,
+                                               .process = arrlenu(graph.spans),
+                                               .next = NOBODY,
+                                               .cause = NOT_SEEN}));
+        }
+        arrput(graph.spans, span);
+    }
+    return graph;
+}
+
+/* The nodes that a holder may be: one thread, a whole process, or none that is in the dump. */
+static struct span span_of(const struct graph *graph, const struct dump_holder *holder)
+{
+    struct dump_process *process = holder->tid ? NULL : dump_find_process(graph->dump, holder->pid);
+    const struct dump_thread *thread =
+        holder->tid ? dump_find_thread(graph->dump, holder->tid, &process) : NULL;
+    if (holder->is_gone || !process || !graph->spans || !graph->nodes)
+        return (struct span){0};
+    struct span all = graph->spans[process - graph->dump->processes];
+    if (!thread)
+        return all;
+    size_t node = all.first + (size_t)(thread - process->threads);
+    return (struct span){node, 1, graph->nodes[node].is_stuck};
+}
+
+static bool is_held_up(const struct graph *graph, const struct dump_wait *wait)
+{
+    if (wait->is_refused)
+        return true;
+    size_t helpless = 0;
+    array_each(holder, wait->holders) {
+        struct span span = span_of(graph, holder);
+        helpless += holder->is_gone || (span.count && span.stuck == span.count);
+    }
+    return wait->needs_all_holders ? helpless > 0 : helpless == arrlenu(wait->holders);
+}
+
+/* Starts from all that may be stuck, and frees those that someone free could release. Sweeps go
+ * up and down in turn, since a chain's ids usually rise or fall. */
+static void find_stuck(struct graph *graph, bool (*may_be)(const struct dump_thread *thread))
+{
+    array_each(span, graph->spans)
+        span->stuck = 0;
+    array_each(node, graph->nodes) {
+        node->is_stuck = may_be(node->thread);
+        graph->spans[node->process].stuck += node->is_stuck;
+    }
+    size_t count = arrlenu(graph->nodes);
+    for (bool changed = true, upwards = true; changed; upwards = !upwards) {
+        changed = false;
+        for (size_t i = 0; i < count; i++) {
+            struct node *node = &graph->nodes[upwards ? i : count - 1 - i];
+            if (node->is_stuck && !is_held_up(graph, &node->thread->wait)) {
+                node->is_stuck = false;
+                graph->spans[node->process].stuck--;
+                changed = true;
+            }
+        }
+    }
+}
+
+/* Where several threads could end a wait, the one that best explains why none does. */
+static int blame(const struct node *waiter, const struct node *holder)
+{
+    if (holder == waiter)
+        return waiter->is_stuck ? 2 : 0;
+    if (holder->is_stuck)
+        return waiter->is_stuck || waiter->thread->wait.needs_all_holders ? 5 : 1;
+    if (waiter->is_stuck)
+        return 0;
+    if (holder->thread->state != DUMP_SLEEPING)
+        return 4;
+    return holder->thread->wait.holders ? 3 : 2;
+}
+
+static void choose_next(struct graph *graph, struct node *node)
+{
+    /* Enough to find a culprit, and it keeps many waiters on a huge process from costing n². */
+    enum { MOST_CANDIDATES = 256 };
+    int most = 0;
+    if (node->is_stuck && node->thread->wait.is_refused)
+        node->next = node - graph->nodes;
+    array_each(holder, node->thread->wait.holders) {
+        /* That its own process has the other end does not tell which thread should use it. */
+        if (!holder->tid && !node->is_stuck &&
+            holder->pid == graph->dump->processes[node->process].pid)
+            continue;
+        struct span span = span_of(graph, holder);
+        for (size_t i = span.first; i < span.first + span.count && i < span.first + MOST_CANDIDATES;
+             i++) {
+            if (blame(node, &graph->nodes[i]) > most) {
+                most = blame(node, &graph->nodes[i]);
+                node->next = (long)i;
+            }
+        }
+    }
+}
+
+static long add_cause(struct graph *graph, enum cause_kind kind)
+{
+    arrput(graph->dump->causes, (struct dump_cause){.kind = kind});
+    return arrlen(graph->dump->causes) - 1;
+}
+
+static void join_cause(struct graph *graph, struct node *node, long cause)
+{
+    node->cause = cause;
+    if (cause != NO_CAUSE)
+        arrput(graph->dump->causes[cause].threads, node->thread->tid);
+}
+
+/* Waiters for one abandoned lock are one cause. */
+static long abandoned_cause(struct graph *graph, const struct dump_wait *wait)
+{
+    array_each(cause, graph->dump->causes) {
+        const struct dump_wait *other =
+            &dump_find_thread(graph->dump, cause->threads[0], NULL)->wait;
+        if (cause->kind == CAUSE_ABANDONED && other->phrase == wait->phrase &&
+            other->holders->tid == wait->holders->tid)
+            return cause - graph->dump->causes;
+    }
+    return add_cause(graph, CAUSE_ABANDONED);
+}
+
+static void close_cycle(struct graph *graph, long start)
+{
+    long lowest = start;
+    bool is_stalled = graph->nodes[start].is_stalled;
+    for (long at = graph->nodes[start].next; at != start; at = graph->nodes[at].next) {
+        lowest = at < lowest ? at : lowest;
+        is_stalled &= graph->nodes[at].is_stalled;
+    }
+    /* Any other cycle has a free thread that can end it, or was never there all at once. */
+    long cause = NO_CAUSE;
+    if (is_stalled)
+        cause = add_cause(graph, graph->nodes[start].is_stuck ? CAUSE_DEADLOCK : CAUSE_CYCLE);
+    for (long at = lowest; graph->nodes[at].cause == ON_THIS_PATH; at = graph->nodes[at].next)
+        join_cause(graph, &graph->nodes[at], cause);
+}
+
+static void trace_to_cause(struct graph *graph, long at)
+{
+    SCOPED(array_free) long *path = NULL;
+    for (; graph->nodes[at].cause == NOT_SEEN; at = graph->nodes[at].next) {
+        struct node *node = &graph->nodes[at];
+        if (is_abandoned(node->thread)) {
+            join_cause(graph, node, abandoned_cause(graph, &node->thread->wait));
+            break;
+        }
+        if (node->next == NOBODY) {
+            if (path)
+                join_cause(graph, node, add_cause(graph, CAUSE_HOLDER));
+            break;
+        }
+        node->cause = ON_THIS_PATH;
+        arrput(path, at);
+    }
+    if (graph->nodes[at].cause == ON_THIS_PATH)
+        close_cycle(graph, at);
+    while (arrlenu(path)) {
+        struct node *node = &graph->nodes[arrpop(path)];
+        if (node->cause == ON_THIS_PATH) {
+            node->cause = graph->nodes[node->next].cause;
+            node->distance = graph->nodes[node->next].distance + 1;
+        }
+    }
+}
+
+static int nearest_first(const void *left, const void *right)
+{
+    const struct node *a = left, *b = right;
+    return a->distance != b->distance ? COMPARE(a->distance, b->distance)
+                                      : COMPARE(a->thread->tid, b->thread->tid);
+}
+
+static int gravest_first(const void *left, const void *right)
+{
+    const struct dump_cause *a = left, *b = right;
+    if (a->kind != b->kind)
+        return COMPARE(a->kind, b->kind);
+    if (arrlenu(a->behind) != arrlenu(b->behind))
+        return COMPARE(arrlenu(b->behind), arrlenu(a->behind));
+    return COMPARE(a->threads[0], b->threads[0]);
+}
+
+static enum verdict verdict_of(const struct dump *dump)
+{
+    if (dump->causes && dump->causes->kind <= CAUSE_ABANDONED)
+        return dump->causes->kind == CAUSE_DEADLOCK ? VERDICT_DEADLOCK : VERDICT_ABANDONED;
+    bool runs = false;
+    array_each(process, dump->processes) {
+        size_t stopped = 0;
+        array_each(thread, process->threads) {
+            stopped += dump_state_is_stopped(thread->state);
+            runs |= process->is_target && thread->state == DUMP_RUNNING;
+        }
+        if (process->is_target && stopped && stopped == arrlenu(process->threads))
+            return VERDICT_STOPPED;
+    }
+    return runs ? VERDICT_RUNNING : VERDICT_WAITING;
+}
+
+void wait_graph_judge(struct dump *dump)
+{
+    SCOPED(graph_clear) struct graph graph = graph_of(dump);
+    dump_clear_causes(dump);
+    find_stuck(&graph, may_be_stalled);
+    array_each(node, graph.nodes)
+        node->is_stalled = node->is_stuck;
+    find_stuck(&graph, may_be_stuck);
+    array_each(node, graph.nodes)
+        choose_next(&graph, node);
+    array_each(node, graph.nodes)
+        trace_to_cause(&graph, node - graph.nodes);
+
+    array_sort(graph.nodes, nearest_first);
+    array_each(node, graph.nodes)
+        if (node->distance && node->cause >= 0)
+            arrput(dump->causes[node->cause].behind, node->thread->tid);
+    array_sort(dump->causes, gravest_first);
+    dump->verdict = verdict_of(dump);
+}

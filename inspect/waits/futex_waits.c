@@ -1,0 +1,258 @@
+#include "inspect/waits/futex_waits.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "inspect/waits/glibc_objects.h"
+#include "inspect/waits/lock_owner.h"
+#include "symbolize/elf/elf_file.h"
+#include "symbolize/variables.h"
+#include "target/live/proc.h"
+
+enum { FUTEX_ADDRESS_ARGUMENT = 0, FUTEX_TIMEOUT_ARGUMENT = 3 };
+
+static const char *const standard_streams[] = {"stdin", "stdout", "stderr"};
+
+enum glibc_form { GLIBC_ABSENT, GLIBC_SHARED, GLIBC_LINKED_IN };
+
+struct known_module {
+    const struct module *module; /* retained by `variables` */
+    struct variables *variables;
+    enum glibc_form glibc;
+    bool has_sought_streams;
+    struct variable streams[COUNT_OF(standard_streams)];
+};
+
+struct locks {
+    struct dump *dump;
+    const struct debug_search *search;
+    struct owners *owners;
+    struct known_module *modules; /* array */
+};
+
+struct locks *locks_create(struct dump *dump, const struct debug_search *search)
+{
+    struct locks *locks = NEW(struct locks);
+    *locks = (struct locks){dump, search, owners_create(), NULL};
+    return locks;
+}
+
+void locks_destroy(struct locks *locks)
+{
+    array_each(known, locks->modules)
+        variables_destroy(known->variables);
+    arrfree(locks->modules);
+    owners_destroy(locks->owners);
+    free(locks);
+}
+
+static enum glibc_form glibc_form_of(const struct module *module)
+{
+    static const char *const libraries[] = {"libc.so.6", "libc-2.", "libpthread.so.0",
+                                            "libpthread-2."};
+    const char *name = text_base_name(module_path(module));
+    for (size_t i = 0; i < COUNT_OF(libraries); i++)
+        if (text_starts_with(name, libraries[i]))
+            return GLIBC_SHARED;
+    /* The note comes from glibc's start-up code; musl and Go have none. */
+    Elf *elf = module_open_elf(module);
+    struct section section;
+    bool is_linked_in = elf_file_section(elf, ".note.ABI-tag", &section) &&
+                        !elf_file_section(elf, ".gnu.version_r", &section);
+    elf_end(elf);
+    return is_linked_in ? GLIBC_LINKED_IN : GLIBC_ABSENT;
+}
+
+/* Borrowed until the next call. */
+static struct known_module *know(struct locks *locks, struct module *module)
+{
+    array_each(known, locks->modules)
+        if (known->module == module)
+            return known;
+    struct known_module known = {module, variables_create(module, locks->search),
+                                 .glibc = glibc_form_of(module)};
+    arrput(locks->modules, known);
+    return &arrlast(locks->modules);
+}
+
+/* The code that starts last at or below `address`, or NULL. A module's data follows its code. */
+static const struct code_region *region_below(const struct observed_process *process,
+                                              uint64_t address)
+{
+    struct code_map code = address_space_code(process->space);
+    while (code.count && code.regions[code.count - 1].start > address)
+        code.count--;
+    return code.count ? &code.regions[code.count - 1] : NULL;
+}
+
+/* Reads the names from the leaf up to the first that says what is waited for. False if the leaf
+ * is not glibc's own, as with a program that calls syscall(). */
+static bool read_names(const struct dump_thread *thread, struct glibc_wait *wait)
+{
+    const char *module = NULL;
+    array_each(frame, thread->frames) {
+        if (frame->kind == CODE_KERNEL || frame->is_inlined)
+            continue;
+        bool is_leaf = !module;
+        if (!is_leaf && strcmp(frame->module, module) != 0)
+            break;
+        module = frame->module;
+        if (frame->is_unnamed)
+            continue;
+        wait->has_names = true;
+        enum wait_kind kind = glibc_function_waits_for(frame->function);
+        if (kind == WAIT_UNKNOWN)
+            return !is_leaf;
+        wait->named = kind;
+        if (kind != WAIT_NONE)
+            break;
+    }
+    return true;
+}
+
+static bool is_on_frames_of(const struct code_region *code, const struct walk *walk,
+                            uint64_t address)
+{
+    for (size_t i = 0; i < walk->depth; i++)
+        if (walk->frames[i].address < code->start || walk->frames[i].address >= code->end)
+            return walk->frames[0].sp <= address && address < walk->frames[i].sp;
+    return false;
+}
+
+/* The code that made the call if it is glibc's, else NULL. */
+static const struct code_region *find_glibc(struct locks *locks,
+                                            const struct observed_process *process,
+                                            const struct observed_thread *thread,
+                                            struct glibc_wait *wait)
+{
+    uint64_t pc = thread->walk.depth ? thread->walk.frames[0].address : 0;
+    const struct code_region *code = region_below(process, pc);
+    if (!code || pc >= code->end)
+        return NULL;
+    enum glibc_form form = know(locks, code->module)->glibc;
+    if (form == GLIBC_ABSENT || !read_names(thread->entry, wait))
+        return NULL;
+    wait->has_names |= form == GLIBC_SHARED;
+    wait->is_on_own_frame =
+        is_on_frames_of(code, &thread->walk, wait->call->arguments[FUTEX_ADDRESS_ARGUMENT]);
+    return code;
+}
+
+static bool is_running(pid_t pid, pid_t tid)
+{
+    struct proc_stat stat;
+    return !proc_read_stat(AT_FDCWD, proc_path("/proc/%d/task/%d/stat", pid, tid).text, &stat) ||
+           stat.state == 'R';
+}
+
+static bool find_holder(struct locks *locks, struct dump_holder waiter,
+                        const struct glibc_wait *wait, const struct glibc_object *object,
+                        struct dump_holder *holder)
+{
+    pid_t id = (pid_t)object->owner;
+    enum owner_search search = object->owner_has_exited ? OWNER_GONE : OWNER_UNKNOWN;
+    if (id && object->is_shared)
+        search = owners_find_sharing(locks->owners, waiter, object->address, id, holder);
+    else if (id)
+        search = owners_find(locks->owners, waiter.pid, id, holder);
+
+    /* With no names at all, only a live owner confirms that this is a lock. */
+    if (search == OWNER_UNKNOWN || (search == OWNER_GONE && !wait->has_names))
+        return false;
+    if (search == OWNER_GONE)
+        *holder = (struct dump_holder){waiter.pid, id, .is_gone = true};
+    else if (holder->tid != waiter.tid)
+        return true;
+    else if (is_running(waiter.pid, waiter.tid))
+        return false;
+
+    /* Meanwhile the owner may have let go and exited, or the waiter may have had its turn. */
+    struct glibc_object again = glibc_object_read(wait);
+    return again.kind == object->kind && again.owner == object->owner &&
+           again.owner_has_exited == object->owner_has_exited;
+}
+
+static const char *variable_at(struct locks *locks, const struct observed_process *process,
+                               const struct glibc_object *object)
+{
+    /* The two futexes of a condition variable, in glibc before 2.41 and since. */
+    static const char *const condition_offsets[] = {"+0x28", "+0x2c", "+0x20", "+0x24"};
+    const struct code_region *code = region_below(process, object->address);
+    if (!code)
+        return NULL;
+    SCOPED(pointer_free)
+    char *name = variables_name_at(know(locks, code->module)->variables,
+                                   address_in_file(object->address, code->bias));
+    if (!name)
+        return NULL;
+    char *offset = object->kind == WAIT_CONDITION ? strrchr(name, '+') : NULL;
+    for (size_t i = 0; offset && i < COUNT_OF(condition_offsets); i++)
+        if (strcmp(offset, condition_offsets[i]) == 0)
+            *offset = '\0';
+    return dump_text(locks->dump, "%s", name);
+}
+
+static const char *stream_of(struct locks *locks, const struct code_region *glibc,
+                             struct remote remote, uint64_t lock)
+{
+    int descriptor = glibc_stream_descriptor(remote, glibc_stream_beside(lock), lock);
+    if (descriptor >= 0)
+        return dump_text(locks->dump, "descriptor %d", descriptor);
+    struct known_module *known = know(locks, glibc->module);
+    for (size_t i = 0; !known->has_sought_streams && i < COUNT_OF(standard_streams); i++) {
+        SCOPED(pointer_free) char *symbol = memory_format("_IO_2_1_%s_", standard_streams[i]);
+        variables_find(known->variables, symbol, &known->streams[i]);
+    }
+    known->has_sought_streams = true;
+    for (size_t i = 0; i < COUNT_OF(standard_streams); i++) {
+        uint64_t stream = address_in_process(known->streams[i].start, glibc->bias);
+        if (known->streams[i].size && glibc_stream_descriptor(remote, stream, lock) >= 0)
+            return standard_streams[i];
+    }
+    return NULL;
+}
+
+static const char *phrase_of(struct dump *dump, const struct glibc_object *object, const char *on)
+{
+    if (object->kind == WAIT_JOIN)
+        return "to join a thread";
+    if (!on)
+        return dump_text(dump, "for a %s", object->noun);
+    if (object->readers)
+        return dump_text(dump, "for %s %s, held by %" PRIu32 " reader%s whom it does not record",
+                         object->noun, on, object->readers, text_plural(object->readers));
+    bool is_lock = object->kind != WAIT_CONDITION && object->kind != WAIT_SEMAPHORE &&
+                   object->kind != WAIT_FUTEX;
+    return dump_text(dump, "%s %s %s%s", is_lock ? "for" : "on", object->noun,
+                     object->kind == WAIT_STDIO_LOCK ? "of " : "", on);
+}
+
+struct dump_wait locks_describe(struct locks *locks, const struct observed_process *process,
+                                const struct observed_thread *thread,
+                                const struct system_call *call)
+{
+    struct glibc_wait in_glibc = {.remote = thread->remote, .call = call};
+    const struct code_region *glibc = find_glibc(locks, process, thread, &in_glibc);
+    struct glibc_object object = {WAIT_FUTEX, call->arguments[FUTEX_ADDRESS_ARGUMENT],
+                                  .noun = "futex"};
+    if (glibc)
+        object = glibc_object_read(&in_glibc);
+
+    struct dump_wait wait = {.kind = object.kind,
+                             .is_timed = call->arguments[FUTEX_TIMEOUT_ARGUMENT] != 0,
+                             .is_refused = object.is_refused};
+    struct dump_holder waiter = {process->entry->pid, .tid = thread->entry->tid}, holder = {0};
+    if (find_holder(locks, waiter, &in_glibc, &object, &holder)) {
+        arrput(wait.holders, holder);
+        wait.needs_all_holders = true;
+    }
+    if (glibc && object.kind == WAIT_STDIO_LOCK)
+        wait.on = stream_of(locks, glibc, thread->remote, object.address);
+    if (!wait.on && object.address)
+        wait.on = variable_at(locks, process, &object)
+                      ?: dump_text(locks->dump, "0x%" PRIx64, object.address);
+    wait.phrase = phrase_of(locks->dump, &object, wait.on);
+    return wait;
+}

@@ -1,0 +1,283 @@
+/* The layouts are those of 64-bit glibc since 2.25. */
+#include "inspect/waits/glibc_objects.h"
+
+#include <linux/futex.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/text.h"
+
+enum {
+    CONTENDED = 2,        /* a low-level lock that has waiters */
+    MOST_IDS = 1 << 22,   /* the kernel's limit */
+    THREAD_ID_AT = 0x2d0, /* in a thread's descriptor, on x86-64 */
+};
+
+enum {
+    MUTEX_TYPE = 3,
+    MUTEX_RECURSIVE = 1,
+    MUTEX_ROBUST = 16,
+    MUTEX_INHERITS = 32,
+    MUTEX_PROTECTS = 64,
+    MUTEX_SHARED = 128,
+    MUTEX_ELISION = 256 | 512,
+    MUTEX_BELOW_CEILING = (1 << 19) - 1,
+};
+
+struct mutex {
+    uint32_t word, count, owner, users, kind, spins;
+    uint64_t previous, next;
+};
+
+enum { RWLOCK_WRITE_PHASE = 1, RWLOCK_WRITER = 2, RWLOCK_READER_SHIFT = 3, RWLOCK_LAST_FLAG = 2 };
+
+struct rwlock {
+    uint32_t readers, writers, phase_futex, writers_futex;
+    uint64_t padding;
+    uint32_t writer, is_shared;
+    uint64_t more_padding[2];
+    uint32_t flags;
+};
+
+struct semaphore {
+    uint32_t value, waiters, sharing;
+};
+
+struct stream_lock {
+    uint32_t word, count;
+    uint64_t owner;
+};
+
+/* The start of a thread's descriptor, which points to itself twice. */
+struct thread_header {
+    uint64_t control_block, vector, self;
+};
+
+struct futex {
+    struct remote remote;
+    uint64_t address;
+    uint32_t command, value;
+    bool is_shared;
+};
+
+#define READ(remote, address, object) remote_read_all(remote, address, object, sizeof *(object))
+
+static const struct {
+    const char *prefix;
+    enum wait_kind kind;
+} functions[] = {
+    {"pthread_mutex_", WAIT_MUTEX},
+    {"pthread_rwlock_", WAIT_RWLOCK},
+    {"pthread_cond_wait", WAIT_CONDITION},
+    {"pthread_cond_timedwait", WAIT_CONDITION},
+    {"pthread_cond_clockwait", WAIT_CONDITION},
+    {"pthread_cond_", WAIT_FUTEX},
+    {"pthread_barrier_", WAIT_FUTEX},
+    {"pthread_once", WAIT_FUTEX},
+    {"pthread_join", WAIT_JOIN},
+    {"pthread_clockjoin", WAIT_JOIN},
+    {"pthread_timedjoin", WAIT_JOIN},
+    {"new_sem_wait", WAIT_SEMAPHORE},
+    {"sem_", WAIT_SEMAPHORE},
+    {"lll_lock_wait_private", WAIT_STDIO_LOCK},
+    {"lll_", WAIT_NONE},
+    {"futex_wait", WAIT_NONE},
+    {"futex_abstimed_wait", WAIT_NONE},
+    {"futex_lock_pi", WAIT_NONE},
+    {"futex_clocklock", WAIT_NONE},
+    {"do_futex_wait", WAIT_NONE},
+    {"syscall_cancel", WAIT_NONE},
+    {"internal_syscall_cancel", WAIT_NONE},
+};
+
+enum wait_kind glibc_function_waits_for(const char *function)
+{
+    function += strspn(function, "_");
+    if (text_starts_with(function, "GI_"))
+        function += strspn(function, "GI_");
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        if (text_starts_with(function, functions[i].prefix))
+            return functions[i].kind;
+    return WAIT_UNKNOWN;
+}
+
+static bool may_be(const struct glibc_wait *wait, enum wait_kind kind)
+{
+    return wait->named == kind || wait->named == WAIT_NONE;
+}
+
+static bool is_plain_wait(const struct futex *futex)
+{
+    return futex->command == FUTEX_WAIT || futex->command == FUTEX_WAIT_BITSET;
+}
+
+static bool is_thread(struct remote remote, uint64_t address)
+{
+    struct thread_header header;
+    return READ(remote, address, &header) && header.control_block == address &&
+           header.self == address;
+}
+
+static bool mutex_fits(const struct mutex *mutex, const struct futex *futex)
+{
+    uint32_t protocol = mutex->kind & ~(uint32_t)(MUTEX_TYPE | MUTEX_SHARED | MUTEX_ELISION);
+    if (!(mutex->kind & MUTEX_SHARED) != !futex->is_shared)
+        return false;
+    if ((protocol & ~(uint32_t)MUTEX_ROBUST) == MUTEX_INHERITS)
+        return futex->command == FUTEX_LOCK_PI || futex->command == FUTEX_LOCK_PI2;
+    if (!is_plain_wait(futex))
+        return false;
+    if (protocol == MUTEX_ROBUST)
+        return futex->value & FUTEX_WAITERS;
+    if (mutex->previous || mutex->next || mutex->owner > MOST_IDS || mutex->users > MOST_IDS)
+        return false;
+    if (protocol == MUTEX_PROTECTS)
+        return (futex->value & MUTEX_BELOW_CEILING) == CONTENDED;
+    return !protocol && futex->value == CONTENDED && mutex->word <= CONTENDED &&
+           (!mutex->count || (mutex->kind & MUTEX_TYPE) == MUTEX_RECURSIVE);
+}
+
+static bool read_mutex(const struct glibc_wait *wait, const struct futex *futex,
+                       struct glibc_object *object)
+{
+    /* A condition variable retakes its mutex with no timeout, and itself waits with a bit set. */
+    bool retakes = wait->named == WAIT_CONDITION && futex->command != FUTEX_WAIT_BITSET;
+    struct mutex mutex;
+    if (!(may_be(wait, WAIT_MUTEX) || retakes) || futex->address % sizeof(uint64_t) ||
+        !READ(futex->remote, futex->address, &mutex) || !mutex_fits(&mutex, futex))
+        return false;
+    bool word_is_owner = mutex.kind & (MUTEX_ROBUST | MUTEX_INHERITS);
+    uint32_t owner = word_is_owner ? mutex.word & FUTEX_TID_MASK : mutex.word ? mutex.owner : 0;
+    if (wait->named != WAIT_MUTEX && !(owner && mutex.users))
+        return false;
+    *object = (struct glibc_object){WAIT_MUTEX, futex->address, "mutex", .owner = owner};
+    return true;
+}
+
+/* Told by the kernel that a priority-inheriting mutex can never be had, glibc sleeps for good on a
+ * variable of its own. Which mutex it was is no longer in the call. */
+static bool read_refused_mutex(const struct glibc_wait *wait, const struct futex *futex,
+                               struct glibc_object *object)
+{
+    if (!may_be(wait, WAIT_MUTEX) || !wait->is_on_own_frame || futex->value ||
+        futex->command != FUTEX_WAIT_BITSET)
+        return false;
+    *object = (struct glibc_object){
+        WAIT_MUTEX, .is_refused = true,
+        .noun = "priority-inheriting mutex that the kernel found deadlocked or abandoned"};
+    return true;
+}
+
+static bool read_rwlock(const struct glibc_wait *wait, const struct futex *futex,
+                        struct glibc_object *object)
+{
+    /* Readers that give way to a writer wait on the first word, with their count in it. */
+    bool is_on_count = futex->value >> RWLOCK_READER_SHIFT;
+    uint64_t address = futex->address;
+    if (!is_on_count)
+        address -= address % sizeof(uint64_t) ? offsetof(struct rwlock, writers_futex)
+                                              : offsetof(struct rwlock, phase_futex);
+    struct rwlock lock;
+    if (!may_be(wait, WAIT_RWLOCK))
+        return false;
+    if (futex->command != FUTEX_WAIT_BITSET || !(futex->value & CONTENDED) ||
+        !READ(futex->remote, address, &lock) || lock.padding || lock.writer > MOST_IDS ||
+        lock.is_shared != futex->is_shared || lock.flags > RWLOCK_LAST_FLAG ||
+        (wait->named == WAIT_NONE && (is_on_count || !(lock.readers & RWLOCK_WRITER))))
+        return false;
+    *object = (struct glibc_object){WAIT_RWLOCK, address, .noun = "rwlock"};
+    if (!(lock.readers & RWLOCK_WRITE_PHASE))
+        object->readers = lock.readers >> RWLOCK_READER_SHIFT;
+    else if (lock.readers & RWLOCK_WRITER)
+        object->owner = lock.writer;
+    return true;
+}
+
+static bool read_join(const struct glibc_wait *wait, const struct futex *futex,
+                      struct glibc_object *object)
+{
+    uint32_t id;
+    if (!may_be(wait, WAIT_JOIN) || !is_plain_wait(futex) || !futex->is_shared ||
+        !is_thread(futex->remote, futex->address - THREAD_ID_AT) ||
+        !READ(futex->remote, futex->address, &id))
+        return false;
+    *object = (struct glibc_object){WAIT_JOIN, .owner = id == futex->value ? id : 0};
+    return true;
+}
+
+/* malloc() and others wait in the same function, but no thread's address follows their word. */
+static bool read_stream_lock(const struct glibc_wait *wait, const struct futex *futex,
+                             struct glibc_object *object)
+{
+    struct stream_lock lock;
+    int32_t id;
+    if (!may_be(wait, WAIT_STDIO_LOCK) || futex->command != FUTEX_WAIT || futex->is_shared ||
+        futex->value != CONTENDED || !READ(futex->remote, futex->address, &lock) || !lock.word ||
+        !is_thread(futex->remote, lock.owner) ||
+        !READ(futex->remote, lock.owner + THREAD_ID_AT, &id))
+        return false;
+    *object =
+        (struct glibc_object){WAIT_STDIO_LOCK, futex->address, "stdio lock",
+                              .owner = id > 0 ? (uint32_t)id : 0, .owner_has_exited = id <= 0};
+    return true;
+}
+
+/* The futex is one of two words inside it, so its own address is not known. */
+static bool read_condition(const struct glibc_wait *wait, const struct futex *futex,
+                           struct glibc_object *object)
+{
+    if (wait->named != WAIT_CONDITION || futex->command != FUTEX_WAIT_BITSET)
+        return false;
+    *object = (struct glibc_object){WAIT_CONDITION, futex->address, .noun = "condition variable"};
+    return true;
+}
+
+static bool read_semaphore(const struct glibc_wait *wait, const struct futex *futex,
+                           struct glibc_object *object)
+{
+    struct semaphore semaphore;
+    if (!may_be(wait, WAIT_SEMAPHORE) || !wait->has_names || futex->value ||
+        futex->command != FUTEX_WAIT_BITSET || !READ(futex->remote, futex->address, &semaphore) ||
+        semaphore.sharing != (futex->is_shared ? FUTEX_PRIVATE_FLAG : 0) ||
+        (wait->named == WAIT_NONE && (!semaphore.waiters || semaphore.waiters > MOST_IDS)))
+        return false;
+    *object = (struct glibc_object){WAIT_SEMAPHORE, futex->address, .noun = "semaphore"};
+    return true;
+}
+
+struct glibc_object glibc_object_read(const struct glibc_wait *wait)
+{
+    static bool (*const readers[])(const struct glibc_wait *, const struct futex *,
+                                   struct glibc_object *) = {
+        read_join,   read_stream_lock, read_mutex,     read_refused_mutex,
+        read_rwlock, read_condition,   read_semaphore,
+    };
+    const uint64_t *arguments = wait->call->arguments;
+    struct futex futex = {wait->remote, arguments[0], (uint32_t)arguments[1] & FUTEX_CMD_MASK,
+                          (uint32_t)arguments[2], !(arguments[1] & FUTEX_PRIVATE_FLAG)};
+    struct glibc_object object = {WAIT_FUTEX, futex.address, .noun = "futex"};
+    /* A thread that has exited since cannot be read through, but its function still tells. */
+    if (wait->named == WAIT_MUTEX && !wait->is_on_own_frame)
+        object = (struct glibc_object){WAIT_MUTEX, futex.address, .noun = "mutex"};
+    for (size_t i = 0; i < COUNT_OF(readers); i++)
+        if (readers[i](wait, &futex, &object))
+            break;
+    object.is_shared = futex.is_shared && object.kind != WAIT_JOIN;
+    return object;
+}
+
+int glibc_stream_descriptor(struct remote remote, uint64_t stream, uint64_t lock)
+{
+    uint64_t its_lock;
+    int descriptor;
+    return READ(remote, stream + offsetof(FILE, _lock), &its_lock) && its_lock == lock &&
+                   READ(remote, stream + offsetof(FILE, _fileno), &descriptor)
+               ? descriptor
+               : -1;
+}
+
+uint64_t glibc_stream_beside(uint64_t lock)
+{
+    return lock - sizeof(void *) - sizeof(FILE);
+}

@@ -1,0 +1,245 @@
+#include "inspect/waits/lock_owner.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "target/live/proc.h"
+
+enum { MOST_LISTINGS = 4 };
+static const ino_t INITIAL_PID_NAMESPACE = 0xeffffffc;
+
+struct id_pair {
+    pid_t inner, outer;
+};
+
+struct shared_mapping {
+    uint64_t start, end, inode;
+    unsigned major, minor;
+    bool is_anonymous;
+};
+
+struct candidate {
+    pid_t pid;
+    bool is_nested;      /* in a PID namespace below ours */
+    struct id_pair *ids; /* array, by inner id; only if it is nested */
+    pid_t *absent;       /* array: inner ids that a whole listing lacked */
+    bool has_read_maps, hides_maps;
+    struct shared_mapping *shared; /* array */
+};
+
+/* Many threads may wait for one lock, and a search of all processes is slow. */
+struct answer {
+    const struct shared_mapping *mapping;
+    pid_t id;
+    enum owner_search search;
+    struct dump_holder holder;
+};
+
+struct owners {
+    struct answer *answers;        /* array */
+    struct candidate **candidates; /* array */
+    struct id_index index;
+    pid_t *everyone; /* array */
+};
+
+struct owners *owners_create(void)
+{
+    return NEW(struct owners);
+}
+
+void owners_destroy(struct owners *owners)
+{
+    array_each(candidate, owners->candidates) {
+        arrfree((*candidate)->ids);
+        arrfree((*candidate)->absent);
+        arrfree((*candidate)->shared);
+        free(*candidate);
+    }
+    arrfree(owners->candidates);
+    id_index_clear(&owners->index);
+    arrfree(owners->everyone);
+    arrfree(owners->answers);
+    free(owners);
+}
+
+/* The id by which a thread knows itself; 0 if it is in our namespace, or has gone. */
+static pid_t inner_id(pid_t tid)
+{
+    SCOPED(pointer_free) char *status = proc_peek_status(tid);
+    const char *ids = proc_field(status, "NSpid");
+    const char *last = memrchr(ids, '\t', strcspn(ids, "\n"));
+    return last ? (pid_t)strtol(last, NULL, 10) : 0;
+}
+
+static struct candidate *candidate_of(struct owners *owners, pid_t pid)
+{
+    struct id_probe probe = id_index_probe(&owners->index, hash_pair(0, (uint64_t)pid));
+    for (uint32_t id; id_index_next(&owners->index, &probe, &id);)
+        if (owners->candidates[id]->pid == pid)
+            return owners->candidates[id];
+    struct candidate *candidate = NEW(struct candidate);
+    candidate->pid = pid;
+    candidate->is_nested = inner_id(pid) != 0;
+    id_index_insert(&owners->index, &probe, (uint32_t)arrlenu(owners->candidates));
+    arrput(owners->candidates, candidate);
+    return candidate;
+}
+
+static int compare_inner(const void *left, const void *right)
+{
+    return COMPARE(((const struct id_pair *)left)->inner, ((const struct id_pair *)right)->inner);
+}
+
+static pid_t outer_id(const struct candidate *candidate, pid_t inner)
+{
+    const struct id_pair wanted = {.inner = inner}, *pair = NULL;
+    if (candidate->ids)
+        pair =
+            bsearch(&wanted, candidate->ids, arrlenu(candidate->ids), sizeof wanted, compare_inner);
+    return pair ? pair->outer : 0;
+}
+
+/* A listing can skip a live thread when another exits, so it is whole only if the next agrees. */
+static bool list_threads(struct candidate *candidate)
+{
+    SCOPED(array_free) pid_t *tids = NULL;
+    bool is_whole = false;
+    for (int i = 0; i < MOST_LISTINGS && !is_whole; i++) {
+        SCOPED(array_free) pid_t *before = tids;
+        tids = proc_list_threads(candidate->pid);
+        is_whole = before && tids && arrlenu(before) == arrlenu(tids) &&
+                   memcmp(before, tids, arrlenu(tids) * sizeof *tids) == 0;
+    }
+    array_clear(candidate->ids);
+    array_each(tid, tids)
+        arrput(candidate->ids, ((struct id_pair){inner_id(*tid), *tid}));
+    array_sort(candidate->ids, compare_inner);
+    return is_whole;
+}
+
+static enum owner_search translate(struct candidate *candidate, pid_t inner, pid_t *outer)
+{
+    array_each(absent, candidate->absent)
+        if (*absent == inner)
+            return OWNER_GONE;
+    bool is_whole = !outer_id(candidate, inner) && list_threads(candidate);
+    *outer = outer_id(candidate, inner);
+    if (*outer)
+        return OWNER_FOUND;
+    if (!is_whole)
+        return OWNER_UNKNOWN;
+    arrput(candidate->absent, inner);
+    return OWNER_GONE;
+}
+
+enum owner_search owners_find(struct owners *owners, pid_t pid, pid_t id,
+                              struct dump_holder *holder)
+{
+    struct candidate *candidate = candidate_of(owners, pid);
+    pid_t tid = id;
+    enum owner_search search = candidate->is_nested ? translate(candidate, id, &tid) : OWNER_FOUND;
+    if (search != OWNER_FOUND)
+        return search;
+    struct proc_stat stat;
+    if (!proc_read_stat(AT_FDCWD, proc_path("/proc/%d/task/%d/stat", pid, tid).text, &stat))
+        return errno == ENOENT || errno == ESRCH ? OWNER_GONE : OWNER_UNKNOWN;
+    if (proc_state_is_dead(stat.state) || stat.is_kernel_thread)
+        return OWNER_GONE;
+    *holder = (struct dump_holder){.pid = pid, .tid = tid};
+    return OWNER_FOUND;
+}
+
+static void read_maps(struct candidate *candidate, pid_t tid)
+{
+    if (candidate->has_read_maps)
+        return;
+    candidate->has_read_maps = true;
+    SCOPED(pointer_free)
+    char *text = proc_read_all(AT_FDCWD, proc_path("/proc/%d/maps", tid).text, NULL);
+    candidate->hides_maps = !text || !*text;
+    for (char *rest = text; rest;) {
+        const char *line = strsep(&rest, "\n");
+        struct shared_mapping mapping = {.is_anonymous = strstr(line, " /dev/zero (deleted)")};
+        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %*3cs %*x %x:%x %" SCNu64, &mapping.start,
+                   &mapping.end, &mapping.major, &mapping.minor, &mapping.inode) == 5)
+            arrput(candidate->shared, mapping);
+    }
+}
+
+static bool shares(const struct candidate *candidate, const struct shared_mapping *wanted)
+{
+    array_each(mapping, candidate->shared)
+        if (mapping->inode == wanted->inode && mapping->major == wanted->major &&
+            mapping->minor == wanted->minor)
+            return true;
+    return false;
+}
+
+/* From inside a container we cannot see who else has opened a file. */
+static bool sees_all_who_may_share(const struct shared_mapping *mapping)
+{
+    struct stat namespace;
+    return mapping->is_anonymous || (stat("/proc/self/ns/pid", &namespace) == 0 &&
+                                     namespace.st_ino == INITIAL_PID_NAMESPACE);
+}
+
+/* Processes of different namespaces may share the memory, and then an id may fit several. */
+static enum owner_search find_among_sharers(struct owners *owners,
+                                            const struct shared_mapping *mapping, pid_t id,
+                                            struct dump_holder *holder)
+{
+    if (!owners->everyone)
+        owners->everyone = proc_list(AT_FDCWD, "/proc");
+    size_t found = 0;
+    bool has_doubt = !sees_all_who_may_share(mapping);
+    struct dump_holder match = {0}, unused;
+    array_each(pid, owners->everyone) {
+        struct candidate *candidate = candidate_of(owners, *pid);
+        read_maps(candidate, *pid);
+        if (shares(candidate, mapping)) {
+            enum owner_search search = owners_find(owners, *pid, id, &match);
+            found += search == OWNER_FOUND;
+            has_doubt |= search == OWNER_UNKNOWN;
+        } else if (candidate->hides_maps && !found && !has_doubt) {
+            has_doubt = owners_find(owners, *pid, id, &unused) != OWNER_GONE;
+        }
+    }
+    if (found == 1) {
+        *holder = match;
+        return OWNER_FOUND;
+    }
+    /* The owner may be younger than our list of processes. */
+    SCOPED(array_free) pid_t *now = found || has_doubt ? NULL : proc_list(AT_FDCWD, "/proc");
+    array_each(pid, now)
+        if (!candidate_of(owners, *pid)->has_read_maps)
+            has_doubt |= owners_find(owners, *pid, id, &unused) != OWNER_GONE;
+    return found || has_doubt ? OWNER_UNKNOWN : OWNER_GONE;
+}
+
+static enum owner_search recall_or_find(struct owners *owners, const struct shared_mapping *mapping,
+                                        pid_t id, struct dump_holder *holder)
+{
+    array_each(answer, owners->answers)
+        if (answer->mapping == mapping && answer->id == id) {
+            *holder = answer->holder;
+            return answer->search;
+        }
+    struct answer answer = {mapping, id, find_among_sharers(owners, mapping, id, holder), {0}};
+    answer.holder = *holder;
+    arrput(owners->answers, answer);
+    return answer.search;
+}
+
+enum owner_search owners_find_sharing(struct owners *owners, struct dump_holder waiter,
+                                      uint64_t address, pid_t id, struct dump_holder *holder)
+{
+    struct candidate *own = candidate_of(owners, waiter.pid);
+    read_maps(own, waiter.tid);
+    array_each(mapping, own->shared)
+        if (mapping->start <= address && address < mapping->end)
+            return recall_or_find(owners, mapping, id, holder);
+    return own->hides_maps ? OWNER_UNKNOWN : owners_find(owners, waiter.pid, id, holder);
+}

@@ -1,0 +1,133 @@
+/* Waits on many descriptors: epoll, poll and select. */
+#include <limits.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+
+#include "base/text.h"
+#include "inspect/waits/waiter.h"
+#include "target/live/proc.h"
+
+enum { MOST_LISTED = 12, MOST_DESCRIPTORS = 1 << 20 };
+
+bool call_is_epoll(const struct system_call *call)
+{
+    return text_starts_with(system_call_traits(call->number)->name, "epoll_");
+}
+
+bool poll_is_timed(const struct system_call *call)
+{
+    switch (call->number) {
+    case SYS_poll:
+        return (int)call->arguments[2] >= 0;
+    case SYS_ppoll:
+        return call->arguments[2] != 0;
+    case SYS_select:
+    case SYS_pselect6:
+        return call->arguments[4] != 0;
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait:
+        return (int)call->arguments[3] >= 0;
+    default:
+        return !call_is_epoll(call) || call->arguments[3] != 0;
+    }
+}
+
+static void watch(struct pollfd **watched, int fd, unsigned events)
+{
+    if (fd >= 0)
+        arrput(*watched, ((struct pollfd){.fd = fd, .events = events & (POLLIN | POLLOUT)}));
+}
+
+/* EPOLLIN and EPOLLOUT have poll's values. */
+static bool read_epoll(const struct waiter *waiter, struct pollfd **watched)
+{
+    struct proc_path path =
+        proc_path("/proc/%d/fdinfo/%d", waiter->tid, (int)waiter->call.arguments[0]);
+    SCOPED(pointer_free) char *info = proc_read_all(AT_FDCWD, path.text, NULL);
+    for (char *rest = info, *line; (line = strsep(&rest, "\n"));) {
+        int fd;
+        unsigned events;
+        if (sscanf(line, "tfd: %d events: %x", &fd, &events) == 2)
+            watch(watched, fd, events);
+    }
+    return info != NULL;
+}
+
+static bool read_poll(const struct waiter *waiter, struct pollfd **watched)
+{
+    size_t count = (unsigned)waiter->call.arguments[1];
+    if (count > MOST_DESCRIPTORS)
+        return false;
+    SCOPED(pointer_free) struct pollfd *entries = memory_allocate(count + 1, sizeof *entries);
+    if (!waiter_read(waiter, waiter->call.arguments[0], entries, count * sizeof *entries))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        watch(watched, entries[i].fd, (unsigned short)entries[i].events);
+    return true;
+}
+
+static bool read_select(const struct waiter *waiter, struct pollfd **watched)
+{
+    enum { SETS = 3 };
+    static const unsigned set_events[SETS] = {POLLIN, POLLOUT, POLLPRI};
+    size_t count = MIN((unsigned)waiter->call.arguments[0], MOST_DESCRIPTORS);
+    size_t size = howmany(count, CHAR_BIT);
+    SCOPED(pointer_free) unsigned char *bits = memory_allocate(SETS, size + 1);
+    for (size_t set = 0; set < SETS; set++) {
+        uint64_t address = waiter->call.arguments[1 + set];
+        if (address && !waiter_read(waiter, address, bits + set * size, size))
+            return false;
+    }
+    for (size_t fd = 0; fd < count; fd++) {
+        unsigned events = 0;
+        for (size_t set = 0; set < SETS; set++)
+            events |= isset(bits + set * size, fd) ? set_events[set] : 0;
+        if (events)
+            watch(watched, (int)fd, events);
+    }
+    return true;
+}
+
+static bool read_watched(const struct waiter *waiter, struct pollfd **watched)
+{
+    long number = waiter->call.number;
+    if (number == SYS_poll || number == SYS_ppoll)
+        return read_poll(waiter, watched);
+    if (number == SYS_select || number == SYS_pselect6)
+        return read_select(waiter, watched);
+    return call_is_epoll(&waiter->call) && read_epoll(waiter, watched);
+}
+
+static int compare_descriptors(const void *left, const void *right)
+{
+    return COMPARE(((const struct pollfd *)left)->fd, ((const struct pollfd *)right)->fd);
+}
+
+static const char *purpose(short events)
+{
+    if (events & POLLIN)
+        return events & POLLOUT ? " to read or write" : " to read";
+    return events & POLLOUT ? " to write" : "";
+}
+
+void poll_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
+{
+    SCOPED(array_free) struct pollfd *watched = NULL;
+    wait->is_timed = poll_is_timed(&waiter->call);
+    if (!read_watched(waiter, &watched))
+        return;
+    array_sort(watched, compare_descriptors);
+    size_t count = arrlenu(watched);
+    for (size_t i = 0; i < MIN(count, MOST_LISTED); i++) {
+        const char *name = descriptor_name(waiter, watched[i].fd);
+        arrput(wait->details, dump_text(waiter->dump, "descriptor %d%s: %s", watched[i].fd,
+                                        purpose(watched[i].events), name ?: "closed"));
+        wait->on = count == 1 ? name : NULL;
+    }
+    if (count > MOST_LISTED)
+        arrput(wait->details, dump_text(waiter->dump, "and %zu more", count - MOST_LISTED));
+    wait->phrase = dump_text(waiter->dump, "in %s on %zu descriptor%s", waiter->traits->name, count,
+                             text_plural((long long)count));
+}

@@ -1,0 +1,88 @@
+#include "inspect/waits/wait_peek.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include "base/array.h"
+#include "base/id_index.h"
+#include "base/scope.h"
+#include "target/live/task.h"
+
+enum { ADDRESS, OPERATION, VALUE, TIMEOUT }; /* futex()'s arguments */
+enum { HAS_WAITERS = 2 };                    /* in the word of a mutex, stdio lock or rwlock */
+enum { GLIBC_FRAMES_SIZE = 128 };
+
+static bool is_on_own_frame(const struct sleeper *sleeper)
+{
+    return sleeper->call.arguments[ADDRESS] - sleeper->sp < GLIBC_FRAMES_SIZE;
+}
+
+bool glance_may_be_lock(const struct sleeper *sleeper)
+{
+    /* The number shows what a stopped thread will go on waiting for. */
+    if (sleeper->kind != WAIT_FUTEX &&
+        (sleeper->kind != WAIT_STOPPED || sleeper->call.number != SYS_futex))
+        return false;
+    uint32_t operation = (uint32_t)sleeper->call.arguments[OPERATION];
+    uint32_t value = (uint32_t)sleeper->call.arguments[VALUE], command = operation & FUTEX_CMD_MASK;
+    bool may_be_join = value && !(operation & FUTEX_PRIVATE_FLAG);
+    return value & (HAS_WAITERS | FUTEX_WAITERS) || may_be_join || command == FUTEX_LOCK_PI ||
+           command == FUTEX_LOCK_PI2 || is_on_own_frame(sleeper);
+}
+
+struct glibc_object glance_at_lock(const struct sleeper *sleeper)
+{
+    static const enum wait_kind guesses[] = {WAIT_NONE, WAIT_RWLOCK};
+    SCOPED(fd_close) int mem_fd = remote_open_mem(sleeper->tid);
+    struct glibc_wait wait = {.remote = {sleeper->tid, mem_fd},
+                              .call = &sleeper->call,
+                              .is_on_own_frame = is_on_own_frame(sleeper)};
+    for (size_t i = 0; i < COUNT_OF(guesses); i++) {
+        wait.named = guesses[i];
+        struct glibc_object object = glibc_object_read(&wait);
+        if (object.owner || object.owner_has_exited || object.is_refused || object.readers)
+            return object;
+    }
+    return (struct glibc_object){.kind = WAIT_FUTEX};
+}
+
+bool glance_is_timed(const struct sleeper *sleeper)
+{
+    return glance_may_be_lock(sleeper) && sleeper->call.arguments[TIMEOUT];
+}
+
+bool glance_is_unmoved(const struct sleeper *sleeper)
+{
+    struct run_mark mark;
+    return !sleeper->arrivals ||
+           (task_peek_mark(sleeper->tid, &mark) && mark.arrivals == sleeper->arrivals);
+}
+
+bool glance_leads_away(const struct sleeper *sleeper)
+{
+    /* By its call, since the parent of a vfork() is in D state. */
+    return sleeper->kind == WAIT_PIPE || sleeper->kind == WAIT_FILE_LOCK ||
+           system_call_traits(sleeper->call.number)->wait == WAIT_CHILD;
+}
+
+bool glance_at_thread(pid_t tid, struct sleeper *sleeper)
+{
+    *sleeper = (struct sleeper){.tid = tid, .call.number = NO_SYSTEM_CALL};
+    struct blocked_place place;
+    enum activity activity = task_peek_activity(tid, &place);
+    if (activity != ACTIVITY_BLOCKED)
+        return activity != ACTIVITY_GONE;
+    sleeper->call = place.call;
+    sleeper->sp = place.registers.values[REGISTER_SP];
+    sleeper->kind = system_call_wait_kind(tid, &place.call);
+    return sleeper->sp != 0; /* a zombie has no stack */
+}
+
+uint64_t glance_at_held_wait(const struct sleeper *sleeper)
+{
+    uint32_t owner = glance_may_be_lock(sleeper) ? glance_at_lock(sleeper).owner : 0;
+    if (!owner && !glance_leads_away(sleeper))
+        return 0;
+    return hash_pair(hash_bytes(sleeper->call.arguments, sizeof sleeper->call.arguments), owner) |
+           1;
+}

@@ -1,0 +1,56 @@
+/* What the parts of waits.h share: a blocked thread, and a function for each family of calls. Each
+ * is given a wait that has its kind and counts as timed, and adds what it can learn. One that
+ * learns nothing leaves the phrase NULL. */
+#pragma once
+
+#include "base/array.h"
+#include "profile/dump.h"
+#include "target/live/open_files.h"
+#include "target/live/sockets.h"
+#include "target/live/system_call.h"
+
+/* Those of the process that was last asked about. */
+struct child_list {
+    pid_t parent;
+    pid_t *pids; /* array */
+};
+
+struct waiter {
+    struct dump *dump;
+    struct open_files *files;
+    struct sockets *sockets;
+    struct child_list *children;
+    pid_t pid, tid;
+    struct remote remote;
+    struct system_call call; /* the original, if it was restarted */
+    const struct system_call_traits *traits;
+};
+
+static inline bool waiter_read(const struct waiter *waiter, uint64_t address, void *bytes,
+                               size_t size)
+{
+    return remote_read_all(waiter->remote, address, bytes, size);
+}
+
+/* Processes must come in order, for each to be added once. */
+static inline void wait_add_process(struct dump_wait *wait, pid_t pid)
+{
+    if (!arrlenu(wait->holders) || arrlast(wait->holders).pid != pid)
+        arrput(wait->holders, ((struct dump_holder){.pid = pid}));
+}
+
+/* A path, "pipe:[7]" or "TCP socket to 127.0.0.1:80"; NULL if the descriptor has been closed. */
+const char *descriptor_name(const struct waiter *waiter, int fd);
+
+void descriptor_wait_describe(const struct waiter *waiter, struct dump_wait *wait);
+void path_wait_describe(const struct waiter *waiter, struct dump_wait *wait);
+void file_lock_wait_describe(const struct waiter *waiter, struct dump_wait *wait);
+void child_wait_describe(const struct waiter *waiter, struct dump_wait *wait);
+void poll_wait_describe(const struct waiter *waiter, struct dump_wait *wait);
+void sleep_wait_describe(const struct waiter *waiter, struct dump_wait *wait);
+void signal_wait_describe(const struct waiter *waiter, struct dump_wait *wait);
+void ipc_wait_describe(const struct waiter *waiter, struct dump_wait *wait);
+
+/* Whether a call of the poll family was given a timeout. */
+bool poll_is_timed(const struct system_call *call);
+bool call_is_epoll(const struct system_call *call);

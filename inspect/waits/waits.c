@@ -1,0 +1,181 @@
+#include "inspect/waits/waits.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include "inspect/waits/futex_waits.h"
+#include "inspect/waits/waiter.h"
+#include "target/live/proc.h"
+
+struct waits {
+    struct dump *dump;
+    struct locks *locks;
+    struct open_files files;
+    struct sockets sockets;
+    struct child_list children;
+    struct interner questions;
+    struct dump_wait *answers; /* array, by question */
+};
+
+/* All that the description of a call depends on, so that a pool of threads costs as much as one. */
+struct question {
+    int64_t asker; /* a process, or a thread if the answer is its alone */
+    struct system_call call;
+};
+
+struct waits *waits_create(struct dump *dump, const struct debug_search *search)
+{
+    struct waits *waits = NEW(struct waits);
+    *waits = (struct waits){.dump = dump, .locks = locks_create(dump, search)};
+    return waits;
+}
+
+void waits_destroy(struct waits *waits)
+{
+    locks_destroy(waits->locks);
+    open_files_clear(&waits->files);
+    sockets_clear(&waits->sockets);
+    arrfree(waits->children.pids);
+    interner_clear(&waits->questions);
+    array_each(answer, waits->answers)
+        dump_wait_clear(answer);
+    arrfree(waits->answers);
+    free(waits);
+}
+
+static struct dump_wait describe_call(const struct waiter *waiter)
+{
+    static void (*const by_kind[WAIT_KIND_COUNT])(const struct waiter *, struct dump_wait *) = {
+        [WAIT_FILE_LOCK] = file_lock_wait_describe, [WAIT_CHILD] = child_wait_describe,
+        [WAIT_POLL] = poll_wait_describe,           [WAIT_SLEEP] = sleep_wait_describe,
+        [WAIT_SIGNAL] = signal_wait_describe,       [WAIT_SEMAPHORE] = ipc_wait_describe,
+        [WAIT_UNKNOWN] = ipc_wait_describe,
+    };
+    struct dump_wait wait = {.kind = system_call_wait_kind(waiter->tid, &waiter->call),
+                             .is_timed = true};
+    if (waiter->traits->on_descriptor)
+        descriptor_wait_describe(waiter, &wait);
+    else if (waiter->traits->on_path)
+        path_wait_describe(waiter, &wait);
+    else if (by_kind[wait.kind])
+        by_kind[wait.kind](waiter, &wait);
+    return wait;
+}
+
+/* Leaves out the arguments that differ between threads and don't matter, such as buffers. */
+static struct question question_of(const struct waiter *waiter)
+{
+    const struct system_call *call = &waiter->call;
+    if (!waiter->traits->on_descriptor && !call_is_epoll(call) && call->number != SYS_flock)
+        return (struct question){waiter->tid, *call};
+    uint64_t manner = call->number == SYS_flock ? call->arguments[1] : poll_is_timed(call);
+    return (struct question){waiter->pid, {call->number, {call->arguments[0], manner}}};
+}
+
+static struct dump_wait recall_or_describe(struct waits *waits, const struct waiter *waiter)
+{
+    struct question question = question_of(waiter);
+    uint32_t id = interner_add(&waits->questions, &question, sizeof question);
+    if (id == arrlenu(waits->answers))
+        arrput(waits->answers, describe_call(waiter));
+    const struct dump_wait *answer = &waits->answers[id];
+    struct dump_wait copy = *answer;
+    copy.details = NULL;
+    copy.holders = NULL;
+    array_each(detail, answer->details)
+        arrput(copy.details, *detail);
+    array_each(holder, answer->holders)
+        arrput(copy.holders, *holder);
+    return copy;
+}
+
+static pid_t status_number(pid_t tid, const char *field)
+{
+    char status[1024] = ""; /* the ids come first */
+    proc_read(AT_FDCWD, proc_path("/proc/%d/status", tid).text, status, sizeof status);
+    return (pid_t)strtol(proc_field(status, field), NULL, 10);
+}
+
+static struct dump_wait describe_stop(const struct dump_thread *thread)
+{
+    struct dump_wait wait = {.kind = WAIT_STOPPED,
+                             .phrase = "for SIGCONT, having been stopped",
+                             .has_other_ways_out = true};
+    if (thread->state == DUMP_TRACED) {
+        wait.phrase = "for its tracer to resume it";
+        pid_t tracer = status_number(status_number(thread->tid, "TracerPid"), "Tgid");
+        if (tracer)
+            wait_add_process(&wait, tracer);
+    }
+    return wait;
+}
+
+static const char *vague_phrase(const struct waiter *waiter)
+{
+    if (waiter->call.number == SYS_restart_syscall)
+        return "in an unknown call, resumed after a stop";
+    if (waiter->traits->name)
+        return dump_text(waiter->dump, "in %s", waiter->traits->name);
+    if (waiter->call.number < 0)
+        return "outside any known system call";
+    return dump_text(waiter->dump, "in system call %ld", waiter->call.number);
+}
+
+/* In D state a thread waits for something in the kernel, whatever its call is meant to wait for.
+ * Only vfork() always waits so. */
+static void make_uninterruptible(const struct waiter *waiter, struct dump_wait *wait)
+{
+    long number = waiter->call.number;
+    if (number != SYS_vfork && number != SYS_clone && number != SYS_clone3) {
+        const char *on = wait->on;
+        dump_wait_clear(wait);
+        *wait = (struct dump_wait){.on = on, .is_timed = true, .phrase = vague_phrase(waiter)};
+        if (on)
+            wait->phrase = dump_text(waiter->dump, "%s on %s", wait->phrase, on);
+    }
+    struct wait_channel channel = wait_channel_read(waiter->tid);
+    wait->kind = WAIT_DISK;
+    wait->phrase = dump_text(waiter->dump, "uninterruptibly %s (kernel function %s)", wait->phrase,
+                             channel.name[0] ? channel.name : "unknown");
+}
+
+struct dump_wait waits_describe_behind_stop(struct waits *waits,
+                                            const struct observed_process *process,
+                                            const struct observed_thread *thread)
+{
+    /* Only a plain wait: one for a priority-inheriting mutex may just have been given it. */
+    uint32_t command = (uint32_t)thread->call.arguments[1] & FUTEX_CMD_MASK;
+    if (thread->call.number != SYS_futex || (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET))
+        return (struct dump_wait){0};
+    struct dump_wait wait = locks_describe(waits->locks, process, thread, &thread->call);
+    wait.call = system_call_traits(SYS_futex)->name;
+    return wait;
+}
+
+struct dump_wait waits_describe(struct waits *waits, const struct observed_process *process,
+                                const struct observed_thread *thread)
+{
+    const struct dump_thread *entry = thread->entry;
+    if (dump_state_is_stopped(entry->state))
+        return describe_stop(entry);
+    struct waiter waiter = {
+        .dump = waits->dump,
+        .files = &waits->files,
+        .sockets = &waits->sockets,
+        .children = &waits->children,
+        .pid = process->entry->pid,
+        .tid = entry->tid,
+        .remote = thread->remote,
+        .call = system_call_original(entry->tid, &thread->call),
+    };
+    waiter.traits = system_call_traits(waiter.call.number);
+    struct dump_wait wait = waiter.traits->wait == WAIT_FUTEX
+                                ? locks_describe(waits->locks, process, thread, &waiter.call)
+                                : recall_or_describe(waits, &waiter);
+    if (!wait.phrase)
+        wait.phrase = vague_phrase(&waiter);
+    if (entry->state == DUMP_UNINTERRUPTIBLE)
+        make_uninterruptible(&waiter, &wait);
+    wait.call = waiter.traits->name;
+    return wait;
+}

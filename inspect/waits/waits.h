@@ -1,0 +1,23 @@
+/* Says what a blocked thread waits for, and who can end the wait. It reads /proc and the target's
+ * memory, and stops nothing. */
+#pragma once
+
+#include "inspect/observed.h"
+#include "symbolize/debug_files/debug_files.h"
+
+/* Remembers what it has looked up, such as who has which pipe: make a new one for a new reading. */
+struct waits;
+
+/* Both arguments must outlive it. Texts go into the dump. */
+struct waits *waits_create(struct dump *dump, const struct debug_search *search);
+void waits_destroy(struct waits *waits);
+DECLARE_OWNED(waits);
+
+/* For a thread that is not running. The result always has a kind and a phrase. */
+struct dump_wait waits_describe(struct waits *waits, const struct observed_process *process,
+                                const struct observed_thread *thread);
+
+/* The lock that a stopped thread will go on waiting for when it is resumed; WAIT_NONE if none. */
+struct dump_wait waits_describe_behind_stop(struct waits *waits,
+                                            const struct observed_process *process,
+                                            const struct observed_thread *thread);

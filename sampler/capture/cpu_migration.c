@@ -1,0 +1,42 @@
+#include "sampler/capture/cpu_migration.h"
+
+#include <sched.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "target/live/proc.h"
+
+/* In rounds. After so many without sharing, the last try is taken to have worked. */
+enum { QUIET_ROUNDS = 8, MOST_PATIENCE = 32 };
+
+/* Two of the runnable threads share our CPU. */
+static bool is_any_cpu_idle(void)
+{
+    long runnable = proc_read_load().runnable;
+    return runnable > 0 && runnable <= sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+static void move_to_another_cpu(void)
+{
+    cpu_set_t allowed, others;
+    int here = sched_getcpu();
+    if (here < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return;
+    others = allowed;
+    CPU_CLR(here, &others);
+    if (CPU_COUNT(&others) > 0 && sched_setaffinity(0, sizeof others, &others) == 0)
+        sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+void sidestep_note_sharing(struct sidestep *sidestep, int64_t round)
+{
+    if (round - sidestep->last_shared_round > QUIET_ROUNDS)
+        sidestep->next_round = sidestep->patience = 0;
+    sidestep->last_shared_round = round;
+    if (round < sidestep->next_round)
+        return;
+    sidestep->patience = MIN(2 * sidestep->patience + 1, MOST_PATIENCE);
+    sidestep->next_round = round + sidestep->patience;
+    if (is_any_cpu_idle())
+        move_to_another_cpu();
+}

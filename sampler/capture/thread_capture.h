@@ -1,0 +1,74 @@
+/* A thread that is being read again and again, and what has been learnt about it. */
+#pragma once
+
+#include "sampler/capture/stack_plan.h"
+#include "target/address_space.h"
+#include "target/live/task.h"
+
+enum pending { PENDING_NOTHING, PENDING_STOP, PENDING_PROBE };
+
+struct subject {
+    struct task task;
+    pid_t leader;      /* its process's id, which the caller sets */
+    bool is_bystander; /* set by the caller too: the user did not ask for it, so never stop it */
+    struct address_space *space; /* borrowed */
+    struct proc_stat stat;       /* its name, among other things */
+    int64_t first_seen_at, stat_read_at;
+
+    /* Everything below is the reader's. */
+    struct stack_plan plan;
+    struct run_mark mark; /* with which the last stack still holds; zero if there is none */
+    bool was_blocked;     /* when the mark was read */
+    bool was_running;     /* at the last look that asked the kernel */
+
+    enum pending pending;
+    int retakes;                     /* of the pending read, for want of bytes or maps */
+    uint64_t queue_time;             /* the scheduler's counter, when the stop was asked for */
+    int64_t awake_from, awake_until; /* our own stretch of work in which it was asked for */
+    bool blocked_since_asked;        /* so the time until it stopped was none of our doing */
+    bool answers_promptly;           /* its last stop came at once, from another CPU */
+    struct perf_probe *probe;        /* or NULL */
+    int64_t probe_armed_at;
+
+    /* What decides between a stop and a probe. */
+    uint64_t judged_user_ticks, judged_system_ticks;
+    bool lives_in_user_code; /* false until it has shown so */
+    bool makes_long_transfers;
+    int64_t outgrew_probe_at; /* when a stack of its was last too much for a probe, or 0 */
+
+    /* If it was last seen blocked in a call that a stop would damage even after it has woken: its
+     * counters then, and how much more CPU time it may use and still be in that call. Else 0. */
+    struct run_mark delicate_from;
+    uint64_t delicate_for;
+
+    /* The registers from stopping it where it was blocked, and which place that was. */
+    bool asked_registers;
+    uint64_t known_place;
+    size_t known_size;
+    struct registers known_registers;
+};
+
+/* False if the thread is gone or going. */
+bool subject_open(struct subject *subject, struct task task, struct address_space *space);
+
+/* Reads `stat` again if it is older than `age`. */
+bool subject_refresh(struct subject *subject, int64_t age);
+
+/* Whether stopping it while it runs might cut a transfer short. */
+bool subject_is_fragile(const struct subject *subject);
+
+/* Notes the call that it is blocked in. */
+void subject_note_call(struct subject *subject, const struct system_call *call,
+                       struct run_mark mark);
+
+/* If it may have got a CPU only just now, in such a call, waits the few microseconds that it needs
+ * to leave the call. It must then be looked at afresh, and true says so. */
+bool subject_let_wake(struct subject *subject, struct run_mark mark);
+
+/* Whether, though it is running, it is probably still in a call that a stop would damage. */
+bool subject_is_midway(const struct subject *subject, struct run_mark mark);
+
+static inline struct remote subject_remote(const struct subject *subject)
+{
+    return address_space_remote(subject->space, subject->task.tid);
+}

@@ -1,0 +1,72 @@
+/* Gives each moment of one thread's life to a stack, exactly once.
+ *
+ * A thread that has slept for long is visited only one tick in k, at random. If it has not run, its
+ * stack gets exactly the time since the last visit. If it has, what the visit finds stands for k
+ * ticks, since it had one chance in k of being seen; the old stack gets the rest, and any excess
+ * is taken from its next sleep. So rare bursts get their true share, and totals stay whole. */
+#pragma once
+
+#include "sampler/capture/reader.h"
+#include "sampler/stack_counts.h"
+
+struct credit {
+    int64_t ticks, periods;
+};
+
+/* The run as accounts see it. */
+struct books {
+    struct tally *tally;
+    struct credit clock; /* all ticks so far, this one included */
+    struct credit tick;
+    uint64_t random;
+    int64_t watched_stride; /* the longest for a thread that woke lately; 0 is 1 */
+};
+
+static inline int64_t books_now(const struct books *books)
+{
+    return books->clock.periods * books->tally->counts->period;
+}
+
+struct account {
+    pid_t pid, tid;
+    char name[PROC_NAME_SIZE];
+    uint32_t stack; /* the last one read, in the tally */
+    enum walk_end walk_end;
+    enum wait_kind wait; /* what it waited for when it was last seen blocked */
+
+    struct credit covered; /* how much of the clock has been paid or is owed */
+    struct credit glanced; /* the clock before the tick that saw it asleep, ahead of any visit */
+    struct credit owed_running, owed_waiting;
+    int64_t stride;     /* the k with which the next visit was drawn; 0 before the first */
+    int64_t idle_since; /* a tick */
+    bool has_woken;
+};
+
+/* For a thread that was found at this tick. Its first visit, whenever that is, stands for all its
+ * time until then. */
+struct account account_open(const struct books *books, pid_t pid, pid_t tid);
+
+static inline bool account_is_new(const struct account *account)
+{
+    return account->stride == 0;
+}
+
+/* Notes that its first visit is put off because it is asleep now. The time so far then counts as
+ * waiting whatever that visit finds, or it would have had two chances of counting as running. */
+void account_glanced(struct account *account, const struct books *books);
+
+/* Books a look. `before` is the account as it was before the look. */
+void account_visited(struct account *account, const struct account *before, struct books *books,
+                     struct look look);
+
+/* Pays what is owed to the last stack. */
+void account_pay(struct account *account, struct books *books, enum thread_state state);
+
+/* Pays a sleeping thread up to `clock`, with no visit. */
+void account_catch_up(struct account *account, struct books *books, struct credit clock);
+
+/* Draws the tick of the next visit. */
+int64_t account_plan_visit(struct account *account, struct books *books, int64_t longest_stride);
+
+/* Cancels that draw: the next tick will visit. */
+void account_expect_visit(struct account *account, struct books *books);

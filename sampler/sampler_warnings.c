@@ -1,0 +1,30 @@
+#include "sampler/sampler_warnings.h"
+
+#include <inttypes.h>
+
+int64_t troubles_count(const struct sampler_stats *stats)
+{
+    return stats->capture.cut_transfers + stats->capture.refused + stats->unopened_files;
+}
+
+void troubles_warn(const struct sampler_options *options, const struct sampler_stats *stats,
+                   const struct warner *warner)
+{
+    int64_t cuts = stats->capture.cut_transfers;
+    bool holds_all = options->stop == STOP_ALL;
+    if (cuts)
+        warner_say(warner, "stops cut short %" PRId64 " of the target's reads or writes; %s%s",
+                   cuts,
+                   holds_all               ? "leave out --stop all"
+                   : stats->probe_obstacle ? "perf events would avoid that, but "
+                                           : "--stop never avoids that",
+                   !holds_all && stats->probe_obstacle ? stats->probe_obstacle : "");
+    if (stats->capture.refused)
+        warner_say(warner,
+                   "%" PRId64 " samples have no stack because reading the thread was refused: "
+                   "another tracer held it, or it changed user; detach the tracer, or run as root",
+                   stats->capture.refused);
+    if (stats->unopened_files)
+        warner_say(warner, "too few file descriptors to read every binary, so some names and "
+                           "callers are missing; raise the limit with 'ulimit -n'");
+}

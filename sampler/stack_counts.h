@@ -1,0 +1,45 @@
+/* Counts stacks as they come, by module and file address. Nothing in it has a name yet. */
+#pragma once
+
+#include "profile/profile.h"
+#include "target/address_space.h"
+#include "target/live/kernel_stack.h"
+
+struct tally_source {
+    struct module *module; /* a reference */
+    enum code_kind kind;
+    struct jit_origin *jit; /* a reference with CODE_JIT, else NULL */
+};
+
+struct tally {
+    /* Its locations have no lines, and their `mapping` is a position in `sources`. In the
+     * kernel, `address` is the id of the function's name among its strings. */
+    struct profile *counts;
+    struct tally_source *sources; /* array */
+    struct id_index source_index;
+    struct module *kernel; /* has only a path */
+    int64_t periods;       /* so far */
+    int64_t block_periods; /* doubles as the run grows, so that there are always about 20 blocks */
+    uint32_t *scratch;     /* array */
+};
+
+struct tally *tally_create(int64_t period);
+void tally_destroy(struct tally *tally);
+DECLARE_OWNED(tally);
+
+/* Puts all that follows into block 1, for a tally that is itself one slice of a longer run. */
+void tally_keep_one_block(struct tally *tally);
+
+/* `kernel` may be NULL. */
+uint32_t tally_add_walk(struct tally *tally, const struct address_space *space,
+                        const struct walk *walk, const struct kernel_stack *kernel);
+
+/* The id here of a stack in another tally. */
+uint32_t tally_adopt_stack(struct tally *tally, const struct tally *other, uint32_t stack);
+
+/* Moves the clock on, for the samples that follow. */
+void tally_advance(struct tally *tally, int64_t periods);
+
+/* Sets the block label itself. */
+void tally_count(struct tally *tally, uint32_t stack, struct labels labels, int64_t ticks,
+                 int64_t periods);

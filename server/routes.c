@@ -1,0 +1,155 @@
+#include "server/routes.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "server/assets.h"
+#include "server/timer.h"
+
+/* From a window's close until its file is there. Alloy leaves a scrape one second to spare. */
+#define WRITING_TIME (500 * MILLISECOND)
+
+#define PAGE_POLICY \
+    "script-src 'self'; style-src 'self'; connect-src 'self'; frame-src 'self'; img-src data:"
+/* A flame graph is one file, with its viewer inside. */
+#define GRAPH_POLICY "script-src 'unsafe-inline'; style-src 'unsafe-inline'"
+#define UTF8 "; charset=utf-8"
+#define JSON_TYPE "application/json"
+#define PPROF_TYPE "application/octet-stream"
+
+static const struct route {
+    const char *path;
+    struct content content;
+    const char *text; /* if it is always the same */
+    enum status (*answer)(struct answer *answer);
+    enum lane lane;
+} routes[] = {
+    {"/", {"text/html" UTF8, PAGE_POLICY, NULL}, .text = assets_page},
+    {"/page.css", {.type = "text/css" UTF8}, .text = assets_page_style},
+    {"/page.js", {.type = "text/javascript" UTF8}, .text = assets_page_script},
+    {"/api/timeline", {.type = JSON_TYPE}, NULL, answer_timeline, LANE_QUICK},
+    {"/incident", {.type = "text/plain" UTF8}, NULL, answer_incident, LANE_QUICK},
+    {"/flamegraph.svg", {"image/svg+xml", GRAPH_POLICY, NULL}, NULL, answer_flamegraph, LANE_HEAVY},
+    {"/profile.pb.gz", {PPROF_TYPE, NULL, "profile.pb.gz"}, NULL, answer_profile, LANE_HEAVY},
+    {"/debug/pprof/profile", {PPROF_TYPE, NULL, "profile"}, NULL, answer_scrape, LANE_SCRAPE},
+};
+
+static const struct route *find_route(const char *path)
+{
+    for (size_t i = 0; path && i < COUNT_OF(routes); i++)
+        if (strcmp(path, routes[i].path) == 0)
+            return &routes[i];
+    return NULL;
+}
+
+static bool is_address(const char *host)
+{
+    struct in6_addr address;
+    size_t length = strlen(host);
+    if (length < 2 || host[0] != '[' || host[length - 1] != ']')
+        return inet_pton(AF_INET, host, &address) == 1;
+    SCOPED(pointer_free) char *inner = memory_format("%.*s", (int)length - 2, host + 1);
+    return inet_pton(AF_INET6, inner, &address) == 1;
+}
+
+/* A hostile page can point its own name at our address, and the browser then lets it read us. That
+ * takes a name, so any address is safe, and scrapers mostly use one. */
+static bool is_our_host(const struct site *site, const char *host)
+{
+    array_each(name, site->hosts)
+        if (strcasecmp(host, *name) == 0)
+            return true;
+    return strcasecmp(host, "localhost") == 0 || is_address(host);
+}
+
+static bool has_header(struct evhttp_request *request, const char *name, const char *value)
+{
+    const char *found = evhttp_find_header(evhttp_request_get_input_headers(request), name);
+    return found && strcmp(found, value) == 0;
+}
+
+/* Another site's page could not read the answer, but could keep us busy. A link is welcome. */
+static bool is_from_foreign_page(struct evhttp_request *request)
+{
+    return has_header(request, "Sec-Fetch-Site", "cross-site") &&
+           !has_header(request, "Sec-Fetch-Dest", "document");
+}
+
+/* A scraper is known by where it is, what it is and what it asks. */
+static struct bookmark *take_bookmark(struct site *site, struct evhttp_request *request,
+                                      int64_t now)
+{
+    char *address;
+    uint16_t port;
+    evhttp_connection_get_peer(evhttp_request_get_connection(request), &address, &port);
+    const char *agent = evhttp_find_header(evhttp_request_get_input_headers(request), "User-Agent");
+    SCOPED(pointer_free)
+    char *scraper = memory_format("%s %d %s %s", address, evhttp_request_get_command(request),
+                                  evhttp_request_get_uri(request), agent ? agent : "");
+    return bookmarks_take(&site->bookmarks, scraper, now);
+}
+
+static void send_text(struct site *site, struct evhttp_request *request, const struct route *route)
+{
+    struct evbuffer *body = MADE(evbuffer_new());
+    evbuffer_add_reference(body, route->text, strlen(route->text), NULL, NULL);
+    connections_reply(site->jobs.connections, request, &route->content, body);
+    evbuffer_free(body);
+}
+
+static void order_answer(struct site *site, struct evhttp_request *request,
+                         const struct route *route)
+{
+    static const struct content json = {.type = JSON_TYPE};
+    bool is_scrape = route->lane == LANE_SCRAPE;
+    struct error error;
+    struct query *query =
+        query_create(site->directory, evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request)),
+                     is_scrape ? VIEW_CPU : VIEW_WALL, &error);
+    if (!query) {
+        connections_refuse(site->jobs.connections, request, STATUS_BAD_REQUEST, "%s",
+                           error.message);
+        return;
+    }
+    query->warner = site->warner;
+    struct order order = {
+        .request = request,
+        .content = route->answer == answer_incident && query->wants_json ? &json : &route->content,
+        .lane = route->lane,
+        .delay = is_scrape ? query->seconds * SECOND + WRITING_TIME : 0,
+        .work = {route->answer, query, is_scrape ? take_bookmark(site, request, query->now) : NULL},
+    };
+    jobs_add(&site->jobs, &order);
+}
+
+void routes_handle(struct evhttp_request *request, void *context)
+{
+    struct site *site = context;
+    struct connections *connections = site->jobs.connections;
+    const char *host = evhttp_request_get_host(request);
+    const struct route *route =
+        find_route(evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request)));
+    if (!host) {
+        connections_refuse(connections, request, STATUS_BAD_REQUEST, "send a Host header");
+    } else if (!is_our_host(site, host)) {
+        connections_refuse(connections, request, STATUS_FORBIDDEN,
+                           "this server does not answer to the name '%s'; use its address, or "
+                           "start it with --host NAME",
+                           host);
+    } else if (is_from_foreign_page(request)) {
+        connections_refuse(connections, request, STATUS_FORBIDDEN,
+                           "other sites may link to this server, but not load from it");
+    } else if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
+        evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", "GET, HEAD");
+        connections_refuse(connections, request, STATUS_BAD_METHOD, "only GET and HEAD are served");
+    } else if (!route) {
+        connections_refuse(connections, request, STATUS_NOT_FOUND,
+                           "nothing is here; the page is at /, and scrapers want "
+                           "/debug/pprof/profile");
+    } else if (route->text) {
+        send_text(site, request, route);
+    } else {
+        order_answer(site, request, route);
+    }
+}

@@ -1,0 +1,16 @@
+/* Decides what a request gets: a refusal, one of the page's files, or a job. */
+#pragma once
+
+#include "server/jobs.h"
+#include "server/scrape_cursor.h"
+
+struct site {
+    const char *directory;
+    const struct warner *warner;
+    const char **hosts; /* array: the names that it answers to, besides localhost */
+    struct jobs jobs;
+    struct bookmarks bookmarks;
+};
+
+/* `context` is the site. */
+void routes_handle(struct evhttp_request *request, void *context);

@@ -1,0 +1,104 @@
+#include "server/worker.h"
+
+#include <sys/param.h>
+#include <sys/resource.h>
+
+#include "base/memory.h"
+#include "profile/pattern.h"
+
+enum { MOST_MEMORY_MIB = 2048, MOST_PATTERN_MIB = 64, MOST_BODY_MIB = 128 };
+
+/* A worker writes this, then the paths, then the body. */
+struct preamble {
+    enum status status;
+    size_t paths_size, body_size;
+    struct error error;
+};
+
+/* A client's socket would stay open for as long as any worker held a copy. */
+static void close_all_but(int kept)
+{
+    for (int fd = STDERR_FILENO + 1; fd < kept; fd++)
+        close(fd);
+    closefrom(kept + 1);
+}
+
+/* On top of what is mapped already, which under a sanitizer is terabytes. */
+static void limit_memory(rlim_t mebibytes, rlim_t ceiling)
+{
+    SCOPED(stream_close) FILE *sizes = fopen("/proc/self/statm", "re");
+    char pages[32] = "";
+    struct rlimit limit;
+    if (!sizes || !fgets(pages, sizeof pages, sizes) || getrlimit(RLIMIT_AS, &limit) != 0)
+        return;
+    rlim_t mapped = strtoull(pages, NULL, 10) * (rlim_t)getpagesize();
+    limit.rlim_cur = MIN(ceiling, mapped + (mebibytes << 20));
+    setrlimit(RLIMIT_AS, &limit);
+}
+
+/* A regex of a few bytes can compile to gigabytes, so it is tried first with less to spend. */
+static enum status answer_within_limits(const struct work *work, struct answer *answer)
+{
+    struct rlimit inherited = {0};
+    getrlimit(RLIMIT_AS, &inherited);
+    if (work->query->view.focus) {
+        limit_memory(MOST_PATTERN_MIB, inherited.rlim_cur);
+        OWNED(pattern) *pattern = pattern_create(work->query->view.focus, &answer->error);
+        if (!pattern)
+            return STATUS_BAD_REQUEST;
+    }
+    limit_memory(MOST_MEMORY_MIB, inherited.rlim_cur);
+    return work->answer(answer);
+}
+
+static void run(void *context, FILE *out)
+{
+    const struct work *work = context;
+    close_all_but(fileno(out));
+
+    struct preamble preamble = {0};
+    SCOPED(pointer_free) char *body = NULL;
+    SCOPED(pointer_free) char *paths = NULL;
+    struct answer answer = {
+        .query = work->query,
+        .bookmark = work->bookmark,
+        .body = memory_open_stream(&body, &preamble.body_size),
+        .paths = memory_open_stream(&paths, &preamble.paths_size),
+    };
+    preamble.status = answer_within_limits(work, &answer);
+    memory_close_stream(answer.body);
+    memory_close_stream(answer.paths);
+    if (preamble.body_size > (size_t)MOST_BODY_MIB << 20)
+        preamble.status = answer_refuse(&answer, STATUS_BAD_REQUEST,
+                                        "the answer is over %d MiB; ask for less", MOST_BODY_MIB);
+    if (preamble.status != STATUS_OK)
+        preamble.body_size = 0;
+    preamble.error = answer.error;
+    fwrite(&preamble, sizeof preamble, 1, out);
+    fwrite(paths, 1, preamble.paths_size, out);
+    fwrite(body, 1, preamble.body_size, out);
+}
+
+struct isolate_server worker_start(struct work *work)
+{
+    return isolate_start(run, work);
+}
+
+enum status worker_result(struct evbuffer *output, char **paths, struct error *error)
+{
+    struct preamble preamble;
+    if (evbuffer_remove(output, &preamble, sizeof preamble) != sizeof preamble ||
+        evbuffer_get_length(output) != preamble.paths_size + preamble.body_size) {
+        error_format(error,
+                     "the work ended early, perhaps at its limit of %d MiB; "
+                     "try a shorter range or a simpler regex",
+                     MOST_MEMORY_MIB);
+        return STATUS_FAILED;
+    }
+    *error = preamble.error;
+    if (preamble.status == STATUS_OK) {
+        *paths = memory_allocate(preamble.paths_size + 1, 1);
+        evbuffer_remove(output, *paths, preamble.paths_size);
+    }
+    return preamble.status;
+}

@@ -1,0 +1,21 @@
+/* Works out one answer in a child process. The server thus stays responsive and small, and a
+ * costly regex or range can be cut off. */
+#pragma once
+
+#include <event2/buffer.h>
+
+#include "base/isolate.h"
+#include "server/answers.h"
+
+struct work {
+    enum status (*answer)(struct answer *answer);
+    struct query *query;
+    struct bookmark *bookmark; /* for a scrape */
+};
+
+/* Its `pid` is 0 if no process could be made. */
+struct isolate_server worker_start(struct work *work);
+
+/* Given all that the worker wrote, leaves only the body in `output`. With STATUS_OK it sets
+ * `paths`, which the caller frees, and otherwise the error. */
+enum status worker_result(struct evbuffer *output, char **paths, struct error *error);

@@ -1,0 +1,29 @@
+#include "store/extent.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/array.h"
+
+void extent_add(struct extent *extent, const struct store_entry *entries, const char *target)
+{
+    array_each(entry, entries) {
+        if (entry->kind != ENTRY_WINDOW || (target && strcmp(entry->target, target) != 0))
+            continue;
+        extent->start = extent->windows++ ? MIN(extent->start, entry->time) : entry->time;
+        extent->end = MAX(extent->end, entry->time + entry->span);
+    }
+}
+
+static int64_t overlap(const struct store_entry *entry, const struct store_range *range)
+{
+    return MIN(entry->time + entry->span, range->until ? range->until : INT64_MAX) -
+           MAX(entry->time, range->since);
+}
+
+bool extent_favours(const struct store_range *rival, const struct store_range *own,
+                    const struct store_entry *window)
+{
+    int64_t lead = overlap(window, rival) - overlap(window, own);
+    return lead > 0 || (lead == 0 && rival->since < own->since);
+}

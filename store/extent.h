@@ -1,0 +1,20 @@
+/* The stretch of time that some windows take. */
+#pragma once
+
+#include <stddef.h>
+
+#include "store/listing.h"
+
+/* From the start of the first window to the end of the last. Zeroed, it has none. */
+struct extent {
+    int64_t start, end;
+    size_t windows;
+};
+
+/* Adds the windows among `entries`, an array: those of `target`, or all if that is NULL. */
+void extent_add(struct extent *extent, const struct store_entry *entries, const char *target);
+
+/* Shares windows out between two ranges: true if `rival` has more of this one than `own` does, or
+ * as much and starts earlier. */
+bool extent_favours(const struct store_range *rival, const struct store_range *own,
+                    const struct store_entry *window);

@@ -1,0 +1,354 @@
+#include "store/retention.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "base/interner.h"
+#include "base/size.h"
+#include "store/folder.h"
+#include "store/marker.h"
+
+/* A queue holds about one file in eight, so surveys cost eight stat() calls for each file deleted.
+ */
+#define QUEUE_SHARE 8
+#define SHORTEST_QUEUE 1024
+
+/* Incidents outlast windows while they take no more than a quarter of the size. */
+#define INCIDENT_SHARE 4
+
+/* Files that others add or delete are noticed after this at the latest. */
+#define SURVEY_INTERVAL (6 * HOUR)
+
+struct candidate {
+    int64_t ended; /* what its age counts from */
+    struct store_entry entry;
+};
+
+/* The windows, or the incidents. */
+struct stock {
+    int64_t bytes, count;
+    struct candidate *queue; /* array: the oldest files, the very oldest last once sorted */
+    bool is_sorted;
+    bool is_partial; /* it lacks the files from `horizon` on */
+    struct candidate horizon;
+};
+
+struct retention {
+    int store;
+    int64_t max_size;
+    const struct warner *warner;
+    struct expiry expiry;
+
+    struct stock windows, incidents;
+    int64_t other_bytes; /* folders and the marker */
+    struct interner targets;
+    struct store_entry newest; /* the window written last, whatever its date; no target if none */
+
+    /* The modification times nearest to the cutoff, on each side; 0 and now if there are none. */
+    int64_t written_before, written_after;
+
+    bool is_current; /* the above can be trusted */
+    int64_t next_survey;
+    bool has_warned_of_failure, has_warned_of_size;
+};
+
+struct retention *retention_create(int store, const struct writer_options *options,
+                                   const struct warner *warner)
+{
+    struct retention *retention = NEW(struct retention);
+    retention->store = store;
+    retention->max_size = options->max_size;
+    retention->warner = warner;
+    retention->expiry.keep = options->keep;
+    return retention;
+}
+
+static void stock_clear(struct stock *stock)
+{
+    arrfree(stock->queue);
+    *stock = (struct stock){0};
+}
+
+void retention_destroy(struct retention *retention)
+{
+    stock_clear(&retention->windows);
+    stock_clear(&retention->incidents);
+    interner_clear(&retention->targets);
+    expiry_clear(&retention->expiry);
+    free(retention);
+}
+
+static int compare_youngest_first(const void *left_candidate, const void *right_candidate)
+{
+    const struct candidate *left = left_candidate, *right = right_candidate;
+    int order = COMPARE(right->ended, left->ended);
+    return order ? order : entry_compare(&right->entry, &left->entry);
+}
+
+static void stock_sort(struct stock *stock)
+{
+    if (!stock->is_sorted)
+        array_sort(stock->queue, compare_youngest_first);
+    stock->is_sorted = true;
+}
+
+static void stock_add(struct stock *stock, struct candidate candidate, int64_t bytes)
+{
+    stock->bytes += bytes;
+    stock->count++;
+    if (stock->is_partial && compare_youngest_first(&candidate, &stock->horizon) <= 0)
+        return;
+    arrput(stock->queue, candidate);
+    stock->is_sorted = false;
+
+    size_t length = SHORTEST_QUEUE + stock->count / QUEUE_SHARE;
+    if (arrlenu(stock->queue) < length + length / 2)
+        return;
+    stock_sort(stock);
+    size_t excess = arrlenu(stock->queue) - length;
+    stock->horizon = stock->queue[excess - 1];
+    stock->is_partial = true;
+    arrdeln(stock->queue, 0, excess);
+}
+
+/* NULL if the queue is empty. */
+static const struct candidate *stock_oldest(struct stock *stock)
+{
+    stock_sort(stock);
+    return arrlenu(stock->queue) > 0 ? &arrlast(stock->queue) : NULL;
+}
+
+static struct stock *stock_of(struct retention *retention, const struct store_entry *entry)
+{
+    return entry->kind == ENTRY_WINDOW ? &retention->windows : &retention->incidents;
+}
+
+/* A copy whose target is kept here. */
+static struct store_entry kept(struct retention *retention, struct store_entry entry)
+{
+    uint32_t id = interner_add(&retention->targets, entry.target, strlen(entry.target));
+    entry.target = retention->targets.entries[id].bytes;
+    return entry;
+}
+
+void retention_add(struct retention *retention, const struct store_entry *entry, int64_t file_bytes,
+                   int64_t folder_bytes)
+{
+    /* As a survey would find it, with a long name cut and the time rounded. */
+    struct entry_name target;
+    entry_parse_target_folder(entry_target_folder(entry->target).text, &target);
+    struct store_entry added = *entry;
+    added.target = target.text;
+    added.time -= added.time % MILLISECOND;
+    added = kept(retention, added);
+    if (added.kind == ENTRY_WINDOW)
+        retention->newest = added;
+    retention->other_bytes += folder_bytes;
+    stock_add(stock_of(retention, &added), (struct candidate){added.time + added.span, added},
+              file_bytes);
+}
+
+static void note_write(struct retention *retention, int64_t written)
+{
+    bool is_before = written < expiry_cutoff(&retention->expiry);
+    if (is_before && written > retention->written_before)
+        retention->written_before = written;
+    if (!is_before && written < retention->written_after)
+        retention->written_after = written;
+}
+
+/* A file dated in the future ages from when it was first found so. Its modification time keeps
+ * that across restarts, and puts it after the true past and before all that is yet to come. */
+static void survey_entry(void *context, int folder, const char *name,
+                         const struct store_entry *entry)
+{
+    struct retention *retention = context;
+    struct stat status;
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return;
+    int64_t now = retention->expiry.last.wall, ended = entry->time + entry->span, written;
+    if (__builtin_mul_overflow(status.st_mtim.tv_sec, SECOND, &written) ||
+        __builtin_add_overflow(written, status.st_mtim.tv_nsec, &written))
+        written = INT64_MAX;
+    if (ended > now + SECOND) {
+        if (written > now) {
+            written = now;
+            const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, duration_to_timespec(now)};
+            utimensat(folder, name, times, AT_SYMLINK_NOFOLLOW);
+        }
+        ended = written;
+    }
+    note_write(retention, written);
+    stock_add(stock_of(retention, entry), (struct candidate){ended, kept(retention, *entry)},
+              status.st_blocks * S_BLKSIZE);
+}
+
+static void survey_other(void *context, int parent, const char *name)
+{
+    struct retention *retention = context;
+    retention->other_bytes += folder_disk_use(parent, name);
+}
+
+static void survey(struct retention *retention)
+{
+    stock_clear(&retention->windows);
+    stock_clear(&retention->incidents);
+    retention->other_bytes = 0;
+    retention->written_before = 0;
+    retention->written_after = retention->expiry.last.wall;
+    survey_other(retention, retention->store, ".");
+    survey_other(retention, retention->store, MARKER_NAME);
+    folder_visit_all(retention->store, survey_entry, survey_other, retention);
+    retention->is_current = true;
+    retention->next_survey = retention->expiry.last.steady + SURVEY_INTERVAL;
+}
+
+static int64_t total_bytes(const struct retention *retention)
+{
+    return retention->windows.bytes + retention->incidents.bytes + retention->other_bytes;
+}
+
+/* Gives 0 or an errno. */
+static int delete_file(struct retention *retention, const struct store_entry *entry)
+{
+    struct entry_name file = entry_file(entry);
+    SCOPED(fd_close) int day = folder_open_day(retention->store, entry->target, entry->time);
+    int64_t bytes = day < 0 ? 0 : folder_disk_use(day, file.text);
+    if (day < 0 || unlinkat(day, file.text, 0) != 0)
+        return errno;
+    struct stock *stock = stock_of(retention, entry);
+    stock->bytes -= bytes;
+    stock->count--;
+    return 0;
+}
+
+static bool is_newest(const struct retention *retention, const struct store_entry *entry)
+{
+    if (entry->kind != ENTRY_WINDOW)
+        return false;
+    return retention->newest.target ? entry_compare(entry, &retention->newest) == 0
+                                    : retention->windows.count == 1;
+}
+
+/* False if the file stays. */
+static bool delete_entry(struct retention *retention, const struct store_entry *entry)
+{
+    int64_t before = folder_disk_use_above(retention->store, entry);
+    int cause = delete_file(retention, entry);
+    folder_prune(retention->store, entry);
+    retention->other_bytes += folder_disk_use_above(retention->store, entry) - before;
+    if (cause == ENOENT) {
+        retention->is_current = false;
+    } else if (cause && !retention->has_warned_of_failure) {
+        SCOPED(pointer_free) char *path = entry_path(entry);
+        warner_say(retention->warner, "cannot delete %s from the store: %s", path, strerror(cause));
+        retention->has_warned_of_failure = true;
+    }
+    return !cause;
+}
+
+/* Whether the queue ran out, though files that may be due were left out of it. */
+static bool needs_refill(const struct retention *retention, const struct stock *stock)
+{
+    return stock->is_partial && arrlenu(stock->queue) == 0 &&
+           (stock->horizon.ended < expiry_cutoff(&retention->expiry) ||
+            total_bytes(retention) > retention->max_size);
+}
+
+/* The stock whose oldest file goes next, or NULL. */
+static struct stock *choose(struct retention *retention)
+{
+    struct stock *windows = &retention->windows, *incidents = &retention->incidents;
+    const struct candidate *window = stock_oldest(windows), *incident = stock_oldest(incidents);
+    int64_t cutoff = expiry_cutoff(&retention->expiry);
+    if (window && window->ended < cutoff)
+        return windows;
+    if (incident && incident->ended < cutoff)
+        return incidents;
+    if (total_bytes(retention) <= retention->max_size || needs_refill(retention, windows) ||
+        needs_refill(retention, incidents))
+        return NULL;
+    if (incident && (!window || incidents->bytes > retention->max_size / INCIDENT_SHARE))
+        return incidents;
+    return window ? windows : NULL;
+}
+
+/* An incident's two files are neighbours in the queue, the text first. */
+static bool delete_incident_json(struct retention *retention, struct store_entry text)
+{
+    const struct candidate *next = stock_oldest(&retention->incidents);
+    text.is_json = true;
+    if (!next || entry_compare(&next->entry, &text) != 0)
+        return false;
+    struct candidate json = arrpop(retention->incidents.queue);
+    return delete_entry(retention, &json.entry);
+}
+
+/* Goes as far as the queues reach. True if it deleted something. */
+static bool delete_due(struct retention *retention, bool *is_exhausted)
+{
+    bool has_deleted = false;
+    struct candidate spared = {0};
+    for (struct stock *stock; retention->is_current && (stock = choose(retention));) {
+        struct candidate oldest = arrpop(stock->queue);
+        if (is_newest(retention, &oldest.entry)) {
+            spared = oldest;
+            continue;
+        }
+        has_deleted |= delete_entry(retention, &oldest.entry);
+        if (stock == &retention->incidents)
+            has_deleted |= delete_incident_json(retention, oldest.entry);
+    }
+    *is_exhausted = needs_refill(retention, &retention->windows) ||
+                    needs_refill(retention, &retention->incidents);
+    if (spared.entry.target)
+        arrput(retention->windows.queue, spared);
+    return has_deleted;
+}
+
+/* A long stop cannot be told from a wrong clock, so it must not cost the history either. */
+static void doubt_long_gap(struct retention *retention)
+{
+    int64_t gap = retention->written_after - retention->written_before;
+    if (retention->written_before == 0 || gap <= retention->expiry.keep)
+        return;
+    expiry_assume_step(&retention->expiry, retention->written_before, retention->written_after);
+    warner_say(retention->warner,
+               "the store's history has a gap of %s, which is longer than --keep; in case the "
+               "clock is wrong, the gap does not count towards the age of the files before it",
+               duration_show(gap).text);
+}
+
+static void warn_of_size(struct retention *retention)
+{
+    if (total_bytes(retention) <= retention->max_size || retention->has_warned_of_size)
+        return;
+    retention->has_warned_of_size = true;
+    warner_say(retention->warner,
+               "the store takes %s with all deleted that can be, which is over --max-size %s",
+               size_show(total_bytes(retention)).text, size_show(retention->max_size).text);
+}
+
+void retention_trim(struct retention *retention, struct clocks now)
+{
+    bool is_first = retention->expiry.last.wall == 0;
+    if (expiry_advance(&retention->expiry, now) || now.steady >= retention->next_survey)
+        retention->is_current = false;
+    if (!retention->is_current)
+        survey(retention);
+    if (is_first)
+        doubt_long_gap(retention);
+
+    /* A survey that leads to no deletion is the last, so files that cannot go end the loop. */
+    for (bool is_fresh = false;; is_fresh = true) {
+        bool is_exhausted, has_deleted = delete_due(retention, &is_exhausted);
+        if ((retention->is_current && !is_exhausted) || (is_fresh && !has_deleted))
+            break;
+        survey(retention);
+    }
+    warn_of_size(retention);
+}

@@ -1,0 +1,269 @@
+#include "store/store_lock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/duration.h"
+#include "base/memory.h"
+#include "base/regular_file.h"
+#include "base/text.h"
+#include "store/folder.h"
+#include "store/marker.h"
+
+#define LOCK_NAME ".stacktap-lock"
+#define FOLDER_DRAFT ".stacktap-draft-folder"
+#define OWN_PREFIX ".stacktap-"
+#define NEW_DIRECTORY "name a directory that does not exist yet"
+
+/* A daemon that was killed a moment ago holds its lock until the kernel has torn it down. */
+#define LOCK_PATIENCE SECOND
+#define LOCK_RETRY (5 * MILLISECOND)
+
+static bool fail(const char *directory, const char *action, struct error *error)
+{
+    const char *remedy = errno == ENOENT                      ? "create its parent directory"
+                         : errno == ENOSPC || errno == EDQUOT ? "free some space"
+                                                              : "choose another directory";
+    return error_set(error, "cannot %s the store %s: %s; %s", action, directory, strerror(errno),
+                     remedy);
+}
+
+static mode_t mode_for(const struct claim *claim, const struct stat *status)
+{
+    mode_t mode = S_ISDIR(status->st_mode) ? 0750 : 0640;
+    return claim->is_shared ? mode : mode & S_IRWXU;
+}
+
+static bool is_settled(const struct claim *claim, const struct stat *status)
+{
+    return (status->st_mode & ALLPERMS) == mode_for(claim, status) &&
+           (!claim->is_shared || status->st_gid == claim->group);
+}
+
+/* Gives a file or folder its group and mode, unless it is somebody else's. */
+static bool settle(const struct claim *claim, int fd)
+{
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return false;
+    if (status.st_uid != geteuid()) {
+        errno = EPERM;
+        return false;
+    }
+    return is_settled(claim, &status) ||
+           ((!claim->is_shared || fchown(fd, (uid_t)-1, claim->group) == 0) &&
+            fchmod(fd, mode_for(claim, &status)) == 0);
+}
+
+/* Folders start as drafts too, so that the group never meets one that it may not yet read. */
+static int make_folder(const struct claim *claim, int parent, const char *name)
+{
+    if (mkdirat(claim->store, FOLDER_DRAFT, S_IRWXU) != 0 && errno != EEXIST)
+        return -1;
+    SCOPED(fd_close) int folder = folder_open(claim->store, FOLDER_DRAFT);
+    if (settle(claim, folder) && renameat(claim->store, FOLDER_DRAFT, parent, name) == 0 &&
+        fsync(parent) == 0)
+        return fd_take(&folder);
+    return -1;
+}
+
+int claim_folder(const struct claim *claim, int parent, const char *name)
+{
+    SCOPED(fd_close) int folder = folder_open(parent, name);
+    if (folder < 0 && errno == ENOENT)
+        return make_folder(claim, parent, name);
+    return settle(claim, folder) ? fd_take(&folder) : -1;
+}
+
+void claim_discard_drafts(const struct claim *claim)
+{
+    unlinkat(claim->store, CLAIM_DRAFT, 0);
+    unlinkat(claim->store, CLAIM_SECOND_DRAFT, 0);
+    unlinkat(claim->store, FOLDER_DRAFT, AT_REMOVEDIR);
+}
+
+static bool write_all(int fd, const char *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = TEMP_FAILURE_RETRY(write(fd, bytes + done, size - done));
+        if (count < 0)
+            return false;
+        done += count;
+    }
+    return true;
+}
+
+bool claim_draft(const struct claim *claim, const char *name, const void *bytes, size_t size)
+{
+    SCOPED(fd_close)
+    int fd = openat(claim->store, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return settle(claim, fd) && write_all(fd, bytes, size) && fsync(fd) == 0;
+}
+
+static bool is_target_folder(int store, const char *name)
+{
+    struct entry_name target;
+    return entry_parse_target_folder(name, &target) && folder_has_entries(store, target.text);
+}
+
+/* Such as snapshots, at the top of a file system. Our change of mode cannot lock root out. */
+static bool is_system_folder(int store, const char *name)
+{
+    struct stat status;
+    return strcmp(name, "lost+found") == 0 ||
+           (fstatat(store, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode) &&
+            status.st_uid == 0 && faccessat(store, name, R_OK, AT_EACCESS) != 0);
+}
+
+/* With no marker, it must be empty or a copy of a store: we are about to change its mode. */
+static bool vet_contents(int store, const char *directory, struct error *error)
+{
+    SCOPED(folder_close_stream) DIR *stream = folder_open_stream(store, ".");
+    if (!stream)
+        return fail(directory, "read", error);
+    for (const struct dirent *item; (item = readdir(stream));) {
+        const char *name = item->d_name;
+        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !is_system_folder(store, name) &&
+            !text_starts_with(name, OWN_PREFIX) && !is_target_folder(store, name))
+            return error_set(error, "%s is no store and holds other files, such as '%s'; %s",
+                             directory, name, NEW_DIRECTORY);
+    }
+    return true;
+}
+
+static bool is_home(const struct stat *status)
+{
+    const char *path = getenv("HOME");
+    struct stat home;
+    return path && stat(path, &home) == 0 && home.st_dev == status->st_dev &&
+           home.st_ino == status->st_ino;
+}
+
+static bool vet(int store, const char *directory, enum marker marker, struct error *error)
+{
+    struct stat status;
+    if (fstat(store, &status) != 0)
+        return fail(directory, "read", error);
+    if (status.st_uid != geteuid())
+        return error_set(error,
+                         "%s belongs to user %u, who could swap the files that we write; run as "
+                         "that user, or %s",
+                         directory, status.st_uid, NEW_DIRECTORY);
+    if (status.st_mode & S_IWOTH)
+        return error_set(error, "anyone may write to %s, so it cannot be a store; %s", directory,
+                         NEW_DIRECTORY);
+    if (marker == MARKER_PRESENT)
+        return true;
+    return vet_contents(store, directory, error) &&
+           (!is_home(&status) ||
+            error_set(error, "%s is your home directory; %s", directory, NEW_DIRECTORY));
+}
+
+/* A lock of fcntl()'s, because a forked worker does not inherit it and the kernel tells who has it.
+ * Its file is never shared, or a reader could keep the daemon out with a read lock. */
+static bool lock(struct claim *claim, const char *directory, struct error *error)
+{
+    claim->lock = openat(claim->store, LOCK_NAME,
+                         O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    if (claim->lock < 0 || !settle(&(struct claim){.is_shared = false}, claim->lock))
+        return fail(directory, "lock", error);
+    int64_t deadline = clock_now() + LOCK_PATIENCE;
+    for (;;) {
+        struct flock whole = {.l_type = F_WRLCK};
+        if (fcntl(claim->lock, F_SETLK, &whole) == 0)
+            return true;
+        if ((errno != EAGAIN && errno != EACCES) || fcntl(claim->lock, F_GETLK, &whole) != 0)
+            return fail(directory, "lock", error);
+        if (whole.l_type != F_UNLCK && clock_now() >= deadline) {
+            SCOPED(pointer_free)
+            char *holder = whole.l_pid > 0 ? memory_format("process %d", whole.l_pid)
+                                           : memory_copy_text("in another container or host");
+            return error_set(error,
+                             "another daemon (%s) is writing to %s; stop it, or choose another "
+                             "directory",
+                             holder, directory);
+        }
+        usleep(LOCK_RETRY / MICROSECOND);
+    }
+}
+
+static void settle_entry(void *claim, int folder, const char *name, const struct store_entry *entry)
+{
+    (void)entry;
+    SCOPED(fd_close) int fd = regular_file_open_unfollowed(folder, name);
+    settle(claim, fd);
+}
+
+static void settle_folder(void *claim, int parent, const char *name)
+{
+    SCOPED(fd_close) int fd = folder_open(parent, name);
+    settle(claim, fd);
+}
+
+/* The marker comes last, so its own mode tells whether all the rest has been seen to. */
+static bool mark(struct claim *claim, enum marker marker)
+{
+    SCOPED(fd_close) int fd = regular_file_open_unfollowed(claim->store, MARKER_NAME);
+    struct stat status;
+    if (marker == MARKER_PRESENT && fstat(fd, &status) == 0 && is_settled(claim, &status))
+        return true;
+    folder_visit_all(claim->store, settle_entry, settle_folder, claim);
+    return (marker == MARKER_PRESENT && settle(claim, fd)) ||
+           (claim_draft(claim, CLAIM_DRAFT, MARKER_TEXT, strlen(MARKER_TEXT)) &&
+            renameat(claim->store, CLAIM_DRAFT, claim->store, MARKER_NAME) == 0 &&
+            fsync(claim->store) == 0);
+}
+
+static int open_or_make(const char *directory)
+{
+    bool is_new = mkdir(directory, S_IRWXU) == 0;
+    if (!is_new && errno != EEXIST)
+        return -1;
+    int store = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (!is_new || store < 0)
+        return store;
+    fchmod(store, S_IRWXU); /* the umask may have left no right to make the lock */
+    SCOPED(fd_close) int parent = folder_open(store, "..");
+    if (parent >= 0)
+        fsync(parent);
+    return store;
+}
+
+bool claim_take(struct claim *claim, const char *directory, const struct writer_options *options,
+                struct error *error)
+{
+    *claim = (struct claim){open_or_make(directory), -1, options->is_shared, options->group};
+    if (claim->store < 0)
+        return fail(directory, "open", error);
+    enum marker marker = marker_read(claim->store, directory, error);
+    if (marker == MARKER_REFUSED || !vet(claim->store, directory, marker, error) ||
+        !lock(claim, directory, error))
+        return false;
+    if (!settle(claim, claim->store))
+        return claim->is_shared && errno == EPERM
+                   ? error_set(error,
+                               "cannot give %s to group %u: %s; run the daemon as a member of that "
+                               "group, or with CAP_CHOWN",
+                               directory, claim->group, strerror(errno))
+                   : fail(directory, "set the permissions of", error);
+    claim_discard_drafts(claim);
+    if (mark(claim, marker))
+        return true;
+    fail(directory, "write to", error);
+    claim_discard_drafts(claim);
+    return false;
+}
+
+void claim_release(struct claim *claim)
+{
+    fd_close(&claim->lock);
+    fd_close(&claim->store);
+}
+
+bool claim_holds(const struct claim *claim)
+{
+    struct stat status;
+    return fstat(claim->lock, &status) == 0 && status.st_nlink > 0;
+}

@@ -1,0 +1,19 @@
+/* Reads a store's windows into one profile. */
+#pragma once
+
+#include "profile/profile.h"
+#include "store/listing.h"
+
+/* Merges the windows among `entries`, an array in order of time; with a `pid`, only its samples.
+ * They fall into about 20 blocks of time, and the duration is the time that they cover. A damaged
+ * window is skipped with a warning, and one that has been deleted meanwhile with none. The result
+ * may have no samples. One that would be large has no thread ids, and with thousands of processes
+ * none of theirs. */
+struct profile *windows_read(const char *directory, const struct store_entry *entries, int32_t pid,
+                             const struct warner *warner);
+
+/* The same, and appends to `*used`, an array, the windows that were read: with a `pid`, those that
+ * have it. One block is quicker and smaller, where no errors will be estimated. */
+struct profile *windows_read_noting(const char *directory, const struct store_entry *entries,
+                                    int32_t pid, bool has_one_block, struct store_entry **used,
+                                    const struct warner *warner);

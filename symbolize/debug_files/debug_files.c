@@ -1,0 +1,148 @@
+#include "symbolize/debug_files/debug_files.h"
+
+#include <elfutils/libdwelf.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "symbolize/debug_files/dwarf_image.h"
+#include "symbolize/debug_files/mini_debug_info.h"
+#include "symbolize/elf/elf_file.h"
+
+struct debug_files {
+    struct module *module;
+    const struct debug_search *search;
+    Elf *own;
+
+    bool wants_locations;
+    bool has_searched, has_tried_mini, has_tried_dwarf;
+    struct debug_match separate, shared;
+    Elf *separate_elf;
+    struct mini_debug_info mini;
+    struct dwarf_image image, shared_image;
+};
+
+struct debug_files *debug_files_create(struct module *module, const struct debug_search *search)
+{
+    struct debug_files *files = NEW(struct debug_files);
+    files->module = module;
+    files->search = search;
+    files->own = module_open_elf(module);
+    files->separate.fd = files->shared.fd = -1;
+    return files;
+}
+
+void debug_files_destroy(struct debug_files *files)
+{
+    dwarf_image_clear(&files->image);
+    dwarf_image_clear(&files->shared_image);
+    mini_debug_info_clear(&files->mini);
+    elf_end(files->separate_elf);
+    debug_match_clear(&files->separate);
+    debug_match_clear(&files->shared);
+    elf_end(files->own);
+    free(files);
+}
+
+static const struct warner *warner_of(const struct debug_files *files)
+{
+    return files->search ? files->search->warner : NULL;
+}
+
+static Elf *separate_file(struct debug_files *files)
+{
+    if (files->has_searched)
+        return files->separate_elf;
+    files->has_searched = true;
+    struct debug_wish wish = {.build_id = module_build_id(files->module),
+                              .owner_path = module_path(files->module),
+                              .owner_fd = module_descriptor(files->module),
+                              .root = module_root(files->module)};
+    wish.link = files->own ? dwelf_elf_gnu_debuglink(files->own, &wish.crc) : NULL;
+    wish.has_crc = wish.link != NULL;
+    files->separate = debug_search_find(files->search, &wish);
+    files->separate_elf = elf_file_begin(files->separate.fd);
+    return files->separate_elf;
+}
+
+Elf *debug_files_symbols(struct debug_files *files)
+{
+    if (elf_file_has_symtab(files->own))
+        return NULL;
+    if (elf_file_has_symtab(separate_file(files)))
+        return files->separate_elf;
+    struct error error;
+    if (!files->has_tried_mini && !mini_debug_info_load(&files->mini, files->own, &error))
+        warner_say(warner_of(files), "the MiniDebugInfo of %s is not used: %s",
+                   module_path(files->module), error.message);
+    files->has_tried_mini = true;
+    return files->mini.elf;
+}
+
+static bool load(struct debug_files *files, struct dwarf_image *image, int fd, const char *path)
+{
+    struct error error;
+    image->has_locations = files->wants_locations;
+    if (dwarf_image_load(image, fd, &error))
+        return true;
+    warner_say(warner_of(files), "the DWARF of %s is not used: %s", path, error.message);
+    return false;
+}
+
+/* The section holds the shared file's path, a NUL, and its build id. */
+static void attach_shared_file(struct debug_files *files, Elf *elf, const char *path)
+{
+    struct section section;
+    Elf_Data *link = elf_file_section(elf, ".gnu_debugaltlink", &section)
+                         ? elf_rawdata(section.handle, NULL)
+                         : NULL;
+    const char *name = link ? link->d_buf : NULL;
+    const char *end = name ? memchr(name, 0, link->d_size) : NULL;
+    if (!end)
+        return;
+    struct build_id id = build_id_from_bytes(end + 1, link->d_size - (size_t)(end + 1 - name));
+    /* A relative link starts from the file itself, not from its alias in a .build-id tree. */
+    SCOPED(pointer_free) char *real_path = realpath(path, NULL);
+    struct debug_wish wish = {.build_id = id.text,
+                              .link = name,
+                              .is_shared = true,
+                              .owner_path = real_path ? real_path : path,
+                              .owner_fd = -1,
+                              .root = module_root(files->module)};
+    files->shared = debug_search_find(files->search, &wish);
+    if (files->shared.fd < 0)
+        warner_say(warner_of(files),
+                   "%s needs the shared debug file %s (build id %s); without it some inlined "
+                   "calls are missing; give its folder with --debug-dir",
+                   path, name, id.text);
+    else if (load(files, &files->shared_image, files->shared.fd, files->shared.path))
+        dwarf_setalt(files->image.dwarf, files->shared_image.dwarf);
+}
+
+static bool load_from(struct debug_files *files, Elf *elf, int fd, const char *path)
+{
+    if (!elf_file_has_dwarf(elf) || !load(files, &files->image, fd, path))
+        return false;
+    attach_shared_file(files, elf, path);
+    return true;
+}
+
+void debug_files_want_locations(struct debug_files *files)
+{
+    files->wants_locations = true;
+}
+
+Dwarf *debug_files_dwarf(struct debug_files *files)
+{
+    const struct module *module = files->module;
+    if (!files->has_tried_dwarf &&
+        !load_from(files, files->own, module_descriptor(module), module_path(module)) &&
+        separate_file(files))
+        load_from(files, files->separate_elf, files->separate.fd, files->separate.path);
+    files->has_tried_dwarf = true;
+    return files->image.dwarf;
+}
+
+bool debug_files_are_stale(const struct debug_files *files)
+{
+    return dwarf_image_is_stale(&files->image) || dwarf_image_is_stale(&files->shared_image);
+}

@@ -1,0 +1,205 @@
+#include "symbolize/debug_files/debug_search.h"
+
+#include <dirent.h>
+#include <libdeflate.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "symbolize/elf/elf_file.h"
+
+#define SYSTEM_DIRECTORY "/usr/lib/debug"
+#define MOST_CHECKSUMMED_BYTES ((off_t)4 << 30)
+
+struct file_identity {
+    dev_t device;
+    ino_t inode;
+};
+
+struct hunt {
+    const struct debug_wish *wish;
+    const struct warner *warner;
+    const struct root *root;    /* in which paths are now resolved; NULL for our own */
+    bool is_browsing;           /* no name led here, so a stranger is no surprise */
+    struct file_identity *seen; /* array */
+    struct debug_match best;
+    bool is_over;
+};
+
+/* Files of /proc look empty, and reading some of them has effects. */
+static bool is_worth_reading(struct hunt *hunt, int fd)
+{
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0 || status.st_size == 0)
+        return false;
+    array_each(seen, hunt->seen)
+        if (seen->device == status.st_dev && seen->inode == status.st_ino)
+            return false;
+    if (!hunt->is_browsing)
+        arrput(hunt->seen, ((struct file_identity){status.st_dev, status.st_ino}));
+    return true;
+}
+
+static bool has_crc(int fd, uint32_t wanted)
+{
+    if (lseek(fd, 0, SEEK_END) > MOST_CHECKSUMMED_BYTES)
+        return false;
+    char block[1 << 16];
+    uint32_t crc = 0;
+    ssize_t got;
+    for (off_t at = 0; (got = pread(fd, block, sizeof block, at)) > 0; at += got)
+        crc = libdeflate_crc32(crc, block, (size_t)got);
+    return crc == wanted;
+}
+
+/* Why the file is not the wanted one, or NULL if it is. */
+static const char *objection(const struct hunt *hunt, int fd, Elf *elf)
+{
+    const struct debug_wish *wish = hunt->wish;
+    if (!elf_nextscn(elf, NULL))
+        return "it is cut short, or no ELF file";
+    struct build_id id = build_id_of(elf);
+    if (*wish->build_id && *id.text)
+        return strcmp(id.text, wish->build_id) == 0 ? NULL : "its build id differs";
+    if (!wish->has_crc || hunt->is_browsing)
+        return "it has no build id";
+    return has_crc(fd, wish->crc) ? NULL : "its checksum differs";
+}
+
+PRINTF_LIKE(2) static void try_path(struct hunt *hunt, const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(path, sizeof path, format, arguments);
+    va_end(arguments);
+    if (hunt->is_over || length >= PATH_MAX)
+        return;
+    SCOPED(fd_close) int fd = root_open(hunt->root, path);
+    if (!is_worth_reading(hunt, fd))
+        return;
+
+    Elf *elf = elf_file_begin(fd);
+    const char *why_not = objection(hunt, fd, elf);
+    if (why_not && !hunt->is_browsing)
+        warner_say(hunt->warner, "%s%s is not used for %s: %s; supply the file of the same build",
+                   path, hunt->root ? " in the target's root" : "", hunt->wish->owner_path,
+                   why_not);
+    hunt->is_over = !why_not && (hunt->wish->is_shared || elf_file_has_dwarf(elf));
+    bool is_better = hunt->is_over || (!why_not && hunt->best.fd < 0 && elf_file_has_symtab(elf));
+    elf_end(elf);
+    if (is_better) {
+        debug_match_clear(&hunt->best);
+        hunt->best = (struct debug_match){fd_take(&fd), memory_copy_text(path)};
+    }
+}
+
+static const char *owner_path(const struct hunt *hunt)
+{
+    return root_inner_path(hunt->root, hunt->wish->owner_path);
+}
+
+/* How much of a path names its folder, with the last slash. */
+static int folder_length(const char *path)
+{
+    return (int)(text_base_name(path) - path);
+}
+
+/* Under `tree`, `path` may be the owner's unstripped twin, or have the debug file beside it. */
+static void try_as(struct hunt *hunt, const char *tree, const char *path)
+{
+    const struct debug_wish *wish = hunt->wish;
+    path += strspn(path, "/");
+    if (wish->link)
+        try_path(hunt, "%s/%.*s%s", tree, folder_length(path), path, text_base_name(wish->link));
+    if (wish->is_shared)
+        return;
+    try_path(hunt, "%s/%s.debug", tree, path);
+    try_path(hunt, "%s/%s", tree, path);
+}
+
+static void try_tree(struct hunt *hunt, const char *tree)
+{
+    const struct debug_wish *wish = hunt->wish;
+    if (strlen(wish->build_id) > 2)
+        try_path(hunt, "%s/.build-id/%.2s/%s.debug", tree, wish->build_id, wish->build_id + 2);
+    const char *shared = wish->is_shared ? strstr(wish->link, "/.dwz/") : NULL;
+    if (shared)
+        try_path(hunt, "%s%s", tree, shared);
+    try_as(hunt, tree, owner_path(hunt));
+}
+
+static void try_beside_owner(struct hunt *hunt)
+{
+    const char *path = owner_path(hunt), *link = hunt->wish->link;
+    int folder = folder_length(path);
+    if (hunt->wish->is_shared) {
+        try_path(hunt, "%.*s%s", *link == '/' ? 0 : folder, path, link);
+    } else if (link && folder) {
+        try_path(hunt, "%.*s%s", folder, path, text_base_name(link));
+        try_path(hunt, "%.*s.debug/%s", folder, path, text_base_name(link));
+    } else if (folder) {
+        try_path(hunt, "%s.debug", path);
+    }
+}
+
+static void browse(struct hunt *hunt, const char *folder)
+{
+    DIR *listing = *hunt->wish->build_id ? opendir(folder) : NULL;
+    if (!listing)
+        return;
+    hunt->is_browsing = true;
+    for (struct dirent *entry; !hunt->is_over && (entry = readdir(listing));)
+        try_path(hunt, "%s/%s", folder, entry->d_name);
+    hunt->is_browsing = false;
+    closedir(listing);
+}
+
+static void try_this_machine(struct hunt *hunt, const struct debug_search *search)
+{
+    array_each(directory, search->directories) {
+        try_tree(hunt, *directory);
+        try_as(hunt, *directory, text_base_name(hunt->wish->owner_path));
+        browse(hunt, *directory);
+    }
+    const char *system = getenv("STACKTAP_SYSTEM_DEBUG_DIR");
+    if (!system || *system)
+        try_tree(hunt, system ? system : SYSTEM_DIRECTORY);
+    try_beside_owner(hunt);
+}
+
+struct debug_match debug_search_find(const struct debug_search *search,
+                                     const struct debug_wish *wish)
+{
+    static const struct debug_search usual = {0};
+    search = search ? search : &usual;
+    struct hunt hunt = {.wish = wish, .warner = search->warner, .best.fd = -1};
+    if (!*wish->build_id && !wish->has_crc)
+        return hunt.best;
+    is_worth_reading(&hunt, wish->owner_fd); /* so that it is not taken for its own debug file */
+
+    try_this_machine(&hunt, search);
+    if (wish->root) {
+        hunt.root = wish->root;
+        try_tree(&hunt, SYSTEM_DIRECTORY);
+        try_beside_owner(&hunt);
+        hunt.root = NULL;
+    }
+    if (!hunt.is_over && search->debuginfod && *wish->build_id) {
+        SCOPED(pointer_free)
+        char *cached = debuginfod_fetch(search->debuginfod, wish->build_id, search->warner);
+        if (cached)
+            try_path(&hunt, "%s", cached);
+    }
+    arrfree(hunt.seen);
+    return hunt.best;
+}
+
+void debug_match_clear(struct debug_match *match)
+{
+    fd_close(&match->fd);
+    free(TAKE(match->path));
+}

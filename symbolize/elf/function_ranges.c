@@ -1,0 +1,178 @@
+#include "symbolize/elf/function_ranges.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "symbolize/elf/sections.h"
+
+enum { FORMAT_BITS = 0x0f, BASE_BITS = 0xf0 };
+
+struct function_ranges {
+    struct function_range *sorted; /* array */
+};
+
+struct table {
+    const unsigned char *identity;
+    Elf_Data *data;
+    uint64_t address;
+    bool is_eh_frame;
+};
+
+struct cursor {
+    const uint8_t *at, *end;
+};
+
+static bool read_leb128(struct cursor *cursor, uint64_t *value, unsigned *bits)
+{
+    for (*bits = 0; cursor->at < cursor->end && *bits < 64;) {
+        uint8_t byte = *cursor->at++;
+        *value |= (uint64_t)(byte & 0x7f) << *bits;
+        *bits += 7;
+        if (!(byte & 0x80))
+            return true;
+    }
+    return false;
+}
+
+/* Reads a number in the format of a DW_EH_PE_ encoding, without adding its base. */
+static bool read_encoded(struct cursor *cursor, uint8_t encoding, uint64_t *value)
+{
+    static const uint8_t sizes[DW_EH_PE_signed] = {
+        [DW_EH_PE_absptr] = 8, [DW_EH_PE_udata2] = 2, [DW_EH_PE_udata4] = 4, [DW_EH_PE_udata8] = 8};
+    unsigned format = encoding & FORMAT_BITS & ~DW_EH_PE_signed;
+    unsigned bits = 8U * sizes[format];
+    *value = 0;
+    if (format == DW_EH_PE_uleb128) {
+        if (!read_leb128(cursor, value, &bits))
+            return false;
+    } else {
+        if (!bits || cursor->end - cursor->at < sizes[format])
+            return false;
+        for (unsigned shift = 0; shift < bits; shift += 8)
+            *value |= (uint64_t)*cursor->at++ << shift;
+    }
+    if (encoding & DW_EH_PE_signed && bits < 64 && *value >> (bits - 1))
+        *value |= UINT64_MAX << bits;
+    return true;
+}
+
+/* How the FDEs of the CIE at `offset` write their addresses; DW_EH_PE_omit if that is unknown. */
+static uint8_t address_encoding(const struct table *table, Dwarf_Off offset)
+{
+    Dwarf_CFI_Entry entry;
+    Dwarf_Off next = 0;
+    if (offset >= table->data->d_size ||
+        dwarf_next_cfi(table->identity, table->data, table->is_eh_frame, offset, &next, &entry) ||
+        !dwarf_cfi_cie_p(&entry))
+        return DW_EH_PE_omit;
+    if (entry.cie.augmentation[0] != 'z')
+        return DW_EH_PE_absptr;
+
+    const uint8_t *data = entry.cie.augmentation_data;
+    struct cursor cursor = {data, data + entry.cie.augmentation_data_size};
+    for (const char *letter = entry.cie.augmentation + 1; *letter; letter++) {
+        if (*letter == 'S')
+            continue;
+        if (!strchr("RPL", *letter) || cursor.at >= cursor.end)
+            return DW_EH_PE_omit;
+        uint8_t encoding = *cursor.at++;
+        uint64_t personality = 0;
+        if (*letter == 'R')
+            return encoding;
+        if (*letter == 'P' && !read_encoded(&cursor, encoding, &personality))
+            return DW_EH_PE_omit;
+    }
+    return DW_EH_PE_absptr;
+}
+
+static void add_range(struct function_ranges *ranges, const struct table *table,
+                      const Dwarf_FDE *fde, uint8_t encoding)
+{
+    struct cursor cursor = {fde->start, fde->end};
+    uint64_t start = 0;
+    uint64_t size = 0;
+    if (!read_encoded(&cursor, encoding, &start) || !read_encoded(&cursor, encoding, &size))
+        return;
+    if (start == 0) /* the linker discarded this function */
+        return;
+    if ((encoding & BASE_BITS) == DW_EH_PE_pcrel)
+        start += table->address + (uint64_t)(fde->start - (const uint8_t *)table->data->d_buf);
+    else if (encoding & BASE_BITS)
+        return;
+    if (start + size > start)
+        arrput(ranges->sorted, ((struct function_range){{start}, {start + size}}));
+}
+
+static void add_table(struct function_ranges *ranges, const struct table *table)
+{
+    Dwarf_Off known_cie = (Dwarf_Off)-1;
+    uint8_t encoding = DW_EH_PE_omit;
+    for (Dwarf_Off offset = 0, next = 0; offset < table->data->d_size; offset = next) {
+        Dwarf_CFI_Entry entry;
+        int status =
+            dwarf_next_cfi(table->identity, table->data, table->is_eh_frame, offset, &next, &entry);
+        if (status > 0 || next <= offset)
+            return;
+        if (status < 0 || dwarf_cfi_cie_p(&entry))
+            continue;
+        if (entry.fde.CIE_pointer != known_cie) {
+            known_cie = entry.fde.CIE_pointer;
+            encoding = address_encoding(table, known_cie);
+        }
+        add_range(ranges, table, &entry.fde, encoding);
+    }
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    return COMPARE(((const struct function_range *)left)->start.value,
+                   ((const struct function_range *)right)->start.value);
+}
+
+struct function_ranges *function_ranges_create(struct Elf *elf)
+{
+    struct function_ranges *ranges = NEW(struct function_ranges);
+    for (struct section section = {0}; section_next(elf, &section);) {
+        bool is_eh_frame = !strcmp(section.name, ".eh_frame");
+        if (!is_eh_frame && strcmp(section.name, ".debug_frame") != 0)
+            continue;
+        if (section.header.sh_flags & SHF_COMPRESSED && elf_compress(section.handle, 0, 0) < 0)
+            continue;
+        struct table table = {(const unsigned char *)elf_getident(elf, NULL),
+                              elf_getdata(section.handle, NULL), section.header.sh_addr,
+                              is_eh_frame};
+        if (table.identity && table.data && table.data->d_buf)
+            add_table(ranges, &table);
+    }
+    array_sort(ranges->sorted, compare_starts);
+    return ranges;
+}
+
+void function_ranges_destroy(struct function_ranges *ranges)
+{
+    if (!ranges)
+        return;
+    arrfree(ranges->sorted);
+    free(ranges);
+}
+
+static int compare_with_range(const void *key, const void *element)
+{
+    uint64_t address = ((const struct file_address *)key)->value;
+    const struct function_range *range = element;
+    return address < range->start.value ? -1 : address >= range->end.value;
+}
+
+bool function_ranges_find(const struct function_ranges *ranges, struct file_address address,
+                          struct function_range *found)
+{
+    if (!ranges->sorted)
+        return false;
+    const struct function_range *range = bsearch(&address, ranges->sorted, arrlenu(ranges->sorted),
+                                                 sizeof *range, compare_with_range);
+    if (range)
+        *found = *range;
+    return range != NULL;
+}

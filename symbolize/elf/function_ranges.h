@@ -1,0 +1,23 @@
+/* Where a file's functions start and end, as its unwind tables (.eh_frame and .debug_frame) say.
+ * Stripping keeps .eh_frame, so this works with no symbols. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/scope.h"
+#include "symbolize/elf/address.h"
+
+struct Elf;
+struct function_ranges;
+
+struct function_range {
+    struct file_address start, end; /* `end` is one past the last byte */
+};
+
+/* Never fails: what cannot be read, or a NULL `elf`, has no ranges. Keeps no hold on `elf`. */
+struct function_ranges *function_ranges_create(struct Elf *elf);
+void function_ranges_destroy(struct function_ranges *ranges);
+DECLARE_OWNED(function_ranges);
+
+bool function_ranges_find(const struct function_ranges *ranges, struct file_address address,
+                          struct function_range *found);

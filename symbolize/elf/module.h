@@ -1,0 +1,73 @@
+/* A module is one ELF file of code, held open, so that its rules and names outlive the target,
+ * an upgrade and a container.
+ *
+ * It never changes once made, and may be shared between threads. libelf, libdw and libbfd are not
+ * thread-safe, so each user opens handles of its own on it. Its bytes are untrusted. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "symbolize/elf/address.h"
+#include "symbolize/elf/root.h"
+
+struct Elf;
+struct module;
+
+/* Takes `fd`. `path` is what the target calls the file. If the file is no ELF file of this
+ * machine, or `fd` is -1, the module has only its path: no rules, no names, and file offsets for
+ * addresses. Reads headers only. The result has one reference. */
+struct module *module_create(int fd, const char *path);
+
+/* The same for an image in memory, such as the vDSO. The bytes are copied. */
+struct module *module_create_from_memory(const void *bytes, size_t size, const char *path);
+
+/* Like module_create(), for a target with a root of its own, which is retained; or NULL. */
+struct module *module_create_in_root(int fd, const char *path, struct root *root);
+
+/* A module that a saved profile mentions. It has the file at `path` only if that is still the same
+ * build; otherwise it is unreadable, but keeps the build id, by which its debug file is found. */
+struct module *module_create_saved(const char *path, const char *build_id);
+
+struct module *module_retain(struct module *module);
+void module_release(struct module *module);
+
+const char *module_path(const struct module *module);
+const char *module_build_id(const struct module *module);    /* in hex; "" if it has none */
+const struct root *module_root(const struct module *module); /* NULL if it is ours */
+bool module_is_readable(const struct module *module);
+
+/* Whether the file has been written over since the module was made: its names are then another's.
+ */
+bool module_was_overwritten(const struct module *module);
+
+/* The bias of an executable mapping of `size` bytes at `start`, from `file_offset`. */
+struct load_bias module_bias(const struct module *module, uint64_t start, uint64_t size,
+                             uint64_t file_offset);
+
+/* The span of the module's executable segments; all zero if it is unreadable. */
+struct module_code {
+    struct file_address start, end;
+    uint64_t file_offset;
+};
+struct module_code module_code(const struct module *module);
+
+/* Reads up to `size` bytes that the file loads at `address`; gives how many there were. */
+size_t module_read(const struct module *module, struct file_address address, void *bytes,
+                   size_t size);
+
+static inline bool module_read_all(const struct module *module, struct file_address address,
+                                   void *bytes, size_t size)
+{
+    return module_read(module, address, bytes, size) == size;
+}
+
+/* Where a program starts: the ELF header's e_entry. Zero if it has none. */
+struct file_address module_entry(const struct module *module);
+
+/* A new libelf handle for the caller alone, or NULL. End it with elf_end(), before the module is
+ * released. It reads rather than maps, so a file that shrinks cannot raise SIGBUS. */
+struct Elf *module_open_elf(const struct module *module);
+
+/* For other readers of the file; -1 if it is unreadable. Borrowed and shared: use only pread(). */
+int module_descriptor(const struct module *module);

@@ -1,0 +1,185 @@
+#include "symbolize/name_cache.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "base/interner.h"
+
+enum { MOST_MODULES = 256, MOST_FRAMES = 1 << 18, MOST_WORKERS = 8, PATIENCES_IN_A_LIFE = 10 };
+
+struct known_module {
+    struct module *module;
+    struct interner addresses, texts;
+    struct named_frame *frames; /* array; the strings are in `texts` */
+    size_t *ends;               /* array: by address, where its frames end */
+    struct isolate_server worker;
+    int64_t used_at, worker_started_at;
+};
+
+struct name_cache {
+    struct known_module *modules; /* array */
+    int64_t patience, swept_at;
+    size_t lookups;
+};
+
+struct name_cache *name_cache_create(int64_t patience)
+{
+    struct name_cache *cache = NEW(struct name_cache);
+    cache->patience = patience;
+    return cache;
+}
+
+static void forget(struct known_module *known)
+{
+    isolate_stop(&known->worker);
+    module_release(known->module);
+    interner_clear(&known->addresses);
+    interner_clear(&known->texts);
+    arrfree(known->frames);
+    arrfree(known->ends);
+}
+
+void name_cache_destroy(struct name_cache *cache)
+{
+    array_each(known, cache->modules)
+        forget(known);
+    arrfree(cache->modules);
+    free(cache);
+}
+
+struct name_cache_stats name_cache_stats(const struct name_cache *cache)
+{
+    struct name_cache_stats stats = {arrlenu(cache->modules), 0, cache->lookups};
+    array_each(known, cache->modules)
+        stats.workers += known->worker.pid != 0;
+    return stats;
+}
+
+/* A stripped copy has the same build id, but not the same size. */
+static bool are_twins(const struct module *first, const struct module *second)
+{
+    struct stat one, other;
+    return *module_build_id(first) &&
+           strcmp(module_build_id(first), module_build_id(second)) == 0 &&
+           strcmp(module_path(first), module_path(second)) == 0 &&
+           fstat(module_descriptor(first), &one) == 0 &&
+           fstat(module_descriptor(second), &other) == 0 && one.st_size == other.st_size &&
+           !module_was_overwritten(first);
+}
+
+static struct known_module *find_module(struct name_cache *cache, struct module *module)
+{
+    array_each(known, cache->modules)
+        if (known->module == module)
+            return known;
+    /* Else each restart of a target would cost a new worker for every library. */
+    array_each(known, cache->modules) {
+        if (are_twins(known->module, module)) {
+            module_release(known->module);
+            known->module = module_retain(module);
+            return known;
+        }
+    }
+    arrput(cache->modules, (struct known_module){.module = module_retain(module)});
+    return &arrlast(cache->modules);
+}
+
+static const char *keep_text(struct known_module *known, const char *text)
+{
+    if (!text)
+        return NULL;
+    uint32_t id = interner_add(&known->texts, text, strlen(text));
+    return known->texts.entries[id].bytes;
+}
+
+static void remember(void *context, size_t index, const struct named_frame *frames, size_t count)
+{
+    (void)index;
+    struct known_module *known = context;
+    for (size_t i = 0; i < count; i++) {
+        struct named_frame frame = frames[i];
+        frame.name = keep_text(known, frame.name);
+        frame.system_name = keep_text(known, frame.system_name);
+        frame.aliases = keep_text(known, frame.aliases);
+        frame.file = keep_text(known, frame.file);
+        arrput(known->frames, frame);
+    }
+    arrput(known->ends, arrlenu(known->frames));
+}
+
+static void learn(struct name_cache *cache, struct known_module *known,
+                  const struct debug_search *search, const struct file_address *addresses,
+                  size_t count)
+{
+    if (!known->worker.pid)
+        known->worker_started_at = clock_now();
+    name_batch_with(&known->worker, known->module, search, addresses, count, remember, known);
+    cache->lookups += count;
+    if (!cache->patience || name_cache_stats(cache).workers > MOST_WORKERS)
+        isolate_stop(&known->worker);
+}
+
+void name_cache_expect(struct name_cache *cache, struct module *module,
+                       const struct debug_search *search)
+{
+    struct known_module *known = find_module(cache, module);
+    if (known->worker.pid)
+        return;
+    known->worker = name_batch_start_early(module, search);
+    known->worker_started_at = clock_now();
+}
+
+void name_cache_find(struct name_cache *cache, struct module *module,
+                     const struct debug_search *search, const struct file_address *addresses,
+                     size_t count, name_receiver *receive, void *context)
+{
+    if (!cache) {
+        name_batch(module, search, addresses, count, receive, context);
+        return;
+    }
+    struct known_module *known = find_module(cache, module);
+    known->used_at = clock_now();
+    SCOPED(pointer_free) uint32_t *ids = memory_allocate(count, sizeof *ids);
+    SCOPED(array_free) struct file_address *unknown = NULL;
+    for (size_t i = 0; i < count; i++) {
+        size_t next_id = interner_count(&known->addresses);
+        ids[i] = interner_add(&known->addresses, &addresses[i], sizeof addresses[i]);
+        if (ids[i] == next_id)
+            arrput(unknown, addresses[i]);
+    }
+    if (unknown)
+        learn(cache, known, search, unknown, arrlenu(unknown));
+    for (size_t i = 0; known->ends && i < count; i++) {
+        size_t start = ids[i] ? known->ends[ids[i] - 1] : 0;
+        receive(context, i, known->frames + start, known->ends[ids[i]] - start);
+    }
+}
+
+static int latest_first(const void *left, const void *right)
+{
+    const struct known_module *a = left, *b = right;
+    return COMPARE(b->used_at, a->used_at);
+}
+
+void name_cache_sweep(struct name_cache *cache)
+{
+    int64_t now = clock_now();
+    size_t kept = 0, frames = 0;
+    array_sort(cache->modules, latest_first);
+    array_each(known, cache->modules) {
+        /* Even a busy worker goes: it holds copies of descriptors that we may have closed. */
+        if (now - known->worker_started_at >= PATIENCES_IN_A_LIFE * cache->patience)
+            isolate_stop(&known->worker);
+        bool is_idle = known->used_at < cache->swept_at && now - known->used_at >= cache->patience;
+        if (is_idle || kept == MOST_MODULES || frames + arrlenu(known->frames) > MOST_FRAMES) {
+            forget(known);
+        } else {
+            frames += arrlenu(known->frames);
+            cache->modules[kept++] = *known;
+        }
+    }
+    arrsetlen(cache->modules, kept);
+    cache->swept_at = now;
+}

@@ -1,0 +1,271 @@
+#include "target/address_space.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "target/live/proc.h"
+#include "target/loaded_image.h"
+
+/* After a refresh that found nothing, wait up to this many times its cost. The wait grows from
+ * nothing, since one such refresh is usual just before an execve() brings new code. */
+enum { LONGEST_REST_FACTOR = 100 };
+
+struct region_facts {
+    enum code_kind kind;
+    uint64_t inode, file_offset;
+    uint64_t header_address;
+    uint64_t header_hash; /* 0 if there is no header to check */
+    int64_t confirmed_round;
+    bool seems_overwritten; /* or is still being loaded */
+};
+
+struct address_space {
+    struct module_set *modules;
+    struct jit_origin *jit;
+    struct code_region *regions; /* array */
+    struct region_facts *facts;  /* array, beside `regions` */
+    int mem_fd;
+    int64_t rests_until, refreshed_at, changed_at;
+    int64_t rest_factor;
+};
+
+struct address_space *address_space_create(struct module_set *modules)
+{
+    struct address_space *space = NEW(struct address_space);
+    space->modules = modules;
+    space->mem_fd = -1;
+    return space;
+}
+
+static void forget_regions(struct address_space *space)
+{
+    array_each(region, space->regions)
+        module_release(region->module);
+    arrfree(space->regions);
+    arrfree(space->facts);
+}
+
+void address_space_destroy(struct address_space *space)
+{
+    forget_regions(space);
+    jit_origin_release(space->jit);
+    fd_close(&space->mem_fd);
+    free(space);
+}
+
+struct code_map address_space_code(const struct address_space *space)
+{
+    return (struct code_map){space->regions, arrlenu(space->regions)};
+}
+
+enum code_kind address_space_kind(const struct address_space *space, uint32_t region)
+{
+    return space->facts[region].kind;
+}
+
+struct jit_origin *address_space_jit(const struct address_space *space)
+{
+    return space->jit;
+}
+
+struct remote address_space_remote(const struct address_space *space, pid_t tid)
+{
+    return (struct remote){tid, space->mem_fd};
+}
+
+static uint64_t hash_header(struct remote remote, uint64_t address)
+{
+    char header[FILE_HEADER_SIZE];
+    if (!address || !remote_read_all(remote, address, header, sizeof header))
+        return 0;
+    return hash_bytes(header, sizeof header);
+}
+
+static bool has_finished_loading(const struct region_facts *facts, struct remote remote)
+{
+    return facts->seems_overwritten && loaded_image_is_relocated(remote, facts->header_address);
+}
+
+/* What one refresh works with. */
+struct survey {
+    int process;
+    struct remote remote;
+    size_t next_old; /* both lists are sorted, so one pass pairs them */
+    struct code_region *regions;
+    struct region_facts *facts;
+    bool found_new;
+};
+
+static bool keep_if_unchanged(const struct address_space *space, struct survey *survey,
+                              const struct map_entry *entry, uint64_t header_hash)
+{
+    while (survey->next_old < arrlenu(space->regions) &&
+           space->regions[survey->next_old].start < entry->start)
+        survey->next_old++;
+    if (survey->next_old == arrlenu(space->regions))
+        return false;
+    struct code_region region = space->regions[survey->next_old];
+    struct region_facts facts = space->facts[survey->next_old];
+    if (region.start != entry->start || region.end != entry->end || facts.inode != entry->inode ||
+        facts.file_offset != entry->file_offset ||
+        (facts.kind != CODE_JIT && facts.header_hash != header_hash) ||
+        has_finished_loading(&facts, survey->remote))
+        return false;
+    module_retain(region.module);
+    arrput(survey->regions, region);
+    arrput(survey->facts, facts);
+    return true;
+}
+
+static bool is_program(int process, const struct map_entry *entry)
+{
+    struct stat program;
+    return fstatat(process, "exe", &program, 0) == 0 && program.st_ino == entry->inode;
+}
+
+/* Shared memory and a memfd show as deleted files, and so does a library that was upgraded. */
+static bool is_generated(struct remote remote, const struct map_entry *entry)
+{
+    if (!entry->inode)
+        return strcmp(entry->name, "[vdso]") != 0 && strcmp(entry->name, "[vsyscall]") != 0;
+    return entry->name[maps_length_without_deleted(entry->name)] &&
+           !loaded_image_is_elf(remote, entry->header_address);
+}
+
+/* The mapping then shows the new file too, but return addresses still mean the old one. */
+static bool seems_overwritten(const struct survey *survey, const struct map_entry *entry,
+                              const struct module *module)
+{
+    struct stat file;
+    return entry->inode && fstat(module_descriptor(module), &file) == 0 &&
+           file.st_ctim.tv_sec >= proc_start_time(survey->process) / SECOND &&
+           !loaded_image_is_relocated(survey->remote, entry->header_address);
+}
+
+static void add_region(const struct address_space *space, struct survey *survey,
+                       const struct map_entry *entry, uint64_t header_hash)
+{
+    struct code_region region = {.start = entry->start, .end = entry->end};
+    struct region_facts facts = {
+        CODE_JIT, entry->inode, entry->file_offset, entry->header_address, 0, -1, false,
+    };
+    if (is_generated(survey->remote, entry)) {
+        region.module = module_set_stand_in(space->modules, "[jit]");
+    } else {
+        facts.kind = is_program(survey->process, entry) ? CODE_PROGRAM : CODE_LIBRARY;
+        facts.header_hash = header_hash;
+        region.module = module_set_open(space->modules, survey->process, survey->remote, entry);
+        facts.seems_overwritten =
+            facts.kind == CODE_LIBRARY && seems_overwritten(survey, entry, region.module);
+        if (facts.seems_overwritten) {
+            struct module *doubted = region.module;
+            region.module = module_set_stand_in(space->modules, module_path(doubted));
+            module_release(doubted);
+        }
+        region.bias =
+            module_bias(region.module, entry->start, entry->end - entry->start, entry->file_offset);
+    }
+    arrput(survey->regions, region);
+    arrput(survey->facts, facts);
+    survey->found_new = true;
+}
+
+/* Only a process with generated code costs a descriptor. */
+static void follow_jit(struct address_space *space, int process)
+{
+    bool has_jit = false;
+    array_each(facts, space->facts)
+        has_jit |= facts->kind == CODE_JIT;
+    if (!has_jit)
+        jit_origin_release(TAKE(space->jit));
+    else if (!space->jit)
+        space->jit = jit_origin_create(process);
+}
+
+bool address_space_refresh(struct address_space *space, pid_t tid)
+{
+    /* By the thread's id, since a leader that has exited shows no memory. */
+    SCOPED(fd_close) int process = proc_open(tid);
+    SCOPED(pointer_free) char *text = proc_read_all(process, "maps", NULL);
+    SCOPED(array_free) struct map_entry *entries = maps_parse_code(text);
+    if (!entries)
+        return false; /* it is exiting: what we know still serves its last samples */
+
+    fd_close(&space->mem_fd);
+    space->mem_fd = remote_open_mem(tid);
+    struct survey survey = {.process = process, .remote = address_space_remote(space, tid)};
+    array_each(entry, entries) {
+        uint64_t header_hash = hash_header(survey.remote, entry->header_address);
+        if (!keep_if_unchanged(space, &survey, entry, header_hash))
+            add_region(space, &survey, entry, header_hash);
+    }
+    bool changed = survey.found_new || arrlenu(survey.regions) != arrlenu(space->regions);
+    space->refreshed_at = clock_now();
+    if (changed) {
+        space->changed_at = space->refreshed_at;
+        space->rests_until = space->rest_factor = 0;
+    }
+    forget_regions(space);
+    space->regions = survey.regions;
+    space->facts = survey.facts;
+    follow_jit(space, process);
+    return changed;
+}
+
+bool address_space_refresh_sparingly(struct address_space *space, pid_t tid)
+{
+    if (clock_now() < space->rests_until)
+        return false;
+    int64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    if (address_space_refresh(space, tid))
+        return true;
+    space->rests_until =
+        clock_now() + space->rest_factor * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+    space->rest_factor = MIN(2 * space->rest_factor + 1, LONGEST_REST_FACTOR);
+    return false;
+}
+
+bool address_space_changed_since(struct address_space *space, pid_t tid, int64_t moment)
+{
+    if (space->refreshed_at < moment)
+        address_space_refresh_sparingly(space, tid);
+    return space->changed_at > moment;
+}
+
+static bool confirm_all(struct region_facts **batch, size_t count, struct remote remote,
+                        int64_t round)
+{
+    char headers[REMOTE_MOST_PIECES][FILE_HEADER_SIZE];
+    uint64_t addresses[REMOTE_MOST_PIECES] = {0};
+    for (size_t i = 0; i < count; i++)
+        addresses[i] = batch[i]->header_address;
+    size_t got = remote_read_pieces(remote, addresses, count, headers, FILE_HEADER_SIZE);
+    bool all_hold = got == count;
+    for (size_t i = 0; all_hold && i < count; i++)
+        all_hold = hash_bytes(headers[i], FILE_HEADER_SIZE) == batch[i]->header_hash &&
+                   !has_finished_loading(batch[i], remote);
+    for (size_t i = 0; !all_hold && i < count; i++)
+        batch[i]->confirmed_round = round - 1;
+    return all_hold;
+}
+
+bool address_space_confirms(struct address_space *space, pid_t tid, const struct walk *walk,
+                            int64_t round)
+{
+    for (size_t frame = 0; frame < walk->depth;) {
+        struct region_facts *batch[REMOTE_MOST_PIECES];
+        size_t count = 0;
+        for (; frame < walk->depth && count < REMOTE_MOST_PIECES; frame++) {
+            struct region_facts *facts = &space->facts[walk->frames[frame].region];
+            if (facts->header_hash && facts->confirmed_round != round) {
+                facts->confirmed_round = round; /* taken back if the batch fails */
+                batch[count++] = facts;
+            }
+        }
+        if (count && !confirm_all(batch, count, address_space_remote(space, tid), round))
+            return false;
+    }
+    return true;
+}

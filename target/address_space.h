@@ -1,0 +1,37 @@
+/* Where a process's code is, kept true through dlopen, dlclose and execve. */
+#pragma once
+
+#include "profile/profile.h"
+#include "target/live/jit_origin.h"
+#include "target/module_set.h"
+#include "unwind/unwinder.h"
+
+struct address_space;
+
+/* Empty until refreshed. `modules` must outlive it. */
+struct address_space *address_space_create(struct module_set *modules);
+void address_space_destroy(struct address_space *space);
+DECLARE_OWNED(address_space);
+
+/* Borrowed until the next refresh. */
+struct code_map address_space_code(const struct address_space *space);
+enum code_kind address_space_kind(const struct address_space *space, uint32_t region);
+struct jit_origin *address_space_jit(const struct address_space *space); /* NULL with no CODE_JIT */
+
+/* For reading the process through its thread `tid`. Good until the next refresh. */
+struct remote address_space_remote(const struct address_space *space, pid_t tid);
+
+/* Reads the maps again, through a live thread; true if the code in them changed. */
+bool address_space_refresh(struct address_space *space, pid_t tid);
+
+/* The same, unless refreshes that found nothing have cost too much of late. */
+bool address_space_refresh_sparingly(struct address_space *space, pid_t tid);
+
+/* For a walk that met unknown code at `moment`, when a refresh may have been put off: whether the
+ * code has changed since. It refreshes sparingly, until one refresh has come after `moment`. */
+bool address_space_changed_since(struct address_space *space, pid_t tid, int64_t moment);
+
+/* Whether the files that `walk` went through are still where they were. A file is checked once in
+ * each `round`. */
+bool address_space_confirms(struct address_space *space, pid_t tid, const struct walk *walk,
+                            int64_t round);

@@ -1,0 +1,167 @@
+#include "target/live/task.h"
+
+#include <errno.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/scope.h"
+
+/* Left for modules, outputs and libraries however low the limit is. */
+enum { RESERVED_DESCRIPTORS = 64 };
+
+struct descriptor_budget descriptor_budget_claim(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    long most = sysconf(_SC_OPEN_MAX);
+    return (struct descriptor_budget){MAX(0, most / 2 - RESERVED_DESCRIPTORS), most / 4, 0};
+}
+
+void descriptor_budget_prepare(const struct descriptor_budget *budget, int task_directory)
+{
+    struct stat listing = {0}; /* it has a link for each thread */
+    fstat(task_directory, &listing);
+    long wanted = MIN(2 * (long)listing.st_nlink, MAX(0, budget->spare)) + RESERVED_DESCRIPTORS;
+    fd_close(&(int){fcntl(task_directory, F_DUPFD_CLOEXEC, task_directory + wanted)});
+}
+
+struct task task_open(int directory, pid_t tid, struct descriptor_budget *budget)
+{
+    return (struct task){tid, directory, budget, -1, -1, -1};
+}
+
+void task_close(struct task *task)
+{
+    task->budget->spare +=
+        (task->schedstat_fd >= 0) + (task->syscall_fd >= 0) + (task->stat_fd >= 0);
+    fd_close(&task->schedstat_fd);
+    fd_close(&task->syscall_fd);
+    fd_close(&task->stat_fd);
+}
+
+static struct proc_path file_of(const struct task *task, const char *name)
+{
+    if (task->directory == AT_FDCWD)
+        return proc_path("/proc/%d/task/%d/%s", task->tid, task->tid, name);
+    return proc_path("%d/%s", task->tid, name);
+}
+
+static bool read_kept(struct task *task, int *fd, const char *name, char *text, size_t size)
+{
+    long held_back = fd == &task->schedstat_fd ? 0 : task->budget->promised;
+    if (*fd < 0 && task->budget->spare > held_back) {
+        *fd = openat(task->directory, file_of(task, name).text, O_RDONLY | O_CLOEXEC);
+        task->budget->spare -= *fd >= 0;
+    }
+    return *fd >= 0 ? proc_reread(*fd, text, size)
+                    : proc_read(task->directory, file_of(task, name).text, text, size);
+}
+
+/* By hand, since strtoull() may not be called from a signal handler. */
+static uint64_t take_decimal(const char **text)
+{
+    uint64_t number = 0;
+    for (; **text >= '0' && **text <= '9'; ++*text)
+        number = number * 10 + (uint64_t)(**text - '0');
+    *text += **text == ' ';
+    return number;
+}
+
+static bool parse_mark(const char *text, struct run_mark *mark)
+{
+    mark->run_time = take_decimal(&text);
+    mark->queue_time = take_decimal(&text);
+    mark->arrivals = take_decimal(&text);
+    return *text == '\n';
+}
+
+enum { SCHEDSTAT_SIZE = 80 };
+
+bool task_read_mark(struct task *task, struct run_mark *mark)
+{
+    char text[SCHEDSTAT_SIZE];
+    return read_kept(task, &task->schedstat_fd, "schedstat", text, sizeof text) &&
+           parse_mark(text, mark);
+}
+
+bool task_reread_mark(int fd, struct run_mark *mark)
+{
+    char text[SCHEDSTAT_SIZE];
+    return fd >= 0 && proc_reread(fd, text, sizeof text) && parse_mark(text, mark);
+}
+
+enum activity task_read_activity(struct task *task, struct blocked_place *place)
+{
+    /* "running", or "NUMBER ARGUMENT... SP PC", or "-1 SP PC" outside any call. */
+    char text[256], *rest;
+    if (!read_kept(task, &task->syscall_fd, "syscall", text, sizeof text))
+        return errno == EPERM || errno == EACCES ? ACTIVITY_DENIED : ACTIVITY_GONE;
+    if (text[0] == 'r')
+        return ACTIVITY_RUNNING;
+    place->call = (struct system_call){.number = strtol(text, &rest, 10)};
+    if (place->call.number < 0)
+        place->call.number = NO_SYSTEM_CALL;
+    for (size_t i = 0; place->call.number >= 0 && i < SYSTEM_CALL_ARGUMENTS; i++)
+        place->call.arguments[i] = strtoull(rest, &rest, 16);
+    uint64_t sp = strtoull(rest, &rest, 16), pc = strtoull(rest, &rest, 16);
+    place->registers = machine_blocked_registers(&place->call, sp, pc);
+    return ACTIVITY_BLOCKED;
+}
+
+bool task_peek_mark(pid_t tid, struct run_mark *mark)
+{
+    struct descriptor_budget none = {0};
+    struct task task = task_open(AT_FDCWD, tid, &none);
+    return task_read_mark(&task, mark);
+}
+
+enum activity task_peek_activity(pid_t tid, struct blocked_place *place)
+{
+    struct descriptor_budget none = {0};
+    struct task task = task_open(AT_FDCWD, tid, &none);
+    return task_read_activity(&task, place);
+}
+
+bool task_read_stat(struct task *task, struct proc_stat *stat, bool is_frequent)
+{
+    if (task->stat_fd < 0 && !is_frequent)
+        return proc_read_stat(task->directory, file_of(task, "stat").text, stat);
+    char text[PROC_STAT_SIZE];
+    return read_kept(task, &task->stat_fd, "stat", text, sizeof text) &&
+           proc_parse_stat(text, stat);
+}
+
+uint64_t task_mean_transfer(const struct task *task)
+{
+    char text[512];
+    if (!proc_read(task->directory, file_of(task, "io").text, text, sizeof text))
+        return 0;
+    uint64_t bytes = strtoull(proc_field(text, "rchar"), NULL, 10) +
+                     strtoull(proc_field(text, "wchar"), NULL, 10);
+    uint64_t calls = strtoull(proc_field(text, "syscr"), NULL, 10) +
+                     strtoull(proc_field(text, "syscw"), NULL, 10);
+    return calls ? bytes / calls : 0;
+}
+
+pid_t *task_children(const struct task *task)
+{
+    SCOPED(pointer_free)
+    char *text = proc_read_all(task->directory, file_of(task, "children").text, NULL);
+    pid_t *children = NULL;
+    for (const char *rest = text; rest && *rest;) {
+        pid_t child = (pid_t)take_decimal(&rest);
+        if (!child)
+            break;
+        arrput(children, child);
+    }
+    return children;
+}
+
+pid_t *task_peek_children(pid_t tid)
+{
+    return task_children(&(struct task){.tid = tid, .directory = AT_FDCWD});
+}

@@ -1,0 +1,71 @@
+/* One thread as /proc shows it, without touching it. Failure means that it has gone. */
+#pragma once
+
+#include "arch/machine.h"
+#include "target/live/proc.h"
+#include "target/live/system_call.h"
+
+/* How many more descriptors tasks may keep open. Past that they open a file for each read. */
+struct descriptor_budget {
+    long spare;
+    long overdraft; /* how far below zero perf probes may take it */
+    long promised;  /* to threads that are yet to be read, for the file that they will need most */
+};
+
+/* Half of the process's limit, which this first raises as far as it may. */
+struct descriptor_budget descriptor_budget_claim(void);
+
+/* Grows the kernel's table of descriptors for the threads in `task_directory`. Each time that it
+ * doubles in a process with two threads, the kernel sleeps for many milliseconds. */
+void descriptor_budget_prepare(const struct descriptor_budget *budget, int task_directory);
+
+struct task {
+    pid_t tid;
+    int directory; /* /proc/PID/task, borrowed; or AT_FDCWD to go by the id alone */
+    struct descriptor_budget *budget;
+    int schedstat_fd, syscall_fd, stat_fd; /* or -1 */
+};
+
+struct task task_open(int directory, pid_t tid, struct descriptor_budget *budget);
+void task_close(struct task *task);
+
+/* The scheduler's counters. If they equal ones read while the thread was off the CPU, it has not
+ * run since. */
+struct run_mark {
+    uint64_t run_time, queue_time, arrivals;
+};
+
+bool task_read_mark(struct task *task, struct run_mark *mark);
+
+/* From `schedstat_fd`; safe in a signal handler. */
+bool task_reread_mark(int fd, struct run_mark *mark);
+
+/* A kernel without scheduler statistics shows zeros, which prove nothing. */
+static inline bool run_mark_unchanged(struct run_mark before, struct run_mark after)
+{
+    return after.arrivals && before.arrivals == after.arrivals && before.run_time == after.run_time;
+}
+
+enum activity { ACTIVITY_GONE, ACTIVITY_DENIED, ACTIVITY_RUNNING, ACTIVITY_BLOCKED };
+
+/* Where a blocked thread left user code. */
+struct blocked_place {
+    struct system_call call;
+    struct registers registers;
+};
+
+enum activity task_read_activity(struct task *task, struct blocked_place *place);
+
+/* The same two, for a thread that is read only now and then. */
+bool task_peek_mark(pid_t tid, struct run_mark *mark);
+enum activity task_peek_activity(pid_t tid, struct blocked_place *place);
+
+/* With `is_frequent`, the file is kept open from now on. */
+bool task_read_stat(struct task *task, struct proc_stat *stat, bool is_frequent);
+
+/* The mean size of its reads and writes so far; 0 if unknown. */
+uint64_t task_mean_transfer(const struct task *task);
+
+/* The processes that it started, as an array that the caller frees. */
+pid_t *task_children(const struct task *task);
+pid_t *task_peek_children(pid_t tid);

@@ -1,0 +1,91 @@
+#include "target/live/unix_sockets.h"
+
+#include <errno.h>
+#include <linux/rtnetlink.h>
+#include <linux/sock_diag.h>
+#include <linux/unix_diag.h>
+#include <netinet/tcp.h>
+#include <pthread.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/scope.h"
+#include "target/live/proc.h"
+
+struct opening {
+    int namespace_fd, socket_fd;
+};
+
+static void *open_in_namespace(void *context)
+{
+    struct opening *opening = context;
+    struct stat ours, theirs;
+    bool is_ours = stat("/proc/self/ns/net", &ours) == 0 &&
+                   fstat(opening->namespace_fd, &theirs) == 0 && ours.st_ino == theirs.st_ino;
+    if (is_ours || setns(opening->namespace_fd, CLONE_NEWNET) == 0)
+        opening->socket_fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    return NULL;
+}
+
+/* A socket stays in the namespace where it was made, so only a passing thread need go there. */
+static int open_diagnostics(pid_t tid)
+{
+    SCOPED(fd_close)
+    int namespace_fd = open(proc_path("/proc/%d/ns/net", tid).text, O_RDONLY | O_CLOEXEC);
+    struct opening opening = {namespace_fd, -1};
+    pthread_t thread;
+    if (namespace_fd >= 0 && pthread_create(&thread, NULL, open_in_namespace, &opening) == 0)
+        pthread_join(thread, NULL);
+    return opening.socket_fd;
+}
+
+static struct unix_socket parse_socket(struct nlmsghdr *header)
+{
+    struct unix_diag_msg *message = NLMSG_DATA(header);
+    struct unix_socket entry = {.inode = message->udiag_ino,
+                                .is_listening = message->udiag_state == TCP_LISTEN};
+    long left = (long)NLMSG_PAYLOAD(header, sizeof *message);
+    for (struct rtattr *field = (void *)(message + 1); RTA_OK(field, left);
+         field = RTA_NEXT(field, left)) {
+        size_t size = RTA_PAYLOAD(field);
+        if (field->rta_type == UNIX_DIAG_PEER)
+            entry.peer_inode = *(uint32_t *)RTA_DATA(field);
+        if (field->rta_type == UNIX_DIAG_NAME && size > 0 && size < sizeof entry.name) {
+            memcpy(entry.name, RTA_DATA(field), size);
+            if (!entry.name[0])
+                entry.name[0] = '@';
+        }
+    }
+    return entry;
+}
+
+struct unix_socket *unix_sockets_list(pid_t tid)
+{
+    struct {
+        struct nlmsghdr header;
+        struct unix_diag_req body;
+    } request = {
+        {.nlmsg_len = sizeof request,
+         .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+         .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
+        {.sdiag_family = AF_UNIX,
+         .udiag_states = UINT32_MAX,
+         .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_PEER},
+    };
+    SCOPED(fd_close) int fd = open_diagnostics(tid);
+    if (fd < 0 || send(fd, &request, sizeof request, 0) < 0)
+        return NULL;
+    struct unix_socket *entries = NULL;
+    _Alignas(struct nlmsghdr) char reply[32768];
+    for (ssize_t left; (left = TEMP_FAILURE_RETRY(recv(fd, reply, sizeof reply, 0))) > 0;)
+        for (struct nlmsghdr *header = (void *)reply; NLMSG_OK(header, left);
+             header = NLMSG_NEXT(header, left)) {
+            if (header->nlmsg_type != SOCK_DIAG_BY_FAMILY)
+                return entries;
+            arrput(entries, parse_socket(header));
+        }
+    return entries;
+}

@@ -1,0 +1,269 @@
+#include "target/module_set.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/id_index.h"
+#include "base/regular_file.h"
+#include "target/live/proc.h"
+#include "target/loaded_image.h"
+
+enum { LARGEST_VDSO = 1 << 20 };
+
+/* Files never take the last descriptors, without which no thread could be read at all. */
+enum { SPARED_DESCRIPTORS = 6 };
+
+enum { GROWTH_ALLOWANCE = 64 };
+
+struct member {
+    uint64_t identity;
+    struct module *module;
+};
+
+struct known_root {
+    uint64_t identity;
+    struct root *root;
+};
+
+struct module_set {
+    struct member *members;   /* array */
+    struct known_root *roots; /* array */
+    size_t last_kept;
+    int64_t unopened;
+};
+
+struct module_set *module_set_create(void)
+{
+    return NEW(struct module_set);
+}
+
+static void forget_roots(struct module_set *set)
+{
+    array_each(known, set->roots)
+        root_release(known->root);
+    arrfree(set->roots);
+}
+
+void module_set_destroy(struct module_set *set)
+{
+    array_each(member, set->members)
+        module_release(member->module);
+    arrfree(set->members);
+    forget_roots(set);
+    free(set);
+}
+
+static struct module *find(const struct module_set *set, uint64_t identity)
+{
+    array_each(member, set->members)
+        if (member->identity == identity)
+            return module_retain(member->module);
+    return NULL;
+}
+
+static struct module *add(struct module_set *set, uint64_t identity, struct module *module)
+{
+    arrput(set->members, ((struct member){identity, module}));
+    return module_retain(module);
+}
+
+/* By content where possible: on overlayfs and btrfs, maps and stat() number a file differently. */
+static bool is_mapped_file(int fd, struct remote remote, const struct map_entry *entry)
+{
+    char mapped[FILE_HEADER_SIZE], stored[FILE_HEADER_SIZE] = {0};
+    struct stat status;
+    if (entry->header_address &&
+        remote_read_all(remote, entry->header_address, mapped, sizeof mapped))
+        return pread(fd, stored, sizeof stored, 0) > 0 &&
+               memcmp(mapped, stored, sizeof mapped) == 0;
+    return fstat(fd, &status) == 0 && status.st_ino == entry->inode;
+}
+
+static int open_by_path(int process, struct remote remote, const struct map_entry *entry,
+                        const char *path)
+{
+    SCOPED(pointer_free) char *in_its_root = memory_format("root%s", path);
+    /* The kernel gives a chrooted process's paths as we see them, a container's as it does. */
+    const char *routes[] = {in_its_root, path};
+    for (size_t i = 0; i < COUNT_OF(routes); i++) {
+        SCOPED(fd_close) int fd = regular_file_open(process, routes[i]);
+        if (fd >= 0 && is_mapped_file(fd, remote, entry))
+            return fd_take(&fd);
+    }
+    return -1;
+}
+
+/* This way is open to its owner even after the program has been deleted. */
+static int open_as_program(int process, struct remote remote, const struct map_entry *entry,
+                           const char *path)
+{
+    SCOPED(pointer_free) char *program = proc_read_link(process, "exe");
+    if (!program || strcmp(program, path) != 0)
+        return -1;
+    SCOPED(fd_close) int fd = regular_file_open(process, "exe");
+    return fd >= 0 && is_mapped_file(fd, remote, entry) ? fd_take(&fd) : -1;
+}
+
+/* A file may really be called "name (deleted)". */
+static void remove_deleted_mark(int process, struct remote remote, const struct map_entry *entry,
+                                char *path)
+{
+    char *mark = path + maps_length_without_deleted(path);
+    SCOPED(fd_close) int namesake = *mark ? open_by_path(process, remote, entry, path) : -1;
+    if (namesake < 0)
+        *mark = '\0';
+}
+
+static bool is_short_of_descriptors(int process)
+{
+    SCOPED(fd_close) int spare = fcntl(process, F_DUPFD_CLOEXEC, 0);
+    return spare < 0 || spare >= sysconf(_SC_OPEN_MAX) - SPARED_DESCRIPTORS;
+}
+
+struct module *module_set_stand_in(struct module_set *set, const char *path)
+{
+    uint64_t identity = hash_bytes(path, strlen(path));
+    struct module *known = find(set, identity);
+    return known ? known : add(set, identity, module_create(-1, path));
+}
+
+static struct module *go_without(struct module_set *set, const char *path)
+{
+    set->unopened++;
+    return module_set_stand_in(set, path);
+}
+
+static struct module *rebuild(struct module_set *set, int process, struct remote remote,
+                              const struct map_entry *entry, const char *path)
+{
+    char header[FILE_HEADER_SIZE];
+    size_t size = remote_read(remote, entry->header_address, header, sizeof header);
+    uint64_t identity = hash_pair(hash_pair(hash_bytes(header, size), entry->inode),
+                                  hash_bytes(path, strlen(path)));
+    struct module *module = find(set, identity);
+    if (module)
+        return module;
+    if (is_short_of_descriptors(process))
+        return go_without(set, path);
+    module = loaded_image_rebuild(remote, entry->header_address, path);
+    return module ? add(set, identity, module) : module_set_stand_in(set, path);
+}
+
+/* The time and size tell a file that was overwritten in place from what it was. */
+static uint64_t identify(int fd, const char *path)
+{
+    struct stat status = {0};
+    fstat(fd, &status);
+    uint64_t facts[] = {status.st_dev,          status.st_ino,
+                        status.st_size,         status.st_mtim.tv_sec,
+                        status.st_mtim.tv_nsec, hash_bytes(path, strlen(path))};
+    return hash_bytes(facts, sizeof facts);
+}
+
+static uint64_t identify_directory(int directory, const char *path)
+{
+    struct statx status = {0};
+    statx(directory, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status);
+    uint64_t facts[] = {status.stx_mnt_id, status.stx_dev_major, status.stx_dev_minor,
+                        status.stx_ino};
+    return hash_bytes(facts, sizeof facts);
+}
+
+/* Borrowed from the set. NULL if the process has the same root as we have. */
+static struct root *root_of(struct module_set *set, int process)
+{
+    SCOPED(fd_close) int fd = openat(process, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    uint64_t identity = identify_directory(fd, "");
+    if (identity == identify_directory(AT_FDCWD, "/"))
+        return NULL;
+    array_each(known, set->roots)
+        if (known->identity == identity)
+            return known->root;
+    SCOPED(pointer_free) char *prefix = proc_read_link(process, "root");
+    struct root *root = root_create(fd_take(&fd), prefix ? prefix : "/");
+    arrput(set->roots, ((struct known_root){identity, root}));
+    return root;
+}
+
+static struct module *open_file(struct module_set *set, int process, struct remote remote,
+                                const struct map_entry *entry)
+{
+    /* Anyone may read this link, which unlike maps escapes nothing; following it is privileged. */
+    struct proc_path link = proc_path("map_files/%" PRIx64 "-%" PRIx64, entry->start, entry->end);
+    SCOPED(pointer_free) char *path = proc_read_link(process, link.text);
+    if (!path)
+        path = memory_copy_text(entry->name);
+    SCOPED(fd_close) int fd = regular_file_open(process, link.text);
+    if (fd < 0)
+        fd = open_by_path(process, remote, entry, path);
+    if (fd < 0)
+        fd = open_as_program(process, remote, entry, path);
+    remove_deleted_mark(process, remote, entry, path);
+    if (fd < 0)
+        return rebuild(set, process, remote, entry, path);
+
+    uint64_t identity = identify(fd, path);
+    struct module *known = find(set, identity);
+    if (known)
+        return known;
+    if (is_short_of_descriptors(process))
+        return go_without(set, path);
+    return add(set, identity, module_create_in_root(fd_take(&fd), path, root_of(set, process)));
+}
+
+static struct module *open_vdso(struct module_set *set, struct remote remote,
+                                const struct map_entry *entry)
+{
+    size_t size = entry->end - entry->start < LARGEST_VDSO ? entry->end - entry->start : 0;
+    SCOPED(pointer_free) char *image = memory_allocate(size, 1);
+    size = remote_read(remote, entry->start, image, size);
+    uint64_t identity = hash_bytes(image, size);
+    struct module *known = find(set, identity);
+    return known ? known : add(set, identity, module_create_from_memory(image, size, entry->name));
+}
+
+struct module *module_set_open(struct module_set *set, int process, struct remote remote,
+                               const struct map_entry *entry)
+{
+    if (entry->inode)
+        return open_file(set, process, remote, entry);
+    return strcmp(entry->name, "[vdso]") == 0 ? open_vdso(set, remote, entry)
+                                              : module_set_stand_in(set, entry->name);
+}
+
+static int by_pointer(const void *left, const void *right)
+{
+    return COMPARE((uintptr_t) * (struct module *const *)left,
+                   (uintptr_t) * (struct module *const *)right);
+}
+
+bool module_set_keep_only(struct module_set *set, struct module **used)
+{
+    array_sort(used, by_pointer);
+    size_t kept = 0, count = arrlenu(set->members);
+    for (size_t i = 0; i < count; i++) {
+        struct member member = set->members[i];
+        if (used && bsearch(&member.module, used, arrlenu(used), sizeof *used, by_pointer))
+            set->members[kept++] = member;
+        else
+            module_release(member.module);
+    }
+    if (kept < count)
+        arrsetlen(set->members, kept);
+    set->last_kept = kept;
+    forget_roots(set); /* a module keeps its own */
+    return kept < count;
+}
+
+bool module_set_has_grown(const struct module_set *set)
+{
+    return arrlenu(set->members) > 2 * set->last_kept + GROWTH_ALLOWANCE;
+}
+
+int64_t module_set_unopened(const struct module_set *set)
+{
+    return set->unopened;
+}

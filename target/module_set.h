@@ -1,0 +1,37 @@
+/* The modules of all sampled processes, so that a file that many of them map is opened once. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/scope.h"
+#include "symbolize/elf/module.h"
+#include "target/live/maps.h"
+#include "target/live/remote.h"
+
+/* Enough of a file's start to hold its headers and build id, and so to tell it from any other. */
+enum { FILE_HEADER_SIZE = 1024 };
+
+struct module_set;
+
+struct module_set *module_set_create(void);
+void module_set_destroy(struct module_set *set);
+DECLARE_OWNED(module_set);
+
+/* A new reference to the module of a mapped file or the vDSO. The file is opened through the
+ * target's own view, `process` being its /proc directory; if it cannot be, or is not the one that
+ * is mapped, the module is rebuilt from memory, or else has only a path. */
+struct module *module_set_open(struct module_set *set, int process, struct remote remote,
+                               const struct map_entry *entry);
+
+/* A new reference to a module that has only a path. */
+struct module *module_set_stand_in(struct module_set *set, const char *path);
+
+/* Lets go of the modules that are not in the array `used`, which it sorts; true if there were any.
+ */
+bool module_set_keep_only(struct module_set *set, struct module **used);
+
+/* Whether enough modules have come since then to be worth doing it again. */
+bool module_set_has_grown(const struct module_set *set);
+
+/* How many times a file was left unread for want of descriptors. */
+int64_t module_set_unopened(const struct module_set *set);

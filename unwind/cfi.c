@@ -1,0 +1,176 @@
+#include "unwind/cfi.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "symbolize/elf/sections.h"
+#include "unwind/go_rules.h"
+
+struct cfi {
+    Elf *elf;
+    struct go_table go;
+    Dwarf_CFI *eh_frame;
+    bool tried_debug_frame;
+    Dwarf *dwarf;
+    Dwarf_CFI *debug_frame; /* belongs to `dwarf` */
+};
+
+struct cfi *cfi_create(struct module *module)
+{
+    struct cfi *cfi = NEW(struct cfi);
+    cfi->elf = module_open_elf(module);
+    cfi->go = go_table_open(module, cfi->elf);
+    if (cfi->elf)
+        cfi->eh_frame = dwarf_getcfi_elf(cfi->elf);
+    return cfi;
+}
+
+void cfi_destroy(struct cfi *cfi)
+{
+    dwarf_end(cfi->dwarf);
+    dwarf_cfi_end(cfi->eh_frame);
+    elf_end(cfi->elf);
+    free(cfi);
+}
+
+/* libdw reads and inflates every debug section when it opens a file, which can take seconds. It
+ * passes over empty ones, so our handle's copy of the headers is made to say that the others are.
+ * Gives whether there is a .debug_frame. */
+static bool hide_all_but_debug_frame(Elf *elf)
+{
+    bool found = false;
+    for (struct section section = {0}; section_next(elf, &section);) {
+        if (strcmp(section.name, ".debug_frame") == 0 ||
+            strcmp(section.name, ".zdebug_frame") == 0) {
+            found = true;
+        } else if (strstr(section.name, "debug_")) {
+            section.header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section.handle, &section.header);
+        }
+    }
+    return found;
+}
+
+static Dwarf_CFI *debug_frame(struct cfi *cfi)
+{
+    if (!cfi->tried_debug_frame && cfi->elf && hide_all_but_debug_frame(cfi->elf)) {
+        cfi->dwarf = dwarf_begin_elf(cfi->elf, DWARF_C_READ, NULL);
+        cfi->debug_frame = dwarf_getcfi(cfi->dwarf);
+    }
+    cfi->tried_debug_frame = true;
+    return cfi->debug_frame;
+}
+
+static bool read_cfa(Dwarf_Frame *frame, struct cfi_value *cfa)
+{
+    Dwarf_Op *ops;
+    size_t count;
+    if (dwarf_frame_cfa(frame, &ops, &count) != 0 || count == 0)
+        return false;
+    if (count > 1 || ops->atom != DW_OP_bregx) {
+        *cfa = (struct cfi_value){CFI_FROM_EXPRESSION, .ops = ops, .op_count = count};
+        return true;
+    }
+    *cfa = (struct cfi_value){CFI_FROM_REGISTER, .number = (unsigned)ops->number,
+                              .offset = (int64_t)ops->number2};
+    return ops->number < REGISTER_COUNT;
+}
+
+/* libdw doesn't tell what the file says from its own defaults, which are partly wrong. */
+static enum cfi_source source_without_location(unsigned number, bool unchanged)
+{
+    if (number == REGISTER_PC)
+        return unchanged ? CFI_UNCHANGED : CFI_UNDEFINED;
+    bool preserved = PRESERVED_REGISTER_MASK >> number & 1;
+    bool kept = (preserved && unchanged) || number == REGISTER_THAT_LIBDW_FORGETS;
+    return kept ? CFI_UNCHANGED : CFI_UNDEFINED;
+}
+
+static bool read_register(Dwarf_Frame *frame, unsigned number, struct cfi_value *value)
+{
+    Dwarf_Op simple[3], *ops;
+    size_t count;
+    if (dwarf_frame_register(frame, (int)number, simple, &ops, &count) != 0)
+        return false;
+    if (count == 0) {
+        *value = (struct cfi_value){.source = source_without_location(number, ops == NULL)};
+        return true;
+    }
+    bool is_value = ops[count - 1].atom == DW_OP_stack_value;
+    if (ops != simple) {
+        *value = (struct cfi_value){is_value ? CFI_FROM_EXPRESSION : CFI_AT_EXPRESSION, .ops = ops,
+                                    .op_count = count};
+    } else if (ops->atom == DW_OP_regx) {
+        *value = (struct cfi_value){CFI_FROM_REGISTER, .number = (unsigned)ops->number};
+    } else {
+        bool has_offset = count > 1 && ops[1].atom == DW_OP_plus_uconst;
+        *value = (struct cfi_value){is_value ? CFI_FROM_CFA : CFI_AT_CFA,
+                                    .offset = has_offset ? (int64_t)ops[1].number : 0};
+    }
+    return true;
+}
+
+static bool read_row(Dwarf_CFI *table, struct file_address address, struct cfi_row *row)
+{
+    SCOPED(pointer_free) Dwarf_Frame *frame = NULL;
+    if (!table || dwarf_cfi_addrframe(table, address.value, &frame) != 0)
+        return false;
+    if (dwarf_frame_info(frame, NULL, NULL, &row->is_signal_frame) != REGISTER_PC)
+        return false;
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        if (!read_register(frame, number, &row->registers[number]))
+            return false;
+    return row->registers[REGISTER_PC].source == CFI_UNDEFINED || read_cfa(frame, &row->cfa);
+}
+
+static bool value_is(const struct cfi_value *value, enum cfi_source source, int64_t offset)
+{
+    return value->source == source && value->offset == offset;
+}
+
+static bool reduce_to_slot(const struct cfi_value *value, uint8_t *slot)
+{
+    if (value->source != CFI_AT_CFA)
+        return value->source == CFI_UNCHANGED;
+    *slot = (uint8_t)(value->offset / -WORD_SIZE);
+    return *slot != 0 && value->offset == *slot * -(int64_t)WORD_SIZE;
+}
+
+static bool reduce(const struct cfi_row *row, struct unwind_rule *rule)
+{
+    if (row->is_signal_frame || row->cfa.source != CFI_FROM_REGISTER ||
+        !value_is(&row->registers[REGISTER_PC], CFI_AT_CFA, -WORD_SIZE) ||
+        !value_is(&row->registers[REGISTER_SP], CFI_FROM_CFA, 0))
+        return false;
+    *rule =
+        (struct unwind_rule){RULE_COMPACT, (uint8_t)row->cfa.number, .cfa_offset = row->cfa.offset};
+    for (size_t i = 0; i < PRESERVED_REGISTER_COUNT; i++)
+        if (!reduce_to_slot(&row->registers[preserved_registers[i]], &rule->slots[i]))
+            return false;
+    return true;
+}
+
+struct unwind_rule cfi_find(struct cfi *cfi, struct file_address address)
+{
+    struct unwind_rule rule;
+    if (go_rules_find(&cfi->go, address, &rule))
+        return rule;
+    struct cfi_row row = {0};
+    if (!read_row(cfi->eh_frame, address, &row) && !read_row(debug_frame(cfi), address, &row))
+        return (struct unwind_rule){.kind = RULE_NONE};
+    if (row.registers[REGISTER_PC].source == CFI_UNDEFINED)
+        return (struct unwind_rule){.kind = RULE_ROOT};
+    if (reduce(&row, &rule))
+        return rule;
+    rule = (struct unwind_rule){RULE_ROW, .row = NEW(struct cfi_row)};
+    *rule.row = row;
+    return rule;
+}
+
+void unwind_rule_clear(struct unwind_rule *rule)
+{
+    if (rule->kind == RULE_ROW)
+        free(rule->row);
+    *rule = (struct unwind_rule){.kind = RULE_NONE};
+}

@@ -1,0 +1,255 @@
+#include "unwind/code_path.h"
+
+#include "arch/instruction.h"
+#include "base/array.h"
+
+enum {
+    STEP_LIMIT = 8192,       /* instructions in one search */
+    FORK_LIMIT = 512,        /* places where its paths start */
+    ENTRY_REACH = 128 << 10, /* how far away a reference to a function is looked for */
+    CALL_ALIGNMENT = 16,     /* of sp at a call */
+    RESOLVER_ARGUMENTS = 16, /* bytes that a lazy PLT stub pushes */
+};
+
+/* Offsets count from sp at the start of the search. */
+struct path {
+    uint64_t pc;
+    int64_t sp, fp;
+    int64_t highest_sp; /* what lies below may have been written on the way */
+    bool sp_is_lost, has_fp;
+    unsigned call_phases; /* a bit for sp modulo CALL_ALIGNMENT at each call */
+    uint32_t saved, restored;
+    int64_t saved_at[REGISTER_COUNT], restored_from[REGISTER_COUNT];
+};
+
+enum outcome { GOES_ON, DEAD_END, ARRIVED, USES_FRAME_POINTER };
+
+struct goal {
+    uint64_t pc;          /* 0 for the function's end */
+    bool any_jump_leaves; /* a jump through a register counts as a tail call, not as a switch */
+};
+
+struct search {
+    const struct module *module;
+    struct goal goal;
+    struct path *paths; /* array; the last is next */
+    uint64_t *forks;    /* array */
+    size_t steps;
+    unsigned char window[512];
+    uint64_t window_start;
+    size_t window_size;
+};
+
+static struct instruction fetch(struct search *search, uint64_t pc)
+{
+    uint64_t offset = pc - search->window_start;
+    if (offset >= search->window_size || search->window_size - offset < LONGEST_INSTRUCTION) {
+        search->window_start = pc;
+        search->window_size = module_read(search->module, (struct file_address){pc}, search->window,
+                                          sizeof search->window);
+        offset = 0;
+    }
+    return instruction_decode(search->window + offset, search->window_size - offset);
+}
+
+/* A call may never return, so paths through one wait until the others are done. */
+static void fork_at(struct search *search, struct path path, uint64_t pc, bool after_call)
+{
+    array_each(seen, search->forks)
+        if (*seen == pc)
+            return;
+    if (arrlenu(search->forks) == FORK_LIMIT)
+        return;
+    arrput(search->forks, pc);
+    path.pc = pc;
+    arrput(search->paths, path);
+    if (after_call) {
+        memmove(search->paths + 1, search->paths, (arrlenu(search->paths) - 1) * sizeof path);
+        search->paths[0] = path;
+    }
+}
+
+static unsigned phase_of(int64_t sp)
+{
+    return 1U << (uint64_t)sp % CALL_ALIGNMENT;
+}
+
+static void note_transfer(struct path *path, struct stack_transfer transfer)
+{
+    uint32_t bit = 1U << transfer.number;
+    int64_t slot = path->sp + transfer.offset;
+    if (path->sp_is_lost)
+        return;
+    if (transfer.direction == TRANSFER_SAVE && !(path->saved & bit)) {
+        path->saved |= bit;
+        path->saved_at[transfer.number] = slot;
+    } else if (transfer.direction == TRANSFER_RESTORE && slot >= path->highest_sp) {
+        bool saved_on_the_way = (path->saved & bit) && path->saved_at[transfer.number] == slot;
+        path->restored = saved_on_the_way ? path->restored & ~bit : path->restored | bit;
+        path->restored_from[transfer.number] = slot;
+    }
+}
+
+/* False if sp comes from a frame pointer that was set before the path began. */
+static bool move_sp(struct path *path, struct instruction instruction)
+{
+    bool pops_fp = instruction.kind == INSTRUCTION_LEAVE_FRAME;
+    bool is_leave = pops_fp && instruction.transfer.direction == TRANSFER_NONE;
+    note_transfer(path, instruction.transfer);
+    if (is_leave || instruction.kind == INSTRUCTION_SP_FROM_FP) {
+        if (!path->has_fp)
+            return false;
+        path->sp = path->fp + instruction.operand;
+        path->sp_is_lost = false;
+    }
+    if (pops_fp) {
+        path->sp += WORD_SIZE;
+        path->has_fp = false;
+    } else if (instruction.kind == INSTRUCTION_MOVE_SP) {
+        path->sp += instruction.operand;
+    } else if (instruction.kind == INSTRUCTION_ENTER_FRAME) {
+        path->fp = path->sp;
+        path->has_fp = !path->sp_is_lost;
+    }
+    path->sp_is_lost |=
+        instruction.kind == INSTRUCTION_ALIGN_SP || instruction.kind == INSTRUCTION_COMPUTE_SP;
+    if (!path->sp_is_lost && path->sp > path->highest_sp)
+        path->highest_sp = path->sp;
+    return true;
+}
+
+/* A path that fell out of a call that never returns, into the next function, shows itself by a call
+ * at which sp would have been misaligned. */
+static enum outcome leave_function(const struct search *search, const struct path *path)
+{
+    bool sound = !path->sp_is_lost && path->sp >= path->highest_sp &&
+                 !(path->call_phases & ~phase_of(path->sp + WORD_SIZE));
+    return sound && !search->goal.pc ? ARRIVED : DEAD_END;
+}
+
+/* As the jump to the lazy resolver does. */
+static bool follows_push_of_global(struct search *search, uint64_t pc)
+{
+    struct instruction before = fetch(search, pc - GLOBAL_PUSH_LENGTH);
+    return before.length == GLOBAL_PUSH_LENGTH && before.kind == INSTRUCTION_MOVE_SP &&
+           before.uses_global;
+}
+
+/* Padding and then a push are the next function: the call before them never returns. */
+static bool starts_next_function(struct search *search, uint64_t pc)
+{
+    uint64_t start = pc;
+    struct instruction next = fetch(search, pc);
+    for (; next.is_padding && pc - start < CALL_ALIGNMENT; next = fetch(search, pc))
+        pc += next.length;
+    return pc != start && next.kind == INSTRUCTION_MOVE_SP && next.operand < 0;
+}
+
+static enum outcome advance(struct search *search, struct path *path)
+{
+    if (search->goal.pc && path->pc == search->goal.pc)
+        return path->sp_is_lost ? USES_FRAME_POINTER : ARRIVED;
+    struct instruction instruction = fetch(search, path->pc);
+    if (instruction.length == 0 || search->steps++ >= STEP_LIMIT)
+        return DEAD_END;
+    path->pc += instruction.length;
+    uint64_t target = path->pc + (uint64_t)instruction.operand;
+    switch (instruction.kind) {
+    case INSTRUCTION_CALL:
+    case INSTRUCTION_INDIRECT_CALL:
+        path->call_phases |= path->sp_is_lost ? 0 : phase_of(path->sp);
+        if (path->pc == search->goal.pc || !starts_next_function(search, path->pc))
+            fork_at(search, *path, path->pc, true);
+        return DEAD_END;
+    case INSTRUCTION_BRANCH:
+        fork_at(search, *path, target, false);
+        return GOES_ON;
+    case INSTRUCTION_JUMP:
+        fork_at(search, *path, target, false);
+        return DEAD_END;
+    case INSTRUCTION_INDIRECT_JUMP:
+        if (follows_push_of_global(search, path->pc - instruction.length))
+            path->sp += RESOLVER_ARGUMENTS;
+        if (!instruction.uses_global && !search->goal.any_jump_leaves)
+            return DEAD_END;
+        return leave_function(search, path);
+    case INSTRUCTION_STOP:
+        return instruction.returns ? leave_function(search, path) : DEAD_END;
+    default:
+        return move_sp(path, instruction) ? GOES_ON : USES_FRAME_POINTER;
+    }
+}
+
+/* Follows `path` and its forks, and leaves it as the one that decided the outcome. */
+static enum outcome explore(const struct module *module, struct goal goal, struct path *path)
+{
+    struct search search = {.module = module, .goal = goal};
+    enum outcome outcome = DEAD_END;
+    arrput(search.paths, *path);
+    while (outcome == DEAD_END && arrlenu(search.paths)) {
+        *path = arrpop(search.paths);
+        do
+            outcome = advance(&search, path);
+        while (outcome == GOES_ON);
+    }
+    arrfree(search.paths);
+    arrfree(search.forks);
+    return outcome;
+}
+
+static struct unwind_rule make_rule(int64_t sp, int64_t return_slot, uint32_t on_stack,
+                                    const int64_t slots[REGISTER_COUNT])
+{
+    int64_t cfa = return_slot + WORD_SIZE;
+    struct unwind_rule rule = {RULE_COMPACT, REGISTER_SP, .cfa_offset = cfa - sp};
+    for (size_t i = 0; i < PRESERVED_REGISTER_COUNT; i++) {
+        unsigned number = preserved_registers[i];
+        int64_t words = (cfa - slots[number]) / WORD_SIZE;
+        if (!(on_stack >> number & 1) || slots[number] < sp)
+            continue;
+        if (words < 2 || words > UINT8_MAX)
+            return (struct unwind_rule){.kind = RULE_NONE};
+        rule.slots[i] = (uint8_t)words;
+    }
+    return rule;
+}
+
+/* The nearest address at or below `pc` that nearby code calls or takes the address of; else 0. */
+static uint64_t find_entry(const struct module *module, uint64_t pc)
+{
+    uint64_t first = module_code(module).start.value, entry = 0;
+    if (pc > first && pc - first > ENTRY_REACH)
+        first = pc - ENTRY_REACH;
+    size_t wanted = (size_t)2 * ENTRY_REACH;
+    SCOPED(pointer_free) unsigned char *code = memory_allocate(wanted, 1);
+    size_t size = module_read(module, (struct file_address){first}, code, wanted);
+    for (size_t offset = 0; offset < size; offset++) {
+        int64_t distance;
+        if (!instruction_refers_to_code(code + offset, size - offset, &distance))
+            continue;
+        uint64_t target = first + offset + (uint64_t)distance;
+        if (target >= first && target <= pc && target > entry)
+            entry = target;
+    }
+    return entry;
+}
+
+struct unwind_rule code_path_rule(const struct module *module, struct file_address pc,
+                                  bool after_call)
+{
+    const struct path from_here = {.pc = pc.value, .call_phases = after_call ? phase_of(0) : 0};
+    struct path path = from_here;
+    enum outcome outcome = explore(module, (struct goal){0}, &path);
+    if (outcome == DEAD_END) {
+        path = (struct path){.pc = find_entry(module, pc.value - after_call)};
+        outcome = path.pc ? explore(module, (struct goal){.pc = pc.value}, &path) : DEAD_END;
+        if (outcome == ARRIVED && path.sp <= 0)
+            return make_rule(path.sp, 0, path.saved, path.saved_at);
+        if (outcome != DEAD_END)
+            return (struct unwind_rule){.kind = RULE_NONE};
+        path = from_here;
+        outcome = explore(module, (struct goal){.any_jump_leaves = true}, &path);
+    }
+    return outcome == ARRIVED ? make_rule(0, path.sp, path.restored, path.restored_from)
+                              : (struct unwind_rule){.kind = RULE_NONE};
+}

@@ -1,0 +1,38 @@
+/* A thread at one instant: its registers and a copy of its stack. The bytes are borrowed. */
+#pragma once
+
+#include <stddef.h>
+#include <string.h>
+
+#include "arch/registers.h"
+
+/* The stack under sp comes first. Others are those that a signal or a runtime switched from. */
+enum { SNAPSHOT_MAX_RANGES = 4 };
+
+struct snapshot_range {
+    uint64_t start;
+    size_t size;
+    const unsigned char *bytes;
+};
+
+struct snapshot {
+    struct registers registers;
+    struct snapshot_range ranges[SNAPSHOT_MAX_RANGES];
+    size_t range_count;
+    struct snapshot_range code; /* from the pc on; empty unless unwinder_wants_code() */
+};
+
+/* False unless all `size` bytes were copied. */
+static inline bool snapshot_read(const struct snapshot *snapshot, uint64_t address, void *bytes,
+                                 size_t size)
+{
+    for (size_t i = 0; i < snapshot->range_count; i++) {
+        const struct snapshot_range *range = &snapshot->ranges[i];
+        uint64_t offset = address - range->start;
+        if (offset < range->size && size <= range->size - offset) {
+            memcpy(bytes, range->bytes + offset, size);
+            return true;
+        }
+    }
+    return false;
+}

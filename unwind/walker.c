@@ -1,0 +1,352 @@
+#include "unwind/walker.h"
+
+#include "arch/frame_edge.h"
+#include "unwind/expression.h"
+
+/* What a step gives when it has found the caller. */
+#define STEPPED WALK_NOT_RECORDED
+
+/* In code with no CFI, a frame pointer further above sp than this is taken to be other data. */
+enum { BARE_FRAME_LIMIT = 1 << 20 };
+
+const struct code_region *code_map_find(struct code_map code, uint64_t address)
+{
+    size_t low = 0, high = code.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (address < code.regions[middle].start)
+            high = middle;
+        else if (address >= code.regions[middle].end)
+            low = middle + 1;
+        else
+            return &code.regions[middle];
+    }
+    return NULL;
+}
+
+static inline bool read_word(struct walker *walker, uint64_t address, uint64_t *word)
+{
+    if (snapshot_read(walker->snapshot, address, word, sizeof *word))
+        return true;
+    walker->missing_address = address;
+    return false;
+}
+
+/* An epilogue's rules still name the slots that it has popped. Those lie below sp, which a perf
+ * event does not copy, and their registers are back in place. */
+static bool was_popped(const struct walker *walker, uint64_t slot)
+{
+    return walker->interrupted && slot < walker->registers.values[REGISTER_SP];
+}
+
+/* A rule that counts from a scratch register across a call says that the callee leaves it alone.
+ * OpenSSL's AES-GCM does so. */
+static bool inherit_from_leaf(struct walker *walker, unsigned number)
+{
+    const struct registers *leaf = &walker->snapshot->registers;
+    if (walker->depth != 2 || (PRESERVED_REGISTER_MASK >> number & 1) ||
+        !registers_has(leaf, number))
+        return false;
+    registers_set(&walker->registers, number, leaf->values[number]);
+    return true;
+}
+
+static enum walk_end step_by_compact_rule(struct walker *walker, const struct unwind_rule *rule)
+{
+    struct registers *registers = &walker->registers;
+    if (!registers_has(registers, rule->cfa_register) &&
+        !inherit_from_leaf(walker, rule->cfa_register))
+        return WALK_UNKNOWN_REGISTER;
+    uint64_t cfa = registers->values[rule->cfa_register] + (uint64_t)rule->cfa_offset;
+    if (cfa <= registers->values[REGISTER_SP])
+        return WALK_BAD_FRAME;
+
+    uint32_t known = registers->known & PRESERVED_REGISTER_MASK;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < PRESERVED_REGISTER_COUNT; i++) {
+        if (!rule->slots[i])
+            continue;
+        unsigned number = preserved_registers[i];
+        uint64_t slot = cfa - (uint64_t)rule->slots[i] * WORD_SIZE;
+        if (read_word(walker, slot, &registers->values[number]))
+            known |= 1U << number;
+        else if (!was_popped(walker, slot))
+            return WALK_UNREADABLE;
+    }
+    if (!read_word(walker, cfa - WORD_SIZE, &registers->values[REGISTER_PC]))
+        return WALK_UNREADABLE;
+    registers->values[REGISTER_SP] = cfa;
+    registers->known = known | 1U << REGISTER_SP | 1U << REGISTER_PC;
+    walker->interrupted = false;
+    return STEPPED;
+}
+
+static enum walk_end evaluate(struct walker *walker, const struct cfi_value *value,
+                              const struct expression_frame *frame, uint64_t *result)
+{
+    switch (expression_evaluate(value->ops, value->op_count, frame, result)) {
+    case EXPRESSION_OK:
+        if (value->source == CFI_AT_EXPRESSION && !read_word(walker, *result, result))
+            return WALK_UNREADABLE;
+        return STEPPED;
+    case EXPRESSION_UNKNOWN_REGISTER:
+        return WALK_UNKNOWN_REGISTER;
+    case EXPRESSION_UNREADABLE:
+        walker->missing_address = *result;
+        return WALK_UNREADABLE;
+    default:
+        return WALK_BAD_FRAME;
+    }
+}
+
+static enum walk_end add_to_register(const struct registers *registers, unsigned number,
+                                     int64_t offset, uint64_t *result)
+{
+    if (!registers_has(registers, number))
+        return WALK_UNKNOWN_REGISTER;
+    *result = registers->values[number] + (uint64_t)offset;
+    return STEPPED;
+}
+
+/* The caller's value of register `number`, or the CFA. */
+static enum walk_end find_value(struct walker *walker, const struct cfi_value *value,
+                                unsigned number, const struct expression_frame *frame,
+                                uint64_t *result)
+{
+    switch (value->source) {
+    case CFI_UNCHANGED:
+        return add_to_register(frame->registers, number, 0, result);
+    case CFI_FROM_REGISTER:
+        return add_to_register(frame->registers, value->number, value->offset, result);
+    case CFI_AT_CFA:
+    case CFI_FROM_CFA:
+        if (!frame->cfa)
+            return WALK_BAD_FRAME;
+        *result = *frame->cfa + (uint64_t)value->offset;
+        if (value->source == CFI_AT_CFA && !read_word(walker, *result, result))
+            return WALK_UNREADABLE;
+        return STEPPED;
+    case CFI_AT_EXPRESSION:
+    case CFI_FROM_EXPRESSION:
+        return evaluate(walker, value, frame, result);
+    default:
+        return WALK_UNKNOWN_REGISTER;
+    }
+}
+
+/* gcc leaves a realigned frame's rules, which count from fp, in force after the epilogue has
+ * restored fp. They then point outside the frame, at registers that are already back in place. */
+static bool is_already_restored(const struct cfi_row *row, unsigned number,
+                                const struct expression_frame *frame)
+{
+    const struct cfi_value *value = &row->registers[number];
+    uint64_t slot;
+    return !row->is_signal_frame && (PRESERVED_REGISTER_MASK >> number & 1) &&
+           value->source == CFI_AT_EXPRESSION &&
+           expression_evaluate(value->ops, value->op_count, frame, &slot) == EXPRESSION_OK &&
+           (slot >= *frame->cfa || slot + RED_ZONE_SIZE < frame->registers->values[REGISTER_SP]);
+}
+
+/* A signal may have come from any stack. An interrupted function may hold its return address in a
+ * register and no stack at all, as vfork does; its caller is not interrupted, so that can't loop.
+ */
+static bool makes_progress(const struct walker *walker, const struct cfi_row *row,
+                           const struct registers *caller)
+{
+    uint64_t from = walker->registers.values[REGISTER_SP], to = caller->values[REGISTER_SP];
+    if (row->is_signal_frame)
+        return to != from;
+    if (row->registers[REGISTER_PC].source == CFI_UNCHANGED)
+        return false;
+    return to > from || (to == from && walker->interrupted);
+}
+
+static enum walk_end step_by_row(struct walker *walker, const struct cfi_row *row,
+                                 struct load_bias bias)
+{
+    struct expression_frame frame = {&walker->registers, walker->snapshot, bias, NULL};
+    uint64_t cfa;
+    enum walk_end end = find_value(walker, &row->cfa, REGISTER_SP, &frame, &cfa);
+    if (end != STEPPED)
+        return end;
+    frame.cfa = &cfa;
+
+    /* Only sp and pc must be found: the others may never be needed. */
+    struct registers caller = {0};
+    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+        uint64_t value;
+        end = is_already_restored(row, number, &frame)
+                  ? add_to_register(frame.registers, number, 0, &value)
+                  : find_value(walker, &row->registers[number], number, &frame, &value);
+        if (end == WALK_UNREADABLE && (PRESERVED_REGISTER_MASK >> number & 1) &&
+            !row->is_signal_frame && was_popped(walker, walker->missing_address))
+            end = add_to_register(frame.registers, number, 0, &value);
+        if (end == STEPPED)
+            registers_set(&caller, number, value);
+        else if (number == REGISTER_SP || number == REGISTER_PC)
+            return end;
+    }
+    if (!makes_progress(walker, row, &caller))
+        return WALK_BAD_FRAME;
+    walker->registers = caller;
+    walker->interrupted = row->is_signal_frame;
+    return STEPPED;
+}
+
+static enum walk_end step_by_frame_pointer(struct walker *walker)
+{
+    struct registers *registers = &walker->registers;
+    if (!registers_has(registers, REGISTER_FP))
+        return WALK_UNKNOWN_REGISTER;
+    uint64_t fp = registers->values[REGISTER_FP], caller_fp, return_address;
+    if (fp % WORD_SIZE != 0 || fp - registers->values[REGISTER_SP] > BARE_FRAME_LIMIT)
+        return WALK_NO_RULE;
+    if (!read_word(walker, fp, &caller_fp) || !read_word(walker, fp + WORD_SIZE, &return_address))
+        return WALK_UNREADABLE;
+    if (!code_map_find(walker->code, return_address - 1)) {
+        walker->met_unknown_code = return_address != 0;
+        return WALK_NO_RULE;
+    }
+    registers->known = 0;
+    registers_set(registers, REGISTER_FP, caller_fp);
+    registers_set(registers, REGISTER_SP, fp + WORD_SIZE + WORD_SIZE);
+    registers_set(registers, REGISTER_PC, return_address);
+    walker->interrupted = false;
+    return STEPPED;
+}
+
+static enum walk_end step_without_frame(struct walker *walker, uint64_t slot)
+{
+    struct registers *registers = &walker->registers;
+    uint64_t return_address;
+    if (!read_word(walker, slot, &return_address))
+        return WALK_UNREADABLE;
+    if (!code_map_find(walker->code, return_address - 1)) {
+        walker->met_unknown_code = return_address != 0;
+        return WALK_NO_RULE;
+    }
+    registers->known &= 1U << REGISTER_FP;
+    registers_set(registers, REGISTER_SP, slot + WORD_SIZE);
+    registers_set(registers, REGISTER_PC, return_address);
+    walker->interrupted = false;
+    return STEPPED;
+}
+
+static enum walk_end step_without_rule(struct walker *walker)
+{
+    const struct snapshot_range *code = &walker->snapshot->code;
+    uint64_t *values = walker->registers.values;
+    if (!walker->interrupted || code->start != values[REGISTER_PC])
+        return step_by_frame_pointer(walker);
+    struct frame_edge edge = frame_edge_at(code->bytes, code->size);
+    if (edge.kind == EDGE_IN_FLUX)
+        return WALK_NO_RULE;
+    if (edge.kind == EDGE_NO_FRAME)
+        return step_without_frame(walker, values[REGISTER_SP] + (uint64_t)edge.offset);
+    if (edge.kind == EDGE_LOW_FP)
+        values[REGISTER_FP] += (uint64_t)edge.offset;
+    return step_by_frame_pointer(walker);
+}
+
+static bool is_return_address(const struct walker *walker, uint64_t address)
+{
+    const struct code_region *region = code_map_find(walker->code, address - 1);
+    if (!region)
+        return false;
+    const struct unwind_rule *rule = walker->rules.find(walker->rules.context, region->module,
+                                                        address_in_file(address - 1, region->bias));
+    return unwind_rule_is_signal_frame(rule) || rule->kind == RULE_BEFORE_ROOT ||
+           derived_rules_follows_call(walker->rules.derived, region->module,
+                                      address_in_file(address, region->bias));
+}
+
+/* The frame pointer comes second: in a function that has not set it, it would skip the caller. */
+static enum walk_end step_without_cfi(struct walker *walker, const struct code_region *region)
+{
+    if (!walker->rules.derived)
+        return step_without_rule(walker);
+    struct unwind_rule rule = derived_rules_find(
+        walker->rules.derived, region->module,
+        address_in_file(walker->registers.values[REGISTER_PC], region->bias), !walker->interrupted);
+    if (rule.kind == RULE_NONE)
+        return step_without_rule(walker);
+    struct walker trial = *walker;
+    enum walk_end end = step_by_compact_rule(&trial, &rule);
+    uint64_t caller = trial.registers.values[REGISTER_PC];
+    if (end == STEPPED && !is_return_address(walker, caller)) {
+        end = step_without_rule(walker);
+        walker->met_unknown_code |= end != STEPPED && !code_map_find(walker->code, caller - 1);
+        return end;
+    }
+    *walker = trial;
+    return end;
+}
+
+static bool is_new_thread(const struct walker *walker)
+{
+    return registers_has(&walker->registers, REGISTER_RESULT) &&
+           walker->registers.values[REGISTER_RESULT] == 0;
+}
+
+static enum walk_end step(struct walker *walker, const struct code_region *region, uint64_t address)
+{
+    const struct unwind_rule *rule = walker->rules.find(walker->rules.context, region->module,
+                                                        address_in_file(address, region->bias));
+    switch (rule->kind) {
+    case RULE_COMPACT:
+        return step_by_compact_rule(walker, rule);
+    case RULE_ROW:
+        return step_by_row(walker, rule->row, region->bias);
+    case RULE_ROOT:
+        return WALK_ROOT;
+    case RULE_BEFORE_ROOT:
+        walker->frames[walker->depth - 1].address++;
+        return WALK_ROOT;
+    case RULE_CLONE:
+        return is_new_thread(walker) ? WALK_ROOT : step_by_compact_rule(walker, rule);
+    default:
+        return step_without_cfi(walker, region);
+    }
+}
+
+struct walker walker_start(struct code_map code, const struct snapshot *snapshot,
+                           struct rule_source rules, struct walk_frame *frames)
+{
+    return (struct walker){
+        code, snapshot, rules, frames, .registers = snapshot->registers, .interrupted = true};
+}
+
+enum walk_end walker_run(struct walker *walker)
+{
+    const struct registers *registers = &walker->registers;
+    if (!registers_has(registers, REGISTER_PC) || !registers_has(registers, REGISTER_SP))
+        return WALK_UNKNOWN_REGISTER;
+
+    const struct code_region *region = NULL;
+    enum walk_end end = STEPPED;
+    while (end == STEPPED) {
+        uint64_t address = registers->values[REGISTER_PC] - !walker->interrupted;
+        if (!region || address < region->start || address >= region->end)
+            region = code_map_find(walker->code, address);
+        if (!region) {
+            walker->met_unknown_code = registers->values[REGISTER_PC] != 0;
+            return WALK_BAD_FRAME;
+        }
+        if (walker->depth == UNWIND_MAX_DEPTH)
+            return WALK_TOO_DEEP;
+        if (walker->states)
+            walker->states[walker->depth] = (struct frame_state){*registers, walker->interrupted};
+        walker->frames[walker->depth++] =
+            (struct walk_frame){address, registers->values[REGISTER_SP],
+                                (uint32_t)(region - walker->code.regions), !walker->interrupted};
+        end = step(walker, region, address);
+    }
+    return end;
+}
+
+enum walk_end walker_resume(struct walker *walker, unsigned number, uint64_t value)
+{
+    registers_set(&walker->registers, number, value);
+    walker->depth--;
+    return walker_run(walker);
+}

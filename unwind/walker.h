@@ -1,0 +1,42 @@
+/* The walk itself: a pure function of registers, stack bytes and a source of rules.
+ * A walker is a plain value, so a copy can try out a continuation and be thrown away. */
+#pragma once
+
+#include "unwind/cfi.h"
+#include "unwind/derived_rules.h"
+#include "unwind/unwinder.h"
+
+struct rule_source {
+    /* Never NULL. Borrowed until the next call. */
+    const struct unwind_rule *(*find)(void *context, struct module *module,
+                                      struct file_address address);
+    void *context;
+    struct derived_rules *derived; /* NULL if code is not to be read */
+};
+
+struct walker {
+    struct code_map code;
+    const struct snapshot *snapshot;
+    struct rule_source rules;
+    struct walk_frame *frames; /* with room for UNWIND_MAX_DEPTH */
+
+    size_t depth;
+    struct registers registers;
+    bool interrupted; /* the pc is that of the next instruction to run, not a return address */
+    uint64_t missing_address;
+    bool met_unknown_code;
+    struct frame_state *states; /* beside `frames`; NULL unless they are wanted */
+};
+
+struct walker walker_start(struct code_map code, const struct snapshot *snapshot,
+                           struct rule_source rules, struct walk_frame *frames);
+
+/* Adds the frame that the registers describe, and its callers. After WALK_UNKNOWN_REGISTER the
+ * registers are still those of the last frame. */
+enum walk_end walker_run(struct walker *walker);
+
+/* Goes on after WALK_UNKNOWN_REGISTER, with a value for the register. */
+enum walk_end walker_resume(struct walker *walker, unsigned number, uint64_t value);
+
+/* NULL if the address is in no region. */
+const struct code_region *code_map_find(struct code_map code, uint64_t address);
