@@ -30,8 +30,8 @@ static struct daemon_options complete_options(struct daemon_command_line *line,
     options.archive.log = &daemon_log;
     options.archive.observe = line->sampling.stats_path ? count_window : NULL;
     options.archive.context = summary;
-    options.recorder.write_text = write_dump_text;
-    options.recorder.write_json = dump_report_json;
+    options.monitor.write_text = write_dump_text;
+    options.monitor.write_json = dump_report_json;
     return options;
 }
 

@@ -14,14 +14,14 @@
 struct request {
     const char **targets; /* array */
     bool all, json, full, check;
-    struct survey_options survey; /* its duration is that of --watch */
+    struct dump_collect_options collection; /* its duration is that of --watch */
     struct debug_search debug;
 };
 
 static void request_clear(struct request *request)
 {
     arrfree(request->targets);
-    arrfree(request->survey.strings);
+    arrfree(request->collection.strings);
     debug_options_clear(&request->debug);
 }
 
@@ -45,7 +45,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     struct request *request = state->input;
     switch (key) {
     case ARGP_KEY_INIT:
-        state->child_inputs[0] = &request->survey.capture;
+        state->child_inputs[0] = &request->collection.capture;
         state->child_inputs[1] = &request->debug;
         return 0;
     case 'p':
@@ -59,13 +59,13 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         request->json = true;
         return 0;
     case KEY_ARGS:
-        request->survey.arguments = true;
+        request->collection.arguments = true;
         return 0;
     case KEY_STRING:
-        arrput(request->survey.strings, argument);
+        arrput(request->collection.strings, argument);
         return 0;
     case KEY_WATCH:
-        request->survey.capture.duration = cli_duration(state, "--watch", argument);
+        request->collection.capture.duration = cli_duration(state, "--watch", argument);
         return 0;
     case KEY_FULL:
         request->full = true;
@@ -102,9 +102,9 @@ static const struct argp parser = {
     .children = children,
 };
 
-static struct tally *sample(const struct request *request, struct error *error)
+static struct stack_counts *sample(const struct request *request, struct error *error)
 {
-    struct sampler_options sampling = request->survey.capture;
+    struct sampler_options sampling = request->collection.capture;
     sampling.spares_sleepers = true; /* a stop would count as a move */
     if (sampling.stop == STOP_ALL)
         sampling.stop = STOP_RUNNING;
@@ -123,14 +123,14 @@ static struct tally *sample(const struct request *request, struct error *error)
 static struct dump *watch_and_dump(const struct request *request, const pid_t *pids,
                                    struct error *error)
 {
-    SCOPED(array_free) pid_t *watched = lookup_family(pids, request->survey.capture.children);
+    SCOPED(array_free) pid_t *watched = lookup_family(pids, request->collection.capture.children);
     OWNED(watch) *watch = watch_create(watched);
-    OWNED(tally) *tally = sample(request, error);
-    if (!tally)
+    OWNED(stack_counts) *counts = sample(request, error);
+    if (!counts)
         return NULL;
-    watch_finish(watch, tally->counts);
-    struct dump *dump = survey_take(pids, &request->survey, error);
-    OWNED(profile) *profile = dump ? naming_name_tally(tally, &request->debug, NULL) : NULL;
+    watch_finish(watch, counts->profile);
+    struct dump *dump = dump_collect(pids, &request->collection, error);
+    OWNED(profile) *profile = dump ? naming_name_counts(counts, &request->debug, NULL) : NULL;
     if (dump)
         watch_annotate(watch, profile, dump);
     return dump;
@@ -139,17 +139,17 @@ static struct dump *watch_and_dump(const struct request *request, const pid_t *p
 int dump_command(int argc, char **argv)
 {
     SCOPED(request_clear)
-    struct request request = {.survey.capture = sampling_options_default().sampler};
-    request.survey.search = &request.debug;
+    struct request request = {.collection.capture = sampling_options_default().sampler};
+    request.collection.search = &request.debug;
     argp_parse(&parser, argc, argv, 0, NULL, &request);
 
     struct error error;
     SCOPED(array_free) pid_t *pids = lookup_targets(request.targets, request.all, &error);
     if (!pids)
         return cli_fail(&error);
-    OWNED(dump) *dump = request.survey.capture.duration
+    OWNED(dump) *dump = request.collection.capture.duration
                             ? watch_and_dump(&request, pids, &error)
-                            : survey_take(pids, &request.survey, &error);
+                            : dump_collect(pids, &request.collection, &error);
     if (!dump)
         return cli_fail(&error);
     if (request.json)

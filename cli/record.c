@@ -195,9 +195,9 @@ static bool write_outputs(struct recording *recording, const struct view *view, 
 static bool save(struct recording *recording)
 {
     struct record_options *options = &recording->options;
-    OWNED(tally) *tally = sampler_take(recording->sampler);
+    OWNED(stack_counts) *counts = sampler_take(recording->sampler);
     sampler_remove_all(recording->sampler); /* the outputs may need their descriptors */
-    OWNED(profile) *profile = naming_name_tally(tally, &options->debug, NULL);
+    OWNED(profile) *profile = naming_name_counts(counts, &options->debug, NULL);
     profile->command = profile_add_string(profile, recording->command);
     summary_count(&recording->summary, profile);
 

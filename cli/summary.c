@@ -149,8 +149,8 @@ static void print_costs(const struct summary *summary)
     if (capture->restarted_calls)
         fprintf(stderr, "; %" PRId64 " call%s restarted", capture->restarted_calls,
                 text_plural(capture->restarted_calls));
-    if (capture->probed)
-        fprintf(stderr, "; %" PRId64 " read by perf events", capture->probed);
+    if (capture->by_perf)
+        fprintf(stderr, "; %" PRId64 " read by perf events", capture->by_perf);
     fprintf(stderr, "\nCost    %.1f%% of one core\n", 100 * cpu_share(summary));
 }
 
@@ -176,7 +176,7 @@ void summary_print(const struct summary *summary, const struct view *view)
         SCOPED(pointer_free) char *path = text_clean(*file);
         fprintf(stderr, "%-8s%s\n", file == summary->files ? "Wrote" : "", path);
     }
-    troubles_warn(&summary->options, stats, &cli_warner);
+    sampler_warnings_say(&summary->options, stats, &cli_warner);
 }
 
 static json_t *pause_in_microseconds(const struct capture_stats *capture, double share)
@@ -229,7 +229,7 @@ static json_t *to_json(const struct summary *summary)
         {"captures",
          json_pack("{sIsIsIsIsI}", "reused", (json_int_t)capture->reused, "blocked",
                    (json_int_t)capture->blocked, "stopped", (json_int_t)capture->stopped, "perf",
-                   (json_int_t)capture->probed, "refused", (json_int_t)capture->refused)},
+                   (json_int_t)capture->by_perf, "refused", (json_int_t)capture->refused)},
         {"stops", json_integer(capture->stops)},
         {"restarted_calls", json_integer(capture->restarted_calls)},
         {"cut_transfers", json_integer(capture->cut_transfers)},

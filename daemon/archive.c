@@ -18,7 +18,7 @@ struct archive {
     int saved, failed; /* in this round */
     long long lost;    /* windows, in this spell of failures */
     bool is_failing;
-    struct ration spells;
+    struct rate_limit spells;
 };
 
 struct archive *archive_create(const struct archive_options *options, int64_t window,
@@ -46,19 +46,19 @@ void archive_destroy(struct archive *archive)
 static void note_failure(struct archive *archive, const struct error *error)
 {
     if (!archive->is_failing)
-        ration_say(&archive->spells, archive->options.log,
-                   "warning: %s. Sampling goes on, but nothing is saved until that is mended",
-                   error->message);
+        rate_limit_say(&archive->spells, archive->options.log,
+                       "warning: %s. Sampling goes on, but nothing is saved until that is mended",
+                       error->message);
     archive->is_failing = true;
     archive->failed++;
 }
 
-void archive_add_window(struct archive *archive, const char *target, const struct tally *tally,
-                        struct window_time time)
+void archive_add_window(struct archive *archive, const char *target,
+                        const struct stack_counts *counts, struct window_time time)
 {
-    if (!tally->counts->samples)
+    if (!counts->profile->samples)
         return;
-    OWNED(profile) *profile = naming_name_tally(tally, archive->options.search, archive->names);
+    OWNED(profile) *profile = naming_name_counts(counts, archive->options.search, archive->names);
     profile->start_time = time.start;
     profile->duration = time.span;
     profile->command = profile_add_string(profile, target);
@@ -76,8 +76,8 @@ void archive_add_window(struct archive *archive, const char *target, const struc
 void archive_end_round(struct archive *archive)
 {
     if (archive->is_failing && archive->saved && !archive->failed) {
-        ration_say(&archive->spells, archive->options.log, "saving again; %lld window%s lost",
-                   archive->lost, text_plural(archive->lost));
+        rate_limit_say(&archive->spells, archive->options.log, "saving again; %lld window%s lost",
+                       archive->lost, text_plural(archive->lost));
         archive->is_failing = false;
         archive->lost = 0;
     }

@@ -26,8 +26,8 @@ void archive_destroy(struct archive *archive);
 DECLARE_OWNED(archive);
 
 /* A tally with no samples leaves no file. */
-void archive_add_window(struct archive *archive, const char *target, const struct tally *tally,
-                        struct window_time time);
+void archive_add_window(struct archive *archive, const char *target,
+                        const struct stack_counts *counts, struct window_time time);
 
 /* Follows the windows of all targets, even if none had samples. */
 void archive_end_round(struct archive *archive);

@@ -21,70 +21,70 @@ enum { LONGEST_DELAY_WINDOWS = 6 };
 struct daemon {
     struct daemon_options options;
     const struct warner *log;
-    struct roster *roster;
+    struct target_set *set;
     struct sampler *sampler;
     struct archive *archive;
-    struct recorder *recorder;
+    struct incident_monitor *monitor;
 
     struct schedule schedule;
     bool is_paused, is_sampling;
     int64_t next_look;
     int64_t lost_time; /* the sampler's, when it was last stopped */
-    int64_t troubles, next_troubles_at;
-    struct ration gaps, steps, failed_starts;
+    int64_t troubles, next_warnings_at;
+    struct rate_limit gaps, steps, failed_starts;
 };
 
 static bool save_incident(void *context, const struct incident *incident)
 {
     struct daemon *daemon = context;
-    const char *target = roster_name_of(daemon->roster, incident->pid);
+    const char *target = target_set_name_of(daemon->set, incident->pid);
     return target && archive_add_incident(daemon->archive, target, incident);
 }
 
 static struct sampler *create_sampler(const struct daemon *daemon, struct error *error)
 {
     struct sampler_options options = daemon->options.sampler;
-    options.groups = roster_size(daemon->roster);
+    options.groups = target_set_size(daemon->set);
     options.is_frugal = options.has_one_block = true;
     options.longest_run =
         MAX(LONGEST_DELAY_WINDOWS * daemon->options.window, SHORTEST_LONGEST_DELAY);
     return sampler_create(&options, error);
 }
 
-static struct recorder *create_recorder(struct daemon *daemon)
+static struct incident_monitor *create_monitor(struct daemon *daemon)
 {
-    struct recorder_options options = daemon->options.recorder;
+    struct incident_monitor_options options = daemon->options.monitor;
     options.stop = daemon->options.sampler.stop;
     options.kernel = daemon->options.sampler.kernel;
     options.search = daemon->options.archive.search;
     options.warner = daemon->options.archive.warner;
     options.save = save_incident;
     options.context = daemon;
-    return recorder_create(&options);
+    return incident_monitor_create(&options);
 }
 
 struct daemon *daemon_create(const struct daemon_options *options, struct error *error)
 {
     OWNED(daemon) *daemon = NEW(struct daemon);
     *daemon = (struct daemon){.options = *options, .log = options->archive.log, .is_paused = true};
-    daemon->roster = roster_create(options->targets, options->users, options->sampler.children,
-                                   daemon->log, options->archive.warner, error);
-    daemon->sampler = daemon->roster ? create_sampler(daemon, error) : NULL;
-    if (!daemon->sampler || !roster_add_pids(daemon->roster, daemon->sampler, error))
+    daemon->set = target_set_create(options->targets, options->users, options->sampler.children,
+                                    daemon->log, options->archive.warner, error);
+    daemon->sampler = daemon->set ? create_sampler(daemon, error) : NULL;
+    if (!daemon->sampler || !target_set_add_pids(daemon->set, daemon->sampler, error))
         return NULL;
     daemon->archive = archive_create(&options->archive, options->window, error);
     if (!daemon->archive)
         return NULL;
-    daemon->recorder = create_recorder(daemon);
+    daemon->monitor = create_monitor(daemon);
     return TAKE(daemon);
 }
 
 void daemon_destroy(struct daemon *daemon)
 {
     sampler_release(&daemon->sampler);
-    recorder_release(&daemon->recorder);
+    incident_monitor_release(&daemon->monitor);
     archive_release(&daemon->archive);
-    roster_release(&daemon->roster);
+    target_set_release(&daemon->set);
     free(daemon);
 }
 
@@ -108,33 +108,33 @@ static void start_sampling(struct daemon *daemon)
         return;
     daemon->is_sampling = sampler_start(daemon->sampler, &error);
     if (!daemon->is_sampling)
-        ration_say(&daemon->failed_starts, daemon->log, "warning: %s", error.message);
+        rate_limit_say(&daemon->failed_starts, daemon->log, "warning: %s", error.message);
 }
 
-static void warn_of_troubles(struct daemon *daemon, const struct sampler_stats *stats)
+static void say_warnings(struct daemon *daemon, const struct sampler_stats *stats)
 {
-    if (troubles_count(stats) == daemon->troubles || clock_now() < daemon->next_troubles_at)
+    if (sampler_warnings_count(stats) == daemon->troubles || clock_now() < daemon->next_warnings_at)
         return;
-    troubles_warn(&daemon->options.sampler, stats, daemon->options.archive.warner);
-    daemon->troubles = troubles_count(stats);
-    daemon->next_troubles_at = clock_now() + TROUBLE_INTERVAL;
+    sampler_warnings_say(&daemon->options.sampler, stats, daemon->options.archive.warner);
+    daemon->troubles = sampler_warnings_count(stats);
+    daemon->next_warnings_at = clock_now() + TROUBLE_INTERVAL;
 }
 
 static void log_step(struct daemon *daemon, const struct schedule *before, struct moment moment)
 {
     int64_t step = schedule_step(before, moment), suspended = moment.suspended - before->suspended;
     if (step > 0 && suspended > step / 2)
-        ration_say(&daemon->steps, daemon->log, "the machine was suspended for %s",
-                   duration_show(suspended).text);
+        rate_limit_say(&daemon->steps, daemon->log, "the machine was suspended for %s",
+                       duration_show(suspended).text);
     else
-        ration_say(&daemon->steps, daemon->log,
-                   "the clock was set %s by %s; windows follow the new time",
-                   step > 0 ? "forward" : "back", duration_show(llabs(step)).text);
+        rate_limit_say(&daemon->steps, daemon->log,
+                       "the clock was set %s by %s; windows follow the new time",
+                       step > 0 ? "forward" : "back", duration_show(llabs(step)).text);
 }
 
 /* A window that has been taken from the sampler, but is yet to be saved. */
 struct closed {
-    struct tally **tallies; /* array, by target; NULL if no window was closed */
+    struct stack_counts **all_counts; /* array, by target; NULL if no window was closed */
     struct window_time time;
 };
 
@@ -152,23 +152,24 @@ static struct closed turn_window(struct daemon *daemon, int64_t gap, bool insist
         log_step(daemon, &before, moment);
     }
     if (gap)
-        ration_say(&daemon->gaps, daemon->log,
-                   "nothing was sampled for %s: the daemon was stopped, starved of CPU, or held up "
-                   "by a disk",
-                   duration_show(gap).text);
+        rate_limit_say(
+            &daemon->gaps, daemon->log,
+            "nothing was sampled for %s: the daemon was stopped, starved of CPU, or held up "
+            "by a disk",
+            duration_show(gap).text);
     return (struct closed){sampler_take_groups(daemon->sampler), time};
 }
 
 static void save_window(struct daemon *daemon, struct closed closed)
 {
-    if (!closed.tallies)
+    if (!closed.all_counts)
         return;
-    for (size_t i = 0; i < arrlenu(closed.tallies); i++) {
-        archive_add_window(daemon->archive, roster_name(daemon->roster, i), closed.tallies[i],
+    for (size_t i = 0; i < arrlenu(closed.all_counts); i++) {
+        archive_add_window(daemon->archive, target_set_name(daemon->set, i), closed.all_counts[i],
                            closed.time);
-        tally_destroy(closed.tallies[i]);
+        stack_counts_destroy(closed.all_counts[i]);
     }
-    arrfree(closed.tallies);
+    arrfree(closed.all_counts);
     archive_end_round(daemon->archive);
 }
 
@@ -182,26 +183,26 @@ static int64_t next_look(const struct daemon *daemon)
 /* All that needs the sampler to be stopped is done in one short stop. */
 static void take_step(struct daemon *daemon, bool closes_window)
 {
-    bool is_recorders_turn = clock_now() >= daemon->next_look;
-    roster_search(daemon->roster);
+    bool is_monitors_turn = clock_now() >= daemon->next_look;
+    target_set_search(daemon->set);
     struct closed closed = turn_window(daemon, stop_sampling(daemon), closes_window);
-    roster_apply(daemon->roster, daemon->sampler);
-    if (is_recorders_turn) {
-        recorder_look(daemon->recorder, daemon->sampler);
+    target_set_apply(daemon->set, daemon->sampler);
+    if (is_monitors_turn) {
+        incident_monitor_look(daemon->monitor, daemon->sampler);
         daemon->next_look = next_look(daemon);
     }
     struct sampler_stats stats = sampler_stats(daemon->sampler);
     start_sampling(daemon);
     save_window(daemon, closed);
-    warn_of_troubles(daemon, &stats);
-    recorder_work(daemon->recorder);
+    say_warnings(daemon, &stats);
+    incident_monitor_work(daemon->monitor);
 }
 
 static void resume(struct daemon *daemon)
 {
-    roster_search(daemon->roster);
+    target_set_search(daemon->set);
     stop_sampling(daemon);
-    roster_apply(daemon->roster, daemon->sampler);
+    target_set_apply(daemon->set, daemon->sampler);
     daemon->schedule = schedule_start(daemon->options.window, moment_now());
     daemon->next_look = next_look(daemon);
     daemon->is_paused = false;
@@ -212,7 +213,7 @@ enum daemon_outcome daemon_run(struct daemon *daemon, int fd)
 {
     if (daemon->is_paused)
         resume(daemon);
-    while (!roster_is_over(daemon->roster)) {
+    while (!target_set_is_over(daemon->set)) {
         struct pollfd fds[] = {
             {fd, POLLIN, 0},
             {daemon->is_sampling ? sampler_finished_fd(daemon->sampler) : -1, POLLIN, 0}};
@@ -239,7 +240,7 @@ void daemon_pause(struct daemon *daemon)
     save_window(daemon, turn_window(daemon, stop_sampling(daemon), true));
     daemon->is_paused = true;
     struct sampler_stats stats = sampler_stats(daemon->sampler);
-    warn_of_troubles(daemon, &stats);
+    say_warnings(daemon, &stats);
 }
 
 struct sampler_stats daemon_stats(const struct daemon *daemon)

@@ -13,7 +13,7 @@ struct daemon_options {
     int64_t window;       /* whole milliseconds */
     struct sampler_options sampler;
     struct archive_options archive;
-    struct recorder_options recorder; /* only `stall` and the writers need be set */
+    struct incident_monitor_options monitor; /* only `stall` and the writers need be set */
 };
 
 struct daemon;

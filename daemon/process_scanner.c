@@ -22,26 +22,27 @@ struct resident {
 };
 
 /* By the real id, which running a set-user-ID program does not change. */
-static bool is_of_wanted_user(const struct census *census, const char *status)
+static bool is_of_wanted_user(const struct process_scanner *scanner, const char *status)
 {
-    array_each(user, census->users)
+    array_each(user, scanner->users)
         if (strtoul(proc_field(status, "Uid"), NULL, 10) == *user)
             return true;
-    return !census->users;
+    return !scanner->users;
 }
 
 /* An id may be a thread's. And our naming workers have our name: tracing them would take their
  * exits from us. */
-static bool is_eligible(const struct census *census, pid_t id)
+static bool is_eligible(const struct process_scanner *scanner, pid_t id)
 {
     SCOPED(pointer_free) char *status = proc_peek_status(id);
     return status && id != getpid() && strtol(proc_field(status, "Tgid"), NULL, 10) == id &&
            strtol(proc_field(status, "PPid"), NULL, 10) != getpid() &&
-           is_of_wanted_user(census, status);
+           is_of_wanted_user(scanner, status);
 }
 
 /* `comm` comes first, since `stat` adds up every thread of the process. */
-static ptrdiff_t find_name(const struct census *census, struct resident resident, bool is_thorough)
+static ptrdiff_t find_name(const struct process_scanner *scanner, struct resident resident,
+                           bool is_thorough)
 {
     char own_name[PROC_NAME_SIZE + 1];
     if (!proc_read(AT_FDCWD, proc_path("/proc/%d/comm", resident.pid).text, own_name,
@@ -49,29 +50,29 @@ static ptrdiff_t find_name(const struct census *census, struct resident resident
         !*own_name)
         return GONE;
     own_name[strlen(own_name) - 1] = '\0';
-    for (ptrdiff_t i = 0; i < arrlen(census->names); i++) {
-        const char *name = census->names[i];
+    for (ptrdiff_t i = 0; i < arrlen(scanner->names); i++) {
+        const char *name = scanner->names[i];
         if (name && strncmp(own_name, name, PROC_NAME_SIZE - 1) == 0 &&
             ((i == resident.name && !is_thorough) ||
-             (lookup_is_called(resident.pid, name) && is_eligible(census, resident.pid))))
+             (lookup_is_called(resident.pid, name) && is_eligible(scanner, resident.pid))))
             return i;
     }
     return UNWANTED;
 }
 
 /* A sorted array that has every process, and may have ids that are none. */
-static pid_t *list_candidates(struct census *census)
+static pid_t *list_candidates(struct process_scanner *scanner)
 {
-    pid_t *ids = NULL, before = census->newest;
-    census->newest = proc_read_load().newest_id;
-    if (!before || census->newest < before || census->turn % COUNTS_PER_LISTING == 0 ||
-        census->newest - before > arrlen(census->residents) / LISTED_PER_TRY) {
+    pid_t *ids = NULL, before = scanner->newest;
+    scanner->newest = proc_read_load().newest_id;
+    if (!before || scanner->newest < before || scanner->turn % COUNTS_PER_LISTING == 0 ||
+        scanner->newest - before > arrlen(scanner->residents) / LISTED_PER_TRY) {
         ids = proc_list(AT_FDCWD, "/proc");
     } else {
-        array_each(resident, census->residents)
-            if (resident->pid <= before || resident->pid > census->newest)
+        array_each(resident, scanner->residents)
+            if (resident->pid <= before || resident->pid > scanner->newest)
                 arrput(ids, resident->pid);
-        for (pid_t id = before + 1; id <= census->newest; id++)
+        for (pid_t id = before + 1; id <= scanner->newest; id++)
             arrput(ids, id);
     }
     array_sort(ids, proc_compare_ids);
@@ -83,13 +84,13 @@ static bool is_due_for_its_youth(unsigned age)
     return age < OLD_AGE && (age & (age - 1)) == 0;
 }
 
-void census_count(struct census *census)
+void process_scanner_scan(struct process_scanner *scanner)
 {
-    SCOPED(array_free) pid_t *ids = list_candidates(census);
-    SCOPED(array_free) struct resident *before = TAKE(census->residents);
-    array_clear(census->matches);
-    census->names_read = 0;
-    census->turn++;
+    SCOPED(array_free) pid_t *ids = list_candidates(scanner);
+    SCOPED(array_free) struct resident *before = TAKE(scanner->residents);
+    array_clear(scanner->matches);
+    scanner->names_read = 0;
+    scanner->turn++;
     size_t rounds = arrlenu(ids) / OLD_ONES_READ + 1, known = 0;
     array_each(id, ids) {
         while (known < arrlenu(before) && before[known].pid < *id)
@@ -98,23 +99,23 @@ void census_count(struct census *census)
         struct resident resident =
             is_known ? before[known] : (struct resident){*id, before ? 0 : OLD_AGE, UNWANTED};
         /* By a hash, since positions shift and ids may come in strides. */
-        bool has_turn = (hash_pair((uint64_t)*id, 0) + census->turn) % rounds == 0;
+        bool has_turn = (hash_pair((uint64_t)*id, 0) + scanner->turn) % rounds == 0;
         if (!is_known || has_turn || resident.name != UNWANTED ||
             is_due_for_its_youth(resident.age)) {
-            resident.name = find_name(census, resident, has_turn);
-            census->names_read++;
+            resident.name = find_name(scanner, resident, has_turn);
+            scanner->names_read++;
         }
         if (resident.name >= 0)
-            arrput(census->matches, ((struct census_match){*id, (size_t)resident.name}));
+            arrput(scanner->matches, ((struct process_match){*id, (size_t)resident.name}));
         resident.age += resident.age < OLD_AGE;
         /* An id is handed out a moment before its process shows. */
         if (resident.name != GONE || !is_known)
-            arrput(census->residents, resident);
+            arrput(scanner->residents, resident);
     }
 }
 
-void census_clear(struct census *census)
+void process_scanner_clear(struct process_scanner *scanner)
 {
-    arrfree(census->matches);
-    arrfree(census->residents);
+    arrfree(scanner->matches);
+    arrfree(scanner->residents);
 }

@@ -9,22 +9,22 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-struct census_match {
+struct process_match {
     pid_t pid;
     size_t name; /* its position in `names` */
 };
 
 /* Zeroed, but for `names` and `users`, before the first count. */
-struct census {
+struct process_scanner {
     const char **names; /* array, borrowed; a NULL in it matches nothing */
     const uid_t *users; /* array, borrowed: whose processes may match; NULL for anyone's */
-    struct census_match *matches; /* array, by PID; never we or our own children */
-    size_t names_read;            /* by the last count */
+    struct process_match *matches; /* array, by PID; never we or our own children */
+    size_t names_read;             /* by the last count */
 
     struct resident *residents; /* array, by PID */
     size_t turn;
     pid_t newest; /* the last id that the kernel had handed out */
 };
 
-void census_count(struct census *census);
-void census_clear(struct census *census);
+void process_scanner_scan(struct process_scanner *scanner);
+void process_scanner_clear(struct process_scanner *scanner);

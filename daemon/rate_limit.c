@@ -9,17 +9,17 @@
 
 enum { BURST = 10 };
 
-void ration_say(struct ration *ration, const struct warner *log, const char *format, ...)
+void rate_limit_say(struct rate_limit *limit, const struct warner *log, const char *format, ...)
 {
-    int64_t now = clock_now(), full_at = MAX(ration->full_at, now) + LINE_COST;
+    int64_t now = clock_now(), full_at = MAX(limit->full_at, now) + LINE_COST;
     if (full_at - now > BURST * LINE_COST) {
-        ration->left_out++;
+        limit->left_out++;
         return;
     }
     SCOPED(pointer_free) char *line = MEMORY_FORMAT_REST(format);
-    if (ration->left_out)
-        warner_say(log, "%s (%lld more like this left out)", line, ration->left_out);
+    if (limit->left_out)
+        warner_say(log, "%s (%lld more like this left out)", line, limit->left_out);
     else
         warner_say(log, "%s", line);
-    *ration = (struct ration){.full_at = full_at};
+    *limit = (struct rate_limit){.full_at = full_at};
 }

@@ -5,11 +5,11 @@
 #include "base/error.h"
 
 /* A zeroed one is full. */
-struct ration {
+struct rate_limit {
     int64_t full_at;
     long long left_out; /* since the last line that passed */
 };
 
 /* Like warner_say(). The first line after some were left out says how many. */
 PRINTF_LIKE(3)
-void ration_say(struct ration *ration, const struct warner *log, const char *format, ...);
+void rate_limit_say(struct rate_limit *limit, const struct warner *log, const char *format, ...);

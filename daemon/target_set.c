@@ -17,18 +17,18 @@ struct target {
     char *name;
     pid_t *given;   /* array: by PID, and sampled whatever they are called now */
     pid_t *sampled; /* array, sorted, descendants too */
-    struct ration changes, troubles;
+    struct rate_limit changes, troubles;
 };
 
-struct roster {
-    struct target *targets; /* array */
-    struct census census;   /* has the names of those that are followed */
+struct target_set {
+    struct target *targets;         /* array */
+    struct process_scanner scanner; /* has the names of those that are followed */
     bool follows_names, with_children;
-    struct census_match *matched; /* array, by PID: the matches that were last applied */
-    pid_t *refused;               /* array, sorted */
+    struct process_match *matched; /* array, by PID: the matches that were last applied */
+    pid_t *refused;                /* array, sorted */
     const struct warner *log, *warner;
     unsigned long rounds;
-    struct census_match departed[REMEMBERED_DEPARTURES]; /* a ring */
+    struct process_match departed[REMEMBERED_DEPARTURES]; /* a ring */
     size_t departures;
 };
 
@@ -38,17 +38,17 @@ struct roster {
                                            proc_compare_ids)                                      \
                                  : NULL))
 
-static size_t add_target(struct roster *roster, const char *name)
+static size_t add_target(struct target_set *set, const char *name)
 {
-    for (size_t i = 0; i < arrlenu(roster->targets); i++)
-        if (strcmp(roster->targets[i].name, name) == 0)
+    for (size_t i = 0; i < arrlenu(set->targets); i++)
+        if (strcmp(set->targets[i].name, name) == 0)
             return i;
-    arrput(roster->targets, (struct target){.name = memory_copy_text(name)});
-    arrput(roster->census.names, NULL);
-    return arrlenu(roster->targets) - 1;
+    arrput(set->targets, (struct target){.name = memory_copy_text(name)});
+    arrput(set->scanner.names, NULL);
+    return arrlenu(set->targets) - 1;
 }
 
-static bool add_pid(struct roster *roster, const char *word, struct error *error)
+static bool add_pid(struct target_set *set, const char *word, struct error *error)
 {
     SCOPED(array_free) pid_t *pids = lookup_target(word, true, error);
     struct proc_stat stat;
@@ -57,80 +57,80 @@ static bool add_pid(struct roster *roster, const char *word, struct error *error
     if (!proc_peek_stat(*pids, &stat))
         return error_set(error, "process %d has exited", *pids);
     const char *name = *stat.name ? stat.name : word;
-    array_each(followed, roster->census.names)
+    array_each(followed, set->scanner.names)
         if (*followed && lookup_is_called(*pids, *followed))
             name = *followed;
-    size_t target = add_target(roster, name);
-    arrput(roster->targets[target].given, *pids);
-    array_sort(roster->targets[target].given, proc_compare_ids);
+    size_t target = add_target(set, name);
+    arrput(set->targets[target].given, *pids);
+    array_sort(set->targets[target].given, proc_compare_ids);
     return true;
 }
 
-struct roster *roster_create(const char **words, const uid_t *users, bool with_children,
-                             const struct warner *log, const struct warner *warner,
-                             struct error *error)
+struct target_set *target_set_create(const char **words, const uid_t *users, bool with_children,
+                                     const struct warner *log, const struct warner *warner,
+                                     struct error *error)
 {
-    OWNED(roster) *roster = NEW(struct roster);
-    *roster = (struct roster){
-        .census.users = users, .with_children = with_children, .log = log, .warner = warner};
+    OWNED(target_set) *set = NEW(struct target_set);
+    *set = (struct target_set){
+        .scanner.users = users, .with_children = with_children, .log = log, .warner = warner};
     array_each(word, words) {
         if (lookup_is_pid(*word))
             continue;
-        size_t target = add_target(roster, *word);
-        roster->census.names[target] = roster->targets[target].name;
-        roster->follows_names = true;
+        size_t target = add_target(set, *word);
+        set->scanner.names[target] = set->targets[target].name;
+        set->follows_names = true;
     }
     array_each(word, words)
-        if (lookup_is_pid(*word) && !add_pid(roster, *word, error))
+        if (lookup_is_pid(*word) && !add_pid(set, *word, error))
             return NULL;
-    return TAKE(roster);
+    return TAKE(set);
 }
 
-void roster_destroy(struct roster *roster)
+void target_set_destroy(struct target_set *set)
 {
-    array_each(target, roster->targets) {
+    array_each(target, set->targets) {
         free(target->name);
         arrfree(target->given);
         arrfree(target->sampled);
     }
-    arrfree(roster->targets);
-    arrfree(roster->census.names);
-    census_clear(&roster->census);
-    arrfree(roster->matched);
-    arrfree(roster->refused);
-    free(roster);
+    arrfree(set->targets);
+    arrfree(set->scanner.names);
+    process_scanner_clear(&set->scanner);
+    arrfree(set->matched);
+    arrfree(set->refused);
+    free(set);
 }
 
-size_t roster_size(const struct roster *roster)
+size_t target_set_size(const struct target_set *set)
 {
-    return arrlenu(roster->targets);
+    return arrlenu(set->targets);
 }
 
-const char *roster_name(const struct roster *roster, size_t target)
+const char *target_set_name(const struct target_set *set, size_t target)
 {
-    return roster->targets[target].name;
+    return set->targets[target].name;
 }
 
-bool roster_add_pids(struct roster *roster, struct sampler *sampler, struct error *error)
+bool target_set_add_pids(struct target_set *set, struct sampler *sampler, struct error *error)
 {
-    for (size_t i = 0; i < arrlenu(roster->targets); i++)
-        array_each(pid, roster->targets[i].given)
-            if (!sampler_add_to_group(sampler, i, *pid, roster->warner, error))
+    for (size_t i = 0; i < arrlenu(set->targets); i++)
+        array_each(pid, set->targets[i].given)
+            if (!sampler_add_to_group(sampler, i, *pid, set->warner, error))
                 return false;
     return true;
 }
 
-void roster_search(struct roster *roster)
+void target_set_search(struct target_set *set)
 {
-    if (roster->follows_names)
-        census_count(&roster->census);
+    if (set->follows_names)
+        process_scanner_scan(&set->scanner);
 }
 
 /* Who is sampled for each target now: an array of sorted arrays. */
-static pid_t **list_groups(const struct roster *roster, const struct sampler *sampler)
+static pid_t **list_groups(const struct target_set *set, const struct sampler *sampler)
 {
     pid_t **groups = NULL;
-    for (size_t i = 0; i < arrlenu(roster->targets); i++)
+    for (size_t i = 0; i < arrlenu(set->targets); i++)
         arrput(groups, sampler_group(sampler, i));
     return groups;
 }
@@ -159,24 +159,24 @@ static void forget_ended_pids(struct target *target, pid_t *sampled)
             arrdel(target->given, i);
 }
 
-static bool is_given(const struct roster *roster, pid_t pid)
+static bool is_given(const struct target_set *set, pid_t pid)
 {
-    array_each(target, roster->targets)
+    array_each(target, set->targets)
         if (FIND(target->given, pid))
             return true;
     return false;
 }
 
 /* One that has taken another name stays only as somebody's descendant. */
-static void drop_renamed(struct roster *roster, struct sampler *sampler, pid_t **groups)
+static void drop_renamed(struct target_set *set, struct sampler *sampler, pid_t **groups)
 {
-    array_each(old, roster->matched) {
-        if (FIND(roster->census.matches, old->pid) || is_given(roster, old->pid) ||
+    array_each(old, set->matched) {
+        if (FIND(set->scanner.matches, old->pid) || is_given(set, old->pid) ||
             !FIND(groups[old->name], old->pid))
             continue;
         struct proc_stat stat;
         bool is_alive = proc_peek_stat(old->pid, &stat);
-        ptrdiff_t heir = is_alive && roster->with_children ? group_of(groups, stat.parent) : -1;
+        ptrdiff_t heir = is_alive && set->with_children ? group_of(groups, stat.parent) : -1;
         if (heir == (ptrdiff_t)old->name)
             continue;
         sampler_remove(sampler, old->pid);
@@ -194,8 +194,8 @@ struct complaint {
 static void complain(void *context, const char *message)
 {
     const struct complaint *complaint = context;
-    ration_say(&complaint->target->troubles, complaint->warner, "%s: %s", complaint->target->name,
-               message);
+    rate_limit_say(&complaint->target->troubles, complaint->warner, "%s: %s",
+                   complaint->target->name, message);
 }
 
 static bool is_leaving(pid_t pid)
@@ -205,12 +205,12 @@ static bool is_leaving(pid_t pid)
 }
 
 /* False if it is there but cannot be sampled. */
-static bool admit(struct roster *roster, struct sampler *sampler, struct census_match match)
+static bool admit(struct target_set *set, struct sampler *sampler, struct process_match match)
 {
-    bool was_refused = FIND(roster->refused, match.pid);
-    if (was_refused && roster->rounds % RETRY_SEARCHES)
+    bool was_refused = FIND(set->refused, match.pid);
+    if (was_refused && set->rounds % RETRY_SEARCHES)
         return false;
-    struct complaint complaint = {&roster->targets[match.name], roster->warner};
+    struct complaint complaint = {&set->targets[match.name], set->warner};
     struct error error;
     if (sampler_add_to_group(sampler, match.name, match.pid, &(struct warner){complain, &complaint},
                              &error) ||
@@ -222,95 +222,94 @@ static bool admit(struct roster *roster, struct sampler *sampler, struct census_
 }
 
 /* A process's own name counts for more than its ancestry. */
-static void add_matches(struct roster *roster, struct sampler *sampler, pid_t **groups)
+static void add_matches(struct target_set *set, struct sampler *sampler, pid_t **groups)
 {
     pid_t *refused = NULL;
-    array_clear(roster->matched);
-    array_each(match, roster->census.matches) {
-        arrput(roster->matched, *match);
-        if (FIND(groups[match->name], match->pid) || is_given(roster, match->pid))
+    array_clear(set->matched);
+    array_each(match, set->scanner.matches) {
+        arrput(set->matched, *match);
+        if (FIND(groups[match->name], match->pid) || is_given(set, match->pid))
             continue;
         sampler_remove(sampler, match->pid);
-        if (!admit(roster, sampler, *match))
+        if (!admit(set, sampler, *match))
             arrput(refused, match->pid);
     }
-    arrfree(roster->refused);
-    roster->refused = refused;
+    arrfree(set->refused);
+    set->refused = refused;
 }
 
-static bool is_refused(const struct roster *roster, size_t target)
+static bool is_refused(const struct target_set *set, size_t target)
 {
-    array_each(match, roster->matched)
-        if (match->name == target && FIND(roster->refused, match->pid))
+    array_each(match, set->matched)
+        if (match->name == target && FIND(set->refused, match->pid))
             return true;
     return false;
 }
 
 /* Workers come and go unremarked: only a target's start, restart and end are news. */
-static void log_change(struct roster *roster, size_t index, pid_t *now)
+static void log_change(struct target_set *set, size_t index, pid_t *now)
 {
-    struct target *target = &roster->targets[index];
+    struct target *target = &set->targets[index];
     array_each(pid, now)
         if (FIND(target->sampled, *pid))
             return;
     size_t count = arrlenu(now);
-    bool is_followed = roster->census.names[index];
+    bool is_followed = set->scanner.names[index];
     if (count == 1)
-        ration_say(&target->changes, roster->log, "%s: sampling process %d", target->name, *now);
+        rate_limit_say(&target->changes, set->log, "%s: sampling process %d", target->name, *now);
     else if (count > 1)
-        ration_say(&target->changes, roster->log, "%s: sampling process %d and %zu more",
-                   target->name, *now, count - 1);
+        rate_limit_say(&target->changes, set->log, "%s: sampling process %d and %zu more",
+                       target->name, *now, count - 1);
     else if (target->sampled)
-        ration_say(&target->changes, roster->log, "%s: ended%s", target->name,
-                   is_followed ? "; waiting for it to start again" : "");
-    else if (!roster->rounds && !is_refused(roster, index))
-        warner_say(roster->log, "%s: no process%s has this name; waiting for one", target->name,
-                   roster->census.users ? " of the given users" : "");
+        rate_limit_say(&target->changes, set->log, "%s: ended%s", target->name,
+                       is_followed ? "; waiting for it to start again" : "");
+    else if (!set->rounds && !is_refused(set, index))
+        warner_say(set->log, "%s: no process%s has this name; waiting for one", target->name,
+                   set->scanner.users ? " of the given users" : "");
 }
 
-static void note_departures(struct roster *roster, size_t target, pid_t *now)
+static void note_departures(struct target_set *set, size_t target, pid_t *now)
 {
-    array_each(pid, roster->targets[target].sampled)
+    array_each(pid, set->targets[target].sampled)
         if (!FIND(now, *pid))
-            roster->departed[roster->departures++ % REMEMBERED_DEPARTURES] =
-                (struct census_match){*pid, target};
+            set->departed[set->departures++ % REMEMBERED_DEPARTURES] =
+                (struct process_match){*pid, target};
 }
 
-void roster_apply(struct roster *roster, struct sampler *sampler)
+void target_set_apply(struct target_set *set, struct sampler *sampler)
 {
-    SCOPED(groups_free) pid_t **groups = list_groups(roster, sampler);
+    SCOPED(groups_free) pid_t **groups = list_groups(set, sampler);
     for (size_t i = 0; i < arrlenu(groups); i++)
-        forget_ended_pids(&roster->targets[i], groups[i]);
-    drop_renamed(roster, sampler, groups);
-    add_matches(roster, sampler, groups);
-    for (size_t i = 0; i < arrlenu(roster->targets); i++) {
+        forget_ended_pids(&set->targets[i], groups[i]);
+    drop_renamed(set, sampler, groups);
+    add_matches(set, sampler, groups);
+    for (size_t i = 0; i < arrlenu(set->targets); i++) {
         pid_t *now = sampler_group(sampler, i);
-        log_change(roster, i, now);
-        note_departures(roster, i, now);
-        arrfree(roster->targets[i].sampled);
-        roster->targets[i].sampled = now;
+        log_change(set, i, now);
+        note_departures(set, i, now);
+        arrfree(set->targets[i].sampled);
+        set->targets[i].sampled = now;
     }
-    roster->rounds++;
+    set->rounds++;
 }
 
-const char *roster_name_of(const struct roster *roster, pid_t pid)
+const char *target_set_name_of(const struct target_set *set, pid_t pid)
 {
-    array_each(target, roster->targets)
+    array_each(target, set->targets)
         if (FIND(target->sampled, pid))
             return target->name;
-    for (size_t back = 1; back <= REMEMBERED_DEPARTURES && back <= roster->departures; back++) {
-        struct census_match last =
-            roster->departed[(roster->departures - back) % REMEMBERED_DEPARTURES];
+    for (size_t back = 1; back <= REMEMBERED_DEPARTURES && back <= set->departures; back++) {
+        struct process_match last = set->departed[(set->departures - back) % REMEMBERED_DEPARTURES];
         if (last.pid == pid)
-            return roster->targets[last.name].name;
+            return set->targets[last.name].name;
     }
     return NULL;
 }
 
-bool roster_is_over(const struct roster *roster)
+bool target_set_is_over(const struct target_set *set)
 {
-    array_each(target, roster->targets)
+    array_each(target, set->targets)
         if (target->sampled)
             return false;
-    return !roster->follows_names;
+    return !set->follows_names;
 }

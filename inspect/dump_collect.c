@@ -10,25 +10,25 @@
 /* Between the two reads: time for a wake-up that is on its way to arrive. */
 #define SETTLING_TIME (10 * MILLISECOND)
 
-struct survey {
-    const struct survey_options *options;
+struct collection {
+    const struct dump_collect_options *options;
     struct dump *dump;
-    struct observer *observer;
+    struct thread_snapshot *snapshots;
 };
 
-static bool is_new(const struct survey *survey, pid_t pid)
+static bool is_new(const struct collection *collection, pid_t pid)
 {
-    return pid != getpid() && !dump_find_process(survey->dump, pid);
+    return pid != getpid() && !dump_find_process(collection->dump, pid);
 }
 
-static bool add_targets(struct survey *survey, const pid_t *targets, struct error *error)
+static bool add_targets(struct collection *collection, const pid_t *targets, struct error *error)
 {
-    SCOPED(array_free) pid_t *pids = lookup_family(targets, survey->options->capture.children);
+    SCOPED(array_free) pid_t *pids = lookup_family(targets, collection->options->capture.children);
     bool has_any = false;
     error_format(error, "process %d is stacktap itself; dump it from a second one", getpid());
     array_each(pid, pids)
-        if (is_new(survey, *pid))
-            has_any |= observer_add(survey->observer, *pid, true, error);
+        if (is_new(collection, *pid))
+            has_any |= thread_snapshot_add(collection->snapshots, *pid, true, error);
     return has_any;
 }
 
@@ -39,29 +39,30 @@ static void describe_waits(struct waits *waits, const struct observed_process *p
             thread->entry->wait = waits_describe(waits, process, thread);
 }
 
-static void add_holders(struct survey *survey, size_t index, size_t most_processes)
+static void add_holders(struct collection *collection, size_t index, size_t most_processes)
 {
     /* Adding a process moves the dump's entries, but not their threads. */
-    struct dump_thread *threads = survey->dump->processes[index].threads;
+    struct dump_thread *threads = collection->dump->processes[index].threads;
     struct error ignored; /* the entry keeps it */
     array_each(thread, threads)
         array_each(holder, thread->wait.holders)
             if (!holder->is_gone && holder->pid &&
-                arrlenu(survey->dump->processes) < most_processes && is_new(survey, holder->pid))
-                observer_add(survey->observer, holder->pid, false, &ignored);
+                arrlenu(collection->dump->processes) < most_processes &&
+                is_new(collection, holder->pid))
+                thread_snapshot_add(collection->snapshots, holder->pid, false, &ignored);
 }
 
-static bool read_and_follow(struct survey *survey, struct error *error)
+static bool read_and_follow(struct collection *collection, struct error *error)
 {
-    OWNED(waits) *waits = waits_create(survey->dump, survey->options->search);
-    size_t most_processes = arrlenu(survey->dump->processes) + SURVEY_MOST_FOLLOWED;
-    for (size_t first = 0, end; first < (end = arrlenu(survey->dump->processes)); first = end) {
-        if (!observer_read(survey->observer, error))
+    OWNED(waits) *waits = waits_create(collection->dump, collection->options->search);
+    size_t most_processes = arrlenu(collection->dump->processes) + DUMP_MOST_FOLLOWED;
+    for (size_t first = 0, end; first < (end = arrlenu(collection->dump->processes)); first = end) {
+        if (!thread_snapshot_read(collection->snapshots, error))
             return false;
         for (size_t i = first; i < end; i++)
-            describe_waits(waits, observer_process(survey->observer, i));
+            describe_waits(waits, thread_snapshot_process(collection->snapshots, i));
         for (size_t i = first; i < end; i++)
-            add_holders(survey, i, most_processes);
+            add_holders(collection, i, most_processes);
     }
     return true;
 }
@@ -82,11 +83,11 @@ struct suspect {
     struct run_mark mark;
 };
 
-static struct suspect *find_suspects(const struct survey *survey)
+static struct suspect *find_suspects(const struct collection *collection)
 {
     struct suspect *suspects = NULL;
-    for (size_t i = 0; i < arrlenu(survey->dump->processes); i++) {
-        const struct observed_process *process = observer_process(survey->observer, i);
+    for (size_t i = 0; i < arrlenu(collection->dump->processes); i++) {
+        const struct observed_process *process = thread_snapshot_process(collection->snapshots, i);
         array_each(thread, process->threads)
             if (thread->entry->wait.holders || thread->entry->wait.is_refused)
                 arrput(suspects, ((struct suspect){.process = process, .thread = thread}));
@@ -112,18 +113,18 @@ static bool is_worth_confirming(struct dump *dump, const struct suspect *suspect
 
 /* The first read took the threads one by one, so a cycle in it may never have existed. Here every
  * holder is looked up again within a stretch of time in which none of the waiters ran. */
-static void read_again(const struct survey *survey)
+static void read_again(const struct collection *collection)
 {
-    SCOPED(array_free) struct suspect *suspects = find_suspects(survey);
-    if (!is_worth_confirming(survey->dump, suspects))
+    SCOPED(array_free) struct suspect *suspects = find_suspects(collection);
+    if (!is_worth_confirming(collection->dump, suspects))
         return;
     struct timespec pause = duration_to_timespec(SETTLING_TIME);
     nanosleep(&pause, NULL);
     array_each(suspect, suspects)
         suspect->thread->entry->is_unchanged =
-            observer_is_still_blocked(suspect->thread, &suspect->mark);
+            thread_snapshot_is_still_blocked(suspect->thread, &suspect->mark);
 
-    OWNED(waits) *waits = waits_create(survey->dump, survey->options->search);
+    OWNED(waits) *waits = waits_create(collection->dump, collection->options->search);
     array_each(suspect, suspects) {
         struct dump_thread *entry = suspect->thread->entry;
         if (!entry->is_unchanged)
@@ -139,7 +140,7 @@ static void read_again(const struct survey *survey)
         struct dump_thread *entry = suspect->thread->entry;
         struct run_mark mark;
         entry->is_unchanged = entry->is_unchanged &&
-                              observer_is_still_blocked(suspect->thread, &mark) &&
+                              thread_snapshot_is_still_blocked(suspect->thread, &mark) &&
                               mark.arrivals == suspect->mark.arrivals;
     }
 }
@@ -150,12 +151,12 @@ struct set_aside {
     struct dump_wait wait;
 };
 
-static struct set_aside *look_behind_stops(const struct survey *survey)
+static struct set_aside *look_behind_stops(const struct collection *collection)
 {
-    OWNED(waits) *waits = waits_create(survey->dump, survey->options->search);
+    OWNED(waits) *waits = waits_create(collection->dump, collection->options->search);
     struct set_aside *stops = NULL;
-    for (size_t i = 0; i < arrlenu(survey->dump->processes); i++) {
-        const struct observed_process *process = observer_process(survey->observer, i);
+    for (size_t i = 0; i < arrlenu(collection->dump->processes); i++) {
+        const struct observed_process *process = thread_snapshot_process(collection->snapshots, i);
         array_each(thread, process->threads) {
             if (!dump_state_is_stopped(thread->entry->state))
                 continue;
@@ -171,11 +172,11 @@ static struct set_aside *look_behind_stops(const struct survey *survey)
 
 /* A stop must not hide a deadlock, which resuming won't cure. Where there is none, the stop is what
  * the threads wait for. */
-static void judge(const struct survey *survey)
+static void judge(const struct collection *collection)
 {
-    struct dump *dump = survey->dump;
-    SCOPED(array_free) struct set_aside *stops = look_behind_stops(survey);
-    read_again(survey);
+    struct dump *dump = collection->dump;
+    SCOPED(array_free) struct set_aside *stops = look_behind_stops(collection);
+    read_again(collection);
     wait_graph_judge(dump);
     if (!stops)
         return;
@@ -188,33 +189,34 @@ static void judge(const struct survey *survey)
     wait_graph_judge(dump);
 }
 
-static void read_values(const struct survey *survey, const struct observed_process *process)
+static void read_values(const struct collection *collection, const struct observed_process *process)
 {
-    const struct survey_options *options = survey->options;
+    const struct dump_collect_options *options = collection->options;
     if (!process->threads)
         return;
     if (process->entry->is_target)
         array_each(symbol, options->strings)
             arrput(process->entry->strings,
-                   global_string_read(survey->dump, process, *symbol, options->search));
+                   global_string_read(collection->dump, process, *symbol, options->search));
     if (options->arguments)
-        arguments_read(survey->dump, process, options->search);
+        arguments_read(collection->dump, process, options->search);
 }
 
-struct dump *survey_take(const pid_t *targets, const struct survey_options *options,
-                         struct error *error)
+struct dump *dump_collect(const pid_t *targets, const struct dump_collect_options *options,
+                          struct error *error)
 {
     OWNED(dump) *dump = dump_create();
     dump->time = clock_read(CLOCK_REALTIME);
     struct reader_options reading = {.stop = options->capture.stop,
                                      .kernel = options->capture.kernel};
-    OWNED(observer) *observer =
-        observer_create(dump, reading, options->company, options->search, error);
-    struct survey survey = {options, dump, observer};
-    if (!observer || !add_targets(&survey, targets, error) || !read_and_follow(&survey, error))
+    OWNED(thread_snapshot) *snapshots =
+        thread_snapshot_create(dump, reading, options->company, options->search, error);
+    struct collection collection = {options, dump, snapshots};
+    if (!snapshots || !add_targets(&collection, targets, error) ||
+        !read_and_follow(&collection, error))
         return NULL;
-    judge(&survey);
+    judge(&collection);
     for (size_t i = 0; i < arrlenu(dump->processes); i++)
-        read_values(&survey, observer_process(observer, i));
+        read_values(&collection, thread_snapshot_process(snapshots, i));
     return TAKE(dump);
 }

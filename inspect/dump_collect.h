@@ -8,9 +8,9 @@
 #include "symbolize/debug_files/debug_files.h"
 
 /* Waits are followed into no more processes than this. */
-enum { SURVEY_MOST_FOLLOWED = 64 };
+enum { DUMP_MOST_FOLLOWED = 64 };
 
-struct survey_options {
+struct dump_collect_options {
     struct sampler_options capture; /* only `stop`, `children` and `kernel` */
     enum company company;
     bool arguments;
@@ -19,5 +19,5 @@ struct survey_options {
 };
 
 /* `targets` is an array. Fails only if none of them can be read. */
-struct dump *survey_take(const pid_t *targets, const struct survey_options *options,
-                         struct error *error);
+struct dump *dump_collect(const pid_t *targets, const struct dump_collect_options *options,
+                          struct error *error);

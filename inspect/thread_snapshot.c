@@ -25,7 +25,7 @@ enum { MOST_YIELDS = 5 };
 #define YIELDING_TIME (5 * MILLISECOND)
 
 struct thread {
-    struct subject subject; /* first, so that the reader's pointer is also ours */
+    struct thread_capture capture; /* first, so that the reader's pointer is also ours */
     struct observed_thread seen;
     enum thread_state state; /* unknown if it has gone */
     bool is_open, was_read;
@@ -38,7 +38,7 @@ struct process {
     struct thread **threads; /* array */
 };
 
-struct observer {
+struct thread_snapshot {
     struct dump *dump;
     const struct debug_search *search;
     enum company company;
@@ -48,7 +48,7 @@ struct observer {
     struct descriptor_budget descriptors;
     struct process *processes; /* array, beside the dump's */
     size_t first_unread;
-    struct tally *tally; /* of the reading in progress */
+    struct stack_counts *counts; /* of the reading in progress */
 };
 
 static void *copy_of(const void *bytes, size_t size)
@@ -77,15 +77,16 @@ static size_t size_in_use(struct snapshot_range range, const struct walk *walk)
     return root < range.size ? MIN(range.size, top + ROOT_FRAME_SIZE) : range.size;
 }
 
-static void keep_reading(void *context, struct subject *subject, const struct reading *reading)
+static void keep_reading(void *context, struct thread_capture *capture,
+                         const struct reading *reading)
 {
-    struct observer *observer = context;
-    struct thread *thread = (struct thread *)subject;
+    struct thread_snapshot *snapshots = context;
+    struct thread *thread = (struct thread *)capture;
     struct observed_thread *seen = &thread->seen;
     forget_reading(seen);
     thread->was_read = true;
     thread->stack =
-        tally_add_walk(observer->tally, subject->space, &reading->walk, reading->kernel);
+        stack_counts_add_walk(snapshots->counts, capture->space, &reading->walk, reading->kernel);
     seen->walk = reading->walk;
     seen->walk.frames =
         copy_of(reading->walk.frames, reading->walk.depth * sizeof *reading->walk.frames);
@@ -102,30 +103,31 @@ static void keep_reading(void *context, struct subject *subject, const struct re
     }
 }
 
-struct observer *observer_create(struct dump *dump, struct reader_options options,
-                                 enum company company, const struct debug_search *search,
-                                 struct error *error)
+struct thread_snapshot *thread_snapshot_create(struct dump *dump, struct reader_options options,
+                                               enum company company,
+                                               const struct debug_search *search,
+                                               struct error *error)
 {
-    OWNED(observer) *observer = NEW(struct observer);
-    *observer = (struct observer){.dump = dump,
-                                  .search = search,
-                                  .company = company,
-                                  .modules = module_set_create(),
-                                  .names = name_cache_create(WORKER_PATIENCE),
-                                  .descriptors = descriptor_budget_claim()};
+    OWNED(thread_snapshot) *snapshots = NEW(struct thread_snapshot);
+    *snapshots = (struct thread_snapshot){.dump = dump,
+                                          .search = search,
+                                          .company = company,
+                                          .modules = module_set_create(),
+                                          .names = name_cache_create(WORKER_PATIENCE),
+                                          .descriptors = descriptor_budget_claim()};
     options.deliver = keep_reading;
-    options.context = observer;
+    options.context = snapshots;
     options.spares_sleepers = options.stop != STOP_ALL;
-    observer->reader = reader_create(&options, error);
-    return observer->reader ? TAKE(observer) : NULL;
+    snapshots->reader = reader_create(&options, error);
+    return snapshots->reader ? TAKE(snapshots) : NULL;
 }
 
-void observer_destroy(struct observer *observer)
+void thread_snapshot_destroy(struct thread_snapshot *snapshots)
 {
-    array_each(process, observer->processes) {
+    array_each(process, snapshots->processes) {
         array_each(thread, process->threads) {
-            reader_forget(observer->reader, &(*thread)->subject);
-            task_close(&(*thread)->subject.task);
+            reader_forget(snapshots->reader, &(*thread)->capture);
+            task_close(&(*thread)->capture.task);
             forget_reading(&(*thread)->seen);
             free(*thread);
         }
@@ -134,133 +136,134 @@ void observer_destroy(struct observer *observer)
         address_space_destroy(process->seen.space);
         fd_close(&process->task_directory);
     }
-    arrfree(observer->processes);
-    if (observer->reader)
-        reader_destroy(observer->reader);
-    name_cache_destroy(observer->names);
-    module_set_destroy(observer->modules);
-    free(observer);
+    arrfree(snapshots->processes);
+    if (snapshots->reader)
+        reader_destroy(snapshots->reader);
+    name_cache_destroy(snapshots->names);
+    module_set_destroy(snapshots->modules);
+    free(snapshots);
 }
 
-static void list_threads(struct observer *observer, struct process *process)
+static void list_threads(struct thread_snapshot *snapshots, struct process *process)
 {
     SCOPED(array_free) pid_t *tids = proc_list(process->task_directory, ".");
     array_sort(tids, proc_compare_ids);
     array_each(tid, tids) {
         struct thread *thread = NEW(struct thread);
-        thread->subject.task = task_open(process->task_directory, *tid, &observer->descriptors);
+        thread->capture.task = task_open(process->task_directory, *tid, &snapshots->descriptors);
         forget_reading(&thread->seen);
         arrput(process->threads, thread);
     }
 }
 
 /* Most of a crowd waits in one library, whose debug file can be opened while they are read. */
-static void expect_names(struct observer *observer, const struct process *process)
+static void expect_names(struct thread_snapshot *snapshots, const struct process *process)
 {
     struct blocked_place place;
     size_t count = arrlenu(process->threads);
-    pid_t tid = count >= CROWD ? process->threads[count / 2]->subject.task.tid : 0;
+    pid_t tid = count >= CROWD ? process->threads[count / 2]->capture.task.tid : 0;
     if (!tid || task_peek_activity(tid, &place) != ACTIVITY_BLOCKED)
         return;
     address_space_refresh(process->seen.space, tid);
     const struct code_region *code =
         code_map_find(address_space_code(process->seen.space), place.registers.values[REGISTER_PC]);
     if (code && module_is_readable(code->module))
-        name_cache_expect(observer->names, code->module, observer->search);
+        name_cache_expect(snapshots->names, code->module, snapshots->search);
 }
 
-bool observer_add(struct observer *observer, pid_t pid, bool is_target, struct error *error)
+bool thread_snapshot_add(struct thread_snapshot *snapshots, pid_t pid, bool is_target,
+                         struct error *error)
 {
     SCOPED(fd_close) int directory = proc_open(pid);
     SCOPED(pointer_free) char *command = proc_command(directory);
     struct dump_process entry = {
-        .pid = pid, .command = dump_text(observer->dump, "%s", command), .is_target = is_target};
-    struct process process = {.seen.space = address_space_create(observer->modules),
+        .pid = pid, .command = dump_text(snapshots->dump, "%s", command), .is_target = is_target};
+    struct process process = {.seen.space = address_space_create(snapshots->modules),
                               .task_directory = -1};
     if (access_check(directory, pid, error)) {
         process.task_directory = openat(directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        list_threads(observer, &process);
-        expect_names(observer, &process);
+        list_threads(snapshots, &process);
+        expect_names(snapshots, &process);
     } else {
-        entry.problem = dump_text(observer->dump, "%s", error->message);
+        entry.problem = dump_text(snapshots->dump, "%s", error->message);
     }
-    arrput(observer->dump->processes, entry);
-    arrput(observer->processes, process);
+    arrput(snapshots->dump->processes, entry);
+    arrput(snapshots->processes, process);
     return !entry.problem;
 }
 
 /* Left until the first look, so that one reading of its status serves both. */
-static bool open_thread(struct observer *observer, size_t index, struct thread *thread)
+static bool open_thread(struct thread_snapshot *snapshots, size_t index, struct thread *thread)
 {
-    struct address_space *space = observer->processes[index].seen.space;
-    const struct dump_process *entry = &observer->dump->processes[index];
-    if (!subject_open(&thread->subject, thread->subject.task, space))
+    struct address_space *space = snapshots->processes[index].seen.space;
+    const struct dump_process *entry = &snapshots->dump->processes[index];
+    if (!thread_capture_open(&thread->capture, thread->capture.task, space))
         return false;
-    thread->subject.leader = entry->pid;
-    thread->subject.is_bystander = !entry->is_target || observer->company == COMPANY_YIELDING;
+    thread->capture.leader = entry->pid;
+    thread->capture.is_bystander = !entry->is_target || snapshots->company == COMPANY_YIELDING;
     if (!address_space_code(space).count)
-        address_space_refresh(space, thread->subject.task.tid);
+        address_space_refresh(space, thread->capture.task.tid);
     return thread->is_open = true;
 }
 
 /* Gives whether it has yet to answer. */
-static bool look_at(struct observer *observer, struct thread *thread)
+static bool look_at(struct thread_snapshot *snapshots, struct thread *thread)
 {
     thread->state = STATE_WAITING; /* for a reading that comes during the look */
-    struct look look = reader_look(observer->reader, &thread->subject, false);
+    struct look look = reader_look(snapshots->reader, &thread->capture, false);
     thread->state = look.state;
     if (look.result == LOOK_PENDING)
         return true;
     /* Else a probe's late answer would replace the stack at which it blocked. */
-    reader_forget(observer->reader, &thread->subject);
-    task_close(&thread->subject.task);
+    reader_forget(snapshots->reader, &thread->capture);
+    task_close(&thread->capture.task);
     return false;
 }
 
 /* Gives whether any thread has yet to answer. */
-static bool look_at_unread(struct observer *observer)
+static bool look_at_unread(struct thread_snapshot *snapshots)
 {
     bool is_awaited = false;
-    reader_begin_round(observer->reader);
-    for (size_t i = observer->first_unread; i < arrlenu(observer->processes); i++) {
-        array_each(each, observer->processes[i].threads) {
+    reader_begin_round(snapshots->reader);
+    for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++) {
+        array_each(each, snapshots->processes[i].threads) {
             struct thread *thread = *each;
-            if (!thread->was_read && (thread->is_open || open_thread(observer, i, thread)))
-                is_awaited |= look_at(observer, thread);
+            if (!thread->was_read && (thread->is_open || open_thread(snapshots, i, thread)))
+                is_awaited |= look_at(snapshots, thread);
         }
     }
-    reader_end_round(observer->reader);
+    reader_end_round(snapshots->reader);
     return is_awaited;
 }
 
-static void read_unread(struct observer *observer)
+static void read_unread(struct thread_snapshot *snapshots)
 {
-    for (int round = 0; round < MOST_ROUNDS && look_at_unread(observer); round++)
-        reader_drain(observer->reader, clock_now() + ANSWER_TIME);
+    for (int round = 0; round < MOST_ROUNDS && look_at_unread(snapshots); round++)
+        reader_drain(snapshots->reader, clock_now() + ANSWER_TIME);
 }
 
 static bool may_have_met_sampler(const struct thread *thread)
 {
-    bool was_refused = thread->state == STATE_RUNNING && !thread->subject.is_bystander &&
+    bool was_refused = thread->state == STATE_RUNNING && !thread->capture.is_bystander &&
                        thread->seen.walk.end == WALK_NOT_CAPTURED;
-    return thread->was_read && (was_refused || thread->subject.stat.state == 't');
+    return thread->was_read && (was_refused || thread->capture.stat.state == 't');
 }
 
 /* Gives whether there were any. */
-static bool unread_contested(struct observer *observer)
+static bool unread_contested(struct thread_snapshot *snapshots)
 {
     bool has_any = false;
-    for (size_t i = observer->first_unread; i < arrlenu(observer->processes); i++) {
-        array_each(each, observer->processes[i].threads) {
+    for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++) {
+        array_each(each, snapshots->processes[i].threads) {
             struct thread *thread = *each;
             if (!may_have_met_sampler(thread))
                 continue;
             if (!has_any)
-                reader_wait(observer->reader, -1, clock_now() + YIELDING_TIME);
+                reader_wait(snapshots->reader, -1, clock_now() + YIELDING_TIME);
             has_any = true;
             thread->was_read = false;
-            thread->subject.mark = (struct run_mark){0};
-            subject_refresh(&thread->subject, 0);
+            thread->capture.mark = (struct run_mark){0};
+            thread_capture_refresh(&thread->capture, 0);
         }
     }
     return has_any;
@@ -268,15 +271,15 @@ static bool unread_contested(struct observer *observer)
 
 static void *read_threads(void *argument)
 {
-    struct observer *observer = argument;
-    reader_enter(observer->reader);
-    read_unread(observer);
-    for (int i = 0; observer->company && i < MOST_YIELDS && unread_contested(observer); i++)
-        read_unread(observer);
-    for (size_t i = observer->first_unread; i < arrlenu(observer->processes); i++)
-        array_each(thread, observer->processes[i].threads)
-            reader_forget(observer->reader, &(*thread)->subject);
-    reader_leave(observer->reader);
+    struct thread_snapshot *snapshots = argument;
+    reader_enter(snapshots->reader);
+    read_unread(snapshots);
+    for (int i = 0; snapshots->company && i < MOST_YIELDS && unread_contested(snapshots); i++)
+        read_unread(snapshots);
+    for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++)
+        array_each(thread, snapshots->processes[i].threads)
+            reader_forget(snapshots->reader, &(*thread)->capture);
+    reader_leave(snapshots->reader);
     return NULL;
 }
 
@@ -284,7 +287,7 @@ static enum dump_state state_of(const struct thread *thread)
 {
     if (thread->state == STATE_RUNNING)
         return DUMP_RUNNING;
-    switch (thread->subject.stat.state) {
+    switch (thread->capture.stat.state) {
     case 'D':
         return DUMP_UNINTERRUPTIBLE;
     case 'T':
@@ -306,28 +309,28 @@ static void enter_threads(struct frames *frames, struct process *process,
         if (thread->state == STATE_UNKNOWN)
             continue;
         arrput(entry->threads, ((struct dump_thread){
-                                   .tid = thread->subject.task.tid,
-                                   .name = dump_text(frames->dump, "%s", thread->subject.stat.name),
+                                   .tid = thread->capture.task.tid,
+                                   .name = dump_text(frames->dump, "%s", thread->capture.stat.name),
                                    .state = state_of(thread),
                                    .walk_end = thread->seen.walk.end,
                                    .frames = frames_of_stack(frames, stack, &thread->seen.walk),
                                }));
-        thread->seen.remote = subject_remote(&thread->subject);
+        thread->seen.remote = thread_capture_remote(&thread->capture);
         arrput(process->seen.threads, thread->seen);
     }
     array_each(seen, process->seen.threads)
         seen->entry = &entry->threads[seen - process->seen.threads];
 }
 
-bool observer_read(struct observer *observer, struct error *error)
+bool thread_snapshot_read(struct thread_snapshot *snapshots, struct error *error)
 {
-    OWNED(tally) *tally = observer->tally = tally_create(1);
+    OWNED(stack_counts) *counts = snapshots->counts = stack_counts_create(1);
     pthread_t reading;
     /* Ctrl-C and Ctrl-Z wait until no thread is held. */
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = reader_start_thread(&reading, read_threads, observer, error);
+    bool started = reader_start_thread(&reading, read_threads, snapshots, error);
     if (started)
         pthread_join(reading, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -335,25 +338,27 @@ bool observer_read(struct observer *observer, struct error *error)
         return false;
 
     uint32_t serial = 0; /* keeps the samples apart */
-    for (size_t i = observer->first_unread; i < arrlenu(observer->processes); i++)
-        array_each(thread, observer->processes[i].threads)
-            tally_count(tally, (*thread)->stack, (struct labels){.tid = (int32_t)++serial}, 1, 1);
-    OWNED(profile) *profile = naming_name_tally(tally, observer->search, observer->names);
-    SCOPED(frames_close) struct frames frames = frames_open(observer->dump, profile);
-    for (size_t sample = 0; observer->first_unread < arrlenu(observer->processes);
-         observer->first_unread++)
-        enter_threads(&frames, &observer->processes[observer->first_unread],
-                      &observer->dump->processes[observer->first_unread], &sample);
+    for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++)
+        array_each(thread, snapshots->processes[i].threads)
+            stack_counts_count(counts, (*thread)->stack, (struct labels){.tid = (int32_t)++serial},
+                               1, 1);
+    OWNED(profile) *profile = naming_name_counts(counts, snapshots->search, snapshots->names);
+    SCOPED(frames_close) struct frames frames = frames_open(snapshots->dump, profile);
+    for (size_t sample = 0; snapshots->first_unread < arrlenu(snapshots->processes);
+         snapshots->first_unread++)
+        enter_threads(&frames, &snapshots->processes[snapshots->first_unread],
+                      &snapshots->dump->processes[snapshots->first_unread], &sample);
     return true;
 }
 
-const struct observed_process *observer_process(struct observer *observer, size_t index)
+const struct observed_process *thread_snapshot_process(struct thread_snapshot *snapshots,
+                                                       size_t index)
 {
-    observer->processes[index].seen.entry = &observer->dump->processes[index];
-    return &observer->processes[index].seen;
+    snapshots->processes[index].seen.entry = &snapshots->dump->processes[index];
+    return &snapshots->processes[index].seen;
 }
 
-bool observer_is_still_blocked(const struct observed_thread *thread, struct run_mark *mark)
+bool thread_snapshot_is_still_blocked(const struct observed_thread *thread, struct run_mark *mark)
 {
     pid_t tid = thread->entry->tid;
     struct blocked_place place;

@@ -13,24 +13,27 @@ enum company {
     COMPANY_YIELDING, /* the same, and no thread is stopped, so that it is never refused one */
 };
 
-struct observer;
+struct thread_snapshot;
 
 /* Only `stop` and `kernel` are used of the options. `dump` and `search` must outlive it. */
-struct observer *observer_create(struct dump *dump, struct reader_options options,
-                                 enum company company, const struct debug_search *search,
-                                 struct error *error);
-void observer_destroy(struct observer *observer);
-DECLARE_OWNED(observer);
+struct thread_snapshot *thread_snapshot_create(struct dump *dump, struct reader_options options,
+                                               enum company company,
+                                               const struct debug_search *search,
+                                               struct error *error);
+void thread_snapshot_destroy(struct thread_snapshot *snapshots);
+DECLARE_OWNED(thread_snapshot);
 
 /* Adds a process to the dump, to be read. If it cannot be, its entry says why, and so does `error`.
  * Only the threads of a target are ever stopped. */
-bool observer_add(struct observer *observer, pid_t pid, bool is_target, struct error *error);
+bool thread_snapshot_add(struct thread_snapshot *snapshots, pid_t pid, bool is_target,
+                         struct error *error);
 
 /* Reads those that were added since the last time. */
-bool observer_read(struct observer *observer, struct error *error);
+bool thread_snapshot_read(struct thread_snapshot *snapshots, struct error *error);
 
-/* The dump's process at `index`, once read. Borrowed until the next observer_add(). */
-const struct observed_process *observer_process(struct observer *observer, size_t index);
+/* The dump's process at `index`, once read. Borrowed until the next thread_snapshot_add(). */
+const struct observed_process *thread_snapshot_process(struct thread_snapshot *snapshots,
+                                                       size_t index);
 
 /* Whether the thread is blocked just as it was when read; `mark` then shows if it runs later. */
-bool observer_is_still_blocked(const struct observed_thread *thread, struct run_mark *mark);
+bool thread_snapshot_is_still_blocked(const struct observed_thread *thread, struct run_mark *mark);

@@ -15,11 +15,11 @@ static void name_generated_code(struct naming_request *request, struct jit_origi
     }
 }
 
-static void name_kernel_code(struct naming_request *request, const struct tally *tally)
+static void name_kernel_code(struct naming_request *request, const struct stack_counts *counts)
 {
     array_each(address, request->addresses) {
         string_id name = profile_add_string(
-            request->profile, profile_string(tally->counts, (string_id)address->value));
+            request->profile, profile_string(counts->profile, (string_id)address->value));
         arrput(request->locations,
                profile_add_named_location(request->profile, request->mapping, name));
     }
@@ -27,17 +27,18 @@ static void name_kernel_code(struct naming_request *request, const struct tally 
 
 /* Gives each of the tally's locations its id in the profile. Module by module, so that only one's
  * tables are in memory at a time. */
-static uint32_t *name_locations(struct profile *profile, const struct tally *tally,
+static uint32_t *name_locations(struct profile *profile, const struct stack_counts *counts,
                                 const struct debug_search *search, struct name_cache *cache)
 {
-    struct profile_location *locations = tally->counts->locations;
+    struct profile_location *locations = counts->profile->locations;
     size_t count = arrlenu(locations);
     uint32_t *ids = memory_allocate(count, sizeof *ids);
-    SCOPED(pointer_free) uint32_t *order = naming_order_locations(tally->counts);
+    SCOPED(pointer_free) uint32_t *order = naming_order_locations(counts->profile);
 
     for (size_t i = 0; i < count;) {
         size_t first = i;
-        const struct tally_source *source = &tally->sources[locations[order[first]].mapping];
+        const struct stack_counts_source *source =
+            &counts->sources[locations[order[first]].mapping];
         SCOPED(naming_request_clear)
         struct naming_request request = {
             .profile = profile,
@@ -45,7 +46,7 @@ static uint32_t *name_locations(struct profile *profile, const struct tally *tal
         for (; i < count && locations[order[i]].mapping == locations[order[first]].mapping; i++)
             arrput(request.addresses, (struct file_address){locations[order[i]].address});
         if (source->kind == CODE_KERNEL)
-            name_kernel_code(&request, tally);
+            name_kernel_code(&request, counts);
         else if (source->kind == CODE_JIT)
             name_generated_code(&request, source->jit, search);
         else
@@ -57,24 +58,24 @@ static uint32_t *name_locations(struct profile *profile, const struct tally *tal
     return ids;
 }
 
-struct profile *naming_name_tally(const struct tally *tally, const struct debug_search *search,
-                                  struct name_cache *cache)
+struct profile *naming_name_counts(const struct stack_counts *counts,
+                                   const struct debug_search *search, struct name_cache *cache)
 {
-    const struct profile *counts = tally->counts;
+    const struct profile *unnamed = counts->profile;
     struct profile *profile = profile_create();
-    profile->period = counts->period;
-    profile->start_time = counts->start_time;
-    profile->duration = counts->duration;
+    profile->period = unnamed->period;
+    profile->start_time = unnamed->start_time;
+    profile->duration = unnamed->duration;
 
-    SCOPED(pointer_free) uint32_t *location_ids = name_locations(profile, tally, search, cache);
+    SCOPED(pointer_free) uint32_t *location_ids = name_locations(profile, counts, search, cache);
     if (cache)
         name_cache_sweep(cache);
     SCOPED(pointer_free)
-    uint32_t *stack_ids = memory_allocate(interner_count(&counts->stacks), sizeof *stack_ids);
+    uint32_t *stack_ids = memory_allocate(interner_count(&unnamed->stacks), sizeof *stack_ids);
     SCOPED(array_free) uint32_t *locations = NULL;
-    array_each(counted, counts->samples) {
+    array_each(counted, unnamed->samples) {
         if (!stack_ids[counted->stack]) {
-            struct profile_stack stack = profile_stack(counts, counted->stack);
+            struct profile_stack stack = profile_stack(unnamed, counted->stack);
             array_clear(locations);
             for (size_t i = 0; i < stack.depth; i++)
                 arrput(locations, location_ids[stack.locations[i]]);
@@ -83,7 +84,7 @@ struct profile *naming_name_tally(const struct tally *tally, const struct debug_
         struct profile_sample sample = *counted;
         sample.stack = stack_ids[counted->stack];
         sample.labels.thread =
-            profile_add_string(profile, profile_string(counts, counted->labels.thread));
+            profile_add_string(profile, profile_string(unnamed, counted->labels.thread));
         if (sample.labels.wait == WAIT_FUTEX)
             sample.labels.wait = wait_kind_of_futex(profile, sample.stack);
         profile_add_sample(profile, sample);

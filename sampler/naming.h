@@ -7,8 +7,8 @@
 #include "symbolize/symbolizer.h"
 
 /* `cache` may be NULL. Each call is one window to it. */
-struct profile *naming_name_tally(const struct tally *tally, const struct debug_search *search,
-                                  struct name_cache *cache);
+struct profile *naming_name_counts(const struct stack_counts *counts,
+                                   const struct debug_search *search, struct name_cache *cache);
 
 /* Names a saved profile's code from the files that are here now. Addresses that another tool left
  * bare are always looked up; the rest only if `search` has a folder or a server. A location keeps

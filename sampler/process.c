@@ -13,7 +13,7 @@ enum { DIRECTORY_LINKS = 2, PROCESS_DESCRIPTORS = 2 };
  * queue for their first visit. However late a tick is, it takes a few steps along that queue. */
 enum { CROWD = 2048, FEWEST_STEPS = 16 };
 
-enum stage { STAGE_LISTED, STAGE_GLANCED, STAGE_VISITED };
+enum stage { STAGE_LISTED, STAGE_PEEKED, STAGE_VISITED };
 
 /* Small and side by side, since every tick reads them all. */
 struct member {
@@ -25,7 +25,7 @@ struct member {
 
 struct process {
     struct process_context *context;
-    struct books *books;
+    struct group_clock *clock;
     pid_t pid;
     int directory, task_directory;
     struct address_space *space;
@@ -34,8 +34,8 @@ struct process {
     bool has_gone, wants_listing, has_zombie_leader;
 };
 
-struct process *process_create(struct process_context *context, struct books *books, pid_t pid,
-                               struct error *error)
+struct process *process_create(struct process_context *context, struct group_clock *clock,
+                               pid_t pid, struct error *error)
 {
     SCOPED(fd_close) int directory = proc_open(pid);
     if (directory < 0 && errno == EMFILE) {
@@ -51,7 +51,7 @@ struct process *process_create(struct process_context *context, struct books *bo
     struct process *process = NEW(struct process);
     *process = (struct process){
         .context = context,
-        .books = books,
+        .clock = clock,
         .pid = pid,
         .directory = fd_take(&directory),
         .task_directory = fd_take(&task_directory),
@@ -78,9 +78,9 @@ pid_t process_pid(const struct process *process)
     return process->pid;
 }
 
-struct books *process_books(const struct process *process)
+struct group_clock *process_clock(const struct process *process)
 {
-    return process->books;
+    return process->clock;
 }
 
 int process_directory(const struct process *process)
@@ -130,7 +130,7 @@ static void drop_gone(struct process *process)
 
 static void visit_those_due(struct process *process)
 {
-    int64_t tick = process->books->clock.ticks;
+    int64_t tick = process->clock->elapsed.ticks;
     for (size_t i = 0, count = arrlenu(process->members); i < count; i++)
         if (process->members[i].next_visit <= tick)
             visit(process, &process->members[i]);
@@ -147,8 +147,8 @@ void process_work_off_queue(struct process *process, int64_t deadline)
                 continue;
             if (++done > FEWEST_STEPS && clock_now() > deadline)
                 break;
-            if (stage == STAGE_LISTED && thread_glance_finds_asleep(member->thread))
-                member->stage = STAGE_GLANCED;
+            if (stage == STAGE_LISTED && thread_peek_finds_asleep(member->thread))
+                member->stage = STAGE_PEEKED;
             else
                 visit(process, member);
         }
@@ -175,7 +175,7 @@ static void add_thread(struct process *process, pid_t tid, bool is_in_crowd)
         .next_visit = INT64_MAX,
         .tid = tid,
         .stage = is_in_crowd ? STAGE_LISTED : STAGE_VISITED,
-        .thread = thread_create(context, process->books, process->pid, task, process->space),
+        .thread = thread_create(context, process->clock, process->pid, task, process->space),
     };
     process->queued += is_in_crowd;
     context->descriptors.promised += is_in_crowd;
@@ -236,7 +236,7 @@ void process_settle(struct process *process)
         thread_settle(member->thread);
 }
 
-void process_carry_over(struct process *process, struct tally *next)
+void process_carry_over(struct process *process, struct stack_counts *next)
 {
     array_each(member, process->members)
         thread_carry_over(member->thread, next);

@@ -7,14 +7,14 @@ struct process;
 
 /* Fails if the process is gone or may not be sampled. Touches no thread. Its samples go into
  * `books`, which must outlive it. */
-struct process *process_create(struct process_context *context, struct books *books, pid_t pid,
-                               struct error *error);
+struct process *process_create(struct process_context *context, struct group_clock *clock,
+                               pid_t pid, struct error *error);
 
 void process_destroy(struct process *process);
 DECLARE_OWNED(process);
 
 pid_t process_pid(const struct process *process);
-struct books *process_books(const struct process *process);
+struct group_clock *process_clock(const struct process *process);
 int process_directory(const struct process *process);        /* /proc/PID, borrowed */
 struct code_map process_code(const struct process *process); /* borrowed until the next tick */
 
@@ -33,4 +33,4 @@ bool process_has_queue(const struct process *process);
 void process_settle(struct process *process);
 
 /* Moves the settled accounts over to the tally `next`, which is about to replace the books' own. */
-void process_carry_over(struct process *process, struct tally *next);
+void process_carry_over(struct process *process, struct stack_counts *next);

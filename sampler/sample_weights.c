@@ -9,110 +9,113 @@
 /* A thread that has woken once may well wake again: it is watched closely for this long. */
 #define WATCHED_TIME (3 * SECOND)
 
-static struct credit sum(struct credit first, struct credit second)
+static struct weight sum(struct weight first, struct weight second)
 {
-    return (struct credit){first.ticks + second.ticks, first.periods + second.periods};
+    return (struct weight){first.ticks + second.ticks, first.periods + second.periods};
 }
 
-static struct credit times(struct credit credit, int64_t factor)
+static struct weight times(struct weight weight, int64_t factor)
 {
-    return (struct credit){credit.ticks * factor, credit.periods * factor};
+    return (struct weight){weight.ticks * factor, weight.periods * factor};
 }
 
-struct account account_open(const struct books *books, pid_t pid, pid_t tid)
+struct sample_weights sample_weights_open(const struct group_clock *clock, pid_t pid, pid_t tid)
 {
-    return (struct account){
+    return (struct sample_weights){
         .pid = pid,
         .tid = tid,
         .walk_end = WALK_NOT_RECORDED,
-        .covered = sum(books->clock, times(books->tick, -1)),
-        .idle_since = books->clock.ticks,
+        .covered = sum(clock->elapsed, times(clock->tick, -1)),
+        .idle_since = clock->elapsed.ticks,
     };
 }
 
-void account_glanced(struct account *account, const struct books *books)
+void sample_weights_note_asleep(struct sample_weights *weights, const struct group_clock *clock)
 {
-    account->glanced = sum(books->clock, times(books->tick, -1));
+    weights->seen_asleep = sum(clock->elapsed, times(clock->tick, -1));
 }
 
-static void count(const struct account *account, struct books *books, enum thread_state state,
-                  struct credit credit)
+static void count(const struct sample_weights *weights, struct group_clock *clock,
+                  enum thread_state state, struct weight weight)
 {
     struct labels labels = {
-        .pid = account->pid,
-        .tid = account->tid,
-        .thread = profile_add_string(books->tally->counts, account->name),
+        .pid = weights->pid,
+        .tid = weights->tid,
+        .thread = profile_add_string(clock->counts->profile, weights->name),
         .state = state,
-        .walk_end = account->walk_end ? account->walk_end : WALK_NOT_CAPTURED,
+        .walk_end = weights->walk_end ? weights->walk_end : WALK_NOT_CAPTURED,
     };
     if (state == STATE_WAITING)
-        labels.wait = account->wait ? account->wait : WAIT_UNKNOWN;
-    tally_count(books->tally, account->stack, labels, MAX(credit.ticks, 0), credit.periods);
+        labels.wait = weights->wait ? weights->wait : WAIT_UNKNOWN;
+    stack_counts_count(clock->counts, weights->stack, labels, MAX(weight.ticks, 0), weight.periods);
 }
 
-void account_pay(struct account *account, struct books *books, enum thread_state state)
+void sample_weights_pay(struct sample_weights *weights, struct group_clock *clock,
+                        enum thread_state state)
 {
-    struct credit *owed = state == STATE_RUNNING ? &account->owed_running : &account->owed_waiting;
+    struct weight *owed = state == STATE_RUNNING ? &weights->owed_running : &weights->owed_waiting;
     if (owed->periods > 0)
-        count(account, books, state, *owed);
-    *owed = (struct credit){0};
+        count(weights, clock, state, *owed);
+    *owed = (struct weight){0};
 }
 
-void account_catch_up(struct account *account, struct books *books, struct credit clock)
+void sample_weights_catch_up(struct sample_weights *weights, struct group_clock *clock,
+                             struct weight until)
 {
-    struct credit due = sum(clock, times(account->covered, -1));
+    struct weight due = sum(until, times(weights->covered, -1));
     if (due.periods <= 0)
         return;
-    count(account, books, STATE_WAITING, due);
-    account->covered = clock;
+    count(weights, clock, STATE_WAITING, due);
+    weights->covered = until;
 }
 
-void account_visited(struct account *account, const struct account *before, struct books *books,
-                     struct look look)
+void sample_weights_visited(struct sample_weights *weights, const struct sample_weights *before,
+                            struct group_clock *clock, struct look look)
 {
     if (look.result == LOOK_UNCHANGED && look.state == STATE_WAITING) {
-        account_catch_up(account, books, books->clock);
+        sample_weights_catch_up(weights, clock, clock->elapsed);
         return;
     }
-    struct credit share = times(books->tick, account->stride);
-    struct account asleep = *before;
-    if (account_is_new(account)) {
+    struct weight share = times(clock->tick, weights->stride);
+    struct sample_weights asleep = *before;
+    if (sample_weights_is_new(weights)) {
         if (look.state == STATE_RUNNING)
-            account_catch_up(&asleep, books, account->glanced);
-        account->covered = asleep.covered;
-        share = sum(books->clock, times(account->covered, -1));
-    } else if (account->stride > 1) {
-        account_catch_up(&asleep, books, sum(books->clock, times(share, -1)));
-        account->covered = asleep.covered;
+            sample_weights_catch_up(&asleep, clock, weights->seen_asleep);
+        weights->covered = asleep.covered;
+        share = sum(clock->elapsed, times(weights->covered, -1));
+    } else if (weights->stride > 1) {
+        sample_weights_catch_up(&asleep, clock, sum(clock->elapsed, times(share, -1)));
+        weights->covered = asleep.covered;
     }
     if (look.result == LOOK_GONE)
         return;
-    account->covered = sum(account->covered, share);
-    struct credit *owed =
-        look.state == STATE_RUNNING ? &account->owed_running : &account->owed_waiting;
+    weights->covered = sum(weights->covered, share);
+    struct weight *owed =
+        look.state == STATE_RUNNING ? &weights->owed_running : &weights->owed_waiting;
     *owed = sum(*owed, share);
-    account->has_woken = before->walk_end != WALK_NOT_RECORDED || look.state == STATE_RUNNING;
-    account->idle_since = books->clock.ticks;
+    weights->has_woken = before->walk_end != WALK_NOT_RECORDED || look.state == STATE_RUNNING;
+    weights->idle_since = clock->elapsed.ticks;
 }
 
-int64_t account_plan_visit(struct account *account, struct books *books, int64_t longest_stride)
+int64_t sample_weights_plan_visit(struct sample_weights *weights, struct group_clock *clock,
+                                  int64_t longest_stride)
 {
-    int64_t idle = books->clock.ticks - account->idle_since;
-    if (account->has_woken)
-        idle = MAX(idle - WATCHED_TIME / (books->tally->counts->period * books->tick.periods),
-                   MIN(idle, books->watched_stride));
-    account->stride = MAX(1, MIN(idle, longest_stride));
-    if (account->stride == 1)
-        return books->clock.ticks + 1;
+    int64_t idle = clock->elapsed.ticks - weights->idle_since;
+    if (weights->has_woken)
+        idle = MAX(idle - WATCHED_TIME / (clock->counts->profile->period * clock->tick.periods),
+                   MIN(idle, clock->watched_stride));
+    weights->stride = MAX(1, MIN(idle, longest_stride));
+    if (weights->stride == 1)
+        return clock->elapsed.ticks + 1;
     /* Geometric, so that every tick has the same chance whatever came before. */
-    double gap = log1p(-random_fraction(&books->random)) / log1p(-1.0 / (double)account->stride);
-    return books->clock.ticks + 1 + (int64_t)gap;
+    double gap = log1p(-random_fraction(&clock->random)) / log1p(-1.0 / (double)weights->stride);
+    return clock->elapsed.ticks + 1 + (int64_t)gap;
 }
 
-void account_expect_visit(struct account *account, struct books *books)
+void sample_weights_expect_visit(struct sample_weights *weights, struct group_clock *clock)
 {
-    if (account_is_new(account))
+    if (sample_weights_is_new(weights))
         return;
-    account_catch_up(account, books, books->clock);
-    account->stride = 1;
+    sample_weights_catch_up(weights, clock, clock->elapsed);
+    weights->stride = 1;
 }

@@ -9,34 +9,35 @@
 #include "sampler/capture/reader.h"
 #include "sampler/stack_counts.h"
 
-struct credit {
+struct weight {
     int64_t ticks, periods;
 };
 
 /* The run as accounts see it. */
-struct books {
-    struct tally *tally;
-    struct credit clock; /* all ticks so far, this one included */
-    struct credit tick;
+struct group_clock {
+    struct stack_counts *counts;
+    struct weight elapsed; /* all ticks so far, this one included */
+    struct weight tick;
     uint64_t random;
     int64_t watched_stride; /* the longest for a thread that woke lately; 0 is 1 */
 };
 
-static inline int64_t books_now(const struct books *books)
+static inline int64_t group_clock_now(const struct group_clock *clock)
 {
-    return books->clock.periods * books->tally->counts->period;
+    return clock->elapsed.periods * clock->counts->profile->period;
 }
 
-struct account {
+struct sample_weights {
     pid_t pid, tid;
     char name[PROC_NAME_SIZE];
     uint32_t stack; /* the last one read, in the tally */
     enum walk_end walk_end;
     enum wait_kind wait; /* what it waited for when it was last seen blocked */
 
-    struct credit covered; /* how much of the clock has been paid or is owed */
-    struct credit glanced; /* the clock before the tick that saw it asleep, ahead of any visit */
-    struct credit owed_running, owed_waiting;
+    struct weight covered; /* how much of the clock has been paid or is owed */
+    struct weight
+        seen_asleep; /* the clock before the tick that saw it asleep, ahead of any visit */
+    struct weight owed_running, owed_waiting;
     int64_t stride;     /* the k with which the next visit was drawn; 0 before the first */
     int64_t idle_since; /* a tick */
     bool has_woken;
@@ -44,29 +45,32 @@ struct account {
 
 /* For a thread that was found at this tick. Its first visit, whenever that is, stands for all its
  * time until then. */
-struct account account_open(const struct books *books, pid_t pid, pid_t tid);
+struct sample_weights sample_weights_open(const struct group_clock *clock, pid_t pid, pid_t tid);
 
-static inline bool account_is_new(const struct account *account)
+static inline bool sample_weights_is_new(const struct sample_weights *weights)
 {
-    return account->stride == 0;
+    return weights->stride == 0;
 }
 
 /* Notes that its first visit is put off because it is asleep now. The time so far then counts as
  * waiting whatever that visit finds, or it would have had two chances of counting as running. */
-void account_glanced(struct account *account, const struct books *books);
+void sample_weights_note_asleep(struct sample_weights *weights, const struct group_clock *clock);
 
 /* Books a look. `before` is the account as it was before the look. */
-void account_visited(struct account *account, const struct account *before, struct books *books,
-                     struct look look);
+void sample_weights_visited(struct sample_weights *weights, const struct sample_weights *before,
+                            struct group_clock *clock, struct look look);
 
 /* Pays what is owed to the last stack. */
-void account_pay(struct account *account, struct books *books, enum thread_state state);
+void sample_weights_pay(struct sample_weights *weights, struct group_clock *clock,
+                        enum thread_state state);
 
 /* Pays a sleeping thread up to `clock`, with no visit. */
-void account_catch_up(struct account *account, struct books *books, struct credit clock);
+void sample_weights_catch_up(struct sample_weights *weights, struct group_clock *clock,
+                             struct weight until);
 
 /* Draws the tick of the next visit. */
-int64_t account_plan_visit(struct account *account, struct books *books, int64_t longest_stride);
+int64_t sample_weights_plan_visit(struct sample_weights *weights, struct group_clock *clock,
+                                  int64_t longest_stride);
 
 /* Cancels that draw: the next tick will visit. */
-void account_expect_visit(struct account *account, struct books *books);
+void sample_weights_expect_visit(struct sample_weights *weights, struct group_clock *clock);

@@ -33,7 +33,7 @@ struct sampler {
 
     /* The tick thread's, while it runs. */
     struct process_context context;
-    struct books *groups;       /* array, which never grows */
+    struct group_clock *groups; /* array, which never grows */
     struct process **processes; /* array */
     struct ticker ticker;
     int64_t tally_start, stopped_at;
@@ -46,12 +46,12 @@ static int64_t period_of(const struct sampler_options *options)
     return llround((double)SECOND / options->rate);
 }
 
-static struct tally *start_tally(const struct sampler_options *options)
+static struct stack_counts *start_counts(const struct sampler_options *options)
 {
-    struct tally *tally = tally_create(period_of(options));
+    struct stack_counts *counts = stack_counts_create(period_of(options));
     if (options->has_one_block)
-        tally_keep_one_block(tally);
-    return tally;
+        stack_counts_keep_one_block(counts);
+    return counts;
 }
 
 struct sampler *sampler_create(const struct sampler_options *options, struct error *error)
@@ -70,10 +70,10 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
         .name_age = pace->name_age,
     };
     do {
-        struct books books = {.tally = start_tally(options),
-                              .random = (uint64_t)clock_now(),
-                              .watched_stride = pace->watched_stride};
-        arrput(sampler->groups, books);
+        struct group_clock clock = {.counts = start_counts(options),
+                                    .random = (uint64_t)clock_now(),
+                                    .watched_stride = pace->watched_stride};
+        arrput(sampler->groups, clock);
     } while (arrlenu(sampler->groups) < options->groups);
     if (sampler->finished_fd < 0 || sampler->stop_fd < 0 ||
         sysconf(_SC_OPEN_MAX) < FEWEST_DESCRIPTORS) {
@@ -104,8 +104,8 @@ void sampler_destroy(struct sampler *sampler)
     arrfree(sampler->context.children);
     if (sampler->context.reader)
         reader_destroy(sampler->context.reader);
-    array_each(books, sampler->groups)
-        tally_destroy(books->tally);
+    array_each(clock, sampler->groups)
+        stack_counts_destroy(clock->counts);
     arrfree(sampler->groups);
     module_set_destroy(sampler->context.modules);
     fd_close(&sampler->finished_fd);
@@ -137,7 +137,7 @@ bool sampler_add_to_group(struct sampler *sampler, size_t group, pid_t pid,
             return false;
         if (sampler->options.stop == STOP_RUNNING)
             warner_say(warner, "%s. Until then %s", error->message,
-                       reader_probe_obstacle(sampler->context.reader)
+                       reader_perf_refusal(sampler->context.reader)
                            ? "only its blocked threads get stacks"
                            : "its running threads are read by perf events");
     }
@@ -156,7 +156,7 @@ pid_t *sampler_group(const struct sampler *sampler, size_t group)
 {
     pid_t *pids = NULL;
     array_each(process, sampler->processes)
-        if (process_books(*process) == &sampler->groups[group])
+        if (process_clock(*process) == &sampler->groups[group])
             arrput(pids, process_pid(*process));
     array_sort(pids, proc_compare_ids);
     return pids;
@@ -178,8 +178,8 @@ static void close_unused_modules(struct sampler *sampler)
 {
     struct process_context *context = &sampler->context;
     SCOPED(array_free) struct module **used = NULL;
-    array_each(books, sampler->groups)
-        array_each(source, books->tally->sources)
+    array_each(clock, sampler->groups)
+        array_each(source, clock->counts->sources)
             arrput(used, source->module);
     array_each(process, sampler->processes) {
         struct code_map code = process_code(*process);
@@ -205,16 +205,16 @@ static void tick(struct sampler *sampler, int64_t periods)
 {
     struct process_context *context = &sampler->context;
     int64_t queue_deadline = clock_now() + (int64_t)(QUEUE_SHARE * (double)sampler->ticker.period);
-    array_each(books, sampler->groups) {
-        books->tick = (struct credit){1, periods};
-        books->clock.ticks++;
-        books->clock.periods += periods;
-        tally_advance(books->tally, periods);
+    array_each(clock, sampler->groups) {
+        clock->tick = (struct weight){1, periods};
+        clock->elapsed.ticks++;
+        clock->elapsed.periods += periods;
+        stack_counts_advance(clock->counts, periods);
     }
 
     reader_begin_round(context->reader);
     for (size_t i = 0; i < arrlenu(sampler->processes);) {
-        size_t group = (size_t)(process_books(sampler->processes[i]) - sampler->groups);
+        size_t group = (size_t)(process_clock(sampler->processes[i]) - sampler->groups);
         if (process_tick(sampler->processes[i])) {
             i++;
         } else {
@@ -335,47 +335,47 @@ struct sampler_stats sampler_stats(const struct sampler *sampler)
         .unopened_files = module_set_unopened(sampler->context.modules),
         .targets_ended = !arrlenu(sampler->processes),
         .capture = *reader_stats(sampler->context.reader),
-        .probe_obstacle = reader_probe_obstacle(sampler->context.reader),
+        .perf_refusal = reader_perf_refusal(sampler->context.reader),
     };
 }
 
 void sampler_list_sleepers(const struct sampler *sampler, struct sleepers *sleepers)
 {
-    sleepers->now = books_now(sampler->groups);
+    sleepers->now = group_clock_now(sampler->groups);
     array_clear(sleepers->pids);
     array_clear(sleepers->threads);
     array_each(process, sampler->processes)
         process_list_sleepers(*process, sleepers);
 }
 
-static struct tally *take_group(struct sampler *sampler, struct books *books)
+static struct stack_counts *take_group(struct sampler *sampler, struct group_clock *clock)
 {
-    struct tally *taken = books->tally, *next = start_tally(&sampler->options);
+    struct stack_counts *taken = clock->counts, *next = start_counts(&sampler->options);
     array_each(process, sampler->processes) {
-        if (process_books(*process) == books) {
+        if (process_clock(*process) == clock) {
             process_settle(*process);
             process_carry_over(*process, next);
         }
     }
-    books->tally = next;
-    taken->counts->start_time = clock_read(CLOCK_REALTIME) - (clock_now() - sampler->tally_start);
-    taken->counts->duration = sampler->stopped_at - sampler->tally_start;
+    clock->counts = next;
+    taken->profile->start_time = clock_read(CLOCK_REALTIME) - (clock_now() - sampler->tally_start);
+    taken->profile->duration = sampler->stopped_at - sampler->tally_start;
     return taken;
 }
 
-struct tally **sampler_take_groups(struct sampler *sampler)
+struct stack_counts **sampler_take_groups(struct sampler *sampler)
 {
-    struct tally **taken = NULL;
-    array_each(books, sampler->groups)
-        arrput(taken, take_group(sampler, books));
+    struct stack_counts **taken = NULL;
+    array_each(clock, sampler->groups)
+        arrput(taken, take_group(sampler, clock));
     close_unused_modules(sampler);
     sampler->tally_start = sampler->stopped_at;
     return taken;
 }
 
-struct tally *sampler_take(struct sampler *sampler)
+struct stack_counts *sampler_take(struct sampler *sampler)
 {
-    struct tally *taken = take_group(sampler, sampler->groups);
+    struct stack_counts *taken = take_group(sampler, sampler->groups);
     close_unused_modules(sampler);
     sampler->tally_start = sampler->stopped_at;
     return taken;

@@ -38,7 +38,7 @@ struct sampler_stats {
     int64_t unopened_files; /* mapped files that there was no descriptor for */
     bool targets_ended;
     struct capture_stats capture;
-    const char *probe_obstacle; /* why perf events are not used, or NULL; borrowed */
+    const char *perf_refusal; /* why perf events are not used, or NULL; borrowed */
 };
 
 struct sampler;
@@ -86,10 +86,10 @@ void sampler_list_sleepers(const struct sampler *sampler, struct sleepers *sleep
 
 /* All that was counted since the last take. The caller destroys it. Files that only it
  * uses are closed with it. */
-struct tally *sampler_take(struct sampler *sampler);
+struct stack_counts *sampler_take(struct sampler *sampler);
 
 /* The same for all groups: an array, which the caller frees too. */
-struct tally **sampler_take_groups(struct sampler *sampler);
+struct stack_counts **sampler_take_groups(struct sampler *sampler);
 
 /* If `own_child` died while traced, it has been reaped: this gives its wait status. */
 bool sampler_reaped_own_child(const struct sampler *sampler, int *status);

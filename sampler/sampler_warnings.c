@@ -2,23 +2,23 @@
 
 #include <inttypes.h>
 
-int64_t troubles_count(const struct sampler_stats *stats)
+int64_t sampler_warnings_count(const struct sampler_stats *stats)
 {
     return stats->capture.cut_transfers + stats->capture.refused + stats->unopened_files;
 }
 
-void troubles_warn(const struct sampler_options *options, const struct sampler_stats *stats,
-                   const struct warner *warner)
+void sampler_warnings_say(const struct sampler_options *options, const struct sampler_stats *stats,
+                          const struct warner *warner)
 {
     int64_t cuts = stats->capture.cut_transfers;
     bool holds_all = options->stop == STOP_ALL;
     if (cuts)
         warner_say(warner, "stops cut short %" PRId64 " of the target's reads or writes; %s%s",
                    cuts,
-                   holds_all               ? "leave out --stop all"
-                   : stats->probe_obstacle ? "perf events would avoid that, but "
-                                           : "--stop never avoids that",
-                   !holds_all && stats->probe_obstacle ? stats->probe_obstacle : "");
+                   holds_all             ? "leave out --stop all"
+                   : stats->perf_refusal ? "perf events would avoid that, but "
+                                         : "--stop never avoids that",
+                   !holds_all && stats->perf_refusal ? stats->perf_refusal : "");
     if (stats->capture.refused)
         warner_say(warner,
                    "%" PRId64 " samples have no stack because reading the thread was refused: "

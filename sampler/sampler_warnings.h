@@ -4,7 +4,7 @@
 #include "sampler/sampler.h"
 
 /* Grows whenever there is something new to warn of. */
-int64_t troubles_count(const struct sampler_stats *stats);
+int64_t sampler_warnings_count(const struct sampler_stats *stats);
 
-void troubles_warn(const struct sampler_options *options, const struct sampler_stats *stats,
-                   const struct warner *warner);
+void sampler_warnings_say(const struct sampler_options *options, const struct sampler_stats *stats,
+                          const struct warner *warner);

@@ -4,100 +4,101 @@
 
 enum { MOST_BLOCKS = 28 };
 
-struct tally *tally_create(int64_t period)
+struct stack_counts *stack_counts_create(int64_t period)
 {
-    struct tally *tally = NEW(struct tally);
-    tally->counts = profile_create();
-    tally->counts->period = period;
-    tally->block_periods = 1;
-    tally->kernel = module_create(-1, "[kernel]");
-    return tally;
+    struct stack_counts *counts = NEW(struct stack_counts);
+    counts->profile = profile_create();
+    counts->profile->period = period;
+    counts->block_periods = 1;
+    counts->kernel = module_create(-1, "[kernel]");
+    return counts;
 }
 
-void tally_destroy(struct tally *tally)
+void stack_counts_destroy(struct stack_counts *counts)
 {
-    array_each(source, tally->sources) {
+    array_each(source, counts->sources) {
         module_release(source->module);
         jit_origin_release(source->jit);
     }
-    module_release(tally->kernel);
-    arrfree(tally->sources);
-    id_index_clear(&tally->source_index);
-    profile_destroy(tally->counts);
-    arrfree(tally->scratch);
-    free(tally);
+    module_release(counts->kernel);
+    arrfree(counts->sources);
+    id_index_clear(&counts->source_index);
+    profile_destroy(counts->profile);
+    arrfree(counts->scratch);
+    free(counts);
 }
 
-void tally_keep_one_block(struct tally *tally)
+void stack_counts_keep_one_block(struct stack_counts *counts)
 {
-    tally->block_periods = INT64_MAX / MOST_BLOCKS;
+    counts->block_periods = INT64_MAX / MOST_BLOCKS;
 }
 
-static uint32_t add_source(struct tally *tally, struct tally_source source)
+static uint32_t add_source(struct stack_counts *counts, struct stack_counts_source source)
 {
     struct id_probe probe = id_index_probe(
-        &tally->source_index, hash_pair((uintptr_t)source.module, (uintptr_t)source.jit));
-    for (uint32_t id; id_index_next(&tally->source_index, &probe, &id);)
-        if (tally->sources[id].module == source.module && tally->sources[id].jit == source.jit)
+        &counts->source_index, hash_pair((uintptr_t)source.module, (uintptr_t)source.jit));
+    for (uint32_t id; id_index_next(&counts->source_index, &probe, &id);)
+        if (counts->sources[id].module == source.module && counts->sources[id].jit == source.jit)
             return id;
-    uint32_t id = (uint32_t)arrlenu(tally->sources);
+    uint32_t id = (uint32_t)arrlenu(counts->sources);
     module_retain(source.module);
     jit_origin_retain(source.jit);
-    arrput(tally->sources, source);
-    id_index_insert(&tally->source_index, &probe, id);
+    arrput(counts->sources, source);
+    id_index_insert(&counts->source_index, &probe, id);
     return id;
 }
 
-static void push_location(struct tally *tally, struct tally_source source,
+static void push_location(struct stack_counts *counts, struct stack_counts_source source,
                           struct file_address address)
 {
     struct profile_location location = {.address = address.value,
-                                        .mapping = add_source(tally, source)};
-    arrput(tally->scratch, profile_add_location(tally->counts, location));
+                                        .mapping = add_source(counts, source)};
+    arrput(counts->scratch, profile_add_location(counts->profile, location));
 }
 
-static void push_kernel_frame(struct tally *tally, const char *name)
+static void push_kernel_frame(struct stack_counts *counts, const char *name)
 {
-    push_location(tally, (struct tally_source){tally->kernel, CODE_KERNEL, NULL},
-                  (struct file_address){profile_add_string(tally->counts, name)});
+    push_location(counts, (struct stack_counts_source){counts->kernel, CODE_KERNEL, NULL},
+                  (struct file_address){profile_add_string(counts->profile, name)});
 }
 
-static uint32_t finish_stack(struct tally *tally)
+static uint32_t finish_stack(struct stack_counts *counts)
 {
-    uint32_t stack = profile_add_stack(tally->counts, tally->scratch, arrlenu(tally->scratch));
-    array_clear(tally->scratch);
+    uint32_t stack = profile_add_stack(counts->profile, counts->scratch, arrlenu(counts->scratch));
+    array_clear(counts->scratch);
     return stack;
 }
 
-uint32_t tally_add_walk(struct tally *tally, const struct address_space *space,
-                        const struct walk *walk, const struct kernel_stack *kernel)
+uint32_t stack_counts_add_walk(struct stack_counts *counts, const struct address_space *space,
+                               const struct walk *walk, const struct kernel_stack *kernel)
 {
     for (size_t i = 0; kernel && i < kernel->depth; i++)
-        push_kernel_frame(tally, kernel->names[i]);
+        push_kernel_frame(counts, kernel->names[i]);
     struct code_map code = address_space_code(space);
     for (size_t i = 0; i < walk->depth; i++) {
         const struct walk_frame *frame = &walk->frames[i];
         const struct code_region *region = &code.regions[frame->region];
         enum code_kind kind = address_space_kind(space, frame->region);
         struct jit_origin *jit = kind == CODE_JIT ? address_space_jit(space) : NULL;
-        push_location(tally, (struct tally_source){region->module, kind, jit},
+        push_location(counts, (struct stack_counts_source){region->module, kind, jit},
                       address_in_file(frame->address, region->bias));
     }
-    return finish_stack(tally);
+    return finish_stack(counts);
 }
 
-uint32_t tally_adopt_stack(struct tally *tally, const struct tally *other, uint32_t stack)
+uint32_t stack_counts_adopt_stack(struct stack_counts *counts, const struct stack_counts *other,
+                                  uint32_t stack)
 {
-    struct profile_stack frames = profile_stack(other->counts, stack);
+    struct profile_stack frames = profile_stack(other->profile, stack);
     for (size_t i = 0; i < frames.depth; i++) {
-        struct profile_location location = other->counts->locations[frames.locations[i]];
-        struct tally_source source = other->sources[location.mapping];
+        struct profile_location location = other->profile->locations[frames.locations[i]];
+        struct stack_counts_source source = other->sources[location.mapping];
         if (source.kind == CODE_KERNEL)
-            push_kernel_frame(tally, profile_string(other->counts, (string_id)location.address));
+            push_kernel_frame(counts, profile_string(other->profile, (string_id)location.address));
         else
-            push_location(tally, source, (struct file_address){location.address});
+            push_location(counts, source, (struct file_address){location.address});
     }
-    return finish_stack(tally);
+    return finish_stack(counts);
 }
 
 static bool join_block_with_neighbour(void *context, struct profile_sample *sample)
@@ -107,22 +108,23 @@ static bool join_block_with_neighbour(void *context, struct profile_sample *samp
     return true;
 }
 
-void tally_advance(struct tally *tally, int64_t periods)
+void stack_counts_advance(struct stack_counts *counts, int64_t periods)
 {
-    tally->periods += periods;
-    while (tally->periods > MOST_BLOCKS * tally->block_periods) {
-        tally->block_periods *= 2;
-        profile_rewrite_samples(tally->counts, join_block_with_neighbour, NULL);
+    counts->periods += periods;
+    while (counts->periods > MOST_BLOCKS * counts->block_periods) {
+        counts->block_periods *= 2;
+        profile_rewrite_samples(counts->profile, join_block_with_neighbour, NULL);
     }
 }
 
-void tally_count(struct tally *tally, uint32_t stack, struct labels labels, int64_t ticks,
-                 int64_t periods)
+void stack_counts_count(struct stack_counts *counts, uint32_t stack, struct labels labels,
+                        int64_t ticks, int64_t periods)
 {
-    labels.block = (uint32_t)(tally->periods ? (tally->periods - 1) / tally->block_periods + 1 : 1);
-    profile_add_sample(tally->counts, (struct profile_sample){
-                                          .stack = stack,
-                                          .labels = labels,
-                                          .count = ticks,
-                                          .weight = (double)(periods * tally->counts->period)});
+    labels.block =
+        (uint32_t)(counts->periods ? (counts->periods - 1) / counts->block_periods + 1 : 1);
+    profile_add_sample(counts->profile, (struct profile_sample){
+                                            .stack = stack,
+                                            .labels = labels,
+                                            .count = ticks,
+                                            .weight = (double)(periods * counts->profile->period)});
 }

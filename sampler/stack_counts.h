@@ -5,17 +5,17 @@
 #include "target/address_space.h"
 #include "target/live/kernel_stack.h"
 
-struct tally_source {
+struct stack_counts_source {
     struct module *module; /* a reference */
     enum code_kind kind;
     struct jit_origin *jit; /* a reference with CODE_JIT, else NULL */
 };
 
-struct tally {
+struct stack_counts {
     /* Its locations have no lines, and their `mapping` is a position in `sources`. In the
      * kernel, `address` is the id of the function's name among its strings. */
-    struct profile *counts;
-    struct tally_source *sources; /* array */
+    struct profile *profile;
+    struct stack_counts_source *sources; /* array */
     struct id_index source_index;
     struct module *kernel; /* has only a path */
     int64_t periods;       /* so far */
@@ -23,23 +23,24 @@ struct tally {
     uint32_t *scratch;     /* array */
 };
 
-struct tally *tally_create(int64_t period);
-void tally_destroy(struct tally *tally);
-DECLARE_OWNED(tally);
+struct stack_counts *stack_counts_create(int64_t period);
+void stack_counts_destroy(struct stack_counts *counts);
+DECLARE_OWNED(stack_counts);
 
 /* Puts all that follows into block 1, for a tally that is itself one slice of a longer run. */
-void tally_keep_one_block(struct tally *tally);
+void stack_counts_keep_one_block(struct stack_counts *counts);
 
 /* `kernel` may be NULL. */
-uint32_t tally_add_walk(struct tally *tally, const struct address_space *space,
-                        const struct walk *walk, const struct kernel_stack *kernel);
+uint32_t stack_counts_add_walk(struct stack_counts *counts, const struct address_space *space,
+                               const struct walk *walk, const struct kernel_stack *kernel);
 
 /* The id here of a stack in another tally. */
-uint32_t tally_adopt_stack(struct tally *tally, const struct tally *other, uint32_t stack);
+uint32_t stack_counts_adopt_stack(struct stack_counts *counts, const struct stack_counts *other,
+                                  uint32_t stack);
 
 /* Moves the clock on, for the samples that follow. */
-void tally_advance(struct tally *tally, int64_t periods);
+void stack_counts_advance(struct stack_counts *counts, int64_t periods);
 
 /* Sets the block label itself. */
-void tally_count(struct tally *tally, uint32_t stack, struct labels labels, int64_t ticks,
-                 int64_t periods);
+void stack_counts_count(struct stack_counts *counts, uint32_t stack, struct labels labels,
+                        int64_t ticks, int64_t periods);

@@ -13,9 +13,9 @@ enum { LONGEST_STRIDE = 64 };
 enum { LASTING_WAIT = 3 };
 
 struct thread {
-    struct subject subject; /* first, so that the reader's pointer is also ours */
-    struct account account;
-    struct books *books;
+    struct thread_capture capture; /* first, so that the reader's pointer is also ours */
+    struct sample_weights weights;
+    struct group_clock *clock;
     struct process_context *context;
     int64_t met_unknown_code_at; /* in its last stack, or 0 */
     uint64_t last_arguments;     /* hashed, of the last call that it was blocked in */
@@ -25,13 +25,13 @@ struct thread {
     struct sleeper sleeper; /* while it is asleep */
 };
 
-struct thread *thread_create(struct process_context *context, struct books *books, pid_t pid,
+struct thread *thread_create(struct process_context *context, struct group_clock *clock, pid_t pid,
                              struct task task, struct address_space *space)
 {
     struct thread *thread = NEW(struct thread);
-    thread->subject = (struct subject){.task = task, .space = space};
-    thread->account = account_open(books, pid, task.tid);
-    thread->books = books;
+    thread->capture = (struct thread_capture){.task = task, .space = space};
+    thread->weights = sample_weights_open(clock, pid, task.tid);
+    thread->clock = clock;
     thread->context = context;
     return thread;
 }
@@ -39,21 +39,21 @@ struct thread *thread_create(struct process_context *context, struct books *book
 /* What it is still owed is dropped: it was on its way out, where it has no stack. */
 void thread_destroy(struct thread *thread)
 {
-    reader_forget(thread->context->reader, &thread->subject);
-    task_close(&thread->subject.task);
+    reader_forget(thread->context->reader, &thread->capture);
+    task_close(&thread->capture.task);
     free(thread);
 }
 
 static void pay_all(struct thread *thread)
 {
-    account_pay(&thread->account, thread->books, STATE_RUNNING);
-    account_pay(&thread->account, thread->books, STATE_WAITING);
+    sample_weights_pay(&thread->weights, thread->clock, STATE_RUNNING);
+    sample_weights_pay(&thread->weights, thread->clock, STATE_WAITING);
 }
 
 /* `otherwise`, unless the thread's state says more than its system call does. */
-static enum wait_kind wait_by_state(const struct subject *subject, enum wait_kind otherwise)
+static enum wait_kind wait_by_state(const struct thread_capture *capture, enum wait_kind otherwise)
 {
-    char state = subject->stat.state;
+    char state = capture->stat.state;
     return state == 'D' ? WAIT_DISK : state == 'T' || state == 't' ? WAIT_STOPPED : otherwise;
 }
 
@@ -62,7 +62,7 @@ static enum wait_kind wait_by_call(struct thread *thread, const struct system_ca
 {
     if (!call)
         return WAIT_UNKNOWN;
-    enum wait_kind kind = system_call_wait_kind(thread->subject.task.tid, call);
+    enum wait_kind kind = system_call_wait_kind(thread->capture.task.tid, call);
     uint64_t arguments = hash_bytes(call->arguments, sizeof call->arguments);
     if (kind != WAIT_UNKNOWN || arguments != thread->last_arguments)
         thread->last_kind = kind;
@@ -73,23 +73,23 @@ static enum wait_kind wait_by_call(struct thread *thread, const struct system_ca
 /* `stat` is costly, so it is read afresh only where D or a stop is likely. */
 static void note_wait(struct thread *thread, const struct reading *reading)
 {
-    struct subject *subject = &thread->subject;
+    struct thread_capture *capture = &thread->capture;
     enum wait_kind kind = wait_by_call(thread, reading->call);
-    bool is_likely = kind == WAIT_FILE || kind == WAIT_UNKNOWN || wait_by_state(subject, WAIT_NONE);
+    bool is_likely = kind == WAIT_FILE || kind == WAIT_UNKNOWN || wait_by_state(capture, WAIT_NONE);
     if (is_likely)
-        subject_refresh(subject, 0);
-    bool is_our_stop = reading->is_answer && subject->stat.state == 't';
-    thread->account.wait = is_our_stop ? kind : wait_by_state(subject, kind);
+        thread_capture_refresh(capture, 0);
+    bool is_our_stop = reading->is_answer && capture->stat.state == 't';
+    thread->weights.wait = is_our_stop ? kind : wait_by_state(capture, kind);
     thread->doubts_state = !is_likely;
 }
 
-static void confirm_wait(struct thread *thread, const struct books *books)
+static void confirm_wait(struct thread *thread, const struct group_clock *clock)
 {
-    if (!thread->doubts_state || books->clock.ticks - thread->account.idle_since < LASTING_WAIT)
+    if (!thread->doubts_state || clock->elapsed.ticks - thread->weights.idle_since < LASTING_WAIT)
         return;
     thread->doubts_state = false;
-    if (subject_refresh(&thread->subject, 0))
-        thread->account.wait = wait_by_state(&thread->subject, thread->account.wait);
+    if (thread_capture_refresh(&thread->capture, 0))
+        thread->weights.wait = wait_by_state(&thread->capture, thread->weights.wait);
 }
 
 static void note_sleep(struct thread *thread, const struct reading *reading, int64_t now)
@@ -98,7 +98,7 @@ static void note_sleep(struct thread *thread, const struct reading *reading, int
     enum { ARRIVALS_PER_STOP = 3 };
     struct sleeper *sleeper = &thread->sleeper;
     const struct system_call *call = reading->call;
-    uint64_t arrivals = thread->subject.mark.arrivals;
+    uint64_t arrivals = thread->capture.mark.arrivals;
     bool was_asleep = thread->is_asleep;
     thread->is_asleep = call && reading->snapshot;
     if (!thread->is_asleep)
@@ -120,27 +120,28 @@ void thread_list_if_asleep(const struct thread *thread, struct sleepers *sleeper
     if (!thread->is_asleep)
         return;
     struct sleeper sleeper = thread->sleeper;
-    sleeper.pid = thread->account.pid;
-    sleeper.tid = thread->account.tid;
-    sleeper.kind = thread->account.wait;
+    sleeper.pid = thread->weights.pid;
+    sleeper.tid = thread->weights.tid;
+    sleeper.kind = thread->weights.wait;
     if (thread->context->visits_all && sleeper.kind != WAIT_DISK)
         sleeper.arrivals = 0;
     arrput(sleepers->threads, sleeper);
 }
 
-void thread_deliver(void *context, struct subject *subject, const struct reading *reading)
+void thread_deliver(void *context, struct thread_capture *capture, const struct reading *reading)
 {
     (void)context;
-    struct thread *thread = (struct thread *)subject;
-    struct books *books = thread->books;
-    struct account *account = &thread->account;
-    account->stack = tally_add_walk(books->tally, subject->space, &reading->walk, reading->kernel);
-    account->walk_end = reading->walk.end;
+    struct thread *thread = (struct thread *)capture;
+    struct group_clock *clock = thread->clock;
+    struct sample_weights *weights = &thread->weights;
+    weights->stack =
+        stack_counts_add_walk(clock->counts, capture->space, &reading->walk, reading->kernel);
+    weights->walk_end = reading->walk.end;
     thread->met_unknown_code_at = reading->walk.met_unknown_code ? clock_now() : 0;
-    memcpy(account->name, subject->stat.name, sizeof account->name);
-    if (!reading->is_answer || account->owed_waiting.periods > 0) {
+    memcpy(weights->name, capture->stat.name, sizeof weights->name);
+    if (!reading->is_answer || weights->owed_waiting.periods > 0) {
         note_wait(thread, reading);
-        note_sleep(thread, reading, books_now(books));
+        note_sleep(thread, reading, group_clock_now(clock));
     }
     if (reading->is_answer)
         pay_all(thread);
@@ -148,51 +149,52 @@ void thread_deliver(void *context, struct subject *subject, const struct reading
 
 static void note_children(struct process_context *context, const struct thread *thread)
 {
-    SCOPED(array_free) pid_t *children = task_children(&thread->subject.task);
+    SCOPED(array_free) pid_t *children = task_children(&thread->capture.task);
     array_each(child, children)
         arrput(context->children, *child);
 }
 
-bool thread_glance_finds_asleep(struct thread *thread)
+bool thread_peek_finds_asleep(struct thread *thread)
 {
     struct blocked_place place;
-    if (task_read_activity(&thread->subject.task, &place) != ACTIVITY_BLOCKED)
+    if (task_read_activity(&thread->capture.task, &place) != ACTIVITY_BLOCKED)
         return false;
-    account_glanced(&thread->account, thread->books);
+    sample_weights_note_asleep(&thread->weights, thread->clock);
     return true;
 }
 
-static bool open_subject(struct thread *thread)
+static bool open_capture(struct thread *thread)
 {
-    struct subject *subject = &thread->subject;
-    if (!subject_open(subject, subject->task, subject->space))
+    struct thread_capture *capture = &thread->capture;
+    if (!thread_capture_open(capture, capture->task, capture->space))
         return false;
-    subject->leader = thread->account.pid;
-    memcpy(thread->account.name, subject->stat.name, sizeof thread->account.name);
-    if (!address_space_code(subject->space).count)
-        address_space_refresh(subject->space, subject->task.tid);
+    capture->leader = thread->weights.pid;
+    memcpy(thread->weights.name, capture->stat.name, sizeof thread->weights.name);
+    if (!address_space_code(capture->space).count)
+        address_space_refresh(capture->space, capture->task.tid);
     return true;
 }
 
 static struct look look_at(struct thread *thread)
 {
-    struct subject *subject = &thread->subject;
-    struct account *account = &thread->account;
-    int64_t tick = thread->books->clock.ticks, stride = account->stride;
+    struct thread_capture *capture = &thread->capture;
+    struct sample_weights *weights = &thread->weights;
+    int64_t tick = thread->clock->elapsed.ticks, stride = weights->stride;
 
     /* Else a sleeper would keep a stack that was cut short by stale maps. */
     if (thread->met_unknown_code_at &&
-        address_space_changed_since(subject->space, account->tid, thread->met_unknown_code_at))
-        subject->mark = (struct run_mark){0};
+        address_space_changed_since(capture->space, weights->tid, thread->met_unknown_code_at))
+        capture->mark = (struct run_mark){0};
 
     /* One long sleeper in eight is asked whether it has been woken and is starved of CPU. */
-    bool trusts_sleep = tick - account->idle_since > LONGEST_STRIDE && tick % 8;
-    struct look look = reader_look(thread->context->reader, subject, trusts_sleep);
+    bool trusts_sleep = tick - weights->idle_since > LONGEST_STRIDE && tick % 8;
+    struct look look = reader_look(thread->context->reader, capture, trusts_sleep);
     if (look.result == LOOK_UNCHANGED) {
         if (look.state == STATE_WAITING)
-            confirm_wait(thread, thread->books);
-        subject_refresh(subject, MIN(thread->context->name_age * stride * stride, OLDEST_NAME));
-        memcpy(account->name, subject->stat.name, sizeof account->name);
+            confirm_wait(thread, thread->clock);
+        thread_capture_refresh(capture,
+                               MIN(thread->context->name_age * stride * stride, OLDEST_NAME));
+        memcpy(weights->name, capture->stat.name, sizeof weights->name);
     }
     return look;
 }
@@ -200,13 +202,13 @@ static struct look look_at(struct thread *thread)
 int64_t thread_visit(struct thread *thread, size_t threads)
 {
     struct process_context *context = thread->context;
-    struct books *books = thread->books;
-    bool is_first = account_is_new(&thread->account);
-    if (is_first && !open_subject(thread))
+    struct group_clock *clock = thread->clock;
+    bool is_first = sample_weights_is_new(&thread->weights);
+    if (is_first && !open_capture(thread))
         return THREAD_GONE;
-    struct account *account = &thread->account, before = *account;
+    struct sample_weights *weights = &thread->weights, before = *weights;
     struct look look = look_at(thread);
-    account_visited(account, &before, books, look);
+    sample_weights_visited(weights, &before, clock, look);
     if (look.result == LOOK_GONE)
         return THREAD_GONE;
     context->threads_seen += is_first;
@@ -214,29 +216,30 @@ int64_t thread_visit(struct thread *thread, size_t threads)
 
     /* A probe's answer is still to come even if the thread has gone to sleep first. */
     if (look.result != LOOK_PENDING)
-        account_pay(account, books, STATE_WAITING);
-    if (look.result != LOOK_PENDING && thread->subject.pending != PENDING_PROBE)
-        account_pay(account, books, STATE_RUNNING);
+        sample_weights_pay(weights, clock, STATE_WAITING);
+    if (look.result != LOOK_PENDING && thread->capture.pending != PENDING_PERF)
+        sample_weights_pay(weights, clock, STATE_RUNNING);
 
     if (context->follows_children && look.result != LOOK_UNCHANGED)
         note_children(context, thread);
     int64_t longest_stride =
         context->visits_all ? 1 : MIN((int64_t)threads / context->idle_visits, LONGEST_STRIDE);
-    return account_plan_visit(account, books, longest_stride);
+    return sample_weights_plan_visit(weights, clock, longest_stride);
 }
 
 void thread_expect_visit(struct thread *thread)
 {
-    account_expect_visit(&thread->account, thread->books);
+    sample_weights_expect_visit(&thread->weights, thread->clock);
 }
 
 void thread_settle(struct thread *thread)
 {
     pay_all(thread);
-    account_catch_up(&thread->account, thread->books, thread->books->clock);
+    sample_weights_catch_up(&thread->weights, thread->clock, thread->clock->elapsed);
 }
 
-void thread_carry_over(struct thread *thread, struct tally *next)
+void thread_carry_over(struct thread *thread, struct stack_counts *next)
 {
-    thread->account.stack = tally_adopt_stack(next, thread->books->tally, thread->account.stack);
+    thread->weights.stack =
+        stack_counts_adopt_stack(next, thread->clock->counts, thread->weights.stack);
 }

@@ -22,12 +22,12 @@ struct process_context {
 struct thread;
 
 /* Reads nothing yet, but its time counts from this tick on. It owns `task` and borrows the rest. */
-struct thread *thread_create(struct process_context *context, struct books *books, pid_t pid,
+struct thread *thread_create(struct process_context *context, struct group_clock *clock, pid_t pid,
                              struct task task, struct address_space *space);
 void thread_destroy(struct thread *thread);
 
 /* Before its first visit: a cheap look that reads no stack. If false, visit it now. */
-bool thread_glance_finds_asleep(struct thread *thread);
+bool thread_peek_finds_asleep(struct thread *thread);
 
 enum { THREAD_GONE = -1 };
 
@@ -39,10 +39,10 @@ int64_t thread_visit(struct thread *thread, size_t threads);
 void thread_expect_visit(struct thread *thread);
 
 /* The reader's callback, which needs no context. */
-void thread_deliver(void *context, struct subject *subject, const struct reading *reading);
+void thread_deliver(void *context, struct thread_capture *capture, const struct reading *reading);
 
 void thread_list_if_asleep(const struct thread *thread, struct sleepers *sleepers);
 
 /* See process_settle() and process_carry_over(). */
 void thread_settle(struct thread *thread);
-void thread_carry_over(struct thread *thread, struct tally *next);
+void thread_carry_over(struct thread *thread, struct stack_counts *next);

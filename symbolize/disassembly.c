@@ -85,7 +85,7 @@ static void write_text(FILE *out, const char *text)
     fputc('\0', out);
 }
 
-static const char *name_target(struct namer *namer, struct function_range part,
+static const char *name_target(struct symbolizer *symbolizer, struct function_range part,
                                struct file_address address, struct instruction instruction)
 {
     struct file_address target = {address.value + instruction.length +
@@ -95,12 +95,12 @@ static const char *name_target(struct namer *namer, struct function_range part,
     if (instruction.kind != INSTRUCTION_CALL && !(jumps && leaves))
         return NULL;
     const struct named_frame *frames = NULL;
-    size_t count = namer_find(namer, target, &frames);
+    size_t count = symbolizer_find(symbolizer, target, &frames);
     return frames[count - 1].name;
 }
 
 /* Gives the address at which it stopped. */
-static uint64_t write_part(FILE *out, const struct module *module, struct namer *namer,
+static uint64_t write_part(FILE *out, const struct module *module, struct symbolizer *symbolizer,
                            struct function_range part)
 {
     size_t size = part.end.value - part.start.value, at = 0;
@@ -110,15 +110,15 @@ static uint64_t write_part(FILE *out, const struct module *module, struct namer 
         struct file_address address = {part.start.value + at};
         struct spelled_instruction spelled = opcodes_spell(bytes + at, got - at, address);
         const struct named_frame *frames = NULL;
-        size_t count = namer_find(namer, address, &frames);
+        size_t count = symbolizer_find(symbolizer, address, &frames);
         struct record record = {address, part.start, (uint32_t)spelled.length, frames->line};
         fwrite(&record, sizeof record, 1, out);
         write_text(out, frames->file);
         write_text(out, frames[count - 1].name);
         write_text(out, count > 1 ? frames->name : NULL);
         write_text(out, spelled.text);
-        write_text(out,
-                   name_target(namer, part, address, instruction_decode(bytes + at, got - at)));
+        write_text(
+            out, name_target(symbolizer, part, address, instruction_decode(bytes + at, got - at)));
         at += spelled.length;
     }
     isolate_checkpoint(out);
@@ -132,13 +132,13 @@ static void work(void *context, FILE *out)
     /* Finding the parts has already warned of unusable files. */
     struct debug_search quiet = job->search ? *job->search : (struct debug_search){0};
     quiet.warner = NULL;
-    OWNED(namer) *namer = namer_create(job->module, &quiet);
+    OWNED(symbolizer) *symbolizer = symbolizer_create(job->module, &quiet);
     uint64_t done = 0;
     array_each(part, parts) {
         if (part->start.value < done)
             part->start.value = done;
         if (part->start.value < part->end.value)
-            done = write_part(out, job->module, namer, *part);
+            done = write_part(out, job->module, symbolizer, *part);
     }
 }
 

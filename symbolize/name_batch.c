@@ -32,10 +32,10 @@ struct batch {
         &(frame).name, &(frame).system_name, &(frame).aliases, &(frame).file \
     }
 
-static void write_answer(struct namer *namer, struct file_address address, FILE *out)
+static void write_answer(struct symbolizer *symbolizer, struct file_address address, FILE *out)
 {
     const struct named_frame *frames;
-    size_t count = namer_find(namer, address, &frames);
+    size_t count = symbolizer_find(symbolizer, address, &frames);
     fwrite(&count, sizeof count, 1, out);
     for (const struct named_frame *frame = frames; frame < frames + count; frame++) {
         fwrite(frame, sizeof *frame, 1, out);
@@ -66,16 +66,16 @@ static void *receive_message(int fd, size_t *size)
     return receive_all(fd, bytes, *size) ? TAKE(bytes) : NULL;
 }
 
-static bool answer_message(struct namer *namer, FILE *out)
+static bool answer_message(struct symbolizer *symbolizer, FILE *out)
 {
     size_t asked = 0, size = 0;
     SCOPED(pointer_free) struct file_address *addresses = receive_message(fileno(out), &asked);
-    if (!addresses || namer_is_stale(namer))
+    if (!addresses || symbolizer_is_stale(symbolizer))
         return false;
     SCOPED(pointer_free) char *bytes = NULL;
     FILE *answers = memory_open_stream(&bytes, &size);
     for (size_t i = 0; i < asked / sizeof *addresses; i++) {
-        write_answer(namer, addresses[i], answers);
+        write_answer(symbolizer, addresses[i], answers);
         isolate_checkpoint(out);
     }
     memory_close_stream(answers);
@@ -87,10 +87,10 @@ static bool answer_message(struct namer *namer, FILE *out)
 static void serve(void *context, FILE *out)
 {
     const struct batch *batch = context;
-    OWNED(namer) *namer = namer_create(batch->module, batch->search);
+    OWNED(symbolizer) *symbolizer = symbolizer_create(batch->module, batch->search);
     if (batch->is_early)
-        namer_open_dwarf(namer);
-    while (answer_message(namer, out))
+        symbolizer_open_dwarf(symbolizer);
+    while (answer_message(symbolizer, out))
         continue;
 }
 
@@ -152,10 +152,10 @@ static bool ask(int fd, struct batch *batch, size_t most)
 
 static void name_here(struct batch *batch, struct module *module, size_t end)
 {
-    OWNED(namer) *namer = namer_create(module, batch->search);
+    OWNED(symbolizer) *symbolizer = symbolizer_create(module, batch->search);
     for (; batch->next < end; batch->next++) {
         const struct named_frame *frames;
-        size_t count = namer_find(namer, batch->addresses[batch->next], &frames);
+        size_t count = symbolizer_find(symbolizer, batch->addresses[batch->next], &frames);
         batch->receive(batch->context, batch->next, frames, count);
     }
 }

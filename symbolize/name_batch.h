@@ -5,7 +5,8 @@
 #include "base/isolate.h"
 #include "symbolize/symbolizer.h"
 
-/* Called once for each address, in order. The frames are as from namer_find(), and borrowed. */
+/* Called once for each address, in order. The frames are as from symbolizer_find(), and borrowed.
+ */
 typedef void name_receiver(void *context, size_t index, const struct named_frame *frames,
                            size_t count);
 

@@ -19,7 +19,7 @@
 /* Linkers fold identical functions, which can give one address thousands of names. */
 enum { MOST_ALIASES = 32 };
 
-struct namer {
+struct symbolizer {
     struct module *module;
     Elf *elf;
     struct debug_files *debug;
@@ -34,142 +34,145 @@ struct namer {
     char **texts;
 };
 
-struct namer *namer_create(struct module *module, const struct debug_search *search)
+struct symbolizer *symbolizer_create(struct module *module, const struct debug_search *search)
 {
-    struct namer *namer = NEW(struct namer);
-    namer->module = module_retain(module);
-    namer->elf = module_open_elf(module);
-    namer->debug = debug_files_create(module, search);
-    namer->symbols = symbols_create(namer->elf, debug_files_symbols(namer->debug));
-    namer->plt = plt_create(module, namer->elf);
-    namer->go = go_table_open(module, namer->elf);
-    return namer;
+    struct symbolizer *symbolizer = NEW(struct symbolizer);
+    symbolizer->module = module_retain(module);
+    symbolizer->elf = module_open_elf(module);
+    symbolizer->debug = debug_files_create(module, search);
+    symbolizer->symbols = symbols_create(symbolizer->elf, debug_files_symbols(symbolizer->debug));
+    symbolizer->plt = plt_create(module, symbolizer->elf);
+    symbolizer->go = go_table_open(module, symbolizer->elf);
+    return symbolizer;
 }
 
-static void forget_answer(struct namer *namer)
+static void forget_answer(struct symbolizer *symbolizer)
 {
-    array_each(text, namer->texts)
+    array_each(text, symbolizer->texts)
         free(*text);
-    array_clear(namer->texts);
-    array_clear(namer->frames);
+    array_clear(symbolizer->texts);
+    array_clear(symbolizer->frames);
 }
 
-void namer_destroy(struct namer *namer)
+void symbolizer_destroy(struct symbolizer *symbolizer)
 {
-    if (!namer)
+    if (!symbolizer)
         return;
-    forget_answer(namer);
-    arrfree(namer->texts);
-    arrfree(namer->frames);
-    scopes_destroy(namer->scopes);
-    function_ranges_destroy(namer->ranges);
-    plt_destroy(namer->plt);
-    symbols_destroy(namer->symbols);
-    debug_files_destroy(namer->debug);
-    elf_end(namer->elf);
-    module_release(namer->module);
-    free(namer);
+    forget_answer(symbolizer);
+    arrfree(symbolizer->texts);
+    arrfree(symbolizer->frames);
+    scopes_destroy(symbolizer->scopes);
+    function_ranges_destroy(symbolizer->ranges);
+    plt_destroy(symbolizer->plt);
+    symbols_destroy(symbolizer->symbols);
+    debug_files_destroy(symbolizer->debug);
+    elf_end(symbolizer->elf);
+    module_release(symbolizer->module);
+    free(symbolizer);
 }
 
-static const char *keep(struct namer *namer, char *text)
+static const char *keep(struct symbolizer *symbolizer, char *text)
 {
-    arrput(namer->texts, text);
+    arrput(symbolizer->texts, text);
     return text;
 }
 
-static const char *without_version(struct namer *namer, const char *symbol)
+static const char *without_version(struct symbolizer *symbolizer, const char *symbol)
 {
-    return keep(namer, memory_format("%.*s", (int)strcspn(symbol, "@"), symbol));
+    return keep(symbolizer, memory_format("%.*s", (int)strcspn(symbol, "@"), symbol));
 }
 
-static bool find_range(struct namer *namer, struct file_address address,
+static bool find_range(struct symbolizer *symbolizer, struct file_address address,
                        struct function_range *range)
 {
-    if (!namer->ranges)
-        namer->ranges = function_ranges_create(namer->elf);
-    return function_ranges_find(namer->ranges, address, range);
+    if (!symbolizer->ranges)
+        symbolizer->ranges = function_ranges_create(symbolizer->elf);
+    return function_ranges_find(symbolizer->ranges, address, range);
 }
 
 /* The distinct shown names of all but the first symbol; NULL if there are none. */
-static const char *list_aliases(struct namer *namer, const struct symbol *found, const char *name)
+static const char *list_aliases(struct symbolizer *symbolizer, const struct symbol *found,
+                                const char *name)
 {
     const char *seen[MOST_ALIASES + 1] = {name};
     size_t count = 1;
     const char *list = NULL;
     for (size_t i = 1; i < arrlenu(found) && i <= MOST_ALIASES; i++) {
-        const char *alias = keep(namer, demangle(without_version(namer, found[i].name)));
+        const char *alias = keep(symbolizer, demangle(without_version(symbolizer, found[i].name)));
         size_t at = 0;
         while (at < count && strcmp(seen[at], alias) != 0)
             at++;
         if (at < count)
             continue;
         seen[count++] = alias;
-        list = list ? keep(namer, memory_format("%s\n%s", list, alias)) : alias;
+        list = list ? keep(symbolizer, memory_format("%s\n%s", list, alias)) : alias;
     }
     return list;
 }
 
-static void add_stub_frame(struct namer *namer, const char *callee)
+static void add_stub_frame(struct symbolizer *symbolizer, const char *callee)
 {
     struct named_frame frame = {
-        .name = keep(namer, memory_format("%s@plt", keep(namer, demangle(callee)))),
-        .system_name = keep(namer, memory_format("%s@plt", callee)),
+        .name = keep(symbolizer, memory_format("%s@plt", keep(symbolizer, demangle(callee)))),
+        .system_name = keep(symbolizer, memory_format("%s@plt", callee)),
     };
-    arrput(namer->frames, frame);
+    arrput(symbolizer->frames, frame);
 }
 
-static void add_symbol_frame(struct namer *namer, const struct symbol *found)
+static void add_symbol_frame(struct symbolizer *symbolizer, const struct symbol *found)
 {
     struct named_frame frame = {
-        .system_name = keep(namer, demangle_original(without_version(namer, found->name)))};
+        .system_name =
+            keep(symbolizer, demangle_original(without_version(symbolizer, found->name)))};
 
     /* mold, alone among linkers, gives its stubs symbols. */
     const char *mark = strrchr(frame.system_name, '$');
     if (mark && (!strcmp(mark, "$plt") || !strcmp(mark, "$pltgot"))) {
         int length = (int)(mark - frame.system_name);
-        add_stub_frame(namer, keep(namer, memory_format("%.*s", length, frame.system_name)));
+        add_stub_frame(symbolizer,
+                       keep(symbolizer, memory_format("%.*s", length, frame.system_name)));
         return;
     }
-    frame.name = keep(namer, demangle(frame.system_name));
-    frame.aliases = list_aliases(namer, found, frame.name);
-    arrput(namer->frames, frame);
+    frame.name = keep(symbolizer, demangle(frame.system_name));
+    frame.aliases = list_aliases(symbolizer, found, frame.name);
+    arrput(symbolizer->frames, frame);
 }
 
-static bool name_from_plt(struct namer *namer, struct file_address address)
+static bool name_from_plt(struct symbolizer *symbolizer, struct file_address address)
 {
-    const struct plt_stub *stub = plt_find(namer->plt, address);
+    const struct plt_stub *stub = plt_find(symbolizer->plt, address);
     if (!stub)
         return false;
     if (stub->callee) {
-        add_stub_frame(namer, stub->callee);
+        add_stub_frame(symbolizer, stub->callee);
         return true;
     }
-    SCOPED(array_free) struct symbol *ifunc = symbols_find(namer->symbols, stub->resolver);
+    SCOPED(array_free) struct symbol *ifunc = symbols_find(symbolizer->symbols, stub->resolver);
     if (!ifunc || ifunc->start.value != stub->resolver.value)
         return false;
-    add_stub_frame(namer, without_version(namer, ifunc->name));
+    add_stub_frame(symbolizer, without_version(symbolizer, ifunc->name));
     return true;
 }
 
 /* A symbol with no size reaches no further than the unwind tables say its function does, or
  * failing those, than its instructions do. */
-static bool in_one_function(struct namer *namer, const struct symbol *symbol,
+static bool in_one_function(struct symbolizer *symbolizer, const struct symbol *symbol,
                             struct file_address address)
 {
     struct function_range range;
-    if (find_range(namer, address, &range))
+    if (find_range(symbolizer, address, &range))
         return range.start.value <= symbol->start.value;
-    return !find_range(namer, symbol->start, &range) &&
-           !(symbols_are_only_exports(namer->symbols) &&
-             code_shape_ends_before(namer->module, symbol, address));
+    return !find_range(symbolizer, symbol->start, &range) &&
+           !(symbols_are_only_exports(symbolizer->symbols) &&
+             code_shape_ends_before(symbolizer->module, symbol, address));
 }
 
-static bool name_from_symbols(struct namer *namer, struct file_address address)
+static bool name_from_symbols(struct symbolizer *symbolizer, struct file_address address)
 {
-    SCOPED(array_free) struct symbol *found = symbols_find(namer->symbols, address);
-    if (!found || (!found->is_sized && !in_one_function(namer, found, address)))
+    SCOPED(array_free) struct symbol *found = symbols_find(symbolizer->symbols, address);
+    if (!found || (!found->is_sized && !in_one_function(symbolizer, found, address)))
         return false;
-    add_symbol_frame(namer, found);
+    add_symbol_frame(symbolizer, found);
     return true;
 }
 
@@ -185,62 +188,63 @@ static bool only_jumps_to(const struct module *module, const struct symbol *symb
 
 /* Some kernels export from the vDSO only a jump to an unnamed body. The body takes the export's
  * name, unless two exports share it. */
-static bool name_from_vdso_export(struct namer *namer, struct file_address address)
+static bool name_from_vdso_export(struct symbolizer *symbolizer, struct file_address address)
 {
     struct function_range body;
-    if (strcmp(module_path(namer->module), "[vdso]") != 0 || !find_range(namer, address, &body))
+    if (strcmp(module_path(symbolizer->module), "[vdso]") != 0 ||
+        !find_range(symbolizer, address, &body))
         return false;
     const struct symbol *all = NULL;
     const struct symbol *export = NULL;
-    size_t count = symbols_all(namer->symbols, &all);
+    size_t count = symbols_all(symbolizer->symbols, &all);
     for (size_t i = 0; i < count; i++) {
-        if (!only_jumps_to(namer->module, &all[i], body.start))
+        if (!only_jumps_to(symbolizer->module, &all[i], body.start))
             continue;
         if (export && export->start.value != all[i].start.value)
             return false;
         export = &all[i];
     }
-    return export && name_from_symbols(namer, export->start);
+    return export && name_from_symbols(symbolizer, export->start);
 }
 
-static bool name_from_go_table(struct namer *namer, struct file_address address)
+static bool name_from_go_table(struct symbolizer *symbolizer, struct file_address address)
 {
     struct go_function function;
-    if (!go_table_find(&namer->go, address, &function))
+    if (!go_table_find(&symbolizer->go, address, &function))
         return false;
-    const char *name = keep(namer, memory_copy_text(function.name));
+    const char *name = keep(symbolizer, memory_copy_text(function.name));
     struct named_frame frame = {.name = name, .system_name = name};
-    arrput(namer->frames, frame);
+    arrput(symbolizer->frames, frame);
     return true;
 }
 
 /* glibc and musl both have this name for it, but neither exports it. Go has its own. */
-static bool name_signal_return(struct namer *namer, struct file_address address)
+static bool name_signal_return(struct symbolizer *symbolizer, struct file_address address)
 {
-    if (!code_shape_ends_signal(namer->module, address))
+    if (!code_shape_ends_signal(symbolizer->module, address))
         return false;
     struct named_frame frame = {.name = "__restore_rt", .system_name = "__restore_rt"};
-    if (!name_from_go_table(namer, address))
-        arrput(namer->frames, frame);
+    if (!name_from_go_table(symbolizer, address))
+        arrput(symbolizer->frames, frame);
     return true;
 }
 
-static bool name_by_offset(struct namer *namer, struct file_address address)
+static bool name_by_offset(struct symbolizer *symbolizer, struct file_address address)
 {
     struct function_range range;
-    if (find_range(namer, address, &range))
+    if (find_range(symbolizer, address, &range))
         address = range.start;
-    const char *module = text_base_name(module_path(namer->module));
+    const char *module = text_base_name(module_path(symbolizer->module));
     struct named_frame frame = {
-        .name = keep(namer, memory_format("%s+0x%" PRIx64, module, address.value))};
-    arrput(namer->frames, frame);
+        .name = keep(symbolizer, memory_format("%s+0x%" PRIx64, module, address.value))};
+    arrput(symbolizer->frames, frame);
     return true;
 }
 
 /* Go's table goes first, because its symbols add ".abi0" to some names. */
-static bool name_from_tables(struct namer *namer, struct file_address address)
+static bool name_from_tables(struct symbolizer *symbolizer, struct file_address address)
 {
-    return name_from_go_table(namer, address) || name_from_symbols(namer, address);
+    return name_from_go_table(symbolizer, address) || name_from_symbols(symbolizer, address);
 }
 
 static bool is_clone(const struct symbol *symbol)
@@ -249,117 +253,120 @@ static bool is_clone(const struct symbol *symbol)
     return strcmp(original, symbol->name) != 0;
 }
 
-static bool name_unless_clone(struct namer *namer, struct file_address address)
+static bool name_unless_clone(struct symbolizer *symbolizer, struct file_address address)
 {
-    SCOPED(array_free) struct symbol *found = symbols_find(namer->symbols, address);
-    return found && !is_clone(found) && name_from_tables(namer, address);
+    SCOPED(array_free) struct symbol *found = symbols_find(symbolizer->symbols, address);
+    return found && !is_clone(found) && name_from_tables(symbolizer, address);
 }
 
 /* Inlined calls, clones and cold parts take the names of the function's ordinary copy. DWARF alone
  * would call malloc __libc_malloc, and would spell a lambda otherwise than its symbol does. */
-static bool name_from_copy(struct namer *namer, Dwarf_Die *die)
+static bool name_from_copy(struct symbolizer *symbolizer, Dwarf_Die *die)
 {
-    SCOPED(array_free) struct file_address *starts = scopes_copies(namer->scopes, die);
+    SCOPED(array_free) struct file_address *starts = scopes_copies(symbolizer->scopes, die);
     array_each(start, starts)
-        if (name_unless_clone(namer, *start))
+        if (name_unless_clone(symbolizer, *start))
             return true;
     array_each(start, starts)
-        if (name_from_tables(namer, *start))
+        if (name_from_tables(symbolizer, *start))
             return true;
     return false;
 }
 
-static bool name_from_entry(struct namer *namer, Dwarf_Die *die)
+static bool name_from_entry(struct symbolizer *symbolizer, Dwarf_Die *die)
 {
-    const char *name = keep(namer, scope_name_shown(namer->scopes, die));
+    const char *name = keep(symbolizer, scope_name_shown(symbolizer->scopes, die));
     const char *mangled = scope_name_mangled(die);
     if (name)
-        arrput(namer->frames,
+        arrput(symbolizer->frames,
                ((struct named_frame){.name = name, .system_name = mangled ? mangled : name}));
     return name != NULL;
 }
 
-static bool name_inlined(struct namer *namer, Dwarf_Die *die)
+static bool name_inlined(struct symbolizer *symbolizer, Dwarf_Die *die)
 {
-    if (name_from_copy(namer, die)) {
+    if (name_from_copy(symbolizer, die)) {
         /* Where the linker folded identical functions, the copy may go by another one's name. */
         const char *mangled = scope_name_mangled(die);
-        if (!mangled || !strcmp(arrlast(namer->frames).name, keep(namer, demangle(mangled))))
+        if (!mangled ||
+            !strcmp(arrlast(symbolizer->frames).name, keep(symbolizer, demangle(mangled))))
             return true;
-        (void)arrpop(namer->frames);
+        (void)arrpop(symbolizer->frames);
     }
-    return name_from_entry(namer, die);
+    return name_from_entry(symbolizer, die);
 }
 
-static void name_outermost(struct namer *namer, struct file_address address, Dwarf_Die *die)
+static void name_outermost(struct symbolizer *symbolizer, struct file_address address,
+                           Dwarf_Die *die)
 {
-    if (die && (name_unless_clone(namer, address) || name_from_copy(namer, die)))
+    if (die && (name_unless_clone(symbolizer, address) || name_from_copy(symbolizer, die)))
         return;
-    if (!name_from_tables(namer, address) && !(die && name_from_entry(namer, die)))
-        name_by_offset(namer, address);
+    if (!name_from_tables(symbolizer, address) && !(die && name_from_entry(symbolizer, die)))
+        name_by_offset(symbolizer, address);
 }
 
 /* Gives the latest frame its place, and takes the place's text. A line can lie in another file
  * than its function's start, as after an #include within the body. */
-static void place_frame(struct namer *namer, struct source_place place, Dwarf_Die *die)
+static void place_frame(struct symbolizer *symbolizer, struct source_place place, Dwarf_Die *die)
 {
     struct source_place start = die ? source_place_of_function(die) : (struct source_place){0};
-    keep(namer, start.file);
-    keep(namer, place.file);
-    struct named_frame *frame = &arrlast(namer->frames);
+    keep(symbolizer, start.file);
+    keep(symbolizer, place.file);
+    struct named_frame *frame = &arrlast(symbolizer->frames);
     frame->line = place.file ? place.line : 0;
     frame->file = frame->line ? place.file : start.file;
     if (start.file && !strcmp(frame->file, start.file))
         frame->start_line = start.line;
 }
 
-void namer_open_dwarf(struct namer *namer)
+void symbolizer_open_dwarf(struct symbolizer *symbolizer)
 {
-    if (!namer->scopes)
-        namer->scopes = scopes_create(debug_files_dwarf(namer->debug), module_code(namer->module));
+    if (!symbolizer->scopes)
+        symbolizer->scopes =
+            scopes_create(debug_files_dwarf(symbolizer->debug), module_code(symbolizer->module));
 }
 
-static bool name_from_dwarf(struct namer *namer, struct file_address address)
+static bool name_from_dwarf(struct symbolizer *symbolizer, struct file_address address)
 {
-    namer_open_dwarf(namer);
+    symbolizer_open_dwarf(symbolizer);
     struct scope_chain chain;
-    if (!scopes_find(namer->scopes, address, &chain))
+    if (!scopes_find(symbolizer->scopes, address, &chain))
         return false;
 
     struct source_place place = source_place_of_address(&chain.unit, address);
     for (size_t i = 0; i + 1 < chain.count; i++) {
         if (scopes_is_split_part(&chain.dies[i], &chain.dies[i + 1]))
             continue;
-        if (name_inlined(namer, &chain.dies[i]))
-            place_frame(namer, place, &chain.dies[i]);
+        if (name_inlined(symbolizer, &chain.dies[i]))
+            place_frame(symbolizer, place, &chain.dies[i]);
         else
             free(place.file);
         place = source_place_of_call(&chain.dies[i]);
     }
     Dwarf_Die *function = chain.count ? &chain.dies[chain.count - 1] : NULL;
-    name_outermost(namer, address, function);
-    place_frame(namer, place, function);
+    name_outermost(symbolizer, address, function);
+    place_frame(symbolizer, place, function);
     return true;
 }
 
 /* Each adds frames and gives true, or adds none. They are asked in order; the last always can. */
-static bool (*const sources[])(struct namer *, struct file_address) = {
+static bool (*const sources[])(struct symbolizer *, struct file_address) = {
     name_from_plt,    name_signal_return,    name_from_dwarf,
     name_from_tables, name_from_vdso_export, name_by_offset,
 };
 
-size_t namer_find(struct namer *namer, struct file_address address,
-                  const struct named_frame **frames)
+size_t symbolizer_find(struct symbolizer *symbolizer, struct file_address address,
+                       const struct named_frame **frames)
 {
-    forget_answer(namer);
+    forget_answer(symbolizer);
     for (size_t i = 0; i < COUNT_OF(sources); i++)
-        if (sources[i](namer, address))
+        if (sources[i](symbolizer, address))
             break;
-    *frames = namer->frames;
-    return arrlenu(namer->frames);
+    *frames = symbolizer->frames;
+    return arrlenu(symbolizer->frames);
 }
 
-bool namer_is_stale(const struct namer *namer)
+bool symbolizer_is_stale(const struct symbolizer *symbolizer)
 {
-    return debug_files_are_stale(namer->debug);
+    return debug_files_are_stale(symbolizer->debug);
 }

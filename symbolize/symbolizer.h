@@ -4,7 +4,7 @@
 #include "base/scope.h"
 #include "symbolize/debug_files/debug_files.h"
 
-struct namer;
+struct symbolizer;
 
 /* Strings are raw bytes from the file. Any but `name` may be NULL. */
 struct named_frame {
@@ -17,16 +17,16 @@ struct named_frame {
 };
 
 /* Retains the module. Never fails: what cannot be read has no names. */
-struct namer *namer_create(struct module *module, const struct debug_search *search);
-void namer_destroy(struct namer *namer);
-DECLARE_OWNED(namer);
+struct symbolizer *symbolizer_create(struct module *module, const struct debug_search *search);
+void symbolizer_destroy(struct symbolizer *symbolizer);
+DECLARE_OWNED(symbolizer);
 
 /* Does now what the first lookup would. */
-void namer_open_dwarf(struct namer *namer);
+void symbolizer_open_dwarf(struct symbolizer *symbolizer);
 
 /* The frames at `address`, innermost first; there is always one. Borrowed until the next call. */
-size_t namer_find(struct namer *namer, struct file_address address,
-                  const struct named_frame **frames);
+size_t symbolizer_find(struct symbolizer *symbolizer, struct file_address address,
+                       const struct named_frame **frames);
 
 /* Whether its debug data may have been written over, so that its answers can't be trusted. */
-bool namer_is_stale(const struct namer *namer);
+bool symbolizer_is_stale(const struct symbolizer *symbolizer);

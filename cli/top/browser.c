@@ -153,9 +153,9 @@ void browser_press(struct browser *browser, int key, size_t page)
 char *browser_place(const struct browser *browser)
 {
     const struct table_query *query = &browser->query;
-    const char *subject = arrlenu(query->path) ? "Callers of" : "Functions";
-    char *place = query->tid ? memory_format("Thread %d: %s", query->tid, subject)
-                             : memory_copy_text(query->lists_threads ? "Threads" : subject);
+    const char *capture = arrlenu(query->path) ? "Callers of" : "Functions";
+    char *place = query->tid ? memory_format("Thread %d: %s", query->tid, capture)
+                             : memory_copy_text(query->lists_threads ? "Threads" : capture);
     array_each(name, query->path)
         memory_append(&place, " %s%s", name == query->path ? "" : "< ", *name);
     return place;

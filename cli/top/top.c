@@ -114,12 +114,12 @@ static bool print_page(struct top *top, struct error *error)
 static bool take_window(struct top *top, struct error *error)
 {
     sampler_stop(top->sampler);
-    OWNED(tally) *tally = sampler_take(top->sampler);
+    OWNED(stack_counts) *counts = sampler_take(top->sampler);
     if (!top->has_ended && !sampler_start(top->sampler, error))
         return false;
-    if (!tally->counts->samples)
+    if (!counts->profile->samples)
         return true;
-    OWNED(profile) *profile = naming_name_tally(tally, &top->options.debug, top->names);
+    OWNED(profile) *profile = naming_name_counts(counts, &top->options.debug, top->names);
     summary_count(&top->summary, profile);
     if (top->browser.is_paused) {
         top->history_is_stale = true;
@@ -138,7 +138,7 @@ static bool suspend(struct top *top, struct error *error)
     if (top->screen)
         screen_leave();
     sampler_stop(top->sampler);
-    tally_destroy(sampler_take(top->sampler));
+    stack_counts_destroy(sampler_take(top->sampler));
     top->history_is_stale = true;
     return signals_suspend(top->sampler, error);
 }

@@ -43,9 +43,9 @@ static bool has_witness_changed(struct suspect *suspect)
     bool has_changed = false;
     array_each(witness, suspect->witnesses) {
         struct sleeper sleeper;
-        if (!glance_at_thread(witness->tid, &sleeper))
+        if (!wait_peek_at_thread(witness->tid, &sleeper))
             return true;
-        uint64_t wait = glance_at_held_wait(&sleeper);
+        uint64_t wait = wait_peek_at_held_wait(&sleeper);
         has_changed |= wait && wait != witness->wait && wait == witness->last_wait;
         witness->last_wait = wait;
     }
@@ -72,7 +72,7 @@ void suspect_look(struct suspect *suspect, const struct sighting *sighting)
     bool leads_away = false, has_doubt = false;
     for (size_t i = 0; i < sighting->count; i++) {
         const struct sleeper *sleeper = &sighting->threads[i];
-        if (!glance_leads_away(sleeper))
+        if (!wait_peek_leads_away(sleeper))
             continue;
         leads_away = true;
         has_doubt |= raises_doubt(suspect, sleeper->still_since, sleeper->parked_since, now);

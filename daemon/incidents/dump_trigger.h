@@ -15,7 +15,7 @@ enum suspicion {
 /* A thread of another process that the last dump's waits led to. */
 struct witness {
     pid_t tid;
-    uint64_t wait;      /* then: see glance_at_held_wait() */
+    uint64_t wait;      /* then: see wait_peek_at_held_wait() */
     uint64_t last_wait; /* at the last look */
 };
 

@@ -8,7 +8,7 @@
 
 struct brief {
     const struct inquiry *inquiry;
-    const struct recorder_options *options;
+    const struct incident_monitor_options *options;
 };
 
 /* The worker writes this, then the three arrays, then the incident's three strings if it has one.
@@ -24,13 +24,13 @@ static struct dump *take_dump(const struct brief *brief, enum company company, s
 {
     SCOPED(array_free) pid_t *targets = NULL;
     arrput(targets, brief->inquiry->suspect->pid);
-    struct survey_options options = {
+    struct dump_collect_options options = {
         .capture = {.stop = brief->options->stop == STOP_NEVER ? STOP_NEVER : STOP_RUNNING,
                     .kernel = brief->options->kernel},
         .company = company,
         .search = brief->options->search,
     };
-    return survey_take(targets, &options, error);
+    return dump_collect(targets, &options, error);
 }
 
 static bool lacks_running_stack(const struct dump *dump)
@@ -107,7 +107,7 @@ static void work(void *context, FILE *out)
 }
 
 bool inquest_start(struct isolate_job *job, const struct inquiry *inquiry,
-                   const struct recorder_options *options)
+                   const struct incident_monitor_options *options)
 {
     return isolate_job_start(job, work, &(struct brief){inquiry, options});
 }

@@ -13,7 +13,7 @@ struct findings {
 };
 
 bool inquest_start(struct isolate_job *job, const struct inquiry *inquiry,
-                   const struct recorder_options *options);
+                   const struct incident_monitor_options *options);
 
 /* For a job that has ended. */
 bool inquest_read(const struct isolate_job *job, struct findings *findings, struct error *error);

@@ -191,7 +191,7 @@ static void note_file_holders(const struct dump_wait *wait, struct ruling *rulin
 /* It may have got work since the dump, and the call in which it hangs must not pass for idle. */
 static bool is_still_idle(const struct dump_thread *idler, struct sleeper *now)
 {
-    if (!glance_at_thread(idler->tid, now) ||
+    if (!wait_peek_at_thread(idler->tid, now) ||
         (now->kind != idler->wait.kind && now->kind != WAIT_FUTEX))
         return false;
     struct system_call call = system_call_original(idler->tid, &now->call);
@@ -210,7 +210,7 @@ static void judge_stall(struct court *court, const struct obstacle *obstacle,
     const struct dump_holder *holder = thread->wait.holders;
     bool has_changed_hands = obstacle->holder && (!holder || holder->tid != obstacle->holder);
     if (idler || has_changed_hands || thread->wait.kind != obstacle->kind ||
-        !glance_is_unmoved(&obstacle->waiter)) {
+        !wait_peek_is_unmoved(&obstacle->waiter)) {
         ruling->restarts = true;
         ruling->hold.vain_dumps++;
         return;
@@ -260,7 +260,7 @@ static void call_witnesses(struct court *court, const pid_t *tids)
         struct sleeper sleeper;
         bool was_held = thread->wait.holders || thread->wait.has_other_ways_out;
         uint64_t wait =
-            was_held && glance_at_thread(*tid, &sleeper) ? glance_at_held_wait(&sleeper) : 0;
+            was_held && wait_peek_at_thread(*tid, &sleeper) ? wait_peek_at_held_wait(&sleeper) : 0;
         arrput(*witnesses, ((struct witness){.tid = *tid, .wait = wait}));
     }
 }

@@ -31,8 +31,8 @@ struct unsaved {
     struct findings findings;
 };
 
-struct recorder {
-    struct recorder_options options;
+struct incident_monitor {
+    struct incident_monitor_options options;
     struct sleepers sleepers;
     bool has_new_look;
     int64_t last_look;        /* on the sampler's clock */
@@ -48,31 +48,31 @@ struct recorder {
     int64_t saving_pause, save_at;
 };
 
-struct recorder *recorder_create(const struct recorder_options *options)
+struct incident_monitor *incident_monitor_create(const struct incident_monitor_options *options)
 {
-    struct recorder *recorder = NEW(struct recorder);
-    *recorder = (struct recorder){.options = *options, .refilled_at = clock_now()};
-    return recorder;
+    struct incident_monitor *monitor = NEW(struct incident_monitor);
+    *monitor = (struct incident_monitor){.options = *options, .refilled_at = clock_now()};
+    return monitor;
 }
 
-void recorder_destroy(struct recorder *recorder)
+void incident_monitor_destroy(struct incident_monitor *monitor)
 {
-    isolate_job_clear(&recorder->job);
-    array_each(suspect, recorder->suspects)
+    isolate_job_clear(&monitor->job);
+    array_each(suspect, monitor->suspects)
         suspect_close(suspect);
-    array_each(unsaved, recorder->unsaved)
+    array_each(unsaved, monitor->unsaved)
         findings_clear(&unsaved->findings);
-    arrfree(recorder->suspects);
-    arrfree(recorder->unsaved);
-    arrfree(recorder->sleepers.pids);
-    arrfree(recorder->sleepers.threads);
-    free(recorder);
+    arrfree(monitor->suspects);
+    arrfree(monitor->unsaved);
+    arrfree(monitor->sleepers.pids);
+    arrfree(monitor->sleepers.threads);
+    free(monitor);
 }
 
-void recorder_look(struct recorder *recorder, const struct sampler *sampler)
+void incident_monitor_look(struct incident_monitor *monitor, const struct sampler *sampler)
 {
-    sampler_list_sleepers(sampler, &recorder->sleepers);
-    recorder->has_new_look = true;
+    sampler_list_sleepers(sampler, &monitor->sleepers);
+    monitor->has_new_look = true;
 }
 
 static struct suspect *find_suspect(struct suspect *suspects, pid_t pid)
@@ -90,114 +90,114 @@ static struct suspect take_suspect(struct suspect *olds, pid_t pid)
     return suspect;
 }
 
-static void study_look(struct recorder *recorder)
+static void study_look(struct incident_monitor *monitor)
 {
-    const struct sleepers *sleepers = &recorder->sleepers;
-    SCOPED(array_free) struct suspect *olds = TAKE(recorder->suspects);
+    const struct sleepers *sleepers = &monitor->sleepers;
+    SCOPED(array_free) struct suspect *olds = TAKE(monitor->suspects);
     SCOPED(array_free)
     uint64_t *retaken =
-        recorder->options.stall ? obstacles_find_retaken(sleepers, recorder->last_look) : NULL;
+        monitor->options.stall ? obstacles_find_retaken(sleepers, monitor->last_look) : NULL;
     size_t end = 0;
     array_each(pid, sleepers->pids) {
         size_t first = end;
         while (end < arrlenu(sleepers->threads) && sleepers->threads[end].pid == *pid)
             end++;
         struct sighting sighting = {end > first ? &sleepers->threads[first] : NULL, end - first,
-                                    sleepers->now, recorder->last_look, retaken};
-        arrput(recorder->suspects, take_suspect(olds, *pid));
-        suspect_look(&arrlast(recorder->suspects), &sighting);
+                                    sleepers->now, monitor->last_look, retaken};
+        arrput(monitor->suspects, take_suspect(olds, *pid));
+        suspect_look(&arrlast(monitor->suspects), &sighting);
     }
-    array_sort(recorder->suspects, proc_compare_ids);
+    array_sort(monitor->suspects, proc_compare_ids);
     array_each(old, olds)
         suspect_close(old);
-    recorder->last_look = sleepers->now;
+    monitor->last_look = sleepers->now;
 }
 
-static void note_failure(struct recorder *recorder, const char *why)
+static void note_failure(struct incident_monitor *monitor, const char *why)
 {
-    struct suspect *suspect = find_suspect(recorder->suspects, recorder->dumped);
-    SCOPED(fd_close) int directory = proc_open(recorder->dumped);
+    struct suspect *suspect = find_suspect(monitor->suspects, monitor->dumped);
+    SCOPED(fd_close) int directory = proc_open(monitor->dumped);
     if (!suspect)
         return;
     if (!suspect->failures && directory >= 0 && !proc_has_ended(directory))
-        warner_say(recorder->options.warner, "cannot dump process %d, which may be stuck: %s",
+        warner_say(monitor->options.warner, "cannot dump process %d, which may be stuck: %s",
                    suspect->pid, why);
     suspect_conclude(suspect, NULL);
 }
 
-static void keep_incident(struct recorder *recorder, struct findings *findings)
+static void keep_incident(struct incident_monitor *monitor, struct findings *findings)
 {
-    if (arrlenu(recorder->unsaved) == MOST_UNSAVED) {
-        warner_say(recorder->options.warner, "dropping an incident that could not be saved: %s",
+    if (arrlenu(monitor->unsaved) == MOST_UNSAVED) {
+        warner_say(monitor->options.warner, "dropping an incident that could not be saved: %s",
                    findings->summary);
         return;
     }
-    arrput(recorder->unsaved, ((struct unsaved){recorder->dumped, *findings}));
+    arrput(monitor->unsaved, ((struct unsaved){monitor->dumped, *findings}));
     *findings = (struct findings){0};
-    recorder->save_at = 0;
+    monitor->save_at = 0;
 }
 
-static void collect_dump(struct recorder *recorder)
+static void collect_dump(struct incident_monitor *monitor)
 {
-    int64_t overdue = clock_now() - recorder->started_at - DUMP_DEADLINE;
+    int64_t overdue = clock_now() - monitor->started_at - DUMP_DEADLINE;
     bool is_late = overdue > 0;
     /* One that is stuck in the kernel for good must not hold up all later dumps. */
-    if (!isolate_job_has_ended(&recorder->job) && overdue < DYING_TIME) {
+    if (!isolate_job_has_ended(&monitor->job) && overdue < DYING_TIME) {
         if (is_late)
-            kill(recorder->job.pid, SIGKILL);
+            kill(monitor->job.pid, SIGKILL);
         return;
     }
     SCOPED(findings_clear) struct findings findings = {0};
-    struct suspect *suspect = find_suspect(recorder->suspects, recorder->dumped);
+    struct suspect *suspect = find_suspect(monitor->suspects, monitor->dumped);
     struct error error;
-    if (!inquest_read(&recorder->job, &findings, &error))
-        note_failure(recorder, is_late ? "it took too long; try 'stacktap dump'" : error.message);
+    if (!inquest_read(&monitor->job, &findings, &error))
+        note_failure(monitor, is_late ? "it took too long; try 'stacktap dump'" : error.message);
     else if (suspect)
         suspect_conclude(suspect, &findings.conclusions);
     if (findings.summary)
-        keep_incident(recorder, &findings);
-    recorder->spent[recorder->reason] += recorder->job.cpu_time;
-    isolate_job_clear(&recorder->job);
+        keep_incident(monitor, &findings);
+    monitor->spent[monitor->reason] += monitor->job.cpu_time;
+    isolate_job_clear(&monitor->job);
 }
 
-static void save_incidents(struct recorder *recorder)
+static void save_incidents(struct incident_monitor *monitor)
 {
-    while (arrlenu(recorder->unsaved) && clock_now() >= recorder->save_at) {
-        struct findings *findings = &recorder->unsaved->findings;
-        struct incident incident = {findings->kind, recorder->unsaved->pid, findings->summary,
+    while (arrlenu(monitor->unsaved) && clock_now() >= monitor->save_at) {
+        struct findings *findings = &monitor->unsaved->findings;
+        struct incident incident = {findings->kind, monitor->unsaved->pid, findings->summary,
                                     findings->text, findings->json};
-        struct unsaved offered = recorder->unsaved[0];
-        bool is_saved = recorder->options.save(recorder->options.context, &incident);
-        arrdel(recorder->unsaved, 0);
+        struct unsaved offered = monitor->unsaved[0];
+        bool is_saved = monitor->options.save(monitor->options.context, &incident);
+        arrdel(monitor->unsaved, 0);
         if (is_saved) {
             findings_clear(&offered.findings);
-            recorder->saving_pause = 0;
+            monitor->saving_pause = 0;
         } else {
-            arrput(recorder->unsaved, offered); /* last, since a smaller one may fit */
-            recorder->saving_pause =
-                MIN(2 * recorder->saving_pause ?: SECOND / 2, LONGEST_SAVING_PAUSE);
-            recorder->save_at = clock_now() + recorder->saving_pause;
+            arrput(monitor->unsaved, offered); /* last, since a smaller one may fit */
+            monitor->saving_pause =
+                MIN(2 * monitor->saving_pause ?: SECOND / 2, LONGEST_SAVING_PAUSE);
+            monitor->save_at = clock_now() + monitor->saving_pause;
         }
     }
 }
 
-static void refill_allowances(struct recorder *recorder)
+static void refill_allowances(struct incident_monitor *monitor)
 {
-    int64_t now = clock_now(), elapsed = now - recorder->refilled_at;
-    recorder->refilled_at = now;
+    int64_t now = clock_now(), elapsed = now - monitor->refilled_at;
+    monitor->refilled_at = now;
     for (enum suspicion each = SUSPICION_DOUBT; each < SUSPICION_COUNT; each++)
-        recorder->spent[each] =
-            MAX(0, recorder->spent[each] - elapsed / allowances[each].one_part_in);
+        monitor->spent[each] =
+            MAX(0, monitor->spent[each] - elapsed / allowances[each].one_part_in);
 }
 
 /* The gravest that can be afforded; among equals, the one that has gone longest without a dump. */
-static struct suspect *choose_suspect(struct recorder *recorder, enum suspicion *reason)
+static struct suspect *choose_suspect(struct incident_monitor *monitor, enum suspicion *reason)
 {
     struct suspect *chosen = NULL;
-    array_each(suspect, recorder->suspects) {
+    array_each(suspect, monitor->suspects) {
         enum suspicion suspicion =
-            suspect_suspicion(suspect, recorder->last_look, recorder->options.stall);
-        if (!suspicion || recorder->spent[suspicion] >= allowances[suspicion].most)
+            suspect_suspicion(suspect, monitor->last_look, monitor->options.stall);
+        if (!suspicion || monitor->spent[suspicion] >= allowances[suspicion].most)
             continue;
         if (!chosen || suspicion > *reason ||
             (suspicion == *reason && suspect->dumped_at < chosen->dumped_at)) {
@@ -208,29 +208,29 @@ static struct suspect *choose_suspect(struct recorder *recorder, enum suspicion 
     return chosen;
 }
 
-static void start_dump(struct recorder *recorder)
+static void start_dump(struct incident_monitor *monitor)
 {
-    refill_allowances(recorder);
-    struct suspect *suspect = choose_suspect(recorder, &recorder->reason);
+    refill_allowances(monitor);
+    struct suspect *suspect = choose_suspect(monitor, &monitor->reason);
     if (!suspect)
         return;
-    recorder->dumped = suspect->pid;
-    recorder->started_at = clock_now();
-    suspect_note_dump(suspect, recorder->reason, recorder->last_look);
-    struct inquiry inquiry = {recorder->suspects, suspect, recorder->last_look,
-                              recorder->options.stall};
-    if (!inquest_start(&recorder->job, &inquiry, &recorder->options))
-        note_failure(recorder, strerror(errno));
+    monitor->dumped = suspect->pid;
+    monitor->started_at = clock_now();
+    suspect_note_dump(suspect, monitor->reason, monitor->last_look);
+    struct inquiry inquiry = {monitor->suspects, suspect, monitor->last_look,
+                              monitor->options.stall};
+    if (!inquest_start(&monitor->job, &inquiry, &monitor->options))
+        note_failure(monitor, strerror(errno));
 }
 
-void recorder_work(struct recorder *recorder)
+void incident_monitor_work(struct incident_monitor *monitor)
 {
-    if (recorder->job.output)
-        collect_dump(recorder);
-    if (recorder->has_new_look)
-        study_look(recorder);
-    recorder->has_new_look = false;
-    save_incidents(recorder);
-    if (!recorder->job.output)
-        start_dump(recorder);
+    if (monitor->job.output)
+        collect_dump(monitor);
+    if (monitor->has_new_look)
+        study_look(monitor);
+    monitor->has_new_look = false;
+    save_incidents(monitor);
+    if (!monitor->job.output)
+        start_dump(monitor);
 }

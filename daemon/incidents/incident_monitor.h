@@ -16,7 +16,7 @@ struct incident {
     const char *text, *json;
 };
 
-struct recorder_options {
+struct incident_monitor_options {
     int64_t stall;       /* 0 to look for none */
     enum stop_mode stop; /* the sampler's */
     bool kernel;
@@ -32,14 +32,14 @@ struct recorder_options {
     void *context;
 };
 
-struct recorder;
+struct incident_monitor;
 
-struct recorder *recorder_create(const struct recorder_options *options);
-void recorder_destroy(struct recorder *recorder);
-DECLARE_OWNED(recorder);
+struct incident_monitor *incident_monitor_create(const struct incident_monitor_options *options);
+void incident_monitor_destroy(struct incident_monitor *monitor);
+DECLARE_OWNED(incident_monitor);
 
 /* Call both about once a second: the first while the sampler is stopped, which is quick, and the
  * second once it runs again. The second never waits for a dump; it calls `save` when one is done.
  */
-void recorder_look(struct recorder *recorder, const struct sampler *sampler);
-void recorder_work(struct recorder *recorder);
+void incident_monitor_look(struct incident_monitor *monitor, const struct sampler *sampler);
+void incident_monitor_work(struct incident_monitor *monitor);

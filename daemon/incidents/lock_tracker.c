@@ -45,7 +45,7 @@ static uint64_t shared_name(const struct sleeper *sleeper)
     struct file_facts file;
     if (sleeper->kind == WAIT_FILE_LOCK && open_file_facts(sleeper->tid, (int)arguments[0], &file))
         return hash_pair(file.identity.device, file.identity.inode);
-    return glance_may_be_lock(sleeper) && !glance_is_timed(sleeper) &&
+    return wait_peek_may_be_lock(sleeper) && !wait_peek_is_timed(sleeper) &&
                    !(arguments[1] & FUTEX_PRIVATE_FLAG)
                ? arguments[0]
                : 0;
@@ -79,7 +79,7 @@ static uint64_t key_of(const struct sleeper *sleeper)
 {
     if (sleeper->kind == WAIT_FILE_LOCK || sleeper->kind == WAIT_DISK)
         return hash_pair((uint64_t)sleeper->tid, (uint64_t)sleeper->still_since) | 1;
-    return glance_may_be_lock(sleeper) ? sleeper->call.arguments[0] : 0;
+    return wait_peek_may_be_lock(sleeper) ? sleeper->call.arguments[0] : 0;
 }
 
 struct place {
@@ -155,7 +155,7 @@ static void read_lock(struct obstacle *lock, const struct obstacle *old,
         lock->read_at = old->read_at;
         return;
     }
-    struct glibc_object object = glance_at_lock(&lock->waiter);
+    struct glibc_object object = wait_peek_at_lock(&lock->waiter);
     /* A lock whose waiter has only just come may be between two owners. */
     lock->read_at = old && old->front == lock->front ? sighting->now : -FUTEX_TRUST;
     lock->kind = object.kind;
@@ -173,9 +173,9 @@ static bool is_same_hold(const struct obstacle *obstacle, const struct obstacle 
     if (obstacle->owner != old->owner || obstacle->kind != old->kind)
         return false;
     const struct sleeper *holder = find_sleeper(sighting, obstacle->holder);
-    return obstacle->front == old->front || glance_is_timed(&old->waiter) ||
+    return obstacle->front == old->front || wait_peek_is_timed(&old->waiter) ||
            old->end == END_STUCK ||
-           (holder && holder->still_since <= old->hold.began && glance_is_unmoved(holder));
+           (holder && holder->still_since <= old->hold.began && wait_peek_is_unmoved(holder));
 }
 
 static bool has_idle_holder(const struct obstacle *obstacle, const struct sighting *sighting)
@@ -187,7 +187,7 @@ static bool has_idle_holder(const struct obstacle *obstacle, const struct sighti
     for (size_t i = 0; i < COUNT_OF(suspects); i++) {
         const struct sleeper *sleeper = find_sleeper(sighting, suspects[i]);
         struct sleeper read;
-        if (!sleeper && suspects[i] && glance_at_thread(suspects[i], &read))
+        if (!sleeper && suspects[i] && wait_peek_at_thread(suspects[i], &read))
             sleeper = &read;
         if (sleeper && sleeper->call.number == obstacle->idle_call.number &&
             sleeper->call.arguments[0] == obstacle->idle_call.arguments[0])
@@ -218,10 +218,10 @@ static struct obstacle *follow(struct obstacle *obstacles, const struct obstacle
                                const struct sighting *sighting, enum chain_end *end)
 {
     const struct sleeper *holder = find_sleeper(sighting, obstacle->holder);
-    bool is_away = holder ? glance_leads_away(holder)
+    bool is_away = holder ? wait_peek_leads_away(holder)
                           : obstacle->is_shared && obstacle->owner && !obstacle->holder;
     *end = obstacle->is_orphaned ? END_STUCK : is_away ? END_AWAY : END_FREE;
-    if (*end != END_FREE || !holder || glance_is_timed(holder))
+    if (*end != END_FREE || !holder || wait_peek_is_timed(holder))
         return NULL;
     return obstacles_find(obstacles, key_of(holder));
 }
@@ -253,7 +253,7 @@ void obstacles_update(struct obstacle **obstacles, const struct sighting *sighti
     *obstacles = gather(sighting);
     array_each(obstacle, *obstacles) {
         const struct obstacle *old = obstacles_find(olds, obstacle->key);
-        if (glance_may_be_lock(&obstacle->waiter))
+        if (wait_peek_may_be_lock(&obstacle->waiter))
             read_lock(obstacle, old, sighting, owners);
         carry_over(obstacle, old, sighting);
     }

@@ -17,7 +17,7 @@ static bool is_on_own_frame(const struct sleeper *sleeper)
     return sleeper->call.arguments[ADDRESS] - sleeper->sp < GLIBC_FRAMES_SIZE;
 }
 
-bool glance_may_be_lock(const struct sleeper *sleeper)
+bool wait_peek_may_be_lock(const struct sleeper *sleeper)
 {
     /* The number shows what a stopped thread will go on waiting for. */
     if (sleeper->kind != WAIT_FUTEX &&
@@ -30,7 +30,7 @@ bool glance_may_be_lock(const struct sleeper *sleeper)
            command == FUTEX_LOCK_PI2 || is_on_own_frame(sleeper);
 }
 
-struct glibc_object glance_at_lock(const struct sleeper *sleeper)
+struct glibc_object wait_peek_at_lock(const struct sleeper *sleeper)
 {
     static const enum wait_kind guesses[] = {WAIT_NONE, WAIT_RWLOCK};
     SCOPED(fd_close) int mem_fd = remote_open_mem(sleeper->tid);
@@ -46,26 +46,26 @@ struct glibc_object glance_at_lock(const struct sleeper *sleeper)
     return (struct glibc_object){.kind = WAIT_FUTEX};
 }
 
-bool glance_is_timed(const struct sleeper *sleeper)
+bool wait_peek_is_timed(const struct sleeper *sleeper)
 {
-    return glance_may_be_lock(sleeper) && sleeper->call.arguments[TIMEOUT];
+    return wait_peek_may_be_lock(sleeper) && sleeper->call.arguments[TIMEOUT];
 }
 
-bool glance_is_unmoved(const struct sleeper *sleeper)
+bool wait_peek_is_unmoved(const struct sleeper *sleeper)
 {
     struct run_mark mark;
     return !sleeper->arrivals ||
            (task_peek_mark(sleeper->tid, &mark) && mark.arrivals == sleeper->arrivals);
 }
 
-bool glance_leads_away(const struct sleeper *sleeper)
+bool wait_peek_leads_away(const struct sleeper *sleeper)
 {
     /* By its call, since the parent of a vfork() is in D state. */
     return sleeper->kind == WAIT_PIPE || sleeper->kind == WAIT_FILE_LOCK ||
            system_call_traits(sleeper->call.number)->wait == WAIT_CHILD;
 }
 
-bool glance_at_thread(pid_t tid, struct sleeper *sleeper)
+bool wait_peek_at_thread(pid_t tid, struct sleeper *sleeper)
 {
     *sleeper = (struct sleeper){.tid = tid, .call.number = NO_SYSTEM_CALL};
     struct blocked_place place;
@@ -78,10 +78,10 @@ bool glance_at_thread(pid_t tid, struct sleeper *sleeper)
     return sleeper->sp != 0; /* a zombie has no stack */
 }
 
-uint64_t glance_at_held_wait(const struct sleeper *sleeper)
+uint64_t wait_peek_at_held_wait(const struct sleeper *sleeper)
 {
-    uint32_t owner = glance_may_be_lock(sleeper) ? glance_at_lock(sleeper).owner : 0;
-    if (!owner && !glance_leads_away(sleeper))
+    uint32_t owner = wait_peek_may_be_lock(sleeper) ? wait_peek_at_lock(sleeper).owner : 0;
+    if (!owner && !wait_peek_leads_away(sleeper))
         return 0;
     return hash_pair(hash_bytes(sleeper->call.arguments, sizeof sleeper->call.arguments), owner) |
            1;

@@ -7,21 +7,21 @@
 
 /* By the call's arguments alone: false for most condition variables, semaphores and runtimes' own
  * futexes. */
-bool glance_may_be_lock(const struct sleeper *sleeper);
+bool wait_peek_may_be_lock(const struct sleeper *sleeper);
 
 /* The lock or join that such a wait is on, if it is held; else one of kind WAIT_FUTEX. */
-struct glibc_object glance_at_lock(const struct sleeper *sleeper);
+struct glibc_object wait_peek_at_lock(const struct sleeper *sleeper);
 
-bool glance_is_timed(const struct sleeper *sleeper);
+bool wait_peek_is_timed(const struct sleeper *sleeper);
 
 /* The sampler may be late to notice that a long sleeper has moved; this asks the kernel. */
-bool glance_is_unmoved(const struct sleeper *sleeper);
+bool wait_peek_is_unmoved(const struct sleeper *sleeper);
 
 /* Whether it waits for a pipe, a child or a file lock, whose holders only a survey can find. */
-bool glance_leads_away(const struct sleeper *sleeper);
+bool wait_peek_leads_away(const struct sleeper *sleeper);
 
 /* Reads a thread that is not sampled. Its kind is WAIT_NONE if it runs. False if it has gone. */
-bool glance_at_thread(pid_t tid, struct sleeper *sleeper);
+bool wait_peek_at_thread(pid_t tid, struct sleeper *sleeper);
 
 /* A number for a wait that can have a holder, which differs between calls; 0 for other waits. */
-uint64_t glance_at_held_wait(const struct sleeper *sleeper);
+uint64_t wait_peek_at_held_wait(const struct sleeper *sleeper);

@@ -3,15 +3,15 @@
 
 #include "sampler/capture/reader_state.h"
 
-bool blocked_may_stop(const struct reader *reader, struct subject *subject,
+bool blocked_may_stop(const struct reader *reader, struct thread_capture *capture,
                       const struct system_call *call)
 {
-    if (!reader_may_stop(reader, subject) || subject->pending != PENDING_NOTHING ||
-        !subject_refresh(subject, 0))
+    if (!reader_may_stop(reader, capture) || capture->pending != PENDING_NOTHING ||
+        !thread_capture_refresh(capture, 0))
         return false;
-    return subject->stat.state == 'T' ||
-           (subject->stat.state == 'S' && !reader->options.spares_sleepers &&
-            system_call_survives_stop(subject->task.tid, call));
+    return capture->stat.state == 'T' ||
+           (capture->stat.state == 'S' && !reader->options.spares_sleepers &&
+            system_call_survives_stop(capture->task.tid, call));
 }
 
 /* The same sp, pc and stack bytes mean the same callers, and so the same frame pointer. Without
@@ -24,61 +24,61 @@ static uint64_t place_of(const struct snapshot *snapshot, size_t size)
 }
 
 /* Only bytes up to the root count, since the next copy may be shorter than this one. */
-void blocked_remember(struct subject *subject, const struct snapshot *snapshot,
+void blocked_remember(struct thread_capture *capture, const struct snapshot *snapshot,
                       const struct walk *walk)
 {
     const struct snapshot_range *stack = &snapshot->ranges[0];
     uint64_t top = walk->depth ? walk->frames[walk->depth - 1].sp : stack->start;
-    subject->known_size = MIN(top - stack->start, stack->size);
-    subject->known_place = place_of(snapshot, subject->known_size);
-    subject->known_registers = snapshot->registers;
+    capture->known_size = MIN(top - stack->start, stack->size);
+    capture->known_place = place_of(snapshot, capture->known_size);
+    capture->known_registers = snapshot->registers;
 }
 
-static bool recall_registers(const struct subject *subject, struct snapshot *snapshot)
+static bool recall_registers(const struct thread_capture *capture, struct snapshot *snapshot)
 {
-    const uint64_t *known = subject->known_registers.values, *shown = snapshot->registers.values;
-    if (subject->known_place != place_of(snapshot, subject->known_size) ||
+    const uint64_t *known = capture->known_registers.values, *shown = snapshot->registers.values;
+    if (capture->known_place != place_of(snapshot, capture->known_size) ||
         known[REGISTER_SP] != shown[REGISTER_SP] || known[REGISTER_PC] != shown[REGISTER_PC])
         return false;
-    snapshot->registers = subject->known_registers;
+    snapshot->registers = capture->known_registers;
     return true;
 }
 
-enum attempt blocked_read(struct reader *reader, struct subject *subject,
+enum attempt blocked_read(struct reader *reader, struct thread_capture *capture,
                           const struct blocked_place *place, struct run_mark *mark)
 {
     struct snapshot snapshot = {.registers = place->registers};
-    stack_plan_copy(&subject->plan, subject_remote(subject), &snapshot, reader->buffer,
+    stack_plan_copy(&capture->plan, thread_capture_remote(capture), &snapshot, reader->buffer,
                     STACK_COPY_LIMIT);
     struct kernel_stack kernel;
     if (reader->options.kernel)
-        kernel_stack_read(&kernel, &subject->task);
+        kernel_stack_read(&kernel, &capture->task);
     uint64_t arrivals = mark->arrivals;
-    if (!task_read_mark(&subject->task, mark))
+    if (!task_read_mark(&capture->task, mark))
         return ATTEMPT_AGAIN;
-    subject_note_call(subject, &place->call, *mark);
+    thread_capture_note_call(capture, &place->call, *mark);
     if (mark->arrivals != arrivals)
         return ATTEMPT_AGAIN;
 
     struct walk walk;
-    if (!reader_unwind(reader, subject, &snapshot, &walk) ||
-        (walk.lacks_register && recall_registers(subject, &snapshot) &&
-         !reader_unwind(reader, subject, &snapshot, &walk)) ||
-        (stack_plan_learn(&subject->plan, &snapshot, &walk) && reader_may_retake(subject)))
+    if (!reader_unwind(reader, capture, &snapshot, &walk) ||
+        (walk.lacks_register && recall_registers(capture, &snapshot) &&
+         !reader_unwind(reader, capture, &snapshot, &walk)) ||
+        (stack_plan_learn(&capture->plan, &snapshot, &walk) && reader_may_retake(capture)))
         return ATTEMPT_AGAIN;
-    if (walk.lacks_register && subject->asked_registers && subject->pending == PENDING_STOP)
+    if (walk.lacks_register && capture->asked_registers && capture->pending == PENDING_STOP)
         return ATTEMPT_AWAITS_STOP;
-    if (walk.lacks_register && blocked_may_stop(reader, subject, &place->call)) {
-        subject->asked_registers = true;
+    if (walk.lacks_register && blocked_may_stop(reader, capture, &place->call)) {
+        capture->asked_registers = true;
         return ATTEMPT_NEEDS_STOP;
     }
-    if (walk.end != WALK_ROOT && !subject_refresh(subject, 0))
+    if (walk.end != WALK_ROOT && !thread_capture_refresh(capture, 0))
         return ATTEMPT_AGAIN; /* a thread that is exiting has no stack */
 
-    subject->mark = *mark;
-    subject->was_blocked = true;
+    capture->mark = *mark;
+    capture->was_blocked = true;
     reader->stats.blocked++;
-    reader_deliver(reader, subject,
+    reader_deliver(reader, capture,
                    (struct reading){walk, &snapshot, &place->call, false,
                                     reader->options.kernel ? &kernel : NULL});
     return ATTEMPT_DONE;

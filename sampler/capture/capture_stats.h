@@ -6,7 +6,7 @@
 enum { PAUSE_BUCKETS_PER_DOUBLING = 16, PAUSE_BUCKETS = 40 * PAUSE_BUCKETS_PER_DOUBLING };
 
 struct capture_stats {
-    int64_t reused, blocked, stopped, probed; /* stacks, by how they were got */
+    int64_t reused, blocked, stopped, by_perf; /* stacks, by how they were got */
 
     int64_t stops;
     int64_t restarted_calls; /* would have failed with EINTR */

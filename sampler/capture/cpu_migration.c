@@ -28,15 +28,15 @@ static void move_to_another_cpu(void)
         sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
-void sidestep_note_sharing(struct sidestep *sidestep, int64_t round)
+void cpu_migration_note_sharing(struct cpu_migration *cpu_migration, int64_t round)
 {
-    if (round - sidestep->last_shared_round > QUIET_ROUNDS)
-        sidestep->next_round = sidestep->patience = 0;
-    sidestep->last_shared_round = round;
-    if (round < sidestep->next_round)
+    if (round - cpu_migration->last_shared_round > QUIET_ROUNDS)
+        cpu_migration->next_round = cpu_migration->patience = 0;
+    cpu_migration->last_shared_round = round;
+    if (round < cpu_migration->next_round)
         return;
-    sidestep->patience = MIN(2 * sidestep->patience + 1, MOST_PATIENCE);
-    sidestep->next_round = round + sidestep->patience;
+    cpu_migration->patience = MIN(2 * cpu_migration->patience + 1, MOST_PATIENCE);
+    cpu_migration->next_round = round + cpu_migration->patience;
     if (is_any_cpu_idle())
         move_to_another_cpu();
 }

@@ -7,10 +7,10 @@
 #include <stdint.h>
 
 /* A zeroed one is fresh. */
-struct sidestep {
+struct cpu_migration {
     int64_t last_shared_round, next_round, patience;
 };
 
 /* Moves the calling thread to another CPU, if one is idle. While the sharing goes on, as when the
  * target fills every CPU, it tries more rarely. */
-void sidestep_note_sharing(struct sidestep *sidestep, int64_t round);
+void cpu_migration_note_sharing(struct cpu_migration *cpu_migration, int64_t round);

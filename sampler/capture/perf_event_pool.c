@@ -5,65 +5,65 @@
 
 #define IDLE_LIFETIME (2 * SECOND)
 
-enum { MOST_IDLE_PROBES = 32 };
+enum { MOST_IDLE_EVENTS = 32 };
 
-void probe_pool_open(struct probe_pool *pool)
+void perf_event_pool_open(struct perf_event_pool *pool)
 {
-    pool->anchor = perf_probe_create_anchor(&pool->obstacle);
+    pool->anchor = perf_event_create_anchor(&pool->obstacle);
 }
 
-void probe_pool_close(struct probe_pool *pool)
+void perf_event_pool_close(struct perf_event_pool *pool)
 {
     if (pool->anchor)
-        perf_probe_destroy(pool->anchor);
-    arrfree(pool->subjects);
+        perf_event_destroy(pool->anchor);
+    arrfree(pool->captures);
 }
 
-static void remove_at(struct probe_pool *pool, size_t position)
+static void remove_at(struct perf_event_pool *pool, size_t position)
 {
-    struct subject *subject = pool->subjects[position];
-    perf_probe_destroy(TAKE(subject->probe));
-    subject->task.budget->spare++;
-    if (subject->pending == PENDING_PROBE)
-        subject->pending = PENDING_NOTHING;
-    arrdelswap(pool->subjects, position);
+    struct thread_capture *capture = pool->captures[position];
+    perf_event_destroy(TAKE(capture->event));
+    capture->task.budget->spare++;
+    if (capture->pending == PENDING_PERF)
+        capture->pending = PENDING_NOTHING;
+    arrdelswap(pool->captures, position);
 }
 
-bool probe_pool_arm(struct probe_pool *pool, struct subject *subject)
+bool perf_event_pool_arm(struct perf_event_pool *pool, struct thread_capture *capture)
 {
-    if (!subject->probe) {
-        const struct descriptor_budget *budget = subject->task.budget;
+    if (!capture->event) {
+        const struct descriptor_budget *budget = capture->task.budget;
         bool has_room = budget->spare > -budget->overdraft;
-        subject->probe = pool->anchor && has_room ? perf_probe_create(subject->task.tid) : NULL;
-        if (!subject->probe)
+        capture->event = pool->anchor && has_room ? perf_event_create(capture->task.tid) : NULL;
+        if (!capture->event)
             return false;
-        subject->task.budget->spare--;
-        arrput(pool->subjects, subject);
+        capture->task.budget->spare--;
+        arrput(pool->captures, capture);
     }
-    if (!perf_probe_arm(subject->probe)) {
-        probe_pool_remove(pool, subject);
+    if (!perf_event_arm(capture->event)) {
+        perf_event_pool_remove(pool, capture);
         return false;
     }
-    subject->pending = PENDING_PROBE;
-    subject->probe_armed_at = clock_now();
+    capture->pending = PENDING_PERF;
+    capture->event_armed_at = clock_now();
     return true;
 }
 
-void probe_pool_remove(struct probe_pool *pool, struct subject *subject)
+void perf_event_pool_remove(struct perf_event_pool *pool, struct thread_capture *capture)
 {
-    for (size_t i = 0; subject->probe && i < arrlenu(pool->subjects); i++)
-        if (pool->subjects[i] == subject)
+    for (size_t i = 0; capture->event && i < arrlenu(pool->captures); i++)
+        if (pool->captures[i] == capture)
             remove_at(pool, i);
 }
 
-void probe_pool_trim(struct probe_pool *pool)
+void perf_event_pool_trim(struct perf_event_pool *pool)
 {
     int64_t now = clock_now();
     size_t idle = 0;
-    for (size_t i = arrlenu(pool->subjects); i-- > 0;) {
-        const struct subject *subject = pool->subjects[i];
-        if (subject->pending != PENDING_PROBE &&
-            (now - subject->probe_armed_at > IDLE_LIFETIME || ++idle > MOST_IDLE_PROBES))
+    for (size_t i = arrlenu(pool->captures); i-- > 0;) {
+        const struct thread_capture *capture = pool->captures[i];
+        if (capture->pending != PENDING_PERF &&
+            (now - capture->event_armed_at > IDLE_LIFETIME || ++idle > MOST_IDLE_EVENTS))
             remove_at(pool, i);
     }
 }

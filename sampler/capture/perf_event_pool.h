@@ -6,19 +6,19 @@
 #include "sampler/capture/perf_event.h"
 #include "sampler/capture/thread_capture.h"
 
-struct probe_pool {
-    struct perf_probe *anchor; /* NULL if probes cannot be used */
-    struct error obstacle;     /* why not */
-    struct subject **subjects; /* array: those that have a probe */
+struct perf_event_pool {
+    struct perf_event *anchor;        /* NULL if probes cannot be used */
+    struct error obstacle;            /* why not */
+    struct thread_capture **captures; /* array: those that have a probe */
 };
 
-void probe_pool_open(struct probe_pool *pool);
-void probe_pool_close(struct probe_pool *pool);
+void perf_event_pool_open(struct perf_event_pool *pool);
+void perf_event_pool_close(struct perf_event_pool *pool);
 
-/* Makes the subject PENDING_PROBE, if it can. */
-bool probe_pool_arm(struct probe_pool *pool, struct subject *subject);
+/* Makes the subject PENDING_PERF, if it can. */
+bool perf_event_pool_arm(struct perf_event_pool *pool, struct thread_capture *capture);
 
 /* Closes the subject's probe, if it has one, armed or not. */
-void probe_pool_remove(struct probe_pool *pool, struct subject *subject);
+void perf_event_pool_remove(struct perf_event_pool *pool, struct thread_capture *capture);
 
-void probe_pool_trim(struct probe_pool *pool);
+void perf_event_pool_trim(struct perf_event_pool *pool);

@@ -26,10 +26,10 @@ struct reader *reader_create(const struct reader_options *options, struct error 
     reader->unwinder = unwinder_create();
     reader->buffer = memory_resize(NULL, STACK_COPY_LIMIT);
     if (options->stop != STOP_ALL)
-        probe_pool_open(&reader->probes);
-    if (options->stop == STOP_NEVER && !reader->probes.anchor) {
+        perf_event_pool_open(&reader->events);
+    if (options->stop == STOP_NEVER && !reader->events.anchor) {
         error_format(error, "--stop never needs perf events, but %s",
-                     reader->probes.obstacle.message);
+                     reader->events.obstacle.message);
         return NULL;
     }
     return options->stop == STOP_NEVER || access_check_ptrace(error) ? TAKE(reader) : NULL;
@@ -38,7 +38,7 @@ struct reader *reader_create(const struct reader_options *options, struct error 
 void reader_destroy(struct reader *reader)
 {
     tracer_destroy(reader->tracer);
-    probe_pool_close(&reader->probes);
+    perf_event_pool_close(&reader->events);
     unwinder_destroy(reader->unwinder);
     free(reader->buffer);
     arrfree(reader->to_stop);
@@ -63,46 +63,46 @@ bool reader_start_thread(pthread_t *thread, void *(*run)(void *), void *argument
                      strerror(cause));
 }
 
-void reader_deliver(struct reader *reader, struct subject *subject, struct reading reading)
+void reader_deliver(struct reader *reader, struct thread_capture *capture, struct reading reading)
 {
-    subject->retakes = 0;
+    capture->retakes = 0;
     int64_t age = MIN(MAX(NAME_AGE, NAME_AGE_ROUNDS * reader->options.period), GREATEST_NAME_AGE);
-    subject_refresh(subject,
-                    clock_now() - subject->first_seen_at < NAMING_TIME ? MILLISECOND : age);
-    reader->options.deliver(reader->options.context, subject, &reading);
+    thread_capture_refresh(capture,
+                           clock_now() - capture->first_seen_at < NAMING_TIME ? MILLISECOND : age);
+    reader->options.deliver(reader->options.context, capture, &reading);
 }
 
-void reader_deliver_nothing(struct reader *reader, struct subject *subject, bool is_answer)
+void reader_deliver_nothing(struct reader *reader, struct thread_capture *capture, bool is_answer)
 {
-    subject->mark = (struct run_mark){0};
-    reader_deliver(reader, subject,
+    capture->mark = (struct run_mark){0};
+    reader_deliver(reader, capture,
                    (struct reading){.walk.end = WALK_NOT_CAPTURED, .is_answer = is_answer});
 }
 
 /* JIT code is in no file. It outlasts a sample, so it is read after the release. */
-static struct walk walk_with_code(struct reader *reader, struct subject *subject,
+static struct walk walk_with_code(struct reader *reader, struct thread_capture *capture,
                                   struct snapshot snapshot)
 {
-    struct code_map map = address_space_code(subject->space);
+    struct code_map map = address_space_code(capture->space);
     uint64_t pc = snapshot.registers.values[REGISTER_PC];
     unsigned char code[FRAME_EDGE_REACH];
     if (unwinder_wants_code(reader->unwinder, map, pc))
         snapshot.code = (struct snapshot_range){
-            pc, remote_read(subject_remote(subject), pc, code, sizeof code), code};
+            pc, remote_read(thread_capture_remote(capture), pc, code, sizeof code), code};
     return unwinder_walk(reader->unwinder, map, &snapshot);
 }
 
-bool reader_unwind(struct reader *reader, struct subject *subject, const struct snapshot *snapshot,
-                   struct walk *walk)
+bool reader_unwind(struct reader *reader, struct thread_capture *capture,
+                   const struct snapshot *snapshot, struct walk *walk)
 {
-    struct address_space *space = subject->space;
-    pid_t tid = subject->task.tid;
-    *walk = walk_with_code(reader, subject, *snapshot);
+    struct address_space *space = capture->space;
+    pid_t tid = capture->task.tid;
+    *walk = walk_with_code(reader, capture, *snapshot);
     if (!address_space_confirms(space, tid, walk, reader->round) &&
         address_space_refresh(space, tid))
         return false;
     if (walk->met_unknown_code && address_space_refresh_sparingly(space, tid))
-        *walk = walk_with_code(reader, subject, *snapshot);
+        *walk = walk_with_code(reader, capture, *snapshot);
     return true;
 }
 
@@ -112,23 +112,23 @@ static struct look reuse(struct reader *reader, enum thread_state state)
     return (struct look){LOOK_UNCHANGED, state};
 }
 
-static struct look give_up(struct reader *reader, struct subject *subject, bool was_refused)
+static struct look give_up(struct reader *reader, struct thread_capture *capture, bool was_refused)
 {
-    if (!subject_refresh(subject, 0))
+    if (!thread_capture_refresh(capture, 0))
         return (struct look){LOOK_GONE, STATE_UNKNOWN};
     reader->stats.refused += was_refused;
-    reader_deliver_nothing(reader, subject, false);
-    return (struct look){LOOK_READ, subject->stat.state == 'R' ? STATE_RUNNING : STATE_WAITING};
+    reader_deliver_nothing(reader, capture, false);
+    return (struct look){LOOK_READ, capture->stat.state == 'R' ? STATE_RUNNING : STATE_WAITING};
 }
 
-static struct look look_at_running(struct reader *reader, struct subject *subject,
+static struct look look_at_running(struct reader *reader, struct thread_capture *capture,
                                    struct run_mark mark)
 {
     /* A sample with no stack is better than a damaged call. */
-    bool is_midway = subject_is_midway(subject, mark);
-    if (running_ask(reader, subject, !is_midway))
+    bool is_midway = thread_capture_is_midway(capture, mark);
+    if (running_ask(reader, capture, !is_midway))
         return (struct look){LOOK_PENDING, STATE_RUNNING};
-    struct look look = give_up(reader, subject, !is_midway);
+    struct look look = give_up(reader, capture, !is_midway);
     if (look.result == LOOK_READ)
         look.state = STATE_RUNNING;
     return look;
@@ -136,59 +136,59 @@ static struct look look_at_running(struct reader *reader, struct subject *subjec
 
 /* The kernel shows a thread in our own stop as blocked, and without most of its registers. By now
  * the stop may have been served, and the thread released. */
-static bool is_held_by_us(struct subject *subject)
+static bool is_held_by_us(struct thread_capture *capture)
 {
-    return subject->pending == PENDING_STOP && subject->was_running &&
-           subject_refresh(subject, 0) &&
-           (subject->stat.state == 't' || subject->stat.state == 'R');
+    return capture->pending == PENDING_STOP && capture->was_running &&
+           thread_capture_refresh(capture, 0) &&
+           (capture->stat.state == 't' || capture->stat.state == 'R');
 }
 
-struct look reader_look(struct reader *reader, struct subject *subject, bool trusts_sleep)
+struct look reader_look(struct reader *reader, struct thread_capture *capture, bool trusts_sleep)
 {
     bool holds_all = reader->options.stop == STOP_ALL;
     struct run_mark mark;
-    if (!task_read_mark(&subject->task, &mark))
-        return give_up(reader, subject, false);
-    bool is_unchanged = run_mark_unchanged(subject->mark, mark);
-    if (is_unchanged && subject->was_blocked && trusts_sleep && !holds_all)
+    if (!task_read_mark(&capture->task, &mark))
+        return give_up(reader, capture, false);
+    bool is_unchanged = run_mark_unchanged(capture->mark, mark);
+    if (is_unchanged && capture->was_blocked && trusts_sleep && !holds_all)
         return reuse(reader, STATE_WAITING);
-    if (subject->pending != PENDING_STOP)
-        subject->queue_time = mark.queue_time;
+    if (capture->pending != PENDING_STOP)
+        capture->queue_time = mark.queue_time;
 
     for (int attempt = 0; attempt <= 2 * MOST_RETAKES; attempt++, is_unchanged = false) {
         struct blocked_place place;
-        enum activity activity = task_read_activity(&subject->task, &place);
+        enum activity activity = task_read_activity(&capture->task, &place);
         if (activity == ACTIVITY_GONE || activity == ACTIVITY_DENIED)
-            return give_up(reader, subject, activity == ACTIVITY_DENIED);
-        subject->was_running = activity == ACTIVITY_RUNNING || is_held_by_us(subject);
+            return give_up(reader, capture, activity == ACTIVITY_DENIED);
+        capture->was_running = activity == ACTIVITY_RUNNING || is_held_by_us(capture);
         if (activity == ACTIVITY_RUNNING && is_unchanged)
             return reuse(reader, STATE_RUNNING);
-        if (subject->was_running && subject_let_wake(subject, mark) &&
-            task_read_mark(&subject->task, &mark))
+        if (capture->was_running && thread_capture_let_wake(capture, mark) &&
+            task_read_mark(&capture->task, &mark))
             continue;
-        if (subject->was_running)
-            return look_at_running(reader, subject, mark);
+        if (capture->was_running)
+            return look_at_running(reader, capture, mark);
 
-        subject->blocked_since_asked = true;
+        capture->blocked_since_asked = true;
         enum attempt outcome = ATTEMPT_NEEDS_STOP;
-        if (!holds_all || !blocked_may_stop(reader, subject, &place.call)) {
-            if (is_unchanged && subject->was_blocked)
+        if (!holds_all || !blocked_may_stop(reader, capture, &place.call)) {
+            if (is_unchanged && capture->was_blocked)
                 return reuse(reader, STATE_WAITING);
-            outcome = blocked_read(reader, subject, &place, &mark);
+            outcome = blocked_read(reader, capture, &place, &mark);
         }
-        if (outcome == ATTEMPT_NEEDS_STOP && !running_ask_for_stop(reader, subject))
-            return give_up(reader, subject, true);
+        if (outcome == ATTEMPT_NEEDS_STOP && !running_ask_for_stop(reader, capture))
+            return give_up(reader, capture, true);
         if (outcome != ATTEMPT_AGAIN)
             return (struct look){outcome == ATTEMPT_DONE ? LOOK_READ : LOOK_PENDING, STATE_WAITING};
     }
-    return give_up(reader, subject, false);
+    return give_up(reader, capture, false);
 }
 
 void reader_begin_round(struct reader *reader)
 {
     reader->round++;
     tracer_notice_vanished(reader->tracer);
-    probe_pool_trim(&reader->probes);
+    perf_event_pool_trim(&reader->events);
 }
 
 void reader_forget_modules(struct reader *reader)
@@ -202,9 +202,9 @@ const struct capture_stats *reader_stats(const struct reader *reader)
     return &reader->stats;
 }
 
-const char *reader_probe_obstacle(const struct reader *reader)
+const char *reader_perf_refusal(const struct reader *reader)
 {
-    return reader->probes.anchor ? NULL : reader->probes.obstacle.message;
+    return reader->events.anchor ? NULL : reader->events.obstacle.message;
 }
 
 bool reader_reaped_own_child(const struct reader *reader, int *status)

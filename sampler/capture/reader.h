@@ -28,7 +28,7 @@ struct reading {
 struct reader_options {
     enum stop_mode stop;
     pid_t own_child; /* see tracer_create() */
-    void (*deliver)(void *context, struct subject *subject, const struct reading *reading);
+    void (*deliver)(void *context, struct thread_capture *capture, const struct reading *reading);
     void *context;
     bool kernel;          /* read the kernel frames of blocked threads */
     bool spares_sleepers; /* a cut stack is better than stopping a sleeping thread for it */
@@ -67,7 +67,7 @@ void reader_end_round(struct reader *reader);
 
 /* `trusts_sleep` saves a read: a blocked thread that has not run is taken to be blocked still,
  * though it may have been woken and be waiting for a CPU. */
-struct look reader_look(struct reader *reader, struct subject *subject, bool trusts_sleep);
+struct look reader_look(struct reader *reader, struct thread_capture *capture, bool trusts_sleep);
 
 /* Delivers answers until `deadline`, or until `fd` is readable, and then returns true. */
 bool reader_wait(struct reader *reader, int fd, int64_t deadline);
@@ -76,7 +76,7 @@ bool reader_wait(struct reader *reader, int fd, int64_t deadline);
 void reader_drain(struct reader *reader, int64_t deadline);
 
 /* Must be called before a subject is freed, and not during a delivery. */
-void reader_forget(struct reader *reader, struct subject *subject);
+void reader_forget(struct reader *reader, struct thread_capture *capture);
 
 /* Lets go of every module that has been unwound through. Not during a delivery. */
 void reader_forget_modules(struct reader *reader);
@@ -84,6 +84,6 @@ void reader_forget_modules(struct reader *reader);
 const struct capture_stats *reader_stats(const struct reader *reader);
 
 /* Why perf probes cannot be used, or NULL if they can. */
-const char *reader_probe_obstacle(const struct reader *reader);
+const char *reader_perf_refusal(const struct reader *reader);
 
 bool reader_reaped_own_child(const struct reader *reader, int *status);

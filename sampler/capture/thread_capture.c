@@ -19,74 +19,75 @@ enum { SYSTEM_TIME_PARTS = 4 };
  * lose their share. After one, probes are avoided for long enough to make that rare. */
 #define OUTGROWN_TIME (30 * SECOND)
 
-static void judge(struct subject *subject)
+static void judge(struct thread_capture *capture)
 {
-    uint64_t user = subject->stat.user_ticks - subject->judged_user_ticks;
-    uint64_t system = subject->stat.system_ticks - subject->judged_system_ticks;
-    bool is_first = subject->judged_user_ticks + subject->judged_system_ticks == 0;
+    uint64_t user = capture->stat.user_ticks - capture->judged_user_ticks;
+    uint64_t system = capture->stat.system_ticks - capture->judged_system_ticks;
+    bool is_first = capture->judged_user_ticks + capture->judged_system_ticks == 0;
     if (user + system < (is_first ? FIRST_JUDGEMENT : LATER_JUDGEMENTS))
         return;
-    subject->lives_in_user_code = system * SYSTEM_TIME_PARTS <= user + system;
-    subject->judged_user_ticks = subject->stat.user_ticks;
-    subject->judged_system_ticks = subject->stat.system_ticks;
+    capture->lives_in_user_code = system * SYSTEM_TIME_PARTS <= user + system;
+    capture->judged_user_ticks = capture->stat.user_ticks;
+    capture->judged_system_ticks = capture->stat.system_ticks;
 }
 
-bool subject_open(struct subject *subject, struct task task, struct address_space *space)
+bool thread_capture_open(struct thread_capture *capture, struct task task,
+                         struct address_space *space)
 {
-    *subject = (struct subject){.task = task, .space = space, .first_seen_at = clock_now()};
-    return subject_refresh(subject, 0);
+    *capture = (struct thread_capture){.task = task, .space = space, .first_seen_at = clock_now()};
+    return thread_capture_refresh(capture, 0);
 }
 
-bool subject_refresh(struct subject *subject, int64_t age)
+bool thread_capture_refresh(struct thread_capture *capture, int64_t age)
 {
     int64_t now = clock_now();
-    if (now - subject->stat_read_at < age)
+    if (now - capture->stat_read_at < age)
         return true;
-    if (!task_read_stat(&subject->task, &subject->stat, subject->was_running) ||
-        subject->stat.is_exiting)
+    if (!task_read_stat(&capture->task, &capture->stat, capture->was_running) ||
+        capture->stat.is_exiting)
         return false;
-    subject->stat_read_at = now;
-    judge(subject);
+    capture->stat_read_at = now;
+    judge(capture);
     return true;
 }
 
-void subject_note_call(struct subject *subject, const struct system_call *call,
-                       struct run_mark mark)
+void thread_capture_note_call(struct thread_capture *capture, const struct system_call *call,
+                              struct run_mark mark)
 {
-    subject->delicate_from = mark;
-    subject->delicate_for = 0;
-    if (system_call_transfer_size(subject_remote(subject), call) > PIPE_BUF &&
-        system_call_can_be_cut(subject->task.tid, call)) {
-        subject->makes_long_transfers = true;
-        subject->delicate_for = TRANSFER_TIME;
-    } else if (system_call_may_hide_timeout(subject->task.tid, call)) {
-        subject->delicate_for = WAKING_TIME;
+    capture->delicate_from = mark;
+    capture->delicate_for = 0;
+    if (system_call_transfer_size(thread_capture_remote(capture), call) > PIPE_BUF &&
+        system_call_can_be_cut(capture->task.tid, call)) {
+        capture->makes_long_transfers = true;
+        capture->delicate_for = TRANSFER_TIME;
+    } else if (system_call_may_hide_timeout(capture->task.tid, call)) {
+        capture->delicate_for = WAKING_TIME;
     }
 }
 
-bool subject_let_wake(struct subject *subject, struct run_mark mark)
+bool thread_capture_let_wake(struct thread_capture *capture, struct run_mark mark)
 {
     /* The counter of CPU time lags while a thread is on a CPU, so it may have been there for a
      * microsecond or for milliseconds. */
-    if (subject->delicate_for != WAKING_TIME || mark.run_time != subject->delicate_from.run_time ||
-        mark.arrivals == subject->delicate_from.arrivals)
+    if (capture->delicate_for != WAKING_TIME || mark.run_time != capture->delicate_from.run_time ||
+        mark.arrivals == capture->delicate_from.arrivals)
         return false;
     for (int64_t end = clock_now() + WAKING_TIME; clock_now() < end;)
         continue;
     struct run_mark after;
-    if (task_read_mark(&subject->task, &after) && after.run_time == mark.run_time)
-        subject->delicate_for = 0;
+    if (task_read_mark(&capture->task, &after) && after.run_time == mark.run_time)
+        capture->delicate_for = 0;
     return true;
 }
 
-bool subject_is_midway(const struct subject *subject, struct run_mark mark)
+bool thread_capture_is_midway(const struct thread_capture *capture, struct run_mark mark)
 {
-    return mark.arrivals && mark.run_time - subject->delicate_from.run_time < subject->delicate_for;
+    return mark.arrivals && mark.run_time - capture->delicate_from.run_time < capture->delicate_for;
 }
 
-bool subject_is_fragile(const struct subject *subject)
+bool thread_capture_is_fragile(const struct thread_capture *capture)
 {
-    bool outgrows_probe =
-        subject->outgrew_probe_at && clock_now() - subject->outgrew_probe_at < OUTGROWN_TIME;
-    return subject->makes_long_transfers || (!subject->lives_in_user_code && !outgrows_probe);
+    bool outgrows_event =
+        capture->outgrew_event_at && clock_now() - capture->outgrew_event_at < OUTGROWN_TIME;
+    return capture->makes_long_transfers || (!capture->lives_in_user_code && !outgrows_event);
 }

@@ -5,9 +5,9 @@
 #include "target/address_space.h"
 #include "target/live/task.h"
 
-enum pending { PENDING_NOTHING, PENDING_STOP, PENDING_PROBE };
+enum pending { PENDING_NOTHING, PENDING_STOP, PENDING_PERF };
 
-struct subject {
+struct thread_capture {
     struct task task;
     pid_t leader;      /* its process's id, which the caller sets */
     bool is_bystander; /* set by the caller too: the user did not ask for it, so never stop it */
@@ -27,14 +27,14 @@ struct subject {
     int64_t awake_from, awake_until; /* our own stretch of work in which it was asked for */
     bool blocked_since_asked;        /* so the time until it stopped was none of our doing */
     bool answers_promptly;           /* its last stop came at once, from another CPU */
-    struct perf_probe *probe;        /* or NULL */
-    int64_t probe_armed_at;
+    struct perf_event *event;        /* or NULL */
+    int64_t event_armed_at;
 
     /* What decides between a stop and a probe. */
     uint64_t judged_user_ticks, judged_system_ticks;
     bool lives_in_user_code; /* false until it has shown so */
     bool makes_long_transfers;
-    int64_t outgrew_probe_at; /* when a stack of its was last too much for a probe, or 0 */
+    int64_t outgrew_event_at; /* when a stack of its was last too much for a probe, or 0 */
 
     /* If it was last seen blocked in a call that a stop would damage even after it has woken: its
      * counters then, and how much more CPU time it may use and still be in that call. Else 0. */
@@ -49,26 +49,27 @@ struct subject {
 };
 
 /* False if the thread is gone or going. */
-bool subject_open(struct subject *subject, struct task task, struct address_space *space);
+bool thread_capture_open(struct thread_capture *capture, struct task task,
+                         struct address_space *space);
 
 /* Reads `stat` again if it is older than `age`. */
-bool subject_refresh(struct subject *subject, int64_t age);
+bool thread_capture_refresh(struct thread_capture *capture, int64_t age);
 
 /* Whether stopping it while it runs might cut a transfer short. */
-bool subject_is_fragile(const struct subject *subject);
+bool thread_capture_is_fragile(const struct thread_capture *capture);
 
 /* Notes the call that it is blocked in. */
-void subject_note_call(struct subject *subject, const struct system_call *call,
-                       struct run_mark mark);
+void thread_capture_note_call(struct thread_capture *capture, const struct system_call *call,
+                              struct run_mark mark);
 
 /* If it may have got a CPU only just now, in such a call, waits the few microseconds that it needs
  * to leave the call. It must then be looked at afresh, and true says so. */
-bool subject_let_wake(struct subject *subject, struct run_mark mark);
+bool thread_capture_let_wake(struct thread_capture *capture, struct run_mark mark);
 
 /* Whether, though it is running, it is probably still in a call that a stop would damage. */
-bool subject_is_midway(const struct subject *subject, struct run_mark mark);
+bool thread_capture_is_midway(const struct thread_capture *capture, struct run_mark mark);
 
-static inline struct remote subject_remote(const struct subject *subject)
+static inline struct remote thread_capture_remote(const struct thread_capture *capture)
 {
-    return address_space_remote(subject->space, subject->task.tid);
+    return address_space_remote(capture->space, capture->task.tid);
 }

@@ -246,10 +246,10 @@ TEST(a_file_is_closed_once_no_process_or_tally_uses_it)
     struct child host = start_host(WAY_DEFAULT, "./old.so");
     OWNED(sampler) *sampler = sampler_of(host.pid, false);
     sample_for_a_tick(sampler);
-    tally_destroy(sampler_take(sampler));
+    stack_counts_destroy(sampler_take(sampler));
     assert_contains(run("ls -l /proc/%d/fd", getpid()).out, "old.so");
     sampler_remove_all(sampler);
-    tally_destroy(sampler_take(sampler));
+    stack_counts_destroy(sampler_take(sampler));
     assert_lacks(run("ls -l /proc/%d/fd", getpid()).out, "old.so");
 }
 
@@ -260,8 +260,8 @@ TEST(a_sleepers_kernel_frames_carry_over_to_the_next_tally)
     OWNED(sampler) *sampler = sampler_of(target.pid, true);
     for (int take = 0; take < 2; take++) {
         sample_for_a_tick(sampler);
-        OWNED(tally) *tally = sampler_take(sampler);
-        OWNED(profile) *profile = naming_name_tally(tally, NULL, NULL);
+        OWNED(stack_counts) *counts = sampler_take(sampler);
+        OWNED(profile) *profile = naming_name_counts(counts, NULL, NULL);
         uint32_t leaf = profile_stack(profile, profile->samples[0].stack).locations[0];
         ck_assert_int_eq(profile->mappings[profile->locations[leaf].mapping].kind, CODE_KERNEL);
         uint32_t function = profile_lines(profile, leaf).lines[0].function;

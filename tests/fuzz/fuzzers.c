@@ -67,12 +67,13 @@ static void feed_elf(const uint8_t *bytes, size_t size)
     struct module *module = module_create(as_file(bytes, size), "/input");
     struct module_code code = module_code(module);
     struct code_region region = {code.start.value, code.end.value, {0}, module};
-    OWNED(namer) *namer = namer_create(module, NULL);
+    OWNED(symbolizer) *symbolizer = symbolizer_create(module, NULL);
     OWNED(unwinder) *unwinder = unwinder_create();
     uint64_t random = 1, stack[STACK_WORDS];
     for (int i = 0; i < ADDRESSES_TRIED; i++) {
         const struct named_frame *frames;
-        if (namer_find(namer, (struct file_address){address_within(code, &random)}, &frames) == 0 ||
+        if (symbolizer_find(symbolizer, (struct file_address){address_within(code, &random)},
+                            &frames) == 0 ||
             !frames->name)
             abort();
         struct snapshot snapshot = invent_thread(stack, code, &random);

@@ -22,8 +22,8 @@ void require_tool(const char *command)
 void require_perf(void)
 {
     struct error error;
-    struct perf_probe *probe = perf_probe_create_anchor(&error);
-    if (!probe)
+    struct perf_event *event = perf_event_create_anchor(&error);
+    if (!event)
         test_skip(error.message);
-    perf_probe_destroy(probe);
+    perf_event_destroy(event);
 }

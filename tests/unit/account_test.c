@@ -17,37 +17,37 @@ struct outcome {
 static struct outcome live(double chance, int length, int most_periods, int watched_stride,
                            uint64_t seed)
 {
-    OWNED(tally) *tally = tally_create(10 * MILLISECOND);
-    struct books books = {.tally = tally, .random = seed, .watched_stride = watched_stride};
-    struct account account = account_open(&books, 1, 1);
+    OWNED(stack_counts) *counts = stack_counts_create(10 * MILLISECOND);
+    struct group_clock clock = {.counts = counts, .random = seed, .watched_stride = watched_stride};
+    struct sample_weights weights = sample_weights_open(&clock, 1, 1);
     struct outcome outcome = {0};
     uint64_t random = ~seed;
     bool has_run = true;
     for (int64_t tick = 1, next_visit = 0, busy_until = 0; tick <= TICKS; tick++) {
-        books.tick = (struct credit){1, 1 + (int64_t)(random_fraction(&random) * most_periods)};
-        books.clock = (struct credit){tick, books.clock.periods + books.tick.periods};
+        clock.tick = (struct weight){1, 1 + (int64_t)(random_fraction(&random) * most_periods)};
+        clock.elapsed = (struct weight){tick, clock.elapsed.periods + clock.tick.periods};
         if (tick >= busy_until && random_fraction(&random) < chance)
             busy_until = tick + length;
         bool is_busy = tick < busy_until;
         has_run |= is_busy;
-        outcome.busy_periods += (double)(is_busy * books.tick.periods);
+        outcome.busy_periods += (double)(is_busy * clock.tick.periods);
         if (tick < next_visit)
             continue;
-        struct account before = account;
-        account.walk_end = WALK_ROOT;
-        account_visited(&account, &before, &books,
-                        (struct look){has_run ? LOOK_READ : LOOK_UNCHANGED,
-                                      is_busy ? STATE_RUNNING : STATE_WAITING});
-        account_pay(&account, &books, STATE_RUNNING);
-        account_pay(&account, &books, STATE_WAITING);
-        next_visit = account_plan_visit(&account, &books, LONGEST_STRIDE);
+        struct sample_weights before = weights;
+        weights.walk_end = WALK_ROOT;
+        sample_weights_visited(&weights, &before, &clock,
+                               (struct look){has_run ? LOOK_READ : LOOK_UNCHANGED,
+                                             is_busy ? STATE_RUNNING : STATE_WAITING});
+        sample_weights_pay(&weights, &clock, STATE_RUNNING);
+        sample_weights_pay(&weights, &clock, STATE_WAITING);
+        next_visit = sample_weights_plan_visit(&weights, &clock, LONGEST_STRIDE);
         has_run = is_busy;
         outcome.visits++;
     }
-    account_catch_up(&account, &books, books.clock);
-    outcome.periods = (double)books.clock.periods;
-    array_each(sample, tally->counts->samples) {
-        double periods = profile_count_of(tally->counts, sample->weight);
+    sample_weights_catch_up(&weights, &clock, clock.elapsed);
+    outcome.periods = (double)clock.elapsed.periods;
+    array_each(sample, counts->profile->samples) {
+        double periods = profile_count_of(counts->profile, sample->weight);
         outcome.counted += periods;
         outcome.counted_busy += sample->labels.state == STATE_RUNNING ? periods : 0;
     }
@@ -57,19 +57,19 @@ static struct outcome live(double chance, int length, int most_periods, int watc
 /* Found at tick 1, seen asleep at tick 4, and first visited at tick 10. */
 TEST_EACH(a_late_first_visit_stands_for_the_time_since_the_glance, 2)
 {
-    OWNED(tally) *tally = tally_create(10 * MILLISECOND);
-    struct books books = {.tally = tally, .clock = {1, 1}, .tick = {1, 1}};
-    struct account account = account_open(&books, 1, 1);
-    books.clock = (struct credit){4, 4};
-    account_glanced(&account, &books);
-    books.clock = (struct credit){10, 10};
-    struct account before = account;
-    account_visited(&account, &before, &books,
-                    (struct look){LOOK_READ, _i ? STATE_RUNNING : STATE_WAITING});
-    account_pay(&account, &books, STATE_RUNNING);
-    account_pay(&account, &books, STATE_WAITING);
+    OWNED(stack_counts) *counts = stack_counts_create(10 * MILLISECOND);
+    struct group_clock clock = {.counts = counts, .elapsed = {1, 1}, .tick = {1, 1}};
+    struct sample_weights weights = sample_weights_open(&clock, 1, 1);
+    clock.elapsed = (struct weight){4, 4};
+    sample_weights_note_asleep(&weights, &clock);
+    clock.elapsed = (struct weight){10, 10};
+    struct sample_weights before = weights;
+    sample_weights_visited(&weights, &before, &clock,
+                           (struct look){LOOK_READ, _i ? STATE_RUNNING : STATE_WAITING});
+    sample_weights_pay(&weights, &clock, STATE_RUNNING);
+    sample_weights_pay(&weights, &clock, STATE_WAITING);
     int64_t running = 0, all = 0;
-    array_each(sample, tally->counts->samples) {
+    array_each(sample, counts->profile->samples) {
         running += sample->labels.state == STATE_RUNNING ? sample->count : 0;
         all += sample->count;
     }

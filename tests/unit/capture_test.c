@@ -29,7 +29,7 @@ static const struct {
 
 TEST_EACH(perf_events_are_avoided_on_kernels_that_they_can_hang, COUNT_OF(kernels))
 {
-    ck_assert_int_eq(perf_probe_is_dangerous_on(kernels[_i].release), kernels[_i].is_dangerous);
+    ck_assert_int_eq(perf_event_is_dangerous_on(kernels[_i].release), kernels[_i].is_dangerous);
 }
 
 enum { STACK_SIZE = 4 << 20, FRAME_SIZE = 512, MOST_COPIES = 5 };
@@ -173,9 +173,9 @@ static pid_t await_runner(const char *tasks, char state)
     return (pid_t)strtol(stat, NULL, 10);
 }
 
-static void count_whole(void *count, struct subject *subject, const struct reading *reading)
+static void count_whole(void *count, struct thread_capture *capture, const struct reading *reading)
 {
-    (void)subject;
+    (void)capture;
     ck_assert_int_eq(reading->walk.end, WALK_ROOT);
     ++*(int *)count;
 }
@@ -189,11 +189,11 @@ TEST(a_running_thread_seen_in_our_own_stop_is_not_read_as_blocked)
     struct module_set *modules = module_set_create();
     struct address_space *space = address_space_create(modules);
     struct descriptor_budget budget = {0};
-    struct subject subject;
-    ck_assert(subject_open(&subject, task_open(directory, tid, &budget), space));
+    struct thread_capture capture;
+    ck_assert(thread_capture_open(&capture, task_open(directory, tid, &budget), space));
     address_space_refresh(space, tid);
-    subject.leader = pid;
-    subject.outgrew_probe_at = clock_now();
+    capture.leader = pid;
+    capture.outgrew_event_at = clock_now();
 
     int whole = 0;
     struct error error;
@@ -204,18 +204,18 @@ TEST(a_running_thread_seen_in_our_own_stop_is_not_read_as_blocked)
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
     pthread_sigmask(SIG_BLOCK, &child, NULL);
-    ck_assert_int_eq(reader_look(reader, &subject, false).result, LOOK_PENDING);
+    ck_assert_int_eq(reader_look(reader, &capture, false).result, LOOK_PENDING);
     await_runner(tasks, 't');
-    struct look look = reader_look(reader, &subject, false);
+    struct look look = reader_look(reader, &capture, false);
     ck_assert(look.result == LOOK_PENDING && look.state == STATE_RUNNING);
     pthread_sigmask(SIG_UNBLOCK, &child, NULL);
     while (!whole)
         reader_wait(reader, -1, clock_now() + MILLISECOND);
 
-    reader_forget(reader, &subject);
+    reader_forget(reader, &capture);
     reader_leave(reader);
     reader_destroy(reader);
-    task_close(&subject.task);
+    task_close(&capture.task);
     address_space_destroy(space);
     module_set_destroy(modules);
 }

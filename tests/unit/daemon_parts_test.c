@@ -56,12 +56,12 @@ TEST(a_flood_of_lines_is_cut_short_and_counted_later)
 {
     SCOPED(array_free) char **lines = NULL;
     struct warner log = {keep_line, &lines};
-    struct ration ration = {0};
+    struct rate_limit limit = {0};
     for (int i = 0; i < 100; i++)
-        ration_say(&ration, &log, "line %d", i);
+        rate_limit_say(&limit, &log, "line %d", i);
     ck_assert_uint_eq(arrlenu(lines), 10);
-    ration.full_at -= 60 * SECOND;
-    ration_say(&ration, &log, "a minute on");
+    limit.full_at -= 60 * SECOND;
+    rate_limit_say(&limit, &log, "a minute on");
     ck_assert_str_eq(arrlast(lines), "a minute on (90 more like this left out)");
 }
 
@@ -76,17 +76,17 @@ TEST(a_census_finds_a_new_process_at_once_and_takes_no_thread_for_one)
 {
     SCOPED(array_free) const char **names = NULL;
     arrput(names, daemon_alias("ordeals", "new"));
-    SCOPED(census_clear) struct census census = {.names = names};
-    census_count(&census);
+    SCOPED(process_scanner_clear) struct process_scanner scanner = {.names = names};
+    process_scanner_scan(&scanner);
     struct child shell;
     pid_t pid = start_grandchild(&shell, test_format("exec ./%s steady", *names));
     child_read_line(&shell);
-    census_count(&census);
-    ck_assert_uint_eq(arrlenu(census.matches), 1);
-    ck_assert_int_eq(census.matches->pid, pid);
+    process_scanner_scan(&scanner);
+    ck_assert_uint_eq(arrlenu(scanner.matches), 1);
+    ck_assert_int_eq(scanner.matches->pid, pid);
     child_finish(&shell);
-    census_count(&census);
-    ck_assert_uint_eq(arrlenu(census.matches), 0);
+    process_scanner_scan(&scanner);
+    ck_assert_uint_eq(arrlenu(scanner.matches), 0);
 }
 
 TEST(a_census_reads_few_of_many_old_processes_yet_finds_one_that_execs)
@@ -99,17 +99,17 @@ TEST(a_census_reads_few_of_many_old_processes_yet_finds_one_that_execs)
     child_read_line(&crowd);
     struct child shell;
     start_grandchild(&shell, test_format("read x; exec ./%s 1 0", *names));
-    SCOPED(census_clear) struct census census = {.names = names};
-    census_count(&census);
-    size_t everyone = census.names_read, fewest = everyone;
+    SCOPED(process_scanner_clear) struct process_scanner scanner = {.names = names};
+    process_scanner_scan(&scanner);
+    size_t everyone = scanner.names_read, fewest = everyone;
     ck_assert_uint_gt(everyone, CROWD);
     target_nudge(&shell);
     child_read_line(&shell);
     for (size_t count = 0; count < everyone / 4; count++) {
-        census_count(&census);
-        fewest = census.names_read < fewest ? census.names_read : fewest;
+        process_scanner_scan(&scanner);
+        fewest = scanner.names_read < fewest ? scanner.names_read : fewest;
     }
-    ck_assert_uint_eq(arrlenu(census.matches), 1);
+    ck_assert_uint_eq(arrlenu(scanner.matches), 1);
     ck_assert_uint_lt(fewest, 64);
     child_finish(&crowd);
 }

@@ -24,12 +24,12 @@ static void build(const char *command)
     ck_assert_msg(result.status == 0, "%s: %.2000s", command, result.err);
 }
 
-static struct namer *namer_of(const char *path)
+static struct symbolizer *symbolizer_of(const char *path)
 {
     struct module *module = module_create(open(path, O_RDONLY | O_CLOEXEC), path);
-    struct namer *namer = namer_create(module, NULL);
+    struct symbolizer *symbolizer = symbolizer_create(module, NULL);
     module_release(module);
-    return namer;
+    return symbolizer;
 }
 
 /* Instructions spread evenly over the file, without padding. They are also left in "addresses". */
@@ -50,12 +50,13 @@ static uint64_t *instructions_of(const char *path, int most)
 /* One row an address: "name@file:line+start_line" for each frame, outermost first, joined by ;. */
 static char *chains_of(const char *path)
 {
-    OWNED(namer) *namer = namer_of(path);
+    OWNED(symbolizer) *symbolizer = symbolizer_of(path);
     SCOPED(array_free) uint64_t *addresses = instructions_of(path, INT_MAX);
     FILE *out = fopen("chains", "w");
     array_each(address, addresses) {
         const struct named_frame *frames = NULL;
-        for (size_t i = namer_find(namer, (struct file_address){*address}, &frames); i-- > 0;)
+        for (size_t i = symbolizer_find(symbolizer, (struct file_address){*address}, &frames);
+             i-- > 0;)
             fprintf(out, "%s@%s:%u+%u%c", frames[i].name,
                     text_base_name(frames[i].file ? frames[i].file : ""), frames[i].line,
                     frames[i].start_line, i ? ';' : '\n');
@@ -106,7 +107,7 @@ static bool places_match(const struct named_frame *frames, size_t count, const c
 static void assert_places_match(const char *path, const char *reference)
 {
     require_tool("llvm-addr2line");
-    OWNED(namer) *namer = namer_of(path);
+    OWNED(symbolizer) *symbolizer = symbolizer_of(path);
     SCOPED(array_free) uint64_t *addresses = instructions_of(path, MOST_ADDRESSES);
     SCOPED(array_free) char **binutils = places_by("addr2line", reference);
     SCOPED(array_free) char **llvm = places_by("llvm-addr2line", reference);
@@ -115,7 +116,7 @@ static void assert_places_match(const char *path, const char *reference)
     size_t inlined = 0;
     for (size_t i = 0; i < arrlenu(addresses); i++) {
         const struct named_frame *frames = NULL;
-        size_t count = namer_find(namer, (struct file_address){addresses[i]}, &frames);
+        size_t count = symbolizer_find(symbolizer, (struct file_address){addresses[i]}, &frames);
         inlined += count > 1;
         ck_assert_msg(places_match(frames, count, binutils[i]) ||
                           places_match(frames, count, llvm[i]),
@@ -179,11 +180,11 @@ TEST(rust_names_hold_their_modules)
 TEST(go_calls_are_inlined_too)
 {
     build("GOCACHE=$PWD/cache go build -o p calls.go");
-    OWNED(namer) *namer = namer_of("p");
+    OWNED(symbolizer) *symbolizer = symbolizer_of("p");
     char *text = run_ok("go tool objdump -s '^main.main$' p | awk '/calls.go:6/ {print $2}'").out;
     const struct named_frame *frames = NULL;
-    ck_assert_uint_eq(namer_find(namer, (struct file_address){strtoull(text, NULL, 16)}, &frames),
-                      2);
+    ck_assert_uint_eq(
+        symbolizer_find(symbolizer, (struct file_address){strtoull(text, NULL, 16)}, &frames), 2);
     ck_assert_str_eq(frames[0].name, "main.weigh");
     ck_assert_uint_eq(frames[0].line, 6);
     ck_assert_str_eq(frames[1].name, "main.main");
@@ -264,10 +265,11 @@ TEST(corrupt_entries_leave_every_address_a_frame)
             uint8_t byte = (uint8_t)random_next(&seed);
             ck_assert_int_eq(pwrite(fd, &byte, 1, (off_t)(offset + random_next(&seed) % size)), 1);
         }
-        OWNED(namer) *namer = namer_of("p");
+        OWNED(symbolizer) *symbolizer = symbolizer_of("p");
         const struct named_frame *frames = NULL;
         array_each(address, addresses)
-            if (!namer_find(namer, (struct file_address){*address}, &frames) || !frames->name)
+            if (!symbolizer_find(symbolizer, (struct file_address){*address}, &frames) ||
+                !frames->name)
                 ck_abort_msg("0x%" PRIx64 " has no frame in round %d", *address, round);
     }
 }

@@ -29,12 +29,12 @@ static struct module *open_module(const char *path)
     return module_create(open(path, O_RDONLY | O_CLOEXEC), path);
 }
 
-static struct namer *open_namer(const char *path)
+static struct symbolizer *open_symbolizer(const char *path)
 {
     struct module *module = open_module(path);
-    struct namer *namer = namer_create(module, NULL);
+    struct symbolizer *symbolizer = symbolizer_create(module, NULL);
     module_release(module);
-    return namer;
+    return symbolizer;
 }
 
 static uint64_t first_number(struct result result)
@@ -48,16 +48,16 @@ static uint64_t address_of(const char *path, const char *pattern)
     return first_number(run_ok("nm %s | grep -E ' [tTW] %s$'", path, pattern));
 }
 
-static const struct named_frame *frame_at(struct namer *namer, uint64_t address)
+static const struct named_frame *frame_at(struct symbolizer *symbolizer, uint64_t address)
 {
     const struct named_frame *frames = NULL;
-    ck_assert_uint_eq(namer_find(namer, (struct file_address){address}, &frames), 1);
+    ck_assert_uint_eq(symbolizer_find(symbolizer, (struct file_address){address}, &frames), 1);
     return frames;
 }
 
-static void assert_name(struct namer *namer, uint64_t address, const char *expected)
+static void assert_name(struct symbolizer *symbolizer, uint64_t address, const char *expected)
 {
-    const char *name = frame_at(namer, address)->name;
+    const char *name = frame_at(symbolizer, address)->name;
     ck_assert_str_eq(name, expected);
 }
 
@@ -95,8 +95,8 @@ TEST_EACH(stripped_function_is_named_by_its_start, COUNT_OF(builds))
     test_write_file("p.c", program);
     run_ok("%s -O0 p.c -o p && strip --keep-section=.debug_frame p -o bare", builds[_i]);
     uint64_t inner = address_of("p", "inner");
-    OWNED(namer) *whole = open_namer("p");
-    OWNED(namer) *bare = open_namer("bare");
+    OWNED(symbolizer) *whole = open_symbolizer("p");
+    OWNED(symbolizer) *bare = open_symbolizer("bare");
     assert_name(whole, inner + 9, "inner");
     assert_name(bare, inner + 9, test_format("bare+0x%" PRIx64, inner));
     ck_assert_ptr_null(frame_at(bare, inner)->system_name);
@@ -109,9 +109,9 @@ TEST_EACH(plt_stub_is_named_after_its_callee, COUNT_OF(linkers))
     run_ok("gcc -O2 -fuse-ld=%s p.c -o p", linkers[_i]);
     uint64_t stub = first_number(
         run_ok("objdump -d p | sed -n 's/.*call *\\([0-9a-f]*\\) <fflush.plt>/\\1/p'"));
-    OWNED(namer) *namer = open_namer("p");
-    assert_name(namer, stub, "fflush@plt");
-    assert_name(namer, stub + 6, "fflush@plt");
+    OWNED(symbolizer) *symbolizer = open_symbolizer("p");
+    assert_name(symbolizer, stub, "fflush@plt");
+    assert_name(symbolizer, stub + 6, "fflush@plt");
 }
 
 TEST(assembly_labels_and_ifuncs_get_sensible_names)
@@ -124,15 +124,16 @@ TEST(assembly_labels_and_ifuncs_get_sensible_names)
                            ".type chosen, @gnu_indirect_function\nchosen: ret\n.size chosen, 1\n"
                            "caller: call chosen@PLT; call puts@PLT\n");
     run_ok("gcc -shared a.s -o a.so");
-    OWNED(namer) *namer = open_namer("a.so");
+    OWNED(symbolizer) *symbolizer = open_symbolizer("a.so");
     uint64_t start = address_of("a.so", "unsized");
-    assert_name(namer, start + 2, "unsized");
-    assert_name(namer, start + 4, test_format("a.so+0x%" PRIx64, start + 3));
-    assert_name(namer, start + 6, "outer");
-    assert_name(namer, start + 7, "nested");
-    assert_name(namer, start + 8, "outer");
-    ck_assert_ptr_null(frame_at(namer, start + 9)->system_name);
-    assert_name(namer, first_number(run_ok("objdump -d a.so | grep 'ABS.*@plt>:'")), "chosen@plt");
+    assert_name(symbolizer, start + 2, "unsized");
+    assert_name(symbolizer, start + 4, test_format("a.so+0x%" PRIx64, start + 3));
+    assert_name(symbolizer, start + 6, "outer");
+    assert_name(symbolizer, start + 7, "nested");
+    assert_name(symbolizer, start + 8, "outer");
+    ck_assert_ptr_null(frame_at(symbolizer, start + 9)->system_name);
+    assert_name(symbolizer, first_number(run_ok("objdump -d a.so | grep 'ABS.*@plt>:'")),
+                "chosen@plt");
 }
 
 TEST(best_known_alias_wins_in_libc)
@@ -141,10 +142,10 @@ TEST(best_known_alias_wins_in_libc)
     void *libc = dlopen("libc.so.6", RTLD_NOW);
     struct link_map *map = NULL;
     ck_assert_int_eq(dlinfo(libc, RTLD_DI_LINKMAP, &map), 0);
-    OWNED(namer) *namer = open_namer(map->l_name);
+    OWNED(symbolizer) *symbolizer = open_symbolizer(map->l_name);
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        assert_name(namer, (uintptr_t)dlsym(libc, names[i]) - map->l_addr, names[i]);
-    assert_contains(frame_at(namer, (uintptr_t)dlsym(libc, "malloc") - map->l_addr)->aliases,
+        assert_name(symbolizer, (uintptr_t)dlsym(libc, names[i]) - map->l_addr, names[i]);
+    assert_contains(frame_at(symbolizer, (uintptr_t)dlsym(libc, "malloc") - map->l_addr)->aliases,
                     "__libc_malloc");
 }
 
@@ -153,8 +154,8 @@ TEST(symbol_versions_are_removed)
     test_write_file("v.c", "void __work(void) {} __asm__(\".symver __work, work@@V1\");\n");
     test_write_file("v.map", "V1 { global: work; local: *; };\n");
     run_ok("gcc -shared -fPIC -Wl,--version-script=v.map v.c -o v.so");
-    OWNED(namer) *namer = open_namer("v.so");
-    const struct named_frame *frame = frame_at(namer, address_of("v.so", "__work"));
+    OWNED(symbolizer) *symbolizer = open_symbolizer("v.so");
+    const struct named_frame *frame = frame_at(symbolizer, address_of("v.so", "__work"));
     ck_assert_str_eq(frame->name, "work");
     ck_assert_str_eq(frame->aliases, "__work");
 }
@@ -167,9 +168,9 @@ TEST(vdso_is_named_from_memory)
         test_skip("there is no vDSO");
     struct module *module = module_create_from_memory(
         image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize, "[vdso]");
-    OWNED(namer) *namer = namer_create(module, NULL);
+    OWNED(symbolizer) *symbolizer = symbolizer_create(module, NULL);
     module_release(module);
-    assert_name(namer, (uintptr_t)dlsym(vdso, "__vdso_clock_gettime") - (uintptr_t)image,
+    assert_name(symbolizer, (uintptr_t)dlsym(vdso, "__vdso_clock_gettime") - (uintptr_t)image,
                 "__vdso_clock_gettime");
 }
 
@@ -181,9 +182,9 @@ TEST(vdso_body_takes_the_name_of_its_only_export)
                            "shared: .cfi_startproc; nop; ret; .cfi_endproc\n"
                            "export one, own\nexport two, shared\nexport three, shared\n");
     run_ok("gcc -shared -nostdlib a.s -o a.so && strip a.so -o '[vdso]'");
-    OWNED(namer) *namer = open_namer("[vdso]");
-    assert_name(namer, address_of("a.so", "own") + 1, "one");
-    ck_assert_ptr_null(frame_at(namer, address_of("a.so", "shared"))->system_name);
+    OWNED(symbolizer) *symbolizer = open_symbolizer("[vdso]");
+    assert_name(symbolizer, address_of("a.so", "own") + 1, "one");
+    ck_assert_ptr_null(frame_at(symbolizer, address_of("a.so", "shared"))->system_name);
 }
 
 TEST_EACH(cplusplus_names_have_no_parameters_or_return_type, 2)
@@ -195,9 +196,9 @@ TEST_EACH(cplusplus_names_have_no_parameters_or_return_type, 2)
                             "template <class T> T twice(T n) { return n + n; } }\n"
                             "int main(int n, char **) { return shop::twice(n); }\n");
     run_ok("%s p.cc -o p", compiler);
-    OWNED(namer) *namer = open_namer("p");
-    assert_name(namer, address_of("p", ".*total.*"), "shop::Cart::total");
-    assert_name(namer, address_of("p", ".*twice.*"), "shop::twice<int>");
+    OWNED(symbolizer) *symbolizer = open_symbolizer("p");
+    assert_name(symbolizer, address_of("p", ".*total.*"), "shop::Cart::total");
+    assert_name(symbolizer, address_of("p", ".*twice.*"), "shop::twice<int>");
 }
 
 TEST_EACH(rust_names_have_no_hash, 2)
@@ -206,8 +207,8 @@ TEST_EACH(rust_names_have_no_hash, 2)
     test_write_file("shop.rs", "pub mod cart { #[inline(never)] pub fn total() -> u8 { 1 } }\n");
     run_ok("rustc --crate-type=lib --emit=obj -Cpanic=abort %s shop.rs && gcc -shared shop.o -o p",
            _i ? "-Csymbol-mangling-version=v0" : "");
-    OWNED(namer) *namer = open_namer("p");
-    assert_name(namer, address_of("p", ".*total.*"), "shop::cart::total");
+    OWNED(symbolizer) *symbolizer = open_symbolizer("p");
+    assert_name(symbolizer, address_of("p", ".*total.*"), "shop::cart::total");
 }
 
 TEST(only_clone_suffixes_are_cut)
@@ -232,8 +233,8 @@ TEST(name_that_expands_enormously_stays_mangled)
                             "int main() { big<T<16>::t>(); }\n");
     require_tool("g++");
     run_ok("g++ p.cc -o p");
-    OWNED(namer) *namer = open_namer("p");
-    const struct named_frame *frame = frame_at(namer, address_of("p", "_Z3big.*"));
+    OWNED(symbolizer) *symbolizer = open_symbolizer("p");
+    const struct named_frame *frame = frame_at(symbolizer, address_of("p", "_Z3big.*"));
     ck_assert_str_eq(frame->name, frame->system_name);
 }
 
@@ -257,10 +258,10 @@ TEST(damaged_file_still_gives_every_address_a_frame)
             bytes[(size_t)rand_r(&seed) % size] = (char)rand_r(&seed);
         size_t kept = round % 5 ? size : (size_t)rand_r(&seed) % size;
         struct module *module = module_create_from_memory(bytes, kept, "p");
-        OWNED(namer) *namer = namer_create(module, NULL);
+        OWNED(symbolizer) *symbolizer = symbolizer_create(module, NULL);
         module_release(module);
         for (uint64_t address = first; address <= last; address += 16)
-            ck_assert(*frame_at(namer, address)->name);
+            ck_assert(*frame_at(symbolizer, address)->name);
     }
     fflush(stderr);
     ck_assert_str_eq(test_read_file("complaints"), "");
@@ -268,8 +269,8 @@ TEST(damaged_file_still_gives_every_address_a_frame)
 
 TEST(unreadable_file_is_named_by_offsets)
 {
-    OWNED(namer) *namer = open_namer("gone/libx.so");
-    assert_name(namer, 0x1234, "libx.so+0x1234");
+    OWNED(symbolizer) *symbolizer = open_symbolizer("gone/libx.so");
+    assert_name(symbolizer, 0x1234, "libx.so+0x1234");
 }
 
 TEST(stripped_assembly_is_named_no_further_than_its_paths_lead)
@@ -281,15 +282,15 @@ TEST(stripped_assembly_is_named_no_further_than_its_paths_lead)
                     "hidden: nop; ret\n"
                     "before: nop; restorer: mov $15,%rax; call_kernel: syscall; past: ret\n");
     run_ok("gcc -shared -nostdlib a.s -o full.so && strip full.so -o a.so");
-    OWNED(namer) *namer = open_namer("a.so");
-    assert_name(namer, address_of("full.so", "last"), "fill");
-    assert_name(namer, address_of("full.so", "before"), "__restore_rt");
-    assert_name(namer, address_of("full.so", "restorer"), "__restore_rt");
-    assert_name(namer, address_of("full.so", "call_kernel"), "__restore_rt");
+    OWNED(symbolizer) *symbolizer = open_symbolizer("a.so");
+    assert_name(symbolizer, address_of("full.so", "last"), "fill");
+    assert_name(symbolizer, address_of("full.so", "before"), "__restore_rt");
+    assert_name(symbolizer, address_of("full.so", "restorer"), "__restore_rt");
+    assert_name(symbolizer, address_of("full.so", "call_kernel"), "__restore_rt");
     uint64_t unnamed[] = {address_of("full.so", "hidden"), address_of("full.so", "before") - 1,
                           address_of("full.so", "past")};
     for (size_t i = 0; i < COUNT_OF(unnamed); i++)
-        assert_name(namer, unnamed[i], test_format("a.so+0x%" PRIx64, unnamed[i]));
+        assert_name(symbolizer, unnamed[i], test_format("a.so+0x%" PRIx64, unnamed[i]));
 }
 
 TEST(glibcs_internal_prefix_is_not_shown)

@@ -36,16 +36,17 @@ static const double usual[FUNCTIONS] = {0.5, 0.3, 0.15, 0.05},
 
 /* All threads go through the same phases, each lasting five ticks on average, and the sampler's
  * own tally cuts the blocks. Every function recurses once. */
-static struct tally *simulate(const double *truth, int ticks, int64_t period, uint64_t *random)
+static struct stack_counts *simulate(const double *truth, int ticks, int64_t period,
+                                     uint64_t *random)
 {
-    struct tally *tally = tally_create(period);
+    struct stack_counts *counts = stack_counts_create(period);
     uint32_t stacks[FUNCTIONS], phase = 0;
     for (uint32_t i = 0; i < FUNCTIONS; i++) {
         uint32_t location = profile_add_named_location(
-            tally->counts, 0, profile_add_bytes(tally->counts, &"abcd"[i], 1));
-        stacks[i] = profile_add_stack(tally->counts, (uint32_t[]){location, location}, 2);
+            counts->profile, 0, profile_add_bytes(counts->profile, &"abcd"[i], 1));
+        stacks[i] = profile_add_stack(counts->profile, (uint32_t[]){location, location}, 2);
         profile_add_sample(
-            tally->counts,
+            counts->profile,
             (struct profile_sample){stacks[i], {.block = 1}, 0, 0, 0}); /* fixes their order */
     }
     for (int tick = 0; tick < ticks; tick++) {
@@ -54,16 +55,16 @@ static struct tally *simulate(const double *truth, int ticks, int64_t period, ui
             for (phase = 0; phase + 1 < FUNCTIONS && draw >= truth[phase]; phase++)
                 draw -= truth[phase];
         }
-        tally_advance(tally, 1);
-        tally_count(tally, stacks[phase], (struct labels){0}, THREADS, THREADS);
+        stack_counts_advance(counts, 1);
+        stack_counts_count(counts, stacks[phase], (struct labels){0}, THREADS, THREADS);
     }
-    return tally;
+    return counts;
 }
 
-static struct view *view_of(const struct tally *tally)
+static struct view *view_of(const struct stack_counts *counts)
 {
     struct error error;
-    return view_create(tally->counts, &(struct view_options){0}, &error);
+    return view_create(counts->profile, &(struct view_options){0}, &error);
 }
 
 TEST(intervals_cover_the_truth_when_threads_move_in_step)
@@ -71,9 +72,9 @@ TEST(intervals_cover_the_truth_when_threads_move_in_step)
     uint64_t random = 1;
     int covered[FUNCTIONS] = {0}, all = 0;
     for (int run = 0; run < RUNS; run++) {
-        OWNED(tally) *tally = simulate(usual, TICKS, 10 * MILLISECOND, &random);
-        OWNED(view) *view = view_of(tally);
-        struct blocks blocks = blocks_of(tally->counts);
+        OWNED(counts) *counts = simulate(usual, TICKS, 10 * MILLISECOND, &random);
+        OWNED(view) *view = view_of(counts);
+        struct blocks blocks = blocks_of(counts->profile);
         SCOPED(array_free) struct frame_share *shares = shares_of_frames(view, &blocks);
         for (int i = 0; i < FUNCTIONS; i++)
             covered[i] += fabs(shares[i].total.value - usual[i]) <= estimate_error(shares[i].total);
@@ -90,9 +91,9 @@ static int count_alarms(const double *before, const double *after)
     uint64_t random = 2;
     int alarms = 0;
     for (int run = 0; run < RUNS; run++) {
-        OWNED(tally) *first = simulate(before, TICKS, 10 * MILLISECOND, &random);
-        OWNED(tally) *second = run % 2 ? simulate(after, 3 * TICKS, MILLISECOND, &random)
-                                       : simulate(after, TICKS, 10 * MILLISECOND, &random);
+        OWNED(counts) *first = simulate(before, TICKS, 10 * MILLISECOND, &random);
+        OWNED(counts) *second = run % 2 ? simulate(after, 3 * TICKS, MILLISECOND, &random)
+                                        : simulate(after, TICKS, 10 * MILLISECOND, &random);
         OWNED(view) *first_view = view_of(first);
         OWNED(view) *second_view = view_of(second);
         SCOPED(comparison_clear)
