@@ -1,6 +1,6 @@
 # The tests, and the programs that they sample.
 
-TEST_SOURCES := $(sort $(wildcard tests/harness/*.c tests/unit/*.c tests/e2e/*.c))
+TEST_SOURCES := $(sort $(wildcard tests/harness/*.c tests/unit/*/*.c tests/e2e/*.c))
 TEST_OBJECTS := $(TEST_SOURCES:%.c=$(BUILD)/%.o)
 TARGETS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/targets/*.c))
 TARGETS += $(BUILD)/targets/chains-fp $(BUILD)/targets/shapes $(BUILD)/targets/shared_mutex
@@ -26,20 +26,20 @@ test-programs: $(BUILD)/stacktap $(BUILD)/tests/run $(TARGETS)
 $(BUILD)/tests/harness/test.o: PROJECT_FLAGS += -DSOURCE_DIRECTORY='"$(CURDIR)"'
 
 $(BUILD)/tests/run: $(TEST_OBJECTS) $(BUILD)/libstacktap.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) \
+	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) \
 		$(shell pkg-config --libs check)
 
 $(BUILD)/targets/%: tests/targets/%.c $(wildcard tests/targets/*.h)
 	@mkdir -p $(@D)
-	$(CC) $(TARGET_FLAGS) -o $@ $< -lm
+	$(call step,CC) $(CC) $(TARGET_FLAGS) -o $@ $< -lm
 
 $(BUILD)/targets/%-fp: tests/targets/%.c $(wildcard tests/targets/*.h)
 	@mkdir -p $(@D)
-	$(CC) $(TARGET_FLAGS) -fno-omit-frame-pointer -o $@ $< -lm
+	$(call step,CC) $(CC) $(TARGET_FLAGS) -fno-omit-frame-pointer -o $@ $< -lm
 
 $(BUILD)/targets/%: tests/targets/%.cc $(wildcard tests/targets/*.h)
 	@mkdir -p $(@D)
-	$(CXX) -pthread -Wall -Wextra $(WERROR) -O2 -fomit-frame-pointer -o $@ $<
+	$(call step,CXX) $(CXX) -pthread -Wall -Wextra $(WERROR) -O2 -fomit-frame-pointer -o $@ $<
 
 $(BUILD)/targets/storefront $(BUILD)/targets/multitude: TARGET_FLAGS += -g
 bench: $(BUILD)/targets/storefront $(BUILD)/targets/multitude
@@ -56,7 +56,7 @@ bench: $(BUILD)/stacktap $(BUILD)/tests/bench/run $(BUILD)/targets/gaps $(BUILD)
 	PATH="$(abspath $(BUILD)):$(abspath $(BUILD))/targets:$$PATH" $(BUILD)/tests/bench/run $(ONLY)
 
 $(BUILD)/tests/bench/run: $(BENCH_OBJECTS) $(BUILD)/libstacktap.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 programs: test-programs $(BUILD)/tests/bench/run
 

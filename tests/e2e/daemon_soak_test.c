@@ -6,7 +6,7 @@
 #include "base/random.h"
 #include "target/live/proc.h"
 #include "tests/harness/daemons.h"
-#include "tests/harness/ordeal.h"
+#include "tests/harness/life_events.h"
 #include "tests/harness/soak.h"
 
 #define WINDOW (50 * MILLISECOND)
@@ -22,7 +22,7 @@ static int64_t check_run(const char *name, size_t first, const char *log, int64_
 
 TEST(sigkill_loses_only_the_open_window_and_harms_nobody)
 {
-    const char *name = daemon_alias("ordeals", "hardy");
+    const char *name = daemon_alias("life_events", "hardy");
     struct child target = target_start(test_format("./%s steady", name));
     uint64_t random = 8;
     long kills = quick_or_soak(10, 100), timed = 0, prompt = 0;
@@ -41,7 +41,7 @@ TEST(sigkill_loses_only_the_open_window_and_harms_nobody)
         struct result result = child_finish(&daemon);
         ck_assert_int_eq(result.status, 128 + SIGKILL);
 
-        ordeal_assert_free(&target);
+        life_events_assert_free(&target);
         ck_assert_uint_ge(daemon_count_windows(name), seen);
         ck_assert_ptr_nonnull(daemon_profile(name, target.pid)->samples);
         int64_t unsaved = check_run(name, before, result.err, killed_at);

@@ -5,7 +5,7 @@
 #include "base/duration.h"
 #include "profile/formats/saved.h"
 #include "tests/harness/daemons.h"
-#include "tests/harness/ordeal.h"
+#include "tests/harness/life_events.h"
 #include "tests/harness/require.h"
 
 #define WINDOW (100 * MILLISECOND)
@@ -168,7 +168,7 @@ TEST_EACH(no_window_claims_the_time_that_the_daemon_was_stopped, 2)
     struct child daemon = daemon_start(name);
     daemon_await_windows(name, 2);
     kill(daemon.pid, _i ? SIGTSTP : SIGSTOP);
-    ordeal_await_state(daemon.pid, 'T');
+    life_events_await_state(daemon.pid, 'T');
     usleep(500000); /* the gap itself */
     kill(daemon.pid, SIGCONT);
     daemon_await_windows(name, 3);

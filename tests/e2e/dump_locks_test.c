@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "tests/harness/dumping.h"
-#include "tests/harness/ordeal.h"
+#include "tests/harness/life_events.h"
 #include "tests/harness/soak.h"
 
 /* Most users have no debug files for the C library. */
@@ -141,7 +141,7 @@ TEST(two_crossed_mutexes_are_a_deadlock_and_fail_the_check)
 static void stop_every_thread(pid_t pid)
 {
     kill(pid, SIGSTOP);
-    ordeal_await_state(pid, 'T');
+    life_events_await_state(pid, 'T');
     run_ok("timeout 10 sh -c 'while grep -h ^State /proc/%d/task/*/status | grep -qv stopped; do "
            ":; done'",
            pid);

@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "tests/harness/dumping.h"
-#include "tests/harness/ordeal.h"
+#include "tests/harness/life_events.h"
 
 static pid_t start(const char *scenario)
 {
@@ -187,7 +187,7 @@ TEST_EACH(a_stopped_process_is_called_so_and_its_call_is_known_once_resumed, COU
     pid_t pid = start(resumed[_i][0]);
     dump_when_waiting(pid, "", "waiter", resumed[_i][1]);
     kill(pid, SIGSTOP);
-    ordeal_await_state(pid, 'T');
+    life_events_await_state(pid, 'T');
     ck_assert_str_eq(dumped_text(dump_when_waiting(pid, "", "waiter", "stopped"), "verdict"),
                      "stopped");
     kill(pid, SIGCONT);

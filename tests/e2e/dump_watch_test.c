@@ -12,7 +12,7 @@ static bool never_moved(json_t *dump, const char *name)
 
 LONELY_TEST(watching_tells_frozen_busy_and_starved_threads_apart)
 {
-    struct child target = target_start("moods");
+    struct child target = target_start("thread_activity");
     dump_when_waiting(target.pid, "", "frozen", "signal");
     json_t *dump = dump_of(target.pid, "--watch 1s");
     ck_assert(never_moved(dump, "frozen"));

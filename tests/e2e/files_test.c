@@ -6,7 +6,7 @@
 #include "sampler/naming.h"
 #include "sampler/sampler.h"
 #include "target/loaded_image.h"
-#include "tests/harness/ordeal.h"
+#include "tests/harness/life_events.h"
 
 static enum way way_of(int test_case)
 {
@@ -26,12 +26,13 @@ static void build_library(const char *name, const char *flags)
 
 static struct child start_host(enum way way, const char *arguments)
 {
-    return target_start(test_format("%s %s", ordeal_program(way, "targets/plugins"), arguments));
+    return target_start(
+        test_format("%s %s", life_events_program(way, "targets/plugins"), arguments));
 }
 
 static char *record_briefly(enum way way, pid_t pid)
 {
-    return ordeal_recording_of(way, pid, "-d 50ms");
+    return life_events_recording_of(way, pid, "-d 50ms");
 }
 
 static void assert_has_stack(const char *folded, const char *pattern)
@@ -104,7 +105,7 @@ TEST_EACH(files_replaced_during_the_run_keep_all_their_names, 4)
     build_library("old", "");
     build_library("new", "");
     struct child host = start_host(way_of(_i), "./old.so");
-    struct child recorder = ordeal_record(way_of(_i), host.pid, "");
+    struct child recorder = life_events_record(way_of(_i), host.pid, "");
     await_opening(&recorder, "old.so");
     run_ok("%s", replacements[_i / 2]);
     kill(recorder.pid, SIGINT);
@@ -119,7 +120,7 @@ TEST_EACH(a_library_written_over_in_place_never_lends_its_new_names, 4)
     struct child host = start_host(way_of(_i), "./old.so");
     if (is_before)
         run_ok("cp new.so old.so");
-    struct child recorder = ordeal_record(way_of(_i), host.pid, "");
+    struct child recorder = life_events_record(way_of(_i), host.pid, "");
     await_opening(&recorder, "old.so");
     if (!is_before)
         run_ok("cp new.so old.so");
@@ -135,7 +136,7 @@ TEST_EACH(a_library_that_is_only_touched_keeps_its_names, 2)
 {
     build_library("old", "");
     struct child host = start_host(way_of(_i), "./old.so");
-    struct child recorder = ordeal_record(way_of(_i), host.pid, "");
+    struct child recorder = life_events_record(way_of(_i), host.pid, "");
     await_opening(&recorder, "old.so");
     run_ok("touch -d tomorrow old.so");
     kill(recorder.pid, SIGINT);
@@ -148,7 +149,7 @@ TEST_EACH(dlopen_dlclose_and_execve_give_each_library_its_own_names, 2)
     for (size_t i = 0; i < COUNT_OF(names); i++)
         build_library(names[i], "");
     struct child host = start_host(way_of(_i), "./old.so ./new.so ./plugins ./end.so");
-    struct child recorder = ordeal_record(way_of(_i), host.pid, "-r 500");
+    struct child recorder = life_events_record(way_of(_i), host.pid, "-r 500");
     const char *places[COUNT_OF(names)];
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (i) {
@@ -191,7 +192,7 @@ TEST_EACH(a_target_in_namespaces_or_a_chroot_is_named_from_its_own_files, 4)
     bool is_chroot = _i / 2;
     build_library("old", "");
     build_library("new", "");
-    const char *program = ordeal_program(way, "targets/plugins");
+    const char *program = life_events_program(way, "targets/plugins");
     /* At the library's path we see another one. */
     run_ok("mkdir -p jail/$PWD/lib lib; cp new.so lib/it.so; cp old.so jail/$PWD/lib/it.so; "
            "cp plugins jail; cp --parents $(ldd plugins | grep -o '/[^ ]*') jail");
@@ -256,7 +257,7 @@ TEST(a_file_is_closed_once_no_process_or_tally_uses_it)
 TEST(a_sleepers_kernel_frames_carry_over_to_the_next_tally)
 {
     struct child target = target_start("sh -c 'echo ready; read line'");
-    ordeal_await_state(target.pid, 'S');
+    life_events_await_state(target.pid, 'S');
     OWNED(sampler) *sampler = sampler_of(target.pid, true);
     for (int take = 0; take < 2; take++) {
         sample_for_a_tick(sampler);
@@ -283,7 +284,7 @@ TEST(kernel_frames_follow_the_call_that_blocked)
 
 TEST(kernel_frames_are_refused_to_a_user_before_the_command_runs)
 {
-    struct result result = run("%s --kernel -- touch ran", ordeal_recorder(WAY_USER));
+    struct result result = run("%s --kernel -- touch ran", life_events_recorder(WAY_USER));
     ck_assert_int_ne(result.status, 0);
     assert_contains(result.err, "--kernel needs");
     ck_assert_int_ne(access("ran", F_OK), 0);

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tests/harness/ordeal.h"
+#include "tests/harness/life_events.h"
 #include "tests/harness/require.h"
 
 /* Records while `command` runs with the map's line in $line and its path in $map. The target has
@@ -10,11 +10,11 @@
 static struct result record_with_map(enum way way, const char *memory, const char *command)
 {
     struct child target =
-        target_start(test_format("%s %s", ordeal_program(way, "targets/jit"), memory));
+        target_start(test_format("%s %s", life_events_program(way, "targets/jit"), memory));
     const char *map = test_format("/tmp/perf-%d.map", target.pid);
-    struct child recorder = ordeal_record(way, target.pid, "-r 500");
+    struct child recorder = life_events_record(way, target.pid, "-r 500");
     run_ok("line='%s' map=%s; %s", child_read_line(&target), map, command);
-    ordeal_recording_of(way, target.pid, "-d 100ms");
+    life_events_recording_of(way, target.pid, "-d 100ms");
     child_finish(&target);
     struct result result = child_finish(&recorder);
     unlink(map);
@@ -53,7 +53,7 @@ TEST(a_containers_map_is_read_under_its_own_pid_after_it_has_gone)
 {
     if (run("unshare -mpf true").status != 0)
         test_skip("namespaces cannot be made here");
-    ordeal_program(WAY_DEFAULT, "targets/jit");
+    life_events_program(WAY_DEFAULT, "targets/jit");
     struct child target = target_start("unshare -mpf sh -c 'mount -t tmpfs none /tmp; exec ./jit'");
     pid_t pid =
         (pid_t)strtol(run_ok("cat /proc/%1$d/task/%1$d/children", target.pid).out, NULL, 10);

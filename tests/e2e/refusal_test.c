@@ -4,7 +4,7 @@
 #include "base/array.h"
 #include "target/live/access.h"
 #include "target/live/proc.h"
-#include "tests/harness/ordeal.h"
+#include "tests/harness/life_events.h"
 #include "tests/harness/require.h"
 
 static void assert_refused(const char *stacktap, pid_t pid, const char *cause, const char *remedy)
@@ -20,28 +20,29 @@ static void assert_refused(const char *stacktap, pid_t pid, const char *cause, c
 TEST(another_users_process_needs_sudo)
 {
     require_root();
-    pid_t pid = target_start("ordeals doomed").pid;
-    assert_refused(ordeal_program(WAY_USER, "stacktap"), pid, "another user",
+    pid_t pid = target_start("life_events doomed").pid;
+    assert_refused(life_events_program(WAY_USER, "stacktap"), pid, "another user",
                    test_format("'sudo ./stacktap %d'", pid));
 }
 
 TEST(a_process_that_is_not_dumpable_needs_sudo)
 {
-    assert_refused(ordeal_program(WAY_USER, "stacktap"), ordeal_start(WAY_USER, "secretive").pid,
-                   "not dumpable", "'sudo ./stacktap ");
+    assert_refused(life_events_program(WAY_USER, "stacktap"),
+                   life_events_start(WAY_USER, "secretive").pid, "not dumpable",
+                   "'sudo ./stacktap ");
 }
 
 TEST(root_without_the_capability_is_told_to_add_it)
 {
     require_root();
     assert_refused("setpriv --bounding-set -sys_ptrace --inh-caps -sys_ptrace stacktap",
-                   target_start("ordeals doomed").pid, "lack CAP_SYS_PTRACE",
+                   target_start("life_events doomed").pid, "lack CAP_SYS_PTRACE",
                    "--cap-add SYS_PTRACE");
 }
 
 TEST(a_seccomp_filter_is_named)
 {
-    assert_refused("forbid ptrace -- stacktap", target_start("ordeals doomed").pid, "seccomp",
+    assert_refused("forbid ptrace -- stacktap", target_start("life_events doomed").pid, "seccomp",
                    "--cap-add SYS_PTRACE");
 }
 

@@ -206,7 +206,7 @@ TEST(a_warning_has_its_own_line_and_is_repeated_at_the_end)
 {
     run_ok("cp %s app && objcopy --only-keep-debug %s app.debug && strip app && "
            "objcopy --add-gnu-debuglink=app.debug app",
-           test_built("targets/periodic"), test_built("targets/moods"));
+           test_built("targets/periodic"), test_built("targets/thread_activity"));
     struct child target = target_start("./app");
     start_top(target.pid, "", "");
     await_screen("^[0-9]+ \\(\\./app\\)\n.*\nstacktap: warning: [^\n]*\nq quit");

@@ -1,4 +1,4 @@
-/* mishaps SCENARIO: troubles that unfold, and healthy programs that look like them. Each SIGUSR1
+/* incidents SCENARIO: troubles that unfold, and healthy programs that look like them. Each SIGUSR1
  * brings the next step. It runs until it is killed. */
 #include <arpa/inet.h>
 #include <fcntl.h>

@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "tests/harness/daemons.h"
-#include "tests/harness/ordeal.h"
+#include "tests/harness/life_events.h"
 
 static const char *start_server(struct child *target, const char *arguments)
 {
@@ -129,7 +129,7 @@ static struct child start_unprivileged(const char *capabilities, const char *arg
     if (geteuid() != 0 || run("%s true", drop).status != 0)
         test_skip("it takes root, with these capabilities, to hand them to another user");
     struct child daemon = child_start("%s %s daemon --dir store --window 100ms %s", drop,
-                                      ordeal_program(WAY_DEFAULT, "stacktap"), arguments);
+                                      life_events_program(WAY_DEFAULT, "stacktap"), arguments);
     daemon_await_log(&daemon, "started: ");
     return daemon;
 }

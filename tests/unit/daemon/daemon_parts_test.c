@@ -75,7 +75,7 @@ static pid_t start_grandchild(struct child *shell, const char *script)
 TEST(a_census_finds_a_new_process_at_once_and_takes_no_thread_for_one)
 {
     SCOPED(array_free) const char **names = NULL;
-    arrput(names, daemon_alias("ordeals", "new"));
+    arrput(names, daemon_alias("life_events", "new"));
     SCOPED(process_scanner_clear) struct process_scanner scanner = {.names = names};
     process_scanner_scan(&scanner);
     struct child shell;

@@ -72,7 +72,7 @@ TEST(intervals_cover_the_truth_when_threads_move_in_step)
     uint64_t random = 1;
     int covered[FUNCTIONS] = {0}, all = 0;
     for (int run = 0; run < RUNS; run++) {
-        OWNED(counts) *counts = simulate(usual, TICKS, 10 * MILLISECOND, &random);
+        OWNED(stack_counts) *counts = simulate(usual, TICKS, 10 * MILLISECOND, &random);
         OWNED(view) *view = view_of(counts);
         struct blocks blocks = blocks_of(counts->profile);
         SCOPED(array_free) struct frame_share *shares = shares_of_frames(view, &blocks);
@@ -91,9 +91,9 @@ static int count_alarms(const double *before, const double *after)
     uint64_t random = 2;
     int alarms = 0;
     for (int run = 0; run < RUNS; run++) {
-        OWNED(counts) *first = simulate(before, TICKS, 10 * MILLISECOND, &random);
-        OWNED(counts) *second = run % 2 ? simulate(after, 3 * TICKS, MILLISECOND, &random)
-                                        : simulate(after, TICKS, 10 * MILLISECOND, &random);
+        OWNED(stack_counts) *first = simulate(before, TICKS, 10 * MILLISECOND, &random);
+        OWNED(stack_counts) *second = run % 2 ? simulate(after, 3 * TICKS, MILLISECOND, &random)
+                                              : simulate(after, TICKS, 10 * MILLISECOND, &random);
         OWNED(view) *first_view = view_of(first);
         OWNED(view) *second_view = view_of(second);
         SCOPED(comparison_clear)
