@@ -5,6 +5,7 @@
 # make test       runs the tests; make bench and make lint are beside it, in tests/*.mk
 # make install    installs under PREFIX; make static, dist and deb are beside it, in packaging/*.mk
 #
+# V=1 shows each command.
 # BUILD=DIR keeps builds with different CC or CFLAGS apart.
 # ELFUTILS=PREFIX builds against the elfutils under that absolute path.
 
@@ -17,6 +18,15 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wol
 PROJECT_FLAGS := -std=gnu11 -pthread -I. -I$(BUILD) -D_GNU_SOURCE -DSTACKTAP_VERSION='"$(VERSION)"' \
 	$(WARNINGS)
 COMPILE = $(CC) $(PROJECT_FLAGS) $(FILE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+
+# $(call step,WORD) before a command prints the word and the target in its place.
+ifeq ($(V),1)
+step =
+else ifneq ($(findstring s,$(firstword -$(MAKEFLAGS))),)
+step = @
+else
+step = @printf '  %-6s %s\n' '$(1)' '$@';
+endif
 
 ifdef ELFUTILS
 override CPPFLAGS += -isystem $(ELFUTILS)/include
@@ -53,11 +63,10 @@ CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 all: $(BUILD)/stacktap
 
 $(BUILD)/stacktap: $(CLI_OBJECTS) $(BUILD)/libstacktap.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/libstacktap.a: $(LIBRARY_OBJECTS) $(BUILD)/sources
-	$(RM) $@
-	$(AR) rcs $@ $(filter %.o,$^)
+	$(call step,AR) $(RM) $@ && $(AR) rcs $@ $(filter %.o,$^)
 
 # Changes only when a source file comes or goes, so that a removed one leaves the programs too.
 $(BUILD)/sources: FORCE
@@ -66,14 +75,14 @@ $(BUILD)/sources: FORCE
 
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(COMPILE) -c -o $@ $<
+	$(call step,CC) $(COMPILE) -c -o $@ $<
 
 $(BUILD)/%.pb-c.c $(BUILD)/%.pb-c.h: %.proto
 	@mkdir -p $(@D)
-	protoc-c --c_out=$(BUILD) $<
+	$(call step,PROTOC) protoc-c --c_out=$(BUILD) $<
 
 $(PPROF_CODE).o: $(PPROF_CODE).c $(PPROF_CODE).h Makefile
-	$(COMPILE) -c -o $@ $<
+	$(call step,CC) $(COMPILE) -c -o $@ $<
 
 $(filter $(BUILD)/profile/formats/pprof_%,$(LIBRARY_OBJECTS)): $(PPROF_CODE).h
 

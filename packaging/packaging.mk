@@ -30,7 +30,7 @@ STATIC_FLAGS = $(filter-out $(RUN_PATH),$(LDFLAGS)) -static-pie -Wl,--gc-section
 	$(WRAPPED:%=-Wl,--wrap=%) $(WERROR:-Werror=-Wl,--fatal-warnings)
 
 $(BUILD)/stacktap-static: $(CLI_OBJECTS) $(BUILD)/$(STAND_INS).o $(BUILD)/libstacktap.a
-	$(CC) $(CFLAGS) $(STATIC_FLAGS) -o $@ $^ -Wl,-u,crc32 -lz \
+	$(call step,LINK) $(CC) $(CFLAGS) $(STATIC_FLAGS) -o $@ $^ -Wl,-u,crc32 -lz \
 		$(BINUTILS_LIBRARIES) $(SYSTEM_LIBRARIES) -lbz2
 
 # Else `sudo make install` would make them, and leave files of root's in the build directory.
@@ -38,13 +38,13 @@ all demo: $(HELP_FILES)
 
 $(HELP)/table: $(BUILD)/stacktap packaging/help/tabulate packaging/help/tabulate.awk
 	@mkdir -p $(@D)
-	packaging/help/tabulate $< >$@
+	$(call step,GEN) packaging/help/tabulate $< >$@
 
 $(HELP)/stacktap.1: packaging/help/man.awk $(HELP)/table packaging/help/stacktap.1
-	awk -v version=$(VERSION) -f $^ >$@
+	$(call step,GEN) awk -v version=$(VERSION) -f $^ >$@
 
 $(HELP)/stacktap.%sh: packaging/help/stacktap.%sh $(HELP)/table
-	grep -E '^(command|operand|option)' $(HELP)/table | sed -e '/^@TABLE@$$/{r /dev/stdin' -e 'd}' $< >$@
+	$(call step,GEN) grep -E '^(command|operand|option)' $(HELP)/table | sed -e '/^@TABLE@$$/{r /dev/stdin' -e 'd}' $< >$@
 
 install: $(BUILD)/stacktap $(HELP_FILES)
 	install -D $(BUILD)/stacktap '$(DESTDIR)$(BINDIR)/stacktap'

@@ -17,20 +17,20 @@ lint: $(C_FILES:%=$(LINT)/%.ok) lint-includes lint-shell lint-scripts
 # The object stands for the headers that the file includes, generated ones too.
 $(LINT)/%.c.ok: %.c $(BUILD)/%.o .clang-format .clang-tidy
 	@mkdir -p $(@D)
-	clang-format --dry-run -Werror $<
-	clang-tidy --quiet $< -- $(PROJECT_FLAGS) $(FILE_FLAGS) $(TIDY_FLAGS) -fno-caret-diagnostics
+	$(call step,FORMAT) clang-format --dry-run -Werror $<
+	$(call step,TIDY) clang-tidy --quiet $< -- $(PROJECT_FLAGS) $(FILE_FLAGS) $(TIDY_FLAGS) -fno-caret-diagnostics
 	@touch $@
 
 $(LINT)/%.cc.ok: %.cc .clang-format .clang-tidy
 	@mkdir -p $(@D)
-	clang-format --dry-run -Werror $<
-	clang-tidy --quiet $< -- -std=gnu++17 -I. $(TIDY_FLAGS) -fno-caret-diagnostics
+	$(call step,FORMAT) clang-format --dry-run -Werror $<
+	$(call step,TIDY) clang-tidy --quiet $< -- -std=gnu++17 -I. $(TIDY_FLAGS) -fno-caret-diagnostics
 	@touch $@
 
 # clang-tidy sees a header through the files that include it.
 $(LINT)/%.h.ok: %.h .clang-format
 	@mkdir -p $(@D)
-	clang-format --dry-run -Werror $<
+	$(call step,FORMAT) clang-format --dry-run -Werror $<
 	@touch $@
 
 .SECONDARY: $(patsubst %.c,$(BUILD)/%.o,$(filter %.c,$(C_FILES)))

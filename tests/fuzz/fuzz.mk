@@ -10,7 +10,7 @@ fuzz:
 	scripts/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS) $(ONLY)
 
 $(BUILD)/tests/fuzz/run: $(BUILD)/tests/fuzz/main.o $(BUILD)/tests/fuzz/fuzzers.o $(BUILD)/libstacktap.a
-	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+	$(call step,LINK) $(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/tests/run: $(BUILD)/tests/fuzz/fuzzers.o
 
