@@ -1,11 +1,11 @@
 /* stacktap convert and stacktap flamegraph: saved profiles in, files out. */
 #include "base/array.h"
-#include "base/moment.h"
 #include "base/text.h"
+#include "base/timestamp.h"
 #include "cli/cli.h"
-#include "cli/graph_options.h"
-#include "cli/inputs.h"
-#include "cli/outputs.h"
+#include "cli/common/inputs.h"
+#include "cli/common/outputs.h"
+#include "cli/options/graph_options.h"
 
 struct request {
     struct inputs inputs;
@@ -85,7 +85,7 @@ static void add_extent(struct request *request, const struct extent *extent)
     SCOPED(pointer_free)
     char *process = pid ? memory_format(" of process %d", pid) : memory_copy_text("");
     request->when =
-        memory_format("%s · %zu window%s%s", moment_show_period(extent->start, extent->end).text,
+        memory_format("%s · %zu window%s%s", timestamp_show_period(extent->start, extent->end).text,
                       extent->windows, text_plural((long long)extent->windows), process);
     request->graph.style.when = request->when;
 }
@@ -103,7 +103,7 @@ static bool convert(struct request *request, struct error *error)
     if (!outputs_check_readable(&request->outputs, profile, error))
         return error_wrap(error, "wrote nothing; merge less, or choose another format");
     OWNED(view) *view = view_create(profile, &request->inputs.view, error);
-    if (!view || (request->draws && !graph_options_settle(&request->graph, view, error)))
+    if (!view || (request->draws && !graph_options_finish(&request->graph, view, error)))
         return false;
     if (extent.windows)
         add_extent(request, &extent);

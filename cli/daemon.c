@@ -4,10 +4,10 @@
 #include "base/atomic_file.h"
 #include "base/duration.h"
 #include "cli/cli.h"
+#include "cli/common/signals.h"
+#include "cli/common/summary.h"
 #include "cli/daemon_log.h"
 #include "cli/daemon_options.h"
-#include "cli/signals.h"
-#include "cli/summary.h"
 #include "report/dump_report.h"
 
 static void write_dump_text(FILE *stream, const struct dump *dump)

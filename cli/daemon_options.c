@@ -7,7 +7,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "cli/cli.h"
-#include "cli/debug_options.h"
+#include "cli/options/debug_options.h"
 #include "target/live/lookup.h"
 
 #define SHORTEST_WINDOW (50 * MILLISECOND)

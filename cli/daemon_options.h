@@ -1,7 +1,7 @@
 /* The command line of `stacktap daemon`. */
 #pragma once
 
-#include "cli/sampling_options.h"
+#include "cli/options/sampling_options.h"
 #include "daemon/daemon.h"
 
 struct daemon_command_line {

@@ -4,15 +4,15 @@
 
 #include "base/atomic_file.h"
 #include "base/memory.h"
-#include "base/moment.h"
+#include "base/timestamp.h"
 #include "cli/cli.h"
-#include "cli/inputs.h"
-#include "cli/selection_options.h"
+#include "cli/common/inputs.h"
+#include "cli/options/selection_options.h"
 #include "flamegraph/flamegraph.h"
 #include "profile/filter_pair.h"
 #include "profile/overlay.h"
 #include "report/diff_report.h"
-#include "report/sheet.h"
+#include "report/printer.h"
 
 enum { OPTION_JSON = 0x100, OPTION_MIN, OPTION_BEFORE, OPTION_AFTER };
 
@@ -166,7 +166,7 @@ static bool print(const struct request *request, const struct view *before,
     SCOPED(comparison_clear) struct comparison comparison = comparison_of(before, after);
     double percent = request->min_percent;
     if (percent < 0)
-        percent = request->json ? 0 : 100 * SHEET_USUAL_MIN;
+        percent = request->json ? 0 : 100 * PRINTER_DEFAULT_MIN;
     if (request->json)
         diff_report_json(stdout, &comparison, percent / 100);
     else
@@ -184,7 +184,7 @@ static struct selection selection_of(const struct request *request, int side)
         selection.range.since = request->ranges[side].since;
         selection.range.until = request->ranges[side].until;
     }
-    selection.rival = request->splits_store ? &request->ranges[!side] : NULL;
+    selection.other_range = request->splits_store ? &request->ranges[!side] : NULL;
     return selection;
 }
 
@@ -200,7 +200,7 @@ static struct profile *load(struct request *request, int side, struct error *err
     struct profile *profile = inputs_load(&one, &extent, error);
     request->names[side] = extent.windows
                                ? memory_format("%s (%s)", *one.paths,
-                                               moment_show_period(extent.start, extent.end).text)
+                                               timestamp_show_period(extent.start, extent.end).text)
                                : memory_copy_text(*one.paths);
     return profile;
 }

@@ -9,10 +9,10 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "cli/record_options.h"
-#include "cli/rescue.h"
-#include "cli/signals.h"
-#include "cli/summary.h"
+#include "cli/common/fallback_save.h"
+#include "cli/common/signals.h"
+#include "cli/common/summary.h"
+#include "cli/options/record_options.h"
 #include "profile/filter.h"
 #include "sampler/naming.h"
 #include "target/live/launch.h"
@@ -210,7 +210,7 @@ static bool save(struct recording *recording)
         return !cli_fail(&error);
 
     bool wrote_all = write_outputs(recording, view, false);
-    bool is_rescued = !wrote_all && rescue_samples(view, recording->stem);
+    bool is_saved_elsewhere = !wrote_all && fallback_save(view, recording->stem);
     /* Written all the same, since the samples cannot be taken again. */
     if (!outputs_check_readable(&options->outputs, profile, &error))
         warner_say(&cli_warner, "%s; open it with 'go tool pprof', or record for less time",
@@ -224,8 +224,8 @@ static bool save(struct recording *recording)
     if (!write_outputs(recording, view, true)) {
         wrote_all = false;
         /* A pipe's reader chose to leave, but a file ran out of room. */
-        if (!is_rescued && lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0)
-            rescue_samples(view, recording->stem);
+        if (!is_saved_elsewhere && lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0)
+            fallback_save(view, recording->stem);
     }
     summary_print(&recording->summary, view);
     if (!recording->summary.samples)

@@ -1,8 +1,8 @@
 /* stacktap report: saved stacks in, a table or a tree of shares out. */
 #include "base/array.h"
-#include "cli/annotate_options.h"
 #include "cli/cli.h"
-#include "cli/inputs.h"
+#include "cli/common/inputs.h"
+#include "cli/options/annotate_options.h"
 #include "report/calls.h"
 #include "report/flat.h"
 
@@ -11,7 +11,7 @@ enum { MOST_DEPTH = 1000000 };
 
 struct request {
     struct inputs inputs;
-    struct sheet_options sheet;
+    struct printer_options printer;
     int tree;            /* the option that chose a tree, or 0 */
     const char *pattern; /* that option's argument */
     size_t depth;        /* SIZE_MAX if not given */
@@ -77,10 +77,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         request->depth = parse_depth(state, argument);
         return 0;
     case OPTION_MIN:
-        request->sheet.min = cli_number(state, "--min", argument, 0, 100) / 100;
+        request->printer.min = cli_number(state, "--min", argument, 0, 100) / 100;
         return 0;
     case OPTION_JSON:
-        request->sheet.json = true;
+        request->printer.json = true;
         return 0;
     case ARGP_KEY_END:
         if (request->tree && request->annotate.pattern)
@@ -115,20 +115,20 @@ static const struct argp parser = {
     .children = children,
 };
 
-static bool write_report(const struct request *request, const struct sheet *sheet,
+static bool write_report(const struct request *request, const struct printer *printer,
                          struct error *error)
 {
     if (request->annotate.pattern)
-        return annotate_write(sheet, &request->annotate, &request->inputs.debug, error);
+        return annotate_write(printer, &request->annotate, &request->inputs.debug, error);
     switch (request->tree) {
     case OPTION_TREE:
-        return calls_write(sheet, CALL_TREE_WHOLE, NULL, request->depth, error);
+        return calls_write(printer, CALL_TREE_WHOLE, NULL, request->depth, error);
     case OPTION_CALLERS:
-        return calls_write(sheet, CALL_TREE_CALLERS, request->pattern, request->depth, error);
+        return calls_write(printer, CALL_TREE_CALLERS, request->pattern, request->depth, error);
     case OPTION_CALLEES:
-        return calls_write(sheet, CALL_TREE_CALLEES, request->pattern, request->depth, error);
+        return calls_write(printer, CALL_TREE_CALLEES, request->pattern, request->depth, error);
     default:
-        flat_write(sheet);
+        flat_write(printer);
         return true;
     }
 }
@@ -141,14 +141,14 @@ static bool report(const struct request *request, struct error *error)
     OWNED(view) *view = view_create(profile, &request->inputs.view, error);
     if (!view)
         return false;
-    struct sheet sheet = {stdout, view, blocks_of(profile), request->sheet};
-    return write_report(request, &sheet, error) && cli_flush_output(error);
+    struct printer printer = {stdout, view, blocks_of(profile), request->printer};
+    return write_report(request, &printer, error) && cli_flush_output(error);
 }
 
 int report_command(int argc, char **argv)
 {
     SCOPED(request_clear)
-    struct request request = {.sheet = {.colour = cli_wants_colour(STDOUT_FILENO), .min = -1},
+    struct request request = {.printer = {.colour = cli_wants_colour(STDOUT_FILENO), .min = -1},
                               .depth = SIZE_MAX};
     argp_parse(&parser, argc, argv, 0, NULL, &request);
     struct error error;

@@ -4,7 +4,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "cli/signals.h"
+#include "cli/common/signals.h"
 #include "server/address.h"
 #include "server/routes.h"
 #include "server/timer.h"
@@ -14,7 +14,7 @@
 
 struct server {
     struct address address;
-    struct site site;
+    struct router router;
     struct signals signals;
 };
 
@@ -42,15 +42,15 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case OPTION_HOST:
         if (!*argument || strpbrk(argument, ":/*"))
             argp_error(state, "--host takes one name, with no scheme or port, not '%s'", argument);
-        arrput(server->site.hosts, argument);
+        arrput(server->router.hosts, argument);
         return 0;
     case OPTION_TIMEOUT:
-        server->site.jobs.time_limit = cli_duration(state, "--timeout", argument);
+        server->router.jobs.time_limit = cli_duration(state, "--timeout", argument);
         return 0;
     case ARGP_KEY_ARG:
-        if (server->site.directory)
+        if (server->router.directory)
             argp_error(state, "name one directory, not also '%s'", argument);
-        server->site.directory = argument;
+        server->router.directory = argument;
         return 0;
     case ARGP_KEY_NO_ARGS:
         argp_error(state, "name the directory that 'stacktap daemon --dir' writes");
@@ -76,7 +76,7 @@ static bool check_store(const char *directory, struct error *error)
 static void announce(const struct server *server)
 {
     SCOPED(pointer_free) char *address = address_show(&server->address);
-    SCOPED(pointer_free) char *directory = text_clean(server->site.directory);
+    SCOPED(pointer_free) char *directory = text_clean(server->router.directory);
     if (!server->address.is_loopback)
         warner_say(&cli_warner,
                    "there is no authentication: whoever can reach %s can read every stack and "
@@ -94,30 +94,30 @@ static void on_signal(int fd, short what, void *context)
     if (number == SIGTSTP)
         signals_suspend(NULL, &error);
     else if (number)
-        event_base_loopbreak(server->site.jobs.base);
+        event_base_loopbreak(server->router.jobs.base);
 }
 
 static bool serve(struct server *server, struct error *error)
 {
-    struct site *site = &server->site;
-    if (!check_store(site->directory, error))
+    struct router *router = &server->router;
+    if (!check_store(router->directory, error))
         return false;
     int listener = address_listen(&server->address, error);
     if (listener < 0)
         return false;
-    arrput(site->hosts, server->address.host);
+    arrput(router->hosts, server->address.host);
     server->signals = signals_catch();
-    struct event_base *base = site->jobs.base = MADE(event_base_new());
+    struct event_base *base = router->jobs.base = ALLOCATED(event_base_new());
     struct event *signals =
-        MADE(event_new(base, server->signals.fd, EV_READ | EV_PERSIST, on_signal, server));
+        ALLOCATED(event_new(base, server->signals.fd, EV_READ | EV_PERSIST, on_signal, server));
     event_add(signals, NULL);
-    site->jobs.connections = connections_create(base, listener, routes_handle, site);
+    router->jobs.connections = connections_create(base, listener, routes_handle, router);
     announce(server);
 
     bool ended_well = event_base_dispatch(base) == 0;
-    jobs_clear(&site->jobs);
-    connections_destroy(site->jobs.connections);
-    bookmarks_clear(&site->bookmarks);
+    jobs_clear(&router->jobs);
+    connections_destroy(router->jobs.connections);
+    scrape_cursors_clear(&router->cursors);
     event_free(signals);
     event_base_free(base);
     signals_release(&server->signals);
@@ -137,10 +137,11 @@ int serve_command(int argc, char **argv)
                "  stacktap serve /var/lib/stacktap --listen 10.0.0.5:7827 --host db1.example\n"
                "  go tool pprof http://" USUAL_ADDRESS "/debug/pprof/profile",
     };
-    struct server server = {.site.warner = &cli_warner, .site.jobs.time_limit = USUAL_TIME_LIMIT};
+    struct server server = {.router.warner = &cli_warner,
+                            .router.jobs.time_limit = USUAL_TIME_LIMIT};
     argp_parse(&parser, argc, argv, 0, NULL, &server);
     struct error error;
     bool served = serve(&server, &error);
-    arrfree(server.site.hosts);
+    arrfree(server.router.hosts);
     return served ? EXIT_DONE : cli_fail(&error);
 }

@@ -12,12 +12,12 @@ enum { LISTED_WAITS = 4 };
 /* A box whose callees are still to be found. */
 struct part {
     struct box box;
-    struct bundle bundle;
+    struct stack_range range;
 };
 
 struct splitter {
     struct layout *layout;
-    struct strands strands;
+    struct stack_partition partition;
     const double *widths; /* by sample */
     bool has_details;     /* else the samples have nothing to add up but their widths */
     double min_width;
@@ -26,31 +26,31 @@ struct splitter {
 
 static void splitter_clear(struct splitter *splitter)
 {
-    strands_clear(&splitter->strands);
+    stack_partition_clear(&splitter->partition);
     arrfree(splitter->pending);
 }
 
-static struct part measure(const struct splitter *splitter, struct bundle bundle)
+static struct part measure(const struct splitter *splitter, struct stack_range range)
 {
-    struct box box = {.frame = bundle.frame, .depth = bundle.depth};
-    for (const struct strand *strand = bundle.begin; strand < bundle.end; strand++) {
-        box.total += splitter->widths[strand->sample];
-        if (strand_is_inlined(&bundle, strand))
-            box.inlined += splitter->widths[strand->sample];
+    struct box box = {.frame = range.frame, .depth = range.depth};
+    for (const struct stack_item *item = range.begin; item < range.end; item++) {
+        box.total += splitter->widths[item->sample];
+        if (stack_item_is_inlined(&range, item))
+            box.inlined += splitter->widths[item->sample];
     }
-    return (struct part){box, bundle};
+    return (struct part){box, range};
 }
 
 static void add_details(struct splitter *splitter, struct part *part)
 {
-    const double *before = splitter->strands.options->before;
+    const double *before = splitter->partition.options->before;
     struct box *box = &part->box;
     struct wait_times times = {0};
-    for (const struct strand *strand = part->bundle.begin; strand < part->bundle.end; strand++) {
+    for (const struct stack_item *item = part->range.begin; item < part->range.end; item++) {
         const struct profile_sample *sample =
-            &splitter->strands.view->profile->samples[strand->sample];
+            &splitter->partition.view->profile->samples[item->sample];
         double waiting = sample->labels.state == STATE_WAITING ? sample->weight : 0;
-        box->before += before ? before[strand->sample] : 0;
+        box->before += before ? before[item->sample] : 0;
         box->running += sample->labels.state == STATE_RUNNING ? sample->weight : 0;
         box->waiting += waiting;
         times.weights[sample->labels.wait] += waiting;
@@ -66,14 +66,14 @@ static void split(struct splitter *splitter, struct part part)
 {
     if (splitter->has_details)
         add_details(splitter, &part);
-    strands_split(&splitter->strands, &part.bundle);
+    stack_partition_split(&splitter->partition, &part.range);
     double edge = part.box.start + part.box.total;
-    for (size_t i = arrlenu(splitter->strands.callees); i-- > 0;) {
-        struct part callee = measure(splitter, splitter->strands.callees[i]);
+    for (size_t i = arrlenu(splitter->partition.callees); i-- > 0;) {
+        struct part callee = measure(splitter, splitter->partition.callees[i]);
         edge -= callee.box.total;
         callee.box.start = fmax(edge, part.box.start);
         callee.box.has_vanished = part.box.has_vanished;
-        if (callee.box.frame != STRAND_ENDED && callee.box.total > 0 &&
+        if (callee.box.frame != STACK_ENDED && callee.box.total > 0 &&
             callee.box.total >= splitter->min_width)
             arrput(splitter->pending, callee);
     }
@@ -106,11 +106,11 @@ static void add_present(struct layout *layout, const struct view *view,
     SCOPED(splitter_clear)
     struct splitter splitter = {
         .layout = layout,
-        .strands = strands_gather(view, options, options->sorts_lines, NULL),
+        .partition = stack_partition_start(view, options, options->sorts_lines, NULL),
         .widths = weights,
         .has_details = options->before || !view_lacks_labels(profile),
     };
-    struct part root = measure(&splitter, splitter.strands.root);
+    struct part root = measure(&splitter, splitter.partition.root);
     double period = profile->period ? (double)profile->period : 1;
     layout->extent = root.box.total > 0 ? fmax(root.box.total, options->total * period) : 0;
     splitter.min_width = layout->extent * min_share;
@@ -122,7 +122,7 @@ static void add_vanished(struct layout *layout, const struct view *view,
                          const struct flamegraph_options *options, double min_share)
 {
     const struct box all = layout->boxes[0];
-    SCOPED(pointer_free) bool *has_vanished = strands_find_vanished(view);
+    SCOPED(pointer_free) bool *has_vanished = stack_partition_find_vanished(view);
     size_t count = arrlenu(view->sample_stacks);
     SCOPED(pointer_free) double *widths = memory_allocate(count, sizeof *widths);
     for (size_t i = 0; i < count; i++)
@@ -130,11 +130,11 @@ static void add_vanished(struct layout *layout, const struct view *view,
     SCOPED(splitter_clear)
     struct splitter splitter = {
         .layout = layout,
-        .strands = strands_gather(view, options, options->sorts_lines, has_vanished),
+        .partition = stack_partition_start(view, options, options->sorts_lines, has_vanished),
         .widths = widths,
         .has_details = true,
     };
-    struct part root = measure(&splitter, splitter.strands.root);
+    struct part root = measure(&splitter, splitter.partition.root);
     if (!(root.box.total > 0))
         return;
     root.box.has_vanished = true;

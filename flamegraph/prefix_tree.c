@@ -12,39 +12,39 @@ enum { NODE_COST = 10, STACK_COST = 14, FRAME_COST = 50, NAME_COPIES = 2 };
 
 /* The strands that would go through a node. */
 struct branch {
-    struct bundle bundle;
+    struct stack_range range;
     uint32_t parent;
     bool is_inlined;
     bool is_only_callee; /* then it takes over its parent's stacks, and adds none */
     uint64_t size;       /* its claim to be kept, from its shares now and before */
 };
 
-struct grower {
+struct builder {
     const struct view *view;
     const struct flamegraph_options *options;
     struct prefix_tree tree;
-    struct strands strands;
+    struct stack_partition partition;
     struct branch *pending;      /* array */
     uint64_t *sizes;             /* by sample */
     struct prefix_place *places; /* by sample */
-    bool *is_frame_paid;         /* by frame */
+    bool *is_frame_counted;      /* by frame */
     uint32_t *group_marks;       /* by group: the last node to be charged for it */
     size_t cost;
 };
 
-static void grower_clear(struct grower *grower)
+static void builder_clear(struct builder *builder)
 {
-    strands_clear(&grower->strands);
-    arrfree(grower->pending);
-    free(grower->sizes);
-    free(grower->places);
-    free(grower->is_frame_paid);
-    free(grower->group_marks);
+    stack_partition_clear(&builder->partition);
+    arrfree(builder->pending);
+    free(builder->sizes);
+    free(builder->places);
+    free(builder->is_frame_counted);
+    free(builder->group_marks);
 }
 
-static double before_of(const struct grower *grower, size_t sample)
+static double before_of(const struct builder *builder, size_t sample)
 {
-    return grower->options->before ? grower->options->before[sample] : 0;
+    return builder->options->before ? builder->options->before[sample] : 0;
 }
 
 static int by_labels(const void *left, const void *right, void *profile)
@@ -56,9 +56,9 @@ static int by_labels(const void *left, const void *right, void *profile)
 }
 
 /* By their labels, and not as the samples happen to come. */
-static void number_groups(struct grower *grower)
+static void number_groups(struct builder *builder)
 {
-    const struct profile *profile = grower->view->profile;
+    const struct profile *profile = builder->view->profile;
     SCOPED(interner_clear) struct interner seen = {0};
     struct prefix_group *groups = NULL;
     uint32_t id = 0;
@@ -69,7 +69,7 @@ static void number_groups(struct grower *grower)
             id = interner_add(&seen, &group, sizeof group);
         if (id == arrlenu(groups))
             arrput(groups, group);
-        grower->places[i].group = id;
+        builder->places[i].group = id;
     }
     size_t count = arrlenu(groups);
     if (groups)
@@ -78,9 +78,9 @@ static void number_groups(struct grower *grower)
     for (uint32_t i = 0; i < count; i++)
         ranks[interner_add(&seen, &groups[i], sizeof *groups)] = i;
     for (size_t i = 0; i < arrlenu(profile->samples); i++)
-        grower->places[i].group = ranks[grower->places[i].group];
-    grower->tree.groups = groups;
-    grower->group_marks = memory_allocate(count, sizeof *grower->group_marks);
+        builder->places[i].group = ranks[builder->places[i].group];
+    builder->tree.groups = groups;
+    builder->group_marks = memory_allocate(count, sizeof *builder->group_marks);
 }
 
 /* A share, scaled by 2^60 to 2^61. Sizes often tie, and a sum of fractions would settle a tie by
@@ -90,117 +90,117 @@ static uint64_t size_of(double weight, double total)
     return total > 0 ? (uint64_t)fmin(ceil(ldexp(weight, 60 - ilogb(total))), 0x1p61) : 0;
 }
 
-static void size_samples(struct grower *grower)
+static void size_samples(struct builder *builder)
 {
-    const struct profile_sample *samples = grower->view->profile->samples;
+    const struct profile_sample *samples = builder->view->profile->samples;
     double total = 0, before = 0;
     for (size_t i = 0; i < arrlenu(samples); i++) {
         total += samples[i].weight;
-        before += before_of(grower, i);
+        before += before_of(builder, i);
     }
     for (size_t i = 0; i < arrlenu(samples); i++)
-        grower->sizes[i] =
-            size_of(samples[i].weight, total) + size_of(before_of(grower, i), before);
+        builder->sizes[i] =
+            size_of(samples[i].weight, total) + size_of(before_of(builder, i), before);
 }
 
-static struct branch measure(const struct grower *grower, struct bundle bundle, uint32_t parent)
+static struct branch measure(const struct builder *builder, struct stack_range range,
+                             uint32_t parent)
 {
     uint64_t size = 0, inlined = 0;
-    for (const struct strand *strand = bundle.begin; strand < bundle.end; strand++) {
-        size += grower->sizes[strand->sample];
-        inlined += strand_is_inlined(&bundle, strand) ? grower->sizes[strand->sample] : 0;
+    for (const struct stack_item *item = range.begin; item < range.end; item++) {
+        size += builder->sizes[item->sample];
+        inlined += stack_item_is_inlined(&range, item) ? builder->sizes[item->sample] : 0;
     }
-    return (struct branch){.bundle = bundle,
+    return (struct branch){.range = range,
                            .parent = parent,
                            .is_inlined = inlined > size / 2,
-                           .is_only_callee = arrlenu(grower->strands.callees) == 1,
+                           .is_only_callee = arrlenu(builder->partition.callees) == 1,
                            .size = size};
 }
 
-static size_t count_groups(struct grower *grower, const struct bundle *bundle, uint32_t node)
+static size_t count_groups(struct builder *builder, const struct stack_range *range, uint32_t node)
 {
-    size_t count = 0, most = arrlenu(grower->tree.groups);
-    for (const struct strand *strand = bundle->begin; strand < bundle->end && count < most;
-         strand++) {
-        uint32_t *mark = &grower->group_marks[grower->places[strand->sample].group];
+    size_t count = 0, most = arrlenu(builder->tree.groups);
+    for (const struct stack_item *item = range->begin; item < range->end && count < most; item++) {
+        uint32_t *mark = &builder->group_marks[builder->places[item->sample].group];
         count += *mark != node;
         *mark = node;
     }
     return count;
 }
 
-static void charge(struct grower *grower, const struct branch *branch, uint32_t node)
+static void add_cost(struct builder *builder, const struct branch *branch, uint32_t node)
 {
-    uint32_t frame = branch->bundle.frame;
-    grower->cost += NODE_COST;
-    if (!grower->is_frame_paid[frame])
-        grower->cost += FRAME_COST + NAME_COPIES * strlen(grower->view->frames[frame].name);
-    grower->is_frame_paid[frame] = true;
+    uint32_t frame = branch->range.frame;
+    builder->cost += NODE_COST;
+    if (!builder->is_frame_counted[frame])
+        builder->cost += FRAME_COST + NAME_COPIES * strlen(builder->view->frames[frame].name);
+    builder->is_frame_counted[frame] = true;
     if (!branch->is_only_callee)
-        grower->cost += STACK_COST * count_groups(grower, &branch->bundle, node);
+        builder->cost += STACK_COST * count_groups(builder, &branch->range, node);
 }
 
 /* Leaves the branch's samples at its parent. */
-static void leave(struct grower *grower, const struct branch *branch)
+static void leave(struct builder *builder, const struct branch *branch)
 {
-    const struct bundle *bundle = &branch->bundle;
-    for (const struct strand *strand = bundle->begin; strand < bundle->end; strand++) {
-        grower->places[strand->sample].node = branch->parent;
-        grower->places[strand->sample].flags = bundle->frame == STRAND_ENDED ? 0 : PREFIX_CUT;
+    const struct stack_range *range = &branch->range;
+    for (const struct stack_item *item = range->begin; item < range->end; item++) {
+        builder->places[item->sample].node = branch->parent;
+        builder->places[item->sample].flags = range->frame == STACK_ENDED ? 0 : PREFIX_CUT;
     }
 }
 
-static void keep(struct grower *grower, const struct branch *branch)
+static void keep(struct builder *builder, const struct branch *branch)
 {
-    uint32_t node = (uint32_t)arrlenu(grower->tree.nodes);
-    arrput(grower->tree.nodes,
-           ((struct prefix_node){branch->parent, branch->bundle.frame, branch->is_inlined}));
+    uint32_t node = (uint32_t)arrlenu(builder->tree.nodes);
+    arrput(builder->tree.nodes,
+           ((struct prefix_node){branch->parent, branch->range.frame, branch->is_inlined}));
     if (node > 0)
-        charge(grower, branch, node);
-    strands_split(&grower->strands, &branch->bundle);
-    array_each(bundle, grower->strands.callees) {
-        struct branch callee = measure(grower, *bundle, node);
-        if (bundle->frame != STRAND_ENDED && callee.size > 0)
-            arrput(grower->pending, callee);
+        add_cost(builder, branch, node);
+    stack_partition_split(&builder->partition, &branch->range);
+    array_each(range, builder->partition.callees) {
+        struct branch callee = measure(builder, *range, node);
+        if (range->frame != STACK_ENDED && callee.size > 0)
+            arrput(builder->pending, callee);
         else
-            leave(grower, &callee);
+            leave(builder, &callee);
     }
 }
 
 /* Each round keeps the branches within a factor of two of the heaviest that is left. */
-static void grow(struct grower *grower, size_t budget)
+static void grow(struct builder *builder, size_t budget)
 {
-    while (arrlenu(grower->pending) > 0) {
+    while (arrlenu(builder->pending) > 0) {
         uint64_t least = 0;
-        array_each(branch, grower->pending)
+        array_each(branch, builder->pending)
             least = MAX(least, branch->size / 2);
         struct branch *lighter = NULL;
-        while (arrlenu(grower->pending) > 0) {
-            struct branch branch = arrpop(grower->pending);
-            if (grower->cost >= budget)
-                leave(grower, &branch);
+        while (arrlenu(builder->pending) > 0) {
+            struct branch branch = arrpop(builder->pending);
+            if (builder->cost >= budget)
+                leave(builder, &branch);
             else if (branch.size >= least)
-                keep(grower, &branch);
+                keep(builder, &branch);
             else
                 arrput(lighter, branch);
         }
-        arrfree(grower->pending);
-        grower->pending = lighter;
+        arrfree(builder->pending);
+        builder->pending = lighter;
     }
 }
 
 /* The samples by node, or a flame chart's as they are. */
-static uint32_t *order_samples(const struct grower *grower)
+static uint32_t *order_samples(const struct builder *builder)
 {
-    size_t count = arrlenu(grower->view->sample_stacks), nodes = arrlenu(grower->tree.nodes);
+    size_t count = arrlenu(builder->view->sample_stacks), nodes = arrlenu(builder->tree.nodes);
     SCOPED(pointer_free) uint32_t *starts = memory_allocate(nodes + 1, sizeof *starts);
     for (size_t i = 0; i < count; i++)
-        starts[grower->places[i].node + 1]++;
+        starts[builder->places[i].node + 1]++;
     for (size_t node = 1; node < nodes; node++)
         starts[node] += starts[node - 1];
     uint32_t *order = memory_allocate(count, sizeof *order);
     for (uint32_t i = 0; i < count; i++)
-        order[grower->options->flamechart ? i : starts[grower->places[i].node]++] = i;
+        order[builder->options->flamechart ? i : starts[builder->places[i].node]++] = i;
     return order;
 }
 
@@ -211,14 +211,15 @@ static int by_group(const void *left, const void *right)
 }
 
 /* Joins the samples of a run that have the same place. Gives the first sample after the run. */
-static size_t gather_node(struct grower *grower, const uint32_t *order, size_t i, uint32_t *latest)
+static size_t gather_node(struct builder *builder, const uint32_t *order, size_t i,
+                          uint32_t *latest)
 {
-    const struct profile_sample *samples = grower->view->profile->samples;
-    struct prefix_tree *tree = &grower->tree;
+    const struct profile_sample *samples = builder->view->profile->samples;
+    struct prefix_tree *tree = &builder->tree;
     size_t first = arrlenu(tree->stacks);
     for (; i < arrlenu(samples); i++) {
-        struct prefix_place place = grower->places[order[i]];
-        if (grower->sizes[order[i]] == 0)
+        struct prefix_place place = builder->places[order[i]];
+        if (builder->sizes[order[i]] == 0)
             continue;
         if (first < arrlenu(tree->stacks) && place.node != tree->stacks[first].place.node)
             break;
@@ -228,46 +229,46 @@ static size_t gather_node(struct grower *grower, const uint32_t *order, size_t i
             *count = (uint32_t)arrlenu(tree->stacks);
         }
         tree->stacks[*count - 1].weight += samples[order[i]].weight;
-        tree->stacks[*count - 1].before += before_of(grower, order[i]);
+        tree->stacks[*count - 1].before += before_of(builder, order[i]);
     }
-    if (!grower->options->flamechart && arrlenu(tree->stacks) > first + 1)
+    if (!builder->options->flamechart && arrlenu(tree->stacks) > first + 1)
         qsort(tree->stacks + first, arrlenu(tree->stacks) - first, sizeof *tree->stacks, by_group);
     return i;
 }
 
-static void gather_stacks(struct grower *grower)
+static void gather_stacks(struct builder *builder)
 {
-    size_t count = arrlenu(grower->view->sample_stacks);
-    SCOPED(pointer_free) bool *has_vanished = strands_find_vanished(grower->view);
+    size_t count = arrlenu(builder->view->sample_stacks);
+    SCOPED(pointer_free) bool *has_vanished = stack_partition_find_vanished(builder->view);
     for (size_t i = 0; i < count; i++)
-        grower->places[i].flags |= has_vanished[i] ? PREFIX_VANISHED : 0;
-    SCOPED(pointer_free) uint32_t *order = order_samples(grower);
+        builder->places[i].flags |= has_vanished[i] ? PREFIX_VANISHED : 0;
+    SCOPED(pointer_free) uint32_t *order = order_samples(builder);
     SCOPED(pointer_free) /* by group and flags: the last such stack, counted from 1 */
     uint32_t *latest =
-        memory_allocate(arrlenu(grower->tree.groups) * PREFIX_FLAG_SETS, sizeof *latest);
+        memory_allocate(arrlenu(builder->tree.groups) * PREFIX_FLAG_SETS, sizeof *latest);
     for (size_t i = 0; i < count;)
-        i = gather_node(grower, order, i, latest);
+        i = gather_node(builder, order, i, latest);
 }
 
 struct prefix_tree prefix_tree_build(const struct view *view,
                                      const struct flamegraph_options *options, size_t budget)
 {
     size_t count = arrlenu(view->sample_stacks);
-    SCOPED(grower_clear)
-    struct grower grower = {
+    SCOPED(builder_clear)
+    struct builder builder = {
         .view = view,
         .options = options,
-        .strands = strands_gather(view, options, false, NULL),
+        .partition = stack_partition_start(view, options, false, NULL),
         .sizes = memory_allocate(count, sizeof(uint64_t)),
         .places = memory_allocate(count, sizeof(struct prefix_place)),
-        .is_frame_paid = memory_allocate(arrlenu(view->frames), sizeof(bool)),
+        .is_frame_counted = memory_allocate(arrlenu(view->frames), sizeof(bool)),
     };
-    number_groups(&grower);
-    size_samples(&grower);
-    keep(&grower, &(struct branch){.bundle = grower.strands.root});
-    grow(&grower, budget);
-    gather_stacks(&grower);
-    return grower.tree;
+    number_groups(&builder);
+    size_samples(&builder);
+    keep(&builder, &(struct branch){.range = builder.partition.root});
+    grow(&builder, budget);
+    gather_stacks(&builder);
+    return builder.tree;
 }
 
 void prefix_tree_clear(struct prefix_tree *tree)

@@ -7,48 +7,49 @@
 
 enum { BATCH = 32 };
 
-struct strands strands_gather(const struct view *view, const struct flamegraph_options *options,
-                              bool sorts_lines, const bool *chosen)
+struct stack_partition stack_partition_start(const struct view *view,
+                                             const struct flamegraph_options *options,
+                                             bool sorts_lines, const bool *chosen)
 {
     size_t count = arrlenu(view->sample_stacks);
-    struct strand *all = memory_allocate_dense(2 * count * sizeof *all), *end = all;
+    struct stack_item *all = memory_allocate_dense(2 * count * sizeof *all), *end = all;
     for (uint32_t i = 0; i < count; i++) {
         struct view_stack stack = view_stack(view, view->sample_stacks[i]);
         if (!chosen || chosen[i])
-            *end++ = (struct strand){.sample = i, .depth = (uint32_t)stack.depth};
+            *end++ = (struct stack_item){.sample = i, .depth = (uint32_t)stack.depth};
     }
-    return (struct strands){
+    return (struct stack_partition){
         .root = {.begin = all, .end = end},
         .view = view,
         .options = options,
         .sorts_lines = sorts_lines,
         .halves = {all, all + count},
-        .piles = memory_allocate(1 + 2 * arrlenu(view->frames), sizeof(uint32_t)),
+        .buckets = memory_allocate(1 + 2 * arrlenu(view->frames), sizeof(uint32_t)),
     };
 }
 
 /* A frame has one pile for the stacks that end in it, and one for those that go on. */
-static uint32_t frame_of(uint32_t pile)
+static uint32_t frame_of(uint32_t bucket)
 {
-    return pile ? (pile - 1) / 2 : STRAND_ENDED;
+    return bucket ? (bucket - 1) / 2 : STACK_ENDED;
 }
 
 /* As lines, "f 1", "f.cold 1" and "f;g 1" are in order, which parts a frame's two piles. */
-static const char *ending_of(uint32_t pile)
+static const char *ending_of(uint32_t bucket)
 {
-    return (pile - 1) % 2 ? ";" : " 1";
+    return (bucket - 1) % 2 ? ";" : " 1";
 }
 
 /* By name; or for lines, as strcmp() would compare the names with their endings. */
-static int compare_piles(const void *left, const void *right, void *context)
+static int compare_buckets(const void *left, const void *right, void *context)
 {
-    const struct strands *strands = context;
+    const struct stack_partition *partition = context;
     uint32_t first = *(const uint32_t *)left, second = *(const uint32_t *)right;
     if (!first || !second || frame_of(first) == frame_of(second))
         return COMPARE(first, second);
-    const char *a = strands->view->frames[frame_of(first)].name;
-    const char *b = strands->view->frames[frame_of(second)].name;
-    if (!strands->sorts_lines)
+    const char *a = partition->view->frames[frame_of(first)].name;
+    const char *b = partition->view->frames[frame_of(second)].name;
+    if (!partition->sorts_lines)
         return strcmp(a, b);
     const char *after_a = ending_of(first), *after_b = ending_of(second);
     for (;; a++, b++) {
@@ -61,104 +62,103 @@ static int compare_piles(const void *left, const void *right, void *context)
     }
 }
 
-static uint32_t pile_of(const struct strand *strand, uint32_t row)
+static uint32_t bucket_of(const struct stack_item *item, uint32_t row)
 {
-    uint32_t frame = view_entry_frame(strand->window[row % STRAND_WINDOW]);
-    return row < strand->depth ? 1 + 2 * frame + (row + 1 < strand->depth) : 0;
+    uint32_t frame = view_entry_frame(item->cached[row % STACK_ITEM_CACHE]);
+    return row < item->depth ? 1 + 2 * frame + (row + 1 < item->depth) : 0;
 }
 
-static const uint32_t *entry_in_row(const struct strands *strands, const struct strand *strand,
-                                    uint32_t row)
+static const uint32_t *entry_in_row(const struct stack_partition *partition,
+                                    const struct stack_item *item, uint32_t row)
 {
-    const struct view *view = strands->view;
-    const uint32_t *entries = view_stack(view, view->sample_stacks[strand->sample]).entries;
-    return entries +
-           (strands->options->reverse ? strand->depth - MIN(row + 1, strand->depth) : row);
+    const struct view *view = partition->view;
+    const uint32_t *entries = view_stack(view, view->sample_stacks[item->sample]).entries;
+    return entries + (partition->options->reverse ? item->depth - MIN(row + 1, item->depth) : row);
 }
 
 /* In batches, so that the waits for memory overlap. */
-static void fill_windows(const struct strands *strands, const struct bundle *bundle)
+static void fill_caches(const struct stack_partition *partition, const struct stack_range *range)
 {
-    uint32_t row = bundle->depth;
-    for (struct strand *batch = bundle->begin; batch < bundle->end;) {
+    uint32_t row = range->depth;
+    for (struct stack_item *batch = range->begin; batch < range->end;) {
         const uint32_t *sources[BATCH];
-        size_t count = MIN((size_t)(bundle->end - batch), BATCH);
+        size_t count = MIN((size_t)(range->end - batch), BATCH);
         for (size_t i = 0; i < count; i++) {
-            sources[i] = entry_in_row(strands, &batch[i], row);
+            sources[i] = entry_in_row(partition, &batch[i], row);
             __builtin_prefetch(sources[i]);
         }
         for (size_t i = 0; i < count; i++) {
-            long rows = MIN(batch[i].depth - row, STRAND_WINDOW);
-            if (rows == STRAND_WINDOW && !strands->options->reverse)
-                memcpy(batch[i].window, sources[i], sizeof batch[i].window);
+            long rows = MIN(batch[i].depth - row, STACK_ITEM_CACHE);
+            if (rows == STACK_ITEM_CACHE && !partition->options->reverse)
+                memcpy(batch[i].cached, sources[i], sizeof batch[i].cached);
             else
                 for (long j = 0; j < rows; j++)
-                    batch[i].window[j] = sources[i][strands->options->reverse ? -j : j];
+                    batch[i].cached[j] = sources[i][partition->options->reverse ? -j : j];
         }
         batch += count;
     }
 }
 
 /* Neighbours with the same frame are one callee. */
-static void add_callee(struct strands *strands, struct bundle callee)
+static void add_callee(struct stack_partition *partition, struct stack_range callee)
 {
-    if (arrlenu(strands->callees) > 0 && arrlast(strands->callees).frame == callee.frame)
-        arrlast(strands->callees).end = callee.end;
+    if (arrlenu(partition->callees) > 0 && arrlast(partition->callees).frame == callee.frame)
+        arrlast(partition->callees).end = callee.end;
     else
-        arrput(strands->callees, callee);
+        arrput(partition->callees, callee);
 }
 
 /* A counting sort: only the distinct callees are compared, and each keeps its strands' order. */
-static void sort_callees(struct strands *strands, const struct bundle *bundle)
+static void sort_callees(struct stack_partition *partition, const struct stack_range *range)
 {
-    uint32_t *piles = strands->piles, row = bundle->depth;
-    const struct strand *begin = bundle->begin, *end = bundle->end;
-    array_clear(strands->used_piles);
-    for (const struct strand *strand = begin; strand < end; strand++)
-        if (piles[pile_of(strand, row)]++ == 0)
-            arrput(strands->used_piles, pile_of(strand, row));
-    if (strands->used_piles)
-        qsort_r(strands->used_piles, arrlenu(strands->used_piles), sizeof *strands->used_piles,
-                compare_piles, strands);
+    uint32_t *buckets = partition->buckets, row = range->depth;
+    const struct stack_item *begin = range->begin, *end = range->end;
+    array_clear(partition->used_buckets);
+    for (const struct stack_item *item = begin; item < end; item++)
+        if (buckets[bucket_of(item, row)]++ == 0)
+            arrput(partition->used_buckets, bucket_of(item, row));
+    if (partition->used_buckets)
+        qsort_r(partition->used_buckets, arrlenu(partition->used_buckets),
+                sizeof *partition->used_buckets, compare_buckets, partition);
 
-    bool half = begin >= strands->halves[1];
-    struct strand *sorted = strands->halves[!half] + (begin - strands->halves[half]);
+    bool half = begin >= partition->halves[1];
+    struct stack_item *sorted = partition->halves[!half] + (begin - partition->halves[half]);
     uint32_t taken = 0;
-    array_each(pile, strands->used_piles) {
+    array_each(bucket, partition->used_buckets) {
         uint32_t start = taken;
-        taken += piles[*pile];
-        piles[*pile] = start;
-        add_callee(strands,
-                   (struct bundle){sorted + start, sorted + taken, frame_of(*pile), row + 1});
+        taken += buckets[*bucket];
+        buckets[*bucket] = start;
+        add_callee(partition, (struct stack_range){sorted + start, sorted + taken,
+                                                   frame_of(*bucket), row + 1});
     }
-    for (const struct strand *strand = begin; strand < end; strand++)
-        sorted[piles[pile_of(strand, row)]++] = *strand;
-    array_each(pile, strands->used_piles)
-        piles[*pile] = 0;
+    for (const struct stack_item *item = begin; item < end; item++)
+        sorted[buckets[bucket_of(item, row)]++] = *item;
+    array_each(bucket, partition->used_buckets)
+        buckets[*bucket] = 0;
 }
 
-void strands_split(struct strands *strands, const struct bundle *bundle)
+void stack_partition_split(struct stack_partition *partition, const struct stack_range *range)
 {
-    uint32_t row = bundle->depth;
-    if (row % STRAND_WINDOW == 0)
-        fill_windows(strands, bundle);
-    array_clear(strands->callees);
-    for (struct strand *begin = bundle->begin, *end = begin; begin < bundle->end; begin = end) {
-        uint32_t pile = pile_of(begin, row);
-        while (end < bundle->end && pile_of(end, row) == pile)
+    uint32_t row = range->depth;
+    if (row % STACK_ITEM_CACHE == 0)
+        fill_caches(partition, range);
+    array_clear(partition->callees);
+    for (struct stack_item *begin = range->begin, *end = begin; begin < range->end; begin = end) {
+        uint32_t bucket = bucket_of(begin, row);
+        while (end < range->end && bucket_of(end, row) == bucket)
             end++;
-        add_callee(strands, (struct bundle){begin, end, frame_of(pile), row + 1});
-        uint32_t next = end < bundle->end ? pile_of(end, row) : pile;
-        if (next != pile && !strands->options->flamechart &&
-            compare_piles(&pile, &next, strands) > 0) {
-            array_clear(strands->callees);
-            sort_callees(strands, bundle);
+        add_callee(partition, (struct stack_range){begin, end, frame_of(bucket), row + 1});
+        uint32_t next = end < range->end ? bucket_of(end, row) : bucket;
+        if (next != bucket && !partition->options->flamechart &&
+            compare_buckets(&bucket, &next, partition) > 0) {
+            array_clear(partition->callees);
+            sort_callees(partition, range);
             return;
         }
     }
 }
 
-bool *strands_find_vanished(const struct view *view)
+bool *stack_partition_find_vanished(const struct view *view)
 {
     size_t count = arrlenu(view->sample_stacks);
     SCOPED(pointer_free)
@@ -171,10 +171,10 @@ bool *strands_find_vanished(const struct view *view)
     return has_vanished;
 }
 
-void strands_clear(struct strands *strands)
+void stack_partition_clear(struct stack_partition *partition)
 {
-    arrfree(strands->callees);
-    arrfree(strands->used_piles);
-    free(strands->halves[0]);
-    free(strands->piles);
+    arrfree(partition->callees);
+    arrfree(partition->used_buckets);
+    free(partition->halves[0]);
+    free(partition->buckets);
 }

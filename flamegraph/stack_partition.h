@@ -5,50 +5,52 @@
 #include "flamegraph/flamegraph.h"
 
 /* As a frame, for the strands that have no callee. */
-#define STRAND_ENDED (~VIEW_INLINED)
+#define STACK_ENDED (~VIEW_INLINED)
 
 /* Stacks lie all over memory, so a strand carries the entries of the next few rows with it. */
-enum { STRAND_WINDOW = 8 };
+enum { STACK_ITEM_CACHE = 8 };
 
-struct strand {
+struct stack_item {
     uint32_t sample, depth;
-    uint32_t window[STRAND_WINDOW];
+    uint32_t cached[STACK_ITEM_CACHE];
 };
 
-struct bundle {
-    struct strand *begin, *end;
+struct stack_range {
+    struct stack_item *begin, *end;
     uint32_t frame;
     uint32_t depth; /* 0 for the root, which has no frame */
 };
 
-struct strands {
-    struct bundle root;
-    struct bundle *callees; /* array: what the last split found, from left to right */
+struct stack_partition {
+    struct stack_range root;
+    struct stack_range *callees; /* array: what the last split found, from left to right */
 
     const struct view *view;
     const struct flamegraph_options *options;
     bool sorts_lines;
-    struct strand *halves[2]; /* a split moves strands to the same places in the other half */
-    uint32_t *piles;          /* counts: of strands that have ended, then two for each frame */
-    uint32_t *used_piles;     /* array */
+    struct stack_item *halves[2]; /* a split moves strands to the same places in the other half */
+    uint32_t *buckets;            /* counts: of strands that have ended, then two for each frame */
+    uint32_t *used_buckets;       /* array */
 };
 
 /* Whether the bundle's frame is an inlined call in this stack. */
-static inline bool strand_is_inlined(const struct bundle *bundle, const struct strand *strand)
+static inline bool stack_item_is_inlined(const struct stack_range *range,
+                                         const struct stack_item *item)
 {
-    return strand->window[(bundle->depth - 1) % STRAND_WINDOW] & VIEW_INLINED;
+    return item->cached[(range->depth - 1) % STACK_ITEM_CACHE] & VIEW_INLINED;
 }
 
 /* Takes the samples for which `chosen` is true, or all if it is NULL. Follows the options `reverse`
  * and `flamechart`. */
-struct strands strands_gather(const struct view *view, const struct flamegraph_options *options,
-                              bool sorts_lines, const bool *chosen);
+struct stack_partition stack_partition_start(const struct view *view,
+                                             const struct flamegraph_options *options,
+                                             bool sorts_lines, const bool *chosen);
 
 /* Fills `callees`, and uses the bundle up. Strands that have ended come first, and then callees by
  * name, or as sorted folded lines have them. A flame chart's stay in order. */
-void strands_split(struct strands *strands, const struct bundle *bundle);
+void stack_partition_split(struct stack_partition *partition, const struct stack_range *range);
 
 /* For each sample, whether no sample with its stack has weight. The caller frees it. */
-bool *strands_find_vanished(const struct view *view);
+bool *stack_partition_find_vanished(const struct view *view);
 
-void strands_clear(struct strands *strands);
+void stack_partition_clear(struct stack_partition *partition);

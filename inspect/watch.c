@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
-#include "base/order.h"
+#include "base/sorted_indices.h"
 #include "profile/view.h"
 #include "target/live/task.h"
 
@@ -64,7 +64,7 @@ static int by_tid(const void *left, const void *right)
 void watch_finish(struct watch *watch, const struct profile *counts)
 {
     watch->elapsed += clock_now();
-    SCOPED(pointer_free) uint32_t *order = ORDER_OF_ARRAY(counts->samples, by_tid);
+    SCOPED(pointer_free) uint32_t *order = SORTED_INDICES_OF_ARRAY(counts->samples, by_tid);
     for (size_t i = 0; i < arrlenu(counts->samples); i++) {
         pid_t tid = counts->samples[order[i]].labels.tid;
         if (i == 0 || tid != counts->samples[order[i - 1]].labels.tid)
@@ -140,7 +140,7 @@ void watch_annotate(const struct watch *watch, const struct profile *profile, st
 {
     struct error impossible;
     OWNED(view) *view = view_create(profile, &(struct view_options){0}, &impossible);
-    SCOPED(pointer_free) uint32_t *order = ORDER_OF_ARRAY(profile->samples, by_tid);
+    SCOPED(pointer_free) uint32_t *order = SORTED_INDICES_OF_ARRAY(profile->samples, by_tid);
     dump->watched = profile->duration;
     for (size_t first = 0, end = 0; first < arrlenu(profile->samples); first = end) {
         pid_t tid = profile->samples[order[first]].labels.tid;

@@ -1,7 +1,7 @@
 /* Where in a function its cost lies: by source line, or by instruction. */
 #pragma once
 
-#include "report/sheet.h"
+#include "report/printer.h"
 #include "symbolize/debug_files/debug_search.h"
 
 struct annotate_options {
@@ -12,5 +12,5 @@ struct annotate_options {
 };
 
 /* Writes nothing if it fails. `search` may be NULL. */
-bool annotate_write(const struct sheet *sheet, const struct annotate_options *options,
+bool annotate_write(const struct printer *printer, const struct annotate_options *options,
                     const struct debug_search *search, struct error *error);

@@ -26,7 +26,7 @@ struct branch {
 };
 
 struct builder {
-    const struct sheet *sheet;
+    const struct printer *printer;
     struct call_tree_options options;
     struct call_steps steps;
     struct walker *walkers;                  /* array */
@@ -77,7 +77,7 @@ static bool find_start(const struct builder *builder, struct walker *walker)
 /* Gives the weight of the samples that take part. */
 static double add_walkers(struct builder *builder)
 {
-    const struct view *view = builder->sheet->view;
+    const struct view *view = builder->printer->view;
     double weight = 0;
     for (size_t i = 0; i < arrlenu(view->profile->samples); i++) {
         const struct profile_sample *sample = &view->profile->samples[i];
@@ -87,7 +87,7 @@ static double add_walkers(struct builder *builder)
             .depth = (uint32_t)stack.depth,
             .path = builder->steps.paths[sample->stack],
             .weight = sample->weight,
-            .block = (uint32_t)blocks_index(&builder->sheet->blocks, sample),
+            .block = (uint32_t)blocks_index(&builder->printer->blocks, sample),
         };
         if (find_start(builder, &walker)) {
             arrput(builder->walkers, walker);
@@ -132,7 +132,7 @@ static void add_weights(double *weights, const struct walker *first, const struc
 
 static void weigh(const struct builder *builder, struct call_node *node, const double *weights)
 {
-    const struct blocks *blocks = &builder->sheet->blocks;
+    const struct blocks *blocks = &builder->printer->blocks;
     node->total = blocks_share(blocks, weights);
     node->part =
         estimate_ratio(weights, node->depth ? builder->root_weights : weights, blocks->count);
@@ -174,19 +174,19 @@ static void find_siblings(struct builder *builder, struct call_node model, struc
         while (stop < end && stop->key == start->key)
             stop++;
         uint32_t frame = frame_at(start, start->level);
-        struct branch branch = {model, builder->sheet->view->frames[frame].name, start, stop};
+        struct branch branch = {model, builder->printer->view->frames[frame].name, start, stop};
         double weights[MOST_JOINED_BLOCKS] = {0};
         add_weights(weights, start, stop);
         weigh(builder, &branch.node, weights);
-        if (sheet_is_under(branch.node.total.value, builder->tree.min)) {
+        if (printer_is_under(branch.node.total.value, builder->tree.min)) {
             add_weights(rest_weights, start, stop);
             rest.node.left_out++;
             continue;
         }
         branch.node.frame = frame;
         branch.node.call = *start->call;
-        branch.node.has_namesake = (start > first && start[-1].key >> 32 == frame) ||
-                                   (stop < end && stop->key >> 32 == frame);
+        branch.node.has_same_frame_sibling = (start > first && start[-1].key >> 32 == frame) ||
+                                             (stop < end && stop->key >> 32 == frame);
         arrput(builder->siblings, branch);
     }
     array_sort(builder->siblings, heaviest_first);
@@ -225,24 +225,24 @@ static void enter(struct builder *builder, struct branch *branch)
         ended--;
     double weights[MOST_JOINED_BLOCKS] = {0};
     add_weights(weights, ended, branch->end);
-    node->self = blocks_share(&builder->sheet->blocks, weights);
+    node->self = blocks_share(&builder->printer->blocks, weights);
 
     struct call_node child = {.parent = arrlenu(builder->tree.nodes), .depth = node->depth + 1};
     if (node->depth < builder->options.depth)
         node->children = add_children(builder, child, branch->first, ended);
 }
 
-struct call_tree call_tree_of(const struct sheet *sheet, struct call_tree_options options)
+struct call_tree call_tree_of(const struct printer *printer, struct call_tree_options options)
 {
     SCOPED(builder_clear)
     struct builder builder = {
-        .sheet = sheet,
+        .printer = printer,
         .options = options,
-        .steps = call_steps_of(sheet->view),
+        .steps = call_steps_of(printer->view),
         .tree.kind = options.kind,
     };
     double weight = add_walkers(&builder);
-    builder.tree.min = sheet_min(sheet, weight > 0 ? weight / sheet->blocks.total : 0);
+    builder.tree.min = printer_min(printer, weight > 0 ? weight / printer->blocks.total : 0);
     if (!builder.walkers)
         return builder.tree;
     struct walker *end = builder.walkers + arrlenu(builder.walkers);

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "report/call_steps.h"
-#include "report/sheet.h"
+#include "report/printer.h"
 
 enum call_tree_kind { CALL_TREE_WHOLE, CALL_TREE_CALLERS, CALL_TREE_CALLEES };
 
@@ -23,8 +23,8 @@ struct call_node {
     size_t left_out; /* if not 0, the node only sums up so many siblings, and has no frame */
 
     uint32_t frame;
-    struct call_step call; /* in the caller: the call that joins this node and its parent */
-    bool has_namesake;     /* a sibling has the same frame */
+    struct call_step call;       /* in the caller: the call that joins this node and its parent */
+    bool has_same_frame_sibling; /* a sibling has the same frame */
     bool inlined, recursive;
 
     struct estimate total;
@@ -38,8 +38,9 @@ struct call_tree {
     double min;
 };
 
-struct call_tree call_tree_of(const struct sheet *sheet, struct call_tree_options options);
+struct call_tree call_tree_of(const struct printer *printer, struct call_tree_options options);
 void call_tree_clear(struct call_tree *tree);
 
 /* `notes` is an array of sentences that the reader should see with the tree. */
-void call_tree_write(const struct sheet *sheet, const struct call_tree *tree, char *const *notes);
+void call_tree_write(const struct printer *printer, const struct call_tree *tree,
+                     char *const *notes);

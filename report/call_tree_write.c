@@ -15,7 +15,7 @@ struct joint {
 };
 
 struct drawing {
-    const struct sheet *sheet;
+    const struct printer *printer;
     const struct call_tree *tree;
     struct joint *joints; /* by node */
     bool *goes_on;        /* by fork: whether it has more branches below this row */
@@ -42,7 +42,7 @@ static char *offset_of(const struct profile *profile, struct call_step call)
 static char *site_of(const struct profile *profile, const struct call_node *node)
 {
     if (!node->call.line)
-        return node->has_namesake ? offset_of(profile, node->call) : memory_copy_text("");
+        return node->has_same_frame_sibling ? offset_of(profile, node->call) : memory_copy_text("");
     SCOPED(pointer_free) char *file = file_of(profile, node->call);
     return memory_format("%s:%" PRIu32, text_base_name(file), node->call.line);
 }
@@ -74,8 +74,8 @@ static void lay_out(struct drawing *drawing)
         }
         if (nodes[i].left_out)
             continue;
-        int end =
-            indent_of(drawing, i) + utf8_length(drawing->sheet->view->frames[nodes[i].frame].name);
+        int end = indent_of(drawing, i) +
+                  utf8_length(drawing->printer->view->frames[nodes[i].frame].name);
         drawing->column = MAX(drawing->column, MIN(end, REMARK_COLUMN));
     }
 }
@@ -83,49 +83,50 @@ static void lay_out(struct drawing *drawing)
 /* Past MOST_INDENTS, the number of forks takes the place of the outermost lines. */
 static void write_joint(const struct drawing *drawing, size_t index)
 {
-    const struct sheet *sheet = drawing->sheet;
+    const struct printer *printer = drawing->printer;
     const struct call_node *node = &drawing->tree->nodes[index];
     struct joint joint = drawing->joints[index];
     if (joint.is_fork)
         drawing->goes_on[joint.forks - 1] = !node->is_last;
     size_t fork = 0;
     if (joint.forks > MOST_INDENTS) {
-        sheet_print(sheet, SHEET_FAINT, "%-*zu", 2 * INDENT, joint.forks);
+        printer_printf(printer, PRINTER_FAINT, "%-*zu", 2 * INDENT, joint.forks);
         fork = joint.forks - MOST_INDENTS + 2;
     }
     for (; fork + joint.is_fork < joint.forks; fork++)
-        sheet_print(sheet, SHEET_FAINT, "%s", drawing->goes_on[fork] ? "│  " : "   ");
+        printer_printf(printer, PRINTER_FAINT, "%s", drawing->goes_on[fork] ? "│  " : "   ");
     if (joint.is_fork)
-        sheet_print(sheet, SHEET_FAINT, "%s", node->is_last ? "└─ " : "├─ ");
+        printer_printf(printer, PRINTER_FAINT, "%s", node->is_last ? "└─ " : "├─ ");
     else if (node->depth > 0)
-        sheet_print(sheet, SHEET_FAINT, "%s",
-                    drawing->tree->kind == CALL_TREE_CALLERS ? "← " : "→ ");
+        printer_printf(printer, PRINTER_FAINT, "%s",
+                       drawing->tree->kind == CALL_TREE_CALLERS ? "← " : "→ ");
 }
 
 static void write_row(const struct drawing *drawing, size_t index)
 {
-    const struct sheet *sheet = drawing->sheet;
+    const struct printer *printer = drawing->printer;
     const struct call_node *node = &drawing->tree->nodes[index];
     bool is_callers = drawing->tree->kind == CALL_TREE_CALLERS;
-    int indent = indent_of(drawing, index), width = sheet_write_share(sheet, node->total);
+    int indent = indent_of(drawing, index), width = printer_write_share(printer, node->total);
     if (node->left_out && (!is_callers || node->depth == 0))
-        sheet_write_title(sheet, "");
+        printer_write_title(printer, "");
     else
-        sheet_write_share(sheet, is_callers ? node->part : node->self);
+        printer_write_share(printer, is_callers ? node->part : node->self);
     write_joint(drawing, index);
     if (node->left_out) {
-        sheet_print(sheet, SHEET_FAINT, "%zu more under %.2g%%", node->left_out,
-                    100 * drawing->tree->min);
-        fputc('\n', sheet->stream);
+        printer_printf(printer, PRINTER_FAINT, "%zu more under %.2g%%", node->left_out,
+                       100 * drawing->tree->min);
+        fputc('\n', printer->stream);
         return;
     }
-    SCOPED(pointer_free) char *remark = remark_of(sheet->view->profile, node);
-    sheet_write_name(sheet, node->depth ? SHEET_PLAIN : SHEET_BOLD,
-                     sheet->view->frames[node->frame].name, remark, drawing->column - indent,
-                     SHEET_WIDTH - 2 * width - indent);
+    SCOPED(pointer_free) char *remark = remark_of(printer->view->profile, node);
+    printer_write_name(printer, node->depth ? PRINTER_PLAIN : PRINTER_BOLD,
+                       printer->view->frames[node->frame].name, remark, drawing->column - indent,
+                       PRINTER_WIDTH - 2 * width - indent);
 }
 
-static void write_text(const struct sheet *sheet, const struct call_tree *tree, char *const *notes)
+static void write_text(const struct printer *printer, const struct call_tree *tree,
+                       char *const *notes)
 {
     static const char *const titles[] = {
         [CALL_TREE_WHOLE] = "function, then its callees",
@@ -135,67 +136,69 @@ static void write_text(const struct sheet *sheet, const struct call_tree *tree, 
     size_t count = arrlenu(tree->nodes);
     SCOPED(pointer_free) struct joint *joints = memory_allocate(count, sizeof *joints);
     SCOPED(pointer_free) bool *goes_on = memory_allocate(count, sizeof *goes_on);
-    struct drawing drawing = {sheet, tree, joints, goes_on, 0};
+    struct drawing drawing = {printer, tree, joints, goes_on, 0};
     lay_out(&drawing);
 
-    sheet_write_heading(sheet);
-    sheet_write_title(sheet, "total");
-    sheet_write_title(sheet, tree->kind == CALL_TREE_CALLERS ? "part" : "self");
-    sheet_write_name(sheet, SHEET_FAINT, titles[tree->kind], "", 0, SHEET_WIDTH);
+    printer_write_heading(printer);
+    printer_write_title(printer, "total");
+    printer_write_title(printer, tree->kind == CALL_TREE_CALLERS ? "part" : "self");
+    printer_write_name(printer, PRINTER_FAINT, titles[tree->kind], "", 0, PRINTER_WIDTH);
     for (size_t i = 0; i < count; i++) {
         if (i > 0 && tree->nodes[i].depth == 0)
-            fputc('\n', sheet->stream);
+            fputc('\n', printer->stream);
         write_row(&drawing, i);
     }
-    sheet_write_footer(sheet);
+    printer_write_footer(printer);
     array_each(note, notes)
-        sheet_write_note(sheet, "%s", *note);
+        printer_write_note(printer, "%s", *note);
 }
 
-static json_t *function_json(const struct sheet *sheet, const struct call_node *node)
+static json_t *function_json(const struct printer *printer, const struct call_node *node)
 {
-    SCOPED(pointer_free) char *file = file_of(sheet->view->profile, node->call);
-    SCOPED(pointer_free) char *offset = offset_of(sheet->view->profile, node->call);
+    SCOPED(pointer_free) char *file = file_of(printer->view->profile, node->call);
+    SCOPED(pointer_free) char *offset = offset_of(printer->view->profile, node->call);
     return json_pack(
-        "{ssss?so?ss?sbsb}", "name", sheet->view->frames[node->frame].name, "file",
+        "{ssss?so?ss?sbsb}", "name", printer->view->frames[node->frame].name, "file",
         *file ? file : NULL, "line", node->call.line ? json_integer(node->call.line) : NULL,
         "offset", *offset ? offset : NULL, "inlined", node->inlined, "recursive", node->recursive);
 }
 
-static json_t *node_json(const struct sheet *sheet, const struct call_tree *tree,
+static json_t *node_json(const struct printer *printer, const struct call_tree *tree,
                          const struct call_node *node)
 {
     json_t *row = node->left_out
                       ? json_pack("{snsI}", "name", "left_out", (json_int_t)node->left_out)
-                      : function_json(sheet, node);
+                      : function_json(printer, node);
     json_object_set_new(row, "parent",
                         node->depth ? json_integer((json_int_t)node->parent) : json_null());
     json_object_set_new(row, "depth", json_integer((json_int_t)node->depth));
-    json_object_set_new(row, "total", sheet_json_samples(sheet, node->total));
-    json_object_set_new(row, "total_error", sheet_json_error(sheet, node->total));
+    json_object_set_new(row, "total", printer_json_samples(printer, node->total));
+    json_object_set_new(row, "total_error", printer_json_error(printer, node->total));
     if (!node->left_out && tree->kind != CALL_TREE_CALLERS) {
-        json_object_set_new(row, "self", sheet_json_samples(sheet, node->self));
-        json_object_set_new(row, "self_error", sheet_json_error(sheet, node->self));
+        json_object_set_new(row, "self", printer_json_samples(printer, node->self));
+        json_object_set_new(row, "self_error", printer_json_error(printer, node->self));
     }
     return row;
 }
 
 /* A list, not nested objects: most parsers give up long before the depth of a real stack. */
-static void write_json(const struct sheet *sheet, const struct call_tree *tree, char *const *notes)
+static void write_json(const struct printer *printer, const struct call_tree *tree,
+                       char *const *notes)
 {
     json_t *list = json_array();
     array_each(note, notes)
         json_array_append_new(list, json_string(*note));
-    sheet_json_begin(sheet, json_pack("{so}", "notes", list), "nodes");
+    printer_json_begin(printer, json_pack("{so}", "notes", list), "nodes");
     for (size_t i = 0; i < arrlenu(tree->nodes); i++)
-        sheet_json_row(sheet, i, node_json(sheet, tree, &tree->nodes[i]));
-    sheet_json_end(sheet);
+        printer_json_row(printer, i, node_json(printer, tree, &tree->nodes[i]));
+    printer_json_end(printer);
 }
 
-void call_tree_write(const struct sheet *sheet, const struct call_tree *tree, char *const *notes)
+void call_tree_write(const struct printer *printer, const struct call_tree *tree,
+                     char *const *notes)
 {
-    if (sheet->options.json)
-        write_json(sheet, tree, notes);
+    if (printer->options.json)
+        write_json(printer, tree, notes);
     else
-        write_text(sheet, tree, notes);
+        write_text(printer, tree, notes);
 }

@@ -77,10 +77,10 @@ static bool explain_miss(char *const *notes, struct error *error)
     return false;
 }
 
-bool calls_write(const struct sheet *sheet, enum call_tree_kind kind, const char *pattern,
+bool calls_write(const struct printer *printer, enum call_tree_kind kind, const char *pattern,
                  size_t depth, struct error *error)
 {
-    const struct profile *profile = sheet->view->profile;
+    const struct profile *profile = printer->view->profile;
     SCOPED(pointer_free) bool *chosen = NULL;
     SCOPED(notes_clear) char **notes = NULL;
     if (pattern) {
@@ -90,12 +90,12 @@ bool calls_write(const struct sheet *sheet, enum call_tree_kind kind, const char
             return explain_miss(notes, error);
     }
     SCOPED(call_tree_clear)
-    struct call_tree tree = call_tree_of(sheet, (struct call_tree_options){kind, chosen, depth});
+    struct call_tree tree = call_tree_of(printer, (struct call_tree_options){kind, chosen, depth});
     if (pattern && !tree.nodes) {
         error_format(error, "'%s' matches only inlined calls; leave out --no-inline", pattern);
         return explain_miss(notes, error);
     }
     arrput(notes, memory_copy_text(TAIL_CALL_NOTE));
-    call_tree_write(sheet, &tree, notes);
+    call_tree_write(printer, &tree, notes);
     return true;
 }

@@ -85,7 +85,7 @@ void comparison_clear(struct comparison *comparison)
     arrfree(comparison->changes);
 }
 
-const char *change_fate(const struct change *change)
+const char *change_presence(const struct change *change)
 {
     bool was = change->total[BEFORE].value > 0, is = change->total[AFTER].value > 0;
     if (was == is)

@@ -36,4 +36,4 @@ static inline double change_in(const struct estimate shares[2])
 }
 
 /* "new", "vanished", or NULL if both views have samples of it. */
-const char *change_fate(const struct change *change);
+const char *change_presence(const struct change *change);

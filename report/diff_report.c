@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/text.h"
-#include "report/sheet.h"
+#include "report/printer.h"
 
 /* Totals further apart than this get a word on how to read the times. */
 #define SIMILAR_LENGTH 0.1
@@ -13,8 +13,8 @@
 static bool is_listed(const struct change *change, double min_share)
 {
     return change->is_significant ||
-           !sheet_is_under(fmax(change->total[BEFORE].value, change->total[AFTER].value),
-                           min_share);
+           !printer_is_under(fmax(change->total[BEFORE].value, change->total[AFTER].value),
+                             min_share);
 }
 
 static bool is_timed(const struct comparison *comparison)
@@ -79,9 +79,9 @@ static void write_row(FILE *stream, const struct comparison *comparison,
     else
         fprintf(stream, " %+10.0f", round(gain) + 0.0); /* adding 0 turns -0 into 0 */
     fprintf(stream, "  %s", change->name);
-    const char *fate = change_fate(change);
-    if (fate)
-        fprintf(stream, " (%s)", fate);
+    const char *presence = change_presence(change);
+    if (presence)
+        fprintf(stream, " (%s)", presence);
     fputc('\n', stream);
 }
 
@@ -141,7 +141,7 @@ static json_t *change_json(const struct comparison *comparison, const struct cha
         "seconds_before", seconds_json(before * comparison->sides[BEFORE].time), "seconds_after",
         seconds_json(after * comparison->sides[AFTER].time), "significant",
         comparison_is_tested(comparison) ? json_boolean(change->is_significant) : json_null(),
-        "fate", change_fate(change));
+        "fate", change_presence(change));
 }
 
 void diff_report_json(FILE *stream, const struct comparison *comparison, double min_share)

@@ -49,10 +49,10 @@ static void row_add_own_sample(struct row *row, const struct profile_sample *sam
     row->waiting += sample->weight;
 }
 
-static struct table table_of(const struct sheet *sheet, double min)
+static struct table table_of(const struct printer *printer, double min)
 {
-    const struct view *view = sheet->view;
-    SCOPED(array_free) struct frame_share *shares = shares_of_frames(view, &sheet->blocks);
+    const struct view *view = printer->view;
+    SCOPED(array_free) struct frame_share *shares = shares_of_frames(view, &printer->blocks);
     SCOPED(pointer_free) struct row *rows = memory_allocate(arrlenu(shares), sizeof *rows);
     for (size_t i = 0; i < arrlenu(shares); i++)
         rows[i] = (struct row){
@@ -65,13 +65,13 @@ static struct table table_of(const struct sheet *sheet, double min)
         uint32_t leaf = stack.entries[stack.depth - 1];
         struct row *row = &rows[view_entry_frame(leaf)];
         row_add_own_sample(row, sample, leaf);
-        if (sheet_is_under(row->total.value, min))
-            rest[blocks_index(&sheet->blocks, sample)] += sample->weight;
+        if (printer_is_under(row->total.value, min))
+            rest[blocks_index(&printer->blocks, sample)] += sample->weight;
     }
 
-    struct table table = {.left_out_self = blocks_share(&sheet->blocks, rest)};
+    struct table table = {.left_out_self = blocks_share(&printer->blocks, rest)};
     for (size_t i = 0; i < arrlenu(shares); i++) {
-        if (sheet_is_under(rows[i].total.value, min))
+        if (printer_is_under(rows[i].total.value, min))
             table.left_out++;
         else
             arrput(table.rows, rows[i]);
@@ -81,9 +81,9 @@ static struct table table_of(const struct sheet *sheet, double min)
 }
 
 /* The caller frees these three. */
-static char *module_of(const struct sheet *sheet, const struct view_frame *frame)
+static char *module_of(const struct printer *printer, const struct view_frame *frame)
 {
-    const struct profile *profile = sheet->view->profile;
+    const struct profile *profile = printer->view->profile;
     uint32_t mapping = frame->role == FRAME_CODE ? profile->locations[frame->location].mapping : 0;
     return text_clean(text_base_name(profile_string(profile, profile->mappings[mapping].path)));
 }
@@ -98,10 +98,10 @@ static char *waiting_of(const struct row *row, double self)
     return memory_format(", %.0f%% waiting (%s)", percent, wait_kind_name(row->wait));
 }
 
-static char *remark_of(const struct sheet *sheet, const struct row *row)
+static char *remark_of(const struct printer *printer, const struct row *row)
 {
-    double self = row->self.value * sheet->blocks.total;
-    SCOPED(pointer_free) char *module = module_of(sheet, row->frame);
+    double self = row->self.value * printer->blocks.total;
+    SCOPED(pointer_free) char *module = module_of(printer, row->frame);
     SCOPED(pointer_free) char *waiting = waiting_of(row, self);
     SCOPED(pointer_free)
     char *parts = memory_format("%s%s%s%s", *module ? ", " : "", module,
@@ -109,60 +109,61 @@ static char *remark_of(const struct sheet *sheet, const struct row *row)
     return memory_copy_text(parts + strspn(parts, ", "));
 }
 
-static void write_text(const struct sheet *sheet, const struct table *table, double min)
+static void write_text(const struct printer *printer, const struct table *table, double min)
 {
     int column = 0;
     array_each(row, table->rows)
         column = MAX(column, MIN(utf8_length(row->frame->name), WIDEST_NAME_COLUMN));
-    sheet_write_heading(sheet);
-    int room = SHEET_WIDTH - sheet_write_title(sheet, "self");
-    int share_width = sheet_write_title(sheet, "total");
+    printer_write_heading(printer);
+    int room = PRINTER_WIDTH - printer_write_title(printer, "self");
+    int share_width = printer_write_title(printer, "total");
     room -= share_width;
-    sheet_write_name(sheet, SHEET_FAINT, "function", "", column, room);
+    printer_write_name(printer, PRINTER_FAINT, "function", "", column, room);
     array_each(row, table->rows) {
-        SCOPED(pointer_free) char *remark = remark_of(sheet, row);
-        sheet_write_share(sheet, row->self);
-        sheet_write_share(sheet, row->total);
-        sheet_write_name(sheet, row == table->rows ? SHEET_BOLD : SHEET_PLAIN, row->frame->name,
-                         remark, column, room);
+        SCOPED(pointer_free) char *remark = remark_of(printer, row);
+        printer_write_share(printer, row->self);
+        printer_write_share(printer, row->total);
+        printer_write_name(printer, row == table->rows ? PRINTER_BOLD : PRINTER_PLAIN,
+                           row->frame->name, remark, column, room);
     }
     if (table->left_out) {
-        sheet_write_share(sheet, table->left_out_self);
-        sheet_print(sheet, SHEET_FAINT, "%*s%zu more function%s under %.3g%%", share_width, "",
-                    table->left_out, text_plural((long long)table->left_out), 100 * min);
-        fputc('\n', sheet->stream);
+        printer_write_share(printer, table->left_out_self);
+        printer_printf(printer, PRINTER_FAINT, "%*s%zu more function%s under %.3g%%", share_width,
+                       "", table->left_out, text_plural((long long)table->left_out), 100 * min);
+        fputc('\n', printer->stream);
     }
-    sheet_write_footer(sheet);
+    printer_write_footer(printer);
 }
 
-static json_t *row_json(const struct sheet *sheet, const struct row *row)
+static json_t *row_json(const struct printer *printer, const struct row *row)
 {
-    SCOPED(pointer_free) char *module = module_of(sheet, row->frame);
-    struct estimate waiting = {.value = row->waiting / sheet->blocks.total};
-    return json_pack(
-        "{sssosososososs?}", "name", row->frame->name, "self", sheet_json_samples(sheet, row->self),
-        "total", sheet_json_samples(sheet, row->total), "self_error",
-        sheet_json_error(sheet, row->self), "total_error", sheet_json_error(sheet, row->total),
-        "self_waiting", sheet_json_samples(sheet, waiting), "module", *module ? module : NULL);
+    SCOPED(pointer_free) char *module = module_of(printer, row->frame);
+    struct estimate waiting = {.value = row->waiting / printer->blocks.total};
+    return json_pack("{sssosososososs?}", "name", row->frame->name, "self",
+                     printer_json_samples(printer, row->self), "total",
+                     printer_json_samples(printer, row->total), "self_error",
+                     printer_json_error(printer, row->self), "total_error",
+                     printer_json_error(printer, row->total), "self_waiting",
+                     printer_json_samples(printer, waiting), "module", *module ? module : NULL);
 }
 
-static void write_json(const struct sheet *sheet, const struct table *table)
+static void write_json(const struct printer *printer, const struct table *table)
 {
-    sheet_json_begin(sheet,
-                     json_pack("{s{sIso}}", "left_out", "functions", (json_int_t)table->left_out,
-                               "self", sheet_json_samples(sheet, table->left_out_self)),
-                     "functions");
+    printer_json_begin(printer,
+                       json_pack("{s{sIso}}", "left_out", "functions", (json_int_t)table->left_out,
+                                 "self", printer_json_samples(printer, table->left_out_self)),
+                       "functions");
     for (size_t i = 0; i < arrlenu(table->rows); i++)
-        sheet_json_row(sheet, i, row_json(sheet, &table->rows[i]));
-    sheet_json_end(sheet);
+        printer_json_row(printer, i, row_json(printer, &table->rows[i]));
+    printer_json_end(printer);
 }
 
-void flat_write(const struct sheet *sheet)
+void flat_write(const struct printer *printer)
 {
-    double min = sheet_min(sheet, 1);
-    SCOPED(table_clear) struct table table = table_of(sheet, min);
-    if (sheet->options.json)
-        write_json(sheet, &table);
+    double min = printer_min(printer, 1);
+    SCOPED(table_clear) struct table table = table_of(printer, min);
+    if (printer->options.json)
+        write_json(printer, &table);
     else
-        write_text(sheet, &table, min);
+        write_text(printer, &table, min);
 }

@@ -1,6 +1,6 @@
 /* A row for each function, with its own share and its share with all that it calls. */
 #pragma once
 
-#include "report/sheet.h"
+#include "report/printer.h"
 
-void flat_write(const struct sheet *sheet);
+void flat_write(const struct printer *printer);

@@ -1,7 +1,7 @@
 #include "sampler/naming_request.h"
 
 #include "base/array.h"
-#include "base/order.h"
+#include "base/sorted_indices.h"
 
 void naming_request_clear(struct naming_request *request)
 {
@@ -54,5 +54,5 @@ static int by_mapping_and_address(const void *left, const void *right)
 
 uint32_t *naming_order_locations(const struct profile *profile)
 {
-    return ORDER_OF_ARRAY(profile->locations, by_mapping_and_address);
+    return SORTED_INDICES_OF_ARRAY(profile->locations, by_mapping_and_address);
 }

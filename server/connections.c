@@ -57,7 +57,7 @@ static void adopt(struct connection *connection)
 {
     void *http;
     bufferevent_getcb(connection->socket, NULL, NULL, NULL, &http);
-    connection->http = MADE(http);
+    connection->http = ALLOCATED(http);
     evhttp_connection_set_closecb(connection->http, on_close, connection);
 }
 
@@ -79,8 +79,8 @@ static struct bufferevent *on_accept(struct event_base *base, void *context)
     struct connections *all = context;
     struct connection *connection = NEW(struct connection);
     connection->all = all;
-    connection->socket = MADE(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE));
-    connection->timer = MADE(evtimer_new(base, on_timer, connection));
+    connection->socket = ALLOCATED(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE));
+    connection->timer = ALLOCATED(evtimer_new(base, on_timer, connection));
     event_active(connection->timer, EV_TIMEOUT, 0); /* runs before the socket is first polled */
     arrput(all->open, connection);
     if (arrlenu(all->open) >= all->most)
@@ -135,8 +135,9 @@ struct connections *connections_create(struct event_base *base, int listener,
 {
     struct connections *all = NEW(struct connections);
     *all = (struct connections){
-        .http = MADE(evhttp_new(base)),
-        .listener = MADE(evconnlistener_new(base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE, 0, listener)),
+        .http = ALLOCATED(evhttp_new(base)),
+        .listener =
+            ALLOCATED(evconnlistener_new(base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE, 0, listener)),
         .most = most_connections(),
         .handle = handle,
         .context = context,
@@ -223,7 +224,7 @@ void connections_refuse(struct connections *connections, struct evhttp_request *
     static const struct content text = {.type = "text/plain; charset=utf-8"};
     SCOPED(pointer_free) char *message = MEMORY_FORMAT_REST(format);
     SCOPED(pointer_free) char *clean = text_clean(message);
-    struct evbuffer *body = MADE(evbuffer_new());
+    struct evbuffer *body = ALLOCATED(evbuffer_new());
     evbuffer_add_printf(body, "%s\n", clean);
     add_header(request, "X-Go-Pprof", "1"); /* pprof then shows the text, not just the status */
     send_reply(connections, request, status, &text, body);

@@ -6,7 +6,7 @@
 #include <event2/buffer.h>
 #include <event2/http.h>
 
-#include "server/answers.h"
+#include "server/handlers/handlers.h"
 
 struct connections;
 

@@ -8,11 +8,11 @@
 #include "server/scrape_cursor.h"
 #include "server/timer.h"
 
-enum { WORKERS_A_LANE = 2, MOST_JOBS_A_LANE = 64 };
+enum { WORKERS_PER_QUEUE = 2, MOST_JOBS_PER_QUEUE = 64 };
 
 struct job {
     struct jobs *all;
-    struct order order;
+    struct job_spec spec;
     bool is_due;
     struct event *timer;  /* the delay, then the deadline */
     struct event *client; /* tells when it leaves */
@@ -20,22 +20,22 @@ struct job {
     struct bufferevent *output; /* the worker's, once there is one */
 };
 
-static void order_clear(const struct order *order, char *paths)
+static void job_spec_clear(const struct job_spec *spec, char *paths)
 {
-    if (order->work.bookmark)
-        bookmark_return(order->work.bookmark, paths, clock_read(CLOCK_REALTIME));
+    if (spec->work.cursor)
+        scrape_cursor_release(spec->work.cursor, paths, clock_read(CLOCK_REALTIME));
     else
         free(paths);
-    query_destroy(order->work.query);
+    query_destroy(spec->work.query);
 }
 
 /* Takes `paths`. */
 static void job_destroy(struct job *job, char *paths)
 {
-    struct job **lane = job->all->lanes[job->order.lane];
-    for (size_t i = 0; i < arrlenu(lane); i++)
-        if (lane[i] == job)
-            arrdel(lane, i);
+    struct job **queue = job->all->queues[job->spec.queue];
+    for (size_t i = 0; i < arrlenu(queue); i++)
+        if (queue[i] == job)
+            arrdel(queue, i);
     event_free(job->timer);
     event_free(job->client);
     if (job->output) {
@@ -43,65 +43,65 @@ static void job_destroy(struct job *job, char *paths)
         bufferevent_free(job->output);
     }
     isolate_stop(&job->worker);
-    order_clear(&job->order, paths);
+    job_spec_clear(&job->spec, paths);
     free(job);
 }
 
 static void job_refuse(struct job *job, enum status status, const char *message)
 {
-    connections_refuse(job->all->connections, job->order.request, status, "%s", message);
+    connections_refuse(job->all->connections, job->spec.request, status, "%s", message);
     job_destroy(job, NULL);
 }
 
-static void advance(struct jobs *jobs, enum lane lane);
+static void advance(struct jobs *jobs, enum job_queue queue);
 
 static void on_worker_end(struct bufferevent *output, short what, void *context)
 {
     (void)what;
     struct job *job = context;
     struct jobs *jobs = job->all;
-    struct order order = job->order;
+    struct job_spec spec = job->spec;
     struct evbuffer *body = bufferevent_get_input(output);
     SCOPED(pointer_free) char *paths = NULL;
     struct error error;
     enum status status = worker_result(body, &paths, &error);
     if (status != STATUS_OK)
         job_refuse(job, status, error.message);
-    else if (connections_reply(jobs->connections, order.request, order.content, body))
+    else if (connections_reply(jobs->connections, spec.request, spec.content, body))
         job_destroy(job, TAKE(paths));
     else
         job_destroy(job, NULL);
-    advance(jobs, order.lane);
+    advance(jobs, spec.queue);
 }
 
 static void job_start(struct job *job)
 {
-    job->worker = worker_start(&job->order.work);
+    job->worker = worker_start(&job->spec.work);
     if (!job->worker.pid) {
         job_refuse(job, STATUS_BUSY, "the server is out of processes or descriptors; try again");
         return;
     }
     evutil_make_socket_nonblocking(job->worker.fd);
-    job->output = MADE(bufferevent_socket_new(job->all->base, job->worker.fd, 0));
+    job->output = ALLOCATED(bufferevent_socket_new(job->all->base, job->worker.fd, 0));
     bufferevent_setcb(job->output, NULL, NULL, on_worker_end, job);
     bufferevent_enable(job->output, EV_READ);
 }
 
-static struct job *next_to_start(struct job **lane)
+static struct job *next_to_start(struct job **queue)
 {
     struct job *next = NULL;
     int working = 0;
-    array_each(job, lane) {
+    array_each(job, queue) {
         working += (*job)->output != NULL;
         if (!next && (*job)->is_due && !(*job)->output)
             next = *job;
     }
-    return working < WORKERS_A_LANE ? next : NULL;
+    return working < WORKERS_PER_QUEUE ? next : NULL;
 }
 
-static void advance(struct jobs *jobs, enum lane lane)
+static void advance(struct jobs *jobs, enum job_queue queue)
 {
-    for (struct job *job; (job = next_to_start(jobs->lanes[lane]));)
+    for (struct job *job; (job = next_to_start(jobs->queues[queue]));)
         job_start(job);
 }
 
@@ -110,7 +110,7 @@ static void on_timer(int fd, short what, void *context)
     (void)fd, (void)what;
     struct job *job = context;
     struct jobs *jobs = job->all;
-    enum lane lane = job->order.lane;
+    enum job_queue queue = job->spec.queue;
     if (job->is_due) {
         struct error error;
         error_format(&error, "no answer within %s; try a shorter range, or raise --timeout",
@@ -120,7 +120,7 @@ static void on_timer(int fd, short what, void *context)
         job->is_due = true;
         timer_set(job->timer, jobs->time_limit);
     }
-    advance(jobs, lane);
+    advance(jobs, queue);
 }
 
 /* evhttp stops reading once it has a request, so we may drop whatever follows. */
@@ -129,41 +129,41 @@ static void on_client(int fd, short what, void *context)
     (void)what;
     struct job *job = context;
     struct jobs *jobs = job->all;
-    enum lane lane = job->order.lane;
+    enum job_queue queue = job->spec.queue;
     char ignored[4096];
     ssize_t got = recv(fd, ignored, sizeof ignored, MSG_DONTWAIT);
     if (got > 0 || (got < 0 && errno == EAGAIN))
         return;
     job_refuse(job, STATUS_BAD_REQUEST, "the client closed its side before the answer was ready");
-    advance(jobs, lane);
+    advance(jobs, queue);
 }
 
-void jobs_add(struct jobs *jobs, const struct order *order)
+void jobs_add(struct jobs *jobs, const struct job_spec *spec)
 {
-    if (arrlenu(jobs->lanes[order->lane]) >= MOST_JOBS_A_LANE) {
-        connections_refuse(jobs->connections, order->request, STATUS_BUSY,
+    if (arrlenu(jobs->queues[spec->queue]) >= MOST_JOBS_PER_QUEUE) {
+        connections_refuse(jobs->connections, spec->request, STATUS_BUSY,
                            "%d such requests are waiting already; try again shortly",
-                           MOST_JOBS_A_LANE);
-        order_clear(order, NULL);
+                           MOST_JOBS_PER_QUEUE);
+        job_spec_clear(spec, NULL);
         return;
     }
     int fd = bufferevent_getfd(
-        evhttp_connection_get_bufferevent(evhttp_request_get_connection(order->request)));
+        evhttp_connection_get_bufferevent(evhttp_request_get_connection(spec->request)));
     struct job *job = NEW(struct job);
     job->all = jobs;
-    job->order = *order;
-    job->timer = MADE(evtimer_new(jobs->base, on_timer, job));
-    job->client = MADE(event_new(jobs->base, fd, EV_READ | EV_PERSIST, on_client, job));
+    job->spec = *spec;
+    job->timer = ALLOCATED(evtimer_new(jobs->base, on_timer, job));
+    job->client = ALLOCATED(event_new(jobs->base, fd, EV_READ | EV_PERSIST, on_client, job));
     event_add(job->client, NULL);
-    timer_set(job->timer, order->delay);
-    arrput(jobs->lanes[order->lane], job);
+    timer_set(job->timer, spec->delay);
+    arrput(jobs->queues[spec->queue], job);
 }
 
 void jobs_clear(struct jobs *jobs)
 {
-    for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
-        while (arrlenu(jobs->lanes[lane]))
-            job_refuse(jobs->lanes[lane][0], STATUS_BUSY, "the server is stopping");
-        arrfree(jobs->lanes[lane]);
+    for (enum job_queue queue = 0; queue < QUEUE_COUNT; queue++) {
+        while (arrlenu(jobs->queues[queue]))
+            job_refuse(jobs->queues[queue][0], STATUS_BUSY, "the server is stopping");
+        arrfree(jobs->queues[queue]);
     }
 }

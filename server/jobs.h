@@ -5,27 +5,27 @@
 #include "server/worker.h"
 
 /* Each has workers of its own, so that a long drawing holds up no timeline and no scrape. */
-enum lane { LANE_QUICK, LANE_HEAVY, LANE_SCRAPE, LANE_COUNT };
+enum job_queue { QUEUE_QUICK, QUEUE_HEAVY, QUEUE_SCRAPE, QUEUE_COUNT };
 
 struct job;
 
 struct jobs {
     struct event_base *base;
     struct connections *connections;
-    int64_t time_limit;             /* for queueing and working */
-    struct job **lanes[LANE_COUNT]; /* arrays, in order of arrival */
+    int64_t time_limit;               /* for queueing and working */
+    struct job **queues[QUEUE_COUNT]; /* arrays, in order of arrival */
 };
 
-struct order {
+struct job_spec {
     struct evhttp_request *request;
     const struct content *content;
-    enum lane lane;
+    enum job_queue queue;
     int64_t delay; /* before the work may start */
     struct work work;
 };
 
 /* Takes the query and the bookmark, and sees to a reply. */
-void jobs_add(struct jobs *jobs, const struct order *order);
+void jobs_add(struct jobs *jobs, const struct job_spec *spec);
 
 /* Refuses what is left, and ends the workers. */
 void jobs_clear(struct jobs *jobs);

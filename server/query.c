@@ -5,7 +5,7 @@
 
 #include "base/duration.h"
 #include "base/memory.h"
-#include "base/moment.h"
+#include "base/timestamp.h"
 #include "flamegraph/flamegraph.h"
 #include "profile/view_mode.h"
 
@@ -50,7 +50,7 @@ static bool read_moment(const struct query *query, const char *name, int64_t *ti
                         struct error *error)
 {
     const char *text = value_of(query, name);
-    return !text || moment_parse(text, query->now, time, error) || error_wrap(error, "%s", name);
+    return !text || timestamp_parse(text, query->now, time, error) || error_wrap(error, "%s", name);
 }
 
 static bool read_times(struct query *query, struct error *error)

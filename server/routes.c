@@ -22,17 +22,21 @@ static const struct route {
     const char *path;
     struct content content;
     const char *text; /* if it is always the same */
-    enum status (*answer)(struct answer *answer);
-    enum lane lane;
+    enum status (*handle)(struct response *response);
+    enum job_queue queue;
 } routes[] = {
     {"/", {"text/html" UTF8, PAGE_POLICY, NULL}, .text = assets_page},
     {"/page.css", {.type = "text/css" UTF8}, .text = assets_page_style},
     {"/page.js", {.type = "text/javascript" UTF8}, .text = assets_page_script},
-    {"/api/timeline", {.type = JSON_TYPE}, NULL, answer_timeline, LANE_QUICK},
-    {"/incident", {.type = "text/plain" UTF8}, NULL, answer_incident, LANE_QUICK},
-    {"/flamegraph.svg", {"image/svg+xml", GRAPH_POLICY, NULL}, NULL, answer_flamegraph, LANE_HEAVY},
-    {"/profile.pb.gz", {PPROF_TYPE, NULL, "profile.pb.gz"}, NULL, answer_profile, LANE_HEAVY},
-    {"/debug/pprof/profile", {PPROF_TYPE, NULL, "profile"}, NULL, answer_scrape, LANE_SCRAPE},
+    {"/api/timeline", {.type = JSON_TYPE}, NULL, handle_timeline, QUEUE_QUICK},
+    {"/incident", {.type = "text/plain" UTF8}, NULL, handle_incident, QUEUE_QUICK},
+    {"/flamegraph.svg",
+     {"image/svg+xml", GRAPH_POLICY, NULL},
+     NULL,
+     handle_flamegraph,
+     QUEUE_HEAVY},
+    {"/profile.pb.gz", {PPROF_TYPE, NULL, "profile.pb.gz"}, NULL, handle_profile, QUEUE_HEAVY},
+    {"/debug/pprof/profile", {PPROF_TYPE, NULL, "profile"}, NULL, handle_scrape, QUEUE_SCRAPE},
 };
 
 static const struct route *find_route(const char *path)
@@ -55,9 +59,9 @@ static bool is_address(const char *host)
 
 /* A hostile page can point its own name at our address, and the browser then lets it read us. That
  * takes a name, so any address is safe, and scrapers mostly use one. */
-static bool is_our_host(const struct site *site, const char *host)
+static bool is_our_host(const struct router *router, const char *host)
 {
-    array_each(name, site->hosts)
+    array_each(name, router->hosts)
         if (strcasecmp(host, *name) == 0)
             return true;
     return strcasecmp(host, "localhost") == 0 || is_address(host);
@@ -77,8 +81,8 @@ static bool is_from_foreign_page(struct evhttp_request *request)
 }
 
 /* A scraper is known by where it is, what it is and what it asks. */
-static struct bookmark *take_bookmark(struct site *site, struct evhttp_request *request,
-                                      int64_t now)
+static struct scrape_cursor *take_cursor(struct router *router, struct evhttp_request *request,
+                                         int64_t now)
 {
     char *address;
     uint16_t port;
@@ -87,52 +91,53 @@ static struct bookmark *take_bookmark(struct site *site, struct evhttp_request *
     SCOPED(pointer_free)
     char *scraper = memory_format("%s %d %s %s", address, evhttp_request_get_command(request),
                                   evhttp_request_get_uri(request), agent ? agent : "");
-    return bookmarks_take(&site->bookmarks, scraper, now);
+    return scrape_cursors_take(&router->cursors, scraper, now);
 }
 
-static void send_text(struct site *site, struct evhttp_request *request, const struct route *route)
+static void send_text(struct router *router, struct evhttp_request *request,
+                      const struct route *route)
 {
-    struct evbuffer *body = MADE(evbuffer_new());
+    struct evbuffer *body = ALLOCATED(evbuffer_new());
     evbuffer_add_reference(body, route->text, strlen(route->text), NULL, NULL);
-    connections_reply(site->jobs.connections, request, &route->content, body);
+    connections_reply(router->jobs.connections, request, &route->content, body);
     evbuffer_free(body);
 }
 
-static void order_answer(struct site *site, struct evhttp_request *request,
-                         const struct route *route)
+static void queue_job(struct router *router, struct evhttp_request *request,
+                      const struct route *route)
 {
     static const struct content json = {.type = JSON_TYPE};
-    bool is_scrape = route->lane == LANE_SCRAPE;
+    bool is_scrape = route->queue == QUEUE_SCRAPE;
     struct error error;
-    struct query *query =
-        query_create(site->directory, evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request)),
-                     is_scrape ? VIEW_CPU : VIEW_WALL, &error);
+    struct query *query = query_create(router->directory,
+                                       evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request)),
+                                       is_scrape ? VIEW_CPU : VIEW_WALL, &error);
     if (!query) {
-        connections_refuse(site->jobs.connections, request, STATUS_BAD_REQUEST, "%s",
+        connections_refuse(router->jobs.connections, request, STATUS_BAD_REQUEST, "%s",
                            error.message);
         return;
     }
-    query->warner = site->warner;
-    struct order order = {
+    query->warner = router->warner;
+    struct job_spec spec = {
         .request = request,
-        .content = route->answer == answer_incident && query->wants_json ? &json : &route->content,
-        .lane = route->lane,
+        .content = route->handle == handle_incident && query->wants_json ? &json : &route->content,
+        .queue = route->queue,
         .delay = is_scrape ? query->seconds * SECOND + WRITING_TIME : 0,
-        .work = {route->answer, query, is_scrape ? take_bookmark(site, request, query->now) : NULL},
+        .work = {route->handle, query, is_scrape ? take_cursor(router, request, query->now) : NULL},
     };
-    jobs_add(&site->jobs, &order);
+    jobs_add(&router->jobs, &spec);
 }
 
 void routes_handle(struct evhttp_request *request, void *context)
 {
-    struct site *site = context;
-    struct connections *connections = site->jobs.connections;
+    struct router *router = context;
+    struct connections *connections = router->jobs.connections;
     const char *host = evhttp_request_get_host(request);
     const struct route *route =
         find_route(evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request)));
     if (!host) {
         connections_refuse(connections, request, STATUS_BAD_REQUEST, "send a Host header");
-    } else if (!is_our_host(site, host)) {
+    } else if (!is_our_host(router, host)) {
         connections_refuse(connections, request, STATUS_FORBIDDEN,
                            "this server does not answer to the name '%s'; use its address, or "
                            "start it with --host NAME",
@@ -148,8 +153,8 @@ void routes_handle(struct evhttp_request *request, void *context)
                            "nothing is here; the page is at /, and scrapers want "
                            "/debug/pprof/profile");
     } else if (route->text) {
-        send_text(site, request, route);
+        send_text(router, request, route);
     } else {
-        order_answer(site, request, route);
+        queue_job(router, request, route);
     }
 }

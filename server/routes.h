@@ -4,12 +4,12 @@
 #include "server/jobs.h"
 #include "server/scrape_cursor.h"
 
-struct site {
+struct router {
     const char *directory;
     const struct warner *warner;
     const char **hosts; /* array: the names that it answers to, besides localhost */
     struct jobs jobs;
-    struct bookmarks bookmarks;
+    struct scrape_cursors cursors;
 };
 
 /* `context` is the site. */

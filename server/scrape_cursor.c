@@ -8,25 +8,26 @@
 /* Alloy pauses for a second between scrapes. One who stays away much longer means to. */
 #define LONGEST_PAUSE (5 * SECOND)
 
-static void slot_clear(struct bookmark_slot *slot)
+static void slot_clear(struct cursor_slot *slot)
 {
     free(slot->scraper);
-    free(slot->bookmark.paths);
-    *slot = (struct bookmark_slot){0};
+    free(slot->cursor.paths);
+    *slot = (struct cursor_slot){0};
 }
 
 /* Also if the clock was set back, since the bookmark would then hide new windows. */
-static bool has_lapsed(const struct bookmark_slot *slot, int64_t now)
+static bool has_lapsed(const struct cursor_slot *slot, int64_t now)
 {
     return now - slot->returned > LONGEST_PAUSE || now < slot->returned ||
-           now < slot->bookmark.origin;
+           now < slot->cursor.origin;
 }
 
-struct bookmark *bookmarks_take(struct bookmarks *bookmarks, const char *scraper, int64_t now)
+struct scrape_cursor *scrape_cursors_take(struct scrape_cursors *cursors, const char *scraper,
+                                          int64_t now)
 {
-    struct bookmark_slot *own = NULL, *oldest = NULL;
-    for (size_t i = 0; i < MOST_BOOKMARKS; i++) {
-        struct bookmark_slot *slot = &bookmarks->slots[i];
+    struct cursor_slot *own = NULL, *oldest = NULL;
+    for (size_t i = 0; i < MOST_SCRAPE_CURSORS; i++) {
+        struct cursor_slot *slot = &cursors->slots[i];
         if (slot->is_taken)
             continue;
         if (has_lapsed(slot, now))
@@ -43,25 +44,25 @@ struct bookmark *bookmarks_take(struct bookmarks *bookmarks, const char *scraper
         own = oldest;
         slot_clear(own);
         own->scraper = memory_copy_text(scraper);
-        own->bookmark.origin = now;
+        own->cursor.origin = now;
     }
     own->is_taken = true;
-    return &own->bookmark;
+    return &own->cursor;
 }
 
-void bookmark_return(struct bookmark *bookmark, char *paths, int64_t now)
+void scrape_cursor_release(struct scrape_cursor *cursor, char *paths, int64_t now)
 {
-    struct bookmark_slot *slot = (struct bookmark_slot *)bookmark;
+    struct cursor_slot *slot = (struct cursor_slot *)cursor;
     if (paths) {
-        free(bookmark->paths);
-        bookmark->paths = paths;
+        free(cursor->paths);
+        cursor->paths = paths;
     }
     slot->is_taken = false;
     slot->returned = now;
 }
 
-void bookmarks_clear(struct bookmarks *bookmarks)
+void scrape_cursors_clear(struct scrape_cursors *cursors)
 {
-    for (size_t i = 0; i < MOST_BOOKMARKS; i++)
-        slot_clear(&bookmarks->slots[i]);
+    for (size_t i = 0; i < MOST_SCRAPE_CURSORS; i++)
+        slot_clear(&cursors->slots[i]);
 }

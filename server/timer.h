@@ -7,12 +7,12 @@
 #include "base/memory.h"
 
 /* For what libevent makes, which fails only for want of memory. */
-#define MADE(object)                       \
-    ({                                     \
-        __typeof__(object) made_ = object; \
-        if (!made_)                        \
-            memory_exhausted();            \
-        made_;                             \
+#define ALLOCATED(object)                       \
+    ({                                          \
+        __typeof__(object) allocated_ = object; \
+        if (!allocated_)                        \
+            memory_exhausted();                 \
+        allocated_;                             \
     })
 
 static inline void timer_set(struct event *timer, int64_t delay)

@@ -37,18 +37,18 @@ static void limit_memory(rlim_t mebibytes, rlim_t ceiling)
 }
 
 /* A regex of a few bytes can compile to gigabytes, so it is tried first with less to spend. */
-static enum status answer_within_limits(const struct work *work, struct answer *answer)
+static enum status handle_within_limits(const struct work *work, struct response *response)
 {
     struct rlimit inherited = {0};
     getrlimit(RLIMIT_AS, &inherited);
     if (work->query->view.focus) {
         limit_memory(MOST_PATTERN_MIB, inherited.rlim_cur);
-        OWNED(pattern) *pattern = pattern_create(work->query->view.focus, &answer->error);
+        OWNED(pattern) *pattern = pattern_create(work->query->view.focus, &response->error);
         if (!pattern)
             return STATUS_BAD_REQUEST;
     }
     limit_memory(MOST_MEMORY_MIB, inherited.rlim_cur);
-    return work->answer(answer);
+    return work->handle(response);
 }
 
 static void run(void *context, FILE *out)
@@ -59,21 +59,21 @@ static void run(void *context, FILE *out)
     struct preamble preamble = {0};
     SCOPED(pointer_free) char *body = NULL;
     SCOPED(pointer_free) char *paths = NULL;
-    struct answer answer = {
+    struct response response = {
         .query = work->query,
-        .bookmark = work->bookmark,
+        .cursor = work->cursor,
         .body = memory_open_stream(&body, &preamble.body_size),
         .paths = memory_open_stream(&paths, &preamble.paths_size),
     };
-    preamble.status = answer_within_limits(work, &answer);
-    memory_close_stream(answer.body);
-    memory_close_stream(answer.paths);
+    preamble.status = handle_within_limits(work, &response);
+    memory_close_stream(response.body);
+    memory_close_stream(response.paths);
     if (preamble.body_size > (size_t)MOST_BODY_MIB << 20)
-        preamble.status = answer_refuse(&answer, STATUS_BAD_REQUEST,
-                                        "the answer is over %d MiB; ask for less", MOST_BODY_MIB);
+        preamble.status = response_refuse(&response, STATUS_BAD_REQUEST,
+                                          "the answer is over %d MiB; ask for less", MOST_BODY_MIB);
     if (preamble.status != STATUS_OK)
         preamble.body_size = 0;
-    preamble.error = answer.error;
+    preamble.error = response.error;
     fwrite(&preamble, sizeof preamble, 1, out);
     fwrite(paths, 1, preamble.paths_size, out);
     fwrite(body, 1, preamble.body_size, out);

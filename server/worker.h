@@ -5,12 +5,12 @@
 #include <event2/buffer.h>
 
 #include "base/isolate.h"
-#include "server/answers.h"
+#include "server/handlers/handlers.h"
 
 struct work {
-    enum status (*answer)(struct answer *answer);
+    enum status (*handle)(struct response *response);
     struct query *query;
-    struct bookmark *bookmark; /* for a scrape */
+    struct scrape_cursor *cursor; /* for a scrape */
 };
 
 /* Its `pid` is 0 if no process could be made. */

@@ -21,9 +21,9 @@ static int64_t overlap(const struct store_entry *entry, const struct store_range
            MAX(entry->time, range->since);
 }
 
-bool extent_favours(const struct store_range *rival, const struct store_range *own,
-                    const struct store_entry *window)
+bool extent_prefers_other(const struct store_range *other_range, const struct store_range *own,
+                          const struct store_entry *window)
 {
-    int64_t lead = overlap(window, rival) - overlap(window, own);
-    return lead > 0 || (lead == 0 && rival->since < own->since);
+    int64_t lead = overlap(window, other_range) - overlap(window, own);
+    return lead > 0 || (lead == 0 && other_range->since < own->since);
 }

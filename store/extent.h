@@ -16,5 +16,5 @@ void extent_add(struct extent *extent, const struct store_entry *entries, const 
 
 /* Shares windows out between two ranges: true if `rival` has more of this one than `own` does, or
  * as much and starts earlier. */
-bool extent_favours(const struct store_range *rival, const struct store_range *own,
-                    const struct store_entry *window);
+bool extent_prefers_other(const struct store_range *other_range, const struct store_range *own,
+                          const struct store_entry *window);

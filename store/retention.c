@@ -21,7 +21,7 @@
 #define INCIDENT_SHARE 4
 
 /* Files that others add or delete are noticed after this at the latest. */
-#define SURVEY_INTERVAL (6 * HOUR)
+#define SCAN_INTERVAL (6 * HOUR)
 
 struct candidate {
     int64_t ended; /* what its age counts from */
@@ -29,12 +29,12 @@ struct candidate {
 };
 
 /* The windows, or the incidents. */
-struct stock {
+struct file_set {
     int64_t bytes, count;
     struct candidate *queue; /* array: the oldest files, the very oldest last once sorted */
     bool is_sorted;
     bool is_partial; /* it lacks the files from `horizon` on */
-    struct candidate horizon;
+    struct candidate first_unqueued;
 };
 
 struct retention {
@@ -43,7 +43,7 @@ struct retention {
     const struct warner *warner;
     struct expiry expiry;
 
-    struct stock windows, incidents;
+    struct file_set windows, incidents;
     int64_t other_bytes; /* folders and the marker */
     struct interner targets;
     struct store_entry newest; /* the window written last, whatever its date; no target if none */
@@ -52,7 +52,7 @@ struct retention {
     int64_t written_before, written_after;
 
     bool is_current; /* the above can be trusted */
-    int64_t next_survey;
+    int64_t next_scan;
     bool has_warned_of_failure, has_warned_of_size;
 };
 
@@ -67,16 +67,16 @@ struct retention *retention_create(int store, const struct writer_options *optio
     return retention;
 }
 
-static void stock_clear(struct stock *stock)
+static void file_set_clear(struct file_set *file_set)
 {
-    arrfree(stock->queue);
-    *stock = (struct stock){0};
+    arrfree(file_set->queue);
+    *file_set = (struct file_set){0};
 }
 
 void retention_destroy(struct retention *retention)
 {
-    stock_clear(&retention->windows);
-    stock_clear(&retention->incidents);
+    file_set_clear(&retention->windows);
+    file_set_clear(&retention->incidents);
     interner_clear(&retention->targets);
     expiry_clear(&retention->expiry);
     free(retention);
@@ -89,40 +89,40 @@ static int compare_youngest_first(const void *left_candidate, const void *right_
     return order ? order : entry_compare(&right->entry, &left->entry);
 }
 
-static void stock_sort(struct stock *stock)
+static void file_set_sort(struct file_set *file_set)
 {
-    if (!stock->is_sorted)
-        array_sort(stock->queue, compare_youngest_first);
-    stock->is_sorted = true;
+    if (!file_set->is_sorted)
+        array_sort(file_set->queue, compare_youngest_first);
+    file_set->is_sorted = true;
 }
 
-static void stock_add(struct stock *stock, struct candidate candidate, int64_t bytes)
+static void file_set_add(struct file_set *file_set, struct candidate candidate, int64_t bytes)
 {
-    stock->bytes += bytes;
-    stock->count++;
-    if (stock->is_partial && compare_youngest_first(&candidate, &stock->horizon) <= 0)
+    file_set->bytes += bytes;
+    file_set->count++;
+    if (file_set->is_partial && compare_youngest_first(&candidate, &file_set->first_unqueued) <= 0)
         return;
-    arrput(stock->queue, candidate);
-    stock->is_sorted = false;
+    arrput(file_set->queue, candidate);
+    file_set->is_sorted = false;
 
-    size_t length = SHORTEST_QUEUE + stock->count / QUEUE_SHARE;
-    if (arrlenu(stock->queue) < length + length / 2)
+    size_t length = SHORTEST_QUEUE + file_set->count / QUEUE_SHARE;
+    if (arrlenu(file_set->queue) < length + length / 2)
         return;
-    stock_sort(stock);
-    size_t excess = arrlenu(stock->queue) - length;
-    stock->horizon = stock->queue[excess - 1];
-    stock->is_partial = true;
-    arrdeln(stock->queue, 0, excess);
+    file_set_sort(file_set);
+    size_t excess = arrlenu(file_set->queue) - length;
+    file_set->first_unqueued = file_set->queue[excess - 1];
+    file_set->is_partial = true;
+    arrdeln(file_set->queue, 0, excess);
 }
 
 /* NULL if the queue is empty. */
-static const struct candidate *stock_oldest(struct stock *stock)
+static const struct candidate *file_set_oldest(struct file_set *file_set)
 {
-    stock_sort(stock);
-    return arrlenu(stock->queue) > 0 ? &arrlast(stock->queue) : NULL;
+    file_set_sort(file_set);
+    return arrlenu(file_set->queue) > 0 ? &arrlast(file_set->queue) : NULL;
 }
 
-static struct stock *stock_of(struct retention *retention, const struct store_entry *entry)
+static struct file_set *file_set_of(struct retention *retention, const struct store_entry *entry)
 {
     return entry->kind == ENTRY_WINDOW ? &retention->windows : &retention->incidents;
 }
@@ -148,8 +148,8 @@ void retention_add(struct retention *retention, const struct store_entry *entry,
     if (added.kind == ENTRY_WINDOW)
         retention->newest = added;
     retention->other_bytes += folder_bytes;
-    stock_add(stock_of(retention, &added), (struct candidate){added.time + added.span, added},
-              file_bytes);
+    file_set_add(file_set_of(retention, &added), (struct candidate){added.time + added.span, added},
+                 file_bytes);
 }
 
 static void note_write(struct retention *retention, int64_t written)
@@ -163,8 +163,7 @@ static void note_write(struct retention *retention, int64_t written)
 
 /* A file dated in the future ages from when it was first found so. Its modification time keeps
  * that across restarts, and puts it after the true past and before all that is yet to come. */
-static void survey_entry(void *context, int folder, const char *name,
-                         const struct store_entry *entry)
+static void scan_entry(void *context, int folder, const char *name, const struct store_entry *entry)
 {
     struct retention *retention = context;
     struct stat status;
@@ -183,28 +182,28 @@ static void survey_entry(void *context, int folder, const char *name,
         ended = written;
     }
     note_write(retention, written);
-    stock_add(stock_of(retention, entry), (struct candidate){ended, kept(retention, *entry)},
-              status.st_blocks * S_BLKSIZE);
+    file_set_add(file_set_of(retention, entry), (struct candidate){ended, kept(retention, *entry)},
+                 status.st_blocks * S_BLKSIZE);
 }
 
-static void survey_other(void *context, int parent, const char *name)
+static void scan_other(void *context, int parent, const char *name)
 {
     struct retention *retention = context;
     retention->other_bytes += folder_disk_use(parent, name);
 }
 
-static void survey(struct retention *retention)
+static void scan(struct retention *retention)
 {
-    stock_clear(&retention->windows);
-    stock_clear(&retention->incidents);
+    file_set_clear(&retention->windows);
+    file_set_clear(&retention->incidents);
     retention->other_bytes = 0;
     retention->written_before = 0;
     retention->written_after = retention->expiry.last.wall;
-    survey_other(retention, retention->store, ".");
-    survey_other(retention, retention->store, MARKER_NAME);
-    folder_visit_all(retention->store, survey_entry, survey_other, retention);
+    scan_other(retention, retention->store, ".");
+    scan_other(retention, retention->store, MARKER_NAME);
+    folder_visit_all(retention->store, scan_entry, scan_other, retention);
     retention->is_current = true;
-    retention->next_survey = retention->expiry.last.steady + SURVEY_INTERVAL;
+    retention->next_scan = retention->expiry.last.steady + SCAN_INTERVAL;
 }
 
 static int64_t total_bytes(const struct retention *retention)
@@ -220,9 +219,9 @@ static int delete_file(struct retention *retention, const struct store_entry *en
     int64_t bytes = day < 0 ? 0 : folder_disk_use(day, file.text);
     if (day < 0 || unlinkat(day, file.text, 0) != 0)
         return errno;
-    struct stock *stock = stock_of(retention, entry);
-    stock->bytes -= bytes;
-    stock->count--;
+    struct file_set *file_set = file_set_of(retention, entry);
+    file_set->bytes -= bytes;
+    file_set->count--;
     return 0;
 }
 
@@ -252,18 +251,19 @@ static bool delete_entry(struct retention *retention, const struct store_entry *
 }
 
 /* Whether the queue ran out, though files that may be due were left out of it. */
-static bool needs_refill(const struct retention *retention, const struct stock *stock)
+static bool needs_refill(const struct retention *retention, const struct file_set *file_set)
 {
-    return stock->is_partial && arrlenu(stock->queue) == 0 &&
-           (stock->horizon.ended < expiry_cutoff(&retention->expiry) ||
+    return file_set->is_partial && arrlenu(file_set->queue) == 0 &&
+           (file_set->first_unqueued.ended < expiry_cutoff(&retention->expiry) ||
             total_bytes(retention) > retention->max_size);
 }
 
 /* The stock whose oldest file goes next, or NULL. */
-static struct stock *choose(struct retention *retention)
+static struct file_set *choose(struct retention *retention)
 {
-    struct stock *windows = &retention->windows, *incidents = &retention->incidents;
-    const struct candidate *window = stock_oldest(windows), *incident = stock_oldest(incidents);
+    struct file_set *windows = &retention->windows, *incidents = &retention->incidents;
+    const struct candidate *window = file_set_oldest(windows),
+                           *incident = file_set_oldest(incidents);
     int64_t cutoff = expiry_cutoff(&retention->expiry);
     if (window && window->ended < cutoff)
         return windows;
@@ -280,7 +280,7 @@ static struct stock *choose(struct retention *retention)
 /* An incident's two files are neighbours in the queue, the text first. */
 static bool delete_incident_json(struct retention *retention, struct store_entry text)
 {
-    const struct candidate *next = stock_oldest(&retention->incidents);
+    const struct candidate *next = file_set_oldest(&retention->incidents);
     text.is_json = true;
     if (!next || entry_compare(&next->entry, &text) != 0)
         return false;
@@ -293,14 +293,14 @@ static bool delete_due(struct retention *retention, bool *is_exhausted)
 {
     bool has_deleted = false;
     struct candidate spared = {0};
-    for (struct stock *stock; retention->is_current && (stock = choose(retention));) {
-        struct candidate oldest = arrpop(stock->queue);
+    for (struct file_set *file_set; retention->is_current && (file_set = choose(retention));) {
+        struct candidate oldest = arrpop(file_set->queue);
         if (is_newest(retention, &oldest.entry)) {
             spared = oldest;
             continue;
         }
         has_deleted |= delete_entry(retention, &oldest.entry);
-        if (stock == &retention->incidents)
+        if (file_set == &retention->incidents)
             has_deleted |= delete_incident_json(retention, oldest.entry);
     }
     *is_exhausted = needs_refill(retention, &retention->windows) ||
@@ -311,7 +311,7 @@ static bool delete_due(struct retention *retention, bool *is_exhausted)
 }
 
 /* A long stop cannot be told from a wrong clock, so it must not cost the history either. */
-static void doubt_long_gap(struct retention *retention)
+static void discount_long_gap(struct retention *retention)
 {
     int64_t gap = retention->written_after - retention->written_before;
     if (retention->written_before == 0 || gap <= retention->expiry.keep)
@@ -336,19 +336,19 @@ static void warn_of_size(struct retention *retention)
 void retention_trim(struct retention *retention, struct clocks now)
 {
     bool is_first = retention->expiry.last.wall == 0;
-    if (expiry_advance(&retention->expiry, now) || now.steady >= retention->next_survey)
+    if (expiry_advance(&retention->expiry, now) || now.steady >= retention->next_scan)
         retention->is_current = false;
     if (!retention->is_current)
-        survey(retention);
+        scan(retention);
     if (is_first)
-        doubt_long_gap(retention);
+        discount_long_gap(retention);
 
     /* A survey that leads to no deletion is the last, so files that cannot go end the loop. */
     for (bool is_fresh = false;; is_fresh = true) {
         bool is_exhausted, has_deleted = delete_due(retention, &is_exhausted);
         if ((retention->is_current && !is_exhausted) || (is_fresh && !has_deleted))
             break;
-        survey(retention);
+        scan(retention);
     }
     warn_of_size(retention);
 }

@@ -13,12 +13,12 @@
 #include "store/marker.h"
 
 #define LOCK_NAME ".stacktap-lock"
-#define FOLDER_DRAFT ".stacktap-draft-folder"
+#define TEMP_FOLDER ".stacktap-draft-folder"
 #define OWN_PREFIX ".stacktap-"
 #define NEW_DIRECTORY "name a directory that does not exist yet"
 
 /* A daemon that was killed a moment ago holds its lock until the kernel has torn it down. */
-#define LOCK_PATIENCE SECOND
+#define LOCK_TIMEOUT SECOND
 #define LOCK_RETRY (5 * MILLISECOND)
 
 static bool fail(const char *directory, const char *action, struct error *error)
@@ -30,20 +30,20 @@ static bool fail(const char *directory, const char *action, struct error *error)
                      remedy);
 }
 
-static mode_t mode_for(const struct claim *claim, const struct stat *status)
+static mode_t mode_for(const struct store_lock *lock, const struct stat *status)
 {
     mode_t mode = S_ISDIR(status->st_mode) ? 0750 : 0640;
-    return claim->is_shared ? mode : mode & S_IRWXU;
+    return lock->is_shared ? mode : mode & S_IRWXU;
 }
 
-static bool is_settled(const struct claim *claim, const struct stat *status)
+static bool has_right_permissions(const struct store_lock *lock, const struct stat *status)
 {
-    return (status->st_mode & ALLPERMS) == mode_for(claim, status) &&
-           (!claim->is_shared || status->st_gid == claim->group);
+    return (status->st_mode & ALLPERMS) == mode_for(lock, status) &&
+           (!lock->is_shared || status->st_gid == lock->group);
 }
 
 /* Gives a file or folder its group and mode, unless it is somebody else's. */
-static bool settle(const struct claim *claim, int fd)
+static bool set_permissions(const struct store_lock *lock, int fd)
 {
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0)
@@ -52,36 +52,36 @@ static bool settle(const struct claim *claim, int fd)
         errno = EPERM;
         return false;
     }
-    return is_settled(claim, &status) ||
-           ((!claim->is_shared || fchown(fd, (uid_t)-1, claim->group) == 0) &&
-            fchmod(fd, mode_for(claim, &status)) == 0);
+    return has_right_permissions(lock, &status) ||
+           ((!lock->is_shared || fchown(fd, (uid_t)-1, lock->group) == 0) &&
+            fchmod(fd, mode_for(lock, &status)) == 0);
 }
 
 /* Folders start as drafts too, so that the group never meets one that it may not yet read. */
-static int make_folder(const struct claim *claim, int parent, const char *name)
+static int make_folder(const struct store_lock *lock, int parent, const char *name)
 {
-    if (mkdirat(claim->store, FOLDER_DRAFT, S_IRWXU) != 0 && errno != EEXIST)
+    if (mkdirat(lock->store, TEMP_FOLDER, S_IRWXU) != 0 && errno != EEXIST)
         return -1;
-    SCOPED(fd_close) int folder = folder_open(claim->store, FOLDER_DRAFT);
-    if (settle(claim, folder) && renameat(claim->store, FOLDER_DRAFT, parent, name) == 0 &&
+    SCOPED(fd_close) int folder = folder_open(lock->store, TEMP_FOLDER);
+    if (set_permissions(lock, folder) && renameat(lock->store, TEMP_FOLDER, parent, name) == 0 &&
         fsync(parent) == 0)
         return fd_take(&folder);
     return -1;
 }
 
-int claim_folder(const struct claim *claim, int parent, const char *name)
+int store_lock_open_folder(const struct store_lock *lock, int parent, const char *name)
 {
     SCOPED(fd_close) int folder = folder_open(parent, name);
     if (folder < 0 && errno == ENOENT)
-        return make_folder(claim, parent, name);
-    return settle(claim, folder) ? fd_take(&folder) : -1;
+        return make_folder(lock, parent, name);
+    return set_permissions(lock, folder) ? fd_take(&folder) : -1;
 }
 
-void claim_discard_drafts(const struct claim *claim)
+void store_lock_remove_temps(const struct store_lock *lock)
 {
-    unlinkat(claim->store, CLAIM_DRAFT, 0);
-    unlinkat(claim->store, CLAIM_SECOND_DRAFT, 0);
-    unlinkat(claim->store, FOLDER_DRAFT, AT_REMOVEDIR);
+    unlinkat(lock->store, STORE_TEMP_FILE, 0);
+    unlinkat(lock->store, STORE_SECOND_TEMP_FILE, 0);
+    unlinkat(lock->store, TEMP_FOLDER, AT_REMOVEDIR);
 }
 
 static bool write_all(int fd, const char *bytes, size_t size)
@@ -95,11 +95,12 @@ static bool write_all(int fd, const char *bytes, size_t size)
     return true;
 }
 
-bool claim_draft(const struct claim *claim, const char *name, const void *bytes, size_t size)
+bool store_lock_write_temp(const struct store_lock *lock, const char *name, const void *bytes,
+                           size_t size)
 {
     SCOPED(fd_close)
-    int fd = openat(claim->store, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return settle(claim, fd) && write_all(fd, bytes, size) && fsync(fd) == 0;
+    int fd = openat(lock->store, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return set_permissions(lock, fd) && write_all(fd, bytes, size) && fsync(fd) == 0;
 }
 
 static bool is_target_folder(int store, const char *name)
@@ -118,7 +119,7 @@ static bool is_system_folder(int store, const char *name)
 }
 
 /* With no marker, it must be empty or a copy of a store: we are about to change its mode. */
-static bool vet_contents(int store, const char *directory, struct error *error)
+static bool check_contents(int store, const char *directory, struct error *error)
 {
     SCOPED(folder_close_stream) DIR *stream = folder_open_stream(store, ".");
     if (!stream)
@@ -141,7 +142,8 @@ static bool is_home(const struct stat *status)
            home.st_ino == status->st_ino;
 }
 
-static bool vet(int store, const char *directory, enum marker marker, struct error *error)
+static bool check_directory(int store, const char *directory, enum marker marker,
+                            struct error *error)
 {
     struct stat status;
     if (fstat(store, &status) != 0)
@@ -156,25 +158,26 @@ static bool vet(int store, const char *directory, enum marker marker, struct err
                          NEW_DIRECTORY);
     if (marker == MARKER_PRESENT)
         return true;
-    return vet_contents(store, directory, error) &&
+    return check_contents(store, directory, error) &&
            (!is_home(&status) ||
             error_set(error, "%s is your home directory; %s", directory, NEW_DIRECTORY));
 }
 
 /* A lock of fcntl()'s, because a forked worker does not inherit it and the kernel tells who has it.
  * Its file is never shared, or a reader could keep the daemon out with a read lock. */
-static bool lock(struct claim *claim, const char *directory, struct error *error)
+static bool take_lock(struct store_lock *lock, const char *directory, struct error *error)
 {
-    claim->lock = openat(claim->store, LOCK_NAME,
-                         O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
-    if (claim->lock < 0 || !settle(&(struct claim){.is_shared = false}, claim->lock))
+    lock->lock_fd = openat(lock->store, LOCK_NAME,
+                           O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    if (lock->lock_fd < 0 ||
+        !set_permissions(&(struct store_lock){.is_shared = false}, lock->lock_fd))
         return fail(directory, "lock", error);
-    int64_t deadline = clock_now() + LOCK_PATIENCE;
+    int64_t deadline = clock_now() + LOCK_TIMEOUT;
     for (;;) {
         struct flock whole = {.l_type = F_WRLCK};
-        if (fcntl(claim->lock, F_SETLK, &whole) == 0)
+        if (fcntl(lock->lock_fd, F_SETLK, &whole) == 0)
             return true;
-        if ((errno != EAGAIN && errno != EACCES) || fcntl(claim->lock, F_GETLK, &whole) != 0)
+        if ((errno != EAGAIN && errno != EACCES) || fcntl(lock->lock_fd, F_GETLK, &whole) != 0)
             return fail(directory, "lock", error);
         if (whole.l_type != F_UNLCK && clock_now() >= deadline) {
             SCOPED(pointer_free)
@@ -189,31 +192,32 @@ static bool lock(struct claim *claim, const char *directory, struct error *error
     }
 }
 
-static void settle_entry(void *claim, int folder, const char *name, const struct store_entry *entry)
+static void set_entry_permissions(void *lock, int folder, const char *name,
+                                  const struct store_entry *entry)
 {
     (void)entry;
     SCOPED(fd_close) int fd = regular_file_open_unfollowed(folder, name);
-    settle(claim, fd);
+    set_permissions(lock, fd);
 }
 
-static void settle_folder(void *claim, int parent, const char *name)
+static void set_folder_permissions(void *lock, int parent, const char *name)
 {
     SCOPED(fd_close) int fd = folder_open(parent, name);
-    settle(claim, fd);
+    set_permissions(lock, fd);
 }
 
 /* The marker comes last, so its own mode tells whether all the rest has been seen to. */
-static bool mark(struct claim *claim, enum marker marker)
+static bool mark(struct store_lock *lock, enum marker marker)
 {
-    SCOPED(fd_close) int fd = regular_file_open_unfollowed(claim->store, MARKER_NAME);
+    SCOPED(fd_close) int fd = regular_file_open_unfollowed(lock->store, MARKER_NAME);
     struct stat status;
-    if (marker == MARKER_PRESENT && fstat(fd, &status) == 0 && is_settled(claim, &status))
+    if (marker == MARKER_PRESENT && fstat(fd, &status) == 0 && has_right_permissions(lock, &status))
         return true;
-    folder_visit_all(claim->store, settle_entry, settle_folder, claim);
-    return (marker == MARKER_PRESENT && settle(claim, fd)) ||
-           (claim_draft(claim, CLAIM_DRAFT, MARKER_TEXT, strlen(MARKER_TEXT)) &&
-            renameat(claim->store, CLAIM_DRAFT, claim->store, MARKER_NAME) == 0 &&
-            fsync(claim->store) == 0);
+    folder_visit_all(lock->store, set_entry_permissions, set_folder_permissions, lock);
+    return (marker == MARKER_PRESENT && set_permissions(lock, fd)) ||
+           (store_lock_write_temp(lock, STORE_TEMP_FILE, MARKER_TEXT, strlen(MARKER_TEXT)) &&
+            renameat(lock->store, STORE_TEMP_FILE, lock->store, MARKER_NAME) == 0 &&
+            fsync(lock->store) == 0);
 }
 
 static int open_or_make(const char *directory)
@@ -231,39 +235,39 @@ static int open_or_make(const char *directory)
     return store;
 }
 
-bool claim_take(struct claim *claim, const char *directory, const struct writer_options *options,
-                struct error *error)
+bool store_lock_acquire(struct store_lock *lock, const char *directory,
+                        const struct writer_options *options, struct error *error)
 {
-    *claim = (struct claim){open_or_make(directory), -1, options->is_shared, options->group};
-    if (claim->store < 0)
+    *lock = (struct store_lock){open_or_make(directory), -1, options->is_shared, options->group};
+    if (lock->store < 0)
         return fail(directory, "open", error);
-    enum marker marker = marker_read(claim->store, directory, error);
-    if (marker == MARKER_REFUSED || !vet(claim->store, directory, marker, error) ||
-        !lock(claim, directory, error))
+    enum marker marker = marker_read(lock->store, directory, error);
+    if (marker == MARKER_REFUSED || !check_directory(lock->store, directory, marker, error) ||
+        !take_lock(lock, directory, error))
         return false;
-    if (!settle(claim, claim->store))
-        return claim->is_shared && errno == EPERM
+    if (!set_permissions(lock, lock->store))
+        return lock->is_shared && errno == EPERM
                    ? error_set(error,
                                "cannot give %s to group %u: %s; run the daemon as a member of that "
                                "group, or with CAP_CHOWN",
-                               directory, claim->group, strerror(errno))
+                               directory, lock->group, strerror(errno))
                    : fail(directory, "set the permissions of", error);
-    claim_discard_drafts(claim);
-    if (mark(claim, marker))
+    store_lock_remove_temps(lock);
+    if (mark(lock, marker))
         return true;
     fail(directory, "write to", error);
-    claim_discard_drafts(claim);
+    store_lock_remove_temps(lock);
     return false;
 }
 
-void claim_release(struct claim *claim)
+void store_lock_release(struct store_lock *lock)
 {
-    fd_close(&claim->lock);
-    fd_close(&claim->store);
+    fd_close(&lock->lock_fd);
+    fd_close(&lock->store);
 }
 
-bool claim_holds(const struct claim *claim)
+bool store_lock_is_held(const struct store_lock *lock)
 {
     struct stat status;
-    return fstat(claim->lock, &status) == 0 && status.st_nlink > 0;
+    return fstat(lock->lock_fd, &status) == 0 && status.st_nlink > 0;
 }

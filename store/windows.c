@@ -8,7 +8,7 @@
 #include "base/array.h"
 #include "base/regular_file.h"
 #include "profile/formats/pprof.h"
-#include "store/unpacker.h"
+#include "store/gunzip.h"
 
 enum { MOST_BLOCKS = 20, MOST_WARNINGS = 5, MOST_NAMED_TARGETS = 8 };
 
@@ -21,7 +21,7 @@ struct reading {
     int32_t pid;
     const struct warner *warner;
     struct profile *profile;
-    struct unpacker unpacker;
+    struct gunzip gunzip;
     struct pprof_content content; /* of the latest window */
     /* By stack: a sample that is not yet in the profile, or one of no weight. Most of a stack's
      * samples have the same labels, and to add them up here spares a search of a large table. */
@@ -36,7 +36,7 @@ struct reading {
 
 static void reading_clear(struct reading *reading)
 {
-    unpacker_clear(&reading->unpacker);
+    gunzip_clear(&reading->gunzip);
     arrfree(reading->content.samples);
     interner_clear(&reading->targets);
     interner_clear(&reading->pids);
@@ -72,9 +72,9 @@ static uint32_t *assign_blocks(const struct store_entry *entries, uint32_t most)
 
 static bool read_content(struct reading *reading, int fd, struct error *error)
 {
-    struct unpacker *unpacker = &reading->unpacker;
-    return unpacker_read(unpacker, fd, error) &&
-           pprof_read_content(unpacker->bytes, arrlenu(unpacker->bytes), reading->profile,
+    struct gunzip *gunzip = &reading->gunzip;
+    return gunzip_read(gunzip, fd, error) &&
+           pprof_read_content(gunzip->bytes, arrlenu(gunzip->bytes), reading->profile,
                               &reading->content, error) &&
            (reading->content.period || error_set(error, "it has no sampling period"));
 }

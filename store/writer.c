@@ -16,13 +16,13 @@ struct writer {
     char *directory;
     struct writer_options options;
     const struct warner *warner;
-    struct claim claim;
+    struct store_lock lock;
     struct retention *retention; /* NULL while there is no claim */
 };
 
 /* One of an entry's files, on its way into the store. */
 struct part {
-    const char *draft;
+    const char *temp;
     const char *bytes;
     size_t size;
     bool is_json;
@@ -32,16 +32,16 @@ static void release_store(struct writer *writer)
 {
     if (writer->retention)
         retention_destroy(TAKE(writer->retention));
-    claim_release(&writer->claim);
+    store_lock_release(&writer->lock);
 }
 
 static bool take_store(struct writer *writer, struct error *error)
 {
-    if (!claim_take(&writer->claim, writer->directory, &writer->options, error)) {
+    if (!store_lock_acquire(&writer->lock, writer->directory, &writer->options, error)) {
         release_store(writer);
         return false;
     }
-    writer->retention = retention_create(writer->claim.store, &writer->options, writer->warner);
+    writer->retention = retention_create(writer->lock.store, &writer->options, writer->warner);
     return true;
 }
 
@@ -67,7 +67,7 @@ void writer_destroy(struct writer *writer)
 
 static bool keep_store(struct writer *writer, struct error *error)
 {
-    if (claim_holds(&writer->claim))
+    if (store_lock_is_held(&writer->lock))
         return true;
     release_store(writer);
     if (!take_store(writer, error))
@@ -85,13 +85,14 @@ static struct entry_name name_of(struct store_entry entry, const struct part *pa
 
 /* Fails with EEXIST if a name is taken. The lock rules out a race, and not every file system has
  * RENAME_NOREPLACE. */
-static bool publish(const struct claim *claim, const struct store_entry *entry,
+static bool publish(const struct store_lock *lock, const struct store_entry *entry,
                     const struct part *parts, size_t count)
 {
     SCOPED(fd_close)
-    int target = claim_folder(claim, claim->store, entry_target_folder(entry->target).text);
+    int target = store_lock_open_folder(lock, lock->store, entry_target_folder(entry->target).text);
     SCOPED(fd_close)
-    int day = target < 0 ? -1 : claim_folder(claim, target, entry_day_folder(entry->time).text);
+    int day =
+        target < 0 ? -1 : store_lock_open_folder(lock, target, entry_day_folder(entry->time).text);
     if (day < 0)
         return false;
     for (size_t i = 0; i < count; i++) {
@@ -102,8 +103,8 @@ static bool publish(const struct claim *claim, const struct store_entry *entry,
         }
     }
     size_t moved = 0;
-    while (moved < count && renameat(claim->store, parts[moved].draft, day,
-                                     name_of(*entry, &parts[moved]).text) == 0)
+    while (moved < count &&
+           renameat(lock->store, parts[moved].temp, day, name_of(*entry, &parts[moved]).text) == 0)
         moved++;
     if (moved == count && fsync(day) == 0)
         return true;
@@ -117,7 +118,7 @@ static bool publish(const struct claim *claim, const struct store_entry *entry,
 static void count_in(struct writer *writer, struct store_entry entry, const struct part *parts,
                      size_t count, int64_t folder_bytes)
 {
-    SCOPED(fd_close) int day = folder_open_day(writer->claim.store, entry.target, entry.time);
+    SCOPED(fd_close) int day = folder_open_day(writer->lock.store, entry.target, entry.time);
     for (size_t i = 0; i < count; i++) {
         entry.is_json = parts[i].is_json;
         retention_add(writer->retention, &entry, folder_disk_use(day, entry_file(&entry).text),
@@ -140,22 +141,22 @@ static bool save(struct writer *writer, struct store_entry *entry, const struct 
 {
     if (!keep_store(writer, error))
         return false;
-    const struct claim *claim = &writer->claim;
-    int64_t before = folder_disk_use_above(claim->store, entry);
+    const struct store_lock *lock = &writer->lock;
+    int64_t before = folder_disk_use_above(lock->store, entry);
     bool is_saved = true;
     for (size_t i = 0; i < count && is_saved; i++)
-        is_saved = claim_draft(claim, parts[i].draft, parts[i].bytes, parts[i].size);
+        is_saved = store_lock_write_temp(lock, parts[i].temp, parts[i].bytes, parts[i].size);
     if (is_saved)
-        while (!(is_saved = publish(claim, entry, parts, count)) && errno == EEXIST)
+        while (!(is_saved = publish(lock, entry, parts, count)) && errno == EEXIST)
             entry->time += MILLISECOND;
     if (is_saved) {
-        count_in(writer, *entry, parts, count, folder_disk_use_above(claim->store, entry) - before);
+        count_in(writer, *entry, parts, count, folder_disk_use_above(lock->store, entry) - before);
         return true;
     }
 
     int cause = errno;
-    claim_discard_drafts(claim);
-    folder_prune(claim->store, entry);
+    store_lock_remove_temps(lock);
+    folder_prune(lock->store, entry);
     return error_set(error, "cannot write to %s/%s/%s: %s%s", writer->directory,
                      entry_target_folder(entry->target).text, entry_day_folder(entry->time).text,
                      strerror(cause), remedy_for(cause));
@@ -183,7 +184,7 @@ bool writer_add_window(struct writer *writer, const char *target, const struct p
     pprof_write(stream, profile);
     memory_close_stream(stream);
     struct store_entry entry = describe_window(target, profile);
-    return save(writer, &entry, &(struct part){CLAIM_DRAFT, bytes, size, false}, 1, error);
+    return save(writer, &entry, &(struct part){STORE_TEMP_FILE, bytes, size, false}, 1, error);
 }
 
 char *writer_add_incident(struct writer *writer, const char *target, enum entry_kind kind,
@@ -192,8 +193,8 @@ char *writer_add_incident(struct writer *writer, const char *target, enum entry_
     struct store_entry entry = {.target = target, .kind = kind, .time = clock_read(CLOCK_REALTIME)};
     /* The text comes last, so that whoever sees it can count on both. */
     const struct part parts[] = {
-        {CLAIM_DRAFT, json, strlen(json), true},
-        {CLAIM_SECOND_DRAFT, text, strlen(text), false},
+        {STORE_TEMP_FILE, json, strlen(json), true},
+        {STORE_SECOND_TEMP_FILE, text, strlen(text), false},
     };
     if (!save(writer, &entry, parts, COUNT_OF(parts), error))
         return NULL;
@@ -203,6 +204,6 @@ char *writer_add_incident(struct writer *writer, const char *target, enum entry_
 
 void writer_trim(struct writer *writer)
 {
-    if (claim_holds(&writer->claim))
+    if (store_lock_is_held(&writer->lock))
         retention_trim(writer->retention, (struct clocks){clock_read(CLOCK_REALTIME), clock_now()});
 }

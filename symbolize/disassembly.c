@@ -108,7 +108,7 @@ static uint64_t write_part(FILE *out, const struct module *module, struct symbol
     size_t got = module_read(module, part.start, bytes, size + LONGEST_INSTRUCTION);
     while (at < size && at < got) {
         struct file_address address = {part.start.value + at};
-        struct spelled_instruction spelled = opcodes_spell(bytes + at, got - at, address);
+        struct instruction_text spelled = opcodes_format(bytes + at, got - at, address);
         const struct named_frame *frames = NULL;
         size_t count = symbolizer_find(symbolizer, address, &frames);
         struct record record = {address, part.start, (uint32_t)spelled.length, frames->line};

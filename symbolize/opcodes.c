@@ -10,7 +10,7 @@
 #include "base/memory.h"
 
 /* Takes `piece`. */
-static int append(struct spelled_instruction *spelled, char *piece)
+static int append(struct instruction_text *spelled, char *piece)
 {
     size_t used = strlen(spelled->text);
     int length = snprintf(spelled->text + used, sizeof spelled->text - used, "%s", piece);
@@ -37,10 +37,10 @@ static void print_address(bfd_vma address, struct disassemble_info *info)
     print_plain(info->stream, "0x%" PRIx64, (uint64_t)address);
 }
 
-struct spelled_instruction opcodes_spell(unsigned char *bytes, size_t size,
-                                         struct file_address address)
+struct instruction_text opcodes_format(unsigned char *bytes, size_t size,
+                                       struct file_address address)
 {
-    struct spelled_instruction spelled = {0};
+    struct instruction_text spelled = {0};
     struct disassemble_info info;
 #ifdef OPCODES_HAVE_STYLES
     init_disassemble_info(&info, &spelled, print_plain, print_styled);
@@ -58,7 +58,7 @@ struct spelled_instruction opcodes_spell(unsigned char *bytes, size_t size,
     int length = spell ? spell(address.value, &info) : 0;
     disassemble_free_target(&info);
     if (length <= 0)
-        return (struct spelled_instruction){1, "(bad)"};
+        return (struct instruction_text){1, "(bad)"};
 
     spelled.length = (size_t)length;
     for (size_t end = strlen(spelled.text); end && spelled.text[end - 1] == ' ';)

@@ -6,10 +6,10 @@
 
 #include "symbolize/elf/address.h"
 
-struct spelled_instruction {
+struct instruction_text {
     size_t length; /* at least 1, also for bytes that are no instruction */
     char text[256];
 };
 
-struct spelled_instruction opcodes_spell(unsigned char *bytes, size_t size,
-                                         struct file_address address);
+struct instruction_text opcodes_format(unsigned char *bytes, size_t size,
+                                       struct file_address address);

@@ -89,18 +89,18 @@ static void put_line(int line, attr_t look, const char *text)
     }
 }
 
-static void draw_rows(struct screen *screen, const struct browser *browser, int top, int end)
+static void draw_rows(struct screen *screen, const struct navigation *navigation, int top, int end)
 {
-    const struct table_row *rows = browser->table.rows;
+    const struct table_row *rows = navigation->table.rows;
     size_t count = arrlenu(rows), page = screen->page = (size_t)MAX(1, end - top);
-    size_t first = MIN(screen->first_row, MIN(browser->cursor, count - MIN(count, page)));
-    if (browser->cursor >= first + page)
-        first = browser->cursor - page + 1;
+    size_t first = MIN(screen->first_row, MIN(navigation->cursor, count - MIN(count, page)));
+    if (navigation->cursor >= first + page)
+        first = navigation->cursor - page + 1;
     screen->first_row = first;
     for (size_t i = first; i < MIN(count, first + page); i++)
-        put_line(top++, i == browser->cursor ? A_REVERSE : A_NORMAL, rows[i].text);
+        put_line(top++, i == navigation->cursor ? A_REVERSE : A_NORMAL, rows[i].text);
     if (!count)
-        put_line(top, A_NORMAL, arrlenu(browser->query.path) ? "No callers" : "No samples");
+        put_line(top, A_NORMAL, arrlenu(navigation->query.path) ? "No callers" : "No samples");
 }
 
 static void follow_size(void)
@@ -116,31 +116,31 @@ static void follow_size(void)
     }
 }
 
-void screen_draw(struct screen *screen, const struct browser *browser, const char *title,
-                 const char *notice)
+void screen_draw(struct screen *screen, const struct navigation *navigation, const char *title,
+                 const char *message)
 {
     follow_size();
     erase();
     int top = 0, end = LINES;
     /* A tiny terminal gets only rows. */
     if (LINES > HEADING_LINES + 2) {
-        SCOPED(pointer_free) char *place = browser_place(browser);
+        SCOPED(pointer_free) char *place = navigation_title(navigation);
         SCOPED(pointer_free)
-        char *state = memory_format("%s%s", browser->is_paused ? "PAUSED  " : "", title);
+        char *state = memory_format("%s%s", navigation->is_paused ? "PAUSED  " : "", title);
         put_line(top++, A_BOLD, state);
-        put_line(top++, A_NORMAL, browser->table.summary);
+        put_line(top++, A_NORMAL, navigation->table.summary);
         put_line(top++, A_NORMAL, place);
-        put_line(top++, screen->accent, browser->table.columns);
+        put_line(top++, screen->accent, navigation->table.columns);
         put_line(--end, screen->accent, help);
-        if (notice)
-            put_line(--end, A_BOLD, notice);
+        if (message)
+            put_line(--end, A_BOLD, message);
     }
-    draw_rows(screen, browser, top, end);
+    draw_rows(screen, navigation, top, end);
     refresh();
 }
 
-void screen_read_keys(const struct screen *screen, struct browser *browser)
+void screen_read_keys(const struct screen *screen, struct navigation *navigation)
 {
-    for (int key; !browser->wants_to_quit && (key = getch()) != ERR;)
-        browser_press(browser, key, screen->page);
+    for (int key; !navigation->wants_to_quit && (key = getch()) != ERR;)
+        navigation_press(navigation, key, screen->page);
 }

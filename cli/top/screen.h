@@ -1,7 +1,7 @@
 /* The terminal, through ncurses. Signals are the caller's: it keeps them blocked. */
 #pragma once
 
-#include "cli/top/browser.h"
+#include "cli/top/navigation.h"
 
 struct screen;
 
@@ -18,8 +18,8 @@ void screen_leave(void);
 bool screen_is_ours(void);
 
 /* Fits the terminal's present size. `notice` may be NULL. */
-void screen_draw(struct screen *screen, const struct browser *browser, const char *title,
-                 const char *notice);
+void screen_draw(struct screen *screen, const struct navigation *navigation, const char *title,
+                 const char *message);
 
 /* Hands the browser the keys that are waiting. */
-void screen_read_keys(const struct screen *screen, struct browser *browser);
+void screen_read_keys(const struct screen *screen, struct navigation *navigation);

@@ -8,11 +8,11 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "cli/signals.h"
-#include "cli/summary.h"
-#include "cli/top/notices.h"
-#include "cli/top/options.h"
+#include "cli/common/signals.h"
+#include "cli/common/summary.h"
+#include "cli/options/top_options.h"
 #include "cli/top/screen.h"
+#include "cli/top/stderr_buffer.h"
 #include "sampler/naming.h"
 
 #define NAMING_PATIENCE (60 * SECOND)
@@ -26,8 +26,8 @@ struct top {
     struct sampler *sampler;
     struct name_cache *names;
     struct history history;
-    struct browser browser;
-    struct notices notices;
+    struct navigation navigation;
+    struct stderr_buffer stderr_buffer;
     struct screen *screen; /* NULL for plain text */
     struct summary summary;
     char *title;
@@ -40,7 +40,7 @@ static void top_clear(struct top *top)
     if (top->sampler)
         sampler_destroy(top->sampler);
     name_cache_destroy(top->names);
-    browser_clear(&top->browser);
+    navigation_clear(&top->navigation);
     history_clear(&top->history);
     top_options_clear(&top->options);
     free(top->title);
@@ -74,8 +74,9 @@ static bool prepare(struct top *top, struct error *error)
         return false;
     top->title = make_title(pid, sampler_stats(top->sampler).processes);
     top->history = (struct history){.options = options->view, .span = options->span};
-    top->browser = (struct browser){.history = &top->history, .query.mode = options->view.mode};
-    browser_refresh(&top->browser);
+    top->navigation =
+        (struct navigation){.history = &top->history, .query.mode = options->view.mode};
+    navigation_refresh(&top->navigation);
     return true;
 }
 
@@ -92,7 +93,7 @@ static void print_table(const struct table *table, size_t most)
 
 static bool print_page(struct top *top, struct error *error)
 {
-    notices_print(&top->notices);
+    stderr_buffer_print(&top->stderr_buffer);
     /* A page is dropped rather than waited for: signals would go unanswered meanwhile. */
     if (!cli_has_room(STDOUT_FILENO))
         return true;
@@ -100,8 +101,8 @@ static bool print_page(struct top *top, struct error *error)
     SCOPED(table_clear) struct table threads = table_build(&top->history, &query);
     char moment[16];
     strftime(moment, sizeof moment, "%T", localtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
-    printf("%s  %s\n%s\n", moment, top->title, top->browser.table.summary);
-    print_table(&top->browser.table, PLAIN_FUNCTIONS);
+    printf("%s  %s\n%s\n", moment, top->title, top->navigation.table.summary);
+    print_table(&top->navigation.table, PLAIN_FUNCTIONS);
     print_table(&threads, PLAIN_THREADS);
     if (fflush(stdout) != 0 && errno == EPIPE) {
         top->has_ended = true;
@@ -121,7 +122,7 @@ static bool take_window(struct top *top, struct error *error)
         return true;
     OWNED(profile) *profile = naming_name_counts(counts, &top->options.debug, top->names);
     summary_count(&top->summary, profile);
-    if (top->browser.is_paused) {
+    if (top->navigation.is_paused) {
         top->history_is_stale = true;
         return true;
     }
@@ -129,7 +130,7 @@ static bool take_window(struct top *top, struct error *error)
         history_clear(&top->history);
     top->history_is_stale = false;
     history_add(&top->history, TAKE(profile));
-    browser_refresh(&top->browser);
+    navigation_refresh(&top->navigation);
     return top->screen || print_page(top, error);
 }
 
@@ -147,7 +148,8 @@ static bool await_event(struct top *top, int64_t deadline, struct error *error)
 {
     bool is_shown = top->screen && screen_is_ours();
     if (is_shown)
-        screen_draw(top->screen, &top->browser, top->title, notices_latest(&top->notices));
+        screen_draw(top->screen, &top->navigation, top->title,
+                    stderr_buffer_latest(&top->stderr_buffer));
     enum { FINISHED, OUTPUT, KEYS, SIGNALS };
     struct pollfd fds[] = {[FINISHED] = {sampler_finished_fd(top->sampler), POLLIN, 0},
                            [OUTPUT] = {STDOUT_FILENO, 0, 0}, /* for its reader's leaving */
@@ -157,10 +159,10 @@ static bool await_event(struct top *top, int64_t deadline, struct error *error)
     struct timespec timeout = duration_to_timespec(MIN(deadline - clock_now(), SECOND));
     ppoll(fds, COUNT_OF(fds), &timeout, NULL);
     if (fds[KEYS].revents == POLLIN)
-        screen_read_keys(top->screen, &top->browser);
+        screen_read_keys(top->screen, &top->navigation);
     int number = signals_next(&top->signals, 0);
     top->has_ended = fds[FINISHED].revents || fds[OUTPUT].revents ||
-                     (fds[KEYS].revents & ~POLLIN) || top->browser.wants_to_quit ||
+                     (fds[KEYS].revents & ~POLLIN) || top->navigation.wants_to_quit ||
                      number == SIGINT || number == SIGTERM || number == SIGHUP;
     return number != SIGTSTP || suspend(top, error);
 }
@@ -198,13 +200,13 @@ int top_command(int argc, char **argv)
     if (!prepare(&top, &error))
         return cli_fail(&error);
     top.screen = screen_create();
-    top.notices = notices_divert();
+    top.stderr_buffer = stderr_buffer_start();
     int64_t cpu_time_before = clock_read(CLOCK_PROCESS_CPUTIME_ID);
     bool went_well = watch(&top, &error);
     sampler_stop(top.sampler);
     if (top.screen)
         screen_destroy(top.screen);
-    notices_restore(&top.notices);
+    stderr_buffer_restore(&top.stderr_buffer);
     if (!went_well)
         return cli_fail(&error);
 

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "profile/formats/source.h"
+#include "profile/formats/input_stream.h"
 #include "profile/view.h"
 
 struct folded_options {
@@ -17,5 +17,5 @@ void folded_write(FILE *stream, const struct view *view);
 
 /* Adds the stacks of `source`, whose first block has been read, to an empty profile. Warns of bad
  * lines by number, and fails if no line is usable. */
-bool folded_read(struct source *source, const struct folded_options *options,
+bool folded_read(struct input_stream *input, const struct folded_options *options,
                  struct profile *profile, const struct warner *warner, struct error *error);

@@ -12,7 +12,7 @@ enum { LINE_LIMIT_MIB = 64, WARNING_LIMIT = 5 };
 enum { CONVINCING_LINES = 5 };
 
 struct reader {
-    struct source *source; /* its bytes are those not yet parsed */
+    struct input_stream *input; /* its bytes are those not yet parsed */
     const struct folded_options *options;
     /* The lines, taken to have one count or two. The second stops at a line with only one. */
     struct folded_stacks plain, paired;
@@ -71,28 +71,28 @@ static void take_line(struct reader *reader, char *start, char *end)
 /* The first `searched` pending bytes are known to hold no newline. */
 static void take_whole_lines(struct reader *reader, size_t searched)
 {
-    char *start = reader->source->bytes, *end = start + arrlenu(reader->source->bytes);
+    char *start = reader->input->bytes, *end = start + arrlenu(reader->input->bytes);
     for (char *next = start + searched; (next = memchr(next, '\n', (size_t)(end - next)));
          start = ++next)
         take_line(reader, start, next);
-    if (start > reader->source->bytes)
-        arrdeln(reader->source->bytes, 0, (size_t)(start - reader->source->bytes));
+    if (start > reader->input->bytes)
+        arrdeln(reader->input->bytes, 0, (size_t)(start - reader->input->bytes));
 }
 
 static bool read_lines(struct reader *reader, struct error *error)
 {
-    struct source *source = reader->source;
+    struct input_stream *input = reader->input;
     size_t searched = 0;
-    while (!source->has_ended) {
+    while (!input->has_ended) {
         take_whole_lines(reader, searched);
-        searched = arrlenu(source->bytes);
+        searched = arrlenu(input->bytes);
         if (searched > (size_t)LINE_LIMIT_MIB << 20)
             return error_set(error, "%s:%zu: the line is over %d MiB; is this folded text?",
-                             source->name, reader->line_number + 1, LINE_LIMIT_MIB);
-        if (!source_read_more(source, error))
+                             input->name, reader->line_number + 1, LINE_LIMIT_MIB);
+        if (!input_stream_read_more(input, error))
             return false;
     }
-    arrput(source->bytes, '\n');
+    arrput(input->bytes, '\n');
     take_whole_lines(reader, searched);
     folded_stacks_flush(&reader->plain);
     folded_stacks_flush(&reader->paired);
@@ -102,7 +102,7 @@ static bool read_lines(struct reader *reader, struct error *error)
 static bool judge_lines(const struct reader *reader, const struct warner *warner,
                         struct error *error)
 {
-    const char *name = reader->source->name;
+    const char *name = reader->input->name;
     if (reader->perf_lines > reader->good_lines)
         return error_set(error,
                          "%s looks like the output of perf script, which must be folded first: "
@@ -123,7 +123,7 @@ static bool judge_lines(const struct reader *reader, const struct warner *warner
 /* A file has two counts only if every usable line has. */
 static bool choose_reading(struct reader *reader, const struct warner *warner, struct error *error)
 {
-    const char *name = reader->source->name;
+    const char *name = reader->input->name;
     if (reader->first_unpaired) {
         if (reader->paired_lines > reader->good_lines / 2)
             warner_say(warner,
@@ -148,12 +148,12 @@ static bool choose_reading(struct reader *reader, const struct warner *warner, s
     return true;
 }
 
-bool folded_read(struct source *source, const struct folded_options *options,
+bool folded_read(struct input_stream *input, const struct folded_options *options,
                  struct profile *profile, const struct warner *warner, struct error *error)
 {
     SCOPED(reader_clear)
     struct reader reader = {
-        .source = source,
+        .input = input,
         .options = options,
         .plain.profile = profile,
         .paired.profile = profile_create(),

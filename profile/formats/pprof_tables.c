@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "base/array.h"
-#include "profile/formats/pprof_words.h"
+#include "profile/formats/pprof_constants.h"
 
 /* A view spells a name out for each location that has it. */
 enum { SPELLED_LIMIT_MIB = 1024 };

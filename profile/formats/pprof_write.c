@@ -4,10 +4,10 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "profile/formats/input_stream.h"
 #include "profile/formats/pprof.h"
 #include "profile/formats/pprof.pb-c.h"
-#include "profile/formats/pprof_words.h"
-#include "profile/formats/source.h"
+#include "profile/formats/pprof_constants.h"
 #include "profile/view.h"
 
 /* Numbers a table's entries from 1, in order of first use. */
@@ -85,7 +85,7 @@ static void append(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes)
 {
     struct writer *writer = (struct writer *)sink;
     writer->is_too_big |=
-        !writer->stream && arrlenu(writer->pending) + size > (size_t)SOURCE_LIMIT_MIB << 20;
+        !writer->stream && arrlenu(writer->pending) + size > (size_t)INPUT_LIMIT_MIB << 20;
     if (size && !writer->is_too_big)
         memcpy(arraddnptr(writer->pending, size), bytes, size);
     if (writer->stream && arrlenu(writer->pending) >= CHUNK_SIZE)
@@ -337,7 +337,7 @@ bool pprof_check_readable(const struct profile *profile, struct error *error)
     SCOPED(writer_clear) struct writer writer = {.profile = profile};
     write_profile(&writer);
     if (writer.is_too_big)
-        return error_set(error, "it unpacks to over %d MiB, which is the limit", SOURCE_LIMIT_MIB);
+        return error_set(error, "it unpacks to over %d MiB, which is the limit", INPUT_LIMIT_MIB);
     OWNED(profile) *copy = profile_create();
     return pprof_read((const char *)writer.pending, arrlenu(writer.pending), copy, error);
 }

@@ -14,26 +14,25 @@ static const struct binary_format {
     {"pprof", pprof_recognises, pprof_read},
 };
 
-static bool read_source(struct source *source, const struct folded_options *folded,
+static bool read_source(struct input_stream *input, const struct folded_options *folded,
                         struct profile *profile, const struct warner *warner, struct error *error)
 {
     for (const struct binary_format *format = formats; format < formats + COUNT_OF(formats);
          format++)
-        if (format->recognises(source->bytes, arrlenu(source->bytes)))
-            return source_read_all(source, error) &&
-                   (format->read(source->bytes, arrlenu(source->bytes), profile, error) ||
-                    error_wrap(error, "cannot read %s as a %s profile", source->name,
-                               format->name));
-    return folded_read(source, folded, profile, warner, error);
+        if (format->recognises(input->bytes, arrlenu(input->bytes)))
+            return input_stream_read_all(input, error) &&
+                   (format->read(input->bytes, arrlenu(input->bytes), profile, error) ||
+                    error_wrap(error, "cannot read %s as a %s profile", input->name, format->name));
+    return folded_read(input, folded, profile, warner, error);
 }
 
 struct profile *saved_read_as(int fd, const char *name, const struct folded_options *folded,
                               const struct warner *warner, struct error *error)
 {
-    SCOPED(source_clear) struct source source = {0};
+    SCOPED(input_stream_clear) struct input_stream input = {0};
     OWNED(profile) *profile = profile_create();
-    if (!source_open(&source, fd, name, error) || !source_read_more(&source, error) ||
-        !read_source(&source, folded, profile, warner, error))
+    if (!input_stream_open(&input, fd, name, error) || !input_stream_read_more(&input, error) ||
+        !read_source(&input, folded, profile, warner, error))
         return NULL;
     return TAKE(profile);
 }

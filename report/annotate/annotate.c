@@ -30,14 +30,14 @@ static bool has_places(const struct profile *profile)
     return false;
 }
 
-bool annotate_write(const struct sheet *sheet, const struct annotate_options *options,
+bool annotate_write(const struct printer *printer, const struct annotate_options *options,
                     const struct debug_search *search, struct error *error)
 {
-    const struct profile *profile = sheet->view->profile;
+    const struct profile *profile = printer->view->profile;
     if (profile->samples && !has_places(profile))
         return error_set(error, "--annotate needs addresses or lines, and this input has only "
                                 "names, as folded text does; record with -o FILE.pb.gz");
-    struct view_options plain = sheet->view->options;
+    struct view_options plain = printer->view->options;
     plain.lines = plain.threads = false;
     OWNED(view) *view = view_create(profile, &plain, error);
     SCOPED(annotation_clear)
@@ -45,7 +45,7 @@ bool annotate_write(const struct sheet *sheet, const struct annotate_options *op
         .profile = profile,
         .options = options,
         .search = search,
-        .sheet = {sheet->stream, view, sheet->blocks, sheet->options},
+        .printer = {printer->stream, view, printer->blocks, printer->options},
         .sources = {.directories = options->source_directories,
                     .recorded = profile->start_time,
                     .warner = options->warner},
@@ -56,6 +56,6 @@ bool annotate_write(const struct sheet *sheet, const struct annotate_options *op
         annotation_add_lines(&annotation);
     else if (!annotation_add_instructions(&annotation, error))
         return false;
-    (sheet->options.json ? annotation_write_json : annotation_write_text)(&annotation);
+    (printer->options.json ? annotation_write_json : annotation_write_text)(&annotation);
     return true;
 }

@@ -58,7 +58,7 @@ struct annotation {
     const struct profile *profile;
     const struct annotate_options *options;
     const struct debug_search *search;
-    struct sheet sheet;                   /* its view has plain names, whatever the user's has */
+    struct printer printer;               /* its view has plain names, whatever the user's has */
     struct annotated_function *functions; /* array, costliest first */
     struct source_files sources;
     struct disassembly **code; /* array, by mapping; NULL where there is none */

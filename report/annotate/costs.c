@@ -34,7 +34,7 @@ static void ledger_clear(struct ledger *ledger)
 /* Each stack from its leaf, beside the view's spelling of it. */
 static void visit_frames(struct ledger *ledger, void (*act)(struct ledger *, const struct visit *))
 {
-    const struct view *view = ledger->annotation->sheet.view;
+    const struct view *view = ledger->annotation->printer.view;
     for (size_t i = 0; i < arrlenu(view->profile->samples); i++) {
         struct profile_stack stack = profile_stack(view->profile, view->profile->samples[i].stack);
         struct view_stack spelled = view_stack(view, view->sample_stacks[i]);
@@ -108,7 +108,7 @@ static void charge(struct ledger *ledger, const struct visit *visit)
         return;
     ledger->frame_met[visit->frame] = visit->sample + 1;
     site->is_leaf = true;
-    if (visit->level == 0 || ledger->annotation->sheet.view->options.no_inline)
+    if (visit->level == 0 || ledger->annotation->printer.view->options.no_inline)
         site->cost.self += weight;
     if (visit->level > 0)
         add_inlined_call(
@@ -147,14 +147,14 @@ static void group_by_function(struct annotation *annotation, struct site *sites)
 {
     SCOPED(array_free)
     struct frame_share *shares =
-        shares_of_frames(annotation->sheet.view, &annotation->sheet.blocks);
+        shares_of_frames(annotation->printer.view, &annotation->printer.blocks);
     array_sort(sites, by_place);
     array_each(site, sites) {
         uint32_t frame = site->place.frame;
         if (site == sites || site[-1].place.frame != frame)
-            arrput(annotation->functions,
-                   ((struct annotated_function){.name = annotation->sheet.view->frames[frame].name,
-                                                .share = shares[frame]}));
+            arrput(annotation->functions, ((struct annotated_function){
+                                              .name = annotation->printer.view->frames[frame].name,
+                                              .share = shares[frame]}));
         struct annotated_function *function = &arrlast(annotation->functions);
         array_sort(site->calls, by_weight);
         function->sum.self += site->cost.self;
@@ -171,7 +171,7 @@ bool annotation_add_costs(struct annotation *annotation, struct error *error)
     bool *matches = pattern ? pattern_find_functions(pattern, annotation->profile, error) : NULL;
     if (!matches)
         return false;
-    size_t frames = arrlenu(annotation->sheet.view->frames);
+    size_t frames = arrlenu(annotation->printer.view->frames);
     SCOPED(ledger_clear)
     struct ledger ledger = {
         .annotation = annotation,

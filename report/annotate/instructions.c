@@ -145,7 +145,7 @@ bool annotation_add_instructions(struct annotation *annotation, struct error *er
         add_rows(annotation, function);
         elide_cold_stretches(function->rows);
         array_each(row, function->rows)
-            if (!row->is_elided || annotation->sheet.options.json)
+            if (!row->is_elided || annotation->printer.options.json)
                 row->source = source_files_line(&annotation->sources, row->file, row->line);
     }
     return true;

@@ -7,9 +7,9 @@
 
 static json_t *samples_json(const struct annotation *annotation, double weight)
 {
-    double all = annotation->sheet.blocks.total;
-    return sheet_json_samples(&annotation->sheet,
-                              (struct estimate){.value = all > 0 ? weight / all : 0});
+    double all = annotation->printer.blocks.total;
+    return printer_json_samples(&annotation->printer,
+                                (struct estimate){.value = all > 0 ? weight / all : 0});
 }
 
 static json_t *text_or_null(const char *raw)
@@ -60,20 +60,21 @@ static json_t *function_json(const struct annotation *annotation,
     array_each(row, function->rows)
         json_array_append_new(rows, row_json(annotation, row));
     struct frame_share share = function->share;
-    const struct sheet *sheet = &annotation->sheet;
-    return json_pack(
-        "{sssosososososo}", "name", function->name, "self", sheet_json_samples(sheet, share.self),
-        "total", sheet_json_samples(sheet, share.total), "self_error",
-        sheet_json_error(sheet, share.self), "total_error", sheet_json_error(sheet, share.total),
-        "inlined", samples_json(annotation, function->sum.inlined),
-        annotation->options->instructions ? "instructions" : "lines", rows);
+    const struct printer *printer = &annotation->printer;
+    return json_pack("{sssosososososo}", "name", function->name, "self",
+                     printer_json_samples(printer, share.self), "total",
+                     printer_json_samples(printer, share.total), "self_error",
+                     printer_json_error(printer, share.self), "total_error",
+                     printer_json_error(printer, share.total), "inlined",
+                     samples_json(annotation, function->sum.inlined),
+                     annotation->options->instructions ? "instructions" : "lines", rows);
 }
 
 void annotation_write_json(const struct annotation *annotation)
 {
-    const struct sheet *sheet = &annotation->sheet;
-    sheet_json_begin(sheet, NULL, "functions");
+    const struct printer *printer = &annotation->printer;
+    printer_json_begin(printer, NULL, "functions");
     for (size_t i = 0; i < arrlenu(annotation->functions); i++)
-        sheet_json_row(sheet, i, function_json(annotation, &annotation->functions[i]));
-    sheet_json_end(sheet);
+        printer_json_row(printer, i, function_json(annotation, &annotation->functions[i]));
+    printer_json_end(printer);
 }

@@ -11,7 +11,8 @@
 
 static double percent_of(const struct annotation *annotation, double weight)
 {
-    return annotation->sheet.blocks.total > 0 ? 100 * weight / annotation->sheet.blocks.total : 0;
+    return annotation->printer.blocks.total > 0 ? 100 * weight / annotation->printer.blocks.total
+                                                : 0;
 }
 
 static void write_cost(FILE *stream, const struct annotation *annotation, struct cost cost)
@@ -36,12 +37,12 @@ static void write_estimate(FILE *stream, const char *label, struct estimate esti
 static void write_heading(FILE *stream, const struct annotation *annotation,
                           const struct annotated_function *function)
 {
-    sheet_print(&annotation->sheet, SHEET_BOLD, "%s", function->name);
+    printer_printf(&annotation->printer, PRINTER_BOLD, "%s", function->name);
     write_estimate(stream, ": self", function->share.self);
     write_estimate(stream, ", total", function->share.total);
     fputc('\n', stream);
     double inlined = percent_of(annotation, function->sum.inlined);
-    if (inlined > 0 && annotation->sheet.view->options.no_inline)
+    if (inlined > 0 && annotation->printer.view->options.no_inline)
         fprintf(stream, "Self includes %.1f%% in calls inlined into it.\n", inlined);
     else if (inlined > 0)
         fprintf(stream,
@@ -144,8 +145,8 @@ static void write_instructions(FILE *stream, const struct annotation *annotation
 
 void annotation_write_text(const struct annotation *annotation)
 {
-    FILE *stream = annotation->sheet.stream;
-    sheet_write_heading(&annotation->sheet);
+    FILE *stream = annotation->printer.stream;
+    printer_write_heading(&annotation->printer);
     if (annotation->options->instructions)
         fputs("A sample often lands one instruction after the slow one.\n\n", stream);
     array_each(function, annotation->functions) {

@@ -53,13 +53,13 @@ static Elf *separate_file(struct debug_files *files)
     if (files->has_searched)
         return files->separate_elf;
     files->has_searched = true;
-    struct debug_wish wish = {.build_id = module_build_id(files->module),
-                              .owner_path = module_path(files->module),
-                              .owner_fd = module_descriptor(files->module),
-                              .root = module_root(files->module)};
-    wish.link = files->own ? dwelf_elf_gnu_debuglink(files->own, &wish.crc) : NULL;
-    wish.has_crc = wish.link != NULL;
-    files->separate = debug_search_find(files->search, &wish);
+    struct debug_query query = {.build_id = module_build_id(files->module),
+                                .owner_path = module_path(files->module),
+                                .owner_fd = module_descriptor(files->module),
+                                .root = module_root(files->module)};
+    query.link = files->own ? dwelf_elf_gnu_debuglink(files->own, &query.crc) : NULL;
+    query.has_crc = query.link != NULL;
+    files->separate = debug_search_find(files->search, &query);
     files->separate_elf = elf_file_begin(files->separate.fd);
     return files->separate_elf;
 }
@@ -102,13 +102,13 @@ static void attach_shared_file(struct debug_files *files, Elf *elf, const char *
     struct build_id id = build_id_from_bytes(end + 1, link->d_size - (size_t)(end + 1 - name));
     /* A relative link starts from the file itself, not from its alias in a .build-id tree. */
     SCOPED(pointer_free) char *real_path = realpath(path, NULL);
-    struct debug_wish wish = {.build_id = id.text,
-                              .link = name,
-                              .is_shared = true,
-                              .owner_path = real_path ? real_path : path,
-                              .owner_fd = -1,
-                              .root = module_root(files->module)};
-    files->shared = debug_search_find(files->search, &wish);
+    struct debug_query query = {.build_id = id.text,
+                                .link = name,
+                                .is_shared = true,
+                                .owner_path = real_path ? real_path : path,
+                                .owner_fd = -1,
+                                .root = module_root(files->module)};
+    files->shared = debug_search_find(files->search, &query);
     if (files->shared.fd < 0)
         warner_say(warner_of(files),
                    "%s needs the shared debug file %s (build id %s); without it some inlined "

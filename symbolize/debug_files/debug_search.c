@@ -20,7 +20,7 @@ struct file_identity {
 };
 
 struct hunt {
-    const struct debug_wish *wish;
+    const struct debug_query *query;
     const struct warner *warner;
     const struct root *root;    /* in which paths are now resolved; NULL for our own */
     bool is_browsing;           /* no name led here, so a stranger is no surprise */
@@ -58,15 +58,15 @@ static bool has_crc(int fd, uint32_t wanted)
 /* Why the file is not the wanted one, or NULL if it is. */
 static const char *objection(const struct hunt *hunt, int fd, Elf *elf)
 {
-    const struct debug_wish *wish = hunt->wish;
+    const struct debug_query *query = hunt->query;
     if (!elf_nextscn(elf, NULL))
         return "it is cut short, or no ELF file";
     struct build_id id = build_id_of(elf);
-    if (*wish->build_id && *id.text)
-        return strcmp(id.text, wish->build_id) == 0 ? NULL : "its build id differs";
-    if (!wish->has_crc || hunt->is_browsing)
+    if (*query->build_id && *id.text)
+        return strcmp(id.text, query->build_id) == 0 ? NULL : "its build id differs";
+    if (!query->has_crc || hunt->is_browsing)
         return "it has no build id";
-    return has_crc(fd, wish->crc) ? NULL : "its checksum differs";
+    return has_crc(fd, query->crc) ? NULL : "its checksum differs";
 }
 
 PRINTF_LIKE(2) static void try_path(struct hunt *hunt, const char *format, ...)
@@ -86,9 +86,9 @@ PRINTF_LIKE(2) static void try_path(struct hunt *hunt, const char *format, ...)
     const char *why_not = objection(hunt, fd, elf);
     if (why_not && !hunt->is_browsing)
         warner_say(hunt->warner, "%s%s is not used for %s: %s; supply the file of the same build",
-                   path, hunt->root ? " in the target's root" : "", hunt->wish->owner_path,
+                   path, hunt->root ? " in the target's root" : "", hunt->query->owner_path,
                    why_not);
-    hunt->is_over = !why_not && (hunt->wish->is_shared || elf_file_has_dwarf(elf));
+    hunt->is_over = !why_not && (hunt->query->is_shared || elf_file_has_dwarf(elf));
     bool is_better = hunt->is_over || (!why_not && hunt->best.fd < 0 && elf_file_has_symtab(elf));
     elf_end(elf);
     if (is_better) {
@@ -99,7 +99,7 @@ PRINTF_LIKE(2) static void try_path(struct hunt *hunt, const char *format, ...)
 
 static const char *owner_path(const struct hunt *hunt)
 {
-    return root_inner_path(hunt->root, hunt->wish->owner_path);
+    return root_inner_path(hunt->root, hunt->query->owner_path);
 }
 
 /* How much of a path names its folder, with the last slash. */
@@ -111,11 +111,11 @@ static int folder_length(const char *path)
 /* Under `tree`, `path` may be the owner's unstripped twin, or have the debug file beside it. */
 static void try_as(struct hunt *hunt, const char *tree, const char *path)
 {
-    const struct debug_wish *wish = hunt->wish;
+    const struct debug_query *query = hunt->query;
     path += strspn(path, "/");
-    if (wish->link)
-        try_path(hunt, "%s/%.*s%s", tree, folder_length(path), path, text_base_name(wish->link));
-    if (wish->is_shared)
+    if (query->link)
+        try_path(hunt, "%s/%.*s%s", tree, folder_length(path), path, text_base_name(query->link));
+    if (query->is_shared)
         return;
     try_path(hunt, "%s/%s.debug", tree, path);
     try_path(hunt, "%s/%s", tree, path);
@@ -123,10 +123,10 @@ static void try_as(struct hunt *hunt, const char *tree, const char *path)
 
 static void try_tree(struct hunt *hunt, const char *tree)
 {
-    const struct debug_wish *wish = hunt->wish;
-    if (strlen(wish->build_id) > 2)
-        try_path(hunt, "%s/.build-id/%.2s/%s.debug", tree, wish->build_id, wish->build_id + 2);
-    const char *shared = wish->is_shared ? strstr(wish->link, "/.dwz/") : NULL;
+    const struct debug_query *query = hunt->query;
+    if (strlen(query->build_id) > 2)
+        try_path(hunt, "%s/.build-id/%.2s/%s.debug", tree, query->build_id, query->build_id + 2);
+    const char *shared = query->is_shared ? strstr(query->link, "/.dwz/") : NULL;
     if (shared)
         try_path(hunt, "%s%s", tree, shared);
     try_as(hunt, tree, owner_path(hunt));
@@ -134,9 +134,9 @@ static void try_tree(struct hunt *hunt, const char *tree)
 
 static void try_beside_owner(struct hunt *hunt)
 {
-    const char *path = owner_path(hunt), *link = hunt->wish->link;
+    const char *path = owner_path(hunt), *link = hunt->query->link;
     int folder = folder_length(path);
-    if (hunt->wish->is_shared) {
+    if (hunt->query->is_shared) {
         try_path(hunt, "%.*s%s", *link == '/' ? 0 : folder, path, link);
     } else if (link && folder) {
         try_path(hunt, "%.*s%s", folder, path, text_base_name(link));
@@ -148,7 +148,7 @@ static void try_beside_owner(struct hunt *hunt)
 
 static void browse(struct hunt *hunt, const char *folder)
 {
-    DIR *listing = *hunt->wish->build_id ? opendir(folder) : NULL;
+    DIR *listing = *hunt->query->build_id ? opendir(folder) : NULL;
     if (!listing)
         return;
     hunt->is_browsing = true;
@@ -162,7 +162,7 @@ static void try_this_machine(struct hunt *hunt, const struct debug_search *searc
 {
     array_each(directory, search->directories) {
         try_tree(hunt, *directory);
-        try_as(hunt, *directory, text_base_name(hunt->wish->owner_path));
+        try_as(hunt, *directory, text_base_name(hunt->query->owner_path));
         browse(hunt, *directory);
     }
     const char *system = getenv("STACKTAP_SYSTEM_DEBUG_DIR");
@@ -172,25 +172,25 @@ static void try_this_machine(struct hunt *hunt, const struct debug_search *searc
 }
 
 struct debug_match debug_search_find(const struct debug_search *search,
-                                     const struct debug_wish *wish)
+                                     const struct debug_query *query)
 {
     static const struct debug_search usual = {0};
     search = search ? search : &usual;
-    struct hunt hunt = {.wish = wish, .warner = search->warner, .best.fd = -1};
-    if (!*wish->build_id && !wish->has_crc)
+    struct hunt hunt = {.query = query, .warner = search->warner, .best.fd = -1};
+    if (!*query->build_id && !query->has_crc)
         return hunt.best;
-    is_worth_reading(&hunt, wish->owner_fd); /* so that it is not taken for its own debug file */
+    is_worth_reading(&hunt, query->owner_fd); /* so that it is not taken for its own debug file */
 
     try_this_machine(&hunt, search);
-    if (wish->root) {
-        hunt.root = wish->root;
+    if (query->root) {
+        hunt.root = query->root;
         try_tree(&hunt, SYSTEM_DIRECTORY);
         try_beside_owner(&hunt);
         hunt.root = NULL;
     }
-    if (!hunt.is_over && search->debuginfod && *wish->build_id) {
+    if (!hunt.is_over && search->debuginfod && *query->build_id) {
         SCOPED(pointer_free)
-        char *cached = debuginfod_fetch(search->debuginfod, wish->build_id, search->warner);
+        char *cached = debuginfod_fetch(search->debuginfod, query->build_id, search->warner);
         if (cached)
             try_path(&hunt, "%s", cached);
     }

@@ -14,7 +14,7 @@ struct debug_search {
     const struct warner *warner;   /* for files that are found but unusable; may be NULL */
 };
 
-struct debug_wish {
+struct debug_query {
     const char *build_id; /* in hex, or "" */
     const char *link;     /* the name that the owner gives the file, or NULL */
     bool has_crc;
@@ -34,5 +34,5 @@ struct debug_match {
 
 /* The first matching file with DWARF, or else the first with symbols. `search` may be NULL. */
 struct debug_match debug_search_find(const struct debug_search *search,
-                                     const struct debug_wish *wish);
+                                     const struct debug_query *query);
 void debug_match_clear(struct debug_match *match);

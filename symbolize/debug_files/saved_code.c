@@ -53,8 +53,8 @@ static struct module *find_copy(const char *path, const char *build_id,
                 return module;
         }
     }
-    struct debug_wish wish = {.build_id = build_id, .owner_path = path, .owner_fd = -1};
-    SCOPED(debug_match_clear) struct debug_match match = debug_search_find(search, &wish);
+    struct debug_query query = {.build_id = build_id, .owner_path = path, .owner_fd = -1};
+    SCOPED(debug_match_clear) struct debug_match match = debug_search_find(search, &query);
     return keep_if_same(module_create(fd_take(&match.fd), path), build_id);
 }
 

@@ -66,17 +66,17 @@ static char *report(struct ask ask)
     *view = view_create(profile, &(struct view_options){.no_inline = ask.no_inline}, &error);
     FILE *stream = fopen("out", "w");
     ck_assert(stream && view);
-    struct sheet sheet = {stream, view, blocks_of(profile), {.json = ask.json, .min = ask.min}};
+    struct printer printer = {stream, view, blocks_of(profile), {.json = ask.json, .min = ask.min}};
     size_t depth = ask.depth ? ask.depth : SIZE_MAX;
     bool done = true;
     if (ask.callers)
-        done = calls_write(&sheet, CALL_TREE_CALLERS, ask.callers, depth, &error);
+        done = calls_write(&printer, CALL_TREE_CALLERS, ask.callers, depth, &error);
     else if (ask.callees)
-        done = calls_write(&sheet, CALL_TREE_CALLEES, ask.callees, depth, &error);
+        done = calls_write(&printer, CALL_TREE_CALLEES, ask.callees, depth, &error);
     else if (ask.tree)
-        done = calls_write(&sheet, CALL_TREE_WHOLE, NULL, depth, &error);
+        done = calls_write(&printer, CALL_TREE_WHOLE, NULL, depth, &error);
     else
-        flat_write(&sheet);
+        flat_write(&printer);
     fclose(stream);
     return done ? test_read_file("out") : test_format("failed: %s", error.message);
 }
@@ -92,7 +92,7 @@ static json_t *report_json(struct ask ask)
 static void assert_fits_the_page(const char *text)
 {
     for (char *rest = test_format("%s", text), *line; (line = strsep(&rest, "\n"));)
-        ck_assert_msg(utf8_length(line) <= SHEET_WIDTH, "too wide: %s", line);
+        ck_assert_msg(utf8_length(line) <= PRINTER_WIDTH, "too wide: %s", line);
 }
 
 TEST(flat_sorts_by_self_counts_recursion_once_and_sums_what_it_leaves_out)

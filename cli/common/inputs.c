@@ -1,0 +1,154 @@
+#include "cli/common/inputs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "cli/cli.h"
+#include "cli/options/debug_options.h"
+#include "cli/options/selection_options.h"
+#include "cli/options/view_options.h"
+#include "profile/filter.h"
+#include "profile/formats/saved.h"
+#include "profile/merge.h"
+#include "sampler/naming.h"
+
+enum { OPTION_ONE_COUNT = 0x980 };
+
+static const struct argp_option options[] = {
+    {"one-count", OPTION_ONE_COUNT, NULL, 0,
+     "In folded text, a number before the count is part of a name", 0},
+    {0},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    (void)argument;
+    struct inputs *inputs = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &inputs->view;
+        state->child_inputs[1] = &inputs->debug;
+        state->child_inputs[2] = &inputs->selection;
+        return 0;
+    case OPTION_ONE_COUNT:
+        inputs->folded.has_one_count = true;
+        return 0;
+    case ARGP_KEY_ARGS:
+        inputs->paths = state->argv + state->next;
+        inputs->count = (size_t)(state->argc - state->next);
+        return 0;
+    case ARGP_KEY_NO_ARGS:
+        if (isatty(STDIN_FILENO))
+            argp_error(state, "name a profile (.pb.gz or folded stacks) or a daemon's directory, "
+                              "or pipe a profile in");
+        return 0;
+    case ARGP_KEY_SUCCESS:
+        cli_check_proc(state, false);
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp_child children[] = {
+    {&view_options_argp, 0, "View:", 1},
+    {&debug_options_argp, 0, "Names:", 2},
+    {&selection_argp, 0, "A daemon's directory:", 1},
+    {0},
+};
+
+const struct argp inputs_argp = {.options = options, .parser = parse_option, .children = children};
+
+/* Else the samples without the label would silently be dropped, or land under one name. */
+static bool check_labels(const struct profile *profile, const struct view_options *view,
+                         const char *name, struct error *error)
+{
+    array_each(sample, profile->samples) {
+        const struct labels *labels = &sample->labels;
+        if (view->mode != VIEW_WALL && labels->state == STATE_UNKNOWN && !labels->block)
+            return error_set(error,
+                             "--mode needs thread states, and %s has samples without them "
+                             "(folded text has none); record to .pb.gz, which keeps them",
+                             name);
+        if ((view->threads || view->thread) && !labels->thread && !labels->block)
+            return error_set(error, "%s needs thread names, and %s has samples without them; %s",
+                             view->thread ? "--thread" : "--threads", name,
+                             view->thread ? "if its stacks start with them, use --focus"
+                                          : "record to .pb.gz, which keeps them");
+    }
+    return true;
+}
+
+static bool is_piped(const char *path)
+{
+    return strcmp(path, "-") == 0;
+}
+
+bool inputs_is_directory(const char *path)
+{
+    struct stat status;
+    return !is_piped(path) && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static struct profile *read_file(const char *path, const char *name, const struct inputs *inputs,
+                                 struct error *error)
+{
+    SCOPED(fd_close) int fd = is_piped(path) ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        error_format(error, "cannot read %s: %s", name, strerror(errno));
+        return NULL;
+    }
+    OWNED(profile) *profile = saved_read_as(fd, name, &inputs->folded, &cli_warner, error);
+    return profile && selection_apply(&inputs->selection, profile, name, error) ? TAKE(profile)
+                                                                                : NULL;
+}
+
+static bool add_input(struct merge *merge, const char *path, const struct inputs *inputs,
+                      struct extent *extent, struct error *error)
+{
+    const char *name = is_piped(path) ? "standard input" : path;
+    OWNED(profile) *profile = inputs_is_directory(path)
+                                  ? selection_read(&inputs->selection, path, extent, error)
+                                  : read_file(path, name, inputs, error);
+    if (!profile || !check_labels(profile, &inputs->view, name, error))
+        return false;
+    const struct profile *others = merge->bare ? merge->bare : merge->timed;
+    if (others && others->has_earlier != profile->has_earlier)
+        return error_set(error,
+                         "cannot merge %s, as only some of the inputs have two counts a line; draw "
+                         "them separately",
+                         name);
+    merge_add(merge, TAKE(profile));
+    return true;
+}
+
+struct profile *inputs_load(const struct inputs *inputs, struct extent *extent, struct error *error)
+{
+    SCOPED(merge_clear) struct merge merge = {0};
+    *extent = (struct extent){0};
+    if (inputs->count == 0 && !add_input(&merge, "-", inputs, extent, error))
+        return NULL;
+    for (size_t i = 0; i < inputs->count; i++)
+        if (!add_input(&merge, inputs->paths[i], inputs, extent, error))
+            return NULL;
+    for (size_t i = 0; i < inputs->count; i++)
+        if (!inputs_is_directory(inputs->paths[i]))
+            *extent = (struct extent){0};
+    if (merge.timed && merge.bare)
+        warner_say(
+            &cli_warner,
+            "some inputs have bare counts; each count is taken as %s, the period of the others",
+            duration_show(merge.timed->period).text);
+    OWNED(profile) *profile = merge_finish(&merge);
+    naming_improve(profile, &inputs->debug);
+    return profile_filter(profile, &inputs->view, error) ? TAKE(profile) : NULL;
+}
+
+void inputs_clear(struct inputs *inputs)
+{
+    debug_options_clear(&inputs->debug);
+}

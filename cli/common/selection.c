@@ -1,0 +1,149 @@
+#include "cli/common/selection.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "base/timestamp.h"
+#include "cli/cli.h"
+#include "store/windows.h"
+
+enum { MOST_LISTED = 10 };
+
+/* A line for each target that has windows among `entries`, or NULL. The caller frees it. */
+static char *describe_targets(const struct store_entry *entries, size_t *count)
+{
+    SCOPED(interner_clear) struct interner targets = {0};
+    array_each(entry, entries)
+        if (entry->kind == ENTRY_WINDOW)
+            interner_add(&targets, entry->target, strlen(entry->target));
+    *count = arrlenu(targets.entries);
+    char *lines = NULL;
+    for (size_t i = 0; i < MIN(*count, MOST_LISTED); i++) {
+        struct extent extent = {0};
+        extent_add(&extent, entries, targets.entries[i].bytes);
+        SCOPED(pointer_free) char *name = text_clean(targets.entries[i].bytes);
+        memory_append(&lines, "%s%zu window%s of %.64s, %s", i ? "\n  " : "", extent.windows,
+                      text_plural((long long)extent.windows), name,
+                      timestamp_show_period(extent.start, extent.end).text);
+    }
+    if (*count > MOST_LISTED)
+        memory_append(&lines, "\n  and %zu more", *count - MOST_LISTED);
+    return lines;
+}
+
+static char *describe_selection(const struct selection *selection)
+{
+    const struct store_range *range = &selection->range;
+    return memory_format("%s%s%s%s%s%s",
+                         !range->target   ? ""
+                         : selection->pid ? " of process "
+                                          : " of ",
+                         range->target ? range->target : "", range->since ? " since " : "",
+                         range->since ? timestamp_show(range->since).text : "",
+                         range->until ? " until " : "",
+                         range->until ? timestamp_show(range->until).text : "");
+}
+
+static bool explain_emptiness(const struct selection *selection, const char *directory,
+                              const char *lack, struct error *error)
+{
+    SCOPED(listing_clear) struct listing all = {0};
+    if (!listing_read(&all, directory, &(struct store_range){0}, error))
+        return false;
+    size_t count;
+    SCOPED(pointer_free) char *targets = describe_targets(all.entries, &count);
+    if (!targets)
+        return error_set(error,
+                         "%s has no windows yet; the daemon saves one when it has sampled a target "
+                         "for the length of a window",
+                         directory);
+    SCOPED(pointer_free) char *wanted = describe_selection(selection);
+    return error_set(error, "%s has no %s%s. It has:\n  %s", directory, lack, wanted, targets);
+}
+
+static void say_what_was_read(const struct store_entry *used, const char *directory)
+{
+    size_t count;
+    SCOPED(pointer_free) char *targets = describe_targets(used, &count);
+    if (count == 1)
+        cli_say("read %s", targets);
+    else
+        cli_say("merged %zu targets of %s; --process NAME picks one:\n  %s", count, directory,
+                targets);
+}
+
+struct profile *selection_read(const struct selection *selection, const char *directory,
+                               struct extent *extent, struct error *error)
+{
+    SCOPED(listing_clear) struct listing listing = {0};
+    int32_t pid;
+    if (!listing_read_process(&listing, directory, &selection->range, &pid, error))
+        return NULL;
+    if (!listing.target)
+        listing_warn_of_unreadable(&listing, directory, &cli_warner);
+
+    SCOPED(array_free) struct store_entry *chosen = NULL;
+    array_each(entry, listing.entries)
+        if (entry->kind == ENTRY_WINDOW &&
+            !(selection->other_range &&
+              extent_prefers_other(selection->other_range, &selection->range, entry)))
+            arrput(chosen, *entry);
+    SCOPED(array_free) struct store_entry *used = NULL;
+    OWNED(profile) *profile =
+        windows_read_noting(directory, chosen, pid, selection->has_one_block, &used, &cli_warner);
+    if (!profile->samples) {
+        const char *lack = used || (chosen && pid) ? "samples"
+                           : chosen                ? "readable windows"
+                           : listing.entries && selection->other_range
+                               ? "windows mostly in the range"
+                               : "windows";
+        explain_emptiness(selection, directory, lack, error);
+        return NULL;
+    }
+    say_what_was_read(used, directory);
+    extent_add(extent, used, NULL);
+    return TAKE(profile);
+}
+
+static bool has_pid(void *pid, struct profile_sample *sample)
+{
+    return sample->labels.pid == *(const int32_t *)pid;
+}
+
+bool selection_apply(const struct selection *selection, struct profile *profile, const char *name,
+                     struct error *error)
+{
+    const struct store_range *range = &selection->range;
+    if (range->since || range->until)
+        return error_set(error,
+                         "a range of time needs a daemon's directory, and %s is a single profile, "
+                         "whose samples have no times",
+                         name);
+    if (!range->target)
+        return true;
+    SCOPED(interner_clear) struct interner pids = {0};
+    array_each(sample, profile->samples) {
+        if (!sample->labels.pid)
+            return error_set(error,
+                             "--process needs PIDs, and %s has samples without them (folded text "
+                             "has none); record to .pb.gz, which keeps them",
+                             name);
+        interner_add(&pids, &sample->labels.pid, sizeof sample->labels.pid);
+    }
+    profile_rewrite_samples(profile, has_pid, &(int32_t){selection->pid});
+    if (profile->samples)
+        return true;
+    SCOPED(pointer_free) char *list = NULL;
+    for (size_t i = 0; i < MIN(arrlenu(pids.entries), MOST_LISTED); i++)
+        memory_append(&list, "%s%d", i ? ", " : "", *(const int32_t *)pids.entries[i].bytes);
+    if (arrlenu(pids.entries) > MOST_LISTED)
+        memory_append(&list, ", and more");
+    if (!selection->pid)
+        return error_set(error,
+                         "--process NAME needs a daemon's directory; for %s, give a PID: it has %s",
+                         name, list ? list : "none");
+    return error_set(error, "%s has no samples of process %d; it has %s", name, selection->pid,
+                     list ? list : "none");
+}

@@ -1,0 +1,258 @@
+#include "cli/common/summary.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <math.h>
+
+#include "base/array.h"
+#include "base/atomic_file.h"
+#include "base/duration.h"
+#include "base/text.h"
+#include "base/utf8.h"
+#include "cli/cli.h"
+#include "profile/wait_times.h"
+#include "report/hotspots.h"
+#include "sampler/sampler_warnings.h"
+
+enum { LISTED_SPOTS = 5, LISTED_MODULES = 3, LISTED_WAITS = 6, NAME_BYTES = 70 };
+#define NOTABLE_UNNAMED_SHARE 0.01
+
+void summary_count(struct summary *summary, const struct profile *profile)
+{
+    array_each(sample, profile->samples) {
+        double count = profile_count_of(profile, sample->weight);
+        summary->samples += count;
+        summary->walk_ends[sample->labels.walk_end] += count;
+    }
+    if (!summary->omits_unnamed)
+        summary->unnamed = unnamed_find(profile);
+}
+
+static double ratio(double part, double whole)
+{
+    return whole > 0 ? part / whole : 0;
+}
+
+static double seconds(int64_t duration)
+{
+    return (double)duration / (double)SECOND;
+}
+
+static double rate_achieved(const struct summary *summary)
+{
+    return ratio((double)summary->stats.ticks, seconds(summary->stats.elapsed));
+}
+
+static double complete_share(const struct summary *summary)
+{
+    return ratio(summary->walk_ends[WALK_ROOT], summary->samples);
+}
+
+static double cpu_share(const struct summary *summary)
+{
+    return ratio((double)summary->cpu_time, (double)summary->stats.elapsed);
+}
+
+static void print_name(const char *before, const char *name)
+{
+    size_t length = strnlen(name, NAME_BYTES);
+    while (length && utf8_continues(name[length]))
+        length--;
+    fprintf(stderr, "%s%.*s%s", before, (int)length, name, name[length] ? "..." : "");
+}
+
+static void print_hotspots(const struct view *view, enum thread_state state, const char *heading)
+{
+    struct hotspots found = hotspots_find(view, state);
+    if (!found.spots)
+        return;
+    bool colour = cli_wants_colour(STDERR_FILENO);
+    fprintf(stderr, "\n%s%s%s (%.2f threads on average)\n", colour ? "\033[1m" : "", heading,
+            colour ? "\033[0m" : "", ratio(found.total, (double)view->profile->duration));
+    for (size_t i = 0; i < arrlenu(found.spots) && i < LISTED_SPOTS; i++) {
+        fprintf(stderr, "  %5.1f%%", 100 * found.spots[i].weight / found.total);
+        print_name("  ", found.spots[i].name);
+        if (found.spots[i].caller)
+            print_name("  in ", found.spots[i].caller);
+        fputc('\n', stderr);
+    }
+    arrfree(found.spots);
+}
+
+static void print_wait_kinds(const struct profile *profile)
+{
+    SCOPED(pointer_free) char *kinds = wait_times_text(wait_times_of(profile), LISTED_WAITS);
+    if (*kinds)
+        fprintf(stderr, "  by kind: %s\n", kinds);
+}
+
+static void print_rate(const struct summary *summary)
+{
+    const struct sampler_stats *stats = &summary->stats;
+    fprintf(stderr, "Rate    %.4g Hz of %g asked", rate_achieved(summary), summary->options.rate);
+    if (stats->skipped_periods)
+        fprintf(stderr, "; lowered to stay within --budget %g", 100 * summary->options.budget);
+    if (stats->missed_ticks)
+        fprintf(stderr, "; %" PRId64 " tick%s missed", stats->missed_ticks,
+                text_plural(stats->missed_ticks));
+    if (stats->lost_time)
+        fprintf(stderr, "; %s lost", duration_show(stats->lost_time).text);
+    fputc('\n', stderr);
+}
+
+static void print_completeness(const struct summary *summary)
+{
+    /* Rounded down, so that 100% means all. */
+    fprintf(stderr, "Stacks  %.1f%% complete", floor(1000 * complete_share(summary)) / 10);
+    size_t commonest = WALK_NO_RULE;
+    for (size_t end = commonest; end < WALK_END_COUNT; end++)
+        if (summary->walk_ends[end] > summary->walk_ends[commonest])
+            commonest = end;
+    if (summary->walk_ends[commonest] > 0)
+        fprintf(stderr, "; the rest are marked [truncated] (mostly: %s)",
+                walk_end_cause(commonest));
+    fputc('\n', stderr);
+}
+
+static void print_unnamed(const struct summary *summary)
+{
+    const struct unnamed_module *modules = summary->unnamed;
+    size_t notable = 0;
+    while (notable < arrlenu(modules) && modules[notable].share > NOTABLE_UNNAMED_SHARE)
+        notable++;
+    size_t listed = notable < LISTED_MODULES ? notable : LISTED_MODULES;
+    for (size_t i = 0; i < listed; i++) {
+        SCOPED(pointer_free) char *name = text_clean(text_base_name(modules[i].path));
+        fprintf(stderr, "%-8s%.1f%% of samples pass through", i ? "" : "Unnamed",
+                100 * modules[i].share);
+        print_name(" ", name);
+        if (*modules[i].build_id)
+            fprintf(stderr, " (build id %s)", modules[i].build_id);
+        fputc('\n', stderr);
+        if (i + 1 == listed || strcmp(modules[i].remedy, modules[i + 1].remedy) != 0)
+            fprintf(stderr, "          for names: %s\n", modules[i].remedy);
+    }
+    if (notable > listed)
+        fprintf(stderr, "        and %zu more; --stats lists them all\n", notable - listed);
+}
+
+static void print_costs(const struct summary *summary)
+{
+    const struct capture_stats *capture = &summary->stats.capture;
+    if (capture->stops)
+        fprintf(stderr, "Pause   median %s, p99 %s, in %" PRId64 " stop%s",
+                duration_show(capture_stats_pause(capture, 0.5)).text,
+                duration_show(capture_stats_pause(capture, 0.99)).text, capture->stops,
+                text_plural(capture->stops));
+    else
+        fputs("Pause   none: no thread was stopped", stderr);
+    if (capture->restarted_calls)
+        fprintf(stderr, "; %" PRId64 " call%s restarted", capture->restarted_calls,
+                text_plural(capture->restarted_calls));
+    if (capture->by_perf)
+        fprintf(stderr, "; %" PRId64 " read by perf events", capture->by_perf);
+    fprintf(stderr, "\nCost    %.1f%% of one core\n", 100 * cpu_share(summary));
+}
+
+void summary_print(const struct summary *summary, const struct view *view)
+{
+    const struct sampler_stats *stats = &summary->stats;
+    fprintf(stderr, "%.0f samples of %" PRId64 " thread%s", summary->samples, stats->threads,
+            text_plural(stats->threads));
+    if (stats->processes > 1)
+        fprintf(stderr, " in %" PRId64 " processes", stats->processes);
+    fprintf(stderr, " over %s%s\n", duration_show(stats->elapsed).text,
+            stats->targets_ended ? ", until the target exited" : "");
+    print_hotspots(view, STATE_RUNNING, "On CPU");
+    print_hotspots(view, STATE_WAITING, "Waiting");
+    print_wait_kinds(view->profile);
+    fputc('\n', stderr);
+    print_rate(summary);
+    if (summary->samples > 0)
+        print_completeness(summary);
+    print_unnamed(summary);
+    print_costs(summary);
+    array_each(file, summary->files) {
+        SCOPED(pointer_free) char *path = text_clean(*file);
+        fprintf(stderr, "%-8s%s\n", file == summary->files ? "Wrote" : "", path);
+    }
+    sampler_warnings_say(&summary->options, stats, &cli_warner);
+}
+
+static json_t *pause_in_microseconds(const struct capture_stats *capture, double share)
+{
+    int64_t pause = share < 1 ? capture_stats_pause(capture, share) : capture->longest_pause;
+    return json_real((double)pause / (double)MICROSECOND);
+}
+
+static json_t *unnamed_to_json(const struct summary *summary)
+{
+    json_t *list = json_array();
+    array_each(module, summary->unnamed) {
+        SCOPED(pointer_free) char *path = text_clean(module->path);
+        json_array_append_new(list,
+                              json_pack("{sssssfss}", "module", path, "build_id", module->build_id,
+                                        "share", module->share, "remedy", module->remedy));
+    }
+    return list;
+}
+
+static json_t *to_json(const struct summary *summary)
+{
+    const struct sampler_stats *stats = &summary->stats;
+    const struct capture_stats *capture = &stats->capture;
+    json_t *files = json_array(), *walk_ends = json_object();
+    array_each(file, summary->files) {
+        SCOPED(pointer_free) char *path = text_clean(*file);
+        json_array_append_new(files, json_string(path));
+    }
+    for (enum walk_end end = WALK_ROOT; end < WALK_END_COUNT; end++)
+        json_object_set_new(walk_ends, walk_end_name(end),
+                            json_integer(llround(summary->walk_ends[end])));
+    const struct {
+        const char *key;
+        json_t *value;
+    } fields[] = {
+        {"duration_seconds", json_real(seconds(stats->elapsed))},
+        {"rate_asked", json_real(summary->options.rate)},
+        {"rate_achieved", json_real(rate_achieved(summary))},
+        {"ticks", json_integer(stats->ticks)},
+        {"missed_ticks", json_integer(stats->missed_ticks)},
+        {"lost_seconds", json_real(seconds(stats->lost_time))},
+        {"ticks_saved_by_budget", json_integer(stats->skipped_periods)},
+        {"samples", json_integer(llround(summary->samples))},
+        {"complete_share", json_real(complete_share(summary))},
+        {"walk_ends", walk_ends},
+        {"unnamed", summary->omits_unnamed ? json_null() : unnamed_to_json(summary)},
+        {"processes", json_integer(stats->processes)},
+        {"threads", json_integer(stats->threads)},
+        {"captures",
+         json_pack("{sIsIsIsIsI}", "reused", (json_int_t)capture->reused, "blocked",
+                   (json_int_t)capture->blocked, "stopped", (json_int_t)capture->stopped, "perf",
+                   (json_int_t)capture->by_perf, "refused", (json_int_t)capture->refused)},
+        {"stops", json_integer(capture->stops)},
+        {"restarted_calls", json_integer(capture->restarted_calls)},
+        {"cut_transfers", json_integer(capture->cut_transfers)},
+        {"pause_median_us", pause_in_microseconds(capture, 0.5)},
+        {"pause_p99_us", pause_in_microseconds(capture, 0.99)},
+        {"pause_max_us", pause_in_microseconds(capture, 1)},
+        {"cpu_seconds", json_real(seconds(summary->cpu_time))},
+        {"cpu_share", json_real(cpu_share(summary))},
+        {"files", files},
+    };
+    json_t *object = json_object();
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        json_object_set_new(object, fields[i].key, fields[i].value);
+    return object;
+}
+
+bool summary_write_json(const struct summary *summary, const char *path, struct error *error)
+{
+    OWNED(atomic_file) *file = atomic_file_create(path, DEFFILEMODE, error);
+    if (!file)
+        return false;
+    json_auto_t *object = to_json(summary);
+    json_dumpf(object, atomic_file_stream(file), JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    fputc('\n', atomic_file_stream(file));
+    return atomic_file_commit(file, error);
+}

@@ -1,0 +1,105 @@
+#include "cli/options/sampling_options.h"
+
+#include "base/array.h"
+#include "cli/cli.h"
+#include "target/live/lookup.h"
+
+enum { KEY_STOP = 0x300, KEY_CHILDREN, KEY_BUDGET, KEY_STATS, KEY_KERNEL };
+
+static const struct argp_option capture_options[] = {
+    {"stop", KEY_STOP, "WHICH", 0,
+     "Threads that may be stopped for a moment: running (default), all at once, or never (needs "
+     "perf events)",
+     0},
+    {"children", KEY_CHILDREN, NULL, 0, "Include descendants, present and future", 0},
+    {"kernel", KEY_KERNEL, NULL, 0, "Add the kernel frames of blocked threads (needs root)", 0},
+    {0},
+};
+
+static const struct argp_option options[] = {
+    {"rate", 'r', "HZ", 0, "Samples a second of each thread", 0},
+    {"budget", KEY_BUDGET, "PERCENT", 0, "Lower the rate to stay under this share of one core", 0},
+    {"stats", KEY_STATS, "FILE", 0, "Write the summary's figures as JSON", 0},
+    {0},
+};
+
+struct sampling_options sampling_options_default(void)
+{
+    return (struct sampling_options){.sampler = {.rate = 99, .budget = 0.5}};
+}
+
+static enum stop_mode parse_stop_mode(struct argp_state *state, const char *text)
+{
+    static const char *const names[] = {
+        [STOP_RUNNING] = "running", [STOP_ALL] = "all", [STOP_NEVER] = "never"};
+    for (size_t mode = 0; mode < COUNT_OF(names); mode++)
+        if (strcmp(text, names[mode]) == 0)
+            return (enum stop_mode)mode;
+    argp_error(state, "--stop takes running, all or never, not '%s'", text);
+    return STOP_RUNNING;
+}
+
+static error_t parse_capture(int key, char *argument, struct argp_state *state)
+{
+    struct sampler_options *sampler = state->input;
+    switch (key) {
+    case KEY_STOP:
+        sampler->stop = parse_stop_mode(state, argument);
+        return 0;
+    case KEY_CHILDREN:
+        sampler->children = true;
+        return 0;
+    case KEY_KERNEL:
+        sampler->kernel = true;
+        return 0;
+    case ARGP_KEY_SUCCESS:
+        cli_check_proc(state, true);
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+const struct argp capture_options_argp = {.options = capture_options, .parser = parse_capture};
+
+static error_t parse(int key, char *argument, struct argp_state *state)
+{
+    struct sampling_options *sampling = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &sampling->sampler;
+        return 0;
+    case 'r':
+        sampling->sampler.rate = cli_number(state, "--rate", argument, 0.01, 10000);
+        return 0;
+    case KEY_BUDGET:
+        if (*argument && argument[strlen(argument) - 1] == '%')
+            argument[strlen(argument) - 1] = '\0';
+        sampling->sampler.budget = cli_number(state, "--budget", argument, 0.01, 100) / 100;
+        return 0;
+    case KEY_STATS:
+        sampling->stats_path = argument;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp_child children[] = {{&capture_options_argp, 0, NULL, 0}, {0}};
+
+const struct argp sampling_options_argp = {
+    .options = options, .parser = parse, .children = children};
+
+pid_t sampling_add_targets(struct sampler *sampler, const char **targets, bool all,
+                           struct error *error)
+{
+    SCOPED(array_free) pid_t *pids = lookup_targets(targets, all, error);
+    pid_t first = 0;
+    for (size_t i = 0; i < arrlenu(pids); i++) {
+        if (sampler_add(sampler, pids[i], &cli_warner, error))
+            first = first ? first : pids[i];
+        else if (first || i + 1 < arrlenu(pids))
+            warner_say(&cli_warner, "%s", error->message);
+    }
+    return first;
+}

@@ -1,0 +1,168 @@
+#include "cli/top/navigation.h"
+
+#include <curses.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/array.h"
+
+enum { ESCAPE = 27, DELETE = 127 };
+
+static void select_row(struct navigation *navigation, const char *name, int32_t tid)
+{
+    array_each(row, navigation->table.rows) {
+        if (row->tid == tid && (tid || strcmp(row->name, name) == 0)) {
+            navigation->cursor = (size_t)(row - navigation->table.rows);
+            navigation->follows_row = true;
+        }
+    }
+}
+
+static const struct table_row *selected_row(const struct navigation *navigation)
+{
+    const struct table_row *rows = navigation->table.rows;
+    return navigation->cursor < arrlenu(rows) ? &rows[navigation->cursor] : NULL;
+}
+
+void navigation_refresh(struct navigation *navigation)
+{
+    const struct table_row *selected = selected_row(navigation);
+    struct table old = navigation->table;
+    navigation->table = table_build(navigation->history, &navigation->query);
+    navigation->cursor = 0;
+    if (selected && navigation->follows_row)
+        select_row(navigation, selected->name, selected->tid);
+    table_clear(&old);
+}
+
+static void start_over(struct navigation *navigation)
+{
+    navigation->follows_row = false;
+    navigation_refresh(navigation);
+}
+
+static void move_cursor(struct navigation *navigation, ptrdiff_t rows)
+{
+    ptrdiff_t last = arrlen(navigation->table.rows) - 1;
+    navigation->cursor = (size_t)MAX(0, MIN(last, (ptrdiff_t)navigation->cursor + rows));
+    navigation->follows_row = true;
+}
+
+static void enter(struct navigation *navigation)
+{
+    const struct table_row *row = selected_row(navigation);
+    if (!row)
+        return;
+    if (navigation->query.lists_threads)
+        navigation->query.tid = row->tid;
+    else
+        arrput(navigation->query.path, memory_copy_text(row->name));
+    navigation->query.lists_threads = false;
+    start_over(navigation);
+}
+
+static void go_back(struct navigation *navigation)
+{
+    struct table_query *query = &navigation->query;
+    if (arrlenu(query->path)) {
+        SCOPED(pointer_free) char *name = arrpop(query->path);
+        start_over(navigation);
+        select_row(navigation, name, 0);
+    } else if (query->tid) {
+        int32_t tid = query->tid;
+        query->tid = 0;
+        query->lists_threads = true;
+        start_over(navigation);
+        select_row(navigation, "", tid);
+    }
+}
+
+static void clear_path(struct table_query *query)
+{
+    array_each(name, query->path)
+        free(*name);
+    arrfree(query->path);
+}
+
+static void switch_table(struct navigation *navigation)
+{
+    clear_path(&navigation->query);
+    navigation->query.tid = 0;
+    navigation->query.lists_threads = !navigation->query.lists_threads;
+    start_over(navigation);
+}
+
+void navigation_press(struct navigation *navigation, int key, size_t page)
+{
+    switch (key) {
+    case KEY_UP:
+    case 'k':
+        move_cursor(navigation, -1);
+        break;
+    case KEY_DOWN:
+    case 'j':
+        move_cursor(navigation, 1);
+        break;
+    case KEY_PPAGE:
+        move_cursor(navigation, -(ptrdiff_t)page);
+        break;
+    case KEY_NPAGE:
+        move_cursor(navigation, (ptrdiff_t)page);
+        break;
+    case KEY_HOME:
+        start_over(navigation);
+        break;
+    case KEY_END:
+        move_cursor(navigation, arrlen(navigation->table.rows));
+        break;
+    case '\n':
+    case KEY_ENTER:
+    case KEY_RIGHT:
+        enter(navigation);
+        break;
+    case ESCAPE:
+    case DELETE:
+    case KEY_BACKSPACE:
+    case KEY_LEFT:
+        go_back(navigation);
+        break;
+    case 't':
+    case '\t':
+        switch_table(navigation);
+        break;
+    case 's':
+        navigation->query.order = (navigation->query.order + 1) % ORDER_COUNT;
+        start_over(navigation);
+        break;
+    case 'm':
+        navigation->query.mode = (navigation->query.mode + 1) % (VIEW_WAIT + 1);
+        navigation_refresh(navigation);
+        break;
+    case 'p':
+    case ' ':
+        navigation->is_paused = !navigation->is_paused;
+        break;
+    case 'q':
+        navigation->wants_to_quit = true;
+        break;
+    default:
+        break;
+    }
+}
+
+char *navigation_title(const struct navigation *navigation)
+{
+    const struct table_query *query = &navigation->query;
+    const char *capture = arrlenu(query->path) ? "Callers of" : "Functions";
+    char *place = query->tid ? memory_format("Thread %d: %s", query->tid, capture)
+                             : memory_copy_text(query->lists_threads ? "Threads" : capture);
+    array_each(name, query->path)
+        memory_append(&place, " %s%s", name == query->path ? "" : "< ", *name);
+    return place;
+}
+
+void navigation_clear(struct navigation *navigation)
+{
+    clear_path(&navigation->query);
+    table_clear(&navigation->table);
+}

@@ -1,0 +1,25 @@
+/* Holds back standard error, so that no warning scribbles over the screen or comes again with
+ * every window. The descriptor itself is diverted, since naming's workers write to it too. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/interner.h"
+
+struct stderr_buffer {
+    FILE *held; /* NULL if nothing is diverted */
+    int real_fd;
+    struct interner lines;
+    size_t printed;
+};
+
+struct stderr_buffer stderr_buffer_start(void);
+
+/* The newest distinct line, or NULL. Clean and borrowed. */
+const char *stderr_buffer_latest(struct stderr_buffer *stderr_buffer);
+
+/* Passes on the lines that have not been printed yet. */
+void stderr_buffer_print(struct stderr_buffer *stderr_buffer);
+
+/* Prints the rest, and gives standard error back. */
+void stderr_buffer_restore(struct stderr_buffer *stderr_buffer);

@@ -1,0 +1,67 @@
+/* What the reports on a profile share: options, the heading, columns of shares, and notes. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "report/shares.h"
+
+enum { PRINTER_WIDTH = 100 };
+
+/* Text leaves out rows under this share of its subject, unless told otherwise. */
+#define PRINTER_DEFAULT_MIN 0.005
+
+struct printer_options {
+    bool json, colour;
+    double min; /* rows under this share of all samples are summed up; negative if not given */
+};
+
+struct printer {
+    FILE *stream;
+    const struct view *view;
+    struct blocks blocks;
+    struct printer_options options;
+};
+
+enum printer_style { PRINTER_PLAIN, PRINTER_BOLD, PRINTER_FAINT };
+
+PRINTF_LIKE(3)
+void printer_printf(const struct printer *printer, enum printer_style style, const char *format,
+                    ...);
+
+/* The least share that gets a row, in a report whose subject has the share `subject`. */
+double printer_min(const struct printer *printer, double subject);
+
+/* Whether a share is under `min` by more than rounding. */
+static inline bool printer_is_under(double share, double min)
+{
+    return share < min * (1 - 1e-9);
+}
+
+/* What was sampled, and a blank line. */
+void printer_write_heading(const struct printer *printer);
+
+/* A column's title, and a cell in it such as " 12.5% ±0.8  ". Each gives the width that it took. */
+int printer_write_title(const struct printer *printer, const char *title);
+int printer_write_share(const struct printer *printer, struct estimate share);
+
+/* Ends a row that has `room` columns left with a name, and a remark that starts after `column` if
+ * it can. A name that is too long loses its middle. */
+void printer_write_name(const struct printer *printer, enum printer_style style, const char *name,
+                        const char *remark, int column, int room);
+
+/* A paragraph, cleaned and wrapped. */
+PRINTF_LIKE(2) void printer_write_note(const struct printer *printer, const char *format, ...);
+
+/* A blank line, what the errors mean or why there are none, and how to name unnamed code. */
+void printer_write_footer(const struct printer *printer);
+
+/* A share, and its error or null, in samples. */
+json_t *printer_json_samples(const struct printer *printer, struct estimate share);
+json_t *printer_json_error(const struct printer *printer, struct estimate share);
+
+/* Writes an object with the heading's facts, the members of `more`, and last a list called `key`.
+ * Rows go out one at a time, so a long list is never held. Both take over the value given. */
+void printer_json_begin(const struct printer *printer, json_t *more, const char *key);
+void printer_json_row(const struct printer *printer, size_t index, json_t *row);
+void printer_json_end(const struct printer *printer);

@@ -1,0 +1,41 @@
+/* The answers that are read from the store. They run in a worker and know nothing of sockets. */
+#pragma once
+
+#include "server/query.h"
+
+enum status {
+    STATUS_OK = 200,
+    STATUS_BAD_REQUEST = 400,
+    STATUS_FORBIDDEN = 403,
+    STATUS_NOT_FOUND = 404,
+    STATUS_BAD_METHOD = 405,
+    STATUS_FAILED = 500,
+    STATUS_BUSY = 503,
+};
+
+/* What a scraper has had so far. */
+struct scrape_cursor {
+    int64_t origin; /* when it first asked */
+    char *paths;    /* its latest windows, one a line; NULL before its first answer */
+};
+
+struct response {
+    const struct query *query;
+    const struct scrape_cursor *cursor; /* for a scrape */
+    FILE *body;
+    FILE *paths;        /* the bookmark's next */
+    struct error error; /* is sent in place of the body, unless the status is STATUS_OK */
+};
+
+enum status handle_timeline(struct response *response);
+enum status handle_flamegraph(struct response *response);
+enum status handle_profile(struct response *response);
+enum status handle_incident(struct response *response);
+enum status handle_scrape(struct response *response);
+
+#define response_refuse(response, status, ...) \
+    (error_format(&(response)->error, __VA_ARGS__), status)
+
+/* Lists the entries of the query's process, as listing_read_process() does. */
+enum status response_list(struct response *response, int64_t since, int64_t until,
+                          struct listing *listing, int32_t *pid);

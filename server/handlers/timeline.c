@@ -1,0 +1,147 @@
+/* /api/timeline: the targets, how busy each was, and the incidents. It opens no window. */
+#include <event2/http.h>
+#include <inttypes.h>
+#include <jansson.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "base/text.h"
+#include "server/handlers/handlers.h"
+#include "store/timeline.h"
+
+enum { MOST_INCIDENTS = 1000, MOST_BUCKETS = 1000 * 1000 };
+
+/* Shown where neither the request nor the store gives a length. */
+#define USUAL_RANGE (600 * SECOND)
+
+/* Of all entries, incidents too. */
+struct reach {
+    int64_t first, last; /* 0 in an empty store */
+};
+
+static struct reach reach_of(const struct listing *listing)
+{
+    struct reach reach = {listing->entries ? listing->entries[0].time : 0, 0};
+    array_each(entry, listing->entries)
+        reach.last = MAX(reach.last, entry->time + MAX(entry->span, MILLISECOND));
+    return reach;
+}
+
+static int64_t whole_milliseconds(int64_t time)
+{
+    return time - time % MILLISECOND;
+}
+
+static struct timeline choose_timeline(const struct query *query, struct reach reach,
+                                       size_t targets)
+{
+    int64_t since = query->since, until = query->until;
+    if (!until)
+        until = reach.last > since ? reach.last : query->now;
+    if (!since)
+        since = reach.last && reach.first < until ? reach.first : MAX(until - USUAL_RANGE, 0);
+    since = whole_milliseconds(since);
+    until = MAX(whole_milliseconds(until), since + 1);
+    size_t most_points = MAX(MOST_BUCKETS / MAX(targets, 1), 1);
+    return timeline_divide(since, until, MIN((size_t)query->points, most_points));
+}
+
+static json_t *time_json(int64_t time)
+{
+    return json_integer(time / MILLISECOND);
+}
+
+static json_t *name_json(const char *name)
+{
+    SCOPED(pointer_free) char *clean = text_clean(name);
+    return json_string(clean);
+}
+
+static json_t *target_json(const char *name, const struct timeline_bucket *buckets, size_t count)
+{
+    json_t *cpu = json_array(), *wait = json_array();
+    for (size_t i = 0; i < count; i++) {
+        double recorded = buckets[i].recorded;
+        json_array_append_new(cpu,
+                              recorded > 0 ? json_real(buckets[i].cpu / recorded) : json_null());
+        json_array_append_new(wait,
+                              recorded > 0 ? json_real(buckets[i].wait / recorded) : json_null());
+    }
+    return json_pack("{sososo}", "name", name_json(name), "cpu", cpu, "wait", wait);
+}
+
+static json_t *targets_json(const struct listing *listing, const struct timeline *timeline)
+{
+    SCOPED(interner_clear) struct interner rows = {0};
+    array_each(target, listing->targets)
+        interner_add(&rows, *target, strlen(*target));
+    SCOPED(pointer_free)
+    struct timeline_bucket *buckets =
+        memory_allocate(arrlenu(listing->targets) * timeline->count, sizeof *buckets);
+    array_each(entry, listing->entries) {
+        size_t row = interner_add(&rows, entry->target, strlen(entry->target));
+        if (entry->kind == ENTRY_WINDOW)
+            timeline_add(timeline, buckets + row * timeline->count, entry);
+    }
+    json_t *list = json_array();
+    for (size_t row = 0; row < arrlenu(listing->targets); row++)
+        json_array_append_new(list, target_json(listing->targets[row],
+                                                buckets + row * timeline->count, timeline->count));
+    return list;
+}
+
+static json_t *incident_json(const struct store_entry *entry)
+{
+    SCOPED(pointer_free) char *process = evhttp_encode_uri(entry->target);
+    const char *kind = entry_kind_name(entry->kind);
+    SCOPED(pointer_free)
+    char *url = memory_format("/incident?process=%s&kind=%s&time=@%" PRId64 ".%03" PRId64, process,
+                              kind, entry->time / SECOND, entry->time % SECOND / MILLISECOND);
+    return json_pack("{sosossss}", "target", name_json(entry->target), "time",
+                     time_json(entry->time), "kind", kind, "url", url);
+}
+
+/* Keeps the latest, and counts the rest. */
+static json_t *incidents_json(const struct listing *listing, const struct timeline *timeline,
+                              json_int_t *omitted)
+{
+    json_t *list = json_array();
+    for (size_t i = arrlenu(listing->entries); i-- > 0;) {
+        const struct store_entry *entry = &listing->entries[i];
+        if (entry->kind == ENTRY_WINDOW || entry->is_json || entry->time < timeline->since ||
+            entry->time >= timeline->until)
+            continue;
+        if (json_array_size(list) < MOST_INCIDENTS)
+            json_array_insert_new(list, 0, incident_json(entry));
+        else
+            ++*omitted;
+    }
+    return list;
+}
+
+enum status handle_timeline(struct response *response)
+{
+    const struct query *query = response->query;
+    SCOPED(listing_clear) struct listing listing = {0};
+    if (!listing_read(&listing, query->directory, &(struct store_range){0}, &response->error))
+        return STATUS_FAILED;
+    struct reach reach = reach_of(&listing);
+    struct timeline timeline = choose_timeline(query, reach, arrlenu(listing.targets));
+    json_int_t omitted = 0;
+    json_t *incidents = incidents_json(&listing, &timeline, &omitted);
+
+    json_auto_t *object = json_object();
+    json_object_set_new(object, "now", time_json(query->now));
+    json_object_set_new(object, "since", time_json(timeline.since));
+    json_object_set_new(object, "until", time_json(timeline.until));
+    json_object_set_new(object, "step", time_json(timeline.step));
+    json_object_set_new(object, "first", reach.last ? time_json(reach.first) : json_null());
+    json_object_set_new(object, "last", reach.last ? time_json(reach.last) : json_null());
+    json_object_set_new(object, "targets", targets_json(&listing, &timeline));
+    json_object_set_new(object, "incidents", incidents);
+    json_object_set_new(object, "incidents_omitted", json_integer(omitted));
+    json_dumpf(object, response->body, JSON_COMPACT | JSON_REAL_PRECISION(5));
+    return STATUS_OK;
+}
