@@ -172,7 +172,8 @@ static long abandoned_cause(struct graph *graph, const struct dump_wait *wait)
     array_each(cause, graph->dump->causes) {
         const struct dump_wait *other =
             &dump_find_thread(graph->dump, cause->threads[0], NULL)->wait;
-        if (cause->kind == CAUSE_ABANDONED && other->phrase == wait->phrase &&
+        if (cause->kind == CAUSE_ABANDONED && other->kind == wait->kind &&
+            wait_object_hash(&other->on) == wait_object_hash(&wait->on) &&
             other->holders->tid == wait->holders->tid)
             return cause - graph->dump->causes;
     }

@@ -10,13 +10,6 @@ struct dump *dump_create(void)
     return NEW(struct dump);
 }
 
-void dump_wait_clear(struct dump_wait *wait)
-{
-    arrfree(wait->details);
-    arrfree(wait->holders);
-    *wait = (struct dump_wait){0};
-}
-
 static void clear_process(struct dump_process *process)
 {
     array_each(thread, process->threads) {

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "profile/dump_wait.h"
 #include "profile/profile.h"
 
 struct dump_argument {
@@ -23,31 +24,6 @@ struct dump_frame {
     enum code_kind kind;
     bool is_inlined, is_unnamed;
     struct dump_argument *arguments; /* array; only with --args */
-};
-
-struct dump_holder {
-    pid_t pid;
-    pid_t tid;    /* 0 if only the process is known */
-    bool is_gone; /* it exited, or the lock was inherited through fork(), without releasing it */
-};
-
-struct dump_wait {
-    enum wait_kind kind; /* WAIT_NONE if the thread is running */
-    const char *call;    /* the system call, or NULL outside any */
-    const char *on;      /* a lock's name, a path, a peer; NULL if unknown */
-
-    /* What follows "waits" in a sentence, holders aside: "for mutex ledger_lock", "to write to a
-     * full pipe", "in epoll_wait on 3 descriptors". */
-    const char *phrase;
-    const char **details; /* array: further lines, such as an epoll's descriptors */
-
-    bool is_timed; /* true also where a timeout cannot be ruled out */
-
-    /* Who can end the wait; empty if unknown. */
-    struct dump_holder *holders; /* array */
-    bool needs_all_holders;      /* as a lock does; else any one will do, as with a pipe */
-    bool has_other_ways_out;     /* someone whom we cannot see could end it too */
-    bool is_refused;             /* the kernel has said that the lock can never be had */
 };
 
 enum dump_state { DUMP_RUNNING, DUMP_SLEEPING, DUMP_UNINTERRUPTIBLE, DUMP_STOPPED, DUMP_TRACED };
@@ -136,9 +112,6 @@ DECLARE_OWNED(dump);
 
 /* A cleaned copy that lasts as long as the dump. */
 PRINTF_LIKE(2) const char *dump_text(struct dump *dump, const char *format, ...);
-
-/* Frees the wait's arrays and zeroes it. */
-void dump_wait_clear(struct dump_wait *wait);
 
 void dump_clear_causes(struct dump *dump);
 

@@ -3,28 +3,34 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "base/text.h"
 
 enum { MOST_NESTED_LOCKS = 8 };
 
 static bool awaits_clients(const struct dump_wait *wait)
 {
-    bool polls_listener = false;
-    array_each(detail, wait->details)
-        polls_listener |= wait->kind == WAIT_POLL && strstr(*detail, " socket listening on ");
-    return polls_listener || text_starts_with(wait->call, "accept") ||
-           text_starts_with(wait->call, "epoll_");
+    array_each(polled, wait->polled)
+        if (polled->object.is_listening)
+            return true;
+    return wait->operation == OPERATION_ACCEPT || wait->operation == OPERATION_EPOLL;
 }
 
-/* These may as well be waits for a reply. One on a connected socket mostly is, so it is not here.
- */
+/* Waits that may be for new work, but may also be for a reply. A wait on a connected socket is
+ * mostly for a reply, so it is left out. */
 static bool may_await_work(const struct dump_wait *wait)
 {
-    return wait->kind == WAIT_CONDITION || wait->kind == WAIT_SEMAPHORE ||
-           text_starts_with(wait->phrase, "to read from an empty pipe") ||
-           text_starts_with(wait->phrase, "to read from the empty FIFO") ||
-           text_starts_with(wait->phrase, "to receive from ") ||
-           text_starts_with(wait->phrase, "to receive on a UDP socket at ");
+    const struct wait_object *on = &wait->on;
+    switch (wait->kind) {
+    case WAIT_CONDITION:
+    case WAIT_SEMAPHORE:
+        return true;
+    case WAIT_PIPE:
+        return wait->operation == OPERATION_READ;
+    case WAIT_SOCKET:
+        return wait->operation == OPERATION_RECEIVE && on->local && !on->peer &&
+               strcmp(on->name, "UDP") == 0;
+    default:
+        return wait->kind != WAIT_DISK && wait->operation == OPERATION_DEQUEUE;
+    }
 }
 
 /* The first function outside the library that made the system call; NULL if there is none. */

@@ -7,6 +7,7 @@
 #include "base/duration.h"
 #include "daemon/incidents/idle_holder.h"
 #include "inspect/waits/wait_peek.h"
+#include "report/dump/wait_text.h"
 #include "target/live/proc.h"
 
 enum { MOST_WITNESSES = 16, UNSEEN_HOLDER = 1 };
@@ -78,7 +79,7 @@ static uint64_t name_of(const struct dump *dump, const struct dump_cause *cause)
     if (wait->is_refused)
         return hash_pair(0, (uint64_t)process->pid); /* the kernel doesn't say for which mutex */
     if (cause->kind == CAUSE_ABANDONED && !wait->holders->tid)
-        return hash_pair(hash_text(wait->on), (uint64_t)process->pid);
+        return hash_pair(wait_object_hash(&wait->on), (uint64_t)process->pid);
     if (cause->kind == CAUSE_ABANDONED) {
         /* The id of a thread that is gone cannot be translated from its namespace. */
         struct stat namespace = {0};
@@ -87,7 +88,8 @@ static uint64_t name_of(const struct dump *dump, const struct dump_cause *cause)
     }
     uint64_t name = 0;
     array_each(tid, cause->threads)
-        name += hash_pair(hash_text(dump_find_thread(dump, *tid, NULL)->wait.on), (uint64_t)*tid);
+        name += hash_pair(wait_object_hash(&dump_find_thread(dump, *tid, NULL)->wait.on),
+                          (uint64_t)*tid);
     return name;
 }
 
@@ -106,8 +108,9 @@ static bool is_reported(const struct court *court, uint64_t name)
 static const char *describe(struct dump *dump, const struct dump_thread *thread, const char *verb)
 {
     const struct dump_wait *wait = &thread->wait;
+    SCOPED(pointer_free) char *phrase = wait_text_phrase(wait);
     const char *text =
-        dump_text(dump, "thread %d \"%s\" %s %s", thread->tid, thread->name, verb, wait->phrase);
+        dump_text(dump, "thread %d \"%s\" %s %s", thread->tid, thread->name, verb, phrase);
     const struct dump_holder *holder = wait->holders;
     if (!holder)
         return text;
@@ -167,9 +170,9 @@ static void lay_blame(const struct court *court, const struct dump_thread *threa
     else if (holder)
         hold->holder = holder->tid ?: holder->pid;
     else
-        hold->holder =
-            (pid_t)(hash_pair(hash_text(thread->wait.on), (uint64_t)court->inquiry->suspect->pid) |
-                    INT32_MIN);
+        hold->holder = (pid_t)(hash_pair(wait_object_hash(&thread->wait.on),
+                                         (uint64_t)court->inquiry->suspect->pid) |
+                               INT32_MIN);
     hold->root = cause ? cause->threads[0] : hold->holder;
 }
 
@@ -177,15 +180,15 @@ static void lay_blame(const struct court *court, const struct dump_thread *threa
 static void note_file_holders(const struct dump_wait *wait, struct ruling *ruling)
 {
     /* One is enough: a script's commands inherit its lock, and come and go. */
-    bool has_stayed = !wait->details && ruling->hold.file_holder == UNSEEN_HOLDER;
-    array_each(detail, wait->details)
-        has_stayed |= hash_text(*detail) == ruling->hold.file_holder;
+    bool has_stayed = !wait->held_locks && ruling->hold.file_holder == UNSEEN_HOLDER;
+    array_each(lock, wait->held_locks)
+        has_stayed |= held_file_lock_hash(lock) == ruling->hold.file_holder;
     if (has_stayed)
         return;
     ruling->restarts = true;
-    ruling->hold =
-        (struct tenure){.began = ruling->hold.began,
-                        .file_holder = wait->details ? hash_text(*wait->details) : UNSEEN_HOLDER};
+    ruling->hold = (struct tenure){
+        .began = ruling->hold.began,
+        .file_holder = wait->held_locks ? held_file_lock_hash(wait->held_locks) : UNSEEN_HOLDER};
 }
 
 /* It may have got work since the dump, and the call in which it hangs must not pass for idle. */

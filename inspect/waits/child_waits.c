@@ -76,7 +76,7 @@ static void describe_vfork(const struct waiter *waiter, struct dump_wait *wait)
     if (!wait->holders && waiter->call.number != SYS_vfork)
         return;
     wait->is_timed = false;
-    wait->phrase = "for its vfork child to exec or exit";
+    wait->operation = OPERATION_VFORK;
 }
 
 /* A thread may wait for the children of any other. */
@@ -108,11 +108,10 @@ void child_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
     array_each(child, children)
         if (is_selected(selection, *child))
             wait_add_process(wait, *child);
-    size_t count = arrlenu(wait->holders);
+    wait->operation = OPERATION_WAIT_CHILD;
+    wait->count = arrlenu(wait->holders);
     wait->is_timed = false;
     /* A debugger waits with __WALL, for tracees that need not be its children. */
     wait->has_other_ways_out =
-        !count || (waiter->call.arguments[number == SYS_wait4 ? 2 : 3] & __WALL);
-    wait->phrase =
-        count > 1 ? dump_text(waiter->dump, "for any of %zu children", count) : "for a child";
+        !wait->count || (waiter->call.arguments[number == SYS_wait4 ? 2 : 3] & __WALL);
 }

@@ -9,16 +9,12 @@
 #include "inspect/waits/waiter.h"
 #include "target/live/proc.h"
 
-enum { MOST_DETAILS = 8 };
+enum { MOST_LISTED = 8 };
 
-enum lock_family { FAMILY_FLOCK, FAMILY_POSIX, FAMILY_OFD, FAMILY_COUNT };
-
-static const struct {
-    const char *in_proc, *name;
-} families[FAMILY_COUNT] = {{"FLOCK", "flock"}, {"POSIX", "POSIX"}, {"OFDLCK", "OFD"}};
+static const char *const families[FILE_LOCK_FAMILY_COUNT] = {"FLOCK", "POSIX", "OFDLCK"};
 
 struct file_lock {
-    enum lock_family family;
+    enum file_lock_family family;
     bool is_exclusive;
     uint64_t first, last; /* bytes */
     pid_t taker;          /* 0 or -1 if the kernel doesn't say */
@@ -34,7 +30,7 @@ static bool read_request(const struct waiter *waiter, const struct file_facts *f
 {
     const uint64_t *arguments = waiter->call.arguments;
     int command = (int)arguments[1];
-    *lock = (struct file_lock){FAMILY_FLOCK, command & LOCK_EX, 0, UINT64_MAX, 0};
+    *lock = (struct file_lock){FILE_LOCK_FLOCK, command & LOCK_EX, 0, UINT64_MAX, 0};
     if (waiter->call.number == SYS_flock)
         return true;
     struct flock range;
@@ -46,7 +42,7 @@ static bool read_request(const struct waiter *waiter, const struct file_facts *f
     if (range.l_whence != SEEK_SET)
         start +=
             range.l_whence == SEEK_END ? file->size : strtoull(proc_field(info, "pos"), NULL, 10);
-    lock->family = command == F_SETLKW ? FAMILY_POSIX : FAMILY_OFD;
+    lock->family = command == F_SETLKW ? FILE_LOCK_POSIX : FILE_LOCK_OFD;
     lock->is_exclusive = range.l_type == F_WRLCK;
     lock->first = range.l_len < 0 ? start + length : start;
     if (length)
@@ -63,25 +59,25 @@ static bool parse_lock(const char *line, struct file_lock *lock)
         return false;
     lock->is_exclusive = strcmp(mode, "WRITE") == 0;
     lock->last = strcmp(last, "EOF") == 0 ? UINT64_MAX : strtoull(last, NULL, 10);
-    for (lock->family = 0; lock->family < FAMILY_COUNT; lock->family++)
-        if (strcmp(family, families[lock->family].in_proc) == 0)
+    for (lock->family = 0; lock->family < FILE_LOCK_FAMILY_COUNT; lock->family++)
+        if (strcmp(family, families[lock->family]) == 0)
             return true;
     return false;
 }
 
 static bool conflict(const struct file_lock *one, const struct file_lock *other)
 {
-    return (one->family == FAMILY_FLOCK) == (other->family == FAMILY_FLOCK) &&
+    return (one->family == FILE_LOCK_FLOCK) == (other->family == FILE_LOCK_FLOCK) &&
            (one->is_exclusive || other->is_exclusive) && one->first <= other->last &&
            other->first <= one->last;
 }
 
 /* A POSIX lock belongs to a process, the others to an open file. An owner never blocks itself. */
-static bool is_same_owner(const struct waiter *waiter, enum lock_family family,
+static bool is_same_owner(const struct waiter *waiter, enum file_lock_family family,
                           const struct open_file *file)
 {
     int fd = (int)waiter->call.arguments[0];
-    if (family == FAMILY_POSIX)
+    if (family == FILE_LOCK_POSIX)
         return file->pid == waiter->pid;
     return (file->pid == waiter->pid && file->fd == fd) ||
            syscall(SYS_kcmp, waiter->tid, file->tid, KCMP_FILE, fd, file->fd) == 0;
@@ -98,19 +94,19 @@ static bool find_conflict(const struct waiter *waiter, const struct file_lock *w
     return false;
 }
 
-static const char *holding_detail(struct dump *dump, const struct open_file *file,
-                                  const struct file_lock *held)
+static struct held_file_lock describe_held(const struct open_file *file,
+                                           const struct file_lock *lock)
 {
-    const char *holds = dump_text(dump, "process %d holds %s %s lock through descriptor %d",
-                                  file->pid, held->is_exclusive ? "an exclusive" : "a shared",
-                                  families[held->family].name, file->fd);
-    if (held->family != FAMILY_FLOCK || held->taker == file->pid)
-        return holds;
-    SCOPED(fd_close) int taker = proc_open(held->taker);
-    return dump_text(
-        dump, "%s; %s took it%s", holds,
-        held->taker > 0 ? dump_text(dump, "process %d", held->taker) : "another process",
-        held->taker > 0 && (taker < 0 || proc_has_ended(taker)) ? " and has exited" : "");
+    struct held_file_lock held = {{lock->family, lock->is_exclusive},
+                                  file->pid,
+                                  file->fd,
+                                  .taker =
+                                      lock->family == FILE_LOCK_FLOCK ? lock->taker : file->pid};
+    if (held.taker > 0 && held.taker != held.pid) {
+        SCOPED(fd_close) int taker = proc_open(held.taker);
+        held.taker_has_exited = taker < 0 || proc_has_ended(taker);
+    }
+    return held;
 }
 
 void file_lock_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
@@ -118,25 +114,24 @@ void file_lock_wait_describe(const struct waiter *waiter, struct dump_wait *wait
     int fd = (int)waiter->call.arguments[0];
     struct file_facts facts;
     struct file_lock wanted, held;
-    wait->on = descriptor_name(waiter, fd);
-    if (!wait->on || !open_file_facts(waiter->tid, fd, &facts) ||
+    wait->on = descriptor_object(waiter, fd);
+    if (!wait->on.type || !open_file_facts(waiter->tid, fd, &facts) ||
         !read_request(waiter, &facts, &wanted)) {
         wait->kind = WAIT_UNKNOWN;
         return;
     }
     wait->is_timed = false;
-    wait->phrase = dump_text(waiter->dump, "for %s %s lock on %s",
-                             wanted.is_exclusive ? "an exclusive" : "a shared",
-                             families[wanted.family].name, wait->on);
+    wait->operation = OPERATION_LOCK_FILE;
+    wait->wanted_lock = (struct file_lock_mode){wanted.family, wanted.is_exclusive};
     bool are_all_posix = true;
     SCOPED(array_free) struct open_file *files = open_files_find(waiter->files, facts.identity);
     array_each(file, files) {
         if (!find_conflict(waiter, &wanted, file, &held))
             continue;
         wait_add_process(wait, file->pid);
-        are_all_posix &= held.family == FAMILY_POSIX;
-        if (arrlenu(wait->details) < MOST_DETAILS)
-            arrput(wait->details, holding_detail(waiter->dump, file, &held));
+        are_all_posix &= held.family == FILE_LOCK_POSIX;
+        if (arrlenu(wait->held_locks) < MOST_LISTED)
+            arrput(wait->held_locks, describe_held(file, &held));
     }
     /* Processes may share the other kinds, and then any one of them can unlock. */
     wait->needs_all_holders = are_all_posix || arrlenu(wait->holders) == 1;

@@ -7,29 +7,27 @@
 #include "inspect/waits/waiter.h"
 #include "target/live/proc.h"
 
-static const char *socket_name(struct dump *dump, const struct socket_facts *socket)
+static const char *keep_text(const struct waiter *waiter, const char *text)
 {
-    if (!socket->protocol)
-        return "socket";
-    if (socket->peer)
-        return dump_text(dump, "%s socket to %s", socket->protocol, socket->peer);
-    if (socket->local)
-        return dump_text(dump, "%s socket %s %s", socket->protocol,
-                         socket->is_listening ? "listening on" : "at", socket->local);
-    return dump_text(dump, "%s socket", socket->protocol);
+    return text ? dump_text(waiter->dump, "%s", text) : NULL;
 }
 
-const char *descriptor_name(const struct waiter *waiter, int fd)
+struct wait_object descriptor_object(const struct waiter *waiter, int fd)
 {
-    struct file_facts file;
+    struct file_facts file = {0};
     if (open_file_facts(waiter->tid, fd, &file) && S_ISSOCK(file.type)) {
         struct socket_facts socket =
             sockets_find(waiter->sockets, waiter->tid, fd, file.identity.inode);
-        return socket_name(waiter->dump, &socket);
+        return (struct wait_object){
+            OBJECT_SOCKET, socket.is_listening, .name = keep_text(waiter, socket.protocol),
+            .local = keep_text(waiter, socket.local), .peer = keep_text(waiter, socket.peer)};
     }
     SCOPED(pointer_free)
     char *link = proc_read_link(AT_FDCWD, proc_path("/proc/%d/fd/%d", waiter->tid, fd).text);
-    return link ? dump_text(waiter->dump, "%s", link) : NULL;
+    if (!link)
+        return (struct wait_object){0};
+    return (struct wait_object){S_ISFIFO(file.type) && link[0] != '/' ? OBJECT_PIPE : OBJECT_FILE,
+                                .name = keep_text(waiter, link)};
 }
 
 /* A descriptor's link in /proc has the permissions that it was opened for. */
@@ -43,7 +41,7 @@ static bool is_open_for(const struct open_file *file, mode_t permission)
 static void describe_pipe(const struct waiter *waiter, const struct file_facts *pipe,
                           struct dump_wait *wait)
 {
-    bool writes = waiter->traits->transfer == TRANSFER_OUT, is_named = wait->on[0] == '/';
+    bool writes = wait->operation == OPERATION_WRITE, is_named = wait->on.type != OBJECT_PIPE;
     SCOPED(array_free) struct open_file *ends = open_files_find(waiter->files, pipe->identity);
     array_each(end, ends)
         if (is_open_for(end, writes ? S_IRUSR : S_IWUSR))
@@ -51,27 +49,21 @@ static void describe_pipe(const struct waiter *waiter, const struct file_facts *
     wait->is_timed = false;
     /* With no other end the call would have returned, so someone unseen has it. */
     wait->has_other_ways_out = is_named || waiter->files->is_partial || !wait->holders;
-    if (!is_named && waiter->files->is_partial)
-        arrput(wait->details, "a process that may not be inspected could have the other end too");
-    if (is_named)
-        wait->phrase = dump_text(waiter->dump, "to %s FIFO %s",
-                                 writes ? "write to the full" : "read from the empty", wait->on);
-    else
-        wait->phrase = writes ? "to write to a full pipe" : "to read from an empty pipe";
+    wait->may_lack_holders = !is_named && waiter->files->is_partial;
 }
 
-static const char *socket_verb(const struct waiter *waiter)
+static enum wait_operation socket_operation(const struct waiter *waiter)
 {
     long number = waiter->call.number;
     if (number == SYS_accept || number == SYS_accept4)
-        return "for a connection to";
+        return OPERATION_ACCEPT;
     if (number == SYS_connect)
-        return "to connect";
+        return OPERATION_CONNECT;
     if (number == SYS_recvmmsg || waiter->traits->transfer == TRANSFER_IN)
-        return "to receive on";
+        return OPERATION_RECEIVE;
     if (number == SYS_sendmmsg || waiter->traits->transfer == TRANSFER_OUT)
-        return "to send on";
-    return dump_text(waiter->dump, "in %s on", waiter->traits->name);
+        return OPERATION_SEND;
+    return OPERATION_SOCKET_CALL;
 }
 
 /* It stays timed: SO_RCVTIMEO and SO_SNDTIMEO cannot be seen from outside. */
@@ -80,9 +72,7 @@ static void describe_socket(const struct waiter *waiter, const struct file_facts
 {
     struct socket_facts socket = sockets_find(waiter->sockets, waiter->tid,
                                               (int)waiter->call.arguments[0], file->identity.inode);
-    wait->phrase = dump_text(waiter->dump, "%s a %s", socket_verb(waiter), wait->on);
-    if (socket.peer || socket.local)
-        wait->on = dump_text(waiter->dump, "%s", socket.peer ?: socket.local);
+    wait->operation = socket_operation(waiter);
     if (!socket.peer_inode)
         return;
     struct file_identity peer = {file->identity.device, socket.peer_inode};
@@ -97,20 +87,17 @@ void descriptor_wait_describe(const struct waiter *waiter, struct dump_wait *wai
     int fd = (int)waiter->call.arguments[0];
     enum transfer transfer = waiter->traits->transfer;
     struct file_facts file;
-    wait->on = descriptor_name(waiter, fd);
-    if (!wait->on || !open_file_facts(waiter->tid, fd, &file))
+    wait->on = descriptor_object(waiter, fd);
+    if (!wait->on.type || !open_file_facts(waiter->tid, fd, &file))
         return;
+    wait->operation = transfer == TRANSFER_NONE ? OPERATION_CALL
+                      : transfer == TRANSFER_IN ? OPERATION_READ
+                                                : OPERATION_WRITE;
     /* splice() may be waiting for either of its descriptors. */
     if (S_ISSOCK(file.type) && waiter->call.number != SYS_splice)
         describe_socket(waiter, &file, wait);
-    else if (transfer == TRANSFER_NONE)
-        wait->phrase = dump_text(waiter->dump, "in %s on %s", waiter->traits->name, wait->on);
-    else if (S_ISFIFO(file.type))
+    else if (S_ISFIFO(file.type) && transfer != TRANSFER_NONE)
         describe_pipe(waiter, &file, wait);
-    else
-        wait->phrase = dump_text(waiter->dump, "to %s %s%s",
-                                 transfer == TRANSFER_IN ? "read from" : "write to",
-                                 wait->kind == WAIT_TERMINAL ? "terminal " : "", wait->on);
 }
 
 void path_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
@@ -120,15 +107,13 @@ void path_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
     size_t size = remote_read(waiter->remote, address, path, sizeof path);
     if (!memchr(path, '\0', size) || !path[0])
         return;
-    wait->on = dump_text(waiter->dump, "%s", path);
+    wait->operation = OPERATION_CALL;
+    wait->on = (struct wait_object){OBJECT_FILE, .name = keep_text(waiter, path)};
     struct wait_channel channel = wait_channel_read(waiter->tid);
     if (strcmp(channel.name, "wait_for_partner") == 0 || strcmp(channel.name, "fifo_open") == 0) {
         wait->kind = WAIT_PIPE;
         wait->is_timed = false;
         wait->has_other_ways_out = true;
-        wait->phrase =
-            dump_text(waiter->dump, "for the other end of FIFO %s to be opened", wait->on);
-    } else {
-        wait->phrase = dump_text(waiter->dump, "in %s on %s", waiter->traits->name, wait->on);
+        wait->operation = OPERATION_OPEN_FIFO;
     }
 }

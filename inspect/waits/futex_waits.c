@@ -1,6 +1,5 @@
 #include "inspect/waits/futex_waits.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -194,12 +193,12 @@ static const char *variable_at(struct locks *locks, const struct observed_proces
     return dump_text(locks->dump, "%s", name);
 }
 
-static const char *stream_of(struct locks *locks, const struct code_region *glibc,
-                             struct remote remote, uint64_t lock)
+static struct wait_object stream_of(struct locks *locks, const struct code_region *glibc,
+                                    struct remote remote, uint64_t lock)
 {
     int descriptor = glibc_stream_descriptor(remote, glibc_stream_beside(lock), lock);
     if (descriptor >= 0)
-        return dump_text(locks->dump, "descriptor %d", descriptor);
+        return (struct wait_object){OBJECT_STREAM, .number = (uint64_t)descriptor};
     struct known_module *known = know(locks, glibc->module);
     for (size_t i = 0; !known->has_sought_streams && i < COUNT_OF(standard_streams); i++) {
         SCOPED(pointer_free) char *symbol = memory_format("_IO_2_1_%s_", standard_streams[i]);
@@ -209,24 +208,9 @@ static const char *stream_of(struct locks *locks, const struct code_region *glib
     for (size_t i = 0; i < COUNT_OF(standard_streams); i++) {
         uint64_t stream = address_in_process(known->streams[i].start, glibc->bias);
         if (known->streams[i].size && glibc_stream_descriptor(remote, stream, lock) >= 0)
-            return standard_streams[i];
+            return (struct wait_object){OBJECT_VARIABLE, .name = standard_streams[i]};
     }
-    return NULL;
-}
-
-static const char *phrase_of(struct dump *dump, const struct glibc_object *object, const char *on)
-{
-    if (object->kind == WAIT_JOIN)
-        return "to join a thread";
-    if (!on)
-        return dump_text(dump, "for a %s", object->noun);
-    if (object->readers)
-        return dump_text(dump, "for %s %s, held by %" PRIu32 " reader%s whom it does not record",
-                         object->noun, on, object->readers, text_plural(object->readers));
-    bool is_lock = object->kind != WAIT_CONDITION && object->kind != WAIT_SEMAPHORE &&
-                   object->kind != WAIT_FUTEX;
-    return dump_text(dump, "%s %s %s%s", is_lock ? "for" : "on", object->noun,
-                     object->kind == WAIT_STDIO_LOCK ? "of " : "", on);
+    return (struct wait_object){0};
 }
 
 struct dump_wait locks_describe(struct locks *locks, const struct observed_process *process,
@@ -235,12 +219,14 @@ struct dump_wait locks_describe(struct locks *locks, const struct observed_proce
 {
     struct glibc_wait in_glibc = {.remote = thread->remote, .call = call};
     const struct code_region *glibc = find_glibc(locks, process, thread, &in_glibc);
-    struct glibc_object object = {WAIT_FUTEX, call->arguments[FUTEX_ADDRESS_ARGUMENT],
-                                  .noun = "futex"};
+    struct glibc_object object = {.kind = WAIT_FUTEX,
+                                  .address = call->arguments[FUTEX_ADDRESS_ARGUMENT]};
     if (glibc)
         object = glibc_object_read(&in_glibc);
 
     struct dump_wait wait = {.kind = object.kind,
+                             .operation = OPERATION_FUTEX,
+                             .count = object.readers,
                              .is_timed = call->arguments[FUTEX_TIMEOUT_ARGUMENT] != 0,
                              .is_refused = object.is_refused};
     struct dump_holder waiter = {process->entry->pid, .tid = thread->entry->tid}, holder = {0};
@@ -250,9 +236,10 @@ struct dump_wait locks_describe(struct locks *locks, const struct observed_proce
     }
     if (glibc && object.kind == WAIT_STDIO_LOCK)
         wait.on = stream_of(locks, glibc, thread->remote, object.address);
-    if (!wait.on && object.address)
-        wait.on = variable_at(locks, process, &object)
-                      ?: dump_text(locks->dump, "0x%" PRIx64, object.address);
-    wait.phrase = phrase_of(locks->dump, &object, wait.on);
+    if (!wait.on.type && object.address) {
+        const char *name = variable_at(locks, process, &object);
+        wait.on = name ? (struct wait_object){OBJECT_VARIABLE, .name = name}
+                       : (struct wait_object){OBJECT_ADDRESS, .number = object.address};
+    }
     return wait;
 }

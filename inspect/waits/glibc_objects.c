@@ -151,7 +151,7 @@ static bool read_mutex(const struct glibc_wait *wait, const struct futex *futex,
     uint32_t owner = word_is_owner ? mutex.word & FUTEX_TID_MASK : mutex.word ? mutex.owner : 0;
     if (wait->named != WAIT_MUTEX && !(owner && mutex.users))
         return false;
-    *object = (struct glibc_object){WAIT_MUTEX, futex->address, "mutex", .owner = owner};
+    *object = (struct glibc_object){WAIT_MUTEX, futex->address, .owner = owner};
     return true;
 }
 
@@ -163,9 +163,7 @@ static bool read_refused_mutex(const struct glibc_wait *wait, const struct futex
     if (!may_be(wait, WAIT_MUTEX) || !wait->is_on_own_frame || futex->value ||
         futex->command != FUTEX_WAIT_BITSET)
         return false;
-    *object = (struct glibc_object){
-        WAIT_MUTEX, .is_refused = true,
-        .noun = "priority-inheriting mutex that the kernel found deadlocked or abandoned"};
+    *object = (struct glibc_object){WAIT_MUTEX, .is_refused = true};
     return true;
 }
 
@@ -186,7 +184,7 @@ static bool read_rwlock(const struct glibc_wait *wait, const struct futex *futex
         lock.is_shared != futex->is_shared || lock.flags > RWLOCK_LAST_FLAG ||
         (wait->named == WAIT_NONE && (is_on_count || !(lock.readers & RWLOCK_WRITER))))
         return false;
-    *object = (struct glibc_object){WAIT_RWLOCK, address, .noun = "rwlock"};
+    *object = (struct glibc_object){.kind = WAIT_RWLOCK, .address = address};
     if (!(lock.readers & RWLOCK_WRITE_PHASE))
         object->readers = lock.readers >> RWLOCK_READER_SHIFT;
     else if (lock.readers & RWLOCK_WRITER)
@@ -218,8 +216,8 @@ static bool read_stream_lock(const struct glibc_wait *wait, const struct futex *
         !READ(futex->remote, lock.owner + THREAD_ID_AT, &id))
         return false;
     *object =
-        (struct glibc_object){WAIT_STDIO_LOCK, futex->address, "stdio lock",
-                              .owner = id > 0 ? (uint32_t)id : 0, .owner_has_exited = id <= 0};
+        (struct glibc_object){WAIT_STDIO_LOCK, futex->address, .owner = id > 0 ? (uint32_t)id : 0,
+                              .owner_has_exited = id <= 0};
     return true;
 }
 
@@ -229,7 +227,7 @@ static bool read_condition(const struct glibc_wait *wait, const struct futex *fu
 {
     if (wait->named != WAIT_CONDITION || futex->command != FUTEX_WAIT_BITSET)
         return false;
-    *object = (struct glibc_object){WAIT_CONDITION, futex->address, .noun = "condition variable"};
+    *object = (struct glibc_object){.kind = WAIT_CONDITION, .address = futex->address};
     return true;
 }
 
@@ -242,7 +240,7 @@ static bool read_semaphore(const struct glibc_wait *wait, const struct futex *fu
         semaphore.sharing != (futex->is_shared ? FUTEX_PRIVATE_FLAG : 0) ||
         (wait->named == WAIT_NONE && (!semaphore.waiters || semaphore.waiters > MOST_IDS)))
         return false;
-    *object = (struct glibc_object){WAIT_SEMAPHORE, futex->address, .noun = "semaphore"};
+    *object = (struct glibc_object){.kind = WAIT_SEMAPHORE, .address = futex->address};
     return true;
 }
 
@@ -256,10 +254,10 @@ struct glibc_object glibc_object_read(const struct glibc_wait *wait)
     const uint64_t *arguments = wait->call->arguments;
     struct futex futex = {wait->remote, arguments[0], (uint32_t)arguments[1] & FUTEX_CMD_MASK,
                           (uint32_t)arguments[2], !(arguments[1] & FUTEX_PRIVATE_FLAG)};
-    struct glibc_object object = {WAIT_FUTEX, futex.address, .noun = "futex"};
+    struct glibc_object object = {.kind = WAIT_FUTEX, .address = futex.address};
     /* A thread that has exited since cannot be read through, but its function still tells. */
     if (wait->named == WAIT_MUTEX && !wait->is_on_own_frame)
-        object = (struct glibc_object){WAIT_MUTEX, futex.address, .noun = "mutex"};
+        object = (struct glibc_object){.kind = WAIT_MUTEX, .address = futex.address};
     for (size_t i = 0; i < COUNT_OF(readers); i++)
         if (readers[i](wait, &futex, &object))
             break;

@@ -17,7 +17,6 @@ struct glibc_wait {
 struct glibc_object {
     enum wait_kind kind;   /* WAIT_FUTEX if it was not recognised */
     uint64_t address;      /* 0 if unknown */
-    const char *noun;      /* such as "recursive mutex" */
     bool is_shared;        /* other processes may use it */
     uint32_t owner;        /* an id in the owner's own PID namespace, or 0 */
     bool owner_has_exited; /* and has left no id */

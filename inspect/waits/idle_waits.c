@@ -1,6 +1,4 @@
 /* Waits that name no one who could end them: sleeps, signals, and System V and POSIX IPC. */
-#include <signal.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -50,35 +48,15 @@ void sleep_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
     const struct system_call *call = &waiter->call;
     int64_t length = sleep_length(waiter);
     wait->is_timed = poll_is_timed(call);
-    if (!wait->is_timed) {
-        wait->phrase = "in a sleep with no end";
-    } else if (call->number == SYS_clock_nanosleep && (call->arguments[1] & TIMER_ABSTIME)) {
+    if (call->number == SYS_clock_nanosleep && (call->arguments[1] & TIMER_ABSTIME)) {
         clockid_t clock = (clockid_t)call->arguments[0];
-        wait->phrase = "in a sleep until a set time";
+        wait->operation = OPERATION_SLEEP_UNTIL;
         int64_t left = shares_our_clock(waiter->tid, clock) ? length - clock_read(clock) : 0;
-        if (left > 0)
-            arrput(wait->details, dump_text(waiter->dump, "%s to go", duration_show(left).text));
+        wait->duration = left > 0 ? left : 0;
     } else {
-        wait->phrase =
-            length < 0 ? "in a sleep"
-                       : dump_text(waiter->dump, "in a sleep of %s", duration_show(length).text);
+        wait->operation = OPERATION_SLEEP;
+        wait->duration = length;
     }
-}
-
-/* NULL unless there are few enough to read at a glance. */
-static const char *name_signals(struct dump *dump, uint64_t set)
-{
-    enum { MOST_NAMED = 6 };
-    const char *names = NULL;
-    for (int number = 1; number < NSIG && __builtin_popcountll(set) <= MOST_NAMED; number++) {
-        if (!(set >> (number - 1) & 1))
-            continue;
-        const char *known = sigabbrev_np(number);
-        const char *name =
-            known ? dump_text(dump, "SIG%s", known) : dump_text(dump, "signal %d", number);
-        names = names ? dump_text(dump, "%s or %s", names, name) : name;
-    }
-    return names;
 }
 
 void signal_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
@@ -87,34 +65,34 @@ void signal_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
     bool has_set = call->number == SYS_rt_sigtimedwait;
     uint64_t set;
     if (has_set && waiter_read(waiter, call->arguments[0], &set, sizeof set))
-        wait->on = name_signals(waiter->dump, set);
+        wait->on = (struct wait_object){OBJECT_SIGNALS, .number = set};
     wait->is_timed = has_set && call->arguments[2];
-    wait->phrase = dump_text(waiter->dump, "for %s", wait->on ?: "a signal");
+    wait->operation = OPERATION_WAIT_SIGNAL;
 }
 
 void ipc_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
 {
     static const struct {
         long number;
-        const char *verb, *object; /* no object if the first argument is a descriptor */
-        int timeout_argument;      /* 0 if there is none */
+        enum wait_operation operation;
+        enum wait_object_type type; /* of the first argument */
+        int timeout_argument;       /* 0 if there is none */
     } calls[] = {
-        {SYS_semop, "on", "System V semaphore set", 0},
-        {SYS_semtimedop, "on", "System V semaphore set", 3},
-        {SYS_msgrcv, "to receive from", "System V message queue", 0},
-        {SYS_msgsnd, "to send to", "System V message queue", 0},
-        {SYS_mq_timedreceive, "to receive from message queue", NULL, 4},
-        {SYS_mq_timedsend, "to send to message queue", NULL, 4},
+        {SYS_semop, OPERATION_SEMOP, OBJECT_SEMAPHORE_SET, 0},
+        {SYS_semtimedop, OPERATION_SEMOP, OBJECT_SEMAPHORE_SET, 3},
+        {SYS_msgrcv, OPERATION_DEQUEUE, OBJECT_MESSAGE_QUEUE, 0},
+        {SYS_msgsnd, OPERATION_ENQUEUE, OBJECT_MESSAGE_QUEUE, 0},
+        {SYS_mq_timedreceive, OPERATION_DEQUEUE, OBJECT_FILE, 4},
+        {SYS_mq_timedsend, OPERATION_ENQUEUE, OBJECT_FILE, 4},
     };
     const uint64_t *arguments = waiter->call.arguments;
     for (size_t i = 0; i < COUNT_OF(calls); i++) {
         if (calls[i].number != waiter->call.number)
             continue;
-        wait->on = calls[i].object
-                       ? dump_text(waiter->dump, "%s %d", calls[i].object, (int)arguments[0])
-                       : descriptor_name(waiter, (int)arguments[0]);
+        wait->operation = calls[i].operation;
+        wait->on = calls[i].type == OBJECT_FILE
+                       ? descriptor_object(waiter, (int)arguments[0])
+                       : (struct wait_object){calls[i].type, .number = (uint32_t)arguments[0]};
         wait->is_timed = calls[i].timeout_argument && arguments[calls[i].timeout_argument];
-        if (wait->on)
-            wait->phrase = dump_text(waiter->dump, "%s %s", calls[i].verb, wait->on);
     }
 }

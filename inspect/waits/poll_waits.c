@@ -105,13 +105,6 @@ static int compare_descriptors(const void *left, const void *right)
     return COMPARE(((const struct pollfd *)left)->fd, ((const struct pollfd *)right)->fd);
 }
 
-static const char *purpose(short events)
-{
-    if (events & POLLIN)
-        return events & POLLOUT ? " to read or write" : " to read";
-    return events & POLLOUT ? " to write" : "";
-}
-
 void poll_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
 {
     SCOPED(array_free) struct pollfd *watched = NULL;
@@ -119,15 +112,14 @@ void poll_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
     if (!read_watched(waiter, &watched))
         return;
     array_sort(watched, compare_descriptors);
-    size_t count = arrlenu(watched);
-    for (size_t i = 0; i < MIN(count, MOST_LISTED); i++) {
-        const char *name = descriptor_name(waiter, watched[i].fd);
-        arrput(wait->details, dump_text(waiter->dump, "descriptor %d%s: %s", watched[i].fd,
-                                        purpose(watched[i].events), name ?: "closed"));
-        wait->on = count == 1 ? name : NULL;
+    wait->operation = call_is_epoll(&waiter->call) ? OPERATION_EPOLL : OPERATION_POLL;
+    wait->count = arrlenu(watched);
+    for (size_t i = 0; i < MIN(wait->count, MOST_LISTED); i++) {
+        struct polled_descriptor polled = {watched[i].fd, watched[i].events & POLLIN,
+                                           watched[i].events & POLLOUT,
+                                           descriptor_object(waiter, watched[i].fd)};
+        arrput(wait->polled, polled);
+        if (wait->count == 1)
+            wait->on = polled.object;
     }
-    if (count > MOST_LISTED)
-        arrput(wait->details, dump_text(waiter->dump, "and %zu more", count - MOST_LISTED));
-    wait->phrase = dump_text(waiter->dump, "in %s on %zu descriptor%s", waiter->traits->name, count,
-                             text_plural((long long)count));
 }

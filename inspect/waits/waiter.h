@@ -1,6 +1,6 @@
 /* What the parts of waits.h share: a blocked thread, and a function for each family of calls. Each
  * is given a wait that has its kind and counts as timed, and adds what it can learn. One that
- * learns nothing leaves the phrase NULL. */
+ * learns nothing leaves OPERATION_UNKNOWN. */
 #pragma once
 
 #include "base/array.h"
@@ -39,8 +39,8 @@ static inline void wait_add_process(struct dump_wait *wait, pid_t pid)
         arrput(wait->holders, ((struct dump_holder){.pid = pid}));
 }
 
-/* A path, "pipe:[7]" or "TCP socket to 127.0.0.1:80"; NULL if the descriptor has been closed. */
-const char *descriptor_name(const struct waiter *waiter, int fd);
+/* The file, pipe or socket behind a descriptor; OBJECT_NONE if it has been closed. */
+struct wait_object descriptor_object(const struct waiter *waiter, int fd);
 
 void descriptor_wait_describe(const struct waiter *waiter, struct dump_wait *wait);
 void path_wait_describe(const struct waiter *waiter, struct dump_wait *wait);

@@ -78,15 +78,7 @@ static struct dump_wait recall_or_describe(struct waits *waits, const struct wai
     uint32_t id = interner_add(&waits->questions, &question, sizeof question);
     if (id == arrlenu(waits->answers))
         arrput(waits->answers, describe_call(waiter));
-    const struct dump_wait *answer = &waits->answers[id];
-    struct dump_wait copy = *answer;
-    copy.details = NULL;
-    copy.holders = NULL;
-    array_each(detail, answer->details)
-        arrput(copy.details, *detail);
-    array_each(holder, answer->holders)
-        arrput(copy.holders, *holder);
-    return copy;
+    return dump_wait_copy(&waits->answers[id]);
 }
 
 static pid_t status_number(pid_t tid, const char *field)
@@ -98,11 +90,10 @@ static pid_t status_number(pid_t tid, const char *field)
 
 static struct dump_wait describe_stop(const struct dump_thread *thread)
 {
-    struct dump_wait wait = {.kind = WAIT_STOPPED,
-                             .phrase = "for SIGCONT, having been stopped",
-                             .has_other_ways_out = true};
+    struct dump_wait wait = {
+        .kind = WAIT_STOPPED, .operation = OPERATION_SIGNAL_STOP, .has_other_ways_out = true};
     if (thread->state == DUMP_TRACED) {
-        wait.phrase = "for its tracer to resume it";
+        wait.operation = OPERATION_PTRACE_STOP;
         pid_t tracer = status_number(status_number(thread->tid, "TracerPid"), "Tgid");
         if (tracer)
             wait_add_process(&wait, tracer);
@@ -110,33 +101,18 @@ static struct dump_wait describe_stop(const struct dump_thread *thread)
     return wait;
 }
 
-static const char *vague_phrase(const struct waiter *waiter)
-{
-    if (waiter->call.number == SYS_restart_syscall)
-        return "in an unknown call, resumed after a stop";
-    if (waiter->traits->name)
-        return dump_text(waiter->dump, "in %s", waiter->traits->name);
-    if (waiter->call.number < 0)
-        return "outside any known system call";
-    return dump_text(waiter->dump, "in system call %ld", waiter->call.number);
-}
-
 /* In D state a thread waits for something in the kernel, whatever its call is meant to wait for.
  * Only vfork() always waits so. */
 static void make_uninterruptible(const struct waiter *waiter, struct dump_wait *wait)
 {
-    long number = waiter->call.number;
-    if (number != SYS_vfork && number != SYS_clone && number != SYS_clone3) {
-        const char *on = wait->on;
+    if (wait->operation != OPERATION_VFORK) {
+        struct dump_wait bare = {.operation = wait->operation, .on = wait->on, .is_timed = true};
         dump_wait_clear(wait);
-        *wait = (struct dump_wait){.on = on, .is_timed = true, .phrase = vague_phrase(waiter)};
-        if (on)
-            wait->phrase = dump_text(waiter->dump, "%s on %s", wait->phrase, on);
+        *wait = bare;
     }
     struct wait_channel channel = wait_channel_read(waiter->tid);
     wait->kind = WAIT_DISK;
-    wait->phrase = dump_text(waiter->dump, "uninterruptibly %s (kernel function %s)", wait->phrase,
-                             channel.name[0] ? channel.name : "unknown");
+    wait->kernel_function = channel.name[0] ? dump_text(waiter->dump, "%s", channel.name) : NULL;
 }
 
 struct dump_wait waits_describe_behind_stop(struct waits *waits,
@@ -149,6 +125,7 @@ struct dump_wait waits_describe_behind_stop(struct waits *waits,
         return (struct dump_wait){0};
     struct dump_wait wait = locks_describe(waits->locks, process, thread, &thread->call);
     wait.call = system_call_traits(SYS_futex)->name;
+    wait.call_number = SYS_futex;
     return wait;
 }
 
@@ -172,10 +149,9 @@ struct dump_wait waits_describe(struct waits *waits, const struct observed_proce
     struct dump_wait wait = waiter.traits->wait == WAIT_FUTEX
                                 ? locks_describe(waits->locks, process, thread, &waiter.call)
                                 : recall_or_describe(waits, &waiter);
-    if (!wait.phrase)
-        wait.phrase = vague_phrase(&waiter);
     if (entry->state == DUMP_UNINTERRUPTIBLE)
         make_uninterruptible(&waiter, &wait);
     wait.call = waiter.traits->name;
+    wait.call_number = waiter.call.number;
     return wait;
 }

@@ -13,7 +13,7 @@ struct waits *waits_create(struct dump *dump, const struct debug_search *search)
 void waits_destroy(struct waits *waits);
 DECLARE_OWNED(waits);
 
-/* For a thread that is not running. The result always has a kind and a phrase. */
+/* For a thread that is not running. The result always has a kind. */
 struct dump_wait waits_describe(struct waits *waits, const struct observed_process *process,
                                 const struct observed_thread *thread);
 

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "report/dump/stack.h"
+#include "report/dump/wait_text.h"
 
 static void add_bytes(char **key, const void *bytes, size_t size)
 {
@@ -33,9 +34,11 @@ static void add_frame(char **key, const struct dump_frame *frame, unsigned liken
 
 static void add_wait(char **key, const struct dump_wait *wait)
 {
-    add_text(key, wait->phrase);
+    SCOPED(pointer_free) char *phrase = wait_text_phrase(wait);
+    SCOPED(wait_text_details_free) char **details = wait_text_details(wait);
+    add_text(key, phrase);
     add_number(key, wait->is_timed);
-    array_each(detail, wait->details)
+    array_each(detail, details)
         add_text(key, *detail);
     array_each(holder, wait->holders)
         add_number(key, holder->tid ? holder->tid : holder->pid);

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "report/dump/wait_text.h"
 #include "report/dump_report.h"
 
 /* A JSON array of `convert(&element)`. */
@@ -24,7 +25,7 @@ static json_t *tid_json(const pid_t *tid)
     return json_integer(*tid);
 }
 
-static json_t *detail_json(const char *const *detail)
+static json_t *detail_json(char *const *detail)
 {
     return json_string(*detail);
 }
@@ -54,11 +55,14 @@ static json_t *wait_json(const struct dump_wait *wait)
 {
     if (wait->kind == WAIT_NONE)
         return json_null();
+    SCOPED(pointer_free) char *on = wait_text_object(wait);
+    SCOPED(pointer_free) char *phrase = wait_text_phrase(wait);
+    SCOPED(wait_text_details_free) char **details = wait_text_details(wait);
     json_t *object =
         json_pack("{ss?ssss?sbss?}", "call", wait->call, "kind", wait_kind_name(wait->kind), "on",
-                  wait->on, "timed", wait->is_timed, "phrase", wait->phrase);
+                  on, "timed", wait->is_timed, "phrase", phrase);
     json_object_set_new(object, "holders", LIST_OF(wait->holders, holder_json));
-    json_object_set_new(object, "details", LIST_OF(wait->details, detail_json));
+    json_object_set_new(object, "details", LIST_OF(details, detail_json));
     return object;
 }
 

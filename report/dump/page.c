@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "report/dump/stack.h"
+#include "report/dump/wait_text.h"
 
 enum { LISTED_NAMES = 2, LISTED_RANGES = 3, LISTED_HOLDERS = 3, GUTTER = 4 };
 
@@ -76,22 +77,6 @@ char *page_who(const struct page *page, thread_list group)
     return memory_copy_text(text);
 }
 
-static const char *holders_introduction(const struct dump_wait *wait)
-{
-    switch (wait->kind) {
-    case WAIT_PIPE:
-    case WAIT_SOCKET:
-        return ", whose other end is with ";
-    case WAIT_JOIN:
-    case WAIT_CHILD:
-        return ": ";
-    case WAIT_DISK: /* only a vfork() has a holder */
-        return "; the child is ";
-    default:
-        return ", held by ";
-    }
-}
-
 static void append_holder(const struct page *page, char **text, const struct dump_thread *waiter,
                           const struct dump_holder *holder)
 {
@@ -125,11 +110,11 @@ char *page_doing(const struct page *page, thread_list group)
         return memory_format("%s %s", is, dump_state_name(thread->state));
 
     SCOPED(array_free) char *text = NULL;
-    append(&text, "%s %s", is_one ? "waits" : "wait",
-           wait->phrase ? wait->phrase : "for something unknown");
+    SCOPED(pointer_free) char *phrase = wait_text_phrase(wait);
+    append(&text, "%s %s", is_one ? "waits" : "wait", phrase);
     size_t count = arrlenu(wait->holders), listed = page_limit(page, count, LISTED_HOLDERS);
     for (size_t i = 0; i < listed; i++) {
-        append(&text, "%s", i ? ", " : holders_introduction(wait));
+        append(&text, "%s", i ? ", " : wait_text_before_holders(wait));
         append_holder(page, &text, thread, &wait->holders[i]);
     }
     if (listed < count)

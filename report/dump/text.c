@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "base/array.h"
 #include "report/dump/stack.h"
+#include "report/dump/wait_text.h"
 
 enum { LISTED_STACKS = 60, LISTED_WAITS = 4, LISTED_DETAILS = 8 };
 
@@ -79,7 +80,7 @@ static void write_wait(const struct page *page, thread_list group)
     SCOPED(pointer_free) char *doing = page_doing(page, group);
     page_print(page, INK_BOLD, "  %s", who);
     fprintf(page->stream, " %s\n", doing);
-    const char **details = group[0]->wait.details;
+    SCOPED(wait_text_details_free) char **details = wait_text_details(&group[0]->wait);
     size_t listed = page_limit(page, arrlenu(details), LISTED_DETAILS);
     for (size_t i = 0; i < listed; i++)
         fprintf(page->stream, "  | %s\n", details[i]);

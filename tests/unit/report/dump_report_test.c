@@ -29,8 +29,9 @@ static void add_call(struct dump_thread *thread, const char *function, uint32_t 
 static struct dump_thread *add_thread(struct dump *dump, pid_t tid, const char *name,
                                       const char *function)
 {
-    struct dump_thread thread = {tid, name, DUMP_SLEEPING, WALK_ROOT,
-                                 .wait = {.kind = WAIT_CONDITION, .phrase = "on a condition"}};
+    struct dump_thread thread = {
+        tid, name, DUMP_SLEEPING, WALK_ROOT,
+        .wait = {WAIT_CONDITION, OPERATION_FUTEX, .on = {OBJECT_VARIABLE, .name = "work"}}};
     arrput(thread.frames,
            ((struct dump_frame){"futex_wait", "/lib/libc.so.6", .kind = CODE_LIBRARY}));
     arrput(thread.frames, ((struct dump_frame){"std::mutex::lock", "/bin/bank",
@@ -43,7 +44,10 @@ static struct dump_thread *add_thread(struct dump *dump, pid_t tid, const char *
 
 static void wait_for_mutex(struct dump_thread *thread, const char *name, pid_t holder)
 {
-    thread->wait = (struct dump_wait){WAIT_MUTEX, "futex", name, test_format("for mutex %s", name),
+    thread->wait = (struct dump_wait){WAIT_MUTEX,
+                                      OPERATION_FUTEX,
+                                      {OBJECT_VARIABLE, .name = name},
+                                      "futex",
                                       .needs_all_holders = true};
     arrput(thread->wait.holders, ((struct dump_holder){.pid = 400, .tid = holder}));
 }
@@ -130,7 +134,7 @@ TEST(a_chain_across_processes_starts_at_its_root)
     add_cause(dump, CAUSE_HOLDER, 399, 1, 1);
     const char *text = report(dump, BRIEF);
     assert_contains(text, "does not mean healthy");
-    assert_contains(text, "wait\n  process 399 \"vault\" waits on a condition");
+    assert_contains(text, "wait\n  process 399 \"vault\" waits on condition variable work");
     assert_contains(text, "    process 400 \"bank\" waits for mutex shared, held by 399 \"vault\"");
 }
 
@@ -141,7 +145,7 @@ TEST_EACH(ten_thousand_threads_make_a_short_report, 3)
         struct dump_thread *thread = add_thread(dump, 400 + 2 * i, dump_text(dump, "pool-%d", i),
                                                 _i == 2 ? dump_text(dump, "job%d", i) : "serve");
         if (_i == 1)
-            thread->wait.phrase = dump_text(dump, "on socket %d", i);
+            thread->wait.on.name = dump_text(dump, "queue%d", i);
     }
     const char *text = report(dump, BRIEF);
     ck_assert_uint_lt(strlen(text), _i == 2 ? 15000 : 2000);
