@@ -16,7 +16,7 @@ struct job {
     bool is_due;
     struct event *timer;  /* the delay, then the deadline */
     struct event *client; /* tells when it leaves */
-    struct isolate_server worker;
+    struct worker worker;
     struct bufferevent *output; /* the worker's, once there is one */
 };
 
@@ -42,7 +42,7 @@ static void job_destroy(struct job *job, char *paths)
         bufferevent_disable(job->output, EV_READ | EV_WRITE); /* freeing it would be too late */
         bufferevent_free(job->output);
     }
-    isolate_stop(&job->worker);
+    worker_stop(&job->worker);
     job_spec_clear(&job->spec, paths);
     free(job);
 }
@@ -64,7 +64,7 @@ static void on_worker_end(struct bufferevent *output, short what, void *context)
     struct evbuffer *body = bufferevent_get_input(output);
     SCOPED(pointer_free) char *paths = NULL;
     struct error error;
-    enum status status = worker_result(body, &paths, &error);
+    enum status status = request_worker_result(body, &paths, &error);
     if (status != STATUS_OK)
         job_refuse(job, status, error.message);
     else if (connections_reply(jobs->connections, spec.request, spec.content, body))
@@ -76,8 +76,7 @@ static void on_worker_end(struct bufferevent *output, short what, void *context)
 
 static void job_start(struct job *job)
 {
-    job->worker = worker_start(&job->spec.work);
-    if (!job->worker.pid) {
+    if (!request_worker_start(&job->worker, &job->spec.work)) {
         job_refuse(job, STATUS_BUSY, "the server is out of processes or descriptors; try again");
         return;
     }

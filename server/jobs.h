@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/connections.h"
-#include "server/worker.h"
+#include "server/request_worker.h"
 
 /* Each has workers of its own, so that a long drawing holds up no timeline and no scrape. */
 enum job_queue { QUEUE_QUICK, QUEUE_HEAVY, QUEUE_SCRAPE, QUEUE_COUNT };

@@ -4,8 +4,8 @@
 
 #include "arch/instruction.h"
 #include "base/array.h"
-#include "base/isolate.h"
 #include "base/text.h"
+#include "base/worker.h"
 #include "symbolize/elf/function_ranges.h"
 #include "symbolize/elf/go_table.h"
 #include "symbolize/elf/symbols.h"
@@ -121,7 +121,7 @@ static uint64_t write_part(FILE *out, const struct module *module, struct symbol
             out, name_target(symbolizer, part, address, instruction_decode(bytes + at, got - at)));
         at += spelled.length;
     }
-    isolate_checkpoint(out);
+    worker_checkpoint(out);
     return part.start.value + at;
 }
 
@@ -154,8 +154,8 @@ struct disassembly *disassembly_create(struct module *module, const struct debug
                                        const struct wanted_address *wanted, size_t count,
                                        struct error *error)
 {
-    struct isolated result = isolate_run(work, &(struct job){module, search, wanted, count});
-    SCOPED(pointer_free) char *bytes = result.bytes;
+    SCOPED(worker_clear)
+    struct worker result = worker_run(work, &(struct job){module, search, wanted, count});
     if (!result.finished) {
         SCOPED(pointer_free) char *path = text_clean(module_path(module));
         error_format(error, "disassembling %s %s; the file may be corrupt, so leave out --asm",
@@ -163,7 +163,8 @@ struct disassembly *disassembly_create(struct module *module, const struct debug
         return NULL;
     }
     struct disassembly *disassembly = NEW(struct disassembly);
-    for (const char *cursor = bytes; cursor < bytes + result.size;) {
+    for (const char *cursor = result.output;
+         cursor && cursor < result.output + arrlenu(result.output);) {
         struct record record;
         memcpy(&record, cursor, sizeof record);
         cursor += sizeof record;

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/array.h"
-#include "base/isolate.h"
+#include "base/worker.h"
 
 /* A crash may be one address's doing, so the rest get a few more tries. */
 enum { MOST_CRASHES = 3 };
@@ -76,7 +76,7 @@ static bool answer_message(struct symbolizer *symbolizer, FILE *out)
     FILE *answers = memory_open_stream(&bytes, &size);
     for (size_t i = 0; i < asked / sizeof *addresses; i++) {
         write_answer(symbolizer, addresses[i], answers);
-        isolate_checkpoint(out);
+        worker_checkpoint(out);
     }
     memory_close_stream(answers);
     fwrite(&size, sizeof size, 1, out);
@@ -170,25 +170,27 @@ static void name_by_offsets(struct batch *batch, size_t end)
 enum outcome { ALL_NAMED, WORKER_ENDED, WORKER_HUNG };
 
 /* Asks for `most` addresses at a time. Where no process can be made, names them in this one. */
-static enum outcome name_through(struct isolate_server *worker, struct batch *batch, size_t most)
+static enum outcome name_through(struct worker *worker, struct batch *batch, size_t most)
 {
-    if (!worker->pid && batch->next < batch->count)
-        *worker = isolate_start(serve, batch);
-    if (!worker->pid && batch->next < batch->count)
+    if (!worker->pid && batch->next < batch->count && !worker_start(worker, serve, batch))
         name_here(batch, batch->module, batch->count);
-    while (batch->next < batch->count)
-        if (!ask(worker->fd, batch, most))
-            return isolate_stop(worker) ? WORKER_HUNG : WORKER_ENDED;
+    while (batch->next < batch->count) {
+        if (!ask(worker->fd, batch, most)) {
+            worker_stop(worker);
+            return worker->timed_out ? WORKER_HUNG : WORKER_ENDED;
+        }
+    }
     return ALL_NAMED;
 }
 
-struct isolate_server name_batch_start_early(struct module *module,
-                                             const struct debug_search *search)
+struct worker name_batch_start_early(struct module *module, const struct debug_search *search)
 {
-    return isolate_start(serve, &(struct batch){module, search, .is_early = true});
+    struct worker worker = {0};
+    worker_start(&worker, serve, &(struct batch){module, search, .is_early = true});
+    return worker;
 }
 
-void name_batch_with(struct isolate_server *worker, struct module *module,
+void name_batch_with(struct worker *worker, struct module *module,
                      const struct debug_search *search, const struct file_address *addresses,
                      size_t count, name_receiver *receive, void *context)
 {
@@ -199,7 +201,7 @@ void name_batch_with(struct isolate_server *worker, struct module *module,
                    "%s was written over during the run, so its names are lost; replace a library "
                    "with mv or install, not cp",
                    module_path(module));
-        isolate_stop(worker);
+        worker_stop(worker);
         name_by_offsets(&batch, count);
         return;
     }
@@ -224,7 +226,7 @@ void name_batch(struct module *module, const struct debug_search *search,
                 const struct file_address *addresses, size_t count, name_receiver *receive,
                 void *context)
 {
-    struct isolate_server worker = {0};
+    struct worker worker = {0};
     name_batch_with(&worker, module, search, addresses, count, receive, context);
-    isolate_stop(&worker);
+    worker_stop(&worker);
 }

@@ -2,7 +2,7 @@
  * libbfd or the demangler then costs its own names, and never the samples. */
 #pragma once
 
-#include "base/isolate.h"
+#include "base/worker.h"
 #include "symbolize/symbolizer.h"
 
 /* Called once for each address, in order. The frames are as from symbolizer_find(), and borrowed.
@@ -15,12 +15,11 @@ void name_batch(struct module *module, const struct debug_search *search,
                 const struct file_address *addresses, size_t count, name_receiver *receive,
                 void *context);
 
-/* The same through a worker that stays, with the module's debug data open, until isolate_stop().
+/* The same through a worker that stays, with the module's debug data open, until worker_stop().
  * `worker` starts zeroed and serves one module. */
-void name_batch_with(struct isolate_server *worker, struct module *module,
+void name_batch_with(struct worker *worker, struct module *module,
                      const struct debug_search *search, const struct file_address *addresses,
                      size_t count, name_receiver *receive, void *context);
 
 /* Such a worker, which opens the debug data while we do something else. */
-struct isolate_server name_batch_start_early(struct module *module,
-                                             const struct debug_search *search);
+struct worker name_batch_start_early(struct module *module, const struct debug_search *search);

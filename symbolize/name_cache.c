@@ -14,7 +14,7 @@ struct known_module {
     struct interner addresses, texts;
     struct named_frame *frames; /* array; the strings are in `texts` */
     size_t *ends;               /* array: by address, where its frames end */
-    struct isolate_server worker;
+    struct worker worker;
     int64_t used_at, worker_started_at;
 };
 
@@ -33,7 +33,7 @@ struct name_cache *name_cache_create(int64_t patience)
 
 static void forget(struct known_module *known)
 {
-    isolate_stop(&known->worker);
+    worker_stop(&known->worker);
     module_release(known->module);
     interner_clear(&known->addresses);
     interner_clear(&known->texts);
@@ -118,7 +118,7 @@ static void learn(struct name_cache *cache, struct known_module *known,
     name_batch_with(&known->worker, known->module, search, addresses, count, remember, known);
     cache->lookups += count;
     if (!cache->patience || name_cache_stats(cache).workers > MOST_WORKERS)
-        isolate_stop(&known->worker);
+        worker_stop(&known->worker);
 }
 
 void name_cache_expect(struct name_cache *cache, struct module *module,
@@ -171,7 +171,7 @@ void name_cache_sweep(struct name_cache *cache)
     array_each(known, cache->modules) {
         /* Even a busy worker goes: it holds copies of descriptors that we may have closed. */
         if (now - known->worker_started_at >= PATIENCES_IN_A_LIFE * cache->patience)
-            isolate_stop(&known->worker);
+            worker_stop(&known->worker);
         bool is_idle = known->used_at < cache->swept_at && now - known->used_at >= cache->patience;
         if (is_idle || kept == MOST_MODULES || frames + arrlenu(known->frames) > MOST_FRAMES) {
             forget(known);

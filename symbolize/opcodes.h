@@ -1,4 +1,4 @@
-/* One instruction as text, in objdump's default syntax. Call it only under base/isolate.h:
+/* One instruction as text, in objdump's default syntax. Call it only under base/worker.h:
  * libopcodes aborts on some bytes. */
 #pragma once
 

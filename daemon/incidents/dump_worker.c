@@ -92,6 +92,7 @@ static bool write_fuller_findings(FILE *out, const struct brief *brief)
 static void work(void *context, FILE *out)
 {
     const struct brief *brief = context;
+    worker_close_descriptors(out);
     prctl(PR_SET_NAME, "stacktap-dump");
     struct heading failure = {0};
     OWNED(dump) *dump = take_dump(brief, COMPANY_YIELDING, &failure.error);
@@ -106,10 +107,10 @@ static void work(void *context, FILE *out)
         write_findings(out, brief, dump, &judgement);
 }
 
-bool inquest_start(struct isolate_job *job, const struct inquiry *inquiry,
+bool inquest_start(struct worker *job, const struct inquiry *inquiry,
                    const struct incident_monitor_options *options)
 {
-    return isolate_job_start(job, work, &(struct brief){inquiry, options});
+    return worker_start(job, work, &(struct brief){inquiry, options});
 }
 
 static void take_bytes(const char **rest, void *bytes, size_t size)
@@ -129,13 +130,11 @@ static char *take_string(const char **rest)
     return copy;
 }
 
-bool inquest_read(const struct isolate_job *job, struct findings *findings, struct error *error)
+bool inquest_read(const struct worker *job, struct findings *findings, struct error *error)
 {
-    if (!job->output->is_whole)
-        return error_set(error,
-                         "its worker died, or had more than %d MiB to say; try 'stacktap dump'",
-                         ISOLATE_JOB_BYTES >> 20);
-    const char *rest = job->output->bytes;
+    if (!job->finished)
+        return error_set(error, "its worker died; try 'stacktap dump'");
+    const char *rest = job->output;
     struct heading heading;
     take_bytes(&rest, &heading, sizeof heading);
     if (!heading.has_dump)

@@ -11,7 +11,7 @@
 #include "target/live/proc.h"
 
 #define DUMP_DEADLINE (60 * SECOND)
-#define DYING_TIME (5 * SECOND)
+#define WRITING_PAUSE (100 * MILLISECOND)
 #define LONGEST_SAVING_PAUSE (60 * SECOND)
 
 enum { MOST_UNSAVED = 8 };
@@ -39,7 +39,7 @@ struct incident_monitor {
     struct suspect *suspects; /* array, by pid */
 
     int64_t spent[SUSPICION_COUNT], refilled_at;
-    struct isolate_job job;
+    struct worker job;
     pid_t dumped;
     enum suspicion reason;
     int64_t started_at;
@@ -57,7 +57,7 @@ struct incident_monitor *incident_monitor_create(const struct incident_monitor_o
 
 void incident_monitor_destroy(struct incident_monitor *monitor)
 {
-    isolate_job_clear(&monitor->job);
+    worker_clear(&monitor->job);
     array_each(suspect, monitor->suspects)
         suspect_close(suspect);
     array_each(unsaved, monitor->unsaved)
@@ -139,14 +139,13 @@ static void keep_incident(struct incident_monitor *monitor, struct findings *fin
 
 static void collect_dump(struct incident_monitor *monitor)
 {
-    int64_t overdue = clock_now() - monitor->started_at - DUMP_DEADLINE;
-    bool is_late = overdue > 0;
-    /* One that is stuck in the kernel for good must not hold up all later dumps. */
-    if (!isolate_job_has_ended(&monitor->job) && overdue < DYING_TIME) {
-        if (is_late)
-            kill(monitor->job.pid, SIGKILL);
+    /* It writes all at once, when it is done, and that may be more than its socket holds. */
+    struct worker *job = &monitor->job;
+    bool has_ended = worker_read(job, 0) || (job->output && worker_read(job, WRITING_PAUSE));
+    bool is_late = clock_now() - monitor->started_at > DUMP_DEADLINE;
+    if (!has_ended && !is_late)
         return;
-    }
+    worker_stop(job);
     SCOPED(findings_clear) struct findings findings = {0};
     struct suspect *suspect = find_suspect(monitor->suspects, monitor->dumped);
     struct error error;
@@ -157,7 +156,7 @@ static void collect_dump(struct incident_monitor *monitor)
     if (findings.summary)
         keep_incident(monitor, &findings);
     monitor->spent[monitor->reason] += monitor->job.cpu_time;
-    isolate_job_clear(&monitor->job);
+    worker_clear(&monitor->job);
 }
 
 static void save_incidents(struct incident_monitor *monitor)
@@ -225,12 +224,12 @@ static void start_dump(struct incident_monitor *monitor)
 
 void incident_monitor_work(struct incident_monitor *monitor)
 {
-    if (monitor->job.output)
+    if (monitor->job.pid)
         collect_dump(monitor);
     if (monitor->has_new_look)
         study_look(monitor);
     monitor->has_new_look = false;
     save_incidents(monitor);
-    if (!monitor->job.output)
+    if (!monitor->job.pid)
         start_dump(monitor);
 }

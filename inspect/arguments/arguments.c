@@ -1,7 +1,7 @@
 /* arguments_read() of values.h. A child process walks each snapshot again, this time for its
  * registers, and reads the DWARF; so a corrupt file costs only arguments. */
 #include "base/array.h"
-#include "base/isolate.h"
+#include "base/worker.h"
 #include "inspect/arguments/locate.h"
 #include "inspect/values.h"
 
@@ -93,7 +93,7 @@ static void write_answers(void *context, FILE *out)
             list_frames(sites, code, &thread->walk, &again, states, &memory);
         write_thread(out, thread->entry, frames);
         fputc(0, out);
-        isolate_checkpoint(out);
+        worker_checkpoint(out);
     }
 }
 
@@ -105,9 +105,9 @@ static const char *take_text(const char **at, const char *end)
     return last ? text : NULL;
 }
 
-static void read_answers(struct dump *dump, struct job *job, struct isolated answers)
+static void read_answers(struct dump *dump, struct job *job, const char *answers)
 {
-    const char *at = answers.bytes, *end = at ? at + answers.size : NULL, *label;
+    const char *at = answers, *end = at ? at + arrlenu(answers) : NULL, *label;
     while (job->next < arrlenu(job->process->threads) && (label = take_text(&at, end))) {
         if (!*label) {
             job->next++;
@@ -129,9 +129,8 @@ void arguments_read(struct dump *dump, const struct observed_process *process,
 {
     struct job job = {process, search, 0};
     for (int worker = 1; worker <= MOST_WORKERS && job.next < arrlenu(process->threads); worker++) {
-        struct isolated answers = isolate_run(write_answers, &job);
-        read_answers(dump, &job, answers);
-        free(answers.bytes);
+        SCOPED(worker_clear) struct worker answers = worker_run(write_answers, &job);
+        read_answers(dump, &job, answers.output);
         if (job.next == arrlenu(process->threads))
             return;
         if (worker == 1)

@@ -4,7 +4,7 @@
 #include "arch/frame_edge.h"
 #include "base/array.h"
 #include "base/duration.h"
-#include "base/isolate.h"
+#include "base/worker.h"
 #include "sampler/capture/reader_state.h"
 #include "target/live/access.h"
 
@@ -53,10 +53,10 @@ bool reader_start_thread(pthread_t *thread, void *(*run)(void *), void *argument
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    isolate_bar_forks(); /* on its behalf, until it first sleeps */
+    worker_bar_forks(); /* on its behalf, until it first sleeps */
     int cause = pthread_create(thread, NULL, run, argument);
     if (cause != 0)
-        isolate_allow_forks();
+        worker_allow_forks();
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return cause == 0 ||
            error_set(error, "cannot start a thread: %s; raise the limit with 'ulimit -u'",

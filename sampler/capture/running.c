@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
-#include "base/isolate.h"
+#include "base/worker.h"
 #include "sampler/capture/reader_state.h"
 
 enum { BULK_TRANSFER = 16 << 10 };
@@ -266,9 +266,9 @@ static bool sleep_once(struct reader *reader, int fd, int64_t deadline)
     size_t events = arrlenu(reader->polled);
     arrput(reader->polled, ((struct pollfd){fd, POLLIN, 0}));
     note_falling_asleep(reader);
-    isolate_allow_forks();
+    worker_allow_forks();
     tracer_wait(reader->tracer, reader->polled, events + 1, deadline);
-    isolate_bar_forks();
+    worker_bar_forks();
     reader->woke_at = clock_now();
     take_answers(reader);
 
@@ -321,7 +321,7 @@ void reader_leave(struct reader *reader)
     array_each(capture, reader->stopping)
         (*capture)->pending = PENDING_NOTHING;
     array_clear(reader->stopping);
-    isolate_allow_forks();
+    worker_allow_forks();
 }
 
 void reader_forget(struct reader *reader, struct thread_capture *capture)

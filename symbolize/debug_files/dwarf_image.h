@@ -5,7 +5,7 @@
  * section headers, but the contents of only those that names and lines need.
  *
  * It is a mapping of the file, so that only the units in use are read, followed by an annex with
- * the unpacked sections. A file that is cut short meanwhile raises SIGBUS: see base/isolate.h. */
+ * the unpacked sections. A file that is cut short meanwhile raises SIGBUS: see base/worker.h. */
 #pragma once
 
 #include <elfutils/libdw.h>

@@ -3,9 +3,9 @@
 #include <signal.h>
 
 #include "base/array.h"
-#include "base/isolate.h"
 #include "base/random.h"
 #include "base/scope.h"
+#include "base/worker.h"
 #include "tests/fuzz/fuzzers.h"
 #include "tests/harness/child.h"
 #include "tests/harness/test.h"
@@ -38,14 +38,13 @@ static void feed_seeds(void *context, FILE *out)
     globfree(&seeds);
 }
 
-/* Isolated, because libelf leaks on some corrupt files. */
+/* In a worker, because libelf leaks on some corrupt files. */
 TEST(damaged_inputs_crash_no_parser)
 {
     for (size_t i = 0; i < fuzzer_count; i++) {
         run_ok("%s %s %s", test_source("scripts/fuzz-seeds"), fuzzers[i].name, fuzzers[i].name);
-        struct isolated fed = isolate_run(feed_seeds, (void *)&fuzzers[i]);
-        free(fed.bytes);
-        ck_assert_msg(fed.finished && fed.size >= ROUNDS, "%s failed", fuzzers[i].name);
+        SCOPED(worker_clear) struct worker fed = worker_run(feed_seeds, (void *)&fuzzers[i]);
+        ck_assert_msg(fed.finished && arrlenu(fed.output) >= ROUNDS, "%s failed", fuzzers[i].name);
     }
 }
 
@@ -53,14 +52,15 @@ static void die_after_one_step(void *context, FILE *out)
 {
     (void)context;
     fputs("kept", out);
-    isolate_checkpoint(out);
+    worker_checkpoint(out);
     fputs("lost", out);
     raise(SIGKILL);
 }
 
-TEST(isolated_work_that_dies_keeps_its_finished_steps)
+TEST(a_worker_that_dies_keeps_its_finished_steps)
 {
-    struct isolated result = isolate_run(die_after_one_step, NULL);
+    SCOPED(worker_clear) struct worker result = worker_run(die_after_one_step, NULL);
     ck_assert(!result.finished && !result.timed_out);
-    ck_assert_str_eq(test_keep(result.bytes), "kept");
+    arrput(result.output, 0);
+    ck_assert_str_eq(result.output, "kept");
 }

@@ -6,8 +6,8 @@
 
 #include "base/array.h"
 #include "base/duration.h"
-#include "base/isolate.h"
 #include "base/scope.h"
+#include "base/worker.h"
 #include "daemon/incidents/incident_monitor.h"
 #include "report/dump_report.h"
 #include "target/live/task.h"
@@ -260,7 +260,8 @@ TEST(an_incident_that_could_not_be_saved_is_offered_again)
 
 static void linger(void *context, FILE *out)
 {
-    (void)context, (void)out;
+    (void)context;
+    worker_close_descriptors(out);
     pause();
 }
 
@@ -268,10 +269,10 @@ TEST(a_worker_does_not_keep_the_daemons_lock)
 {
     int held = open(".", O_RDONLY);
     ck_assert_int_eq(flock(held, LOCK_EX), 0);
-    SCOPED(isolate_job_clear) struct isolate_job job = {0};
-    ck_assert(isolate_job_start(&job, linger, NULL));
+    SCOPED(worker_clear) struct worker job = {0};
+    ck_assert(worker_start(&job, linger, NULL));
     close(held);
     SCOPED(fd_close) int wanted = open(".", O_RDONLY);
     ck_assert_int_eq(flock(wanted, LOCK_EX), 0);
-    ck_assert(!isolate_job_has_ended(&job));
+    ck_assert(!worker_read(&job, 0));
 }

@@ -4,7 +4,7 @@
 
 #include <event2/buffer.h>
 
-#include "base/isolate.h"
+#include "base/worker.h"
 #include "server/handlers/handlers.h"
 
 struct work {
@@ -13,9 +13,9 @@ struct work {
     struct scrape_cursor *cursor; /* for a scrape */
 };
 
-/* Its `pid` is 0 if no process could be made. */
-struct isolate_server worker_start(struct work *work);
+/* False if no process could be made. */
+bool request_worker_start(struct worker *worker, struct work *work);
 
 /* Given all that the worker wrote, leaves only the body in `output`. With STATUS_OK it sets
  * `paths`, which the caller frees, and otherwise the error. */
-enum status worker_result(struct evbuffer *output, char **paths, struct error *error);
+enum status request_worker_result(struct evbuffer *output, char **paths, struct error *error);

@@ -1,4 +1,4 @@
-#include "server/worker.h"
+#include "server/request_worker.h"
 
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -14,14 +14,6 @@ struct preamble {
     size_t paths_size, body_size;
     struct error error;
 };
-
-/* A client's socket would stay open for as long as any worker held a copy. */
-static void close_all_but(int kept)
-{
-    for (int fd = STDERR_FILENO + 1; fd < kept; fd++)
-        close(fd);
-    closefrom(kept + 1);
-}
 
 /* On top of what is mapped already, which under a sanitizer is terabytes. */
 static void limit_memory(rlim_t mebibytes, rlim_t ceiling)
@@ -54,7 +46,7 @@ static enum status handle_within_limits(const struct work *work, struct response
 static void run(void *context, FILE *out)
 {
     const struct work *work = context;
-    close_all_but(fileno(out));
+    worker_close_descriptors(out);
 
     struct preamble preamble = {0};
     SCOPED(pointer_free) char *body = NULL;
@@ -79,12 +71,12 @@ static void run(void *context, FILE *out)
     fwrite(body, 1, preamble.body_size, out);
 }
 
-struct isolate_server worker_start(struct work *work)
+bool request_worker_start(struct worker *worker, struct work *work)
 {
-    return isolate_start(run, work);
+    return worker_start(worker, run, work);
 }
 
-enum status worker_result(struct evbuffer *output, char **paths, struct error *error)
+enum status request_worker_result(struct evbuffer *output, char **paths, struct error *error)
 {
     struct preamble preamble;
     if (evbuffer_remove(output, &preamble, sizeof preamble) != sizeof preamble ||

@@ -1,0 +1,152 @@
+#include "base/worker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdio_ext.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "base/scope.h"
+
+/* Enough for the kernel to free a large worker's memory. */
+enum { DYING_MS = 200 };
+
+static bool is_worker;
+static sem_t fork_gate;
+
+__attribute__((constructor)) static void open_fork_gate(void)
+{
+    sem_init(&fork_gate, 0, 1);
+}
+
+void worker_bar_forks(void)
+{
+    while (sem_wait(&fork_gate) != 0)
+        continue; /* a signal handler ran */
+}
+
+void worker_allow_forks(void)
+{
+    sem_post(&fork_gate);
+}
+
+void worker_checkpoint(FILE *out)
+{
+    fflush(out);
+    if (is_worker)
+        setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = WORKER_STEP_SECONDS},
+                  NULL);
+}
+
+void worker_close_descriptors(FILE *out)
+{
+    for (int fd = STDERR_FILENO + 1; fd < fileno(out); fd++)
+        close(fd);
+    closefrom(fileno(out) + 1);
+    /* The standard numbers stay taken, so that no file that the work opens gets one. */
+    SCOPED(fd_close) int nothing = open("/dev/null", O_RDWR);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+}
+
+static _Noreturn void become_worker(worker_function *work, void *context, int fd, pid_t parent)
+{
+    is_worker = true;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+    __fpurge(stdout); /* the parent's to write */
+    FILE *out = fdopen(fd, "w");
+    if (!out || getppid() != parent)
+        _exit(EXIT_FAILURE);
+    worker_checkpoint(out);
+    work(context, out);
+    _exit(fflush(out) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+bool worker_start(struct worker *worker, worker_function *work, void *context)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return false;
+    worker_bar_forks();
+    pid_t parent = getpid(), child = fork();
+    worker_allow_forks();
+    if (child == 0) {
+        close(ends[0]);
+        become_worker(work, context, ends[1], parent);
+    }
+    close(ends[1]);
+    if (child < 0)
+        close(ends[0]);
+    else
+        *worker = (struct worker){.pid = child, .fd = ends[0]};
+    return child > 0;
+}
+
+bool worker_read(struct worker *worker, int64_t silence)
+{
+    char piece[1 << 16];
+    struct pollfd input = {worker->fd, POLLIN, 0};
+    struct timespec timeout = duration_to_timespec(silence);
+    while (TEMP_FAILURE_RETRY(ppoll(&input, 1, &timeout, NULL)) > 0) {
+        ssize_t got = read(worker->fd, piece, sizeof piece);
+        if (got <= 0)
+            return true;
+        memcpy(arraddnptr(worker->output, (size_t)got), piece, (size_t)got);
+    }
+    return false;
+}
+
+void worker_stop(struct worker *worker)
+{
+    if (!worker->pid)
+        return;
+    /* This leaves the status of one that has begun to exit as it is. */
+    kill(worker->pid, SIGKILL);
+    struct pollfd hangup = {worker->fd, 0, 0};
+    bool is_dying = TEMP_FAILURE_RETRY(poll(&hangup, 1, DYING_MS)) > 0;
+    int status = SIGKILL;
+    struct rusage usage = {0};
+    TEMP_FAILURE_RETRY(wait4(worker->pid, &status, is_dying ? 0 : WNOHANG, &usage));
+    fd_close(&worker->fd);
+    worker->pid = 0;
+    worker->finished = status == 0;
+    worker->timed_out = WIFSIGNALED(status) && WTERMSIG(status) == SIGVTALRM;
+    worker->cpu_time = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
+                       (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
+}
+
+void worker_clear(struct worker *worker)
+{
+    worker_stop(worker);
+    arrfree(worker->output);
+    *worker = (struct worker){0};
+}
+
+struct worker worker_run(worker_function *work, void *context)
+{
+    struct worker worker = {0};
+    if (worker_start(&worker, work, context)) {
+        worker_read(&worker, DAY);
+        worker_stop(&worker);
+        return worker;
+    }
+    SCOPED(pointer_free) char *bytes = NULL;
+    size_t size = 0;
+    FILE *out = memory_open_stream(&bytes, &size);
+    work(context, out);
+    memory_close_stream(out);
+    if (size)
+        memcpy(arraddnptr(worker.output, size), bytes, size);
+    worker.finished = true;
+    return worker;
+}

@@ -1,0 +1,56 @@
+/* A worker is a forked child that does work which may crash, loop or use much memory. It sees a
+ * copy of our memory, and talks to us only through a socket. It dies with the thread that started
+ * it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+/* The CPU time that a worker may use between two calls of worker_checkpoint(). */
+enum { WORKER_STEP_SECONDS = 60 };
+
+/* A zeroed one is not running. */
+struct worker {
+    pid_t pid;    /* 0 unless it is running */
+    int fd;       /* our end of the socket, while it is running */
+    char *output; /* array: what worker_read() has read */
+
+    /* Set by worker_stop(). */
+    bool finished;    /* its work returned, and all that it wrote was sent */
+    bool timed_out;   /* a step took too long */
+    int64_t cpu_time; /* with its children's */
+};
+
+/* `out` is the worker's end of the socket. Questions can be read from its descriptor. */
+typedef void worker_function(void *context, FILE *out);
+
+/* False if no process or socket could be made. */
+bool worker_start(struct worker *worker, worker_function *work, void *context);
+
+/* Adds to `output` until the worker ends, which gives true, or is silent for `silence`. */
+bool worker_read(struct worker *worker, int64_t silence);
+
+/* Kills it if it is still running. One that is stuck in the kernel is not waited for. */
+void worker_stop(struct worker *worker);
+
+/* Stops it, and frees its output. */
+void worker_clear(struct worker *worker);
+
+/* Starts a worker and reads it to its end. The caller clears the result. Where no process can be
+ * made, the work is done in this one. */
+struct worker worker_run(worker_function *work, void *context);
+
+/* In the worker: sends what has been written so far, and starts the next step. */
+void worker_checkpoint(FILE *out);
+
+/* In the worker: closes all that it inherited but standard error, lest it keep a lock or a client's
+ * socket alive. */
+void worker_close_descriptors(FILE *out);
+
+/* A child inherits locks as other threads held them, and not every allocator guards against that
+ * (ASan's does not). So another thread bars forks for as long as it is awake. Any thread may lift
+ * the bar, also one that did not set it. */
+void worker_bar_forks(void);
+void worker_allow_forks(void);
