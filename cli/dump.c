@@ -6,7 +6,7 @@
 #include "cli/options/debug_options.h"
 #include "cli/options/sampling_options.h"
 #include "inspect/dump_collect.h"
-#include "inspect/watch.h"
+#include "inspect/dump_watch.h"
 #include "report/dump_report.h"
 #include "sampler/naming.h"
 #include "target/live/lookup.h"
@@ -124,15 +124,15 @@ static struct dump *watch_and_dump(const struct request *request, const pid_t *p
                                    struct error *error)
 {
     SCOPED(array_free) pid_t *watched = lookup_family(pids, request->collection.capture.children);
-    OWNED(watch) *watch = watch_create(watched);
+    OWNED(dump_watch) *watch = dump_watch_create(watched);
     OWNED(stack_counts) *counts = sample(request, error);
     if (!counts)
         return NULL;
-    watch_finish(watch, counts->profile);
+    dump_watch_finish(watch, counts->profile);
     struct dump *dump = dump_collect(pids, &request->collection, error);
     OWNED(profile) *profile = dump ? naming_name_counts(counts, &request->debug, NULL) : NULL;
     if (dump)
-        watch_annotate(watch, profile, dump);
+        dump_watch_annotate(watch, profile, dump);
     return dump;
 }
 

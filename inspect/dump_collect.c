@@ -2,7 +2,8 @@
 
 #include "base/array.h"
 #include "base/duration.h"
-#include "inspect/values.h"
+#include "inspect/arguments/arguments.h"
+#include "inspect/global_string.h"
 #include "inspect/wait_graph.h"
 #include "inspect/waits/waits.h"
 #include "target/live/lookup.h"
@@ -32,7 +33,7 @@ static bool add_targets(struct collection *collection, const pid_t *targets, str
     return has_any;
 }
 
-static void describe_waits(struct waits *waits, const struct observed_process *process)
+static void describe_waits(struct waits *waits, const struct inspected_process *process)
 {
     array_each(thread, process->threads)
         if (thread->entry->state != DUMP_RUNNING)
@@ -77,93 +78,93 @@ static bool have_same_holders(const struct dump_wait *first, const struct dump_w
     return same;
 }
 
-struct suspect {
-    const struct observed_process *process;
-    const struct observed_thread *thread;
+struct held_up_thread {
+    const struct inspected_process *process;
+    const struct inspected_thread *thread;
     struct run_mark mark;
 };
 
-static struct suspect *find_suspects(const struct collection *collection)
+static struct held_up_thread *find_held_up_threads(const struct collection *collection)
 {
-    struct suspect *suspects = NULL;
+    struct held_up_thread *waiters = NULL;
     for (size_t i = 0; i < arrlenu(collection->dump->processes); i++) {
-        const struct observed_process *process = thread_snapshot_process(collection->snapshots, i);
+        const struct inspected_process *process = thread_snapshot_process(collection->snapshots, i);
         array_each(thread, process->threads)
             if (thread->entry->wait.holders || thread->entry->wait.is_refused)
-                arrput(suspects, ((struct suspect){.process = process, .thread = thread}));
+                arrput(waiters, ((struct held_up_thread){.process = process, .thread = thread}));
     }
-    return suspects;
+    return waiters;
 }
 
-static bool is_behind_stop(const struct dump_thread *entry)
+static bool is_stopped_in_lock(const struct dump_thread *entry)
 {
     return dump_state_is_stopped(entry->state) && entry->wait.kind != WAIT_STOPPED;
 }
 
 /* Whether there would be more to report than root causes, if no suspect had moved. */
-static bool is_worth_confirming(struct dump *dump, const struct suspect *suspects)
+static bool is_worth_confirming(struct dump *dump, const struct held_up_thread *waiters)
 {
-    array_each(suspect, suspects)
-        suspect->thread->entry->is_unchanged = true;
+    array_each(waiter, waiters)
+        waiter->thread->entry->is_unchanged = true;
     wait_graph_judge(dump);
-    array_each(suspect, suspects)
-        suspect->thread->entry->is_unchanged = false;
+    array_each(waiter, waiters)
+        waiter->thread->entry->is_unchanged = false;
     return dump->causes && dump->causes->kind != CAUSE_HOLDER;
 }
 
 /* The first read took the threads one by one, so a cycle in it may never have existed. Here every
  * holder is looked up again within a stretch of time in which none of the waiters ran. */
-static void read_again(const struct collection *collection)
+static void confirm_waits(const struct collection *collection)
 {
-    SCOPED(array_free) struct suspect *suspects = find_suspects(collection);
-    if (!is_worth_confirming(collection->dump, suspects))
+    SCOPED(array_free) struct held_up_thread *waiters = find_held_up_threads(collection);
+    if (!is_worth_confirming(collection->dump, waiters))
         return;
     struct timespec pause = duration_to_timespec(SETTLING_TIME);
     nanosleep(&pause, NULL);
-    array_each(suspect, suspects)
-        suspect->thread->entry->is_unchanged =
-            thread_snapshot_is_still_blocked(suspect->thread, &suspect->mark);
+    array_each(waiter, waiters)
+        waiter->thread->entry->is_unchanged =
+            thread_snapshot_is_still_blocked(waiter->thread, &waiter->mark);
 
     OWNED(waits) *waits = waits_create(collection->dump, collection->options->search);
-    array_each(suspect, suspects) {
-        struct dump_thread *entry = suspect->thread->entry;
+    array_each(waiter, waiters) {
+        struct dump_thread *entry = waiter->thread->entry;
         if (!entry->is_unchanged)
             continue;
         SCOPED(dump_wait_clear)
         struct dump_wait again =
-            is_behind_stop(entry)
-                ? waits_describe_behind_stop(waits, suspect->process, suspect->thread)
-                : waits_describe(waits, suspect->process, suspect->thread);
+            is_stopped_in_lock(entry)
+                ? waits_describe_stopped_lock(waits, waiter->process, waiter->thread)
+                : waits_describe(waits, waiter->process, waiter->thread);
         entry->is_unchanged = have_same_holders(&entry->wait, &again);
     }
-    array_each(suspect, suspects) {
-        struct dump_thread *entry = suspect->thread->entry;
+    array_each(waiter, waiters) {
+        struct dump_thread *entry = waiter->thread->entry;
         struct run_mark mark;
         entry->is_unchanged = entry->is_unchanged &&
-                              thread_snapshot_is_still_blocked(suspect->thread, &mark) &&
-                              mark.arrivals == suspect->mark.arrivals;
+                              thread_snapshot_is_still_blocked(waiter->thread, &mark) &&
+                              mark.arrivals == waiter->mark.arrivals;
     }
 }
 
 /* A stopped thread, and the one of its two waits that is not in the dump. */
-struct set_aside {
+struct stopped_thread {
     struct dump_thread *entry;
     struct dump_wait wait;
 };
 
-static struct set_aside *look_behind_stops(const struct collection *collection)
+static struct stopped_thread *swap_in_lock_waits(const struct collection *collection)
 {
     OWNED(waits) *waits = waits_create(collection->dump, collection->options->search);
-    struct set_aside *stops = NULL;
+    struct stopped_thread *stops = NULL;
     for (size_t i = 0; i < arrlenu(collection->dump->processes); i++) {
-        const struct observed_process *process = thread_snapshot_process(collection->snapshots, i);
+        const struct inspected_process *process = thread_snapshot_process(collection->snapshots, i);
         array_each(thread, process->threads) {
             if (!dump_state_is_stopped(thread->entry->state))
                 continue;
-            struct dump_wait lock = waits_describe_behind_stop(waits, process, thread);
+            struct dump_wait lock = waits_describe_stopped_lock(waits, process, thread);
             if (!lock.holders && !lock.is_refused)
                 continue;
-            arrput(stops, ((struct set_aside){thread->entry, thread->entry->wait}));
+            arrput(stops, ((struct stopped_thread){thread->entry, thread->entry->wait}));
             thread->entry->wait = lock;
         }
     }
@@ -172,11 +173,11 @@ static struct set_aside *look_behind_stops(const struct collection *collection)
 
 /* A stop must not hide a deadlock, which resuming won't cure. Where there is none, the stop is what
  * the threads wait for. */
-static void judge(const struct collection *collection)
+static void find_causes(const struct collection *collection)
 {
     struct dump *dump = collection->dump;
-    SCOPED(array_free) struct set_aside *stops = look_behind_stops(collection);
-    read_again(collection);
+    SCOPED(array_free) struct stopped_thread *stops = swap_in_lock_waits(collection);
+    confirm_waits(collection);
     wait_graph_judge(dump);
     if (!stops)
         return;
@@ -189,7 +190,8 @@ static void judge(const struct collection *collection)
     wait_graph_judge(dump);
 }
 
-static void read_values(const struct collection *collection, const struct observed_process *process)
+static void read_values(const struct collection *collection,
+                        const struct inspected_process *process)
 {
     const struct dump_collect_options *options = collection->options;
     if (!process->threads)
@@ -210,12 +212,12 @@ struct dump *dump_collect(const pid_t *targets, const struct dump_collect_option
     struct reader_options reading = {.stop = options->capture.stop,
                                      .kernel = options->capture.kernel};
     OWNED(thread_snapshot) *snapshots =
-        thread_snapshot_create(dump, reading, options->company, options->search, error);
+        thread_snapshot_create(dump, reading, options->concurrent_sampler, options->search, error);
     struct collection collection = {options, dump, snapshots};
     if (!snapshots || !add_targets(&collection, targets, error) ||
         !read_and_follow(&collection, error))
         return NULL;
-    judge(&collection);
+    find_causes(&collection);
     for (size_t i = 0; i < arrlenu(dump->processes); i++)
         read_values(&collection, thread_snapshot_process(snapshots, i));
     return TAKE(dump);

@@ -12,7 +12,7 @@ enum { DUMP_MOST_FOLLOWED = 64 };
 
 struct dump_collect_options {
     struct sampler_options capture; /* only `stop`, `children` and `kernel` */
-    enum company company;
+    enum concurrent_sampler concurrent_sampler;
     bool arguments;
     const char **strings; /* array: the symbols of global strings to read */
     const struct debug_search *search;

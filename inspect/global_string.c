@@ -1,3 +1,5 @@
+#include "inspect/global_string.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
@@ -5,7 +7,6 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "inspect/values.h"
 #include "symbolize/variables.h"
 
 enum { LONGEST_STRING = 16384 };
@@ -94,7 +95,7 @@ static void read_variable(struct dump *dump, struct remote remote, uint64_t addr
     }
 }
 
-struct dump_string global_string_read(struct dump *dump, const struct observed_process *process,
+struct dump_string global_string_read(struct dump *dump, const struct inspected_process *process,
                                       const char *symbol, const struct debug_search *search)
 {
     struct dump_string string = {.symbol = dump_text(dump, "%s", symbol)};

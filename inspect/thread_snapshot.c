@@ -5,35 +5,35 @@
 
 #include "base/array.h"
 #include "base/duration.h"
-#include "inspect/frames.h"
+#include "inspect/dump_frames.h"
 #include "sampler/naming.h"
 #include "target/live/access.h"
 #include "unwind/walker.h"
 
 /* A running thread may go to sleep before it answers, and is then looked at again. */
 enum { MOST_ROUNDS = 3 };
-#define ANSWER_TIME (500 * MILLISECOND)
+#define REPLY_TIMEOUT (500 * MILLISECOND)
 
-#define WORKER_PATIENCE (60 * SECOND)
+#define WORKER_TIMEOUT (60 * SECOND)
 
 /* Reading fewer threads takes too little time to be worth overlapping. */
-enum { CROWD = 200 };
+enum { MANY_THREADS = 200 };
 
 enum { ROOT_FRAME_SIZE = 256 };
 
-enum { MOST_YIELDS = 5 };
-#define YIELDING_TIME (5 * MILLISECOND)
+enum { MOST_RETRIES = 5 };
+#define RETRY_DELAY (5 * MILLISECOND)
 
 struct thread {
     struct thread_capture capture; /* first, so that the reader's pointer is also ours */
-    struct observed_thread seen;
+    struct inspected_thread inspected;
     enum thread_state state; /* unknown if it has gone */
     bool is_open, was_read;
     uint32_t stack;
 };
 
 struct process {
-    struct observed_process seen;
+    struct inspected_process inspected;
     int task_directory;
     struct thread **threads; /* array */
 };
@@ -41,7 +41,7 @@ struct process {
 struct thread_snapshot {
     struct dump *dump;
     const struct debug_search *search;
-    enum company company;
+    enum concurrent_sampler concurrent_sampler;
     struct reader *reader;
     struct module_set *modules;
     struct name_cache *names; /* else each process that a wait leads to would open libc anew */
@@ -57,12 +57,13 @@ static void *copy_of(const void *bytes, size_t size)
     return size ? memcpy(copy, bytes, size) : copy;
 }
 
-static void forget_reading(struct observed_thread *seen)
+static void forget_reading(struct inspected_thread *inspected)
 {
-    free((void *)seen->walk.frames);
-    for (size_t i = 0; i < seen->snapshot.range_count; i++)
-        free((void *)seen->snapshot.ranges[i].bytes);
-    *seen = (struct observed_thread){.call.number = NO_SYSTEM_CALL, .walk.end = WALK_NOT_CAPTURED};
+    free((void *)inspected->walk.frames);
+    for (size_t i = 0; i < inspected->snapshot.range_count; i++)
+        free((void *)inspected->snapshot.ranges[i].bytes);
+    *inspected =
+        (struct inspected_thread){.call.number = NO_SYSTEM_CALL, .walk.end = WALK_NOT_CAPTURED};
 }
 
 /* A first copy reaches far past the root, often over a neighbour's stack. */
@@ -82,38 +83,38 @@ static void keep_reading(void *context, struct thread_capture *capture,
 {
     struct thread_snapshot *snapshots = context;
     struct thread *thread = (struct thread *)capture;
-    struct observed_thread *seen = &thread->seen;
-    forget_reading(seen);
+    struct inspected_thread *inspected = &thread->inspected;
+    forget_reading(inspected);
     thread->was_read = true;
     thread->stack =
         stack_counts_add_walk(snapshots->counts, capture->space, &reading->walk, reading->kernel);
-    seen->walk = reading->walk;
-    seen->walk.frames =
+    inspected->walk = reading->walk;
+    inspected->walk.frames =
         copy_of(reading->walk.frames, reading->walk.depth * sizeof *reading->walk.frames);
     if (reading->call && thread->state != STATE_RUNNING)
-        seen->call = *reading->call;
+        inspected->call = *reading->call;
     if (!reading->snapshot)
         return;
-    seen->snapshot.registers = reading->snapshot->registers;
+    inspected->snapshot.registers = reading->snapshot->registers;
     for (size_t i = 0; i < reading->snapshot->range_count; i++) {
         struct snapshot_range range = reading->snapshot->ranges[i];
         range.size = size_in_use(range, &reading->walk);
         range.bytes = copy_of(range.bytes, range.size);
-        seen->snapshot.ranges[seen->snapshot.range_count++] = range;
+        inspected->snapshot.ranges[inspected->snapshot.range_count++] = range;
     }
 }
 
 struct thread_snapshot *thread_snapshot_create(struct dump *dump, struct reader_options options,
-                                               enum company company,
+                                               enum concurrent_sampler concurrent_sampler,
                                                const struct debug_search *search,
                                                struct error *error)
 {
     OWNED(thread_snapshot) *snapshots = NEW(struct thread_snapshot);
     *snapshots = (struct thread_snapshot){.dump = dump,
                                           .search = search,
-                                          .company = company,
+                                          .concurrent_sampler = concurrent_sampler,
                                           .modules = module_set_create(),
-                                          .names = name_cache_create(WORKER_PATIENCE),
+                                          .names = name_cache_create(WORKER_TIMEOUT),
                                           .descriptors = descriptor_budget_claim()};
     options.deliver = keep_reading;
     options.context = snapshots;
@@ -128,12 +129,12 @@ void thread_snapshot_destroy(struct thread_snapshot *snapshots)
         array_each(thread, process->threads) {
             reader_forget(snapshots->reader, &(*thread)->capture);
             task_close(&(*thread)->capture.task);
-            forget_reading(&(*thread)->seen);
+            forget_reading(&(*thread)->inspected);
             free(*thread);
         }
         arrfree(process->threads);
-        arrfree(process->seen.threads);
-        address_space_destroy(process->seen.space);
+        arrfree(process->inspected.threads);
+        address_space_destroy(process->inspected.space);
         fd_close(&process->task_directory);
     }
     arrfree(snapshots->processes);
@@ -151,22 +152,22 @@ static void list_threads(struct thread_snapshot *snapshots, struct process *proc
     array_each(tid, tids) {
         struct thread *thread = NEW(struct thread);
         thread->capture.task = task_open(process->task_directory, *tid, &snapshots->descriptors);
-        forget_reading(&thread->seen);
+        forget_reading(&thread->inspected);
         arrput(process->threads, thread);
     }
 }
 
 /* Most of a crowd waits in one library, whose debug file can be opened while they are read. */
-static void expect_names(struct thread_snapshot *snapshots, const struct process *process)
+static void prefetch_debug_file(struct thread_snapshot *snapshots, const struct process *process)
 {
     struct blocked_place place;
     size_t count = arrlenu(process->threads);
-    pid_t tid = count >= CROWD ? process->threads[count / 2]->capture.task.tid : 0;
+    pid_t tid = count >= MANY_THREADS ? process->threads[count / 2]->capture.task.tid : 0;
     if (!tid || task_peek_activity(tid, &place) != ACTIVITY_BLOCKED)
         return;
-    address_space_refresh(process->seen.space, tid);
-    const struct code_region *code =
-        code_map_find(address_space_code(process->seen.space), place.registers.values[REGISTER_PC]);
+    address_space_refresh(process->inspected.space, tid);
+    const struct code_region *code = code_map_find(address_space_code(process->inspected.space),
+                                                   place.registers.values[REGISTER_PC]);
     if (code && module_is_readable(code->module))
         name_cache_expect(snapshots->names, code->module, snapshots->search);
 }
@@ -178,12 +179,12 @@ bool thread_snapshot_add(struct thread_snapshot *snapshots, pid_t pid, bool is_t
     SCOPED(pointer_free) char *command = proc_command(directory);
     struct dump_process entry = {
         .pid = pid, .command = dump_text(snapshots->dump, "%s", command), .is_target = is_target};
-    struct process process = {.seen.space = address_space_create(snapshots->modules),
+    struct process process = {.inspected.space = address_space_create(snapshots->modules),
                               .task_directory = -1};
     if (access_check(directory, pid, error)) {
         process.task_directory = openat(directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         list_threads(snapshots, &process);
-        expect_names(snapshots, &process);
+        prefetch_debug_file(snapshots, &process);
     } else {
         entry.problem = dump_text(snapshots->dump, "%s", error->message);
     }
@@ -195,12 +196,13 @@ bool thread_snapshot_add(struct thread_snapshot *snapshots, pid_t pid, bool is_t
 /* Left until the first look, so that one reading of its status serves both. */
 static bool open_thread(struct thread_snapshot *snapshots, size_t index, struct thread *thread)
 {
-    struct address_space *space = snapshots->processes[index].seen.space;
+    struct address_space *space = snapshots->processes[index].inspected.space;
     const struct dump_process *entry = &snapshots->dump->processes[index];
     if (!thread_capture_open(&thread->capture, thread->capture.task, space))
         return false;
     thread->capture.leader = entry->pid;
-    thread->capture.is_bystander = !entry->is_target || snapshots->company == COMPANY_YIELDING;
+    thread->capture.is_bystander =
+        !entry->is_target || snapshots->concurrent_sampler == CONCURRENT_SAMPLER_NO_STOPS;
     if (!address_space_code(space).count)
         address_space_refresh(space, thread->capture.task.tid);
     return thread->is_open = true;
@@ -239,18 +241,18 @@ static bool look_at_unread(struct thread_snapshot *snapshots)
 static void read_unread(struct thread_snapshot *snapshots)
 {
     for (int round = 0; round < MOST_ROUNDS && look_at_unread(snapshots); round++)
-        reader_drain(snapshots->reader, clock_now() + ANSWER_TIME);
+        reader_drain(snapshots->reader, clock_now() + REPLY_TIMEOUT);
 }
 
 static bool may_have_met_sampler(const struct thread *thread)
 {
     bool was_refused = thread->state == STATE_RUNNING && !thread->capture.is_bystander &&
-                       thread->seen.walk.end == WALK_NOT_CAPTURED;
+                       thread->inspected.walk.end == WALK_NOT_CAPTURED;
     return thread->was_read && (was_refused || thread->capture.stat.state == 't');
 }
 
 /* Gives whether there were any. */
-static bool unread_contested(struct thread_snapshot *snapshots)
+static bool mark_contended_unread(struct thread_snapshot *snapshots)
 {
     bool has_any = false;
     for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++) {
@@ -259,7 +261,7 @@ static bool unread_contested(struct thread_snapshot *snapshots)
             if (!may_have_met_sampler(thread))
                 continue;
             if (!has_any)
-                reader_wait(snapshots->reader, -1, clock_now() + YIELDING_TIME);
+                reader_wait(snapshots->reader, -1, clock_now() + RETRY_DELAY);
             has_any = true;
             thread->was_read = false;
             thread->capture.mark = (struct run_mark){0};
@@ -274,7 +276,8 @@ static void *read_threads(void *argument)
     struct thread_snapshot *snapshots = argument;
     reader_enter(snapshots->reader);
     read_unread(snapshots);
-    for (int i = 0; snapshots->company && i < MOST_YIELDS && unread_contested(snapshots); i++)
+    for (int i = 0;
+         snapshots->concurrent_sampler && i < MOST_RETRIES && mark_contended_unread(snapshots); i++)
         read_unread(snapshots);
     for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++)
         array_each(thread, snapshots->processes[i].threads)
@@ -300,26 +303,27 @@ static enum dump_state state_of(const struct thread *thread)
 }
 
 /* `sample` steps through the profile's samples, which are in the threads' order. */
-static void enter_threads(struct frames *frames, struct process *process,
-                          struct dump_process *entry, size_t *sample)
+static void add_threads_to_dump(struct dump_frames *frames, struct process *process,
+                                struct dump_process *entry, size_t *sample)
 {
     array_each(each, process->threads) {
         struct thread *thread = *each;
         uint32_t stack = frames->profile->samples[(*sample)++].stack;
         if (thread->state == STATE_UNKNOWN)
             continue;
-        arrput(entry->threads, ((struct dump_thread){
-                                   .tid = thread->capture.task.tid,
-                                   .name = dump_text(frames->dump, "%s", thread->capture.stat.name),
-                                   .state = state_of(thread),
-                                   .walk_end = thread->seen.walk.end,
-                                   .frames = frames_of_stack(frames, stack, &thread->seen.walk),
-                               }));
-        thread->seen.remote = thread_capture_remote(&thread->capture);
-        arrput(process->seen.threads, thread->seen);
+        arrput(entry->threads,
+               ((struct dump_thread){
+                   .tid = thread->capture.task.tid,
+                   .name = dump_text(frames->dump, "%s", thread->capture.stat.name),
+                   .state = state_of(thread),
+                   .walk_end = thread->inspected.walk.end,
+                   .frames = dump_frames_of_stack(frames, stack, &thread->inspected.walk),
+               }));
+        thread->inspected.remote = thread_capture_remote(&thread->capture);
+        arrput(process->inspected.threads, thread->inspected);
     }
-    array_each(seen, process->seen.threads)
-        seen->entry = &entry->threads[seen - process->seen.threads];
+    array_each(inspected, process->inspected.threads)
+        inspected->entry = &entry->threads[inspected - process->inspected.threads];
 }
 
 bool thread_snapshot_read(struct thread_snapshot *snapshots, struct error *error)
@@ -343,22 +347,23 @@ bool thread_snapshot_read(struct thread_snapshot *snapshots, struct error *error
             stack_counts_count(counts, (*thread)->stack, (struct labels){.tid = (int32_t)++serial},
                                1, 1);
     OWNED(profile) *profile = naming_name_counts(counts, snapshots->search, snapshots->names);
-    SCOPED(frames_close) struct frames frames = frames_open(snapshots->dump, profile);
+    SCOPED(dump_frames_close)
+    struct dump_frames frames = dump_frames_open(snapshots->dump, profile);
     for (size_t sample = 0; snapshots->first_unread < arrlenu(snapshots->processes);
          snapshots->first_unread++)
-        enter_threads(&frames, &snapshots->processes[snapshots->first_unread],
-                      &snapshots->dump->processes[snapshots->first_unread], &sample);
+        add_threads_to_dump(&frames, &snapshots->processes[snapshots->first_unread],
+                            &snapshots->dump->processes[snapshots->first_unread], &sample);
     return true;
 }
 
-const struct observed_process *thread_snapshot_process(struct thread_snapshot *snapshots,
-                                                       size_t index)
+const struct inspected_process *thread_snapshot_process(struct thread_snapshot *snapshots,
+                                                        size_t index)
 {
-    snapshots->processes[index].seen.entry = &snapshots->dump->processes[index];
-    return &snapshots->processes[index].seen;
+    snapshots->processes[index].inspected.entry = &snapshots->dump->processes[index];
+    return &snapshots->processes[index].inspected;
 }
 
-bool thread_snapshot_is_still_blocked(const struct observed_thread *thread, struct run_mark *mark)
+bool thread_snapshot_is_still_blocked(const struct inspected_thread *thread, struct run_mark *mark)
 {
     pid_t tid = thread->entry->tid;
     struct blocked_place place;

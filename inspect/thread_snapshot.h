@@ -2,22 +2,23 @@
  * It has the process's one tracer (see tracer.h), so no sampler may exist beside it. */
 #pragma once
 
-#include "inspect/observed.h"
+#include "inspect/inspected_process.h"
 #include "sampler/capture/reader.h"
 #include "symbolize/debug_files/debug_files.h"
 
 /* Whether a sampler of ours, in another process, is at work on the same threads. */
-enum company {
-    COMPANY_NONE,
-    COMPANY_SHARING,  /* a thread that it holds just then is read again */
-    COMPANY_YIELDING, /* the same, and no thread is stopped, so that it is never refused one */
+enum concurrent_sampler {
+    CONCURRENT_SAMPLER_NONE,
+    CONCURRENT_SAMPLER_RETRY,    /* a thread that it holds just then is read again */
+    CONCURRENT_SAMPLER_NO_STOPS, /* the same, and no thread is stopped, so that it is never refused
+                                    one */
 };
 
 struct thread_snapshot;
 
 /* Only `stop` and `kernel` are used of the options. `dump` and `search` must outlive it. */
 struct thread_snapshot *thread_snapshot_create(struct dump *dump, struct reader_options options,
-                                               enum company company,
+                                               enum concurrent_sampler concurrent_sampler,
                                                const struct debug_search *search,
                                                struct error *error);
 void thread_snapshot_destroy(struct thread_snapshot *snapshots);
@@ -32,8 +33,8 @@ bool thread_snapshot_add(struct thread_snapshot *snapshots, pid_t pid, bool is_t
 bool thread_snapshot_read(struct thread_snapshot *snapshots, struct error *error);
 
 /* The dump's process at `index`, once read. Borrowed until the next thread_snapshot_add(). */
-const struct observed_process *thread_snapshot_process(struct thread_snapshot *snapshots,
-                                                       size_t index);
+const struct inspected_process *thread_snapshot_process(struct thread_snapshot *snapshots,
+                                                        size_t index);
 
 /* Whether the thread is blocked just as it was when read; `mark` then shows if it runs later. */
-bool thread_snapshot_is_still_blocked(const struct observed_thread *thread, struct run_mark *mark);
+bool thread_snapshot_is_still_blocked(const struct inspected_thread *thread, struct run_mark *mark);

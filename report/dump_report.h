@@ -1,4 +1,4 @@
-/* A dump for people, the answer first, or as JSON. */
+/* Writes a dump as text, with a summary first, or as JSON. */
 #pragma once
 
 #include <stdio.h>

@@ -20,14 +20,15 @@ struct heading {
     struct error error;
 };
 
-static struct dump *take_dump(const struct brief *brief, enum company company, struct error *error)
+static struct dump *take_dump(const struct brief *brief, enum concurrent_sampler concurrent_sampler,
+                              struct error *error)
 {
     SCOPED(array_free) pid_t *targets = NULL;
     arrput(targets, brief->inquiry->suspect->pid);
     struct dump_collect_options options = {
         .capture = {.stop = brief->options->stop == STOP_NEVER ? STOP_NEVER : STOP_RUNNING,
                     .kernel = brief->options->kernel},
-        .company = company,
+        .concurrent_sampler = concurrent_sampler,
         .search = brief->options->search,
     };
     return dump_collect(targets, &options, error);
@@ -80,7 +81,7 @@ static void write_findings(FILE *out, const struct brief *brief, const struct du
 static bool write_fuller_findings(FILE *out, const struct brief *brief)
 {
     struct error ignored;
-    OWNED(dump) *dump = take_dump(brief, COMPANY_SHARING, &ignored);
+    OWNED(dump) *dump = take_dump(brief, CONCURRENT_SAMPLER_RETRY, &ignored);
     if (!dump)
         return false;
     SCOPED(judgement_clear) struct judgement judgement = judgement_make(brief->inquiry, dump);
@@ -95,7 +96,7 @@ static void work(void *context, FILE *out)
     worker_close_descriptors(out);
     prctl(PR_SET_NAME, "stacktap-dump");
     struct heading failure = {0};
-    OWNED(dump) *dump = take_dump(brief, COMPANY_YIELDING, &failure.error);
+    OWNED(dump) *dump = take_dump(brief, CONCURRENT_SAMPLER_NO_STOPS, &failure.error);
     if (!dump) {
         fwrite(&failure, sizeof failure, 1, out);
         return;

@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
-#include "inspect/waits/lock_owner.h"
+#include "inspect/waits/lock_owners.h"
 #include "inspect/waits/wait_peek.h"
 #include "target/live/open_files.h"
 #include "target/live/proc.h"
@@ -122,7 +122,7 @@ static struct obstacle *gather(const struct sighting *sighting)
 /* Translating an id from a container reads every thread, so the answer is kept, and is not sought
  * while the lock changes hands. */
 static void find_holder(struct obstacle *lock, const struct obstacle *old,
-                        const struct sighting *sighting, struct owners *owners)
+                        const struct sighting *sighting, struct lock_owners *owners)
 {
     if (!lock->owner || (old && old->owner != lock->owner))
         return;
@@ -141,13 +141,14 @@ static void find_holder(struct obstacle *lock, const struct obstacle *old,
         return;
     }
     struct dump_holder holder = {0};
-    enum owner_search search = owners_find(owners, lock->waiter.pid, (pid_t)lock->owner, &holder);
+    enum owner_search search =
+        lock_owners_find(owners, lock->waiter.pid, (pid_t)lock->owner, &holder);
     lock->holder = holder.tid;
     lock->is_orphaned = search == OWNER_GONE && !lock->is_shared;
 }
 
 static void read_lock(struct obstacle *lock, const struct obstacle *old,
-                      const struct sighting *sighting, struct owners *owners)
+                      const struct sighting *sighting, struct lock_owners *owners)
 {
     lock->kind = WAIT_FUTEX;
     if (old && old->kind == WAIT_FUTEX && old->front == lock->front &&
@@ -249,7 +250,7 @@ static void trace_chain(struct obstacle *obstacles, struct obstacle *at,
 void obstacles_update(struct obstacle **obstacles, const struct sighting *sighting)
 {
     SCOPED(array_free) struct obstacle *olds = *obstacles;
-    OWNED(owners) *owners = owners_create();
+    OWNED(lock_owners) *owners = lock_owners_create();
     *obstacles = gather(sighting);
     array_each(obstacle, *obstacles) {
         const struct obstacle *old = obstacles_find(olds, obstacle->key);

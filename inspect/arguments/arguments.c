@@ -1,9 +1,9 @@
-/* arguments_read() of values.h. A child process walks each snapshot again, this time for its
+/* A child process walks each snapshot again, this time for its
  * registers, and reads the DWARF; so a corrupt file costs only arguments. */
+#include "inspect/arguments/arguments.h"
 #include "base/array.h"
 #include "base/worker.h"
 #include "inspect/arguments/locate.h"
-#include "inspect/values.h"
 
 /* A crash may be one thread's doing, so the rest get a few more tries. */
 enum { MOST_WORKERS = 3 };
@@ -11,7 +11,7 @@ enum { MOST_WORKERS = 3 };
 /* The child writes three texts for each argument, each with its NUL: the position of the frame in
  * the thread's entry, the name, and the value or nothing. An empty text ends a thread. */
 struct job {
-    const struct observed_process *process;
+    const struct inspected_process *process;
     const struct debug_search *search;
     size_t next; /* thread */
 };
@@ -85,7 +85,7 @@ static void write_answers(void *context, FILE *out)
     struct frame_state *states = memory_allocate(UNWIND_MAX_DEPTH, sizeof *states);
     unwinder_keep_states(unwinder, states);
     for (size_t i = job->next; i < arrlenu(job->process->threads); i++) {
-        const struct observed_thread *thread = &job->process->threads[i];
+        const struct inspected_thread *thread = &job->process->threads[i];
         struct value_memory memory = {&thread->snapshot, thread->remote};
         struct walk again = unwinder_walk(unwinder, code, &thread->snapshot);
         SCOPED(array_free)
@@ -124,7 +124,7 @@ static void read_answers(struct dump *dump, struct job *job, const char *answers
     }
 }
 
-void arguments_read(struct dump *dump, const struct observed_process *process,
+void arguments_read(struct dump *dump, const struct inspected_process *process,
                     const struct debug_search *search)
 {
     struct job job = {process, search, 0};

@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "base/scope.h"
-#include "inspect/arguments/entries.h"
+#include "inspect/arguments/die.h"
 
 enum { MOST_TAIL_CALLS = 64, MOST_BLOCKS = 1 << 20 };
 
@@ -15,7 +15,8 @@ static Dwarf_Die *list_calls(Dwarf_Die *function)
     SCOPED(array_free) Dwarf_Die *blocks = NULL;
     arrput(blocks, *function);
     for (size_t i = 0; i < arrlenu(blocks) && arrlenu(blocks) < MOST_BLOCKS; i++) {
-        entry_each_child(child, &blocks[i]) {
+        die_each_child(child, &blocks[i])
+        {
             int tag = dwarf_tag(&child);
             if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site)
                 arrput(calls, child);
@@ -28,7 +29,7 @@ static Dwarf_Die *list_calls(Dwarf_Die *function)
 
 static bool is_tail_call(Dwarf_Die *call)
 {
-    return entry_is_set(call, DW_AT_call_tail_call) || entry_is_set(call, DW_AT_GNU_tail_call);
+    return die_is_set(call, DW_AT_call_tail_call) || die_is_set(call, DW_AT_GNU_tail_call);
 }
 
 Dwarf_Die call_sites_find(Dwarf_Die *function, struct file_address return_address)
@@ -37,7 +38,7 @@ Dwarf_Die call_sites_find(Dwarf_Die *function, struct file_address return_addres
     array_each(call, calls) {
         Dwarf_Attribute attribute;
         Dwarf_Addr address;
-        if (entry_either(call, DW_AT_call_return_pc, DW_AT_low_pc, &attribute) &&
+        if (die_either(call, DW_AT_call_return_pc, DW_AT_low_pc, &attribute) &&
             dwarf_formaddr(&attribute, &address) == 0 && address == return_address.value &&
             !is_tail_call(call))
             return *call;
@@ -48,10 +49,10 @@ Dwarf_Die call_sites_find(Dwarf_Die *function, struct file_address return_addres
 /* Never true of a mere declaration. */
 static bool lists_all_tail_calls(Dwarf_Die *function)
 {
-    return entry_is_set(function, DW_AT_call_all_calls) ||
-           entry_is_set(function, DW_AT_call_all_tail_calls) ||
-           entry_is_set(function, DW_AT_GNU_all_call_sites) ||
-           entry_is_set(function, DW_AT_GNU_all_tail_call_sites);
+    return die_is_set(function, DW_AT_call_all_calls) ||
+           die_is_set(function, DW_AT_call_all_tail_calls) ||
+           die_is_set(function, DW_AT_GNU_all_call_sites) ||
+           die_is_set(function, DW_AT_GNU_all_tail_call_sites);
 }
 
 bool call_sites_rule_out_reentry(Dwarf_Die *function)
@@ -67,8 +68,8 @@ bool call_sites_rule_out_reentry(Dwarf_Die *function)
             Dwarf_Die callee;
             if (!is_tail_call(call))
                 continue;
-            if (!entry_follow(call, DW_AT_call_origin, &callee) &&
-                !entry_follow(call, DW_AT_abstract_origin, &callee))
+            if (!die_follow(call, DW_AT_call_origin, &callee) &&
+                !die_follow(call, DW_AT_abstract_origin, &callee))
                 return false;
             arrput(reached, callee);
         }

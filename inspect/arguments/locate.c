@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "inspect/arguments/call_target.h"
-#include "inspect/arguments/entries.h"
+#include "inspect/arguments/die.h"
 #include "unwind/expression.h"
 
 /* A value may be handed down through many callers; each takes an evaluation or two. */
@@ -64,7 +64,7 @@ static bool was_called_directly(const struct live_frame *frame, int *budget)
         return call_target_is(caller->region, caller->address + 1, entry, frame->memory->remote);
     Dwarf_Attribute storage;
     Dwarf_Attribute *pointer =
-        entry_either(&call, DW_AT_call_target, DW_AT_GNU_call_site_target, &storage);
+        die_either(&call, DW_AT_call_target, DW_AT_GNU_call_site_target, &storage);
     return evaluate(caller, describe_in(caller, pointer), budget, &target) && target == entry;
 }
 
@@ -81,7 +81,7 @@ static bool is_argument(const struct live_frame *caller, Dwarf_Die *argument, st
     unsigned number;
     if (wanted.entry)
         return dwarf_formref_die(
-                   entry_either(argument, DW_AT_call_parameter, DW_AT_abstract_origin, &storage),
+                   die_either(argument, DW_AT_call_parameter, DW_AT_abstract_origin, &storage),
                    &parameter) &&
                parameter.addr == wanted.entry;
     return names_register(describe_in(caller, dwarf_attr(argument, DW_AT_location, &storage)),
@@ -95,12 +95,13 @@ static bool find_passed(const struct live_frame *frame, struct passed wanted, in
     if (!was_called_directly(frame, budget))
         return false;
     Dwarf_Die call = frame->caller->site->call;
-    entry_each_child(argument, &call) {
+    die_each_child(argument, &call)
+    {
         if (!is_argument(frame->caller, &argument, wanted))
             continue;
         Dwarf_Attribute storage;
         Dwarf_Attribute *value =
-            entry_either(&argument, DW_AT_call_value, DW_AT_GNU_call_site_value, &storage);
+            die_either(&argument, DW_AT_call_value, DW_AT_GNU_call_site_value, &storage);
         return evaluate(frame->caller, describe_in(frame->caller, value), budget, result);
     }
     return false;

@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/interner.h"
 #include "inspect/arguments/call_sites.h"
-#include "inspect/arguments/entries.h"
+#include "inspect/arguments/die.h"
 #include "symbolize/dwarf/scopes.h"
 
 enum { MOST_PARAMETERS = 256, MOST_ORIGINS = 16 };
@@ -88,14 +88,14 @@ static void add_if_parameter(Dwarf_Die **list, Dwarf_Die *die)
 
 static void add_pack(Dwarf_Die **list, Dwarf_Die *pack)
 {
-    entry_each_child(child, pack)
-        add_if_parameter(list, &child);
+    die_each_child(child, pack) add_if_parameter(list, &child);
 }
 
 static Dwarf_Die *list_parameters(Dwarf_Die *function)
 {
     Dwarf_Die *list = NULL;
-    entry_each_child(child, function) {
+    die_each_child(child, function)
+    {
         if (dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack)
             add_pack(&list, &child);
         add_if_parameter(&list, &child);
@@ -122,7 +122,7 @@ static struct parameter *describe_parameters(Dwarf_Die *function, struct file_ad
 {
     Dwarf_Die original = *function;
     for (int step = 0; step < MOST_ORIGINS; step++)
-        if (!entry_follow(&original, DW_AT_abstract_origin, &original))
+        if (!die_follow(&original, DW_AT_abstract_origin, &original))
             break;
     SCOPED(array_free) Dwarf_Die *declared = list_parameters(&original);
     SCOPED(array_free) Dwarf_Die *copies = list_parameters(function);
@@ -132,7 +132,7 @@ static struct parameter *describe_parameters(Dwarf_Die *function, struct file_ad
         array_each(copy, copies)
             if (scopes_declaration(copy).addr == wanted->addr)
                 die = copy;
-        bool is_go_result = entry_is_set(die, DW_AT_variable_parameter);
+        bool is_go_result = die_is_set(die, DW_AT_variable_parameter);
         if (dwarf_diename(die) && !is_go_result)
             arrput(parameters, describe_parameter(die, address, entry));
     }

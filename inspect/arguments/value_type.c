@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "inspect/arguments/entries.h"
+#include "inspect/arguments/die.h"
 
 enum { LONGEST_TYPE_CHAIN = 64, LONGEST_STRING = 200 };
 
@@ -20,11 +20,11 @@ static bool peel(Dwarf_Die *die)
         case DW_TAG_volatile_type:
         case DW_TAG_restrict_type:
         case DW_TAG_atomic_type:
-            if (!entry_follow(die, DW_AT_type, die))
+            if (!die_follow(die, DW_AT_type, die))
                 return false;
             break;
         default:
-            if (!entry_follow(die, DW_AT_signature, die))
+            if (!die_follow(die, DW_AT_signature, die))
                 return true;
         }
     }
@@ -47,7 +47,7 @@ static bool is_known_float(Dwarf_Die *die, size_t size)
 
 static enum value_kind kind_of_base(Dwarf_Die *die, size_t size)
 {
-    switch (entry_number(die, DW_AT_encoding)) {
+    switch (die_number(die, DW_AT_encoding)) {
     case DW_ATE_signed:
     case DW_ATE_signed_char:
         return VALUE_SIGNED;
@@ -69,8 +69,8 @@ struct value_type value_type_of(Dwarf_Die *die)
     Dwarf_Die type;
     if (!peeled_type_of(die, &type))
         return (struct value_type){0};
-    size_t size = entry_number(&type, DW_AT_byte_size);
-    uint64_t encoding = entry_number(&type, DW_AT_encoding);
+    size_t size = die_number(&type, DW_AT_byte_size);
+    uint64_t encoding = die_number(&type, DW_AT_encoding);
     bool is_character =
         size == 1 && (encoding == DW_ATE_signed_char || encoding == DW_ATE_unsigned_char);
     int tag = dwarf_tag(&type);
@@ -141,11 +141,12 @@ static char *format_enum(Dwarf_Die type, size_t size, union value value)
     uint64_t mask = UINT64_MAX >> (WORD_SIZE - size) * 8, rest = value.words[0];
     SCOPED(pointer_free) char *flags = NULL;
     bool is_flags = true;
-    entry_each_child(enumerator, &type) {
+    die_each_child(enumerator, &type)
+    {
         const char *name = dwarf_diename(&enumerator);
         if (dwarf_tag(&enumerator) != DW_TAG_enumerator || !name)
             continue;
-        uint64_t bits = entry_number(&enumerator, DW_AT_const_value) & mask;
+        uint64_t bits = die_number(&enumerator, DW_AT_const_value) & mask;
         if (bits == value.words[0])
             return memory_copy_text(name);
         is_flags &= (bits & (bits - 1)) == 0;

@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "inspect/waits/glibc_objects.h"
-#include "inspect/waits/lock_owner.h"
+#include "inspect/waits/lock_owners.h"
 #include "symbolize/elf/elf_file.h"
 #include "symbolize/variables.h"
 #include "target/live/proc.h"
@@ -16,35 +16,35 @@ static const char *const standard_streams[] = {"stdin", "stdout", "stderr"};
 
 enum glibc_form { GLIBC_ABSENT, GLIBC_SHARED, GLIBC_LINKED_IN };
 
-struct known_module {
+struct module_info {
     const struct module *module; /* retained by `variables` */
     struct variables *variables;
     enum glibc_form glibc;
-    bool has_sought_streams;
+    bool has_looked_up_streams;
     struct variable streams[COUNT_OF(standard_streams)];
 };
 
-struct locks {
+struct futex_waits {
     struct dump *dump;
     const struct debug_search *search;
-    struct owners *owners;
-    struct known_module *modules; /* array */
+    struct lock_owners *owners;
+    struct module_info *modules; /* array */
 };
 
-struct locks *locks_create(struct dump *dump, const struct debug_search *search)
+struct futex_waits *futex_waits_create(struct dump *dump, const struct debug_search *search)
 {
-    struct locks *locks = NEW(struct locks);
-    *locks = (struct locks){dump, search, owners_create(), NULL};
-    return locks;
+    struct futex_waits *futexes = NEW(struct futex_waits);
+    *futexes = (struct futex_waits){dump, search, lock_owners_create(), NULL};
+    return futexes;
 }
 
-void locks_destroy(struct locks *locks)
+void futex_waits_destroy(struct futex_waits *futexes)
 {
-    array_each(known, locks->modules)
-        variables_destroy(known->variables);
-    arrfree(locks->modules);
-    owners_destroy(locks->owners);
-    free(locks);
+    array_each(info, futexes->modules)
+        variables_destroy(info->variables);
+    arrfree(futexes->modules);
+    lock_owners_destroy(futexes->owners);
+    free(futexes);
 }
 
 static enum glibc_form glibc_form_of(const struct module *module)
@@ -65,19 +65,19 @@ static enum glibc_form glibc_form_of(const struct module *module)
 }
 
 /* Borrowed until the next call. */
-static struct known_module *know(struct locks *locks, struct module *module)
+static struct module_info *module_info_of(struct futex_waits *futexes, struct module *module)
 {
-    array_each(known, locks->modules)
-        if (known->module == module)
-            return known;
-    struct known_module known = {module, variables_create(module, locks->search),
-                                 .glibc = glibc_form_of(module)};
-    arrput(locks->modules, known);
-    return &arrlast(locks->modules);
+    array_each(info, futexes->modules)
+        if (info->module == module)
+            return info;
+    struct module_info info = {module, variables_create(module, futexes->search),
+                               .glibc = glibc_form_of(module)};
+    arrput(futexes->modules, info);
+    return &arrlast(futexes->modules);
 }
 
 /* The code that starts last at or below `address`, or NULL. A module's data follows its code. */
-static const struct code_region *region_below(const struct observed_process *process,
+static const struct code_region *region_below(const struct inspected_process *process,
                                               uint64_t address)
 {
     struct code_map code = address_space_code(process->space);
@@ -121,16 +121,16 @@ static bool is_on_frames_of(const struct code_region *code, const struct walk *w
 }
 
 /* The code that made the call if it is glibc's, else NULL. */
-static const struct code_region *find_glibc(struct locks *locks,
-                                            const struct observed_process *process,
-                                            const struct observed_thread *thread,
+static const struct code_region *find_glibc(struct futex_waits *futexes,
+                                            const struct inspected_process *process,
+                                            const struct inspected_thread *thread,
                                             struct glibc_wait *wait)
 {
     uint64_t pc = thread->walk.depth ? thread->walk.frames[0].address : 0;
     const struct code_region *code = region_below(process, pc);
     if (!code || pc >= code->end)
         return NULL;
-    enum glibc_form form = know(locks, code->module)->glibc;
+    enum glibc_form form = module_info_of(futexes, code->module)->glibc;
     if (form == GLIBC_ABSENT || !read_names(thread->entry, wait))
         return NULL;
     wait->has_names |= form == GLIBC_SHARED;
@@ -146,16 +146,16 @@ static bool is_running(pid_t pid, pid_t tid)
            stat.state == 'R';
 }
 
-static bool find_holder(struct locks *locks, struct dump_holder waiter,
+static bool find_holder(struct futex_waits *futexes, struct dump_holder waiter,
                         const struct glibc_wait *wait, const struct glibc_object *object,
                         struct dump_holder *holder)
 {
     pid_t id = (pid_t)object->owner;
     enum owner_search search = object->owner_has_exited ? OWNER_GONE : OWNER_UNKNOWN;
     if (id && object->is_shared)
-        search = owners_find_sharing(locks->owners, waiter, object->address, id, holder);
+        search = lock_owners_find_sharing(futexes->owners, waiter, object->address, id, holder);
     else if (id)
-        search = owners_find(locks->owners, waiter.pid, id, holder);
+        search = lock_owners_find(futexes->owners, waiter.pid, id, holder);
 
     /* With no names at all, only a live owner confirms that this is a lock. */
     if (search == OWNER_UNKNOWN || (search == OWNER_GONE && !wait->has_names))
@@ -173,7 +173,7 @@ static bool find_holder(struct locks *locks, struct dump_holder waiter,
            again.owner_has_exited == object->owner_has_exited;
 }
 
-static const char *variable_at(struct locks *locks, const struct observed_process *process,
+static const char *variable_at(struct futex_waits *futexes, const struct inspected_process *process,
                                const struct glibc_object *object)
 {
     /* The two futexes of a condition variable, in glibc before 2.41 and since. */
@@ -182,7 +182,7 @@ static const char *variable_at(struct locks *locks, const struct observed_proces
     if (!code)
         return NULL;
     SCOPED(pointer_free)
-    char *name = variables_name_at(know(locks, code->module)->variables,
+    char *name = variables_name_at(module_info_of(futexes, code->module)->variables,
                                    address_in_file(object->address, code->bias));
     if (!name)
         return NULL;
@@ -190,35 +190,36 @@ static const char *variable_at(struct locks *locks, const struct observed_proces
     for (size_t i = 0; offset && i < COUNT_OF(condition_offsets); i++)
         if (strcmp(offset, condition_offsets[i]) == 0)
             *offset = '\0';
-    return dump_text(locks->dump, "%s", name);
+    return dump_text(futexes->dump, "%s", name);
 }
 
-static struct wait_object stream_of(struct locks *locks, const struct code_region *glibc,
+static struct wait_object stream_of(struct futex_waits *futexes, const struct code_region *glibc,
                                     struct remote remote, uint64_t lock)
 {
     int descriptor = glibc_stream_descriptor(remote, glibc_stream_beside(lock), lock);
     if (descriptor >= 0)
         return (struct wait_object){OBJECT_STREAM, .number = (uint64_t)descriptor};
-    struct known_module *known = know(locks, glibc->module);
-    for (size_t i = 0; !known->has_sought_streams && i < COUNT_OF(standard_streams); i++) {
+    struct module_info *info = module_info_of(futexes, glibc->module);
+    for (size_t i = 0; !info->has_looked_up_streams && i < COUNT_OF(standard_streams); i++) {
         SCOPED(pointer_free) char *symbol = memory_format("_IO_2_1_%s_", standard_streams[i]);
-        variables_find(known->variables, symbol, &known->streams[i]);
+        variables_find(info->variables, symbol, &info->streams[i]);
     }
-    known->has_sought_streams = true;
+    info->has_looked_up_streams = true;
     for (size_t i = 0; i < COUNT_OF(standard_streams); i++) {
-        uint64_t stream = address_in_process(known->streams[i].start, glibc->bias);
-        if (known->streams[i].size && glibc_stream_descriptor(remote, stream, lock) >= 0)
+        uint64_t stream = address_in_process(info->streams[i].start, glibc->bias);
+        if (info->streams[i].size && glibc_stream_descriptor(remote, stream, lock) >= 0)
             return (struct wait_object){OBJECT_VARIABLE, .name = standard_streams[i]};
     }
     return (struct wait_object){0};
 }
 
-struct dump_wait locks_describe(struct locks *locks, const struct observed_process *process,
-                                const struct observed_thread *thread,
-                                const struct system_call *call)
+struct dump_wait futex_waits_describe(struct futex_waits *futexes,
+                                      const struct inspected_process *process,
+                                      const struct inspected_thread *thread,
+                                      const struct system_call *call)
 {
     struct glibc_wait in_glibc = {.remote = thread->remote, .call = call};
-    const struct code_region *glibc = find_glibc(locks, process, thread, &in_glibc);
+    const struct code_region *glibc = find_glibc(futexes, process, thread, &in_glibc);
     struct glibc_object object = {.kind = WAIT_FUTEX,
                                   .address = call->arguments[FUTEX_ADDRESS_ARGUMENT]};
     if (glibc)
@@ -230,14 +231,14 @@ struct dump_wait locks_describe(struct locks *locks, const struct observed_proce
                              .is_timed = call->arguments[FUTEX_TIMEOUT_ARGUMENT] != 0,
                              .is_refused = object.is_refused};
     struct dump_holder waiter = {process->entry->pid, .tid = thread->entry->tid}, holder = {0};
-    if (find_holder(locks, waiter, &in_glibc, &object, &holder)) {
+    if (find_holder(futexes, waiter, &in_glibc, &object, &holder)) {
         arrput(wait.holders, holder);
         wait.needs_all_holders = true;
     }
     if (glibc && object.kind == WAIT_STDIO_LOCK)
-        wait.on = stream_of(locks, glibc, thread->remote, object.address);
+        wait.on = stream_of(futexes, glibc, thread->remote, object.address);
     if (!wait.on.type && object.address) {
-        const char *name = variable_at(locks, process, &object);
+        const char *name = variable_at(futexes, process, &object);
         wait.on = name ? (struct wait_object){OBJECT_VARIABLE, .name = name}
                        : (struct wait_object){OBJECT_ADDRESS, .number = object.address};
     }

@@ -1,16 +1,17 @@
 /* The futex waits of waits.h: which of the C library's objects a thread waits on, and its owner. */
 #pragma once
 
-#include "inspect/observed.h"
+#include "inspect/inspected_process.h"
 #include "symbolize/debug_files/debug_files.h"
 
-struct locks;
+struct futex_waits;
 
-struct locks *locks_create(struct dump *dump, const struct debug_search *search);
-void locks_destroy(struct locks *locks);
+struct futex_waits *futex_waits_create(struct dump *dump, const struct debug_search *search);
+void futex_waits_destroy(struct futex_waits *futexes);
 
 /* `call` is the thread's futex call, also if the kernel shows it as restart_syscall. Fills all of
  * the result but its `call`. */
-struct dump_wait locks_describe(struct locks *locks, const struct observed_process *process,
-                                const struct observed_thread *thread,
-                                const struct system_call *call);
+struct dump_wait futex_waits_describe(struct futex_waits *futexes,
+                                      const struct inspected_process *process,
+                                      const struct inspected_thread *thread,
+                                      const struct system_call *call);

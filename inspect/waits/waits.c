@@ -9,37 +9,37 @@
 
 struct waits {
     struct dump *dump;
-    struct locks *locks;
+    struct futex_waits *futexes;
     struct open_files files;
     struct sockets sockets;
     struct child_list children;
-    struct interner questions;
-    struct dump_wait *answers; /* array, by question */
+    struct interner cache_keys;
+    struct dump_wait *cached; /* array, by question */
 };
 
 /* All that the description of a call depends on, so that a pool of threads costs as much as one. */
-struct question {
-    int64_t asker; /* a process, or a thread if the answer is its alone */
+struct wait_key {
+    int64_t id; /* a process, or a thread if the answer is its alone */
     struct system_call call;
 };
 
 struct waits *waits_create(struct dump *dump, const struct debug_search *search)
 {
     struct waits *waits = NEW(struct waits);
-    *waits = (struct waits){.dump = dump, .locks = locks_create(dump, search)};
+    *waits = (struct waits){.dump = dump, .futexes = futex_waits_create(dump, search)};
     return waits;
 }
 
 void waits_destroy(struct waits *waits)
 {
-    locks_destroy(waits->locks);
+    futex_waits_destroy(waits->futexes);
     open_files_clear(&waits->files);
     sockets_clear(&waits->sockets);
     arrfree(waits->children.pids);
-    interner_clear(&waits->questions);
-    array_each(answer, waits->answers)
-        dump_wait_clear(answer);
-    arrfree(waits->answers);
+    interner_clear(&waits->cache_keys);
+    array_each(wait, waits->cached)
+        dump_wait_clear(wait);
+    arrfree(waits->cached);
     free(waits);
 }
 
@@ -63,22 +63,22 @@ static struct dump_wait describe_call(const struct waiter *waiter)
 }
 
 /* Leaves out the arguments that differ between threads and don't matter, such as buffers. */
-static struct question question_of(const struct waiter *waiter)
+static struct wait_key key_of(const struct waiter *waiter)
 {
     const struct system_call *call = &waiter->call;
     if (!waiter->traits->on_descriptor && !call_is_epoll(call) && call->number != SYS_flock)
-        return (struct question){waiter->tid, *call};
-    uint64_t manner = call->number == SYS_flock ? call->arguments[1] : poll_is_timed(call);
-    return (struct question){waiter->pid, {call->number, {call->arguments[0], manner}}};
+        return (struct wait_key){waiter->tid, *call};
+    uint64_t flags = call->number == SYS_flock ? call->arguments[1] : poll_is_timed(call);
+    return (struct wait_key){waiter->pid, {call->number, {call->arguments[0], flags}}};
 }
 
-static struct dump_wait recall_or_describe(struct waits *waits, const struct waiter *waiter)
+static struct dump_wait describe_cached(struct waits *waits, const struct waiter *waiter)
 {
-    struct question question = question_of(waiter);
-    uint32_t id = interner_add(&waits->questions, &question, sizeof question);
-    if (id == arrlenu(waits->answers))
-        arrput(waits->answers, describe_call(waiter));
-    return dump_wait_copy(&waits->answers[id]);
+    struct wait_key key = key_of(waiter);
+    uint32_t id = interner_add(&waits->cache_keys, &key, sizeof key);
+    if (id == arrlenu(waits->cached))
+        arrput(waits->cached, describe_call(waiter));
+    return dump_wait_copy(&waits->cached[id]);
 }
 
 static pid_t status_number(pid_t tid, const char *field)
@@ -115,22 +115,22 @@ static void make_uninterruptible(const struct waiter *waiter, struct dump_wait *
     wait->kernel_function = channel.name[0] ? dump_text(waiter->dump, "%s", channel.name) : NULL;
 }
 
-struct dump_wait waits_describe_behind_stop(struct waits *waits,
-                                            const struct observed_process *process,
-                                            const struct observed_thread *thread)
+struct dump_wait waits_describe_stopped_lock(struct waits *waits,
+                                             const struct inspected_process *process,
+                                             const struct inspected_thread *thread)
 {
     /* Only a plain wait: one for a priority-inheriting mutex may just have been given it. */
     uint32_t command = (uint32_t)thread->call.arguments[1] & FUTEX_CMD_MASK;
     if (thread->call.number != SYS_futex || (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET))
         return (struct dump_wait){0};
-    struct dump_wait wait = locks_describe(waits->locks, process, thread, &thread->call);
+    struct dump_wait wait = futex_waits_describe(waits->futexes, process, thread, &thread->call);
     wait.call = system_call_traits(SYS_futex)->name;
     wait.call_number = SYS_futex;
     return wait;
 }
 
-struct dump_wait waits_describe(struct waits *waits, const struct observed_process *process,
-                                const struct observed_thread *thread)
+struct dump_wait waits_describe(struct waits *waits, const struct inspected_process *process,
+                                const struct inspected_thread *thread)
 {
     const struct dump_thread *entry = thread->entry;
     if (dump_state_is_stopped(entry->state))
@@ -146,9 +146,10 @@ struct dump_wait waits_describe(struct waits *waits, const struct observed_proce
         .call = system_call_original(entry->tid, &thread->call),
     };
     waiter.traits = system_call_traits(waiter.call.number);
-    struct dump_wait wait = waiter.traits->wait == WAIT_FUTEX
-                                ? locks_describe(waits->locks, process, thread, &waiter.call)
-                                : recall_or_describe(waits, &waiter);
+    struct dump_wait wait =
+        waiter.traits->wait == WAIT_FUTEX
+            ? futex_waits_describe(waits->futexes, process, thread, &waiter.call)
+            : describe_cached(waits, &waiter);
     if (entry->state == DUMP_UNINTERRUPTIBLE)
         make_uninterruptible(&waiter, &wait);
     wait.call = waiter.traits->name;

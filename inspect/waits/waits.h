@@ -2,7 +2,7 @@
  * memory, and stops nothing. */
 #pragma once
 
-#include "inspect/observed.h"
+#include "inspect/inspected_process.h"
 #include "symbolize/debug_files/debug_files.h"
 
 /* Remembers what it has looked up, such as who has which pipe: make a new one for a new reading. */
@@ -14,10 +14,10 @@ void waits_destroy(struct waits *waits);
 DECLARE_OWNED(waits);
 
 /* For a thread that is not running. The result always has a kind. */
-struct dump_wait waits_describe(struct waits *waits, const struct observed_process *process,
-                                const struct observed_thread *thread);
+struct dump_wait waits_describe(struct waits *waits, const struct inspected_process *process,
+                                const struct inspected_thread *thread);
 
 /* The lock that a stopped thread will go on waiting for when it is resumed; WAIT_NONE if none. */
-struct dump_wait waits_describe_behind_stop(struct waits *waits,
-                                            const struct observed_process *process,
-                                            const struct observed_thread *thread);
+struct dump_wait waits_describe_stopped_lock(struct waits *waits,
+                                             const struct inspected_process *process,
+                                             const struct inspected_thread *thread);

@@ -1,12 +1,15 @@
-/* The text report: the answer, then each process's stacks, the interesting ones first. */
+/* The text report: the summary, then each process's stacks, the interesting ones first. */
 #include "base/text.h"
 #include "base/array.h"
-#include "report/dump/stack.h"
+#include "report/dump/stack_text.h"
+#include "report/dump/summary.h"
+#include "report/dump/thread_text.h"
 #include "report/dump/wait_text.h"
 
 enum { LISTED_STACKS = 60, LISTED_WAITS = 4, LISTED_DETAILS = 8 };
 
-enum interest {
+/* The order in which stacks are listed. */
+enum priority {
     ROOT_CAUSE,
     RUNNING,
     UNINTERRUPTIBLE,
@@ -18,7 +21,7 @@ enum interest {
 
 struct ranked {
     const struct dump_thread *thread;
-    enum interest interest;
+    enum priority priority;
 };
 
 static bool is_lock(enum wait_kind kind)
@@ -27,7 +30,7 @@ static bool is_lock(enum wait_kind kind)
            kind == WAIT_FILE_LOCK;
 }
 
-static enum interest interest_alone(const struct dump_thread *thread, pid_t pid)
+static enum priority base_priority(const struct dump_thread *thread, pid_t pid)
 {
     if (thread->state == DUMP_RUNNING)
         return RUNNING;
@@ -38,21 +41,21 @@ static enum interest interest_alone(const struct dump_thread *thread, pid_t pid)
     return thread->tid == pid ? MAIN_THREAD : IDLE;
 }
 
-static void raise_interest(const struct dump *dump, const struct dump_process *process,
-                           struct ranked *ranks, const pid_t *tids, enum interest interest)
+static void raise_priority(const struct dump *dump, const struct dump_process *process,
+                           struct ranked *ranks, const pid_t *tids, enum priority priority)
 {
     array_each(tid, tids) {
         struct dump_process *owner = NULL;
         const struct dump_thread *thread = dump_find_thread(dump, *tid, &owner);
-        if (owner == process && interest < ranks[thread - process->threads].interest)
-            ranks[thread - process->threads].interest = interest;
+        if (owner == process && priority < ranks[thread - process->threads].priority)
+            ranks[thread - process->threads].priority = priority;
     }
 }
 
-static int by_interest(const void *left, const void *right)
+static int by_priority(const void *left, const void *right)
 {
     const struct ranked *a = left, *b = right;
-    return a->interest != b->interest ? COMPARE(a->interest, b->interest)
+    return a->priority != b->priority ? COMPARE(a->priority, b->priority)
                                       : COMPARE(a->thread->tid, b->thread->tid);
 }
 
@@ -60,78 +63,79 @@ static thread_list order_threads(const struct dump *dump, const struct dump_proc
 {
     SCOPED(array_free) struct ranked *ranks = NULL;
     array_each(thread, process->threads)
-        arrput(ranks, ((struct ranked){thread, interest_alone(thread, process->pid)}));
+        arrput(ranks, ((struct ranked){thread, base_priority(thread, process->pid)}));
     if (!ranks)
         return NULL;
     array_each(cause, dump->causes) {
-        raise_interest(dump, process, ranks, cause->threads, ROOT_CAUSE);
-        raise_interest(dump, process, ranks, cause->behind, BEHIND_CAUSE);
+        raise_priority(dump, process, ranks, cause->threads, ROOT_CAUSE);
+        raise_priority(dump, process, ranks, cause->behind, BEHIND_CAUSE);
     }
-    array_sort(ranks, by_interest);
+    array_sort(ranks, by_priority);
     thread_list threads = NULL;
     array_each(rank, ranks)
         arrput(threads, rank->thread);
     return threads;
 }
 
-static void write_wait(const struct page *page, thread_list group)
+static void write_wait(const struct printer *printer, thread_list group)
 {
-    SCOPED(pointer_free) char *who = page_who(page, group);
-    SCOPED(pointer_free) char *doing = page_doing(page, group);
-    page_print(page, INK_BOLD, "  %s", who);
-    fprintf(page->stream, " %s\n", doing);
+    SCOPED(pointer_free) char *label = thread_text_label(printer, group);
+    SCOPED(pointer_free) char *status = thread_text_status(printer, group);
+    printer_print(printer, EMPHASIS_BOLD, "  %s", label);
+    fprintf(printer->stream, " %s\n", status);
     SCOPED(wait_text_details_free) char **details = wait_text_details(&group[0]->wait);
-    size_t listed = page_limit(page, arrlenu(details), LISTED_DETAILS);
+    size_t listed = printer_limit(printer, arrlenu(details), LISTED_DETAILS);
     for (size_t i = 0; i < listed; i++)
-        fprintf(page->stream, "  | %s\n", details[i]);
+        fprintf(printer->stream, "  | %s\n", details[i]);
     if (listed < arrlenu(details))
-        fprintf(page->stream, "  | and %zu more\n", arrlenu(details) - listed);
+        fprintf(printer->stream, "  | and %zu more\n", arrlenu(details) - listed);
 }
 
-/* Threads with one stack may each wait on a thing of their own, as a server's do on sockets. */
-static void write_group(const struct page *page, thread_list group)
+/* Threads with the same stack may wait on different objects, such as one socket each. */
+static void write_group(const struct printer *printer, thread_list group)
 {
-    SCOPED(groups_free) thread_list *waits = groups_make(page->dump, group, SAME_WAIT);
+    SCOPED(thread_groups_free)
+    thread_list *waits = thread_groups_make(printer->dump, group, SAME_WAIT);
     size_t unlisted = arrlenu(group);
-    fputc('\n', page->stream);
-    for (size_t i = 0; i < page_limit(page, arrlenu(waits), LISTED_WAITS); i++) {
-        write_wait(page, waits[i]);
+    fputc('\n', printer->stream);
+    for (size_t i = 0; i < printer_limit(printer, arrlenu(waits), LISTED_WAITS); i++) {
+        write_wait(printer, waits[i]);
         unlisted -= arrlenu(waits[i]);
     }
     if (unlisted)
-        fprintf(page->stream, "  and %zu more threads with this stack\n", unlisted);
-    stack_write(page, group);
+        fprintf(printer->stream, "  and %zu more threads with this stack\n", unlisted);
+    stack_text_write(printer, group);
 }
 
-static void write_process(const struct page *page, const struct dump_process *process)
+static void write_process(const struct printer *printer, const struct dump_process *process)
 {
     size_t unlisted = arrlenu(process->threads);
-    fputc('\n', page->stream);
-    page_print(page, INK_BOLD, "Process %d", process->pid);
+    fputc('\n', printer->stream);
+    printer_print(printer, EMPHASIS_BOLD, "Process %d", process->pid);
     if (unlisted)
-        fprintf(page->stream, ", %zu thread%s", unlisted, text_plural((long long)unlisted));
-    fprintf(page->stream, "%s: %s\n", process->is_target ? "" : ", reached through a wait",
+        fprintf(printer->stream, ", %zu thread%s", unlisted, text_plural((long long)unlisted));
+    fprintf(printer->stream, "%s: %s\n", process->is_target ? "" : ", reached through a wait",
             process->command ? process->command : "unknown command");
     if (process->problem)
-        fprintf(page->stream, "  not read: %s\n", process->problem);
+        fprintf(printer->stream, "  not read: %s\n", process->problem);
 
-    SCOPED(array_free) thread_list threads = order_threads(page->dump, process);
-    SCOPED(groups_free)
-    thread_list *groups =
-        groups_make(page->dump, threads, SAME_STACK | (page->style.full ? SAME_ARGUMENTS : 0));
-    for (size_t i = 0; i < page_limit(page, arrlenu(groups), LISTED_STACKS); i++) {
-        write_group(page, groups[i]);
+    SCOPED(array_free) thread_list threads = order_threads(printer->dump, process);
+    SCOPED(thread_groups_free)
+    thread_list *groups = thread_groups_make(
+        printer->dump, threads, SAME_STACK | (printer->style.full ? SAME_ARGUMENTS : 0));
+    for (size_t i = 0; i < printer_limit(printer, arrlenu(groups), LISTED_STACKS); i++) {
+        write_group(printer, groups[i]);
         unlisted -= arrlenu(groups[i]);
     }
     if (unlisted)
-        fprintf(page->stream, "\n  and %zu threads with other stacks; --full shows them\n",
+        fprintf(printer->stream, "\n  and %zu threads with other stacks; --full shows them\n",
                 unlisted);
 }
 
 void dump_report_text(FILE *stream, const struct dump *dump, struct dump_style style)
 {
-    struct page page = {stream, dump, style};
-    answer_write(&page);
+    struct printer printer = {stream, dump, style};
+    summary_write(&printer);
     array_each(process, dump->processes)
-        write_process(&page, process);
+        write_process(&printer, process);
 }

@@ -4,15 +4,16 @@
 
 #include "profile/dump.h"
 
-struct watch;
+struct dump_watch;
 
 /* Reads the counters of all threads of `pids`, an array. */
-struct watch *watch_create(const pid_t *pids);
-void watch_destroy(struct watch *watch);
-DECLARE_OWNED(watch);
+struct dump_watch *dump_watch_create(const pid_t *pids);
+void dump_watch_destroy(struct dump_watch *watch);
+DECLARE_OWNED(dump_watch);
 
 /* Reads them again, as soon as sampling has ended. */
-void watch_finish(struct watch *watch, const struct profile *counts);
+void dump_watch_finish(struct dump_watch *watch, const struct profile *counts);
 
 /* Sets the activity of each of the dump's threads that was sampled. */
-void watch_annotate(const struct watch *watch, const struct profile *profile, struct dump *dump);
+void dump_watch_annotate(const struct dump_watch *watch, const struct profile *profile,
+                         struct dump *dump);

@@ -1,4 +1,4 @@
-#include "inspect/waits/lock_owner.h"
+#include "inspect/waits/lock_owners.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -31,26 +31,26 @@ struct candidate {
 };
 
 /* Many threads may wait for one lock, and a search of all processes is slow. */
-struct answer {
+struct cached_search {
     const struct shared_mapping *mapping;
     pid_t id;
     enum owner_search search;
     struct dump_holder holder;
 };
 
-struct owners {
-    struct answer *answers;        /* array */
-    struct candidate **candidates; /* array */
+struct lock_owners {
+    struct cached_search *searches; /* array */
+    struct candidate **candidates;  /* array */
     struct id_index index;
-    pid_t *everyone; /* array */
+    pid_t *all_pids; /* array */
 };
 
-struct owners *owners_create(void)
+struct lock_owners *lock_owners_create(void)
 {
-    return NEW(struct owners);
+    return NEW(struct lock_owners);
 }
 
-void owners_destroy(struct owners *owners)
+void lock_owners_destroy(struct lock_owners *owners)
 {
     array_each(candidate, owners->candidates) {
         arrfree((*candidate)->ids);
@@ -60,8 +60,8 @@ void owners_destroy(struct owners *owners)
     }
     arrfree(owners->candidates);
     id_index_clear(&owners->index);
-    arrfree(owners->everyone);
-    arrfree(owners->answers);
+    arrfree(owners->all_pids);
+    arrfree(owners->searches);
     free(owners);
 }
 
@@ -74,7 +74,7 @@ static pid_t inner_id(pid_t tid)
     return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 
-static struct candidate *candidate_of(struct owners *owners, pid_t pid)
+static struct candidate *candidate_of(struct lock_owners *owners, pid_t pid)
 {
     struct id_probe probe = id_index_probe(&owners->index, hash_pair(0, (uint64_t)pid));
     for (uint32_t id; id_index_next(&owners->index, &probe, &id);)
@@ -135,8 +135,8 @@ static enum owner_search translate(struct candidate *candidate, pid_t inner, pid
     return OWNER_GONE;
 }
 
-enum owner_search owners_find(struct owners *owners, pid_t pid, pid_t id,
-                              struct dump_holder *holder)
+enum owner_search lock_owners_find(struct lock_owners *owners, pid_t pid, pid_t id,
+                                   struct dump_holder *holder)
 {
     struct candidate *candidate = candidate_of(owners, pid);
     pid_t tid = id;
@@ -187,24 +187,24 @@ static bool sees_all_who_may_share(const struct shared_mapping *mapping)
 }
 
 /* Processes of different namespaces may share the memory, and then an id may fit several. */
-static enum owner_search find_among_sharers(struct owners *owners,
+static enum owner_search find_among_sharers(struct lock_owners *owners,
                                             const struct shared_mapping *mapping, pid_t id,
                                             struct dump_holder *holder)
 {
-    if (!owners->everyone)
-        owners->everyone = proc_list(AT_FDCWD, "/proc");
+    if (!owners->all_pids)
+        owners->all_pids = proc_list(AT_FDCWD, "/proc");
     size_t found = 0;
-    bool has_doubt = !sees_all_who_may_share(mapping);
+    bool is_uncertain = !sees_all_who_may_share(mapping);
     struct dump_holder match = {0}, unused;
-    array_each(pid, owners->everyone) {
+    array_each(pid, owners->all_pids) {
         struct candidate *candidate = candidate_of(owners, *pid);
         read_maps(candidate, *pid);
         if (shares(candidate, mapping)) {
-            enum owner_search search = owners_find(owners, *pid, id, &match);
+            enum owner_search search = lock_owners_find(owners, *pid, id, &match);
             found += search == OWNER_FOUND;
-            has_doubt |= search == OWNER_UNKNOWN;
-        } else if (candidate->hides_maps && !found && !has_doubt) {
-            has_doubt = owners_find(owners, *pid, id, &unused) != OWNER_GONE;
+            is_uncertain |= search == OWNER_UNKNOWN;
+        } else if (candidate->hides_maps && !found && !is_uncertain) {
+            is_uncertain = lock_owners_find(owners, *pid, id, &unused) != OWNER_GONE;
         }
     }
     if (found == 1) {
@@ -212,34 +212,36 @@ static enum owner_search find_among_sharers(struct owners *owners,
         return OWNER_FOUND;
     }
     /* The owner may be younger than our list of processes. */
-    SCOPED(array_free) pid_t *now = found || has_doubt ? NULL : proc_list(AT_FDCWD, "/proc");
+    SCOPED(array_free) pid_t *now = found || is_uncertain ? NULL : proc_list(AT_FDCWD, "/proc");
     array_each(pid, now)
         if (!candidate_of(owners, *pid)->has_read_maps)
-            has_doubt |= owners_find(owners, *pid, id, &unused) != OWNER_GONE;
-    return found || has_doubt ? OWNER_UNKNOWN : OWNER_GONE;
+            is_uncertain |= lock_owners_find(owners, *pid, id, &unused) != OWNER_GONE;
+    return found || is_uncertain ? OWNER_UNKNOWN : OWNER_GONE;
 }
 
-static enum owner_search recall_or_find(struct owners *owners, const struct shared_mapping *mapping,
-                                        pid_t id, struct dump_holder *holder)
+static enum owner_search find_cached(struct lock_owners *owners,
+                                     const struct shared_mapping *mapping, pid_t id,
+                                     struct dump_holder *holder)
 {
-    array_each(answer, owners->answers)
-        if (answer->mapping == mapping && answer->id == id) {
-            *holder = answer->holder;
-            return answer->search;
+    array_each(cached, owners->searches)
+        if (cached->mapping == mapping && cached->id == id) {
+            *holder = cached->holder;
+            return cached->search;
         }
-    struct answer answer = {mapping, id, find_among_sharers(owners, mapping, id, holder), {0}};
-    answer.holder = *holder;
-    arrput(owners->answers, answer);
-    return answer.search;
+    struct cached_search cached = {
+        mapping, id, find_among_sharers(owners, mapping, id, holder), {0}};
+    cached.holder = *holder;
+    arrput(owners->searches, cached);
+    return cached.search;
 }
 
-enum owner_search owners_find_sharing(struct owners *owners, struct dump_holder waiter,
-                                      uint64_t address, pid_t id, struct dump_holder *holder)
+enum owner_search lock_owners_find_sharing(struct lock_owners *owners, struct dump_holder waiter,
+                                           uint64_t address, pid_t id, struct dump_holder *holder)
 {
     struct candidate *own = candidate_of(owners, waiter.pid);
     read_maps(own, waiter.tid);
     array_each(mapping, own->shared)
         if (mapping->start <= address && address < mapping->end)
-            return recall_or_find(owners, mapping, id, holder);
-    return own->hides_maps ? OWNER_UNKNOWN : owners_find(owners, waiter.pid, id, holder);
+            return find_cached(owners, mapping, id, holder);
+    return own->hides_maps ? OWNER_UNKNOWN : lock_owners_find(owners, waiter.pid, id, holder);
 }

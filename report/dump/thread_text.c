@@ -1,24 +1,14 @@
-#include "report/dump/page.h"
+#include "report/dump/thread_text.h"
 
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/array.h"
 #include "base/text.h"
-#include "report/dump/stack.h"
+#include "report/dump/program_frames.h"
 #include "report/dump/wait_text.h"
 
-enum { LISTED_NAMES = 2, LISTED_RANGES = 3, LISTED_HOLDERS = 3, GUTTER = 4 };
-
-void page_print(const struct page *page, enum ink ink, const char *format, ...)
-{
-    static const char *const codes[] = {[INK_BOLD] = "1", [INK_FAINT] = "2", [INK_ALARM] = "1;31"};
-    SCOPED(pointer_free) char *text = MEMORY_FORMAT_REST(format);
-    if (page->style.colour)
-        fprintf(page->stream, "\033[%sm%s\033[0m", codes[ink], text);
-    else
-        fputs(text, page->stream);
-}
+enum { LISTED_NAMES = 2, LISTED_RANGES = 3, LISTED_HOLDERS = 3, GUTTER = 4, LINE_WIDTH = 100 };
 
 /* `text` is an array that always ends in a NUL, which is not counted. */
 static PRINTF_LIKE(2) void append(char **text, const char *format, ...)
@@ -29,22 +19,22 @@ static PRINTF_LIKE(2) void append(char **text, const char *format, ...)
     (void)arrpop(*text);
 }
 
-static void append_names(const struct page *page, char **text, thread_list group)
+static void append_names(const struct printer *printer, char **text, thread_list group)
 {
     SCOPED(interner_clear) struct interner names = {0};
     array_each(thread, group)
         interner_add(&names, (*thread)->name, strlen((*thread)->name));
-    size_t count = arrlenu(names.entries), listed = page_limit(page, count, LISTED_NAMES);
+    size_t count = arrlenu(names.entries), listed = printer_limit(printer, count, LISTED_NAMES);
     for (size_t i = 0; i < listed; i++)
         append(text, "%s\"%s\"", i ? ", " : " ", (const char *)names.entries[i].bytes);
     if (listed < count)
         append(text, ", ...");
 }
 
-static void append_ids(const struct page *page, char **text, thread_list group)
+static void append_ids(const struct printer *printer, char **text, thread_list group)
 {
     size_t count = arrlenu(group), next = 0;
-    for (size_t ranges = 0; next < count && (ranges < LISTED_RANGES || page->style.full);
+    for (size_t ranges = 0; next < count && (ranges < LISTED_RANGES || printer->style.full);
          ranges++) {
         size_t first = next++;
         while (next < count && group[next]->tid == group[next - 1]->tid + 1)
@@ -56,11 +46,11 @@ static void append_ids(const struct page *page, char **text, thread_list group)
     append(text, "%s)", next < count ? ", ..." : "");
 }
 
-char *page_who(const struct page *page, thread_list group)
+char *thread_text_label(const struct printer *printer, thread_list group)
 {
     struct dump_process *process = NULL;
-    dump_find_thread(page->dump, group[0]->tid, &process);
-    bool names_process = process && arrlenu(page->dump->processes) > 1;
+    dump_find_thread(printer->dump, group[0]->tid, &process);
+    bool names_process = process && arrlenu(printer->dump->processes) > 1;
     if (names_process && arrlenu(process->threads) == 1)
         return memory_format("process %d \"%s\"", process->pid, group[0]->name);
 
@@ -69,21 +59,21 @@ char *page_who(const struct page *page, thread_list group)
         append(&text, "thread %d \"%s\"", group[0]->tid, group[0]->name);
     } else {
         append(&text, "%zu threads", arrlenu(group));
-        append_names(page, &text, group);
-        append_ids(page, &text, group);
+        append_names(printer, &text, group);
+        append_ids(printer, &text, group);
     }
     if (names_process)
         append(&text, " of process %d", process->pid);
     return memory_copy_text(text);
 }
 
-static void append_holder(const struct page *page, char **text, const struct dump_thread *waiter,
-                          const struct dump_holder *holder)
+static void append_holder(const struct printer *printer, char **text,
+                          const struct dump_thread *waiter, const struct dump_holder *holder)
 {
     pid_t id = holder->tid ? holder->tid : holder->pid;
     struct dump_process *own = NULL;
-    dump_find_thread(page->dump, waiter->tid, &own);
-    const struct dump_thread *thread = dump_find_thread(page->dump, id, NULL);
+    dump_find_thread(printer->dump, waiter->tid, &own);
+    const struct dump_thread *thread = dump_find_thread(printer->dump, id, NULL);
     if (holder->is_gone && !id)
         append(text, "a thread that is gone");
     else if (holder->is_gone)
@@ -96,7 +86,7 @@ static void append_holder(const struct page *page, char **text, const struct dum
         append(text, "%s%d", holder->tid ? "" : "process ", id);
 }
 
-char *page_doing(const struct page *page, thread_list group)
+char *thread_text_status(const struct printer *printer, thread_list group)
 {
     const struct dump_thread *thread = group[0];
     const struct dump_wait *wait = &thread->wait;
@@ -112,10 +102,10 @@ char *page_doing(const struct page *page, thread_list group)
     SCOPED(array_free) char *text = NULL;
     SCOPED(pointer_free) char *phrase = wait_text_phrase(wait);
     append(&text, "%s %s", is_one ? "waits" : "wait", phrase);
-    size_t count = arrlenu(wait->holders), listed = page_limit(page, count, LISTED_HOLDERS);
+    size_t count = arrlenu(wait->holders), listed = printer_limit(printer, count, LISTED_HOLDERS);
     for (size_t i = 0; i < listed; i++) {
         append(&text, "%s", i ? ", " : wait_text_before_holders(wait));
-        append_holder(page, &text, thread, &wait->holders[i]);
+        append_holder(printer, &text, thread, &wait->holders[i]);
     }
     if (listed < count)
         append(&text, " and %zu more", count - listed);
@@ -127,9 +117,9 @@ char *page_doing(const struct page *page, thread_list group)
 }
 
 /* `in post_entry (ledger.c:88)`, or "" if the thread has no such frame with a name. */
-static char *place_of(const struct dump_thread *thread)
+static char *location_of(const struct dump_thread *thread)
 {
-    const struct dump_frame *frame = stack_own_frame(thread);
+    const struct dump_frame *frame = program_frames_innermost(thread);
     if (!frame || frame->is_unnamed)
         return memory_copy_text("");
     if (!frame->file || !frame->line)
@@ -139,49 +129,51 @@ static char *place_of(const struct dump_thread *thread)
 }
 
 struct row {
-    char *sentence, *place;
+    char *sentence, *location;
 };
 
 static bool fits_beside(int column, const struct row *row)
 {
-    return column + GUTTER + (int)strlen(row->place) <= PAGE_WIDTH;
+    return column + GUTTER + (int)strlen(row->location) <= LINE_WIDTH;
 }
 
-/* Places line up in a column; one that has no room there goes under its sentence. */
-static void write_rows(const struct page *page, int indent, const struct row *rows)
+/* Source locations line up in a column; one that does not fit goes on the next line. */
+static void write_rows(const struct printer *printer, int indent, const struct row *rows)
 {
     int column = 0;
     array_each(row, rows)
         if (fits_beside(indent + (int)strlen(row->sentence), row))
             column = MAX(column, indent + (int)strlen(row->sentence));
     array_each(row, rows) {
-        int end = fprintf(page->stream, "%*s%s", indent, "", row->sentence);
+        int end = fprintf(printer->stream, "%*s%s", indent, "", row->sentence);
         int start = end <= column && fits_beside(column, row) ? column : end;
-        if (*row->place && fits_beside(start, row))
-            fprintf(page->stream, "%*s", start + GUTTER - end, "");
-        else if (*row->place)
-            fprintf(page->stream, "\n%*s", indent + GUTTER, "");
-        fprintf(page->stream, "%s\n", row->place);
+        if (*row->location && fits_beside(start, row))
+            fprintf(printer->stream, "%*s", start + GUTTER - end, "");
+        else if (*row->location)
+            fprintf(printer->stream, "\n%*s", indent + GUTTER, "");
+        fprintf(printer->stream, "%s\n", row->location);
     }
 }
 
-void page_write_waits(const struct page *page, int indent, thread_list threads, size_t limit)
+void thread_text_write_waits(const struct printer *printer, int indent, thread_list threads,
+                             size_t limit)
 {
-    SCOPED(groups_free)
-    thread_list *groups = groups_make(page->dump, threads, SAME_WAIT | SAME_PLACE);
+    SCOPED(thread_groups_free)
+    thread_list *groups = thread_groups_make(printer->dump, threads, SAME_WAIT | SAME_LOCATION);
     SCOPED(array_free) struct row *rows = NULL;
     size_t unlisted = arrlenu(threads);
-    for (size_t i = 0; i < page_limit(page, arrlenu(groups), limit); i++) {
-        SCOPED(pointer_free) char *who = page_who(page, groups[i]);
-        SCOPED(pointer_free) char *doing = page_doing(page, groups[i]);
-        arrput(rows, ((struct row){memory_format("%s %s", who, doing), place_of(groups[i][0])}));
+    for (size_t i = 0; i < printer_limit(printer, arrlenu(groups), limit); i++) {
+        SCOPED(pointer_free) char *label = thread_text_label(printer, groups[i]);
+        SCOPED(pointer_free) char *status = thread_text_status(printer, groups[i]);
+        arrput(rows,
+               ((struct row){memory_format("%s %s", label, status), location_of(groups[i][0])}));
         unlisted -= arrlenu(groups[i]);
     }
-    write_rows(page, indent, rows);
+    write_rows(printer, indent, rows);
     if (unlisted)
-        fprintf(page->stream, "%*sand %zu more threads\n", indent, "", unlisted);
+        fprintf(printer->stream, "%*sand %zu more threads\n", indent, "", unlisted);
     array_each(row, rows) {
         free(row->sentence);
-        free(row->place);
+        free(row->location);
     }
 }

@@ -6,7 +6,7 @@
 #include "target/address_space.h"
 #include "target/live/system_call.h"
 
-struct observed_thread {
+struct inspected_thread {
     /* Its entry in the dump, with its frames named. Those that are neither inlined nor the
      * kernel's are the walk's, in order. */
     struct dump_thread *entry;
@@ -16,8 +16,8 @@ struct observed_thread {
     struct system_call call;  /* NO_SYSTEM_CALL unless it is blocked in one */
 };
 
-struct observed_process {
+struct inspected_process {
     struct dump_process *entry;
     struct address_space *space;
-    struct observed_thread *threads; /* array, beside the entry's */
+    struct inspected_thread *threads; /* array, beside the entry's */
 };

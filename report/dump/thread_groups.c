@@ -1,9 +1,9 @@
-#include "report/dump/groups.h"
+#include "report/dump/thread_groups.h"
 
 #include <string.h>
 
 #include "base/array.h"
-#include "report/dump/stack.h"
+#include "report/dump/program_frames.h"
 #include "report/dump/wait_text.h"
 
 static void add_bytes(char **key, const void *bytes, size_t size)
@@ -21,13 +21,13 @@ static void add_text(char **key, const char *text)
     add_bytes(key, text ? text : "", text ? strlen(text) + 1 : 1);
 }
 
-/* By what is shown: two threads at different instructions of one line are alike. */
-static void add_frame(char **key, const struct dump_frame *frame, unsigned likeness)
+/* Keys hold only what is printed, so threads at different instructions of one line are grouped. */
+static void add_frame(char **key, const struct dump_frame *frame, unsigned group_by)
 {
     add_text(key, frame->function);
     add_text(key, frame->file ? frame->file : frame->module);
     add_number(key, frame->line);
-    if (likeness & SAME_ARGUMENTS)
+    if (group_by & SAME_ARGUMENTS)
         array_each(argument, frame->arguments)
             add_text(key, argument->value);
 }
@@ -44,27 +44,28 @@ static void add_wait(char **key, const struct dump_wait *wait)
         add_number(key, holder->tid ? holder->tid : holder->pid);
 }
 
-static void add_thread(char **key, const struct dump_thread *thread, unsigned likeness)
+static void add_thread(char **key, const struct dump_thread *thread, unsigned group_by)
 {
-    if (likeness & (SAME_STACK | SAME_WAIT)) {
+    if (group_by & (SAME_STACK | SAME_WAIT)) {
         add_number(key, thread->state);
         add_number(key, thread->wait.kind);
     }
-    if (likeness & SAME_STACK) {
+    if (group_by & SAME_STACK) {
         add_number(key, thread->walk_end);
         array_each(frame, thread->frames)
-            add_frame(key, frame, likeness);
+            add_frame(key, frame, group_by);
     }
-    const struct dump_frame *place = likeness & SAME_PLACE ? stack_own_frame(thread) : NULL;
-    if (place)
-        add_frame(key, place, 0);
-    if (likeness & SAME_WAIT)
+    const struct dump_frame *location =
+        group_by & SAME_LOCATION ? program_frames_innermost(thread) : NULL;
+    if (location)
+        add_frame(key, location, 0);
+    if (group_by & SAME_WAIT)
         add_wait(key, &thread->wait);
-    if (likeness & SAME_BUSY_FRAME)
+    if (group_by & SAME_BUSY_FRAME)
         add_text(key, thread->activity.busy_under);
 }
 
-thread_list *groups_make(const struct dump *dump, thread_list threads, unsigned likeness)
+thread_list *thread_groups_make(const struct dump *dump, thread_list threads, unsigned group_by)
 {
     thread_list *groups = NULL;
     SCOPED(interner_clear) struct interner keys = {0};
@@ -74,7 +75,7 @@ thread_list *groups_make(const struct dump *dump, thread_list threads, unsigned 
         dump_find_thread(dump, (*thread)->tid, &process);
         array_clear(key);
         add_number(&key, process ? process->pid : 0);
-        add_thread(&key, *thread, likeness);
+        add_thread(&key, *thread, group_by);
         uint32_t id = interner_add(&keys, key, arrlenu(key));
         if (id >= arrlenu(groups))
             arrput(groups, NULL);
@@ -83,7 +84,7 @@ thread_list *groups_make(const struct dump *dump, thread_list threads, unsigned 
     return groups;
 }
 
-void groups_free(thread_list **groups)
+void thread_groups_free(thread_list **groups)
 {
     array_each(group, *groups)
         arrfree(*group);

@@ -1,4 +1,4 @@
-#include "inspect/watch.h"
+#include "inspect/dump_watch.h"
 
 #include <math.h>
 
@@ -16,7 +16,7 @@ struct counters {
     struct run_mark mark;
 };
 
-struct watch {
+struct dump_watch {
     int64_t elapsed;
     struct counters *before, *after; /* arrays, by tid */
 };
@@ -35,9 +35,9 @@ static struct run_mark find_mark(const struct counters *all, pid_t tid)
     return found ? found->mark : (struct run_mark){0};
 }
 
-struct watch *watch_create(const pid_t *pids)
+struct dump_watch *dump_watch_create(const pid_t *pids)
 {
-    struct watch *watch = NEW(struct watch);
+    struct dump_watch *watch = NEW(struct dump_watch);
     array_each(pid, pids) {
         SCOPED(array_free) pid_t *tids = proc_list_threads(*pid);
         array_each(tid, tids)
@@ -48,7 +48,7 @@ struct watch *watch_create(const pid_t *pids)
     return watch;
 }
 
-void watch_destroy(struct watch *watch)
+void dump_watch_destroy(struct dump_watch *watch)
 {
     arrfree(watch->before);
     arrfree(watch->after);
@@ -61,7 +61,7 @@ static int by_tid(const void *left, const void *right)
     return COMPARE(a->labels.tid, b->labels.tid);
 }
 
-void watch_finish(struct watch *watch, const struct profile *counts)
+void dump_watch_finish(struct dump_watch *watch, const struct profile *counts)
 {
     watch->elapsed += clock_now();
     SCOPED(pointer_free) uint32_t *order = SORTED_INDICES_OF_ARRAY(counts->samples, by_tid);
@@ -108,7 +108,7 @@ static const char *find_busy_frame(const struct view *view, uint32_t *samples, s
     }
 }
 
-static struct dump_activity activity_of(const struct watch *watch, const struct view *view,
+static struct dump_activity activity_of(const struct dump_watch *watch, const struct view *view,
                                         struct dump *dump, uint32_t *samples, size_t count)
 {
     pid_t tid = view->profile->samples[samples[0]].labels.tid;
@@ -136,7 +136,8 @@ static struct dump_activity activity_of(const struct watch *watch, const struct 
     };
 }
 
-void watch_annotate(const struct watch *watch, const struct profile *profile, struct dump *dump)
+void dump_watch_annotate(const struct dump_watch *watch, const struct profile *profile,
+                         struct dump *dump)
 {
     struct error impossible;
     OWNED(view) *view = view_create(profile, &(struct view_options){0}, &impossible);

@@ -1,0 +1,15 @@
+#include "report/dump/printer.h"
+
+#include "base/memory.h"
+#include "base/scope.h"
+
+void printer_print(const struct printer *printer, enum emphasis emphasis, const char *format, ...)
+{
+    static const char *const codes[] = {
+        [EMPHASIS_BOLD] = "1", [EMPHASIS_FAINT] = "2", [EMPHASIS_ALARM] = "1;31"};
+    SCOPED(pointer_free) char *text = MEMORY_FORMAT_REST(format);
+    if (printer->style.colour)
+        fprintf(printer->stream, "\033[%sm%s\033[0m", codes[emphasis], text);
+    else
+        fputs(text, printer->stream);
+}

@@ -1,0 +1,19 @@
+/* Groups threads that would be printed the same, so that a pool of any size is shown once. */
+#pragma once
+
+#include "profile/dump.h"
+
+typedef const struct dump_thread **thread_list; /* array */
+
+/* What members must share. */
+enum group_by {
+    SAME_STACK = 1,
+    SAME_LOCATION = 2, /* the first frame of the program's own code */
+    SAME_WAIT = 4,
+    SAME_ARGUMENTS = 8,
+    SAME_BUSY_FRAME = 16,
+};
+
+/* An array of lists, none empty, in the order of `threads`. No list spans two processes. */
+thread_list *thread_groups_make(const struct dump *dump, thread_list threads, unsigned group_by);
+void thread_groups_free(thread_list **groups);
