@@ -45,7 +45,7 @@ static struct sampler *create_sampler(const struct daemon *daemon, struct error 
 {
     struct sampler_options options = daemon->options.sampler;
     options.groups = target_set_size(daemon->set);
-    options.is_frugal = options.has_one_block = true;
+    options.visits_rarely = options.has_one_block = true;
     options.longest_run =
         MAX(LONGEST_DELAY_WINDOWS * daemon->options.window, SHORTEST_LONGEST_DELAY);
     return sampler_create(&options, error);

@@ -115,10 +115,10 @@ struct thread_snapshot *thread_snapshot_create(struct dump *dump, struct reader_
                                           .concurrent_sampler = concurrent_sampler,
                                           .modules = module_set_create(),
                                           .names = name_cache_create(WORKER_TIMEOUT),
-                                          .descriptors = descriptor_budget_claim()};
+                                          .descriptors = descriptor_budget_create()};
     options.deliver = keep_reading;
     options.context = snapshots;
-    options.spares_sleepers = options.stop != STOP_ALL;
+    options.never_stops_sleepers = options.stop != STOP_ALL;
     snapshots->reader = reader_create(&options, error);
     return snapshots->reader ? TAKE(snapshots) : NULL;
 }
@@ -201,7 +201,7 @@ static bool open_thread(struct thread_snapshot *snapshots, size_t index, struct 
     if (!thread_capture_open(&thread->capture, thread->capture.task, space))
         return false;
     thread->capture.leader = entry->pid;
-    thread->capture.is_bystander =
+    thread->capture.must_not_stop =
         !entry->is_target || snapshots->concurrent_sampler == CONCURRENT_SAMPLER_NO_STOPS;
     if (!address_space_code(space).count)
         address_space_refresh(space, thread->capture.task.tid);
@@ -246,7 +246,7 @@ static void read_unread(struct thread_snapshot *snapshots)
 
 static bool may_have_met_sampler(const struct thread *thread)
 {
-    bool was_refused = thread->state == STATE_RUNNING && !thread->capture.is_bystander &&
+    bool was_refused = thread->state == STATE_RUNNING && !thread->capture.must_not_stop &&
                        thread->inspected.walk.end == WALK_NOT_CAPTURED;
     return thread->was_read && (was_refused || thread->capture.stat.state == 't');
 }

@@ -11,7 +11,7 @@ enum { DIRECTORY_LINKS = 2, PROCESS_DESCRIPTORS = 2 };
 
 /* More new threads than this at once would hold up a tick for so long that time is lost, so they
  * queue for their first visit. However late a tick is, it takes a few steps along that queue. */
-enum { CROWD = 2048, FEWEST_STEPS = 16 };
+enum { MOST_FIRST_VISITS = 2048, FEWEST_STEPS = 16 };
 
 enum stage { STAGE_LISTED, STAGE_PEEKED, STAGE_VISITED };
 
@@ -138,7 +138,7 @@ static void visit_those_due(struct process *process)
 }
 
 /* A glance costs a fraction of a first visit, so the running threads are found with those first. */
-void process_work_off_queue(struct process *process, int64_t deadline)
+void process_drain_queue(struct process *process, int64_t deadline)
 {
     int done = 0;
     for (enum stage stage = STAGE_LISTED; process->queued && stage < STAGE_VISITED; stage++) {
@@ -167,19 +167,19 @@ static int by_tid(const void *left, const void *right)
 }
 
 /* Unless it is one of a crowd it is visited at once, since many threads are short-lived. */
-static void add_thread(struct process *process, pid_t tid, bool is_in_crowd)
+static void add_thread(struct process *process, pid_t tid, bool is_queued)
 {
     struct process_context *context = process->context;
     struct task task = task_open(process->task_directory, tid, &context->descriptors);
     struct member member = {
         .next_visit = INT64_MAX,
         .tid = tid,
-        .stage = is_in_crowd ? STAGE_LISTED : STAGE_VISITED,
+        .stage = is_queued ? STAGE_LISTED : STAGE_VISITED,
         .thread = thread_create(context, process->clock, process->pid, task, process->space),
     };
-    process->queued += is_in_crowd;
-    context->descriptors.promised += is_in_crowd;
-    if (!is_in_crowd)
+    process->queued += is_queued;
+    context->descriptors.promised += is_queued;
+    if (!is_queued)
         member.next_visit = thread_visit(member.thread, arrlenu(process->members));
     if (member.next_visit == THREAD_GONE)
         thread_destroy(member.thread);
@@ -192,10 +192,10 @@ static void compare_with_listing(struct process *process)
     SCOPED(array_free) pid_t *tids = proc_list(process->task_directory, ".");
     array_sort(tids, proc_compare_ids);
     size_t known = arrlenu(process->members), listed = 0;
-    bool is_crowd = arrlenu(tids) > known + CROWD && !process->context->visits_all;
+    bool is_queued = arrlenu(tids) > known + MOST_FIRST_VISITS && !process->context->visits_all;
     for (size_t i = 0; i < known; i++) {
         while (listed < arrlenu(tids) && tids[listed] < process->members[i].tid)
-            add_thread(process, tids[listed++], is_crowd);
+            add_thread(process, tids[listed++], is_queued);
         struct member *member = &process->members[i];
         if (listed < arrlenu(tids) && tids[listed] == member->tid) {
             listed++;
@@ -206,7 +206,7 @@ static void compare_with_listing(struct process *process)
         }
     }
     while (listed < arrlenu(tids))
-        add_thread(process, tids[listed++], is_crowd);
+        add_thread(process, tids[listed++], is_queued);
     if (arrlenu(process->members) > known)
         array_sort(process->members, by_tid);
 
@@ -230,10 +230,10 @@ bool process_tick(struct process *process)
     return arrlenu(process->members) || !proc_has_ended(process->directory);
 }
 
-void process_settle(struct process *process)
+void process_flush(struct process *process)
 {
     array_each(member, process->members)
-        thread_settle(member->thread);
+        thread_flush(member->thread);
 }
 
 void process_carry_over(struct process *process, struct stack_counts *next)

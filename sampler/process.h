@@ -25,12 +25,12 @@ bool process_tick(struct process *process);
 
 /* When a crowd of threads appears, as at the start, their first visits are left to this. It stops
  * soon after `deadline`. The queue must be empty before the process is settled. */
-void process_work_off_queue(struct process *process, int64_t deadline);
+void process_drain_queue(struct process *process, int64_t deadline);
 bool process_has_queue(const struct process *process);
 
 /* Brings every thread's account up to now. Reads that are still pending are paid to the last
  * stack. */
-void process_settle(struct process *process);
+void process_flush(struct process *process);
 
 /* Moves the settled accounts over to the tally `next`, which is about to replace the books' own. */
 void process_carry_over(struct process *process, struct stack_counts *next);

@@ -25,7 +25,7 @@ struct sample_weights sample_weights_open(const struct group_clock *clock, pid_t
         .pid = pid,
         .tid = tid,
         .walk_end = WALK_NOT_RECORDED,
-        .covered = sum(clock->elapsed, times(clock->tick, -1)),
+        .assigned = sum(clock->elapsed, times(clock->tick, -1)),
         .idle_since = clock->elapsed.ticks,
     };
 }
@@ -50,23 +50,24 @@ static void count(const struct sample_weights *weights, struct group_clock *cloc
     stack_counts_count(clock->counts, weights->stack, labels, MAX(weight.ticks, 0), weight.periods);
 }
 
-void sample_weights_pay(struct sample_weights *weights, struct group_clock *clock,
-                        enum thread_state state)
+void sample_weights_flush(struct sample_weights *weights, struct group_clock *clock,
+                          enum thread_state state)
 {
-    struct weight *owed = state == STATE_RUNNING ? &weights->owed_running : &weights->owed_waiting;
-    if (owed->periods > 0)
-        count(weights, clock, state, *owed);
-    *owed = (struct weight){0};
+    struct weight *pending =
+        state == STATE_RUNNING ? &weights->pending_running : &weights->pending_waiting;
+    if (pending->periods > 0)
+        count(weights, clock, state, *pending);
+    *pending = (struct weight){0};
 }
 
 void sample_weights_catch_up(struct sample_weights *weights, struct group_clock *clock,
                              struct weight until)
 {
-    struct weight due = sum(until, times(weights->covered, -1));
+    struct weight due = sum(until, times(weights->assigned, -1));
     if (due.periods <= 0)
         return;
     count(weights, clock, STATE_WAITING, due);
-    weights->covered = until;
+    weights->assigned = until;
 }
 
 void sample_weights_visited(struct sample_weights *weights, const struct sample_weights *before,
@@ -81,18 +82,18 @@ void sample_weights_visited(struct sample_weights *weights, const struct sample_
     if (sample_weights_is_new(weights)) {
         if (look.state == STATE_RUNNING)
             sample_weights_catch_up(&asleep, clock, weights->seen_asleep);
-        weights->covered = asleep.covered;
-        share = sum(clock->elapsed, times(weights->covered, -1));
+        weights->assigned = asleep.assigned;
+        share = sum(clock->elapsed, times(weights->assigned, -1));
     } else if (weights->stride > 1) {
         sample_weights_catch_up(&asleep, clock, sum(clock->elapsed, times(share, -1)));
-        weights->covered = asleep.covered;
+        weights->assigned = asleep.assigned;
     }
     if (look.result == LOOK_GONE)
         return;
-    weights->covered = sum(weights->covered, share);
-    struct weight *owed =
-        look.state == STATE_RUNNING ? &weights->owed_running : &weights->owed_waiting;
-    *owed = sum(*owed, share);
+    weights->assigned = sum(weights->assigned, share);
+    struct weight *pending =
+        look.state == STATE_RUNNING ? &weights->pending_running : &weights->pending_waiting;
+    *pending = sum(*pending, share);
     weights->has_woken = before->walk_end != WALK_NOT_RECORDED || look.state == STATE_RUNNING;
     weights->idle_since = clock->elapsed.ticks;
 }
@@ -103,7 +104,7 @@ int64_t sample_weights_plan_visit(struct sample_weights *weights, struct group_c
     int64_t idle = clock->elapsed.ticks - weights->idle_since;
     if (weights->has_woken)
         idle = MAX(idle - WATCHED_TIME / (clock->counts->profile->period * clock->tick.periods),
-                   MIN(idle, clock->watched_stride));
+                   MIN(idle, clock->awake_stride));
     weights->stride = MAX(1, MIN(idle, longest_stride));
     if (weights->stride == 1)
         return clock->elapsed.ticks + 1;

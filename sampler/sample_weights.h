@@ -19,7 +19,7 @@ struct group_clock {
     struct weight elapsed; /* all ticks so far, this one included */
     struct weight tick;
     uint64_t random;
-    int64_t watched_stride; /* the longest for a thread that woke lately; 0 is 1 */
+    int64_t awake_stride; /* the longest for a thread that woke lately; 0 is 1 */
 };
 
 static inline int64_t group_clock_now(const struct group_clock *clock)
@@ -34,10 +34,10 @@ struct sample_weights {
     enum walk_end walk_end;
     enum wait_kind wait; /* what it waited for when it was last seen blocked */
 
-    struct weight covered; /* how much of the clock has been paid or is owed */
+    struct weight assigned; /* how much of the clock has been paid or is owed */
     struct weight
         seen_asleep; /* the clock before the tick that saw it asleep, ahead of any visit */
-    struct weight owed_running, owed_waiting;
+    struct weight pending_running, pending_waiting;
     int64_t stride;     /* the k with which the next visit was drawn; 0 before the first */
     int64_t idle_since; /* a tick */
     bool has_woken;
@@ -61,8 +61,8 @@ void sample_weights_visited(struct sample_weights *weights, const struct sample_
                             struct group_clock *clock, struct look look);
 
 /* Pays what is owed to the last stack. */
-void sample_weights_pay(struct sample_weights *weights, struct group_clock *clock,
-                        enum thread_state state);
+void sample_weights_flush(struct sample_weights *weights, struct group_clock *clock,
+                          enum thread_state state);
 
 /* Pays a sleeping thread up to `clock`, with no visit. */
 void sample_weights_catch_up(struct sample_weights *weights, struct group_clock *clock,

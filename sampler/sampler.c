@@ -21,8 +21,8 @@
 enum { FEWEST_DESCRIPTORS = 24 };
 
 static const struct pace {
-    int64_t idle_visits, watched_stride, name_age;
-} thorough = {16, 1, 100 * MILLISECOND}, frugal = {2, 4, 5 * SECOND};
+    int64_t idle_visits, awake_stride, name_age;
+} frequent_visits = {16, 1, 100 * MILLISECOND}, rare_visits = {2, 4, 5 * SECOND};
 
 struct sampler {
     struct sampler_options options;
@@ -36,7 +36,7 @@ struct sampler {
     struct group_clock *groups; /* array, which never grows */
     struct process **processes; /* array */
     struct ticker ticker;
-    int64_t tally_start, stopped_at;
+    int64_t window_start, stopped_at;
     int64_t processes_seen;
     bool is_under_way; /* the threads that were there at the start have all been visited */
 };
@@ -60,10 +60,10 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
     sampler->options = *options;
     sampler->finished_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     sampler->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    const struct pace *pace = options->is_frugal ? &frugal : &thorough;
+    const struct pace *pace = options->visits_rarely ? &rare_visits : &frequent_visits;
     sampler->context = (struct process_context){
         .modules = module_set_create(),
-        .descriptors = descriptor_budget_claim(),
+        .descriptors = descriptor_budget_create(),
         .follows_children = options->children,
         .visits_all = options->stop == STOP_ALL,
         .idle_visits = pace->idle_visits,
@@ -72,7 +72,7 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
     do {
         struct group_clock clock = {.counts = start_counts(options),
                                     .random = (uint64_t)clock_now(),
-                                    .watched_stride = pace->watched_stride};
+                                    .awake_stride = pace->awake_stride};
         arrput(sampler->groups, clock);
     } while (arrlenu(sampler->groups) < options->groups);
     if (sampler->finished_fd < 0 || sampler->stop_fd < 0 ||
@@ -84,7 +84,7 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
                                      .own_child = options->own_child,
                                      .deliver = thread_deliver,
                                      .kernel = options->kernel,
-                                     .spares_sleepers = options->spares_sleepers,
+                                     .never_stops_sleepers = options->never_stops_sleepers,
                                      .period = period_of(options)};
     sampler->context.reader = reader_create(&reading, error);
     return sampler->context.reader ? TAKE(sampler) : NULL;
@@ -166,7 +166,7 @@ void sampler_remove(struct sampler *sampler, pid_t pid)
 {
     for (size_t i = 0; i < arrlenu(sampler->processes); i++) {
         if (process_pid(sampler->processes[i]) == pid) {
-            process_settle(sampler->processes[i]);
+            process_flush(sampler->processes[i]);
             process_destroy(sampler->processes[i]);
             arrdel(sampler->processes, i);
             return;
@@ -191,11 +191,11 @@ static void close_unused_modules(struct sampler *sampler)
 }
 
 /* Gives whether any thread is still queued. */
-static bool work_off_queues(struct sampler *sampler, int64_t deadline)
+static bool drain_queues(struct sampler *sampler, int64_t deadline)
 {
     bool has_queue = false;
     array_each(process, sampler->processes) {
-        process_work_off_queue(*process, deadline);
+        process_drain_queue(*process, deadline);
         has_queue |= process_has_queue(*process);
     }
     return has_queue;
@@ -227,7 +227,7 @@ static void tick(struct sampler *sampler, int64_t periods)
             sampler_add_to_group(sampler, group, *child, NULL, &ignored);
         array_clear(context->children);
     }
-    if (!work_off_queues(sampler, queue_deadline))
+    if (!drain_queues(sampler, queue_deadline))
         sampler->is_under_way = true;
     reader_end_round(context->reader);
     if (module_set_has_grown(context->modules))
@@ -247,7 +247,7 @@ static void *run(void *argument)
     struct reader *reader = sampler->context.reader;
     struct ticker *ticker = &sampler->ticker;
     pthread_setname_np(pthread_self(), "stacktap-tick");
-    ticker_claim_priority();
+    ticker_raise_priority();
     reader_enter(reader);
     int64_t cpu_time = 0;
     int64_t longest_run = sampler->options.longest_run;
@@ -261,7 +261,7 @@ static void *run(void *argument)
         cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
         ticker_plan(ticker, is_typical ? cpu_time - cpu_time_before : 0);
     }
-    work_off_queues(sampler, INT64_MAX);
+    drain_queues(sampler, INT64_MAX);
     sampler->threads_seen = sampler->context.threads_seen;
     /* The last tick stands for its whole period, wherever in it it fell. */
     sampler->stopped_at = ticker->start + ticker->next_period * ticker->period;
@@ -276,9 +276,9 @@ bool sampler_start(struct sampler *sampler, struct error *error)
 {
     if (!sampler->ticker.period) {
         const struct sampler_options *options = &sampler->options;
-        sampler->tally_start = sampler->stopped_at = clock_now();
+        sampler->window_start = sampler->stopped_at = clock_now();
         sampler->ticker = ticker_start(period_of(options), options->duration, options->budget,
-                                       sampler->tally_start, (uint64_t)clock_read(CLOCK_REALTIME));
+                                       sampler->window_start, (uint64_t)clock_read(CLOCK_REALTIME));
     }
     eventfd_t ignored;
     eventfd_read(sampler->finished_fd, &ignored);
@@ -301,7 +301,7 @@ void sampler_skip_gap(struct sampler *sampler)
     if (!sampler->ticker.period)
         return;
     if (arrlenu(sampler->processes))
-        ticker_write_off(&sampler->ticker, clock_now());
+        ticker_count_gap_as_lost(&sampler->ticker, clock_now());
     else
         ticker_skip(&sampler->ticker, clock_now());
 }
@@ -353,13 +353,13 @@ static struct stack_counts *take_group(struct sampler *sampler, struct group_clo
     struct stack_counts *taken = clock->counts, *next = start_counts(&sampler->options);
     array_each(process, sampler->processes) {
         if (process_clock(*process) == clock) {
-            process_settle(*process);
+            process_flush(*process);
             process_carry_over(*process, next);
         }
     }
     clock->counts = next;
-    taken->profile->start_time = clock_read(CLOCK_REALTIME) - (clock_now() - sampler->tally_start);
-    taken->profile->duration = sampler->stopped_at - sampler->tally_start;
+    taken->profile->start_time = clock_read(CLOCK_REALTIME) - (clock_now() - sampler->window_start);
+    taken->profile->duration = sampler->stopped_at - sampler->window_start;
     return taken;
 }
 
@@ -369,7 +369,7 @@ struct stack_counts **sampler_take_groups(struct sampler *sampler)
     array_each(clock, sampler->groups)
         arrput(taken, take_group(sampler, clock));
     close_unused_modules(sampler);
-    sampler->tally_start = sampler->stopped_at;
+    sampler->window_start = sampler->stopped_at;
     return taken;
 }
 
@@ -377,7 +377,7 @@ struct stack_counts *sampler_take(struct sampler *sampler)
 {
     struct stack_counts *taken = take_group(sampler, sampler->groups);
     close_unused_modules(sampler);
-    sampler->tally_start = sampler->stopped_at;
+    sampler->window_start = sampler->stopped_at;
     return taken;
 }
 

@@ -20,13 +20,13 @@ struct sampler_options {
     double budget;    /* a share of one core */
     enum stop_mode stop;
     bool children;
-    bool kernel;          /* add the kernel frames of blocked threads */
-    bool spares_sleepers; /* a cut stack is better than stopping a sleeping thread for it */
-    pid_t own_child;      /* a target that the caller started, or 0 */
+    bool kernel;               /* add the kernel frames of blocked threads */
+    bool never_stops_sleepers; /* a cut stack is better than stopping a sleeping thread for it */
+    pid_t own_child;           /* a target that the caller started, or 0 */
 
     /* For a caller that takes window after window. */
     size_t groups;       /* of processes, each with a tally of its own; 0 stands for 1 */
-    bool is_frugal;      /* visits long sleepers less often: cheaper, and noisier for rare bursts */
+    bool visits_rarely;  /* visits long sleepers less often: cheaper, and noisier for rare bursts */
     bool has_one_block;  /* in each tally */
     int64_t longest_run; /* from a start, after which it pauses lest a tally grow for ever; or 0 */
 };

@@ -20,7 +20,7 @@ struct thread {
     int64_t met_unknown_code_at; /* in its last stack, or 0 */
     uint64_t last_arguments;     /* hashed, of the last call that it was blocked in */
     enum wait_kind last_kind;
-    bool doubts_state; /* its wait was classed by a `stat` that may be older than the wait */
+    bool has_stale_state; /* its wait was classed by a `stat` that may be older than the wait */
     bool is_asleep;
     struct sleeper sleeper; /* while it is asleep */
 };
@@ -44,10 +44,10 @@ void thread_destroy(struct thread *thread)
     free(thread);
 }
 
-static void pay_all(struct thread *thread)
+static void flush_weights(struct thread *thread)
 {
-    sample_weights_pay(&thread->weights, thread->clock, STATE_RUNNING);
-    sample_weights_pay(&thread->weights, thread->clock, STATE_WAITING);
+    sample_weights_flush(&thread->weights, thread->clock, STATE_RUNNING);
+    sample_weights_flush(&thread->weights, thread->clock, STATE_WAITING);
 }
 
 /* `otherwise`, unless the thread's state says more than its system call does. */
@@ -80,14 +80,15 @@ static void note_wait(struct thread *thread, const struct reading *reading)
         thread_capture_refresh(capture, 0);
     bool is_our_stop = reading->is_answer && capture->stat.state == 't';
     thread->weights.wait = is_our_stop ? kind : wait_by_state(capture, kind);
-    thread->doubts_state = !is_likely;
+    thread->has_stale_state = !is_likely;
 }
 
 static void confirm_wait(struct thread *thread, const struct group_clock *clock)
 {
-    if (!thread->doubts_state || clock->elapsed.ticks - thread->weights.idle_since < LASTING_WAIT)
+    if (!thread->has_stale_state ||
+        clock->elapsed.ticks - thread->weights.idle_since < LASTING_WAIT)
         return;
-    thread->doubts_state = false;
+    thread->has_stale_state = false;
     if (thread_capture_refresh(&thread->capture, 0))
         thread->weights.wait = wait_by_state(&thread->capture, thread->weights.wait);
 }
@@ -139,12 +140,12 @@ void thread_deliver(void *context, struct thread_capture *capture, const struct 
     weights->walk_end = reading->walk.end;
     thread->met_unknown_code_at = reading->walk.met_unknown_code ? clock_now() : 0;
     memcpy(weights->name, capture->stat.name, sizeof weights->name);
-    if (!reading->is_answer || weights->owed_waiting.periods > 0) {
+    if (!reading->is_answer || weights->pending_waiting.periods > 0) {
         note_wait(thread, reading);
         note_sleep(thread, reading, group_clock_now(clock));
     }
     if (reading->is_answer)
-        pay_all(thread);
+        flush_weights(thread);
 }
 
 static void note_children(struct process_context *context, const struct thread *thread)
@@ -187,8 +188,8 @@ static struct look look_at(struct thread *thread)
         capture->mark = (struct run_mark){0};
 
     /* One long sleeper in eight is asked whether it has been woken and is starved of CPU. */
-    bool trusts_sleep = tick - weights->idle_since > LONGEST_STRIDE && tick % 8;
-    struct look look = reader_look(thread->context->reader, capture, trusts_sleep);
+    bool assumes_asleep = tick - weights->idle_since > LONGEST_STRIDE && tick % 8;
+    struct look look = reader_look(thread->context->reader, capture, assumes_asleep);
     if (look.result == LOOK_UNCHANGED) {
         if (look.state == STATE_WAITING)
             confirm_wait(thread, thread->clock);
@@ -216,9 +217,9 @@ int64_t thread_visit(struct thread *thread, size_t threads)
 
     /* A probe's answer is still to come even if the thread has gone to sleep first. */
     if (look.result != LOOK_PENDING)
-        sample_weights_pay(weights, clock, STATE_WAITING);
+        sample_weights_flush(weights, clock, STATE_WAITING);
     if (look.result != LOOK_PENDING && thread->capture.pending != PENDING_PERF)
-        sample_weights_pay(weights, clock, STATE_RUNNING);
+        sample_weights_flush(weights, clock, STATE_RUNNING);
 
     if (context->follows_children && look.result != LOOK_UNCHANGED)
         note_children(context, thread);
@@ -232,9 +233,9 @@ void thread_expect_visit(struct thread *thread)
     sample_weights_expect_visit(&thread->weights, thread->clock);
 }
 
-void thread_settle(struct thread *thread)
+void thread_flush(struct thread *thread)
 {
-    pay_all(thread);
+    flush_weights(thread);
     sample_weights_catch_up(&thread->weights, thread->clock, thread->clock->elapsed);
 }
 

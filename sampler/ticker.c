@@ -69,7 +69,7 @@ void ticker_skip(struct ticker *ticker, int64_t now)
     draw_moment(ticker);
 }
 
-void ticker_write_off(struct ticker *ticker, int64_t now)
+void ticker_count_gap_as_lost(struct ticker *ticker, int64_t now)
 {
     if (now - ticker->due <= LONG_GAP)
         return;
@@ -99,7 +99,7 @@ struct scheduling {
     uint64_t runtime, deadline, period;
 };
 
-void ticker_claim_priority(void)
+void ticker_raise_priority(void)
 {
     struct sched_param lowest = {.sched_priority = 1};
     if (sched_setscheduler(0, SCHED_FIFO, &lowest) == 0)

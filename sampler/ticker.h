@@ -40,11 +40,11 @@ int64_t ticker_tick(struct ticker *ticker, int64_t now);
 void ticker_skip(struct ticker *ticker, int64_t now);
 
 /* If the next tick is too late to stand for the gap before it, counts that as lost at once. */
-void ticker_write_off(struct ticker *ticker, int64_t now);
+void ticker_count_gap_as_lost(struct ticker *ticker, int64_t now);
 
 /* Sets `due`, given the CPU time used since the last call. */
 void ticker_plan(struct ticker *ticker, int64_t cost);
 
 /* Makes the calling thread wake on time even when the target has its CPU. Otherwise it would wake
  * when the target sleeps, and see little of the target's work. */
-void ticker_claim_priority(void);
+void ticker_raise_priority(void);

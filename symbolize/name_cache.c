@@ -7,7 +7,7 @@
 #include "base/duration.h"
 #include "base/interner.h"
 
-enum { MOST_MODULES = 256, MOST_FRAMES = 1 << 18, MOST_WORKERS = 8, PATIENCES_IN_A_LIFE = 10 };
+enum { MOST_MODULES = 256, MOST_FRAMES = 1 << 18, MOST_WORKERS = 8, WORKER_LIFE_FACTOR = 10 };
 
 struct known_module {
     struct module *module;
@@ -20,14 +20,14 @@ struct known_module {
 
 struct name_cache {
     struct known_module *modules; /* array */
-    int64_t patience, swept_at;
+    int64_t idle_time, swept_at;
     size_t lookups;
 };
 
-struct name_cache *name_cache_create(int64_t patience)
+struct name_cache *name_cache_create(int64_t idle_time)
 {
     struct name_cache *cache = NEW(struct name_cache);
-    cache->patience = patience;
+    cache->idle_time = idle_time;
     return cache;
 }
 
@@ -58,7 +58,7 @@ struct name_cache_stats name_cache_stats(const struct name_cache *cache)
 }
 
 /* A stripped copy has the same build id, but not the same size. */
-static bool are_twins(const struct module *first, const struct module *second)
+static bool are_same_file(const struct module *first, const struct module *second)
 {
     struct stat one, other;
     return *module_build_id(first) &&
@@ -76,7 +76,7 @@ static struct known_module *find_module(struct name_cache *cache, struct module 
             return known;
     /* Else each restart of a target would cost a new worker for every library. */
     array_each(known, cache->modules) {
-        if (are_twins(known->module, module)) {
+        if (are_same_file(known->module, module)) {
             module_release(known->module);
             known->module = module_retain(module);
             return known;
@@ -117,7 +117,7 @@ static void learn(struct name_cache *cache, struct known_module *known,
         known->worker_started_at = clock_now();
     name_batch_with(&known->worker, known->module, search, addresses, count, remember, known);
     cache->lookups += count;
-    if (!cache->patience || name_cache_stats(cache).workers > MOST_WORKERS)
+    if (!cache->idle_time || name_cache_stats(cache).workers > MOST_WORKERS)
         worker_stop(&known->worker);
 }
 
@@ -170,9 +170,9 @@ void name_cache_sweep(struct name_cache *cache)
     array_sort(cache->modules, latest_first);
     array_each(known, cache->modules) {
         /* Even a busy worker goes: it holds copies of descriptors that we may have closed. */
-        if (now - known->worker_started_at >= PATIENCES_IN_A_LIFE * cache->patience)
+        if (now - known->worker_started_at >= WORKER_LIFE_FACTOR * cache->idle_time)
             worker_stop(&known->worker);
-        bool is_idle = known->used_at < cache->swept_at && now - known->used_at >= cache->patience;
+        bool is_idle = known->used_at < cache->swept_at && now - known->used_at >= cache->idle_time;
         if (is_idle || kept == MOST_MODULES || frames + arrlenu(known->frames) > MOST_FRAMES) {
             forget(known);
         } else {

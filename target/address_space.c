@@ -10,7 +10,7 @@
 
 /* After a refresh that found nothing, wait up to this many times its cost. The wait grows from
  * nothing, since one such refresh is usual just before an execve() brings new code. */
-enum { LONGEST_REST_FACTOR = 100 };
+enum { LONGEST_BACKOFF_FACTOR = 100 };
 
 struct region_facts {
     enum code_kind kind;
@@ -27,8 +27,8 @@ struct address_space {
     struct code_region *regions; /* array */
     struct region_facts *facts;  /* array, beside `regions` */
     int mem_fd;
-    int64_t rests_until, refreshed_at, changed_at;
-    int64_t rest_factor;
+    int64_t next_refresh_at, refreshed_at, changed_at;
+    int64_t backoff_factor;
 };
 
 struct address_space *address_space_create(struct module_set *modules)
@@ -89,7 +89,7 @@ static bool has_finished_loading(const struct region_facts *facts, struct remote
 }
 
 /* What one refresh works with. */
-struct survey {
+struct refresh {
     int process;
     struct remote remote;
     size_t next_old; /* both lists are sorted, so one pass pairs them */
@@ -98,24 +98,24 @@ struct survey {
     bool found_new;
 };
 
-static bool keep_if_unchanged(const struct address_space *space, struct survey *survey,
+static bool keep_if_unchanged(const struct address_space *space, struct refresh *refresh,
                               const struct map_entry *entry, uint64_t header_hash)
 {
-    while (survey->next_old < arrlenu(space->regions) &&
-           space->regions[survey->next_old].start < entry->start)
-        survey->next_old++;
-    if (survey->next_old == arrlenu(space->regions))
+    while (refresh->next_old < arrlenu(space->regions) &&
+           space->regions[refresh->next_old].start < entry->start)
+        refresh->next_old++;
+    if (refresh->next_old == arrlenu(space->regions))
         return false;
-    struct code_region region = space->regions[survey->next_old];
-    struct region_facts facts = space->facts[survey->next_old];
+    struct code_region region = space->regions[refresh->next_old];
+    struct region_facts facts = space->facts[refresh->next_old];
     if (region.start != entry->start || region.end != entry->end || facts.inode != entry->inode ||
         facts.file_offset != entry->file_offset ||
         (facts.kind != CODE_JIT && facts.header_hash != header_hash) ||
-        has_finished_loading(&facts, survey->remote))
+        has_finished_loading(&facts, refresh->remote))
         return false;
     module_retain(region.module);
-    arrput(survey->regions, region);
-    arrput(survey->facts, facts);
+    arrput(refresh->regions, region);
+    arrput(refresh->facts, facts);
     return true;
 }
 
@@ -135,41 +135,41 @@ static bool is_generated(struct remote remote, const struct map_entry *entry)
 }
 
 /* The mapping then shows the new file too, but return addresses still mean the old one. */
-static bool seems_overwritten(const struct survey *survey, const struct map_entry *entry,
+static bool seems_overwritten(const struct refresh *refresh, const struct map_entry *entry,
                               const struct module *module)
 {
     struct stat file;
     return entry->inode && fstat(module_descriptor(module), &file) == 0 &&
-           file.st_ctim.tv_sec >= proc_start_time(survey->process) / SECOND &&
-           !loaded_image_is_relocated(survey->remote, entry->header_address);
+           file.st_ctim.tv_sec >= proc_start_time(refresh->process) / SECOND &&
+           !loaded_image_is_relocated(refresh->remote, entry->header_address);
 }
 
-static void add_region(const struct address_space *space, struct survey *survey,
+static void add_region(const struct address_space *space, struct refresh *refresh,
                        const struct map_entry *entry, uint64_t header_hash)
 {
     struct code_region region = {.start = entry->start, .end = entry->end};
     struct region_facts facts = {
         CODE_JIT, entry->inode, entry->file_offset, entry->header_address, 0, -1, false,
     };
-    if (is_generated(survey->remote, entry)) {
-        region.module = module_set_stand_in(space->modules, "[jit]");
+    if (is_generated(refresh->remote, entry)) {
+        region.module = module_set_placeholder(space->modules, "[jit]");
     } else {
-        facts.kind = is_program(survey->process, entry) ? CODE_PROGRAM : CODE_LIBRARY;
+        facts.kind = is_program(refresh->process, entry) ? CODE_PROGRAM : CODE_LIBRARY;
         facts.header_hash = header_hash;
-        region.module = module_set_open(space->modules, survey->process, survey->remote, entry);
+        region.module = module_set_open(space->modules, refresh->process, refresh->remote, entry);
         facts.seems_overwritten =
-            facts.kind == CODE_LIBRARY && seems_overwritten(survey, entry, region.module);
+            facts.kind == CODE_LIBRARY && seems_overwritten(refresh, entry, region.module);
         if (facts.seems_overwritten) {
-            struct module *doubted = region.module;
-            region.module = module_set_stand_in(space->modules, module_path(doubted));
-            module_release(doubted);
+            struct module *opened = region.module;
+            region.module = module_set_placeholder(space->modules, module_path(opened));
+            module_release(opened);
         }
         region.bias =
             module_bias(region.module, entry->start, entry->end - entry->start, entry->file_offset);
     }
-    arrput(survey->regions, region);
-    arrput(survey->facts, facts);
-    survey->found_new = true;
+    arrput(refresh->regions, region);
+    arrput(refresh->facts, facts);
+    refresh->found_new = true;
 }
 
 /* Only a process with generated code costs a descriptor. */
@@ -195,35 +195,35 @@ bool address_space_refresh(struct address_space *space, pid_t tid)
 
     fd_close(&space->mem_fd);
     space->mem_fd = remote_open_mem(tid);
-    struct survey survey = {.process = process, .remote = address_space_remote(space, tid)};
+    struct refresh refresh = {.process = process, .remote = address_space_remote(space, tid)};
     array_each(entry, entries) {
-        uint64_t header_hash = hash_header(survey.remote, entry->header_address);
-        if (!keep_if_unchanged(space, &survey, entry, header_hash))
-            add_region(space, &survey, entry, header_hash);
+        uint64_t header_hash = hash_header(refresh.remote, entry->header_address);
+        if (!keep_if_unchanged(space, &refresh, entry, header_hash))
+            add_region(space, &refresh, entry, header_hash);
     }
-    bool changed = survey.found_new || arrlenu(survey.regions) != arrlenu(space->regions);
+    bool changed = refresh.found_new || arrlenu(refresh.regions) != arrlenu(space->regions);
     space->refreshed_at = clock_now();
     if (changed) {
         space->changed_at = space->refreshed_at;
-        space->rests_until = space->rest_factor = 0;
+        space->next_refresh_at = space->backoff_factor = 0;
     }
     forget_regions(space);
-    space->regions = survey.regions;
-    space->facts = survey.facts;
+    space->regions = refresh.regions;
+    space->facts = refresh.facts;
     follow_jit(space, process);
     return changed;
 }
 
 bool address_space_refresh_sparingly(struct address_space *space, pid_t tid)
 {
-    if (clock_now() < space->rests_until)
+    if (clock_now() < space->next_refresh_at)
         return false;
     int64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     if (address_space_refresh(space, tid))
         return true;
-    space->rests_until =
-        clock_now() + space->rest_factor * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
-    space->rest_factor = MIN(2 * space->rest_factor + 1, LONGEST_REST_FACTOR);
+    space->next_refresh_at =
+        clock_now() + space->backoff_factor * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+    space->backoff_factor = MIN(2 * space->backoff_factor + 1, LONGEST_BACKOFF_FACTOR);
     return false;
 }
 

@@ -110,8 +110,8 @@ static void remove_deleted_mark(int process, struct remote remote, const struct 
                                 char *path)
 {
     char *mark = path + maps_length_without_deleted(path);
-    SCOPED(fd_close) int namesake = *mark ? open_by_path(process, remote, entry, path) : -1;
-    if (namesake < 0)
+    SCOPED(fd_close) int same_name = *mark ? open_by_path(process, remote, entry, path) : -1;
+    if (same_name < 0)
         *mark = '\0';
 }
 
@@ -121,17 +121,17 @@ static bool is_short_of_descriptors(int process)
     return spare < 0 || spare >= sysconf(_SC_OPEN_MAX) - SPARED_DESCRIPTORS;
 }
 
-struct module *module_set_stand_in(struct module_set *set, const char *path)
+struct module *module_set_placeholder(struct module_set *set, const char *path)
 {
     uint64_t identity = hash_bytes(path, strlen(path));
     struct module *known = find(set, identity);
     return known ? known : add(set, identity, module_create(-1, path));
 }
 
-static struct module *go_without(struct module_set *set, const char *path)
+static struct module *skip_for_descriptors(struct module_set *set, const char *path)
 {
     set->unopened++;
-    return module_set_stand_in(set, path);
+    return module_set_placeholder(set, path);
 }
 
 static struct module *rebuild(struct module_set *set, int process, struct remote remote,
@@ -145,9 +145,9 @@ static struct module *rebuild(struct module_set *set, int process, struct remote
     if (module)
         return module;
     if (is_short_of_descriptors(process))
-        return go_without(set, path);
+        return skip_for_descriptors(set, path);
     module = loaded_image_rebuild(remote, entry->header_address, path);
-    return module ? add(set, identity, module) : module_set_stand_in(set, path);
+    return module ? add(set, identity, module) : module_set_placeholder(set, path);
 }
 
 /* The time and size tell a file that was overwritten in place from what it was. */
@@ -210,7 +210,7 @@ static struct module *open_file(struct module_set *set, int process, struct remo
     if (known)
         return known;
     if (is_short_of_descriptors(process))
-        return go_without(set, path);
+        return skip_for_descriptors(set, path);
     return add(set, identity, module_create_in_root(fd_take(&fd), path, root_of(set, process)));
 }
 
@@ -231,7 +231,7 @@ struct module *module_set_open(struct module_set *set, int process, struct remot
     if (entry->inode)
         return open_file(set, process, remote, entry);
     return strcmp(entry->name, "[vdso]") == 0 ? open_vdso(set, remote, entry)
-                                              : module_set_stand_in(set, entry->name);
+                                              : module_set_placeholder(set, entry->name);
 }
 
 static int by_pointer(const void *left, const void *right)

@@ -24,7 +24,7 @@ struct module *module_set_open(struct module_set *set, int process, struct remot
                                const struct map_entry *entry);
 
 /* A new reference to a module that has only a path. */
-struct module *module_set_stand_in(struct module_set *set, const char *path);
+struct module *module_set_placeholder(struct module_set *set, const char *path);
 
 /* Lets go of the modules that are not in the array `used`, which it sorts; true if there were any.
  */

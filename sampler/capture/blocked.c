@@ -1,16 +1,15 @@
-/* Reads a blocked thread where it lies, and checks that it did not move meanwhile. */
-#include <sys/param.h>
+#include "sampler/capture/blocked.h"
 
-#include "sampler/capture/reader_state.h"
+#include <sys/param.h>
 
 bool blocked_may_stop(const struct reader *reader, struct thread_capture *capture,
                       const struct system_call *call)
 {
-    if (!reader_may_stop(reader, capture) || capture->pending != PENDING_NOTHING ||
+    if (!reader_state_may_stop(reader, capture) || capture->pending != PENDING_NOTHING ||
         !thread_capture_refresh(capture, 0))
         return false;
     return capture->stat.state == 'T' ||
-           (capture->stat.state == 'S' && !reader->options.spares_sleepers &&
+           (capture->stat.state == 'S' && !reader->options.never_stops_sleepers &&
             system_call_survives_stop(capture->task.tid, call));
 }
 
@@ -61,10 +60,10 @@ enum attempt blocked_read(struct reader *reader, struct thread_capture *capture,
         return ATTEMPT_AGAIN;
 
     struct walk walk;
-    if (!reader_unwind(reader, capture, &snapshot, &walk) ||
+    if (!reader_state_unwind(reader, capture, &snapshot, &walk) ||
         (walk.lacks_register && recall_registers(capture, &snapshot) &&
-         !reader_unwind(reader, capture, &snapshot, &walk)) ||
-        (stack_plan_learn(&capture->plan, &snapshot, &walk) && reader_may_retake(capture)))
+         !reader_state_unwind(reader, capture, &snapshot, &walk)) ||
+        (stack_plan_learn(&capture->plan, &snapshot, &walk) && reader_state_may_retake(capture)))
         return ATTEMPT_AGAIN;
     if (walk.lacks_register && capture->asked_registers && capture->pending == PENDING_STOP)
         return ATTEMPT_AWAITS_STOP;
@@ -78,8 +77,8 @@ enum attempt blocked_read(struct reader *reader, struct thread_capture *capture,
     capture->mark = *mark;
     capture->was_blocked = true;
     reader->stats.blocked++;
-    reader_deliver(reader, capture,
-                   (struct reading){walk, &snapshot, &place->call, false,
-                                    reader->options.kernel ? &kernel : NULL});
+    reader_state_deliver(reader, capture,
+                         (struct reading){walk, &snapshot, &place->call, false,
+                                          reader->options.kernel ? &kernel : NULL});
     return ATTEMPT_DONE;
 }

@@ -7,7 +7,7 @@
 #include "target/live/proc.h"
 
 /* In rounds. After so many without sharing, the last try is taken to have worked. */
-enum { QUIET_ROUNDS = 8, MOST_PATIENCE = 32 };
+enum { QUIET_ROUNDS = 8, LONGEST_BACKOFF = 32 };
 
 /* Two of the runnable threads share our CPU. */
 static bool is_any_cpu_idle(void)
@@ -31,12 +31,12 @@ static void move_to_another_cpu(void)
 void cpu_migration_note_sharing(struct cpu_migration *cpu_migration, int64_t round)
 {
     if (round - cpu_migration->last_shared_round > QUIET_ROUNDS)
-        cpu_migration->next_round = cpu_migration->patience = 0;
+        cpu_migration->next_round = cpu_migration->backoff = 0;
     cpu_migration->last_shared_round = round;
     if (round < cpu_migration->next_round)
         return;
-    cpu_migration->patience = MIN(2 * cpu_migration->patience + 1, MOST_PATIENCE);
-    cpu_migration->next_round = round + cpu_migration->patience;
+    cpu_migration->backoff = MIN(2 * cpu_migration->backoff + 1, LONGEST_BACKOFF);
+    cpu_migration->next_round = round + cpu_migration->backoff;
     if (is_any_cpu_idle())
         move_to_another_cpu();
 }

@@ -8,7 +8,7 @@
 
 /* A zeroed one is fresh. */
 struct cpu_migration {
-    int64_t last_shared_round, next_round, patience;
+    int64_t last_shared_round, next_round, backoff;
 };
 
 /* Moves the calling thread to another CPU, if one is idle. While the sharing goes on, as when the

@@ -9,7 +9,7 @@ enum { MOST_IDLE_EVENTS = 32 };
 
 void perf_event_pool_open(struct perf_event_pool *pool)
 {
-    pool->anchor = perf_event_create_anchor(&pool->obstacle);
+    pool->anchor = perf_event_create_anchor(&pool->refusal);
 }
 
 void perf_event_pool_close(struct perf_event_pool *pool)

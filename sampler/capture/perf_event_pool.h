@@ -8,7 +8,7 @@
 
 struct perf_event_pool {
     struct perf_event *anchor;        /* NULL if probes cannot be used */
-    struct error obstacle;            /* why not */
+    struct error refusal;             /* why not */
     struct thread_capture **captures; /* array: those that have a probe */
 };
 

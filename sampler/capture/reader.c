@@ -1,20 +1,13 @@
-#include <signal.h>
-#include <sys/param.h>
+#include "sampler/capture/reader.h"
 
-#include "arch/frame_edge.h"
+#include <signal.h>
+
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/worker.h"
-#include "sampler/capture/reader_state.h"
+#include "sampler/capture/blocked.h"
+#include "sampler/capture/running.h"
 #include "target/live/access.h"
-
-/* How old a thread's name may be at a fresh capture. A new thread is about to name itself. */
-#define NAME_AGE (50 * MILLISECOND)
-#define NAMING_TIME (100 * MILLISECOND)
-
-/* At low rates that would mean a costly read of `stat` for every capture. */
-enum { NAME_AGE_ROUNDS = 5 };
-#define GREATEST_NAME_AGE (300 * MILLISECOND)
 
 struct reader *reader_create(const struct reader_options *options, struct error *error)
 {
@@ -29,7 +22,7 @@ struct reader *reader_create(const struct reader_options *options, struct error 
         perf_event_pool_open(&reader->events);
     if (options->stop == STOP_NEVER && !reader->events.anchor) {
         error_format(error, "--stop never needs perf events, but %s",
-                     reader->events.obstacle.message);
+                     reader->events.refusal.message);
         return NULL;
     }
     return options->stop == STOP_NEVER || access_check_ptrace(error) ? TAKE(reader) : NULL;
@@ -63,49 +56,6 @@ bool reader_start_thread(pthread_t *thread, void *(*run)(void *), void *argument
                      strerror(cause));
 }
 
-void reader_deliver(struct reader *reader, struct thread_capture *capture, struct reading reading)
-{
-    capture->retakes = 0;
-    int64_t age = MIN(MAX(NAME_AGE, NAME_AGE_ROUNDS * reader->options.period), GREATEST_NAME_AGE);
-    thread_capture_refresh(capture,
-                           clock_now() - capture->first_seen_at < NAMING_TIME ? MILLISECOND : age);
-    reader->options.deliver(reader->options.context, capture, &reading);
-}
-
-void reader_deliver_nothing(struct reader *reader, struct thread_capture *capture, bool is_answer)
-{
-    capture->mark = (struct run_mark){0};
-    reader_deliver(reader, capture,
-                   (struct reading){.walk.end = WALK_NOT_CAPTURED, .is_answer = is_answer});
-}
-
-/* JIT code is in no file. It outlasts a sample, so it is read after the release. */
-static struct walk walk_with_code(struct reader *reader, struct thread_capture *capture,
-                                  struct snapshot snapshot)
-{
-    struct code_map map = address_space_code(capture->space);
-    uint64_t pc = snapshot.registers.values[REGISTER_PC];
-    unsigned char code[FRAME_EDGE_REACH];
-    if (unwinder_wants_code(reader->unwinder, map, pc))
-        snapshot.code = (struct snapshot_range){
-            pc, remote_read(thread_capture_remote(capture), pc, code, sizeof code), code};
-    return unwinder_walk(reader->unwinder, map, &snapshot);
-}
-
-bool reader_unwind(struct reader *reader, struct thread_capture *capture,
-                   const struct snapshot *snapshot, struct walk *walk)
-{
-    struct address_space *space = capture->space;
-    pid_t tid = capture->task.tid;
-    *walk = walk_with_code(reader, capture, *snapshot);
-    if (!address_space_confirms(space, tid, walk, reader->round) &&
-        address_space_refresh(space, tid))
-        return false;
-    if (walk->met_unknown_code && address_space_refresh_sparingly(space, tid))
-        *walk = walk_with_code(reader, capture, *snapshot);
-    return true;
-}
-
 static struct look reuse(struct reader *reader, enum thread_state state)
 {
     reader->stats.reused++;
@@ -117,7 +67,7 @@ static struct look give_up(struct reader *reader, struct thread_capture *capture
     if (!thread_capture_refresh(capture, 0))
         return (struct look){LOOK_GONE, STATE_UNKNOWN};
     reader->stats.refused += was_refused;
-    reader_deliver_nothing(reader, capture, false);
+    reader_state_deliver_nothing(reader, capture, false);
     return (struct look){LOOK_READ, capture->stat.state == 'R' ? STATE_RUNNING : STATE_WAITING};
 }
 
@@ -125,10 +75,10 @@ static struct look look_at_running(struct reader *reader, struct thread_capture 
                                    struct run_mark mark)
 {
     /* A sample with no stack is better than a damaged call. */
-    bool is_midway = thread_capture_is_midway(capture, mark);
-    if (running_ask(reader, capture, !is_midway))
+    bool is_in_call = thread_capture_is_in_call(capture, mark);
+    if (running_ask(reader, capture, !is_in_call))
         return (struct look){LOOK_PENDING, STATE_RUNNING};
-    struct look look = give_up(reader, capture, !is_midway);
+    struct look look = give_up(reader, capture, !is_in_call);
     if (look.result == LOOK_READ)
         look.state = STATE_RUNNING;
     return look;
@@ -143,14 +93,14 @@ static bool is_held_by_us(struct thread_capture *capture)
            (capture->stat.state == 't' || capture->stat.state == 'R');
 }
 
-struct look reader_look(struct reader *reader, struct thread_capture *capture, bool trusts_sleep)
+struct look reader_look(struct reader *reader, struct thread_capture *capture, bool assumes_asleep)
 {
     bool holds_all = reader->options.stop == STOP_ALL;
     struct run_mark mark;
     if (!task_read_mark(&capture->task, &mark))
         return give_up(reader, capture, false);
     bool is_unchanged = run_mark_unchanged(capture->mark, mark);
-    if (is_unchanged && capture->was_blocked && trusts_sleep && !holds_all)
+    if (is_unchanged && capture->was_blocked && assumes_asleep && !holds_all)
         return reuse(reader, STATE_WAITING);
     if (capture->pending != PENDING_STOP)
         capture->queue_time = mark.queue_time;
@@ -191,6 +141,40 @@ void reader_begin_round(struct reader *reader)
     perf_event_pool_trim(&reader->events);
 }
 
+void reader_enter(struct reader *reader)
+{
+    tracer_enter(reader->tracer);
+}
+
+void reader_leave(struct reader *reader)
+{
+    tracer_leave(reader->tracer);
+    array_each(capture, reader->stopping)
+        (*capture)->pending = PENDING_NOTHING;
+    array_clear(reader->stopping);
+    worker_allow_forks();
+}
+
+void reader_end_round(struct reader *reader)
+{
+    running_end_round(reader);
+}
+
+bool reader_wait(struct reader *reader, int fd, int64_t deadline)
+{
+    return running_wait(reader, fd, deadline);
+}
+
+void reader_drain(struct reader *reader, int64_t deadline)
+{
+    running_drain(reader, deadline);
+}
+
+void reader_forget(struct reader *reader, struct thread_capture *capture)
+{
+    running_forget(reader, capture);
+}
+
 void reader_forget_modules(struct reader *reader)
 {
     unwinder_destroy(reader->unwinder);
@@ -204,7 +188,7 @@ const struct capture_stats *reader_stats(const struct reader *reader)
 
 const char *reader_perf_refusal(const struct reader *reader)
 {
-    return reader->events.anchor ? NULL : reader->events.obstacle.message;
+    return reader->events.anchor ? NULL : reader->events.refusal.message;
 }
 
 bool reader_reaped_own_child(const struct reader *reader, int *status)

@@ -2,7 +2,7 @@
  *
  *   it has not run since the last look     the last stack still holds
  *   it is blocked                          copy the stack where it lies
- *   it is running                          a perf probe or a brief stop, answered later
+ *   it is running                          a perf event or a brief stop, answered later
  *
  * A reader is used from one thread, between reader_enter() and reader_leave(). That thread must
  * then exit, which releases any tracee that never stopped. See tracer.h for SIGCHLD. */
@@ -11,29 +11,7 @@
 #include <pthread.h>
 
 #include "sampler/capture/capture_stats.h"
-#include "sampler/capture/thread_capture.h"
-#include "target/live/kernel_stack.h"
-
-enum stop_mode { STOP_RUNNING, STOP_ALL, STOP_NEVER };
-
-/* Borrowed for the length of the callback. */
-struct reading {
-    struct walk walk;                  /* its regions are those of the subject's address space */
-    const struct snapshot *snapshot;   /* NULL with WALK_NOT_CAPTURED */
-    const struct system_call *call;    /* the one that it is blocked in, or NULL */
-    bool is_answer;                    /* to an earlier look, which was pending */
-    const struct kernel_stack *kernel; /* NULL unless asked for and read while it was blocked */
-};
-
-struct reader_options {
-    enum stop_mode stop;
-    pid_t own_child; /* see tracer_create() */
-    void (*deliver)(void *context, struct thread_capture *capture, const struct reading *reading);
-    void *context;
-    bool kernel;          /* read the kernel frames of blocked threads */
-    bool spares_sleepers; /* a cut stack is better than stopping a sleeping thread for it */
-    int64_t period;       /* between rounds, if they are regular; else 0 */
-};
+#include "sampler/capture/reading.h"
 
 enum look_result {
     LOOK_GONE,
@@ -54,20 +32,20 @@ struct reader *reader_create(const struct reader_options *options, struct error 
 void reader_destroy(struct reader *reader);
 DECLARE_OWNED(reader);
 
-/* Starts such a thread, with every signal blocked: the user's are for the caller. */
+/* Starts that thread, with every signal blocked, so that the caller gets the user's signals. */
 bool reader_start_thread(pthread_t *thread, void *(*run)(void *), void *argument,
                          struct error *error);
 
 void reader_enter(struct reader *reader);
 void reader_leave(struct reader *reader);
 
-/* A round is the looks that stand for one instant. With STOP_ALL, its end holds the threads. */
+/* The looks of one round stand for one instant. With STOP_ALL, ending it stops the threads. */
 void reader_begin_round(struct reader *reader);
 void reader_end_round(struct reader *reader);
 
-/* `trusts_sleep` saves a read: a blocked thread that has not run is taken to be blocked still,
+/* `assumes_asleep` saves a read: a blocked thread that has not run is taken to be blocked still,
  * though it may have been woken and be waiting for a CPU. */
-struct look reader_look(struct reader *reader, struct thread_capture *capture, bool trusts_sleep);
+struct look reader_look(struct reader *reader, struct thread_capture *capture, bool assumes_asleep);
 
 /* Delivers answers until `deadline`, or until `fd` is readable, and then returns true. */
 bool reader_wait(struct reader *reader, int fd, int64_t deadline);
@@ -75,7 +53,7 @@ bool reader_wait(struct reader *reader, int fd, int64_t deadline);
 /* Delivers answers until none is expected soon, or until `deadline`. */
 void reader_drain(struct reader *reader, int64_t deadline);
 
-/* Must be called before a subject is freed, and not during a delivery. */
+/* Must be called before a capture is freed, and not during a delivery. */
 void reader_forget(struct reader *reader, struct thread_capture *capture);
 
 /* Lets go of every module that has been unwound through. Not during a delivery. */
@@ -83,7 +61,7 @@ void reader_forget_modules(struct reader *reader);
 
 const struct capture_stats *reader_stats(const struct reader *reader);
 
-/* Why perf probes cannot be used, or NULL if they can. */
+/* Why perf events cannot be used, or NULL if they can. */
 const char *reader_perf_refusal(const struct reader *reader);
 
 bool reader_reaped_own_child(const struct reader *reader, int *status);

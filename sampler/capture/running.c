@@ -1,4 +1,5 @@
-/* Asks for running threads, by stop or by probe, and takes in the answers. */
+#include "sampler/capture/running.h"
+
 #include <errno.h>
 #include <sched.h>
 #include <sys/param.h>
@@ -6,7 +7,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/worker.h"
-#include "sampler/capture/reader_state.h"
+#include "sampler/capture/blocked.h"
 
 enum { BULK_TRANSFER = 16 << 10 };
 
@@ -16,7 +17,7 @@ enum { BULK_TRANSFER = 16 << 10 };
 /* Waking from a sleep would add to the pause, so a thread that is on a CPU of its own is awaited
  * busily. On our CPU it could not stop until we slept. And for some rounds after we have taken a
  * thread's CPU, spinning would most likely hold up that one. */
-enum { CROWDED_ROUNDS = 3 };
+enum { NO_SPIN_ROUNDS = 3 };
 #define SPINNING_TIME (60 * MICROSECOND)
 #define PROMPT_ANSWER (200 * MICROSECOND)
 
@@ -67,9 +68,10 @@ bool running_ask_for_stop(struct reader *reader, struct thread_capture *capture)
 
 bool running_ask(struct reader *reader, struct thread_capture *capture, bool bears_stop)
 {
-    bool may_stop = bears_stop && reader_may_stop(reader, capture);
-    if (capture->pending != PENDING_NOTHING || ((!may_stop || thread_capture_is_fragile(capture)) &&
-                                                perf_event_pool_arm(&reader->events, capture)))
+    bool may_stop = bears_stop && reader_state_may_stop(reader, capture);
+    if (capture->pending != PENDING_NOTHING ||
+        ((!may_stop || thread_capture_prefers_perf(capture)) &&
+         perf_event_pool_arm(&reader->events, capture)))
         return true;
     return may_stop && running_ask_for_stop(reader, capture);
 }
@@ -81,7 +83,7 @@ static void note_falling_asleep(struct reader *reader)
         (*capture)->awake_until = MIN((*capture)->awake_until, now);
 }
 
-void reader_end_round(struct reader *reader)
+void running_end_round(struct reader *reader)
 {
     if (!arrlenu(reader->to_stop))
         return;
@@ -94,7 +96,7 @@ void reader_end_round(struct reader *reader)
     array_each(refused, reader->to_stop) {
         if (*refused && thread_capture_refresh(*refused, 0)) {
             reader->stats.refused++;
-            reader_deliver_nothing(reader, *refused, true);
+            reader_state_deliver_nothing(reader, *refused, true);
         }
     }
     array_clear(reader->to_stop);
@@ -105,8 +107,8 @@ static bool retake_by_stop(struct reader *reader, struct thread_capture *capture
 {
     struct run_mark mark;
     struct blocked_place place;
-    if (!reader_may_stop(reader, capture) || capture->makes_long_transfers ||
-        !reader_may_retake(capture) || !task_read_mark(&capture->task, &mark))
+    if (!reader_state_may_stop(reader, capture) || capture->makes_long_transfers ||
+        !reader_state_may_retake(capture) || !task_read_mark(&capture->task, &mark))
         return false;
     enum activity activity = task_read_activity(&capture->task, &place);
     if (activity != ACTIVITY_RUNNING &&
@@ -173,7 +175,8 @@ static void take_stop(struct reader *reader, struct thread_capture *capture,
         return;
     count_stop(reader, capture, stop);
     struct walk walk;
-    bool is_sound = !stop->is_foreign && reader_unwind(reader, capture, &stop->snapshot, &walk);
+    bool is_sound =
+        !stop->is_foreign && reader_state_unwind(reader, capture, &stop->snapshot, &walk);
     bool wants_retake =
         is_sound ? stack_plan_learn(&capture->plan, &stop->snapshot, &walk) : !stop->is_foreign;
     if (wants_retake && retake_by_stop(reader, capture)) {
@@ -181,7 +184,7 @@ static void take_stop(struct reader *reader, struct thread_capture *capture,
         return;
     }
     if (!is_sound) {
-        reader_deliver_nothing(reader, capture, true);
+        reader_state_deliver_nothing(reader, capture, true);
         return;
     }
     if (asked_registers)
@@ -192,7 +195,8 @@ static void take_stop(struct reader *reader, struct thread_capture *capture,
     capture->was_blocked = false;
     reader->stats.stopped++;
     const struct system_call *call = stop->call.number == NO_SYSTEM_CALL ? NULL : &stop->call;
-    reader_deliver(reader, capture, (struct reading){walk, &stop->snapshot, call, true, NULL});
+    reader_state_deliver(reader, capture,
+                         (struct reading){walk, &stop->snapshot, call, true, NULL});
 }
 
 static void take_and_time_stop(struct reader *reader, struct thread_capture *capture,
@@ -211,7 +215,7 @@ static void take_and_time_stop(struct reader *reader, struct thread_capture *cap
     if (stop->happened)
         capture_stats_add_pause(&reader->stats, pause);
     if (shares_our_cpu)
-        reader->spins_from_round = reader->round + CROWDED_ROUNDS;
+        reader->spins_from_round = reader->round + NO_SPIN_ROUNDS;
     capture->answers_promptly = !shares_our_cpu && stop->served_at - stop->asked_at < PROMPT_ANSWER;
 }
 
@@ -223,9 +227,9 @@ static void take_event(struct reader *reader, struct thread_capture *capture,
     if (perf_event_cpu(capture->event) == sched_getcpu())
         cpu_migration_note_sharing(&reader->cpu_migration, reader->round);
     struct walk walk;
-    if (!snapshot->range_count || !reader_unwind(reader, capture, snapshot, &walk)) {
-        if (!reader_may_retake(capture) || !perf_event_pool_arm(&reader->events, capture))
-            reader_deliver_nothing(reader, capture, true);
+    if (!snapshot->range_count || !reader_state_unwind(reader, capture, snapshot, &walk)) {
+        if (!reader_state_may_retake(capture) || !perf_event_pool_arm(&reader->events, capture))
+            reader_state_deliver_nothing(reader, capture, true);
         return;
     }
     stack_plan_learn(&capture->plan, snapshot, &walk);
@@ -238,7 +242,7 @@ static void take_event(struct reader *reader, struct thread_capture *capture,
             return;
     }
     reader->stats.by_perf++;
-    reader_deliver(reader, capture, (struct reading){walk, snapshot, NULL, true, NULL});
+    reader_state_deliver(reader, capture, (struct reading){walk, snapshot, NULL, true, NULL});
 }
 
 static void take_answers(struct reader *reader)
@@ -279,7 +283,7 @@ static bool sleep_once(struct reader *reader, int fd, int64_t deadline)
     return reader->polled[events].revents;
 }
 
-bool reader_wait(struct reader *reader, int fd, int64_t deadline)
+bool running_wait(struct reader *reader, int fd, int64_t deadline)
 {
     do {
         if (sleep_once(reader, fd, deadline))
@@ -298,7 +302,7 @@ static bool will_answer(struct thread_capture **captures)
     return false;
 }
 
-void reader_drain(struct reader *reader, int64_t deadline)
+void running_drain(struct reader *reader, int64_t deadline)
 {
     /* A thread that has just stopped also looks blocked, so one more step follows the last. */
     for (bool expects = true; expects && clock_now() < deadline;) {
@@ -310,21 +314,7 @@ void reader_drain(struct reader *reader, int64_t deadline)
     }
 }
 
-void reader_enter(struct reader *reader)
-{
-    tracer_enter(reader->tracer);
-}
-
-void reader_leave(struct reader *reader)
-{
-    tracer_leave(reader->tracer);
-    array_each(capture, reader->stopping)
-        (*capture)->pending = PENDING_NOTHING;
-    array_clear(reader->stopping);
-    worker_allow_forks();
-}
-
-void reader_forget(struct reader *reader, struct thread_capture *capture)
+void running_forget(struct reader *reader, struct thread_capture *capture)
 {
     if (capture->pending == PENDING_STOP) {
         capture->pending = PENDING_NOTHING;

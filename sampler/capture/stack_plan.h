@@ -9,10 +9,10 @@
 enum { STACK_COPY_LIMIT = 32 << 20 };
 
 struct stack_plan {
-    uint64_t top;    /* where the last whole stack ended; 0 before there is one */
-    bool roams;      /* whole stacks end in different places: it runs coroutines */
-    size_t reach;    /* how far to copy when the top is no guide */
-    uint64_t detour; /* the lowest address needed on a second stack; 0 if none was */
+    uint64_t top;          /* where the last whole stack ended; 0 before there is one */
+    bool switches_stacks;  /* whole stacks end in different places: it runs coroutines */
+    size_t copy_size;      /* how far to copy when the top is no guide */
+    uint64_t second_stack; /* the lowest address needed on a second stack; 0 if none was */
 };
 
 /* Fills the ranges of a snapshot that has its registers, using at most `capacity` bytes of

@@ -9,8 +9,8 @@ enum pending { PENDING_NOTHING, PENDING_STOP, PENDING_PERF };
 
 struct thread_capture {
     struct task task;
-    pid_t leader;      /* its process's id, which the caller sets */
-    bool is_bystander; /* set by the caller too: the user did not ask for it, so never stop it */
+    pid_t leader;       /* its process's id, which the caller sets */
+    bool must_not_stop; /* set by the caller too: the user did not ask for it, so never stop it */
     struct address_space *space; /* borrowed */
     struct proc_stat stat;       /* its name, among other things */
     int64_t first_seen_at, stat_read_at;
@@ -31,15 +31,15 @@ struct thread_capture {
     int64_t event_armed_at;
 
     /* What decides between a stop and a probe. */
-    uint64_t judged_user_ticks, judged_system_ticks;
-    bool lives_in_user_code; /* false until it has shown so */
+    uint64_t classified_user_ticks, classified_system_ticks;
+    bool runs_mostly_user_code; /* false until it has shown so */
     bool makes_long_transfers;
     int64_t outgrew_event_at; /* when a stack of its was last too much for a probe, or 0 */
 
     /* If it was last seen blocked in a call that a stop would damage even after it has woken: its
      * counters then, and how much more CPU time it may use and still be in that call. Else 0. */
-    struct run_mark delicate_from;
-    uint64_t delicate_for;
+    struct run_mark call_seen_at;
+    uint64_t call_run_time;
 
     /* The registers from stopping it where it was blocked, and which place that was. */
     bool asked_registers;
@@ -56,7 +56,7 @@ bool thread_capture_open(struct thread_capture *capture, struct task task,
 bool thread_capture_refresh(struct thread_capture *capture, int64_t age);
 
 /* Whether stopping it while it runs might cut a transfer short. */
-bool thread_capture_is_fragile(const struct thread_capture *capture);
+bool thread_capture_prefers_perf(const struct thread_capture *capture);
 
 /* Notes the call that it is blocked in. */
 void thread_capture_note_call(struct thread_capture *capture, const struct system_call *call,
@@ -67,7 +67,7 @@ void thread_capture_note_call(struct thread_capture *capture, const struct syste
 bool thread_capture_let_wake(struct thread_capture *capture, struct run_mark mark);
 
 /* Whether, though it is running, it is probably still in a call that a stop would damage. */
-bool thread_capture_is_midway(const struct thread_capture *capture, struct run_mark mark);
+bool thread_capture_is_in_call(const struct thread_capture *capture, struct run_mark mark);
 
 static inline struct remote thread_capture_remote(const struct thread_capture *capture)
 {

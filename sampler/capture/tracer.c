@@ -32,7 +32,7 @@ struct tracer {
     volatile size_t answers;
     unsigned char *arena; /* the stacks of all answers */
     size_t arena_used;
-    volatile sig_atomic_t holds_together, defers_handler, owes_handler;
+    volatile sig_atomic_t holds_together, defers_handler, has_deferred_signal;
     volatile struct timespec timeout; /* of tracer_wait(); an answer clears it */
     pid_t own_child;
     bool reaped_own_child;
@@ -206,7 +206,7 @@ static void on_child_signal(int signal_number, siginfo_t *cause, void *context)
 {
     (void)signal_number, (void)cause, (void)context;
     if (handled_tracer->defers_handler)
-        handled_tracer->owes_handler = true;
+        handled_tracer->has_deferred_signal = true;
     else
         handle_reports(handled_tracer);
 }
@@ -222,8 +222,8 @@ static struct tracer *set_deferral(struct tracer *tracer, bool defers)
 static void end_deferral(struct tracer *const *deferred)
 {
     struct tracer *tracer = *deferred;
-    while (set_deferral(tracer, false)->owes_handler) {
-        set_deferral(tracer, true)->owes_handler = false;
+    while (set_deferral(tracer, false)->has_deferred_signal) {
+        set_deferral(tracer, true)->has_deferred_signal = false;
         handle_reports(tracer);
     }
 }

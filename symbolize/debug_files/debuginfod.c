@@ -16,7 +16,7 @@
 #define PROGRAM "debuginfod-find"
 
 struct debuginfod {
-    int64_t patience, time_left;
+    int64_t time_limit, time_left;
     bool has_complained;
 };
 
@@ -88,7 +88,7 @@ static bool ask(const char *const arguments[], int64_t deadline, struct answer *
     return true;
 }
 
-struct debuginfod *debuginfod_create(int64_t patience, struct error *error)
+struct debuginfod *debuginfod_create(int64_t time_limit, struct error *error)
 {
     const char *servers = getenv("DEBUGINFOD_URLS");
     if (!servers || !servers[strspn(servers, " ")]) {
@@ -97,10 +97,11 @@ struct debuginfod *debuginfod_create(int64_t patience, struct error *error)
         return NULL;
     }
     struct answer answer = {0};
-    if (!ask((const char *[]){PROGRAM, "--version", NULL}, clock_now() + patience, &answer, error))
+    if (!ask((const char *[]){PROGRAM, "--version", NULL}, clock_now() + time_limit, &answer,
+             error))
         return NULL;
     struct debuginfod *client = NEW(struct debuginfod);
-    client->patience = client->time_left = patience;
+    client->time_limit = client->time_left = time_limit;
     return client;
 }
 
@@ -126,7 +127,7 @@ char *debuginfod_fetch(struct debuginfod *client, const char *build_id, const st
         warner_say(warner,
                    "downloads were interrupted, or took over %s; those that finished are cached, "
                    "and '" PROGRAM " debuginfo %s' fetches the next with no limit",
-                   duration_show(client->patience).text, build_id);
+                   duration_show(client->time_limit).text, build_id);
     if (answer.was_cut)
         return NULL;
     if (*answer.out)

@@ -11,7 +11,7 @@ struct debuginfod;
 
 /* Fails if the program or the list of servers is missing. All downloads together get `patience`
  * nanoseconds. */
-struct debuginfod *debuginfod_create(int64_t patience, struct error *error);
+struct debuginfod *debuginfod_create(int64_t time_limit, struct error *error);
 void debuginfod_destroy(struct debuginfod *client);
 DECLARE_OWNED(debuginfod);
 

@@ -11,7 +11,7 @@
 /* Left for modules, outputs and libraries however low the limit is. */
 enum { RESERVED_DESCRIPTORS = 64 };
 
-struct descriptor_budget descriptor_budget_claim(void)
+struct descriptor_budget descriptor_budget_create(void)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);

@@ -13,7 +13,7 @@ struct descriptor_budget {
 };
 
 /* Half of the process's limit, which this first raises as far as it may. */
-struct descriptor_budget descriptor_budget_claim(void);
+struct descriptor_budget descriptor_budget_create(void);
 
 /* Grows the kernel's table of descriptors for the threads in `task_directory`. Each time that it
  * doubles in a process with two threads, the kernel sleeps for many milliseconds. */

@@ -14,11 +14,11 @@ struct outcome {
 };
 
 /* The thread sleeps, but for bursts of `length` ticks that begin with a `chance` at each tick. */
-static struct outcome live(double chance, int length, int most_periods, int watched_stride,
+static struct outcome live(double chance, int length, int most_periods, int awake_stride,
                            uint64_t seed)
 {
     OWNED(stack_counts) *counts = stack_counts_create(10 * MILLISECOND);
-    struct group_clock clock = {.counts = counts, .random = seed, .watched_stride = watched_stride};
+    struct group_clock clock = {.counts = counts, .random = seed, .awake_stride = awake_stride};
     struct sample_weights weights = sample_weights_open(&clock, 1, 1);
     struct outcome outcome = {0};
     uint64_t random = ~seed;
@@ -38,8 +38,8 @@ static struct outcome live(double chance, int length, int most_periods, int watc
         sample_weights_visited(&weights, &before, &clock,
                                (struct look){has_run ? LOOK_READ : LOOK_UNCHANGED,
                                              is_busy ? STATE_RUNNING : STATE_WAITING});
-        sample_weights_pay(&weights, &clock, STATE_RUNNING);
-        sample_weights_pay(&weights, &clock, STATE_WAITING);
+        sample_weights_flush(&weights, &clock, STATE_RUNNING);
+        sample_weights_flush(&weights, &clock, STATE_WAITING);
         next_visit = sample_weights_plan_visit(&weights, &clock, LONGEST_STRIDE);
         has_run = is_busy;
         outcome.visits++;
@@ -66,8 +66,8 @@ TEST_EACH(a_late_first_visit_stands_for_the_time_since_the_glance, 2)
     struct sample_weights before = weights;
     sample_weights_visited(&weights, &before, &clock,
                            (struct look){LOOK_READ, _i ? STATE_RUNNING : STATE_WAITING});
-    sample_weights_pay(&weights, &clock, STATE_RUNNING);
-    sample_weights_pay(&weights, &clock, STATE_WAITING);
+    sample_weights_flush(&weights, &clock, STATE_RUNNING);
+    sample_weights_flush(&weights, &clock, STATE_WAITING);
     int64_t running = 0, all = 0;
     array_each(sample, counts->profile->samples) {
         running += sample->labels.state == STATE_RUNNING ? sample->count : 0;
@@ -97,9 +97,9 @@ static const struct {
 
 TEST_EACH(bursts_get_their_share_and_the_total_stays_whole, 2 * COUNT_OF(lives))
 {
-    int life = _i / 2, watched_stride = _i % 2 ? 4 : 1;
-    struct outcome outcome = live(lives[life].chance, lives[life].length, lives[life].most_periods,
-                                  watched_stride, life);
+    int life = _i / 2, awake_stride = _i % 2 ? 4 : 1;
+    struct outcome outcome =
+        live(lives[life].chance, lives[life].length, lives[life].most_periods, awake_stride, life);
     ck_assert_double_ge(outcome.counted, outcome.periods);
     ck_assert_double_le(outcome.counted,
                         outcome.periods + LONGEST_STRIDE * lives[life].most_periods);

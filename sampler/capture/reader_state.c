@@ -1,0 +1,59 @@
+#include "sampler/capture/reader_state.h"
+
+#include <sys/param.h>
+
+#include "arch/frame_edge.h"
+#include "base/duration.h"
+
+/* How old a thread's name may be at a fresh capture. A new thread is about to name itself. */
+#define NAME_AGE (50 * MILLISECOND)
+#define NAMING_TIME (100 * MILLISECOND)
+
+/* At low rates that would mean a costly read of `stat` for every capture. */
+enum { NAME_AGE_ROUNDS = 5 };
+#define GREATEST_NAME_AGE (300 * MILLISECOND)
+
+void reader_state_deliver(struct reader *reader, struct thread_capture *capture,
+                          struct reading reading)
+{
+    capture->retakes = 0;
+    int64_t age = MIN(MAX(NAME_AGE, NAME_AGE_ROUNDS * reader->options.period), GREATEST_NAME_AGE);
+    thread_capture_refresh(capture,
+                           clock_now() - capture->first_seen_at < NAMING_TIME ? MILLISECOND : age);
+    reader->options.deliver(reader->options.context, capture, &reading);
+}
+
+void reader_state_deliver_nothing(struct reader *reader, struct thread_capture *capture,
+                                  bool is_answer)
+{
+    capture->mark = (struct run_mark){0};
+    reader_state_deliver(reader, capture,
+                         (struct reading){.walk.end = WALK_NOT_CAPTURED, .is_answer = is_answer});
+}
+
+/* JIT code is in no file. It outlasts a sample, so it is read after the release. */
+static struct walk walk_with_code(struct reader *reader, struct thread_capture *capture,
+                                  struct snapshot snapshot)
+{
+    struct code_map map = address_space_code(capture->space);
+    uint64_t pc = snapshot.registers.values[REGISTER_PC];
+    unsigned char code[FRAME_EDGE_REACH];
+    if (unwinder_wants_code(reader->unwinder, map, pc))
+        snapshot.code = (struct snapshot_range){
+            pc, remote_read(thread_capture_remote(capture), pc, code, sizeof code), code};
+    return unwinder_walk(reader->unwinder, map, &snapshot);
+}
+
+bool reader_state_unwind(struct reader *reader, struct thread_capture *capture,
+                         const struct snapshot *snapshot, struct walk *walk)
+{
+    struct address_space *space = capture->space;
+    pid_t tid = capture->task.tid;
+    *walk = walk_with_code(reader, capture, *snapshot);
+    if (!address_space_confirms(space, tid, walk, reader->round) &&
+        address_space_refresh(space, tid))
+        return false;
+    if (walk->met_unknown_code && address_space_refresh_sparingly(space, tid))
+        *walk = walk_with_code(reader, capture, *snapshot);
+    return true;
+}

@@ -1,0 +1,26 @@
+/* One stack as a reader delivers it, and the options that say how to get it. */
+#pragma once
+
+#include "sampler/capture/thread_capture.h"
+#include "target/live/kernel_stack.h"
+
+enum stop_mode { STOP_RUNNING, STOP_ALL, STOP_NEVER };
+
+/* Borrowed for the length of the callback. */
+struct reading {
+    struct walk walk;                  /* its regions are those of the thread's address space */
+    const struct snapshot *snapshot;   /* NULL with WALK_NOT_CAPTURED */
+    const struct system_call *call;    /* the one that it is blocked in, or NULL */
+    bool is_answer;                    /* to an earlier look, which was pending */
+    const struct kernel_stack *kernel; /* NULL unless asked for and read while it was blocked */
+};
+
+struct reader_options {
+    enum stop_mode stop;
+    pid_t own_child; /* see tracer_create() */
+    void (*deliver)(void *context, struct thread_capture *capture, const struct reading *reading);
+    void *context;
+    bool kernel;               /* read the kernel frames of blocked threads */
+    bool never_stops_sleepers; /* a cut stack is better than stopping a sleeping thread for it */
+    int64_t period;            /* between rounds, if they are regular; else 0 */
+};
