@@ -4,11 +4,11 @@
 #include "profile/wait_times.h"
 #include "sampler/naming_request.h"
 
-static void name_generated_code(struct naming_request *request, struct jit_origin *origin,
+static void name_generated_code(struct naming_request *request, struct perf_map_source *origin,
                                 const struct debug_search *search)
 {
     OWNED(perf_map) *map =
-        jit_origin_read_map(origin, request->addresses, search ? search->warner : NULL);
+        perf_map_source_read_map(origin, request->addresses, search ? search->warner : NULL);
     for (size_t i = 0; i < arrlenu(request->addresses); i++) {
         const char *name = map ? perf_map_find(map, request->addresses[i].value) : NULL;
         naming_request_answer(request, i, &(struct named_frame){.name = name ? name : "[jit]"}, 1);
@@ -25,7 +25,7 @@ static void name_kernel_code(struct naming_request *request, const struct stack_
     }
 }
 
-/* Gives each of the tally's locations its id in the profile. Module by module, so that only one's
+/* Gives each counted location its id in the profile. Module by module, so that only one's
  * tables are in memory at a time. */
 static uint32_t *name_locations(struct profile *profile, const struct stack_counts *counts,
                                 const struct debug_search *search, struct name_cache *cache)

@@ -1,4 +1,4 @@
-/* Turns a tally into a profile, naming each distinct address once. It reads only the modules'
+/* Turns stack counts into a profile, naming each distinct address once. It reads only the modules'
  * files, so the target may be long gone. */
 #pragma once
 
@@ -6,7 +6,7 @@
 #include "symbolize/name_cache.h"
 #include "symbolize/symbolizer.h"
 
-/* `cache` may be NULL. Each call is one window to it. */
+/* `cache` may be NULL. Each call ends with a sweep of it. */
 struct profile *naming_name_counts(const struct stack_counts *counts,
                                    const struct debug_search *search, struct name_cache *cache);
 

@@ -1,4 +1,4 @@
-/* What the two halves of naming.h share: the way from a module's names into a profile. */
+/* Puts the names of one module's addresses into a profile. */
 #pragma once
 
 #include "profile/profile.h"

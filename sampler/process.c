@@ -137,7 +137,8 @@ static void visit_those_due(struct process *process)
     drop_gone(process);
 }
 
-/* A glance costs a fraction of a first visit, so the running threads are found with those first. */
+/* A peek at a thread's state is far cheaper than a first visit. So all are peeked at first, and the
+ * running ones get their visits before the sleepers. */
 void process_drain_queue(struct process *process, int64_t deadline)
 {
     int done = 0;
@@ -166,7 +167,7 @@ static int by_tid(const void *left, const void *right)
     return COMPARE(((const struct member *)left)->tid, ((const struct member *)right)->tid);
 }
 
-/* Unless it is one of a crowd it is visited at once, since many threads are short-lived. */
+/* Unless it is queued it is visited at once, since many threads are short-lived. */
 static void add_thread(struct process *process, pid_t tid, bool is_queued)
 {
     struct process_context *context = process->context;

@@ -6,7 +6,7 @@
 struct process;
 
 /* Fails if the process is gone or may not be sampled. Touches no thread. Its samples go into
- * `books`, which must outlive it. */
+ * `clock`, which must outlive it. */
 struct process *process_create(struct process_context *context, struct group_clock *clock,
                                pid_t pid, struct error *error);
 
@@ -23,14 +23,15 @@ void process_list_sleepers(const struct process *process, struct sleepers *sleep
 /* False once the process has ended. */
 bool process_tick(struct process *process);
 
-/* When a crowd of threads appears, as at the start, their first visits are left to this. It stops
- * soon after `deadline`. The queue must be empty before the process is settled. */
+/* When thousands of threads appear, as at the start, their first visits are left to this. It stops
+ * soon after `deadline`. The queue must be empty before the process is flushed. */
 void process_drain_queue(struct process *process, int64_t deadline);
 bool process_has_queue(const struct process *process);
 
-/* Brings every thread's account up to now. Reads that are still pending are paid to the last
+/* Counts every thread's time up to now. The time of a read that is still pending goes to the last
  * stack. */
 void process_flush(struct process *process);
 
-/* Moves the settled accounts over to the tally `next`, which is about to replace the books' own. */
+/* After a flush: copies each thread's last stack to `next`, which is about to replace the clock's
+ * counts. */
 void process_carry_over(struct process *process, struct stack_counts *next);

@@ -1,25 +1,33 @@
-/* Gives each moment of one thread's life to a stack, exactly once.
+/* Assigns all of one thread's time to its stacks, each period exactly once.
  *
- * A thread that has slept for long is visited only one tick in k, at random. If it has not run, its
- * stack gets exactly the time since the last visit. If it has, what the visit finds stands for k
- * ticks, since it had one chance in k of being seen; the old stack gets the rest, and any excess
- * is taken from its next sleep. So rare bursts get their true share, and totals stay whole. */
+ * A thread that is visited at every tick simply adds that tick to the stack that was read. To save
+ * CPU, a long sleeper is visited at each tick only with probability 1/k, where k is its stride:
+ *
+ *   - If it has not run since the last visit, its old stack gets all the time since then.
+ *   - If it has run, the new stack gets k ticks, since any one tick of that work had a chance of
+ *     1/k to be seen. The old stack gets what remains of the time since the last visit.
+ *   - If fewer than k ticks have passed, the thread has now been given too much. The excess is
+ *     subtracted from its next sleep.
+ *
+ * So on average short bursts of work get their true share, and the total equals the elapsed time.
+ */
 #pragma once
 
 #include "sampler/capture/reader.h"
 #include "sampler/stack_counts.h"
 
+/* A tick stands for several periods when it is late, or when the budget lowers the rate. */
 struct weight {
     int64_t ticks, periods;
 };
 
-/* The run as accounts see it. */
+/* The sampled time of a group of processes, and where their stacks are counted. */
 struct group_clock {
     struct stack_counts *counts;
     struct weight elapsed; /* all ticks so far, this one included */
-    struct weight tick;
+    struct weight tick;    /* this one */
     uint64_t random;
-    int64_t awake_stride; /* the longest for a thread that woke lately; 0 is 1 */
+    int64_t awake_stride; /* the longest stride of a thread that woke lately; 0 means 1 */
 };
 
 static inline int64_t group_clock_now(const struct group_clock *clock)
@@ -30,14 +38,13 @@ static inline int64_t group_clock_now(const struct group_clock *clock)
 struct sample_weights {
     pid_t pid, tid;
     char name[PROC_NAME_SIZE];
-    uint32_t stack; /* the last one read, in the tally */
+    uint32_t stack; /* the last one read, as an id in the clock's counts */
     enum walk_end walk_end;
     enum wait_kind wait; /* what it waited for when it was last seen blocked */
 
-    struct weight assigned; /* how much of the clock has been paid or is owed */
-    struct weight
-        seen_asleep; /* the clock before the tick that saw it asleep, ahead of any visit */
-    struct weight pending_running, pending_waiting;
+    struct weight assigned;    /* the part of `elapsed` that is counted or pending */
+    struct weight seen_asleep; /* see sample_weights_note_asleep() */
+    struct weight pending_running, pending_waiting; /* for a stack that is still being read */
     int64_t stride;     /* the k with which the next visit was drawn; 0 before the first */
     int64_t idle_since; /* a tick */
     bool has_woken;
@@ -52,19 +59,19 @@ static inline bool sample_weights_is_new(const struct sample_weights *weights)
     return weights->stride == 0;
 }
 
-/* Notes that its first visit is put off because it is asleep now. The time so far then counts as
- * waiting whatever that visit finds, or it would have had two chances of counting as running. */
+/* Notes that the first visit is put off because the thread is asleep now. The time so far then
+ * counts as waiting whatever that visit finds, or it would have two chances to count as running. */
 void sample_weights_note_asleep(struct sample_weights *weights, const struct group_clock *clock);
 
-/* Books a look. `before` is the account as it was before the look. */
+/* Assigns time according to what a look found. `before` is a copy from before the look. */
 void sample_weights_visited(struct sample_weights *weights, const struct sample_weights *before,
                             struct group_clock *clock, struct look look);
 
-/* Pays what is owed to the last stack. */
+/* Counts the time that is pending for `state` under the last stack. */
 void sample_weights_flush(struct sample_weights *weights, struct group_clock *clock,
                           enum thread_state state);
 
-/* Pays a sleeping thread up to `clock`, with no visit. */
+/* Counts a sleeping thread's time up to `until` under its last stack, with no visit. */
 void sample_weights_catch_up(struct sample_weights *weights, struct group_clock *clock,
                              struct weight until);
 

@@ -17,7 +17,7 @@
 /* How much of a period a tick may spend on threads that queue for their first visit. */
 #define QUEUE_SHARE 0.75
 
-/* Enough for a small program's files, a few probes and the outputs. */
+/* Enough for a small program's files, a few perf events and the outputs. */
 enum { FEWEST_DESCRIPTORS = 24 };
 
 static const struct pace {

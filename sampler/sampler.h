@@ -1,5 +1,5 @@
 /* Samples processes on a thread of its own, which does nothing else: the caller may block, print
- * or name a tally meanwhile without delaying a tick.
+ * or name stacks meanwhile without delaying a tick.
  *
  * Except where noted, call its functions only while it is stopped; a stop and a start cost well
  * under a tick.
@@ -25,10 +25,10 @@ struct sampler_options {
     pid_t own_child;           /* a target that the caller started, or 0 */
 
     /* For a caller that takes window after window. */
-    size_t groups;       /* of processes, each with a tally of its own; 0 stands for 1 */
+    size_t groups;       /* of processes, each with stack counts of its own; 0 stands for 1 */
     bool visits_rarely;  /* visits long sleepers less often: cheaper, and noisier for rare bursts */
-    bool has_one_block;  /* in each tally */
-    int64_t longest_run; /* from a start, after which it pauses lest a tally grow for ever; or 0 */
+    bool has_one_block;  /* see stack_counts_keep_one_block() */
+    int64_t longest_run; /* from a start, after which it pauses to bound the counts' size; or 0 */
 };
 
 struct sampler_stats {
@@ -61,15 +61,15 @@ pid_t *sampler_group(const struct sampler *sampler, size_t group);
 /* Samples it no more. What was counted stays. */
 void sampler_remove(struct sampler *sampler, pid_t pid);
 
-/* Frees the processes' descriptors. Take the tally first: sleepers are paid then. */
+/* Frees the processes' descriptors. Call sampler_take() first, which counts the sleepers' time. */
 void sampler_remove_all(struct sampler *sampler);
 
 /* Stopping releases every thread. It may be followed by a start; a long time between is lost. */
 bool sampler_start(struct sampler *sampler, struct error *error);
 void sampler_stop(struct sampler *sampler);
 
-/* Moves the clock over the time since the last tick if no tick can stand for it: because there is
- * no process, or because it is too long, and then it shows as lost time at once. */
+/* Skips the time since the last tick if there is no process to sample. If there is one and the gap
+ * is long, counts it as lost time. */
 void sampler_skip_gap(struct sampler *sampler);
 
 /* May be polled at any time: readable once the duration is over or the last process has ended. */

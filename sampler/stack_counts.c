@@ -18,7 +18,7 @@ void stack_counts_destroy(struct stack_counts *counts)
 {
     array_each(source, counts->sources) {
         module_release(source->module);
-        jit_origin_release(source->jit);
+        perf_map_source_release(source->jit);
     }
     module_release(counts->kernel);
     arrfree(counts->sources);
@@ -42,7 +42,7 @@ static uint32_t add_source(struct stack_counts *counts, struct stack_counts_sour
             return id;
     uint32_t id = (uint32_t)arrlenu(counts->sources);
     module_retain(source.module);
-    jit_origin_retain(source.jit);
+    perf_map_source_retain(source.jit);
     arrput(counts->sources, source);
     id_index_insert(&counts->source_index, &probe, id);
     return id;
@@ -79,7 +79,7 @@ uint32_t stack_counts_add_walk(struct stack_counts *counts, const struct address
         const struct walk_frame *frame = &walk->frames[i];
         const struct code_region *region = &code.regions[frame->region];
         enum code_kind kind = address_space_kind(space, frame->region);
-        struct jit_origin *jit = kind == CODE_JIT ? address_space_jit(space) : NULL;
+        struct perf_map_source *jit = kind == CODE_JIT ? address_space_jit(space) : NULL;
         push_location(counts, (struct stack_counts_source){region->module, kind, jit},
                       address_in_file(frame->address, region->bias));
     }

@@ -8,7 +8,7 @@
 struct stack_counts_source {
     struct module *module; /* a reference */
     enum code_kind kind;
-    struct jit_origin *jit; /* a reference with CODE_JIT, else NULL */
+    struct perf_map_source *jit; /* a reference with CODE_JIT, else NULL */
 };
 
 struct stack_counts {
@@ -27,14 +27,14 @@ struct stack_counts *stack_counts_create(int64_t period);
 void stack_counts_destroy(struct stack_counts *counts);
 DECLARE_OWNED(stack_counts);
 
-/* Puts all that follows into block 1, for a tally that is itself one slice of a longer run. */
+/* Puts all that follows into block 1, for counts that are themselves one slice of a longer run. */
 void stack_counts_keep_one_block(struct stack_counts *counts);
 
 /* `kernel` may be NULL. */
 uint32_t stack_counts_add_walk(struct stack_counts *counts, const struct address_space *space,
                                const struct walk *walk, const struct kernel_stack *kernel);
 
-/* The id here of a stack in another tally. */
+/* The id here of a stack in other counts. */
 uint32_t stack_counts_adopt_stack(struct stack_counts *counts, const struct stack_counts *other,
                                   uint32_t stack);
 

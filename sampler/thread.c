@@ -36,7 +36,7 @@ struct thread *thread_create(struct process_context *context, struct group_clock
     return thread;
 }
 
-/* What it is still owed is dropped: it was on its way out, where it has no stack. */
+/* Its pending time is dropped: it was exiting then, and had no stack. */
 void thread_destroy(struct thread *thread)
 {
     reader_forget(thread->context->reader, &thread->capture);
@@ -187,7 +187,7 @@ static struct look look_at(struct thread *thread)
         address_space_changed_since(capture->space, weights->tid, thread->met_unknown_code_at))
         capture->mark = (struct run_mark){0};
 
-    /* One long sleeper in eight is asked whether it has been woken and is starved of CPU. */
+    /* At one tick in eight, check whether a long sleeper has been woken but has got no CPU yet. */
     bool assumes_asleep = tick - weights->idle_since > LONGEST_STRIDE && tick % 8;
     struct look look = reader_look(thread->context->reader, capture, assumes_asleep);
     if (look.result == LOOK_UNCHANGED) {
@@ -215,7 +215,7 @@ int64_t thread_visit(struct thread *thread, size_t threads)
     context->threads_seen += is_first;
     thread->is_asleep &= look.state == STATE_WAITING;
 
-    /* A probe's answer is still to come even if the thread has gone to sleep first. */
+    /* A perf event's answer is still to come even if the thread has gone to sleep first. */
     if (look.result != LOOK_PENDING)
         sample_weights_flush(weights, clock, STATE_WAITING);
     if (look.result != LOOK_PENDING && thread->capture.pending != PENDING_PERF)

@@ -1,4 +1,4 @@
-/* One sampled thread: a visit looks at it, books what was seen, and plans the next visit. */
+/* One sampled thread: a visit looks at it, counts what was seen, and plans the next visit. */
 #pragma once
 
 #include "sampler/sample_weights.h"

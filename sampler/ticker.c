@@ -20,7 +20,8 @@
 #define BUDGET_MARGIN 0.9
 #define SHORT_SLICE (100 * MICROSECOND)
 
-/* The mean cost is over about this many ticks, and a debt is paid off over as many. */
+/* The mean cost is over about this many ticks, and an overrun of the budget is made up over as
+ * many. */
 enum { SMOOTHING_TICKS = 8 };
 
 static void draw_moment(struct ticker *ticker)

@@ -9,7 +9,7 @@
 
 struct name_cache;
 
-/* `patience` is how long an unused module is kept; a worker lives ten times as long at most. With
+/* `idle_time` is how long an unused module is kept; a worker lives ten times as long at most. With
  * 0, a sweep leaves no worker and only the modules that were used since the sweep before. */
 struct name_cache *name_cache_create(int64_t idle_time);
 void name_cache_destroy(struct name_cache *cache);

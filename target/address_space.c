@@ -23,7 +23,7 @@ struct region_facts {
 
 struct address_space {
     struct module_set *modules;
-    struct jit_origin *jit;
+    struct perf_map_source *jit;
     struct code_region *regions; /* array */
     struct region_facts *facts;  /* array, beside `regions` */
     int mem_fd;
@@ -50,7 +50,7 @@ static void forget_regions(struct address_space *space)
 void address_space_destroy(struct address_space *space)
 {
     forget_regions(space);
-    jit_origin_release(space->jit);
+    perf_map_source_release(space->jit);
     fd_close(&space->mem_fd);
     free(space);
 }
@@ -65,7 +65,7 @@ enum code_kind address_space_kind(const struct address_space *space, uint32_t re
     return space->facts[region].kind;
 }
 
-struct jit_origin *address_space_jit(const struct address_space *space)
+struct perf_map_source *address_space_jit(const struct address_space *space)
 {
     return space->jit;
 }
@@ -179,9 +179,9 @@ static void follow_jit(struct address_space *space, int process)
     array_each(facts, space->facts)
         has_jit |= facts->kind == CODE_JIT;
     if (!has_jit)
-        jit_origin_release(TAKE(space->jit));
+        perf_map_source_release(TAKE(space->jit));
     else if (!space->jit)
-        space->jit = jit_origin_create(process);
+        space->jit = perf_map_source_create(process);
 }
 
 bool address_space_refresh(struct address_space *space, pid_t tid)

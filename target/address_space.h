@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "target/live/jit_origin.h"
+#include "target/live/perf_map_source.h"
 #include "target/module_set.h"
 #include "unwind/unwinder.h"
 
@@ -16,7 +16,8 @@ DECLARE_OWNED(address_space);
 /* Borrowed until the next refresh. */
 struct code_map address_space_code(const struct address_space *space);
 enum code_kind address_space_kind(const struct address_space *space, uint32_t region);
-struct jit_origin *address_space_jit(const struct address_space *space); /* NULL with no CODE_JIT */
+struct perf_map_source *
+address_space_jit(const struct address_space *space); /* NULL with no CODE_JIT */
 
 /* For reading the process through its thread `tid`. Good until the next refresh. */
 struct remote address_space_remote(const struct address_space *space, pid_t tid);
@@ -27,8 +28,8 @@ bool address_space_refresh(struct address_space *space, pid_t tid);
 /* The same, unless refreshes that found nothing have cost too much of late. */
 bool address_space_refresh_sparingly(struct address_space *space, pid_t tid);
 
-/* For a walk that met unknown code at `moment`, when a refresh may have been put off: whether the
- * code has changed since. It refreshes sparingly, until one refresh has come after `moment`. */
+/* Whether the mapped code has changed since `moment`, when a walk met unknown code. Refreshes
+ * sparingly if there has been no refresh since then. */
 bool address_space_changed_since(struct address_space *space, pid_t tid, int64_t moment);
 
 /* Whether the files that `walk` went through are still where they were. A file is checked once in

@@ -1,5 +1,5 @@
-/* An ELF file as it lies in a target's memory, for when the file itself is out of reach or in
- * doubt. `header` is the address of its first page. Everything read is untrusted. */
+/* An ELF file as it lies in a target's memory, for when the file itself cannot be opened or may
+ * have changed. `header` is the address of its first page. Everything read is untrusted. */
 #pragma once
 
 #include <stdbool.h>

@@ -30,7 +30,7 @@ struct module *module_set_placeholder(struct module_set *set, const char *path);
  */
 bool module_set_keep_only(struct module_set *set, struct module **used);
 
-/* Whether enough modules have come since then to be worth doing it again. */
+/* Whether enough modules have been added since module_set_keep_only() to call it again. */
 bool module_set_has_grown(const struct module_set *set);
 
 /* How many times a file was left unread for want of descriptors. */

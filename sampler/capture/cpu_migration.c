@@ -9,7 +9,7 @@
 /* In rounds. After so many without sharing, the last try is taken to have worked. */
 enum { QUIET_ROUNDS = 8, LONGEST_BACKOFF = 32 };
 
-/* Two of the runnable threads share our CPU. */
+/* Two runnable threads share our CPU, so one is idle if there are no more threads than CPUs. */
 static bool is_any_cpu_idle(void)
 {
     long runnable = proc_read_load().runnable;

@@ -16,16 +16,16 @@ struct perf_event;
 struct perf_event *perf_event_create(pid_t tid);
 void perf_event_destroy(struct perf_event *event);
 
-/* Finds out whether probes can be used here, by making one on ourselves. Keep it while others come
- * and go: the kernel takes many milliseconds to set up for the first one. */
+/* Finds out whether perf events can be used here, by making one on ourselves. Keep it while others
+ * come and go: the kernel takes many milliseconds to set up for the first one. */
 struct perf_event *perf_event_create_anchor(struct error *error);
 
-/* Whether a kernel with this release string may hang when a probe fires. */
+/* Whether a kernel with this release string may hang when a perf event fires. */
 bool perf_event_is_dangerous_on(const char *release);
 
 bool perf_event_arm(struct perf_event *event);
 
-/* Readable when the probe has fired; hung up when its thread has gone. */
+/* Readable when the perf event has fired; hung up when its thread has gone. */
 int perf_event_fd(const struct perf_event *event);
 
 /* False if it has not fired. The stack is copied to `buffer`, of PERF_STACK_LIMIT bytes. A thread

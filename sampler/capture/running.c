@@ -15,8 +15,8 @@ enum { BULK_TRANSFER = 16 << 10 };
 #define GATHERING_TIME (10 * MILLISECOND)
 
 /* Waking from a sleep would add to the pause, so a thread that is on a CPU of its own is awaited
- * busily. On our CPU it could not stop until we slept. And for some rounds after we have taken a
- * thread's CPU, spinning would most likely hold up that one. */
+ * busily. On our CPU it could not stop until we slept. After we have displaced a thread from its
+ * CPU, we do not spin for some rounds, as that would most likely delay it again. */
 enum { NO_SPIN_ROUNDS = 3 };
 #define SPINNING_TIME (60 * MICROSECOND)
 #define PROMPT_ANSWER (200 * MICROSECOND)
@@ -52,7 +52,7 @@ static bool request_stop(struct reader *reader, struct thread_capture *capture)
         return true;
     }
     capture->pending = PENDING_NOTHING;
-    /* Most likely a debugger has it, which does not hinder a probe. */
+    /* Most likely a debugger has it, which does not hinder a perf event. */
     return errno == EPERM && thread_capture_refresh(capture, 0) && capture->stat.state == 'R' &&
            perf_event_pool_arm(&reader->events, capture);
 }
@@ -233,7 +233,7 @@ static void take_event(struct reader *reader, struct thread_capture *capture,
         return;
     }
     stack_plan_learn(&capture->plan, snapshot, &walk);
-    /* A probe copies one stack, up to a limit. A stop does better, where it is safe. */
+    /* A perf event copies one stack, up to a limit. A stop does better, where it is safe. */
     if (walk.end == WALK_UNREADABLE) {
         capture->outgrew_event_at = clock_now();
         if (!capture->makes_long_transfers)

@@ -22,8 +22,8 @@ static bool is_on_own_stack(const struct stack_plan *plan, uint64_t address)
            plan->top - address <= MAX(plan->copy_size, (size_t)OWN_STACK_SIZE);
 }
 
-/* A copy also ends at the first unmapped or guard page, so on an ordinary stack a reach that is
- * too long costs little. */
+/* A copy also ends at the first unmapped or guard page, so on an ordinary stack asking for
+ * too much costs little. */
 static size_t size_from(const struct stack_plan *plan, uint64_t address)
 {
     return is_on_own_stack(plan, address) ? plan->top - address : copy_size_of(plan);

@@ -7,16 +7,17 @@
 /* In the kernel's clock ticks of CPU time, which are 10 ms. */
 enum { FIRST_CLASSIFICATION = 3, LATER_CLASSIFICATIONS = 10 };
 
-/* A thread with more of its time in the kernel than one part in this many is fragile. */
+/* A thread with more of its time in the kernel than one part in this many prefers perf events. */
 enum { SYSTEM_TIME_PARTS = 4 };
 
-/* The CPU time that a thread may spend on a transfer between two sightings of it blocked there, and
- * the CPU time that it takes to leave a call on waking. */
+/* The CPU time that a thread may spend on a transfer between two looks that find it blocked there,
+ * and the CPU time that it takes to leave a call on waking. */
 #define TRANSFER_TIME (5 * MILLISECOND)
 #define WAKING_TIME (30 * MICROSECOND)
 
-/* A stop that replaces a cut probe shows another moment, so stacks that a probe cannot hold would
- * lose their share. After one, probes are avoided for long enough to make that rare. */
+/* When a stack is too large for a perf event, a stop replaces that sample. But the stop shows a
+ * later moment, so large stacks would lose their share. Such a thread therefore gets no perf events
+ * for this long. */
 #define OUTGROWN_TIME (30 * SECOND)
 
 static void classify(struct thread_capture *capture)

@@ -30,11 +30,11 @@ struct thread_capture {
     struct perf_event *event;        /* or NULL */
     int64_t event_armed_at;
 
-    /* What decides between a stop and a probe. */
+    /* What decides between a stop and a perf event. */
     uint64_t classified_user_ticks, classified_system_ticks;
     bool runs_mostly_user_code; /* false until it has shown so */
     bool makes_long_transfers;
-    int64_t outgrew_event_at; /* when a stack of its was last too much for a probe, or 0 */
+    int64_t outgrew_event_at; /* when its stack was last too large for a perf event, or 0 */
 
     /* If it was last seen blocked in a call that a stop would damage even after it has woken: its
      * counters then, and how much more CPU time it may use and still be in that call. Else 0. */

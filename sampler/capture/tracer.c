@@ -295,7 +295,7 @@ static bool seize(const struct stop_request *request)
     if (errno != EPERM || tid != request->leader)
         return false;
     /* After another thread's execve(), this id may be one that we hold already under its old one.
-     * Or the old leader refused as it died, which its heir will not. */
+     * Or the old leader refused as it died, and the new one will accept. */
     return ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0 ||
            ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0;
 }

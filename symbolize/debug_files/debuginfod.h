@@ -9,13 +9,13 @@
 
 struct debuginfod;
 
-/* Fails if the program or the list of servers is missing. All downloads together get `patience`
+/* Fails if the program or the list of servers is missing. All downloads together get `time_limit`
  * nanoseconds. */
 struct debuginfod *debuginfod_create(int64_t time_limit, struct error *error);
 void debuginfod_destroy(struct debuginfod *client);
 DECLARE_OWNED(debuginfod);
 
 /* The path of the file in the cache, which the caller frees; or NULL. A file that the servers do
- * not have is no trouble; of real troubles, each is warned of once. */
+ * not have is no error. Each kind of error is warned of once. */
 char *debuginfod_fetch(struct debuginfod *client, const char *build_id,
                        const struct warner *warner);

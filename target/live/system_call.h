@@ -26,7 +26,7 @@ enum transfer_size {
 
 struct system_call_traits {
     const char *name;    /* NULL if the table lacks the call */
-    enum wait_kind wait; /* at a glance: see system_call_wait_kind() */
+    enum wait_kind wait; /* by the call alone; refined by system_call_wait_kind() */
     bool on_descriptor;  /* which is the first argument */
     bool on_path;
     int path_argument;

@@ -8,8 +8,8 @@
 /* How many more descriptors tasks may keep open. Past that they open a file for each read. */
 struct descriptor_budget {
     long spare;
-    long overdraft; /* how far below zero perf probes may take it */
-    long promised;  /* to threads that are yet to be read, for the file that they will need most */
+    long for_perf; /* how far below zero perf events may take `spare` */
+    long promised; /* to threads that are yet to be read, for the file that they will need most */
 };
 
 /* Half of the process's limit, which this first raises as far as it may. */

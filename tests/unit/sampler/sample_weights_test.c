@@ -1,4 +1,4 @@
-/* One thread's account, on simulated lives. */
+/* One thread's weights, on simulated lives. */
 #include "sampler/sample_weights.h"
 
 #include "base/array.h"
@@ -55,7 +55,7 @@ static struct outcome live(double chance, int length, int most_periods, int awak
 }
 
 /* Found at tick 1, seen asleep at tick 4, and first visited at tick 10. */
-TEST_EACH(a_late_first_visit_stands_for_the_time_since_the_glance, 2)
+TEST_EACH(a_late_first_visit_stands_for_the_time_since_the_thread_was_seen_asleep, 2)
 {
     OWNED(stack_counts) *counts = stack_counts_create(10 * MILLISECOND);
     struct group_clock clock = {.counts = counts, .elapsed = {1, 1}, .tick = {1, 1}};

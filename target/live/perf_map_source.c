@@ -1,4 +1,4 @@
-#include "target/live/jit_origin.h"
+#include "target/live/perf_map_source.h"
 
 #include <errno.h>
 #include <linux/openat2.h>
@@ -15,7 +15,7 @@
 /* Some file systems keep times to the second or two. */
 #define FILE_TIME_STEP (2 * SECOND)
 
-struct jit_origin {
+struct perf_map_source {
     atomic_size_t references;
     int directory; /* or -1 */
     long own_pid;
@@ -42,10 +42,10 @@ static long number_in_line(const char *line, int position)
     return number;
 }
 
-struct jit_origin *jit_origin_create(int process)
+struct perf_map_source *perf_map_source_create(int process)
 {
     enum { EFFECTIVE = 1, INNERMOST = 64 };
-    struct jit_origin *origin = NEW(struct jit_origin);
+    struct perf_map_source *origin = NEW(struct perf_map_source);
     atomic_init(&origin->references, 1);
     SCOPED(pointer_free) char *status = proc_read_all(process, "status", NULL);
     origin->directory = status ? open_its_tmp(process) : -1;
@@ -57,14 +57,14 @@ struct jit_origin *jit_origin_create(int process)
     return origin;
 }
 
-struct jit_origin *jit_origin_retain(struct jit_origin *origin)
+struct perf_map_source *perf_map_source_retain(struct perf_map_source *origin)
 {
     if (origin)
         atomic_fetch_add(&origin->references, 1);
     return origin;
 }
 
-void jit_origin_release(struct jit_origin *origin)
+void perf_map_source_release(struct perf_map_source *origin)
 {
     if (!origin || atomic_fetch_sub(&origin->references, 1) > 1)
         return;
@@ -73,7 +73,7 @@ void jit_origin_release(struct jit_origin *origin)
 }
 
 /* Anyone may write in /tmp, and PIDs come round again. */
-static struct perf_map *read_if_its_own(const struct jit_origin *origin, int handle,
+static struct perf_map *read_if_its_own(const struct perf_map_source *origin, int handle,
                                         const struct file_address *wanted, struct error *error)
 {
     struct stat status;
@@ -94,8 +94,9 @@ static struct perf_map *read_if_its_own(const struct jit_origin *origin, int han
     return NULL;
 }
 
-struct perf_map *jit_origin_read_map(const struct jit_origin *origin,
-                                     const struct file_address *wanted, const struct warner *warner)
+struct perf_map *perf_map_source_read_map(const struct perf_map_source *origin,
+                                          const struct file_address *wanted,
+                                          const struct warner *warner)
 {
     struct proc_path name = proc_path("perf-%ld.map", origin->own_pid);
     SCOPED(fd_close)
