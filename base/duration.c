@@ -45,7 +45,7 @@ struct duration_text duration_show(int64_t duration)
         {INT64_MAX, {"h", HOUR}},
     };
     size_t i = 0;
-    /* By the rounded value, so that there is no "1000 ms". */
+    /* Choose the unit by the rounded value, so that there is no "1000 ms". */
     while (i + 1 < COUNT_OF(scales) && duration >= scales[i].below - scales[i].unit.length / 2)
         i++;
     const struct unit *unit = &scales[i].unit;

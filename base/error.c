@@ -13,7 +13,7 @@
 
 void error_format(struct error *error, const char *format, ...)
 {
-    /* Through a copy, since an argument may be the old message. */
+    /* Format into a copy, since an argument may be the old message. */
     struct error formatted;
     FORMAT_INTO(formatted, format);
     *error = formatted;

@@ -25,7 +25,7 @@ static inline bool error_result(void)
     return false;
 }
 
-/* Where lower floors send what the user should know but that stops nothing. */
+/* A callback for warnings: problems that the user should know of, but that stop nothing. */
 struct warner {
     void (*say)(void *context, const char *message);
     void *context;

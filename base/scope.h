@@ -30,7 +30,7 @@
         taken_;                                 \
     })
 
-/* For a pointer of any type that came from malloc(). */
+/* For SCOPED(pointer_free), on a pointer of any type that came from malloc(). */
 static inline void pointer_free(void *variable)
 {
     free(*(void **)variable);

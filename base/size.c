@@ -47,7 +47,7 @@ bool size_parse(const char *text, int64_t *size, struct error *error)
 struct size_text size_show(int64_t size)
 {
     const struct unit *unit = units;
-    /* By the rounded value, so that there is no "1024 KiB". */
+    /* Choose the unit by the rounded value, so that there is no "1024 KiB". */
     while (unit + 1 < units + COUNT_OF(units) && size >= unit[1].size - unit->size / 2)
         unit++;
     double number = (double)size / (double)unit->size;

@@ -1,4 +1,4 @@
-/* The order in which items would stand if they were sorted, for items that must not move. */
+/* An indirect sort, for items that must not move. */
 #pragma once
 
 #include <stddef.h>

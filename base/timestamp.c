@@ -61,7 +61,8 @@ static bool is_same_minute(const struct tm *left, const struct tm *right)
            left->tm_min == right->tm_min;
 }
 
-/* When clocks read `parts`: never, once, or twice if they were put back. Gives the count. */
+/* Finds the times at which local clocks show `parts`, and returns their count: 0 or 2 around a
+ * change to or from summer time, and otherwise 1. */
 static int find_readings(const struct tm *parts, bool has_zone, time_t readings[2])
 {
     struct tm check = *parts;
@@ -84,7 +85,8 @@ static int find_readings(const struct tm *parts, bool has_zone, time_t readings[
     return count;
 }
 
-/* Gives 0 if there is none. The local date may be a day from UTC's, and a time may be skipped. */
+/* The latest time with this time of day that is not after `now`, or 0. It tries several dates,
+ * since the local date may differ from UTC's, and summer time may skip the time on one of them. */
 static time_t latest_reading(struct written written, time_t now)
 {
     time_t latest = 0, readings[2];
@@ -110,8 +112,8 @@ static bool settle(const char *text, int64_t seconds, int64_t fraction, int64_t 
     return true;
 }
 
-static bool settle_written(const char *text, const struct written *written, int64_t now,
-                           int64_t *time, struct error *error)
+static bool resolve_written(const char *text, const struct written *written, int64_t now,
+                            int64_t *time, struct error *error)
 {
     tzset();
     if (!written->has_date)
@@ -132,7 +134,7 @@ bool timestamp_parse(const char *text, int64_t now, int64_t *time, struct error 
     struct written written = {0};
     int64_t ago = 0;
     if (read_written(text, &written))
-        return settle_written(text, &written, now, time, error);
+        return resolve_written(text, &written, now, time, error);
     if (text[0] == '@' && isdigit((unsigned char)text[1])) {
         char *end;
         int64_t seconds = strtoll(text + 1, &end, 10);

@@ -102,11 +102,11 @@ void cli_check_proc(struct argp_state *state, bool needs)
 {
     if (access("/proc/self/fd", F_OK) == 0)
         return;
-    const char *trouble = "/proc is not mounted for this PID namespace";
+    const char *problem = "/proc is not mounted for this PID namespace";
     const char *remedy = "run 'mount -t proc proc /proc'";
     if (needs)
-        argp_failure(state, EXIT_FAILED, 0, "%s; %s", trouble, remedy);
-    cli_say("warning: %s, so no store or binary can be read and no file replaced; %s", trouble,
+        argp_failure(state, EXIT_FAILED, 0, "%s; %s", problem, remedy);
+    cli_say("warning: %s, so no store or binary can be read and no file replaced; %s", problem,
             remedy);
 }
 

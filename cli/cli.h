@@ -36,8 +36,9 @@ bool cli_wants_colour(int fd);
 /* Whether a short write to `fd` would not block. */
 bool cli_has_room(int fd);
 
-/* Call it before opening anything that stays open. Else, after `2>&-`, that would take the closed
- * stream's number and be used in its place. Writes still fail, and a command finds it closed. */
+/* Fills closed standard descriptors with placeholders; call it first. Otherwise, after `2>&-`, the
+ * next file opened would become standard error. Writes to a placeholder fail, and a child command
+ * sees it closed. */
 void cli_occupy_closed_streams(void);
 
 /* For option parsers: the argument as a number within the bounds, or exit with a usage error. */

@@ -23,8 +23,8 @@ static void request_clear(struct request *request)
     free(request->when);
 }
 
-/* Only a picture can show two counts, or the order of lines. */
-static void settle_drawing(struct argp_state *state, struct request *request)
+/* Of the output formats, only SVG can show two counts a line, or the order of lines. */
+static void resolve_drawing(struct argp_state *state, struct request *request)
 {
     struct outputs *outputs = &request->outputs;
     if (!outputs->files) {
@@ -56,7 +56,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         return 0;
     case ARGP_KEY_END:
         if (request->draws)
-            settle_drawing(state, request);
+            resolve_drawing(state, request);
         else if (!outputs->files)
             argp_error(state, "name the file to write with -o; -o - is standard output");
         return 0;
@@ -78,7 +78,8 @@ static const struct argp_child drawing_children[] = {
     {0},
 };
 
-/* A profile has only a start and the time that it covers, and a store may have gaps. */
+/* Takes the heading's time range from the windows: a store may have gaps, so the profile's start
+ * and duration don't give its end. */
 static void add_extent(struct request *request, const struct extent *extent)
 {
     int32_t pid = request->inputs.selection.pid;

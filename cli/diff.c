@@ -49,7 +49,7 @@ static bool ends_by(const struct store_range *range, int64_t time)
     return range->until && range->until <= time;
 }
 
-static void settle_sides(struct argp_state *state, struct request *request)
+static void resolve_sides(struct argp_state *state, struct request *request)
 {
     const struct inputs *inputs = &request->inputs;
     const struct store_range *ranges = request->ranges;
@@ -104,7 +104,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         set_range(state, request, key == OPTION_BEFORE ? BEFORE : AFTER, argument);
         return 0;
     case ARGP_KEY_END:
-        settle_sides(state, request);
+        resolve_sides(state, request);
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -177,7 +177,7 @@ static bool print(const struct request *request, const struct view *before,
 static struct selection selection_of(const struct request *request, int side)
 {
     struct selection selection = request->inputs.selection;
-    /* Where a file is set against a directory, the options are for the directory. */
+    /* When a file is compared with a store, the selection applies only to the store. */
     if (!inputs_is_directory(request->paths[side]) && inputs_is_directory(request->paths[!side]))
         selection = (struct selection){0};
     if (request->has_range[side]) {
@@ -188,7 +188,7 @@ static struct selection selection_of(const struct request *request, int side)
     return selection;
 }
 
-/* Patterns wait for filter_pair(), which sees both profiles. */
+/* Loads without the patterns. filter_pair() applies those, since it sees both profiles. */
 static struct profile *load(struct request *request, int side, struct error *error)
 {
     struct inputs one = request->inputs;

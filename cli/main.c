@@ -1,4 +1,4 @@
-/* Picks the command. A first word that is none is a target for a short recording. */
+/* Picks the command. If the first word is not a command, it is a target to record briefly. */
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -85,7 +85,7 @@ int main(int argc, char **argv)
         print_help(stdout);
         return EXIT_DONE;
     }
-    /* A mistyped command would else be reported only as a missing process. */
+    /* Otherwise a mistyped command would be reported only as a missing process. */
     if (!may_be_target(argv[1]))
         cli_say("'%s' is not a command; 'stacktap --help' lists them", argv[1]);
     return record_briefly_command(argc, argv);

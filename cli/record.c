@@ -51,7 +51,7 @@ static char *make_stem(const char *name, pid_t pid)
     time_t now = time(NULL);
     strftime(moment, sizeof moment, "%Y%m%d-%H%M%S", localtime_r(&now, &parts));
     char *stem = memory_format("%.64s-%d-%s", *name ? name : "process", pid, moment);
-    /* The target chose its name: it must not choose a path, an option or a hidden file. */
+    /* The target controls its name, so keep it from making a path, an option or a hidden file. */
     for (char *letter = stem; *letter; letter++)
         if (!isalnum((unsigned char)*letter) && (letter == stem || !strchr("-.+", *letter)))
             *letter = '_';
@@ -91,7 +91,7 @@ static bool check_outputs(struct recording *recording, struct error *error)
             atomic_file_check(options->sampling.stats_path, error));
 }
 
-/* Everything that can be known to fail, before a command is run or a thread is touched. */
+/* Does all that can fail early, before a command is run or a thread is touched. */
 static bool prepare(struct recording *recording, struct error *error)
 {
     struct record_options *options = &recording->options;
@@ -113,8 +113,9 @@ static bool prepare(struct recording *recording, struct error *error)
     return check_outputs(recording, error);
 }
 
-/* While we sample, a remark is dropped rather than waited for: nobody would end the run. */
-static bool can_remark(void)
+/* While we sample, messages are dropped if standard error is full: if we blocked on it, we could
+ * not end the run. */
+static bool can_print(void)
 {
     return cli_has_room(STDERR_FILENO);
 }
@@ -169,11 +170,11 @@ static void await_end(struct recording *recording)
         if (fds[0].revents || (signal_number && signal_number != SIGTSTP) ||
             (child && has_exited(child)))
             break;
-        if (shows_progress && can_remark())
+        if (shows_progress && can_print())
             show_progress(recording, clock_now() - start);
     }
     sampler_stop(recording->sampler);
-    if (shows_progress && can_remark())
+    if (shows_progress && can_print())
         fputs("\r\033[K", stderr);
 }
 
@@ -223,7 +224,7 @@ static bool save(struct recording *recording)
         signals_release(&recording->signals);
     if (!write_outputs(recording, view, true)) {
         wrote_all = false;
-        /* A pipe's reader chose to leave, but a file ran out of room. */
+        /* Save a copy if standard output is a file, but not if a pipe's reader just left. */
         if (!is_saved_elsewhere && lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0)
             fallback_save(view, recording->stem);
     }
@@ -263,7 +264,7 @@ static int record(int argc, char **argv, int64_t target_duration)
     if (!sampler_start(recording.sampler, &error))
         return cli_fail(&error);
     signals_relay(&recording.signals);
-    if (can_remark())
+    if (can_print())
         announce(&recording, processes);
     await_end(&recording);
 

@@ -1,4 +1,4 @@
-/* What the viewer lays its graphs out from. viewer/data.js reads it. */
+/* Embeds the stacks in the SVG, for the viewer to lay out anew. viewer/data.js reads them. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -55,7 +55,7 @@ static void write_paint(const struct picture *picture, uint32_t frame)
     xml_write_attribute(picture->stream, "fill", paint_fill(picture, frame).text);
 }
 
-/* `rests` are the label's lengths as it loses one qualifier after another. */
+/* `rests` lists the label's length after each leading qualifier is dropped in turn. */
 static void write_label(FILE *stream, const char *name)
 {
     SCOPED(pointer_free) char *label = label_shorten(name);

@@ -28,12 +28,13 @@ static long count_rows(const struct picture *picture, double width)
     return deepest + 1L;
 }
 
-/* One rare deep stack would otherwise leave most of the picture empty. */
+/* How many rows to draw. Rows with only hairline frames may be left out, or one rare deep stack
+ * would leave most of the picture empty. */
 static long choose_rows(const struct picture *picture)
 {
     long all = count_rows(picture, 0), solid = count_rows(picture, HAIRLINE_WIDTH);
     long enough = solid + SPARE_ROWS;
-    /* Folded text keeps flamegraph.pl's frames unless hairlines would take most of its rows. */
+    /* For folded input, draw all that flamegraph.pl would unless most rows are hairlines. */
     long tolerated = enough + (picture->options->sorts_lines ? enough : solid / 4);
     return picture->options->min_width > 0 && all > tolerated ? enough : all;
 }
@@ -42,7 +43,7 @@ static void write_opening(const struct picture *picture)
 {
     FILE *stream = picture->stream;
     const char *background = picture->options->background;
-    /* Read as a number, so that no option's text reaches the CSS. */
+    /* Parse the colour as a number, so that no text from an option reaches the CSS. */
     unsigned long rgb =
         background ? strtoul(background + (*background == '#'), NULL, 16) & 0xffffff : 0;
     bool is_dark = 3 * (rgb >> 16) + 6 * (rgb >> 8 & 0xff) + (rgb & 0xff) < 10 * 128UL;
@@ -110,7 +111,8 @@ void flamegraph_write(FILE *stream, const struct view *view,
                       const struct flamegraph_options *options)
 {
     double span = options->width - 2 * PICTURE_MARGIN;
-    /* A little less, so that picture_shows() alone decides about a frame right on the limit. */
+    /* Lay out slightly narrower frames too, so that rounding here drops none that picture_shows()
+     * would accept. */
     double min_share = flamegraph_min_pixels(options) / span * 0.999;
     SCOPED(layout_clear)
     struct layout layout = layout_build(view, options, min_share);

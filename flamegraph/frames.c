@@ -62,7 +62,7 @@ static void write_rectangle(const struct picture *picture, const char *class, co
     fputs("/>", stream);
 }
 
-/* The first spans the whole frame, for tools that read the picture. */
+/* The first <rect> spans the whole frame, since tools that parse flame graphs expect that. */
 static void write_rectangles(const struct picture *picture, const struct box *box,
                              struct place place)
 {
@@ -106,7 +106,7 @@ static void write_box(const struct picture *picture, const struct box *box)
     fputs("</g>\n", picture->stream);
 }
 
-/* Lines part neighbours, so that the rects can keep their true widths. */
+/* Neighbouring frames are separated by drawn lines, so that each <rect> keeps its true width. */
 static void write_gaps(const struct picture *picture)
 {
     fputs("<path class=\"gaps\" d=\"M0 0", picture->stream);

@@ -11,7 +11,7 @@
 
 enum { TITLE_BASELINE = 28, LINE_HEIGHT = 19, ITEM_GAP = 12, SWATCH_WIDTH = 14, SWATCH_GAP = 5 };
 
-/* Generous means, as the reader's font is unknown. */
+/* Mean character widths in pixels, overestimated because the reader's font is unknown. */
 enum { TITLE_CHARACTER_WIDTH = 11, NOTE_CHARACTER_WIDTH = 7 };
 
 struct flow {
@@ -75,7 +75,7 @@ static void write_title(const struct picture *picture)
     fputs("</text>\n", picture->stream);
 }
 
-/* Facts share a <text> while they fit, so that the font spaces them. */
+/* Consecutive facts share one <text> while they fit on a line, so that the renderer spaces them. */
 struct facts {
     struct flow *flow;
     char *line;
@@ -162,26 +162,25 @@ static void write_key(struct flow *flow, const char *group, const char *class, c
                x + SWATCH_WIDTH + SWATCH_GAP, word);
 }
 
-/* Sets of paint_kinds, as bits. */
-struct census {
+/* What the legend must explain. `running` and `waiting` are bit sets of enum paint_kind. */
+struct legend_kinds {
     unsigned running, waiting;
     const struct box *inlined; /* the widest such, or NULL */
 };
 
-static struct census take_census(const struct picture *picture)
+static struct legend_kinds find_legend_kinds(const struct picture *picture)
 {
-    struct census census = {0};
+    struct legend_kinds kinds = {0};
     array_each(box, picture->layout.boxes) {
         enum paint_kind kind = paint_kind(picture, paint_frame_of(box));
         if (kind >= PAINT_GROUP || !picture_draws(picture, box))
             continue;
-        census.running |= (unsigned)(box->waiting < box->total) << kind;
-        census.waiting |= (unsigned)(box->waiting > 0) << kind;
-        if (paint_is_inlined(picture, box) &&
-            (!census.inlined || box->total > census.inlined->total))
-            census.inlined = box;
+        kinds.running |= (unsigned)(box->waiting < box->total) << kind;
+        kinds.waiting |= (unsigned)(box->waiting > 0) << kind;
+        if (paint_is_inlined(picture, box) && (!kinds.inlined || box->total > kinds.inlined->total))
+            kinds.inlined = box;
     }
-    return census;
+    return kinds;
 }
 
 /* `state` is NULL for input that has none, which doesn't tell programs from libraries either. */
@@ -212,18 +211,18 @@ static void write_kinds(struct flow *flow, unsigned kinds, const char *state, co
 static void write_colours(struct flow *flow)
 {
     const struct box *root = flow->picture->layout.boxes;
-    struct census census = take_census(flow->picture);
+    struct legend_kinds kinds = find_legend_kinds(flow->picture);
     bool has_states = root->running > 0 || root->waiting > 0;
-    if (!has_states && census.running == 1U << PAINT_PROGRAM && !census.inlined)
+    if (!has_states && kinds.running == 1U << PAINT_PROGRAM && !kinds.inlined)
         return; /* one colour needs no key */
-    write_kinds(flow, census.running, has_states ? "Running" : NULL, "r");
-    write_kinds(flow, census.waiting, "Waiting", "w");
-    if (!census.inlined)
+    write_kinds(flow, kinds.running, has_states ? "Running" : NULL, "r");
+    write_kinds(flow, kinds.waiting, "Waiting", "w");
+    if (!kinds.inlined)
         return;
     SCOPED(pointer_free)
     char *group = memory_format("%s inlined",
-                                paint_kind_class(paint_kind(flow->picture, census.inlined->frame)));
-    write_key(flow, group, census.inlined->waiting > census.inlined->total / 2 ? "w" : "r",
+                                paint_kind_class(paint_kind(flow->picture, kinds.inlined->frame)));
+    write_key(flow, group, kinds.inlined->waiting > kinds.inlined->total / 2 ? "w" : "r",
               "inlined");
 }
 

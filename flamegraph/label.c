@@ -48,7 +48,7 @@ static void copy_until(struct shortener *state, const char *end)
     state->at += size;
 }
 
-/* Of "operator<<" and the like, whose brackets open nothing; 0 for other text. */
+/* The length of "operator<<" and the like, whose brackets have no partner; 0 for other text. */
 static size_t operator_length(const char *text)
 {
     static const char *const signs[] = {
@@ -61,10 +61,11 @@ static size_t operator_length(const char *text)
     return 0;
 }
 
-/* Where `stop` next stands outside brackets, or else the bracket that closes the text, or `end`. */
+/* Finds the first `stop` outside brackets. Failing that, returns the first unmatched closing
+ * bracket, or `end`. */
 static const char *scan(const char *at, const char *end, const char *stop)
 {
-    int angles = 0, others = 0; /* within other brackets, '<' may mean less */
+    int angles = 0, others = 0; /* inside () or [], '<' may be the less-than operator */
     while (at < end) {
         if (stop && !angles && !others && starts_with(at, stop))
             return at;
@@ -153,7 +154,7 @@ static void drop_directory(struct shortener *state)
     state->at++;
 }
 
-/* Past at least one letter. Nothing that is shortened begins within a word. */
+/* Skips a whole word, or else one character. Nothing that we shorten starts inside a word. */
 static const char *end_of_word(const char *at, const char *end)
 {
     if (!is_word(*at))
@@ -215,7 +216,7 @@ size_t label_length(const char *label)
     return length;
 }
 
-/* Closures, and the copies that a compiler makes, say nothing without the name before them. */
+/* Names of closures and of compiler-made clones mean nothing without the name before them. */
 static bool stands_alone(const char *rest)
 {
     static const char *const dependents[] = {"{",     "operator()", "$_",        "cold",  "part.",
@@ -229,11 +230,11 @@ static bool stands_alone(const char *rest)
 
 const char *label_drop_qualifiers(const char *label, int room)
 {
-    if (strstr(label, "+0x")) /* the dots are a file's */
+    if (strstr(label, "+0x")) /* "libc.so.6+0x10" has dots, but no qualifiers */
         return label;
     long length = (long)label_length(label), passed = 0;
     const char *rest = label;
-    bool has_space = false; /* after one, dots are a file's too */
+    bool has_space = false; /* dots after a space belong to a file name */
     for (const char *at = label; *at && length > room; at++) {
         if (starts_with(at, "operator ")) /* a conversion's type is part of its name */
             break;

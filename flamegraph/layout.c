@@ -19,9 +19,9 @@ struct splitter {
     struct layout *layout;
     struct stack_partition partition;
     const double *widths; /* by sample */
-    bool has_details;     /* else the samples have nothing to add up but their widths */
+    bool has_details;     /* whether samples have states or earlier counts to add up */
     double min_width;
-    struct part *pending; /* array, used as a stack: real ones are too deep for recursion */
+    struct part *pending; /* array, used as a stack: call stacks are too deep for recursion */
 };
 
 static void splitter_clear(struct splitter *splitter)
@@ -87,7 +87,7 @@ static void split_all(struct splitter *splitter, struct part root)
         split(splitter, arrpop(splitter->pending));
 }
 
-/* The earlier count grows alike, so that shares before and after stay comparable. */
+/* Widens the root for --total. Its earlier count is scaled too, so that shares stay comparable. */
 static void widen_root(struct box *root, double extent)
 {
     if (extent > root->total)

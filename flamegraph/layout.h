@@ -14,7 +14,7 @@ struct box {
     double inlined;          /* the part of `total` in which this call was inlined */
     uint32_t waits;          /* in `wait_texts` */
     double before;           /* the earlier count, that of vanished callees included */
-    bool has_vanished;       /* then `total` is only a width: the earlier share of today's weight */
+    bool has_vanished;       /* if so, `total` is its earlier share of the present weight */
 };
 
 struct layout {

@@ -49,8 +49,8 @@ static const struct {
     {".vanished", "#e6dcf0", "#c9bbd9"},
 };
 
-/* Folded text would be all one colour. By name, so that a function looks the same in every graph.
- */
+/* Folded text has no kinds of code, so it would be all one colour. These shades are picked by a
+ * hash of the name, so that a function looks the same in every graph. */
 static const char *const shades[] = {"", " shade1", " shade2"};
 
 static void write_theme(FILE *stream, const char *scope)

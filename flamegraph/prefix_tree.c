@@ -10,13 +10,13 @@
 /* About how many bytes each takes in the file. A name is there twice, whole and shortened. */
 enum { NODE_COST = 10, STACK_COST = 14, FRAME_COST = 50, NAME_COPIES = 2 };
 
-/* The strands that would go through a node. */
+/* A candidate node, and the stacks that pass through it. */
 struct branch {
     struct stack_range range;
     uint32_t parent;
     bool is_inlined;
     bool is_only_callee; /* then it takes over its parent's stacks, and adds none */
-    uint64_t size;       /* its claim to be kept, from its shares now and before */
+    uint64_t size;       /* its share now plus its share before; the largest are kept */
 };
 
 struct builder {
@@ -28,7 +28,7 @@ struct builder {
     uint64_t *sizes;             /* by sample */
     struct prefix_place *places; /* by sample */
     bool *is_frame_counted;      /* by frame */
-    uint32_t *group_marks;       /* by group: the last node to be charged for it */
+    uint32_t *group_marks;       /* by group: the last node whose cost included it */
     size_t cost;
 };
 
@@ -55,7 +55,7 @@ static int by_labels(const void *left, const void *right, void *profile)
     return order ? order : COMPARE(a->wait, b->wait);
 }
 
-/* By their labels, and not as the samples happen to come. */
+/* Numbers the groups in the order of their labels, so that the order of samples doesn't matter. */
 static void number_groups(struct builder *builder)
 {
     const struct profile *profile = builder->view->profile;
@@ -83,8 +83,9 @@ static void number_groups(struct builder *builder)
     builder->group_marks = memory_allocate(count, sizeof *builder->group_marks);
 }
 
-/* A share, scaled by 2^60 to 2^61. Sizes often tie, and a sum of fractions would settle a tie by
- * its rounding, which depends on the order of the samples. Whole numbers add up exactly. */
+/* A share in fixed point, with the total between 2^60 and 2^61. Sizes often tie. Floating-point
+ * sums would break ties by rounding, which depends on the order of the samples; integers add
+ * exactly. */
 static uint64_t size_of(double weight, double total)
 {
     return total > 0 ? (uint64_t)fmin(ceil(ldexp(weight, 60 - ilogb(total))), 0x1p61) : 0;
@@ -140,7 +141,7 @@ static void add_cost(struct builder *builder, const struct branch *branch, uint3
         builder->cost += STACK_COST * count_groups(builder, &branch->range, node);
 }
 
-/* Leaves the branch's samples at its parent. */
+/* Drops the branch: its samples end at its parent. */
 static void leave(struct builder *builder, const struct branch *branch)
 {
     const struct stack_range *range = &branch->range;
@@ -189,7 +190,7 @@ static void grow(struct builder *builder, size_t budget)
     }
 }
 
-/* The samples by node, or a flame chart's as they are. */
+/* The samples' positions, sorted by node. A flame chart's stay in their order. */
 static uint32_t *order_samples(const struct builder *builder)
 {
     size_t count = arrlenu(builder->view->sample_stacks), nodes = arrlenu(builder->tree.nodes);
@@ -210,7 +211,8 @@ static int by_group(const void *left, const void *right)
     return a->group != b->group ? COMPARE(a->group, b->group) : COMPARE(a->flags, b->flags);
 }
 
-/* Joins the samples of a run that have the same place. Gives the first sample after the run. */
+/* Merges the consecutive samples of one node into a stack for each group and set of flags. Returns
+ * the position of the next node's first sample. */
 static size_t gather_node(struct builder *builder, const uint32_t *order, size_t i,
                           uint32_t *latest)
 {

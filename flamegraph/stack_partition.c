@@ -28,13 +28,15 @@ struct stack_partition stack_partition_start(const struct view *view,
     };
 }
 
-/* A frame has one pile for the stacks that end in it, and one for those that go on. */
+/* Bucket 0 is for stacks that have ended. Each frame then has one bucket for the stacks that end in
+ * it, and one for those that go on. */
 static uint32_t frame_of(uint32_t bucket)
 {
     return bucket ? (bucket - 1) / 2 : STACK_ENDED;
 }
 
-/* As lines, "f 1", "f.cold 1" and "f;g 1" are in order, which parts a frame's two piles. */
+/* What follows the frame's name in a folded line. "f 1", "f.cold 1" and "f;g 1" sort in that order,
+ * so another frame can come between a frame's two buckets. */
 static const char *ending_of(uint32_t bucket)
 {
     return (bucket - 1) % 2 ? ";" : " 1";
@@ -108,7 +110,7 @@ static void add_callee(struct stack_partition *partition, struct stack_range cal
         arrput(partition->callees, callee);
 }
 
-/* A counting sort: only the distinct callees are compared, and each keeps its strands' order. */
+/* A stable counting sort, so that only the distinct callees are compared. */
 static void sort_callees(struct stack_partition *partition, const struct stack_range *range)
 {
     uint32_t *buckets = partition->buckets, row = range->depth;

@@ -1,13 +1,14 @@
-/* Finds the callees of one frame of a flame graph among the flat stacks that go through it. A tree
- * is thus grown only as far as it is wanted. Each sample is a strand; a frame's are a bundle. */
+/* Partitions the stacks that pass through one frame of a flame graph by their next frame. Repeating
+ * this builds the call tree from the top, and only as deep as the caller wants it. */
 #pragma once
 
 #include "flamegraph/flamegraph.h"
 
-/* As a frame, for the strands that have no callee. */
+/* The `frame` of a range whose stacks have no further callee. */
 #define STACK_ENDED (~VIEW_INLINED)
 
-/* Stacks lie all over memory, so a strand carries the entries of the next few rows with it. */
+/* A stack_item is one sample's stack. It holds a copy of its next few frames, since reading each
+ * from the view would miss the CPU's cache (`make bench ONLY=svg`). */
 enum { STACK_ITEM_CACHE = 8 };
 
 struct stack_item {
@@ -28,12 +29,12 @@ struct stack_partition {
     const struct view *view;
     const struct flamegraph_options *options;
     bool sorts_lines;
-    struct stack_item *halves[2]; /* a split moves strands to the same places in the other half */
-    uint32_t *buckets;            /* counts: of strands that have ended, then two for each frame */
+    struct stack_item *halves[2]; /* sorting copies a range to the other half */
+    uint32_t *buckets;            /* counts: of ended stacks, then two for each frame */
     uint32_t *used_buckets;       /* array */
 };
 
-/* Whether the bundle's frame is an inlined call in this stack. */
+/* Whether the range's frame is an inlined call in this stack. */
 static inline bool stack_item_is_inlined(const struct stack_range *range,
                                          const struct stack_item *item)
 {
@@ -46,8 +47,9 @@ struct stack_partition stack_partition_start(const struct view *view,
                                              const struct flamegraph_options *options,
                                              bool sorts_lines, const bool *chosen);
 
-/* Fills `callees`, and uses the bundle up. Strands that have ended come first, and then callees by
- * name, or as sorted folded lines have them. A flame chart's stay in order. */
+/* Fills `callees`, and invalidates `range`. Stacks that have ended come first, and then callees by
+ * name or, with `sorts_lines`, in the order of sorted folded lines. A flame chart's keep their
+ * order. */
 void stack_partition_split(struct stack_partition *partition, const struct stack_range *range);
 
 /* For each sample, whether no sample with its stack has weight. The caller frees it. */

@@ -55,7 +55,7 @@ void xml_write_whole(FILE *stream, unsigned long number)
 void xml_write_hundredths(FILE *stream, double number)
 {
     double scaled = number * 100, whole = rint(scaled);
-    /* What looks like a tie may be none before it was scaled. */
+    /* Leave ties to printf: the multiplication may have rounded the number to one. */
     if (signbit(scaled) || !(scaled < 1e15) || fabs(scaled - whole) == 0.5) {
         fprintf(stream, "%.2f", number);
         return;

@@ -13,9 +13,9 @@ static bool occurs(const char *text, finder *find, const struct profile *profile
     return flags != NULL;
 }
 
-/* Takes away a pattern that matches only in the other profile, and says whether it did. */
-static bool excuse(const char **text, finder *find, const struct profile *profile,
-                   const struct profile *other)
+/* Clears a pattern that matches only in the other profile, and says whether it did. */
+static bool clear_if_only_in_other(const char **text, finder *find, const struct profile *profile,
+                                   const struct profile *other)
 {
     if (!*text || occurs(*text, find, profile) || !occurs(*text, find, other))
         return false;
@@ -37,10 +37,12 @@ bool filter_pair(struct profile *const profiles[2], char *const names[2],
     bool keeps_none[2];
     for (int i = 0; i < 2; i++) {
         const struct profile *profile = profiles[i], *other = profiles[1 - i];
-        excuse(&own[i].ignore, pattern_find_functions, profile, other);
-        keeps_none[i] = excuse(&own[i].focus, pattern_find_functions, profile, other);
+        clear_if_only_in_other(&own[i].ignore, pattern_find_functions, profile, other);
+        keeps_none[i] =
+            clear_if_only_in_other(&own[i].focus, pattern_find_functions, profile, other);
         if (!view_lacks_labels(profile))
-            keeps_none[i] |= excuse(&own[i].thread, pattern_find_threads, profile, other);
+            keeps_none[i] |=
+                clear_if_only_in_other(&own[i].thread, pattern_find_threads, profile, other);
     }
     for (int i = 0; i < 2; i++) {
         if (!profile_filter(profiles[i], &own[i], error))

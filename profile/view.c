@@ -9,7 +9,7 @@
 /* Deep stacks end a batch early, so that it stays in the cache. */
 enum { BATCH_ENTRIES = 4096 };
 
-/* Where a location's entries are in `spelled`. A count of 0 means not spelled yet. */
+/* Where a location's entries are in `expanded`. A count of 0 means not expanded yet. */
 struct span {
     uint32_t start, count;
 };
@@ -18,14 +18,14 @@ struct builder {
     struct view *view;
     struct span *spans; /* by location */
     uint32_t *singles;  /* by location: its frame plus one, if it is spelled as one plain entry */
-    uint32_t *spelled;  /* array */
+    uint32_t *expanded; /* array */
     uint32_t *rows;     /* array: the stacks being built, end to end */
 };
 
 static void builder_clear(struct builder *builder)
 {
     free(builder->spans);
-    arrfree(builder->spelled);
+    arrfree(builder->expanded);
     free(builder->singles);
     arrfree(builder->rows);
 }
@@ -91,13 +91,13 @@ static uint32_t add_unnamed_frame(struct view *view, uint32_t id)
         (struct view_frame){.kind = mapping->kind, .location = id, .function = VIEW_NO_FUNCTION});
 }
 
-static struct span spell_location(struct builder *builder, uint32_t location)
+static struct span expand_location(struct builder *builder, uint32_t location)
 {
     struct view *view = builder->view;
     struct profile_lines lines = profile_lines(view->profile, location);
-    uint32_t start = (uint32_t)arrlenu(builder->spelled);
+    uint32_t start = (uint32_t)arrlenu(builder->expanded);
     if (lines.count == 0)
-        arrput(builder->spelled, add_unnamed_frame(view, location));
+        arrput(builder->expanded, add_unnamed_frame(view, location));
     for (size_t i = lines.count; i-- > 0;) {
         uint32_t inlined = i + 1 < lines.count ? VIEW_INLINED : 0;
         if (inlined && view->options.no_inline)
@@ -105,9 +105,9 @@ static struct span spell_location(struct builder *builder, uint32_t location)
         uint32_t frame = add_code_frame(view, location, lines.lines[i]);
         if (view->frames[frame].mark == MARK_INLINED)
             inlined = VIEW_INLINED;
-        arrput(builder->spelled, frame | inlined);
+        arrput(builder->expanded, frame | inlined);
     }
-    return (struct span){start, (uint32_t)arrlenu(builder->spelled) - start};
+    return (struct span){start, (uint32_t)arrlenu(builder->expanded) - start};
 }
 
 /* `start` is where the stack begins in `rows`. */
@@ -115,9 +115,9 @@ static void append_location(struct builder *builder, uint32_t location, size_t s
 {
     struct span *span = &builder->spans[location];
     if (span->count == 0)
-        *span = spell_location(builder, location);
-    for (uint32_t i = 0; builder->spelled && i < span->count; i++) {
-        uint32_t entry = builder->spelled[span->start + i];
+        *span = expand_location(builder, location);
+    for (uint32_t i = 0; builder->expanded && i < span->count; i++) {
+        uint32_t entry = builder->expanded[span->start + i];
         if (span->count == 1 && !(entry & VIEW_INLINED))
             builder->singles[location] = entry + 1;
         if (!(builder->view->options.no_inline && entry & VIEW_INLINED) ||

@@ -17,7 +17,7 @@ static uint32_t site_of(struct interner *sites, const struct profile *profile,
     return interner_add(sites, key, sizeof key) + 1;
 }
 
-/* As the view spells a location, but innermost first. */
+/* Expands a location into steps as the view does into frames, but innermost first. */
 static void add_location(struct call_steps *steps, struct interner *sites, uint32_t location)
 {
     const struct profile *profile = steps->view->profile;

@@ -1,5 +1,5 @@
-/* What a view's stacks leave out: for each frame of each sample, the function and the spot in it
- * from which the next frame was called. */
+/* Call sites, which a view's stacks leave out: for each frame of each sample, the function and the
+ * line or address from which it called the next frame. */
 #pragma once
 
 #include "profile/view.h"

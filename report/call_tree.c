@@ -8,8 +8,8 @@
 
 #define ENDED UINT64_MAX
 
-/* A sample on its way through the tree. */
-struct walker {
+/* One sample, and how far down the tree it has been followed. */
+struct cursor {
     uint64_t key; /* its frame and call site, or ENDED */
     const uint32_t *entries;
     struct call_path path;
@@ -18,18 +18,18 @@ struct walker {
     uint32_t block, depth, level;
 };
 
-/* A node that has yet to be entered, and its walkers. */
+/* A node whose children are still to be found, and the samples that pass through it. */
 struct branch {
     struct call_node node;
     const char *name;
-    struct walker *first, *end;
+    struct cursor *first, *end;
 };
 
 struct builder {
     const struct printer *printer;
     struct call_tree_options options;
     struct call_steps steps;
-    struct walker *walkers;                  /* array */
+    struct cursor *cursors;                  /* array */
     struct branch *pending, *siblings;       /* arrays */
     double root_weights[MOST_JOINED_BLOCKS]; /* of the root that is being walked */
     struct call_tree tree;
@@ -38,36 +38,36 @@ struct builder {
 static void builder_clear(struct builder *builder)
 {
     call_steps_clear(&builder->steps);
-    arrfree(builder->walkers);
+    arrfree(builder->cursors);
     arrfree(builder->pending);
     arrfree(builder->siblings);
 }
 
-static const struct call_step *step_at(const struct builder *builder, const struct walker *walker,
+static const struct call_step *step_at(const struct builder *builder, const struct cursor *cursor,
                                        uint32_t level)
 {
-    return call_step_at(&builder->steps, walker->path, walker->depth - 1 - level);
+    return call_step_at(&builder->steps, cursor->path, cursor->depth - 1 - level);
 }
 
-static uint32_t frame_at(const struct walker *walker, uint32_t level)
+static uint32_t frame_at(const struct cursor *cursor, uint32_t level)
 {
-    return view_entry_frame(walker->entries[level]);
+    return view_entry_frame(cursor->entries[level]);
 }
 
-static void arrive(struct walker *walker, uint32_t level, const struct call_step *call)
+static void arrive(struct cursor *cursor, uint32_t level, const struct call_step *call)
 {
-    walker->level = level;
-    walker->call = call;
-    walker->key = (uint64_t)frame_at(walker, level) << 32 | call->site;
+    cursor->level = level;
+    cursor->call = call;
+    cursor->key = (uint64_t)frame_at(cursor, level) << 32 | call->site;
 }
 
-static bool find_start(const struct builder *builder, struct walker *walker)
+static bool find_start(const struct builder *builder, struct cursor *cursor)
 {
     const bool *chosen = builder->options.chosen;
-    for (uint32_t level = 0; level < walker->depth; level++) {
-        uint32_t function = step_at(builder, walker, level)->function;
+    for (uint32_t level = 0; level < cursor->depth; level++) {
+        uint32_t function = step_at(builder, cursor, level)->function;
         if (!chosen || (function != VIEW_NO_FUNCTION && chosen[function])) {
-            arrive(walker, level, builder->steps.steps);
+            arrive(cursor, level, builder->steps.steps);
             return true;
         }
     }
@@ -75,59 +75,59 @@ static bool find_start(const struct builder *builder, struct walker *walker)
 }
 
 /* Gives the weight of the samples that take part. */
-static double add_walkers(struct builder *builder)
+static double add_cursors(struct builder *builder)
 {
     const struct view *view = builder->printer->view;
     double weight = 0;
     for (size_t i = 0; i < arrlenu(view->profile->samples); i++) {
         const struct profile_sample *sample = &view->profile->samples[i];
         struct view_stack stack = view_stack(view, view->sample_stacks[i]);
-        struct walker walker = {
+        struct cursor cursor = {
             .entries = stack.entries,
             .depth = (uint32_t)stack.depth,
             .path = builder->steps.paths[sample->stack],
             .weight = sample->weight,
             .block = (uint32_t)blocks_index(&builder->printer->blocks, sample),
         };
-        if (find_start(builder, &walker)) {
-            arrput(builder->walkers, walker);
-            weight += walker.weight;
+        if (find_start(builder, &cursor)) {
+            arrput(builder->cursors, cursor);
+            weight += cursor.weight;
         }
     }
     return weight;
 }
 
 /* Overloads share a name, so the frame alone does not show recursion. */
-static bool is_same_function(const struct builder *builder, const struct walker *walker,
+static bool is_same_function(const struct builder *builder, const struct cursor *cursor,
                              uint32_t one, uint32_t other)
 {
-    return frame_at(walker, one) == frame_at(walker, other) &&
-           step_at(builder, walker, one)->function == step_at(builder, walker, other)->function;
+    return frame_at(cursor, one) == frame_at(cursor, other) &&
+           step_at(builder, cursor, one)->function == step_at(builder, cursor, other)->function;
 }
 
 /* Moves past the node's frame and its repeats, and notes in the node what they were like. */
-static void advance(const struct builder *builder, struct walker *walker, struct call_node *node)
+static void advance(const struct builder *builder, struct cursor *cursor, struct call_node *node)
 {
     enum call_tree_kind kind = builder->options.kind;
     uint32_t stride = kind == CALL_TREE_CALLERS ? UINT32_MAX : 1; /* wraps past the root */
-    uint32_t level = walker->level, next = level + stride;
-    node->inlined &= (walker->entries[level] & VIEW_INLINED) != 0;
-    for (; next < walker->depth && is_same_function(builder, walker, level, next); next += stride) {
+    uint32_t level = cursor->level, next = level + stride;
+    node->inlined &= (cursor->entries[level] & VIEW_INLINED) != 0;
+    for (; next < cursor->depth && is_same_function(builder, cursor, level, next); next += stride) {
         level = next;
         node->recursive = true;
     }
-    if (next >= walker->depth)
-        walker->key = ENDED;
+    if (next >= cursor->depth)
+        cursor->key = ENDED;
     else if (kind == CALL_TREE_WHOLE)
-        arrive(walker, next, builder->steps.steps);
+        arrive(cursor, next, builder->steps.steps);
     else
-        arrive(walker, next, step_at(builder, walker, kind == CALL_TREE_CALLERS ? next : level));
+        arrive(cursor, next, step_at(builder, cursor, kind == CALL_TREE_CALLERS ? next : level));
 }
 
-static void add_weights(double *weights, const struct walker *first, const struct walker *end)
+static void add_weights(double *weights, const struct cursor *first, const struct cursor *end)
 {
-    for (const struct walker *walker = first; walker < end; walker++)
-        weights[walker->block] += walker->weight;
+    for (const struct cursor *cursor = first; cursor < end; cursor++)
+        weights[cursor->block] += cursor->weight;
 }
 
 static void weigh(const struct builder *builder, struct call_node *node, const double *weights)
@@ -140,13 +140,13 @@ static void weigh(const struct builder *builder, struct call_node *node, const d
 
 static int by_key(const void *left, const void *right)
 {
-    return COMPARE(((const struct walker *)left)->key, ((const struct walker *)right)->key);
+    return COMPARE(((const struct cursor *)left)->key, ((const struct cursor *)right)->key);
 }
 
-static void sort_by_key(struct walker *first, struct walker *end)
+static void sort_by_key(struct cursor *first, struct cursor *end)
 {
-    for (struct walker *walker = first + 1; walker < end; walker++) {
-        if (walker[-1].key > walker->key) {
+    for (struct cursor *cursor = first + 1; cursor < end; cursor++) {
+        if (cursor[-1].key > cursor->key) {
             qsort(first, (size_t)(end - first), sizeof *first, by_key);
             return;
         }
@@ -163,14 +163,14 @@ static int heaviest_first(const void *left, const void *right)
     return order ? order : COMPARE(a->node.call.site, b->node.call.site);
 }
 
-/* Fills `siblings` from sorted walkers, none of which has ended. */
-static void find_siblings(struct builder *builder, struct call_node model, struct walker *first,
-                          struct walker *end)
+/* Fills `siblings` from sorted cursors, none of which is at the end of its stack. */
+static void find_siblings(struct builder *builder, struct call_node model, struct cursor *first,
+                          struct cursor *end)
 {
     double rest_weights[MOST_JOINED_BLOCKS] = {0};
     struct branch rest = {.node = model};
     array_clear(builder->siblings);
-    for (struct walker *start = first, *stop = first; start < end; start = stop) {
+    for (struct cursor *start = first, *stop = first; start < end; start = stop) {
         while (stop < end && stop->key == start->key)
             stop++;
         uint32_t frame = frame_at(start, start->level);
@@ -196,8 +196,8 @@ static void find_siblings(struct builder *builder, struct call_node model, struc
     }
 }
 
-static size_t add_children(struct builder *builder, struct call_node model, struct walker *first,
-                           struct walker *end)
+static size_t add_children(struct builder *builder, struct call_node model, struct cursor *first,
+                           struct cursor *end)
 {
     find_siblings(builder, model, first, end);
     size_t count = arrlenu(builder->siblings);
@@ -216,11 +216,11 @@ static void enter(struct builder *builder, struct branch *branch)
         add_weights(builder->root_weights, branch->first, branch->end);
     }
     node->inlined = true;
-    for (struct walker *walker = branch->first; walker < branch->end; walker++)
-        advance(builder, walker, node);
+    for (struct cursor *cursor = branch->first; cursor < branch->end; cursor++)
+        advance(builder, cursor, node);
     sort_by_key(branch->first, branch->end);
 
-    struct walker *ended = branch->end;
+    struct cursor *ended = branch->end;
     while (ended > branch->first && ended[-1].key == ENDED)
         ended--;
     double weights[MOST_JOINED_BLOCKS] = {0};
@@ -241,13 +241,13 @@ struct call_tree call_tree_of(const struct printer *printer, struct call_tree_op
         .steps = call_steps_of(printer->view),
         .tree.kind = options.kind,
     };
-    double weight = add_walkers(&builder);
+    double weight = add_cursors(&builder);
     builder.tree.min = printer_min(printer, weight > 0 ? weight / printer->blocks.total : 0);
-    if (!builder.walkers)
+    if (!builder.cursors)
         return builder.tree;
-    struct walker *end = builder.walkers + arrlenu(builder.walkers);
-    sort_by_key(builder.walkers, end);
-    add_children(&builder, (struct call_node){.parent = CALL_NODE_NO_PARENT}, builder.walkers, end);
+    struct cursor *end = builder.cursors + arrlenu(builder.cursors);
+    sort_by_key(builder.cursors, end);
+    add_children(&builder, (struct call_node){.parent = CALL_NODE_NO_PARENT}, builder.cursors, end);
     while (arrlenu(builder.pending)) {
         struct branch branch = arrpop(builder.pending);
         if (!branch.node.left_out)

@@ -8,8 +8,8 @@
 
 enum { INDENT = 3, MOST_INDENTS = 12, REMARK_COLUMN = 40 };
 
-/* How a row hangs from its parent. Only a fork indents, so a long chain stays on the page. */
-struct joint {
+/* A row's indentation. Only a node with siblings is indented, so a long chain fits the page. */
+struct indentation {
     size_t forks; /* above it and at it */
     bool is_fork;
 };
@@ -17,8 +17,8 @@ struct joint {
 struct drawing {
     const struct printer *printer;
     const struct call_tree *tree;
-    struct joint *joints; /* by node */
-    bool *goes_on;        /* by fork: whether it has more branches below this row */
+    struct indentation *indentations; /* by node */
+    bool *goes_on;                    /* by fork: whether it has more branches below this row */
     int column;
 };
 
@@ -58,9 +58,9 @@ static char *remark_of(const struct profile *profile, const struct call_node *no
 
 static int indent_of(const struct drawing *drawing, size_t index)
 {
-    struct joint joint = drawing->joints[index];
-    bool has_arrow = !joint.is_fork && drawing->tree->nodes[index].depth > 0;
-    return INDENT * (int)MIN(joint.forks, MOST_INDENTS) + (has_arrow ? 2 : 0);
+    struct indentation indentation = drawing->indentations[index];
+    bool has_arrow = !indentation.is_fork && drawing->tree->nodes[index].depth > 0;
+    return INDENT * (int)MIN(indentation.forks, MOST_INDENTS) + (has_arrow ? 2 : 0);
 }
 
 static void lay_out(struct drawing *drawing)
@@ -69,8 +69,8 @@ static void lay_out(struct drawing *drawing)
     for (size_t i = 0; i < arrlenu(nodes); i++) {
         if (nodes[i].depth > 0) {
             bool is_fork = nodes[nodes[i].parent].children > 1;
-            drawing->joints[i] =
-                (struct joint){drawing->joints[nodes[i].parent].forks + is_fork, is_fork};
+            drawing->indentations[i] = (struct indentation){
+                drawing->indentations[nodes[i].parent].forks + is_fork, is_fork};
         }
         if (nodes[i].left_out)
             continue;
@@ -81,21 +81,21 @@ static void lay_out(struct drawing *drawing)
 }
 
 /* Past MOST_INDENTS, the number of forks takes the place of the outermost lines. */
-static void write_joint(const struct drawing *drawing, size_t index)
+static void write_indentation(const struct drawing *drawing, size_t index)
 {
     const struct printer *printer = drawing->printer;
     const struct call_node *node = &drawing->tree->nodes[index];
-    struct joint joint = drawing->joints[index];
-    if (joint.is_fork)
-        drawing->goes_on[joint.forks - 1] = !node->is_last;
+    struct indentation indentation = drawing->indentations[index];
+    if (indentation.is_fork)
+        drawing->goes_on[indentation.forks - 1] = !node->is_last;
     size_t fork = 0;
-    if (joint.forks > MOST_INDENTS) {
-        printer_printf(printer, PRINTER_FAINT, "%-*zu", 2 * INDENT, joint.forks);
-        fork = joint.forks - MOST_INDENTS + 2;
+    if (indentation.forks > MOST_INDENTS) {
+        printer_printf(printer, PRINTER_FAINT, "%-*zu", 2 * INDENT, indentation.forks);
+        fork = indentation.forks - MOST_INDENTS + 2;
     }
-    for (; fork + joint.is_fork < joint.forks; fork++)
+    for (; fork + indentation.is_fork < indentation.forks; fork++)
         printer_printf(printer, PRINTER_FAINT, "%s", drawing->goes_on[fork] ? "│  " : "   ");
-    if (joint.is_fork)
+    if (indentation.is_fork)
         printer_printf(printer, PRINTER_FAINT, "%s", node->is_last ? "└─ " : "├─ ");
     else if (node->depth > 0)
         printer_printf(printer, PRINTER_FAINT, "%s",
@@ -112,7 +112,7 @@ static void write_row(const struct drawing *drawing, size_t index)
         printer_write_title(printer, "");
     else
         printer_write_share(printer, is_callers ? node->part : node->self);
-    write_joint(drawing, index);
+    write_indentation(drawing, index);
     if (node->left_out) {
         printer_printf(printer, PRINTER_FAINT, "%zu more under %.2g%%", node->left_out,
                        100 * drawing->tree->min);
@@ -134,9 +134,10 @@ static void write_text(const struct printer *printer, const struct call_tree *tr
         [CALL_TREE_CALLEES] = "function, then its callees and where they are called",
     };
     size_t count = arrlenu(tree->nodes);
-    SCOPED(pointer_free) struct joint *joints = memory_allocate(count, sizeof *joints);
+    SCOPED(pointer_free)
+    struct indentation *indentations = memory_allocate(count, sizeof *indentations);
     SCOPED(pointer_free) bool *goes_on = memory_allocate(count, sizeof *goes_on);
-    struct drawing drawing = {printer, tree, joints, goes_on, 0};
+    struct drawing drawing = {printer, tree, indentations, goes_on, 0};
     lay_out(&drawing);
 
     printer_write_heading(printer);

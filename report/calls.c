@@ -33,8 +33,8 @@ static bool *find(const struct profile *profile, const char *text, struct error 
 }
 
 /* Adds a note if `called` was sampled and the user's pattern missed it. */
-static void note_stand_in(char ***notes, const struct profile *profile, const bool *chosen,
-                          const char *written, const char *called)
+static void note_replacement(char ***notes, const struct profile *profile, const bool *chosen,
+                             const char *written, const char *called)
 {
     struct error miss;
     SCOPED(pointer_free) char *exact = memory_format("^%s$", called);
@@ -58,10 +58,10 @@ static char **stand_in_notes(const struct profile *profile, const char *pattern,
     SCOPED(pointer_free) char *name = memory_format("%.*s", (int)length, pattern);
     SCOPED(pointer_free) char *checked = memory_format("__%s_chk", name);
     char **notes = NULL;
-    note_stand_in(&notes, profile, chosen, name, checked);
+    note_replacement(&notes, profile, chosen, name, checked);
     for (size_t i = 0; i < COUNT_OF(rewrites); i++)
         if (strcmp(name, rewrites[i].written) == 0)
-            note_stand_in(&notes, profile, chosen, name, rewrites[i].called);
+            note_replacement(&notes, profile, chosen, name, rewrites[i].called);
     return notes;
 }
 

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "report/printer.h"
 
-/* Totals further apart than this get a word on how to read the times. */
+/* If the two totals differ by more than this fraction, a note says how to read the times. */
 #define SIMILAR_LENGTH 0.1
 
 static bool is_listed(const struct change *change, double min_share)

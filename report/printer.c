@@ -25,11 +25,11 @@ void printer_printf(const struct printer *printer, enum printer_style style, con
         fputs(text, printer->stream);
 }
 
-double printer_min(const struct printer *printer, double subject)
+double printer_min(const struct printer *printer, double covered)
 {
     if (printer->options.min >= 0)
         return printer->options.min;
-    return printer->options.json ? 0 : PRINTER_DEFAULT_MIN * subject;
+    return printer->options.json ? 0 : PRINTER_DEFAULT_MIN * covered;
 }
 
 static double sample_count(const struct printer *printer)
@@ -168,7 +168,7 @@ void printer_write_footer(const struct printer *printer)
                                text_base_name(modules[i].path), modules[i].remedy);
 }
 
-/* Shares are ratios, so a whole count comes back a little off. */
+/* Rounds a count, since one that is computed from a share is slightly off a whole number. */
 static json_t *count_json(double count)
 {
     if (!isfinite(count))

@@ -1,4 +1,4 @@
-/* What the reports on a profile share: options, the heading, columns of shares, and notes. */
+/* Output that the reports on a profile share: the heading, columns of shares, notes and JSON. */
 #pragma once
 
 #include <jansson.h>
@@ -8,7 +8,7 @@
 
 enum { PRINTER_WIDTH = 100 };
 
-/* Text leaves out rows under this share of its subject, unless told otherwise. */
+/* Without --min, text leaves out rows under this fraction of what the report covers. */
 #define PRINTER_DEFAULT_MIN 0.005
 
 struct printer_options {
@@ -29,8 +29,8 @@ PRINTF_LIKE(3)
 void printer_printf(const struct printer *printer, enum printer_style style, const char *format,
                     ...);
 
-/* The least share that gets a row, in a report whose subject has the share `subject`. */
-double printer_min(const struct printer *printer, double subject);
+/* The least share that gets a row, in a report that covers the share `covered` of all samples. */
+double printer_min(const struct printer *printer, double covered);
 
 /* Whether a share is under `min` by more than rounding. */
 static inline bool printer_is_under(double share, double min)

@@ -51,8 +51,8 @@ static void on_close(struct evhttp_connection *http, void *context)
         evconnlistener_enable(all->listener);
 }
 
-/* libevent 2.1 announces a connection only by asking for its bufferevent, and then makes the
- * connection the argument of that one's callbacks. */
+/* Finds the evhttp_connection of a socket. libevent 2.1 has no callback for new connections, but it
+ * makes the connection the argument of the bufferevent's callbacks. */
 static void adopt(struct connection *connection)
 {
     void *http;
@@ -144,7 +144,7 @@ struct connections *connections_create(struct event_base *base, int listener,
     };
     evhttp_set_max_headers_size(all->http, MOST_HEADER_BYTES);
     evhttp_set_max_body_size(all->http, MOST_HEADER_BYTES);
-    evhttp_set_allowed_methods(all->http, UINT16_MAX); /* so that the refusal is ours */
+    evhttp_set_allowed_methods(all->http, UINT16_MAX); /* we refuse bad methods ourselves */
     evhttp_set_bevcb(all->http, on_accept, all);
     evhttp_set_gencb(all->http, on_request, all);
     evconnlistener_set_error_cb(all->listener, on_accept_error);

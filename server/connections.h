@@ -10,8 +10,8 @@
 
 struct connections;
 
-/* Takes `listener`. `handle` must see to one reply for each request, before the connections are
- * destroyed; until it does, the request stays valid. */
+/* Takes `listener`. `handle` must ensure one reply to each request before the connections are
+ * destroyed; until that reply, the request stays valid. */
 struct connections *connections_create(struct event_base *base, int listener,
                                        void (*handle)(struct evhttp_request *, void *),
                                        void *context);

@@ -4,7 +4,7 @@
 #include "server/connections.h"
 #include "server/request_worker.h"
 
-/* Each has workers of its own, so that a long drawing holds up no timeline and no scrape. */
+/* Each queue has its own workers, so that a slow flame graph delays no timeline and no scrape. */
 enum job_queue { QUEUE_QUICK, QUEUE_HEAVY, QUEUE_SCRAPE, QUEUE_COUNT };
 
 struct job;
@@ -24,7 +24,7 @@ struct job_spec {
     struct work work;
 };
 
-/* Takes the query and the bookmark, and sees to a reply. */
+/* Takes over the query and the cursor, and ensures that the request gets a reply. */
 void jobs_add(struct jobs *jobs, const struct job_spec *spec);
 
 /* Refuses what is left, and ends the workers. */

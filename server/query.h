@@ -1,4 +1,4 @@
-/* What a request asks for: the parameters after its "?", checked. docs/serve.md lists them. */
+/* What a request asks for: the parameters after its "?", checked. */
 #pragma once
 
 #include <event2/keyvalq_struct.h>

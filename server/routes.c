@@ -7,7 +7,8 @@
 #include "server/assets.h"
 #include "server/timer.h"
 
-/* From a window's close until its file is there. Alloy leaves a scrape one second to spare. */
+/* How long to wait for a closed window's file to appear. Grafana Alloy times a scrape out one
+ * second after its duration. */
 #define WRITING_TIME (500 * MILLISECOND)
 
 #define PAGE_POLICY \
@@ -57,8 +58,9 @@ static bool is_address(const char *host)
     return inet_pton(AF_INET6, inner, &address) == 1;
 }
 
-/* A hostile page can point its own name at our address, and the browser then lets it read us. That
- * takes a name, so any address is safe, and scrapers mostly use one. */
+/* Checks the Host header against DNS rebinding: a hostile page can point its own name at our
+ * address, and the browser then lets it read us. That needs a name, so a numeric address is always
+ * accepted. */
 static bool is_our_host(const struct router *router, const char *host)
 {
     array_each(name, router->hosts)
@@ -73,14 +75,14 @@ static bool has_header(struct evhttp_request *request, const char *name, const c
     return found && strcmp(found, value) == 0;
 }
 
-/* Another site's page could not read the answer, but could keep us busy. A link is welcome. */
+/* Another site's page could not read the response, but could keep us busy. Links are allowed. */
 static bool is_from_foreign_page(struct evhttp_request *request)
 {
     return has_header(request, "Sec-Fetch-Site", "cross-site") &&
            !has_header(request, "Sec-Fetch-Dest", "document");
 }
 
-/* A scraper is known by where it is, what it is and what it asks. */
+/* A scraper is identified by its address, its User-Agent and its request. */
 static struct scrape_cursor *take_cursor(struct router *router, struct evhttp_request *request,
                                          int64_t now)
 {

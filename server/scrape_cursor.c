@@ -5,7 +5,8 @@
 #include "base/duration.h"
 #include "base/memory.h"
 
-/* Alloy pauses for a second between scrapes. One who stays away much longer means to. */
+/* Grafana Alloy pauses for a second between scrapes. After a much longer pause, a scraper is taken
+ * not to want the time in between. */
 #define LONGEST_PAUSE (5 * SECOND)
 
 static void slot_clear(struct cursor_slot *slot)
@@ -15,10 +16,10 @@ static void slot_clear(struct cursor_slot *slot)
     *slot = (struct cursor_slot){0};
 }
 
-/* Also if the clock was set back, since the bookmark would then hide new windows. */
-static bool has_lapsed(const struct cursor_slot *slot, int64_t now)
+/* A cursor also expires if the clock was set back, since it would then hide new windows. */
+static bool has_expired(const struct cursor_slot *slot, int64_t now)
 {
-    return now - slot->returned > LONGEST_PAUSE || now < slot->returned ||
+    return now - slot->released > LONGEST_PAUSE || now < slot->released ||
            now < slot->cursor.origin;
 }
 
@@ -30,12 +31,12 @@ struct scrape_cursor *scrape_cursors_take(struct scrape_cursors *cursors, const 
         struct cursor_slot *slot = &cursors->slots[i];
         if (slot->is_taken)
             continue;
-        if (has_lapsed(slot, now))
+        if (has_expired(slot, now))
             slot_clear(slot);
         if (slot->scraper && strcmp(slot->scraper, scraper) == 0 &&
-            (!own || slot->returned < own->returned))
+            (!own || slot->released < own->released))
             own = slot;
-        if (!oldest || slot->returned < oldest->returned)
+        if (!oldest || slot->released < oldest->released)
             oldest = slot;
     }
     if (!oldest)
@@ -58,7 +59,7 @@ void scrape_cursor_release(struct scrape_cursor *cursor, char *paths, int64_t no
         cursor->paths = paths;
     }
     slot->is_taken = false;
-    slot->returned = now;
+    slot->released = now;
 }
 
 void scrape_cursors_clear(struct scrape_cursors *cursors)

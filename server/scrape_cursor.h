@@ -1,5 +1,5 @@
-/* Where each scraper stopped. Windows close, and their files appear, also between two scrapes: a
- * scraper that comes straight back gets those too, and none twice. A zeroed table is empty. */
+/* Remembers which windows each scraper has been sent. Windows also close between two scrapes, so a
+ * scraper that returns promptly gets those too, and none twice. A zeroed table is empty. */
 #pragma once
 
 #include "server/handlers/handlers.h"
@@ -8,18 +8,18 @@ enum { MOST_SCRAPE_CURSORS = 256 };
 
 struct scrape_cursors {
     struct cursor_slot {
-        struct scrape_cursor cursor; /* first, so that it leads to the slot */
+        struct scrape_cursor cursor; /* first, so that it can be cast to the slot */
         char *scraper;               /* NULL if unused */
         bool is_taken;
-        int64_t returned; /* when */
+        int64_t released; /* when */
     } slots[MOST_SCRAPE_CURSORS];
 };
 
-/* The bookmark that `scraper` has just left, or else a new one. NULL if all are taken. */
+/* The cursor that `scraper` released lately, or else a new one. NULL if all are in use. */
 struct scrape_cursor *scrape_cursors_take(struct scrape_cursors *cursors, const char *scraper,
                                           int64_t now);
 
-/* Takes `paths`, which is NULL if the scraper got no answer. */
+/* Takes `paths`, which is NULL if the scraper got no response. */
 void scrape_cursor_release(struct scrape_cursor *cursor, char *paths, int64_t now);
 
 void scrape_cursors_clear(struct scrape_cursors *cursors);

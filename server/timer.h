@@ -6,7 +6,7 @@
 #include "base/duration.h"
 #include "base/memory.h"
 
-/* For what libevent makes, which fails only for want of memory. */
+/* Checks the result of a libevent constructor, which fails only when memory runs out. */
 #define ALLOCATED(object)                       \
     ({                                          \
         __typeof__(object) allocated_ = object; \

@@ -15,7 +15,7 @@
 #define MOST_DIGITS 12
 #define MOST_MILLISECONDS INT64_C(999999999999)
 
-/* Of a name that is too long: these bytes and a checksum fit even if each takes three. */
+/* How much of an overlong name is kept. With a checksum it fits even if every byte is escaped. */
 #define KEPT_BYTES 80
 
 static const char *const kind_names[ENTRY_KIND_COUNT] = {

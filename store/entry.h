@@ -1,4 +1,4 @@
-/* The files of a daemon's directory, and what their paths say. docs/store.md has the layout:
+/* The files of a daemon's directory, and what their paths say. The layout is:
  *
  *     TARGET/2026-03-01/031210.000Z-span10000-cpu20105-wait979895.pb.gz
  *     TARGET/2026-03-01/031214.250Z-deadlock.txt, and .json beside it
@@ -16,7 +16,7 @@ enum entry_kind { ENTRY_WINDOW, ENTRY_DEADLOCK, ENTRY_ABANDONED, ENTRY_STALL, EN
 struct store_entry {
     const char *target; /* raw bytes, borrowed; a path has them percent-encoded */
     enum entry_kind kind;
-    int64_t time; /* since 1970: a window's start, or an incident's moment */
+    int64_t time; /* since 1970: a window's start, or when an incident happened */
     bool is_json; /* of an incident's two files */
 
     /* Of a window: its length, and its threads' time running and blocked. */
@@ -42,8 +42,8 @@ struct entry_name entry_target_folder(const char *target);
 struct entry_name entry_day_folder(int64_t time);
 struct entry_name entry_file(const struct store_entry *entry);
 
-/* Their inverses, which accept only the very names that we would write. `day` is the time of its
- * midnight. The last fills all but the entry's target. */
+/* The inverses of those three. They accept only names that we would write. `day` is the time of the
+ * day's midnight. entry_parse_file() fills every field but the target. */
 bool entry_parse_target_folder(const char *name, struct entry_name *target);
 bool entry_parse_day_folder(const char *name, int64_t *day);
 bool entry_parse_file(const char *name, int64_t day, struct store_entry *entry);

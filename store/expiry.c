@@ -3,7 +3,8 @@
 #include "base/array.h"
 #include "base/duration.h"
 
-/* Slewing moves both clocks alike; this allows for being preempted between reading them. */
+/* Smaller differences are not steps: we may be preempted between reading the two clocks. NTP's
+ * slewing moves both alike. */
 #define SMALLEST_STEP SECOND
 
 /* What the wall clock would say now, had it not stepped since `then`. */

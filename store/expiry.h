@@ -1,5 +1,6 @@
-/* Says how old is too old, given a wall clock that may be wrong. A step forward adds to nobody's
- * age until `keep` has really passed, and by then all from before the step is too old anyway. */
+/* Computes the age limit for --keep in a way that survives steps of the wall clock, so that a wrong
+ * clock cannot wipe the store. A forward step is ignored until `keep` has passed on the monotonic
+ * clock; by then every file from before the step has expired anyway. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,7 +21,7 @@ struct expiry {
 /* Takes a reading. True if the wall clock has stepped since the last. */
 bool expiry_advance(struct expiry *expiry, struct clocks now);
 
-/* Takes it that the wall clock stepped between these times, before the first reading. */
+/* Records a step of the wall clock from `from` to `to`, made before the first reading. */
 void expiry_assume_step(struct expiry *expiry, int64_t from, int64_t to);
 
 /* What ended before this time is too old. */

@@ -14,7 +14,7 @@ struct extent {
 /* Adds the windows among `entries`, an array: those of `target`, or all if that is NULL. */
 void extent_add(struct extent *extent, const struct store_entry *entries, const char *target);
 
-/* Shares windows out between two ranges: true if `rival` has more of this one than `own` does, or
- * as much and starts earlier. */
+/* Decides which of two ranges gets a window that overlaps both: true if `other_range` covers more
+ * of it than `own` does, or as much and starts earlier. */
 bool extent_prefers_other(const struct store_range *other_range, const struct store_range *own,
                           const struct store_entry *window);

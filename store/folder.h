@@ -1,5 +1,6 @@
-/* Goes through a store's folders by descriptor, following no link and seeing only our own names.
- * A folder that has gone or is a link reads as empty; other failures give false, with errno. */
+/* Walks a store's folders by descriptor, following no symbolic link and skipping names that we
+ * would not write. A folder that has gone or is a link reads as empty; other failures give false,
+ * with errno. */
 #pragma once
 
 #include <dirent.h>

@@ -41,7 +41,7 @@ static bool fail(const char *directory, int cause, struct error *error)
 static void note_entry(void *context, int folder, const char *name, const struct store_entry *entry)
 {
     struct search *search = context;
-    /* Whatever stands in a window's place is left for its reader to warn of. */
+    /* List a window even if it is no regular file, so that its reader warns of it. */
     struct stat status;
     if (entry->kind != ENTRY_WINDOW &&
         (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode)))
@@ -92,7 +92,7 @@ static bool search_target(struct search *search, int store, const char *name, bo
     struct listing *listing = search->listing;
     SCOPED(array_free) int64_t *days = NULL;
     if (!folder_days(store, name, &days)) {
-        /* The daemon gives its folders the store's own mode, so this one is somebody else's. */
+        /* The daemon's folders are as readable as the store, so this one is not the daemon's. */
         if (errno != EACCES || is_named)
             return false;
         arrput(listing->unreadable, keep_name(listing, entry_target_folder(name).text));
@@ -106,7 +106,7 @@ static bool search_target(struct search *search, int store, const char *name, bo
     return (search->range.target && !is_named) || search_days(search, store, target, days);
 }
 
-/* A copy made with a wildcard has no marker, but its files tell. */
+/* A copy made with `cp store/*` lacks the marker, so look for entries instead. */
 static bool looks_like_store(int store, const struct entry_name *targets)
 {
     array_each(target, targets)

@@ -12,12 +12,11 @@
 #include "store/folder.h"
 #include "store/marker.h"
 
-/* A queue holds about one file in eight, so surveys cost eight stat() calls for each file deleted.
- */
+/* A queue holds about one file in eight, so scans cost eight stat() calls per deleted file. */
 #define QUEUE_SHARE 8
 #define SHORTEST_QUEUE 1024
 
-/* Incidents outlast windows while they take no more than a quarter of the size. */
+/* Windows are deleted before incidents, unless incidents take over a quarter of --max-size. */
 #define INCIDENT_SHARE 4
 
 /* Files that others add or delete are noticed after this at the latest. */
@@ -33,7 +32,7 @@ struct file_set {
     int64_t bytes, count;
     struct candidate *queue; /* array: the oldest files, the very oldest last once sorted */
     bool is_sorted;
-    bool is_partial; /* it lacks the files from `horizon` on */
+    bool is_partial; /* the queue lacks the files from `first_unqueued` on */
     struct candidate first_unqueued;
 };
 
@@ -127,7 +126,7 @@ static struct file_set *file_set_of(struct retention *retention, const struct st
     return entry->kind == ENTRY_WINDOW ? &retention->windows : &retention->incidents;
 }
 
-/* A copy whose target is kept here. */
+/* A copy of the entry, with its target's name interned so that it outlives the caller's. */
 static struct store_entry kept(struct retention *retention, struct store_entry entry)
 {
     uint32_t id = interner_add(&retention->targets, entry.target, strlen(entry.target));
@@ -138,7 +137,7 @@ static struct store_entry kept(struct retention *retention, struct store_entry e
 void retention_add(struct retention *retention, const struct store_entry *entry, int64_t file_bytes,
                    int64_t folder_bytes)
 {
-    /* As a survey would find it, with a long name cut and the time rounded. */
+    /* Record it as a scan would find it: with a long name cut, and the time rounded. */
     struct entry_name target;
     entry_parse_target_folder(entry_target_folder(entry->target).text, &target);
     struct store_entry added = *entry;
@@ -161,8 +160,8 @@ static void note_write(struct retention *retention, int64_t written)
         retention->written_after = written;
 }
 
-/* A file dated in the future ages from when it was first found so. Its modification time keeps
- * that across restarts, and puts it after the true past and before all that is yet to come. */
+/* A file whose name is dated in the future ages from when we first saw it. That time is saved as
+ * its modification time, so that it survives restarts. */
 static void scan_entry(void *context, int folder, const char *name, const struct store_entry *entry)
 {
     struct retention *retention = context;
@@ -258,7 +257,7 @@ static bool needs_refill(const struct retention *retention, const struct file_se
             total_bytes(retention) > retention->max_size);
 }
 
-/* The stock whose oldest file goes next, or NULL. */
+/* The set whose oldest file is to be deleted next, or NULL. */
 static struct file_set *choose(struct retention *retention)
 {
     struct file_set *windows = &retention->windows, *incidents = &retention->incidents;
@@ -288,7 +287,7 @@ static bool delete_incident_json(struct retention *retention, struct store_entry
     return delete_entry(retention, &json.entry);
 }
 
-/* Goes as far as the queues reach. True if it deleted something. */
+/* Deletes what is due until the queues run out. True if it deleted something. */
 static bool delete_due(struct retention *retention, bool *is_exhausted)
 {
     bool has_deleted = false;
@@ -310,7 +309,8 @@ static bool delete_due(struct retention *retention, bool *is_exhausted)
     return has_deleted;
 }
 
-/* A long stop cannot be told from a wrong clock, so it must not cost the history either. */
+/* At start-up, a gap longer than --keep may mean that the daemon was stopped or that the clock is
+ * wrong. Assume the clock, since otherwise the whole history would be deleted. */
 static void discount_long_gap(struct retention *retention)
 {
     int64_t gap = retention->written_after - retention->written_before;
@@ -343,7 +343,7 @@ void retention_trim(struct retention *retention, struct clocks now)
     if (is_first)
         discount_long_gap(retention);
 
-    /* A survey that leads to no deletion is the last, so files that cannot go end the loop. */
+    /* Stop after a scan that leads to no deletion, or undeletable files would loop forever. */
     for (bool is_fresh = false;; is_fresh = true) {
         bool is_exhausted, has_deleted = delete_due(retention, &is_exhausted);
         if ((retention->is_current && !is_exhausted) || (is_fresh && !has_deleted))

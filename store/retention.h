@@ -1,5 +1,6 @@
-/* Decides which entries go, and deletes them. It keeps a running total and a queue of the oldest
- * files, and surveys the store again only when the queue runs out or may be wrong. */
+/* Deletes entries that are too old, or that make the store too large. It keeps a running total and
+ * a queue of the oldest files, and scans the store again only when the queue runs out or may be
+ * wrong. */
 #pragma once
 
 #include "store/expiry.h"
@@ -13,7 +14,7 @@ struct retention *retention_create(int store, const struct writer_options *optio
 void retention_destroy(struct retention *retention);
 DECLARE_OWNED(retention);
 
-/* Tells of a new entry, for which the store's files and folders grew by these bytes of disk. */
+/* Registers a new entry, and the bytes of disk that its file and any new folders take. */
 void retention_add(struct retention *retention, const struct store_entry *entry, int64_t file_bytes,
                    int64_t folder_bytes);
 

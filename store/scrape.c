@@ -14,7 +14,8 @@ struct relabelling {
     int32_t target; /* from 1 */
 };
 
-/* A scraper's database pays for every distinct set of labels, so those without a bound go. */
+/* Drops the labels that can take any number of values, since a scraper's database keeps a series
+ * for each distinct set. */
 static bool relabel(void *context, struct profile_sample *sample)
 {
     const struct relabelling *how = context;

@@ -57,7 +57,7 @@ static bool set_permissions(const struct store_lock *lock, int fd)
             fchmod(fd, mode_for(lock, &status)) == 0);
 }
 
-/* Folders start as drafts too, so that the group never meets one that it may not yet read. */
+/* Makes the folder under a temporary name, so that readers never see it without its permissions. */
 static int make_folder(const struct store_lock *lock, int parent, const char *name)
 {
     if (mkdirat(lock->store, TEMP_FOLDER, S_IRWXU) != 0 && errno != EEXIST)
@@ -109,7 +109,8 @@ static bool is_target_folder(int store, const char *name)
     return entry_parse_target_folder(name, &target) && folder_has_entries(store, target.text);
 }
 
-/* Such as snapshots, at the top of a file system. Our change of mode cannot lock root out. */
+/* lost+found, or a folder of root's that we cannot read, such as .snapshots. These may be in a
+ * store: changing the store's mode does not lock root out of them. */
 static bool is_system_folder(int store, const char *name)
 {
     struct stat status;
@@ -118,7 +119,7 @@ static bool is_system_folder(int store, const char *name)
             status.st_uid == 0 && faccessat(store, name, R_OK, AT_EACCESS) != 0);
 }
 
-/* With no marker, it must be empty or a copy of a store: we are about to change its mode. */
+/* A directory with no marker must be empty or a copy of a store, since we will change its mode. */
 static bool check_contents(int store, const char *directory, struct error *error)
 {
     SCOPED(folder_close_stream) DIR *stream = folder_open_stream(store, ".");
@@ -163,8 +164,8 @@ static bool check_directory(int store, const char *directory, enum marker marker
             error_set(error, "%s is your home directory; %s", directory, NEW_DIRECTORY));
 }
 
-/* A lock of fcntl()'s, because a forked worker does not inherit it and the kernel tells who has it.
- * Its file is never shared, or a reader could keep the daemon out with a read lock. */
+/* Uses fcntl(), because forked workers don't inherit such a lock and the kernel reports its holder.
+ * The group may not read the lock file, or a reader could keep the daemon out with a read lock. */
 static bool take_lock(struct store_lock *lock, const char *directory, struct error *error)
 {
     lock->lock_fd = openat(lock->store, LOCK_NAME,
@@ -206,7 +207,8 @@ static void set_folder_permissions(void *lock, int parent, const char *name)
     set_permissions(lock, fd);
 }
 
-/* The marker comes last, so its own mode tells whether all the rest has been seen to. */
+/* Sets every file's permissions, and writes the marker. The marker is done last, so if its
+ * permissions are right, all the others are too. */
 static bool mark(struct store_lock *lock, enum marker marker)
 {
     SCOPED(fd_close) int fd = regular_file_open_unfollowed(lock->store, MARKER_NAME);

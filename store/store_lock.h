@@ -1,4 +1,5 @@
-/* Takes a directory for a writer: makes it or vets it, locks it, and settles who may read it. */
+/* Exclusive write access to a store: creates or checks the directory, locks it, and sets the
+ * permissions of everything in it. */
 #pragma once
 
 #include "store/writer.h"
@@ -13,7 +14,7 @@ struct store_lock {
     gid_t group;
 };
 
-/* Changes nothing in a directory that it refuses. Release the claim even if this fails. */
+/* Changes nothing in a directory that it refuses. Call store_lock_release() even if this fails. */
 bool store_lock_acquire(struct store_lock *lock, const char *directory,
                         const struct writer_options *options, struct error *error);
 void store_lock_release(struct store_lock *lock);
@@ -24,9 +25,9 @@ bool store_lock_is_held(const struct store_lock *lock);
 /* Opens a folder to put files in, making it if need be. Gives -1, with errno, if that fails. */
 int store_lock_open_folder(const struct store_lock *lock, int parent, const char *name);
 
-/* Writes and syncs a draft. Gives false, with errno, if that fails. */
+/* Writes and syncs a temporary file. Gives false, with errno, if that fails. */
 bool store_lock_write_temp(const struct store_lock *lock, const char *name, const void *bytes,
                            size_t size);
 
-/* For after any failure. */
+/* Call it after any failure to write. */
 void store_lock_remove_temps(const struct store_lock *lock);

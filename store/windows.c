@@ -12,8 +12,8 @@
 
 enum { MOST_BLOCKS = 20, MOST_WARNINGS = 5, MOST_NAMED_TARGETS = 8 };
 
-/* Past these the ids are dropped. Else threads that share their work, or processes that come and
- * go, would make a sample of nearly every tick. */
+/* Past these limits, thread and process ids are dropped. Otherwise thread pools and short-lived
+ * processes would make nearly every sample distinct, and memory would grow with the range. */
 enum { MOST_SAMPLES_WITH_TIDS = 20000, MOST_PIDS = 4096 };
 
 struct reading {
@@ -119,7 +119,7 @@ static void limit_ids(struct reading *reading)
     profile_rewrite_samples(reading->profile, drop_ids, reading);
 }
 
-static void settle_sample(struct reading *reading, struct profile_sample *pending)
+static void flush_sample(struct reading *reading, struct profile_sample *pending)
 {
     if (pending->weight > 0) {
         drop_ids(reading, pending);
@@ -137,7 +137,7 @@ static void add_sample(struct reading *reading, const struct profile_sample *sam
         pending->count = count;
         pending->weight += sample->weight;
     } else {
-        settle_sample(reading, pending);
+        flush_sample(reading, pending);
         *pending = *sample;
     }
 }
@@ -185,8 +185,8 @@ static void add_heading(struct reading *reading, const struct store_entry *entry
     reading->covered_until = end;
 }
 
-/* With no one command line to show, the targets' names serve. */
-static void settle_command(struct reading *reading)
+/* If the windows have different command lines, use the targets' names as the title. */
+static void choose_command(struct reading *reading)
 {
     size_t count = arrlenu(reading->targets.entries);
     if (!count || (count == 1 && reading->profile->command && !reading->commands_differ))
@@ -215,10 +215,10 @@ struct profile *windows_read_noting(const char *directory, const struct store_en
         arrput(*used, *entry);
     }
     array_each(sample, reading.pending)
-        settle_sample(&reading, sample);
+        flush_sample(&reading, sample);
     if (reading.skipped > MOST_WARNINGS)
         warner_say(warner, "skipped %zu windows in all", reading.skipped);
-    settle_command(&reading);
+    choose_command(&reading);
     return reading.profile;
 }
 

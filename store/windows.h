@@ -13,7 +13,8 @@ struct profile *windows_read(const char *directory, const struct store_entry *en
                              const struct warner *warner);
 
 /* The same, and appends to `*used`, an array, the windows that were read: with a `pid`, those that
- * have it. One block is quicker and smaller, where no errors will be estimated. */
+ * have it. `has_one_block` puts all samples in one block, which saves time and memory if the caller
+ * needs no error estimates. */
 struct profile *windows_read_noting(const char *directory, const struct store_entry *entries,
                                     int32_t pid, bool has_one_block, struct store_entry **used,
                                     const struct warner *warner);

@@ -17,7 +17,7 @@ struct writer {
     struct writer_options options;
     const struct warner *warner;
     struct store_lock lock;
-    struct retention *retention; /* NULL while there is no claim */
+    struct retention *retention; /* NULL while the store is not locked */
 };
 
 /* One of an entry's files, on its way into the store. */

@@ -1,5 +1,5 @@
-/* The instructions of the functions around some addresses, as libopcodes spells them. The work is
- * done in a process of its own, because the bytes are untrusted. */
+/* The instructions of the functions around some addresses, as libopcodes prints them. The work is
+ * done in a child process, because the bytes are untrusted. */
 #pragma once
 
 #include "base/interner.h"

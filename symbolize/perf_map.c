@@ -15,7 +15,7 @@ struct line {
     const char *name;
 };
 
-/* Reaches to the start of the next. */
+/* A range of addresses with one name. It ends where the next piece starts. */
 struct piece {
     uint64_t start;
     const char *name; /* NULL in a gap */
@@ -88,7 +88,8 @@ static size_t count_up_to(const struct piece *pieces, uint64_t address)
     return low;
 }
 
-/* `skips[i]` pieces from i on are known to be named. Each search shortens the next. */
+/* The first piece from `i` on that has no name yet. `skips[i]` pieces from i are known to have one;
+ * searches compress these paths, as in union-find. */
 static size_t first_unnamed(uint32_t *skips, size_t position)
 {
     for (; skips[position]; position += skips[position])

@@ -218,7 +218,8 @@ static bool name_from_go_table(struct symbolizer *symbolizer, struct file_addres
     return true;
 }
 
-/* glibc and musl both have this name for it, but neither exports it. Go has its own. */
+/* Names the signal trampoline as glibc and musl do, though neither exports it. Go has its own
+ * name. */
 static bool name_signal_return(struct symbolizer *symbolizer, struct file_address address)
 {
     if (!code_shape_ends_signal(symbolizer->module, address))
@@ -241,7 +242,7 @@ static bool name_by_offset(struct symbolizer *symbolizer, struct file_address ad
     return true;
 }
 
-/* Go's table goes first, because its symbols add ".abi0" to some names. */
+/* Try Go's table first, because Go's ELF symbols add ".abi0" to some names. */
 static bool name_from_tables(struct symbolizer *symbolizer, struct file_address address)
 {
     return name_from_go_table(symbolizer, address) || name_from_symbols(symbolizer, address);

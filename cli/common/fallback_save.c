@@ -19,7 +19,7 @@ static bool save_in(const char *directory, const struct view *view, const char *
     return true;
 }
 
-/* At worst in memory, since the temporary directory is often on the disk that filled. */
+/* The last resort is in memory, since the temporary directory is often on the disk that filled. */
 bool fallback_save(const struct view *view, const char *stem)
 {
     const char *directory = getenv("TMPDIR");

@@ -1,7 +1,8 @@
-/* Samples cannot be taken again, so if their file failed they go where there may still be room. */
+/* Saves a recording elsewhere when its output file cannot be written, so that it is not lost. */
 #pragma once
 
 #include "profile/view.h"
 
-/* Saves them as a pprof file called `stem`, in a new folder, and says where. */
+/* Saves the samples as a pprof file called `stem`, in a new temporary folder, and prints its
+ * path. */
 bool fallback_save(const struct view *view, const char *stem);

@@ -63,7 +63,8 @@ static const struct argp_child children[] = {
 
 const struct argp inputs_argp = {.options = options, .parser = parse_option, .children = children};
 
-/* Else the samples without the label would silently be dropped, or land under one name. */
+/* Fails if an option needs a label that this input lacks. Its samples would otherwise be dropped
+ * silently, or all land under one name. */
 static bool check_labels(const struct profile *profile, const struct view_options *view,
                          const char *name, struct error *error)
 {

@@ -73,7 +73,7 @@ void outputs_add(struct outputs *outputs, const char *path)
            ((struct output){.path = memory_copy_text(path), .format = format_of_path(path)}));
 }
 
-static void settle_formats(struct argp_state *state, struct outputs *outputs)
+static void resolve_formats(struct argp_state *state, struct outputs *outputs)
 {
     array_each(output, outputs->files) {
         if (outputs->chosen)
@@ -100,7 +100,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
             argp_error(state, "--format takes " FORMAT_NAMES ", not '%s'", argument);
         return 0;
     case ARGP_KEY_END:
-        settle_formats(state, outputs);
+        resolve_formats(state, outputs);
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;

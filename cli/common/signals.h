@@ -21,8 +21,9 @@ struct signals signals_catch(void);
 void signals_add(struct signals *signals, int number);
 
 /* For a caller that polls `fd` while it samples; call it after any signals_add(). A thread that
- * polls a signalfd is woken by every signal to the process, so by the SIGCHLD of each stop. This
- * replaces `fd` with a pipe that a thread fills, if there is a thread to be had. */
+ * polls a signalfd is woken by every signal to the process, including the SIGCHLD of each ptrace
+ * stop. This replaces `fd` with a pipe that a helper thread fills. It does nothing if no thread can
+ * be created. */
 void signals_relay(struct signals *signals);
 
 /* Gives them their usual effect again. Those that came meanwhile are dropped. */

@@ -220,8 +220,8 @@ static bool update_map(struct palette *palette, const struct view *view, struct 
     return atomic_file_commit(file, error);
 }
 
-static bool settle_palette(struct graph_options *graph, const struct view *view,
-                           struct error *error)
+static bool resolve_palette(struct graph_options *graph, const struct view *view,
+                            struct error *error)
 {
     if (!graph->scheme && !graph->is_random && !graph->keeps_palette)
         return true;
@@ -259,7 +259,7 @@ bool graph_options_finish(struct graph_options *graph, const struct view *view, 
         if (profile->has_earlier)
             arrput(graph->before, sample->earlier);
     style->before = graph->before;
-    return settle_palette(graph, view, error);
+    return resolve_palette(graph, view, error);
 }
 
 void graph_options_clear(struct graph_options *graph)

@@ -16,7 +16,7 @@ struct sampling_options sampling_options_default(void);
 /* An argp child whose input is a `struct sampling_options` with the command's defaults. */
 extern const struct argp sampling_options_argp;
 
-/* The part of those that also serves a single look; its input is a `struct sampler_options`. */
+/* The subset that `dump` takes too; its input is a `struct sampler_options`. */
 extern const struct argp capture_options_argp;
 
 /* Adds the processes that `targets`, an array, name. With several, those that cannot be sampled

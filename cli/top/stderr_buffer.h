@@ -1,5 +1,5 @@
-/* Holds back standard error, so that no warning scribbles over the screen or comes again with
- * every window. The descriptor itself is diverted, since naming's workers write to it too. */
+/* Buffers standard error, so that warnings neither garble the screen nor repeat with every window.
+ * The descriptor itself is redirected, since the symbolizer's child processes write to it too. */
 #pragma once
 
 #include <stdio.h>

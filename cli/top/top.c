@@ -94,7 +94,7 @@ static void print_table(const struct table *table, size_t most)
 static bool print_page(struct top *top, struct error *error)
 {
     stderr_buffer_print(&top->stderr_buffer);
-    /* A page is dropped rather than waited for: signals would go unanswered meanwhile. */
+    /* Skip this update if the output is full: while blocked we could not handle signals. */
     if (!cli_has_room(STDOUT_FILENO))
         return true;
     struct table_query query = {.lists_threads = true, .mode = top->options.view.mode};
@@ -111,7 +111,7 @@ static bool print_page(struct top *top, struct error *error)
     return cli_flush_output(error);
 }
 
-/* Sampling goes on while the window is named. */
+/* Sampling goes on while the window is symbolized. */
 static bool take_window(struct top *top, struct error *error)
 {
     sampler_stop(top->sampler);
@@ -152,10 +152,10 @@ static bool await_event(struct top *top, int64_t deadline, struct error *error)
                     stderr_buffer_latest(&top->stderr_buffer));
     enum { FINISHED, OUTPUT, KEYS, SIGNALS };
     struct pollfd fds[] = {[FINISHED] = {sampler_finished_fd(top->sampler), POLLIN, 0},
-                           [OUTPUT] = {STDOUT_FILENO, 0, 0}, /* for its reader's leaving */
+                           [OUTPUT] = {STDOUT_FILENO, 0, 0}, /* to see the reader exit */
                            [KEYS] = {is_shown ? STDIN_FILENO : -1, POLLIN, 0},
                            [SIGNALS] = {top->signals.fd, POLLIN, 0}};
-    /* A shell that brings a running job to the foreground need not signal it. */
+    /* Wake every second, since `fg` on a running job sends it no signal. */
     struct timespec timeout = duration_to_timespec(MIN(deadline - clock_now(), SECOND));
     ppoll(fds, COUNT_OF(fds), &timeout, NULL);
     if (fds[KEYS].revents == POLLIN)
@@ -175,7 +175,7 @@ static bool watch(struct top *top, struct error *error)
     if (!sampler_start(top->sampler, error))
         return false;
     while (!top->has_ended) {
-        /* A sliver before the end joins the window before it. */
+        /* Join a very short last window to the one before it. */
         bool is_last = duration && start + duration - due < interval / 4;
         int64_t deadline = is_last ? due + interval : due;
         if (!await_event(top, deadline, error))

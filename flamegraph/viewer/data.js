@@ -24,7 +24,7 @@ function readTable(tag) {
   return lines.filter((line) => line).map((line) => line.split(" ").map(Number));
 }
 
-// `jump` skips a number of callers that lets ancestorAt() take logarithmic time.
+// `jump` is a skip pointer to an ancestor, with which ancestorAt() takes logarithmic time.
 function readNodes() {
   const all = [{ index: 0, depth: 0 }];
   all[0].jump = all[0];

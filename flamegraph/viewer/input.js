@@ -85,7 +85,7 @@ function hover(event) {
   else ui.tooltip.hidden = true;
 }
 
-// A root is the way back out, and only from there a place to zoom to.
+// Clicking a root undoes the zoom. Only when there is none does it zoom to that root.
 function clickFrame(event) {
   const box = boxOfElement.get(event.target.parentNode);
   if (box) zoomTo(box.depth === 0 && (shown.zoom || shown.tree.roots.length === 1) ? null : box);

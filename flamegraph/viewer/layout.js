@@ -34,8 +34,8 @@ function addStack(box, stack, inlined) {
   if (inlined) box.inlined += width;
 }
 
-// As strands.c sorts them: the box's own stacks, then by callee, apart if they end there or go on.
-// Those with omitted callees come last.
+// Sorts as stack_partition.c does: the box's own stacks first, then by callee, with those that end
+// in a callee apart from those that go on. Those with omitted callees come last.
 function sortStacks(tree, box) {
   const endings = settings.sortsLines ? [" 1", ";"] : ["\u0001", "\u0002"];
   const [own, cut, piles] = [[], [], new Map()];

@@ -85,7 +85,8 @@ static struct costs count_costs(const struct view *view)
             entered_in[site.frame] = i + 1;
             if (level + 1 < stack.depth)
                 site.callee = view_entry_frame(stack.entries[level + 1]);
-            /* Readers sum the calls to a function for its total, so only the outermost may cost. */
+            /* Readers add up the calls to a function to get its total, so in a recursion only the
+             * outermost call carries the cost. */
             add_cost(&costs, site,
                      site.callee != NO_CALLEE && entered_in[site.callee] == i + 1 ? 0 : samples);
         }
@@ -102,7 +103,7 @@ static int by_site(const void *left, const void *right)
     return a->line != b->line ? COMPARE(a->line, b->line) : COMPARE(a->callee, b->callee);
 }
 
-/* Always with an id, since a name that starts with a bracket would be taken for one. */
+/* Always writes "(ID) name", since a bare name that starts with "(" would be read as an id. */
 static void write_name(FILE *stream, const char *prefix, const char *key, uint32_t id,
                        const char *name, bool *is_known)
 {

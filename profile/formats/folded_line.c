@@ -26,7 +26,7 @@ static bool take_whole(const char *word, const char *end, double *count)
     return word == end;
 }
 
-/* Where the text before a last word that is a count ends, or NULL. */
+/* If the last word is a count, parses it and returns where the text before it ends; else NULL. */
 static const char *take_count(const char *start, const char *end, const char *alphabet,
                               double *count)
 {
@@ -70,7 +70,7 @@ struct folded_line folded_line_parse(char *start, char *end)
     size_t indent = strspn(start, blanks);
     start += indent;
     bool has_callee = strchr(start, ';');
-    /* A thread may be called "#1", so a comment's mark stands apart or has no stack after it. */
+    /* A thread may be called "#1", so '#' starts a comment only before a space or with no ';'. */
     if (start == end || (*start == '#' && (start[1] == ' ' || !has_callee)))
         return (struct folded_line){.kind = FOLDED_NOTHING};
 

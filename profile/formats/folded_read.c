@@ -8,13 +8,15 @@
 
 enum { LINE_LIMIT_MIB = 64, WARNING_LIMIT = 5 };
 
-/* Fewer lines than this may well all have a leaf that ends in a number. */
-enum { CONVINCING_LINES = 5 };
+/* How many lines must end in two numbers before we take the file to have two counts. In a shorter
+ * file, every leaf's name might just end in a number. */
+enum { MIN_TWO_COUNT_LINES = 5 };
 
 struct reader {
     struct input_stream *input; /* its bytes are those not yet parsed */
     const struct folded_options *options;
-    /* The lines, taken to have one count or two. The second stops at a line with only one. */
+    /* The file is parsed both ways at once: with one count a line, and with two. `paired` stops at
+     * the first line that has only one. */
     struct folded_stacks plain, paired;
     size_t line_number, good_lines, bad_lines, perf_lines, paired_lines;
     size_t first_unpaired, first_bad[WARNING_LIMIT]; /* line numbers */
@@ -99,7 +101,7 @@ static bool read_lines(struct reader *reader, struct error *error)
     return true;
 }
 
-static bool judge_lines(const struct reader *reader, const struct warner *warner,
+static bool check_lines(const struct reader *reader, const struct warner *warner,
                         struct error *error)
 {
     const char *name = reader->input->name;
@@ -137,7 +139,7 @@ static bool choose_reading(struct reader *reader, const struct warner *warner, s
                          "%s has two counts a line, which only the SVG of stacktap flamegraph "
                          "can show; if the first number is part of a name, add --one-count",
                          name);
-    if (reader->good_lines < CONVINCING_LINES)
+    if (reader->good_lines < MIN_TWO_COUNT_LINES)
         warner_say(warner,
                    "%s is read as 'stack BEFORE AFTER'; if the first number is part of a "
                    "name, add --one-count",
@@ -159,6 +161,6 @@ bool folded_read(struct input_stream *input, const struct folded_options *option
         .paired.profile = profile_create(),
     };
     reader.paired.profile->has_earlier = true;
-    return read_lines(&reader, error) && judge_lines(&reader, warner, error) &&
+    return read_lines(&reader, error) && check_lines(&reader, warner, error) &&
            choose_reading(&reader, warner, error);
 }

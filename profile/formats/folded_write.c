@@ -58,7 +58,7 @@ void folded_write(FILE *stream, const struct view *view)
     SCOPED(array_free) struct line *lines = gather_lines(view, &texts);
     array_sort(lines, compare_lines);
 
-    /* Carrying each remainder to the next line keeps a caller's total right too. */
+    /* Carry each rounding error to the next line, so that callers' totals stay right too. */
     double remainder = 0;
     array_each(line, lines) {
         double exact = profile_count_of(view->profile, line->weight) + remainder;

@@ -1,5 +1,5 @@
-/* The bytes of a saved profile, gunzipped if need be. Its start can be looked at before a reader is
- * chosen, also where it comes through a pipe. */
+/* A buffered reader of a saved profile, which gunzips it if need be. The first block can be
+ * examined to choose a format, even if the input is a pipe. */
 #pragma once
 
 #include <stddef.h>

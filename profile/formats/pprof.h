@@ -1,5 +1,4 @@
-/* pprof's gzipped protocol buffer: the native format. docs/formats.md says where everything goes.
- */
+/* pprof's gzipped protocol buffer, which is our native format. */
 #pragma once
 
 #include <stdio.h>
@@ -19,8 +18,8 @@ struct pprof_scrape {
 void pprof_write_scrape(FILE *stream, const struct profile *profile,
                         const struct pprof_scrape *scrape);
 
-/* Whether pprof_write()'s file would be within all of the reader's limits, which a merge of files
- * that each are need not be. The error gives only the cause. */
+/* Whether our reader would accept what pprof_write() writes. A merge can exceed the reader's limits
+ * even though no input did. The error gives only the cause. */
 bool pprof_check_readable(const struct profile *profile, struct error *error);
 
 /* Whether these first bytes of a file, gunzipped, are pprof's rather than text. */

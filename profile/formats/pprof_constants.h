@@ -1,4 +1,4 @@
-/* The words that pprof's writer and reader share. Saved files hold them: never change one. */
+/* Constants that pprof's writer and reader share. Saved files hold them: never change one. */
 #pragma once
 
 #include "profile/profile.h"

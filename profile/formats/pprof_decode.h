@@ -1,5 +1,5 @@
-/* Finds the parts of a pprof file, within a bound on memory: two bytes of it can stand for an entry
- * of a table. */
+/* Splits a pprof file into its tables. The number of entries is limited, since two bytes of a
+ * crafted file can make us allocate a whole entry. */
 #pragma once
 
 #include "base/error.h"

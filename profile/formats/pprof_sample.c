@@ -20,13 +20,13 @@ enum label_key {
 };
 
 /* What one of the file's strings means in a label, worked out at its first use. */
-struct pprof_word {
+struct pprof_label_string {
     bool is_known;
     uint8_t key, state, walk_end, wait;
 };
 
-/* The value of an enum, up to `last`, that `name_of` calls `text`. A later release may know more.
- */
+/* The enum value up to `last` for which `name_of` gives `text`, or `otherwise`: a later release may
+ * write names that we don't know. */
 #define VALUE_NAMED(text, name_of, last, otherwise)               \
     ({                                                            \
         int value_ = (last);                                      \
@@ -62,7 +62,7 @@ static bool learn_word(struct pprof_decoder *decoder, uint64_t position, struct 
     if (!pprof_tables_string(decoder->tables, position, &id, error))
         return false;
     const char *text = profile_string(decoder->tables->profile, id);
-    struct pprof_word *word = &decoder->words[position];
+    struct pprof_label_string *word = &decoder->words[position];
     word->is_known = true;
     word->key =
         VALUE_NAMED(text, key_name, decoder->tables->is_ours ? KEY_WEIGHT : KEY_THREAD, KEY_OTHER);
@@ -112,7 +112,7 @@ static bool read_label(struct pprof_decoder *decoder, struct span message,
     }
     if (!know_word(decoder, label[LABEL_TEXT], error))
         return false;
-    const struct pprof_word *word = &decoder->words[label[LABEL_TEXT]];
+    const struct pprof_label_string *word = &decoder->words[label[LABEL_TEXT]];
     struct labels *labels = &sample->labels;
     switch (key) {
     case KEY_PID:
@@ -193,7 +193,7 @@ static bool read_labels(struct pprof_decoder *decoder, struct span fields,
                         struct pprof_sample *sample, struct error *error)
 {
     size_t size = span_size(fields);
-    struct pprof_known_labels *known =
+    struct pprof_cached_labels *known =
         &decoder->known[hash_bytes(fields.start, size) % COUNT_OF(decoder->known)];
     if (span_size(known->bytes) == size && memcmp(known->bytes.start, fields.start, size) == 0) {
         sample->labels = known->labels;
@@ -211,7 +211,7 @@ static bool read_labels(struct pprof_decoder *decoder, struct span fields,
             return false;
     }
     if (are_all_labels && !sample->has_weight)
-        *known = (struct pprof_known_labels){fields, sample->labels};
+        *known = (struct pprof_cached_labels){fields, sample->labels};
     return true;
 }
 

@@ -12,8 +12,9 @@ struct pprof_sample {
     size_t first, depth; /* its stack, among the decoder's `locations` */
 };
 
-/* Labels as the file spells them, and what they came to. A thread's are mostly the same. */
-struct pprof_known_labels {
+/* A cache entry: a sample's encoded labels, and their decoded form. Most samples of a thread have
+ * the same labels. */
+struct pprof_cached_labels {
     struct span bytes;
     struct labels labels;
 };
@@ -22,9 +23,9 @@ struct pprof_known_labels {
 struct pprof_decoder {
     struct pprof_tables *tables;
     size_t weight_column, count_column;
-    uint32_t *locations;                  /* array of the profile's ids */
-    struct pprof_word *words;             /* by position among the file's strings */
-    struct pprof_known_labels known[256]; /* by a hash of the bytes */
+    uint32_t *locations;                   /* array of the profile's ids */
+    struct pprof_label_string *words;      /* by position among the file's strings */
+    struct pprof_cached_labels known[256]; /* by a hash of the bytes */
 };
 
 /* `sample` is zeroed, but for the labels that it has by default, which are the same in every call.

@@ -7,8 +7,8 @@
 #include "base/array.h"
 #include "profile/formats/pprof_constants.h"
 
-/* A view spells a name out for each location that has it. */
-enum { SPELLED_LIMIT_MIB = 1024 };
+/* Bounds the memory of a view, which may copy a name for each location that has it. */
+enum { NAMES_LIMIT_MIB = 1024 };
 
 static int by_id(const void *left, const void *right)
 {
@@ -201,8 +201,8 @@ static bool add_function(struct pprof_tables *tables, struct pprof_id *id, struc
     return true;
 }
 
-static bool add_line(struct pprof_tables *tables, const struct wire_field *field, size_t *spelled,
-                     struct error *error)
+static bool add_line(struct pprof_tables *tables, const struct wire_field *field,
+                     size_t *name_bytes, struct error *error)
 {
     uint64_t entry[LINE_FIELDS] = {0};
     if (field->type != WIRE_BYTES || !wire_read_numbers(field->bytes, entry, LINE_FIELDS))
@@ -214,14 +214,15 @@ static bool add_line(struct pprof_tables *tables, const struct wire_field *field
         return false;
     const struct profile_function *function = &tables->profile->functions[line.function];
     const struct interned *strings = tables->profile->strings.entries;
-    *spelled += strings[function->name].size + strings[function->file].size;
+    *name_bytes += strings[function->name].size + strings[function->file].size;
     arrput(tables->lines, line);
     return true;
 }
 
 /* Appends its lines to the tables' own. */
 static bool read_location(struct pprof_tables *tables, const struct pprof_id *id,
-                          struct profile_location *location, size_t *spelled, struct error *error)
+                          struct profile_location *location, size_t *name_bytes,
+                          struct error *error)
 {
     uint64_t entry[LOCATION_LINE] = {0};
     struct wire_field field;
@@ -232,7 +233,7 @@ static bool read_location(struct pprof_tables *tables, const struct pprof_id *id
             return pprof_fail_tables(error);
         if (field.id < LOCATION_LINE)
             entry[field.id] = field.number;
-        else if (field.id == LOCATION_LINE && !add_line(tables, &field, spelled, error))
+        else if (field.id == LOCATION_LINE && !add_line(tables, &field, name_bytes, error))
             return false;
     }
     struct profile *profile = tables->profile;
@@ -241,23 +242,23 @@ static bool read_location(struct pprof_tables *tables, const struct pprof_id *id
         !pprof_tables_resolve(tables->mappings, "mapping", entry[LOCATION_MAPPING],
                               &location->mapping, error))
         return false;
-    *spelled += profile->strings.entries[profile->mappings[location->mapping].path].size;
-    if (*spelled > (size_t)SPELLED_LIMIT_MIB << 20)
+    *name_bytes += profile->strings.entries[profile->mappings[location->mapping].path].size;
+    if (*name_bytes > (size_t)NAMES_LIMIT_MIB << 20)
         return error_set(error, "its locations' names come to over %d MiB, which is the limit",
-                         SPELLED_LIMIT_MIB);
+                         NAMES_LIMIT_MIB);
     return true;
 }
 
 /* Adds up to INTERNER_BATCH locations. */
 static bool add_locations(struct pprof_tables *tables, struct pprof_id *ids, size_t count,
-                          size_t *spelled, struct error *error)
+                          size_t *name_bytes, struct error *error)
 {
     struct profile *profile = tables->profile;
     struct profile_location locations[INTERNER_BATCH];
     size_t starts[INTERNER_BATCH + 1] = {0};
     array_clear(tables->lines);
     for (size_t i = 0; i < count; i++) {
-        if (!read_location(tables, &ids[i], &locations[i], spelled, error))
+        if (!read_location(tables, &ids[i], &locations[i], name_bytes, error))
             return false;
         starts[i + 1] = arrlenu(tables->lines);
     }
@@ -285,10 +286,10 @@ bool pprof_tables_load(struct pprof_tables *tables, const char *bytes, size_t si
     array_each(id, tables->functions)
         if (!add_function(tables, id, error))
             return false;
-    size_t spelled = 0;
+    size_t name_bytes = 0;
     for (size_t i = 0, count = arrlenu(tables->locations); i < count; i += INTERNER_BATCH)
-        if (!add_locations(tables, &tables->locations[i], MIN(count - i, INTERNER_BATCH), &spelled,
-                           error))
+        if (!add_locations(tables, &tables->locations[i], MIN(count - i, INTERNER_BATCH),
+                           &name_bytes, error))
             return false;
     return true;
 }

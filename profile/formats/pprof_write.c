@@ -16,13 +16,13 @@ struct numbering {
     uint32_t *used; /* array of positions */
 };
 
-/* Messages that are joined read as one, so the file is written an entry at a time. */
+/* Concatenated protobuf messages parse as one, so the file is written an entry at a time. */
 struct writer {
-    ProtobufCBuffer sink; /* first, so that it leads to the writer */
+    ProtobufCBuffer sink; /* first, so that callbacks can cast it to the writer */
     const struct profile *profile;
     const struct pprof_scrape *scrape; /* NULL for a file of our own */
     FILE *stream;                      /* NULL to keep everything in `pending` */
-    bool is_too_big;                   /* for that */
+    bool is_too_big;                   /* to keep in `pending` */
     z_stream gzip;
     unsigned char *pending; /* array: not yet compressed */
     struct interner strings;
@@ -32,7 +32,7 @@ struct writer {
 
 enum { CHUNK_SIZE = 32 * 1024, GZIP_WINDOW_BITS = 15 + 16, GZIP_MEMORY_LEVEL = 8, MOST_LABELS = 8 };
 
-/* One more location and function, after the profile's own, are the root of each cut stack. */
+/* The position of the extra "[truncated]" location or function, which is the root of cut stacks. */
 #define MARKER(table) ((uint32_t)arrlenu(table))
 
 static struct numbering numbering_create(size_t count)
@@ -242,7 +242,7 @@ static void write_mapping(struct writer *writer, uint32_t position)
     entry.file_offset = mapping->file_offset;
     entry.path_text = string(writer, mapping->path);
     entry.build_id_text = string(writer, mapping->build_id);
-    /* Else pprof names the code again, from whatever is at that path now. */
+    /* Otherwise pprof would symbolize it again, from whatever file is now at that path. */
     entry.has_functions = entry.has_files = entry.has_lines = entry.has_inlined_calls = true;
     if (mapping->kind != CODE_UNKNOWN)
         add_note(writer, PPROF_NOTE_KIND "%u\n%s\n%s", id,

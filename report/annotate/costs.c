@@ -12,29 +12,31 @@ struct visit {
     bool is_leaf; /* the location is the top of the stack */
 };
 
-struct ledger {
+struct accumulator {
     struct annotation *annotation;
-    const bool *matches; /* by the profile's function */
-    bool *is_wanted;     /* by frame */
-    size_t *frame_met;   /* by frame: one more than the last sample that had it on top */
+    const bool *matches;       /* by the profile's function */
+    bool *is_wanted;           /* by frame */
+    size_t *frame_last_sample; /* by frame: one more than the last sample that had it on top */
     struct interner places;
-    struct site *sites; /* array, beside the places */
-    size_t *site_met;   /* array, beside them: one more than the last sample that passed */
+    struct site *sites;       /* array, beside the places */
+    size_t *site_last_sample; /* array, beside them: one more than the last sample that passed */
 };
 
-static void ledger_clear(struct ledger *ledger)
+static void accumulator_clear(struct accumulator *accumulator)
 {
-    free(ledger->is_wanted);
-    free(ledger->frame_met);
-    interner_clear(&ledger->places);
-    arrfree(ledger->sites);
-    arrfree(ledger->site_met);
+    free(accumulator->is_wanted);
+    free(accumulator->frame_last_sample);
+    interner_clear(&accumulator->places);
+    arrfree(accumulator->sites);
+    arrfree(accumulator->site_last_sample);
 }
 
-/* Each stack from its leaf, beside the view's spelling of it. */
-static void visit_frames(struct ledger *ledger, void (*act)(struct ledger *, const struct visit *))
+/* Calls `act` for each frame of each sample, from the leaf, pairing the profile's locations with
+ * the view's frames. */
+static void visit_frames(struct accumulator *accumulator,
+                         void (*act)(struct accumulator *, const struct visit *))
 {
-    const struct view *view = ledger->annotation->printer.view;
+    const struct view *view = accumulator->annotation->printer.view;
     for (size_t i = 0; i < arrlenu(view->profile->samples); i++) {
         struct profile_stack stack = profile_stack(view->profile, view->profile->samples[i].stack);
         struct view_stack spelled = view_stack(view, view->sample_stacks[i]);
@@ -48,15 +50,16 @@ static void visit_frames(struct ledger *ledger, void (*act)(struct ledger *, con
             for (; visit.level < levels; visit.level++) {
                 visit.frame = view_entry_frame(spelled.entries[--spelled.depth]);
                 if (visit.lines.count)
-                    act(ledger, &visit);
+                    act(accumulator, &visit);
             }
         }
     }
 }
 
-static void choose(struct ledger *ledger, const struct visit *visit)
+static void choose(struct accumulator *accumulator, const struct visit *visit)
 {
-    ledger->is_wanted[visit->frame] |= ledger->matches[visit->lines.lines[visit->level].function];
+    accumulator->is_wanted[visit->frame] |=
+        accumulator->matches[visit->lines.lines[visit->level].function];
 }
 
 static struct place place_of(const struct annotation *annotation, const struct visit *visit)
@@ -86,29 +89,29 @@ static void add_inlined_call(struct site *site, string_id name, double weight)
     arrput(site->calls, ((struct inlined_call){name, weight}));
 }
 
-static void charge(struct ledger *ledger, const struct visit *visit)
+static void add_cost(struct accumulator *accumulator, const struct visit *visit)
 {
-    if (!ledger->is_wanted[visit->frame])
+    if (!accumulator->is_wanted[visit->frame])
         return;
-    const struct profile *profile = ledger->annotation->profile;
-    struct place place = place_of(ledger->annotation, visit);
-    uint32_t id = interner_add(&ledger->places, &place, sizeof place);
-    if (id == arrlenu(ledger->sites)) {
-        arrput(ledger->sites, (struct site){.place = place});
-        arrput(ledger->site_met, 0);
+    const struct profile *profile = accumulator->annotation->profile;
+    struct place place = place_of(accumulator->annotation, visit);
+    uint32_t id = interner_add(&accumulator->places, &place, sizeof place);
+    if (id == arrlenu(accumulator->sites)) {
+        arrput(accumulator->sites, (struct site){.place = place});
+        arrput(accumulator->site_last_sample, 0);
     }
-    struct site *site = &ledger->sites[id];
+    struct site *site = &accumulator->sites[id];
     double weight = profile->samples[visit->sample].weight;
-    if (ledger->site_met[id] != visit->sample + 1)
+    if (accumulator->site_last_sample[id] != visit->sample + 1)
         site->cost.total += weight;
-    ledger->site_met[id] = visit->sample + 1;
+    accumulator->site_last_sample[id] = visit->sample + 1;
 
     /* A function can be inlined into itself: only its innermost copy is charged. */
-    if (!visit->is_leaf || ledger->frame_met[visit->frame] == visit->sample + 1)
+    if (!visit->is_leaf || accumulator->frame_last_sample[visit->frame] == visit->sample + 1)
         return;
-    ledger->frame_met[visit->frame] = visit->sample + 1;
+    accumulator->frame_last_sample[visit->frame] = visit->sample + 1;
     site->is_leaf = true;
-    if (visit->level == 0 || ledger->annotation->printer.view->options.no_inline)
+    if (visit->level == 0 || accumulator->annotation->printer.view->options.no_inline)
         site->cost.self += weight;
     if (visit->level > 0)
         add_inlined_call(
@@ -172,18 +175,18 @@ bool annotation_add_costs(struct annotation *annotation, struct error *error)
     if (!matches)
         return false;
     size_t frames = arrlenu(annotation->printer.view->frames);
-    SCOPED(ledger_clear)
-    struct ledger ledger = {
+    SCOPED(accumulator_clear)
+    struct accumulator accumulator = {
         .annotation = annotation,
         .matches = matches,
         .is_wanted = memory_allocate(frames, sizeof(bool)),
-        .frame_met = memory_allocate(frames, sizeof(size_t)),
+        .frame_last_sample = memory_allocate(frames, sizeof(size_t)),
     };
-    visit_frames(&ledger, choose);
-    visit_frames(&ledger, charge);
-    if (!ledger.sites)
+    visit_frames(&accumulator, choose);
+    visit_frames(&accumulator, add_cost);
+    if (!accumulator.sites)
         return error_set(error, "'%s' matches only inlined calls; leave out --no-inline",
                          annotation->options->pattern);
-    group_by_function(annotation, ledger.sites);
+    group_by_function(annotation, accumulator.sites);
     return true;
 }

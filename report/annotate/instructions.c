@@ -27,7 +27,7 @@ static struct disassembly *read_code(const struct annotation *annotation, uint32
     return code;
 }
 
-/* A pattern can reach into many modules, so one that is lost stops nothing unless all are. */
+/* A pattern can match in many modules, so this fails only if the code of none can be read. */
 static bool read_all_code(struct annotation *annotation, struct error *error)
 {
     size_t mappings = arrlenu(annotation->profile->mappings);
@@ -39,15 +39,15 @@ static bool read_all_code(struct annotation *annotation, struct error *error)
 
     bool has_code = false, has_trouble = false;
     for (uint32_t id = 0; id < mappings; id++) {
-        struct error trouble;
+        struct error problem;
         struct disassembly *code =
-            wanted[id] ? read_code(annotation, id, wanted[id], &trouble) : NULL;
+            wanted[id] ? read_code(annotation, id, wanted[id], &problem) : NULL;
         arrput(annotation->code, code);
         has_code |= code != NULL;
         if (wanted[id] && !code) {
             if (has_trouble)
                 warner_say(annotation->options->warner, "%s", error->message);
-            *error = trouble;
+            *error = problem;
             has_trouble = true;
         }
         arrfree(wanted[id]);

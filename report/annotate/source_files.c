@@ -65,7 +65,7 @@ static const char *load(struct source_files *sources, const char *path, struct s
     if (sources->bytes_held + size > MOST_HELD)
         return "would pass the limit of 256 MiB of source; ask for fewer functions";
 
-    /* No more than the stated size: files of /proc state none, and reading some has effects. */
+    /* Read no more than st_size: it is 0 for files of /proc, some of which have side effects. */
     file->bytes = memory_allocate(size + 1, 1);
     sources->bytes_held += size;
     if (!size || read(fd, file->bytes, size) != (ssize_t)size || strlen(file->bytes) != size)
@@ -89,10 +89,10 @@ static const struct source_file *find_file(struct source_files *sources, const c
     uint32_t id = interner_add(&sources->paths, path, strlen(path));
     if (id == arrlenu(sources->files)) {
         struct source_file file = {0};
-        const char *trouble = load(sources, path, &file);
+        const char *problem = load(sources, path, &file);
         SCOPED(pointer_free) char *shown = text_clean(path);
-        if (trouble)
-            warner_say(sources->warner, "the source file %s %s", shown, trouble);
+        if (problem)
+            warner_say(sources->warner, "the source file %s %s", shown, problem);
         arrput(sources->files, file);
     }
     return &sources->files[id];

@@ -3,14 +3,15 @@
 #include "base/array.h"
 #include "profile/filter.h"
 
-/* Without blocks of time, a thread that stays in one place is one sample. */
+/* Also clears the block, so that a thread's samples with the same stack merge into one. */
 static bool keep_if(void *context, struct profile_sample *sample)
 {
     sample->labels.block = 0;
     return *(const bool *)context;
 }
 
-/* One pattern at a time: what matches nothing in this window may well match in the next. */
+/* Applies the patterns one by one and ignores errors: one that matches nothing in this window may
+ * match in the next. */
 static void narrow(struct profile *profile, const struct view_options *options)
 {
     struct error unmatched;

@@ -1,4 +1,4 @@
-/* The last few windows of samples, each filtered and spelled out once, when it comes. */
+/* The last few windows of samples. Each is filtered, and gets its view, once on arrival. */
 #pragma once
 
 #include "profile/view.h"

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "profile/view_mode.h"
 
-/* What a thread was doing. Its bytes are a key. */
+/* What a thread was doing. It is interned by its bytes. */
 struct activity {
     uint32_t row, name;
     enum wait_kind wait;
@@ -89,7 +89,8 @@ static void count_functions(struct counter *counter, const struct view *view,
                             level + 1 == stack.depth);
 }
 
-/* Every wait ends in the same few library functions, so a wait is placed in the program's own. */
+/* Where to say that a thread is. Every wait ends in the same few library functions, so for a wait
+ * this is the program's own innermost frame. */
 static const char *place_of(const struct view *view, struct view_stack stack, bool is_waiting)
 {
     for (size_t level = stack.depth; is_waiting && level-- > 0;)

@@ -1,4 +1,5 @@
-/* The answers that are read from the store. They run in a worker and know nothing of sockets. */
+/* The handlers of requests that read the store. They run in a worker, and know nothing of
+ * sockets. */
 #pragma once
 
 #include "server/query.h"
@@ -23,7 +24,7 @@ struct response {
     const struct query *query;
     const struct scrape_cursor *cursor; /* for a scrape */
     FILE *body;
-    FILE *paths;        /* the bookmark's next */
+    FILE *paths;        /* the cursor's next `paths` */
     struct error error; /* is sent in place of the body, unless the status is STATUS_OK */
 };
 

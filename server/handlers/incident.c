@@ -1,5 +1,5 @@
-/* /incident: a dump that the flight recorder saved. The request only picks among the listing's
- * entries, and the path is made from the entry. */
+/* /incident: a dump that the daemon saved. The request only selects an entry of the listing, and
+ * the path is built from that entry, so a request cannot name any other file. */
 #include <fcntl.h>
 #include <string.h>
 

@@ -9,7 +9,7 @@
 #include "server/handlers/handlers.h"
 #include "store/scrape.h"
 
-/* How long ago a window may have closed and still be made up for. */
+/* A window that closed longer ago than this is not sent late. */
 #define LONGEST_DELAY (60 * SECOND)
 /* Readers need a period even where no sample has one. This is Go's. */
 #define EMPTY_PERIOD (10 * MILLISECOND)
@@ -20,7 +20,7 @@ static void add_lines(struct interner *set, const char *text)
         interner_add(set, text, (size_t)(end - text));
 }
 
-/* An array of the windows that closed after `from`, up to `to`, and are not in the bookmark. */
+/* An array of the windows that closed after `from`, up to `to`, and have not been sent yet. */
 static struct store_entry *choose_windows(struct response *response, const struct listing *listing,
                                           int64_t from, int64_t to)
 {

@@ -16,17 +16,17 @@ enum { MOST_INCIDENTS = 1000, MOST_BUCKETS = 1000 * 1000 };
 /* Shown where neither the request nor the store gives a length. */
 #define USUAL_RANGE (600 * SECOND)
 
-/* Of all entries, incidents too. */
-struct reach {
+/* The times of the store's first and last entries, including incidents. */
+struct time_bounds {
     int64_t first, last; /* 0 in an empty store */
 };
 
-static struct reach reach_of(const struct listing *listing)
+static struct time_bounds time_bounds_of(const struct listing *listing)
 {
-    struct reach reach = {listing->entries ? listing->entries[0].time : 0, 0};
+    struct time_bounds time_bounds = {listing->entries ? listing->entries[0].time : 0, 0};
     array_each(entry, listing->entries)
-        reach.last = MAX(reach.last, entry->time + MAX(entry->span, MILLISECOND));
-    return reach;
+        time_bounds.last = MAX(time_bounds.last, entry->time + MAX(entry->span, MILLISECOND));
+    return time_bounds;
 }
 
 static int64_t whole_milliseconds(int64_t time)
@@ -34,14 +34,15 @@ static int64_t whole_milliseconds(int64_t time)
     return time - time % MILLISECOND;
 }
 
-static struct timeline choose_timeline(const struct query *query, struct reach reach,
+static struct timeline choose_timeline(const struct query *query, struct time_bounds time_bounds,
                                        size_t targets)
 {
     int64_t since = query->since, until = query->until;
     if (!until)
-        until = reach.last > since ? reach.last : query->now;
+        until = time_bounds.last > since ? time_bounds.last : query->now;
     if (!since)
-        since = reach.last && reach.first < until ? reach.first : MAX(until - USUAL_RANGE, 0);
+        since = time_bounds.last && time_bounds.first < until ? time_bounds.first
+                                                              : MAX(until - USUAL_RANGE, 0);
     since = whole_milliseconds(since);
     until = MAX(whole_milliseconds(until), since + 1);
     size_t most_points = MAX(MOST_BUCKETS / MAX(targets, 1), 1);
@@ -127,8 +128,8 @@ enum status handle_timeline(struct response *response)
     SCOPED(listing_clear) struct listing listing = {0};
     if (!listing_read(&listing, query->directory, &(struct store_range){0}, &response->error))
         return STATUS_FAILED;
-    struct reach reach = reach_of(&listing);
-    struct timeline timeline = choose_timeline(query, reach, arrlenu(listing.targets));
+    struct time_bounds time_bounds = time_bounds_of(&listing);
+    struct timeline timeline = choose_timeline(query, time_bounds, arrlenu(listing.targets));
     json_int_t omitted = 0;
     json_t *incidents = incidents_json(&listing, &timeline, &omitted);
 
@@ -137,8 +138,10 @@ enum status handle_timeline(struct response *response)
     json_object_set_new(object, "since", time_json(timeline.since));
     json_object_set_new(object, "until", time_json(timeline.until));
     json_object_set_new(object, "step", time_json(timeline.step));
-    json_object_set_new(object, "first", reach.last ? time_json(reach.first) : json_null());
-    json_object_set_new(object, "last", reach.last ? time_json(reach.last) : json_null());
+    json_object_set_new(object, "first",
+                        time_bounds.last ? time_json(time_bounds.first) : json_null());
+    json_object_set_new(object, "last",
+                        time_bounds.last ? time_json(time_bounds.last) : json_null());
     json_object_set_new(object, "targets", targets_json(&listing, &timeline));
     json_object_set_new(object, "incidents", incidents);
     json_object_set_new(object, "incidents_omitted", json_integer(omitted));

@@ -18,7 +18,8 @@ function timeAt({ plot }, { clientX }) {
   return keepInSight(since + ((clientX - left) / width) * (until - since));
 }
 
-// Where a bucket holds many windows, a moment stands for all of it: a spike is in just one of them.
+// If a bucket holds many windows, a click selects them all, since any one of them may hold the
+// spike.
 function cursorRange() {
   const [{ time, anchor }, { since, step }] = [cursor, shown.timeline];
   if (anchor !== null && anchor !== time) return [Math.min(anchor, time), Math.max(anchor, time)];

@@ -4,8 +4,8 @@
 
 const drawing = { query: "", hash: "", frame: null, problem: "" };
 
-// A new frame for each graph adds nothing to the history, and has no answer to mix up with another.
-// The old one stays until then, so that the page doesn't flash.
+// Each graph gets a new <iframe>, so that it adds nothing to the history and a late response cannot
+// replace it. The old one stays until the new one has loaded, so that the page doesn't flash.
 function settleGraph(frame, problem) {
   if (frame !== drawing.frame) return;
   for (const other of ui.graph.querySelectorAll("iframe")) if (other !== frame || problem) other.remove();
@@ -26,7 +26,7 @@ function adoptGraph(frame, onHash) {
     drawing.hash = frame.contentWindow.location.hash.slice(1);
     onHash(drawing.hash);
   };
-  // Our switch of modes also rules the downloads, and one is enough.
+  // Hide the graph's own mode switch: the page's also applies to the downloads.
   frame.contentDocument.getElementById("wall")?.parentNode.remove();
 }
 

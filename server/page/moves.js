@@ -10,7 +10,7 @@ function sight() {
   return { span, since: until - span, until };
 }
 
-// The selection's if it is in sight, or else the timeline's.
+// The middle of the selection if that is visible, or else of the timeline.
 function middleTime() {
   const { since, until } = sight();
   const middle = (shown.view.from + shown.view.to) / 2;
@@ -25,7 +25,7 @@ function pan(direction) {
   change(around(direction < 0 ? since : until, span));
 }
 
-// To the selection. A mere moment has no length to zoom to, so it is approached by steps.
+// Zooms to the selection. A single point in time has no length, so then it zooms in by one step.
 function zoomIn() {
   const { from, to } = shown.view;
   if (from === null) return;

@@ -94,7 +94,7 @@ function acceptTimeline(timeline) {
   else showSelection();
 }
 
-// Waits while nobody looks, and while a drag needs the lanes to stand still.
+// Refreshing pauses while the page is hidden, and during a drag.
 function refreshLater(delay) {
   shown.timer = setTimeout(() => (document.hidden || shown.isHeld ? refreshLater(SECOND) : loadTimeline()), delay);
 }
@@ -109,11 +109,11 @@ async function loadTimeline() {
   if (signal.aborted) return;
   ui.timeline.setAttribute("aria-busy", false);
   if (answer instanceof Error) {
-    say(ui.trouble, `${answer.message}${answer.message === NO_ANSWER ? " Is stacktap serve still running?" : ""} Trying again…`);
+    say(ui.failure, `${answer.message}${answer.message === NO_ANSWER ? " Is stacktap serve still running?" : ""} Trying again…`);
     if (!shown.timeline) say(ui.vacancy, "");
     return refreshLater(2 * SECOND);
   }
-  say(ui.trouble, "");
+  say(ui.failure, "");
   // The past is refreshed too, slowly: old windows go, and so may the server.
   refreshLater(end === null ? clamp(span / points, 2 * SECOND, 30 * SECOND) : 30 * SECOND);
   acceptTimeline(answer);

@@ -19,27 +19,28 @@ struct file_identity {
     ino_t inode;
 };
 
-struct hunt {
+struct search_state {
     const struct debug_query *query;
     const struct warner *warner;
     const struct root *root;    /* in which paths are now resolved; NULL for our own */
-    bool is_browsing;           /* no name led here, so a stranger is no surprise */
+    bool is_trying_every_file;  /* trying every file of a folder, so don't warn of mismatches */
     struct file_identity *seen; /* array */
     struct debug_match best;
     bool is_over;
 };
 
-/* Files of /proc look empty, and reading some of them has effects. */
-static bool is_worth_reading(struct hunt *hunt, int fd)
+/* Skips files seen already, and empty ones: files of /proc look empty, and reading some of them has
+ * side effects. */
+static bool is_worth_reading(struct search_state *state, int fd)
 {
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0 || status.st_size == 0)
         return false;
-    array_each(seen, hunt->seen)
+    array_each(seen, state->seen)
         if (seen->device == status.st_dev && seen->inode == status.st_ino)
             return false;
-    if (!hunt->is_browsing)
-        arrput(hunt->seen, ((struct file_identity){status.st_dev, status.st_ino}));
+    if (!state->is_trying_every_file)
+        arrput(state->seen, ((struct file_identity){status.st_dev, status.st_ino}));
     return true;
 }
 
@@ -56,50 +57,50 @@ static bool has_crc(int fd, uint32_t wanted)
 }
 
 /* Why the file is not the wanted one, or NULL if it is. */
-static const char *objection(const struct hunt *hunt, int fd, Elf *elf)
+static const char *mismatch_reason(const struct search_state *state, int fd, Elf *elf)
 {
-    const struct debug_query *query = hunt->query;
+    const struct debug_query *query = state->query;
     if (!elf_nextscn(elf, NULL))
         return "it is cut short, or no ELF file";
     struct build_id id = build_id_of(elf);
     if (*query->build_id && *id.text)
         return strcmp(id.text, query->build_id) == 0 ? NULL : "its build id differs";
-    if (!query->has_crc || hunt->is_browsing)
+    if (!query->has_crc || state->is_trying_every_file)
         return "it has no build id";
     return has_crc(fd, query->crc) ? NULL : "its checksum differs";
 }
 
-PRINTF_LIKE(2) static void try_path(struct hunt *hunt, const char *format, ...)
+PRINTF_LIKE(2) static void try_path(struct search_state *state, const char *format, ...)
 {
     char path[PATH_MAX];
     va_list arguments;
     va_start(arguments, format);
     int length = vsnprintf(path, sizeof path, format, arguments);
     va_end(arguments);
-    if (hunt->is_over || length >= PATH_MAX)
+    if (state->is_over || length >= PATH_MAX)
         return;
-    SCOPED(fd_close) int fd = root_open(hunt->root, path);
-    if (!is_worth_reading(hunt, fd))
+    SCOPED(fd_close) int fd = root_open(state->root, path);
+    if (!is_worth_reading(state, fd))
         return;
 
     Elf *elf = elf_file_begin(fd);
-    const char *why_not = objection(hunt, fd, elf);
-    if (why_not && !hunt->is_browsing)
-        warner_say(hunt->warner, "%s%s is not used for %s: %s; supply the file of the same build",
-                   path, hunt->root ? " in the target's root" : "", hunt->query->owner_path,
+    const char *why_not = mismatch_reason(state, fd, elf);
+    if (why_not && !state->is_trying_every_file)
+        warner_say(state->warner, "%s%s is not used for %s: %s; supply the file of the same build",
+                   path, state->root ? " in the target's root" : "", state->query->owner_path,
                    why_not);
-    hunt->is_over = !why_not && (hunt->query->is_shared || elf_file_has_dwarf(elf));
-    bool is_better = hunt->is_over || (!why_not && hunt->best.fd < 0 && elf_file_has_symtab(elf));
+    state->is_over = !why_not && (state->query->is_shared || elf_file_has_dwarf(elf));
+    bool is_better = state->is_over || (!why_not && state->best.fd < 0 && elf_file_has_symtab(elf));
     elf_end(elf);
     if (is_better) {
-        debug_match_clear(&hunt->best);
-        hunt->best = (struct debug_match){fd_take(&fd), memory_copy_text(path)};
+        debug_match_clear(&state->best);
+        state->best = (struct debug_match){fd_take(&fd), memory_copy_text(path)};
     }
 }
 
-static const char *owner_path(const struct hunt *hunt)
+static const char *owner_path(const struct search_state *state)
 {
-    return root_inner_path(hunt->root, hunt->query->owner_path);
+    return root_inner_path(state->root, state->query->owner_path);
 }
 
 /* How much of a path names its folder, with the last slash. */
@@ -108,67 +109,67 @@ static int folder_length(const char *path)
     return (int)(text_base_name(path) - path);
 }
 
-/* Under `tree`, `path` may be the owner's unstripped twin, or have the debug file beside it. */
-static void try_as(struct hunt *hunt, const char *tree, const char *path)
+/* Looks under `tree` for an unstripped copy at `path`, or for a debug file beside it. */
+static void try_as(struct search_state *state, const char *tree, const char *path)
 {
-    const struct debug_query *query = hunt->query;
+    const struct debug_query *query = state->query;
     path += strspn(path, "/");
     if (query->link)
-        try_path(hunt, "%s/%.*s%s", tree, folder_length(path), path, text_base_name(query->link));
+        try_path(state, "%s/%.*s%s", tree, folder_length(path), path, text_base_name(query->link));
     if (query->is_shared)
         return;
-    try_path(hunt, "%s/%s.debug", tree, path);
-    try_path(hunt, "%s/%s", tree, path);
+    try_path(state, "%s/%s.debug", tree, path);
+    try_path(state, "%s/%s", tree, path);
 }
 
-static void try_tree(struct hunt *hunt, const char *tree)
+static void try_tree(struct search_state *state, const char *tree)
 {
-    const struct debug_query *query = hunt->query;
+    const struct debug_query *query = state->query;
     if (strlen(query->build_id) > 2)
-        try_path(hunt, "%s/.build-id/%.2s/%s.debug", tree, query->build_id, query->build_id + 2);
+        try_path(state, "%s/.build-id/%.2s/%s.debug", tree, query->build_id, query->build_id + 2);
     const char *shared = query->is_shared ? strstr(query->link, "/.dwz/") : NULL;
     if (shared)
-        try_path(hunt, "%s%s", tree, shared);
-    try_as(hunt, tree, owner_path(hunt));
+        try_path(state, "%s%s", tree, shared);
+    try_as(state, tree, owner_path(state));
 }
 
-static void try_beside_owner(struct hunt *hunt)
+static void try_beside_owner(struct search_state *state)
 {
-    const char *path = owner_path(hunt), *link = hunt->query->link;
+    const char *path = owner_path(state), *link = state->query->link;
     int folder = folder_length(path);
-    if (hunt->query->is_shared) {
-        try_path(hunt, "%.*s%s", *link == '/' ? 0 : folder, path, link);
+    if (state->query->is_shared) {
+        try_path(state, "%.*s%s", *link == '/' ? 0 : folder, path, link);
     } else if (link && folder) {
-        try_path(hunt, "%.*s%s", folder, path, text_base_name(link));
-        try_path(hunt, "%.*s.debug/%s", folder, path, text_base_name(link));
+        try_path(state, "%.*s%s", folder, path, text_base_name(link));
+        try_path(state, "%.*s.debug/%s", folder, path, text_base_name(link));
     } else if (folder) {
-        try_path(hunt, "%s.debug", path);
+        try_path(state, "%s.debug", path);
     }
 }
 
-static void browse(struct hunt *hunt, const char *folder)
+static void try_every_file(struct search_state *state, const char *folder)
 {
-    DIR *listing = *hunt->query->build_id ? opendir(folder) : NULL;
+    DIR *listing = *state->query->build_id ? opendir(folder) : NULL;
     if (!listing)
         return;
-    hunt->is_browsing = true;
-    for (struct dirent *entry; !hunt->is_over && (entry = readdir(listing));)
-        try_path(hunt, "%s/%s", folder, entry->d_name);
-    hunt->is_browsing = false;
+    state->is_trying_every_file = true;
+    for (struct dirent *entry; !state->is_over && (entry = readdir(listing));)
+        try_path(state, "%s/%s", folder, entry->d_name);
+    state->is_trying_every_file = false;
     closedir(listing);
 }
 
-static void try_this_machine(struct hunt *hunt, const struct debug_search *search)
+static void try_this_machine(struct search_state *state, const struct debug_search *search)
 {
     array_each(directory, search->directories) {
-        try_tree(hunt, *directory);
-        try_as(hunt, *directory, text_base_name(hunt->query->owner_path));
-        browse(hunt, *directory);
+        try_tree(state, *directory);
+        try_as(state, *directory, text_base_name(state->query->owner_path));
+        try_every_file(state, *directory);
     }
     const char *system = getenv("STACKTAP_SYSTEM_DEBUG_DIR");
     if (!system || *system)
-        try_tree(hunt, system ? system : SYSTEM_DIRECTORY);
-    try_beside_owner(hunt);
+        try_tree(state, system ? system : SYSTEM_DIRECTORY);
+    try_beside_owner(state);
 }
 
 struct debug_match debug_search_find(const struct debug_search *search,
@@ -176,26 +177,26 @@ struct debug_match debug_search_find(const struct debug_search *search,
 {
     static const struct debug_search usual = {0};
     search = search ? search : &usual;
-    struct hunt hunt = {.query = query, .warner = search->warner, .best.fd = -1};
+    struct search_state state = {.query = query, .warner = search->warner, .best.fd = -1};
     if (!*query->build_id && !query->has_crc)
-        return hunt.best;
-    is_worth_reading(&hunt, query->owner_fd); /* so that it is not taken for its own debug file */
+        return state.best;
+    is_worth_reading(&state, query->owner_fd); /* so that it is not taken for its own debug file */
 
-    try_this_machine(&hunt, search);
+    try_this_machine(&state, search);
     if (query->root) {
-        hunt.root = query->root;
-        try_tree(&hunt, SYSTEM_DIRECTORY);
-        try_beside_owner(&hunt);
-        hunt.root = NULL;
+        state.root = query->root;
+        try_tree(&state, SYSTEM_DIRECTORY);
+        try_beside_owner(&state);
+        state.root = NULL;
     }
-    if (!hunt.is_over && search->debuginfod && *query->build_id) {
+    if (!state.is_over && search->debuginfod && *query->build_id) {
         SCOPED(pointer_free)
         char *cached = debuginfod_fetch(search->debuginfod, query->build_id, search->warner);
         if (cached)
-            try_path(&hunt, "%s", cached);
+            try_path(&state, "%s", cached);
     }
-    arrfree(hunt.seen);
-    return hunt.best;
+    arrfree(state.seen);
+    return state.best;
 }
 
 void debug_match_clear(struct debug_match *match)

@@ -16,9 +16,9 @@ enum { PACKING_NONE = 0, PACKING_ZLIB = ELFCOMPRESS_ZLIB, PACKING_ZSTD = 2 };
 enum { MOST_GIB = 2, ALIGNMENT = 8 };
 #define MOST_BYTES ((uint64_t)MOST_GIB << 30)
 
-/* A section's way from the file to the image. */
+/* Where a section is in the file, and where it goes in the image. */
 struct part {
-    Elf64_Shdr header; /* as in the image, but an unpacked one's offset counts from the annex */
+    Elf64_Shdr header; /* for the image; if compressed, its offset is within the tail */
     const char *name;
     uint32_t packing;
     uint64_t stored_at, stored_size;
@@ -72,9 +72,9 @@ static bool read_packing(int fd, struct part *part)
     return true;
 }
 
-/* Lists the parts, and adds their unpacked sizes to `annex_size`. */
+/* Lists the sections, and adds their decompressed sizes to `tail_size`. */
 static bool plan(const struct dwarf_image *image, Elf *elf, struct part **parts,
-                 uint64_t *annex_size, struct error *error)
+                 uint64_t *tail_size, struct error *error)
 {
     uint64_t file_size = (uint64_t)image->status.st_size;
     size_t names = 0;
@@ -91,34 +91,34 @@ static bool plan(const struct dwarf_image *image, Elf *elf, struct part **parts,
                 return error_set(error, "%s is damaged or packed in an unknown way", part.name);
         }
         if (part.packing != PACKING_NONE) {
-            if (part.header.sh_size > MOST_BYTES - *annex_size)
+            if (part.header.sh_size > MOST_BYTES - *tail_size)
                 return error_set(error, "it would unpack to over %d GiB", MOST_GIB);
-            part.header.sh_offset = *annex_size;
-            *annex_size += roundup(part.header.sh_size, ALIGNMENT);
+            part.header.sh_offset = *tail_size;
+            *tail_size += roundup(part.header.sh_size, ALIGNMENT);
         }
         arrput(*parts, part);
     }
     return arrlenu(*parts) + 1 < SHN_LORESERVE || error_set(error, "it has too many sections");
 }
 
-/* Maps the file, and memory after it. Gives that annex, or NULL. Of the file, only the header can
- * be written. */
-static char *map(struct dwarf_image *image, uint64_t annex_size)
+/* Maps the file, followed by a tail of anonymous memory, and returns the tail or NULL. Of the file,
+ * only the header is writable. */
+static char *map(struct dwarf_image *image, uint64_t tail_size)
 {
     size_t file_size = (size_t)image->status.st_size;
-    size_t size = file_size + MEMORY_HUGE_PAGE + annex_size;
+    size_t size = file_size + MEMORY_HUGE_PAGE + tail_size;
     char *bytes = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (bytes == MAP_FAILED)
         return NULL;
     image->bytes = bytes;
     image->size = size;
-    char *annex = bytes + file_size + -(uintptr_t)(bytes + file_size) % MEMORY_HUGE_PAGE;
+    char *tail = bytes + file_size + -(uintptr_t)(bytes + file_size) % MEMORY_HUGE_PAGE;
     if (mmap(bytes, file_size, PROT_READ, MAP_PRIVATE | MAP_FIXED, image->fd, 0) == MAP_FAILED ||
         mprotect(bytes, sizeof(Elf64_Ehdr), PROT_READ | PROT_WRITE) != 0 ||
-        mprotect(annex, annex_size, PROT_READ | PROT_WRITE) != 0)
+        mprotect(tail, tail_size, PROT_READ | PROT_WRITE) != 0)
         return NULL;
-    madvise(annex, annex_size, MADV_HUGEPAGE); /* else page faults cost half as much as unpacking */
-    return annex;
+    madvise(tail, tail_size, MADV_HUGEPAGE); /* else page faults cost half as much as unpacking */
+    return tail;
 }
 
 static bool unpack(const struct part *part, const char *stored, char *place)
@@ -146,26 +146,26 @@ static bool build(struct dwarf_image *image, Elf *elf, struct error *error)
     if (!plan(image, elf, &parts, &unpacked_size, error))
         return false;
     header.e_shnum = (Elf64_Half)(arrlenu(parts) + 1);
-    uint64_t annex_size = unpacked_size + header.e_shnum * sizeof(Elf64_Shdr);
-    /* The file chose the size, so a lack of memory must cost only its names. */
-    char *annex = map(image, annex_size);
-    if (!annex)
+    uint64_t tail_size = unpacked_size + header.e_shnum * sizeof(Elf64_Shdr);
+    /* The size comes from an untrusted file, so a failed allocation must not be fatal. */
+    char *tail = map(image, tail_size);
+    if (!tail)
         return error_set(error, "there is not enough memory for it");
 
-    uint64_t annex_offset = (uint64_t)(annex - image->bytes);
+    uint64_t tail_offset = (uint64_t)(tail - image->bytes);
     header.e_phoff = header.e_phnum = 0;
-    header.e_shoff = annex_offset + unpacked_size;
+    header.e_shoff = tail_offset + unpacked_size;
     memcpy(image->bytes, &header, sizeof header);
-    Elf64_Shdr *entry = (Elf64_Shdr *)(annex + unpacked_size);
+    Elf64_Shdr *entry = (Elf64_Shdr *)(tail + unpacked_size);
     array_each(part, parts) {
         *++entry = part->header;
         if (part->packing == PACKING_NONE)
             continue;
-        entry->sh_offset += annex_offset;
+        entry->sh_offset += tail_offset;
         if (!unpack(part, image->bytes + part->stored_at, image->bytes + entry->sh_offset))
             return error_set(error, "%s is damaged", part->name);
     }
-    image->elf = elf_memory(image->bytes, annex_offset + annex_size);
+    image->elf = elf_memory(image->bytes, tail_offset + tail_size);
     image->dwarf = image->elf ? dwarf_begin_elf(image->elf, DWARF_C_READ, NULL) : NULL;
     return image->dwarf || error_set(error, "%s", dwarf_errmsg(-1));
 }

@@ -1,11 +1,12 @@
 /* A file's DWARF, as an ELF image in memory for libdw.
  *
- * Left alone, libdw would unpack every section with no limit, could not read zstd in older
+ * Left alone, libdw would decompress every section with no limit, could not read zstd in older
  * versions, and would open whatever path the file gives for dwz's shared file. The image keeps all
  * section headers, but the contents of only those that names and lines need.
  *
- * It is a mapping of the file, so that only the units in use are read, followed by an annex with
- * the unpacked sections. A file that is cut short meanwhile raises SIGBUS: see base/worker.h. */
+ * It is a mapping of the file, so that only the units in use are read, followed by anonymous memory
+ * for the decompressed sections. A file that is cut short meanwhile raises SIGBUS: see
+ * base/isolate.h. */
 #pragma once
 
 #include <elfutils/libdw.h>

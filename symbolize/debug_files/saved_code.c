@@ -41,7 +41,7 @@ static struct module *open_own_vdso(const char *path)
 static struct module *find_copy(const char *path, const char *build_id,
                                 const struct debug_search *search)
 {
-    /* The search for debug files passes over stripped copies, which serve here. */
+    /* debug_search_find() skips stripped copies, but they have the code that we need. */
     const char *names[] = {path, text_base_name(path)};
     for (size_t i = 0; search && i < arrlenu(search->directories); i++) {
         for (size_t j = 0; j < COUNT_OF(names); j++) {

@@ -36,5 +36,5 @@ bool scopes_parent(struct scopes *scopes, Dwarf_Die *die, Dwarf_Die *parent);
 /* The entry that declares what `die` is a copy or a definition of; else `die` itself. */
 Dwarf_Die scopes_declaration(Dwarf_Die *die);
 
-/* Whether an inlined call is none in the source: gcc split the function, and joined it again. */
+/* Whether an inlined call is an artefact: gcc split the function, and inlined the part back. */
 bool scopes_is_split_part(Dwarf_Die *call, Dwarf_Die *caller);

@@ -6,8 +6,8 @@
 #include "base/memory.h"
 #include "symbolize/dwarf/split_unit.h"
 
-/* Spells a file alike from every unit, so that its functions stay one entry each. ".." stays,
- * because only the machine that built the file knew its symbolic links. */
+/* Normalises a file's path, so that every unit gives the same one and its functions are not
+ * duplicated. ".." stays, because only the machine that built the file knew its symbolic links. */
 static char *whole_path(Dwarf_Die *unit, const char *file)
 {
     if (!file)

@@ -26,7 +26,7 @@ static void read_listed(struct unit_table *table, const struct units *units)
         if (dwarf_getarangeinfo(dwarf_onearange(all, i), &one.start, &one.size, &one.unit) == 0)
             arrput(listings, one);
     }
-    /* So that both tables choose alike where the linker folded two units' code into one. */
+    /* Sort, so that both tables pick the same unit where the linker folded identical code. */
     array_sort(listings, by_unit);
     array_each(one, listings)
         if (range_index_put(&table->ranges, one->start, one->start + one->size,

@@ -96,7 +96,7 @@ static void read_stubs(struct plt *plt, bfd *file)
     long size = recognise(file) ? bfd_get_dynamic_symtab_upper_bound(file) : 0;
     if (size <= 0)
         return;
-    /* The size is the file's word, so a refusal must not be fatal. */
+    /* The size comes from an untrusted file, so a failed allocation must not be fatal. */
     SCOPED(pointer_free) asymbol **dynamic = malloc((size_t)size);
     long dynamic_count = dynamic ? bfd_canonicalize_dynamic_symtab(file, dynamic) : 0;
     if (dynamic_count <= 0)

@@ -99,8 +99,8 @@ static void sort_by_start(struct symbols *symbols)
     arrfree(spare);
 }
 
-/* Gives ends to the unsized among `count` symbols that share a start. Beside a sized symbol they
- * are its aliases; within one they are mere labels, and cover nothing. */
+/* Gives ends to the symbols of size 0 among `count` that share a start. If a sized symbol starts
+ * there too, they are its aliases. If they lie inside one, they are labels and cover nothing. */
 static void bound_unsized(struct symbol *group, size_t count, uint64_t next_start,
                           uint64_t *sized_reach)
 {
@@ -185,7 +185,7 @@ static bool is_obsolete(const struct symbol *symbol)
 /* Lower is better known. Leading underscores mark internal names, and a weak name beside a global
  * one is usually the older spelling (index, strchr). The vDSO's prefix is kept because it tells
  * its functions from libc's, which call them. */
-static size_t obscurity(const struct symbol *symbol)
+static size_t name_rank(const struct symbol *symbol)
 {
     if (text_starts_with(symbol->name, "__vdso_"))
         return 0;
@@ -198,7 +198,7 @@ static int compare_fame(const void *left_symbol, const void *right_symbol)
 {
     const struct symbol *left = left_symbol;
     const struct symbol *right = right_symbol;
-    int order = COMPARE(obscurity(left), obscurity(right));
+    int order = COMPARE(name_rank(left), name_rank(right));
     if (!order)
         order = COMPARE(strcspn(left->name, "@"), strcspn(right->name, "@"));
     return order ? order : strcmp(left->name, right->name);

@@ -21,7 +21,7 @@ struct memory {
     double proportional, resident; /* in MB */
 };
 
-/* Of the daemon and its workers. Their resident sizes count the pages that they share again. */
+/* The memory of the daemon and its workers. Summed RSS counts shared pages more than once. */
 static struct memory memory_of(pid_t daemon)
 {
     SCOPED(array_free) pid_t *root = NULL;
@@ -84,7 +84,7 @@ void bench_daemon(void)
     if (!mkdtemp(folder))
         err(EXIT_FAILURE, "cannot prepare");
 
-    /* By a name, so that looking for it is part of the cost. */
+    /* Give the target by name, so that scanning for it is part of the cost. */
     SCOPED(pointer_free)
     char *command = memory_format("sh -c 'ln -s \"$(command -v server)\" %1$s/bench-%2$d && "
                                   "exec %1$s/bench-%2$d 100 2 service'",

@@ -1,4 +1,4 @@
-/* Draws a day of windows. They are dealt from one fast recording of tests/targets/storefront.c:
+/* Draws a day of windows. They are resampled from one fast recording of tests/targets/storefront.c:
  * each gets the waiting threads, and as many running samples as 19 Hz would give, at random. */
 #include <err.h>
 #include <fcntl.h>
@@ -21,17 +21,17 @@ enum { BUSY_THREADS = 2, ROUNDS = 3 };
 #define TARGET "storefront"
 #define MIDNIGHT (INT64_C(1772323200) * SECOND)
 
-struct deck {
+struct pool {
     struct profile *profile;
     struct profile_sample *waiting; /* array: one for each idle thread */
     struct profile_sample *running; /* array: one for each tick of a busy thread */
 };
 
-static void deck_clear(struct deck *deck)
+static void pool_clear(struct pool *pool)
 {
-    profile_destroy(deck->profile);
-    arrfree(deck->waiting);
-    arrfree(deck->running);
+    profile_destroy(pool->profile);
+    arrfree(pool->waiting);
+    arrfree(pool->running);
 }
 
 PRINTF_LIKE(1) static void shell(const char *format, ...)
@@ -42,7 +42,7 @@ PRINTF_LIKE(1) static void shell(const char *format, ...)
 
 static struct profile *record(const char *directory)
 {
-    SCOPED(pointer_free) char *path = memory_format("%s/deck.pb.gz", directory);
+    SCOPED(pointer_free) char *path = memory_format("%s/pool.pb.gz", directory);
     /* The target ends with its input, and `sleep` holds that open. */
     shell("sleep 22 | stacktap record -r 2000 --budget 100 -d 20 -o '%s' -- " TARGET
           " >/dev/null 2>&1",
@@ -55,23 +55,23 @@ static struct profile *record(const char *directory)
     return profile;
 }
 
-static struct deck deck_of(struct profile *profile)
+static struct pool pool_of(struct profile *profile)
 {
-    struct deck deck = {.profile = profile};
+    struct pool pool = {.profile = profile};
     uint32_t middle = arrlast(profile->samples).labels.block / 2;
     array_each(sample, profile->samples) {
         if (sample->labels.state == STATE_RUNNING)
             for (int64_t i = 0; i < sample->count; i++)
-                arrput(deck.running, *sample);
+                arrput(pool.running, *sample);
         else if (sample->labels.block == middle && sample->count > 100)
-            arrput(deck.waiting, *sample);
+            arrput(pool.waiting, *sample);
     }
-    if (!deck.running || !deck.waiting)
+    if (!pool.running || !pool.waiting)
         errx(EXIT_FAILURE, "the recording lacks running or waiting threads");
-    return deck;
+    return pool;
 }
 
-static void deal_sample(struct profile *window, struct profile_sample sample, int64_t count)
+static void add_sample(struct profile *window, struct profile_sample sample, int64_t count)
 {
     sample.labels.block = 1;
     sample.count = count;
@@ -79,19 +79,19 @@ static void deal_sample(struct profile *window, struct profile_sample sample, in
     profile_add_sample(window, sample);
 }
 
-/* The window uses the deck's tables, of which a file gets only what its samples refer to. */
-static void deal_window(struct deck *deck, int index, unsigned *seed)
+/* The window shares the pool's tables; a file gets only the entries that its samples refer to. */
+static void fill_window(struct pool *pool, int index, unsigned *seed)
 {
-    struct profile *window = deck->profile;
+    struct profile *window = pool->profile;
     array_clear(window->samples);
     id_index_clear(&window->sample_index);
     window->period = SECOND / RATE;
     window->duration = WINDOW_SECONDS * SECOND;
     window->start_time = MIDNIGHT + index * window->duration;
-    array_each(sample, deck->waiting)
-        deal_sample(window, *sample, TICKS);
-    for (int i = 0; deck->running && i < BUSY_THREADS * TICKS; i++)
-        deal_sample(window, deck->running[(size_t)rand_r(seed) % arrlenu(deck->running)], 1);
+    array_each(sample, pool->waiting)
+        add_sample(window, *sample, TICKS);
+    for (int i = 0; pool->running && i < BUSY_THREADS * TICKS; i++)
+        add_sample(window, pool->running[(size_t)rand_r(seed) % arrlenu(pool->running)], 1);
 }
 
 /* Not through the store's writer, which would sync 8,640 times. Gives the size. */
@@ -126,17 +126,17 @@ static void describe_window(const struct profile *window)
 
 static void make_day(const char *directory)
 {
-    SCOPED(deck_clear) struct deck deck = deck_of(record(directory));
+    SCOPED(pool_clear) struct pool pool = pool_of(record(directory));
     shell("mkdir -p '%s/" TARGET "/%s'", directory, entry_day_folder(MIDNIGHT).text);
     unsigned seed = 1;
     long size = 0;
     for (int i = 0; i < WINDOWS; i++) {
-        deal_window(&deck, i, &seed);
-        size += save_window(deck.profile, directory);
+        fill_window(&pool, i, &seed);
+        size += save_window(pool.profile, directory);
     }
-    describe_window(deck.profile);
+    describe_window(pool.profile);
     printf("  the day: %d windows, %.0f MB, %zu distinct stacks\n", WINDOWS, (double)size / 1e6,
-           interner_count(&deck.profile->stacks));
+           interner_count(&pool.profile->stacks));
 }
 
 struct costs {

@@ -75,8 +75,8 @@ void bench_pause(void)
     }
     double median = bench_row("stacktap", ours, "µs", 0);
     double crowded_median = bench_row("with 1,000 sleepers", crowded, "µs", 0);
-    double floor = bench_row("bare seize-copy-detach", bare, "µs", 0);
+    double baseline = bench_row("bare seize-copy-detach", bare, "µs", 0);
     bench_row("eu-stack -p", eu_stack, "µs", median);
     printf("  stacktap's is %.2f times the bare loop's, and %.2f times with the sleepers\n",
-           median / floor, crowded_median / floor);
+           median / baseline, crowded_median / baseline);
 }

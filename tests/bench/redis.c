@@ -19,7 +19,7 @@ enum { DEFAULT_SECONDS = 80, RATE = 99, CONNECTION_TRIES = 500 };
 #define WINDOW (50 * MILLISECOND)
 #define SETTLING_TIME (10 * MILLISECOND)
 
-/* The second unsampled window shows what the method reads when there is nothing to find. */
+/* The second unsampled window is the control: it shows the method's noise. */
 enum turn { SAMPLED, UNSAMPLED, UNSAMPLED_AGAIN, TURNS };
 
 static int connect_when_ready(const struct sockaddr_un *address)

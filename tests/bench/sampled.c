@@ -16,14 +16,14 @@
 static double read_answer(struct sampled *sampled)
 {
     char line[64];
-    if (!fgets(line, sizeof line, sampled->talk))
+    if (!fgets(line, sizeof line, sampled->channel))
         errx(EXIT_FAILURE, "the target has ended");
     return strtod(line, NULL);
 }
 
-/* In a process group of its own, since the kernel drops SIGTSTP in one that is orphaned, as ours
- * may be. `talk`, unless it is -1, becomes its input and output. */
-static pid_t start(const char *command, int talk)
+/* Starts it in a process group of its own, since the kernel drops SIGTSTP in an orphaned group, as
+ * ours may be. `channel`, unless it is -1, becomes its input and output. */
+static pid_t start(const char *command, int channel)
 {
     SCOPED(pointer_free) char *line = memory_format("exec %s", command);
     pid_t pid = fork();
@@ -33,8 +33,8 @@ static pid_t start(const char *command, int talk)
         return pid;
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    dup2(talk, STDIN_FILENO);
-    dup2(talk, STDOUT_FILENO);
+    dup2(channel, STDIN_FILENO);
+    dup2(channel, STDOUT_FILENO);
     execl("/bin/sh", "sh", "-c", line, NULL);
     _exit(127);
 }
@@ -44,7 +44,7 @@ struct sampled sampled_start(const char *command)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         err(EXIT_FAILURE, "socketpair");
-    struct sampled sampled = {.pid = start(command, ends[1]), .talk = fdopen(ends[0], "r")};
+    struct sampled sampled = {.pid = start(command, ends[1]), .channel = fdopen(ends[0], "r")};
     close(ends[1]);
     read_answer(&sampled);
     return sampled;
@@ -52,13 +52,13 @@ struct sampled sampled_start(const char *command)
 
 double sampled_ask(struct sampled *sampled)
 {
-    dprintf(fileno(sampled->talk), "\n");
+    dprintf(fileno(sampled->channel), "\n");
     return read_answer(sampled);
 }
 
 void sampled_end(struct sampled *sampled)
 {
-    fclose(sampled->talk);
+    fclose(sampled->channel);
     bench_wait(sampled->pid);
 }
 

@@ -8,7 +8,7 @@
 /* A program from tests/targets/, which ends with its input. */
 struct sampled {
     pid_t pid;
-    FILE *talk; /* its input and its output */
+    FILE *channel; /* its input and its output */
 };
 
 /* Returns once it has said that it is ready. */

@@ -352,12 +352,12 @@ describe("the page of stacktap serve", () => {
 
     await server.stop();
     await refresh();
-    await shows("#trouble", "The server does not answer");
+    await shows("#failure", "The server does not answer");
     await click("#threads");
     await shows("#outcome", "The server does not answer");
     await serve(server.store, new URL(server.url).port);
     await refresh();
-    await page.locator("#trouble").waitFor({ state: "hidden" });
+    await page.locator("#failure").waitFor({ state: "hidden" });
     assert.deepEqual(await drawn(), ["fresh"]);
   }));
 

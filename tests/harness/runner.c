@@ -1,4 +1,4 @@
-/* Hands the registered tests out to lanes, and counts the outcomes. */
+/* Runs the registered tests in parallel worker processes, and counts the outcomes. */
 #include <err.h>
 #include <ftw.h>
 #include <stdatomic.h>
@@ -10,7 +10,7 @@
 #include "base/scope.h"
 #include "tests/harness/test.h"
 
-enum { LANES = 2, TIMEOUT_SECONDS = 120, LONGEST_FAILURE = 16384 };
+enum { WORKERS = 2, TIMEOUT_SECONDS = 120, LONGEST_FAILURE = 16384 };
 
 struct job {
     const char *file;
@@ -19,14 +19,14 @@ struct job {
     bool is_lonely;
 };
 
-/* Shared with the lanes and the tests' processes. */
-struct board {
+/* In memory that is shared with the workers and the tests' processes. */
+struct progress {
     atomic_size_t next_job;
     atomic_int finished_well, skipped;
 };
 
 static struct job *registered; /* array */
-static struct board *board;
+static struct progress *progress;
 static char scratch_root[] = "/tmp/stacktap-test-XXXXXX";
 
 void test_register(const char *file, const TTest *test, int cases, bool is_lonely)
@@ -39,7 +39,7 @@ void test_skip(const char *why)
 {
     printf("skipped %s: %s\n", tcase_name(), why);
     fflush(stdout);
-    board->skipped++;
+    progress->skipped++;
     _exit(0);
 }
 
@@ -78,7 +78,7 @@ static void run_job(const struct job *job)
     srunner_run_all(runner, CK_SILENT);
     SCOPED(pointer_free) TestResult **results = srunner_results(runner);
     if (tr_rtype(*results) == CK_PASS)
-        board->finished_well++;
+        progress->finished_well++;
     else
         printf("FAILED %s/%s, case %d, at %s:%d: %s\n", job->file, job->test->name, job->index,
                tr_lfile(*results), tr_lno(*results), tr_msg(*results));
@@ -93,11 +93,11 @@ static int run_jobs(char **texts, bool lonely)
     array_each(job, registered)
         if (job->is_lonely == lonely && is_wanted(job, texts))
             arrput(jobs, *job);
-    board->next_job = 0;
-    for (int lane = 0; lane < (lonely ? 1 : LANES); lane++) {
+    progress->next_job = 0;
+    for (int worker = 0; worker < (lonely ? 1 : WORKERS); worker++) {
         if (fork() != 0)
             continue;
-        for (size_t next; (next = board->next_job++) < arrlenu(jobs);)
+        for (size_t next; (next = progress->next_job++) < arrlenu(jobs);)
             run_job(&jobs[next]);
         _exit(EXIT_SUCCESS);
     }
@@ -109,19 +109,20 @@ static int run_jobs(char **texts, bool lonely)
 int main(int argc, char **argv)
 {
     (void)argc;
-    board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (board == MAP_FAILED || !mkdtemp(scratch_root) || chmod(scratch_root, 0711) != 0)
+    progress =
+        mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (progress == MAP_FAILED || !mkdtemp(scratch_root) || chmod(scratch_root, 0711) != 0)
         err(EXIT_FAILURE, "cannot set up the tests");
     check_set_max_msg_size(LONGEST_FAILURE);
     int total = run_jobs(argv + 1, false);
     total += run_jobs(argv + 1, true);
     nftw(scratch_root, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 
-    /* By subtraction, so that a job that never reported has failed. */
-    int failed = total - board->finished_well;
-    printf("%d passed, %d failed", board->finished_well - board->skipped, failed);
-    if (board->skipped)
-        printf(", %d skipped", board->skipped);
+    /* Count by subtraction, so that a test that never reported counts as failed. */
+    int failed = total - progress->finished_well;
+    printf("%d passed, %d failed", progress->finished_well - progress->skipped, failed);
+    if (progress->skipped)
+        printf(", %d skipped", progress->skipped);
     putchar('\n');
     return failed || total == 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -37,7 +37,7 @@ static void enter_part(int level)
     __asm__ volatile(""); /* no tail call */
 }
 
-__attribute__((constructor)) static void enrol(void)
+__attribute__((constructor)) static void register_part(void)
 {
     giant_enrol(enter_part);
 }

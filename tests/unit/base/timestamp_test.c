@@ -35,7 +35,7 @@ static const struct {
     {"WEST12", NOW, "23:00", "2026-12-25 11:00:00"},
 };
 
-TEST(each_form_gives_its_moment_and_is_shown_as_it_reads)
+TEST(each_form_gives_its_time_and_is_shown_as_it_reads)
 {
     for (size_t i = 0; i < COUNT_OF(moments); i++) {
         setenv("TZ", moments[i].zone, 1);
@@ -60,7 +60,7 @@ TEST(fractions_of_a_second_are_kept)
     ck_assert_int_eq(time, 3 * SECOND + 1);
 }
 
-TEST(what_is_no_single_moment_is_refused_with_the_cause)
+TEST(what_is_no_single_time_is_refused_with_the_cause)
 {
     static const char *const refusals[][2] = {
         {"", "not a moment"},

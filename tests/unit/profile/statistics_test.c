@@ -34,8 +34,8 @@ enum { FUNCTIONS = 4, THREADS = 16, TICKS = 990, RUNS = 300 };
 static const double usual[FUNCTIONS] = {0.5, 0.3, 0.15, 0.05},
                     changed[FUNCTIONS] = {0.2, 0.6, 0.15, 0.05};
 
-/* All threads go through the same phases, each lasting five ticks on average, and the sampler's
- * own tally cuts the blocks. Every function recurses once. */
+/* All threads go through the same phases, each lasting five ticks on average. The sampler's own
+ * stack_counts divides the ticks into blocks. Every function recurses once. */
 static struct stack_counts *simulate(const double *truth, int ticks, int64_t period,
                                      uint64_t *random)
 {

@@ -18,7 +18,7 @@ static const char *warnings = "";
 static const struct warner warner = {test_note_warning, &warnings};
 
 /* A window of a second, as a writer whose clock says `time` leaves it, but unsynced. */
-static struct store_entry plant(const char *target, int64_t time, size_t size)
+static struct store_entry make_window(const char *target, int64_t time, size_t size)
 {
     struct store_entry entry = {.target = target, .time = time - SECOND, .span = SECOND};
     const char *folder = test_format("s/%s", target);
@@ -41,7 +41,7 @@ static struct retention *retain(int64_t keep, int64_t max_size)
 /* Adds a window and trims, as the daemon does. */
 static void tick(struct retention *retention, int64_t wall, int64_t steady)
 {
-    struct store_entry entry = plant("new", wall, 1);
+    struct store_entry entry = make_window("new", wall, 1);
     const char *path = test_format("s/%s", (char *)test_keep(entry_path(&entry)));
     retention_add(retention, &entry, folder_disk_use(AT_FDCWD, path), 0);
     retention_trim(retention, (struct clocks){wall, steady});
@@ -58,17 +58,17 @@ static int64_t disk_use(void)
 }
 
 /* A window for each of the ten hours up to `end`. */
-static void plant_history(const char *target, int64_t end)
+static void make_history(const char *target, int64_t end)
 {
     for (int i = 0; i < 10; i++)
-        plant(target, end - i * HOUR, 1);
+        make_window(target, end - i * HOUR, 1);
 }
 
 TEST(old_entries_and_their_folders_go_and_nothing_else)
 {
-    plant_history("app", START + 9 * HOUR);
-    plant("gone", START - ONE_YEAR, 1);
-    plant("mixed", START - ONE_YEAR, 1);
+    make_history("app", START + 9 * HOUR);
+    make_window("gone", START - ONE_YEAR, 1);
+    make_window("mixed", START - ONE_YEAR, 1);
     store_add_incident("s", "gone", ENTRY_STALL, START, "text", "{}");
     run_ok("mkdir s/empty && touch s/notes && cp -r s/gone outside && ln -s ../outside s/link && "
            "cd s/mixed/* && for f in *; do cp $f $f.bak; ln -s $f.bak 000000.000Z-stall.txt; done");
@@ -83,7 +83,7 @@ TEST(old_entries_and_their_folders_go_and_nothing_else)
 
 TEST(a_step_forward_ages_nothing)
 {
-    plant_history("old", START);
+    make_history("old", START);
     OWNED(retention) *retention = retain(12 * HOUR, GIBIBYTE);
     tick(retention, START, 0);
     for (int hour = 1; hour <= 30; hour++) {
@@ -95,7 +95,7 @@ TEST(a_step_forward_ages_nothing)
 
 TEST(a_clock_that_is_ahead_at_the_start_wipes_nothing)
 {
-    plant_history("old", START);
+    make_history("old", START);
     OWNED(retention) *retention = retain(12 * HOUR, GIBIBYTE);
     retention_trim(retention, (struct clocks){START + ONE_YEAR, 0});
     assert_contains(warnings, "in case the clock is wrong");
@@ -107,7 +107,7 @@ TEST(a_clock_that_is_ahead_at_the_start_wipes_nothing)
 
 TEST(restarts_after_a_step_forward_neither_hasten_nor_delay_expiry)
 {
-    plant_history("old", START);
+    make_history("old", START);
     for (int hour = 0; hour <= 13; hour++) {
         OWNED(retention) *retention = retain(12 * HOUR, GIBIBYTE);
         tick(retention, START + ONE_YEAR + hour * HOUR, 0);
@@ -117,7 +117,7 @@ TEST(restarts_after_a_step_forward_neither_hasten_nor_delay_expiry)
 
 TEST(a_clock_that_is_behind_for_a_while_wipes_nothing)
 {
-    plant_history("old", START);
+    make_history("old", START);
     OWNED(retention) *retention = retain(12 * HOUR, GIBIBYTE);
     tick(retention, HOUR, 0);
     tick(retention, START + HOUR, HOUR);
@@ -126,7 +126,7 @@ TEST(a_clock_that_is_behind_for_a_while_wipes_nothing)
 
 TEST(future_files_expire_even_across_restarts)
 {
-    plant_history("future", START + ONE_YEAR);
+    make_history("future", START + ONE_YEAR);
     for (int hour = 0; hour <= 4; hour++) {
         OWNED(retention) *retention = retain(3 * HOUR, GIBIBYTE);
         tick(retention, START + hour * HOUR, 0);
@@ -136,7 +136,7 @@ TEST(future_files_expire_even_across_restarts)
 
 TEST(future_files_make_room_for_new_ones)
 {
-    plant_history("future", START + ONE_YEAR);
+    make_history("future", START + ONE_YEAR);
     OWNED(retention) *retention = retain(ONE_YEAR, disk_use());
     for (int i = 1; i <= 20; i++)
         tick(retention, START + i * SECOND, i * SECOND);
@@ -148,7 +148,7 @@ TEST(a_store_longer_than_the_queue_loses_exactly_its_oldest)
 {
     enum { FILES = 4000, KEPT = 500 };
     for (int i = 1; i <= FILES; i++)
-        plant(i % 2 ? "a" : "b", START + i * SECOND, 0);
+        make_window(i % 2 ? "a" : "b", START + i * SECOND, 0);
     OWNED(retention) *retention = retain((KEPT - 1) * SECOND, GIBIBYTE);
     retention_trim(retention, (struct clocks){START + FILES * SECOND, 0});
     SCOPED(listing_clear) struct listing listing = {0};
@@ -158,12 +158,12 @@ TEST(a_store_longer_than_the_queue_loses_exactly_its_oldest)
     ck_assert_int_eq(listing.entries[0].time, START + (FILES - KEPT) * SECOND);
 }
 
-TEST(a_trim_does_not_survey_the_store_each_time)
+TEST(a_trim_does_not_scan_the_store_each_time)
 {
-    plant_history("old", START);
+    make_history("old", START);
     OWNED(retention) *retention = retain(12 * HOUR, GIBIBYTE);
     tick(retention, START, 0);
-    plant("unseen", START - ONE_YEAR, 1);
+    make_window("unseen", START - ONE_YEAR, 1);
     tick(retention, START + 5 * HOUR, 5 * HOUR);
     ck_assert_int_eq(count_of("s/old/*"), 8);
     ck_assert_int_eq(count_of("s/unseen/*"), 1);
@@ -173,8 +173,8 @@ TEST(a_trim_does_not_survey_the_store_each_time)
 
 TEST(room_that_somebody_else_made_is_used)
 {
-    plant_history("old", START);
-    plant("new", START, 1);
+    make_history("old", START);
+    make_window("new", START, 1);
     OWNED(retention) *retention = retain(ONE_YEAR, disk_use());
     retention_trim(retention, (struct clocks){START, 0});
     run_ok("rm $(ls s/old/*/* | head -5)");

@@ -20,7 +20,7 @@
 #define NOBODY 65534
 #define ALL_TIME ((struct store_range){0})
 
-static const struct writer_options roomy = {.keep = 36500 * DAY, .max_size = GIBIBYTE};
+static const struct writer_options no_limits = {.keep = 36500 * DAY, .max_size = GIBIBYTE};
 
 /* The paths in range, one a line, or the error. */
 static char *listed(const char *directory, struct store_range range)
@@ -38,7 +38,7 @@ static char *listed(const char *directory, struct store_range range)
 static char *refusal(const char *directory)
 {
     struct error error;
-    OWNED(writer) *writer = writer_create(directory, &roomy, NULL, &error);
+    OWNED(writer) *writer = writer_create(directory, &no_limits, NULL, &error);
     return test_format("%s", writer ? "accepted" : error.message);
 }
 
@@ -178,7 +178,7 @@ TEST(a_range_takes_each_window_that_reaches_into_it)
 TEST(days_far_from_a_range_are_not_opened)
 {
     for (int day = -2; day <= 1; day++)
-        add_one("s", &roomy, NOON + SECOND * 86400 * day);
+        add_one("s", &no_limits, NOON + SECOND * 86400 * day);
     run_ok("chmod -R a+rX . && chmod 0 s/app/2026-02-27 s/app/2026-03-02");
     ck_assert(geteuid() != 0 || seteuid(NOBODY) == 0);
     char *near = listed("s", (struct store_range){NOON, NOON + SECOND, NULL});
@@ -212,7 +212,7 @@ TEST(a_store_of_format_1_still_opens)
 
 TEST(a_later_format_is_neither_read_nor_written)
 {
-    add_one("s", &roomy, NOON);
+    add_one("s", &no_limits, NOON);
     test_write_file("s/.stacktap-store", "stacktap store 2\r\n");
     assert_contains(listed("s", ALL_TIME), "format 2");
     assert_contains(refusal("s"), "use a newer stacktap");
@@ -220,7 +220,7 @@ TEST(a_later_format_is_neither_read_nor_written)
 
 TEST(a_copy_without_dot_files_is_a_store_and_other_directories_are_not)
 {
-    add_one("s", &roomy, NOON);
+    add_one("s", &no_limits, NOON);
     run_ok("mkdir -p copy logs/app/2026-03-01 && cp -r s/* copy && touch logs/app/2026-03-01/log");
     ck_assert_str_eq(listed("copy", ALL_TIME), listed("s", ALL_TIME));
     ck_assert_str_eq(refusal("copy"), "accepted");
@@ -232,8 +232,9 @@ TEST(a_copy_without_dot_files_is_a_store_and_other_directories_are_not)
 TEST(a_reader_without_rights_is_told_the_owner_and_the_remedy)
 {
     require_root();
-    add_one("s", &roomy, NOON);
-    add_one("shared", &(struct writer_options){roomy.keep, roomy.max_size, true, NOBODY}, NOON);
+    add_one("s", &no_limits, NOON);
+    add_one("shared", &(struct writer_options){no_limits.keep, no_limits.max_size, true, NOBODY},
+            NOON);
     run_ok("chmod a+rx .");
     ck_assert(setegid(NOBODY) == 0 && seteuid(NOBODY) == 0);
     char *private = listed("s", ALL_TIME), *shared = listed("shared", ALL_TIME);
@@ -251,8 +252,8 @@ TEST(folders_that_only_root_may_read_stop_neither_writer_nor_reader)
     run_ok("chmod a+rx . && mkdir s && mkdir -m 700 s/lost+found s/snapshots && chown %d s",
            NOBODY);
     ck_assert_int_eq(seteuid(NOBODY), 0);
-    add_one("s", &roomy, NOON);
-    add_one("s", &roomy, NOON + SECOND);
+    add_one("s", &no_limits, NOON);
+    add_one("s", &no_limits, NOON + SECOND);
     char *all = listed("s", ALL_TIME),
          *named = listed("s", (struct store_range){.target = "snapshots"});
     SCOPED(listing_clear) struct listing listing = {0};
@@ -271,15 +272,16 @@ static char *modes(void)
 
 TEST_EACH(modes_follow_the_option_and_not_the_umask, 2)
 {
-    struct writer_options shared = {roomy.keep, roomy.max_size, true, geteuid() ? getegid() : 4242};
+    struct writer_options shared = {no_limits.keep, no_limits.max_size, true,
+                                    geteuid() ? getegid() : 4242};
     umask(_i ? 0277 : 0);
-    add_one("s", &roomy, NOON);
+    add_one("s", &no_limits, NOON);
     umask(_i ? 077 : 0);
     ck_assert_str_eq(modes(), "d700 f600\n");
     add_one("s", &shared, NOON + 86400 * SECOND);
     ck_assert_str_eq(modes(), "d750 f640\n");
     ck_assert_str_eq(run_ok("find s ! -name .stacktap-lock ! -gid %d", shared.group).out, "");
-    add_one("s", &roomy, NOON);
+    add_one("s", &no_limits, NOON);
     ck_assert_str_eq(modes(), "d700 f600\n");
 }
 
@@ -303,7 +305,7 @@ TEST_EACH(a_directory_with_another_use_is_refused_untouched, COUNT_OF(unfit))
 
 TEST(links_in_a_store_are_not_followed)
 {
-    add_one("other", &roomy, NOON);
+    add_one("other", &no_limits, NOON);
     OWNED(writer) *writer = store_create("s");
     run_ok("ln -s ../other/app s/app && mkdir -p s/b s/c/2026-03-01 && "
            "ln -s $PWD/other/app/* s/b && ln -s /etc/passwd s/c/2026-03-01/120000.000Z-stall.txt");

@@ -65,10 +65,10 @@ TEST(short_window_shares_the_block_of_the_long_one_around_it)
     ck_assert(count_in(profile, 3, 1) == 3 && count_in(profile, 3, 2) == 4);
 }
 
-/* Each spoils the window $W. One adds a faulty sample after the whole one. */
+/* Each corrupts the window $W. One adds a faulty sample after the whole one. */
 static const struct {
     const char *command, *cause;
-} harms[] = {
+} corruptions[] = {
     {": >$W", "it is empty"},
     {"truncate -s -3 $W", "damaged or cut short"},
     {"echo 'main 5' >$W", "damaged"},
@@ -82,21 +82,21 @@ static const struct {
     {"rm $W", NULL},
 };
 
-TEST_EACH(spoilt_window_adds_nothing, COUNT_OF(harms))
+TEST_EACH(corrupt_window_adds_nothing, COUNT_OF(corruptions))
 {
     OWNED(writer) *writer = store_create("store");
     store_add_window(writer, "a", 1, START, SPAN, "main;lost 7");
     store_add_window(writer, "a", 1, START + SPAN, SPAN, "main;kept 2");
     SCOPED(listing_clear) struct listing listing = list();
     char *path = test_keep(entry_path(&listing.entries[0]));
-    run_ok("W=store/%s; %s", path, harms[_i].command);
+    run_ok("W=store/%s; %s", path, corruptions[_i].command);
     const char *warnings = "";
     OWNED(profile) *profile =
         windows_read("store", listing.entries, 0, &(struct warner){test_note_warning, &warnings});
     ck_assert(arrlenu(profile->samples) == 1 && profile->samples[0].count == 2);
     ck_assert(profile->start_time == START + SPAN && profile->duration == SPAN);
-    if (harms[_i].cause) {
-        assert_contains(warnings, harms[_i].cause);
+    if (corruptions[_i].cause) {
+        assert_contains(warnings, corruptions[_i].cause);
         assert_contains(warnings, path);
     } else {
         ck_assert_str_eq(warnings, "");
