@@ -1,4 +1,5 @@
-/* Embeds the stacks in the SVG, for the viewer to lay out anew. viewer/data.js reads them. */
+#include "flamegraph/data.h"
+
 #include <inttypes.h>
 #include <string.h>
 

@@ -2,6 +2,9 @@
 
 #include "base/array.h"
 #include "flamegraph/assets.h"
+#include "flamegraph/data.h"
+#include "flamegraph/frames.h"
+#include "flamegraph/heading.h"
 #include "flamegraph/paint.h"
 
 enum { HAIRLINE_WIDTH = 8, SPARE_ROWS = 4, PROSE_CHARACTER_WIDTH = 6 };

@@ -1,3 +1,5 @@
+#include "flamegraph/frames.h"
+
 #include "base/array.h"
 #include "flamegraph/change.h"
 #include "flamegraph/label.h"

@@ -1,5 +1,7 @@
 /* The title has a line to itself. What follows flows like words, so nothing overlaps at any width.
  */
+#include "flamegraph/heading.h"
+
 #include <string.h>
 
 #include "base/array.h"

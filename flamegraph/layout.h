@@ -1,7 +1,7 @@
 /* Where each frame of a flame graph goes, in units of weight. */
 #pragma once
 
-#include "flamegraph/flamegraph.h"
+#include "flamegraph/options.h"
 
 /* Between the two roots, as a share of their widths. */
 #define LAYOUT_VANISHED_GAP 0.015

@@ -4,8 +4,8 @@
 #include <math.h>
 
 #include "base/memory.h"
-#include "flamegraph/flamegraph.h"
 #include "flamegraph/layout.h"
+#include "flamegraph/options.h"
 #include "flamegraph/xml.h"
 
 enum {
@@ -71,12 +71,3 @@ static inline bool picture_draws(const struct picture *picture, const struct box
 {
     return box->depth < picture->rows && picture_shows(picture, box);
 }
-
-/* The title, the facts of the recording, and the legend. Gives the height that they take. */
-int heading_write(const struct picture *picture);
-
-/* The boxes that are wide enough to see. */
-void frames_write(const struct picture *picture);
-
-/* The stacks, for the viewer to lay out anew. */
-void data_write(const struct picture *picture);

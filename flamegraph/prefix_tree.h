@@ -2,7 +2,7 @@
  * once. The weight of what is cut stays with the last frame kept, so every total is exact. */
 #pragma once
 
-#include "flamegraph/flamegraph.h"
+#include "flamegraph/options.h"
 
 struct prefix_node {
     uint32_t parent; /* always an earlier node; node 0 is the root, which has no frame */

@@ -2,7 +2,7 @@
  * this builds the call tree from the top, and only as deep as the caller wants it. */
 #pragma once
 
-#include "flamegraph/flamegraph.h"
+#include "flamegraph/options.h"
 
 /* The `frame` of a range whose stacks have no further callee. */
 #define STACK_ENDED (~VIEW_INLINED)

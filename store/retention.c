@@ -55,14 +55,14 @@ struct retention {
     bool has_warned_of_failure, has_warned_of_size;
 };
 
-struct retention *retention_create(int store, const struct writer_options *options,
+struct retention *retention_create(int store, int64_t keep, int64_t max_size,
                                    const struct warner *warner)
 {
     struct retention *retention = NEW(struct retention);
     retention->store = store;
-    retention->max_size = options->max_size;
+    retention->max_size = max_size;
     retention->warner = warner;
-    retention->expiry.keep = options->keep;
+    retention->expiry.keep = keep;
     return retention;
 }
 

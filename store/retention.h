@@ -3,13 +3,16 @@
  * wrong. */
 #pragma once
 
+#include "base/error.h"
+#include "base/scope.h"
+#include "store/entry.h"
 #include "store/expiry.h"
-#include "store/writer.h"
 
 struct retention;
 
-/* `store`, a descriptor, and `warner` must outlive it. Nothing is read before the first trim. */
-struct retention *retention_create(int store, const struct writer_options *options,
+/* `store`, a descriptor, and `warner` must outlive it. `keep` is in nanoseconds, and
+ * `max_size` in bytes of disk. Nothing is read before the first trim. */
+struct retention *retention_create(int store, int64_t keep, int64_t max_size,
                                    const struct warner *warner);
 void retention_destroy(struct retention *retention);
 DECLARE_OWNED(retention);

@@ -237,10 +237,10 @@ static int open_or_make(const char *directory)
     return store;
 }
 
-bool store_lock_acquire(struct store_lock *lock, const char *directory,
-                        const struct writer_options *options, struct error *error)
+bool store_lock_acquire(struct store_lock *lock, const char *directory, bool is_shared, gid_t group,
+                        struct error *error)
 {
-    *lock = (struct store_lock){open_or_make(directory), -1, options->is_shared, options->group};
+    *lock = (struct store_lock){open_or_make(directory), -1, is_shared, group};
     if (lock->store < 0)
         return fail(directory, "open", error);
     enum marker marker = marker_read(lock->store, directory, error);

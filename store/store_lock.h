@@ -2,7 +2,10 @@
  * permissions of everything in it. */
 #pragma once
 
-#include "store/writer.h"
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "base/error.h"
 
 /* Files are written under these names at the top of the store, and then moved to their places. */
 #define STORE_TEMP_FILE ".stacktap-draft"
@@ -14,9 +17,10 @@ struct store_lock {
     gid_t group;
 };
 
-/* Changes nothing in a directory that it refuses. Call store_lock_release() even if this fails. */
-bool store_lock_acquire(struct store_lock *lock, const char *directory,
-                        const struct writer_options *options, struct error *error);
+/* If `is_shared`, `group` may read the store too. Changes nothing in a directory that it refuses.
+ * Call store_lock_release() even if this fails. */
+bool store_lock_acquire(struct store_lock *lock, const char *directory, bool is_shared, gid_t group,
+                        struct error *error);
 void store_lock_release(struct store_lock *lock);
 
 /* False once somebody has deleted the lock, perhaps with the whole store. */

@@ -37,11 +37,14 @@ static void release_store(struct writer *writer)
 
 static bool take_store(struct writer *writer, struct error *error)
 {
-    if (!store_lock_acquire(&writer->lock, writer->directory, &writer->options, error)) {
+    const struct writer_options *options = &writer->options;
+    if (!store_lock_acquire(&writer->lock, writer->directory, options->is_shared, options->group,
+                            error)) {
         release_store(writer);
         return false;
     }
-    writer->retention = retention_create(writer->lock.store, &writer->options, writer->warner);
+    writer->retention =
+        retention_create(writer->lock.store, options->keep, options->max_size, writer->warner);
     return true;
 }
 

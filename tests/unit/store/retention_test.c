@@ -34,8 +34,7 @@ static struct store_entry make_window(const char *target, int64_t time, size_t s
 
 static struct retention *retain(int64_t keep, int64_t max_size)
 {
-    struct writer_options options = {.keep = keep, .max_size = max_size};
-    return retention_create(folder_open(AT_FDCWD, "s"), &options, &warner);
+    return retention_create(folder_open(AT_FDCWD, "s"), keep, max_size, &warner);
 }
 
 /* Adds a window and trims, as the daemon does. */
