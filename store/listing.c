@@ -106,7 +106,7 @@ static bool search_target(struct search *search, int store, const char *name, bo
     return (search->range.target && !is_named) || search_days(search, store, target, days);
 }
 
-/* A copy made with `cp store/*` lacks the marker, so look for entries instead. */
+/* A copy made with a shell wildcard lacks the marker, so look for entries instead. */
 static bool looks_like_store(int store, const struct entry_name *targets)
 {
     array_each(target, targets)

@@ -8,6 +8,7 @@
 #include "base/duration.h"
 #include "base/memory.h"
 #include "base/regular_file.h"
+#include "base/scope.h"
 #include "base/text.h"
 #include "store/folder.h"
 #include "store/marker.h"
