@@ -1,6 +1,6 @@
 # The tests, and the programs that they sample.
 
-TEST_SOURCES := $(sort $(wildcard tests/harness/*.c tests/unit/*/*.c tests/e2e/*.c))
+TEST_SOURCES := $(sort $(shell find tests/harness tests/unit tests/e2e -name '*.c'))
 TEST_OBJECTS := $(TEST_SOURCES:%.c=$(BUILD)/%.o)
 TARGETS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/targets/*.c))
 TARGETS += $(BUILD)/targets/chains-fp $(BUILD)/targets/shapes $(BUILD)/targets/shared_mutex

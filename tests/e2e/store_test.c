@@ -50,40 +50,6 @@ static void add_one(const char *directory, const struct writer_options *options,
     store_add_window(writer, "app", 1, time, SECOND, "main 1");
 }
 
-static const struct {
-    const char *text;
-    int64_t size; /* 0 if it is refused */
-} sizes[] = {
-    {"200M", 200 * MEBIBYTE},
-    {"1G", GIBIBYTE},
-    {"1.5k", 1536},
-    {"2GiB", 2 * GIBIBYTE},
-    {"3mb", 3 * MEBIBYTE},
-    {"4096", 4096},
-    {"", 0},
-    {"0", 0},
-    {"-1M", 0},
-    {"M", 0},
-    {"1e3", 0},
-    {"5X", 0},
-    {"99999T", 0},
-};
-
-TEST_EACH(sizes_are_parsed_or_refused, COUNT_OF(sizes))
-{
-    struct error error;
-    int64_t size = 0;
-    ck_assert(size_parse(sizes[_i].text, &size, &error) == (sizes[_i].size > 0));
-    ck_assert_int_eq(size, sizes[_i].size);
-}
-
-TEST(sizes_are_shown_in_the_nearest_unit)
-{
-    ck_assert_str_eq(size_show(1023).text, "1023 B");
-    ck_assert_str_eq(size_show(MEBIBYTE - 1).text, "1.0 MiB");
-    ck_assert_str_eq(size_show(200 * MEBIBYTE).text, "200 MiB");
-}
-
 TEST(a_repeated_time_replaces_no_window)
 {
     OWNED(writer) *writer = store_create("s");
@@ -135,30 +101,6 @@ TEST(any_name_gets_a_folder_of_its_own_inside_the_store)
         if (i < COUNT_OF(names) - 3)
             ck_assert_str_eq(listing.entries[0].target, names[i]);
     }
-}
-
-TEST(only_names_that_we_would_write_are_parsed)
-{
-    const char *seeds[] = {"235959.999Z-span10000-cpu0-wait979895.pb.gz", "000000.000Z-stall.json"};
-    const char bytes[] = "0123456789-.+ Zs";
-    unsigned seed = 1;
-    int accepted = 0;
-    for (int round = 0; round < 20000; round++) {
-        char name[64] = "";
-        strcpy(name, seeds[round % 2]);
-        name[rand_r(&seed) % (strlen(name) + 1)] = bytes[rand_r(&seed) % sizeof bytes];
-        struct store_entry entry = {0};
-        if (!entry_parse_file(name, 0, &entry))
-            continue;
-        accepted++;
-        if (strcmp(entry_file(&entry).text, name) != 0)
-            ck_abort_msg("%s passed for %s", name, entry_file(&entry).text);
-    }
-    ck_assert_int_gt(accepted, 1000);
-    int64_t day;
-    ck_assert(!entry_parse_day_folder("2026-02-30", &day));
-    ck_assert(!entry_parse_day_folder("2026-3-1", &day));
-    ck_assert(!entry_parse_day_folder("9999-01-01", &day));
 }
 
 TEST(a_range_takes_each_window_that_reaches_into_it)
