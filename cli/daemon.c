@@ -1,4 +1,4 @@
-/* stacktap daemon: gives the daemon its log and its report writers, and answers signals. */
+/* stacktap daemon: gives the daemon its log and answers signals. */
 #include <string.h>
 
 #include "base/atomic_file.h"
@@ -8,12 +8,6 @@
 #include "cli/common/summary.h"
 #include "cli/daemon_log.h"
 #include "cli/daemon_options.h"
-#include "report/dump_report.h"
-
-static void write_dump_text(FILE *stream, const struct dump *dump)
-{
-    dump_report_text(stream, dump, (struct dump_style){0});
-}
 
 static void count_window(void *context, const struct profile *window)
 {
@@ -30,8 +24,6 @@ static struct daemon_options complete_options(struct daemon_command_line *line,
     options.archive.log = &daemon_log;
     options.archive.observe = line->sampling.stats_path ? count_window : NULL;
     options.archive.context = summary;
-    options.monitor.write_text = write_dump_text;
-    options.monitor.write_json = dump_report_json;
     return options;
 }
 

@@ -118,7 +118,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         arrput(daemon->users, parse_user(state, argument));
         return 0;
     case KEY_STALL:
-        daemon->monitor.stall = cli_duration(state, "--stall", argument);
+        daemon->stall = cli_duration(state, "--stall", argument);
         return 0;
     case KEY_ALL: /* it always takes all */
         return 0;

@@ -2,9 +2,11 @@
  * logged, once, and tried again with the next window. */
 #pragma once
 
-#include "daemon/incidents/incident_monitor.h"
+#include "daemon/incidents/incident.h"
 #include "daemon/schedule.h"
+#include "sampler/sampler.h"
 #include "store/writer.h"
+#include "symbolize/debug_files/debug_search.h"
 
 /* All that it points to must outlive the archive. */
 struct archive_options {

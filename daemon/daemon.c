@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "daemon/incidents/incident_monitor.h"
 #include "daemon/rate_limit.h"
 #include "daemon/target_set.h"
 #include "sampler/sampler_warnings.h"
@@ -53,14 +54,14 @@ static struct sampler *create_sampler(const struct daemon *daemon, struct error 
 
 static struct incident_monitor *create_monitor(struct daemon *daemon)
 {
-    struct incident_monitor_options options = daemon->options.monitor;
-    options.stop = daemon->options.sampler.stop;
-    options.kernel = daemon->options.sampler.kernel;
-    options.search = daemon->options.archive.search;
-    options.warner = daemon->options.archive.warner;
-    options.save = save_incident;
-    options.context = daemon;
-    return incident_monitor_create(&options);
+    const struct daemon_options *options = &daemon->options;
+    return incident_monitor_create(&(struct incident_monitor_options){
+        .stall = options->stall,
+        .dump = {options->sampler.stop, options->sampler.kernel, options->archive.search},
+        .warner = options->archive.warner,
+        .save = save_incident,
+        .context = daemon,
+    });
 }
 
 struct daemon *daemon_create(const struct daemon_options *options, struct error *error)
@@ -188,7 +189,7 @@ static void take_step(struct daemon *daemon, bool closes_window)
     struct closed closed = turn_window(daemon, stop_sampling(daemon), closes_window);
     target_set_apply(daemon->set, daemon->sampler);
     if (is_monitors_turn) {
-        incident_monitor_look(daemon->monitor, daemon->sampler);
+        incident_monitor_read_sampler(daemon->monitor, daemon->sampler);
         daemon->next_look = next_look(daemon);
     }
     struct sampler_stats stats = sampler_stats(daemon->sampler);

@@ -13,7 +13,7 @@ struct daemon_options {
     int64_t window;       /* whole milliseconds */
     struct sampler_options sampler;
     struct archive_options archive;
-    struct incident_monitor_options monitor; /* only `stall` and the writers need be set */
+    int64_t stall; /* a wait for a lock that lasts this long is an incident; 0 for none */
 };
 
 struct daemon;

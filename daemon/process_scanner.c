@@ -5,8 +5,8 @@
 #include "base/array.h"
 #include "base/id_index.h"
 #include "base/scope.h"
+#include "target/live/identity.h"
 #include "target/live/lookup.h"
-#include "target/live/proc.h"
 
 enum { OLD_AGE = 32, OLD_ONES_READ = 16, COUNTS_PER_LISTING = 10 };
 
@@ -40,16 +40,12 @@ static bool is_eligible(const struct process_scanner *scanner, pid_t id)
            is_of_wanted_user(scanner, status);
 }
 
-/* `comm` comes first, since `stat` adds up every thread of the process. */
 static ptrdiff_t find_name(const struct process_scanner *scanner, struct resident resident,
                            bool is_thorough)
 {
     char own_name[PROC_NAME_SIZE + 1];
-    if (!proc_read(AT_FDCWD, proc_path("/proc/%d/comm", resident.pid).text, own_name,
-                   sizeof own_name) ||
-        !*own_name)
+    if (!identity_read_name(resident.pid, own_name))
         return GONE;
-    own_name[strlen(own_name) - 1] = '\0';
     for (ptrdiff_t i = 0; i < arrlen(scanner->names); i++) {
         const char *name = scanner->names[i];
         if (name && strncmp(own_name, name, PROC_NAME_SIZE - 1) == 0 &&
@@ -67,7 +63,7 @@ static pid_t *list_candidates(struct process_scanner *scanner)
     scanner->newest = proc_read_load().newest_id;
     if (!before || scanner->newest < before || scanner->turn % COUNTS_PER_LISTING == 0 ||
         scanner->newest - before > arrlen(scanner->residents) / LISTED_PER_TRY) {
-        ids = proc_list(AT_FDCWD, "/proc");
+        ids = identity_list_processes();
     } else {
         array_each(resident, scanner->residents)
             if (resident->pid <= before || resident->pid > scanner->newest)

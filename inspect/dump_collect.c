@@ -106,7 +106,7 @@ static bool is_worth_confirming(struct dump *dump, const struct held_up_thread *
 {
     array_each(waiter, waiters)
         waiter->thread->entry->is_unchanged = true;
-    wait_graph_judge(dump);
+    wait_graph_analyze(dump);
     array_each(waiter, waiters)
         waiter->thread->entry->is_unchanged = false;
     return dump->causes && dump->causes->kind != CAUSE_HOLDER;
@@ -178,7 +178,7 @@ static void find_causes(const struct collection *collection)
     struct dump *dump = collection->dump;
     SCOPED(array_free) struct stopped_thread *stops = swap_in_lock_waits(collection);
     confirm_waits(collection);
-    wait_graph_judge(dump);
+    wait_graph_analyze(dump);
     if (!stops)
         return;
     bool is_stuck = dump_is_stuck(dump);
@@ -187,7 +187,7 @@ static void find_causes(const struct collection *collection)
         if (!is_stuck)
             stop->entry->wait = stop->wait;
     }
-    wait_graph_judge(dump);
+    wait_graph_analyze(dump);
 }
 
 static void read_values(const struct collection *collection,

@@ -8,7 +8,7 @@ struct node {
     const struct dump_thread *thread;
     size_t process;
     bool is_stuck;   /* it can never move again */
-    bool is_stalled; /* only a timeout or someone unseen could move it */
+    bool is_held_up; /* only a timeout or a thread outside the dump could wake it */
     long next;       /* the one that it waits for, or NOBODY */
     long cause;
     size_t distance; /* from the cause */
@@ -39,14 +39,14 @@ static bool is_abandoned(const struct dump_thread *thread)
     return lost_holder && thread->is_unchanged;
 }
 
-static bool may_be_stalled(const struct dump_thread *thread)
+static bool may_be_held_up(const struct dump_thread *thread)
 {
     return thread->is_unchanged && (thread->wait.holders || thread->wait.is_refused);
 }
 
 static bool may_be_stuck(const struct dump_thread *thread)
 {
-    return may_be_stalled(thread) && !thread->wait.is_timed && !thread->wait.has_other_ways_out;
+    return may_be_held_up(thread) && !thread->wait.is_timed && !thread->wait.has_other_ways_out;
 }
 
 static struct graph graph_of(struct dump *dump)
@@ -55,6 +55,7 @@ static struct graph graph_of(struct dump *dump)
     array_each(process, dump->processes) {
         struct span span = {arrlenu(graph.nodes), arrlenu(process->threads), 0};
         array_each(thread, process->threads) {
+            thread->cause = NULL;
             arrput(graph.nodes, ((struct node){.thread = thread,
                                                .process = arrlenu(graph.spans),
                                                .next = NOBODY,
@@ -80,20 +81,20 @@ static struct span span_of(const struct graph *graph, const struct dump_holder *
     return (struct span){node, 1, graph->nodes[node].is_stuck};
 }
 
-static bool is_held_up(const struct graph *graph, const struct dump_wait *wait)
+static bool waits_for_stuck(const struct graph *graph, const struct dump_wait *wait)
 {
     if (wait->is_refused)
         return true;
-    size_t helpless = 0;
+    size_t stuck = 0;
     array_each(holder, wait->holders) {
         struct span span = span_of(graph, holder);
-        helpless += holder->is_gone || (span.count && span.stuck == span.count);
+        stuck += holder->is_gone || (span.count && span.stuck == span.count);
     }
-    return wait->needs_all_holders ? helpless > 0 : helpless == arrlenu(wait->holders);
+    return wait->needs_all_holders ? stuck > 0 : stuck == arrlenu(wait->holders);
 }
 
-/* Starts from all that may be stuck, and frees those that someone free could release. Sweeps go
- * up and down in turn, since a chain's ids usually rise or fall. */
+/* Marks every thread that may be stuck, then unmarks each that an unmarked one could wake. Sweeps
+ * go up and down in turn, since a chain's ids usually rise or fall. */
 static void find_stuck(struct graph *graph, bool (*may_be)(const struct dump_thread *thread))
 {
     array_each(span, graph->spans)
@@ -107,7 +108,7 @@ static void find_stuck(struct graph *graph, bool (*may_be)(const struct dump_thr
         changed = false;
         for (size_t i = 0; i < count; i++) {
             struct node *node = &graph->nodes[upwards ? i : count - 1 - i];
-            if (node->is_stuck && !is_held_up(graph, &node->thread->wait)) {
+            if (node->is_stuck && !waits_for_stuck(graph, &node->thread->wait)) {
                 node->is_stuck = false;
                 graph->spans[node->process].stuck--;
                 changed = true;
@@ -116,8 +117,9 @@ static void find_stuck(struct graph *graph, bool (*may_be)(const struct dump_thr
     }
 }
 
-/* Where several threads could end a wait, the one that best explains why none does. */
-static int blame(const struct node *waiter, const struct node *holder)
+/* Where several threads could end a wait, the one of the highest rank best explains why none
+ * does. 0 rules a holder out. */
+static int holder_rank(const struct node *waiter, const struct node *holder)
 {
     if (holder == waiter)
         return waiter->is_stuck ? 2 : 0;
@@ -132,21 +134,21 @@ static int blame(const struct node *waiter, const struct node *holder)
 
 static void choose_next(struct graph *graph, struct node *node)
 {
-    /* Enough to find a culprit, and it keeps many waiters on a huge process from costing n². */
+    /* Enough to find a good one, and it keeps many waiters on a huge process from costing n². */
     enum { MOST_CANDIDATES = 256 };
     int most = 0;
     if (node->is_stuck && node->thread->wait.is_refused)
         node->next = node - graph->nodes;
     array_each(holder, node->thread->wait.holders) {
-        /* That its own process has the other end does not tell which thread should use it. */
+        /* Its own process has the pipe's other end, but no one thread of it is responsible. */
         if (!holder->tid && !node->is_stuck &&
             holder->pid == graph->dump->processes[node->process].pid)
             continue;
         struct span span = span_of(graph, holder);
         for (size_t i = span.first; i < span.first + span.count && i < span.first + MOST_CANDIDATES;
              i++) {
-            if (blame(node, &graph->nodes[i]) > most) {
-                most = blame(node, &graph->nodes[i]);
+            if (holder_rank(node, &graph->nodes[i]) > most) {
+                most = holder_rank(node, &graph->nodes[i]);
                 node->next = (long)i;
             }
         }
@@ -183,14 +185,14 @@ static long abandoned_cause(struct graph *graph, const struct dump_wait *wait)
 static void close_cycle(struct graph *graph, long start)
 {
     long lowest = start;
-    bool is_stalled = graph->nodes[start].is_stalled;
+    bool is_held_up = graph->nodes[start].is_held_up;
     for (long at = graph->nodes[start].next; at != start; at = graph->nodes[at].next) {
         lowest = at < lowest ? at : lowest;
-        is_stalled &= graph->nodes[at].is_stalled;
+        is_held_up &= graph->nodes[at].is_held_up;
     }
     /* Any other cycle has a free thread that can end it, or was never there all at once. */
     long cause = NO_CAUSE;
-    if (is_stalled)
+    if (is_held_up)
         cause = add_cause(graph, graph->nodes[start].is_stuck ? CAUSE_DEADLOCK : CAUSE_CYCLE);
     for (long at = lowest; graph->nodes[at].cause == ON_THIS_PATH; at = graph->nodes[at].next)
         join_cause(graph, &graph->nodes[at], cause);
@@ -231,7 +233,7 @@ static int nearest_first(const void *left, const void *right)
                                       : COMPARE(a->thread->tid, b->thread->tid);
 }
 
-static int gravest_first(const void *left, const void *right)
+static int most_serious_first(const void *left, const void *right)
 {
     const struct dump_cause *a = left, *b = right;
     if (a->kind != b->kind)
@@ -241,9 +243,18 @@ static int gravest_first(const void *left, const void *right)
     return COMPARE(a->threads[0], b->threads[0]);
 }
 
+static void link_threads(struct dump *dump, const struct dump_cause *cause, const pid_t *tids)
+{
+    array_each(tid, tids) {
+        struct dump_thread *thread = dump_find_thread(dump, *tid, NULL);
+        thread->cause = cause;
+        thread->is_behind_cause = tids == cause->behind;
+    }
+}
+
 static enum verdict verdict_of(const struct dump *dump)
 {
-    if (dump->causes && dump->causes->kind <= CAUSE_ABANDONED)
+    if (dump->causes && wait_graph_is_permanent(dump->causes))
         return dump->causes->kind == CAUSE_DEADLOCK ? VERDICT_DEADLOCK : VERDICT_ABANDONED;
     bool runs = false;
     array_each(process, dump->processes) {
@@ -258,13 +269,13 @@ static enum verdict verdict_of(const struct dump *dump)
     return runs ? VERDICT_RUNNING : VERDICT_WAITING;
 }
 
-void wait_graph_judge(struct dump *dump)
+void wait_graph_analyze(struct dump *dump)
 {
     SCOPED(graph_clear) struct graph graph = graph_of(dump);
     dump_clear_causes(dump);
-    find_stuck(&graph, may_be_stalled);
+    find_stuck(&graph, may_be_held_up);
     array_each(node, graph.nodes)
-        node->is_stalled = node->is_stuck;
+        node->is_held_up = node->is_stuck;
     find_stuck(&graph, may_be_stuck);
     array_each(node, graph.nodes)
         choose_next(&graph, node);
@@ -275,6 +286,10 @@ void wait_graph_judge(struct dump *dump)
     array_each(node, graph.nodes)
         if (node->distance && node->cause >= 0)
             arrput(dump->causes[node->cause].behind, node->thread->tid);
-    array_sort(dump->causes, gravest_first);
+    array_sort(dump->causes, most_serious_first);
+    array_each(cause, dump->causes) {
+        link_threads(dump, cause, cause->threads);
+        link_threads(dump, cause, cause->behind);
+    }
     dump->verdict = verdict_of(dump);
 }

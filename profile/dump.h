@@ -50,6 +50,8 @@ struct dump_thread {
     bool
         is_unchanged; /* a second read, if needed, found that it had not run, and waits as before */
     struct dump_activity activity;
+    const struct dump_cause *cause; /* the one that it is part of or waits behind, or NULL */
+    bool is_behind_cause;
 };
 
 /* A global that --string asked for. */

@@ -5,13 +5,13 @@
 #include "target/live/system_call.h"
 
 struct sleeper {
-    pid_t pid, tid;
+    pid_t tid, pid;      /* `tid` first, for proc_compare_ids() */
     enum wait_kind kind; /* every futex is WAIT_FUTEX */
     struct system_call call;
     uint64_t sp;
-    int64_t parked_since; /* every look has found it in this call, though it may have run between */
-    int64_t still_since;  /* it has not run, except for our stops: this names the very wait */
-    uint64_t arrivals;    /* its run mark's; 0 if our own stops keep changing that */
+    int64_t parked_since; /* every read has found it in this call; it may have run between */
+    int64_t still_since;  /* it has not run at all, except for our own stops */
+    uint64_t arrivals;    /* times on a CPU so far; 0 if our own stops keep adding to it */
 };
 
 struct sleepers {

@@ -1,190 +1,186 @@
 #include "daemon/incidents/dump_trigger.h"
 
-#include <sys/param.h>
-
 #include "base/array.h"
-#include "base/duration.h"
 #include "base/scope.h"
 #include "inspect/waits/wait_peek.h"
 
 /* Threads are read one by one, so a younger cycle may never have existed. */
-#define YOUNGEST_CAUSE (100 * MILLISECOND)
+#define YOUNGEST_CYCLE (100 * MILLISECOND)
 
-#define LEAST_PATIENCE (250 * MILLISECOND)
-#define MOST_PATIENCE (32 * SECOND)
-#define FORGIVING_TIME (300 * SECOND)
-#define FIRST_RECHECK (15 * SECOND)
-#define LONGEST_PAUSE (600 * SECOND)
+enum { MOST_REPORTED = 4096 };
 
-enum { MOST_CAUSES = 4096 };
+/* A cycle can close with no sign, so old waits are dumped again after this many pauses. */
+enum { RECHECK_PAUSES = 30 };
 
-void conclusions_clear(struct conclusions *conclusions)
+/* Less urgent dumps stop earlier, so that idle workers cannot use up what a deadlock will need. */
+static const struct {
+    int64_t most_spent, longest_pause;
+} limits[REASON_COUNT] = {
+    [REASON_UNKNOWN_HOLDER] = {2 * SECOND, 32 * SECOND},
+    [REASON_STALL] = {7 * SECOND, 32 * SECOND},
+    [REASON_STUCK] = {17 * SECOND, 600 * SECOND},
+};
+
+void dump_trigger_clear(struct monitored_process *process)
 {
-    arrfree(conclusions->rulings);
-    arrfree(conclusions->witnesses);
-    arrfree(conclusions->causes);
+    arrfree(process->locks);
+    arrfree(process->watched);
+    arrfree(process->reported);
 }
 
-struct suspect suspect_open(pid_t pid)
-{
-    return (struct suspect){.pid = pid, .patience = LEAST_PATIENCE, .recheck = FIRST_RECHECK};
-}
-
-void suspect_close(struct suspect *suspect)
-{
-    arrfree(suspect->obstacles);
-    arrfree(suspect->witnesses);
-    arrfree(suspect->causes);
-}
-
-/* One has gone, or has been for two looks in a new wait that can have a holder. */
-static bool has_witness_changed(struct suspect *suspect)
+/* One has exited, or has been in a new wait that can have a holder for two checks. */
+static bool has_watched_thread_changed(struct monitored_process *process)
 {
     bool has_changed = false;
-    array_each(witness, suspect->witnesses) {
+    array_each(watched, process->watched) {
         struct sleeper sleeper;
-        if (!wait_peek_at_thread(witness->tid, &sleeper))
+        if (!wait_peek_at_thread(watched->tid, &sleeper))
             return true;
-        uint64_t wait = wait_peek_at_held_wait(&sleeper);
-        has_changed |= wait && wait != witness->wait && wait == witness->last_wait;
-        witness->last_wait = wait;
+        uint64_t wait = wait_peek_fingerprint(&sleeper);
+        has_changed |= wait && wait != watched->dumped_wait && wait == watched->last_wait;
+        watched->last_wait = wait;
     }
     return has_changed;
 }
 
-/* The second case is for all that shows no sign: a thread that signals keep waking, say. */
-static bool raises_doubt(const struct suspect *suspect, int64_t since, int64_t parked_since,
-                         int64_t now)
+/* Whether a wait that no dump has seen has lasted for a pause, or an old one is to be rechecked. */
+static bool is_wait_due(const struct monitored_process *process, const struct sleeper *waiter,
+                        int64_t since, int64_t now)
 {
-    return (since > suspect->dumped_at - YOUNGEST_CAUSE && now - since >= suspect->patience) ||
-           now - MAX(parked_since, suspect->dumped_at) >= suspect->recheck;
+    int64_t pause = backoff_pause(process->backoffs[REASON_UNKNOWN_HOLDER], now);
+    return (since > process->dumped_at - YOUNGEST_CYCLE && now - since >= pause) ||
+           now - MAX(waiter->parked_since, process->dumped_at) >= RECHECK_PAUSES * pause;
 }
 
-void suspect_look(struct suspect *suspect, const struct sighting *sighting)
+void dump_trigger_update(struct monitored_process *process, struct tracked_lock *locks,
+                         const struct process_sleepers *sleepers)
 {
-    int64_t now = sighting->now;
-    obstacles_update(&suspect->obstacles, sighting);
-    if (now / FORGIVING_TIME != sighting->before / FORGIVING_TIME) {
-        suspect->patience = MAX(suspect->patience / 2, LEAST_PATIENCE);
-        suspect->vain_stalls /= 2;
-    }
+    lock_tracker_update(locks, process->locks, sleepers);
+    arrfree(process->locks);
+    process->locks = locks;
 
-    bool leads_away = false, has_doubt = false;
-    for (size_t i = 0; i < sighting->count; i++) {
-        const struct sleeper *sleeper = &sighting->threads[i];
-        if (!wait_peek_leads_away(sleeper))
+    bool has_any = false, is_due = false;
+    for (size_t i = 0; i < sleepers->count; i++) {
+        const struct sleeper *sleeper = &sleepers->threads[i];
+        if (!wait_peek_has_unknown_holder(sleeper))
             continue;
-        leads_away = true;
-        has_doubt |= raises_doubt(suspect, sleeper->still_since, sleeper->parked_since, now);
+        has_any = true;
+        is_due |= is_wait_due(process, sleeper, sleeper->still_since, sleepers->now);
     }
-    array_each(obstacle, suspect->obstacles) {
-        if (obstacle->end != END_AWAY)
+    array_each(lock, locks) {
+        if (!lock->has_unknown_holder)
             continue;
-        leads_away = true;
-        int64_t since = MAX(obstacle->hold.began - LEAST_PATIENCE, obstacle->waiter.parked_since);
-        has_doubt |= raises_doubt(suspect, since, obstacle->waiter.parked_since, now);
+        has_any = true;
+        int64_t since = MAX(lock->hold.began - BACKOFF_SHORTEST, lock->waiter.parked_since);
+        is_due |= is_wait_due(process, &lock->waiter, since, sleepers->now);
     }
-    if (!leads_away)
-        arrfree(suspect->witnesses);
-    suspect->has_doubt = now - suspect->dumped_at >= suspect->patience &&
-                         (has_doubt || has_witness_changed(suspect));
+    if (!has_any)
+        arrfree(process->watched);
+    process->has_unknown_holder =
+        backoff_is_over(process->backoffs[REASON_UNKNOWN_HOLDER], sleepers->now) &&
+        (is_due || has_watched_thread_changed(process));
 }
 
-static int64_t pause_after(int tries)
+static enum dump_reason find_reason(const struct monitored_process *process, int64_t now,
+                                    int64_t stall)
 {
-    enum { MOST_DOUBLINGS = 12 };
-    return tries ? MIN((SECOND / 4) << MIN(tries, MOST_DOUBLINGS), LONGEST_PAUSE) : 0;
-}
-
-/* Waits in a queue for a file lock, or behind an idle leader, are ever new, and only a dump tells
- * them from a stall. */
-static bool has_cried_wolf(const struct suspect *suspect, const struct obstacle *obstacle,
-                           int64_t now)
-{
-    return (obstacle->kind == WAIT_FILE_LOCK || obstacle->key == suspect->idle_key) &&
-           suspect->vain_stalls > 1 &&
-           now - suspect->dumped_at < MIN(pause_after(suspect->vain_stalls), MOST_PATIENCE);
-}
-
-enum suspicion suspect_suspicion(const struct suspect *suspect, int64_t now, int64_t stall)
-{
-    if (now - suspect->dumped_at < pause_after(suspect->failures))
-        return SUSPICION_NONE;
-    if (suspect->has_more_causes)
-        return SUSPICION_STUCK;
-    enum suspicion suspicion = suspect->has_doubt ? SUSPICION_DOUBT : SUSPICION_NONE;
-    array_each(obstacle, suspect->obstacles) {
-        if (now < obstacle->hold.retry_at)
+    if (process->has_unreported && backoff_is_over(process->backoffs[REASON_STUCK], now))
+        return REASON_STUCK;
+    enum dump_reason most = process->has_unknown_holder ? REASON_UNKNOWN_HOLDER : REASON_NONE;
+    array_each(lock, process->locks) {
+        bool is_stuck = lock->is_cause && !lock->hold.is_reported_stuck &&
+                        now - lock->waiter.parked_since >= YOUNGEST_CYCLE;
+        if (!is_stuck && !lock_tracker_is_stall(lock, now, stall))
             continue;
-        if (obstacle->is_cause && !obstacle->hold.is_explained &&
-            now - obstacle->waiter.parked_since >= YOUNGEST_CAUSE)
-            return SUSPICION_STUCK;
-        if (obstacle_is_stall(obstacle, now, stall) && !has_cried_wolf(suspect, obstacle, now))
-            suspicion = SUSPICION_STALL;
+        enum dump_reason reason = is_stuck ? REASON_STUCK : REASON_STALL;
+        /* False alarms don't delay other locks. But each wait for a file lock has a new key. */
+        bool backs_off =
+            lock->was_false_alarm || lock->key == process->idle_key || lock->kind == WAIT_FILE_LOCK;
+        if (!backs_off || backoff_is_over(process->backoffs[reason], now))
+            most = MAX(most, reason);
     }
-    return suspicion;
+    return most;
 }
 
-void suspect_note_dump(struct suspect *suspect, enum suspicion reason, int64_t now)
+struct dump_request dump_trigger_next(struct monitored_process *processes, int64_t now,
+                                      int64_t stall, int64_t spent)
 {
-    if (reason == SUSPICION_DOUBT) {
-        bool is_recheck = now - suspect->dumped_at >= suspect->recheck;
-        if (is_recheck)
-            suspect->recheck = MIN(2 * suspect->recheck, LONGEST_PAUSE);
-        suspect->patience = MIN(2 * suspect->patience, MOST_PATIENCE);
+    struct dump_request best = {.now = now, .stall = stall};
+    array_each(process, processes) {
+        enum dump_reason reason = find_reason(process, now, stall);
+        if (!reason || spent >= limits[reason].most_spent)
+            continue;
+        if (!best.process || reason > best.reason ||
+            (reason == best.reason && process->dumped_at < best.process->dumped_at))
+            best = (struct dump_request){process, reason, now, stall};
     }
-    suspect->vain_stalls += reason == SUSPICION_STALL; /* until it shows otherwise */
-    suspect->dumped_at = now;
-    suspect->has_doubt = false;
-    arrfree(suspect->witnesses);
+    struct monitored_process *chosen = best.process;
+    if (chosen) {
+        backoff_note_attempt(&chosen->backoffs[best.reason], now,
+                             limits[best.reason].longest_pause);
+        chosen->dumped_at = now;
+        chosen->has_unknown_holder = false;
+        arrfree(chosen->watched);
+    }
+    return best;
 }
 
-bool suspect_knows_cause(const struct suspect *suspect, uint64_t cause)
+bool dump_trigger_contains(const uint64_t *hashes, uint64_t hash)
 {
-    array_each(known, suspect->causes)
-        if (*known == cause)
+    array_each(known, hashes)
+        if (*known == hash)
             return true;
     return false;
 }
 
-static void apply(struct suspect *suspect, const struct ruling *ruling)
+/* Checks went on during the dump, so the lock may be gone, or in other hands. */
+static void apply_to_lock(struct monitored_process *process, const struct tracked_lock *dumped)
 {
-    struct obstacle *obstacle = obstacles_find(suspect->obstacles, ruling->key);
-    if (ruling->idler)
-        suspect->idle_key = ruling->key;
-    if (!obstacle)
+    struct tracked_lock *lock = lock_tracker_find(process->locks, dumped->key);
+    if (dumped->idle_holder)
+        process->idle_key = dumped->key;
+    if (!lock)
         return;
-    if (ruling->idler) {
-        obstacle->idler = ruling->idler;
-        obstacle->idle_call = ruling->idle_call;
+    lock->was_false_alarm = dumped->was_false_alarm;
+    lock->idle_holder = dumped->idle_holder;
+    lock->idle_call = dumped->idle_call;
+    if (lock->hold.began == dumped->hold.began) {
+        lock->hold = dumped->hold;
+        lock->stalled_since = MAX(lock->stalled_since, dumped->stalled_since);
     }
-    if (obstacle->hold.began != ruling->hold.began)
-        return;
-    bool was_vain = ruling->hold.vain_dumps > obstacle->hold.vain_dumps;
-    obstacle->hold = ruling->hold;
-    if (was_vain)
-        obstacle->hold.retry_at = suspect->dumped_at + pause_after(ruling->hold.vain_dumps);
-    if (ruling->restarts)
-        obstacle->since = MAX(obstacle->since, suspect->dumped_at);
 }
 
-void suspect_conclude(struct suspect *suspect, struct conclusions *conclusions)
+void dump_trigger_note_failure(struct monitored_process *process)
 {
-    suspect->failures = conclusions ? 0 : suspect->failures + 1;
-    if (!conclusions)
-        return;
-    if (conclusions->has_news)
-        suspect->vain_stalls = 0;
-    array_each(ruling, conclusions->rulings)
-        apply(suspect, ruling);
-    array_each(cause, conclusions->causes) {
-        if (suspect_knows_cause(suspect, *cause))
+    process->has_failed = true;
+    array_each(lock, process->locks)
+        lock->was_false_alarm = true;
+}
+
+void dump_trigger_apply(struct monitored_process *process, enum dump_reason reason,
+                        const struct dump_findings *findings)
+{
+    process->has_failed = false;
+    if (findings->has_incident)
+        process->backoffs[reason] = (struct backoff){0};
+    array_each(lock, findings->locks)
+        apply_to_lock(process, lock);
+    array_each(watched, findings->watched)
+        arrput(process->watched, *watched);
+    array_each(hash, findings->reported) {
+        if (dump_trigger_contains(process->reported, *hash))
             continue;
-        if (arrlenu(suspect->causes) == MOST_CAUSES)
-            arrdel(suspect->causes, 0);
-        arrput(suspect->causes, *cause);
+        if (arrlenu(process->reported) == MOST_REPORTED)
+            arrdel(process->reported, 0);
+        arrput(process->reported, *hash);
     }
-    suspect->has_more_causes = conclusions->has_more && arrlenu(suspect->causes) < MOST_CAUSES;
-    arrfree(suspect->witnesses);
-    suspect->witnesses = TAKE(conclusions->witnesses);
+    process->has_unreported =
+        findings->has_unreported && arrlenu(process->reported) < MOST_REPORTED;
+}
+
+void dump_trigger_clear_findings(struct dump_findings *findings)
+{
+    arrfree(findings->locks);
+    arrfree(findings->watched);
+    arrfree(findings->reported);
 }

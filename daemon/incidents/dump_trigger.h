@@ -1,68 +1,72 @@
-/* What the flight recorder knows of one sampled process, and whether that calls for a dump. */
+/* Decides which process to dump next. Two things limit dumps: a CPU budget for all of them, and a
+ * back-off while a process's dumps keep finding nothing. Times are the sampler's. */
 #pragma once
 
+#include "daemon/incidents/backoff.h"
 #include "daemon/incidents/lock_tracker.h"
 
-/* The gravest last. */
-enum suspicion {
-    SUSPICION_NONE,
-    SUSPICION_DOUBT, /* a wait leads where only a dump can follow, as those of idle workers do */
-    SUSPICION_STALL,
-    SUSPICION_STUCK, /* the locks' own memory shows a cycle, or a holder that is gone */
-    SUSPICION_COUNT
+/* The most urgent last. */
+enum dump_reason {
+    REASON_NONE,
+    REASON_UNKNOWN_HOLDER, /* only a dump can find a wait's holder; idle workers wait so too */
+    REASON_STALL,
+    REASON_STUCK, /* the locks' own memory shows a cycle, or a holder that is gone */
+    REASON_COUNT
 };
 
-/* A thread of another process that the last dump's waits led to. */
-struct witness {
+/* A thread of another process that the last dump's waits led to. Its next wait may close a cycle.
+ * Both waits are from wait_peek_fingerprint(). */
+struct watched_thread {
     pid_t tid;
-    uint64_t wait;      /* then: see wait_peek_at_held_wait() */
-    uint64_t last_wait; /* at the last look */
+    uint64_t dumped_wait, last_wait;
 };
 
-/* What a dump said of one obstacle. */
-struct ruling {
-    uint64_t key;
-    struct tenure hold;
-    bool restarts; /* its age counts from the dump */
-    pid_t idler;
-    struct system_call idle_call;
-};
-
-/* What a dump said of a suspect. */
-struct conclusions {
-    struct ruling *rulings;    /* array */
-    struct witness *witnesses; /* array */
-    uint64_t *causes;          /* array: its deadlocks and abandoned locks that are now reported */
-    bool has_more;             /* and there are others */
-    bool has_news;             /* it showed an incident */
-};
-
-void conclusions_clear(struct conclusions *conclusions);
-
-struct suspect {
+/* What is known of one sampled process. Zeroed, but for `pid`, at first. */
+struct monitored_process {
     pid_t pid;
-    struct obstacle *obstacles; /* array */
-    struct witness *witnesses;  /* array */
-    uint64_t *causes;           /* array: those that have been reported, the latest last */
-    bool has_more_causes;
-
-    bool has_doubt;
-    int64_t dumped_at; /* or 0 */
-    int64_t patience;  /* the age at which a wait raises a doubt, and the time between two */
-    int64_t recheck;   /* the time between dumps while old waits lead away */
-    int vain_stalls;   /* dumps in a row that were for a stall and showed none */
-    uint64_t idle_key; /* the last obstacle whose holder was idle */
-    int failures;      /* of dumps, in a row */
+    struct tracked_lock *locks;     /* array, by key */
+    struct watched_thread *watched; /* array */
+    uint64_t *reported;             /* array: hashes of its deadlocks and abandoned locks */
+    bool has_unreported;            /* the last dump showed more of those */
+    bool has_unknown_holder;        /* a wait of that sort is due for a dump */
+    uint64_t idle_key;              /* the last lock with an idle holder; it may come and go */
+    int64_t dumped_at;
+    bool has_failed; /* the last dump did */
+    struct backoff backoffs[REASON_COUNT];
 };
 
-struct suspect suspect_open(pid_t pid);
-void suspect_close(struct suspect *suspect);
+void dump_trigger_clear(struct monitored_process *process);
 
-void suspect_look(struct suspect *suspect, const struct sighting *sighting);
-enum suspicion suspect_suspicion(const struct suspect *suspect, int64_t now, int64_t stall);
+/* Takes over `locks`, from lock_scan_process(). */
+void dump_trigger_update(struct monitored_process *process, struct tracked_lock *locks,
+                         const struct process_sleepers *sleepers);
 
-/* Call the first when a dump starts, and the second when it is over: with NULL if it failed. */
-void suspect_note_dump(struct suspect *suspect, enum suspicion reason, int64_t now);
-void suspect_conclude(struct suspect *suspect, struct conclusions *conclusions);
+struct dump_request {
+    struct monitored_process *process; /* NULL if no dump is due */
+    enum dump_reason reason;
+    int64_t now, stall;
+};
 
-bool suspect_knows_cause(const struct suspect *suspect, uint64_t cause);
+/* Picks the most urgent dump that the budget allows, and notes it as begun. `processes` is an
+ * array, `stall` the age of a stall or 0, and `spent` the CPU time of dumps not yet earned back. */
+struct dump_request dump_trigger_next(struct monitored_process *processes, int64_t now,
+                                      int64_t stall, int64_t spent);
+
+/* What a dump adds to the fields of the same names in `struct monitored_process`. */
+struct dump_findings {
+    struct tracked_lock *locks;
+    struct watched_thread *watched;
+    uint64_t *reported;
+    bool has_unreported;
+    bool has_incident;
+};
+
+/* One of these two follows each dump. */
+void dump_trigger_note_failure(struct monitored_process *process);
+void dump_trigger_apply(struct monitored_process *process, enum dump_reason reason,
+                        const struct dump_findings *findings);
+
+void dump_trigger_clear_findings(struct dump_findings *findings);
+
+/* Whether `hashes`, an array such as `reported`, has `hash`. */
+bool dump_trigger_contains(const uint64_t *hashes, uint64_t hash);

@@ -1,35 +1,77 @@
 #include "daemon/incidents/dump_worker.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/prctl.h>
 
 #include "base/array.h"
+#include "daemon/incidents/incident_classifier.h"
 #include "inspect/dump_collect.h"
+#include "report/dump_report.h"
+#include "report/incident_summary.h"
 
-struct brief {
-    const struct inquiry *inquiry;
-    const struct incident_monitor_options *options;
+#define LONGEST_DUMP (60 * SECOND)
+
+/* The child writes all at once, when it is done, and that may be more than its socket holds. */
+#define WRITING_PAUSE (100 * MILLISECOND)
+
+struct job {
+    const struct dump_request *request;
+    const struct monitored_process *processes;
+    const struct dump_worker_options *options;
 };
 
-/* The worker writes this, then the three arrays, then the incident's three strings if it has one.
- */
-struct heading {
-    bool has_dump, has_incident, has_more;
+/* The child writes this, then the findings' arrays, then the incident's strings if it has one. */
+struct reply_header {
+    bool has_dump, has_incident, has_unreported;
     enum entry_kind kind;
-    size_t rulings, witnesses, causes;
+    size_t locks, watched, reported;
     struct error error;
 };
 
-static struct dump *take_dump(const struct brief *brief, enum concurrent_sampler concurrent_sampler,
+#define WRITE_ARRAY(out, array) \
+    ((array) ? (void)fwrite(array, sizeof *(array), arrlenu(array), out) : (void)0)
+
+static void write_reply(FILE *out, const struct dump *dump, const struct classification *result)
+{
+    const struct dump_findings *findings = &result->findings;
+    const struct dump_cause *cause = result->cause;
+    struct reply_header header = {
+        .has_dump = true,
+        .has_incident = findings->has_incident,
+        .has_unreported = findings->has_unreported,
+        .kind = !cause                          ? ENTRY_STALL
+                : cause->kind == CAUSE_DEADLOCK ? ENTRY_DEADLOCK
+                                                : ENTRY_ABANDONED,
+        .locks = arrlenu(findings->locks),
+        .watched = arrlenu(findings->watched),
+        .reported = arrlenu(findings->reported),
+    };
+    fwrite(&header, sizeof header, 1, out);
+    WRITE_ARRAY(out, findings->locks);
+    WRITE_ARRAY(out, findings->watched);
+    WRITE_ARRAY(out, findings->reported);
+    if (!findings->has_incident)
+        return;
+    incident_summary_line(out, dump, cause);
+    fputc('\0', out);
+    incident_summary_heading(out, dump);
+    dump_report_text(out, dump, (struct dump_style){0});
+    fputc('\0', out);
+    dump_report_json(out, dump);
+    fputc('\0', out);
+}
+
+static struct dump *take_dump(const struct job *job, enum concurrent_sampler sampler,
                               struct error *error)
 {
     SCOPED(array_free) pid_t *targets = NULL;
-    arrput(targets, brief->inquiry->suspect->pid);
+    arrput(targets, job->request->process->pid);
     struct dump_collect_options options = {
-        .capture = {.stop = brief->options->stop == STOP_NEVER ? STOP_NEVER : STOP_RUNNING,
-                    .kernel = brief->options->kernel},
-        .concurrent_sampler = concurrent_sampler,
-        .search = brief->options->search,
+        .capture = {.stop = job->options->stop == STOP_NEVER ? STOP_NEVER : STOP_RUNNING,
+                    .kernel = job->options->kernel},
+        .concurrent_sampler = sampler,
+        .search = job->options->search,
     };
     return dump_collect(targets, &options, error);
 }
@@ -42,124 +84,104 @@ static bool lacks_running_stack(const struct dump *dump)
     return false;
 }
 
-#define WRITE_ARRAY(out, array) \
-    ((array) ? (void)fwrite(array, sizeof *(array), arrlenu(array), out) : (void)0)
-
-static void write_findings(FILE *out, const struct brief *brief, const struct dump *dump,
-                           const struct judgement *judgement)
-{
-    const struct conclusions *conclusions = &judgement->conclusions;
-    struct heading heading = {
-        .has_dump = true,
-        .has_incident = judgement->summary,
-        .has_more = conclusions->has_more,
-        .kind = judgement->kind,
-        .rulings = arrlenu(conclusions->rulings),
-        .witnesses = arrlenu(conclusions->witnesses),
-        .causes = arrlenu(conclusions->causes),
-    };
-    fwrite(&heading, sizeof heading, 1, out);
-    WRITE_ARRAY(out, conclusions->rulings);
-    WRITE_ARRAY(out, conclusions->witnesses);
-    WRITE_ARRAY(out, conclusions->causes);
-    if (!judgement->summary)
-        return;
-    fprintf(out, "%s in process %d: %s%c",
-            judgement->kind == ENTRY_ABANDONED ? "abandoned lock"
-                                               : entry_kind_name(judgement->kind),
-            brief->inquiry->suspect->pid, judgement->summary, '\0');
-    if (judgement->kind == ENTRY_STALL)
-        fprintf(out, "STALL: %s\n\n", judgement->summary);
-    brief->options->write_text(out, dump);
-    fputc('\0', out);
-    brief->options->write_json(out, dump);
-    fputc('\0', out);
-}
-
 /* Stopping a thread may cost the sampler a sample, so it is done only for an incident that would
  * otherwise lack a stack. False if the incident is over by then. */
-static bool write_fuller_findings(FILE *out, const struct brief *brief)
+static bool reply_with_stops(const struct job *job, FILE *out)
 {
-    struct error ignored;
-    OWNED(dump) *dump = take_dump(brief, CONCURRENT_SAMPLER_RETRY, &ignored);
+    OWNED(dump) *dump = take_dump(job, CONCURRENT_SAMPLER_RETRY, &(struct error){0});
     if (!dump)
         return false;
-    SCOPED(judgement_clear) struct judgement judgement = judgement_make(brief->inquiry, dump);
-    if (judgement.summary)
-        write_findings(out, brief, dump, &judgement);
-    return judgement.summary;
+    struct classification result = incident_classifier_run(job->request, job->processes, dump);
+    if (result.findings.has_incident)
+        write_reply(out, dump, &result);
+    dump_trigger_clear_findings(&result.findings);
+    return result.findings.has_incident;
 }
 
-static void work(void *context, FILE *out)
+static void run_child(void *context, FILE *out)
 {
-    const struct brief *brief = context;
+    const struct job *job = context;
     worker_close_descriptors(out);
     prctl(PR_SET_NAME, "stacktap-dump");
-    struct heading failure = {0};
-    OWNED(dump) *dump = take_dump(brief, CONCURRENT_SAMPLER_NO_STOPS, &failure.error);
+    struct reply_header failure = {0};
+    OWNED(dump) *dump = take_dump(job, CONCURRENT_SAMPLER_NO_STOPS, &failure.error);
     if (!dump) {
         fwrite(&failure, sizeof failure, 1, out);
         return;
     }
-    SCOPED(judgement_clear) struct judgement judgement = judgement_make(brief->inquiry, dump);
-    bool wants_stops =
-        judgement.summary && brief->options->stop != STOP_NEVER && lacks_running_stack(dump);
-    if (!wants_stops || !write_fuller_findings(out, brief))
-        write_findings(out, brief, dump, &judgement);
+    struct classification result = incident_classifier_run(job->request, job->processes, dump);
+    bool wants_stops = result.findings.has_incident && job->options->stop != STOP_NEVER &&
+                       lacks_running_stack(dump);
+    if (!wants_stops || !reply_with_stops(job, out))
+        write_reply(out, dump, &result);
+    dump_trigger_clear_findings(&result.findings);
 }
 
-bool inquest_start(struct worker *job, const struct inquiry *inquiry,
-                   const struct incident_monitor_options *options)
+bool dump_worker_start(struct dump_worker *worker, const struct dump_request *request,
+                       const struct monitored_process *processes,
+                       const struct dump_worker_options *options, struct error *error)
 {
-    return worker_start(job, work, &(struct brief){inquiry, options});
+    if (!worker_start(&worker->child, run_child, &(struct job){request, processes, options}))
+        return error_set(error, "%s", strerror(errno));
+    worker->deadline = clock_now() + LONGEST_DUMP;
+    worker->pid = request->process->pid;
+    worker->reason = request->reason;
+    return true;
 }
 
-static void take_bytes(const char **rest, void *bytes, size_t size)
+bool dump_worker_has_ended(struct dump_worker *worker)
 {
-    memcpy(bytes, *rest, size);
+    struct worker *child = &worker->child;
+    bool has_ended = worker_read(child, 0) || (child->output && worker_read(child, WRITING_PAUSE));
+    if (!has_ended && clock_now() < worker->deadline)
+        return false;
+    worker_stop(child);
+    return true;
+}
+
+static void *read_bytes(const char **rest, void *bytes, size_t size)
+{
     *rest += size;
+    return memcpy(bytes, *rest - size, size);
 }
 
-#define TAKE_ARRAY(rest, array, count) \
-    ((count) ? take_bytes(rest, arraddnptr(array, count), (count) * sizeof *(array)) : (void)0)
+#define READ_ARRAY(rest, array, count)                                                     \
+    ((count) ? (void)read_bytes(rest, arraddnptr(array, count), (count) * sizeof *(array)) \
+             : (void)0)
 
-static char *take_string(const char **rest)
+static char *read_string(const char **rest)
 {
     size_t size = strlen(*rest) + 1;
-    char *copy = memory_resize(NULL, size);
-    take_bytes(rest, copy, size);
-    return copy;
+    return read_bytes(rest, memory_resize(NULL, size), size);
 }
 
-bool inquest_read(const struct worker *job, struct findings *findings, struct error *error)
+bool dump_worker_read(const struct dump_worker *worker, struct dump_findings *findings,
+                      struct incident *incident, struct error *error)
 {
-    if (!job->finished)
-        return error_set(error, "its worker died; try 'stacktap dump'");
-    const char *rest = job->output;
-    struct heading heading;
-    take_bytes(&rest, &heading, sizeof heading);
-    if (!heading.has_dump)
-        return error_set(error, "%s", heading.error.message);
-    struct conclusions *conclusions = &findings->conclusions;
-    conclusions->has_more = heading.has_more;
-    conclusions->has_news = heading.has_incident;
-    TAKE_ARRAY(&rest, conclusions->rulings, heading.rulings);
-    TAKE_ARRAY(&rest, conclusions->witnesses, heading.witnesses);
-    TAKE_ARRAY(&rest, conclusions->causes, heading.causes);
-    if (heading.has_incident) {
-        findings->kind = heading.kind;
-        findings->summary = take_string(&rest);
-        findings->text = take_string(&rest);
-        findings->json = take_string(&rest);
+    if (!worker->child.finished)
+        return error_set(error, "%s; try 'stacktap dump'",
+                         clock_now() < worker->deadline ? "its worker died" : "it took too long");
+    const char *rest = worker->child.output;
+    struct reply_header header;
+    read_bytes(&rest, &header, sizeof header);
+    if (!header.has_dump)
+        return error_set(error, "%s", header.error.message);
+    findings->has_unreported = header.has_unreported;
+    findings->has_incident = header.has_incident;
+    READ_ARRAY(&rest, findings->locks, header.locks);
+    READ_ARRAY(&rest, findings->watched, header.watched);
+    READ_ARRAY(&rest, findings->reported, header.reported);
+    if (header.has_incident) {
+        *incident = (struct incident){.kind = header.kind, .pid = worker->pid};
+        incident->summary = read_string(&rest);
+        incident->text = read_string(&rest);
+        incident->json = read_string(&rest);
     }
     return true;
 }
 
-void findings_clear(struct findings *findings)
+void dump_worker_clear(struct dump_worker *worker)
 {
-    conclusions_clear(&findings->conclusions);
-    free(findings->summary);
-    free(findings->text);
-    free(findings->json);
-    *findings = (struct findings){0};
+    worker_clear(&worker->child);
+    worker->pid = 0;
 }

@@ -1,20 +1,38 @@
-/* Dumps and judges a suspect in a forked worker, which sees the recorder as it was at the fork. */
+/* Dumps a process and classifies the dump in a forked child, so that the daemon never waits for it.
+ * The child sees the monitored processes as they were at the fork. */
 #pragma once
 
 #include "base/worker.h"
-#include "daemon/incidents/incident_classifier.h"
-#include "daemon/incidents/incident_monitor.h"
+#include "daemon/incidents/dump_trigger.h"
+#include "daemon/incidents/incident.h"
+#include "sampler/sampler.h"
+#include "symbolize/debug_files/debug_search.h"
 
-/* The texts are NULL if nothing is new. */
-struct findings {
-    struct conclusions conclusions;
-    enum entry_kind kind;
-    char *summary, *text, *json;
+struct dump_worker_options {
+    enum stop_mode stop; /* the sampler's */
+    bool kernel;
+    const struct debug_search *search;
 };
 
-bool inquest_start(struct worker *job, const struct inquiry *inquiry,
-                   const struct incident_monitor_options *options);
+/* A zeroed one is idle. */
+struct dump_worker {
+    struct worker child;
+    int64_t deadline;
+    pid_t pid; /* the process being dumped, or 0 */
+    enum dump_reason reason;
+};
 
-/* For a job that has ended. */
-bool inquest_read(const struct worker *job, struct findings *findings, struct error *error);
-void findings_clear(struct findings *findings);
+bool dump_worker_start(struct dump_worker *worker, const struct dump_request *request,
+                       const struct monitored_process *processes,
+                       const struct dump_worker_options *options, struct error *error);
+
+/* Never waits. Kills a worker that is past its deadline. */
+bool dump_worker_has_ended(struct dump_worker *worker);
+
+/* For one that has ended. Sets `incident` only if `findings->has_incident`. The caller clears
+ * both. */
+bool dump_worker_read(const struct dump_worker *worker, struct dump_findings *findings,
+                      struct incident *incident, struct error *error);
+
+/* Kills it if need be, and leaves it idle. */
+void dump_worker_clear(struct dump_worker *worker);

@@ -1,55 +1,22 @@
 #include "daemon/incidents/incident_classifier.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/array.h"
-#include "base/duration.h"
 #include "daemon/incidents/idle_holder.h"
+#include "inspect/wait_graph.h"
 #include "inspect/waits/wait_peek.h"
-#include "report/dump/wait_text.h"
-#include "target/live/proc.h"
+#include "target/live/identity.h"
 
-enum { MOST_WITNESSES = 16, UNSEEN_HOLDER = 1 };
+enum { MOST_WATCHED = 16, UNSEEN_FILE_HOLDER = 1 };
 
-/* A thread's part in a cause. */
-struct part {
-    pid_t tid;
-    const struct dump_cause *cause;
-};
-
-struct court {
-    const struct inquiry *inquiry;
+struct classifier {
+    const struct dump_request *request;
+    const struct monitored_process *processes;
     struct dump *dump;
-    struct part *parts; /* array, by tid */
-    struct judgement judgement;
+    struct dump_findings findings;
+    const struct dump_cause *new_cause;
 };
-
-static bool is_fatal(const struct dump_cause *cause)
-{
-    return cause && (cause->kind == CAUSE_DEADLOCK || cause->kind == CAUSE_ABANDONED);
-}
-
-static struct part *list_parts(const struct dump *dump)
-{
-    struct part *parts = NULL;
-    array_each(cause, dump->causes) {
-        array_each(tid, cause->threads)
-            arrput(parts, ((struct part){*tid, cause}));
-        array_each(tid, cause->behind)
-            arrput(parts, ((struct part){*tid, cause}));
-    }
-    array_sort(parts, proc_compare_ids);
-    return parts;
-}
-
-static const struct dump_cause *cause_of(const struct court *court, pid_t tid)
-{
-    const struct part *parts = court->parts;
-    const struct part *part =
-        parts ? bsearch(&tid, parts, arrlenu(parts), sizeof *parts, proc_compare_ids) : NULL;
-    return part ? part->cause : NULL;
-}
 
 static bool includes_target(const struct dump *dump, const pid_t *tids)
 {
@@ -60,19 +27,8 @@ static bool includes_target(const struct dump *dump, const pid_t *tids)
     return false;
 }
 
-/* A process that a wait led to may have troubles of its own. */
-static bool concerns_target(const struct dump *dump, const struct dump_cause *cause)
-{
-    return includes_target(dump, cause->threads) || includes_target(dump, cause->behind);
-}
-
-static uint64_t hash_text(const char *text)
-{
-    return text ? hash_bytes(text, strlen(text)) : 0;
-}
-
-/* The same in every dump that shows it, from whichever process, whoever waits behind it. */
-static uint64_t name_of(const struct dump *dump, const struct dump_cause *cause)
+/* The same in every dump that shows the cause, from whichever process, whoever waits behind it. */
+static uint64_t hash_cause(const struct dump *dump, const struct dump_cause *cause)
 {
     struct dump_process *process;
     const struct dump_wait *wait = &dump_find_thread(dump, cause->threads[0], &process)->wait;
@@ -80,213 +36,160 @@ static uint64_t name_of(const struct dump *dump, const struct dump_cause *cause)
         return hash_pair(0, (uint64_t)process->pid); /* the kernel doesn't say for which mutex */
     if (cause->kind == CAUSE_ABANDONED && !wait->holders->tid)
         return hash_pair(wait_object_hash(&wait->on), (uint64_t)process->pid);
-    if (cause->kind == CAUSE_ABANDONED) {
-        /* The id of a thread that is gone cannot be translated from its namespace. */
-        struct stat namespace = {0};
-        stat(proc_path("/proc/%d/ns/pid", cause->threads[0]).text, &namespace);
-        return hash_pair(namespace.st_ino, (uint64_t)wait->holders->tid);
+    /* The id of a thread that is gone cannot be translated from its namespace. */
+    if (cause->kind == CAUSE_ABANDONED)
+        return hash_pair(identity_pid_namespace(cause->threads[0]), (uint64_t)wait->holders->tid);
+    uint64_t hash = 0;
+    array_each(tid, cause->threads) {
+        wait = &dump_find_thread(dump, *tid, NULL)->wait;
+        hash += hash_pair(wait_object_hash(&wait->on), (uint64_t)*tid);
     }
-    uint64_t name = 0;
-    array_each(tid, cause->threads)
-        name += hash_pair(wait_object_hash(&dump_find_thread(dump, *tid, NULL)->wait.on),
-                          (uint64_t)*tid);
-    return name;
+    return hash;
 }
 
-static bool is_reported(const struct court *court, uint64_t name)
+static void classify_cause(struct classifier *classifier, const struct dump_cause *cause)
 {
-    array_each(suspect, court->inquiry->suspects)
-        if (suspect_knows_cause(suspect, name))
-            return true;
-    array_each(known, court->judgement.conclusions.causes)
-        if (*known == name)
+    struct dump_findings *findings = &classifier->findings;
+    uint64_t hash = hash_cause(classifier->dump, cause);
+    bool is_reported = dump_trigger_contains(findings->reported, hash);
+    array_each(process, classifier->processes)
+        is_reported |= dump_trigger_contains(process->reported, hash);
+    if (!is_reported && findings->has_incident) {
+        findings->has_unreported = true;
+        return;
+    }
+    if (!is_reported) {
+        findings->has_incident = true;
+        classifier->new_cause = cause;
+    }
+    arrput(findings->reported, hash);
+}
+
+static bool has_same_stall(const struct tracked_lock *locks, const struct lock_hold *hold)
+{
+    array_each(lock, locks)
+        if (lock->hold.holder && (lock->hold.holder == hold->holder || lock->hold.root == hold->root))
             return true;
     return false;
 }
 
-/* Such as `thread 12 "audit" waits for mutex ledger_lock, held by 11`. */
-static const char *describe(struct dump *dump, const struct dump_thread *thread, const char *verb)
+/* Where no thread holds the lock, a negative number stands in: one for all of a process's threads
+ * in D state, or one for a lock's unknown holders. */
+static pid_t holder_of(const struct dump_wait *wait, pid_t pid)
 {
-    const struct dump_wait *wait = &thread->wait;
-    SCOPED(pointer_free) char *phrase = wait_text_phrase(wait);
-    const char *text =
-        dump_text(dump, "thread %d \"%s\" %s %s", thread->tid, thread->name, verb, phrase);
-    const struct dump_holder *holder = wait->holders;
-    if (!holder)
-        return text;
-    if (holder->is_gone)
-        return dump_text(dump, "%s, whose holder is gone", text);
-    bool is_lock = wait->kind == WAIT_FILE_LOCK || (holder->tid && wait->kind != WAIT_JOIN);
-    return dump_text(dump, "%s%s %s%d%s", text, is_lock ? ", held by" : ":",
-                     holder->tid ? "" : "process ", holder->tid ?: holder->pid,
-                     arrlenu(wait->holders) > 1 ? " and others" : "");
+    if (wait->kind == WAIT_DISK)
+        return -pid;
+    if (wait->holders)
+        return wait->holders->tid ?: wait->holders->pid;
+    return (pid_t)(hash_pair(wait_object_hash(&wait->on), (uint64_t)pid) | INT32_MIN);
 }
 
-static void judge_cause(struct court *court, const struct dump_cause *cause)
+/* It may have got work since the dump, and the call in which it then hangs is not an idle one. */
+static void note_idle_holder(struct tracked_lock *lock, const struct dump_thread *holder)
 {
-    struct judgement *judgement = &court->judgement;
-    uint64_t name = name_of(court->dump, cause);
-    if (!is_reported(court, name)) {
-        if (judgement->summary) {
-            judgement->conclusions.has_more = true;
-            return;
-        }
-        judgement->kind = cause->kind == CAUSE_DEADLOCK ? ENTRY_DEADLOCK : ENTRY_ABANDONED;
-        judgement->summary =
-            describe(court->dump, dump_find_thread(court->dump, cause->threads[0], NULL), "waits");
-        if (cause->kind == CAUSE_DEADLOCK && arrlenu(cause->threads) > 1)
-            judgement->summary = dump_text(court->dump, "%s, in a cycle of %zu threads",
-                                           judgement->summary, arrlenu(cause->threads));
-    }
-    arrput(judgement->conclusions.causes, name);
-}
-
-static bool share_blame(const struct tenure *first, const struct tenure *second)
-{
-    return first->holder && (first->holder == second->holder || first->root == second->root);
-}
-
-static bool is_blamed_already(const struct court *court, const struct tenure *hold)
-{
-    array_each(suspect, court->inquiry->suspects)
-        array_each(obstacle, suspect->obstacles)
-            if (share_blame(&obstacle->hold, hold))
-                return true;
-    array_each(ruling, court->judgement.conclusions.rulings)
-        if (share_blame(&ruling->hold, hold))
-            return true;
-    return false;
-}
-
-/* Where no thread is to blame, a negative number stands for what is: the kernel for all of a
- * process's threads in D state, or a lock's unknown holders. */
-static void lay_blame(const struct court *court, const struct dump_thread *thread,
-                      struct tenure *hold)
-{
-    const struct dump_holder *holder = thread->wait.holders;
-    const struct dump_cause *cause = cause_of(court, thread->tid);
-    if (thread->wait.kind == WAIT_DISK)
-        hold->holder = -court->inquiry->suspect->pid;
-    else if (holder)
-        hold->holder = holder->tid ?: holder->pid;
-    else
-        hold->holder = (pid_t)(hash_pair(wait_object_hash(&thread->wait.on),
-                                         (uint64_t)court->inquiry->suspect->pid) |
-                               INT32_MIN);
-    hold->root = cause ? cause->threads[0] : hold->holder;
-}
-
-/* A file lock's holder shows only in a dump, so it takes two to see that it has stayed. */
-static void note_file_holders(const struct dump_wait *wait, struct ruling *ruling)
-{
-    /* One is enough: a script's commands inherit its lock, and come and go. */
-    bool has_stayed = !wait->held_locks && ruling->hold.file_holder == UNSEEN_HOLDER;
-    array_each(lock, wait->held_locks)
-        has_stayed |= held_file_lock_hash(lock) == ruling->hold.file_holder;
-    if (has_stayed)
+    struct sleeper now;
+    if (!wait_peek_at_thread(holder->tid, &now) ||
+        (now.kind != holder->wait.kind && now.kind != WAIT_FUTEX))
         return;
-    ruling->restarts = true;
-    ruling->hold = (struct tenure){
-        .began = ruling->hold.began,
-        .file_holder = wait->held_locks ? held_file_lock_hash(wait->held_locks) : UNSEEN_HOLDER};
-}
-
-/* It may have got work since the dump, and the call in which it hangs must not pass for idle. */
-static bool is_still_idle(const struct dump_thread *idler, struct sleeper *now)
-{
-    if (!wait_peek_at_thread(idler->tid, now) ||
-        (now->kind != idler->wait.kind && now->kind != WAIT_FUTEX))
-        return false;
-    struct system_call call = system_call_original(idler->tid, &now->call);
-    return hash_text(system_call_traits(call.number)->name) == hash_text(idler->wait.call);
-}
-
-static void judge_stall(struct court *court, const struct obstacle *obstacle,
-                        const struct dump_thread *thread, struct ruling *ruling)
-{
-    const struct dump_thread *idler = idle_holder_find(court->dump, thread);
-    struct sleeper idle;
-    if (idler && is_still_idle(idler, &idle)) {
-        ruling->idler = idler->tid;
-        ruling->idle_call = idle.call;
+    const char *call = system_call_traits(system_call_original(holder->tid, &now.call).number)->name;
+    if (strcmp(call ?: "", holder->wait.call ?: "") == 0) {
+        lock->idle_holder = holder->tid;
+        lock->idle_call = now.call;
     }
-    const struct dump_holder *holder = thread->wait.holders;
-    bool has_changed_hands = obstacle->holder && (!holder || holder->tid != obstacle->holder);
-    if (idler || has_changed_hands || thread->wait.kind != obstacle->kind ||
-        !wait_peek_is_unmoved(&obstacle->waiter)) {
-        ruling->restarts = true;
-        ruling->hold.vain_dumps++;
+}
+
+static void classify_stall(struct classifier *classifier, struct tracked_lock *lock,
+                           const struct dump_thread *waiter)
+{
+    const struct dump_request *request = classifier->request;
+    const struct dump_thread *idle = idle_holder_find(classifier->dump, waiter);
+    if (idle)
+        note_idle_holder(lock, idle);
+    const struct dump_holder *holder = waiter->wait.holders;
+    bool has_changed_hands = lock->holder && (!holder || holder->tid != lock->holder);
+    if (idle || has_changed_hands || waiter->wait.kind != lock->kind ||
+        !wait_peek_is_unmoved(&lock->waiter)) {
+        lock->stalled_since = request->now;
+        lock->was_false_alarm = true;
         return;
     }
-    struct tenure hold = ruling->hold;
+    struct lock_hold hold = lock->hold;
     hold.is_reported = true;
-    lay_blame(court, thread, &hold);
-    struct judgement *judgement = &court->judgement;
-    if (!is_blamed_already(court, &hold)) {
-        if (judgement->summary)
-            return;
-        judgement->kind = ENTRY_STALL;
-        int64_t waited = court->inquiry->now - obstacle->waiter.still_since;
-        court->dump->stall = (struct dump_stall){thread->tid, waited};
-        judgement->summary =
-            describe(court->dump, thread,
-                     dump_text(court->dump, "has waited at least %s", duration_show(waited).text));
+    hold.holder = holder_of(&waiter->wait, request->process->pid);
+    hold.root = waiter->cause ? waiter->cause->threads[0] : hold.holder;
+    bool is_new = !has_same_stall(classifier->findings.locks, &hold);
+    array_each(process, classifier->processes)
+        is_new &= !has_same_stall(process->locks, &hold);
+    if (is_new && classifier->findings.has_incident)
+        return;
+    if (is_new) {
+        classifier->findings.has_incident = true;
+        classifier->dump->stall =
+            (struct dump_stall){waiter->tid, request->now - lock->waiter.still_since};
     }
-    ruling->hold = hold;
+    lock->hold = hold;
 }
 
-static void judge_obstacle(struct court *court, const struct obstacle *obstacle)
+/* A file lock's holder shows only in a dump, so it takes two to see that it has stayed. One that
+ * stays is enough: a script's commands inherit its lock, and come and go. */
+static void note_file_holder(struct tracked_lock *lock, const struct dump_wait *wait, int64_t now)
 {
-    struct ruling ruling = {.key = obstacle->key, .hold = obstacle->hold};
-    const struct dump_thread *thread = dump_find_thread(court->dump, obstacle->waiter.tid, NULL);
-    if (thread && obstacle->kind == WAIT_FILE_LOCK)
-        note_file_holders(&thread->wait, &ruling);
-    if (is_fatal(cause_of(court, obstacle->waiter.tid)))
-        ruling.hold.is_explained = ruling.hold.is_reported = true;
-    else if (!thread || (obstacle->is_cause && !ruling.hold.is_explained))
-        ruling.hold.vain_dumps++;
-    else if (!ruling.restarts &&
-             obstacle_is_stall(obstacle, court->inquiry->now, court->inquiry->stall))
-        judge_stall(court, obstacle, thread, &ruling);
-    arrput(court->judgement.conclusions.rulings, ruling);
+    uint64_t first = wait->held_locks ? held_file_lock_hash(wait->held_locks) : UNSEEN_FILE_HOLDER;
+    bool has_stayed = first == lock->hold.file_holder;
+    array_each(held, wait->held_locks)
+        has_stayed |= held_file_lock_hash(held) == lock->hold.file_holder;
+    if (!has_stayed) {
+        lock->hold = (struct lock_hold){.began = lock->hold.began, .file_holder = first};
+        lock->stalled_since = now;
+    }
 }
 
-static void call_witnesses(struct court *court, const pid_t *tids)
+static void classify_lock(struct classifier *classifier, struct tracked_lock *lock)
 {
-    struct witness **witnesses = &court->judgement.conclusions.witnesses;
+    const struct dump_request *request = classifier->request;
+    const struct dump_thread *waiter = dump_find_thread(classifier->dump, lock->waiter.tid, NULL);
+    if (waiter && lock->kind == WAIT_FILE_LOCK)
+        note_file_holder(lock, &waiter->wait, request->now);
+    if (waiter && waiter->cause && wait_graph_is_permanent(waiter->cause))
+        lock->hold.is_reported_stuck = lock->hold.is_reported = true;
+    else if (!waiter || (lock->is_cause && !lock->hold.is_reported_stuck))
+        lock->was_false_alarm = true;
+    else if (lock_tracker_is_stall(lock, request->now, request->stall))
+        classify_stall(classifier, lock, waiter);
+}
+
+static void watch_threads(struct classifier *classifier, const pid_t *tids)
+{
     array_each(tid, tids) {
         struct dump_process *process;
-        const struct dump_thread *thread = dump_find_thread(court->dump, *tid, &process);
-        if (process->is_target || arrlenu(*witnesses) == MOST_WITNESSES)
+        const struct dump_thread *thread = dump_find_thread(classifier->dump, *tid, &process);
+        if (process->is_target || arrlenu(classifier->findings.watched) == MOST_WATCHED)
             continue;
         /* One that was free in the dump may have blocked since, which must count as a change. */
-        struct sleeper sleeper;
+        struct sleeper now;
         bool was_held = thread->wait.holders || thread->wait.has_other_ways_out;
-        uint64_t wait =
-            was_held && wait_peek_at_thread(*tid, &sleeper) ? wait_peek_at_held_wait(&sleeper) : 0;
-        arrput(*witnesses, ((struct witness){.tid = *tid, .wait = wait}));
+        uint64_t wait = was_held && wait_peek_at_thread(*tid, &now) ? wait_peek_fingerprint(&now) : 0;
+        arrput(classifier->findings.watched, ((struct watched_thread){*tid, wait, 0}));
     }
 }
 
-struct judgement judgement_make(const struct inquiry *inquiry, struct dump *dump)
+struct classification incident_classifier_run(const struct dump_request *request,
+                                              const struct monitored_process *processes,
+                                              struct dump *dump)
 {
-    SCOPED(array_free) struct part *parts = list_parts(dump);
-    struct court court = {.inquiry = inquiry, .dump = dump, .parts = parts};
+    struct classifier classifier = {.request = request, .processes = processes, .dump = dump};
     array_each(cause, dump->causes) {
-        if (!concerns_target(dump, cause))
+        /* A process that a wait led to may be stuck for reasons of its own. */
+        if (!includes_target(dump, cause->threads) && !includes_target(dump, cause->behind))
             continue;
-        if (is_fatal(cause))
-            judge_cause(&court, cause);
-        call_witnesses(&court, cause->threads);
-        call_witnesses(&court, cause->behind);
+        if (wait_graph_is_permanent(cause))
+            classify_cause(&classifier, cause);
+        watch_threads(&classifier, cause->threads);
+        watch_threads(&classifier, cause->behind);
     }
-    array_each(obstacle, inquiry->suspect->obstacles)
-        judge_obstacle(&court, obstacle);
-    court.judgement.conclusions.has_news = court.judgement.summary;
-    return court.judgement;
-}
-
-void judgement_clear(struct judgement *judgement)
-{
-    conclusions_clear(&judgement->conclusions);
+    array_each(lock, request->process->locks) {
+        arrput(classifier.findings.locks, *lock);
+        classify_lock(&classifier, &arrlast(classifier.findings.locks));
+    }
+    return (struct classification){classifier.findings, classifier.new_cause};
 }

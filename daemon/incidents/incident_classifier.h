@@ -1,23 +1,17 @@
-/* Holds a dump of a suspect against all that has been reported, and finds what is new in it. */
+/* Decides whether a dump shows a new incident or only ones already reported. */
 #pragma once
 
 #include "daemon/incidents/dump_trigger.h"
 #include "profile/dump.h"
-#include "store/entry.h"
 
-struct inquiry {
-    const struct suspect *suspects; /* array: an incident may span several */
-    const struct suspect *suspect;
-    int64_t now, stall;
+/* At most one incident is new, the most serious. Any others get dumps of their own. */
+struct classification {
+    struct dump_findings findings;  /* the caller clears them */
+    const struct dump_cause *cause; /* the new deadlock or abandoned lock, or NULL */
 };
 
-/* At most one incident, the gravest: the others get dumps of their own. */
-struct judgement {
-    struct conclusions conclusions;
-    const char *summary; /* the dump's; NULL if nothing is new */
-    enum entry_kind kind;
-};
-
-/* A stall is also noted in the dump. */
-struct judgement judgement_make(const struct inquiry *inquiry, struct dump *dump);
-void judgement_clear(struct judgement *judgement);
+/* A new stall is noted in `dump->stall`. `processes` is an array of all that are monitored, since
+ * an incident can span several. */
+struct classification incident_classifier_run(const struct dump_request *request,
+                                              const struct monitored_process *processes,
+                                              struct dump *dump);

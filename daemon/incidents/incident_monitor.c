@@ -1,235 +1,163 @@
 #include "daemon/incidents/incident_monitor.h"
 
-#include <errno.h>
-#include <signal.h>
-#include <string.h>
-#include <sys/param.h>
-
 #include "base/array.h"
-#include "base/duration.h"
-#include "daemon/incidents/dump_worker.h"
+#include "daemon/incidents/lock_scan.h"
 #include "target/live/proc.h"
 
-#define DUMP_DEADLINE (60 * SECOND)
-#define WRITING_PAUSE (100 * MILLISECOND)
-#define LONGEST_SAVING_PAUSE (60 * SECOND)
+#define LONGEST_SAVE_PAUSE (60 * SECOND)
 
 enum { MOST_UNSAVED = 8 };
 
-/* The CPU time that dumps may use. Each suspicion has its own, so that idle workers cannot use up
- * what a deadlock will need. */
-static const struct {
-    int64_t most, one_part_in;
-} allowances[SUSPICION_COUNT] = {
-    [SUSPICION_DOUBT] = {2 * SECOND, 500},
-    [SUSPICION_STALL] = {5 * SECOND, 250},
-    [SUSPICION_STUCK] = {10 * SECOND, 250},
-};
-
-struct unsaved {
-    pid_t pid;
-    struct findings findings;
-};
+/* Over time, dumps may use one part in this many of a core. */
+enum { BUDGET_DIVISOR = 250 };
 
 struct incident_monitor {
     struct incident_monitor_options options;
     struct sleepers sleepers;
-    bool has_new_look;
-    int64_t last_look;        /* on the sampler's clock */
-    struct suspect *suspects; /* array, by pid */
-
-    int64_t spent[SUSPICION_COUNT], refilled_at;
-    struct worker job;
-    pid_t dumped;
-    enum suspicion reason;
-    int64_t started_at;
-
-    struct unsaved *unsaved; /* array, the oldest first */
-    int64_t saving_pause, save_at;
+    bool has_new_sleepers;
+    int64_t last_check;                  /* on the sampler's clock */
+    struct monitored_process *processes; /* array, by pid */
+    struct dump_worker worker;
+    int64_t budget_full_at;   /* when the CPU time of past dumps will have been earned back */
+    struct incident *unsaved; /* array, the oldest first */
+    struct backoff save_backoff;
 };
 
 struct incident_monitor *incident_monitor_create(const struct incident_monitor_options *options)
 {
     struct incident_monitor *monitor = NEW(struct incident_monitor);
-    *monitor = (struct incident_monitor){.options = *options, .refilled_at = clock_now()};
+    monitor->options = *options;
     return monitor;
 }
 
 void incident_monitor_destroy(struct incident_monitor *monitor)
 {
-    worker_clear(&monitor->job);
-    array_each(suspect, monitor->suspects)
-        suspect_close(suspect);
-    array_each(unsaved, monitor->unsaved)
-        findings_clear(&unsaved->findings);
-    arrfree(monitor->suspects);
+    dump_worker_clear(&monitor->worker);
+    array_each(process, monitor->processes)
+        dump_trigger_clear(process);
+    array_each(incident, monitor->unsaved)
+        incident_clear(incident);
+    arrfree(monitor->processes);
     arrfree(monitor->unsaved);
     arrfree(monitor->sleepers.pids);
     arrfree(monitor->sleepers.threads);
     free(monitor);
 }
 
-void incident_monitor_look(struct incident_monitor *monitor, const struct sampler *sampler)
+void incident_monitor_read_sampler(struct incident_monitor *monitor, const struct sampler *sampler)
 {
     sampler_list_sleepers(sampler, &monitor->sleepers);
-    monitor->has_new_look = true;
+    monitor->has_new_sleepers = true;
 }
 
-static struct suspect *find_suspect(struct suspect *suspects, pid_t pid)
+static struct monitored_process *find_process(struct monitored_process *all, pid_t pid)
 {
-    return suspects ? bsearch(&pid, suspects, arrlenu(suspects), sizeof *suspects, proc_compare_ids)
-                    : NULL;
+    return all ? bsearch(&pid, all, arrlenu(all), sizeof *all, proc_compare_ids) : NULL;
 }
 
-/* Moves what is known out of the old array. */
-static struct suspect take_suspect(struct suspect *olds, pid_t pid)
+static void check_processes(struct incident_monitor *monitor)
 {
-    struct suspect *old = find_suspect(olds, pid), suspect = old ? *old : suspect_open(pid);
-    if (old)
-        *old = suspect_open(pid);
-    return suspect;
-}
-
-static void study_look(struct incident_monitor *monitor)
-{
-    const struct sleepers *sleepers = &monitor->sleepers;
-    SCOPED(array_free) struct suspect *olds = TAKE(monitor->suspects);
-    SCOPED(array_free)
-    uint64_t *retaken =
-        monitor->options.stall ? obstacles_find_retaken(sleepers, monitor->last_look) : NULL;
+    const struct sleepers *all = &monitor->sleepers;
+    SCOPED(array_free) struct monitored_process *previous = TAKE(monitor->processes);
+    SCOPED(array_free) uint64_t *released = NULL;
+    if (monitor->options.stall)
+        released = lock_scan_find_released(all, monitor->last_check);
     size_t end = 0;
-    array_each(pid, sleepers->pids) {
+    array_each(pid, all->pids) {
         size_t first = end;
-        while (end < arrlenu(sleepers->threads) && sleepers->threads[end].pid == *pid)
+        while (end < arrlenu(all->threads) && all->threads[end].pid == *pid)
             end++;
-        struct sighting sighting = {end > first ? &sleepers->threads[first] : NULL, end - first,
-                                    sleepers->now, monitor->last_look, retaken};
-        arrput(monitor->suspects, take_suspect(olds, *pid));
-        suspect_look(&arrlast(monitor->suspects), &sighting);
+        struct process_sleepers own = {end > first ? &all->threads[first] : NULL, end - first,
+                                       all->now, monitor->last_check};
+        struct monitored_process process = {.pid = *pid}, *old = find_process(previous, *pid);
+        if (old) {
+            process = *old;
+            *old = (struct monitored_process){.pid = *pid};
+        }
+        dump_trigger_update(&process, lock_scan_process(&own, process.locks, released), &own);
+        arrput(monitor->processes, process);
     }
-    array_sort(monitor->suspects, proc_compare_ids);
-    array_each(old, olds)
-        suspect_close(old);
-    monitor->last_look = sleepers->now;
+    array_sort(monitor->processes, proc_compare_ids);
+    array_each(gone, previous)
+        dump_trigger_clear(gone);
+    monitor->last_check = all->now;
 }
 
-static void note_failure(struct incident_monitor *monitor, const char *why)
+static void note_failure(const struct incident_monitor *monitor, struct monitored_process *process,
+                         const struct error *error)
 {
-    struct suspect *suspect = find_suspect(monitor->suspects, monitor->dumped);
-    SCOPED(fd_close) int directory = proc_open(monitor->dumped);
-    if (!suspect)
-        return;
-    if (!suspect->failures && directory >= 0 && !proc_has_ended(directory))
+    SCOPED(fd_close) int directory = proc_open(process->pid);
+    if (!process->has_failed && directory >= 0 && !proc_has_ended(directory))
         warner_say(monitor->options.warner, "cannot dump process %d, which may be stuck: %s",
-                   suspect->pid, why);
-    suspect_conclude(suspect, NULL);
+                   process->pid, error->message);
+    dump_trigger_note_failure(process);
 }
 
-static void keep_incident(struct incident_monitor *monitor, struct findings *findings)
+static void queue_incident(struct incident_monitor *monitor, struct incident *incident)
 {
-    if (arrlenu(monitor->unsaved) == MOST_UNSAVED) {
+    if (arrlenu(monitor->unsaved) < MOST_UNSAVED) {
+        arrput(monitor->unsaved, *incident);
+        monitor->save_backoff = (struct backoff){0};
+    } else {
         warner_say(monitor->options.warner, "dropping an incident that could not be saved: %s",
-                   findings->summary);
-        return;
+                   incident->summary);
+        incident_clear(incident);
     }
-    arrput(monitor->unsaved, ((struct unsaved){monitor->dumped, *findings}));
-    *findings = (struct findings){0};
-    monitor->save_at = 0;
 }
 
-static void collect_dump(struct incident_monitor *monitor)
+static void finish_dump(struct incident_monitor *monitor)
 {
-    /* It writes all at once, when it is done, and that may be more than its socket holds. */
-    struct worker *job = &monitor->job;
-    bool has_ended = worker_read(job, 0) || (job->output && worker_read(job, WRITING_PAUSE));
-    bool is_late = clock_now() - monitor->started_at > DUMP_DEADLINE;
-    if (!has_ended && !is_late)
-        return;
-    worker_stop(job);
-    SCOPED(findings_clear) struct findings findings = {0};
-    struct suspect *suspect = find_suspect(monitor->suspects, monitor->dumped);
+    struct dump_worker *worker = &monitor->worker;
+    struct monitored_process *process = find_process(monitor->processes, worker->pid);
+    SCOPED(dump_trigger_clear_findings) struct dump_findings findings = {0};
+    struct incident incident;
     struct error error;
-    if (!inquest_read(&monitor->job, &findings, &error))
-        note_failure(monitor, is_late ? "it took too long; try 'stacktap dump'" : error.message);
-    else if (suspect)
-        suspect_conclude(suspect, &findings.conclusions);
-    if (findings.summary)
-        keep_incident(monitor, &findings);
-    monitor->spent[monitor->reason] += monitor->job.cpu_time;
-    worker_clear(&monitor->job);
+    bool has_dump = dump_worker_read(worker, &findings, &incident, &error);
+    if (process && has_dump)
+        dump_trigger_apply(process, worker->reason, &findings);
+    else if (process)
+        note_failure(monitor, process, &error);
+    if (findings.has_incident)
+        queue_incident(monitor, &incident);
+    monitor->budget_full_at =
+        MAX(monitor->budget_full_at, clock_now()) + BUDGET_DIVISOR * worker->child.cpu_time;
+    dump_worker_clear(worker);
 }
 
 static void save_incidents(struct incident_monitor *monitor)
 {
-    while (arrlenu(monitor->unsaved) && clock_now() >= monitor->save_at) {
-        struct findings *findings = &monitor->unsaved->findings;
-        struct incident incident = {findings->kind, monitor->unsaved->pid, findings->summary,
-                                    findings->text, findings->json};
-        struct unsaved offered = monitor->unsaved[0];
-        bool is_saved = monitor->options.save(monitor->options.context, &incident);
+    while (arrlenu(monitor->unsaved) && backoff_is_over(monitor->save_backoff, clock_now())) {
+        struct incident incident = monitor->unsaved[0];
         arrdel(monitor->unsaved, 0);
-        if (is_saved) {
-            findings_clear(&offered.findings);
-            monitor->saving_pause = 0;
+        if (monitor->options.save(monitor->options.context, &incident)) {
+            incident_clear(&incident);
+            monitor->save_backoff = (struct backoff){0};
         } else {
-            arrput(monitor->unsaved, offered); /* last, since a smaller one may fit */
-            monitor->saving_pause =
-                MIN(2 * monitor->saving_pause ?: SECOND / 2, LONGEST_SAVING_PAUSE);
-            monitor->save_at = clock_now() + monitor->saving_pause;
+            arrput(monitor->unsaved, incident); /* last, since a smaller one may fit */
+            backoff_note_attempt(&monitor->save_backoff, clock_now(), LONGEST_SAVE_PAUSE);
         }
     }
-}
-
-static void refill_allowances(struct incident_monitor *monitor)
-{
-    int64_t now = clock_now(), elapsed = now - monitor->refilled_at;
-    monitor->refilled_at = now;
-    for (enum suspicion each = SUSPICION_DOUBT; each < SUSPICION_COUNT; each++)
-        monitor->spent[each] =
-            MAX(0, monitor->spent[each] - elapsed / allowances[each].one_part_in);
-}
-
-/* The gravest that can be afforded; among equals, the one that has gone longest without a dump. */
-static struct suspect *choose_suspect(struct incident_monitor *monitor, enum suspicion *reason)
-{
-    struct suspect *chosen = NULL;
-    array_each(suspect, monitor->suspects) {
-        enum suspicion suspicion =
-            suspect_suspicion(suspect, monitor->last_look, monitor->options.stall);
-        if (!suspicion || monitor->spent[suspicion] >= allowances[suspicion].most)
-            continue;
-        if (!chosen || suspicion > *reason ||
-            (suspicion == *reason && suspect->dumped_at < chosen->dumped_at)) {
-            chosen = suspect;
-            *reason = suspicion;
-        }
-    }
-    return chosen;
 }
 
 static void start_dump(struct incident_monitor *monitor)
 {
-    refill_allowances(monitor);
-    struct suspect *suspect = choose_suspect(monitor, &monitor->reason);
-    if (!suspect)
-        return;
-    monitor->dumped = suspect->pid;
-    monitor->started_at = clock_now();
-    suspect_note_dump(suspect, monitor->reason, monitor->last_look);
-    struct inquiry inquiry = {monitor->suspects, suspect, monitor->last_look,
-                              monitor->options.stall};
-    if (!inquest_start(&monitor->job, &inquiry, &monitor->options))
-        note_failure(monitor, strerror(errno));
+    int64_t spent = (monitor->budget_full_at - clock_now()) / BUDGET_DIVISOR;
+    struct dump_request request =
+        dump_trigger_next(monitor->processes, monitor->last_check, monitor->options.stall, spent);
+    struct error error;
+    if (request.process && !dump_worker_start(&monitor->worker, &request, monitor->processes,
+                                              &monitor->options.dump, &error))
+        note_failure(monitor, request.process, &error);
 }
 
 void incident_monitor_work(struct incident_monitor *monitor)
 {
-    if (monitor->job.pid)
-        collect_dump(monitor);
-    if (monitor->has_new_look)
-        study_look(monitor);
-    monitor->has_new_look = false;
+    if (monitor->worker.pid && dump_worker_has_ended(&monitor->worker))
+        finish_dump(monitor);
+    if (monitor->has_new_sleepers)
+        check_processes(monitor);
+    monitor->has_new_sleepers = false;
     save_incidents(monitor);
-    if (!monitor->job.pid)
+    if (!monitor->worker.pid)
         start_dump(monitor);
 }

@@ -1,33 +1,21 @@
-/* The flight recorder: notices deadlocks, abandoned locks and stalls, and dumps each one once. */
+/* Notices deadlocks, abandoned locks and stalls, and dumps each one once. Each check goes through:
+ *
+ *     lock_scan             reads the locks that the sampler's blocked threads wait for
+ *     lock_tracker          compares them with the last check's, and runs the wait graph
+ *     dump_trigger          decides whether a process is worth a dump
+ *     dump_worker           takes it, in a child
+ *     incident_classifier   decides whether it shows anything new
+ */
 #pragma once
 
-#include <stdio.h>
-
-#include "profile/dump.h"
-#include "sampler/sampler.h"
-#include "store/entry.h"
-#include "symbolize/debug_files/debug_search.h"
-
-/* What is passed is borrowed for the call. */
-struct incident {
-    enum entry_kind kind;
-    pid_t pid;           /* the sampled process that it is about */
-    const char *summary; /* one clean line, for the log */
-    const char *text, *json;
-};
+#include "daemon/incidents/dump_worker.h"
 
 struct incident_monitor_options {
-    int64_t stall;       /* 0 to look for none */
-    enum stop_mode stop; /* the sampler's */
-    bool kernel;
-    const struct debug_search *search;
+    int64_t stall; /* 0 to look for none */
+    struct dump_worker_options dump;
     const struct warner *warner;
 
-    /* From the floor above, since report/ is on this one. */
-    void (*write_text)(FILE *stream, const struct dump *dump);
-    void (*write_json)(FILE *stream, const struct dump *dump);
-
-    /* False if it could not be saved: it is then offered again later. */
+    /* Borrows the incident. False if it could not be saved: it is then offered again later. */
     bool (*save)(void *context, const struct incident *incident);
     void *context;
 };
@@ -38,8 +26,9 @@ struct incident_monitor *incident_monitor_create(const struct incident_monitor_o
 void incident_monitor_destroy(struct incident_monitor *monitor);
 DECLARE_OWNED(incident_monitor);
 
-/* Call both about once a second: the first while the sampler is stopped, which is quick, and the
- * second once it runs again. The second never waits for a dump; it calls `save` when one is done.
- */
-void incident_monitor_look(struct incident_monitor *monitor, const struct sampler *sampler);
+/* Copies the list of blocked threads, which is quick. Call it once a second, with the sampler
+ * stopped. */
+void incident_monitor_read_sampler(struct incident_monitor *monitor, const struct sampler *sampler);
+
+/* Does the rest, once the sampler runs again. It never waits for a dump. */
 void incident_monitor_work(struct incident_monitor *monitor);

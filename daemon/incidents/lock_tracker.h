@@ -1,66 +1,62 @@
-/* What one process's threads wait behind, followed from look to look without any dump: glibc's
- * locks and joins, file locks, and D state. Times are the sampler's (see sleeper.h). */
+/* Follows the locks that one process's threads wait for from check to check: how long each has been
+ * held, and which are in a deadlock. It reads nothing itself. Times are the sampler's. */
 #pragma once
 
 #include "sampler/sleeper.h"
 
-/* One process's part of a look. */
-struct sighting {
+/* One process's blocked threads at one check. */
+struct process_sleepers {
     const struct sleeper *threads; /* by tid */
     size_t count;
-    int64_t now, before;     /* of this look and of the last */
-    const uint64_t *retaken; /* array: see obstacles_find_retaken() */
+    int64_t now, last_check;
 };
 
-/* Where the chain of holders from an obstacle ends. */
-enum chain_end {
-    END_UNKNOWN,
-    END_ON_THIS_PATH,
-    END_FREE,  /* at a thread that can move, or whose wait has no holder */
-    END_AWAY,  /* at a wait that only a dump can follow */
-    END_STUCK, /* in a cycle, or at a holder that is gone */
+/* What dumps have shown about one unbroken hold of a lock. */
+struct lock_hold {
+    int64_t began;
+    bool is_reported;       /* as part of any incident */
+    bool is_reported_stuck; /* in or behind a deadlock or an abandoned lock */
+    pid_t holder, root;     /* of a reported stall: who has the lock, and who ends the chain */
+    uint64_t file_holder;   /* a hash of a file lock's holder; 0 before the first dump */
 };
 
-/* One unbroken hold of an obstacle, and what dumps have said of it. */
-struct tenure {
-    int64_t began;        /* names it */
-    bool is_reported;     /* as a stall or worse, by itself or with another */
-    bool is_explained;    /* as a deadlock or an abandoned lock, or as waiting behind one */
-    pid_t holder, root;   /* whom its stall was blamed on */
-    uint64_t file_holder; /* of a file lock, hashed; 0 before the first dump */
-    int vain_dumps;
-    int64_t retry_at;
-};
-
-struct obstacle {
-    uint64_t key;          /* a futex's address, or else made from the wait */
-    enum wait_kind kind;   /* WAIT_FUTEX if it turned out to be no held lock */
+/* A glibc lock or join with all its waiters, or one thread's wait for a file lock or in D state. */
+struct tracked_lock {
+    /* Read by lock_scan_process(). */
+    uint64_t key;          /* see lock_tracker_key() */
+    enum wait_kind kind;   /* WAIT_FUTEX if the futex is not a held lock */
     struct sleeper waiter; /* the one that has waited longest */
-    uint64_t front;        /* all that have waited as long, hashed */
-    uint32_t owner;        /* as the lock has it */
-    pid_t holder;          /* that thread, if it is known to be of this process */
-    bool is_shared, is_orphaned;
+    uint64_t queue_head;   /* a hash of all that have waited as long */
+    uint32_t owner;        /* the id in the lock, as the owner's PID namespace numbers it */
+    pid_t holder;          /* that thread, if it is known to be in this process */
+    bool is_shared, is_abandoned;
+    bool holder_has_slept; /* ever since the hold began */
+    bool is_healthy;       /* a waiter in another process woke, or the holder awaits work */
     int64_t read_at;
 
-    enum chain_end end;
-    bool is_cause; /* of END_STUCK */
-    int64_t since; /* it has not been let go, nor has `waiter` run, nor has its holder been idle */
-    struct tenure hold;
+    /* Set by lock_tracker_update(). */
+    bool is_stuck;           /* in or behind a deadlock or an abandoned lock */
+    bool is_cause;           /* in one, not just behind it */
+    bool has_unknown_holder; /* its chain of holders leads to one that only a dump can find */
+    int64_t stalled_since;
 
-    /* A holder that a dump found waiting for work, and the call in which it did. */
-    pid_t idler;
+    /* Set from dumps. The last three outlast a hold. */
+    struct lock_hold hold;
+    bool was_false_alarm;
+    pid_t idle_holder; /* it waited for work with the lock held, in `idle_call` */
     struct system_call idle_call;
 };
 
-/* Replaces the array, which is sorted by key, with what is seen now. */
-void obstacles_update(struct obstacle **obstacles, const struct sighting *sighting);
+/* Names what a thread waits for: by the futex's address, or by a hash. 0 if it is no lock. */
+uint64_t lock_tracker_key(const struct sleeper *sleeper);
 
-/* NULL if there is none. */
-struct obstacle *obstacles_find(struct obstacle *obstacles, uint64_t key);
+/* `locks` is an array, sorted by key. Both give NULL if there is none. */
+struct tracked_lock *lock_tracker_find(struct tracked_lock *locks, uint64_t key);
+const struct sleeper *lock_tracker_find_thread(const struct process_sleepers *sleepers, pid_t tid);
 
-/* The locks between processes at which a waiter has woken since `before`, only to wait again. They
- * were let go, though other waiters may not have stirred. The caller frees the array. */
-uint64_t *obstacles_find_retaken(const struct sleepers *sleepers, int64_t before);
+/* Completes the newly scanned `locks` from `previous`, those of the last check. */
+void lock_tracker_update(struct tracked_lock *locks, struct tracked_lock *previous,
+                         const struct process_sleepers *sleepers);
 
-/* Whether it has stood for `limit`, and is yet to be reported. Never if `limit` is 0. */
-bool obstacle_is_stall(const struct obstacle *obstacle, int64_t now, int64_t limit);
+/* Whether it has been stalled for `limit` and is yet to be reported. Never if `limit` is 0. */
+bool lock_tracker_is_stall(const struct tracked_lock *lock, int64_t now, int64_t limit);

@@ -19,7 +19,7 @@ static bool is_on_own_frame(const struct sleeper *sleeper)
 
 bool wait_peek_may_be_lock(const struct sleeper *sleeper)
 {
-    /* The number shows what a stopped thread will go on waiting for. */
+    /* A thread that was stopped in futex() will go on waiting when it is continued. */
     if (sleeper->kind != WAIT_FUTEX &&
         (sleeper->kind != WAIT_STOPPED || sleeper->call.number != SYS_futex))
         return false;
@@ -58,7 +58,7 @@ bool wait_peek_is_unmoved(const struct sleeper *sleeper)
            (task_peek_mark(sleeper->tid, &mark) && mark.arrivals == sleeper->arrivals);
 }
 
-bool wait_peek_leads_away(const struct sleeper *sleeper)
+bool wait_peek_has_unknown_holder(const struct sleeper *sleeper)
 {
     /* By its call, since the parent of a vfork() is in D state. */
     return sleeper->kind == WAIT_PIPE || sleeper->kind == WAIT_FILE_LOCK ||
@@ -78,10 +78,10 @@ bool wait_peek_at_thread(pid_t tid, struct sleeper *sleeper)
     return sleeper->sp != 0; /* a zombie has no stack */
 }
 
-uint64_t wait_peek_at_held_wait(const struct sleeper *sleeper)
+uint64_t wait_peek_fingerprint(const struct sleeper *sleeper)
 {
     uint32_t owner = wait_peek_may_be_lock(sleeper) ? wait_peek_at_lock(sleeper).owner : 0;
-    if (!owner && !wait_peek_leads_away(sleeper))
+    if (!owner && !wait_peek_has_unknown_holder(sleeper))
         return 0;
     return hash_pair(hash_bytes(sleeper->call.arguments, sizeof sleeper->call.arguments), owner) |
            1;

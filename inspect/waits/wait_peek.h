@@ -1,4 +1,4 @@
-/* What a few reads tell of a wait, with no stack and no names: enough to decide whether a survey
+/* What a few reads tell of a wait, with no stack and no names: enough to decide whether a dump
  * is worth its cost, and never enough for a verdict. */
 #pragma once
 
@@ -14,14 +14,15 @@ struct glibc_object wait_peek_at_lock(const struct sleeper *sleeper);
 
 bool wait_peek_is_timed(const struct sleeper *sleeper);
 
-/* The sampler may be late to notice that a long sleeper has moved; this asks the kernel. */
+/* Whether it has not run since the sampler read it. The sampler rereads long sleepers seldom, so
+ * this asks the kernel. */
 bool wait_peek_is_unmoved(const struct sleeper *sleeper);
 
-/* Whether it waits for a pipe, a child or a file lock, whose holders only a survey can find. */
-bool wait_peek_leads_away(const struct sleeper *sleeper);
+/* Whether it waits for a pipe, a child or a file lock, whose holders only a dump can find. */
+bool wait_peek_has_unknown_holder(const struct sleeper *sleeper);
 
 /* Reads a thread that is not sampled. Its kind is WAIT_NONE if it runs. False if it has gone. */
 bool wait_peek_at_thread(pid_t tid, struct sleeper *sleeper);
 
-/* A number for a wait that can have a holder, which differs between calls; 0 for other waits. */
-uint64_t wait_peek_at_held_wait(const struct sleeper *sleeper);
+/* A hash of the call's arguments and the lock's owner; 0 if the wait can have no holder. */
+uint64_t wait_peek_fingerprint(const struct sleeper *sleeper);

@@ -9,7 +9,6 @@
 #include "base/scope.h"
 #include "base/worker.h"
 #include "daemon/incidents/incident_monitor.h"
-#include "report/dump_report.h"
 #include "target/live/task.h"
 #include "tests/harness/dumping.h"
 #include "tests/harness/soak.h"
@@ -244,14 +243,11 @@ TEST(an_incident_that_could_not_be_saved_is_offered_again)
         sampler_create(&(struct sampler_options){.rate = 100, .budget = 1}, &error);
     ck_assert_msg(sampler && sampler_add(sampler, target.pid, NULL, &error), "%s", error.message);
     int offers = 0;
-    OWNED(incident_monitor) *recorder =
-        incident_monitor_create(&(struct incident_monitor_options){.write_text = dump_report_json,
-                                                                   .write_json = dump_report_json,
-                                                                   .save = save_at_second_offer,
-                                                                   .context = &offers});
+    OWNED(incident_monitor) *recorder = incident_monitor_create(
+        &(struct incident_monitor_options){.save = save_at_second_offer, .context = &offers});
     for (int64_t end = clock_now() + PATIENCE; offers < 2 && clock_now() < end; usleep(20000)) {
         sampler_stop(sampler);
-        incident_monitor_look(recorder, sampler);
+        incident_monitor_read_sampler(recorder, sampler);
         ck_assert(sampler_start(sampler, &error));
         incident_monitor_work(recorder);
     }

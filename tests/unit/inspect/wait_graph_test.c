@@ -58,7 +58,7 @@ TEST_EACH(waits_lead_to_their_root_causes, COUNT_OF(cases))
     OWNED(dump) *dump = dump_create();
     for (char *rest = test_format("%s", cases[_i].waits); rest;)
         add_thread(dump, strsep(&rest, " "));
-    wait_graph_judge(dump);
+    wait_graph_analyze(dump);
     const char *causes = "";
     array_each(cause, dump->causes)
         causes = test_format("%s%s%c%s<%s", causes, *causes ? " " : "", "DACH"[cause->kind],
