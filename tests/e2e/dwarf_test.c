@@ -102,7 +102,7 @@ static bool places_match(const struct named_frame *frames, size_t count, const c
     return false;
 }
 
-/* binutils misreads some of these builds (see docs/names.md), so LLVM settles differences.
+/* binutils 2.40 misreads some DWARF 5 from both gcc and clang, so LLVM settles differences.
  * `reference` has the same code as `path`, in a form that both tools can read. */
 static void assert_places_match(const char *path, const char *reference)
 {
