@@ -3,7 +3,7 @@
 #include "arch/instruction.h"
 #include "base/id_index.h"
 #include "base/memory.h"
-#include "unwind/code_path.h"
+#include "unwind/inferred_rule.h"
 
 enum { SLOTS = 16384 };
 

@@ -1,8 +1,8 @@
 #include "unwind/unwinder.h"
 
 #include "base/memory.h"
-#include "unwind/recovery.h"
-#include "unwind/rule_cache.h"
+#include "unwind/frame_pointer_search.h"
+#include "unwind/code_cache.h"
 
 enum { RULE_CACHE_SLOTS = 1 << 16 };
 

@@ -2,7 +2,7 @@
  * saved it. docs/unwinding.md gives the method. */
 #pragma once
 
-#include "unwind/code_facts.h"
+#include "unwind/call_link.h"
 
 /* Goes on with a walk that ended with WALK_UNKNOWN_REGISTER. Unless the evidence leaves one
  * answer, the walk keeps its frames and ends so again, or with WALK_UNREADABLE if more of the

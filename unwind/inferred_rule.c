@@ -1,4 +1,4 @@
-#include "unwind/code_path.h"
+#include "unwind/inferred_rule.h"
 
 #include "arch/instruction.h"
 #include "base/array.h"

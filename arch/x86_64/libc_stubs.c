@@ -1,4 +1,4 @@
-#include "unwind/libc_stubs.h"
+#include "arch/libc_stubs.h"
 
 #include "arch/x86_64/elf_machine.h"
 #include "base/array.h"

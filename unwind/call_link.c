@@ -1,4 +1,4 @@
-#include "unwind/code_facts.h"
+#include "unwind/call_link.h"
 
 #include <libelf.h>
 

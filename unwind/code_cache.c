@@ -1,9 +1,9 @@
-#include "unwind/rule_cache.h"
+#include "unwind/code_cache.h"
 
 #include "base/array.h"
 #include "base/id_index.h"
 #include "unwind/bare_code.h"
-#include "unwind/libc_stubs.h"
+#include "arch/libc_stubs.h"
 
 /* A miss costs as much as a thousand hits, so a few hot addresses must be able to share a set. */
 enum { WAYS = 4 };

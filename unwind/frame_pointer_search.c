@@ -1,4 +1,4 @@
-#include "unwind/recovery.h"
+#include "unwind/frame_pointer_search.h"
 
 enum {
     SCAN_LIMIT = 8 << 20,   /* bytes */
