@@ -9,15 +9,20 @@
 enum instruction_kind {
     INSTRUCTION_OTHER,
 
-    INSTRUCTION_CALL, /* these three go `operand` bytes past the instruction's end */
+    /* These go `operand` bytes past the instruction's end. */
+    INSTRUCTION_CALL,
     INSTRUCTION_JUMP,
     INSTRUCTION_BRANCH,
+    /* With `uses_global`, these read their target from `operand` bytes past the end. */
     INSTRUCTION_INDIRECT_CALL,
     INSTRUCTION_INDIRECT_JUMP,
-    INSTRUCTION_STOP, /* a return or a trap */
+
+    INSTRUCTION_RETURN, /* it pops the return address, and then `operand` more bytes */
+    INSTRUCTION_TRAP,
 
     INSTRUCTION_ENTER_FRAME, /* fp = sp */
     INSTRUCTION_LEAVE_FRAME, /* fp is restored */
+    INSTRUCTION_MOVE_FP,     /* fp += operand */
     INSTRUCTION_MOVE_SP,     /* sp += operand */
     INSTRUCTION_SP_FROM_FP,  /* sp = fp + operand */
     INSTRUCTION_ALIGN_SP,    /* sp falls by at most `operand` */
@@ -25,8 +30,8 @@ enum instruction_kind {
 };
 
 /* A whole register that goes to or comes from the word at sp + `offset`, with sp as it was. */
-struct stack_transfer {
-    enum { TRANSFER_NONE, TRANSFER_SAVE, TRANSFER_RESTORE } direction;
+struct register_spill {
+    enum { SPILL_NONE, SPILL_SAVE, SPILL_RESTORE } direction;
     unsigned number; /* DWARF's */
     int64_t offset;
 };
@@ -37,12 +42,32 @@ struct instruction {
     size_t length; /* 0 if the bytes are no whole instruction */
     enum instruction_kind kind;
     int64_t operand;
-    struct stack_transfer transfer;
-    bool returns, is_padding;
-    bool uses_global; /* its memory operand is at a fixed distance from the code */
+    struct register_spill spill;
+    bool is_padding;
+    bool is_landing_pad; /* it only marks a place where an indirect jump may arrive */
+    bool uses_global;    /* its memory operand is at a fixed distance from the code */
 };
 
 struct instruction instruction_decode(const unsigned char *bytes, size_t size);
+
+/* Whether `operand` leads to code that may run next, with no call made. */
+static inline bool instruction_jumps(struct instruction instruction)
+{
+    return instruction.kind == INSTRUCTION_JUMP || instruction.kind == INSTRUCTION_BRANCH;
+}
+
+static inline bool instruction_calls(struct instruction instruction)
+{
+    return instruction.kind == INSTRUCTION_CALL || instruction.kind == INSTRUCTION_INDIRECT_CALL;
+}
+
+/* Whether the following instruction may run next, at once or after a call. */
+static inline bool instruction_falls_through(struct instruction instruction)
+{
+    enum instruction_kind kind = instruction.kind;
+    return instruction.length && kind != INSTRUCTION_JUMP && kind != INSTRUCTION_INDIRECT_JUMP &&
+           kind != INSTRUCTION_RETURN && kind != INSTRUCTION_TRAP;
+}
 
 /* Whether the bytes read as a direct call, or as taking an address near the code; if so, gives its
  * distance from `bytes`. Quick enough to try at every offset. */
@@ -52,7 +77,8 @@ bool instruction_refers_to_code(const unsigned char *bytes, size_t size, int64_t
  * `bytes + size`. */
 struct preceding_calls {
     bool direct, indirect;
-    int64_t distance; /* of the direct call's target from its end */
+    bool uses_global; /* the indirect one does */
+    int64_t distance; /* from the call's end to its target, or to that global */
 };
 enum { LONGEST_CALL = 8 };
 struct preceding_calls instruction_preceding_calls(const unsigned char *bytes, size_t size);

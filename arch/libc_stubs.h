@@ -1,8 +1,16 @@
 /* The C libraries' few pieces of assembly at which a stack begins or changes, and whose CFI is
- * missing or wrong. They are known by their bytes, since most files have no symbols for them. */
+ * missing or wrong. They are recognised by their bytes, since most files lack symbols for them. */
 #pragma once
 
-#include "unwind/cfi.h"
+enum libc_stub {
+    STUB_NONE,
+    STUB_ROOT,          /* the outermost code of a thread or a coroutine */
+    STUB_BEFORE_ROOT,   /* the byte before that code, where a return address to it is looked up */
+    STUB_CLONE,         /* clone() at its system call, which both threads return from */
+    STUB_SIGNAL_RETURN, /* where a signal handler returns to, and the byte before */
+};
 
-/* RULE_NONE if the address is in none of them. The caller clears the rule. */
-struct unwind_rule libc_stubs_rule(const struct module *module, struct file_address address);
+enum { LIBC_STUB_MARGIN = 32 }; /* no stub reaches further from an address in it */
+
+/* The stub that holds the byte `code[LIBC_STUB_MARGIN]`. */
+enum libc_stub libc_stubs_match(const unsigned char code[2 * LIBC_STUB_MARGIN]);

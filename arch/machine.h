@@ -1,16 +1,11 @@
-/* The registers of a thread, in the three forms in which the kernel gives them. */
+/* The registers of a thread, in each form in which the kernel gives them. */
 #pragma once
 
-#include <elf.h>
 #include <sys/types.h>
 
+#include "arch/elf_machine.h"
 #include "arch/registers.h"
 #include "arch/system_call.h"
-
-#if defined(__x86_64__)
-#define MACHINE_NAME "x86-64"
-#define MACHINE_ELF_ID EM_X86_64
-#endif
 
 /* From /proc/PID/task/TID/syscall: all that a blocked thread shows. */
 struct registers machine_blocked_registers(const struct system_call *call, uint64_t sp,
@@ -30,3 +25,6 @@ bool machine_set_result(pid_t tid, int64_t result);
 /* For perf events: the registers to ask for, and the same from a sample's values. */
 uint64_t machine_perf_mask(void);
 struct registers machine_perf_registers(const uint64_t *values);
+
+/* When a signal handler has returned, the interrupted register `number` is at sp plus this. */
+int64_t machine_signal_frame_offset(unsigned number);

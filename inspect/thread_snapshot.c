@@ -8,7 +8,7 @@
 #include "inspect/dump_frames.h"
 #include "sampler/naming.h"
 #include "target/live/access.h"
-#include "unwind/walker.h"
+#include "unwind/code_map.h"
 
 /* A running thread may go to sleep before it answers, and is then looked at again. */
 enum { MOST_ROUNDS = 3 };

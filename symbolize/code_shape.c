@@ -2,37 +2,59 @@
 
 #include <sys/param.h>
 
-#include "arch/instruction.h"
-#include "arch/x86_64/elf_machine.h"
+#include "symbolize/code_reader.h"
 
-enum { LONGEST_SWEEP = 16 << 10 };
+enum { ENTRY_CODE_LIMIT = 128, SYMBOL_CODE_LIMIT = 16 << 10 }; /* bytes that are followed */
 
-bool code_shape_ends_signal(const struct module *module, struct file_address address)
+enum libc_stub code_shape_libc_stub(const struct module *module, struct file_address address)
 {
-    enum { SIZE = sizeof MACHINE_SIGNAL_RETURN - 1 };
-    unsigned char code[2 * SIZE];
-    size_t size =
-        module_read(module, (struct file_address){address.value + 1 - SIZE}, code, sizeof code);
-    return memmem(code, size, MACHINE_SIGNAL_RETURN, SIZE) != NULL;
+    unsigned char code[2 * LIBC_STUB_MARGIN] = {0};
+    module_read(module, (struct file_address){address.value - LIBC_STUB_MARGIN}, code, sizeof code);
+    return libc_stubs_match(code);
+}
+
+/* Entry code runs straight from the entry point, and makes a call. Older linkers give libraries an
+ * entry point too, at code that makes none. */
+bool code_shape_is_entry(const struct module *module, struct file_address address)
+{
+    uint64_t entry = module_entry(module).value, pc = entry;
+    if (entry == 0 || address.value - entry >= ENTRY_CODE_LIMIT)
+        return false;
+    struct code_reader code = {.module = module};
+    struct instruction instruction;
+    bool calls = false;
+    do {
+        instruction = code_reader_next(&code, &pc);
+        calls |= instruction_calls(instruction);
+    } while (instruction_falls_through(instruction) && !instruction_jumps(instruction) &&
+             pc - entry < ENTRY_CODE_LIMIT);
+    return calls && address.value < pc;
 }
 
 bool code_shape_ends_before(const struct module *module, const struct symbol *symbol,
                             struct file_address address)
 {
-    unsigned char code[LONGEST_SWEEP];
-    uint64_t wanted = address.value - symbol->start.value;
-    uint64_t room = symbol->end.value - symbol->start.value;
-    size_t size = module_read(module, symbol->start, code, MIN(wanted, sizeof code));
-    for (uint64_t next = 0, furthest_target = 0;;) {
-        struct instruction instruction = instruction_decode(code + next, size - next);
-        enum instruction_kind kind = instruction.kind;
-        if (instruction.length == 0 || kind == INSTRUCTION_INDIRECT_JUMP)
+    struct code_reader code = {.module = module};
+    uint64_t start = symbol->start.value, limit = MIN(address.value, start + SYMBOL_CODE_LIMIT);
+    for (uint64_t pc = start, furthest_target = start;;) {
+        struct instruction instruction = code_reader_next(&code, &pc);
+        if (instruction.length == 0 || pc > limit || instruction.kind == INSTRUCTION_INDIRECT_JUMP)
             return false;
-        next += instruction.length;
-        uint64_t target = next + (uint64_t)instruction.operand;
-        if ((kind == INSTRUCTION_JUMP || kind == INSTRUCTION_BRANCH) && target < room)
+        uint64_t target = pc + (uint64_t)instruction.operand;
+        if (instruction_jumps(instruction) && target < symbol->end.value)
             furthest_target = MAX(furthest_target, target);
-        if ((kind == INSTRUCTION_JUMP || kind == INSTRUCTION_STOP) && furthest_target < next)
+        if (!instruction_falls_through(instruction) && furthest_target < pc)
             return true;
     }
+}
+
+bool code_shape_preceding_calls(const struct module *module, struct file_address return_address,
+                                struct preceding_calls *calls)
+{
+    unsigned char code[LONGEST_CALL];
+    if (!module_read_all(module, (struct file_address){return_address.value - sizeof code}, code,
+                         sizeof code))
+        return false;
+    *calls = instruction_preceding_calls(code, sizeof code);
+    return true;
 }

@@ -1,13 +1,21 @@
-/* What machine code itself tells about its name, where the symbols don't. */
+/* Recognises particular places in a module by their machine code, where no symbol marks them. */
 #pragma once
 
+#include "arch/instruction.h"
+#include "arch/libc_stubs.h"
 #include "symbolize/elf/module.h"
 #include "symbolize/elf/symbols.h"
 
-/* Whether the address is in the code that returns from a signal handler, or at the byte before it,
- * where a return address is looked up. */
-bool code_shape_ends_signal(const struct module *module, struct file_address address);
+enum libc_stub code_shape_libc_stub(const struct module *module, struct file_address address);
 
-/* Whether every path from the symbol's start has ended before the address. False when in doubt. */
+/* Whether the address is in the code at a program's entry point. */
+bool code_shape_is_entry(const struct module *module, struct file_address address);
+
+/* Whether every path from the symbol's start has ended before the address. False if that can't be
+ * decided. */
 bool code_shape_ends_before(const struct module *module, const struct symbol *symbol,
                             struct file_address address);
+
+/* The calls that may end at `return_address`. False if the bytes before it can't be read. */
+bool code_shape_preceding_calls(const struct module *module, struct file_address return_address,
+                                struct preceding_calls *calls);

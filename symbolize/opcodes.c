@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "arch/x86_64/elf_machine.h"
+#include "arch/elf_machine.h"
 #include "base/memory.h"
 
 /* Takes `piece`. */

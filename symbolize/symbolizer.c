@@ -4,7 +4,7 @@
 #include <libelf.h>
 #include <string.h>
 
-#include "arch/x86_64/elf_machine.h"
+#include "arch/elf_machine.h"
 #include "base/array.h"
 #include "base/text.h"
 #include "symbolize/code_shape.h"
@@ -222,7 +222,7 @@ static bool name_from_go_table(struct symbolizer *symbolizer, struct file_addres
  * name. */
 static bool name_signal_return(struct symbolizer *symbolizer, struct file_address address)
 {
-    if (!code_shape_ends_signal(symbolizer->module, address))
+    if (code_shape_libc_stub(symbolizer->module, address) != STUB_SIGNAL_RETURN)
         return false;
     struct named_frame frame = {.name = "__restore_rt", .system_name = "__restore_rt"};
     if (!name_from_go_table(symbolizer, address))

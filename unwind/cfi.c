@@ -8,17 +8,20 @@
 #include "unwind/go_rules.h"
 
 struct cfi {
+    const struct module *module;
     Elf *elf;
     struct go_table go;
     Dwarf_CFI *eh_frame;
     bool tried_debug_frame;
     Dwarf *dwarf;
-    Dwarf_CFI *debug_frame; /* belongs to `dwarf` */
+    Dwarf_CFI *debug_frame;            /* belongs to `dwarf` */
+    struct function_ranges *functions; /* NULL until needed */
 };
 
 struct cfi *cfi_create(struct module *module)
 {
     struct cfi *cfi = NEW(struct cfi);
+    cfi->module = module;
     cfi->elf = module_open_elf(module);
     cfi->go = go_table_open(module, cfi->elf);
     if (cfi->elf)
@@ -28,6 +31,8 @@ struct cfi *cfi_create(struct module *module)
 
 void cfi_destroy(struct cfi *cfi)
 {
+    if (cfi->functions)
+        function_ranges_destroy(cfi->functions);
     dwarf_end(cfi->dwarf);
     dwarf_cfi_end(cfi->eh_frame);
     elf_end(cfi->elf);
@@ -77,7 +82,7 @@ static bool read_cfa(Dwarf_Frame *frame, struct cfi_value *cfa)
     return ops->number < REGISTER_COUNT;
 }
 
-/* libdw doesn't tell what the file says from its own defaults, which are partly wrong. */
+/* For a register with no location, libdw gives its own default, which is partly wrong. */
 static enum cfi_source source_without_location(unsigned number, bool unchanged)
 {
     if (number == REGISTER_PC)
@@ -168,9 +173,13 @@ struct unwind_rule cfi_find(struct cfi *cfi, struct file_address address)
     return rule;
 }
 
-void unwind_rule_clear(struct unwind_rule *rule)
+bool cfi_find_function(struct cfi *cfi, struct file_address address, struct function_range *range)
 {
-    if (rule->kind == RULE_ROW)
-        free(rule->row);
-    *rule = (struct unwind_rule){.kind = RULE_NONE};
+    if (!cfi->functions) {
+        /* A handle of its own, since this and libdw would each inflate .debug_frame in place. */
+        Elf *elf = module_open_elf(cfi->module);
+        cfi->functions = function_ranges_create(elf);
+        elf_end(elf);
+    }
+    return function_ranges_find(cfi->functions, address, range);
 }

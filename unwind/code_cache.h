@@ -1,19 +1,38 @@
-/* Unwind rules by module and file address, in a fixed amount of memory, over the modules' tables.
- * It retains each module that it is asked about, so a module's address is a lasting key. */
+/* All that the unwinder asks about modules' code, remembered in a fixed amount of memory. It
+ * retains each module that it is asked about, so a module's address is a lasting key. */
 #pragma once
 
-#include "unwind/walker.h"
+#include "unwind/call_link.h"
+#include "unwind/frame_size.h"
 
-struct rule_cache;
+struct code_cache;
 
-/* `slots` is a power of two, at least 4. */
-struct rule_cache *rule_cache_create(size_t slots);
-void rule_cache_destroy(struct rule_cache *cache);
-DECLARE_OWNED(rule_cache);
+struct code_cache *code_cache_create(void);
+void code_cache_destroy(struct code_cache *cache);
 
-struct rule_source rule_cache_source(struct rule_cache *cache);
+/* From the module's tables, or for a libc stub or entry code, from its bytes. Never NULL. Borrowed
+ * until the next use of the cache. */
+const struct unwind_rule *code_cache_rule(struct code_cache *cache, struct code_place place);
 
-struct rule_cache_counts {
-    uint64_t lookups, misses;
+/* See inferred_rule_in_module(). */
+struct unwind_rule code_cache_inferred_rule(struct code_cache *cache, struct code_place pc,
+                                            bool after_call);
+
+/* Whether code can return to the byte after `place`. True if the module can't be read. */
+bool code_cache_precedes_return(struct code_cache *cache, struct code_place place);
+
+/* See call_link_find(). Signal handlers and coroutines, which no call starts, are allowed for. */
+enum call_link code_cache_link(struct code_cache *cache, struct code_place caller,
+                               struct code_place callee);
+
+/* See frame_size_at(). False if no known function holds the place. */
+bool code_cache_frame_size(struct code_cache *cache, struct code_place place,
+                           struct frame_size *size);
+
+bool code_cache_same_function(struct code_cache *cache, struct code_place one,
+                              struct code_place other);
+
+struct code_cache_counts {
+    uint64_t rule_lookups, rule_misses;
 };
-struct rule_cache_counts rule_cache_counts(const struct rule_cache *cache);
+struct code_cache_counts code_cache_counts(const struct code_cache *cache);

@@ -4,7 +4,7 @@
 
 enum { STACK_LIMIT = 64, STEP_LIMIT = 1024, BRANCH_SIZE = 3 };
 
-/* The first failure sticks, so that operations need not check each push and pop. */
+/* The first failure is kept, so that operations need not check each push and pop. */
 struct machine {
     const struct expression_frame *frame;
     const Dwarf_Op *ops;
@@ -43,7 +43,7 @@ static uint64_t peek(struct machine *machine, uint64_t below_top)
 }
 
 /* Moves the top entry under the `others` below it. */
-static void sink(struct machine *machine, size_t others)
+static void move_top_down(struct machine *machine, size_t others)
 {
     if (others >= machine->depth) {
         fail(machine, EXPRESSION_INVALID);
@@ -188,10 +188,10 @@ static void execute(struct machine *machine, const Dwarf_Op *op)
         pop(machine);
         break;
     case DW_OP_swap:
-        sink(machine, 1);
+        move_top_down(machine, 1);
         break;
     case DW_OP_rot:
-        sink(machine, 2);
+        move_top_down(machine, 2);
         break;
     case DW_OP_skip:
         branch(machine, op);

@@ -2,8 +2,10 @@
  * following every path through the function's code. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "symbolize/code_reader.h"
+#include "symbolize/elf/function_ranges.h"
+
+enum { FUNCTION_SIZE_LIMIT = 256 << 10 }; /* larger functions are not analysed */
 
 #define FRAME_SIZE_UNBOUNDED UINT32_MAX
 
@@ -13,5 +15,6 @@ struct frame_size {
     uint32_t least, most;
 };
 
-/* The size before the instruction that holds byte `offset` runs. `code` is untrusted. */
-struct frame_size frame_size_at(const unsigned char *code, size_t size, size_t offset);
+/* The size before the instruction that holds `address` runs. The code is untrusted. */
+struct frame_size frame_size_at(struct code_reader *code, struct function_range function,
+                                struct file_address address);

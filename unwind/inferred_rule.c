@@ -1,28 +1,28 @@
 #include "unwind/inferred_rule.h"
 
-#include "arch/instruction.h"
 #include "base/array.h"
+#include "base/scope.h"
+#include "symbolize/code_reader.h"
 
 enum {
-    STEP_LIMIT = 8192,       /* instructions in one search */
-    FORK_LIMIT = 512,        /* places where its paths start */
-    ENTRY_REACH = 128 << 10, /* how far away a reference to a function is looked for */
-    CALL_ALIGNMENT = 16,     /* of sp at a call */
-    RESOLVER_ARGUMENTS = 16, /* bytes that a lazy PLT stub pushes */
+    STEP_LIMIT = 8192,          /* instructions in one search */
+    FORK_LIMIT = 512,           /* places where its paths start */
+    ENTRY_DISTANCE = 128 << 10, /* how far away a reference to a function is looked for */
+    RESOLVER_ARGUMENTS = 16,    /* bytes that a lazy PLT stub pushes */
 };
 
 /* Offsets count from sp at the start of the search. */
 struct path {
     uint64_t pc;
     int64_t sp, fp;
-    int64_t highest_sp; /* what lies below may have been written on the way */
+    int64_t highest_sp; /* slots below it may have been rewritten by the path */
     bool sp_is_lost, has_fp;
-    unsigned call_phases; /* a bit for sp modulo CALL_ALIGNMENT at each call */
+    unsigned call_alignments; /* a bit for sp modulo CALL_ALIGNMENT at each call */
     uint32_t saved, restored;
     int64_t saved_at[REGISTER_COUNT], restored_from[REGISTER_COUNT];
 };
 
-enum outcome { GOES_ON, DEAD_END, ARRIVED, USES_FRAME_POINTER };
+enum outcome { CONTINUES, DEAD_END, ARRIVED, USES_FRAME_POINTER };
 
 struct goal {
     uint64_t pc;          /* 0 for the function's end */
@@ -30,27 +30,12 @@ struct goal {
 };
 
 struct search {
-    const struct module *module;
+    struct code_reader code;
     struct goal goal;
     struct path *paths; /* array; the last is next */
     uint64_t *forks;    /* array */
     size_t steps;
-    unsigned char window[512];
-    uint64_t window_start;
-    size_t window_size;
 };
-
-static struct instruction fetch(struct search *search, uint64_t pc)
-{
-    uint64_t offset = pc - search->window_start;
-    if (offset >= search->window_size || search->window_size - offset < LONGEST_INSTRUCTION) {
-        search->window_start = pc;
-        search->window_size = module_read(search->module, (struct file_address){pc}, search->window,
-                                          sizeof search->window);
-        offset = 0;
-    }
-    return instruction_decode(search->window + offset, search->window_size - offset);
-}
 
 /* A call may never return, so paths through one wait until the others are done. */
 static void fork_at(struct search *search, struct path path, uint64_t pc, bool after_call)
@@ -69,24 +54,24 @@ static void fork_at(struct search *search, struct path path, uint64_t pc, bool a
     }
 }
 
-static unsigned phase_of(int64_t sp)
+static unsigned alignment_bit(int64_t sp)
 {
     return 1U << (uint64_t)sp % CALL_ALIGNMENT;
 }
 
-static void note_transfer(struct path *path, struct stack_transfer transfer)
+static void note_spill(struct path *path, struct register_spill spill)
 {
-    uint32_t bit = 1U << transfer.number;
-    int64_t slot = path->sp + transfer.offset;
+    uint32_t bit = 1U << spill.number;
+    int64_t slot = path->sp + spill.offset;
     if (path->sp_is_lost)
         return;
-    if (transfer.direction == TRANSFER_SAVE && !(path->saved & bit)) {
+    if (spill.direction == SPILL_SAVE && !(path->saved & bit)) {
         path->saved |= bit;
-        path->saved_at[transfer.number] = slot;
-    } else if (transfer.direction == TRANSFER_RESTORE && slot >= path->highest_sp) {
-        bool saved_on_the_way = (path->saved & bit) && path->saved_at[transfer.number] == slot;
+        path->saved_at[spill.number] = slot;
+    } else if (spill.direction == SPILL_RESTORE && slot >= path->highest_sp) {
+        bool saved_on_the_way = (path->saved & bit) && path->saved_at[spill.number] == slot;
         path->restored = saved_on_the_way ? path->restored & ~bit : path->restored | bit;
-        path->restored_from[transfer.number] = slot;
+        path->restored_from[spill.number] = slot;
     }
 }
 
@@ -94,8 +79,8 @@ static void note_transfer(struct path *path, struct stack_transfer transfer)
 static bool move_sp(struct path *path, struct instruction instruction)
 {
     bool pops_fp = instruction.kind == INSTRUCTION_LEAVE_FRAME;
-    bool is_leave = pops_fp && instruction.transfer.direction == TRANSFER_NONE;
-    note_transfer(path, instruction.transfer);
+    bool is_leave = pops_fp && instruction.spill.direction == SPILL_NONE;
+    note_spill(path, instruction.spill);
     if (is_leave || instruction.kind == INSTRUCTION_SP_FROM_FP) {
         if (!path->has_fp)
             return false;
@@ -118,19 +103,19 @@ static bool move_sp(struct path *path, struct instruction instruction)
     return true;
 }
 
-/* A path that fell out of a call that never returns, into the next function, shows itself by a call
- * at which sp would have been misaligned. */
+/* A path may have run past a call that never returns, into the next function. Such a path is
+ * dropped if sp would have been misaligned at one of its calls. */
 static enum outcome leave_function(const struct search *search, const struct path *path)
 {
-    bool sound = !path->sp_is_lost && path->sp >= path->highest_sp &&
-                 !(path->call_phases & ~phase_of(path->sp + WORD_SIZE));
-    return sound && !search->goal.pc ? ARRIVED : DEAD_END;
+    bool consistent = !path->sp_is_lost && path->sp >= path->highest_sp &&
+                      !(path->call_alignments & ~alignment_bit(path->sp + WORD_SIZE));
+    return consistent && !search->goal.pc ? ARRIVED : DEAD_END;
 }
 
-/* As the jump to the lazy resolver does. */
+/* The PLT pushes a global just before it jumps to the lazy resolver. */
 static bool follows_push_of_global(struct search *search, uint64_t pc)
 {
-    struct instruction before = fetch(search, pc - GLOBAL_PUSH_LENGTH);
+    struct instruction before = code_reader_at(&search->code, pc - GLOBAL_PUSH_LENGTH);
     return before.length == GLOBAL_PUSH_LENGTH && before.kind == INSTRUCTION_MOVE_SP &&
            before.uses_global;
 }
@@ -139,8 +124,8 @@ static bool follows_push_of_global(struct search *search, uint64_t pc)
 static bool starts_next_function(struct search *search, uint64_t pc)
 {
     uint64_t start = pc;
-    struct instruction next = fetch(search, pc);
-    for (; next.is_padding && pc - start < CALL_ALIGNMENT; next = fetch(search, pc))
+    struct instruction next = code_reader_at(&search->code, pc);
+    for (; next.is_padding && pc - start < CALL_ALIGNMENT; next = code_reader_at(&search->code, pc))
         pc += next.length;
     return pc != start && next.kind == INSTRUCTION_MOVE_SP && next.operand < 0;
 }
@@ -149,21 +134,20 @@ static enum outcome advance(struct search *search, struct path *path)
 {
     if (search->goal.pc && path->pc == search->goal.pc)
         return path->sp_is_lost ? USES_FRAME_POINTER : ARRIVED;
-    struct instruction instruction = fetch(search, path->pc);
+    struct instruction instruction = code_reader_next(&search->code, &path->pc);
     if (instruction.length == 0 || search->steps++ >= STEP_LIMIT)
         return DEAD_END;
-    path->pc += instruction.length;
     uint64_t target = path->pc + (uint64_t)instruction.operand;
     switch (instruction.kind) {
     case INSTRUCTION_CALL:
     case INSTRUCTION_INDIRECT_CALL:
-        path->call_phases |= path->sp_is_lost ? 0 : phase_of(path->sp);
+        path->call_alignments |= path->sp_is_lost ? 0 : alignment_bit(path->sp);
         if (path->pc == search->goal.pc || !starts_next_function(search, path->pc))
             fork_at(search, *path, path->pc, true);
         return DEAD_END;
     case INSTRUCTION_BRANCH:
         fork_at(search, *path, target, false);
-        return GOES_ON;
+        return CONTINUES;
     case INSTRUCTION_JUMP:
         fork_at(search, *path, target, false);
         return DEAD_END;
@@ -173,24 +157,26 @@ static enum outcome advance(struct search *search, struct path *path)
         if (!instruction.uses_global && !search->goal.any_jump_leaves)
             return DEAD_END;
         return leave_function(search, path);
-    case INSTRUCTION_STOP:
-        return instruction.returns ? leave_function(search, path) : DEAD_END;
+    case INSTRUCTION_RETURN:
+        return instruction.operand == 0 ? leave_function(search, path) : DEAD_END;
+    case INSTRUCTION_TRAP:
+        return DEAD_END;
     default:
-        return move_sp(path, instruction) ? GOES_ON : USES_FRAME_POINTER;
+        return move_sp(path, instruction) ? CONTINUES : USES_FRAME_POINTER;
     }
 }
 
 /* Follows `path` and its forks, and leaves it as the one that decided the outcome. */
 static enum outcome explore(const struct module *module, struct goal goal, struct path *path)
 {
-    struct search search = {.module = module, .goal = goal};
+    struct search search = {.code.module = module, .goal = goal};
     enum outcome outcome = DEAD_END;
     arrput(search.paths, *path);
     while (outcome == DEAD_END && arrlenu(search.paths)) {
         *path = arrpop(search.paths);
         do
             outcome = advance(&search, path);
-        while (outcome == GOES_ON);
+        while (outcome == CONTINUES);
     }
     arrfree(search.paths);
     arrfree(search.forks);
@@ -218,9 +204,9 @@ static struct unwind_rule make_rule(int64_t sp, int64_t return_slot, uint32_t on
 static uint64_t find_entry(const struct module *module, uint64_t pc)
 {
     uint64_t first = module_code(module).start.value, entry = 0;
-    if (pc > first && pc - first > ENTRY_REACH)
-        first = pc - ENTRY_REACH;
-    size_t wanted = (size_t)2 * ENTRY_REACH;
+    if (pc > first && pc - first > ENTRY_DISTANCE)
+        first = pc - ENTRY_DISTANCE;
+    size_t wanted = (size_t)2 * ENTRY_DISTANCE;
     SCOPED(pointer_free) unsigned char *code = memory_allocate(wanted, 1);
     size_t size = module_read(module, (struct file_address){first}, code, wanted);
     for (size_t offset = 0; offset < size; offset++) {
@@ -234,10 +220,13 @@ static uint64_t find_entry(const struct module *module, uint64_t pc)
     return entry;
 }
 
-struct unwind_rule code_path_rule(const struct module *module, struct file_address pc,
-                                  bool after_call)
+/* Tries a path on to a return; then, for a function that never returns, one from its start; then
+ * one on to a jump through a register, taken as a tail call. */
+struct unwind_rule inferred_rule_in_module(const struct module *module, struct file_address pc,
+                                           bool after_call)
 {
-    const struct path from_here = {.pc = pc.value, .call_phases = after_call ? phase_of(0) : 0};
+    const struct path from_here = {.pc = pc.value,
+                                   .call_alignments = after_call ? alignment_bit(0) : 0};
     struct path path = from_here;
     enum outcome outcome = explore(module, (struct goal){0}, &path);
     if (outcome == DEAD_END) {
@@ -252,4 +241,43 @@ struct unwind_rule code_path_rule(const struct module *module, struct file_addre
     }
     return outcome == ARRIVED ? make_rule(0, path.sp, path.restored, path.restored_from)
                               : (struct unwind_rule){.kind = RULE_NONE};
+}
+
+/* HotSpot may reserve a frame first, then copy sp to fp and add a constant. Gives that constant if
+ * the addition is at `pc`; else 0. */
+static int64_t added_to_fp(struct code_reader *code, uint64_t pc)
+{
+    struct instruction instruction = code_reader_at(code, pc);
+    return instruction.kind == INSTRUCTION_MOVE_FP ? instruction.operand : 0;
+}
+
+/* A slot below the path's highest sp does not hold the return address yet. */
+static struct unwind_rule rule_without_frame(const struct path *path, int64_t return_slot)
+{
+    return (struct unwind_rule){return_slot >= path->highest_sp ? RULE_COMPACT : RULE_NONE,
+                                REGISTER_SP, .cfa_offset = return_slot + WORD_SIZE};
+}
+
+/* All paths agree on whether the frame is set up, so one is enough: no branch is taken. */
+struct unwind_rule inferred_rule_with_frame_pointer(const unsigned char *bytes, size_t size)
+{
+    struct code_reader code = {.bytes = bytes, .size = size};
+    if (added_to_fp(&code, 0) > 0)
+        return unwind_rule_for_frame_pointer(added_to_fp(&code, 0));
+    for (struct path path = {0};;) {
+        struct instruction instruction = code_reader_next(&code, &path.pc);
+        enum instruction_kind kind = instruction.kind;
+        if (kind == INSTRUCTION_ENTER_FRAME)
+            return rule_without_frame(&path, path.sp + added_to_fp(&code, path.pc) + WORD_SIZE);
+        if (kind == INSTRUCTION_RETURN)
+            return rule_without_frame(&path, path.sp);
+        if (kind == INSTRUCTION_MOVE_SP)
+            move_sp(&path, instruction);
+        else if (kind == INSTRUCTION_JUMP && instruction.operand >= 0)
+            path.pc += (uint64_t)instruction.operand;
+        else if (instruction.length == 0 ||
+                 (kind != INSTRUCTION_OTHER && kind != INSTRUCTION_BRANCH &&
+                  kind != INSTRUCTION_MOVE_FP))
+            return unwind_rule_for_frame_pointer(0);
+    }
 }

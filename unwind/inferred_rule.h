@@ -1,10 +1,17 @@
-/* The frame of code that has no CFI, worked out by following its instructions: on to a return, or
- * for a function that never returns, from its start. docs/unwinding.md gives the method. */
+/* Works out the unwind rule of code that has no CFI, by following its instructions and counting
+ * what each does to sp. All rules given here are compact, or RULE_NONE. */
 #pragma once
 
-#include "unwind/cfi.h"
+#include "symbolize/elf/module.h"
+#include "unwind/rule.h"
 
-/* A compact rule that counts from sp, or RULE_NONE if no path fixes the frame's size. `pc` is the
- * next instruction to run; `after_call` says that it is a return address. */
-struct unwind_rule code_path_rule(const struct module *module, struct file_address pc,
-                                  bool after_call);
+/* For code in a file. `pc` is the next instruction to run; `after_call` says that it is a return
+ * address. The rule counts from sp. RULE_NONE if no path fixes the frame's size. */
+struct unwind_rule inferred_rule_in_module(const struct module *module, struct file_address pc,
+                                           bool after_call);
+
+/* For code that keeps frame pointers, as a JIT compiler's does. `bytes` start at the next
+ * instruction to run, and are untrusted. In a prologue, an epilogue or a stub with no frame, fp is
+ * still the caller's and would skip that caller, so there the rule counts from sp. RULE_NONE while
+ * the code is moving its return address. */
+struct unwind_rule inferred_rule_with_frame_pointer(const unsigned char *bytes, size_t size);

@@ -9,6 +9,8 @@
 /* The stack under sp comes first. Others are those that a signal or a runtime switched from. */
 enum { SNAPSHOT_MAX_RANGES = 4 };
 
+enum { SNAPSHOT_CODE_SIZE = 256 }; /* enough to reach the end of a prologue or an epilogue */
+
 struct snapshot_range {
     uint64_t start;
     size_t size;

@@ -1,28 +1,13 @@
 #include "unwind/walker.h"
 
-#include "arch/frame_edge.h"
 #include "unwind/expression.h"
+#include "unwind/inferred_rule.h"
 
 /* What a step gives when it has found the caller. */
 #define STEPPED WALK_NOT_RECORDED
 
 /* In code with no CFI, a frame pointer further above sp than this is taken to be other data. */
-enum { BARE_FRAME_LIMIT = 1 << 20 };
-
-const struct code_region *code_map_find(struct code_map code, uint64_t address)
-{
-    size_t low = 0, high = code.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (address < code.regions[middle].start)
-            high = middle;
-        else if (address >= code.regions[middle].end)
-            low = middle + 1;
-        else
-            return &code.regions[middle];
-    }
-    return NULL;
-}
+enum { FRAME_POINTER_DISTANCE = 1 << 20 };
 
 static inline bool read_word(struct walker *walker, uint64_t address, uint64_t *word)
 {
@@ -39,8 +24,8 @@ static bool was_popped(const struct walker *walker, uint64_t slot)
     return walker->interrupted && slot < walker->registers.values[REGISTER_SP];
 }
 
-/* A rule that counts from a scratch register across a call says that the callee leaves it alone.
- * OpenSSL's AES-GCM does so. */
+/* OpenSSL's AES-GCM keeps its CFA in a scratch register across a call. The callee must then leave
+ * that register alone, so the leaf's value is the caller's too. */
 static bool inherit_from_leaf(struct walker *walker, unsigned number)
 {
     const struct registers *leaf = &walker->snapshot->registers;
@@ -193,88 +178,59 @@ static enum walk_end step_by_row(struct walker *walker, const struct cfi_row *ro
     return STEPPED;
 }
 
+/* The last resort. Its rule is a guess, so the walker changes only if the result is plausible. */
 static enum walk_end step_by_frame_pointer(struct walker *walker)
 {
-    struct registers *registers = &walker->registers;
-    if (!registers_has(registers, REGISTER_FP))
-        return WALK_UNKNOWN_REGISTER;
-    uint64_t fp = registers->values[REGISTER_FP], caller_fp, return_address;
-    if (fp % WORD_SIZE != 0 || fp - registers->values[REGISTER_SP] > BARE_FRAME_LIMIT)
-        return WALK_NO_RULE;
-    if (!read_word(walker, fp, &caller_fp) || !read_word(walker, fp + WORD_SIZE, &return_address))
-        return WALK_UNREADABLE;
-    if (!code_map_find(walker->code, return_address - 1)) {
-        walker->met_unknown_code = return_address != 0;
-        return WALK_NO_RULE;
-    }
-    registers->known = 0;
-    registers_set(registers, REGISTER_FP, caller_fp);
-    registers_set(registers, REGISTER_SP, fp + WORD_SIZE + WORD_SIZE);
-    registers_set(registers, REGISTER_PC, return_address);
-    walker->interrupted = false;
-    return STEPPED;
-}
-
-static enum walk_end step_without_frame(struct walker *walker, uint64_t slot)
-{
-    struct registers *registers = &walker->registers;
-    uint64_t return_address;
-    if (!read_word(walker, slot, &return_address))
-        return WALK_UNREADABLE;
-    if (!code_map_find(walker->code, return_address - 1)) {
-        walker->met_unknown_code = return_address != 0;
-        return WALK_NO_RULE;
-    }
-    registers->known &= 1U << REGISTER_FP;
-    registers_set(registers, REGISTER_SP, slot + WORD_SIZE);
-    registers_set(registers, REGISTER_PC, return_address);
-    walker->interrupted = false;
-    return STEPPED;
-}
-
-static enum walk_end step_without_rule(struct walker *walker)
-{
     const struct snapshot_range *code = &walker->snapshot->code;
-    uint64_t *values = walker->registers.values;
-    if (!walker->interrupted || code->start != values[REGISTER_PC])
-        return step_by_frame_pointer(walker);
-    struct frame_edge edge = frame_edge_at(code->bytes, code->size);
-    if (edge.kind == EDGE_IN_FLUX)
+    const uint64_t *values = walker->registers.values;
+    struct unwind_rule rule = walker->interrupted && code->start == values[REGISTER_PC]
+                                  ? inferred_rule_with_frame_pointer(code->bytes, code->size)
+                                  : unwind_rule_for_frame_pointer(0);
+    if (rule.kind == RULE_NONE)
         return WALK_NO_RULE;
-    if (edge.kind == EDGE_NO_FRAME)
-        return step_without_frame(walker, values[REGISTER_SP] + (uint64_t)edge.offset);
-    if (edge.kind == EDGE_LOW_FP)
-        values[REGISTER_FP] += (uint64_t)edge.offset;
-    return step_by_frame_pointer(walker);
+    if (rule.cfa_register == REGISTER_FP && registers_has(&walker->registers, REGISTER_FP)) {
+        uint64_t frame = values[REGISTER_FP] + (uint64_t)rule.cfa_offset - WORD_SIZE - WORD_SIZE;
+        if (frame % WORD_SIZE != 0 || frame - values[REGISTER_SP] > FRAME_POINTER_DISTANCE)
+            return WALK_NO_RULE;
+    }
+    struct walker trial = *walker;
+    enum walk_end end = step_by_compact_rule(&trial, &rule);
+    walker->missing_address = trial.missing_address;
+    if (end != STEPPED)
+        return end;
+    uint64_t return_address = trial.registers.values[REGISTER_PC];
+    if (!code_map_find(walker->code, return_address - 1)) {
+        walker->met_unknown_code = return_address != 0;
+        return WALK_NO_RULE;
+    }
+    /* The code may have saved the other registers anywhere. */
+    trial.registers.known &= 1U << REGISTER_FP | 1U << REGISTER_SP | 1U << REGISTER_PC;
+    *walker = trial;
+    return STEPPED;
 }
 
 static bool is_return_address(const struct walker *walker, uint64_t address)
 {
     const struct code_region *region = code_map_find(walker->code, address - 1);
-    if (!region)
-        return false;
-    const struct unwind_rule *rule = walker->rules.find(walker->rules.context, region->module,
-                                                        address_in_file(address - 1, region->bias));
-    return unwind_rule_is_signal_frame(rule) || rule->kind == RULE_BEFORE_ROOT ||
-           derived_rules_follows_call(walker->rules.derived, region->module,
-                                      address_in_file(address, region->bias));
+    return region &&
+           code_cache_precedes_return(walker->rules.cache, code_region_place(region, address - 1));
 }
 
 /* The frame pointer comes second: in a function that has not set it, it would skip the caller. */
 static enum walk_end step_without_cfi(struct walker *walker, const struct code_region *region)
 {
-    if (!walker->rules.derived)
-        return step_without_rule(walker);
-    struct unwind_rule rule = derived_rules_find(
-        walker->rules.derived, region->module,
-        address_in_file(walker->registers.values[REGISTER_PC], region->bias), !walker->interrupted);
+    if (!walker->rules.cache)
+        return step_by_frame_pointer(walker);
+    struct unwind_rule rule = code_cache_inferred_rule(
+        walker->rules.cache, code_region_place(region, walker->registers.values[REGISTER_PC]),
+        !walker->interrupted);
     if (rule.kind == RULE_NONE)
-        return step_without_rule(walker);
+        return step_by_frame_pointer(walker);
     struct walker trial = *walker;
     enum walk_end end = step_by_compact_rule(&trial, &rule);
     uint64_t caller = trial.registers.values[REGISTER_PC];
     if (end == STEPPED && !is_return_address(walker, caller)) {
-        end = step_without_rule(walker);
+        end = step_by_frame_pointer(walker);
         walker->met_unknown_code |= end != STEPPED && !code_map_find(walker->code, caller - 1);
         return end;
     }
@@ -290,8 +246,8 @@ static bool is_new_thread(const struct walker *walker)
 
 static enum walk_end step(struct walker *walker, const struct code_region *region, uint64_t address)
 {
-    const struct unwind_rule *rule = walker->rules.find(walker->rules.context, region->module,
-                                                        address_in_file(address, region->bias));
+    const struct unwind_rule *rule =
+        walker->rules.find(walker->rules.cache, code_region_place(region, address));
     switch (rule->kind) {
     case RULE_COMPACT:
         return step_by_compact_rule(walker, rule);
@@ -300,7 +256,7 @@ static enum walk_end step(struct walker *walker, const struct code_region *regio
     case RULE_ROOT:
         return WALK_ROOT;
     case RULE_BEFORE_ROOT:
-        walker->frames[walker->depth - 1].address++;
+        walker->frames[walker->depth - 1].address++; /* so that it gets the root's name */
         return WALK_ROOT;
     case RULE_CLONE:
         return is_new_thread(walker) ? WALK_ROOT : step_by_compact_rule(walker, rule);

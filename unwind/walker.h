@@ -2,16 +2,14 @@
  * A walker is a plain value, so a copy can try out a continuation and be thrown away. */
 #pragma once
 
-#include "unwind/cfi.h"
-#include "unwind/derived_rules.h"
-#include "unwind/unwinder.h"
+#include "unwind/code_cache.h"
+#include "unwind/snapshot.h"
+#include "unwind/walk.h"
 
 struct rule_source {
-    /* Never NULL. Borrowed until the next call. */
-    const struct unwind_rule *(*find)(void *context, struct module *module,
-                                      struct file_address address);
-    void *context;
-    struct derived_rules *derived; /* NULL if code is not to be read */
+    /* code_cache_rule(), or a test's stand-in for it. */
+    const struct unwind_rule *(*find)(struct code_cache *cache, struct code_place place);
+    struct code_cache *cache; /* NULL if no rules are to be inferred from modules' code */
 };
 
 struct walker {
@@ -37,6 +35,3 @@ enum walk_end walker_run(struct walker *walker);
 
 /* Goes on after WALK_UNKNOWN_REGISTER, with a value for the register. */
 enum walk_end walker_resume(struct walker *walker, unsigned number, uint64_t value);
-
-/* NULL if the address is in no region. */
-const struct code_region *code_map_find(struct code_map code, uint64_t address);

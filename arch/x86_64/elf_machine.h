@@ -6,12 +6,10 @@
 #include <stdint.h>
 #include <string.h>
 
+#define MACHINE_NAME "x86-64"
 #define MACHINE_BFD_TARGET "elf64-x86-64"
 #define MACHINE_BFD_ARCH bfd_arch_i386
 #define MACHINE_BFD_MACH bfd_mach_x86_64
-
-/* mov $15,%rax; syscall */
-#define MACHINE_SIGNAL_RETURN "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
 
 enum { MACHINE_ELF = EM_X86_64, MACHINE_PLT_STUB_SIZE = 16, MACHINE_LONGEST_STUB = 9 };
 

@@ -163,7 +163,7 @@ static unsigned immediate_size(const struct decoder *decoder, char form)
     }
 }
 
-static struct instruction meaning(enum instruction_kind kind, int64_t operand)
+static struct instruction classified(enum instruction_kind kind, int64_t operand)
 {
     return (struct instruction){.kind = kind, .operand = operand};
 }
@@ -172,16 +172,16 @@ static struct instruction classify_constant_arithmetic(const struct decoder *dec
 {
     switch (decoder->extension) {
     case 0: /* add */
-        return meaning(INSTRUCTION_MOVE_SP, decoder->immediate);
+        return classified(INSTRUCTION_MOVE_SP, decoder->immediate);
     case 5: /* sub */
-        return meaning(INSTRUCTION_MOVE_SP, -decoder->immediate);
+        return classified(INSTRUCTION_MOVE_SP, -decoder->immediate);
     case 4: /* and */
-        return meaning(decoder->immediate < 0 ? INSTRUCTION_ALIGN_SP : INSTRUCTION_COMPUTE_SP,
-                       ~decoder->immediate);
+        return classified(decoder->immediate < 0 ? INSTRUCTION_ALIGN_SP : INSTRUCTION_COMPUTE_SP,
+                          ~decoder->immediate);
     case 7: /* cmp */
-        return meaning(INSTRUCTION_OTHER, 0);
+        return classified(INSTRUCTION_OTHER, 0);
     default:
-        return meaning(INSTRUCTION_COMPUTE_SP, 0);
+        return classified(INSTRUCTION_COMPUTE_SP, 0);
     }
 }
 
@@ -189,8 +189,11 @@ static struct instruction classify_constant_arithmetic(const struct decoder *dec
 static struct instruction classify_arithmetic(const struct decoder *decoder)
 {
     unsigned opcode = decoder->opcode;
-    if ((opcode == 0x81 || opcode == 0x83) && decoder->rm == ENCODED_SP)
+    bool has_constant = opcode == 0x81 || opcode == 0x83;
+    if (has_constant && decoder->rm == ENCODED_SP)
         return classify_constant_arithmetic(decoder);
+    if (has_constant && decoder->rm == ENCODED_FP && decoder->extension == 0) /* add */
+        return classified(INSTRUCTION_MOVE_FP, decoder->immediate);
 
     bool is_move = opcode == 0x89 || opcode == 0x8b, is_lea = opcode == 0x8d;
     bool is_sum = opcode < 0x38 && ((opcode & 7) == 1 || (opcode & 7) == 3); /* add ... xor */
@@ -198,27 +201,27 @@ static struct instruction classify_arithmetic(const struct decoder *decoder)
     int destination = into_reg ? decoder->reg : decoder->rm;
     int source = into_reg ? decoder->rm : decoder->reg;
     if (is_move && destination == ENCODED_FP && source == ENCODED_SP)
-        return meaning(INSTRUCTION_ENTER_FRAME, 0);
+        return classified(INSTRUCTION_ENTER_FRAME, 0);
     if (destination != ENCODED_SP || !(is_move || is_lea || is_sum))
-        return meaning(INSTRUCTION_OTHER, 0);
+        return classified(INSTRUCTION_OTHER, 0);
     if (is_lea && decoder->base == ENCODED_SP)
-        return meaning(INSTRUCTION_MOVE_SP, decoder->displacement);
+        return classified(INSTRUCTION_MOVE_SP, decoder->displacement);
     if ((is_lea && decoder->base == ENCODED_FP) || (is_move && source == ENCODED_FP))
-        return meaning(INSTRUCTION_SP_FROM_FP, decoder->displacement);
-    return meaning(INSTRUCTION_COMPUTE_SP, 0);
+        return classified(INSTRUCTION_SP_FROM_FP, decoder->displacement);
+    return classified(INSTRUCTION_COMPUTE_SP, 0);
 }
 
 static struct instruction classify_ff(const struct decoder *decoder)
 {
     switch (decoder->extension) {
     case 2:
-        return meaning(INSTRUCTION_INDIRECT_CALL, 0);
+        return classified(INSTRUCTION_INDIRECT_CALL, decoder->displacement);
     case 4:
-        return meaning(INSTRUCTION_INDIRECT_JUMP, 0);
+        return classified(INSTRUCTION_INDIRECT_JUMP, decoder->displacement);
     case 6:
-        return meaning(INSTRUCTION_MOVE_SP, -PUSH_SIZE);
+        return classified(INSTRUCTION_MOVE_SP, -PUSH_SIZE);
     default:
-        return meaning(INSTRUCTION_OTHER, 0);
+        return classified(INSTRUCTION_OTHER, 0);
     }
 }
 
@@ -229,33 +232,35 @@ static struct instruction classify_one_byte(const struct decoder *decoder)
     case 0x68:
     case 0x6a:
     case 0x9c:
-        return meaning(INSTRUCTION_MOVE_SP, -PUSH_SIZE);
+        return classified(INSTRUCTION_MOVE_SP, -PUSH_SIZE);
     case 0x58 ... 0x5f: /* pop */
         if (register_number(decoder, decoder->opcode, REX_B) == ENCODED_FP)
-            return meaning(INSTRUCTION_LEAVE_FRAME, 0);
-        return meaning(INSTRUCTION_MOVE_SP, PUSH_SIZE);
+            return classified(INSTRUCTION_LEAVE_FRAME, 0);
+        return classified(INSTRUCTION_MOVE_SP, PUSH_SIZE);
     case 0x8f:
     case 0x9d:
-        return meaning(INSTRUCTION_MOVE_SP, PUSH_SIZE);
+        return classified(INSTRUCTION_MOVE_SP, PUSH_SIZE);
     case 0xc9:
-        return meaning(INSTRUCTION_LEAVE_FRAME, 0);
+        return classified(INSTRUCTION_LEAVE_FRAME, 0);
     case 0x70 ... 0x7f:
     case 0xe0 ... 0xe3:
-        return meaning(INSTRUCTION_BRANCH, decoder->immediate);
+        return classified(INSTRUCTION_BRANCH, decoder->immediate);
     case 0xe8:
-        return meaning(INSTRUCTION_CALL, decoder->immediate);
+        return classified(INSTRUCTION_CALL, decoder->immediate);
     case 0xe9:
     case 0xeb:
-        return meaning(INSTRUCTION_JUMP, decoder->immediate);
-    case 0xc2: /* ret */
+        return classified(INSTRUCTION_JUMP, decoder->immediate);
+    case 0xc2:
     case 0xc3:
+        return classified(INSTRUCTION_RETURN, (uint16_t)decoder->immediate);
     case 0xcc: /* int3 */
     case 0xf4: /* hlt */
-        return meaning(INSTRUCTION_STOP, 0);
+        return classified(INSTRUCTION_TRAP, 0);
     case 0xff:
         return classify_ff(decoder);
     default:
-        return decoder->rex & REX_W ? classify_arithmetic(decoder) : meaning(INSTRUCTION_OTHER, 0);
+        return decoder->rex & REX_W ? classify_arithmetic(decoder)
+                                    : classified(INSTRUCTION_OTHER, 0);
     }
 }
 
@@ -264,12 +269,12 @@ static struct instruction classify(const struct decoder *decoder, char form)
     if (decoder->map == MAP_ONE_BYTE)
         return classify_one_byte(decoder);
     if (form == 'd')
-        return meaning(INSTRUCTION_BRANCH, decoder->immediate);
+        return classified(INSTRUCTION_BRANCH, decoder->immediate);
     bool is_ud2 = decoder->map == MAP_0F && decoder->opcode == 0x0b;
-    return meaning(is_ud2 ? INSTRUCTION_STOP : INSTRUCTION_OTHER, 0);
+    return classified(is_ud2 ? INSTRUCTION_TRAP : INSTRUCTION_OTHER, 0);
 }
 
-static struct stack_transfer find_transfer(const struct decoder *decoder)
+static struct register_spill find_spill(const struct decoder *decoder)
 {
     static const unsigned char numbers[] = {
         REGISTER_RAX, REGISTER_RCX, REGISTER_RDX, REGISTER_RBX, REGISTER_RSP, REGISTER_RBP,
@@ -278,13 +283,13 @@ static struct stack_transfer find_transfer(const struct decoder *decoder)
     };
     unsigned opcode = decoder->opcode, in_opcode = numbers[register_number(decoder, opcode, REX_B)];
     if (opcode >= 0x50 && opcode <= 0x57)
-        return (struct stack_transfer){TRANSFER_SAVE, in_opcode, -PUSH_SIZE};
+        return (struct register_spill){SPILL_SAVE, in_opcode, -PUSH_SIZE};
     if (opcode >= 0x58 && opcode <= 0x5f)
-        return (struct stack_transfer){TRANSFER_RESTORE, in_opcode, 0};
+        return (struct register_spill){SPILL_RESTORE, in_opcode, 0};
     if ((opcode == 0x89 || opcode == 0x8b) && (decoder->rex & REX_W) && decoder->base == ENCODED_SP)
-        return (struct stack_transfer){opcode == 0x89 ? TRANSFER_SAVE : TRANSFER_RESTORE,
+        return (struct register_spill){opcode == 0x89 ? SPILL_SAVE : SPILL_RESTORE,
                                        numbers[decoder->reg], decoder->displacement};
-    return (struct stack_transfer){0};
+    return (struct register_spill){0};
 }
 
 struct instruction instruction_decode(const unsigned char *bytes, size_t size)
@@ -301,10 +306,10 @@ struct instruction instruction_decode(const unsigned char *bytes, size_t size)
     instruction.length = decoder.length;
     instruction.uses_global = decoder.pc_relative;
     instruction.is_padding = decoder.opcode == (decoder.map == MAP_ONE_BYTE ? 0x90 : 0x1f);
-    if (decoder.map == MAP_ONE_BYTE) {
-        instruction.transfer = find_transfer(&decoder);
-        instruction.returns = decoder.opcode == 0xc3;
-    }
+    instruction.is_landing_pad = /* endbr64 */
+        decoder.map == MAP_0F && decoder.opcode == 0x1e && decoder.extension == 7;
+    if (decoder.map == MAP_ONE_BYTE)
+        instruction.spill = find_spill(&decoder);
     return instruction;
 }
 
@@ -316,8 +321,9 @@ struct preceding_calls instruction_preceding_calls(const unsigned char *bytes, s
         if (call.length != length)
             continue;
         calls.indirect |= call.kind == INSTRUCTION_INDIRECT_CALL;
-        if (call.kind == INSTRUCTION_CALL) {
-            calls.direct = true;
+        calls.direct |= call.kind == INSTRUCTION_CALL;
+        if (call.kind == INSTRUCTION_CALL || (instruction_calls(call) && call.uses_global)) {
+            calls.uses_global = call.uses_global;
             calls.distance = call.operand;
         }
     }

@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
+#include <ucontext.h>
 
 #include "base/array.h"
 
@@ -75,4 +76,14 @@ struct registers machine_perf_registers(const uint64_t *values)
     for (size_t i = 0; i < COUNT_OF(perf_registers); i++)
         registers_set(&registers, perf_registers[i].dwarf, values[i]);
     return registers;
+}
+
+/* sp points at the kernel's ucontext. */
+int64_t machine_signal_frame_offset(unsigned number)
+{
+    static const uint8_t slots[REGISTER_COUNT] = {
+        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
+    };
+    return (int64_t)(offsetof(ucontext_t, uc_mcontext.gregs) + slots[number] * sizeof(greg_t));
 }

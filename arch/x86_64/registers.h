@@ -44,4 +44,4 @@ enum {
     REGISTER_THAT_LIBDW_FORGETS = REGISTER_RBX,
 };
 
-enum { WORD_SIZE = 8 };
+enum { WORD_SIZE = 8, CALL_ALIGNMENT = 16 /* of sp at a call */ };

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "target/live/remote.h"
-#include "unwind/unwinder.h"
+#include "unwind/code_map.h"
 
 /* Whether the call that ends at `return_address` goes to `entry`: directly, or through the PLT or
  * the GOT. Ask only about a call of a named function: a variable may have changed since. */

@@ -2,7 +2,6 @@
 
 #include <sys/param.h>
 
-#include "arch/frame_edge.h"
 #include "base/duration.h"
 
 /* How old a thread's name may be at a fresh capture. A new thread is about to name itself. */
@@ -37,7 +36,7 @@ static struct walk walk_with_code(struct reader *reader, struct thread_capture *
 {
     struct code_map map = address_space_code(capture->space);
     uint64_t pc = snapshot.registers.values[REGISTER_PC];
-    unsigned char code[FRAME_EDGE_REACH];
+    unsigned char code[SNAPSHOT_CODE_SIZE];
     if (unwinder_wants_code(reader->unwinder, map, pc))
         snapshot.code = (struct snapshot_range){
             pc, remote_read(thread_capture_remote(capture), pc, code, sizeof code), code};

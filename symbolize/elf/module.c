@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "arch/x86_64/elf_machine.h"
+#include "arch/elf_machine.h"
 #include "base/array.h"
 #include "base/scope.h"
 #include "symbolize/elf/elf_file.h"

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "arch/x86_64/elf_machine.h"
+#include "arch/elf_machine.h"
 #include "base/array.h"
 #include "base/scope.h"
 #include "base/text.h"

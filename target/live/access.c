@@ -101,7 +101,7 @@ static bool check_machine(int thread, pid_t pid, struct error *error)
     SCOPED(fd_close) int program = openat(thread, "exe", O_RDONLY | O_CLOEXEC);
     Elf32_Ehdr header; /* the fields read here are in the same place in both classes */
     if (program < 0 || read(program, &header, sizeof header) != sizeof header ||
-        (header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == MACHINE_ELF_ID))
+        (header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == MACHINE_ELF))
         return true;
     return error_set(error,
                      "process %d is not a 64-bit " MACHINE_NAME " program, the only kind "

@@ -8,15 +8,15 @@
 #include "tests/harness/test.h"
 #include "unwind/go_rules.h"
 
-enum { PROBES = 300, ROUNDS = 40, SCRIBBLES = 500 };
+enum { LOOKUPS = 300, ROUNDS = 40, RANDOM_WRITES = 500 };
 
 /* How many of some addresses spread over the code have a rule. */
 static int count_rules(const struct go_table *table)
 {
     struct module_code code = module_code(table->module);
-    uint64_t stride = (code.end.value - code.start.value) / PROBES;
+    uint64_t stride = (code.end.value - code.start.value) / LOOKUPS;
     int count = 0;
-    for (uint64_t i = 0; i < PROBES; i++) {
+    for (uint64_t i = 0; i < LOOKUPS; i++) {
         struct unwind_rule rule = {.kind = RULE_NONE};
         go_rules_find(table, (struct file_address){code.start.value + i * stride}, &rule);
         count += rule.kind != RULE_NONE;
@@ -39,14 +39,14 @@ TEST(damage_to_a_go_table_costs_only_rules)
     elf_end(elf);
     ck_assert_uint_gt(table.function_count, 0);
     int intact = count_rules(&table), left = intact;
-    ck_assert_int_gt(intact, PROBES / 2);
+    ck_assert_int_gt(intact, LOOKUPS / 2);
 
     /* The names, the frame sizes, the index and the first records. */
     struct module_code code = module_code(module);
     uint64_t first = table.names - code.start.value + code.file_offset;
     uint64_t size = table.functions - table.names + table.function_count * 48, seed = 1;
     for (int round = 0; round < ROUNDS; round++) {
-        for (int i = 0; i < SCRIBBLES; i++) {
+        for (int i = 0; i < RANDOM_WRITES; i++) {
             uint64_t word = random_next(&seed);
             ck_assert(pwrite(fd, &word, sizeof word, (off_t)(first + word % size)) > 0);
         }

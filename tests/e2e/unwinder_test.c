@@ -26,7 +26,7 @@ static const char *const builds[] = {
     "clang -O2 -fno-omit-frame-pointer",
 };
 
-struct subject {
+struct tracee {
     pid_t pid;
     int memory;
     struct code_region *regions; /* array */
@@ -48,12 +48,12 @@ static struct module *open_module(int memory, const char *path, uint64_t start, 
     return module_create_from_memory(image, size, path);
 }
 
-static struct subject subject_open(pid_t pid)
+static struct tracee tracee_open(pid_t pid)
 {
-    struct subject subject = {pid, open(test_format("/proc/%d/mem", pid), O_RDONLY),
-                              .unwinder = unwinder_create()};
+    struct tracee tracee = {pid, open(test_format("/proc/%d/mem", pid), O_RDONLY),
+                            .unwinder = unwinder_create()};
     SCOPED(stream_close) FILE *maps = fopen(test_format("/proc/%d/maps", pid), "r");
-    ck_assert(maps && subject.memory >= 0);
+    ck_assert(maps && tracee.memory >= 0);
     for (char line[1024]; fgets(line, sizeof line, maps);) {
         uint64_t start, end, offset;
         char mode[5], path[1024] = "";
@@ -61,45 +61,45 @@ static struct subject subject_open(pid_t pid)
                mode, &offset, path);
         if (mode[2] != 'x')
             continue;
-        struct module *module = open_module(subject.memory, path, start, end - start);
+        struct module *module = open_module(tracee.memory, path, start, end - start);
         struct code_region region = {start, end, module_bias(module, start, end - start, offset),
                                      module};
-        arrput(subject.regions, region);
+        arrput(tracee.regions, region);
     }
-    return subject;
+    return tracee;
 }
 
-static void subject_close(struct subject *subject)
+static void tracee_close(struct tracee *tracee)
 {
-    unwinder_destroy(subject->unwinder);
-    array_each(region, subject->regions)
+    unwinder_destroy(tracee->unwinder);
+    array_each(region, tracee->regions)
         module_release(region->module);
-    arrfree(subject->regions);
-    close(subject->memory);
+    arrfree(tracee->regions);
+    close(tracee->memory);
 }
 
-static void copy_range(const struct subject *subject, struct snapshot *snapshot, uint64_t start,
+static void copy_range(const struct tracee *tracee, struct snapshot *snapshot, uint64_t start,
                        size_t size)
 {
     static unsigned char buffers[SNAPSHOT_MAX_RANGES][1 << 16];
     unsigned char *bytes = buffers[snapshot->range_count];
-    ssize_t got = pread(subject->memory, bytes, size < sizeof *buffers ? size : sizeof *buffers,
-                        (off_t)start);
+    ssize_t got =
+        pread(tracee->memory, bytes, size < sizeof *buffers ? size : sizeof *buffers, (off_t)start);
     snapshot->ranges[snapshot->range_count++] =
         (struct snapshot_range){start, got < 0 ? 0 : (size_t)got, bytes};
 }
 
 /* Copies little at first, then what the walk asks for. */
-static struct walk subject_walk(const struct subject *subject, struct registers registers)
+static struct walk tracee_walk(const struct tracee *tracee, struct registers registers)
 {
-    struct code_map code = {subject->regions, arrlenu(subject->regions)};
+    struct code_map code = {tracee->regions, arrlenu(tracee->regions)};
     struct snapshot snapshot = {.registers = registers};
-    copy_range(subject, &snapshot, registers.values[REGISTER_SP] - RED_ZONE_SIZE, 512);
+    copy_range(tracee, &snapshot, registers.values[REGISTER_SP] - RED_ZONE_SIZE, 512);
     for (;;) {
-        struct walk walk = unwinder_walk(subject->unwinder, code, &snapshot);
+        struct walk walk = unwinder_walk(tracee->unwinder, code, &snapshot);
         if (walk.end != WALK_UNREADABLE || snapshot.range_count == SNAPSHOT_MAX_RANGES)
             return walk;
-        copy_range(subject, &snapshot, walk.missing_address - 512, SIZE_MAX);
+        copy_range(tracee, &snapshot, walk.missing_address - 512, SIZE_MAX);
     }
 }
 
@@ -115,27 +115,28 @@ static struct registers wait_until_reading(pid_t pid)
     }
 }
 
-/* The program's own frames must be just those in `truth`, or the first of them in a cut walk.
- * libc's frames lie between them, and calls into libc are not listed. */
-static void assert_follows(const struct subject *subject, struct walk walk, char *truth,
+/* The program's own frames must be just those in `true_callers`, or the first of them in a cut
+ * walk. libc's frames lie between them, and calls into libc are not listed. */
+static void assert_follows(const struct tracee *tracee, struct walk walk, char *true_callers,
                            const char *shape)
 {
-    size_t own_frames = 0;
-    bool callee_is_own = false;
+    size_t program_frames = 0;
+    bool callee_in_program = false;
     for (size_t i = 0; i < walk.depth; i++) {
         char *rest;
-        uint64_t expected = strtoull(truth, &rest, 16);
-        bool own = strstr(module_path(subject->regions[walk.frames[i].region].module), "/shapes");
+        uint64_t expected = strtoull(true_callers, &rest, 16);
+        bool in_program =
+            strstr(module_path(tracee->regions[walk.frames[i].region].module), "/shapes");
         if (walk.frames[i].address + 1 == expected)
-            truth = rest;
-        else if (own && callee_is_own)
+            true_callers = rest;
+        else if (in_program && callee_in_program)
             ck_abort_msg("%s: frame %zu is no true caller", shape, i);
-        own_frames += own;
-        callee_is_own = own;
+        program_frames += in_program;
+        callee_in_program = in_program;
     }
-    ck_assert_msg(own_frames > 0, "%s: the blocked function is missing", shape);
+    ck_assert_msg(program_frames > 0, "%s: the blocked function is missing", shape);
     if (walk.end == WALK_ROOT)
-        ck_assert_msg(strtoull(truth, NULL, 16) == 0, "%s: callers are missing", shape);
+        ck_assert_msg(strtoull(true_callers, NULL, 16) == 0, "%s: callers are missing", shape);
 }
 
 TEST_EACH(blocked_thread_gives_its_true_callers_or_says_that_it_cannot, COUNT_OF(builds))
@@ -157,21 +158,21 @@ TEST_EACH(blocked_thread_gives_its_true_callers_or_says_that_it_cannot, COUNT_OF
     };
     build(builds[_i]);
     for (size_t round = 0; round < 2 * COUNT_OF(shapes); round++) {
-        /* The lazy resolver leaves stale frames that main's call through a pointer could lead to.
-         */
         size_t i = round / 2;
         bool lazy = round % 2;
-        bool littered = lazy || strstr(builds[_i], "musl"); /* as does musl's start-up */
+        /* The lazy resolver and musl's start-up leave stale frames, which main's call through a
+         * pointer could lead to. */
+        bool has_stale_frames = lazy || strstr(builds[_i], "musl");
         bool may_be_cut =
-            shapes[i].may_be_ambiguous || (littered && strstr(shapes[i].name, "alloca"));
+            shapes[i].may_be_ambiguous || (has_stale_frames && strstr(shapes[i].name, "alloca"));
         const char *shape = test_format("%s, %s", builds[_i], shapes[i].name);
         struct child child =
             child_start("env LD_BIND_NOW=%s ./shapes %s", lazy ? "" : "1", shapes[i].name);
-        char *truth = child_read_line(&child);
+        char *true_callers = child_read_line(&child);
         struct registers registers = wait_until_reading(child.pid);
-        SCOPED(subject_close) struct subject subject = subject_open(child.pid);
-        struct walk walk = subject_walk(&subject, registers);
-        assert_follows(&subject, walk, truth, shape);
+        SCOPED(tracee_close) struct tracee tracee = tracee_open(child.pid);
+        struct walk walk = tracee_walk(&tracee, registers);
+        assert_follows(&tracee, walk, true_callers, shape);
         ck_assert_msg(walk.end == WALK_ROOT || (may_be_cut && walk.end == WALK_UNKNOWN_REGISTER),
                       "%s: ended with %s", shape, walk_end_name(walk.end));
         child_finish(&child);
@@ -209,7 +210,7 @@ static struct registers read_registers(pid_t pid)
 }
 
 /* The calls that have been seen to start and not yet to return. */
-struct shadow {
+struct shadow_stack {
     struct {
         uint64_t slot, return_address;
     } calls[64];
@@ -217,7 +218,7 @@ struct shadow {
 };
 
 static struct registers single_step(pid_t pid, const struct registers *before,
-                                    struct shadow *shadow)
+                                    struct shadow_stack *shadow)
 {
     resume(pid, PTRACE_SINGLESTEP);
     struct registers after = read_registers(pid);
@@ -234,7 +235,7 @@ static struct registers single_step(pid_t pid, const struct registers *before,
     return after;
 }
 
-static bool agrees(struct walk walk, const struct shadow *shadow, size_t base_depth)
+static bool agrees(struct walk walk, const struct shadow_stack *shadow, size_t base_depth)
 {
     for (size_t i = 1; i < walk.depth && i <= shadow->depth; i++)
         if (walk.frames[i].address + 1 != shadow->calls[shadow->depth - i].return_address)
@@ -243,19 +244,19 @@ static bool agrees(struct walk walk, const struct shadow *shadow, size_t base_de
 }
 
 /* Steps until a breakpoint, the exit or `limit`; gives the number of steps. */
-static int check_each_instruction(const struct subject *subject, int limit, const char *build_name)
+static int check_each_instruction(const struct tracee *tracee, int limit, const char *build_name)
 {
-    struct registers registers = read_registers(subject->pid);
-    size_t base_depth = subject_walk(subject, registers).depth;
-    struct shadow shadow = {0};
+    struct registers registers = read_registers(tracee->pid);
+    size_t base_depth = tracee_walk(tracee, registers).depth;
+    struct shadow_stack shadow = {0};
     for (int steps = 0;; steps++) {
         uint64_t pc = registers.values[REGISTER_PC];
-        long code = ptrace(PTRACE_PEEKTEXT, subject->pid, pc, NULL);
+        long code = ptrace(PTRACE_PEEKTEXT, tracee->pid, pc, NULL);
         bool exits = (code & 0xffff) == 0x050f && registers.values[REGISTER_RAX] == SYS_exit_group;
         if (steps == limit || (code & 0xff) == 0xcc || exits)
             return steps;
-        struct walk walk = subject_walk(subject, registers);
-        const struct code_region *region = &subject->regions[walk.frames[0].region];
+        struct walk walk = tracee_walk(tracee, registers);
+        const struct code_region *region = &tracee->regions[walk.frames[0].region];
         if (walk.end != WALK_ROOT || !agrees(walk, &shadow, base_depth))
             ck_abort_msg("%s: wrong at %s+%" PRIx64 " (%s)", build_name,
                          module_path(region->module), pc - region->bias.value,
@@ -263,10 +264,10 @@ static int check_each_instruction(const struct subject *subject, int limit, cons
 
         struct registers few = registers;
         few.known = 1U << REGISTER_SP | 1U << REGISTER_PC;
-        if (!agrees(subject_walk(subject, few), &shadow, base_depth))
+        if (!agrees(tracee_walk(tracee, few), &shadow, base_depth))
             ck_abort_msg("%s: a false caller from sp and pc alone at %s+%" PRIx64, build_name,
                          module_path(region->module), pc - region->bias.value);
-        registers = single_step(subject->pid, &registers, &shadow);
+        registers = single_step(tracee->pid, &registers, &shadow);
     }
 }
 
@@ -275,9 +276,9 @@ TEST_EACH(stack_is_right_at_every_instruction, COUNT_OF(builds))
     build(builds[_i]);
     pid_t pid = start_traced();
     resume(pid, PTRACE_CONT);
-    SCOPED(subject_close) struct subject subject = subject_open(pid);
-    ck_assert_int_gt(check_each_instruction(&subject, 20000, builds[_i]), 500);
-    struct unwinder_counts counts = unwinder_counts(subject.unwinder);
+    SCOPED(tracee_close) struct tracee tracee = tracee_open(pid);
+    ck_assert_int_gt(check_each_instruction(&tracee, 20000, builds[_i]), 500);
+    struct unwinder_counts counts = unwinder_counts(tracee.unwinder);
     ck_assert_uint_lt(counts.rule_misses * 5, counts.rule_lookups);
 }
 
@@ -285,8 +286,8 @@ TEST_EACH(entry_code_is_a_root, 2)
 {
     const char *compiler = _i ? "gcc -O2 -static" : "gcc -O2";
     build(compiler);
-    SCOPED(subject_close) struct subject subject = subject_open(start_traced());
-    ck_assert_int_eq(check_each_instruction(&subject, 300, compiler), 300);
+    SCOPED(tracee_close) struct tracee tracee = tracee_open(start_traced());
+    ck_assert_int_eq(check_each_instruction(&tracee, 300, compiler), 300);
 }
 
 static const char *const static_builds[] = {"gcc -O2 -static", "musl-gcc -O2 -static"};
@@ -301,8 +302,8 @@ static void build_text(const char *compiler, const char *text)
 TEST_EACH(stack_is_right_from_entry_to_exit, COUNT_OF(static_builds))
 {
     build_text(static_builds[_i], "int main(void) { return 0; }\n");
-    SCOPED(subject_close) struct subject subject = subject_open(start_traced());
-    ck_assert_int_gt(check_each_instruction(&subject, 200000, static_builds[_i]), 300);
+    SCOPED(tracee_close) struct tracee tracee = tracee_open(start_traced());
+    ck_assert_int_gt(check_each_instruction(&tracee, 200000, static_builds[_i]), 300);
 }
 
 TEST_EACH(both_sides_of_a_clone_are_whole, COUNT_OF(static_builds))
@@ -317,15 +318,15 @@ TEST_EACH(both_sides_of_a_clone_are_whole, COUNT_OF(static_builds))
     unsigned long child = 0;
     ptrace(PTRACE_GETEVENTMSG, parent, NULL, &child);
     ck_assert_int_eq(waitpid((pid_t)child, NULL, __WALL), child);
-    SCOPED(subject_close) struct subject subject = subject_open(parent);
+    SCOPED(tracee_close) struct tracee tracee = tracee_open(parent);
     for (int steps = 0; steps < 4; steps++) {
-        struct walk walk = subject_walk(&subject, read_registers(parent));
+        struct walk walk = tracee_walk(&tracee, read_registers(parent));
         ck_assert(walk.end == WALK_ROOT && walk.depth >= 4);
         resume(parent, PTRACE_SINGLESTEP);
     }
-    subject.pid = (pid_t)child;
-    ck_assert_uint_eq(subject_walk(&subject, read_registers(subject.pid)).depth, 1);
-    ck_assert_int_eq(check_each_instruction(&subject, 20, static_builds[_i]), 20);
+    tracee.pid = (pid_t)child;
+    ck_assert_uint_eq(tracee_walk(&tracee, read_registers(tracee.pid)).depth, 1);
+    ck_assert_int_eq(check_each_instruction(&tracee, 20, static_builds[_i]), 20);
 }
 
 /* eu-stack prints return addresses, but the pc itself where a signal came or a handler returns. */
@@ -347,8 +348,8 @@ TEST_EACH(frames_equal_those_of_eu_stack, COUNT_OF(builds))
         wait_until_reading(child.pid);
         ck_assert_int_eq(ptrace(PTRACE_SEIZE, child.pid, NULL, NULL), 0);
         resume(child.pid, PTRACE_INTERRUPT);
-        SCOPED(subject_close) struct subject subject = subject_open(child.pid);
-        struct walk walk = subject_walk(&subject, read_registers(child.pid));
+        SCOPED(tracee_close) struct tracee tracee = tracee_open(child.pid);
+        struct walk walk = tracee_walk(&tracee, read_registers(child.pid));
         for (size_t depth = 0; depth < walk.depth; depth++)
             ck_assert_msg(strtoull(theirs, &theirs, 16) - walk.frames[depth].address <= 1,
                           "%s, %s: frame %zu differs", builds[_i], names[i], depth);

@@ -113,7 +113,9 @@ static void feed_expression(const uint8_t *bytes, size_t size)
 
 static void feed_code(const uint8_t *bytes, size_t size)
 {
-    struct frame_size frame = size ? frame_size_at(bytes, size, size / 2) : (struct frame_size){0};
+    struct code_reader code = {.bytes = bytes, .size = size};
+    struct frame_size frame =
+        frame_size_at(&code, (struct function_range){{0}, {size}}, (struct file_address){size / 2});
     if (frame.least > frame.most)
         abort();
 }

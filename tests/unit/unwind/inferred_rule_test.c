@@ -1,4 +1,4 @@
-#include "arch/frame_edge.h"
+#include "unwind/inferred_rule.h"
 
 #include "base/array.h"
 #include "tests/harness/test.h"
@@ -12,30 +12,37 @@
 #define ADD_16_TO_FP "\x48\x83\xc5\x10"
 #define RET "\xc3"
 
+#define RETURN_AT_SP(offset) RULE_COMPACT, REGISTER_SP, (offset) + 8
+#define RETURN_MOVING_TO(offset) RULE_NONE, REGISTER_SP, (offset) + 8
+#define FRAME_AT_FP(offset) RULE_COMPACT, REGISTER_FP, (offset) + 16
+
 static const struct {
     const char *code;
     size_t size;
-    struct frame_edge edge;
+    int kind, cfa_register;
+    int64_t cfa_offset;
 } places[] = {
-    {CODE(PUSH_FP SET_FP), {EDGE_NO_FRAME, 0}},
-    {CODE(SET_FP), {EDGE_NO_FRAME, 8}},
-    {CODE(RESERVE_24 SAVE_FP_AT_16 SET_FP ADD_16_TO_FP), {EDGE_NO_FRAME, 0}},
-    {CODE(SET_FP ADD_16_TO_FP), {EDGE_NO_FRAME, 24}},
-    {CODE(ADD_16_TO_FP), {EDGE_LOW_FP, 16}},
-    {CODE("\x77\x10" RET), {EDGE_NO_FRAME, 0}},               /* ja, as in a safepoint poll */
-    {CODE("\xeb\x01\xcc\x5b\xc2\x08\0"), {EDGE_NO_FRAME, 8}}, /* jmp; pop rbx; ret 8 */
-    {CODE("\x50" PUSH_FP SET_FP), {EDGE_IN_FLUX, -8}},        /* push rax */
-    {CODE("\x58\x51" RET), {EDGE_IN_FLUX, 0}},                /* pop rax; push rcx */
-    {CODE(POP_FP RET), {EDGE_NONE, 0}},
-    {CODE("\xff\xd0" RET), {EDGE_NONE, 0}}, /* call rax */
-    {CODE("\xcc" PUSH_FP SET_FP), {EDGE_NONE, 0}},
-    {CODE("\xeb\xfe"), {EDGE_NONE, 0}}, /* jmp to itself */
-    {CODE("\x48\x83"), {EDGE_NONE, 0}},
+    {CODE(PUSH_FP SET_FP), RETURN_AT_SP(0)},
+    {CODE(SET_FP), RETURN_AT_SP(8)},
+    {CODE(RESERVE_24 SAVE_FP_AT_16 SET_FP ADD_16_TO_FP), RETURN_AT_SP(0)},
+    {CODE(SET_FP ADD_16_TO_FP), RETURN_AT_SP(24)},
+    {CODE(ADD_16_TO_FP), FRAME_AT_FP(16)},
+    {CODE("\x77\x10" RET), RETURN_AT_SP(0)},               /* ja, as in a safepoint poll */
+    {CODE("\xeb\x01\xcc\x5b\xc2\x08\0"), RETURN_AT_SP(8)}, /* jmp; pop rbx; ret 8 */
+    {CODE("\x50" PUSH_FP SET_FP), RETURN_MOVING_TO(-8)},   /* push rax */
+    {CODE("\x58\x51" RET), RETURN_MOVING_TO(0)},           /* pop rax; push rcx */
+    {CODE(POP_FP RET), FRAME_AT_FP(0)},
+    {CODE("\xff\xd0" RET), FRAME_AT_FP(0)}, /* call rax */
+    {CODE("\xcc" PUSH_FP SET_FP), FRAME_AT_FP(0)},
+    {CODE("\xeb\xfe"), FRAME_AT_FP(0)}, /* jmp to itself */
+    {CODE("\x48\x83"), FRAME_AT_FP(0)},
 };
 
 TEST_EACH(coming_instructions_tell_whose_frame_fp_is, COUNT_OF(places))
 {
-    struct frame_edge edge = frame_edge_at((const unsigned char *)places[_i].code, places[_i].size);
-    ck_assert_int_eq(edge.kind, places[_i].edge.kind);
-    ck_assert_int_eq(edge.offset, places[_i].edge.offset);
+    struct unwind_rule rule =
+        inferred_rule_with_frame_pointer((const unsigned char *)places[_i].code, places[_i].size);
+    ck_assert_int_eq(rule.kind, places[_i].kind);
+    ck_assert_int_eq(rule.cfa_register, places[_i].cfa_register);
+    ck_assert_int_eq(rule.cfa_offset, places[_i].cfa_offset);
 }

@@ -6,9 +6,9 @@
 enum {
     LEAF = 110,
     FRAMED = 210,
-    BARE = 310,
+    NO_CFI = 310,
     SIGNAL = 410,
-    STILL = 510,
+    NO_PROGRESS = 510,
     ROOT = 610,
     POPPED = 710,
     POPPED_ROW = 810,
@@ -35,19 +35,18 @@ static struct cfi_row popped_row = {
 static const struct unwind_rule rules[] = {
     [LEAF / 100] = {RULE_COMPACT, REGISTER_SP, .cfa_offset = 8},
     [FRAMED / 100] = {RULE_COMPACT, REGISTER_FP, {0, 2}, .cfa_offset = 16},
-    [BARE / 100] = {.kind = RULE_NONE},
+    [NO_CFI / 100] = {.kind = RULE_NONE},
     [SIGNAL / 100] = {RULE_ROW, .row = &signal_row},
-    [STILL / 100] = {RULE_COMPACT, REGISTER_SP, .cfa_offset = 0},
+    [NO_PROGRESS / 100] = {RULE_COMPACT, REGISTER_SP, .cfa_offset = 0},
     [ROOT / 100] = {.kind = RULE_ROOT},
     [POPPED / 100] = {RULE_COMPACT, REGISTER_SP, {0, 2}, .cfa_offset = 8},
     [POPPED_ROW / 100] = {RULE_ROW, .row = &popped_row},
 };
 
-static const struct unwind_rule *find(void *context __attribute__((unused)),
-                                      struct module *module __attribute__((unused)),
-                                      struct file_address address)
+static const struct unwind_rule *find(struct code_cache *cache __attribute__((unused)),
+                                      struct code_place place)
 {
-    return &rules[address.value / 100];
+    return &rules[place.address.value / 100];
 }
 
 /* An `fp` of 0 is unknown. */
@@ -77,9 +76,9 @@ static const struct {
 } cases[] = {
     {LEAF,
      STACK(2),
-     {FRAMED, 0, STACK(4), BARE, 0, ROOT},
+     {FRAMED, 0, STACK(4), NO_CFI, 0, ROOT},
      WALK_ROOT,
-     .addresses = {LEAF, FRAMED - 1, BARE - 1, ROOT - 1}},
+     .addresses = {LEAF, FRAMED - 1, NO_CFI - 1, ROOT - 1}},
     /* Epilogues, with nothing copied below sp. */
     {POPPED, STACK(1), {FRAMED, 0, ROOT}, WALK_ROOT, .addresses = {POPPED, FRAMED - 1, ROOT - 1}},
     {POPPED_ROW,
@@ -101,12 +100,12 @@ static const struct {
     {LEAF, 0, {FRAMED}, WALK_UNKNOWN_REGISTER, .addresses = {LEAF, FRAMED - 1}},
     {FRAMED, STACK(5), {0}, WALK_UNREADABLE, {FRAMED}, .missing_address = STACK(6)},
     {FRAMED, STACK(0), {STACK(0), FRAMED}, WALK_BAD_FRAME, .addresses = {FRAMED, FRAMED - 1}},
-    {STILL, 0, {0}, WALK_BAD_FRAME, .addresses = {STILL}},
+    {NO_PROGRESS, 0, {0}, WALK_BAD_FRAME, .addresses = {NO_PROGRESS}},
     {LEAF, 0, {0}, WALK_BAD_FRAME, .addresses = {LEAF}},
     {LEAF, 0, {NO_CODE}, WALK_BAD_FRAME, {LEAF}, .met_unknown_code = true},
     {NO_CODE, 0, {0}, WALK_BAD_FRAME, .met_unknown_code = true},
-    {BARE, STACK(0), {0, NO_CODE}, WALK_NO_RULE, {BARE}, .met_unknown_code = true},
-    {BARE, 8, {0}, WALK_NO_RULE, .addresses = {BARE}},
+    {NO_CFI, STACK(0), {0, NO_CODE}, WALK_NO_RULE, {NO_CFI}, .met_unknown_code = true},
+    {NO_CFI, 8, {0}, WALK_NO_RULE, .addresses = {NO_CFI}},
 };
 
 TEST_EACH(walk_gives_its_frames_and_why_it_ended, COUNT_OF(cases))
