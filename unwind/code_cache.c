@@ -45,6 +45,7 @@ struct code_cache {
 static inline const void *set_find(const void *set, size_t entry_size, const void *key,
                                    size_t key_size)
 {
+#pragma GCC unroll 4
     for (size_t way = 0; way < WAYS; way++) {
         const char *entry = (const char *)set + way * entry_size;
         if (memcmp(entry, key, key_size) == 0)
@@ -116,7 +117,7 @@ static struct unwind_rule find_rule(struct cfi *cfi, struct code_place place)
     return rule;
 }
 
-/* Not inlined, so that a hit needs no stack frame. */
+/* Not inlined, so that a hit has no registers to save. */
 __attribute__((noinline)) static const struct unwind_rule *
 add_rule(struct code_cache *cache, struct cached_rule *set, struct code_place place)
 {
