@@ -1,5 +1,10 @@
 /* Machine code, decoded only as far as unwinding needs: each instruction's length, where control
- * goes next, and what happens to sp. */
+ * goes next, and what happens to sp.
+ *
+ * Capstone would not serve as well. Version 4, which Debian 12 has, can't decode the AVX-512 code
+ * in glibc's string functions. Versions 4 and 5 take over ten times as long for an instruction,
+ * and as packaged would double the static program. Nor do they say how far sp moves, which is
+ * half of this work on x86-64, and nearly all of it where instructions have a fixed length. */
 #pragma once
 
 #include <stdbool.h>

@@ -23,7 +23,7 @@ static const char two_byte_forms[16][17] = {
 };
 
 enum { PUSH_SIZE = 8 };
-enum { MAP_ONE_BYTE, MAP_0F, MAP_0F38, MAP_0F3A };
+enum { MAP_ONE_BYTE, MAP_0F, MAP_0F38, MAP_0F3A, MAP_XOP8 = 8, MAP_XOPA = 10 };
 enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
 enum { NOT_A_REGISTER = -1, ENCODED_SP = 4, ENCODED_FP = 5 };
 
@@ -69,6 +69,7 @@ static unsigned take_escape(struct decoder *decoder)
         return MAP_0F;
     case 0xc5: /* short VEX */
         return MAP_0F;
+    case 0x8f: /* XOP */
     case 0xc4: /* long VEX */
         decoder->length += 1;
         return next & 31;
@@ -76,6 +77,13 @@ static unsigned take_escape(struct decoder *decoder)
         decoder->length += 2;
         return next & 7;
     }
+}
+
+/* AMD's XOP prefix shares its first byte with `pop`. OpenSSL uses it. */
+static bool starts_xop(const struct decoder *decoder)
+{
+    return decoder->opcode == 0x8f && decoder->length < decoder->size &&
+           (decoder->bytes[decoder->length] & 31) >= MAP_XOP8;
 }
 
 /* Gives the opcode's form. */
@@ -90,7 +98,7 @@ static char take_opcode(struct decoder *decoder)
         if (form == 'p' || form == 'r')
             decoder->rex = form == 'r' ? decoder->opcode : 0;
     } while (form == 'p' || form == 'r');
-    if (form != '*')
+    if (form != '*' && !starts_xop(decoder))
         return form;
     decoder->map = take_escape(decoder);
     decoder->opcode = take_byte(decoder);
@@ -100,7 +108,10 @@ static char take_opcode(struct decoder *decoder)
     case MAP_0F:
         return form_in(two_byte_forms, decoder->opcode);
     case MAP_0F3A:
+    case MAP_XOP8:
         return 'B';
+    case MAP_XOPA:
+        return 'Z';
     default:
         return 'm';
     }

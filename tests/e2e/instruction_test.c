@@ -55,6 +55,7 @@ static const struct {
     {"test %edi,%edi; jne 1f; ret; 1: " PROLOGUE "push %r13; pop %r13; push %rax; nop", {8, 8}},
     {PROLOGUE "push %rbx; je 1f; pop %rbx; pop %rbp; ret; 1: nop", {8, 8}},
     {PROLOGUE "sub $32,%rsp; jmp *%rax; leave; ret; nop", {32, 32}},
+    {PROLOGUE "push %rbx; vprotd $7,%xmm1,%xmm2; vprotd %xmm0,%xmm1,%xmm2; nop", {8, 8}},
     {PROLOGUE "push %rbx; and $-64,%rsp; sub $64,%rsp; nop", {72, 135}},
     {PROLOGUE "sub $16,%rsp; sub %rax,%rsp; nop", {16, ANY}},
     {PROLOGUE "mov %rax,%rsp; lea -24(%rbp),%rsp; nop", {24, 24}},
