@@ -105,7 +105,7 @@ static const struct argp parser = {
 static struct stack_counts *sample(const struct request *request, struct error *error)
 {
     struct sampler_options sampling = request->collection.capture;
-    sampling.never_stops_sleepers = true; /* a stop would count as a move */
+    sampling.never_stops_sleepers = true; /* a stop would make a blocked thread seem to have run */
     if (sampling.stop == STOP_ALL)
         sampling.stop = STOP_RUNNING;
     SCOPED(signals_release) struct signals signals = signals_catch();

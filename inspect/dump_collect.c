@@ -78,6 +78,7 @@ static bool have_same_holders(const struct dump_wait *first, const struct dump_w
     return same;
 }
 
+/* A thread that waits for a known holder, or for a lock that the kernel has refused. */
 struct held_up_thread {
     const struct inspected_process *process;
     const struct inspected_thread *thread;
@@ -101,7 +102,7 @@ static bool is_stopped_in_lock(const struct dump_thread *entry)
     return dump_state_is_stopped(entry->state) && entry->wait.kind != WAIT_STOPPED;
 }
 
-/* Whether there would be more to report than root causes, if no suspect had moved. */
+/* Whether there would be more to report than root causes, supposing that no waiter has run. */
 static bool is_worth_confirming(struct dump *dump, const struct held_up_thread *waiters)
 {
     array_each(waiter, waiters)
@@ -146,7 +147,8 @@ static void confirm_waits(const struct collection *collection)
     }
 }
 
-/* A stopped thread, and the one of its two waits that is not in the dump. */
+/* A stopped thread that also waits for a lock. The dump has one of the two waits, and this has the
+ * other. */
 struct stopped_thread {
     struct dump_thread *entry;
     struct dump_wait wait;
@@ -171,8 +173,8 @@ static struct stopped_thread *swap_in_lock_waits(const struct collection *collec
     return stops;
 }
 
-/* A stop must not hide a deadlock, which resuming won't cure. Where there is none, the stop is what
- * the threads wait for. */
+/* A stop must not hide a deadlock, which resuming won't cure. So stopped threads are first taken
+ * to wait for their locks. If that shows nothing stuck, they are reported as stopped. */
 static void find_causes(const struct collection *collection)
 {
     struct dump *dump = collection->dump;

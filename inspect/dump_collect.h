@@ -1,5 +1,5 @@
 /* Takes a dump: reads the targets, finds what each thread waits for, follows the waits into other
- * processes, and judges the whole. No sampler may run in this process meanwhile. */
+ * processes, and finds the causes. No sampler may run in this process meanwhile. */
 #pragma once
 
 #include "inspect/thread_snapshot.h"

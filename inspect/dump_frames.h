@@ -1,10 +1,10 @@
-/* Gives a dump's threads their frames. */
+/* Converts the stacks of a symbolized profile to a dump's frames. */
 #pragma once
 
 #include "profile/dump.h"
 #include "unwind/unwinder.h"
 
-/* Spells out the locations of a named profile, each only once. */
+/* Caches the frames of each location, since many threads share them. */
 struct dump_frames {
     struct dump *dump;
     const struct profile *profile;

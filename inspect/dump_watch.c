@@ -9,7 +9,7 @@
 #include "target/live/task.h"
 
 /* A thread is busy under the deepest frame that has this share of its running time. */
-#define MOST_OF_IT 0.8
+#define BUSY_FRAME_SHARE 0.8
 
 struct counters {
     pid_t tid; /* first, for proc_compare_ids() */
@@ -78,7 +78,7 @@ static const char *find_busy_frame(const struct view *view, uint32_t *samples, s
 {
     const struct view_frame *deepest = NULL;
     for (size_t level = 0;; level++) {
-        /* A weighted majority vote: only its winner can have most. */
+        /* A weighted majority vote: only its winner can have more than half. */
         uint32_t leader = 0;
         double lead = 0, held = 0;
         for (size_t i = 0; i < count; i++) {
@@ -100,7 +100,7 @@ static const char *find_busy_frame(const struct view *view, uint32_t *samples, s
                 samples[kept++] = samples[i];
             }
         }
-        if (!kept || held < MOST_OF_IT * total)
+        if (!kept || held < BUSY_FRAME_SHARE * total)
             return deepest ? deepest->name : NULL;
         count = kept;
         if (view->frames[leader].role == FRAME_CODE)
@@ -122,7 +122,7 @@ static struct dump_activity activity_of(const struct dump_watch *watch, const st
         }
     }
     /* A thread that started meanwhile counts from zero. The counter of time spent queued moves only
-     * when a thread gets a CPU, so for one that never does, the samples know better. */
+     * when a thread gets a CPU, so for one that never does, the samples are used instead. */
     struct run_mark before = find_mark(watch->before, tid), after = find_mark(watch->after, tid);
     double elapsed = (double)watch->elapsed;
     double cpu_share = fmin(1, (double)(after.run_time - before.run_time) / elapsed);

@@ -40,7 +40,7 @@ static struct definition find_among(const struct address_space *space, enum code
     return best;
 }
 
-/* Makes the text one line. False if it has bytes that no text has. */
+/* Makes the text one line. False if it has control characters, and so is probably not text. */
 static bool flatten(char *text)
 {
     for (; *text; text++) {
@@ -64,7 +64,7 @@ static const char *read_text(struct dump *dump, struct remote remote, uint64_t a
     return size && flatten(text) ? dump_text(dump, "%s%s", text, is_cut ? "..." : "") : NULL;
 }
 
-/* ASCII and then only NULs, which a dangling pointer seldom is. */
+/* Printable ASCII followed by NULs: more likely a short char array than a dangling pointer. */
 static bool looks_like_letters(uint64_t word)
 {
     while (word >= 0x100 && isascii(word & 0xff) && isprint(word & 0xff))
@@ -72,7 +72,8 @@ static bool looks_like_letters(uint64_t word)
     return word < 0x80 && isprint((int)word);
 }
 
-/* Symbols have no types. One of a pointer's size is taken for a pointer if it leads anywhere. */
+/* Symbols have no types. One of a pointer's size is taken for a pointer if it points to readable
+ * memory. */
 static void read_variable(struct dump *dump, struct remote remote, uint64_t address, uint64_t size,
                           struct dump_string *string)
 {

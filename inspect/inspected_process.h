@@ -1,5 +1,5 @@
-/* What was read of a process's threads for a dump, kept so that it can be looked into at leisure.
- * The threads have long been released, and may have moved. */
+/* The raw data behind a process of a dump, from which waits, arguments and strings are worked out.
+ * Its threads are no longer stopped, and may have run since. */
 #pragma once
 
 #include "profile/dump.h"
@@ -19,5 +19,5 @@ struct inspected_thread {
 struct inspected_process {
     struct dump_process *entry;
     struct address_space *space;
-    struct inspected_thread *threads; /* array, beside the entry's */
+    struct inspected_thread *threads; /* array, parallel to the entry's */
 };

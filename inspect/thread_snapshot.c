@@ -8,15 +8,16 @@
 #include "inspect/dump_frames.h"
 #include "sampler/naming.h"
 #include "target/live/access.h"
+#include "target/live/process.h"
 #include "unwind/code_map.h"
 
-/* A running thread may go to sleep before it answers, and is then looked at again. */
+/* A running thread may block before its stack is captured, and is then read again. */
 enum { MOST_ROUNDS = 3 };
 #define REPLY_TIMEOUT (500 * MILLISECOND)
 
 #define WORKER_TIMEOUT (60 * SECOND)
 
-/* Reading fewer threads takes too little time to be worth overlapping. */
+/* Fewer threads are read too quickly for prefetch_debug_file() to gain anything. */
 enum { MANY_THREADS = 200 };
 
 enum { ROOT_FRAME_SIZE = 256 };
@@ -44,9 +45,9 @@ struct thread_snapshot {
     enum concurrent_sampler concurrent_sampler;
     struct reader *reader;
     struct module_set *modules;
-    struct name_cache *names; /* else each process that a wait leads to would open libc anew */
+    struct name_cache *names; /* shared, so that libc is opened once for all processes */
     struct descriptor_budget descriptors;
-    struct process *processes; /* array, beside the dump's */
+    struct process *processes; /* array, parallel to the dump's */
     size_t first_unread;
     struct stack_counts *counts; /* of the reading in progress */
 };
@@ -66,7 +67,8 @@ static void forget_reading(struct inspected_thread *inspected)
         (struct inspected_thread){.call.number = NO_SYSTEM_CALL, .walk.end = WALK_NOT_CAPTURED};
 }
 
-/* A first copy reaches far past the root, often over a neighbour's stack. */
+/* The part of a stack copy to keep. The copy reaches far past the outermost frame, often into
+ * another thread's stack. */
 static size_t size_in_use(struct snapshot_range range, const struct walk *walk)
 {
     if (walk->end != WALK_ROOT || !walk->depth)
@@ -157,7 +159,8 @@ static void list_threads(struct thread_snapshot *snapshots, struct process *proc
     }
 }
 
-/* Most of a crowd waits in one library, whose debug file can be opened while they are read. */
+/* Most threads of a large process wait in one library. Its debug file is opened in the background
+ * while they are read. */
 static void prefetch_debug_file(struct thread_snapshot *snapshots, const struct process *process)
 {
     struct blocked_place place;
@@ -182,7 +185,7 @@ bool thread_snapshot_add(struct thread_snapshot *snapshots, pid_t pid, bool is_t
     struct process process = {.inspected.space = address_space_create(snapshots->modules),
                               .task_directory = -1};
     if (access_check(directory, pid, error)) {
-        process.task_directory = openat(directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        process.task_directory = process_open_threads(directory);
         list_threads(snapshots, &process);
         prefetch_debug_file(snapshots, &process);
     } else {
@@ -193,7 +196,7 @@ bool thread_snapshot_add(struct thread_snapshot *snapshots, pid_t pid, bool is_t
     return !entry.problem;
 }
 
-/* Left until the first look, so that one reading of its status serves both. */
+/* Delayed until the thread is first read, so that one read of its status serves both steps. */
 static bool open_thread(struct thread_snapshot *snapshots, size_t index, struct thread *thread)
 {
     struct address_space *space = snapshots->processes[index].inspected.space;
@@ -208,57 +211,57 @@ static bool open_thread(struct thread_snapshot *snapshots, size_t index, struct 
     return thread->is_open = true;
 }
 
-/* Gives whether it has yet to answer. */
-static bool look_at(struct thread_snapshot *snapshots, struct thread *thread)
+/* Returns whether its capture is still pending. */
+static bool capture_thread(struct thread_snapshot *snapshots, struct thread *thread)
 {
-    thread->state = STATE_WAITING; /* for a reading that comes during the look */
+    thread->state = STATE_WAITING; /* keep_reading() may run before the state is known */
     struct look look = reader_look(snapshots->reader, &thread->capture, false);
     thread->state = look.state;
     if (look.result == LOOK_PENDING)
         return true;
-    /* Else a probe's late answer would replace the stack at which it blocked. */
+    /* Otherwise a late perf sample would replace the stack at which it blocked. */
     reader_forget(snapshots->reader, &thread->capture);
     task_close(&thread->capture.task);
     return false;
 }
 
-/* Gives whether any thread has yet to answer. */
-static bool look_at_unread(struct thread_snapshot *snapshots)
+/* Returns whether any capture is still pending. */
+static bool capture_unread(struct thread_snapshot *snapshots)
 {
-    bool is_awaited = false;
+    bool is_pending = false;
     reader_begin_round(snapshots->reader);
     for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++) {
         array_each(each, snapshots->processes[i].threads) {
             struct thread *thread = *each;
             if (!thread->was_read && (thread->is_open || open_thread(snapshots, i, thread)))
-                is_awaited |= look_at(snapshots, thread);
+                is_pending |= capture_thread(snapshots, thread);
         }
     }
     reader_end_round(snapshots->reader);
-    return is_awaited;
+    return is_pending;
 }
 
 static void read_unread(struct thread_snapshot *snapshots)
 {
-    for (int round = 0; round < MOST_ROUNDS && look_at_unread(snapshots); round++)
+    for (int round = 0; round < MOST_ROUNDS && capture_unread(snapshots); round++)
         reader_drain(snapshots->reader, clock_now() + REPLY_TIMEOUT);
 }
 
-static bool may_have_met_sampler(const struct thread *thread)
+static bool may_be_contended(const struct thread *thread)
 {
     bool was_refused = thread->state == STATE_RUNNING && !thread->capture.must_not_stop &&
                        thread->inspected.walk.end == WALK_NOT_CAPTURED;
     return thread->was_read && (was_refused || thread->capture.stat.state == 't');
 }
 
-/* Gives whether there were any. */
+/* Marks as unread the threads that a concurrent sampler may have had stopped. False if none. */
 static bool mark_contended_unread(struct thread_snapshot *snapshots)
 {
     bool has_any = false;
     for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++) {
         array_each(each, snapshots->processes[i].threads) {
             struct thread *thread = *each;
-            if (!may_have_met_sampler(thread))
+            if (!may_be_contended(thread))
                 continue;
             if (!has_any)
                 reader_wait(snapshots->reader, -1, clock_now() + RETRY_DELAY);
@@ -330,7 +333,7 @@ bool thread_snapshot_read(struct thread_snapshot *snapshots, struct error *error
 {
     OWNED(stack_counts) *counts = snapshots->counts = stack_counts_create(1);
     pthread_t reading;
-    /* Ctrl-C and Ctrl-Z wait until no thread is held. */
+    /* Ctrl-C and Ctrl-Z wait until no thread is stopped. */
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);

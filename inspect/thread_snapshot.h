@@ -1,17 +1,16 @@
 /* Reads every thread of some processes once, and puts them in a dump with their frames named.
- * It has the process's one tracer (see tracer.h), so no sampler may exist beside it. */
+ * A process can have only one tracer (see tracer.h), so no sampler may exist at the same time. */
 #pragma once
 
 #include "inspect/inspected_process.h"
 #include "sampler/capture/reader.h"
 #include "symbolize/debug_files/debug_files.h"
 
-/* Whether a sampler of ours, in another process, is at work on the same threads. */
+/* What to do about a sampler of ours, in another process, that reads the same threads. */
 enum concurrent_sampler {
-    CONCURRENT_SAMPLER_NONE,
-    CONCURRENT_SAMPLER_RETRY,    /* a thread that it holds just then is read again */
-    CONCURRENT_SAMPLER_NO_STOPS, /* the same, and no thread is stopped, so that it is never refused
-                                    one */
+    CONCURRENT_SAMPLER_NONE,     /* there is none */
+    CONCURRENT_SAMPLER_RETRY,    /* read a thread again if the sampler had it stopped */
+    CONCURRENT_SAMPLER_NO_STOPS, /* also stop no thread, so that the sampler can always attach */
 };
 
 struct thread_snapshot;
@@ -29,7 +28,7 @@ DECLARE_OWNED(thread_snapshot);
 bool thread_snapshot_add(struct thread_snapshot *snapshots, pid_t pid, bool is_target,
                          struct error *error);
 
-/* Reads those that were added since the last time. */
+/* Reads the processes that were added since the last call. */
 bool thread_snapshot_read(struct thread_snapshot *snapshots, struct error *error);
 
 /* The dump's process at `index`, once read. Borrowed until the next thread_snapshot_add(). */

@@ -47,8 +47,7 @@ struct dump_thread {
     enum walk_end walk_end;
     struct dump_frame *frames; /* array, leaf first; kernel frames come first */
     struct dump_wait wait;
-    bool
-        is_unchanged; /* a second read, if needed, found that it had not run, and waits as before */
+    bool is_unchanged; /* a second read found that it had not run, and has the same holders */
     struct dump_activity activity;
     const struct dump_cause *cause; /* the one that it is part of or waits behind, or NULL */
     bool is_behind_cause;
@@ -103,7 +102,7 @@ struct dump {
     int64_t watched; /* for how long, or 0 */
     struct dump_stall stall;
     enum verdict verdict;
-    struct dump_cause *causes;      /* array, the gravest first */
+    struct dump_cause *causes;      /* array, the most serious first */
     struct dump_process *processes; /* array, targets first */
     struct interner texts;
 };

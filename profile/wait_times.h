@@ -12,6 +12,3 @@ struct wait_times wait_times_of(const struct profile *profile);
 /* The largest `limit` kinds with their shares, as in "mutex 60%, sleep 35%, other 5%". Empty if no
  * kind was recorded. The caller frees it. */
 char *wait_times_text(struct wait_times times, size_t limit);
-
-/* What a futex wait with this stack is for, or WAIT_FUTEX if the names don't tell. */
-enum wait_kind wait_kind_of_futex(const struct profile *profile, uint32_t stack);

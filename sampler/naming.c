@@ -1,7 +1,7 @@
 #include "sampler/naming.h"
 
 #include "base/array.h"
-#include "profile/wait_times.h"
+#include "profile/futex_function.h"
 #include "sampler/naming_request.h"
 
 static void name_generated_code(struct naming_request *request, struct perf_map_source *origin,
@@ -86,7 +86,7 @@ struct profile *naming_name_counts(const struct stack_counts *counts,
         sample.labels.thread =
             profile_add_string(profile, profile_string(unnamed, counted->labels.thread));
         if (sample.labels.wait == WAIT_FUTEX)
-            sample.labels.wait = wait_kind_of_futex(profile, sample.stack);
+            sample.labels.wait = futex_function_classify_stack(profile, sample.stack);
         profile_add_sample(profile, sample);
     }
     return profile;

@@ -1,4 +1,5 @@
-/* Tells a pool whose threads queue on a lock for their turn to wait for work from a stall. */
+/* In some thread pools one thread holds a lock while it waits for work, and the rest queue on that
+ * lock. This recognises such a holder, so that the queue is not reported as a stall. */
 #pragma once
 
 #include "profile/dump.h"

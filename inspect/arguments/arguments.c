@@ -1,11 +1,11 @@
-/* A child process walks each snapshot again, this time for its
- * registers, and reads the DWARF; so a corrupt file costs only arguments. */
+/* A child process unwinds each snapshot again, keeping every frame's registers, and reads the
+ * DWARF. So a crash on a corrupt file loses only the arguments. */
 #include "inspect/arguments/arguments.h"
 #include "base/array.h"
 #include "base/worker.h"
 #include "inspect/arguments/locate.h"
 
-/* A crash may be one thread's doing, so the rest get a few more tries. */
+/* One thread's frames may cause a crash, so a new worker goes on with the next thread. */
 enum { MOST_WORKERS = 3 };
 
 /* The child writes three texts for each argument, each with its NUL: the position of the frame in
@@ -53,7 +53,7 @@ static void write_thread(FILE *out, const struct dump_thread *entry, const struc
     }
 }
 
-/* An array. It stops where the two walks part, as they may if the maps have changed. */
+/* An array. It stops where the two walks differ, as they may if the maps have changed. */
 static struct live_frame *list_frames(struct sites *sites, struct code_map code,
                                       const struct walk *first, const struct walk *again,
                                       const struct frame_state *states,
@@ -75,7 +75,7 @@ static struct live_frame *list_frames(struct sites *sites, struct code_map code,
     return frames;
 }
 
-static void write_answers(void *context, FILE *out)
+static void write_results(void *context, FILE *out)
 {
     const struct job *job = context;
     struct code_map code = address_space_code(job->process->space);
@@ -105,9 +105,9 @@ static const char *take_text(const char **at, const char *end)
     return last ? text : NULL;
 }
 
-static void read_answers(struct dump *dump, struct job *job, const char *answers)
+static void read_results(struct dump *dump, struct job *job, const char *results)
 {
-    const char *at = answers, *end = at ? at + arrlenu(answers) : NULL, *label;
+    const char *at = results, *end = at ? at + arrlenu(results) : NULL, *label;
     while (job->next < arrlenu(job->process->threads) && (label = take_text(&at, end))) {
         if (!*label) {
             job->next++;
@@ -129,8 +129,8 @@ void arguments_read(struct dump *dump, const struct inspected_process *process,
 {
     struct job job = {process, search, 0};
     for (int worker = 1; worker <= MOST_WORKERS && job.next < arrlenu(process->threads); worker++) {
-        SCOPED(worker_clear) struct worker answers = worker_run(write_answers, &job);
-        read_answers(dump, &job, answers.output);
+        SCOPED(worker_clear) struct worker results = worker_run(write_results, &job);
+        read_results(dump, &job, results.output);
         if (job.next == arrlenu(process->threads))
             return;
         if (worker == 1)
@@ -138,7 +138,7 @@ void arguments_read(struct dump *dump, const struct inspected_process *process,
                        "debug information of process %d seems to be corrupt, and some arguments "
                        "are missing; check its files with 'readelf -aw'",
                        process->entry->pid);
-        if (answers.timed_out)
+        if (results.timed_out)
             return;
         job.next++;
     }

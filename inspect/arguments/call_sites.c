@@ -60,7 +60,7 @@ bool call_sites_rule_out_reentry(Dwarf_Die *function)
     SCOPED(array_free) Dwarf_Die *reached = NULL;
     arrput(reached, *function);
     for (size_t i = 0; i < arrlenu(reached); i++) {
-        /* Any cycle runs into the limit. */
+        /* The limit also ends any cycle of tail calls. */
         if (arrlenu(reached) > MOST_TAIL_CALLS || !lists_all_tail_calls(&reached[i]))
             return false;
         SCOPED(array_free) Dwarf_Die *calls = list_calls(&reached[i]);

@@ -1,4 +1,4 @@
-/* Short ways to read DWARF entries. */
+/* Helpers for reading DWARF debugging information entries (DIEs). */
 #pragma once
 
 #include <elfutils/libdw.h>

@@ -29,8 +29,8 @@ static const uint64_t *cfa_of(const struct live_frame *frame)
     return frame->caller ? &frame->caller->state.registers.values[REGISTER_SP] : NULL;
 }
 
-/* A fixed description assumes a finished frame, which an interrupted function may not have: sp
- * may be anywhere on its way, and fp may be the caller's. */
+/* A location given for a whole function assumes that its frame is set up. In an interrupted
+ * prologue or epilogue sp may still be moving, and fp may be the caller's. */
 static struct registers trusted_registers(const struct live_frame *frame, bool is_fixed)
 {
     struct registers registers = frame->state.registers;
@@ -68,7 +68,8 @@ static bool was_called_directly(const struct live_frame *frame, int *budget)
     return evaluate(caller, describe_in(caller, pointer), budget, &target) && target == entry;
 }
 
-/* An argument is known by its register; or by its entry, if gcc made a copy that drops it. */
+/* An argument is identified by its register, or by its DIE if gcc cloned the function without it.
+ */
 struct passed {
     unsigned number;
     const void *entry;
@@ -148,7 +149,7 @@ static bool resolve(const struct live_frame *frame, Dwarf_Attribute *attribute, 
     }
 }
 
-/* A register's name gives its contents. */
+/* A register location evaluates to the register's contents. */
 static bool evaluate(const struct live_frame *frame, struct description description, int *budget,
                      uint64_t *result)
 {

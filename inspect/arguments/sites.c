@@ -116,7 +116,8 @@ static struct parameter describe_parameter(Dwarf_Die *die, struct file_address a
     return parameter;
 }
 
-/* A copy of a function may drop or reorder its parameters, so the original gives the list. */
+/* An optimised clone of a function may drop or reorder its parameters, so the original gives the
+ * list. */
 static struct parameter *describe_parameters(Dwarf_Die *function, struct file_address address,
                                              const struct file_address *entry)
 {

@@ -11,7 +11,7 @@ struct description {
     Dwarf_Attribute attribute;
     Dwarf_Op *ops;
     size_t count;  /* 0 if there is none */
-    bool is_fixed; /* given for the whole function, so not to be trusted at its edges */
+    bool is_fixed; /* given for the whole function, so unreliable in its prologue and epilogue */
 };
 
 struct parameter {

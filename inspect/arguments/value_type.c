@@ -161,7 +161,7 @@ static char *format_enum(Dwarf_Die type, size_t size, union value value)
     return format_integer(value, size, value_type_of(&type).kind == VALUE_SIGNED);
 }
 
-/* Gives how many bytes were read. They are all of one moment: the snapshot's, or the present. */
+/* Returns how many bytes were read. All come from the snapshot, or all from the live process. */
 static size_t read_pointed(const struct value_memory *memory, uint64_t address,
                            unsigned char *bytes, size_t size)
 {

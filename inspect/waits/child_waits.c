@@ -1,72 +1,63 @@
 /* Waits for child processes. A call's ids are those of the caller's PID namespace. */
 #include <linux/kcmp.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "inspect/waits/waiter.h"
+#include "target/live/descriptor.h"
+#include "target/live/namespace.h"
 #include "target/live/task.h"
 
 enum { ID_IS_PIDFD = 3 }; /* P_PIDFD, which older C libraries lack */
 
-/* The children whose `field` in /proc/PID/status holds `id`; all of them if there is no field. */
+/* Which children a call waits for. */
 struct selection {
-    const char *field;
+    bool is_all;
+    enum namespace_id by;
     pid_t id;
     size_t level; /* of the namespace that `id` is in; ours is 0 */
 };
 
-/* A thread's ids in each namespace from ours inwards, as an array that the caller frees. */
-static pid_t *read_ids(pid_t tid, const char *field)
+static struct selection select_process(pid_t pid, size_t level)
 {
-    SCOPED(pointer_free) char *status = proc_peek_status(tid);
-    pid_t *ids = NULL;
-    const char *at = proc_field(status ?: "", field);
-    for (char *end;; at = end) {
-        pid_t id = (pid_t)strtol(at, &end, 10);
-        if (end == at)
-            return ids;
-        arrput(ids, id);
-    }
+    return (struct selection){false, NAMESPACE_THREAD_ID, pid, level};
 }
 
+/* Group 0 means the caller's own. */
 static struct selection select_group(const struct waiter *waiter, pid_t group, size_t level)
 {
     if (group)
-        return (struct selection){"NSpgid", group, level};
-    SCOPED(array_free) pid_t *own = read_ids(waiter->tid, "NSpgid");
-    return (struct selection){"NSpgid", own ? own[0] : 0, 0};
+        return (struct selection){false, NAMESPACE_GROUP_ID, group, level};
+    SCOPED(array_free) pid_t *own = namespace_ids(waiter->tid, NAMESPACE_GROUP_ID);
+    return (struct selection){false, NAMESPACE_GROUP_ID, own ? own[0] : 0, 0};
 }
 
 static struct selection read_selection(const struct waiter *waiter)
 {
-    SCOPED(array_free) pid_t *own = read_ids(waiter->tid, "NSpid");
+    SCOPED(array_free) pid_t *own = namespace_ids(waiter->tid, NAMESPACE_THREAD_ID);
     size_t level = own ? arrlenu(own) - 1 : 0;
     int first = (int)waiter->call.arguments[0], second = (int)waiter->call.arguments[1];
     bool is_waitid = waiter->call.number == SYS_waitid;
     if (first == (is_waitid ? P_ALL : -1))
-        return (struct selection){0};
+        return (struct selection){.is_all = true};
     if (is_waitid ? first == P_PGID : first <= 0)
         return select_group(waiter, is_waitid ? second : (pid_t)(0U - (unsigned)first), level);
-    if (!is_waitid || first != ID_IS_PIDFD)
-        return (struct selection){"NSpid", is_waitid ? second : first, level};
-    char info[512] = "";
-    proc_read(AT_FDCWD, proc_path("/proc/%d/fdinfo/%d", waiter->tid, second).text, info,
-              sizeof info);
-    return (struct selection){"NSpid", (pid_t)strtol(proc_field(info, "Pid"), NULL, 10), 0};
+    if (is_waitid && first == ID_IS_PIDFD)
+        return select_process(descriptor_pidfd_process(waiter->tid, second), 0);
+    return select_process(is_waitid ? second : first, level);
 }
 
 static bool is_selected(struct selection selection, pid_t child)
 {
-    if (!selection.field)
+    if (selection.is_all)
         return true;
-    if (selection.level == 0 && strcmp(selection.field, "NSpid") == 0)
+    if (selection.level == 0 && selection.by == NAMESPACE_THREAD_ID)
         return child == selection.id;
-    SCOPED(array_free) pid_t *ids = read_ids(child, selection.field);
+    SCOPED(array_free) pid_t *ids = namespace_ids(child, selection.by);
     return selection.level < arrlenu(ids) && ids[selection.level] == selection.id;
 }
 
-/* Its parent waits for as long as the child of a vfork() borrows its memory. */
+/* The caller of vfork() waits for as long as the child shares its memory. */
 static void describe_vfork(const struct waiter *waiter, struct dump_wait *wait)
 {
     SCOPED(array_free) pid_t *children = task_peek_children(waiter->tid);
@@ -79,7 +70,7 @@ static void describe_vfork(const struct waiter *waiter, struct dump_wait *wait)
     wait->operation = OPERATION_VFORK;
 }
 
-/* A thread may wait for the children of any other. */
+/* Any thread of a process may wait for a child that another of its threads started. */
 static const pid_t *all_children(const struct waiter *waiter)
 {
     struct child_list *list = waiter->children;

@@ -5,14 +5,14 @@
 #include <sys/syscall.h>
 
 #include "inspect/waits/waiter.h"
-#include "target/live/proc.h"
+#include "target/live/descriptor.h"
 
 static const char *keep_text(const struct waiter *waiter, const char *text)
 {
     return text ? dump_text(waiter->dump, "%s", text) : NULL;
 }
 
-struct wait_object descriptor_object(const struct waiter *waiter, int fd)
+struct wait_object waiter_descriptor_object(const struct waiter *waiter, int fd)
 {
     struct file_facts file = {0};
     if (open_file_facts(waiter->tid, fd, &file) && S_ISSOCK(file.type)) {
@@ -22,20 +22,11 @@ struct wait_object descriptor_object(const struct waiter *waiter, int fd)
             OBJECT_SOCKET, socket.is_listening, .name = keep_text(waiter, socket.protocol),
             .local = keep_text(waiter, socket.local), .peer = keep_text(waiter, socket.peer)};
     }
-    SCOPED(pointer_free)
-    char *link = proc_read_link(AT_FDCWD, proc_path("/proc/%d/fd/%d", waiter->tid, fd).text);
+    SCOPED(pointer_free) char *link = descriptor_link(waiter->tid, fd);
     if (!link)
         return (struct wait_object){0};
     return (struct wait_object){S_ISFIFO(file.type) && link[0] != '/' ? OBJECT_PIPE : OBJECT_FILE,
                                 .name = keep_text(waiter, link)};
-}
-
-/* A descriptor's link in /proc has the permissions that it was opened for. */
-static bool is_open_for(const struct open_file *file, mode_t permission)
-{
-    struct stat link;
-    return lstat(proc_path("/proc/%d/fd/%d", file->tid, file->fd).text, &link) == 0 &&
-           (link.st_mode & permission);
 }
 
 static void describe_pipe(const struct waiter *waiter, const struct file_facts *pipe,
@@ -44,10 +35,11 @@ static void describe_pipe(const struct waiter *waiter, const struct file_facts *
     bool writes = wait->operation == OPERATION_WRITE, is_named = wait->on.type != OBJECT_PIPE;
     SCOPED(array_free) struct open_file *ends = open_files_find(waiter->files, pipe->identity);
     array_each(end, ends)
-        if (is_open_for(end, writes ? S_IRUSR : S_IWUSR))
+        if (descriptor_is_open_for(end->tid, end->fd, writes ? S_IRUSR : S_IWUSR))
             wait_add_process(wait, end->pid);
     wait->is_timed = false;
-    /* With no other end the call would have returned, so someone unseen has it. */
+    /* If no process had the other end the call would have returned, so one that we cannot see
+     * has it. */
     wait->has_other_ways_out = is_named || waiter->files->is_partial || !wait->holders;
     wait->may_lack_holders = !is_named && waiter->files->is_partial;
 }
@@ -66,7 +58,7 @@ static enum wait_operation socket_operation(const struct waiter *waiter)
     return OPERATION_SOCKET_CALL;
 }
 
-/* It stays timed: SO_RCVTIMEO and SO_SNDTIMEO cannot be seen from outside. */
+/* The wait counts as timed: SO_RCVTIMEO and SO_SNDTIMEO cannot be seen from outside. */
 static void describe_socket(const struct waiter *waiter, const struct file_facts *file,
                             struct dump_wait *wait)
 {
@@ -87,7 +79,7 @@ void descriptor_wait_describe(const struct waiter *waiter, struct dump_wait *wai
     int fd = (int)waiter->call.arguments[0];
     enum transfer transfer = waiter->traits->transfer;
     struct file_facts file;
-    wait->on = descriptor_object(waiter, fd);
+    wait->on = waiter_descriptor_object(waiter, fd);
     if (!wait->on.type || !open_file_facts(waiter->tid, fd, &file))
         return;
     wait->operation = transfer == TRANSFER_NONE ? OPERATION_CALL

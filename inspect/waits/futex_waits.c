@@ -6,9 +6,10 @@
 #include "base/text.h"
 #include "inspect/waits/glibc_objects.h"
 #include "inspect/waits/lock_owners.h"
+#include "profile/futex_function.h"
 #include "symbolize/elf/elf_file.h"
 #include "symbolize/variables.h"
-#include "target/live/proc.h"
+#include "target/live/process.h"
 
 enum { FUTEX_ADDRESS_ARGUMENT = 0, FUTEX_TIMEOUT_ARGUMENT = 3 };
 
@@ -101,7 +102,7 @@ static bool read_names(const struct dump_thread *thread, struct glibc_wait *wait
         if (frame->is_unnamed)
             continue;
         wait->has_names = true;
-        enum wait_kind kind = glibc_function_waits_for(frame->function);
+        enum wait_kind kind = futex_function_find(frame->function)->glibc_object;
         if (kind == WAIT_UNKNOWN)
             return !is_leaf;
         wait->named = kind;
@@ -142,8 +143,7 @@ static const struct code_region *find_glibc(struct futex_waits *futexes,
 static bool is_running(pid_t pid, pid_t tid)
 {
     struct proc_stat stat;
-    return !proc_read_stat(AT_FDCWD, proc_path("/proc/%d/task/%d/stat", pid, tid).text, &stat) ||
-           stat.state == 'R';
+    return !process_read_thread_stat(pid, tid, &stat) || stat.state == 'R';
 }
 
 static bool find_holder(struct futex_waits *futexes, struct dump_holder waiter,
@@ -157,7 +157,7 @@ static bool find_holder(struct futex_waits *futexes, struct dump_holder waiter,
     else if (id)
         search = lock_owners_find(futexes->owners, waiter.pid, id, holder);
 
-    /* With no names at all, only a live owner confirms that this is a lock. */
+    /* In a stripped static program, only a live owner confirms that this is a lock. */
     if (search == OWNER_UNKNOWN || (search == OWNER_GONE && !wait->has_names))
         return false;
     if (search == OWNER_GONE)
@@ -167,7 +167,7 @@ static bool find_holder(struct futex_waits *futexes, struct dump_holder waiter,
     else if (is_running(waiter.pid, waiter.tid))
         return false;
 
-    /* Meanwhile the owner may have let go and exited, or the waiter may have had its turn. */
+    /* Meanwhile the owner may have unlocked and exited, or the waiter may have got the lock. */
     struct glibc_object again = glibc_object_read(wait);
     return again.kind == object->kind && again.owner == object->owner &&
            again.owner_has_exited == object->owner_has_exited;

@@ -1,4 +1,4 @@
-/* The futex waits of waits.h: which of the C library's objects a thread waits on, and its owner. */
+/* Describes futex waits: which of the C library's objects a thread waits on, and its owner. */
 #pragma once
 
 #include "inspect/inspected_process.h"

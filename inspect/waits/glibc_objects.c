@@ -3,10 +3,8 @@
 
 #include <linux/futex.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/array.h"
-#include "base/text.h"
 
 enum {
     CONTENDED = 2,        /* a low-level lock that has waiters */
@@ -63,45 +61,6 @@ struct futex {
 
 #define READ(remote, address, object) remote_read_all(remote, address, object, sizeof *(object))
 
-static const struct {
-    const char *prefix;
-    enum wait_kind kind;
-} functions[] = {
-    {"pthread_mutex_", WAIT_MUTEX},
-    {"pthread_rwlock_", WAIT_RWLOCK},
-    {"pthread_cond_wait", WAIT_CONDITION},
-    {"pthread_cond_timedwait", WAIT_CONDITION},
-    {"pthread_cond_clockwait", WAIT_CONDITION},
-    {"pthread_cond_", WAIT_FUTEX},
-    {"pthread_barrier_", WAIT_FUTEX},
-    {"pthread_once", WAIT_FUTEX},
-    {"pthread_join", WAIT_JOIN},
-    {"pthread_clockjoin", WAIT_JOIN},
-    {"pthread_timedjoin", WAIT_JOIN},
-    {"new_sem_wait", WAIT_SEMAPHORE},
-    {"sem_", WAIT_SEMAPHORE},
-    {"lll_lock_wait_private", WAIT_STDIO_LOCK},
-    {"lll_", WAIT_NONE},
-    {"futex_wait", WAIT_NONE},
-    {"futex_abstimed_wait", WAIT_NONE},
-    {"futex_lock_pi", WAIT_NONE},
-    {"futex_clocklock", WAIT_NONE},
-    {"do_futex_wait", WAIT_NONE},
-    {"syscall_cancel", WAIT_NONE},
-    {"internal_syscall_cancel", WAIT_NONE},
-};
-
-enum wait_kind glibc_function_waits_for(const char *function)
-{
-    function += strspn(function, "_");
-    if (text_starts_with(function, "GI_"))
-        function += strspn(function, "GI_");
-    for (size_t i = 0; i < COUNT_OF(functions); i++)
-        if (text_starts_with(function, functions[i].prefix))
-            return functions[i].kind;
-    return WAIT_UNKNOWN;
-}
-
 static bool may_be(const struct glibc_wait *wait, enum wait_kind kind)
 {
     return wait->named == kind || wait->named == WAIT_NONE;
@@ -155,8 +114,8 @@ static bool read_mutex(const struct glibc_wait *wait, const struct futex *futex,
     return true;
 }
 
-/* Told by the kernel that a priority-inheriting mutex can never be had, glibc sleeps for good on a
- * variable of its own. Which mutex it was is no longer in the call. */
+/* When the kernel says that a priority-inheriting mutex can never be acquired, glibc sleeps forever
+ * on a local variable. The call then no longer shows which mutex it was. */
 static bool read_refused_mutex(const struct glibc_wait *wait, const struct futex *futex,
                                struct glibc_object *object)
 {
@@ -221,7 +180,7 @@ static bool read_stream_lock(const struct glibc_wait *wait, const struct futex *
     return true;
 }
 
-/* The futex is one of two words inside it, so its own address is not known. */
+/* The futex is one of two words in a condition variable, so the variable's address is unknown. */
 static bool read_condition(const struct glibc_wait *wait, const struct futex *futex,
                            struct glibc_object *object)
 {
@@ -255,7 +214,7 @@ struct glibc_object glibc_object_read(const struct glibc_wait *wait)
     struct futex futex = {wait->remote, arguments[0], (uint32_t)arguments[1] & FUTEX_CMD_MASK,
                           (uint32_t)arguments[2], !(arguments[1] & FUTEX_PRIVATE_FLAG)};
     struct glibc_object object = {.kind = WAIT_FUTEX, .address = futex.address};
-    /* A thread that has exited since cannot be read through, but its function still tells. */
+    /* If the thread has since exited its memory can't be read, but its function gives the kind. */
     if (wait->named == WAIT_MUTEX && !wait->is_on_own_frame)
         object = (struct glibc_object){.kind = WAIT_MUTEX, .address = futex.address};
     for (size_t i = 0; i < COUNT_OF(readers); i++)

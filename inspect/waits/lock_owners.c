@@ -1,31 +1,24 @@
 #include "inspect/waits/lock_owners.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/array.h"
-#include "target/live/proc.h"
+#include "target/live/namespace.h"
+#include "target/live/process.h"
 
 enum { MOST_LISTINGS = 4 };
-static const ino_t INITIAL_PID_NAMESPACE = 0xeffffffc;
 
 struct id_pair {
     pid_t inner, outer;
 };
 
-struct shared_mapping {
-    uint64_t start, end, inode;
-    unsigned major, minor;
-    bool is_anonymous;
-};
-
+/* A process that may contain the owner. */
 struct candidate {
     pid_t pid;
     bool is_nested;      /* in a PID namespace below ours */
     struct id_pair *ids; /* array, by inner id; only if it is nested */
-    pid_t *absent;       /* array: inner ids that a whole listing lacked */
+    pid_t *absent;       /* array: inner ids that a complete listing lacked */
     bool has_read_maps, hides_maps;
     struct shared_mapping *shared; /* array */
 };
@@ -65,13 +58,11 @@ void lock_owners_destroy(struct lock_owners *owners)
     free(owners);
 }
 
-/* The id by which a thread knows itself; 0 if it is in our namespace, or has gone. */
+/* A thread's id in its own PID namespace; 0 if it is in ours, or has gone. */
 static pid_t inner_id(pid_t tid)
 {
-    SCOPED(pointer_free) char *status = proc_peek_status(tid);
-    const char *ids = proc_field(status, "NSpid");
-    const char *last = memrchr(ids, '\t', strcspn(ids, "\n"));
-    return last ? (pid_t)strtol(last, NULL, 10) : 0;
+    SCOPED(array_free) pid_t *ids = namespace_ids(tid, NAMESPACE_THREAD_ID);
+    return arrlenu(ids) > 1 ? arrlast(ids) : 0;
 }
 
 static struct candidate *candidate_of(struct lock_owners *owners, pid_t pid)
@@ -102,22 +93,23 @@ static pid_t outer_id(const struct candidate *candidate, pid_t inner)
     return pair ? pair->outer : 0;
 }
 
-/* A listing can skip a live thread when another exits, so it is whole only if the next agrees. */
+/* A listing can skip a live thread when another exits, so it is complete only if the next one
+ * is the same. Returns whether it is complete. */
 static bool list_threads(struct candidate *candidate)
 {
     SCOPED(array_free) pid_t *tids = NULL;
-    bool is_whole = false;
-    for (int i = 0; i < MOST_LISTINGS && !is_whole; i++) {
+    bool is_complete = false;
+    for (int i = 0; i < MOST_LISTINGS && !is_complete; i++) {
         SCOPED(array_free) pid_t *before = tids;
         tids = proc_list_threads(candidate->pid);
-        is_whole = before && tids && arrlenu(before) == arrlenu(tids) &&
-                   memcmp(before, tids, arrlenu(tids) * sizeof *tids) == 0;
+        is_complete = before && tids && arrlenu(before) == arrlenu(tids) &&
+                      memcmp(before, tids, arrlenu(tids) * sizeof *tids) == 0;
     }
     array_clear(candidate->ids);
     array_each(tid, tids)
         arrput(candidate->ids, ((struct id_pair){inner_id(*tid), *tid}));
     array_sort(candidate->ids, compare_inner);
-    return is_whole;
+    return is_complete;
 }
 
 static enum owner_search translate(struct candidate *candidate, pid_t inner, pid_t *outer)
@@ -125,11 +117,11 @@ static enum owner_search translate(struct candidate *candidate, pid_t inner, pid
     array_each(absent, candidate->absent)
         if (*absent == inner)
             return OWNER_GONE;
-    bool is_whole = !outer_id(candidate, inner) && list_threads(candidate);
+    bool is_complete = !outer_id(candidate, inner) && list_threads(candidate);
     *outer = outer_id(candidate, inner);
     if (*outer)
         return OWNER_FOUND;
-    if (!is_whole)
+    if (!is_complete)
         return OWNER_UNKNOWN;
     arrput(candidate->absent, inner);
     return OWNER_GONE;
@@ -144,7 +136,7 @@ enum owner_search lock_owners_find(struct lock_owners *owners, pid_t pid, pid_t 
     if (search != OWNER_FOUND)
         return search;
     struct proc_stat stat;
-    if (!proc_read_stat(AT_FDCWD, proc_path("/proc/%d/task/%d/stat", pid, tid).text, &stat))
+    if (!process_read_thread_stat(pid, tid, &stat))
         return errno == ENOENT || errno == ESRCH ? OWNER_GONE : OWNER_UNKNOWN;
     if (proc_state_is_dead(stat.state) || stat.is_kernel_thread)
         return OWNER_GONE;
@@ -157,16 +149,7 @@ static void read_maps(struct candidate *candidate, pid_t tid)
     if (candidate->has_read_maps)
         return;
     candidate->has_read_maps = true;
-    SCOPED(pointer_free)
-    char *text = proc_read_all(AT_FDCWD, proc_path("/proc/%d/maps", tid).text, NULL);
-    candidate->hides_maps = !text || !*text;
-    for (char *rest = text; rest;) {
-        const char *line = strsep(&rest, "\n");
-        struct shared_mapping mapping = {.is_anonymous = strstr(line, " /dev/zero (deleted)")};
-        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %*3cs %*x %x:%x %" SCNu64, &mapping.start,
-                   &mapping.end, &mapping.major, &mapping.minor, &mapping.inode) == 5)
-            arrput(candidate->shared, mapping);
-    }
+    candidate->hides_maps = !process_read_shared_mappings(tid, &candidate->shared);
 }
 
 static bool shares(const struct candidate *candidate, const struct shared_mapping *wanted)
@@ -181,9 +164,7 @@ static bool shares(const struct candidate *candidate, const struct shared_mappin
 /* From inside a container we cannot see who else has opened a file. */
 static bool sees_all_who_may_share(const struct shared_mapping *mapping)
 {
-    struct stat namespace;
-    return mapping->is_anonymous || (stat("/proc/self/ns/pid", &namespace) == 0 &&
-                                     namespace.st_ino == INITIAL_PID_NAMESPACE);
+    return mapping->is_anonymous || namespace_is_initial_pid();
 }
 
 /* Processes of different namespaces may share the memory, and then an id may fit several. */
@@ -192,7 +173,7 @@ static enum owner_search find_among_sharers(struct lock_owners *owners,
                                             struct dump_holder *holder)
 {
     if (!owners->all_pids)
-        owners->all_pids = proc_list(AT_FDCWD, "/proc");
+        owners->all_pids = process_list_all();
     size_t found = 0;
     bool is_uncertain = !sees_all_who_may_share(mapping);
     struct dump_holder match = {0}, unused;
@@ -211,8 +192,8 @@ static enum owner_search find_among_sharers(struct lock_owners *owners,
         *holder = match;
         return OWNER_FOUND;
     }
-    /* The owner may be younger than our list of processes. */
-    SCOPED(array_free) pid_t *now = found || is_uncertain ? NULL : proc_list(AT_FDCWD, "/proc");
+    /* The owner may have started after we listed the processes. */
+    SCOPED(array_free) pid_t *now = found || is_uncertain ? NULL : process_list_all();
     array_each(pid, now)
         if (!candidate_of(owners, *pid)->has_read_maps)
             is_uncertain |= lock_owners_find(owners, *pid, id, &unused) != OWNER_GONE;

@@ -1,5 +1,5 @@
-/* From the thread id that a lock records, which is as its owner's PID namespace numbers it, to a
- * thread as we number it. It remembers what it has read of /proc: use one for one reading. */
+/* Finds the thread that owns a lock. The lock records an id in its owner's PID namespace, which
+ * need not be ours. Lookups are cached, so create a new lock_owners for fresh data. */
 #pragma once
 
 #include "profile/dump.h"

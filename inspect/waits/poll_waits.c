@@ -1,13 +1,12 @@
 /* Waits on many descriptors: epoll, poll and select. */
 #include <limits.h>
 #include <poll.h>
-#include <string.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
 
 #include "base/text.h"
 #include "inspect/waits/waiter.h"
-#include "target/live/proc.h"
+#include "target/live/descriptor.h"
 
 enum { MOST_LISTED = 12, MOST_DESCRIPTORS = 1 << 20 };
 
@@ -34,25 +33,10 @@ bool poll_is_timed(const struct system_call *call)
     }
 }
 
-static void watch(struct pollfd **watched, int fd, unsigned events)
+static void add_watched(struct pollfd **watched, int fd, unsigned events)
 {
     if (fd >= 0)
         arrput(*watched, ((struct pollfd){.fd = fd, .events = events & (POLLIN | POLLOUT)}));
-}
-
-/* EPOLLIN and EPOLLOUT have poll's values. */
-static bool read_epoll(const struct waiter *waiter, struct pollfd **watched)
-{
-    struct proc_path path =
-        proc_path("/proc/%d/fdinfo/%d", waiter->tid, (int)waiter->call.arguments[0]);
-    SCOPED(pointer_free) char *info = proc_read_all(AT_FDCWD, path.text, NULL);
-    for (char *rest = info, *line; (line = strsep(&rest, "\n"));) {
-        int fd;
-        unsigned events;
-        if (sscanf(line, "tfd: %d events: %x", &fd, &events) == 2)
-            watch(watched, fd, events);
-    }
-    return info != NULL;
 }
 
 static bool read_poll(const struct waiter *waiter, struct pollfd **watched)
@@ -64,7 +48,7 @@ static bool read_poll(const struct waiter *waiter, struct pollfd **watched)
     if (!waiter_read(waiter, waiter->call.arguments[0], entries, count * sizeof *entries))
         return false;
     for (size_t i = 0; i < count; i++)
-        watch(watched, entries[i].fd, (unsigned short)entries[i].events);
+        add_watched(watched, entries[i].fd, (unsigned short)entries[i].events);
     return true;
 }
 
@@ -85,7 +69,7 @@ static bool read_select(const struct waiter *waiter, struct pollfd **watched)
         for (size_t set = 0; set < SETS; set++)
             events |= isset(bits + set * size, fd) ? set_events[set] : 0;
         if (events)
-            watch(watched, (int)fd, events);
+            add_watched(watched, (int)fd, events);
     }
     return true;
 }
@@ -97,7 +81,8 @@ static bool read_watched(const struct waiter *waiter, struct pollfd **watched)
         return read_poll(waiter, watched);
     if (number == SYS_select || number == SYS_pselect6)
         return read_select(waiter, watched);
-    return call_is_epoll(&waiter->call) && read_epoll(waiter, watched);
+    return call_is_epoll(&waiter->call) &&
+           descriptor_epoll_list(waiter->tid, (int)waiter->call.arguments[0], watched);
 }
 
 static int compare_descriptors(const void *left, const void *right)
@@ -117,7 +102,7 @@ void poll_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
     for (size_t i = 0; i < MIN(wait->count, MOST_LISTED); i++) {
         struct polled_descriptor polled = {watched[i].fd, watched[i].events & POLLIN,
                                            watched[i].events & POLLOUT,
-                                           descriptor_object(waiter, watched[i].fd)};
+                                           waiter_descriptor_object(waiter, watched[i].fd)};
         arrput(wait->polled, polled);
         if (wait->count == 1)
             wait->on = polled.object;

@@ -1,12 +1,12 @@
-/* Waits that name no one who could end them: sleeps, signals, and System V and POSIX IPC. */
-#include <sys/stat.h>
+/* Waits for a time or for a signal. */
 #include <sys/syscall.h>
 
 #include "base/duration.h"
 #include "inspect/waits/waiter.h"
-#include "target/live/proc.h"
+#include "target/live/namespace.h"
 
-/* From a timespec, or from a timeval if `unit` is a microsecond. -1 if unreadable or absurd. */
+/* From a timespec, or from a timeval if `unit` is a microsecond. -1 if unreadable or out of range.
+ */
 static int64_t read_time(const struct waiter *waiter, uint64_t address, int64_t unit)
 {
     struct timespec time;
@@ -35,12 +35,9 @@ static int64_t sleep_length(const struct waiter *waiter)
 
 static bool shares_our_clock(pid_t tid, clockid_t clock)
 {
-    struct stat ours, theirs;
     if (clock != CLOCK_MONOTONIC && clock != CLOCK_BOOTTIME)
         return clock == CLOCK_REALTIME;
-    return stat("/proc/self/ns/time", &ours) != 0 ||
-           (stat(proc_path("/proc/%d/ns/time", tid).text, &theirs) == 0 &&
-            ours.st_ino == theirs.st_ino);
+    return namespace_is_ours(tid, "time");
 }
 
 void sleep_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
@@ -68,31 +65,4 @@ void signal_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
         wait->on = (struct wait_object){OBJECT_SIGNALS, .number = set};
     wait->is_timed = has_set && call->arguments[2];
     wait->operation = OPERATION_WAIT_SIGNAL;
-}
-
-void ipc_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
-{
-    static const struct {
-        long number;
-        enum wait_operation operation;
-        enum wait_object_type type; /* of the first argument */
-        int timeout_argument;       /* 0 if there is none */
-    } calls[] = {
-        {SYS_semop, OPERATION_SEMOP, OBJECT_SEMAPHORE_SET, 0},
-        {SYS_semtimedop, OPERATION_SEMOP, OBJECT_SEMAPHORE_SET, 3},
-        {SYS_msgrcv, OPERATION_DEQUEUE, OBJECT_MESSAGE_QUEUE, 0},
-        {SYS_msgsnd, OPERATION_ENQUEUE, OBJECT_MESSAGE_QUEUE, 0},
-        {SYS_mq_timedreceive, OPERATION_DEQUEUE, OBJECT_FILE, 4},
-        {SYS_mq_timedsend, OPERATION_ENQUEUE, OBJECT_FILE, 4},
-    };
-    const uint64_t *arguments = waiter->call.arguments;
-    for (size_t i = 0; i < COUNT_OF(calls); i++) {
-        if (calls[i].number != waiter->call.number)
-            continue;
-        wait->operation = calls[i].operation;
-        wait->on = calls[i].type == OBJECT_FILE
-                       ? descriptor_object(waiter, (int)arguments[0])
-                       : (struct wait_object){calls[i].type, .number = (uint32_t)arguments[0]};
-        wait->is_timed = calls[i].timeout_argument && arguments[calls[i].timeout_argument];
-    }
 }

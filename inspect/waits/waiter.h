@@ -1,6 +1,6 @@
-/* What the parts of waits.h share: a blocked thread, and a function for each family of calls. Each
- * is given a wait that has its kind and counts as timed, and adds what it can learn. One that
- * learns nothing leaves OPERATION_UNKNOWN. */
+/* Internal to waits/: a blocked thread, and one function for each family of system calls. Each
+ * function is given a wait whose kind is set and that counts as timed, and fills in what it can
+ * learn. If it learns nothing, it leaves OPERATION_UNKNOWN. */
 #pragma once
 
 #include "base/array.h"
@@ -9,7 +9,7 @@
 #include "target/live/sockets.h"
 #include "target/live/system_call.h"
 
-/* Those of the process that was last asked about. */
+/* Caches the children of the process that was last looked up. */
 struct child_list {
     pid_t parent;
     pid_t *pids; /* array */
@@ -32,7 +32,7 @@ static inline bool waiter_read(const struct waiter *waiter, uint64_t address, vo
     return remote_read_all(waiter->remote, address, bytes, size);
 }
 
-/* Processes must come in order, for each to be added once. */
+/* Adds a process to the holders. Only consecutive duplicates are dropped. */
 static inline void wait_add_process(struct dump_wait *wait, pid_t pid)
 {
     if (!arrlenu(wait->holders) || arrlast(wait->holders).pid != pid)
@@ -40,7 +40,7 @@ static inline void wait_add_process(struct dump_wait *wait, pid_t pid)
 }
 
 /* The file, pipe or socket behind a descriptor; OBJECT_NONE if it has been closed. */
-struct wait_object descriptor_object(const struct waiter *waiter, int fd);
+struct wait_object waiter_descriptor_object(const struct waiter *waiter, int fd);
 
 void descriptor_wait_describe(const struct waiter *waiter, struct dump_wait *wait);
 void path_wait_describe(const struct waiter *waiter, struct dump_wait *wait);

@@ -5,7 +5,7 @@
 
 #include "inspect/waits/futex_waits.h"
 #include "inspect/waits/waiter.h"
-#include "target/live/proc.h"
+#include "target/live/process.h"
 
 struct waits {
     struct dump *dump;
@@ -14,12 +14,13 @@ struct waits {
     struct sockets sockets;
     struct child_list children;
     struct interner cache_keys;
-    struct dump_wait *cached; /* array, by question */
+    struct dump_wait *cached; /* array, numbered as `cache_keys` */
 };
 
-/* All that the description of a call depends on, so that a pool of threads costs as much as one. */
+/* Everything that a description depends on. Threads with equal keys share one description, so
+ * that a thread pool costs no more than one thread. */
 struct wait_key {
-    int64_t id; /* a process, or a thread if the answer is its alone */
+    int64_t id; /* the pid, or the tid if the description holds for that thread only */
     struct system_call call;
 };
 
@@ -81,20 +82,13 @@ static struct dump_wait describe_cached(struct waits *waits, const struct waiter
     return dump_wait_copy(&waits->cached[id]);
 }
 
-static pid_t status_number(pid_t tid, const char *field)
-{
-    char status[1024] = ""; /* the ids come first */
-    proc_read(AT_FDCWD, proc_path("/proc/%d/status", tid).text, status, sizeof status);
-    return (pid_t)strtol(proc_field(status, field), NULL, 10);
-}
-
 static struct dump_wait describe_stop(const struct dump_thread *thread)
 {
     struct dump_wait wait = {
         .kind = WAIT_STOPPED, .operation = OPERATION_SIGNAL_STOP, .has_other_ways_out = true};
     if (thread->state == DUMP_TRACED) {
         wait.operation = OPERATION_PTRACE_STOP;
-        pid_t tracer = status_number(status_number(thread->tid, "TracerPid"), "Tgid");
+        pid_t tracer = process_tracing(thread->tid);
         if (tracer)
             wait_add_process(&wait, tracer);
     }
@@ -102,7 +96,7 @@ static struct dump_wait describe_stop(const struct dump_thread *thread)
 }
 
 /* In D state a thread waits for something in the kernel, whatever its call is meant to wait for.
- * Only vfork() always waits so. */
+ * So its holders and details don't apply, except for vfork(), which always waits in D state. */
 static void make_uninterruptible(const struct waiter *waiter, struct dump_wait *wait)
 {
     if (wait->operation != OPERATION_VFORK) {
@@ -119,7 +113,7 @@ struct dump_wait waits_describe_stopped_lock(struct waits *waits,
                                              const struct inspected_process *process,
                                              const struct inspected_thread *thread)
 {
-    /* Only a plain wait: one for a priority-inheriting mutex may just have been given it. */
+    /* Only plain waits: a waiter for a priority-inheriting mutex may already own it. */
     uint32_t command = (uint32_t)thread->call.arguments[1] & FUTEX_CMD_MASK;
     if (thread->call.number != SYS_futex || (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET))
         return (struct dump_wait){0};

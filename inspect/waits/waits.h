@@ -5,7 +5,7 @@
 #include "inspect/inspected_process.h"
 #include "symbolize/debug_files/debug_files.h"
 
-/* Remembers what it has looked up, such as who has which pipe: make a new one for a new reading. */
+/* Caches what it looks up, such as who has which pipe open. Create a new one for fresh data. */
 struct waits;
 
 /* Both arguments must outlive it. Texts go into the dump. */

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/scope.h"
+#include "target/live/process.h"
 #include "target/live/task.h"
 
 bool open_file_facts(pid_t tid, int fd, struct file_facts *facts)
@@ -49,6 +50,7 @@ static bool add_descriptors(struct open_files *files, pid_t pid, pid_t tid)
     return fds != NULL;
 }
 
+/* A main thread that has exited shows no descriptors, so another thread is tried. */
 static void add_process(struct open_files *files, pid_t pid)
 {
     struct proc_stat leader;
@@ -60,10 +62,11 @@ static void add_process(struct open_files *files, pid_t pid)
             return;
 }
 
-/* We and our naming workers may have inherited what the target waits for, but won't keep it. */
-static void look(struct open_files *files)
+/* We and our child processes are left out: we may have inherited the file that the target waits
+ * for, but are not the cause of its wait. */
+static void scan(struct open_files *files)
 {
-    SCOPED(array_free) pid_t *pids = proc_list(AT_FDCWD, "/proc");
+    SCOPED(array_free) pid_t *pids = process_list_all();
     SCOPED(array_free) pid_t *ours = task_peek_children(gettid());
     arrput(ours, getpid());
     array_sort(ours, proc_compare_ids);
@@ -71,13 +74,13 @@ static void look(struct open_files *files)
         if (!bsearch(pid, ours, arrlenu(ours), sizeof *ours, proc_compare_ids))
             add_process(files, *pid);
     array_sort(files->all, compare_files);
-    files->has_looked = true;
+    files->is_scanned = true;
 }
 
 struct open_file *open_files_find(struct open_files *files, struct file_identity identity)
 {
-    if (!files->has_looked)
-        look(files);
+    if (!files->is_scanned)
+        scan(files);
     size_t first = 0, count = arrlenu(files->all);
     for (size_t end = count; first < end;) {
         size_t middle = first + (end - first) / 2;

@@ -1,4 +1,4 @@
-/* Which processes have a file, pipe or socket open. All of /proc is read at the first question. */
+/* Which processes have a file, pipe or socket open. All of /proc is scanned on first use. */
 #pragma once
 
 #include <stdbool.h>
@@ -25,10 +25,10 @@ struct open_file {
     int fd;
 };
 
-/* A zeroed one has yet to look. */
+/* Start with a zeroed one. */
 struct open_files {
     struct open_file *all; /* array, by identity and then by process */
-    bool has_looked;
+    bool is_scanned;
     bool is_partial; /* some process may not be inspected */
 };
 

@@ -4,12 +4,12 @@
 #include <inttypes.h>
 #include <netinet/tcp.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/xattr.h>
 
 #include "base/array.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "target/live/namespace.h"
 #include "target/live/proc.h"
 #include "target/live/unix_sockets.h"
 
@@ -36,7 +36,7 @@ static const struct protocol protocols[] = {
 };
 
 /* Equal texts get equal pointers. NULL for an empty one. */
-static const char *keep(struct sockets *sockets, const char *text)
+static const char *intern(struct sockets *sockets, const char *text)
 {
     uint32_t id = interner_add(&sockets->texts, text, strlen(text));
     return *text ? sockets->texts.entries[id].bytes : NULL;
@@ -64,7 +64,7 @@ static struct socket_row *find_row(struct socket_row *rows, struct socket_row wa
 
 /* /proc prints an address as 32-bit words in the machine's byte order. An IPv4 address is shown as
  * such on an IPv6 socket too, so that both ends of a connection agree. */
-static const char *keep_address(struct sockets *sockets, const char *hex, unsigned port)
+static const char *intern_address(struct sockets *sockets, const char *hex, unsigned port)
 {
     struct in6_addr address = {0};
     uint32_t *words = address.s6_addr32;
@@ -75,7 +75,7 @@ static const char *keep_address(struct sockets *sockets, const char *hex, unsign
                                 is_ipv4 && count > 1 ? &words[3] : words, host, sizeof host))
         return NULL;
     snprintf(text, sizeof text, is_ipv4 ? "%s:%u" : "[%s]:%u", host, port);
-    return keep(sockets, text);
+    return intern(sockets, text);
 }
 
 static void read_inet_file(struct sockets *sockets, struct socket_table *table, const char *path)
@@ -89,8 +89,8 @@ static void read_inet_file(struct sockets *sockets, struct socket_table *table, 
                    local, &local_port, peer, &peer_port, &state, &row.inode) != 6 ||
             row.inode == 0)
             continue;
-        row.facts.local = keep_address(sockets, local, local_port);
-        row.facts.peer = keep_address(sockets, peer, peer_port);
+        row.facts.local = intern_address(sockets, local, local_port);
+        row.facts.peer = intern_address(sockets, peer, peer_port);
         row.facts.is_listening = state == TCP_LISTEN;
         arrput(table->rows, row);
     }
@@ -114,7 +114,7 @@ static void read_unix_table(struct sockets *sockets, struct socket_table *table,
 {
     SCOPED(array_free) struct unix_socket *entries = unix_sockets_list(tid);
     array_each(entry, entries) {
-        struct socket_facts facts = {.local = keep(sockets, entry->name),
+        struct socket_facts facts = {.local = intern(sockets, entry->name),
                                      .peer_inode = entry->peer_inode,
                                      .is_listening = entry->is_listening};
         arrput(table->rows, ((struct socket_row){entry->inode, facts}));
@@ -130,13 +130,13 @@ static void read_unix_table(struct sockets *sockets, struct socket_table *table,
 static struct socket_row *rows_of(struct sockets *sockets, pid_t tid,
                                   const struct protocol *protocol)
 {
-    struct stat namespace;
-    if (stat(proc_path("/proc/%d/ns/net", tid).text, &namespace) != 0)
+    uint64_t namespace = namespace_inode(tid, "net");
+    if (!namespace)
         return NULL;
     array_each(table, sockets->tables)
-        if (table->namespace == namespace.st_ino && table->protocol == protocol)
+        if (table->namespace == namespace && table->protocol == protocol)
             return table->rows;
-    struct socket_table table = {namespace.st_ino, protocol, NULL};
+    struct socket_table table = {namespace, protocol, NULL};
     (protocol->files[0] ? read_inet_table : read_unix_table)(sockets, &table, tid);
     arrput(sockets->tables, table);
     return table.rows;
@@ -157,7 +157,7 @@ struct socket_facts sockets_find(struct sockets *sockets, pid_t tid, int fd, uin
         facts.protocol = it->name;
         return facts;
     }
-    return (struct socket_facts){.protocol = keep(sockets, name)};
+    return (struct socket_facts){.protocol = intern(sockets, name)};
 }
 
 void sockets_clear(struct sockets *sockets)

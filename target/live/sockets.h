@@ -8,7 +8,7 @@
 
 #include "base/interner.h"
 
-/* The texts are not yet clean, and last until sockets_clear(). */
+/* The strings have not been through text_clean(), and last until sockets_clear(). */
 struct socket_facts {
     const char *protocol;     /* "TCP", "UDP", "Unix", the kernel's name for another, or NULL */
     const char *local, *peer; /* addresses; NULL if there is none or it is unknown */
@@ -16,7 +16,7 @@ struct socket_facts {
     bool is_listening;
 };
 
-/* Each table is read when it is first needed. A zeroed one has read none. */
+/* Each table is read when it is first needed. Start with a zeroed one. */
 struct sockets {
     struct socket_table *tables; /* array */
     struct interner texts;

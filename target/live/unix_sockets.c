@@ -30,7 +30,7 @@ static void *open_in_namespace(void *context)
     return NULL;
 }
 
-/* A socket stays in the namespace where it was made, so only a passing thread need go there. */
+/* A socket stays in the namespace where it was made, so only a temporary thread has to enter it. */
 static int open_diagnostics(pid_t tid)
 {
     SCOPED(fd_close)

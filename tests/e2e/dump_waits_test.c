@@ -77,7 +77,7 @@ static const struct {
     {"in_sigwait", "signal", "for SIGUSR1", false, NULL, NULL},
 };
 
-TEST_EACH(a_wait_is_described_with_its_holder_and_no_bystander, COUNT_OF(single_waits))
+TEST_EACH(a_wait_is_described_with_its_holder_and_no_other_process, COUNT_OF(single_waits))
 {
     __typeof__(single_waits[0]) expected = single_waits[_i];
     pid_t pid = start(expected.scenario);

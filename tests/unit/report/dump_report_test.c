@@ -89,7 +89,7 @@ static const char *report(const struct dump *dump, enum form form)
     return test_keep(text);
 }
 
-TEST(a_deadlock_is_told_in_the_first_lines_and_its_stacks_come_first)
+TEST(a_deadlock_is_reported_in_the_first_lines_and_its_stacks_come_first)
 {
     OWNED(dump) *dump = deadlocked_bank();
     const char *text = report(dump, BRIEF);

@@ -1,0 +1,55 @@
+#include "target/live/process.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/scope.h"
+
+pid_t *process_list_all(void)
+{
+    return proc_list(AT_FDCWD, "/proc");
+}
+
+int process_open_threads(int directory)
+{
+    return openat(directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+bool process_read_thread_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
+{
+    return proc_read_stat(AT_FDCWD, proc_path("/proc/%d/task/%d/stat", pid, tid).text, stat);
+}
+
+bool process_has_exited(pid_t pid)
+{
+    SCOPED(fd_close) int directory = proc_open(pid);
+    return directory < 0 || proc_has_ended(directory);
+}
+
+static pid_t status_number(pid_t tid, const char *field)
+{
+    SCOPED(pointer_free) char *status = proc_peek_status(tid);
+    return (pid_t)strtol(proc_field(status, field), NULL, 10);
+}
+
+/* Despite its name, TracerPid is a thread's id. */
+pid_t process_tracing(pid_t tid)
+{
+    return status_number(status_number(tid, "TracerPid"), "Tgid");
+}
+
+bool process_read_shared_mappings(pid_t tid, struct shared_mapping **mappings)
+{
+    SCOPED(pointer_free)
+    char *text = proc_read_all(AT_FDCWD, proc_path("/proc/%d/maps", tid).text, NULL);
+    if (!text || !*text)
+        return false;
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        struct shared_mapping mapping = {.is_anonymous = strstr(line, " /dev/zero (deleted)")};
+        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %*3cs %*x %x:%x %" SCNu64, &mapping.start,
+                   &mapping.end, &mapping.major, &mapping.minor, &mapping.inode) == 5)
+            arrput(*mappings, mapping);
+    }
+    return true;
+}
