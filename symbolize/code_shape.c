@@ -9,7 +9,13 @@ enum { ENTRY_CODE_LIMIT = 128, SYMBOL_CODE_LIMIT = 16 << 10 }; /* bytes that are
 enum libc_stub code_shape_libc_stub(const struct module *module, struct file_address address)
 {
     unsigned char code[2 * LIBC_STUB_MARGIN] = {0};
-    module_read(module, (struct file_address){address.value - LIBC_STUB_MARGIN}, code, sizeof code);
+    /* Bytes before the module's code may be in no segment. They are left as zeros. */
+    uint64_t first = address.value - LIBC_STUB_MARGIN;
+    uint64_t skipped = module_code(module).start.value - first;
+    if (skipped >= sizeof code)
+        skipped = 0;
+    module_read(module, (struct file_address){first + skipped}, code + skipped,
+                sizeof code - skipped);
     return libc_stubs_match(code);
 }
 
