@@ -17,11 +17,11 @@ enum wait_operation {
     OPERATION_READ,
     OPERATION_WRITE,
     OPERATION_OPEN_FIFO,
-    OPERATION_ACCEPT,
+    OPERATION_ACCEPT, /* the first of those on sockets, which must stay together */
     OPERATION_CONNECT,
     OPERATION_RECEIVE,
     OPERATION_SEND,
-    OPERATION_SOCKET_CALL, /* any other system call on a socket */
+    OPERATION_SOCKET_CALL, /* any other system call on a socket, and the last of those */
     OPERATION_POLL,        /* or select() */
     OPERATION_EPOLL,
     OPERATION_DEQUEUE, /* on a message queue */

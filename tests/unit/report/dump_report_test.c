@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "report/dump/wait_text.h"
 #include "report/dump_report.h"
 #include "tests/harness/test.h"
 
@@ -214,4 +215,33 @@ TEST(json_holds_the_promised_keys)
     ck_assert_str_eq(test_format("%s %d %d %d %s %d %s %d", verdict, first, second, complete, on,
                                  holder, address, line),
                      "deadlock 412 413 1 ledger_lock 413 0x401058 88");
+}
+
+/* Waits that the end-to-end tests cannot easily set up. */
+static const struct {
+    const char *phrase;
+    struct dump_wait wait;
+} worded[] = {
+    {"uninterruptibly in sendto on 10.0.0.1:80 (kernel function lock_sock)",
+     {WAIT_DISK,
+      OPERATION_SEND,
+      {OBJECT_SOCKET, .name = "TCP", .peer = "10.0.0.1:80"},
+      "sendto",
+      .kernel_function = "lock_sock"}},
+    {"uninterruptibly outside any known system call (kernel function unknown)",
+     {WAIT_DISK, .call_number = -1}},
+    {"in system call 999", {WAIT_UNKNOWN, .call_number = 999}},
+    {"in an unknown call, resumed after a stop", {WAIT_UNKNOWN, .call = "restart_syscall"}},
+    {"in mq_timedsend", {WAIT_UNKNOWN, OPERATION_ENQUEUE, .call = "mq_timedsend"}},
+    {"to receive from System V message queue 7",
+     {WAIT_UNKNOWN, OPERATION_DEQUEUE, .on = {OBJECT_MESSAGE_QUEUE, .number = 7}}},
+    {"for SIGHUP or SIGINT",
+     {WAIT_SIGNAL, OPERATION_WAIT_SIGNAL, .on = {OBJECT_SIGNALS, .number = 3}}},
+    {"for a signal", {WAIT_SIGNAL, OPERATION_WAIT_SIGNAL, .on = {OBJECT_SIGNALS, .number = 0x7f}}},
+    {"to read from /tmp/$n", {WAIT_FILE, OPERATION_READ, .on = {OBJECT_FILE, .name = "/tmp/$n"}}},
+};
+
+TEST_EACH(a_wait_is_worded_from_its_data, COUNT_OF(worded))
+{
+    ck_assert_str_eq(test_keep(wait_text_phrase(&worded[_i].wait)), worded[_i].phrase);
 }
