@@ -1,13 +1,10 @@
 #include "daemon/incidents/dump_trigger.h"
 
 #include "base/array.h"
-#include "base/scope.h"
 #include "inspect/waits/wait_peek.h"
 
 /* Threads are read one by one, so a younger cycle may never have existed. */
 #define YOUNGEST_CYCLE (100 * MILLISECOND)
-
-enum { MOST_REPORTED = 4096 };
 
 /* A cycle can close with no sign, so old waits are dumped again after this many pauses. */
 enum { RECHECK_PAUSES = 30 };
@@ -58,6 +55,7 @@ void dump_trigger_update(struct monitored_process *process, struct tracked_lock 
     lock_tracker_update(locks, process->locks, sleepers);
     arrfree(process->locks);
     process->locks = locks;
+    process->checked_at = sleepers->now;
 
     bool has_any = false, is_due = false;
     for (size_t i = 0; i < sleepers->count; i++) {
@@ -81,9 +79,9 @@ void dump_trigger_update(struct monitored_process *process, struct tracked_lock 
         (is_due || has_watched_thread_changed(process));
 }
 
-static enum dump_reason find_reason(const struct monitored_process *process, int64_t now,
-                                    int64_t stall)
+static enum dump_reason find_reason(const struct monitored_process *process, int64_t stall)
 {
+    int64_t now = process->checked_at;
     if (process->has_unreported && backoff_is_over(process->backoffs[REASON_STUCK], now))
         return REASON_STUCK;
     enum dump_reason most = process->has_unknown_holder ? REASON_UNKNOWN_HOLDER : REASON_NONE;
@@ -102,52 +100,27 @@ static enum dump_reason find_reason(const struct monitored_process *process, int
     return most;
 }
 
-struct dump_request dump_trigger_next(struct monitored_process *processes, int64_t now,
-                                      int64_t stall, int64_t spent)
+struct dump_request dump_trigger_next(struct monitored_process *processes, int64_t stall,
+                                      int64_t spent)
 {
-    struct dump_request best = {.now = now, .stall = stall};
+    struct dump_request best = {0};
     array_each(process, processes) {
-        enum dump_reason reason = find_reason(process, now, stall);
+        enum dump_reason reason = find_reason(process, stall);
         if (!reason || spent >= limits[reason].most_spent)
             continue;
         if (!best.process || reason > best.reason ||
             (reason == best.reason && process->dumped_at < best.process->dumped_at))
-            best = (struct dump_request){process, reason, now, stall};
+            best = (struct dump_request){process, reason, stall};
     }
     struct monitored_process *chosen = best.process;
     if (chosen) {
-        backoff_note_attempt(&chosen->backoffs[best.reason], now,
+        backoff_note_attempt(&chosen->backoffs[best.reason], chosen->checked_at,
                              limits[best.reason].longest_pause);
-        chosen->dumped_at = now;
+        chosen->dumped_at = chosen->checked_at;
         chosen->has_unknown_holder = false;
         arrfree(chosen->watched);
     }
     return best;
-}
-
-bool dump_trigger_contains(const uint64_t *hashes, uint64_t hash)
-{
-    array_each(known, hashes)
-        if (*known == hash)
-            return true;
-    return false;
-}
-
-/* Checks went on during the dump, so the lock may be gone, or in other hands. */
-static void apply_to_lock(struct monitored_process *process, const struct tracked_lock *dumped)
-{
-    struct tracked_lock *lock = lock_tracker_find(process->locks, dumped->key);
-    if (dumped->idle_holder)
-        process->idle_key = dumped->key;
-    if (!lock)
-        return;
-    lock->was_false_alarm = dumped->was_false_alarm;
-    lock->idle_holder = dumped->idle_holder;
-    lock->idle_call = dumped->idle_call;
-    if (lock->hold.began == dumped->hold.began) {
-        lock->hold = dumped->hold;
-        lock->stalled_since = MAX(lock->stalled_since, dumped->stalled_since);
-    }
 }
 
 void dump_trigger_note_failure(struct monitored_process *process)
@@ -155,32 +128,4 @@ void dump_trigger_note_failure(struct monitored_process *process)
     process->has_failed = true;
     array_each(lock, process->locks)
         lock->was_false_alarm = true;
-}
-
-void dump_trigger_apply(struct monitored_process *process, enum dump_reason reason,
-                        const struct dump_findings *findings)
-{
-    process->has_failed = false;
-    if (findings->has_incident)
-        process->backoffs[reason] = (struct backoff){0};
-    array_each(lock, findings->locks)
-        apply_to_lock(process, lock);
-    array_each(watched, findings->watched)
-        arrput(process->watched, *watched);
-    array_each(hash, findings->reported) {
-        if (dump_trigger_contains(process->reported, *hash))
-            continue;
-        if (arrlenu(process->reported) == MOST_REPORTED)
-            arrdel(process->reported, 0);
-        arrput(process->reported, *hash);
-    }
-    process->has_unreported =
-        findings->has_unreported && arrlenu(process->reported) < MOST_REPORTED;
-}
-
-void dump_trigger_clear_findings(struct dump_findings *findings)
-{
-    arrfree(findings->locks);
-    arrfree(findings->watched);
-    arrfree(findings->reported);
 }

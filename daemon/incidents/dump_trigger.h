@@ -30,7 +30,7 @@ struct monitored_process {
     bool has_unreported;            /* the last dump showed more of those */
     bool has_unknown_holder;        /* a wait of that sort is due for a dump */
     uint64_t idle_key;              /* the last lock with an idle holder; it may come and go */
-    int64_t dumped_at;
+    int64_t checked_at, dumped_at;
     bool has_failed; /* the last dump did */
     struct backoff backoffs[REASON_COUNT];
 };
@@ -44,29 +44,12 @@ void dump_trigger_update(struct monitored_process *process, struct tracked_lock 
 struct dump_request {
     struct monitored_process *process; /* NULL if no dump is due */
     enum dump_reason reason;
-    int64_t now, stall;
+    int64_t stall;
 };
 
 /* Picks the most urgent dump that the budget allows, and notes it as begun. `processes` is an
  * array, `stall` the age of a stall or 0, and `spent` the CPU time of dumps not yet earned back. */
-struct dump_request dump_trigger_next(struct monitored_process *processes, int64_t now,
-                                      int64_t stall, int64_t spent);
+struct dump_request dump_trigger_next(struct monitored_process *processes, int64_t stall,
+                                      int64_t spent);
 
-/* What a dump adds to the fields of the same names in `struct monitored_process`. */
-struct dump_findings {
-    struct tracked_lock *locks;
-    struct watched_thread *watched;
-    uint64_t *reported;
-    bool has_unreported;
-    bool has_incident;
-};
-
-/* One of these two follows each dump. */
 void dump_trigger_note_failure(struct monitored_process *process);
-void dump_trigger_apply(struct monitored_process *process, enum dump_reason reason,
-                        const struct dump_findings *findings);
-
-void dump_trigger_clear_findings(struct dump_findings *findings);
-
-/* Whether `hashes`, an array such as `reported`, has `hash`. */
-bool dump_trigger_contains(const uint64_t *hashes, uint64_t hash);

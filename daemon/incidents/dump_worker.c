@@ -21,12 +21,13 @@ struct job {
     const struct dump_worker_options *options;
 };
 
-/* The child writes this, then the findings' arrays, then the incident's strings if it has one. */
+/* The child writes this, then the process's arrays, then the incident's strings if it has one. */
 struct reply_header {
-    bool has_dump, has_incident, has_unreported;
-    enum entry_kind kind;
+    struct monitored_process process; /* zeroed if there is no dump */
     size_t locks, watched, reported;
     struct error error;
+    bool has_incident;
+    enum entry_kind kind;
 };
 
 #define WRITE_ARRAY(out, array) \
@@ -34,24 +35,20 @@ struct reply_header {
 
 static void write_reply(FILE *out, const struct dump *dump, const struct classification *result)
 {
-    const struct dump_findings *findings = &result->findings;
     const struct dump_cause *cause = result->cause;
-    struct reply_header header = {
-        .has_dump = true,
-        .has_incident = findings->has_incident,
-        .has_unreported = findings->has_unreported,
-        .kind = !cause                          ? ENTRY_STALL
-                : cause->kind == CAUSE_DEADLOCK ? ENTRY_DEADLOCK
-                                                : ENTRY_ABANDONED,
-        .locks = arrlenu(findings->locks),
-        .watched = arrlenu(findings->watched),
-        .reported = arrlenu(findings->reported),
-    };
+    struct reply_header header = {result->process,
+                                  arrlenu(result->process.locks),
+                                  arrlenu(result->process.watched),
+                                  arrlenu(result->process.reported),
+                                  .has_incident = result->has_incident,
+                                  .kind = ENTRY_STALL};
+    if (cause)
+        header.kind = cause->kind == CAUSE_DEADLOCK ? ENTRY_DEADLOCK : ENTRY_ABANDONED;
     fwrite(&header, sizeof header, 1, out);
-    WRITE_ARRAY(out, findings->locks);
-    WRITE_ARRAY(out, findings->watched);
-    WRITE_ARRAY(out, findings->reported);
-    if (!findings->has_incident)
+    WRITE_ARRAY(out, result->process.locks);
+    WRITE_ARRAY(out, result->process.watched);
+    WRITE_ARRAY(out, result->process.reported);
+    if (!result->has_incident)
         return;
     incident_summary_line(out, dump, cause);
     fputc('\0', out);
@@ -92,10 +89,10 @@ static bool reply_with_stops(const struct job *job, FILE *out)
     if (!dump)
         return false;
     struct classification result = incident_classifier_run(job->request, job->processes, dump);
-    if (result.findings.has_incident)
+    if (result.has_incident)
         write_reply(out, dump, &result);
-    dump_trigger_clear_findings(&result.findings);
-    return result.findings.has_incident;
+    dump_trigger_clear(&result.process);
+    return result.has_incident;
 }
 
 static void run_child(void *context, FILE *out)
@@ -110,11 +107,11 @@ static void run_child(void *context, FILE *out)
         return;
     }
     struct classification result = incident_classifier_run(job->request, job->processes, dump);
-    bool wants_stops = result.findings.has_incident && job->options->stop != STOP_NEVER &&
-                       lacks_running_stack(dump);
+    bool wants_stops =
+        result.has_incident && job->options->stop != STOP_NEVER && lacks_running_stack(dump);
     if (!wants_stops || !reply_with_stops(job, out))
         write_reply(out, dump, &result);
-    dump_trigger_clear_findings(&result.findings);
+    dump_trigger_clear(&result.process);
 }
 
 bool dump_worker_start(struct dump_worker *worker, const struct dump_request *request,
@@ -125,7 +122,6 @@ bool dump_worker_start(struct dump_worker *worker, const struct dump_request *re
         return error_set(error, "%s", strerror(errno));
     worker->deadline = clock_now() + LONGEST_DUMP;
     worker->pid = request->process->pid;
-    worker->reason = request->reason;
     return true;
 }
 
@@ -145,9 +141,10 @@ static void *read_bytes(const char **rest, void *bytes, size_t size)
     return memcpy(bytes, *rest - size, size);
 }
 
-#define READ_ARRAY(rest, array, count)                                                     \
-    ((count) ? (void)read_bytes(rest, arraddnptr(array, count), (count) * sizeof *(array)) \
-             : (void)0)
+/* Replaces `array`, which is a pointer into the child. */
+#define READ_ARRAY(rest, array, count) \
+    ((array) = NULL,                   \
+     (count) ? read_bytes(rest, arraddnptr(array, count), (count) * sizeof *(array)) : NULL)
 
 static char *read_string(const char **rest)
 {
@@ -155,7 +152,7 @@ static char *read_string(const char **rest)
     return read_bytes(rest, memory_resize(NULL, size), size);
 }
 
-bool dump_worker_read(const struct dump_worker *worker, struct dump_findings *findings,
+bool dump_worker_read(const struct dump_worker *worker, struct monitored_process *process,
                       struct incident *incident, struct error *error)
 {
     if (!worker->child.finished)
@@ -164,13 +161,12 @@ bool dump_worker_read(const struct dump_worker *worker, struct dump_findings *fi
     const char *rest = worker->child.output;
     struct reply_header header;
     read_bytes(&rest, &header, sizeof header);
-    if (!header.has_dump)
+    if (!header.process.pid)
         return error_set(error, "%s", header.error.message);
-    findings->has_unreported = header.has_unreported;
-    findings->has_incident = header.has_incident;
-    READ_ARRAY(&rest, findings->locks, header.locks);
-    READ_ARRAY(&rest, findings->watched, header.watched);
-    READ_ARRAY(&rest, findings->reported, header.reported);
+    *process = header.process;
+    READ_ARRAY(&rest, process->locks, header.locks);
+    READ_ARRAY(&rest, process->watched, header.watched);
+    READ_ARRAY(&rest, process->reported, header.reported);
     if (header.has_incident) {
         *incident = (struct incident){.kind = header.kind, .pid = worker->pid};
         incident->summary = read_string(&rest);

@@ -1,5 +1,6 @@
 /* Dumps a process and classifies the dump in a forked child, so that the daemon never waits for it.
- * The child sees the monitored processes as they were at the fork. */
+ * The child sends back the process's updated state, so the daemon must not change that meanwhile.
+ */
 #pragma once
 
 #include "base/worker.h"
@@ -19,7 +20,6 @@ struct dump_worker {
     struct worker child;
     int64_t deadline;
     pid_t pid; /* the process being dumped, or 0 */
-    enum dump_reason reason;
 };
 
 bool dump_worker_start(struct dump_worker *worker, const struct dump_request *request,
@@ -29,9 +29,9 @@ bool dump_worker_start(struct dump_worker *worker, const struct dump_request *re
 /* Never waits. Kills a worker that is past its deadline. */
 bool dump_worker_has_ended(struct dump_worker *worker);
 
-/* For one that has ended. Sets `incident` only if `findings->has_incident`. The caller clears
- * both. */
-bool dump_worker_read(const struct dump_worker *worker, struct dump_findings *findings,
+/* For one that has ended. Sets `process` to its state after the dump, and `incident` if one is new.
+ * The caller clears both. */
+bool dump_worker_read(const struct dump_worker *worker, struct monitored_process *process,
                       struct incident *incident, struct error *error);
 
 /* Kills it if need be, and leaves it idle. */

@@ -8,14 +8,13 @@
 #include "inspect/waits/wait_peek.h"
 #include "target/live/identity.h"
 
-enum { MOST_WATCHED = 16, UNSEEN_FILE_HOLDER = 1 };
+enum { MOST_WATCHED = 16, MOST_REPORTED = 4096, UNSEEN_FILE_HOLDER = 1 };
 
 struct classifier {
     const struct dump_request *request;
     const struct monitored_process *processes;
     struct dump *dump;
-    struct dump_findings findings;
-    const struct dump_cause *new_cause;
+    struct classification result;
 };
 
 static bool includes_target(const struct dump *dump, const pid_t *tids)
@@ -47,28 +46,42 @@ static uint64_t hash_cause(const struct dump *dump, const struct dump_cause *cau
     return hash;
 }
 
+static bool has_reported(const struct monitored_process *process, uint64_t hash)
+{
+    array_each(reported, process->reported)
+        if (*reported == hash)
+            return true;
+    return false;
+}
+
 static void classify_cause(struct classifier *classifier, const struct dump_cause *cause)
 {
-    struct dump_findings *findings = &classifier->findings;
+    struct classification *result = &classifier->result;
     uint64_t hash = hash_cause(classifier->dump, cause);
-    bool is_reported = dump_trigger_contains(findings->reported, hash);
+    if (has_reported(&result->process, hash))
+        return;
+    bool is_new = true;
     array_each(process, classifier->processes)
-        is_reported |= dump_trigger_contains(process->reported, hash);
-    if (!is_reported && findings->has_incident) {
-        findings->has_unreported = true;
+        is_new &= !has_reported(process, hash);
+    bool is_full = arrlenu(result->process.reported) == MOST_REPORTED;
+    if (is_new && result->has_incident) {
+        result->process.has_unreported = !is_full;
         return;
     }
-    if (!is_reported) {
-        findings->has_incident = true;
-        classifier->new_cause = cause;
+    if (is_new) {
+        result->has_incident = true;
+        result->cause = cause;
     }
-    arrput(findings->reported, hash);
+    if (is_full)
+        arrdel(result->process.reported, 0);
+    arrput(result->process.reported, hash);
 }
 
 static bool has_same_stall(const struct tracked_lock *locks, const struct lock_hold *hold)
 {
     array_each(lock, locks)
-        if (lock->hold.holder && (lock->hold.holder == hold->holder || lock->hold.root == hold->root))
+        if (lock->hold.holder &&
+            (lock->hold.holder == hold->holder || lock->hold.root == hold->root))
             return true;
     return false;
 }
@@ -91,7 +104,8 @@ static void note_idle_holder(struct tracked_lock *lock, const struct dump_thread
     if (!wait_peek_at_thread(holder->tid, &now) ||
         (now.kind != holder->wait.kind && now.kind != WAIT_FUTEX))
         return;
-    const char *call = system_call_traits(system_call_original(holder->tid, &now.call).number)->name;
+    const char *call =
+        system_call_traits(system_call_original(holder->tid, &now.call).number)->name;
     if (strcmp(call ?: "", holder->wait.call ?: "") == 0) {
         lock->idle_holder = holder->tid;
         lock->idle_call = now.call;
@@ -103,13 +117,15 @@ static void classify_stall(struct classifier *classifier, struct tracked_lock *l
 {
     const struct dump_request *request = classifier->request;
     const struct dump_thread *idle = idle_holder_find(classifier->dump, waiter);
-    if (idle)
+    if (idle) {
+        classifier->result.process.idle_key = lock->key;
         note_idle_holder(lock, idle);
+    }
     const struct dump_holder *holder = waiter->wait.holders;
     bool has_changed_hands = lock->holder && (!holder || holder->tid != lock->holder);
     if (idle || has_changed_hands || waiter->wait.kind != lock->kind ||
         !wait_peek_is_unmoved(&lock->waiter)) {
-        lock->stalled_since = request->now;
+        lock->stalled_since = request->process->checked_at;
         lock->was_false_alarm = true;
         return;
     }
@@ -117,15 +133,15 @@ static void classify_stall(struct classifier *classifier, struct tracked_lock *l
     hold.is_reported = true;
     hold.holder = holder_of(&waiter->wait, request->process->pid);
     hold.root = waiter->cause ? waiter->cause->threads[0] : hold.holder;
-    bool is_new = !has_same_stall(classifier->findings.locks, &hold);
+    bool is_new = !has_same_stall(classifier->result.process.locks, &hold);
     array_each(process, classifier->processes)
         is_new &= !has_same_stall(process->locks, &hold);
-    if (is_new && classifier->findings.has_incident)
+    if (is_new && classifier->result.has_incident)
         return;
     if (is_new) {
-        classifier->findings.has_incident = true;
-        classifier->dump->stall =
-            (struct dump_stall){waiter->tid, request->now - lock->waiter.still_since};
+        classifier->result.has_incident = true;
+        classifier->dump->stall = (struct dump_stall){waiter->tid, request->process->checked_at -
+                                                                       lock->waiter.still_since};
     }
     lock->hold = hold;
 }
@@ -149,12 +165,12 @@ static void classify_lock(struct classifier *classifier, struct tracked_lock *lo
     const struct dump_request *request = classifier->request;
     const struct dump_thread *waiter = dump_find_thread(classifier->dump, lock->waiter.tid, NULL);
     if (waiter && lock->kind == WAIT_FILE_LOCK)
-        note_file_holder(lock, &waiter->wait, request->now);
+        note_file_holder(lock, &waiter->wait, request->process->checked_at);
     if (waiter && waiter->cause && wait_graph_is_permanent(waiter->cause))
         lock->hold.is_reported_stuck = lock->hold.is_reported = true;
     else if (!waiter || (lock->is_cause && !lock->hold.is_reported_stuck))
         lock->was_false_alarm = true;
-    else if (lock_tracker_is_stall(lock, request->now, request->stall))
+    else if (lock_tracker_is_stall(lock, request->process->checked_at, request->stall))
         classify_stall(classifier, lock, waiter);
 }
 
@@ -163,13 +179,14 @@ static void watch_threads(struct classifier *classifier, const pid_t *tids)
     array_each(tid, tids) {
         struct dump_process *process;
         const struct dump_thread *thread = dump_find_thread(classifier->dump, *tid, &process);
-        if (process->is_target || arrlenu(classifier->findings.watched) == MOST_WATCHED)
+        if (process->is_target || arrlenu(classifier->result.process.watched) == MOST_WATCHED)
             continue;
         /* One that was free in the dump may have blocked since, which must count as a change. */
         struct sleeper now;
         bool was_held = thread->wait.holders || thread->wait.has_other_ways_out;
-        uint64_t wait = was_held && wait_peek_at_thread(*tid, &now) ? wait_peek_fingerprint(&now) : 0;
-        arrput(classifier->findings.watched, ((struct watched_thread){*tid, wait, 0}));
+        uint64_t wait =
+            was_held && wait_peek_at_thread(*tid, &now) ? wait_peek_fingerprint(&now) : 0;
+        arrput(classifier->result.process.watched, ((struct watched_thread){*tid, wait, 0}));
     }
 }
 
@@ -177,7 +194,14 @@ struct classification incident_classifier_run(const struct dump_request *request
                                               const struct monitored_process *processes,
                                               struct dump *dump)
 {
-    struct classifier classifier = {.request = request, .processes = processes, .dump = dump};
+    struct classifier classifier = {request, processes, dump, {.process = *request->process}};
+    struct monitored_process *process = &classifier.result.process;
+    process->has_unreported = process->has_failed = false;
+    process->locks = NULL;
+    process->watched = NULL;
+    process->reported = NULL;
+    array_each(hash, request->process->reported)
+        arrput(process->reported, *hash);
     array_each(cause, dump->causes) {
         /* A process that a wait led to may be stuck for reasons of its own. */
         if (!includes_target(dump, cause->threads) && !includes_target(dump, cause->behind))
@@ -188,8 +212,10 @@ struct classification incident_classifier_run(const struct dump_request *request
         watch_threads(&classifier, cause->behind);
     }
     array_each(lock, request->process->locks) {
-        arrput(classifier.findings.locks, *lock);
-        classify_lock(&classifier, &arrlast(classifier.findings.locks));
+        arrput(process->locks, *lock);
+        classify_lock(&classifier, &arrlast(process->locks));
     }
-    return (struct classification){classifier.findings, classifier.new_cause};
+    if (classifier.result.has_incident)
+        process->backoffs[request->reason] = (struct backoff){0};
+    return classifier.result;
 }

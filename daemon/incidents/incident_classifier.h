@@ -6,7 +6,8 @@
 
 /* At most one incident is new, the most serious. Any others get dumps of their own. */
 struct classification {
-    struct dump_findings findings;  /* the caller clears them */
+    struct monitored_process process; /* a copy, updated from the dump; the caller clears it */
+    bool has_incident;
     const struct dump_cause *cause; /* the new deadlock or abandoned lock, or NULL */
 };
 

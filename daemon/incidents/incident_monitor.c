@@ -74,7 +74,8 @@ static void check_processes(struct incident_monitor *monitor)
             process = *old;
             *old = (struct monitored_process){.pid = *pid};
         }
-        dump_trigger_update(&process, lock_scan_process(&own, process.locks, released), &own);
+        if (*pid != monitor->worker.pid)
+            dump_trigger_update(&process, lock_scan_process(&own, process.locks, released), &own);
         arrput(monitor->processes, process);
     }
     array_sort(monitor->processes, proc_compare_ids);
@@ -109,15 +110,16 @@ static void finish_dump(struct incident_monitor *monitor)
 {
     struct dump_worker *worker = &monitor->worker;
     struct monitored_process *process = find_process(monitor->processes, worker->pid);
-    SCOPED(dump_trigger_clear_findings) struct dump_findings findings = {0};
-    struct incident incident;
+    struct monitored_process updated = {0};
+    struct incident incident = {0};
     struct error error;
-    bool has_dump = dump_worker_read(worker, &findings, &incident, &error);
+    bool has_dump = dump_worker_read(worker, &updated, &incident, &error);
+    dump_trigger_clear(process && has_dump ? process : &updated);
     if (process && has_dump)
-        dump_trigger_apply(process, worker->reason, &findings);
+        *process = updated;
     else if (process)
         note_failure(monitor, process, &error);
-    if (findings.has_incident)
+    if (incident.summary)
         queue_incident(monitor, &incident);
     monitor->budget_full_at =
         MAX(monitor->budget_full_at, clock_now()) + BUDGET_DIVISOR * worker->child.cpu_time;
@@ -143,7 +145,7 @@ static void start_dump(struct incident_monitor *monitor)
 {
     int64_t spent = (monitor->budget_full_at - clock_now()) / BUDGET_DIVISOR;
     struct dump_request request =
-        dump_trigger_next(monitor->processes, monitor->last_check, monitor->options.stall, spent);
+        dump_trigger_next(monitor->processes, monitor->options.stall, spent);
     struct error error;
     if (request.process && !dump_worker_start(&monitor->worker, &request, monitor->processes,
                                               &monitor->options.dump, &error))

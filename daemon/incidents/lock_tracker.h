@@ -13,7 +13,7 @@ struct process_sleepers {
 
 /* What dumps have shown about one unbroken hold of a lock. */
 struct lock_hold {
-    int64_t began;
+    int64_t began;          /* when it was first seen */
     bool is_reported;       /* as part of any incident */
     bool is_reported_stuck; /* in or behind a deadlock or an abandoned lock */
     pid_t holder, root;     /* of a reported stall: who has the lock, and who ends the chain */
