@@ -1,5 +1,5 @@
-/* The flight recorder, through the real daemon. It looks once a second, so one test plays all the
- * stories side by side, each with a target and a daemon of its own. */
+/* Incidents of real programs, through the real daemon. The rules for what is new, and when to dump,
+ * are tested on plain data in tests/unit/daemon. */
 #include <glob.h>
 #include <signal.h>
 #include <sys/file.h>
@@ -16,154 +16,120 @@
 
 /* Long enough for a look, a dump and a save that should not happen. */
 #define QUIET_TIME (quick_or_soak(2500, 30000) * MILLISECOND)
-#define PATIENCE (30 * SECOND)
+#define TIMEOUT (30 * SECOND)
+#define STALL "--stall 300ms"
 
-enum { MOST_STEPS = 3 };
-
-struct story {
-    const char *command, *options;
-    /* All the incidents so far, by their kinds' initials, at the start and after each step. */
-    const char *incidents[MOST_STEPS];
-    const char *says; /* the last incident's text does */
-    int most_dumps;   /* in the first 4 s; 0 for any number, and -1 for none */
-    bool restarts;    /* at each step, instead of getting a signal */
-};
-
-struct play {
-    const struct story *story;
-    const char *name; /* of its process and its directory */
+/* A target with a daemon of its own. */
+struct monitored {
+    const char *command;
+    const char *name; /* of the target's process, and of the directory of both */
     struct child target, daemon;
-    size_t step;
-    int64_t step_began, matched_at;
+    int64_t started_at;
     pid_t last_worker;
     int dumps;
-    bool is_over;
     char last_path[256];
 };
 
-static void start_target(struct play *play)
+static void start_target(struct monitored *run)
 {
-    play->target =
-        child_start("env -C %s ./%s %s", play->name, play->name, strchr(play->story->command, ' '));
-    child_read_line(&play->target);
+    run->target = child_start("env -C %s ./%s %s", run->name, run->name, strchr(run->command, ' '));
+    child_read_line(&run->target);
 }
 
-static struct play start_play(const struct story *story, size_t index)
+/* The daemon is given the target's PID, or its name if `by_name`. */
+static struct monitored start(const char *command, const char *options, bool by_name)
 {
-    struct play play = {story, .name = test_format("in%d-%zu", getpid(), index)};
-    run_ok("mkdir %s && ln -s \"$(command -v %.*s)\" %s/%s", play.name,
-           (int)strcspn(story->command, " "), story->command, play.name, play.name);
-    start_target(&play);
-    return play;
+    static int count;
+    struct monitored run = {command, .name = test_format("in%d-%d", getpid(), count++)};
+    run_ok("mkdir %s && ln -s \"$(command -v %.*s)\" %s/%s", run.name, (int)strcspn(command, " "),
+           command, run.name, run.name);
+    start_target(&run);
+    run.daemon = child_start("stacktap daemon --dir %s/store --window 1h %s %s", run.name, options,
+                             by_name ? run.name : test_format("%d", run.target.pid));
+    run.started_at = clock_now();
+    return run;
 }
 
-static void start_daemon(struct play *play)
-{
-    play->daemon = child_start(
-        "stacktap daemon --dir %s/store --window 1h %s %s", play->name, play->story->options ?: "",
-        play->story->restarts ? play->name : test_format("%d", play->target.pid));
-    play->step_began = clock_now();
-}
-
-static const char *list_incidents(struct play *play)
+/* The initials of the saved incidents' kinds, in order, such as "sd". */
+static const char *list_incidents(struct monitored *run)
 {
     static char initials[16];
     char pattern[64];
-    snprintf(pattern, sizeof pattern, "%s/store/*/*/*.txt", play->name);
+    snprintf(pattern, sizeof pattern, "%s/store/*/*/*.txt", run->name);
     glob_t files = {0};
     glob(pattern, 0, NULL, &files);
     memset(initials, 0, sizeof initials);
     for (size_t i = 0; i < files.gl_pathc && i + 1 < sizeof initials; i++) {
         initials[i] = strrchr(files.gl_pathv[i], '-')[1];
-        snprintf(play->last_path, sizeof play->last_path, "%s", files.gl_pathv[i]);
+        snprintf(run->last_path, sizeof run->last_path, "%s", files.gl_pathv[i]);
     }
     globfree(&files);
     return initials;
 }
 
-/* A worker stays a zombie until the daemon's next look. */
-static void count_dumps(struct play *play)
+/* Waits until the incidents are `wanted`, and fails as soon as there is any other. */
+static void await_incidents(struct monitored *run, const char *wanted)
 {
-    SCOPED(array_free) pid_t *children = task_peek_children(play->daemon.pid);
-    array_each(child, children) {
-        struct proc_stat stat;
-        if (*child != play->last_worker &&
-            proc_read_stat(AT_FDCWD, proc_path("/proc/%d/stat", *child).text, &stat) &&
-            strcmp(stat.name, "stacktap-dump") == 0) {
-            play->last_worker = *child;
-            play->dumps++;
+    const char *found;
+    for (int64_t end = clock_now() + TIMEOUT; strcmp(found = list_incidents(run), wanted) != 0;
+         usleep(50000))
+        if (clock_now() > end || strncmp(found, wanted, strlen(found)) != 0)
+            ck_abort_msg("%s: wanted '%s', found '%s'; the log is:\n%.2000s", run->command, wanted,
+                         found, test_read_file(run->daemon.err_path));
+}
+
+/* Counts the dumps meanwhile. A worker stays a zombie until the daemon's next check. */
+static void let_run(struct monitored *run, int64_t time)
+{
+    for (int64_t end = clock_now() + time; clock_now() < end; usleep(50000)) {
+        SCOPED(array_free) pid_t *children = task_peek_children(run->daemon.pid);
+        array_each(child, children) {
+            struct proc_stat stat;
+            if (*child != run->last_worker && proc_peek_stat(*child, &stat) &&
+                strcmp(stat.name, "stacktap-dump") == 0) {
+                run->last_worker = *child;
+                run->dumps++;
+            }
         }
     }
 }
 
-static void fail_play(const struct play *play, const char *why)
+/* `most_dumps` is for the first 4 s. The pauses double, so each doubling of that allows one more.
+ */
+static void assert_healthy(struct monitored *run, int most_dumps)
 {
-    ck_abort_msg("%s %s, step %zu: %s; the log is:\n%.2000s", play->story->command,
-                 play->story->options ?: "", play->step, why,
-                 test_read_file(play->daemon.err_path));
+    let_run(run, 3 * QUIET_TIME / 2);
+    await_incidents(run, "");
+    for (int64_t time = 4 * SECOND; most_dumps && time < clock_now() - run->started_at; time *= 2)
+        most_dumps++;
+    ck_assert_int_le(run->dumps, most_dumps);
 }
 
-static void take_step(struct play *play)
+static void next_step(const struct monitored *run)
 {
-    int most = play->story->most_dumps;
-    /* The pauses between dumps double, so a step that ran long may have had more. */
-    for (int64_t time = 4 * SECOND; most > 0 && time < clock_now() - play->step_began; time *= 2)
-        most++;
-    if (!play->step && most && play->dumps > (most < 0 ? 0 : most))
-        fail_play(play, test_format("%d dumps", play->dumps));
-    play->step++;
-    play->step_began = clock_now();
-    play->matched_at = 0;
-    if (play->story->restarts) {
-        kill(play->target.pid, SIGKILL);
-        child_finish(&play->target);
-        start_target(play);
-    } else {
-        kill(play->target.pid, SIGUSR1);
-    }
+    ck_assert_int_eq(kill(run->target.pid, SIGUSR1), 0);
 }
 
-static void advance(struct play *play)
+/* Checks that the incidents are still `wanted`, and unless it is NULL, that the last one `says`. */
+static void finish(struct monitored *run, const char *wanted, const char *says)
 {
-    const char *const *incidents = play->story->incidents;
-    const char *wanted = incidents[play->step], *found = list_incidents(play);
-    int64_t now = clock_now();
-    count_dumps(play);
-    bool is_late = !play->matched_at && now - play->step_began > PATIENCE;
-    if (is_late || strncmp(found, wanted, strlen(found)) != 0)
-        fail_play(play, test_format("wanted '%s', found '%s'", wanted, found));
-    if (play->is_over || strcmp(found, wanted) != 0)
-        return;
-    play->matched_at = play->matched_at ?: now;
-    bool is_last = play->step + 1 == MOST_STEPS || !incidents[play->step + 1];
-    bool is_news = strlen(wanted) > (play->step ? strlen(incidents[play->step - 1]) : 0);
-    if (now - play->matched_at < (is_news ? 0 : play->step ? QUIET_TIME : 3 * QUIET_TIME / 2))
-        return;
-    if (is_last)
-        play->is_over = true;
-    else
-        take_step(play);
-}
-
-static void finish_play(struct play *play)
-{
-    if (play->story->most_dumps < 0 && play->dumps)
-        fail_play(play, "it was dumped");
-    kill(play->daemon.pid, SIGTERM);
-    struct result result = child_finish(&play->daemon);
-    kill(play->target.pid, SIGKILL);
+    kill(run->daemon.pid, SIGTERM);
+    struct result result = child_finish(&run->daemon);
+    kill(run->target.pid, SIGKILL);
     ck_assert_msg(result.status == 0, "%s", result.err);
+    ck_assert_msg(strcmp(list_incidents(run), wanted) == 0, "%s: %.2000s", run->command,
+                  result.err);
     assert_lacks(result.err, "already traced");
     assert_lacks(result.err, "cannot dump");
-    if (!play->story->says)
+    if (!says)
         return;
-    const char *text = test_read_file(play->last_path);
-    assert_contains(text, play->story->says);
-    assert_contains(result.err, strrchr(play->last_path, '/'));
+    const char *text = test_read_file(run->last_path);
+    assert_contains(text, says);
+    assert_contains(result.err, strrchr(run->last_path, '/'));
     const char *json_path =
-        test_format("%.*s.json", (int)(strlen(play->last_path) - strlen(".txt")), play->last_path);
+        test_format("%.*s.json", (int)(strlen(run->last_path) - strlen(".txt")), run->last_path);
     json_auto_t *dump = json_load_file(json_path, 0, NULL);
-    ck_assert_int_eq(dumped_number(dump, "processes.0.pid"), play->target.pid);
+    ck_assert_int_eq(dumped_number(dump, "processes.0.pid"), run->target.pid);
     if (strstr(json_path, "-stall.")) {
         const char *top = test_format("STALL: thread %ld ", dumped_number(dump, "stall.tid"));
         ck_assert_msg(strncmp(text, top, strlen(top)) == 0, "%.300s", text);
@@ -171,61 +137,117 @@ static void finish_play(struct play *play)
     }
 }
 
-/* Stories that are over are still watched, so the short ones show that nothing is repeated. */
-static void play_all(const struct story *stories, size_t count)
+static void await_and_finish(struct monitored *run, const char *wanted, const char *says)
 {
-    SCOPED(array_free) struct play *plays = NULL;
-    for (size_t i = 0; i < count; i++)
-        arrput(plays, start_play(&stories[i], i));
-    array_each(play, plays)
-        start_daemon(play);
-    for (bool is_over = false; !is_over; usleep(50000)) {
-        is_over = true;
-        array_each(play, plays) {
-            advance(play);
-            is_over &= play->is_over;
-        }
-    }
-    array_each(play, plays)
-        finish_play(play);
+    await_incidents(run, wanted);
+    let_run(run, QUIET_TIME);
+    finish(run, wanted, says);
 }
 
-#define STALL "--stall 300ms"
+struct example {
+    const char *command, *options, *incidents, *says;
+};
 
-TEST(each_incident_is_saved_once_and_idle_or_busy_pools_are_none)
+/* Side by side, since nearly all the time goes on waiting for the daemon's checks. */
+static void check_examples(const struct example *examples, size_t count, int64_t quiet_time)
 {
-    static const struct story stories[] = {
-        {"incidents piling", STALL, {"d", "d", "dd"}, .says = "\"loner\" waits for mutex guard"},
-        {"incidents two_at_once", NULL, {"dd"}, .says = "DEADLOCK"},
-        {"locking three", NULL, {"d", "dd"}, .says = "DEADLOCK among 3 threads", .restarts = true},
-        {"locking two", "--stop all", {"d"}, .says = "DEADLOCK among 2 threads"},
-        {"locking refused", NULL, {"d"}, .says = "priority-inheriting"},
-        {"locking exited", STALL, {"a"}, .says = "mutex plain"},
-        {"incidents prodded", NULL, {"d"}, .says = "mutex guard"},
-        {"incidents holder_exits", NULL, {"", "a"}, .says = "mutex first"},
-        {"blocked_on crossed_flocks", STALL " --children", {"d"}, .says = NULL},
-        {"incidents pipe_pool", STALL, {"", "d"}, .says = "mutex guard", .most_dumps = 3},
-        {"incidents late_cycle", NULL, {"d"}, .says = "exclusive flock lock"},
-        {"incidents sharer_dies", STALL, {"s", "sa"}, .says = "ABANDONED"},
+    struct monitored *runs = test_keep(calloc(count, sizeof *runs));
+    for (size_t i = 0; i < count; i++)
+        runs[i] = start(examples[i].command, examples[i].options, false);
+    for (size_t i = 0; i < count; i++)
+        await_incidents(&runs[i], examples[i].incidents);
+    let_run(runs, quiet_time);
+    for (size_t i = 0; i < count; i++)
+        finish(&runs[i], examples[i].incidents, examples[i].says);
+}
 
-        {"incidents stalls_again", STALL, {"s", "s", "ss"}, .says = "for mutex first, held by"},
-        {"incidents spinning_holder", STALL, {"s"}, .says = "hold_and_spin"},
-        {"incidents long_reader", STALL, {"s"}, .says = "held by 1 reader"},
-        {"locking kinds", STALL, {"sss"}, .says = "has waited at least"},
-        {"locking timed", STALL, {"s"}, .says = "a timeout may end it"},
-        {"blocked_on in_vfork", STALL, {"s"}, .says = "uninterruptibly for its vfork child"},
-        {"blocked_on posix_range", STALL, {"s"}, .says = "POSIX lock"},
-        {"incidents behind_script", STALL, {"s"}, .says = "exclusive flock lock"},
-        {"incidents leaders", STALL, {"", "s"}, .says = "waits for a signal", .most_dumps = 1},
-        {"incidents polling_leaders", STALL, {""}, .says = NULL},
-        {"incidents epoll_leaders", STALL, {""}, .says = NULL},
-        {"incidents queue", "--stall 1s", {""}, .says = NULL},
-        {"incidents hogged_queue", "--stall 1s", {""}, .says = NULL},
-        {"incidents file_queue", "--stall 1s", {""}, .says = NULL},
-        {"incidents idle_pool", STALL, {""}, .most_dumps = -1},
-        {"incidents stalls_again", NULL, {""}, .most_dumps = -1},
+TEST(each_kind_of_deadlock_or_abandoned_lock_is_saved_once)
+{
+    static const struct example examples[] = {
+        {"locking two", "--stop all", "d", "DEADLOCK among 2 threads"},
+        {"locking refused", "", "d", "priority-inheriting"},
+        {"locking exited", STALL, "a", "mutex plain"},
+        {"incidents interrupted", "", "d", "mutex guard"},
+        {"incidents two_at_once", "", "dd", "DEADLOCK"},
+        {"blocked_on crossed_flocks", STALL " --children", "d", NULL},
+        {"incidents late_cycle", "", "d", "exclusive flock lock"},
     };
-    play_all(stories, COUNT_OF(stories));
+    check_examples(examples, COUNT_OF(examples), QUIET_TIME);
+}
+
+TEST(each_kind_of_stall_is_saved_once)
+{
+    static const struct example examples[] = {
+        {"incidents spinning_holder", STALL, "s", "hold_and_spin"},
+        {"incidents long_reader", STALL, "s", "held by 1 reader"},
+        {"locking kinds", STALL, "sss", "has waited at least"},
+        {"locking timed", STALL, "s", "a timeout may end it"},
+        {"blocked_on in_vfork", STALL, "s", "uninterruptibly for its vfork child"},
+        {"blocked_on posix_range", STALL, "s", "POSIX lock"},
+        {"incidents behind_script", STALL, "s", "exclusive flock lock"},
+    };
+    check_examples(examples, COUNT_OF(examples), QUIET_TIME);
+}
+
+TEST(idle_leaders_and_moving_queues_are_no_stalls)
+{
+    static const struct example examples[] = {
+        {"incidents polling_leaders", STALL, "", NULL},
+        {"incidents epoll_leaders", STALL, "", NULL},
+        {"incidents queue", "--stall 1s", "", NULL},
+        {"incidents unfair_queue", "--stall 1s", "", NULL},
+        {"incidents file_queue", "--stall 1s", "", NULL},
+    };
+    check_examples(examples, COUNT_OF(examples), 3 * QUIET_TIME);
+}
+
+TEST(a_pool_that_waits_for_no_lock_is_never_dumped)
+{
+    struct monitored run = start("incidents idle_pool", STALL, false);
+    assert_healthy(&run, 0);
+    finish(&run, "", NULL);
+}
+
+TEST(a_pool_on_a_pipe_is_dumped_seldom_and_its_deadlock_is_still_found)
+{
+    struct monitored run = start("incidents pipe_pool", STALL, false);
+    assert_healthy(&run, 3);
+    next_step(&run);
+    await_and_finish(&run, "d", "mutex guard");
+}
+
+TEST(an_idle_leader_is_dumped_once_and_is_a_stall_when_it_hangs)
+{
+    struct monitored run = start("incidents leaders", STALL, false);
+    assert_healthy(&run, 1);
+    next_step(&run);
+    await_and_finish(&run, "s", "waits for a signal");
+}
+
+TEST(a_lock_is_abandoned_when_its_holder_exits)
+{
+    struct monitored run = start("incidents holder_exits", "", false);
+    assert_healthy(&run, 0);
+    next_step(&run);
+    await_and_finish(&run, "a", "mutex first");
+}
+
+TEST(a_stalled_shared_mutex_is_abandoned_when_the_other_process_dies)
+{
+    struct monitored run = start("incidents sharer_dies", STALL, false);
+    await_incidents(&run, "s");
+    next_step(&run);
+    await_and_finish(&run, "sa", "ABANDONED");
+}
+
+TEST(the_same_deadlock_after_a_restart_is_a_new_incident)
+{
+    struct monitored run = start("locking three", "", true);
+    await_incidents(&run, "d");
+    kill(run.target.pid, SIGKILL);
+    child_finish(&run.target);
+    start_target(&run);
+    await_and_finish(&run, "dd", "DEADLOCK among 3 threads");
 }
 
 static bool save_at_second_offer(void *offers, const struct incident *incident)
@@ -243,18 +265,18 @@ TEST(an_incident_that_could_not_be_saved_is_offered_again)
         sampler_create(&(struct sampler_options){.rate = 100, .budget = 1}, &error);
     ck_assert_msg(sampler && sampler_add(sampler, target.pid, NULL, &error), "%s", error.message);
     int offers = 0;
-    OWNED(incident_monitor) *recorder = incident_monitor_create(
+    OWNED(incident_monitor) *monitor = incident_monitor_create(
         &(struct incident_monitor_options){.save = save_at_second_offer, .context = &offers});
-    for (int64_t end = clock_now() + PATIENCE; offers < 2 && clock_now() < end; usleep(20000)) {
+    for (int64_t end = clock_now() + TIMEOUT; offers < 2 && clock_now() < end; usleep(20000)) {
         sampler_stop(sampler);
-        incident_monitor_read_sampler(recorder, sampler);
+        incident_monitor_read_sampler(monitor, sampler);
         ck_assert(sampler_start(sampler, &error));
-        incident_monitor_work(recorder);
+        incident_monitor_work(monitor);
     }
     ck_assert_int_eq(offers, 2);
 }
 
-static void linger(void *context, FILE *out)
+static void wait_forever(void *context, FILE *out)
 {
     (void)context;
     worker_close_descriptors(out);
@@ -266,7 +288,7 @@ TEST(a_worker_does_not_keep_the_daemons_lock)
     int held = open(".", O_RDONLY);
     ck_assert_int_eq(flock(held, LOCK_EX), 0);
     SCOPED(worker_clear) struct worker job = {0};
-    ck_assert(worker_start(&job, linger, NULL));
+    ck_assert(worker_start(&job, wait_forever, NULL));
     close(held);
     SCOPED(fd_close) int wanted = open(".", O_RDONLY);
     ck_assert_int_eq(flock(wanted, LOCK_EX), 0);

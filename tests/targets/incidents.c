@@ -1,5 +1,5 @@
-/* incidents SCENARIO: troubles that unfold, and healthy programs that look like them. Each SIGUSR1
- * brings the next step. It runs until it is killed. */
+/* incidents SCENARIO: programs that get stuck, and healthy ones that look like them. SIGUSR1
+ * starts the second step, if there is one. It runs until it is killed. */
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -14,7 +14,7 @@
 
 #include "target.h"
 
-pthread_mutex_t first, second, third, turn, guard;
+pthread_mutex_t first, second, turn, guard;
 pthread_rwlock_t table;
 static pthread_mutex_t *shared;
 static pthread_cond_t work = PTHREAD_COND_INITIALIZER;
@@ -23,33 +23,33 @@ static int jobs[2], listener;
 static struct sockaddr_in address = {.sin_family = AF_INET};
 static atomic_int hangs;
 
-static void *run_part(void *part)
+static void *run_function(void *function)
 {
-    ((void (*)(void))part)();
+    ((void (*)(void))function)();
     return NULL;
 }
 
-static void start(int count, const char *name, void (*part)(void))
+static void start(int count, const char *name, void (*function)(void))
 {
     for (pthread_t thread; count-- > 0; pthread_setname_np(thread, name))
-        if (pthread_create(&thread, NULL, run_part, (void *)part) != 0)
+        if (pthread_create(&thread, NULL, run_function, (void *)function) != 0)
             abort();
 }
 
-static void start_holder(void (*part)(void))
+static void start_holder(void (*function)(void))
 {
-    start(1, "holder", part);
+    start(1, "holder", function);
     sem_wait(&taken);
 }
 
-static pid_t start_process(void (*part)(void))
+static pid_t start_process(void (*function)(void))
 {
     pid_t child = fork();
     if (child)
         return child;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     allow_tracing();
-    part();
+    function();
     _exit(0);
 }
 
@@ -74,10 +74,10 @@ static void must(long result)
         abort();
 }
 
-#define PART(name, ...)   \
-    FRAME void name(void) \
-    {                     \
-        __VA_ARGS__;      \
+#define FUNCTION(name, ...) \
+    FRAME void name(void)   \
+    {                       \
+        __VA_ARGS__;        \
     }
 
 static void lock(pthread_mutex_t *mutex)
@@ -90,48 +90,20 @@ static void unlock(pthread_mutex_t *mutex)
     pthread_mutex_unlock(mutex);
 }
 
-PART(want_first, lock(&first); unlock(&first))
-PART(want_second, lock(&second); unlock(&second))
-PART(want_first_with_third, lock(&third); want_first())
-PART(want_third, lock(&third); unlock(&third))
-PART(want_table, pthread_rwlock_wrlock(&table))
-PART(want_shared, lock(shared))
-PART(hold_then_cross, lock(&first); sem_post(&taken); sem_wait(&go_on); lock(&second))
-PART(cross, lock(&second); sem_post(&go_on); lock(&first))
-PART(lock_twice, lock(&guard); lock(&guard))
-PART(hold_then_exit, lock(&first); sem_post(&taken); sem_wait(&go_on))
-PART(hold_and_spin, lock(&first); sem_post(&taken); for (;;) burn(1000))
-
-static void hold_both_twice(void)
-{
-    for (int i = 0; i < 2; i++) {
-        lock(&first);
-        lock(&second);
-        sem_post(&taken);
-        sem_wait(&go_on);
-        unlock(&second);
-        unlock(&first);
-        sem_wait(&go_on);
-    }
-}
-
-static void piling(void)
-{
-    start_holder(hold_then_cross);
-    start(1, "crosser", cross);
-    next_step();
-    start(5, "latecomer", want_first);
-    start(1, "latecomer", want_first_with_third);
-    start(1, "latecomer", want_third);
-    next_step();
-    start(1, "loner", lock_twice);
-}
+FUNCTION(want_first, lock(&first); unlock(&first))
+FUNCTION(want_table, pthread_rwlock_wrlock(&table))
+FUNCTION(want_shared, lock(shared))
+FUNCTION(hold_then_cross, lock(&first); sem_post(&taken); sem_wait(&go_on); lock(&second))
+FUNCTION(cross, lock(&second); sem_post(&go_on); lock(&first))
+FUNCTION(lock_twice, lock(&guard); lock(&guard))
+FUNCTION(hold_then_exit, lock(&first); sem_post(&taken); sem_wait(&go_on))
+FUNCTION(hold_and_spin, lock(&first); sem_post(&taken); for (;;) burn(1000))
 
 static void two_at_once(void)
 {
     start_holder(hold_then_cross);
     start(1, "crosser", cross);
-    start(1, "loner", lock_twice);
+    start(1, "self_locker", lock_twice);
 }
 
 static void holder_exits(void)
@@ -147,7 +119,7 @@ static void ignore(int signal_number)
     (void)signal_number;
 }
 
-static void prodded(void)
+static void interrupted(void)
 {
     signal(SIGALRM, ignore);
     setitimer(ITIMER_REAL, &(struct itimerval){{.tv_usec = 70000}, {.tv_usec = 70000}}, NULL);
@@ -159,7 +131,7 @@ static void lock_file(void)
     must(flock(open("job.lock", O_CREAT | O_RDWR, 0600), LOCK_EX));
 }
 
-PART(lock_file_later, closefrom(3); sleep(3); lock_file())
+FUNCTION(lock_file_later, closefrom(3); sleep(3); lock_file())
 
 /* The parent has long been waiting when the child closes the cycle. */
 static void late_cycle(void)
@@ -169,7 +141,7 @@ static void late_cycle(void)
     waitpid(child, NULL, 0);
 }
 
-PART(hold_shared, lock(shared); must(write(jobs[1], "", 1)); pause())
+FUNCTION(hold_shared, lock(shared); must(write(jobs[1], "", 1)); pause())
 
 static void sharer_dies(void)
 {
@@ -187,39 +159,25 @@ static void sharer_dies(void)
     waitpid(child, NULL, 0);
 }
 
-static void stalls_again(void)
-{
-    start_holder(hold_both_twice);
-    start(1, "waiter", want_first);
-    next_step();
-    start(3, "latecomer", want_first);
-    start(1, "latecomer", want_second);
-    next_step();
-    sem_post(&go_on);
-    sem_post(&go_on);
-    sem_wait(&taken);
-    start(1, "waiter", want_first);
-}
+FUNCTION(spinning_holder, start_holder(hold_and_spin); start(1, "waiter", want_first))
+FUNCTION(long_reader, pthread_rwlock_rdlock(&table); start(2, "waiter", want_table))
 
-PART(spinning_holder, start_holder(hold_and_spin); start(1, "waiter", want_first))
-PART(long_reader, pthread_rwlock_rdlock(&table); start(2, "waiter", want_table))
-
-/* The queue is so long that each thread lies still for over a second. */
-PART(
+/* The queue is so long that each thread sleeps for over a second. */
+FUNCTION(
     take_turns, for (;;) {
         lock(&turn);
         usleep(30000);
         unlock(&turn);
         usleep(1000);
     })
-PART(
-    hog, for (;;) {
+FUNCTION(
+    relock_at_once, for (;;) {
         lock(&turn);
         usleep(30000);
         unlock(&turn);
     })
-PART(queue, start(50, "worker", take_turns))
-PART(hogged_queue, start(50, "worker", hog))
+FUNCTION(queue, start(50, "worker", take_turns))
+FUNCTION(unfair_queue, start(50, "worker", relock_at_once))
 
 static void take_file_turns(void)
 {
@@ -230,9 +188,9 @@ static void take_file_turns(void)
     }
 }
 
-PART(file_queue, start(20, "worker", take_file_turns))
+FUNCTION(file_queue, start(20, "worker", take_file_turns))
 
-PART(nap, usleep(200000))
+FUNCTION(nap, usleep(200000))
 
 static void run_script(void)
 {
@@ -242,16 +200,16 @@ static void run_script(void)
         waitpid(start_process(nap), NULL, 0);
 }
 
-PART(behind_script, must(pipe(jobs)); start_process(run_script); must(read(jobs[0], &(char){0}, 1));
-     lock_file())
+FUNCTION(behind_script, must(pipe(jobs)); start_process(run_script);
+         must(read(jobs[0], &(char){0}, 1)); lock_file())
 
-PART(await_signal, lock(&guard); pthread_cond_wait(&work, &guard))
-PART(await_token, sem_wait(&go_on))
-PART(await_event, epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, -1))
-PART(await_job, while (read(jobs[0], &(char){0}, 1) > 0) continue)
-PART(await_job_in_turn, lock(&turn); await_job())
-PART(do_nothing, pause())
-PART(await_child, waitpid(start_process(do_nothing), NULL, 0))
+FUNCTION(await_signal, lock(&guard); pthread_cond_wait(&work, &guard))
+FUNCTION(await_token, sem_wait(&go_on))
+FUNCTION(await_event, epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, -1))
+FUNCTION(await_job, while (read(jobs[0], &(char){0}, 1) > 0) continue)
+FUNCTION(await_job_in_turn, lock(&turn); await_job())
+FUNCTION(do_nothing, pause())
+FUNCTION(await_child, waitpid(start_process(do_nothing), NULL, 0))
 
 static void *feed(void *unused)
 {
@@ -277,7 +235,7 @@ static void pipe_pool(void)
     start(4, "worker", await_job_in_turn);
     start_thread("feeder", feed);
     next_step();
-    start(1, "loner", lock_twice);
+    start(1, "self_locker", lock_twice);
 }
 
 static void accept_client(void)
@@ -287,14 +245,14 @@ static void accept_client(void)
         pause();
 }
 
-PART(
+FUNCTION(
     lead_by_accept, for (;;) {
         lock(&turn);
         accept_client();
         unlock(&turn);
     })
-PART(lead_by_poll, lock(&turn); poll(&(struct pollfd){listener, POLLIN, 0}, 1, -1))
-PART(lead_by_epoll, lock(&turn); await_event())
+FUNCTION(lead_by_poll, lock(&turn); poll(&(struct pollfd){listener, POLLIN, 0}, 1, -1))
+FUNCTION(lead_by_epoll, lock(&turn); await_event())
 
 static void listen_locally(void)
 {
@@ -305,7 +263,7 @@ static void listen_locally(void)
     must(listen(listener, 8));
 }
 
-static void call_in(void)
+static void connect_client(void)
 {
     int client = socket(AF_INET, SOCK_STREAM, 0);
     must(connect(client, (struct sockaddr *)&address, sizeof address));
@@ -318,11 +276,11 @@ static void leaders(void)
     start(4, "worker", lead_by_accept);
     next_step();
     hangs = 1;
-    call_in();
+    connect_client();
 }
 
-PART(polling_leaders, listen_locally(); start(4, "worker", lead_by_poll))
-PART(epoll_leaders, start(4, "worker", lead_by_epoll))
+FUNCTION(polling_leaders, listen_locally(); start(4, "worker", lead_by_poll))
+FUNCTION(epoll_leaders, start(4, "worker", lead_by_epoll))
 
 #define SCENARIO(name) \
     {                  \
@@ -335,12 +293,12 @@ int main(int count, char **arguments)
         const char *name;
         void (*run)(void);
     } scenarios[] = {
-        SCENARIO(piling),          SCENARIO(two_at_once),     SCENARIO(holder_exits),
-        SCENARIO(prodded),         SCENARIO(late_cycle),      SCENARIO(sharer_dies),
-        SCENARIO(stalls_again),    SCENARIO(spinning_holder), SCENARIO(long_reader),
-        SCENARIO(queue),           SCENARIO(hogged_queue),    SCENARIO(file_queue),
-        SCENARIO(idle_pool),       SCENARIO(pipe_pool),       SCENARIO(leaders),
-        SCENARIO(polling_leaders), SCENARIO(epoll_leaders),   SCENARIO(behind_script),
+        SCENARIO(two_at_once),   SCENARIO(holder_exits),    SCENARIO(interrupted),
+        SCENARIO(late_cycle),    SCENARIO(sharer_dies),     SCENARIO(spinning_holder),
+        SCENARIO(long_reader),   SCENARIO(queue),           SCENARIO(unfair_queue),
+        SCENARIO(file_queue),    SCENARIO(idle_pool),       SCENARIO(pipe_pool),
+        SCENARIO(leaders),       SCENARIO(polling_leaders), SCENARIO(epoll_leaders),
+        SCENARIO(behind_script),
     };
     sigset_t set = step_signal();
     sigprocmask(SIG_BLOCK, &set, NULL);
