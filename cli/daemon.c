@@ -19,11 +19,11 @@ static struct daemon_options complete_options(struct daemon_command_line *line,
 {
     struct daemon_options options = line->daemon;
     options.sampler = line->sampling.sampler;
-    line->debug.warner = options.archive.warner = &daemon_warner;
-    options.archive.search = &line->debug;
-    options.archive.log = &daemon_log;
-    options.archive.observe = line->sampling.stats_path ? count_window : NULL;
-    options.archive.context = summary;
+    line->debug.warner = options.results.warner = &daemon_warner;
+    options.results.search = &line->debug;
+    options.results.log = &daemon_log;
+    options.results.on_window = line->sampling.stats_path ? count_window : NULL;
+    options.results.context = summary;
     return options;
 }
 
@@ -61,7 +61,7 @@ int daemon_command(int argc, char **argv)
     signals_relay(&signals);
 
     warner_say(&daemon_log, "started: %g Hz, windows of %s, in %s", options.sampler.rate,
-               duration_show(options.window).text, options.archive.directory);
+               duration_show(options.window).text, options.results.directory);
     const char *cause = run(daemon, &signals);
     daemon_pause(daemon);
     warner_say(&daemon_log, "stopped: %s", cause);

@@ -6,5 +6,6 @@
 
 extern const struct warner daemon_log;
 
-/* The same for warnings. One that recurs, as naming's do with each window, is said once an hour. */
+/* The same for warnings. One that recurs, as a missing symbol's does with each window, is said once
+ * an hour. */
 extern const struct warner daemon_warner;

@@ -74,13 +74,13 @@ static void check(const struct daemon_command_line *line, struct argp_state *sta
     const struct daemon_options *daemon = &line->daemon;
     if (!daemon->targets)
         argp_error(state, "nothing to sample; give a PID or a process name");
-    if (!daemon->archive.directory || !*daemon->archive.directory)
+    if (!daemon->results.directory || !*daemon->results.directory)
         argp_error(state, "nowhere to save; give --dir DIR");
     if (daemon->window < SHORTEST_WINDOW || daemon->window > HOUR)
         argp_error(state, "--window must be from 50ms to 1h");
     if ((double)daemon->window * line->sampling.sampler.rate < (double)SECOND)
         argp_error(state, "a window would hold less than one sample; raise --window or --rate");
-    if (daemon->archive.writer.keep < daemon->window)
+    if (daemon->results.writer.keep < daemon->window)
         argp_error(state, "--keep is shorter than --window, so nothing would be kept");
 }
 
@@ -88,7 +88,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     struct daemon_command_line *line = state->input;
     struct daemon_options *daemon = &line->daemon;
-    struct writer_options *writer = &daemon->archive.writer;
+    struct writer_options *writer = &daemon->results.writer;
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &line->sampling;
@@ -99,7 +99,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         add_target(daemon, state, argument);
         return 0;
     case KEY_DIR:
-        daemon->archive.directory = argument;
+        daemon->results.directory = argument;
         return 0;
     case KEY_WINDOW:
         daemon->window = cli_duration(state, "--window", argument) / MILLISECOND * MILLISECOND;
@@ -155,7 +155,7 @@ struct daemon_command_line daemon_options_parse(int argc, char **argv)
 {
     struct daemon_command_line line = {
         .daemon = {.window = 10 * SECOND,
-                   .archive.writer = {.keep = 7 * DAY, .max_size = INT64_C(1) << 30}},
+                   .results.writer = {.keep = 7 * DAY, .max_size = INT64_C(1) << 30}},
         .sampling.sampler = {.rate = 19, .budget = 0.05},
     };
     argp_parse(&parser, argc, argv, 0, NULL, &line);

@@ -9,29 +9,30 @@
 #include "daemon/target_set.h"
 #include "sampler/sampler_warnings.h"
 
-#define LOOK_INTERVAL SECOND
-#define TROUBLE_INTERVAL HOUR
+#define CHECK_INTERVAL SECOND
+#define WARNING_INTERVAL HOUR
 
-/* A longer gap in sampling ends the window, so that no window claims the time. */
+/* A longer gap in sampling ends the window, so that no window includes the time. */
 #define LONGEST_GAP SECOND
 
-/* How many windows' worth is counted while the disk or naming holds us up; but at least this. */
+/* While the disk or symbolizing delays us, the sampler goes on for this many windows, but for no
+ * less than the minimum. */
 enum { LONGEST_DELAY_WINDOWS = 6 };
-#define SHORTEST_LONGEST_DELAY (3 * SECOND)
+#define LONGEST_DELAY_MINIMUM (3 * SECOND)
 
 struct daemon {
     struct daemon_options options;
     const struct warner *log;
     struct target_set *set;
     struct sampler *sampler;
-    struct archive *archive;
+    struct result_writer *results;
     struct incident_monitor *monitor;
 
     struct schedule schedule;
     bool is_paused, is_sampling;
-    int64_t next_look;
+    int64_t next_check;
     int64_t lost_time; /* the sampler's, when it was last stopped */
-    int64_t troubles, next_warnings_at;
+    int64_t warning_count, next_warnings_at;
     struct rate_limit gaps, steps, failed_starts;
 };
 
@@ -39,7 +40,7 @@ static bool save_incident(void *context, const struct incident *incident)
 {
     struct daemon *daemon = context;
     const char *target = target_set_name_of(daemon->set, incident->pid);
-    return target && archive_add_incident(daemon->archive, target, incident);
+    return target && result_writer_add_incident(daemon->results, target, incident);
 }
 
 static struct sampler *create_sampler(const struct daemon *daemon, struct error *error)
@@ -48,7 +49,7 @@ static struct sampler *create_sampler(const struct daemon *daemon, struct error 
     options.groups = target_set_size(daemon->set);
     options.visits_rarely = options.has_one_block = true;
     options.longest_run =
-        MAX(LONGEST_DELAY_WINDOWS * daemon->options.window, SHORTEST_LONGEST_DELAY);
+        MAX(LONGEST_DELAY_WINDOWS * daemon->options.window, LONGEST_DELAY_MINIMUM);
     return sampler_create(&options, error);
 }
 
@@ -57,8 +58,8 @@ static struct incident_monitor *create_monitor(struct daemon *daemon)
     const struct daemon_options *options = &daemon->options;
     return incident_monitor_create(&(struct incident_monitor_options){
         .stall = options->stall,
-        .dump = {options->sampler.stop, options->sampler.kernel, options->archive.search},
-        .warner = options->archive.warner,
+        .dump = {options->sampler.stop, options->sampler.kernel, options->results.search},
+        .warner = options->results.warner,
         .save = save_incident,
         .context = daemon,
     });
@@ -67,14 +68,14 @@ static struct incident_monitor *create_monitor(struct daemon *daemon)
 struct daemon *daemon_create(const struct daemon_options *options, struct error *error)
 {
     OWNED(daemon) *daemon = NEW(struct daemon);
-    *daemon = (struct daemon){.options = *options, .log = options->archive.log, .is_paused = true};
+    *daemon = (struct daemon){.options = *options, .log = options->results.log, .is_paused = true};
     daemon->set = target_set_create(options->targets, options->users, options->sampler.children,
-                                    daemon->log, options->archive.warner, error);
+                                    daemon->log, options->results.warner, error);
     daemon->sampler = daemon->set ? create_sampler(daemon, error) : NULL;
     if (!daemon->sampler || !target_set_add_pids(daemon->set, daemon->sampler, error))
         return NULL;
-    daemon->archive = archive_create(&options->archive, options->window, error);
-    if (!daemon->archive)
+    daemon->results = result_writer_create(&options->results, options->window, error);
+    if (!daemon->results)
         return NULL;
     daemon->monitor = create_monitor(daemon);
     return TAKE(daemon);
@@ -84,7 +85,7 @@ void daemon_destroy(struct daemon *daemon)
 {
     sampler_release(&daemon->sampler);
     incident_monitor_release(&daemon->monitor);
-    archive_release(&daemon->archive);
+    result_writer_release(&daemon->results);
     target_set_release(&daemon->set);
     free(daemon);
 }
@@ -101,7 +102,7 @@ static int64_t stop_sampling(struct daemon *daemon)
     return lost > MIN(LONGEST_GAP, daemon->options.window) ? lost : 0;
 }
 
-/* If there is no thread to be had now, there may be at the next look. */
+/* If the sampler's thread cannot be created now, it is tried again at the next check. */
 static void start_sampling(struct daemon *daemon)
 {
     struct error error;
@@ -114,16 +115,18 @@ static void start_sampling(struct daemon *daemon)
 
 static void say_warnings(struct daemon *daemon, const struct sampler_stats *stats)
 {
-    if (sampler_warnings_count(stats) == daemon->troubles || clock_now() < daemon->next_warnings_at)
+    if (sampler_warnings_count(stats) == daemon->warning_count ||
+        clock_now() < daemon->next_warnings_at)
         return;
-    sampler_warnings_say(&daemon->options.sampler, stats, daemon->options.archive.warner);
-    daemon->troubles = sampler_warnings_count(stats);
-    daemon->next_warnings_at = clock_now() + TROUBLE_INTERVAL;
+    sampler_warnings_say(&daemon->options.sampler, stats, daemon->options.results.warner);
+    daemon->warning_count = sampler_warnings_count(stats);
+    daemon->next_warnings_at = clock_now() + WARNING_INTERVAL;
 }
 
-static void log_step(struct daemon *daemon, const struct schedule *before, struct moment moment)
+static void log_clock_step(struct daemon *daemon, const struct schedule *before,
+                           struct clock_reading clocks)
 {
-    int64_t step = schedule_step(before, moment), suspended = moment.suspended - before->suspended;
+    int64_t step = schedule_step(before, clocks), suspended = clocks.suspended - before->suspended;
     if (step > 0 && suspended > step / 2)
         rate_limit_say(&daemon->steps, daemon->log, "the machine was suspended for %s",
                        duration_show(suspended).text);
@@ -134,23 +137,23 @@ static void log_step(struct daemon *daemon, const struct schedule *before, struc
 }
 
 /* A window that has been taken from the sampler, but is yet to be saved. */
-struct closed {
+struct closed_window {
     struct stack_counts **all_counts; /* array, by target; NULL if no window was closed */
     struct window_time time;
 };
 
-/* Closes the window if it is due, or cannot go on, or if `insists`. */
-static struct closed turn_window(struct daemon *daemon, int64_t gap, bool insists)
+/* Closes the window if it is due, or cannot go on, or if `force`. */
+static struct closed_window close_window_if_due(struct daemon *daemon, int64_t gap, bool force)
 {
-    struct moment moment = moment_now();
+    struct clock_reading clocks = schedule_read_clocks();
     struct schedule *schedule = &daemon->schedule, before = *schedule;
-    bool has_stepped = schedule_step(schedule, moment);
-    if (!insists && !gap && !has_stepped && moment.now < schedule->due)
-        return (struct closed){0};
-    struct window_time time = schedule_turn(schedule, moment.now, gap);
+    bool has_stepped = schedule_step(schedule, clocks);
+    if (!force && !gap && !has_stepped && clocks.now < schedule->due)
+        return (struct closed_window){0};
+    struct window_time time = schedule_next_window(schedule, clocks.now, gap);
     if (has_stepped) {
-        *schedule = schedule_start(schedule->length, moment);
-        log_step(daemon, &before, moment);
+        *schedule = schedule_start(schedule->length, clocks);
+        log_clock_step(daemon, &before, clocks);
     }
     if (gap)
         rate_limit_say(
@@ -158,39 +161,39 @@ static struct closed turn_window(struct daemon *daemon, int64_t gap, bool insist
             "nothing was sampled for %s: the daemon was stopped, starved of CPU, or held up "
             "by a disk",
             duration_show(gap).text);
-    return (struct closed){sampler_take_groups(daemon->sampler), time};
+    return (struct closed_window){sampler_take_groups(daemon->sampler), time};
 }
 
-static void save_window(struct daemon *daemon, struct closed closed)
+static void save_window(struct daemon *daemon, struct closed_window closed)
 {
     if (!closed.all_counts)
         return;
     for (size_t i = 0; i < arrlenu(closed.all_counts); i++) {
-        archive_add_window(daemon->archive, target_set_name(daemon->set, i), closed.all_counts[i],
-                           closed.time);
+        result_writer_add_window(daemon->results, target_set_name(daemon->set, i),
+                                 closed.all_counts[i], closed.time);
         stack_counts_destroy(closed.all_counts[i]);
     }
     arrfree(closed.all_counts);
-    archive_end_round(daemon->archive);
+    result_writer_end_round(daemon->results);
 }
 
 /* On the wall clock's seconds, where most windows end anyway. */
-static int64_t next_look(const struct daemon *daemon)
+static int64_t next_check(const struct daemon *daemon)
 {
     int64_t now = clock_now();
-    return now + LOOK_INTERVAL - (now + daemon->schedule.wall_lead) % LOOK_INTERVAL;
+    return now + CHECK_INTERVAL - (now + daemon->schedule.wall_offset) % CHECK_INTERVAL;
 }
 
 /* All that needs the sampler to be stopped is done in one short stop. */
-static void take_step(struct daemon *daemon, bool closes_window)
+static void run_once(struct daemon *daemon, bool closes_window)
 {
-    bool is_monitors_turn = clock_now() >= daemon->next_look;
+    bool is_check_due = clock_now() >= daemon->next_check;
     target_set_search(daemon->set);
-    struct closed closed = turn_window(daemon, stop_sampling(daemon), closes_window);
+    struct closed_window closed = close_window_if_due(daemon, stop_sampling(daemon), closes_window);
     target_set_apply(daemon->set, daemon->sampler);
-    if (is_monitors_turn) {
+    if (is_check_due) {
         incident_monitor_read_sampler(daemon->monitor, daemon->sampler);
-        daemon->next_look = next_look(daemon);
+        daemon->next_check = next_check(daemon);
     }
     struct sampler_stats stats = sampler_stats(daemon->sampler);
     start_sampling(daemon);
@@ -204,8 +207,8 @@ static void resume(struct daemon *daemon)
     target_set_search(daemon->set);
     stop_sampling(daemon);
     target_set_apply(daemon->set, daemon->sampler);
-    daemon->schedule = schedule_start(daemon->options.window, moment_now());
-    daemon->next_look = next_look(daemon);
+    daemon->schedule = schedule_start(daemon->options.window, schedule_read_clocks());
+    daemon->next_check = next_check(daemon);
     daemon->is_paused = false;
     start_sampling(daemon);
 }
@@ -219,11 +222,11 @@ enum daemon_outcome daemon_run(struct daemon *daemon, int fd)
             {fd, POLLIN, 0},
             {daemon->is_sampling ? sampler_finished_fd(daemon->sampler) : -1, POLLIN, 0}};
         /* Not ppoll(): after a SIGSTOP it would go on to wait for the rest of its time. */
-        int64_t wait = MIN(daemon->next_look, daemon->schedule.due) - clock_now();
+        int64_t wait = MIN(daemon->next_check, daemon->schedule.due) - clock_now();
         poll(fds, COUNT_OF(fds), (int)MAX(0, (wait + MILLISECOND - 1) / MILLISECOND));
         if (fds[0].revents)
             return DAEMON_INTERRUPTED;
-        take_step(daemon, false);
+        run_once(daemon, false);
     }
     return DAEMON_OVER;
 }
@@ -231,14 +234,14 @@ enum daemon_outcome daemon_run(struct daemon *daemon, int fd)
 void daemon_close_window(struct daemon *daemon)
 {
     if (!daemon->is_paused)
-        take_step(daemon, true);
+        run_once(daemon, true);
 }
 
 void daemon_pause(struct daemon *daemon)
 {
     if (daemon->is_paused)
         return;
-    save_window(daemon, turn_window(daemon, stop_sampling(daemon), true));
+    save_window(daemon, close_window_if_due(daemon, stop_sampling(daemon), true));
     daemon->is_paused = true;
     struct sampler_stats stats = sampler_stats(daemon->sampler);
     say_warnings(daemon, &stats);

@@ -4,7 +4,7 @@
  * writing, logging) is done by the caller's thread while sampling goes on. */
 #pragma once
 
-#include "daemon/archive.h"
+#include "daemon/result_writer.h"
 
 /* All that it points to must outlive the daemon. */
 struct daemon_options {
@@ -12,7 +12,7 @@ struct daemon_options {
     uid_t *users;         /* array: a name matches only their processes; NULL for anyone's */
     int64_t window;       /* whole milliseconds */
     struct sampler_options sampler;
-    struct archive_options archive;
+    struct result_writer_options results;
     int64_t stall; /* a wait for a lock that lasts this long is an incident; 0 for none */
 };
 

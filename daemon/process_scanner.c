@@ -8,16 +8,16 @@
 #include "target/live/identity.h"
 #include "target/live/lookup.h"
 
-enum { OLD_AGE = 32, OLD_ONES_READ = 16, COUNTS_PER_LISTING = 10 };
+enum { OLD_AGE = 32, OLD_ONES_READ = 16, SCANS_PER_LISTING = 10 };
 
 /* Trying an id costs about as much as listing this many processes. */
 enum { LISTED_PER_TRY = 4 };
 
 enum { UNWANTED = -1, GONE = -2 };
 
-struct resident {
+struct known_process {
     pid_t pid;
-    unsigned age;   /* in counts, up to OLD_AGE */
+    unsigned age;   /* in scans, up to OLD_AGE */
     ptrdiff_t name; /* its position in `names`, or one of the two above */
 };
 
@@ -30,8 +30,8 @@ static bool is_of_wanted_user(const struct process_scanner *scanner, const char 
     return !scanner->users;
 }
 
-/* An id may be a thread's. And our naming workers have our name: tracing them would take their
- * exits from us. */
+/* An id may be a thread's. And our own workers have our name: tracing them would make
+ * waitpid() miss their exits. */
 static bool is_eligible(const struct process_scanner *scanner, pid_t id)
 {
     SCOPED(pointer_free) char *status = proc_peek_status(id);
@@ -40,17 +40,17 @@ static bool is_eligible(const struct process_scanner *scanner, pid_t id)
            is_of_wanted_user(scanner, status);
 }
 
-static ptrdiff_t find_name(const struct process_scanner *scanner, struct resident resident,
-                           bool is_thorough)
+static ptrdiff_t find_name(const struct process_scanner *scanner, struct known_process process,
+                           bool rechecks_match)
 {
     char own_name[PROC_NAME_SIZE + 1];
-    if (!identity_read_name(resident.pid, own_name))
+    if (!identity_read_name(process.pid, own_name))
         return GONE;
     for (ptrdiff_t i = 0; i < arrlen(scanner->names); i++) {
         const char *name = scanner->names[i];
         if (name && strncmp(own_name, name, PROC_NAME_SIZE - 1) == 0 &&
-            ((i == resident.name && !is_thorough) ||
-             (lookup_is_called(resident.pid, name) && is_eligible(scanner, resident.pid))))
+            ((i == process.name && !rechecks_match) ||
+             (lookup_is_called(process.pid, name) && is_eligible(scanner, process.pid))))
             return i;
     }
     return UNWANTED;
@@ -61,13 +61,13 @@ static pid_t *list_candidates(struct process_scanner *scanner)
 {
     pid_t *ids = NULL, before = scanner->newest;
     scanner->newest = proc_read_load().newest_id;
-    if (!before || scanner->newest < before || scanner->turn % COUNTS_PER_LISTING == 0 ||
-        scanner->newest - before > arrlen(scanner->residents) / LISTED_PER_TRY) {
+    if (!before || scanner->newest < before || scanner->turn % SCANS_PER_LISTING == 0 ||
+        scanner->newest - before > arrlen(scanner->known) / LISTED_PER_TRY) {
         ids = identity_list_processes();
     } else {
-        array_each(resident, scanner->residents)
-            if (resident->pid <= before || resident->pid > scanner->newest)
-                arrput(ids, resident->pid);
+        array_each(process, scanner->known)
+            if (process->pid <= before || process->pid > scanner->newest)
+                arrput(ids, process->pid);
         for (pid_t id = before + 1; id <= scanner->newest; id++)
             arrput(ids, id);
     }
@@ -75,7 +75,7 @@ static pid_t *list_candidates(struct process_scanner *scanner)
     return ids;
 }
 
-static bool is_due_for_its_youth(unsigned age)
+static bool is_young_and_due(unsigned age)
 {
     return age < OLD_AGE && (age & (age - 1)) == 0;
 }
@@ -83,35 +83,34 @@ static bool is_due_for_its_youth(unsigned age)
 void process_scanner_scan(struct process_scanner *scanner)
 {
     SCOPED(array_free) pid_t *ids = list_candidates(scanner);
-    SCOPED(array_free) struct resident *before = TAKE(scanner->residents);
+    SCOPED(array_free) struct known_process *before = TAKE(scanner->known);
     array_clear(scanner->matches);
     scanner->names_read = 0;
     scanner->turn++;
-    size_t rounds = arrlenu(ids) / OLD_ONES_READ + 1, known = 0;
+    size_t rounds = arrlenu(ids) / OLD_ONES_READ + 1, at = 0;
     array_each(id, ids) {
-        while (known < arrlenu(before) && before[known].pid < *id)
-            known++;
-        bool is_known = known < arrlenu(before) && before[known].pid == *id;
-        struct resident resident =
-            is_known ? before[known] : (struct resident){*id, before ? 0 : OLD_AGE, UNWANTED};
+        while (at < arrlenu(before) && before[at].pid < *id)
+            at++;
+        bool is_known = at < arrlenu(before) && before[at].pid == *id;
+        struct known_process process =
+            is_known ? before[at] : (struct known_process){*id, before ? 0 : OLD_AGE, UNWANTED};
         /* By a hash, since positions shift and ids may come in strides. */
         bool has_turn = (hash_pair((uint64_t)*id, 0) + scanner->turn) % rounds == 0;
-        if (!is_known || has_turn || resident.name != UNWANTED ||
-            is_due_for_its_youth(resident.age)) {
-            resident.name = find_name(scanner, resident, has_turn);
+        if (!is_known || has_turn || process.name != UNWANTED || is_young_and_due(process.age)) {
+            process.name = find_name(scanner, process, has_turn);
             scanner->names_read++;
         }
-        if (resident.name >= 0)
-            arrput(scanner->matches, ((struct process_match){*id, (size_t)resident.name}));
-        resident.age += resident.age < OLD_AGE;
+        if (process.name >= 0)
+            arrput(scanner->matches, ((struct process_match){*id, (size_t)process.name}));
+        process.age += process.age < OLD_AGE;
         /* An id is handed out a moment before its process shows. */
-        if (resident.name != GONE || !is_known)
-            arrput(scanner->residents, resident);
+        if (process.name != GONE || !is_known)
+            arrput(scanner->known, process);
     }
 }
 
 void process_scanner_clear(struct process_scanner *scanner)
 {
     arrfree(scanner->matches);
-    arrfree(scanner->residents);
+    arrfree(scanner->known);
 }

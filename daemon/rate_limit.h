@@ -4,7 +4,7 @@
 #include "base/duration.h"
 #include "base/error.h"
 
-/* A zeroed one is full. */
+/* A token bucket. A zeroed one is full. */
 struct rate_limit {
     int64_t full_at;
     long long left_out; /* since the last line that passed */

@@ -11,13 +11,13 @@
 enum { RETRY_SEARCHES = 10 };
 
 /* A dump may be ready only after a watchdog has killed its process. */
-enum { REMEMBERED_DEPARTURES = 256 };
+enum { REMEMBERED_EXITS = 256 };
 
 struct target {
     char *name;
     pid_t *given;   /* array: by PID, and sampled whatever they are called now */
     pid_t *sampled; /* array, sorted, descendants too */
-    struct rate_limit changes, troubles;
+    struct rate_limit changes, warnings;
 };
 
 struct target_set {
@@ -28,8 +28,8 @@ struct target_set {
     pid_t *refused;                /* array, sorted */
     const struct warner *log, *warner;
     unsigned long rounds;
-    struct process_match departed[REMEMBERED_DEPARTURES]; /* a ring */
-    size_t departures;
+    struct process_match exited[REMEMBERED_EXITS]; /* a ring */
+    size_t exit_count;
 };
 
 /* For sorted arrays of PIDs, or of structs that start with one. */
@@ -126,7 +126,7 @@ void target_set_search(struct target_set *set)
         process_scanner_scan(&set->scanner);
 }
 
-/* Who is sampled for each target now: an array of sorted arrays. */
+/* Which processes are sampled for each target now: an array of sorted arrays. */
 static pid_t **list_groups(const struct target_set *set, const struct sampler *sampler)
 {
     pid_t **groups = NULL;
@@ -151,7 +151,7 @@ static ptrdiff_t group_of(pid_t **groups, pid_t pid)
     return -1;
 }
 
-/* A PID that has gone may come round again. */
+/* The kernel may reuse the PID of a process that has exited. */
 static void forget_ended_pids(struct target *target, pid_t *sampled)
 {
     for (size_t i = arrlenu(target->given); i-- > 0;)
@@ -167,7 +167,7 @@ static bool is_given(const struct target_set *set, pid_t pid)
     return false;
 }
 
-/* One that has taken another name stays only as somebody's descendant. */
+/* A process that has changed its name stays only as a descendant of a sampled one. */
 static void drop_renamed(struct target_set *set, struct sampler *sampler, pid_t **groups)
 {
     array_each(old, set->matched) {
@@ -176,48 +176,50 @@ static void drop_renamed(struct target_set *set, struct sampler *sampler, pid_t 
             continue;
         struct proc_stat stat;
         bool is_alive = proc_peek_stat(old->pid, &stat);
-        ptrdiff_t heir = is_alive && set->with_children ? group_of(groups, stat.parent) : -1;
-        if (heir == (ptrdiff_t)old->name)
+        ptrdiff_t parent_target =
+            is_alive && set->with_children ? group_of(groups, stat.parent) : -1;
+        if (parent_target == (ptrdiff_t)old->name)
             continue;
         sampler_remove(sampler, old->pid);
         struct error ignored;
-        if (heir >= 0)
-            sampler_add_to_group(sampler, (size_t)heir, old->pid, NULL, &ignored);
+        if (parent_target >= 0)
+            sampler_add_to_group(sampler, (size_t)parent_target, old->pid, NULL, &ignored);
     }
 }
 
-struct complaint {
+struct target_warner {
     struct target *target;
     const struct warner *warner;
 };
 
-static void complain(void *context, const char *message)
+static void warn_about_target(void *context, const char *message)
 {
-    const struct complaint *complaint = context;
-    rate_limit_say(&complaint->target->troubles, complaint->warner, "%s: %s",
-                   complaint->target->name, message);
+    const struct target_warner *target_warner = context;
+    rate_limit_say(&target_warner->target->warnings, target_warner->warner, "%s: %s",
+                   target_warner->target->name, message);
 }
 
-static bool is_leaving(pid_t pid)
+static bool is_exiting(pid_t pid)
 {
     struct proc_stat stat;
     return !proc_peek_stat(pid, &stat) || (stat.is_exiting && stat.threads <= 1);
 }
 
 /* False if it is there but cannot be sampled. */
-static bool admit(struct target_set *set, struct sampler *sampler, struct process_match match)
+static bool start_sampling(struct target_set *set, struct sampler *sampler,
+                           struct process_match match)
 {
     bool was_refused = FIND(set->refused, match.pid);
     if (was_refused && set->rounds % RETRY_SEARCHES)
         return false;
-    struct complaint complaint = {&set->targets[match.name], set->warner};
+    struct target_warner target_warner = {&set->targets[match.name], set->warner};
     struct error error;
-    if (sampler_add_to_group(sampler, match.name, match.pid, &(struct warner){complain, &complaint},
-                             &error) ||
-        is_leaving(match.pid))
+    if (sampler_add_to_group(sampler, match.name, match.pid,
+                             &(struct warner){warn_about_target, &target_warner}, &error) ||
+        is_exiting(match.pid))
         return true;
     if (!was_refused)
-        complain(&complaint, error.message);
+        warn_about_target(&target_warner, error.message);
     return false;
 }
 
@@ -231,7 +233,7 @@ static void add_matches(struct target_set *set, struct sampler *sampler, pid_t *
         if (FIND(groups[match->name], match->pid) || is_given(set, match->pid))
             continue;
         sampler_remove(sampler, match->pid);
-        if (!admit(set, sampler, *match))
+        if (!start_sampling(set, sampler, *match))
             arrput(refused, match->pid);
     }
     arrfree(set->refused);
@@ -246,7 +248,7 @@ static bool is_refused(const struct target_set *set, size_t target)
     return false;
 }
 
-/* Workers come and go unremarked: only a target's start, restart and end are news. */
+/* Only a target's start, restart and end are logged, not each worker that comes or goes. */
 static void log_change(struct target_set *set, size_t index, pid_t *now)
 {
     struct target *target = &set->targets[index];
@@ -268,11 +270,11 @@ static void log_change(struct target_set *set, size_t index, pid_t *now)
                    set->scanner.users ? " of the given users" : "");
 }
 
-static void note_departures(struct target_set *set, size_t target, pid_t *now)
+static void note_exits(struct target_set *set, size_t target, pid_t *now)
 {
     array_each(pid, set->targets[target].sampled)
         if (!FIND(now, *pid))
-            set->departed[set->departures++ % REMEMBERED_DEPARTURES] =
+            set->exited[set->exit_count++ % REMEMBERED_EXITS] =
                 (struct process_match){*pid, target};
 }
 
@@ -286,7 +288,7 @@ void target_set_apply(struct target_set *set, struct sampler *sampler)
     for (size_t i = 0; i < arrlenu(set->targets); i++) {
         pid_t *now = sampler_group(sampler, i);
         log_change(set, i, now);
-        note_departures(set, i, now);
+        note_exits(set, i, now);
         arrfree(set->targets[i].sampled);
         set->targets[i].sampled = now;
     }
@@ -298,8 +300,8 @@ const char *target_set_name_of(const struct target_set *set, pid_t pid)
     array_each(target, set->targets)
         if (FIND(target->sampled, pid))
             return target->name;
-    for (size_t back = 1; back <= REMEMBERED_DEPARTURES && back <= set->departures; back++) {
-        struct process_match last = set->departed[(set->departures - back) % REMEMBERED_DEPARTURES];
+    for (size_t back = 1; back <= REMEMBERED_EXITS && back <= set->exit_count; back++) {
+        struct process_match last = set->exited[(set->exit_count - back) % REMEMBERED_EXITS];
         if (last.pid == pid)
             return set->targets[last.name].name;
     }

@@ -8,7 +8,7 @@ struct target_set;
 
 /* `words` is an array of names and PIDs; a PID must be running. Those with one name are one target.
  * A name matches only processes of `users`, an array, unless that is NULL. It, the log and the
- * warner must outlive the roster. */
+ * warner must outlive the set. */
 struct target_set *target_set_create(const char **words, const uid_t *users, bool with_children,
                                      const struct warner *log, const struct warner *warner,
                                      struct error *error);
@@ -27,8 +27,8 @@ void target_set_search(struct target_set *set);
 /* Brings the stopped sampler into line with the last search. */
 void target_set_apply(struct target_set *set, struct sampler *sampler);
 
-/* These two are as of the last target_set_apply(). The name is NULL unless the process is sampled,
- * or was a moment ago. */
+/* NULL unless the process was sampled at the last target_set_apply(), or shortly before. */
 const char *target_set_name_of(const struct target_set *set, pid_t pid);
-bool target_set_is_over(
-    const struct target_set *set); /* there is no name to wait for, and no process */
+
+/* No process is left, and there is no name to wait for. */
+bool target_set_is_over(const struct target_set *set);

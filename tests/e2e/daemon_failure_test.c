@@ -140,7 +140,7 @@ TEST(a_process_that_cannot_be_sampled_is_logged_once)
     const char *name = start_server(&target, "1 0"), *own = test_format("own%d", getpid());
     struct child daemon = start_unprivileged("+sys_ptrace", test_format("%s %s", name, own));
     daemon_await_log(&daemon, "add CAP_DAC_READ_SEARCH");
-    /* That this one is found shows that there has been another look. */
+    /* That this one is found shows that there has been another scan. */
     run_ok("install '%s' %s", test_built("targets/server"), own);
     target_start(test_format("setpriv --reuid 65534 --regid 65534 --clear-groups ./%s 1 0", own));
     daemon_await_windows(own, 1);

@@ -87,7 +87,7 @@ static void note_least(struct footprint *least, pid_t daemon)
     least->mappings = MIN(least->mappings, count_occurrences(maps, "\n"));
 }
 
-/* The daemon looks at once when its last process ends, so it finds the successor with no delay. */
+/* The daemon scans at once when its last process ends, so it finds the successor with no delay. */
 static void restart(struct churn *churn)
 {
     struct child old = churn->target;

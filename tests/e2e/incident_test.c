@@ -14,7 +14,7 @@
 #include "tests/harness/soak.h"
 #include "tests/harness/test.h"
 
-/* Long enough for a look, a dump and a save that should not happen. */
+/* Long enough for a check, a dump and a save that should not happen. */
 #define QUIET_TIME (quick_or_soak(2500, 30000) * MILLISECOND)
 #define TIMEOUT (30 * SECOND)
 #define STALL "--stall 300ms"

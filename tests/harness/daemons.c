@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 
-#define PATIENCE (30 * SECOND)
+#define TIMEOUT (30 * SECOND)
 
 const char *daemon_alias(const char *program, const char *stem)
 {
@@ -56,14 +56,14 @@ static void pause_briefly(const struct child *daemon, int64_t deadline, const ch
 
 void daemon_await_log(const struct child *daemon, const char *text)
 {
-    for (int64_t end = clock_now() + PATIENCE; !strstr(test_read_file(daemon->err_path), text);)
+    for (int64_t end = clock_now() + TIMEOUT; !strstr(test_read_file(daemon->err_path), text);)
         pause_briefly(daemon, end, text);
 }
 
 void daemon_await_sampling(const struct child *daemon, pid_t pid, bool is_sampled)
 {
     const char *search = test_format("find /proc/%d/fd -lname '/proc/%d/task*'", daemon->pid, pid);
-    for (int64_t end = clock_now() + PATIENCE; (*run("%s", search).out != '\0') != is_sampled;) {
+    for (int64_t end = clock_now() + TIMEOUT; (*run("%s", search).out != '\0') != is_sampled;) {
         pause_briefly(daemon, end, "change in what is sampled");
         usleep(20000);
     }
@@ -89,7 +89,7 @@ size_t daemon_count_windows(const char *target)
 void daemon_await_windows(const char *target, size_t count)
 {
     size_t wanted = daemon_count_windows(target) + count;
-    for (int64_t end = clock_now() + PATIENCE; daemon_count_windows(target) < wanted; usleep(5000))
+    for (int64_t end = clock_now() + TIMEOUT; daemon_count_windows(target) < wanted; usleep(5000))
         ck_assert_msg(clock_now() < end, "too few windows of %s", target);
 }
 
