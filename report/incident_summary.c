@@ -12,7 +12,8 @@ static void write_wait(FILE *stream, const struct dump *dump, pid_t tid)
     SCOPED(pointer_free) char *phrase = wait_text_phrase(wait);
     fprintf(stream, "thread %d \"%s\" ", tid, thread->name);
     if (tid == dump->stall.tid)
-        fprintf(stream, "has waited at least %s %s", duration_show(dump->stall.waited).text, phrase);
+        fprintf(stream, "has waited at least %s %s", duration_show(dump->stall.waited).text,
+                phrase);
     else
         fprintf(stream, "waits %s", phrase);
     const struct dump_holder *holder = wait->holders;

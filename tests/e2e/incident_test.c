@@ -198,12 +198,13 @@ TEST(idle_leaders_and_moving_queues_are_no_stalls)
         {"incidents unfair_queue", "--stall 1s", "", NULL},
         {"incidents file_queue", "--stall 1s", "", NULL},
     };
-    check_examples(examples, COUNT_OF(examples), 3 * QUIET_TIME);
+    check_examples(examples, COUNT_OF(examples), 4 * QUIET_TIME);
 }
 
 TEST(a_pool_that_waits_for_no_lock_is_never_dumped)
 {
     struct monitored run = start("incidents idle_pool", STALL, false);
+    let_run(&run, 2 * QUIET_TIME);
     assert_healthy(&run, 0);
     finish(&run, "", NULL);
 }
