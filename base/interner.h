@@ -23,9 +23,9 @@ struct interner {
 
 uint32_t interner_add(struct interner *interner, const void *bytes, size_t size);
 
-/* Looking an item up in a large interner waits for memory three times over. These two take at most
- * INTERNER_BATCH items side by side, so that the waits overlap. The second only brings into the
- * cache what interner_add() will read. */
+/* A lookup in a large interner misses the CPU's cache three times. These two take up to
+ * INTERNER_BATCH items at once and prefetch, so that the misses overlap (`make bench ONLY=day`, and
+ * `ONLY=svg`). interner_prefetch() only prefetches, for later calls of interner_add(). */
 enum { INTERNER_BATCH = 64 };
 void interner_add_batch(struct interner *interner, const struct interned *items, size_t count,
                         uint32_t *ids);

@@ -18,7 +18,8 @@ __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t size);
 
 enum { MEMORY_HUGE_PAGE = 2 << 20 };
 
-/* Not zeroed. For a block that will be filled: a large one gets huge pages, and so few faults. */
+/* Not zeroed. For a block that will be filled: a large one asks for huge pages, which saves page
+ * faults and TLB misses (`make bench ONLY=svg`). */
 __attribute__((returns_nonnull)) void *memory_allocate_dense(size_t size);
 
 __attribute__((returns_nonnull)) char *memory_copy_text(const char *text);

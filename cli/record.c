@@ -46,11 +46,11 @@ static void recording_clear(struct recording *recording)
 
 static char *make_stem(const char *name, pid_t pid)
 {
-    char moment[32];
+    char time_text[32];
     struct tm parts;
     time_t now = time(NULL);
-    strftime(moment, sizeof moment, "%Y%m%d-%H%M%S", localtime_r(&now, &parts));
-    char *stem = memory_format("%.64s-%d-%s", *name ? name : "process", pid, moment);
+    strftime(time_text, sizeof time_text, "%Y%m%d-%H%M%S", localtime_r(&now, &parts));
+    char *stem = memory_format("%.64s-%d-%s", *name ? name : "process", pid, time_text);
     /* The target controls its name, so keep it from making a path, an option or a hidden file. */
     for (char *letter = stem; *letter; letter++)
         if (!isalnum((unsigned char)*letter) && (letter == stem || !strchr("-.+", *letter)))

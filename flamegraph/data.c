@@ -156,15 +156,6 @@ static void write_groups(const struct picture *picture, const struct prefix_grou
     }
 }
 
-/* Whole numbers are the usual case, and far quicker to print. */
-static void write_count(FILE *stream, double count)
-{
-    if (count < UINT32_MAX && count == floor(count))
-        write_whole(stream, ' ', (uint32_t)count);
-    else
-        fprintf(stream, " %.15g", count);
-}
-
 static void write_stacks(const struct picture *picture, const struct prefix_stack *stacks)
 {
     fputs("<stacks>", picture->stream);
@@ -172,9 +163,9 @@ static void write_stacks(const struct picture *picture, const struct prefix_stac
         write_whole(picture->stream, '\n', stack->place.node);
         write_whole(picture->stream, ' ', stack->place.group);
         write_whole(picture->stream, ' ', stack->place.flags);
-        write_count(picture->stream, picture_count(picture, stack->weight));
+        fprintf(picture->stream, " %.15g", picture_count(picture, stack->weight));
         if (stack->before > 0)
-            write_count(picture->stream, stack->before);
+            fprintf(picture->stream, " %.15g", stack->before);
     }
     fputs("\n</stacks>\n", picture->stream);
 }

@@ -5,8 +5,6 @@
 
 #include "base/array.h"
 
-enum { BATCH = 32 };
-
 struct stack_partition stack_partition_start(const struct view *view,
                                              const struct flamegraph_options *options,
                                              bool sorts_lines, const bool *chosen)
@@ -70,34 +68,16 @@ static uint32_t bucket_of(const struct stack_item *item, uint32_t row)
     return row < item->depth ? 1 + 2 * frame + (row + 1 < item->depth) : 0;
 }
 
-static const uint32_t *entry_in_row(const struct stack_partition *partition,
-                                    const struct stack_item *item, uint32_t row)
-{
-    const struct view *view = partition->view;
-    const uint32_t *entries = view_stack(view, view->sample_stacks[item->sample]).entries;
-    return entries + (partition->options->reverse ? item->depth - MIN(row + 1, item->depth) : row);
-}
-
-/* In batches, so that the waits for memory overlap. */
+/* Copies each stack's next few frames into its item. */
 static void fill_caches(const struct stack_partition *partition, const struct stack_range *range)
 {
-    uint32_t row = range->depth;
-    for (struct stack_item *batch = range->begin; batch < range->end;) {
-        const uint32_t *sources[BATCH];
-        size_t count = MIN((size_t)(range->end - batch), BATCH);
-        for (size_t i = 0; i < count; i++) {
-            sources[i] = entry_in_row(partition, &batch[i], row);
-            __builtin_prefetch(sources[i]);
-        }
-        for (size_t i = 0; i < count; i++) {
-            long rows = MIN(batch[i].depth - row, STACK_ITEM_CACHE);
-            if (rows == STACK_ITEM_CACHE && !partition->options->reverse)
-                memcpy(batch[i].cached, sources[i], sizeof batch[i].cached);
-            else
-                for (long j = 0; j < rows; j++)
-                    batch[i].cached[j] = sources[i][partition->options->reverse ? -j : j];
-        }
-        batch += count;
+    const struct view *view = partition->view;
+    bool reverse = partition->options->reverse;
+    for (struct stack_item *item = range->begin; item < range->end; item++) {
+        const uint32_t *entries = view_stack(view, view->sample_stacks[item->sample]).entries;
+        uint32_t end = MIN(item->depth, range->depth + STACK_ITEM_CACHE);
+        for (uint32_t row = range->depth; row < end; row++)
+            item->cached[row - range->depth] = entries[reverse ? item->depth - 1 - row : row];
     }
 }
 

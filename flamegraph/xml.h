@@ -9,7 +9,7 @@ void xml_write(FILE *stream, const char *text);
 /* Escapes clean text, ending it with an ellipsis if it has more than `room` characters. */
 void xml_write_fitted(FILE *stream, const char *clean, int room);
 
-/* As "%lu" would, in a fraction of its time. */
+/* As "%lu" would, but faster (`make bench ONLY=svg`). */
 void xml_write_whole(FILE *stream, unsigned long number);
 
 /* Likewise for "%.2f". */

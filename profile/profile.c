@@ -121,8 +121,8 @@ uint32_t *profile_copy_stacks(struct profile *profile, const struct profile *fro
     return ids;
 }
 
-/* New stacks get consecutive ids, and their samples come in that order. Neighbours share a cache
- * line of the index, which saves most waits for memory. */
+/* New stacks get consecutive ids, and their samples come in that order. Giving neighbours adjacent
+ * slots of the index saves cache misses (`make bench ONLY=svg`). */
 static uint64_t hash_sample(const struct profile_sample *sample)
 {
     enum { NEIGHBOURS = 8 };

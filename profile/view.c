@@ -17,7 +17,7 @@ struct span {
 struct builder {
     struct view *view;
     struct span *spans; /* by location */
-    uint32_t *singles;  /* by location: its frame plus one, if it is spelled as one plain entry */
+    uint32_t *singles;  /* by location: its frame plus one, if it expands to one plain entry */
     uint32_t *expanded; /* array */
     uint32_t *rows;     /* array: the stacks being built, end to end */
 };
@@ -126,7 +126,8 @@ static void append_location(struct builder *builder, uint32_t location, size_t s
     }
 }
 
-/* Goes from the root while locations are single entries. Gives how many are left. */
+/* A fast path (`make bench ONLY=svg`): appends locations from the root for as long as each is one
+ * plain frame. Returns how many are left. */
 static size_t append_singles(struct builder *builder, const uint32_t *locations, size_t depth)
 {
     const uint32_t *singles = builder->singles;

@@ -1,4 +1,4 @@
-/* The requests that wait for a worker, or for a worker's answer. */
+/* The requests that wait for a worker, or for a worker's response. */
 #pragma once
 
 #include "server/connections.h"

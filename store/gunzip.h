@@ -1,5 +1,6 @@
-/* Gunzips many small files, one after another, in the same memory. libdeflate does that in under
- * half of zlib's time, but only for a whole file, so pipes are left to formats/source.h. */
+/* Gunzips many small files, one after another, in the same memory. It uses libdeflate, which is
+ * faster than zlib (`make bench ONLY=day`) but needs the whole file, so other input goes through
+ * profile/formats/input_stream.h. */
 #pragma once
 
 #include "base/error.h"

@@ -24,7 +24,8 @@ struct reading {
     struct gunzip gunzip;
     struct pprof_content content; /* of the latest window */
     /* By stack: a sample that is not yet in the profile, or one of no weight. Most of a stack's
-     * samples have the same labels, and to add them up here spares a search of a large table. */
+     * samples have the same labels, and adding them up here saves a lookup in a large hash table
+     * (`make bench ONLY=day`). */
     struct profile_sample *pending; /* array */
     size_t pending_count;
     bool drops_tids, drops_pids;
@@ -147,25 +148,21 @@ static bool add_samples(struct reading *reading, uint32_t block)
 {
     while (arrlenu(reading->pending) < interner_count(&reading->profile->stacks))
         arrput(reading->pending, (struct profile_sample){0});
-    struct profile_sample *samples = reading->content.samples;
-    size_t kept = 0;
+    bool has_samples = false;
     int32_t latest_pid = 0;
-    array_each(sample, samples) {
+    array_each(sample, reading->content.samples) {
         if (reading->pid && sample->labels.pid != reading->pid)
             continue;
-        __builtin_prefetch(&reading->pending[sample->stack]);
-        __builtin_prefetch(&reading->pending[sample->stack].weight);
         if (sample->labels.pid != latest_pid && !reading->drops_pids)
             interner_add(&reading->pids, &sample->labels.pid, sizeof latest_pid);
         latest_pid = sample->labels.pid;
-        samples[kept] = *sample;
-        samples[kept].labels.block = block;
-        drop_ids(reading, &samples[kept++]);
+        sample->labels.block = block;
+        drop_ids(reading, sample);
+        add_sample(reading, sample);
+        has_samples = true;
     }
-    for (size_t i = 0; i < kept; i++)
-        add_sample(reading, &samples[i]);
     limit_ids(reading);
-    return kept || !reading->pid;
+    return has_samples || !reading->pid;
 }
 
 static void add_heading(struct reading *reading, const struct store_entry *entry)

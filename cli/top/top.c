@@ -99,9 +99,10 @@ static bool print_page(struct top *top, struct error *error)
         return true;
     struct table_query query = {.lists_threads = true, .mode = top->options.view.mode};
     SCOPED(table_clear) struct table threads = table_build(&top->history, &query);
-    char moment[16];
-    strftime(moment, sizeof moment, "%T", localtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
-    printf("%s  %s\n%s\n", moment, top->title, top->navigation.table.summary);
+    char time_text[16];
+    strftime(time_text, sizeof time_text, "%T",
+             localtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
+    printf("%s  %s\n%s\n", time_text, top->title, top->navigation.table.summary);
     print_table(&top->navigation.table, PLAIN_FUNCTIONS);
     print_table(&threads, PLAIN_THREADS);
     if (fflush(stdout) != 0 && errno == EPIPE) {

@@ -16,7 +16,7 @@ static const char *trim_end(const char *start, const char *end)
     return end;
 }
 
-/* The usual case, for which strtod() is slow. */
+/* Parses a whole number, the usual case, faster than strtod() (`make bench ONLY=svg`). */
 static bool take_whole(const char *word, const char *end, double *count)
 {
     if (end - word > DBL_DIG)

@@ -25,7 +25,7 @@ static uint32_t add_location(struct profile *profile, struct interned spelled)
                                       profile_add_bytes(profile, name, size));
 }
 
-/* Rounded down a little. */
+/* The length of the common prefix, rounded down to a multiple of COMPARED_AT_ONCE. */
 static size_t count_shared_bytes(const char *left, const char *right, size_t most)
 {
     size_t size = 0;
@@ -35,8 +35,9 @@ static size_t count_shared_bytes(const char *left, const char *right, size_t mos
     return size;
 }
 
-/* A line mostly begins as the last one did, and comparing is quicker than looking up. Leaves
- * callers that the two share in `path`, and gives the size of their text. */
+/* A line mostly starts as the previous one did, and comparing is faster than interning each name
+ * (`make bench ONLY=svg`). Leaves the shared callers in `path`, and returns the size of their
+ * text. */
 static size_t keep_shared_callers(struct folded_stacks *stacks, const char *text, size_t size)
 {
     size_t shared =

@@ -1,5 +1,5 @@
-/* Turns the stacks of folded lines, "root;...;leaf", into a profile's samples. They reach the
- * profile in batches, so that the waits for memory overlap. */
+/* Turns the stacks of folded lines, "root;...;leaf", into a profile's samples. They are interned in
+ * batches: see interner_add_batch(). */
 #pragma once
 
 #include "profile/profile.h"

@@ -13,7 +13,7 @@ struct pprof_sample {
 };
 
 /* A cache entry: a sample's encoded labels, and their decoded form. Most samples of a thread have
- * the same labels. */
+ * the same labels (`make bench ONLY=day`). */
 struct pprof_cached_labels {
     struct span bytes;
     struct labels labels;

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "base/array.h"
 #include "profile/formats/pprof_constants.h"
@@ -219,11 +218,10 @@ static bool add_line(struct pprof_tables *tables, const struct wire_field *field
     return true;
 }
 
-/* Appends its lines to the tables' own. */
-static bool read_location(struct pprof_tables *tables, const struct pprof_id *id,
-                          struct profile_location *location, size_t *name_bytes,
-                          struct error *error)
+static bool add_location(struct pprof_tables *tables, struct pprof_id *id, size_t *name_bytes,
+                         struct error *error)
 {
+    array_clear(tables->lines);
     uint64_t entry[LOCATION_LINE] = {0};
     struct wire_field field;
     for (struct span rest = tables->file.entries[FILE_LOCATION][id->position];
@@ -237,40 +235,17 @@ static bool read_location(struct pprof_tables *tables, const struct pprof_id *id
             return false;
     }
     struct profile *profile = tables->profile;
-    *location = (struct profile_location){.address = entry[LOCATION_ADDRESS]};
+    struct profile_location location = {.address = entry[LOCATION_ADDRESS]};
     if (entry[LOCATION_MAPPING] &&
         !pprof_tables_resolve(tables->mappings, "mapping", entry[LOCATION_MAPPING],
-                              &location->mapping, error))
+                              &location.mapping, error))
         return false;
-    *name_bytes += profile->strings.entries[profile->mappings[location->mapping].path].size;
+    *name_bytes += profile->strings.entries[profile->mappings[location.mapping].path].size;
     if (*name_bytes > (size_t)NAMES_LIMIT_MIB << 20)
         return error_set(error, "its locations' names come to over %d MiB, which is the limit",
                          NAMES_LIMIT_MIB);
-    return true;
-}
-
-/* Adds up to INTERNER_BATCH locations. */
-static bool add_locations(struct pprof_tables *tables, struct pprof_id *ids, size_t count,
-                          size_t *name_bytes, struct error *error)
-{
-    struct profile *profile = tables->profile;
-    struct profile_location locations[INTERNER_BATCH];
-    size_t starts[INTERNER_BATCH + 1] = {0};
-    array_clear(tables->lines);
-    for (size_t i = 0; i < count; i++) {
-        if (!read_location(tables, &ids[i], &locations[i], name_bytes, error))
-            return false;
-        starts[i + 1] = arrlenu(tables->lines);
-    }
-    struct interned lists[INTERNER_BATCH];
-    for (size_t i = 0; i < count; i++)
-        lists[i] = (struct interned){tables->lines ? (const void *)(tables->lines + starts[i]) : "",
-                                     (starts[i + 1] - starts[i]) * sizeof *tables->lines};
-    interner_prefetch(&profile->line_lists, lists, count);
-    for (size_t i = 0; i < count; i++)
-        locations[i].lines = profile_add_lines(profile, lists[i].bytes, starts[i + 1] - starts[i]);
-    for (size_t i = 0; i < count; i++)
-        ids[i].position = profile_add_location(profile, locations[i]);
+    location.lines = profile_add_lines(profile, tables->lines, arrlenu(tables->lines));
+    id->position = profile_add_location(profile, location);
     return true;
 }
 
@@ -287,9 +262,8 @@ bool pprof_tables_load(struct pprof_tables *tables, const char *bytes, size_t si
         if (!add_function(tables, id, error))
             return false;
     size_t name_bytes = 0;
-    for (size_t i = 0, count = arrlenu(tables->locations); i < count; i += INTERNER_BATCH)
-        if (!add_locations(tables, &tables->locations[i], MIN(count - i, INTERNER_BATCH),
-                           &name_bytes, error))
+    array_each(id, tables->locations)
+        if (!add_location(tables, id, &name_bytes, error))
             return false;
     return true;
 }

@@ -18,7 +18,7 @@ struct pprof_tables {
     string_id command;
     string_id *strings; /* by position in the file; 0 until it is needed */
     struct pprof_id *mappings, *functions, *locations; /* arrays, by id */
-    struct profile_line *lines; /* array: those of the locations being read */
+    struct profile_line *lines;                        /* array: those of the location being read */
 };
 
 /* `profile` is set, and the rest is zero. The bytes are borrowed. */

@@ -17,7 +17,7 @@ enum status {
 /* What a scraper has had so far. */
 struct scrape_cursor {
     int64_t origin; /* when it first asked */
-    char *paths;    /* its latest windows, one a line; NULL before its first answer */
+    char *paths;    /* its latest windows, one a line; NULL before its first response */
 };
 
 struct response {
