@@ -2,11 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio_ext.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -20,8 +23,12 @@
 /* Enough for the kernel to free a large worker's memory. */
 enum { DYING_MS = 200 };
 
+enum { MOST_ABANDONED = 1024 };
+
 static bool is_worker;
 static sem_t fork_gate;
+static _Thread_local bool is_exempt;
+static _Atomic pid_t abandoned[MOST_ABANDONED]; /* 0 where unused */
 
 __attribute__((constructor)) static void open_fork_gate(void)
 {
@@ -39,6 +46,11 @@ void worker_allow_forks(void)
     sem_post(&fork_gate);
 }
 
+void worker_exempt_this_thread(void)
+{
+    is_exempt = true;
+}
+
 void worker_checkpoint(FILE *out)
 {
     fflush(out);
@@ -47,11 +59,21 @@ void worker_checkpoint(FILE *out)
                   NULL);
 }
 
-void worker_close_descriptors(FILE *out)
+void worker_close_descriptors(FILE *out, const int *kept, size_t count)
 {
-    for (int fd = STDERR_FILENO + 1; fd < fileno(out); fd++)
-        close(fd);
-    closefrom(fileno(out) + 1);
+    for (unsigned first = STDERR_FILENO + 1; first;) {
+        /* -1 among `kept` becomes the highest number, and so ends the loop. */
+        unsigned next = (unsigned)fileno(out) >= first ? (unsigned)fileno(out) : UINT_MAX;
+        for (size_t i = 0; i < count; i++)
+            if ((unsigned)kept[i] >= first)
+                next = MIN(next, (unsigned)kept[i]);
+        if (next == UINT_MAX)
+            closefrom((int)first);
+        else if (next > first && close_range(first, next - 1, 0) != 0)
+            while (first < next) /* a container may forbid that call */
+                close((int)first++);
+        first = next + 1;
+    }
     /* The standard numbers stay taken, so that no file that the work opens gets one. */
     SCOPED(fd_close) int nothing = open("/dev/null", O_RDWR);
     dup2(nothing, STDIN_FILENO);
@@ -61,6 +83,8 @@ void worker_close_descriptors(FILE *out)
 static _Noreturn void become_worker(worker_function *work, void *context, int fd, pid_t parent)
 {
     is_worker = true;
+    is_exempt = false;
+    open_fork_gate();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     __fpurge(stdout); /* the parent's to write */
@@ -72,14 +96,26 @@ static _Noreturn void become_worker(worker_function *work, void *context, int fd
     _exit(fflush(out) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
+static void reap_abandoned(void)
+{
+    for (size_t i = 0; i < MOST_ABANDONED; i++) {
+        pid_t pid = abandoned[i];
+        if (pid && waitpid(pid, NULL, WNOHANG) != 0)
+            atomic_compare_exchange_strong(&abandoned[i], &pid, 0);
+    }
+}
+
 bool worker_start(struct worker *worker, worker_function *work, void *context)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return false;
-    worker_bar_forks();
+    reap_abandoned();
+    if (!is_exempt)
+        worker_bar_forks();
     pid_t parent = getpid(), child = fork();
-    worker_allow_forks();
+    if (!is_exempt)
+        worker_allow_forks();
     if (child == 0) {
         close(ends[0]);
         become_worker(work, context, ends[1], parent);
@@ -106,17 +142,41 @@ bool worker_read(struct worker *worker, int64_t silence)
     return false;
 }
 
+/* The tracing thread reaps its own children along with its tracees, and the id may then be reused.
+ */
+static void kill_if_unreaped(pid_t pid)
+{
+    siginfo_t report;
+    if (waitid(P_PID, (id_t)pid, &report, WEXITED | WNOHANG | WNOWAIT) == 0)
+        kill(pid, SIGKILL);
+}
+
+void worker_abandon(struct worker *worker)
+{
+    if (!worker->pid)
+        return;
+    kill_if_unreaped(worker->pid);
+    for (size_t i = 0; i < MOST_ABANDONED; i++)
+        if (atomic_compare_exchange_strong(&abandoned[i], &(pid_t){0}, worker->pid))
+            break;
+    fd_close(&worker->fd);
+    worker->pid = 0;
+}
+
 void worker_stop(struct worker *worker)
 {
     if (!worker->pid)
         return;
     /* This leaves the status of one that has begun to exit as it is. */
-    kill(worker->pid, SIGKILL);
+    kill_if_unreaped(worker->pid);
     struct pollfd hangup = {worker->fd, 0, 0};
-    bool is_dying = TEMP_FAILURE_RETRY(poll(&hangup, 1, DYING_MS)) > 0;
+    if (TEMP_FAILURE_RETRY(poll(&hangup, 1, DYING_MS)) <= 0) {
+        worker_abandon(worker);
+        return;
+    }
     int status = SIGKILL;
     struct rusage usage = {0};
-    TEMP_FAILURE_RETRY(wait4(worker->pid, &status, is_dying ? 0 : WNOHANG, &usage));
+    TEMP_FAILURE_RETRY(wait4(worker->pid, &status, 0, &usage));
     fd_close(&worker->fd);
     worker->pid = 0;
     worker->finished = status == 0;

@@ -35,6 +35,9 @@ bool worker_read(struct worker *worker, int64_t silence);
 /* Kills it if it is still running. One that is stuck in the kernel is not waited for. */
 void worker_stop(struct worker *worker);
 
+/* Kills it, and does not wait at all. It is reaped when a later worker starts. */
+void worker_abandon(struct worker *worker);
+
 /* Stops it, and frees its output. */
 void worker_clear(struct worker *worker);
 
@@ -45,12 +48,15 @@ struct worker worker_run(worker_function *work, void *context);
 /* In the worker: sends what has been written so far, and starts the next step. */
 void worker_checkpoint(FILE *out);
 
-/* In the worker: closes all that it inherited but standard error, lest it keep a lock or a client's
- * socket alive. */
-void worker_close_descriptors(FILE *out);
+/* In the worker: closes all that it inherited but standard error and `kept`, lest it keep a lock or
+ * a client's socket alive. */
+void worker_close_descriptors(FILE *out, const int *kept, size_t count);
 
 /* A child inherits locks as other threads held them, and not every allocator guards against that
  * (ASan's does not). So another thread bars forks for as long as it is awake. Any thread may lift
  * the bar, also one that did not set it. */
 void worker_bar_forks(void);
 void worker_allow_forks(void);
+
+/* Says that the calling thread is that other one, so that its own forks pass. */
+void worker_exempt_this_thread(void);

@@ -5,11 +5,10 @@
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/duration.h"
 #include "base/random.h"
+#include "base/scheduling.h"
 
 /* After a longer delay than this, what we see says nothing of the time that we missed. */
 #define LONG_GAP (100 * MILLISECOND)
@@ -91,15 +90,6 @@ void ticker_plan(struct ticker *ticker, int64_t cost)
     draw_moment(ticker);
 }
 
-/* The first version of the kernel's struct sched_attr, which older C libraries lack. */
-struct scheduling {
-    uint32_t size, policy;
-    uint64_t flags;
-    int32_t nice;
-    uint32_t priority;
-    uint64_t runtime, deadline, period;
-};
-
 void ticker_raise_priority(void)
 {
     struct sched_param lowest = {.sched_priority = 1};
@@ -108,10 +98,9 @@ void ticker_raise_priority(void)
     /* Both are needed: no slack to wake us on time, and a short slice to let us preempt. */
     prctl(PR_SET_TIMERSLACK, 1);
     struct scheduling request = {
-        .size = sizeof request,
         .policy = SCHED_OTHER,
         .nice = getpriority(PRIO_PROCESS, 0),
         .runtime = SHORT_SLICE,
     };
-    syscall(SYS_sched_setattr, 0, &request, 0);
+    scheduling_set(0, request);
 }

@@ -46,7 +46,7 @@ static enum status handle_within_limits(const struct work *work, struct response
 static void run(void *context, FILE *out)
 {
     const struct work *work = context;
-    worker_close_descriptors(out);
+    worker_close_descriptors(out, NULL, 0);
 
     struct preamble preamble = {0};
     SCOPED(pointer_free) char *body = NULL;

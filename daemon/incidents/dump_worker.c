@@ -98,7 +98,7 @@ static bool reply_with_stops(const struct job *job, FILE *out)
 static void run_child(void *context, FILE *out)
 {
     const struct job *job = context;
-    worker_close_descriptors(out);
+    worker_close_descriptors(out, NULL, 0);
     prctl(PR_SET_NAME, "stacktap-dump");
     struct reply_header failure = {0};
     OWNED(dump) *dump = take_dump(job, CONCURRENT_SAMPLER_NO_STOPS, &failure.error);

@@ -280,7 +280,7 @@ TEST(an_incident_that_could_not_be_saved_is_offered_again)
 static void wait_forever(void *context, FILE *out)
 {
     (void)context;
-    worker_close_descriptors(out);
+    worker_close_descriptors(out, NULL, 0);
     pause();
 }
 

@@ -1,0 +1,403 @@
+#include "base/proxy.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "base/scheduling.h"
+#include "base/scope.h"
+#include "base/worker.h"
+
+enum { MOST_PROXIES = 256, MOST_IDLE = 4 };
+
+/* For PROXY_BUSY. */
+#define LONGEST_CALL (2 * SECOND)
+#define LONGEST_CALL_IN_HOLD (20 * MILLISECOND)
+
+enum call_state { CALL_DONE, CALL_REQUESTED, CALL_AWAITED };
+
+struct shared {
+    /* A caller that has to sleep sets CALL_AWAITED, and is then woken through the socket. */
+    _Atomic enum call_state state;
+    proxy_function *function;
+    _Atomic int has_result_fd;
+    _Alignas(64) char data[PROXY_DATA_SIZE];
+};
+
+enum slot_state { SLOT_EMPTY, SLOT_IDLE, SLOT_TAKEN };
+
+struct proxy {
+    _Atomic enum slot_state slot;
+    struct worker worker;
+    struct shared *shared;
+    bool (*prepare)(void); /* NULL in the pool */
+    bool is_dead;
+    int result_fd;
+    char stat_path[32];
+    _Atomic clockid_t cpu_clock; /* 0 unless it is alive */
+
+    /* What it was last given. */
+    int cpu;
+    struct scheduling scheduling;
+};
+
+/* Global, since every layer reads targets, and so does a signal handler. */
+static struct proxy proxies[MOST_PROXIES];
+static _Atomic int64_t ended_cpu_time;
+static int lifeline = -1; /* a pipe whose closing kills every proxy */
+static _Thread_local enum urgency own_urgency;
+
+#define each_proxy(proxy) \
+    for (struct proxy *proxy = proxies; proxy < proxies + MOST_PROXIES; proxy++)
+
+enum urgency proxy_set_urgency(enum urgency urgency)
+{
+    enum urgency before = own_urgency;
+    own_urgency = urgency;
+    return before;
+}
+
+enum urgency proxy_urgency(void)
+{
+    return own_urgency;
+}
+
+union fd_message {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(2 * sizeof(int))];
+};
+
+/* One byte, with the descriptors before the first that is -1. */
+static bool send_fds(int socket, const int fds[2])
+{
+    size_t size = (fds[0] < 0 ? 0 : fds[1] < 0 ? 1 : 2) * sizeof *fds;
+    union fd_message control = {.bytes = {0}};
+    control.header = (struct cmsghdr){CMSG_LEN(size), SOL_SOCKET, SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), fds, size);
+    struct msghdr message = {.msg_iov = &(struct iovec){(char[]){0}, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = size ? &control : NULL,
+                             .msg_controllen = size ? CMSG_SPACE(size) : 0};
+    return sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
+}
+
+/* Like recv() of one byte. Changes only as many of `fds` as came with it. */
+static ssize_t receive_fds(int socket, int fds[2], int flags)
+{
+    union fd_message control = {.bytes = {0}};
+    struct msghdr message = {.msg_iov = &(struct iovec){(char[]){0}, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    ssize_t got = recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC);
+    if (got > 0 && control.header.cmsg_len > CMSG_LEN(0))
+        memcpy(fds, CMSG_DATA(&control.header), control.header.cmsg_len - CMSG_LEN(0));
+    return got;
+}
+
+bool proxy_pass(int socket, int fd)
+{
+    return send_fds(socket, (int[]){fd, -1});
+}
+
+/* A proxy must outlive the thread that started it, but not our process, even if it is blocked. */
+static bool follow_lifeline(FILE *out)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", lifeline);
+    int end = open(path, O_RDONLY | O_NONBLOCK);
+    if (end < 0)
+        return false;
+    worker_close_descriptors(out, &end, 1);
+    dup2(STDOUT_FILENO, STDERR_FILENO);
+    return fcntl(end, F_SETOWN, getpid()) == 0 && fcntl(end, F_SETSIG, SIGKILL) == 0 &&
+           fcntl(end, F_SETFL, O_ASYNC) == 0 && prctl(PR_SET_PDEATHSIG, 0) == 0;
+}
+
+static void serve(void *context, FILE *out)
+{
+    const struct proxy *proxy = context;
+    struct shared *shared = proxy->shared;
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL); /* Ctrl-C, and the limit on a worker's step */
+    rlim_t longest = 2 * LONGEST_CALL / MICROSECOND;
+    setrlimit(RLIMIT_RTTIME, &(struct rlimit){longest, longest});
+    prctl(PR_SET_NAME, proxy->prepare ? "stacktap-parse" : "stacktap-read");
+    if (!follow_lifeline(out) || (proxy->prepare && !proxy->prepare()))
+        return;
+    int socket = fileno(out);
+    for (struct proxy_fds fds = PROXY_NO_FDS; receive_fds(socket, fds.given, 0) > 0;) {
+        if (shared->state == CALL_DONE)
+            continue; /* from proxy_pass() */
+        shared->function(shared->data, &fds);
+        shared->has_result_fd = fds.result >= 0 && proxy_pass(socket, fds.result);
+        fd_close(&fds.given[0]);
+        fd_close(&fds.given[1]);
+        fd_close(&fds.result);
+        if (atomic_exchange(&shared->state, CALL_DONE) == CALL_AWAITED && write(socket, "", 1) < 0)
+            return;
+    }
+}
+
+static int64_t cpu_time_of(clockid_t clock)
+{
+    return clock ? clock_read(clock) : 0;
+}
+
+static void end(struct proxy *proxy)
+{
+    ended_cpu_time += cpu_time_of(atomic_exchange(&proxy->cpu_clock, 0));
+    /* A blocked one may never die, and neither may one that has files to close. */
+    if (proxy->shared->state == CALL_DONE && !proxy->prepare)
+        worker_stop(&proxy->worker);
+    else
+        worker_abandon(&proxy->worker);
+    fd_close(&proxy->result_fd);
+    munmap(proxy->shared, sizeof *proxy->shared);
+    proxy->slot = SLOT_EMPTY;
+}
+
+static bool take(struct proxy *proxy, enum slot_state state)
+{
+    return proxy->slot == state && atomic_compare_exchange_strong(&proxy->slot, &state, SLOT_TAKEN);
+}
+
+/* So that their CPU time counts as our children's. */
+static void end_idle_proxies(void)
+{
+    each_proxy(proxy)
+        if (take(proxy, SLOT_IDLE))
+            end(proxy);
+}
+
+/* A forked child starts with no proxies of its own. It keeps `lifeline` until it closes what it
+ * inherited, since a new proxy needs it. */
+static _Atomic pid_t owner;
+
+static void forget_proxies(void)
+{
+    each_proxy(proxy) {
+        if (proxy->slot != SLOT_EMPTY) {
+            proxy->slot = SLOT_EMPTY;
+            proxy->cpu_clock = 0;
+        }
+    }
+    own_urgency = URGENCY_NONE;
+}
+
+__attribute__((constructor)) static void install_hooks(void)
+{
+    pthread_atfork(NULL, NULL, forget_proxies);
+    atexit(end_idle_proxies);
+}
+
+/* The first proxy of a process is made before it starts a thread that reads targets. */
+static bool open_lifeline(void)
+{
+    int ends[2];
+    if (owner == getpid())
+        return true;
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return false;
+    close(ends[0]);
+    lifeline = ends[1];
+    owner = getpid();
+    return true;
+}
+
+static bool start(struct proxy *proxy, bool (*prepare)(void))
+{
+    proxy->prepare = prepare;
+    proxy->is_dead = false;
+    proxy->result_fd = proxy->cpu = -1;
+    proxy->scheduling = (struct scheduling){0};
+    proxy->shared = mmap(NULL, sizeof *proxy->shared, PROT_READ | PROT_WRITE,
+                         MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (proxy->shared == MAP_FAILED)
+        return false;
+    if (!open_lifeline() || !worker_start(&proxy->worker, serve, proxy)) {
+        munmap(proxy->shared, sizeof *proxy->shared);
+        return false;
+    }
+    /* No later worker may write to it. */
+    madvise(proxy->shared, sizeof *proxy->shared, MADV_DONTFORK);
+    snprintf(proxy->stat_path, sizeof proxy->stat_path, "/proc/%d/stat", proxy->worker.pid);
+    clockid_t clock = 0;
+    clock_getcpuclockid(proxy->worker.pid, &clock);
+    proxy->cpu_clock = clock;
+    return true;
+}
+
+struct proxy *proxy_create_private(bool (*prepare)(void))
+{
+    each_proxy(proxy) {
+        if (!take(proxy, SLOT_EMPTY))
+            continue;
+        if (start(proxy, prepare))
+            return proxy;
+        proxy->slot = SLOT_EMPTY;
+        break;
+    }
+    return NULL;
+}
+
+struct proxy *proxy_acquire(void)
+{
+    each_proxy(proxy) {
+        if (!take(proxy, SLOT_IDLE))
+            continue;
+        if (!proxy->is_dead)
+            return proxy;
+        if (own_urgency == URGENCY_HOLD)
+            proxy->slot = SLOT_IDLE;
+        else
+            end(proxy);
+    }
+    return own_urgency == URGENCY_HOLD ? NULL : proxy_create_private(NULL);
+}
+
+bool proxy_reserve(void)
+{
+    SCOPED(proxy_release) struct proxy *first = proxy_acquire();
+    SCOPED(proxy_release) struct proxy *second = proxy_acquire();
+    return first && second;
+}
+
+static bool is_one_too_many(const struct proxy *proxy)
+{
+    int idle = 0;
+    for (const struct proxy *other = proxies; other < proxy; other++)
+        idle += other->slot == SLOT_IDLE;
+    return idle >= MOST_IDLE;
+}
+
+void proxy_release(struct proxy **variable)
+{
+    struct proxy *proxy = TAKE(*variable);
+    if (!proxy)
+        return;
+    proxy->is_dead |= proxy->shared->state != CALL_DONE;
+    if (own_urgency != URGENCY_HOLD && (proxy->prepare || proxy->is_dead || is_one_too_many(proxy)))
+        end(proxy);
+    else
+        proxy->slot = SLOT_IDLE;
+}
+
+void *proxy_data(const struct proxy *proxy)
+{
+    return proxy->shared->data;
+}
+
+int proxy_socket(const struct proxy *proxy)
+{
+    return proxy->worker.fd;
+}
+
+/* Reads one message, if there is one. A private proxy may send us no descriptor. */
+static bool receive(struct proxy *proxy)
+{
+    int fds[2] = {-1, -1};
+    ssize_t got = proxy->prepare ? recv(proxy->worker.fd, fds + 1, 1, MSG_DONTWAIT)
+                                 : receive_fds(proxy->worker.fd, fds, MSG_DONTWAIT);
+    proxy->is_dead |= got == 0 || (got < 0 && errno != EAGAIN);
+    if (fds[0] >= 0) {
+        fd_close(&proxy->result_fd);
+        proxy->result_fd = fds[0];
+    }
+    return got > 0;
+}
+
+static bool is_runnable(const struct proxy *proxy)
+{
+    char text[64] = "";
+    SCOPED(fd_close) int fd = open(proxy->stat_path, O_RDONLY | O_CLOEXEC);
+    const char *name_end = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
+    return name_end && name_end[2] == 'R';
+}
+
+static enum proxy_result await(struct proxy *proxy, int64_t limit)
+{
+    struct shared *shared = proxy->shared;
+    enum call_state requested = CALL_REQUESTED;
+    atomic_compare_exchange_strong(&shared->state, &requested, CALL_AWAITED);
+    int64_t start = clock_now(), deadline = start + limit;
+    int64_t longest = own_urgency == URGENCY_HOLD ? LONGEST_CALL_IN_HOLD : LONGEST_CALL;
+    while (shared->state != CALL_DONE && !proxy->is_dead) {
+        struct timespec left = duration_to_timespec(deadline - clock_now());
+        if (ppoll(&(struct pollfd){proxy->worker.fd, POLLIN, 0}, 1, &left, NULL) > 0)
+            receive(proxy);
+        if (clock_now() < deadline || shared->state == CALL_DONE)
+            continue;
+        if (!is_runnable(proxy) && shared->state != CALL_DONE)
+            return PROXY_BLOCKED;
+        if (clock_now() - start > longest && shared->state != CALL_DONE)
+            return PROXY_BUSY;
+        scheduling_unbind(proxy->worker.pid); /* another thread may have taken this CPU */
+        proxy->cpu = -1;
+        deadline = clock_now() + limit;
+    }
+    return shared->state == CALL_DONE ? PROXY_DONE : PROXY_DIED;
+}
+
+/* Waking a task on another CPU takes ten times as long as the call, and may displace the target. */
+static void bring_here(struct proxy *proxy, const struct scheduling *own)
+{
+    int cpu = sched_getcpu();
+    if (cpu != proxy->cpu)
+        scheduling_bind(proxy->worker.pid, proxy->cpu = cpu);
+    if (memcmp(own, &proxy->scheduling, sizeof *own) != 0)
+        scheduling_set(proxy->worker.pid, proxy->scheduling = *own);
+}
+
+enum proxy_result proxy_call(struct proxy *proxy, proxy_function *function, struct proxy_fds *fds,
+                             int64_t limit)
+{
+    struct shared *shared = proxy->shared;
+    struct scheduling own = scheduling_get();
+    /* Else the kernel would move a real-time caller to another CPU as soon as it yields. */
+    SCOPED(scheduling_unpin) struct cpu_pin pin = scheduling_pin(own.priority > 0);
+    bring_here(proxy, &own);
+    shared->function = function;
+    shared->state = CALL_REQUESTED;
+    if (!send_fds(proxy->worker.fd, fds ? fds->given : PROXY_NO_FDS.given)) {
+        proxy->is_dead = true;
+        return PROXY_DIED;
+    }
+    if (shared->state != CALL_DONE)
+        sched_yield();
+    enum proxy_result result = shared->state == CALL_DONE ? PROXY_DONE : await(proxy, limit);
+    if (result == PROXY_DONE && shared->has_result_fd && !proxy->prepare && fds) {
+        while (receive(proxy))
+            continue;
+        fds->result = fd_take(&proxy->result_fd);
+    }
+    return result;
+}
+
+bool proxy_is_busy(struct proxy *proxy)
+{
+    bool is_done = proxy->shared->state == CALL_DONE;
+    while (receive(proxy) && !proxy->prepare)
+        continue;
+    fd_close(&proxy->result_fd);
+    return !is_done && !proxy->is_dead;
+}
+
+int64_t proxy_cpu_time(void)
+{
+    int64_t total = ended_cpu_time;
+    each_proxy(proxy)
+        total += cpu_time_of(proxy->cpu_clock);
+    return total;
+}

@@ -1,0 +1,57 @@
+#include "base/scheduling.h"
+
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static _Thread_local volatile sig_atomic_t is_pinned;
+
+struct scheduling scheduling_get(void)
+{
+    struct scheduling scheduling = {0};
+    syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0);
+    return scheduling;
+}
+
+bool scheduling_set(pid_t tid, struct scheduling scheduling)
+{
+    scheduling.size = sizeof scheduling;
+    return syscall(SYS_sched_setattr, tid, &scheduling, 0) == 0;
+}
+
+void scheduling_bind(pid_t tid, int cpu)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(cpu, &one);
+    sched_setaffinity(tid, sizeof one, &one);
+}
+
+void scheduling_unbind(pid_t tid)
+{
+    cpu_set_t allowed;
+    if (sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0)
+        sched_setaffinity(tid, sizeof allowed, &allowed);
+}
+
+struct cpu_pin scheduling_pin(bool is_wanted)
+{
+    struct cpu_pin pin = {0};
+    if (!is_wanted || is_pinned)
+        return pin;
+    pin.is_outermost = sched_getaffinity(0, sizeof pin.allowed, &pin.allowed) == 0;
+    if (pin.is_outermost) {
+        is_pinned = true;
+        scheduling_bind(0, sched_getcpu());
+    }
+    return pin;
+}
+
+void scheduling_unpin(struct cpu_pin *pin)
+{
+    if (!pin->is_outermost)
+        return;
+    sched_setaffinity(0, sizeof pin->allowed, &pin->allowed);
+    pin->is_outermost = false;
+    is_pinned = false;
+}
