@@ -53,12 +53,12 @@ struct proxy {
 
 /* Global, since every layer reads targets, and so does a signal handler. */
 static struct proxy proxies[MOST_PROXIES];
+static _Atomic size_t slots_used; /* at any time so far */
 static _Atomic int64_t ended_cpu_time;
 static int lifeline = -1; /* a pipe whose closing kills every proxy */
 static _Thread_local enum urgency own_urgency;
 
-#define each_proxy(proxy) \
-    for (struct proxy *proxy = proxies; proxy < proxies + MOST_PROXIES; proxy++)
+#define each_proxy(proxy) for (struct proxy *proxy = proxies; proxy < proxies + slots_used; proxy++)
 
 enum urgency proxy_set_urgency(enum urgency urgency)
 {
@@ -241,8 +241,11 @@ static bool start(struct proxy *proxy, bool (*prepare)(void))
 
 struct proxy *proxy_create_private(bool (*prepare)(void))
 {
-    each_proxy(proxy) {
+    for (struct proxy *proxy = proxies; proxy < proxies + MOST_PROXIES; proxy++) {
         if (!take(proxy, SLOT_EMPTY))
+            continue;
+        size_t needed = (size_t)(proxy - proxies) + 1, used = slots_used;
+        while (used < needed && !atomic_compare_exchange_weak(&slots_used, &used, needed))
             continue;
         if (start(proxy, prepare))
             return proxy;

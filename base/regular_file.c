@@ -7,26 +7,36 @@
 
 #include "base/scope.h"
 
-static int reopen_if_regular(int handle)
+static int reopen(int fd, int flags)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    return open(path, flags | O_CLOEXEC);
+}
+
+int regular_file_handle(int fd)
+{
+    return reopen(fd, O_PATH);
+}
+
+int regular_file_reopen(int handle)
 {
     struct stat status;
     if (handle < 0 || fstat(handle, &status) != 0 || !S_ISREG(status.st_mode))
         return -1;
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", handle);
-    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return reopen(handle, O_RDONLY | O_NONBLOCK);
 }
 
 int regular_file_open(int directory, const char *path)
 {
     SCOPED(fd_close) int handle = openat(directory, path, O_PATH | O_CLOEXEC);
-    return reopen_if_regular(handle);
+    return regular_file_reopen(handle);
 }
 
 int regular_file_open_unfollowed(int directory, const char *path)
 {
     SCOPED(fd_close) int handle = openat(directory, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    return reopen_if_regular(handle);
+    return regular_file_reopen(handle);
 }
 
 int regular_file_open_in_root(int root, const char *path)
@@ -34,5 +44,5 @@ int regular_file_open_in_root(int root, const char *path)
     struct open_how how = {.flags = O_PATH | O_CLOEXEC,
                            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
     SCOPED(fd_close) int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
-    return reopen_if_regular(handle);
+    return regular_file_reopen(handle);
 }

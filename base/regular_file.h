@@ -10,3 +10,8 @@ int regular_file_open_unfollowed(int directory, const char *path);
 
 /* As if `root` were "/": neither ".." nor a symbolic link leads out of it. Needs Linux 5.6. */
 int regular_file_open_in_root(int root, const char *path);
+
+/* A handle is an O_PATH descriptor. It keeps a file within reach as any other does, but closing it
+ * asks nothing of the file system, and so cannot hang. Neither call closes its argument. */
+int regular_file_handle(int fd);
+int regular_file_reopen(int handle);

@@ -66,7 +66,7 @@ int daemon_command(int argc, char **argv)
     daemon_pause(daemon);
     warner_say(&daemon_log, "stopped: %s", cause);
     summary.stats = daemon_stats(daemon);
-    summary.cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    summary.cpu_time = summary_cpu_time();
     return !stats_path || summary_write_json(&summary, stats_path, &error) ? EXIT_DONE
                                                                            : cli_fail(&error);
 }

@@ -16,6 +16,7 @@
 #include "profile/filter.h"
 #include "sampler/naming.h"
 #include "target/live/launch.h"
+#include "target/live/memory_files.h"
 
 #define BRIEF_DURATION (10 * SECOND)
 
@@ -74,7 +75,7 @@ static void describe_target(struct recording *recording)
     struct proc_stat stat = {0};
     proc_read_stat(process, "stat", &stat);
     recording->stem = make_stem(stat.name, recording->pid);
-    recording->command = proc_command(process);
+    recording->command = memory_files_command(process);
 }
 
 static bool check_outputs(struct recording *recording, struct error *error)
@@ -260,7 +261,7 @@ static int record(int argc, char **argv, int64_t target_duration)
         return status;
     }
     int64_t processes = sampler_stats(recording.sampler).processes;
-    int64_t cpu_time_before = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    int64_t cpu_time_before = summary_cpu_time();
     if (!sampler_start(recording.sampler, &error))
         return cli_fail(&error);
     signals_relay(&recording.signals);
@@ -268,7 +269,7 @@ static int record(int argc, char **argv, int64_t target_duration)
         announce(&recording, processes);
     await_end(&recording);
 
-    recording.summary.cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_time_before;
+    recording.summary.cpu_time = summary_cpu_time() - cpu_time_before;
     recording.summary.options = recording.options.sampling.sampler;
     recording.summary.stats = sampler_stats(recording.sampler);
     recording.summary.stats.targets_ended |=

@@ -8,6 +8,7 @@
 #include "inspect/dump_frames.h"
 #include "sampler/naming.h"
 #include "target/live/access.h"
+#include "target/live/memory_files.h"
 #include "target/live/process.h"
 #include "unwind/code_map.h"
 
@@ -179,10 +180,10 @@ bool thread_snapshot_add(struct thread_snapshot *snapshots, pid_t pid, bool is_t
                          struct error *error)
 {
     SCOPED(fd_close) int directory = proc_open(pid);
-    SCOPED(pointer_free) char *command = proc_command(directory);
+    SCOPED(pointer_free) char *command = memory_files_command(directory);
     struct dump_process entry = {
         .pid = pid, .command = dump_text(snapshots->dump, "%s", command), .is_target = is_target};
-    struct process process = {.inspected.space = address_space_create(snapshots->modules),
+    struct process process = {.inspected.space = address_space_create(snapshots->modules, pid),
                               .task_directory = -1};
     if (access_check(directory, pid, error)) {
         process.task_directory = process_open_threads(directory);

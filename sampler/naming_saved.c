@@ -1,9 +1,7 @@
 /* naming_improve() of naming.h. */
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/array.h"
-#include "base/regular_file.h"
 #include "base/text.h"
 #include "sampler/naming.h"
 #include "sampler/naming_request.h"
@@ -32,8 +30,8 @@ static struct module *open_saved(const struct profile *profile, struct profile_m
         return *build_id ? module_create_saved(path, build_id) : NULL;
     if (*path != '/')
         return NULL;
-    struct module *module = *build_id ? module_create_saved(path, build_id)
-                                      : module_create(regular_file_open(AT_FDCWD, path), path);
+    struct module *module =
+        *build_id ? module_create_saved(path, build_id) : module_create_by_path(path, path);
     if (module_is_readable(module))
         return module;
     warner_say(search->warner, "%s is missing or another build, so its code gets no new names",

@@ -55,7 +55,7 @@ struct process *process_create(struct process_context *context, struct group_clo
         .pid = pid,
         .directory = fd_take(&directory),
         .task_directory = fd_take(&task_directory),
-        .space = address_space_create(context->modules),
+        .space = address_space_create(context->modules, pid),
     };
     return process;
 }

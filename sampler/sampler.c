@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "base/proxy.h"
 #include "sampler/process.h"
 #include "sampler/ticker.h"
 #include "target/live/access.h"
@@ -248,8 +249,9 @@ static void *run(void *argument)
     struct ticker *ticker = &sampler->ticker;
     pthread_setname_np(pthread_self(), "stacktap-tick");
     ticker_raise_priority();
+    proxy_set_urgency(URGENCY_TICK);
     reader_enter(reader);
-    int64_t cpu_time = 0;
+    int64_t cpu_time = proxy_cpu_time();
     int64_t longest_run = sampler->options.longest_run;
     int64_t pause_at = longest_run ? clock_now() + longest_run : INT64_MAX;
     while (!is_finished(sampler) && clock_now() < pause_at &&
@@ -258,7 +260,7 @@ static void *run(void *argument)
         bool is_typical = sampler->is_under_way;
         tick(sampler, ticker_tick(ticker, clock_now()));
         int64_t cpu_time_before = cpu_time;
-        cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
+        cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID) + proxy_cpu_time();
         ticker_plan(ticker, is_typical ? cpu_time - cpu_time_before : 0);
     }
     drain_queues(sampler, INT64_MAX);

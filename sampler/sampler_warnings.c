@@ -4,7 +4,8 @@
 
 int64_t sampler_warnings_count(const struct sampler_stats *stats)
 {
-    return stats->capture.cut_transfers + stats->capture.refused + stats->unopened_files;
+    return stats->capture.cut_transfers + stats->capture.refused + stats->capture.outranked +
+           stats->unopened_files;
 }
 
 void sampler_warnings_say(const struct sampler_options *options, const struct sampler_stats *stats,
@@ -24,6 +25,12 @@ void sampler_warnings_say(const struct sampler_options *options, const struct sa
                    "%" PRId64 " samples have no stack because reading the thread was refused: "
                    "another tracer held it, or it changed user; detach the tracer, or run as root",
                    stats->capture.refused);
+    if (stats->capture.outranked)
+        warner_say(warner,
+                   "%" PRId64
+                   " samples have no stack because a real-time thread is stopped only by a "
+                   "tracer of the same priority; allow perf events, or give stacktap CAP_SYS_NICE",
+                   stats->capture.outranked);
     if (stats->unopened_files)
         warner_say(warner, "too few file descriptors to read every binary, so some names and "
                            "callers are missing; raise the limit with 'ulimit -n'");

@@ -87,6 +87,7 @@ static bool answer_message(struct symbolizer *symbolizer, FILE *out)
 static void serve(void *context, FILE *out)
 {
     const struct batch *batch = context;
+    module_open(batch->module);
     OWNED(symbolizer) *symbolizer = symbolizer_create(batch->module, batch->search);
     if (batch->is_early)
         symbolizer_open_dwarf(symbolizer);
@@ -196,7 +197,7 @@ void name_batch_with(struct worker *worker, struct module *module,
 {
     struct batch batch = {module, search, addresses, 0, count, receive, context, false};
     const struct warner *warner = search ? search->warner : NULL;
-    if (module_was_overwritten(module)) {
+    if (module_check(module) == MODULE_OVERWRITTEN) {
         warner_say(warner,
                    "%s was written over during the run, so its names are lost; replace a library "
                    "with mv or install, not cp",

@@ -1,7 +1,6 @@
 #include "symbolize/name_cache.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/duration.h"
@@ -60,13 +59,11 @@ struct name_cache_stats name_cache_stats(const struct name_cache *cache)
 /* A stripped copy has the same build id, but not the same size. */
 static bool are_same_file(const struct module *first, const struct module *second)
 {
-    struct stat one, other;
-    return *module_build_id(first) &&
+    return *module_build_id(first) && module_is_readable(first) && module_is_readable(second) &&
            strcmp(module_build_id(first), module_build_id(second)) == 0 &&
            strcmp(module_path(first), module_path(second)) == 0 &&
-           fstat(module_descriptor(first), &one) == 0 &&
-           fstat(module_descriptor(second), &other) == 0 && one.st_size == other.st_size &&
-           !module_was_overwritten(first);
+           module_status(first)->st_size == module_status(second)->st_size &&
+           module_check(first) == MODULE_INTACT;
 }
 
 static struct known_module *find_module(struct name_cache *cache, struct module *module)

@@ -24,6 +24,7 @@ struct variables *variables_create(struct module *module, const struct debug_sea
 {
     struct variables *variables = NEW(struct variables);
     variables->module = module_retain(module);
+    module_open(module);
     variables->elf = module_open_elf(module);
     variables->files = debug_files_create(module, search);
     return variables;

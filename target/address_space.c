@@ -5,12 +5,16 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "target/live/memory_files.h"
 #include "target/live/proc.h"
 #include "target/loaded_image.h"
 
 /* After a refresh that found nothing, wait up to this many times its cost. The wait grows from
  * nothing, since one such refresh is usual just before an execve() brings new code. */
 enum { LONGEST_BACKOFF_FACTOR = 100 };
+
+/* A process that held its memory-map lock for long will probably do so again. */
+#define SLOW_TIME (30 * SECOND)
 
 struct region_facts {
     enum code_kind kind;
@@ -19,6 +23,7 @@ struct region_facts {
     uint64_t header_hash; /* 0 if there is no header to check */
     int64_t confirmed_round;
     bool seems_overwritten; /* or is still being loaded */
+    bool is_provisional;    /* a blockage kept us from reading all of it */
 };
 
 struct address_space {
@@ -26,15 +31,20 @@ struct address_space {
     struct perf_map_source *jit;
     struct code_region *regions; /* array */
     struct region_facts *facts;  /* array, beside `regions` */
+    pid_t pid;
     int mem_fd;
+    bool is_provisional; /* some region is */
+    uint64_t recoveries; /* blockage_recoveries() before the last refresh */
+    int64_t slow_until;
     int64_t next_refresh_at, refreshed_at, changed_at;
     int64_t backoff_factor;
 };
 
-struct address_space *address_space_create(struct module_set *modules)
+struct address_space *address_space_create(struct module_set *modules, pid_t pid)
 {
     struct address_space *space = NEW(struct address_space);
     space->modules = modules;
+    space->pid = pid;
     space->mem_fd = -1;
     return space;
 }
@@ -49,6 +59,7 @@ static void forget_regions(struct address_space *space)
 
 void address_space_destroy(struct address_space *space)
 {
+    blockage_forget_process(space->pid);
     forget_regions(space);
     perf_map_source_release(space->jit);
     fd_close(&space->mem_fd);
@@ -72,7 +83,7 @@ struct perf_map_source *address_space_jit(const struct address_space *space)
 
 struct remote address_space_remote(const struct address_space *space, pid_t tid)
 {
-    return (struct remote){tid, space->mem_fd};
+    return (struct remote){tid, space->mem_fd, space->pid, false};
 }
 
 static uint64_t hash_header(struct remote remote, uint64_t address)
@@ -95,11 +106,12 @@ struct refresh {
     size_t next_old; /* both lists are sorted, so one pass pairs them */
     struct code_region *regions;
     struct region_facts *facts;
-    bool found_new;
+    bool found_new, has_recovered;
 };
 
 static bool keep_if_unchanged(const struct address_space *space, struct refresh *refresh,
-                              const struct map_entry *entry, uint64_t header_hash)
+                              const struct map_entry *entry, uint64_t header_hash,
+                              bool is_header_blocked)
 {
     while (refresh->next_old < arrlenu(space->regions) &&
            space->regions[refresh->next_old].start < entry->start)
@@ -110,19 +122,14 @@ static bool keep_if_unchanged(const struct address_space *space, struct refresh 
     struct region_facts facts = space->facts[refresh->next_old];
     if (region.start != entry->start || region.end != entry->end || facts.inode != entry->inode ||
         facts.file_offset != entry->file_offset ||
-        (facts.kind != CODE_JIT && facts.header_hash != header_hash) ||
+        (facts.kind != CODE_JIT && facts.header_hash != header_hash && !is_header_blocked) ||
+        (facts.is_provisional && refresh->has_recovered) ||
         has_finished_loading(&facts, refresh->remote))
         return false;
     module_retain(region.module);
     arrput(refresh->regions, region);
     arrput(refresh->facts, facts);
     return true;
-}
-
-static bool is_program(int process, const struct map_entry *entry)
-{
-    struct stat program;
-    return fstatat(process, "exe", &program, 0) == 0 && program.st_ino == entry->inode;
 }
 
 /* Shared memory and a memfd show as deleted files, and so does a library that was upgraded. */
@@ -136,12 +143,25 @@ static bool is_generated(struct remote remote, const struct map_entry *entry)
 
 /* The mapping then shows the new file too, but return addresses still mean the old one. */
 static bool seems_overwritten(const struct refresh *refresh, const struct map_entry *entry,
-                              const struct module *module)
+                              const struct mapped_file *file)
 {
-    struct stat file;
-    return entry->inode && fstat(module_descriptor(module), &file) == 0 &&
-           file.st_ctim.tv_sec >= proc_start_time(refresh->process) / SECOND &&
+    return file->status.st_ctim.tv_sec >= proc_start_time(refresh->process) / SECOND &&
            !loaded_image_is_relocated(refresh->remote, entry->header_address);
+}
+
+static struct module *open_file(const struct address_space *space, const struct refresh *refresh,
+                                const struct map_entry *entry, struct region_facts *facts)
+{
+    struct mapped_file file;
+    mapped_file_find(&file, refresh->process, refresh->remote, entry);
+    facts->kind = file.is_program ? CODE_PROGRAM : CODE_LIBRARY;
+    facts->seems_overwritten =
+        !file.is_program && file.handle >= 0 && seems_overwritten(refresh, entry, &file);
+    if (!facts->seems_overwritten)
+        return module_set_open_file(space->modules, refresh->process, refresh->remote, entry,
+                                    &file);
+    fd_close(&file.handle);
+    return module_set_placeholder(space->modules, file.path);
 }
 
 static void add_region(const struct address_space *space, struct refresh *refresh,
@@ -149,21 +169,16 @@ static void add_region(const struct address_space *space, struct refresh *refres
 {
     struct code_region region = {.start = entry->start, .end = entry->end};
     struct region_facts facts = {
-        CODE_JIT, entry->inode, entry->file_offset, entry->header_address, 0, -1, false,
+        CODE_JIT, entry->inode, entry->file_offset, entry->header_address, 0, -1, false, false,
     };
     if (is_generated(refresh->remote, entry)) {
         region.module = module_set_placeholder(space->modules, "[jit]");
     } else {
-        facts.kind = is_program(refresh->process, entry) ? CODE_PROGRAM : CODE_LIBRARY;
+        facts.kind = CODE_LIBRARY;
         facts.header_hash = header_hash;
-        region.module = module_set_open(space->modules, refresh->process, refresh->remote, entry);
-        facts.seems_overwritten =
-            facts.kind == CODE_LIBRARY && seems_overwritten(refresh, entry, region.module);
-        if (facts.seems_overwritten) {
-            struct module *opened = region.module;
-            region.module = module_set_placeholder(space->modules, module_path(opened));
-            module_release(opened);
-        }
+        region.module = entry->inode
+                            ? open_file(space, refresh, entry, &facts)
+                            : module_set_open_special(space->modules, refresh->remote, entry);
         region.bias =
             module_bias(region.module, entry->start, entry->end - entry->start, entry->file_offset);
     }
@@ -188,18 +203,24 @@ bool address_space_refresh(struct address_space *space, pid_t tid)
 {
     /* By the thread's id, since a leader that has exited shows no memory. */
     SCOPED(fd_close) int process = proc_open(tid);
-    SCOPED(pointer_free) char *text = proc_read_all(process, "maps", NULL);
+    SCOPED(pointer_free) char *text = memory_files_read_maps(process);
     SCOPED(array_free) struct map_entry *entries = maps_parse_code(text);
     if (!entries)
-        return false; /* it is exiting: what we know still serves its last samples */
+        return false; /* it is exiting, or blocked: what we know still serves */
 
     fd_close(&space->mem_fd);
-    space->mem_fd = remote_open_mem(tid);
+    space->mem_fd = remote_open_mem(space->pid, tid);
     struct refresh refresh = {.process = process, .remote = address_space_remote(space, tid)};
+    uint64_t recoveries = blockage_recoveries();
+    refresh.has_recovered = recoveries != space->recoveries;
+    space->recoveries = recoveries;
     array_each(entry, entries) {
+        uint64_t failures = blockage_failures();
         uint64_t header_hash = hash_header(refresh.remote, entry->header_address);
-        if (!keep_if_unchanged(space, &refresh, entry, header_hash))
-            add_region(space, &refresh, entry, header_hash);
+        if (keep_if_unchanged(space, &refresh, entry, header_hash, failures != blockage_failures()))
+            continue;
+        add_region(space, &refresh, entry, header_hash);
+        arrlast(refresh.facts).is_provisional = failures != blockage_failures();
     }
     bool changed = refresh.found_new || arrlenu(refresh.regions) != arrlenu(space->regions);
     space->refreshed_at = clock_now();
@@ -210,6 +231,9 @@ bool address_space_refresh(struct address_space *space, pid_t tid)
     forget_regions(space);
     space->regions = refresh.regions;
     space->facts = refresh.facts;
+    space->is_provisional = false;
+    array_each(facts, space->facts)
+        space->is_provisional |= facts->is_provisional;
     follow_jit(space, process);
     return changed;
 }
@@ -241,9 +265,10 @@ static bool confirm_all(struct region_facts **batch, size_t count, struct remote
     uint64_t addresses[REMOTE_MOST_PIECES] = {0};
     for (size_t i = 0; i < count; i++)
         addresses[i] = batch[i]->header_address;
+    uint64_t failures = blockage_failures();
     size_t got = remote_read_pieces(remote, addresses, count, headers, FILE_HEADER_SIZE);
-    bool all_hold = got == count;
-    for (size_t i = 0; all_hold && i < count; i++)
+    bool all_hold = got == count || failures != blockage_failures(); /* blocked is not changed */
+    for (size_t i = 0; all_hold && i < got; i++)
         all_hold = hash_bytes(headers[i], FILE_HEADER_SIZE) == batch[i]->header_hash &&
                    !has_finished_loading(batch[i], remote);
     for (size_t i = 0; !all_hold && i < count; i++)
@@ -254,6 +279,8 @@ static bool confirm_all(struct region_facts **batch, size_t count, struct remote
 bool address_space_confirms(struct address_space *space, pid_t tid, const struct walk *walk,
                             int64_t round)
 {
+    if (space->is_provisional && space->recoveries != blockage_recoveries())
+        return false;
     for (size_t frame = 0; frame < walk->depth;) {
         struct region_facts *batch[REMOTE_MOST_PIECES];
         size_t count = 0;
@@ -268,4 +295,21 @@ bool address_space_confirms(struct address_space *space, pid_t tid, const struct
             return false;
     }
     return true;
+}
+
+bool address_space_is_provisional(const struct address_space *space)
+{
+    return space->is_provisional;
+}
+
+void address_space_note_slow(struct address_space *space)
+{
+    space->slow_until = clock_now() + SLOW_TIME;
+}
+
+bool address_space_was_slow(struct address_space *space)
+{
+    if (!remote_is_readable(address_space_remote(space, 0)))
+        address_space_note_slow(space);
+    return space->slow_until && clock_now() < space->slow_until;
 }

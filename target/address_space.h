@@ -9,7 +9,7 @@
 struct address_space;
 
 /* Empty until refreshed. `modules` must outlive it. */
-struct address_space *address_space_create(struct module_set *modules);
+struct address_space *address_space_create(struct module_set *modules, pid_t pid);
 void address_space_destroy(struct address_space *space);
 DECLARE_OWNED(address_space);
 
@@ -36,3 +36,11 @@ bool address_space_changed_since(struct address_space *space, pid_t tid, int64_t
  * each `round`. */
 bool address_space_confirms(struct address_space *space, pid_t tid, const struct walk *walk,
                             int64_t round);
+
+/* Whether some file could not be read for a blockage. Once one ends, no walk is confirmed until the
+ * next refresh, which tries again. */
+bool address_space_is_provisional(const struct address_space *space);
+
+/* Whether the process's memory is blocked now, or was found to be not long ago. */
+void address_space_note_slow(struct address_space *space);
+bool address_space_was_slow(struct address_space *space);

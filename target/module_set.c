@@ -1,11 +1,9 @@
 #include "target/module_set.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "base/id_index.h"
-#include "base/regular_file.h"
 #include "target/live/proc.h"
 #include "target/loaded_image.h"
 
@@ -68,53 +66,6 @@ static struct module *add(struct module_set *set, uint64_t identity, struct modu
     return module_retain(module);
 }
 
-/* By content where possible: on overlayfs and btrfs, maps and stat() number a file differently. */
-static bool is_mapped_file(int fd, struct remote remote, const struct map_entry *entry)
-{
-    char mapped[FILE_HEADER_SIZE], stored[FILE_HEADER_SIZE] = {0};
-    struct stat status;
-    if (entry->header_address &&
-        remote_read_all(remote, entry->header_address, mapped, sizeof mapped))
-        return pread(fd, stored, sizeof stored, 0) > 0 &&
-               memcmp(mapped, stored, sizeof mapped) == 0;
-    return fstat(fd, &status) == 0 && status.st_ino == entry->inode;
-}
-
-static int open_by_path(int process, struct remote remote, const struct map_entry *entry,
-                        const char *path)
-{
-    SCOPED(pointer_free) char *in_its_root = memory_format("root%s", path);
-    /* The kernel gives a chrooted process's paths as we see them, a container's as it does. */
-    const char *routes[] = {in_its_root, path};
-    for (size_t i = 0; i < COUNT_OF(routes); i++) {
-        SCOPED(fd_close) int fd = regular_file_open(process, routes[i]);
-        if (fd >= 0 && is_mapped_file(fd, remote, entry))
-            return fd_take(&fd);
-    }
-    return -1;
-}
-
-/* This way is open to its owner even after the program has been deleted. */
-static int open_as_program(int process, struct remote remote, const struct map_entry *entry,
-                           const char *path)
-{
-    SCOPED(pointer_free) char *program = proc_read_link(process, "exe");
-    if (!program || strcmp(program, path) != 0)
-        return -1;
-    SCOPED(fd_close) int fd = regular_file_open(process, "exe");
-    return fd >= 0 && is_mapped_file(fd, remote, entry) ? fd_take(&fd) : -1;
-}
-
-/* A file may really be called "name (deleted)". */
-static void remove_deleted_mark(int process, struct remote remote, const struct map_entry *entry,
-                                char *path)
-{
-    char *mark = path + maps_length_without_deleted(path);
-    SCOPED(fd_close) int same_name = *mark ? open_by_path(process, remote, entry, path) : -1;
-    if (same_name < 0)
-        *mark = '\0';
-}
-
 static bool is_short_of_descriptors(int process)
 {
     SCOPED(fd_close) int spare = fcntl(process, F_DUPFD_CLOEXEC, 0);
@@ -151,13 +102,11 @@ static struct module *rebuild(struct module_set *set, int process, struct remote
 }
 
 /* The time and size tell a file that was overwritten in place from what it was. */
-static uint64_t identify(int fd, const char *path)
+static uint64_t identify(const struct stat *status, const char *path)
 {
-    struct stat status = {0};
-    fstat(fd, &status);
-    uint64_t facts[] = {status.st_dev,          status.st_ino,
-                        status.st_size,         status.st_mtim.tv_sec,
-                        status.st_mtim.tv_nsec, hash_bytes(path, strlen(path))};
+    uint64_t facts[] = {status->st_dev,          status->st_ino,
+                        status->st_size,         status->st_mtim.tv_sec,
+                        status->st_mtim.tv_nsec, hash_bytes(path, strlen(path))};
     return hash_bytes(facts, sizeof facts);
 }
 
@@ -188,30 +137,21 @@ static struct root *root_of(struct module_set *set, int process)
     return root;
 }
 
-static struct module *open_file(struct module_set *set, int process, struct remote remote,
-                                const struct map_entry *entry)
+struct module *module_set_open_file(struct module_set *set, int process, struct remote remote,
+                                    const struct map_entry *entry, struct mapped_file *file)
 {
-    /* Anyone may read this link, which unlike maps escapes nothing; following it is privileged. */
-    struct proc_path link = proc_path("map_files/%" PRIx64 "-%" PRIx64, entry->start, entry->end);
-    SCOPED(pointer_free) char *path = proc_read_link(process, link.text);
-    if (!path)
-        path = memory_copy_text(entry->name);
-    SCOPED(fd_close) int fd = regular_file_open(process, link.text);
-    if (fd < 0)
-        fd = open_by_path(process, remote, entry, path);
-    if (fd < 0)
-        fd = open_as_program(process, remote, entry, path);
-    remove_deleted_mark(process, remote, entry, path);
-    if (fd < 0)
-        return rebuild(set, process, remote, entry, path);
-
-    uint64_t identity = identify(fd, path);
-    struct module *known = find(set, identity);
-    if (known)
-        return known;
+    SCOPED(fd_close) int handle = fd_take(&file->handle);
+    if (handle < 0)
+        return rebuild(set, process, remote, entry, file->path);
+    uint64_t identity = identify(&file->status, file->path);
+    struct module *module = find(set, identity);
+    if (module)
+        return module;
     if (is_short_of_descriptors(process))
-        return skip_for_descriptors(set, path);
-    return add(set, identity, module_create_in_root(fd_take(&fd), path, root_of(set, process)));
+        return skip_for_descriptors(set, file->path);
+    module =
+        module_create_by_handle(fd_take(&handle), entry->device, file->path, root_of(set, process));
+    return module ? add(set, identity, module) : rebuild(set, process, remote, entry, file->path);
 }
 
 static struct module *open_vdso(struct module_set *set, struct remote remote,
@@ -225,11 +165,9 @@ static struct module *open_vdso(struct module_set *set, struct remote remote,
     return known ? known : add(set, identity, module_create_from_memory(image, size, entry->name));
 }
 
-struct module *module_set_open(struct module_set *set, int process, struct remote remote,
-                               const struct map_entry *entry)
+struct module *module_set_open_special(struct module_set *set, struct remote remote,
+                                       const struct map_entry *entry)
 {
-    if (entry->inode)
-        return open_file(set, process, remote, entry);
     return strcmp(entry->name, "[vdso]") == 0 ? open_vdso(set, remote, entry)
                                               : module_set_placeholder(set, entry->name);
 }

@@ -1,15 +1,9 @@
 /* The modules of all sampled processes, so that a file that many of them map is opened once. */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "base/scope.h"
 #include "symbolize/elf/module.h"
-#include "target/live/maps.h"
-#include "target/live/remote.h"
-
-/* Enough of a file's start to hold its headers and build id, and so to tell it from any other. */
-enum { FILE_HEADER_SIZE = 1024 };
+#include "target/live/mapped_file.h"
 
 struct module_set;
 
@@ -17,11 +11,14 @@ struct module_set *module_set_create(void);
 void module_set_destroy(struct module_set *set);
 DECLARE_OWNED(module_set);
 
-/* A new reference to the module of a mapped file or the vDSO. The file is opened through the
- * target's own view, `process` being its /proc directory; if it cannot be, or is not the one that
- * is mapped, the module is rebuilt from memory, or else has only a path. */
-struct module *module_set_open(struct module_set *set, int process, struct remote remote,
-                               const struct map_entry *entry);
+/* A new reference to the module of a mapped file. Takes the file's handle. If there is none, the
+ * module is rebuilt from memory, or else has only a path. `process` is its /proc directory. */
+struct module *module_set_open_file(struct module_set *set, int process, struct remote remote,
+                                    const struct map_entry *entry, struct mapped_file *file);
+
+/* The same for code that the kernel maps, such as the vDSO. */
+struct module *module_set_open_special(struct module_set *set, struct remote remote,
+                                       const struct map_entry *entry);
 
 /* A new reference to a module that has only a path. */
 struct module *module_set_placeholder(struct module_set *set, const char *path);

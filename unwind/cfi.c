@@ -21,6 +21,7 @@ struct cfi {
 struct cfi *cfi_create(struct module *module)
 {
     struct cfi *cfi = NEW(struct cfi);
+    module_open(module);
     cfi->module = module;
     cfi->elf = module_open_elf(module);
     cfi->go = go_table_open(module, cfi->elf);

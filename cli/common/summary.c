@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/atomic_file.h"
 #include "base/duration.h"
+#include "base/proxy.h"
 #include "base/text.h"
 #include "base/utf8.h"
 #include "cli/cli.h"
@@ -255,4 +256,9 @@ bool summary_write_json(const struct summary *summary, const char *path, struct 
     json_dumpf(object, atomic_file_stream(file), JSON_INDENT(2) | JSON_REAL_PRECISION(9));
     fputc('\n', atomic_file_stream(file));
     return atomic_file_commit(file, error);
+}
+
+int64_t summary_cpu_time(void)
+{
+    return clock_read(CLOCK_PROCESS_CPUTIME_ID) + proxy_cpu_time();
 }

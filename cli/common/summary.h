@@ -21,3 +21,6 @@ void summary_count(struct summary *summary, const struct profile *profile);
 
 void summary_print(const struct summary *summary, const struct view *view);
 bool summary_write_json(const struct summary *summary, const char *path, struct error *error);
+
+/* Ours so far, with that of the proxies that read for us. */
+int64_t summary_cpu_time(void);

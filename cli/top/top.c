@@ -14,6 +14,7 @@
 #include "cli/top/screen.h"
 #include "cli/top/stderr_buffer.h"
 #include "sampler/naming.h"
+#include "target/live/memory_files.h"
 
 #define NAMING_PATIENCE (60 * SECOND)
 #define FIRST_DRAWING (250 * MILLISECOND)
@@ -49,7 +50,7 @@ static void top_clear(struct top *top)
 static char *make_title(pid_t pid, int64_t processes)
 {
     SCOPED(fd_close) int process = proc_open(pid);
-    SCOPED(pointer_free) char *command = proc_command(process);
+    SCOPED(pointer_free) char *command = memory_files_command(process);
     SCOPED(pointer_free)
     char *title = processes > 1 ? memory_format("%d (%.60s) and %lld more", pid, command,
                                                 (long long)processes - 1)
@@ -202,7 +203,7 @@ int top_command(int argc, char **argv)
         return cli_fail(&error);
     top.screen = screen_create();
     top.stderr_buffer = stderr_buffer_start();
-    int64_t cpu_time_before = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    int64_t cpu_time_before = summary_cpu_time();
     bool went_well = watch(&top, &error);
     sampler_stop(top.sampler);
     if (top.screen)
@@ -211,7 +212,7 @@ int top_command(int argc, char **argv)
     if (!went_well)
         return cli_fail(&error);
 
-    top.summary.cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_time_before;
+    top.summary.cpu_time = summary_cpu_time() - cpu_time_before;
     top.summary.options = top.options.sampling.sampler;
     top.summary.stats = sampler_stats(top.sampler);
     if (top.summary.stats.targets_ended)

@@ -57,6 +57,7 @@ static enum glibc_form glibc_form_of(const struct module *module)
         if (text_starts_with(name, libraries[i]))
             return GLIBC_SHARED;
     /* The note comes from glibc's start-up code; musl and Go have none. */
+    module_open((struct module *)module);
     Elf *elf = module_open_elf(module);
     struct section section;
     bool is_linked_in = elf_file_section(elf, ".note.ABI-tag", &section) &&

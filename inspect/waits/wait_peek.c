@@ -33,8 +33,8 @@ bool wait_peek_may_be_lock(const struct sleeper *sleeper)
 struct glibc_object wait_peek_at_lock(const struct sleeper *sleeper)
 {
     static const enum wait_kind guesses[] = {WAIT_NONE, WAIT_RWLOCK};
-    SCOPED(fd_close) int mem_fd = remote_open_mem(sleeper->tid);
-    struct glibc_wait wait = {.remote = {sleeper->tid, mem_fd},
+    SCOPED(fd_close) int mem_fd = remote_open_mem(sleeper->pid, sleeper->tid);
+    struct glibc_wait wait = {.remote = {sleeper->tid, mem_fd, sleeper->pid, false},
                               .call = &sleeper->call,
                               .is_on_own_frame = is_on_own_frame(sleeper)};
     for (size_t i = 0; i < COUNT_OF(guesses); i++) {

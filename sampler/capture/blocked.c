@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "base/blockage.h"
+
 bool blocked_may_stop(const struct reader *reader, struct thread_capture *capture,
                       const struct system_call *call)
 {
@@ -47,6 +49,7 @@ enum attempt blocked_read(struct reader *reader, struct thread_capture *capture,
                           const struct blocked_place *place, struct run_mark *mark)
 {
     struct snapshot snapshot = {.registers = place->registers};
+    uint64_t failures = blockage_failures();
     stack_plan_copy(&capture->plan, thread_capture_remote(capture), &snapshot, reader->buffer,
                     STACK_COPY_LIMIT);
     struct kernel_stack kernel;
@@ -62,8 +65,14 @@ enum attempt blocked_read(struct reader *reader, struct thread_capture *capture,
     struct walk walk;
     if (!reader_state_unwind(reader, capture, &snapshot, &walk) ||
         (walk.lacks_register && recall_registers(capture, &snapshot) &&
-         !reader_state_unwind(reader, capture, &snapshot, &walk)) ||
-        (stack_plan_learn(&capture->plan, &snapshot, &walk) && reader_state_may_retake(capture)))
+         !reader_state_unwind(reader, capture, &snapshot, &walk)))
+        return ATTEMPT_AGAIN;
+    /* Such a stack is read again at each visit, until it can be had whole. */
+    bool is_provisional = walk.end != WALK_ROOT && (failures != blockage_failures() ||
+                                                    address_space_is_provisional(capture->space));
+    walk.lacks_register &= !is_provisional;
+    if ((walk.end == WALK_ROOT || failures == blockage_failures()) &&
+        stack_plan_learn(&capture->plan, &snapshot, &walk) && reader_state_may_retake(capture))
         return ATTEMPT_AGAIN;
     if (walk.lacks_register && capture->asked_registers && capture->pending == PENDING_STOP)
         return ATTEMPT_AWAITS_STOP;
@@ -74,7 +83,7 @@ enum attempt blocked_read(struct reader *reader, struct thread_capture *capture,
     if (walk.end != WALK_ROOT && !thread_capture_refresh(capture, 0))
         return ATTEMPT_AGAIN; /* a thread that is exiting has no stack */
 
-    capture->mark = *mark;
+    capture->mark = is_provisional ? (struct run_mark){0} : *mark;
     capture->was_blocked = true;
     reader->stats.blocked++;
     reader_state_deliver(reader, capture,

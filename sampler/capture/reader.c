@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "base/proxy.h"
 #include "base/worker.h"
 #include "sampler/capture/blocked.h"
 #include "sampler/capture/running.h"
@@ -15,6 +16,7 @@ struct reader *reader_create(const struct reader_options *options, struct error 
         return NULL;
     OWNED(reader) *reader = NEW(struct reader);
     reader->options = *options;
+    proxy_reserve();
     reader->tracer = tracer_create(options->own_child);
     reader->unwinder = unwinder_create();
     reader->buffer = memory_resize(NULL, STACK_COPY_LIMIT);
@@ -66,7 +68,8 @@ static struct look give_up(struct reader *reader, struct thread_capture *capture
 {
     if (!thread_capture_refresh(capture, 0))
         return (struct look){LOOK_GONE, STATE_UNKNOWN};
-    reader->stats.refused += was_refused;
+    if (was_refused)
+        reader_state_count_refusal(reader, capture);
     reader_state_deliver_nothing(reader, capture, false);
     return (struct look){LOOK_READ, capture->stat.state == 'R' ? STATE_RUNNING : STATE_WAITING};
 }
@@ -143,6 +146,7 @@ void reader_begin_round(struct reader *reader)
 
 void reader_enter(struct reader *reader)
 {
+    worker_exempt_this_thread();
     tracer_enter(reader->tracer);
 }
 

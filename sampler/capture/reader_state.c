@@ -56,3 +56,11 @@ bool reader_state_unwind(struct reader *reader, struct thread_capture *capture,
         *walk = walk_with_code(reader, capture, *snapshot);
     return true;
 }
+
+void reader_state_count_refusal(struct reader *reader, const struct thread_capture *capture)
+{
+    if (capture->outranks_us)
+        reader->stats.outranked++;
+    else if (remote_is_readable(thread_capture_remote(capture)))
+        reader->stats.refused++;
+}

@@ -34,10 +34,14 @@ void reader_state_deliver(struct reader *reader, struct thread_capture *capture,
 void reader_state_deliver_nothing(struct reader *reader, struct thread_capture *capture,
                                   bool is_answer);
 
+/* For a thread that could not be stopped. A blockage has a warning of its own. */
+void reader_state_count_refusal(struct reader *reader, const struct thread_capture *capture);
+
 static inline bool reader_state_may_stop(const struct reader *reader,
                                          const struct thread_capture *capture)
 {
-    return reader->options.stop != STOP_NEVER && !capture->must_not_stop;
+    return reader->options.stop != STOP_NEVER && !capture->must_not_stop &&
+           remote_is_readable(thread_capture_remote(capture));
 }
 
 static inline bool reader_state_may_retake(struct thread_capture *capture)

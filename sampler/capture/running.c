@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "base/proxy.h"
 #include "base/worker.h"
 #include "sampler/capture/blocked.h"
 
@@ -39,8 +40,10 @@ static void remove_capture(struct thread_capture **captures, const struct thread
 
 static bool request_stop(struct reader *reader, struct thread_capture *capture)
 {
-    struct stop_request request = {capture, thread_capture_remote(capture), capture->plan,
-                                   capture->task.schedstat_fd, capture->leader};
+    struct stop_request request = {capture,         thread_capture_remote(capture),
+                                   capture->plan,   capture->task.schedstat_fd,
+                                   capture->leader, capture->stat.priority};
+    proxy_reserve();
     capture->blocked_since_asked = false;
     capture->awake_from = reader->woke_at;
     capture->awake_until = INT64_MAX;
@@ -52,9 +55,10 @@ static bool request_stop(struct reader *reader, struct thread_capture *capture)
         return true;
     }
     capture->pending = PENDING_NOTHING;
+    capture->outranks_us = errno == EDEADLK;
     /* Most likely a debugger has it, which does not hinder a perf event. */
-    return errno == EPERM && thread_capture_refresh(capture, 0) && capture->stat.state == 'R' &&
-           perf_event_pool_arm(&reader->events, capture);
+    return (errno == EPERM || errno == EDEADLK) && thread_capture_refresh(capture, 0) &&
+           capture->stat.state == 'R' && perf_event_pool_arm(&reader->events, capture);
 }
 
 bool running_ask_for_stop(struct reader *reader, struct thread_capture *capture)
@@ -95,7 +99,7 @@ void running_end_round(struct reader *reader)
     tracer_release_together(reader->tracer, clock_now() + GATHERING_TIME);
     array_each(refused, reader->to_stop) {
         if (*refused && thread_capture_refresh(*refused, 0)) {
-            reader->stats.refused++;
+            reader_state_count_refusal(reader, *refused);
             reader_state_deliver_nothing(reader, *refused, true);
         }
     }
@@ -177,6 +181,13 @@ static void take_stop(struct reader *reader, struct thread_capture *capture,
     struct walk walk;
     bool is_sound =
         !stop->is_foreign && reader_state_unwind(reader, capture, &stop->snapshot, &walk);
+    if (stop->was_blocked)
+        address_space_note_slow(capture->space);
+    if (stop->was_blocked && is_sound && walk.end != WALK_ROOT) {
+        if (!capture->was_running || !perf_event_pool_arm(&reader->events, capture))
+            reader_state_deliver_nothing(reader, capture, true);
+        return;
+    }
     bool wants_retake =
         is_sound ? stack_plan_learn(&capture->plan, &stop->snapshot, &walk) : !stop->is_foreign;
     if (wants_retake && retake_by_stop(reader, capture)) {

@@ -90,5 +90,7 @@ bool thread_capture_prefers_perf(const struct thread_capture *capture)
 {
     bool outgrows_event =
         capture->outgrew_event_at && clock_now() - capture->outgrew_event_at < OUTGROWN_TIME;
-    return capture->makes_long_transfers || (!capture->runs_mostly_user_code && !outgrows_event);
+    bool dislikes_stops = !capture->runs_mostly_user_code || capture->stat.priority;
+    return capture->makes_long_transfers || (dislikes_stops && !outgrows_event) ||
+           address_space_was_slow(capture->space);
 }

@@ -34,6 +34,7 @@ struct thread_capture {
     uint64_t classified_user_ticks, classified_system_ticks;
     bool runs_mostly_user_code; /* false until it has shown so */
     bool makes_long_transfers;
+    bool outranks_us; /* its last stop was not made, as we may not have its real-time priority */
     int64_t outgrew_event_at; /* when its stack was last too large for a perf event, or 0 */
 
     /* If it was last seen blocked in a call that a stop would damage even after it has woken: its
@@ -55,7 +56,7 @@ bool thread_capture_open(struct thread_capture *capture, struct task task,
 /* Reads `stat` again if it is older than `age`. */
 bool thread_capture_refresh(struct thread_capture *capture, int64_t age);
 
-/* Whether stopping it while it runs might cut a transfer short. */
+/* Whether a stop might cut a transfer short, last long, or make it miss a real-time deadline. */
 bool thread_capture_prefers_perf(const struct thread_capture *capture);
 
 /* Notes the call that it is blocked in. */

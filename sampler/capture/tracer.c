@@ -4,12 +4,15 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/array.h"
+#include "base/blockage.h"
 #include "base/duration.h"
+#include "base/scheduling.h"
 
 /* The kernel's own code for "restart the call unless a signal handler runs". */
 enum { ERESTARTNOHAND = 514 };
@@ -34,6 +37,8 @@ struct tracer {
     size_t arena_used;
     volatile sig_atomic_t holds_together, defers_handler, has_deferred_signal;
     volatile struct timespec timeout; /* of tracer_wait(); an answer clears it */
+    unsigned inherited_priority;      /* or 0 */
+    struct scheduling own_scheduling; /* to go back to */
     pid_t own_child;
     bool reaped_own_child;
     int own_child_status;
@@ -68,9 +73,30 @@ static struct hold *find_unanswered(const struct tracer *tracer, pid_t tid)
     return NULL;
 }
 
+/* Takes on the highest priority of the threads that are asked for or held. */
+static bool inherit_priority(struct tracer *tracer)
+{
+    unsigned wanted = 0;
+    array_each(hold, tracer->holds)
+        if (!hold->answered)
+            wanted = MAX(wanted, hold->request.priority);
+    if (wanted == tracer->inherited_priority)
+        return true;
+    if (!tracer->inherited_priority)
+        tracer->own_scheduling = scheduling_get();
+    struct scheduling raised = {.policy = SCHED_FIFO, .priority = wanted};
+    if (!scheduling_set(0,
+                        wanted > tracer->own_scheduling.priority ? raised : tracer->own_scheduling))
+        return false;
+    tracer->inherited_priority = wanted;
+    return true;
+}
+
 static void answer(struct tracer *tracer, struct hold *hold)
 {
     hold->answered = true;
+    if (hold->request.priority)
+        inherit_priority(tracer);
     tracer->answers++;
     tracer->timeout.tv_sec = tracer->timeout.tv_nsec = 0;
 }
@@ -95,6 +121,8 @@ static void examine(struct tracer *tracer, struct hold *hold)
     stop->happened = true;
     if (!request->owner)
         return;
+    enum urgency urgency = proxy_set_urgency(URGENCY_HOLD);
+    uint64_t failures = blockage_failures();
     stop->is_foreign = stopped.is_foreign;
     stop->call = stopped.call;
     stop->ended_short =
@@ -104,6 +132,8 @@ static void examine(struct tracer *tracer, struct hold *hold)
     tracer->arena_used +=
         stack_plan_copy(&request->plan, request->remote, &stop->snapshot,
                         tracer->arena + tracer->arena_used, ARENA_SIZE - tracer->arena_used);
+    stop->was_blocked = failures != blockage_failures();
+    proxy_set_urgency(urgency);
     task_reread_mark(request->schedstat_fd, &stop->mark);
 }
 
@@ -155,12 +185,12 @@ static bool is_stop(const siginfo_t *report)
     return report->si_code == CLD_TRAPPED || report->si_code == CLD_STOPPED;
 }
 
-/* WNOWAIT leaves a pending signal with the thread, which then gets it even if we are killed. */
+/* WNOWAIT leaves a pending signal with the thread, which then gets it even if we are killed. A
+ * tracee's stops are reported unasked; those of our proxies must not be. */
 static bool peek(idtype_t kind, pid_t tid, siginfo_t *report)
 {
     report->si_pid = 0;
-    return waitid(kind, (id_t)tid, report, WEXITED | WSTOPPED | WNOWAIT | OUR_TRACEES) == 0 &&
-           report->si_pid;
+    return waitid(kind, (id_t)tid, report, WEXITED | WNOWAIT | OUR_TRACEES) == 0 && report->si_pid;
 }
 
 /* A tracer is told of stops whatever it waits for, and those that it keeps would be reported again
@@ -272,19 +302,23 @@ void tracer_leave(struct tracer *tracer)
     mask_child_signal(SIG_BLOCK);
     serve_all(tracer);
     array_clear(tracer->holds);
+    inherit_priority(tracer);
     tracer->answers = 0;
 }
 
-static void add_hold(struct tracer *tracer, const struct stop_request *request)
+static bool add_hold(struct tracer *tracer, const struct stop_request *request)
 {
     DEFER_HANDLER(tracer);
     arrput(tracer->holds, ((struct hold){.request = *request, .stop.asked_at = clock_now()}));
+    return !request->priority || inherit_priority(tracer);
 }
 
 static void drop_last_hold(struct tracer *tracer)
 {
     DEFER_HANDLER(tracer);
     tracer->answers -= arrpop(tracer->holds).answered;
+    if (tracer->inherited_priority)
+        inherit_priority(tracer);
 }
 
 static bool seize(const struct stop_request *request)
@@ -302,10 +336,10 @@ static bool seize(const struct stop_request *request)
 
 bool tracer_request(struct tracer *tracer, const struct stop_request *request)
 {
-    add_hold(tracer, request);
+    bool has_priority = add_hold(tracer, request);
     /* With the handler on: this waits for an execve(), which may wait for us to reap a thread. */
-    if (!seize(request)) {
-        int cause = errno;
+    if (!has_priority || !seize(request)) {
+        int cause = has_priority ? errno : EDEADLK;
         drop_last_hold(tracer);
         errno = cause;
         return false;

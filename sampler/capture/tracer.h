@@ -2,8 +2,9 @@
  *
  * A request returns at once. Each thread is served when it stops, by a SIGCHLD handler that
  * copies, repairs and detaches; so whatever else the tracing thread is doing, it never keeps a
- * thread waiting. The handler also reaps tracees that die, which an execve() and the target's
- * parent would otherwise wait for.
+ * thread waiting. For that, the tracing thread must leave every call that may block to a proxy. So
+ * does the handler: it releases a thread whose stack does not come promptly. The handler also reaps
+ * tracees that die, which an execve() and the target's parent would otherwise wait for.
  *
  * There is one tracer in a process, used from one thread, and all others must block SIGCHLD.
  * A thread that never stops (D state, vfork) is released only when the tracing thread exits. */
@@ -19,14 +20,16 @@ struct stop_request {
     void *owner; /* the caller's, given back with the answer */
     struct remote remote;
     struct stack_plan plan;
-    int schedstat_fd; /* or -1 */
-    pid_t leader;     /* of its process */
+    int schedstat_fd;  /* or -1 */
+    pid_t leader;      /* of its process */
+    unsigned priority; /* its real-time one, or 0 */
 };
 
 struct stop {
     void *owner;   /* NULL if the request was abandoned */
     bool happened; /* else the thread died first, and nothing below is set */
     bool is_foreign;
+    bool was_blocked;         /* the copy is short, because the rest did not come in time */
     struct snapshot snapshot; /* its bytes last until the next tracer_next() */
     struct run_mark mark;     /* read while it was held; zero if it could not be */
     struct system_call call;
@@ -45,7 +48,9 @@ void tracer_destroy(struct tracer *tracer);
 void tracer_enter(struct tracer *tracer);
 void tracer_leave(struct tracer *tracer);
 
-/* False, with errno, if the thread cannot be seized. */
+/* False, with errno, if the thread cannot be seized. The tracing thread takes on its priority until
+ * the release, or else threads that rank between the two could keep it stopped. If we may not have
+ * that priority, errno is EDEADLK. */
 bool tracer_request(struct tracer *tracer, const struct stop_request *request);
 
 /* The owner or its descriptors are going away. The thread is still released when it stops. */

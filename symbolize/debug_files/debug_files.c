@@ -26,6 +26,7 @@ struct debug_files *debug_files_create(struct module *module, const struct debug
     struct debug_files *files = NEW(struct debug_files);
     files->module = module;
     files->search = search;
+    module_open(module);
     files->own = module_open_elf(module);
     files->separate.fd = files->shared.fd = -1;
     return files;

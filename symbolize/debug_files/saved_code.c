@@ -23,6 +23,7 @@ static bool holds_code(const struct module *module)
 /* Takes `module`. */
 static struct module *keep_if_same(struct module *module, const char *build_id)
 {
+    module_open(module);
     if (strcmp(module_build_id(module), build_id) == 0 && holds_code(module))
         return module;
     module_release(module);

@@ -2,21 +2,27 @@
 
 #include <fcntl.h>
 #include <gelf.h>
+#include <limits.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
+#include <sys/param.h>
 
 #include "arch/elf_machine.h"
 #include "base/array.h"
+#include "base/id_index.h"
+#include "base/regular_file.h"
 #include "base/scope.h"
 #include "symbolize/elf/elf_file.h"
+
+enum { MOST_SEGMENTS = 128 };
 
 struct module {
     atomic_size_t references;
     int fd;
     struct stat status; /* when it was opened */
+    uint64_t device;
     char *path;
     struct build_id build_id;
     struct root *root;
@@ -73,11 +79,89 @@ struct module *module_create_from_memory(const void *bytes, size_t size, const c
     return module_create(fd, path);
 }
 
-struct module *module_create_in_root(int fd, const char *path, struct root *root)
+/* What a proxy found in a file's headers. No segments if it is no module. */
+struct headers {
+    char location[PATH_MAX]; /* to open, unless a handle is given */
+    bool is_open;
+    struct stat status;
+    struct build_id build_id;
+    struct file_address entry;
+    size_t segment_count;
+    GElf_Phdr segments[MOST_SEGMENTS];
+};
+
+static void describe(void *data, struct proxy_fds *fds)
 {
-    struct module *module = module_create(fd, path);
-    module->root = root_retain(root);
+    struct headers *headers = data;
+    int fd = *headers->location ? regular_file_open(AT_FDCWD, headers->location)
+                                : regular_file_reopen(fds->given[0]);
+    if (*headers->location)
+        fds->result = regular_file_handle(fd);
+    struct module *module = module_create(fd, "");
+    headers->is_open = fd >= 0;
+    headers->status = module->status;
+    headers->build_id = module->build_id;
+    headers->entry = module->entry;
+    headers->segment_count = MIN(arrlenu(module->segments), (size_t)MOST_SEGMENTS);
+    for (size_t i = 0; i < headers->segment_count; i++)
+        headers->segments[i] = module->segments[i];
+    module_release(module);
+}
+
+/* Uses `*handle`, or sets it from `location`. False if the mount does not answer. A file that
+ * crashes the proxy is no module. */
+static bool read_by_proxy(struct headers *headers, int *handle, const char *location,
+                          struct blockage blockage)
+{
+    *headers = (struct headers){0};
+    snprintf(headers->location, sizeof headers->location, "%s", location);
+    SCOPED(proxy_release) struct proxy *proxy = proxy_acquire();
+    void *data = proxy ? memcpy(proxy_data(proxy), headers, sizeof *headers) : NULL;
+    struct proxy_fds fds = {{*handle, -1}, -1};
+    uint64_t failures = blockage_failures();
+    if (blockage_call(&proxy, describe, &fds, blockage) && data)
+        memcpy(headers, data, sizeof *headers);
+    if (*location)
+        *handle = fds.result;
+    return blockage_failures() == failures;
+}
+
+static struct module *create_by_proxy(int handle, const char *location, uint64_t device,
+                                      const char *path)
+{
+    SCOPED(fd_close) int owned = handle;
+    struct headers headers;
+    if (!read_by_proxy(&headers, &owned, location, blockage_of_file(device, path)))
+        return NULL;
+    struct module *module = module_create(-1, path);
+    if (!headers.segment_count)
+        return module;
+    module->fd = fd_take(&owned);
+    module->device = device;
+    module->status = headers.status;
+    module->build_id = headers.build_id;
+    module->entry = headers.entry;
+    for (size_t i = 0; i < headers.segment_count; i++)
+        arrput(module->segments, headers.segments[i]);
     return module;
+}
+
+struct module *module_create_by_handle(int handle, uint64_t device, const char *path,
+                                       struct root *root)
+{
+    struct module *module = create_by_proxy(handle, "", device, path);
+    if (module)
+        module->root = root_retain(root);
+    return module;
+}
+
+struct module *module_create_by_path(const char *location, const char *path)
+{
+    /* Only the mount could tell its device, so the folder stands for that. */
+    const char *last_slash = strrchr(location, '/');
+    uint64_t folder = hash_bytes(location, last_slash ? (size_t)(last_slash - location) : 0);
+    struct module *module = create_by_proxy(-1, location, folder, path);
+    return module ? module : module_create(-1, path);
 }
 
 struct module *module_create_saved(const char *path, const char *build_id)
@@ -86,7 +170,7 @@ struct module *module_create_saved(const char *path, const char *build_id)
     size_t length = strspn(build_id, "0123456789abcdef");
     if (!length || build_id[length] || length >= sizeof(struct build_id))
         return module_create(-1, path);
-    struct module *module = module_create(root_open(NULL, path), path);
+    struct module *module = module_create_by_path(path, path);
     if (strcmp(module->build_id.text, build_id) == 0)
         return module;
     module_release(module);
@@ -132,22 +216,39 @@ bool module_is_readable(const struct module *module)
     return module->fd >= 0;
 }
 
-bool module_was_overwritten(const struct module *module)
+const struct stat *module_status(const struct module *module)
 {
+    return &module->status;
+}
+
+struct blockage module_blockage(const struct module *module)
+{
+    return blockage_of_file(module->device, module->path);
+}
+
+enum module_state module_check(const struct module *module)
+{
+    struct headers now;
+    int handle = module->fd;
+    if (handle < 0)
+        return MODULE_INTACT;
+    if (!read_by_proxy(&now, &handle, "", module_blockage(module)))
+        return MODULE_UNREACHABLE;
     const struct stat *then = &module->status;
-    struct stat now;
-    if (module->fd < 0 || fstat(module->fd, &now) != 0)
-        return false;
-    if (now.st_size != then->st_size)
-        return true;
     /* A copy can keep the time, and touch(1) changes nothing else, so a build id decides. */
-    if (!*module->build_id.text)
-        return now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
-               now.st_mtim.tv_nsec != then->st_mtim.tv_nsec;
-    struct module *present = module_create(fcntl(module->fd, F_DUPFD_CLOEXEC, 0), module->path);
-    bool differs = strcmp(present->build_id.text, module->build_id.text) != 0;
-    module_release(present);
-    return differs;
+    bool is_same = *module->build_id.text ? strcmp(now.build_id.text, module->build_id.text) == 0
+                                          : now.status.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+                                                now.status.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+    bool is_intact = !now.is_open || (is_same && now.status.st_size == then->st_size);
+    return is_intact ? MODULE_INTACT : MODULE_OVERWRITTEN;
+}
+
+void module_open(struct module *module)
+{
+    if (module->fd < 0 || !(fcntl(module->fd, F_GETFL) & O_PATH))
+        return;
+    SCOPED(fd_close) int handle = module->fd;
+    module->fd = regular_file_reopen(handle);
 }
 
 int module_descriptor(const struct module *module)

@@ -1,29 +1,40 @@
 /* A module is one ELF file of code, held open, so that its rules and names outlive the target,
  * an upgrade and a container.
  *
+ * Its file may be on a mount that hangs. So our own process holds only a handle (see
+ * base/regular_file.h) and what the headers say. A worker calls module_open(), and can then read
+ * it.
+ *
  * It never changes once made, and may be shared between threads. libelf, libdw and libbfd are not
  * thread-safe, so each user opens handles of its own on it. Its bytes are untrusted. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/stat.h>
 
+#include "base/blockage.h"
 #include "symbolize/elf/address.h"
 #include "symbolize/elf/root.h"
 
 struct Elf;
 struct module;
 
-/* Takes `fd`. `path` is what the target calls the file. If the file is no ELF file of this
- * machine, or `fd` is -1, the module has only its path: no rules, no names, and file offsets for
- * addresses. Reads headers only. The result has one reference. */
+/* For a worker. Takes `fd`. `path` is what the target calls the file. If the file is no ELF file of
+ * this machine, or `fd` is -1, the module has only its path: no rules, no names, and file offsets
+ * for addresses. Reads headers only. The result has one reference. */
 struct module *module_create(int fd, const char *path);
 
 /* The same for an image in memory, such as the vDSO. The bytes are copied. */
 struct module *module_create_from_memory(const void *bytes, size_t size, const char *path);
 
-/* Like module_create(), for a target with a root of its own, which is retained; or NULL. */
-struct module *module_create_in_root(int fd, const char *path, struct root *root);
+/* The same from a handle, whose headers a proxy reads. `device` tells its mount from others. `root`
+ * is the target's own, which is retained; or NULL. Gives NULL if the mount does not answer. */
+struct module *module_create_by_handle(int handle, uint64_t device, const char *path,
+                                       struct root *root);
+
+/* The same for the file that is now at `location`. Never NULL. */
+struct module *module_create_by_path(const char *location, const char *path);
 
 /* A module that a saved profile mentions. It has the file at `path` only if that is still the same
  * build; otherwise it is unreadable, but keeps the build id, by which its debug file is found. */
@@ -37,9 +48,23 @@ const char *module_build_id(const struct module *module);    /* in hex; "" if it
 const struct root *module_root(const struct module *module); /* NULL if it is ours */
 bool module_is_readable(const struct module *module);
 
-/* Whether the file has been written over since the module was made: its names are then another's.
- */
-bool module_was_overwritten(const struct module *module);
+/* When the module was made. */
+const struct stat *module_status(const struct module *module);
+
+/* What a call that uses its file may block on. */
+struct blockage module_blockage(const struct module *module);
+
+enum module_state {
+    MODULE_INTACT,
+    MODULE_OVERWRITTEN, /* since the module was made, so its names are now another's */
+    MODULE_UNREACHABLE, /* for now: its mount does not answer */
+};
+
+/* Has a proxy open the file and read its headers again. */
+enum module_state module_check(const struct module *module);
+
+/* In a worker, while it has its rights: opens the file for the functions that read it, below. */
+void module_open(struct module *module);
 
 /* The bias of an executable mapping of `size` bytes at `start`, from `file_offset`. */
 struct load_bias module_bias(const struct module *module, uint64_t start, uint64_t size,

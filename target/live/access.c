@@ -96,12 +96,14 @@ static bool refuse(int thread, pid_t pid, struct error *error)
     return false;
 }
 
+/* Not by the program's file, which may be on a hung mount. The auxiliary vector holds pairs of a
+ * small type and a value, so 32-bit pairs read as huge types. */
 static bool check_machine(int thread, pid_t pid, struct error *error)
 {
-    SCOPED(fd_close) int program = openat(thread, "exe", O_RDONLY | O_CLOEXEC);
-    Elf32_Ehdr header; /* the fields read here are in the same place in both classes */
-    if (program < 0 || read(program, &header, sizeof header) != sizeof header ||
-        (header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == MACHINE_ELF))
+    enum { MOST_TYPES = 256 };
+    SCOPED(fd_close) int vector = openat(thread, "auxv", O_RDONLY | O_CLOEXEC);
+    Elf64_auxv_t first = {0};
+    if (vector < 0 || read(vector, &first, sizeof first) < 0 || first.a_type < MOST_TYPES)
         return true;
     return error_set(error,
                      "process %d is not a 64-bit " MACHINE_NAME " program, the only kind "

@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "target/live/memory_files.h"
 #include "target/live/task.h"
 
 enum { MOST_LISTED = 12 };
@@ -18,7 +19,7 @@ static bool has_long_name(int process, const char *name)
 {
     /* The program is the first word; a script is the second. */
     size_t size = 0;
-    SCOPED(pointer_free) char *words = proc_read_all(process, "cmdline", &size);
+    SCOPED(pointer_free) char *words = memory_files_read_cmdline(process, &size);
     for (size_t at = 0, word = 0; at < size && word < 2; at += strlen(words + at) + 1, word++)
         if (strcmp(text_base_name(words + at), name) == 0)
             return true;
@@ -67,7 +68,7 @@ static void list_matches(const char *name, const pid_t *matches, struct error *e
                  name);
     for (size_t i = 0; i < arrlenu(matches) && i < MOST_LISTED; i++) {
         SCOPED(fd_close) int process = proc_open(matches[i]);
-        SCOPED(pointer_free) char *command = proc_command(process);
+        SCOPED(pointer_free) char *command = memory_files_command(process);
         SCOPED(pointer_free) char *clean = text_clean(command);
         error_format(error, "%s\n  %7d  %.100s", error->message, matches[i], clean);
     }

@@ -1,6 +1,7 @@
 #include "target/live/maps.h"
 
 #include <string.h>
+#include <sys/sysmacros.h>
 
 #include "base/array.h"
 
@@ -23,7 +24,9 @@ static bool parse_line(char *line, struct map_entry *entry, const char **permiss
     if (strcspn(line, " ") < strlen("rwx"))
         return false;
     entry->file_offset = strtoull(skip_word(line), &line, 16);
-    entry->inode = strtoull(skip_word(skip_word(line)), &line, 10);
+    unsigned major = (unsigned)strtoul(skip_word(line), &line, 16);
+    entry->device = makedev(major, (unsigned)strtoul(line + (*line == ':'), &line, 16));
+    entry->inode = strtoull(skip_word(line), &line, 10);
     entry->name = skip_word(line);
     return true;
 }

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 struct map_entry {
-    uint64_t start, end, file_offset, inode;
+    uint64_t start, end, file_offset, device, inode;
     const char *name; /* in the parsed text: a path, "[vdso]" or the like, or "" */
 
     /* Where the same file's first page is mapped read-only; 0 if it is not. */

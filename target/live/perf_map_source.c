@@ -6,7 +6,9 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
+#include "base/blockage.h"
 #include "base/duration.h"
 #include "base/memory.h"
 #include "base/regular_file.h"
@@ -24,12 +26,32 @@ struct perf_map_source {
 };
 
 /* A /tmp that is a symbolic link must lead where it does for the target. */
+static void open_tmp(void *data, struct proxy_fds *fds)
+{
+    (void)data;
+    struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    fds->result = (int)syscall(SYS_openat2, fds->given[0], "tmp", &how, sizeof how);
+    if (fds->result < 0)
+        fds->result = openat(fds->given[0], "tmp", (int)how.flags | O_NOFOLLOW);
+}
+
+static struct blockage blockage_of(int directory, const char *path)
+{
+    struct statx status = {0};
+    statx(directory, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &status);
+    return blockage_of_file(makedev(status.stx_dev_major, status.stx_dev_minor), path);
+}
+
 static int open_its_tmp(int process)
 {
     SCOPED(fd_close) int root = openat(process, "root", O_PATH | O_CLOEXEC);
-    struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    int directory = (int)syscall(SYS_openat2, root, "tmp", &how, sizeof how);
-    return directory >= 0 ? directory : openat(root, "tmp", (int)how.flags | O_NOFOLLOW);
+    SCOPED(proxy_release) struct proxy *proxy = proxy_acquire();
+    struct proxy_fds fds = {{root, -1}, -1};
+    /* Under a key of its own, as /tmp may be another mount than the root. */
+    struct blockage blockage = blockage_of(root, "the target's /tmp");
+    blockage.id = ~blockage.id;
+    blockage_call(&proxy, open_tmp, &fds, blockage);
+    return fds.result;
 }
 
 /* The number at `position` in a line of tabbed ones, or its last if there are fewer. */

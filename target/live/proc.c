@@ -12,7 +12,7 @@
 #include "base/duration.h"
 #include "base/scope.h"
 
-enum { LONGEST_COMMAND = 4096, PF_EXITING = 0x4, PF_KTHREAD = 0x00200000 };
+enum { PF_EXITING = 0x4, PF_KTHREAD = 0x00200000 };
 
 struct proc_path proc_path(const char *format, ...)
 {
@@ -100,23 +100,6 @@ const char *proc_field(const char *text, const char *key)
     return "";
 }
 
-char *proc_command(int directory)
-{
-    char words[LONGEST_COMMAND];
-    SCOPED(fd_close) int fd = openat(directory, "cmdline", O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? 0 : read(fd, words, sizeof words);
-    /* Servers that rewrite their title pad it. */
-    while (length > 0 && (words[length - 1] == '\0' || words[length - 1] == ' '))
-        length--;
-    for (ssize_t i = 0; i < length; i++)
-        if (words[i] == '\0')
-            words[i] = ' ';
-    if (length > 0)
-        return memory_format("%.*s", (int)length, words);
-    struct proc_stat stat;
-    return memory_copy_text(proc_read_stat(directory, "stat", &stat) ? stat.name : "");
-}
-
 /* Fields of `stat`, by their numbers in proc(5). */
 enum {
     FIELD_STATE = 3,
@@ -126,6 +109,7 @@ enum {
     FIELD_SYSTEM_TICKS = 15,
     FIELD_THREADS = 20,
     FIELD_START = 22,
+    FIELD_PRIORITY = 18, /* -1 less the real-time one; -101 with SCHED_DEADLINE */
 };
 
 bool proc_parse_stat(const char *text, struct proc_stat *stat)
@@ -146,6 +130,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat)
         .threads = strtol(fields[FIELD_THREADS], NULL, 10),
         .is_kernel_thread = flags & PF_KTHREAD,
         .is_exiting = (flags & PF_EXITING) || proc_state_is_dead(fields[FIELD_STATE][1]),
+        .priority = (unsigned)MAX(0, -1 - strtol(fields[FIELD_PRIORITY], NULL, 10)),
         .user_ticks = strtoull(fields[FIELD_USER_TICKS], NULL, 10),
         .system_ticks = strtoull(fields[FIELD_SYSTEM_TICKS], NULL, 10),
         .start_ticks = strtoull(fields[FIELD_START], NULL, 10),

@@ -42,9 +42,6 @@ static inline pid_t *proc_list_threads(pid_t pid)
  */
 const char *proc_field(const char *text, const char *key);
 
-/* The command line with spaces between its words, or else the name. The caller frees it. */
-char *proc_command(int directory);
-
 struct proc_stat {
     char name[PROC_NAME_SIZE];
     char state; /* R, S, D, T, t, Z and so on */
@@ -52,6 +49,7 @@ struct proc_stat {
     long threads; /* in the whole process, zombies included */
     bool is_kernel_thread;
     bool is_exiting;
+    unsigned priority; /* 0, or a real-time one. Above all of those with SCHED_DEADLINE. */
     uint64_t user_ticks, system_ticks, start_ticks;
 };
 

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/scope.h"
+#include "target/live/memory_files.h"
 
 pid_t *process_list_all(void)
 {
@@ -41,8 +42,8 @@ pid_t process_tracing(pid_t tid)
 
 bool process_read_shared_mappings(pid_t tid, struct shared_mapping **mappings)
 {
-    SCOPED(pointer_free)
-    char *text = proc_read_all(AT_FDCWD, proc_path("/proc/%d/maps", tid).text, NULL);
+    SCOPED(fd_close) int directory = proc_open(tid);
+    SCOPED(pointer_free) char *text = memory_files_read_maps(directory);
     if (!text || !*text)
         return false;
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {

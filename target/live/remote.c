@@ -1,39 +1,176 @@
 #include "target/live/remote.h"
 
+#include <errno.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/param.h>
 #include <sys/uio.h>
-#include <unistd.h>
 
+#include "base/blockage.h"
+#include "base/scope.h"
 #include "target/live/proc.h"
 
-int remote_open_mem(pid_t tid)
+/* A proxy reads in steps, so that the one in which it blocks tells which page is to blame, and what
+ * came before is still of use. Most reads are short, and get a step for each page. */
+enum {
+    PAGE = 4096,
+    PAGE_STEPS = 16,
+    LONG_STEP = 64 << 10,
+    MOST_STEPS = 20,
+    MOST_BYTES = 256 << 10
+};
+
+enum { TAKING_LOCK = -1 };
+
+struct request {
+    pid_t tid;
+    int count;
+    struct iovec steps[MOST_STEPS];
+
+    _Atomic int step; /* the one in progress, or TAKING_LOCK */
+    _Atomic size_t size;
+    int cause; /* the errno of reading address 0 */
+    unsigned char bytes[MOST_BYTES];
+};
+
+_Static_assert(sizeof(struct request) <= PROXY_DATA_SIZE, "a request must fit a proxy");
+
+static size_t read_here(pid_t tid, int mem_fd, struct iovec there, void *bytes)
 {
-    char own_byte = 0, copy;
-    if (remote_read((struct remote){getpid(), -1}, (uintptr_t)&own_byte, &copy, 1) == 1)
-        return -1;
+    struct iovec here = {bytes, there.iov_len};
+    ssize_t got = mem_fd >= 0 ? pread(mem_fd, bytes, here.iov_len, (off_t)(uintptr_t)there.iov_base)
+                              : process_vm_readv(tid, &here, 1, &there, 1, 0);
+    return got > 0 ? (size_t)got : 0;
+}
+
+static void read_steps(void *data, struct proxy_fds *fds)
+{
+    struct request *request = data;
+    /* Nothing is mapped at 0, so this can block only on the memory-map lock. */
+    errno = 0;
+    read_here(request->tid, fds->given[0], (struct iovec){NULL, 1}, request->bytes);
+    request->cause = errno;
+    for (int i = 0; i < request->count; i++) {
+        request->step = i;
+        struct iovec step = request->steps[i];
+        size_t got = read_here(request->tid, fds->given[0], step, request->bytes + request->size);
+        request->size += got;
+        if (got < step.iov_len)
+            break;
+    }
+}
+
+static pid_t process_of(struct remote remote)
+{
+    return remote.pid ? remote.pid : remote.tid;
+}
+
+static struct blockage blockage_at(struct remote remote, const struct iovec *steps, int step)
+{
+    struct blockage blockage = {BLOCKAGE_MAP_LOCK, .id = (uint64_t)process_of(remote)};
+    if (step != TAKING_LOCK) {
+        blockage.kind = BLOCKAGE_PAGE;
+        blockage.start = (uintptr_t)steps[step].iov_base & -(uint64_t)PAGE;
+        blockage.end = roundup((uintptr_t)steps[step].iov_base + steps[step].iov_len, PAGE);
+    }
+    return blockage;
+}
+
+static size_t read_by_proxy(struct remote remote, const struct iovec *steps, int count, void *bytes,
+                            int *cause)
+{
+    SCOPED(proxy_release) struct proxy *proxy = proxy_acquire();
+    if (!proxy) {
+        blockage_count_failure();
+        return 0;
+    }
+    struct request *request = proxy_data(proxy);
+    request->tid = remote.tid;
+    request->count = count;
+    memcpy(request->steps, steps, (size_t)count * sizeof *steps);
+    request->step = TAKING_LOCK;
+    request->size = request->cause = 0;
+    struct proxy_fds fds = {{remote.mem_fd, -1}, -1};
+    enum proxy_result result =
+        proxy_call(proxy, read_steps, &fds, blockage_limit(BLOCKAGE_MAP_LOCK));
+    int step = request->step;
+    size_t size = request->size;
+    memcpy(bytes, request->bytes, size);
+    if (cause)
+        *cause = request->cause;
+    if (result == PROXY_DIED)
+        blockage_count_failure();
+    else if (result != PROXY_DONE)
+        blockage_add(&proxy, blockage_at(remote, steps, step));
+    return size;
+}
+
+static size_t without_blocked(struct remote remote, uint64_t address, size_t size)
+{
+    size_t readable = blockage_readable_size(process_of(remote), address, size);
+    if (readable < size)
+        blockage_count_failure();
+    return readable;
+}
+
+bool remote_is_readable(struct remote remote)
+{
+    return blockage_readable_size(process_of(remote), 0, 1);
+}
+
+static int open_mem(pid_t tid)
+{
     return open(proc_path("/proc/%d/mem", tid).text, O_RDONLY | O_CLOEXEC);
+}
+
+int remote_open_mem(pid_t pid, pid_t tid)
+{
+    struct remote remote = {tid, -1, pid, false};
+    int cause = 0;
+    if (remote_is_readable(remote))
+        read_by_proxy(remote, &(struct iovec){0}, 0, (char[1]){0}, &cause);
+    return cause == EPERM || cause == EACCES || cause == ENOSYS ? open_mem(tid) : -1;
+}
+
+struct remote remote_open_direct(pid_t tid)
+{
+    return (struct remote){tid, open_mem(tid), .is_direct = true};
+}
+
+/* Gives how many steps cover the bytes, of which there are at most MOST_BYTES. */
+static int plan_steps(uint64_t address, size_t size, struct iovec steps[MOST_STEPS])
+{
+    int count = 0;
+    for (size_t done = 0; done < size; done += steps[count++].iov_len) {
+        size_t length = count < PAGE_STEPS ? PAGE - (address + done) % PAGE : LONG_STEP;
+        steps[count] =
+            (struct iovec){(void *)(uintptr_t)(address + done), MIN(length, size - done)};
+    }
+    return count;
 }
 
 size_t remote_read(struct remote remote, uint64_t address, void *bytes, size_t size)
 {
-    struct iovec here = {bytes, size}, there = {(void *)(uintptr_t)address, size};
-    ssize_t got = remote.mem_fd >= 0 ? pread(remote.mem_fd, bytes, size, (off_t)address)
-                                     : process_vm_readv(remote.tid, &here, 1, &there, 1, 0);
-    return got > 0 ? (size_t)got : 0;
+    if (remote.is_direct)
+        return read_here(remote.tid, remote.mem_fd,
+                         (struct iovec){(void *)(uintptr_t)address, size}, bytes);
+    size = without_blocked(remote, address, size);
+    size_t done = 0;
+    for (size_t wanted = 0, got = 0; got == wanted && done < size; done += got) {
+        struct iovec steps[MOST_STEPS];
+        wanted = MIN(size - done, (size_t)MOST_BYTES);
+        int count = plan_steps(address + done, wanted, steps);
+        got = read_by_proxy(remote, steps, count, (char *)bytes + done, NULL);
+    }
+    return done;
 }
 
 size_t remote_read_pieces(struct remote remote, const uint64_t *addresses, size_t count,
                           void *bytes, size_t size)
 {
-    if (remote.mem_fd >= 0) {
-        size_t got = 0;
-        while (got < count &&
-               remote_read_all(remote, addresses[got], (char *)bytes + got * size, size))
-            got++;
-        return got;
-    }
-    struct iovec here = {bytes, count * size}, there[REMOTE_MOST_PIECES];
-    for (size_t i = 0; i < count; i++)
-        there[i] = (struct iovec){(void *)(uintptr_t)addresses[i], size};
-    ssize_t got = process_vm_readv(remote.tid, &here, 1, there, count, 0);
-    return got > 0 ? (size_t)got / size : 0;
+    struct iovec steps[REMOTE_MOST_PIECES];
+    size_t usable = 0;
+    for (; usable < count && without_blocked(remote, addresses[usable], size) == size; usable++)
+        steps[usable] = (struct iovec){(void *)(uintptr_t)addresses[usable], size};
+    return usable ? read_by_proxy(remote, steps, (int)usable, bytes, NULL) / size : 0;
 }

@@ -1,4 +1,5 @@
-/* Reads another process's memory, through one of its live threads. Safe in a signal handler. */
+/* Reads another process's memory, through one of its live threads. The reads are made by a proxy,
+ * so each returns in bounded time: see base/blockage.h. Safe in a signal handler. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,14 +9,20 @@
 
 struct remote {
     pid_t tid;
-    int mem_fd; /* -1, except where process_vm_readv() is denied */
+    int mem_fd;     /* -1, except where a proxy may not call process_vm_readv() */
+    pid_t pid;      /* of the process, whose threads share their blockages; 0 stands for `tid` */
+    bool is_direct; /* no proxy: for a worker, which may block */
 };
 
-/* Some containers deny process_vm_readv() but allow /proc/PID/mem. This opens the latter in that
- * case only, and else gives -1. The descriptor is good until the process execs. */
-int remote_open_mem(pid_t tid);
+/* Some containers deny process_vm_readv() but allow /proc/PID/mem. And under Yama a process may
+ * read its children, but its proxy may not. This opens the file in those cases only, and else gives
+ * -1. The descriptor is good until the process execs. */
+int remote_open_mem(pid_t pid, pid_t tid);
 
-/* Gives how many bytes were read: a read stops at the first page that cannot be. */
+/* For a worker, before it gives up its rights. The caller closes `mem_fd`. */
+struct remote remote_open_direct(pid_t tid);
+
+/* Gives how many bytes were read: a read stops at the first page that cannot be, or that blocks. */
 size_t remote_read(struct remote remote, uint64_t address, void *bytes, size_t size);
 
 static inline bool remote_read_all(struct remote remote, uint64_t address, void *bytes, size_t size)
@@ -25,7 +32,10 @@ static inline bool remote_read_all(struct remote remote, uint64_t address, void 
 
 enum { REMOTE_MOST_PIECES = 8 };
 
-/* Reads `size` bytes at each address, in one call where it can, and gives how many pieces it got
- * before the first that failed. They lie end to end in `bytes`. */
+/* Reads `size` bytes, at most a page, at each address, and gives how many pieces it got before the
+ * first that failed. They lie end to end in `bytes`. */
 size_t remote_read_pieces(struct remote remote, const uint64_t *addresses, size_t count,
                           void *bytes, size_t size);
+
+/* False if it is known that no read of this process would return now. */
+bool remote_is_readable(struct remote remote);

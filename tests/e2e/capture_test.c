@@ -79,8 +79,8 @@ static struct outcome capture(struct stack_plan *plan, struct stretch first, str
     registers_set(&snapshot.registers, REGISTER_SP, first.sp);
     for (int copies = 1;; copies++) {
         ck_assert_int_le(copies, MOST_COPIES);
-        size_t bytes =
-            stack_plan_copy(plan, (struct remote){getpid(), -1}, &snapshot, buffer, sizeof buffer);
+        size_t bytes = stack_plan_copy(plan, (struct remote){getpid(), .mem_fd = -1}, &snapshot,
+                                       buffer, sizeof buffer);
         struct walk walk = walk_over((struct stretch[]){first, second, {0}}, &snapshot);
         if (!stack_plan_learn(plan, &snapshot, &walk))
             return (struct outcome){copies, bytes, walk.end == WALK_ROOT};
@@ -150,8 +150,8 @@ TEST(threads_held_together_are_all_stopped_before_any_is_released)
     for (int round = 0; round < 10; round++) {
         tracer_hold_together(tracer);
         array_each(tid, tids)
-            ck_assert(tracer_request(tracer,
-                                     &(struct stop_request){tid, {*tid, -1}, .schedstat_fd = -1}));
+            ck_assert(tracer_request(
+                tracer, &(struct stop_request){tid, {*tid, .mem_fd = -1}, .schedstat_fd = -1}));
         tracer_release_together(tracer, clock_now() + 10 * SECOND);
         int64_t last_stop = 0, first_release = INT64_MAX, answers = 0;
         for (struct stop stop; tracer_next(tracer, &stop); answers++) {
@@ -187,7 +187,7 @@ TEST(a_running_thread_seen_in_our_own_stop_is_not_read_as_blocked)
     pid_t tid = await_runner(tasks, 'R');
     SCOPED(fd_close) int directory = open(tasks, O_RDONLY | O_CLOEXEC);
     struct module_set *modules = module_set_create();
-    struct address_space *space = address_space_create(modules);
+    struct address_space *space = address_space_create(modules, pid);
     struct descriptor_budget budget = {0};
     struct thread_capture capture;
     ck_assert(thread_capture_open(&capture, task_open(directory, tid, &budget), space));

@@ -138,9 +138,10 @@ TEST(links_in_a_targets_root_stay_inside_it)
     stripped_build("");
     run_ok("mkdir -p jail/app && ln -s $PWD/kept.debug jail/app/kept.debug");
     struct root *root = root_create(open("jail", O_PATH), "/");
-    assert_nothing(examine(module_create_in_root(open("bin/app", O_RDONLY), "/app/x", root)), "");
+    assert_nothing(examine(module_create_by_handle(open("bin/app", O_PATH), 0, "/app/x", root)),
+                   "");
     run_ok("mkdir -p jail$PWD && cp kept.debug jail$PWD");
-    assert_whole(examine(module_create_in_root(open("bin/app", O_RDONLY), "/app/x", root)));
+    assert_whole(examine(module_create_by_handle(open("bin/app", O_PATH), 0, "/app/x", root)));
     root_release(root);
 }
 

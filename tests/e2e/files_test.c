@@ -95,7 +95,8 @@ TEST(a_rebuilt_library_has_its_build_id)
     build_library("old", "-Wl,--build-id=0x0123456789abcdef");
     struct child host = start_host(WAY_DEFAULT, "./old.so");
     uint64_t header = strtoull(run_ok("grep old.so /proc/%d/maps", host.pid).out, NULL, 16);
-    struct module *module = loaded_image_rebuild((struct remote){host.pid, -1}, header, "old.so");
+    struct module *module =
+        loaded_image_rebuild((struct remote){host.pid, .mem_fd = -1}, header, "old.so");
     ck_assert_str_eq(module_build_id(module), "0123456789abcdef");
     module_release(module);
 }

@@ -86,7 +86,7 @@ static void feed_elf(const uint8_t *bytes, size_t size)
 
 static void feed_loaded_image(const uint8_t *bytes, size_t size)
 {
-    struct remote own = {getpid(), -1};
+    struct remote own = {getpid(), -1, .is_direct = true};
     if (!loaded_image_is_elf(own, (uintptr_t)bytes) || size < sizeof(Elf64_Ehdr))
         return;
     loaded_image_is_relocated(own, (uintptr_t)bytes);

@@ -1,0 +1,120 @@
+#include "target/live/mapped_file.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/blockage.h"
+#include "base/regular_file.h"
+#include "base/scope.h"
+#include "target/live/proc.h"
+
+struct search {
+    struct map_entry entry; /* its name is no use in the proxy */
+    bool has_header;
+    char header[FILE_HEADER_SIZE]; /* as it is mapped */
+    _Atomic bool is_past_map_lock;
+    struct mapped_file found;
+};
+
+/* By content where possible: on overlayfs and btrfs, maps and stat() number a file differently. */
+static bool is_mapped_file(int fd, const struct search *search)
+{
+    char stored[FILE_HEADER_SIZE] = {0};
+    struct stat status;
+    if (search->has_header)
+        return pread(fd, stored, sizeof stored, 0) > 0 &&
+               memcmp(search->header, stored, sizeof stored) == 0;
+    return fstat(fd, &status) == 0 && status.st_ino == search->entry.inode;
+}
+
+static int open_by_path(int process, const struct search *search)
+{
+    SCOPED(pointer_free) char *in_its_root = memory_format("root%s", search->found.path);
+    /* The kernel gives a chrooted process's paths as we see them, a container's as it does. */
+    const char *routes[] = {in_its_root, search->found.path};
+    for (size_t i = 0; i < COUNT_OF(routes); i++) {
+        SCOPED(fd_close) int fd = regular_file_open(process, routes[i]);
+        if (fd >= 0 && is_mapped_file(fd, search))
+            return fd_take(&fd);
+    }
+    return -1;
+}
+
+/* This way is open to its owner even after the program has been deleted. */
+static int open_as_program(int process, const struct search *search)
+{
+    SCOPED(pointer_free) char *program = proc_read_link(process, "exe");
+    if (!program || strcmp(program, search->found.path) != 0)
+        return -1;
+    SCOPED(fd_close) int fd = regular_file_open(process, "exe");
+    return fd >= 0 && is_mapped_file(fd, search) ? fd_take(&fd) : -1;
+}
+
+/* A file may really be called "name (deleted)". */
+static void remove_deleted_mark(int process, struct search *search)
+{
+    char *mark = search->found.path + maps_length_without_deleted(search->found.path);
+    SCOPED(fd_close) int same_name = *mark ? open_by_path(process, search) : -1;
+    if (same_name < 0)
+        *mark = '\0';
+}
+
+static void find(void *data, struct proxy_fds *fds)
+{
+    struct search *search = data;
+    struct mapped_file *found = &search->found;
+    int process = fds->given[0];
+    /* Anyone may read this link, which unlike maps escapes nothing; following it is privileged. */
+    struct proc_path link =
+        proc_path("map_files/%" PRIx64 "-%" PRIx64, search->entry.start, search->entry.end);
+    SCOPED(pointer_free) char *path = proc_read_link(process, link.text);
+    if (path)
+        snprintf(found->path, sizeof found->path, "%s", path);
+    SCOPED(fd_close) int linked = openat(process, link.text, O_PATH);
+    search->is_past_map_lock = true;
+
+    SCOPED(fd_close) int fd = regular_file_reopen(linked);
+    if (fd < 0)
+        fd = open_by_path(process, search);
+    if (fd < 0)
+        fd = open_as_program(process, search);
+    remove_deleted_mark(process, search);
+    if (fd >= 0 && fstat(fd, &found->status) == 0)
+        fds->result = regular_file_handle(fd);
+}
+
+static bool is_program(int process, const struct map_entry *entry)
+{
+    struct statx program;
+    return statx(process, "exe", AT_STATX_DONT_SYNC, STATX_INO, &program) == 0 &&
+           program.stx_ino == entry->inode;
+}
+
+void mapped_file_find(struct mapped_file *file, int process, struct remote remote,
+                      const struct map_entry *entry)
+{
+    *file = (struct mapped_file){.handle = -1, .is_program = is_program(process, entry)};
+    snprintf(file->path, sizeof file->path, "%s", entry->name);
+    struct search wanted = {.entry = *entry, .found = *file};
+    file->path[maps_length_without_deleted(file->path)] = '\0';
+    wanted.has_header = entry->header_address && remote_read_all(remote, entry->header_address,
+                                                                 wanted.header, FILE_HEADER_SIZE);
+    SCOPED(proxy_release) struct proxy *proxy = proxy_acquire();
+    if (!proxy || blockage_exists(BLOCKAGE_MOUNT, entry->device) || !remote_is_readable(remote)) {
+        blockage_count_failure();
+        return;
+    }
+    struct search *search = memcpy(proxy_data(proxy), &wanted, sizeof wanted);
+    struct proxy_fds fds = {{process, -1}, -1};
+    enum proxy_result result = proxy_call(proxy, find, &fds, blockage_limit(BLOCKAGE_MOUNT));
+    if (result == PROXY_DONE) {
+        *file = search->found;
+        file->handle = fds.result;
+    } else if (result != PROXY_DIED) {
+        struct blockage lock = {BLOCKAGE_MAP_LOCK, .id = (uint64_t)remote.pid};
+        blockage_add(&proxy,
+                     search->is_past_map_lock ? blockage_of_file(entry->device, file->path) : lock);
+    }
+}
