@@ -2,15 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include "base/array.h"
 #include "base/duration.h"
@@ -24,13 +27,16 @@ enum { MOST_PROXIES = 256, MOST_IDLE = 4 };
 #define LONGEST_CALL (2 * SECOND)
 #define LONGEST_CALL_IN_HOLD (20 * MILLISECOND)
 
+#define CHECKING_INTERVAL (5 * MILLISECOND)
+
 enum call_state { CALL_DONE, CALL_REQUESTED, CALL_AWAITED };
 
+/* The socket carries only descriptors, since a futex is quicker. */
 struct shared {
-    /* A caller that has to sleep sets CALL_AWAITED, and is then woken through the socket. */
-    _Atomic enum call_state state;
+    _Atomic uint32_t state; /* a futex. A caller that sleeps on it sets CALL_AWAITED first. */
     proxy_function *function;
-    _Atomic int has_result_fd;
+    bool has_given_fds;
+    int has_result_fd;
     _Alignas(64) char data[PROXY_DATA_SIZE];
 };
 
@@ -42,7 +48,6 @@ struct proxy {
     struct shared *shared;
     bool (*prepare)(void); /* NULL in the pool */
     bool is_dead;
-    int result_fd;
     char stat_path[32];
     _Atomic clockid_t cpu_clock; /* 0 unless it is alive */
 
@@ -72,37 +77,43 @@ enum urgency proxy_urgency(void)
     return own_urgency;
 }
 
+static void futex(struct shared *shared, int operation, uint32_t value,
+                  const struct timespec *timeout)
+{
+    syscall(SYS_futex, &shared->state, operation, value, timeout);
+}
+
 union fd_message {
     struct cmsghdr header;
     char bytes[CMSG_SPACE(2 * sizeof(int))];
 };
 
-/* One byte, with the descriptors before the first that is -1. */
+/* The second may be -1. */
 static bool send_fds(int socket, const int fds[2])
 {
-    size_t size = (fds[0] < 0 ? 0 : fds[1] < 0 ? 1 : 2) * sizeof *fds;
+    size_t size = (fds[1] < 0 ? 1 : 2) * sizeof *fds;
     union fd_message control = {.bytes = {0}};
     control.header = (struct cmsghdr){CMSG_LEN(size), SOL_SOCKET, SCM_RIGHTS};
     memcpy(CMSG_DATA(&control.header), fds, size);
     struct msghdr message = {.msg_iov = &(struct iovec){(char[]){0}, 1},
                              .msg_iovlen = 1,
-                             .msg_control = size ? &control : NULL,
-                             .msg_controllen = size ? CMSG_SPACE(size) : 0};
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_SPACE(size)};
     return sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
 }
 
-/* Like recv() of one byte. Changes only as many of `fds` as came with it. */
-static ssize_t receive_fds(int socket, int fds[2], int flags)
+/* False if no message is waiting. Changes only as many of `fds` as came. */
+static bool receive_fds(int socket, int fds[2])
 {
     union fd_message control = {.bytes = {0}};
     struct msghdr message = {.msg_iov = &(struct iovec){(char[]){0}, 1},
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = sizeof control};
-    ssize_t got = recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC);
+    ssize_t got = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (got > 0 && control.header.cmsg_len > CMSG_LEN(0))
         memcpy(fds, CMSG_DATA(&control.header), control.header.cmsg_len - CMSG_LEN(0));
-    return got;
+    return got > 0;
 }
 
 bool proxy_pass(int socket, int fd)
@@ -136,17 +147,19 @@ static void serve(void *context, FILE *out)
     prctl(PR_SET_NAME, proxy->prepare ? "stacktap-parse" : "stacktap-read");
     if (!follow_lifeline(out) || (proxy->prepare && !proxy->prepare()))
         return;
-    int socket = fileno(out);
-    for (struct proxy_fds fds = PROXY_NO_FDS; receive_fds(socket, fds.given, 0) > 0;) {
-        if (shared->state == CALL_DONE)
-            continue; /* from proxy_pass() */
+    for (int socket = fileno(out);;) {
+        while (shared->state == CALL_DONE)
+            futex(shared, FUTEX_WAIT, CALL_DONE, NULL);
+        struct proxy_fds fds = PROXY_NO_FDS;
+        if (shared->has_given_fds || proxy->prepare)
+            receive_fds(socket, fds.given);
         shared->function(shared->data, &fds);
         shared->has_result_fd = fds.result >= 0 && proxy_pass(socket, fds.result);
         fd_close(&fds.given[0]);
         fd_close(&fds.given[1]);
         fd_close(&fds.result);
-        if (atomic_exchange(&shared->state, CALL_DONE) == CALL_AWAITED && write(socket, "", 1) < 0)
-            return;
+        if (atomic_exchange(&shared->state, CALL_DONE) == CALL_AWAITED)
+            futex(shared, FUTEX_WAKE, 1, NULL);
     }
 }
 
@@ -163,7 +176,6 @@ static void end(struct proxy *proxy)
         worker_stop(&proxy->worker);
     else
         worker_abandon(&proxy->worker);
-    fd_close(&proxy->result_fd);
     munmap(proxy->shared, sizeof *proxy->shared);
     proxy->slot = SLOT_EMPTY;
 }
@@ -220,7 +232,7 @@ static bool start(struct proxy *proxy, bool (*prepare)(void))
 {
     proxy->prepare = prepare;
     proxy->is_dead = false;
-    proxy->result_fd = proxy->cpu = -1;
+    proxy->cpu = -1;
     proxy->scheduling = (struct scheduling){0};
     proxy->shared = mmap(NULL, sizeof *proxy->shared, PROT_READ | PROT_WRITE,
                          MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -307,18 +319,9 @@ int proxy_socket(const struct proxy *proxy)
     return proxy->worker.fd;
 }
 
-/* Reads one message, if there is one. A private proxy may send us no descriptor. */
-static bool receive(struct proxy *proxy)
+static bool has_died(struct proxy *proxy)
 {
-    int fds[2] = {-1, -1};
-    ssize_t got = proxy->prepare ? recv(proxy->worker.fd, fds + 1, 1, MSG_DONTWAIT)
-                                 : receive_fds(proxy->worker.fd, fds, MSG_DONTWAIT);
-    proxy->is_dead |= got == 0 || (got < 0 && errno != EAGAIN);
-    if (fds[0] >= 0) {
-        fd_close(&proxy->result_fd);
-        proxy->result_fd = fds[0];
-    }
-    return got > 0;
+    return proxy->is_dead |= poll(&(struct pollfd){proxy->worker.fd, 0, 0}, 1, 0) > 0;
 }
 
 static bool is_runnable(const struct proxy *proxy)
@@ -332,25 +335,28 @@ static bool is_runnable(const struct proxy *proxy)
 static enum proxy_result await(struct proxy *proxy, int64_t limit)
 {
     struct shared *shared = proxy->shared;
-    enum call_state requested = CALL_REQUESTED;
-    atomic_compare_exchange_strong(&shared->state, &requested, CALL_AWAITED);
-    int64_t start = clock_now(), deadline = start + limit;
+    atomic_compare_exchange_strong(&shared->state, &(uint32_t){CALL_REQUESTED}, CALL_AWAITED);
+    int64_t start = clock_now(), last_ran = start;
     int64_t longest = own_urgency == URGENCY_HOLD ? LONGEST_CALL_IN_HOLD : LONGEST_CALL;
-    while (shared->state != CALL_DONE && !proxy->is_dead) {
-        struct timespec left = duration_to_timespec(deadline - clock_now());
-        if (ppoll(&(struct pollfd){proxy->worker.fd, POLLIN, 0}, 1, &left, NULL) > 0)
-            receive(proxy);
-        if (clock_now() < deadline || shared->state == CALL_DONE)
-            continue;
-        if (!is_runnable(proxy) && shared->state != CALL_DONE)
+    for (;;) {
+        struct timespec pause = duration_to_timespec(MIN(limit, CHECKING_INTERVAL));
+        futex(shared, FUTEX_WAIT, shared->state ?: CALL_AWAITED, &pause);
+        if (shared->state == CALL_DONE)
+            return PROXY_DONE;
+        if (is_runnable(proxy)) {
+            last_ran = clock_now();
+            scheduling_unbind(proxy->worker.pid); /* another thread may have taken this CPU */
+            proxy->cpu = -1;
+        }
+        if (shared->state == CALL_DONE)
+            return PROXY_DONE;
+        if (has_died(proxy))
+            return PROXY_DIED;
+        if (clock_now() - last_ran >= limit)
             return PROXY_BLOCKED;
-        if (clock_now() - start > longest && shared->state != CALL_DONE)
+        if (clock_now() - start > longest)
             return PROXY_BUSY;
-        scheduling_unbind(proxy->worker.pid); /* another thread may have taken this CPU */
-        proxy->cpu = -1;
-        deadline = clock_now() + limit;
     }
-    return shared->state == CALL_DONE ? PROXY_DONE : PROXY_DIED;
 }
 
 /* Waking a task on another CPU takes ten times as long as the call, and may displace the target. */
@@ -363,6 +369,15 @@ static void bring_here(struct proxy *proxy, const struct scheduling *own)
         scheduling_set(proxy->worker.pid, proxy->scheduling = *own);
 }
 
+/* We take no descriptor from a private proxy. */
+static int take_result_fd(const struct proxy *proxy)
+{
+    int fds[2] = {-1, -1};
+    if (proxy->shared->has_result_fd && !proxy->prepare)
+        receive_fds(proxy->worker.fd, fds);
+    return fds[0];
+}
+
 enum proxy_result proxy_call(struct proxy *proxy, proxy_function *function, struct proxy_fds *fds,
                              int64_t limit)
 {
@@ -372,29 +387,27 @@ enum proxy_result proxy_call(struct proxy *proxy, proxy_function *function, stru
     SCOPED(scheduling_unpin) struct cpu_pin pin = scheduling_pin(own.priority > 0);
     bring_here(proxy, &own);
     shared->function = function;
-    shared->state = CALL_REQUESTED;
-    if (!send_fds(proxy->worker.fd, fds ? fds->given : PROXY_NO_FDS.given)) {
+    shared->has_given_fds = fds && fds->given[0] >= 0;
+    if (shared->has_given_fds && !send_fds(proxy->worker.fd, fds->given)) {
         proxy->is_dead = true;
         return PROXY_DIED;
     }
+    shared->state = CALL_REQUESTED;
+    futex(shared, FUTEX_WAKE, 1, NULL);
     if (shared->state != CALL_DONE)
         sched_yield();
     enum proxy_result result = shared->state == CALL_DONE ? PROXY_DONE : await(proxy, limit);
-    if (result == PROXY_DONE && shared->has_result_fd && !proxy->prepare && fds) {
-        while (receive(proxy))
-            continue;
-        fds->result = fd_take(&proxy->result_fd);
-    }
+    if (result == PROXY_DONE && fds)
+        fds->result = take_result_fd(proxy);
     return result;
 }
 
 bool proxy_is_busy(struct proxy *proxy)
 {
-    bool is_done = proxy->shared->state == CALL_DONE;
-    while (receive(proxy) && !proxy->prepare)
-        continue;
-    fd_close(&proxy->result_fd);
-    return !is_done && !proxy->is_dead;
+    if (proxy->shared->state != CALL_DONE)
+        return !has_died(proxy);
+    fd_close(&(int){take_result_fd(proxy)});
+    return false;
 }
 
 int64_t proxy_cpu_time(void)

@@ -55,7 +55,7 @@ bool proxy_pass(int socket, int fd);
 
 enum proxy_result {
     PROXY_DONE,
-    PROXY_BLOCKED, /* it is asleep in the kernel, and `limit` is over */
+    PROXY_BLOCKED, /* it is asleep in the kernel, and has not been seen to run for `limit` */
     PROXY_BUSY,    /* it has been running, or ready to, for far longer than any call should */
     PROXY_DIED,
 };

@@ -36,6 +36,8 @@ struct address_space {
     bool is_provisional; /* some region is */
     uint64_t recoveries; /* blockage_recoveries() before the last refresh */
     int64_t slow_until;
+    uint32_t last_confirmed[REMOTE_MOST_PIECES]; /* regions */
+    size_t last_confirmed_count;
     int64_t next_refresh_at, refreshed_at, changed_at;
     int64_t backoff_factor;
 };
@@ -229,6 +231,7 @@ bool address_space_refresh(struct address_space *space, pid_t tid)
         space->next_refresh_at = space->backoff_factor = 0;
     }
     forget_regions(space);
+    space->last_confirmed_count = 0;
     space->regions = refresh.regions;
     space->facts = refresh.facts;
     space->is_provisional = false;
@@ -293,8 +296,27 @@ bool address_space_confirms(struct address_space *space, pid_t tid, const struct
         }
         if (count && !confirm_all(batch, count, address_space_remote(space, tid), round))
             return false;
+        for (size_t i = 0; i < count; i++) {
+            size_t next = space->last_confirmed_count++ % REMOTE_MOST_PIECES;
+            space->last_confirmed[next] = (uint32_t)(batch[i] - space->facts);
+        }
     }
     return true;
+}
+
+void address_space_confirm_ahead(struct address_space *space, pid_t tid, int64_t round)
+{
+    struct region_facts *batch[REMOTE_MOST_PIECES];
+    size_t count = 0;
+    for (size_t i = 0; i < MIN(space->last_confirmed_count, (size_t)REMOTE_MOST_PIECES); i++) {
+        struct region_facts *facts = &space->facts[space->last_confirmed[i]];
+        if (facts->confirmed_round != round) {
+            facts->confirmed_round = round;
+            batch[count++] = facts;
+        }
+    }
+    if (count)
+        confirm_all(batch, count, address_space_remote(space, tid), round);
 }
 
 bool address_space_is_provisional(const struct address_space *space)

@@ -37,6 +37,9 @@ bool address_space_changed_since(struct address_space *space, pid_t tid, int64_t
 bool address_space_confirms(struct address_space *space, pid_t tid, const struct walk *walk,
                             int64_t round);
 
+/* Checks the files that recent walks went through, before this round's walks need that. */
+void address_space_confirm_ahead(struct address_space *space, pid_t tid, int64_t round);
+
 /* Whether some file could not be read for a blockage. Once one ends, no walk is confirmed until the
  * next refresh, which tries again. */
 bool address_space_is_provisional(const struct address_space *space);

@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/proxy.h"
+#include "base/scheduling.h"
 #include "base/worker.h"
 #include "sampler/capture/blocked.h"
 
@@ -44,6 +45,9 @@ static bool request_stop(struct reader *reader, struct thread_capture *capture)
                                    capture->plan,   capture->task.schedstat_fd,
                                    capture->leader, capture->stat.priority};
     proxy_reserve();
+    /* The copy must find the proxy on this CPU, and in its caches. */
+    SCOPED(scheduling_unpin) struct cpu_pin pin = scheduling_pin(scheduling_get().priority > 0);
+    address_space_confirm_ahead(capture->space, capture->task.tid, reader->round);
     capture->blocked_since_asked = false;
     capture->awake_from = reader->woke_at;
     capture->awake_until = INT64_MAX;
