@@ -38,7 +38,7 @@ endif
 SFRAME = $(if $(wildcard $(shell $(CC) -print-file-name=libsframe.a)),-lsframe)
 BINUTILS_LIBRARIES = -lopcodes -lbfd $(SFRAME) -liberty
 SYSTEM_LIBRARIES = -ldeflate -ldw -lelf -levent_extra -levent_core -ljansson -llzma \
-	-lncursesw -ltinfo -lprotobuf-c -lzstd -lz -lm -pthread
+	-lncursesw -ltinfo -lprotobuf-c -lseccomp -lzstd -lz -lm -pthread
 LIBRARIES = -Wl,-Bstatic $(BINUTILS_LIBRARIES) -Wl,-Bdynamic $(SYSTEM_LIBRARIES)
 
 # binutils 2.39 gave init_disassemble_info() another parameter, and no macro to tell by.

@@ -1,9 +1,7 @@
 #include "server/request_worker.h"
 
-#include <sys/param.h>
-#include <sys/resource.h>
-
 #include "base/memory.h"
+#include "base/sandbox.h"
 #include "profile/pattern.h"
 
 enum { MOST_MEMORY_MIB = 2048, MOST_PATTERN_MIB = 64, MOST_BODY_MIB = 128 };
@@ -15,31 +13,18 @@ struct preamble {
     struct error error;
 };
 
-/* On top of what is mapped already, which under a sanitizer is terabytes. */
-static void limit_memory(rlim_t mebibytes, rlim_t ceiling)
-{
-    SCOPED(stream_close) FILE *sizes = fopen("/proc/self/statm", "re");
-    char pages[32] = "";
-    struct rlimit limit;
-    if (!sizes || !fgets(pages, sizeof pages, sizes) || getrlimit(RLIMIT_AS, &limit) != 0)
-        return;
-    rlim_t mapped = strtoull(pages, NULL, 10) * (rlim_t)getpagesize();
-    limit.rlim_cur = MIN(ceiling, mapped + (mebibytes << 20));
-    setrlimit(RLIMIT_AS, &limit);
-}
-
 /* A regex of a few bytes can compile to gigabytes, so it is tried first with less to spend. */
 static enum status handle_within_limits(const struct work *work, struct response *response)
 {
     struct rlimit inherited = {0};
     getrlimit(RLIMIT_AS, &inherited);
     if (work->query->view.focus) {
-        limit_memory(MOST_PATTERN_MIB, inherited.rlim_cur);
+        sandbox_limit_memory((size_t)MOST_PATTERN_MIB << 20, inherited.rlim_cur);
         OWNED(pattern) *pattern = pattern_create(work->query->view.focus, &response->error);
         if (!pattern)
             return STATUS_BAD_REQUEST;
     }
-    limit_memory(MOST_MEMORY_MIB, inherited.rlim_cur);
+    sandbox_limit_memory((size_t)MOST_MEMORY_MIB << 20, inherited.rlim_cur);
     return work->handle(response);
 }
 
