@@ -171,8 +171,8 @@ static int64_t cpu_time_of(clockid_t clock)
 static void end(struct proxy *proxy)
 {
     ended_cpu_time += cpu_time_of(atomic_exchange(&proxy->cpu_clock, 0));
-    /* A blocked one may never die, and neither may one that has files to close. */
-    if (proxy->shared->state == CALL_DONE && !proxy->prepare)
+    /* A blocked one may never die, and a private one has files to close. */
+    if (proxy->shared->state == CALL_DONE && (!proxy->prepare || own_urgency == URGENCY_NONE))
         worker_stop(&proxy->worker);
     else
         worker_abandon(&proxy->worker);
@@ -408,6 +408,11 @@ bool proxy_is_busy(struct proxy *proxy)
         return !has_died(proxy);
     fd_close(&(int){take_result_fd(proxy)});
     return false;
+}
+
+int64_t proxy_own_cpu_time(const struct proxy *proxy)
+{
+    return cpu_time_of(proxy->cpu_clock);
 }
 
 int64_t proxy_cpu_time(void)

@@ -67,5 +67,6 @@ enum proxy_result proxy_call(struct proxy *proxy, proxy_function *function, stru
 /* Whether it is alive, and its last call has yet to return. */
 bool proxy_is_busy(struct proxy *proxy);
 
-/* Of all proxies so far. */
+/* Of one proxy, and of all so far. */
+int64_t proxy_own_cpu_time(const struct proxy *proxy);
 int64_t proxy_cpu_time(void);

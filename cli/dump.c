@@ -1,5 +1,6 @@
 /* stacktap dump: why a process is stuck. */
 #include "base/array.h"
+#include "base/blockage.h"
 #include "base/duration.h"
 #include "cli/cli.h"
 #include "cli/common/signals.h"
@@ -150,6 +151,7 @@ int dump_command(int argc, char **argv)
     OWNED(dump) *dump = request.collection.capture.duration
                             ? watch_and_dump(&request, pids, &error)
                             : dump_collect(pids, &request.collection, &error);
+    blockage_warn(&cli_warner);
     if (!dump)
         return cli_fail(&error);
     if (request.json)

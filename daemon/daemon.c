@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "base/blockage.h"
 #include "daemon/incidents/incident_monitor.h"
 #include "daemon/rate_limit.h"
 #include "daemon/target_set.h"
@@ -115,6 +116,7 @@ static void start_sampling(struct daemon *daemon)
 
 static void say_warnings(struct daemon *daemon, const struct sampler_stats *stats)
 {
+    blockage_warn(daemon->options.results.warner);
     if (sampler_warnings_count(stats) == daemon->warning_count ||
         clock_now() < daemon->next_warnings_at)
         return;

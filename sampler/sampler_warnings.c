@@ -5,7 +5,7 @@
 int64_t sampler_warnings_count(const struct sampler_stats *stats)
 {
     return stats->capture.cut_transfers + stats->capture.refused + stats->capture.outranked +
-           stats->unopened_files;
+           !!*stats->capture.unparsed_file + stats->unopened_files;
 }
 
 void sampler_warnings_say(const struct sampler_options *options, const struct sampler_stats *stats,
@@ -31,6 +31,11 @@ void sampler_warnings_say(const struct sampler_options *options, const struct sa
                    " samples have no stack because a real-time thread is stopped only by a "
                    "tracer of the same priority; allow perf events, or give stacktap CAP_SYS_NICE",
                    stats->capture.outranked);
+    if (*stats->capture.unparsed_file)
+        warner_say(warner,
+                   "the unwind tables of %s are corrupt or too costly to read, so stacks may be "
+                   "cut there; check the file with 'readelf -wf'",
+                   stats->capture.unparsed_file);
     if (stats->unopened_files)
         warner_say(warner, "too few file descriptors to read every binary, so some names and "
                            "callers are missing; raise the limit with 'ulimit -n'");

@@ -21,7 +21,6 @@ struct cfi {
 struct cfi *cfi_create(struct module *module)
 {
     struct cfi *cfi = NEW(struct cfi);
-    module_open(module);
     cfi->module = module;
     cfi->elf = module_open_elf(module);
     cfi->go = go_table_open(module, cfi->elf);
@@ -49,7 +48,7 @@ static bool hide_all_but_debug_frame(Elf *elf)
     for (struct section section = {0}; section_next(elf, &section);) {
         if (strcmp(section.name, ".debug_frame") == 0 ||
             strcmp(section.name, ".zdebug_frame") == 0) {
-            found = true;
+            found = section_unpacked_size(&section) <= LARGEST_DEBUG_FRAME;
         } else if (strstr(section.name, "debug_")) {
             section.header.sh_type = SHT_NOBITS;
             gelf_update_shdr(section.handle, &section.header);

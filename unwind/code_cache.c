@@ -2,11 +2,10 @@
 
 #include "base/array.h"
 #include "base/id_index.h"
-#include "symbolize/code_shape.h"
-#include "unwind/inferred_rule.h"
+#include "unwind/analysis_proxy.h"
 
 /* A miss costs as much as a thousand hits, so a few hot keys must be able to share a set. */
-enum { WAYS = 4, RULE_SETS = 16384, ANALYSIS_SETS = 4096 };
+enum { WAYS = 4, RULE_SETS = 16384, ANSWER_SETS = 4096 };
 
 /* Rules are looked up for every frame, so they have a table of their own, with small entries. */
 struct cached_rule {
@@ -14,30 +13,23 @@ struct cached_rule {
     struct unwind_rule rule;
 };
 
-enum analysis { RULE_AT_PC, RULE_AFTER_CALL, PRECEDES_RETURN, CALL_LINK, FRAME_SIZE };
-
-struct cached_analysis {
-    struct analysis_key {
-        struct code_place place, callee;
-        uint64_t analysis; /* as wide as the rest: keys are compared as bytes */
-    } key;
-    union analysis_result {
-        struct unwind_rule rule; /* never a row */
-        bool precedes_return;
-        enum call_link link;
-        struct frame_size frame_size;
-    } result;
+struct cached_answer {
+    struct code_question key;
+    union code_answer answer; /* never a row */
 };
 
 struct open_module {
     struct module *module;
-    struct cfi *cfi;
+    struct cfi *cfi; /* NULL unless it has been read in this process */
 };
 
 struct code_cache {
     struct cached_rule rules[RULE_SETS][WAYS];
-    struct cached_analysis analyses[ANALYSIS_SETS][WAYS];
-    struct open_module *modules; /* array */
+    struct cached_answer answers[ANSWER_SETS][WAYS];
+    struct analysis_proxy *proxy; /* NULL in a worker */
+    struct module *fileless;      /* stands for one whose file cannot be had */
+    const struct module *failed;  /* the last that the proxy gave up on */
+    struct open_module *modules;  /* array */
     struct code_cache_counts counts;
 };
 
@@ -66,9 +58,12 @@ static uint64_t hash_place(struct code_place place)
     return hash_pair((uintptr_t)place.module, place.address.value);
 }
 
-struct code_cache *code_cache_create(void)
+struct code_cache *code_cache_create(bool is_in_worker)
 {
-    return NEW(struct code_cache);
+    struct code_cache *cache = NEW(struct code_cache);
+    cache->proxy = is_in_worker ? NULL : analysis_proxy_create();
+    cache->fileless = module_create(-1, "");
+    return cache;
 }
 
 void code_cache_destroy(struct code_cache *cache)
@@ -76,55 +71,59 @@ void code_cache_destroy(struct code_cache *cache)
     for (size_t set = 0; set < RULE_SETS; set++)
         for (size_t way = 0; way < WAYS && cache->rules[set][way].key.module; way++)
             unwind_rule_clear(&cache->rules[set][way].rule);
+    if (cache->proxy)
+        analysis_proxy_destroy(cache->proxy);
+    module_release(cache->fileless);
     array_each(open, cache->modules) {
-        cfi_destroy(open->cfi);
+        cfi_release(&open->cfi);
         module_release(open->module);
     }
     arrfree(cache->modules);
     free(cache);
 }
 
-static struct cfi *open_cfi(struct code_cache *cache, struct module *module)
+static struct open_module *retain(struct code_cache *cache, struct module *module)
 {
     array_each(open, cache->modules)
         if (open->module == module)
-            return open->cfi;
-    struct open_module opened = {module_retain(module), cfi_create(module)};
-    arrput(cache->modules, opened);
-    return opened.cfi;
+            return open;
+    arrput(cache->modules, (struct open_module){.module = module_retain(module)});
+    return &arrlast(cache->modules);
 }
 
-static struct unwind_rule find_rule(struct cfi *cfi, struct code_place place)
+/* False if the answer is only for now, because the module's mount is hung. */
+static bool ask(struct code_cache *cache, struct code_question question, union code_answer *answer)
 {
-    struct unwind_rule rule = cfi_find(cfi, place.address);
-    if (rule.kind != RULE_NONE && rule.kind != RULE_COMPACT)
-        return rule;
-    switch (code_shape_libc_stub(place.module, place.address)) {
-    case STUB_ROOT:
-        return (struct unwind_rule){.kind = RULE_ROOT};
-    case STUB_BEFORE_ROOT:
-        return (struct unwind_rule){.kind = RULE_BEFORE_ROOT};
-    case STUB_CLONE:
-        return (struct unwind_rule){RULE_CLONE, REGISTER_SP, .cfa_offset = WORD_SIZE};
-    case STUB_SIGNAL_RETURN:
-        return unwind_rule_for_signal_frame();
-    case STUB_NONE:
-        break;
+    retain(cache, question.place.module);
+    if (question.callee.module)
+        retain(cache, question.callee.module);
+    enum analysis_result result = ANALYSIS_ANSWERED;
+    if (cache->proxy && module_is_readable(question.place.module)) {
+        result = analysis_proxy_ask(cache->proxy, question, answer);
+        if (result == ANALYSIS_ANSWERED)
+            return true;
+        if (result == ANALYSIS_FAILED)
+            cache->failed = question.place.module;
+        question.place.module = cache->fileless;
     }
-    /* The dynamic loader's and musl's entry code have no CFI. */
-    if (rule.kind == RULE_NONE && code_shape_is_entry(place.module, place.address))
-        rule.kind = RULE_ROOT;
-    return rule;
+    struct open_module *open = retain(cache, question.place.module);
+    if (!open->cfi)
+        open->cfi = cfi_create(open->module);
+    *answer = code_analysis_answer(open->cfi, question);
+    return result != ANALYSIS_BLOCKED;
 }
 
 /* Not inlined, so that a hit has no registers to save. */
 __attribute__((noinline)) static const struct unwind_rule *
 add_rule(struct code_cache *cache, struct cached_rule *set, struct code_place place)
 {
+    static const struct unwind_rule none = {.kind = RULE_NONE};
     cache->counts.rule_misses++;
-    struct cached_rule entry = {place, find_rule(open_cfi(cache, place.module), place)};
+    union code_answer answer;
+    if (!ask(cache, (struct code_question){place, .kind = QUESTION_RULE}, &answer))
+        return &none;
     unwind_rule_clear(&set[WAYS - 1].rule);
-    set_insert(set, &entry, sizeof entry);
+    set_insert(set, &(struct cached_rule){place, answer.rule}, sizeof *set);
     return &set->rule;
 }
 
@@ -136,74 +135,24 @@ const struct unwind_rule *code_cache_rule(struct code_cache *cache, struct code_
     return entry ? &entry->rule : add_rule(cache, set, place);
 }
 
-static bool precedes_return(struct code_cache *cache, struct code_place place)
+static union code_answer look_up(struct code_cache *cache, struct code_question key)
 {
-    const struct unwind_rule *rule = code_cache_rule(cache, place);
-    if (unwind_rule_is_signal_frame(rule) || rule->kind == RULE_BEFORE_ROOT)
-        return true;
-    struct preceding_calls calls;
-    if (!code_shape_preceding_calls(place.module, (struct file_address){place.address.value + 1},
-                                    &calls))
-        return !module_is_readable(place.module);
-    return calls.direct || calls.indirect;
-}
-
-static enum call_link find_link(struct code_cache *cache, struct cfi *cfi, struct code_place caller,
-                                struct code_place callee)
-{
-    /* A walk adds one to the address of a coroutine's first frame, so try it both ways. */
-    struct code_place before = {caller.module, {caller.address.value - 1}};
-    if (code_cache_rule(cache, caller)->kind == RULE_BEFORE_ROOT ||
-        code_cache_rule(cache, before)->kind == RULE_BEFORE_ROOT)
-        return LINK_POSSIBLE;
-    enum call_link link = call_link_find(cfi, caller, callee);
-    if (link == LINK_IMPOSSIBLE && unwind_rule_is_signal_frame(code_cache_rule(cache, caller)))
-        return LINK_POSSIBLE;
-    return link;
+    uint64_t hash = hash_pair(hash_place(key.place) + key.kind, hash_place(key.callee));
+    struct cached_answer *set = cache->answers[hash % ANSWER_SETS];
+    const struct cached_answer *found = set_find(set, sizeof *set, &key, sizeof key);
+    if (found)
+        return found->answer;
+    struct cached_answer entry = {.key = key};
+    if (ask(cache, key, &entry.answer))
+        set_insert(set, &entry, sizeof entry);
+    return entry.answer;
 }
 
 static bool find_function(struct code_cache *cache, struct code_place place,
                           struct function_range *function)
 {
-    return cfi_find_function(open_cfi(cache, place.module), place.address, function);
-}
-
-static struct frame_size find_frame_size(struct code_cache *cache, struct code_place place)
-{
-    struct code_reader code = {.module = place.module};
-    struct function_range function = {0};
-    find_function(cache, place, &function);
-    return frame_size_at(&code, function, place.address);
-}
-
-static union analysis_result analyse(struct code_cache *cache, struct analysis_key key)
-{
-    struct code_place place = key.place;
-    struct cfi *cfi = open_cfi(cache, place.module);
-    switch (key.analysis) {
-    case PRECEDES_RETURN:
-        return (union analysis_result){.precedes_return = precedes_return(cache, place)};
-    case CALL_LINK:
-        open_cfi(cache, key.callee.module); /* to retain it */
-        return (union analysis_result){.link = find_link(cache, cfi, place, key.callee)};
-    case FRAME_SIZE:
-        return (union analysis_result){.frame_size = find_frame_size(cache, place)};
-    default:
-        return (union analysis_result){
-            inferred_rule_in_module(place.module, place.address, key.analysis == RULE_AFTER_CALL)};
-    }
-}
-
-static union analysis_result look_up(struct code_cache *cache, struct analysis_key key)
-{
-    uint64_t hash = hash_pair(hash_place(key.place) + key.analysis, hash_place(key.callee));
-    struct cached_analysis *set = cache->analyses[hash % ANALYSIS_SETS];
-    const struct cached_analysis *found = set_find(set, sizeof *set, &key, sizeof key);
-    if (found)
-        return found->result;
-    struct cached_analysis entry = {key, analyse(cache, key)};
-    set_insert(set, &entry, sizeof entry);
-    return entry.result;
+    *function = look_up(cache, (struct code_question){place, .kind = QUESTION_FUNCTION}).function;
+    return function->start.value < function->end.value;
 }
 
 struct unwind_rule code_cache_inferred_rule(struct code_cache *cache, struct code_place pc,
@@ -211,20 +160,21 @@ struct unwind_rule code_cache_inferred_rule(struct code_cache *cache, struct cod
 {
     if (!module_is_readable(pc.module))
         return (struct unwind_rule){.kind = RULE_NONE};
-    struct analysis_key key = {pc, .analysis = after_call ? RULE_AFTER_CALL : RULE_AT_PC};
+    struct code_question key = {pc, .kind = after_call ? QUESTION_INFERRED_RULE_AFTER_CALL
+                                                       : QUESTION_INFERRED_RULE_AT_PC};
     return look_up(cache, key).rule;
 }
 
 bool code_cache_precedes_return(struct code_cache *cache, struct code_place place)
 {
-    return look_up(cache, (struct analysis_key){place, .analysis = PRECEDES_RETURN})
+    return look_up(cache, (struct code_question){place, .kind = QUESTION_PRECEDES_RETURN})
         .precedes_return;
 }
 
 enum call_link code_cache_link(struct code_cache *cache, struct code_place caller,
                                struct code_place callee)
 {
-    return look_up(cache, (struct analysis_key){caller, callee, CALL_LINK}).link;
+    return look_up(cache, (struct code_question){caller, callee, QUESTION_CALL_LINK}).link;
 }
 
 bool code_cache_frame_size(struct code_cache *cache, struct code_place place,
@@ -233,7 +183,7 @@ bool code_cache_frame_size(struct code_cache *cache, struct code_place place,
     struct function_range function;
     if (!find_function(cache, place, &function))
         return false;
-    *size = look_up(cache, (struct analysis_key){place, .analysis = FRAME_SIZE}).frame_size;
+    *size = look_up(cache, (struct code_question){place, .kind = QUESTION_FRAME_SIZE}).frame_size;
     return true;
 }
 
@@ -248,4 +198,9 @@ bool code_cache_same_function(struct code_cache *cache, struct code_place one,
 struct code_cache_counts code_cache_counts(const struct code_cache *cache)
 {
     return cache->counts;
+}
+
+const struct module *code_cache_failed_module(const struct code_cache *cache)
+{
+    return cache->failed;
 }

@@ -7,7 +7,8 @@
 
 struct code_cache;
 
-struct code_cache *code_cache_create(void);
+/* Files are parsed by a proxy, unless we are in a worker and have opened them. */
+struct code_cache *code_cache_create(bool is_in_worker);
 void code_cache_destroy(struct code_cache *cache);
 
 /* From the module's tables, or for a libc stub or entry code, from its bytes. Never NULL. Borrowed
@@ -31,6 +32,9 @@ bool code_cache_frame_size(struct code_cache *cache, struct code_place place,
 
 bool code_cache_same_function(struct code_cache *cache, struct code_place one,
                               struct code_place other);
+
+/* The last module whose file crashed the proxy or took it too long; or NULL. */
+const struct module *code_cache_failed_module(const struct code_cache *cache);
 
 struct code_cache_counts {
     uint64_t rule_lookups, rule_misses;

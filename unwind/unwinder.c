@@ -9,11 +9,21 @@ struct unwinder {
     struct walk_frame frames[UNWIND_MAX_DEPTH];
 };
 
-struct unwinder *unwinder_create(void)
+static struct unwinder *create(bool is_in_worker)
 {
     struct unwinder *unwinder = NEW(struct unwinder);
-    unwinder->cache = code_cache_create();
+    unwinder->cache = code_cache_create(is_in_worker);
     return unwinder;
+}
+
+struct unwinder *unwinder_create(void)
+{
+    return create(false);
+}
+
+struct unwinder *unwinder_create_in_worker(void)
+{
+    return create(true);
 }
 
 void unwinder_destroy(struct unwinder *unwinder)
@@ -56,6 +66,11 @@ bool unwinder_wants_code(struct unwinder *unwinder, struct code_map code, uint64
     const struct code_region *region = code_map_find(code, pc);
     return !region ||
            code_cache_rule(unwinder->cache, code_region_place(region, pc))->kind == RULE_NONE;
+}
+
+const struct module *unwinder_failed_module(const struct unwinder *unwinder)
+{
+    return code_cache_failed_module(unwinder->cache);
 }
 
 struct unwinder_counts unwinder_counts(const struct unwinder *unwinder)

@@ -9,7 +9,10 @@
 
 struct unwinder;
 
+/* The first has files parsed by a proxy. The second parses them itself, so the worker must have
+ * called module_open() for each. */
 struct unwinder *unwinder_create(void);
+struct unwinder *unwinder_create_in_worker(void);
 void unwinder_destroy(struct unwinder *unwinder);
 DECLARE_OWNED(unwinder);
 
@@ -22,6 +25,9 @@ void unwinder_keep_states(struct unwinder *unwinder, struct frame_state *states)
 
 /* Whether the pc has no rule, so that the snapshot should include the `code` there. */
 bool unwinder_wants_code(struct unwinder *unwinder, struct code_map code, uint64_t pc);
+
+/* The last module whose tables could not be parsed in the time and memory allowed; or NULL. */
+const struct module *unwinder_failed_module(const struct unwinder *unwinder);
 
 struct unwinder_counts {
     uint64_t rule_lookups, rule_misses;

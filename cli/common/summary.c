@@ -6,8 +6,8 @@
 
 #include "base/array.h"
 #include "base/atomic_file.h"
+#include "base/blockage.h"
 #include "base/duration.h"
-#include "base/proxy.h"
 #include "base/text.h"
 #include "base/utf8.h"
 #include "cli/cli.h"
@@ -177,6 +177,7 @@ void summary_print(const struct summary *summary, const struct view *view)
         SCOPED(pointer_free) char *path = text_clean(*file);
         fprintf(stderr, "%-8s%s\n", file == summary->files ? "Wrote" : "", path);
     }
+    blockage_warn(&cli_warner);
     sampler_warnings_say(&summary->options, stats, &cli_warner);
 }
 

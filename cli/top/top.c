@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/atomic_file.h"
+#include "base/blockage.h"
 #include "base/duration.h"
 #include "base/text.h"
 #include "cli/cli.h"
@@ -123,6 +124,7 @@ static bool take_window(struct top *top, struct error *error)
     if (!counts->profile->samples)
         return true;
     OWNED(profile) *profile = naming_name_counts(counts, &top->options.debug, top->names);
+    blockage_warn(&cli_warner);
     summary_count(&top->summary, profile);
     if (top->navigation.is_paused) {
         top->history_is_stale = true;

@@ -49,6 +49,10 @@ bool reader_state_unwind(struct reader *reader, struct thread_capture *capture,
     struct address_space *space = capture->space;
     pid_t tid = capture->task.tid;
     *walk = walk_with_code(reader, capture, *snapshot);
+    const struct module *failed = unwinder_failed_module(reader->unwinder);
+    if (failed && !*reader->stats.unparsed_file)
+        snprintf(reader->stats.unparsed_file, sizeof reader->stats.unparsed_file, "%s",
+                 module_path(failed));
     if (!address_space_confirms(space, tid, walk, reader->round) &&
         address_space_refresh(space, tid))
         return false;

@@ -138,6 +138,8 @@ struct function_ranges *function_ranges_create(struct Elf *elf)
         bool is_eh_frame = !strcmp(section.name, ".eh_frame");
         if (!is_eh_frame && strcmp(section.name, ".debug_frame") != 0)
             continue;
+        if (!is_eh_frame && section_unpacked_size(&section) > LARGEST_DEBUG_FRAME)
+            continue;
         if (section.header.sh_flags & SHF_COMPRESSED && elf_compress(section.handle, 0, 0) < 0)
             continue;
         struct table table = {(const unsigned char *)elf_getident(elf, NULL),

@@ -10,6 +10,9 @@
 struct Elf;
 struct function_ranges;
 
+/* A larger .debug_frame is not read. Real ones have a few MiB at most. */
+enum { LARGEST_DEBUG_FRAME = 32 << 20 };
+
 struct function_range {
     struct file_address start, end; /* `end` is one past the last byte */
 };

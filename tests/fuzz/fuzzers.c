@@ -68,7 +68,7 @@ static void feed_elf(const uint8_t *bytes, size_t size)
     struct module_code code = module_code(module);
     struct code_region region = {code.start.value, code.end.value, {0}, module};
     OWNED(symbolizer) *symbolizer = symbolizer_create(module, NULL);
-    OWNED(unwinder) *unwinder = unwinder_create();
+    OWNED(unwinder) *unwinder = unwinder_create_in_worker();
     uint64_t random = 1, stack[STACK_WORDS];
     for (int i = 0; i < ADDRESSES_TRIED; i++) {
         const struct named_frame *frames;

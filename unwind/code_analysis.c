@@ -1,0 +1,89 @@
+#include "unwind/code_analysis.h"
+
+#include "symbolize/code_shape.h"
+#include "unwind/inferred_rule.h"
+
+static struct unwind_rule find_rule(struct cfi *cfi, struct code_place place)
+{
+    struct unwind_rule rule = cfi_find(cfi, place.address);
+    if (rule.kind != RULE_NONE && rule.kind != RULE_COMPACT)
+        return rule;
+    switch (code_shape_libc_stub(place.module, place.address)) {
+    case STUB_ROOT:
+        return (struct unwind_rule){.kind = RULE_ROOT};
+    case STUB_BEFORE_ROOT:
+        return (struct unwind_rule){.kind = RULE_BEFORE_ROOT};
+    case STUB_CLONE:
+        return (struct unwind_rule){RULE_CLONE, REGISTER_SP, .cfa_offset = WORD_SIZE};
+    case STUB_SIGNAL_RETURN:
+        return unwind_rule_for_signal_frame();
+    case STUB_NONE:
+        break;
+    }
+    /* The dynamic loader's and musl's entry code have no CFI. */
+    if (rule.kind == RULE_NONE && code_shape_is_entry(place.module, place.address))
+        rule.kind = RULE_ROOT;
+    return rule;
+}
+
+static bool is_before_root(struct cfi *cfi, struct code_place place)
+{
+    SCOPED(unwind_rule_clear) struct unwind_rule rule = find_rule(cfi, place);
+    return rule.kind == RULE_BEFORE_ROOT;
+}
+
+static bool is_signal_frame(struct cfi *cfi, struct code_place place)
+{
+    SCOPED(unwind_rule_clear) struct unwind_rule rule = find_rule(cfi, place);
+    return unwind_rule_is_signal_frame(&rule);
+}
+
+static bool precedes_return(struct cfi *cfi, struct code_place place)
+{
+    struct file_address next = {place.address.value + 1};
+    struct preceding_calls calls;
+    bool follows_call = code_shape_preceding_calls(place.module, next, &calls)
+                            ? calls.direct || calls.indirect
+                            : !module_is_readable(place.module);
+    return follows_call || is_signal_frame(cfi, place) || is_before_root(cfi, place);
+}
+
+static enum call_link find_link(struct cfi *cfi, struct code_place caller, struct code_place callee)
+{
+    /* A walk adds one to the address of a coroutine's first frame, so try it both ways. */
+    struct code_place before = {caller.module, {caller.address.value - 1}};
+    if (is_before_root(cfi, caller) || is_before_root(cfi, before))
+        return LINK_POSSIBLE;
+    enum call_link link = call_link_find(cfi, caller, callee);
+    return link == LINK_IMPOSSIBLE && is_signal_frame(cfi, caller) ? LINK_POSSIBLE : link;
+}
+
+static struct function_range find_function(struct cfi *cfi, struct file_address address)
+{
+    struct function_range function = {0};
+    cfi_find_function(cfi, address, &function);
+    return function;
+}
+
+union code_answer code_analysis_answer(struct cfi *cfi, struct code_question question)
+{
+    struct code_place place = question.place;
+    switch (question.kind) {
+    case QUESTION_RULE:
+        return (union code_answer){.rule = find_rule(cfi, place)};
+    case QUESTION_PRECEDES_RETURN:
+        return (union code_answer){.precedes_return = precedes_return(cfi, place)};
+    case QUESTION_CALL_LINK:
+        return (union code_answer){.link = find_link(cfi, place, question.callee)};
+    case QUESTION_FRAME_SIZE:
+        return (union code_answer){
+            .frame_size = frame_size_at(&(struct code_reader){.module = place.module},
+                                        find_function(cfi, place.address), place.address)};
+    case QUESTION_FUNCTION:
+        return (union code_answer){.function = find_function(cfi, place.address)};
+    default:
+        return (union code_answer){
+            .rule = inferred_rule_in_module(place.module, place.address,
+                                            question.kind == QUESTION_INFERRED_RULE_AFTER_CALL)};
+    }
+}

@@ -1,0 +1,34 @@
+/* Answers the unwinder's questions about modules' code, by parsing their files in this process.
+ * Only a worker may do that with a file of a target's. */
+#pragma once
+
+#include "unwind/call_link.h"
+#include "unwind/frame_size.h"
+
+/* The functions of code_cache.h say what each means. */
+enum code_question_kind {
+    QUESTION_RULE,
+    QUESTION_INFERRED_RULE_AT_PC,
+    QUESTION_INFERRED_RULE_AFTER_CALL,
+    QUESTION_PRECEDES_RETURN,
+    QUESTION_CALL_LINK,
+    QUESTION_FRAME_SIZE,
+    QUESTION_FUNCTION,
+};
+
+struct code_question {
+    struct code_place place;
+    struct code_place callee; /* for QUESTION_CALL_LINK. Its module is compared, but not read. */
+    uint64_t kind;            /* as wide as the rest: questions are compared as bytes */
+};
+
+union code_answer {
+    struct function_range function; /* empty if there is none */
+    struct unwind_rule rule;        /* a row only for QUESTION_RULE; the caller clears it */
+    uint32_t precedes_return;
+    enum call_link link;
+    struct frame_size frame_size;
+};
+
+/* `cfi` is that of the place's module, and must outlive a row that is given. */
+union code_answer code_analysis_answer(struct cfi *cfi, struct code_question question);
