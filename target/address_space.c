@@ -16,6 +16,9 @@ enum { LONGEST_BACKOFF_FACTOR = 100 };
 /* A process that held its memory-map lock for long will probably do so again. */
 #define SLOW_TIME (30 * SECOND)
 
+/* Each try costs all other targets the time that the tracer waits. */
+#define BARRED_TIME (5 * SECOND)
+
 struct region_facts {
     enum code_kind kind;
     uint64_t inode, file_offset;
@@ -35,7 +38,7 @@ struct address_space {
     int mem_fd;
     bool is_provisional; /* some region is */
     uint64_t recoveries; /* blockage_recoveries() before the last refresh */
-    int64_t slow_until;
+    int64_t slow_until, no_stops_until;
     uint32_t last_confirmed[REMOTE_MOST_PIECES]; /* regions */
     size_t last_confirmed_count;
     int64_t next_refresh_at, refreshed_at, changed_at;
@@ -159,10 +162,11 @@ static struct module *open_file(const struct address_space *space, const struct 
     facts->kind = file.is_program ? CODE_PROGRAM : CODE_LIBRARY;
     facts->seems_overwritten =
         !file.is_program && file.handle >= 0 && seems_overwritten(refresh, entry, &file);
+    struct module *module =
+        module_set_open_file(space->modules, refresh->process, refresh->remote, entry, &file);
     if (!facts->seems_overwritten)
-        return module_set_open_file(space->modules, refresh->process, refresh->remote, entry,
-                                    &file);
-    fd_close(&file.handle);
+        return module;
+    module_release(module);
     return module_set_placeholder(space->modules, file.path);
 }
 
@@ -334,4 +338,15 @@ bool address_space_was_slow(struct address_space *space)
     if (!remote_is_readable(address_space_remote(space, 0)))
         address_space_note_slow(space);
     return space->slow_until && clock_now() < space->slow_until;
+}
+
+void address_space_bar_stops(struct address_space *space)
+{
+    space->no_stops_until = clock_now() + BARRED_TIME;
+}
+
+bool address_space_allows_stops(const struct address_space *space)
+{
+    return remote_is_readable(address_space_remote(space, 0)) &&
+           (!space->no_stops_until || clock_now() >= space->no_stops_until);
 }

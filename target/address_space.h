@@ -47,3 +47,8 @@ bool address_space_is_provisional(const struct address_space *space);
 /* Whether the process's memory is blocked now, or was found to be not long ago. */
 void address_space_note_slow(struct address_space *space);
 bool address_space_was_slow(struct address_space *space);
+
+/* No stop is worth asking for while the memory is blocked, or for a while after one could not
+ * begin. */
+void address_space_bar_stops(struct address_space *space);
+bool address_space_allows_stops(const struct address_space *space);

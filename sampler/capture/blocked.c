@@ -58,7 +58,7 @@ enum attempt blocked_read(struct reader *reader, struct thread_capture *capture,
     uint64_t arrivals = mark->arrivals;
     if (!task_read_mark(&capture->task, mark))
         return ATTEMPT_AGAIN;
-    thread_capture_note_call(capture, &place->call, *mark);
+    stop_policy_note_call(capture, &place->call, *mark);
     if (mark->arrivals != arrivals)
         return ATTEMPT_AGAIN;
 

@@ -78,7 +78,7 @@ static struct look look_at_running(struct reader *reader, struct thread_capture 
                                    struct run_mark mark)
 {
     /* A sample with no stack is better than a damaged call. */
-    bool is_in_call = thread_capture_is_in_call(capture, mark);
+    bool is_in_call = stop_policy_is_in_call(capture, mark);
     if (running_ask(reader, capture, !is_in_call))
         return (struct look){LOOK_PENDING, STATE_RUNNING};
     struct look look = give_up(reader, capture, !is_in_call);
@@ -116,7 +116,7 @@ struct look reader_look(struct reader *reader, struct thread_capture *capture, b
         capture->was_running = activity == ACTIVITY_RUNNING || is_held_by_us(capture);
         if (activity == ACTIVITY_RUNNING && is_unchanged)
             return reuse(reader, STATE_RUNNING);
-        if (capture->was_running && thread_capture_let_wake(capture, mark) &&
+        if (capture->was_running && stop_policy_let_wake(capture, mark) &&
             task_read_mark(&capture->task, &mark))
             continue;
         if (capture->was_running)

@@ -4,6 +4,8 @@
  *   it is blocked                          copy the stack where it lies
  *   it is running                          a perf event or a brief stop, answered later
  *
+ * One try to get a thread's stack is a "look", and the looks of one tick or dump are a "round".
+ *
  * A reader is used from one thread, between reader_enter() and reader_leave(). That thread must
  * then exit, which releases any tracee that never stopped. See tracer.h for SIGCHLD. */
 #pragma once

@@ -65,6 +65,6 @@ void reader_state_count_refusal(struct reader *reader, const struct thread_captu
 {
     if (capture->outranks_us)
         reader->stats.outranked++;
-    else if (remote_is_readable(thread_capture_remote(capture)))
+    else if (address_space_allows_stops(capture->space))
         reader->stats.refused++;
 }

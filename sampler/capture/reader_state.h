@@ -5,6 +5,7 @@
 #include "sampler/capture/cpu_migration.h"
 #include "sampler/capture/perf_event_pool.h"
 #include "sampler/capture/reading.h"
+#include "sampler/capture/stop_policy.h"
 #include "sampler/capture/tracer.h"
 
 enum { MOST_RETAKES = 4 };
@@ -41,7 +42,7 @@ static inline bool reader_state_may_stop(const struct reader *reader,
                                          const struct thread_capture *capture)
 {
     return reader->options.stop != STOP_NEVER && !capture->must_not_stop &&
-           remote_is_readable(thread_capture_remote(capture));
+           address_space_allows_stops(capture->space);
 }
 
 static inline bool reader_state_may_retake(struct thread_capture *capture)

@@ -6,7 +6,6 @@
 
 #include "base/array.h"
 #include "base/duration.h"
-#include "base/proxy.h"
 #include "base/scheduling.h"
 #include "base/worker.h"
 #include "sampler/capture/blocked.h"
@@ -44,7 +43,6 @@ static bool request_stop(struct reader *reader, struct thread_capture *capture)
     struct stop_request request = {capture,         thread_capture_remote(capture),
                                    capture->plan,   capture->task.schedstat_fd,
                                    capture->leader, capture->stat.priority};
-    proxy_reserve();
     /* The copy must find the proxy on this CPU, and in its caches. */
     SCOPED(scheduling_unpin) struct cpu_pin pin = scheduling_pin(scheduling_get().priority > 0);
     address_space_confirm_ahead(capture->space, capture->task.tid, reader->round);
@@ -59,9 +57,12 @@ static bool request_stop(struct reader *reader, struct thread_capture *capture)
         return true;
     }
     capture->pending = PENDING_NOTHING;
-    capture->outranks_us = errno == EDEADLK;
+    int cause = errno;
+    capture->outranks_us = cause == EDEADLK;
+    if (cause == ETIMEDOUT)
+        address_space_bar_stops(capture->space);
     /* Most likely a debugger has it, which does not hinder a perf event. */
-    return (errno == EPERM || errno == EDEADLK) && thread_capture_refresh(capture, 0) &&
+    return (cause == EPERM || cause == EDEADLK) && thread_capture_refresh(capture, 0) &&
            capture->stat.state == 'R' && perf_event_pool_arm(&reader->events, capture);
 }
 
@@ -74,12 +75,11 @@ bool running_ask_for_stop(struct reader *reader, struct thread_capture *capture)
     return true;
 }
 
-bool running_ask(struct reader *reader, struct thread_capture *capture, bool bears_stop)
+bool running_ask(struct reader *reader, struct thread_capture *capture, bool stop_is_safe)
 {
-    bool may_stop = bears_stop && reader_state_may_stop(reader, capture);
-    if (capture->pending != PENDING_NOTHING ||
-        ((!may_stop || thread_capture_prefers_perf(capture)) &&
-         perf_event_pool_arm(&reader->events, capture)))
+    bool may_stop = stop_is_safe && reader_state_may_stop(reader, capture);
+    if (capture->pending != PENDING_NOTHING || ((!may_stop || stop_policy_prefers_perf(capture)) &&
+                                                perf_event_pool_arm(&reader->events, capture)))
         return true;
     return may_stop && running_ask_for_stop(reader, capture);
 }

@@ -4,10 +4,10 @@
 #include "sampler/capture/reader_state.h"
 
 /* Asks for a perf event or a stop, unless one is pending. False if neither can be had. */
-bool running_ask(struct reader *reader, struct thread_capture *capture, bool bears_stop);
+bool running_ask(struct reader *reader, struct thread_capture *capture, bool stop_is_safe);
 bool running_ask_for_stop(struct reader *reader, struct thread_capture *capture);
 
-/* See the functions of reader.h that end in the same words. */
+/* These do the work of reader_end_round(), reader_wait(), reader_drain() and reader_forget(). */
 void running_end_round(struct reader *reader);
 bool running_wait(struct reader *reader, int fd, int64_t deadline);
 void running_drain(struct reader *reader, int64_t deadline);

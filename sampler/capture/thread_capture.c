@@ -1,36 +1,6 @@
 #include "sampler/capture/thread_capture.h"
 
-#include <limits.h>
-
 #include "base/duration.h"
-
-/* In the kernel's clock ticks of CPU time, which are 10 ms. */
-enum { FIRST_CLASSIFICATION = 3, LATER_CLASSIFICATIONS = 10 };
-
-/* A thread with more of its time in the kernel than one part in this many prefers perf events. */
-enum { SYSTEM_TIME_PARTS = 4 };
-
-/* The CPU time that a thread may spend on a transfer between two looks that find it blocked there,
- * and the CPU time that it takes to leave a call on waking. */
-#define TRANSFER_TIME (5 * MILLISECOND)
-#define WAKING_TIME (30 * MICROSECOND)
-
-/* When a stack is too large for a perf event, a stop replaces that sample. But the stop shows a
- * later moment, so large stacks would lose their share. Such a thread therefore gets no perf events
- * for this long. */
-#define OUTGROWN_TIME (30 * SECOND)
-
-static void classify(struct thread_capture *capture)
-{
-    uint64_t user = capture->stat.user_ticks - capture->classified_user_ticks;
-    uint64_t system = capture->stat.system_ticks - capture->classified_system_ticks;
-    bool is_first = capture->classified_user_ticks + capture->classified_system_ticks == 0;
-    if (user + system < (is_first ? FIRST_CLASSIFICATION : LATER_CLASSIFICATIONS))
-        return;
-    capture->runs_mostly_user_code = system * SYSTEM_TIME_PARTS <= user + system;
-    capture->classified_user_ticks = capture->stat.user_ticks;
-    capture->classified_system_ticks = capture->stat.system_ticks;
-}
 
 bool thread_capture_open(struct thread_capture *capture, struct task task,
                          struct address_space *space)
@@ -48,49 +18,5 @@ bool thread_capture_refresh(struct thread_capture *capture, int64_t age)
         capture->stat.is_exiting)
         return false;
     capture->stat_read_at = now;
-    classify(capture);
     return true;
-}
-
-void thread_capture_note_call(struct thread_capture *capture, const struct system_call *call,
-                              struct run_mark mark)
-{
-    capture->call_seen_at = mark;
-    capture->call_run_time = 0;
-    if (system_call_transfer_size(thread_capture_remote(capture), call) > PIPE_BUF &&
-        system_call_can_be_cut(capture->task.tid, call)) {
-        capture->makes_long_transfers = true;
-        capture->call_run_time = TRANSFER_TIME;
-    } else if (system_call_may_hide_timeout(capture->task.tid, call)) {
-        capture->call_run_time = WAKING_TIME;
-    }
-}
-
-bool thread_capture_let_wake(struct thread_capture *capture, struct run_mark mark)
-{
-    /* The counter of CPU time lags while a thread is on a CPU, so it may have been there for a
-     * microsecond or for milliseconds. */
-    if (capture->call_run_time != WAKING_TIME || mark.run_time != capture->call_seen_at.run_time ||
-        mark.arrivals == capture->call_seen_at.arrivals)
-        return false;
-    for (int64_t end = clock_now() + WAKING_TIME; clock_now() < end;)
-        continue;
-    struct run_mark after;
-    if (task_read_mark(&capture->task, &after) && after.run_time == mark.run_time)
-        capture->call_run_time = 0;
-    return true;
-}
-
-bool thread_capture_is_in_call(const struct thread_capture *capture, struct run_mark mark)
-{
-    return mark.arrivals && mark.run_time - capture->call_seen_at.run_time < capture->call_run_time;
-}
-
-bool thread_capture_prefers_perf(const struct thread_capture *capture)
-{
-    bool outgrows_event =
-        capture->outgrew_event_at && clock_now() - capture->outgrew_event_at < OUTGROWN_TIME;
-    bool dislikes_stops = !capture->runs_mostly_user_code || capture->stat.priority;
-    return capture->makes_long_transfers || (dislikes_stops && !outgrows_event) ||
-           address_space_was_slow(capture->space);
 }

@@ -56,20 +56,6 @@ bool thread_capture_open(struct thread_capture *capture, struct task task,
 /* Reads `stat` again if it is older than `age`. */
 bool thread_capture_refresh(struct thread_capture *capture, int64_t age);
 
-/* Whether a stop might cut a transfer short, last long, or make it miss a real-time deadline. */
-bool thread_capture_prefers_perf(const struct thread_capture *capture);
-
-/* Notes the call that it is blocked in. */
-void thread_capture_note_call(struct thread_capture *capture, const struct system_call *call,
-                              struct run_mark mark);
-
-/* If it may have got a CPU only just now, in such a call, waits the few microseconds that it needs
- * to leave the call. It must then be looked at afresh, and true says so. */
-bool thread_capture_let_wake(struct thread_capture *capture, struct run_mark mark);
-
-/* Whether, though it is running, it is probably still in a call that a stop would damage. */
-bool thread_capture_is_in_call(const struct thread_capture *capture, struct run_mark mark);
-
 static inline struct remote thread_capture_remote(const struct thread_capture *capture)
 {
     return address_space_remote(capture->space, capture->task.tid);

@@ -1,6 +1,7 @@
 #include "sampler/capture/tracer.h"
 
 #include <errno.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -22,6 +23,8 @@ enum { ARENA_SIZE = 4 * STACK_COPY_LIMIT };
 
 enum { OUR_TRACEES = __WALL | __WNOTHREAD | WNOHANG };
 
+#define LONGEST_SEIZURE (50 * MILLISECOND)
+
 struct hold {
     struct stop_request request;
     struct stop stop;
@@ -39,6 +42,13 @@ struct tracer {
     volatile struct timespec timeout; /* of tracer_wait(); an answer clears it */
     unsigned inherited_priority;      /* or 0 */
     struct scheduling own_scheduling; /* to go back to */
+
+    /* For seize_or_give_up(). */
+    timer_t timer;
+    bool has_timer;
+    volatile int64_t seizing_since; /* or 0 */
+    sigjmp_buf escape;
+
     pid_t own_child;
     bool reaped_own_child;
     int own_child_status;
@@ -239,6 +249,9 @@ static void on_child_signal(int signal_number, siginfo_t *cause, void *context)
         handled_tracer->has_deferred_signal = true;
     else
         handle_reports(handled_tracer);
+    int64_t since = handled_tracer->seizing_since;
+    if (since && clock_now() - since >= LONGEST_SEIZURE)
+        siglongjmp(handled_tracer->escape, 1);
 }
 
 static struct tracer *set_deferral(struct tracer *tracer, bool defers)
@@ -293,13 +306,17 @@ void tracer_destroy(struct tracer *tracer)
 
 void tracer_enter(struct tracer *tracer)
 {
-    (void)tracer;
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGCHLD};
+    event._sigev_un._tid = gettid();
+    tracer->has_timer = timer_create(CLOCK_MONOTONIC, &event, &tracer->timer) == 0;
     mask_child_signal(SIG_UNBLOCK);
 }
 
 void tracer_leave(struct tracer *tracer)
 {
     mask_child_signal(SIG_BLOCK);
+    if (tracer->has_timer)
+        timer_delete(tracer->timer);
     serve_all(tracer);
     array_clear(tracer->holds);
     inherit_priority(tracer);
@@ -334,11 +351,35 @@ static bool seize(const struct stop_request *request)
            ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0;
 }
 
+/* A seizure waits for any execve() in the process, which may be loading from a hung mount. The
+ * kernel restarts it after every signal, so the handler has to jump out of it. */
+static bool seize_or_give_up(struct tracer *tracer, const struct stop_request *request)
+{
+    if (sigsetjmp(tracer->escape, 0)) {
+        tracer->seizing_since = 0;
+        mask_child_signal(SIG_UNBLOCK);
+        /* The signal may have come just after it succeeded. */
+        bool is_seized = ptrace(PTRACE_INTERRUPT, request->remote.tid, NULL, NULL) == 0;
+        errno = ETIMEDOUT;
+        return is_seized;
+    }
+    tracer->seizing_since = clock_now();
+    /* It is left to run: the next seizure sets it anew, and a stray signal does no harm. */
+    if (tracer->has_timer)
+        timer_settime(tracer->timer, 0,
+                      &(struct itimerspec){.it_value = duration_to_timespec(LONGEST_SEIZURE)},
+                      NULL);
+    bool is_seized = seize(request);
+    tracer->seizing_since = 0;
+    return is_seized;
+}
+
 bool tracer_request(struct tracer *tracer, const struct stop_request *request)
 {
+    proxy_reserve();
     bool has_priority = add_hold(tracer, request);
     /* With the handler on: this waits for an execve(), which may wait for us to reap a thread. */
-    if (!has_priority || !seize(request)) {
+    if (!has_priority || !seize_or_give_up(tracer, request)) {
         int cause = has_priority ? errno : EDEADLK;
         drop_last_hold(tracer);
         errno = cause;

@@ -50,7 +50,7 @@ void tracer_leave(struct tracer *tracer);
 
 /* False, with errno, if the thread cannot be seized. The tracing thread takes on its priority until
  * the release, or else threads that rank between the two could keep it stopped. If we may not have
- * that priority, errno is EDEADLK. */
+ * that priority, errno is EDEADLK. It is ETIMEDOUT if an execve() in the process takes long. */
 bool tracer_request(struct tracer *tracer, const struct stop_request *request);
 
 /* The owner or its descriptors are going away. The thread is still released when it stops. */
