@@ -11,6 +11,7 @@
 #include "base/size.h"
 #include "base/text.h"
 #include "profile/pattern.h"
+#include "target/live/access.h"
 
 void cli_say(const char *format, ...)
 {
@@ -108,6 +109,13 @@ void cli_check_proc(struct argp_state *state, bool needs)
         argp_failure(state, EXIT_FAILED, 0, "%s; %s", problem, remedy);
     cli_say("warning: %s, so no store or binary can be read and no file replaced; %s", problem,
             remedy);
+}
+
+void cli_check_pids(struct argp_state *state)
+{
+    struct error error;
+    if (!access_check_proc(&error))
+        argp_failure(state, EXIT_FAILED, 0, "%s", error.message);
 }
 
 bool cli_flush_output(struct error *error)

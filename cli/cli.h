@@ -57,5 +57,8 @@ void cli_check_pattern(struct argp_state *state, const char *option, const char 
 /* For ARGP_KEY_SUCCESS: says so if /proc is missing, and exits if the command `needs` it. */
 void cli_check_proc(struct argp_state *state, bool needs);
 
+/* The same for a command that touches processes, which needs its own PID namespace's /proc. */
+void cli_check_pids(struct argp_state *state);
+
 /* Fails if anything written to standard output was lost. */
 bool cli_flush_output(struct error *error);

@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "daemon/process_scanner.h"
 #include "daemon/rate_limit.h"
+#include "sampler/admission.h"
 #include "target/live/lookup.h"
 
 /* A process that was refused is tried again, silently, at one search in this many. */
@@ -18,6 +19,7 @@ struct target {
     pid_t *given;   /* array: by PID, and sampled whatever they are called now */
     pid_t *sampled; /* array, sorted, descendants too */
     struct rate_limit changes, warnings;
+    struct admission admission; /* of one search's matches */
 };
 
 struct target_set {
@@ -212,14 +214,12 @@ static bool start_sampling(struct target_set *set, struct sampler *sampler,
     bool was_refused = FIND(set->refused, match.pid);
     if (was_refused && set->rounds % RETRY_SEARCHES)
         return false;
-    struct target_warner target_warner = {&set->targets[match.name], set->warner};
+    struct admission *admission = &set->targets[match.name].admission;
     struct error error;
-    if (sampler_add_to_group(sampler, match.name, match.pid,
-                             &(struct warner){warn_about_target, &target_warner}, &error) ||
-        is_exiting(match.pid))
+    if (admission_add(admission, sampler, match.name, match.pid, &error) || is_exiting(match.pid))
         return true;
     if (!was_refused)
-        warn_about_target(&target_warner, error.message);
+        admission_leave_out(admission, match.pid, &error);
     return false;
 }
 
@@ -238,6 +238,10 @@ static void add_matches(struct target_set *set, struct sampler *sampler, pid_t *
     }
     arrfree(set->refused);
     set->refused = refused;
+    array_each(target, set->targets) {
+        struct target_warner target_warner = {target, set->warner};
+        admission_finish(&target->admission, &(struct warner){warn_about_target, &target_warner});
+    }
 }
 
 static bool is_refused(const struct target_set *set, size_t target)

@@ -27,12 +27,36 @@ struct process {
     struct process_context *context;
     struct group_clock *clock;
     pid_t pid;
+    /* Past the descriptor budget these are -1 and AT_FDCWD. The process is then reached by its PID,
+     * and its start time tells it from a later one with that PID. */
     int directory, task_directory;
+    uint64_t start_ticks;
     struct address_space *space;
     struct member *members; /* array, by tid */
     long queued;            /* of those, how many have had no visit */
     bool has_gone, wants_listing, has_zombie_leader;
 };
+
+static bool read_leader(int directory, pid_t pid, struct proc_stat *leader)
+{
+    struct proc_path path = directory >= 0 ? proc_path("task/%d/stat", pid)
+                                           : proc_path("/proc/%d/task/%d/stat", pid, pid);
+    return proc_read_stat(directory, path.text, leader);
+}
+
+static void keep_directories(struct process *process, int *directory)
+{
+    struct descriptor_budget *budget = &process->context->descriptors;
+    if (budget->spare < PROCESS_DESCRIPTORS || !descriptor_budget_allows(*directory))
+        return;
+    SCOPED(fd_close) int tasks = openat(*directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (!descriptor_budget_allows(tasks))
+        return;
+    budget->spare -= PROCESS_DESCRIPTORS;
+    descriptor_budget_prepare(budget, tasks);
+    process->directory = fd_take(directory);
+    process->task_directory = fd_take(&tasks);
+}
 
 struct process *process_create(struct process_context *context, struct group_clock *clock,
                                pid_t pid, struct error *error)
@@ -42,21 +66,21 @@ struct process *process_create(struct process_context *context, struct group_clo
         access_lacks_descriptors(error);
         return NULL;
     }
-    SCOPED(fd_close)
-    int task_directory = openat(directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct proc_stat leader = {0};
+    read_leader(directory, pid, &leader);
     if (!access_check(directory, pid, error))
         return NULL;
-    context->descriptors.spare -= PROCESS_DESCRIPTORS;
-    descriptor_budget_prepare(&context->descriptors, task_directory);
     struct process *process = NEW(struct process);
     *process = (struct process){
         .context = context,
         .clock = clock,
         .pid = pid,
-        .directory = fd_take(&directory),
-        .task_directory = fd_take(&task_directory),
+        .directory = -1,
+        .task_directory = AT_FDCWD,
+        .start_ticks = leader.start_ticks,
         .space = address_space_create(context->modules, pid),
     };
+    keep_directories(process, &directory);
     return process;
 }
 
@@ -67,9 +91,11 @@ void process_destroy(struct process *process)
     process->context->descriptors.promised -= process->queued;
     arrfree(process->members);
     address_space_destroy(process->space);
-    close(process->task_directory);
-    close(process->directory);
-    process->context->descriptors.spare += PROCESS_DESCRIPTORS;
+    if (process->directory >= 0) {
+        close(process->task_directory);
+        close(process->directory);
+        process->context->descriptors.spare += PROCESS_DESCRIPTORS;
+    }
     free(process);
 }
 
@@ -81,11 +107,6 @@ pid_t process_pid(const struct process *process)
 struct group_clock *process_clock(const struct process *process)
 {
     return process->clock;
-}
-
-int process_directory(const struct process *process)
-{
-    return process->directory;
 }
 
 struct code_map process_code(const struct process *process)
@@ -172,6 +193,7 @@ static void add_thread(struct process *process, pid_t tid, bool is_queued)
 {
     struct process_context *context = process->context;
     struct task task = task_open(process->task_directory, tid, &context->descriptors);
+    task.pid = process->pid;
     struct member member = {
         .next_visit = INT64_MAX,
         .tid = tid,
@@ -190,7 +212,9 @@ static void add_thread(struct process *process, pid_t tid, bool is_queued)
 
 static void compare_with_listing(struct process *process)
 {
-    SCOPED(array_free) pid_t *tids = proc_list(process->task_directory, ".");
+    SCOPED(array_free)
+    pid_t *tids = process->directory >= 0 ? proc_list(process->task_directory, ".")
+                                          : proc_list_threads(process->pid);
     array_sort(tids, proc_compare_ids);
     size_t known = arrlenu(process->members), listed = 0;
     bool is_queued = arrlenu(tids) > known + MOST_FIRST_VISITS && !process->context->visits_all;
@@ -213,22 +237,43 @@ static void compare_with_listing(struct process *process)
 
     struct proc_stat leader;
     process->has_zombie_leader = arrlenu(tids) > arrlenu(process->members) &&
-                                 proc_read_stat(process->directory, "stat", &leader) &&
+                                 read_leader(process->directory, process->pid, &leader) &&
                                  leader.state == 'Z';
+}
+
+/* Whether it has ended, or its PID has passed to another. Fills `leader` if it can be read. */
+static bool has_ended(const struct process *process, struct proc_stat *leader)
+{
+    if (process->directory >= 0)
+        return proc_has_ended(process->directory);
+    if (!read_leader(-1, process->pid, leader))
+        return errno != EMFILE;
+    return leader->start_ticks != process->start_ticks ||
+           (leader->state == 'Z' && leader->threads == 1);
+}
+
+static size_t count_threads(int task_directory)
+{
+    struct stat listing = {0}; /* it has a link for each thread */
+    fstat(task_directory, &listing);
+    return listing.st_nlink - DIRECTORY_LINKS;
 }
 
 bool process_tick(struct process *process)
 {
+    struct proc_stat leader = {0};
+    bool is_by_pid = process->directory < 0;
+    if (is_by_pid && has_ended(process, &leader))
+        return false;
     visit_those_due(process);
-    struct stat listing = {0};
-    fstat(process->task_directory, &listing);
-    /* The directory has a link for each thread. One that is exiting is no member, and a new one
-     * may take its place at any time, so the count is compared with ours and not with the last. */
-    size_t expected = DIRECTORY_LINKS + arrlenu(process->members) + process->has_zombie_leader;
-    if (process->wants_listing || listing.st_nlink != expected || !arrlenu(process->members))
+    size_t threads = is_by_pid ? (size_t)leader.threads : count_threads(process->task_directory);
+    /* A thread that is exiting is no member, and a new one may take its place at any time, so the
+     * count is compared with ours and not with the last. */
+    size_t expected = arrlenu(process->members) + process->has_zombie_leader;
+    if (process->wants_listing || threads != expected || !arrlenu(process->members))
         compare_with_listing(process);
     process->wants_listing = false;
-    return arrlenu(process->members) || !proc_has_ended(process->directory);
+    return arrlenu(process->members) || !has_ended(process, &leader);
 }
 
 void process_flush(struct process *process)

@@ -15,7 +15,6 @@ DECLARE_OWNED(process);
 
 pid_t process_pid(const struct process *process);
 struct group_clock *process_clock(const struct process *process);
-int process_directory(const struct process *process);        /* /proc/PID, borrowed */
 struct code_map process_code(const struct process *process); /* borrowed until the next tick */
 
 void process_list_sleepers(const struct process *process, struct sleepers *sleepers);

@@ -133,7 +133,7 @@ bool sampler_add_to_group(struct sampler *sampler, size_t group, pid_t pid,
         process_create(&sampler->context, &sampler->groups[group], pid, error);
     if (!process)
         return false;
-    if (!access_check_untraced(process_directory(process), pid, error)) {
+    if (!access_check_untraced(pid, error)) {
         if (sampler->options.stop == STOP_ALL)
             return false;
         if (sampler->options.stop == STOP_RUNNING)

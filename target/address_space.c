@@ -201,7 +201,7 @@ static void follow_jit(struct address_space *space, int process)
         has_jit |= facts->kind == CODE_JIT;
     if (!has_jit)
         perf_map_source_release(TAKE(space->jit));
-    else if (!space->jit)
+    else if (!space->jit && module_set_may_open(space->modules))
         space->jit = perf_map_source_create(process);
 }
 
@@ -216,6 +216,8 @@ bool address_space_refresh(struct address_space *space, pid_t tid)
 
     fd_close(&space->mem_fd);
     space->mem_fd = remote_open_mem(space->pid, tid);
+    if (space->mem_fd >= 0 && !module_set_may_open(space->modules))
+        fd_close(&space->mem_fd);
     struct refresh refresh = {.process = process, .remote = address_space_remote(space, tid)};
     uint64_t recoveries = blockage_recoveries();
     refresh.has_recovered = recoveries != space->recoveries;

@@ -4,13 +4,11 @@
 
 #include "base/array.h"
 #include "base/id_index.h"
+#include "target/live/descriptor_budget.h"
 #include "target/live/proc.h"
 #include "target/loaded_image.h"
 
 enum { LARGEST_VDSO = 1 << 20 };
-
-/* Files never take the last descriptors, without which no thread could be read at all. */
-enum { SPARED_DESCRIPTORS = 6 };
 
 enum { GROWTH_ALLOWANCE = 64 };
 
@@ -66,10 +64,11 @@ static struct module *add(struct module_set *set, uint64_t identity, struct modu
     return module_retain(module);
 }
 
-static bool is_short_of_descriptors(int process)
+bool module_set_may_open(struct module_set *set)
 {
-    SCOPED(fd_close) int spare = fcntl(process, F_DUPFD_CLOEXEC, 0);
-    return spare < 0 || spare >= sysconf(_SC_OPEN_MAX) - SPARED_DESCRIPTORS;
+    bool has_room = descriptor_budget_has_room();
+    set->unopened += !has_room;
+    return has_room;
 }
 
 struct module *module_set_placeholder(struct module_set *set, const char *path)
@@ -79,13 +78,7 @@ struct module *module_set_placeholder(struct module_set *set, const char *path)
     return known ? known : add(set, identity, module_create(-1, path));
 }
 
-static struct module *skip_for_descriptors(struct module_set *set, const char *path)
-{
-    set->unopened++;
-    return module_set_placeholder(set, path);
-}
-
-static struct module *rebuild(struct module_set *set, int process, struct remote remote,
+static struct module *rebuild(struct module_set *set, struct remote remote,
                               const struct map_entry *entry, const char *path)
 {
     char header[FILE_HEADER_SIZE];
@@ -95,8 +88,8 @@ static struct module *rebuild(struct module_set *set, int process, struct remote
     struct module *module = find(set, identity);
     if (module)
         return module;
-    if (is_short_of_descriptors(process))
-        return skip_for_descriptors(set, path);
+    if (!module_set_may_open(set))
+        return module_set_placeholder(set, path);
     module = loaded_image_rebuild(remote, entry->header_address, path);
     return module ? add(set, identity, module) : module_set_placeholder(set, path);
 }
@@ -142,16 +135,16 @@ struct module *module_set_open_file(struct module_set *set, int process, struct 
 {
     SCOPED(fd_close) int handle = fd_take(&file->handle);
     if (handle < 0)
-        return rebuild(set, process, remote, entry, file->path);
+        return rebuild(set, remote, entry, file->path);
     uint64_t identity = identify(&file->status, file->path);
     struct module *module = find(set, identity);
     if (module)
         return module;
-    if (is_short_of_descriptors(process))
-        return skip_for_descriptors(set, file->path);
+    if (!module_set_may_open(set))
+        return module_set_placeholder(set, file->path);
     module =
         module_create_by_handle(fd_take(&handle), entry->device, file->path, root_of(set, process));
-    return module ? add(set, identity, module) : rebuild(set, process, remote, entry, file->path);
+    return module ? add(set, identity, module) : rebuild(set, remote, entry, file->path);
 }
 
 static struct module *open_vdso(struct module_set *set, struct remote remote,

@@ -30,5 +30,8 @@ bool module_set_keep_only(struct module_set *set, struct module **used);
 /* Whether enough modules have been added since module_set_keep_only() to call it again. */
 bool module_set_has_grown(const struct module_set *set);
 
+/* Whether one more file may be kept open. If not, it is counted as unopened. */
+bool module_set_may_open(struct module_set *set);
+
 /* How many times a file was left unread for want of descriptors. */
 int64_t module_set_unopened(const struct module_set *set);

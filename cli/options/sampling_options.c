@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "cli/cli.h"
+#include "sampler/admission.h"
 #include "target/live/lookup.h"
 
 enum { KEY_STOP = 0x300, KEY_CHILDREN, KEY_BUDGET, KEY_STATS, KEY_KERNEL };
@@ -53,7 +54,7 @@ static error_t parse_capture(int key, char *argument, struct argp_state *state)
         sampler->kernel = true;
         return 0;
     case ARGP_KEY_SUCCESS:
-        cli_check_proc(state, true);
+        cli_check_pids(state);
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -94,12 +95,14 @@ pid_t sampling_add_targets(struct sampler *sampler, const char **targets, bool a
                            struct error *error)
 {
     SCOPED(array_free) pid_t *pids = lookup_targets(targets, all, error);
+    struct admission admission = {0};
     pid_t first = 0;
     for (size_t i = 0; i < arrlenu(pids); i++) {
-        if (sampler_add(sampler, pids[i], &cli_warner, error))
+        if (admission_add(&admission, sampler, 0, pids[i], error))
             first = first ? first : pids[i];
-        else if (first || i + 1 < arrlenu(pids))
-            warner_say(&cli_warner, "%s", error->message);
+        else if (first || i + 1 < arrlenu(pids)) /* else the caller reports it */
+            admission_leave_out(&admission, pids[i], error);
     }
+    admission_finish(&admission, &cli_warner);
     return first;
 }

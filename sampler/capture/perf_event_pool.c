@@ -33,7 +33,7 @@ bool perf_event_pool_arm(struct perf_event_pool *pool, struct thread_capture *ca
 {
     if (!capture->event) {
         const struct descriptor_budget *budget = capture->task.budget;
-        bool has_room = budget->spare > -budget->for_perf;
+        bool has_room = budget->spare > -budget->for_perf && descriptor_budget_has_room();
         capture->event = pool->anchor && has_room ? perf_event_create(capture->task.tid) : NULL;
         if (!capture->event)
             return false;

@@ -3,9 +3,11 @@
 #include <elf.h>
 #include <errno.h>
 #include <linux/capability.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "arch/machine.h"
 #include "base/array.h"
@@ -150,6 +152,27 @@ bool access_check(int process, pid_t pid, struct error *error)
                      tids ? ": it is a zombie, which its parent has yet to reap" : "");
 }
 
+bool access_check_proc(struct error *error)
+{
+    struct statfs mount;
+    if (statfs("/proc", &mount) != 0 || mount.f_type != PROC_SUPER_MAGIC)
+        return error_set(error, "/proc is not mounted; run 'mount -t proc proc /proc'");
+    SCOPED(pointer_free) char *status = proc_read_all(AT_FDCWD, "/proc/self/status", NULL);
+    if (!status && errno == EMFILE)
+        return access_lacks_descriptors(error);
+    if (!status)
+        return error_set(error, "/proc belongs to another PID namespace, which stacktap is not in; "
+                                "enter that one too, with 'nsenter --pid --mount -t PID', or run "
+                                "'unshare --mount-proc stacktap ...'");
+    /* Our id in each namespace from that of /proc inwards. Two of them may be equal by chance. */
+    const char *ids = proc_field(status, "NSpid");
+    if (ids[strcspn(ids, "\t\n")] == '\t')
+        return error_set(error, "/proc belongs to an outer PID namespace, so a PID would mean two "
+                                "processes; add --mount-proc to 'unshare', or --mount to "
+                                "'nsenter', or run stacktap outside");
+    return true;
+}
+
 bool access_check_ptrace(struct error *error)
 {
     /* No process has the id 0. */
@@ -159,9 +182,9 @@ bool access_check_ptrace(struct error *error)
                             "'docker run --cap-add SYS_PTRACE', or run stacktap on the host");
 }
 
-bool access_check_untraced(int process, pid_t pid, struct error *error)
+bool access_check_untraced(pid_t pid, struct error *error)
 {
-    SCOPED(pointer_free) char *status = proc_read_all(process, "status", NULL);
+    SCOPED(pointer_free) char *status = proc_peek_status(pid);
     pid_t tracer = status ? (pid_t)strtol(proc_field(status, "TracerPid"), NULL, 10) : 0;
     struct proc_stat stat;
     if (!tracer || !proc_peek_stat(tracer, &stat))

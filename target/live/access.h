@@ -9,6 +9,10 @@
  * applies ptrace's own rules. */
 bool access_check(int process, pid_t pid, struct error *error);
 
+/* Fails unless /proc is that of our own PID namespace. In any other, a PID would mean one process
+ * in /proc and another to ptrace(). */
+bool access_check_proc(struct error *error);
+
 /* Whether ptrace() itself may be called; a seccomp filter can forbid it. */
 bool access_check_ptrace(struct error *error);
 
@@ -16,7 +20,7 @@ bool access_check_ptrace(struct error *error);
 bool access_lacks_descriptors(struct error *error);
 
 /* Fails if a debugger or another tracer holds the process. */
-bool access_check_untraced(int process, pid_t pid, struct error *error);
+bool access_check_untraced(pid_t pid, struct error *error);
 
 /* What the kernel's decision depends on. */
 struct access_facts {

@@ -19,8 +19,7 @@ bool kernel_stack_check(struct error *error)
 void kernel_stack_read(struct kernel_stack *stack, const struct task *task)
 {
     stack->depth = 0;
-    if (!proc_read(task->directory, proc_path("%d/stack", task->tid).text, stack->text,
-                   sizeof stack->text))
+    if (!proc_read(task->directory, task_path(task, "stack").text, stack->text, sizeof stack->text))
         return;
     for (char *rest = stack->text; stack->depth < KERNEL_STACK_DEPTH;) {
         char *name = strchr(strsep(&rest, "\n"), ' ');

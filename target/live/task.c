@@ -1,37 +1,13 @@
 #include "target/live/task.h"
 
 #include <errno.h>
-#include <sys/param.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/scope.h"
 
-/* Left for modules, outputs and libraries however low the limit is. */
-enum { RESERVED_DESCRIPTORS = 64 };
-
-struct descriptor_budget descriptor_budget_create(void)
-{
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-    long most = sysconf(_SC_OPEN_MAX);
-    return (struct descriptor_budget){MAX(0, most / 2 - RESERVED_DESCRIPTORS), most / 4, 0};
-}
-
-void descriptor_budget_prepare(const struct descriptor_budget *budget, int task_directory)
-{
-    struct stat listing = {0}; /* it has a link for each thread */
-    fstat(task_directory, &listing);
-    long wanted = MIN(2 * (long)listing.st_nlink, MAX(0, budget->spare)) + RESERVED_DESCRIPTORS;
-    fd_close(&(int){fcntl(task_directory, F_DUPFD_CLOEXEC, task_directory + wanted)});
-}
-
 struct task task_open(int directory, pid_t tid, struct descriptor_budget *budget)
 {
-    return (struct task){tid, directory, budget, -1, -1, -1};
+    return (struct task){tid, directory, budget, -1, -1, -1, 0};
 }
 
 void task_close(struct task *task)
@@ -43,10 +19,10 @@ void task_close(struct task *task)
     fd_close(&task->stat_fd);
 }
 
-static struct proc_path file_of(const struct task *task, const char *name)
+struct proc_path task_path(const struct task *task, const char *name)
 {
     if (task->directory == AT_FDCWD)
-        return proc_path("/proc/%d/task/%d/%s", task->tid, task->tid, name);
+        return proc_path("/proc/%d/task/%d/%s", task->pid ?: task->tid, task->tid, name);
     return proc_path("%d/%s", task->tid, name);
 }
 
@@ -54,11 +30,13 @@ static bool read_kept(struct task *task, int *fd, const char *name, char *text, 
 {
     long held_back = fd == &task->schedstat_fd ? 0 : task->budget->promised;
     if (*fd < 0 && task->budget->spare > held_back) {
-        *fd = openat(task->directory, file_of(task, name).text, O_RDONLY | O_CLOEXEC);
+        *fd = openat(task->directory, task_path(task, name).text, O_RDONLY | O_CLOEXEC);
+        if (*fd >= 0 && !descriptor_budget_allows(*fd))
+            fd_close(fd);
         task->budget->spare -= *fd >= 0;
     }
     return *fd >= 0 ? proc_reread(*fd, text, size)
-                    : proc_read(task->directory, file_of(task, name).text, text, size);
+                    : proc_read(task->directory, task_path(task, name).text, text, size);
 }
 
 /* By hand, since strtoull() may not be called from a signal handler. */
@@ -129,7 +107,7 @@ enum activity task_peek_activity(pid_t tid, struct blocked_place *place)
 bool task_read_stat(struct task *task, struct proc_stat *stat, bool is_frequent)
 {
     if (task->stat_fd < 0 && !is_frequent)
-        return proc_read_stat(task->directory, file_of(task, "stat").text, stat);
+        return proc_read_stat(task->directory, task_path(task, "stat").text, stat);
     char text[PROC_STAT_SIZE];
     return read_kept(task, &task->stat_fd, "stat", text, sizeof text) &&
            proc_parse_stat(text, stat);
@@ -138,7 +116,7 @@ bool task_read_stat(struct task *task, struct proc_stat *stat, bool is_frequent)
 uint64_t task_mean_transfer(const struct task *task)
 {
     char text[512];
-    if (!proc_read(task->directory, file_of(task, "io").text, text, sizeof text))
+    if (!proc_read(task->directory, task_path(task, "io").text, text, sizeof text))
         return 0;
     uint64_t bytes = strtoull(proc_field(text, "rchar"), NULL, 10) +
                      strtoull(proc_field(text, "wchar"), NULL, 10);
@@ -150,7 +128,7 @@ uint64_t task_mean_transfer(const struct task *task)
 pid_t *task_children(const struct task *task)
 {
     SCOPED(pointer_free)
-    char *text = proc_read_all(task->directory, file_of(task, "children").text, NULL);
+    char *text = proc_read_all(task->directory, task_path(task, "children").text, NULL);
     pid_t *children = NULL;
     for (const char *rest = text; rest && *rest;) {
         pid_t child = (pid_t)take_decimal(&rest);

@@ -2,32 +2,23 @@
 #pragma once
 
 #include "arch/machine.h"
+#include "target/live/descriptor_budget.h"
 #include "target/live/proc.h"
 #include "target/live/system_call.h"
 
-/* How many more descriptors tasks may keep open. Past that they open a file for each read. */
-struct descriptor_budget {
-    long spare;
-    long for_perf; /* how far below zero perf events may take `spare` */
-    long promised; /* to threads that are yet to be read, for the file that they will need most */
-};
-
-/* Half of the process's limit, which this first raises as far as it may. */
-struct descriptor_budget descriptor_budget_create(void);
-
-/* Grows the kernel's table of descriptors for the threads in `task_directory`. Each time that it
- * doubles in a process with two threads, the kernel sleeps for many milliseconds. */
-void descriptor_budget_prepare(const struct descriptor_budget *budget, int task_directory);
-
 struct task {
     pid_t tid;
-    int directory; /* /proc/PID/task, borrowed; or AT_FDCWD to go by the id alone */
+    int directory; /* /proc/PID/task, borrowed; or AT_FDCWD to go by the ids alone */
     struct descriptor_budget *budget;
     int schedstat_fd, syscall_fd, stat_fd; /* or -1 */
+    pid_t pid; /* with AT_FDCWD: the process that it must be in, or 0 for any */
 };
 
 struct task task_open(int directory, pid_t tid, struct descriptor_budget *budget);
 void task_close(struct task *task);
+
+/* One of its files, relative to its `directory`. */
+struct proc_path task_path(const struct task *task, const char *name);
 
 /* The scheduler's counters. If they equal ones read while the thread was off the CPU, it has not
  * run since. */

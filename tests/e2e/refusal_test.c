@@ -56,6 +56,46 @@ TEST(a_32_bit_program_is_refused)
     assert_refused("stacktap", pid, "not a 64-bit", "perf record");
 }
 
+static const char *const process_commands[] = {"1", "record -- touch started", "dump 1", "top 1",
+                                               "daemon --dir store 1"};
+
+static void require_pid_namespaces(void)
+{
+    if (run("unshare -rpf --mount-proc true").status != 0)
+        test_skip("PID namespaces cannot be made here");
+}
+
+/* Both namespaces are the test's own. LeakSanitizer needs the right /proc too. */
+#define IN_NAMESPACE "env ASAN_OPTIONS=detect_leaks=0 unshare -rpf --kill-child --mount-proc "
+
+TEST_EACH(the_proc_of_an_outer_pid_namespace_is_refused, COUNT_OF(process_commands))
+{
+    require_pid_namespaces();
+    struct result result = run(IN_NAMESPACE "unshare -pf stacktap %s", process_commands[_i]);
+    ck_assert_int_eq(result.status, 1);
+    assert_contains(result.err, "outer PID namespace");
+    assert_contains(result.err, "--mount-proc");
+    ck_assert_str_eq(run_ok("ls -d started store *.svg 2>/dev/null; true").out, "");
+}
+
+TEST_EACH(the_proc_of_an_inner_pid_namespace_is_refused, COUNT_OF(process_commands))
+{
+    require_pid_namespaces();
+    struct result result =
+        run(IN_NAMESPACE "sh -c 'unshare -pf mount -t proc proc /proc && exec stacktap %s'",
+            process_commands[_i]);
+    ck_assert_int_eq(result.status, 1);
+    assert_contains(result.err, "another PID namespace");
+    assert_contains(result.err, "nsenter --pid");
+}
+
+TEST(files_are_still_read_under_the_proc_of_an_outer_pid_namespace)
+{
+    require_pid_namespaces();
+    test_write_file("in.folded", "main;work 1\n");
+    assert_contains(run_ok(IN_NAMESPACE "unshare -pf stacktap report in.folded").out, "work");
+}
+
 static const char *refusal_of_mock(unsigned flags)
 {
     run_ok("mkdir -p mock/task/7");
