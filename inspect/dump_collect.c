@@ -5,6 +5,7 @@
 #include "inspect/arguments/arguments.h"
 #include "inspect/global_string.h"
 #include "inspect/wait_graph.h"
+#include "inspect/waits/mount_waits.h"
 #include "inspect/waits/waits.h"
 #include "target/live/lookup.h"
 
@@ -192,6 +193,14 @@ static void find_causes(const struct collection *collection)
     wait_graph_analyze(dump);
 }
 
+static void find_hung_mounts(const struct collection *collection)
+{
+    SCOPED(array_free) const struct inspected_process **processes = NULL;
+    for (size_t i = 0; i < arrlenu(collection->dump->processes); i++)
+        arrput(processes, thread_snapshot_process(collection->snapshots, i));
+    mount_waits_find(collection->dump, processes);
+}
+
 static void read_values(const struct collection *collection,
                         const struct inspected_process *process)
 {
@@ -222,5 +231,6 @@ struct dump *dump_collect(const pid_t *targets, const struct dump_collect_option
     find_causes(&collection);
     for (size_t i = 0; i < arrlenu(dump->processes); i++)
         read_values(&collection, thread_snapshot_process(snapshots, i));
+    find_hung_mounts(&collection); /* last, since it may take a second */
     return TAKE(dump);
 }

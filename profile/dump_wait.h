@@ -87,6 +87,14 @@ struct dump_holder {
     bool is_gone; /* it exited, or the lock was inherited through fork(), without releasing it */
 };
 
+/* A mount that does not answer. */
+struct wait_mount {
+    const char *point; /* as the thread sees it; NULL if it waits on no such mount */
+    const char *type;
+    int64_t silence;  /* for how long the thread did not run, and our own request went unanswered */
+    bool is_inferred; /* the thread's file is unknown, but no other mount of the sort would fit */
+};
+
 struct dump_wait {
     enum wait_kind kind; /* WAIT_NONE if the thread is running */
     enum wait_operation operation;
@@ -94,6 +102,8 @@ struct dump_wait {
     const char *call; /* the system call's name; NULL if it has none that we know */
     long call_number; /* negative outside any system call */
     bool is_timed;    /* true also where a timeout cannot be ruled out */
+
+    struct wait_mount mount;
 
     /* Who can end the wait; empty if unknown. */
     struct dump_holder *holders; /* array */

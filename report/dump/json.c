@@ -51,6 +51,12 @@ static json_t *holder_json(const struct dump_holder *holder)
                      holder->is_gone);
 }
 
+static json_t *mount_json(const struct wait_mount *mount)
+{
+    return json_pack("{sssssfsb}", "point", mount->point, "type", mount->type, "silent_seconds",
+                     (double)mount->silence / (double)SECOND, "inferred", mount->is_inferred);
+}
+
 static json_t *wait_json(const struct dump_wait *wait)
 {
     if (wait->kind == WAIT_NONE)
@@ -63,6 +69,8 @@ static json_t *wait_json(const struct dump_wait *wait)
                   on, "timed", wait->is_timed, "phrase", phrase);
     json_object_set_new(object, "holders", LIST_OF(wait->holders, holder_json));
     json_object_set_new(object, "details", LIST_OF(details, detail_json));
+    if (wait->mount.point)
+        json_object_set_new(object, "hung_mount", mount_json(&wait->mount));
     return object;
 }
 

@@ -1,9 +1,12 @@
 #include "report/dump/summary.h"
 
+#include <string.h>
+
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/text.h"
 #include "report/dump/thread_text.h"
+#include "report/dump/wait_text.h"
 
 enum { LISTED_CAUSES = 5, LISTED_IN_CYCLE = 20, LISTED_ROWS = 6 };
 
@@ -248,9 +251,43 @@ static void write_strings(const struct printer *printer)
         }
 }
 
+/* Writes those that wait on the same mount as the first, and leaves the others in the list. */
+static void write_hung_mount(const struct printer *printer, thread_list *threads)
+{
+    const struct wait_mount *mount = &(*threads)[0]->wait.mount;
+    SCOPED(array_free) thread_list all = TAKE(*threads);
+    SCOPED(array_free) thread_list waiters = NULL;
+    array_each(thread, all) {
+        thread_list *list = strcmp((*thread)->wait.mount.point, mount->point) ? threads : &waiters;
+        arrput(*list, *thread);
+    }
+    SCOPED(pointer_free) char *name = wait_text_mount(mount);
+    printer_print(printer, EMPHASIS_ALARM, "HUNG MOUNT");
+    fprintf(printer->stream, " %s: no answer in %s, to %zu thread%s or to stacktap\n", name,
+            duration_show(mount->silence).text, arrlenu(waiters), text_plural(arrlen(waiters)));
+    thread_text_write_waits(printer, 2, waiters, LISTED_ROWS);
+}
+
+/* A blank line parts each from what comes before it, or else from what comes after. */
+static void write_hung_mounts(const struct printer *printer, bool is_first)
+{
+    SCOPED(array_free) thread_list threads = NULL;
+    array_each(process, printer->dump->processes)
+        array_each(thread, process->threads)
+            if (thread->wait.mount.point)
+                arrput(threads, thread);
+    while (threads) {
+        fputs(is_first ? "" : "\n", printer->stream);
+        write_hung_mount(printer, &threads);
+        fputs(is_first ? "\n" : "", printer->stream);
+    }
+}
+
 void summary_write(const struct printer *printer)
 {
     const struct dump *dump = printer->dump;
+    if (!dump_is_stuck(dump))
+        write_hung_mounts(printer, true);
     if (dump->verdict == VERDICT_RUNNING)
         write_state(printer, "RUNNING", "on a CPU or queued for one", is_running);
     else if (dump->verdict == VERDICT_STOPPED)
@@ -266,6 +303,8 @@ void summary_write(const struct printer *printer)
     }
     if (listed < count)
         fprintf(printer->stream, "\nand %zu more causes; --full lists them\n", count - listed);
+    if (dump_is_stuck(dump))
+        write_hung_mounts(printer, false);
     if (dump->watched)
         write_watch(printer);
     write_strings(printer);

@@ -213,10 +213,28 @@ static char *operation_phrase(const struct dump_wait *wait)
     return call_phrase(wait);
 }
 
+char *wait_text_mount(const struct wait_mount *mount)
+{
+    return memory_format("%s (%s)", mount->point, mount->type);
+}
+
+/* Outside a call, only a page fault waits for a mount. */
+static char *mount_phrase(const struct dump_wait *wait)
+{
+    SCOPED(pointer_free) char *mount = wait_text_mount(&wait->mount);
+    SCOPED(pointer_free) char *object = wait->mount.is_inferred ? NULL : wait_text_object(wait);
+    SCOPED(pointer_free)
+    char *call = wait->call_number < 0 ? memory_copy_text("in a page fault") : call_phrase(wait);
+    return memory_format("%s%s%s, for the mount %s, which does not answer", call,
+                         object ? " on " : "", object ?: "", mount);
+}
+
 /* In D state a thread waits for something in the kernel, whatever its call is meant to wait for.
  * The exception is vfork(), which always waits in that state. */
 char *wait_text_phrase(const struct dump_wait *wait)
 {
+    if (wait->mount.point)
+        return mount_phrase(wait);
     if (wait->kind != WAIT_DISK)
         return operation_phrase(wait);
     SCOPED(pointer_free) char *object = wait_text_object(wait);
@@ -259,6 +277,9 @@ char **wait_text_details(const struct dump_wait *wait)
     if (wait->may_lack_holders)
         arrput(lines, memory_copy_text(
                           "a process that may not be inspected could have the other end too"));
+    if (wait->mount.is_inferred)
+        arrput(lines, memory_copy_text("the kernel does not show which file it is, but no other "
+                                       "FUSE or network mount fits"));
     if (wait->operation == OPERATION_SLEEP_UNTIL && wait->duration > 0)
         arrput(lines, memory_format("%s to go", duration_show(wait->duration).text));
     return lines;

@@ -10,6 +10,9 @@ char *wait_text_phrase(const struct dump_wait *wait);
 /* What it waits on: a lock's name, a path, a peer's address. NULL if that is unknown. */
 char *wait_text_object(const struct dump_wait *wait);
 
+/* Such as "/srv/data (nfs4)". */
+char *wait_text_mount(const struct wait_mount *mount);
+
 /* Further lines, such as an epoll's descriptors, as an array. */
 char **wait_text_details(const struct dump_wait *wait);
 void wait_text_details_free(char ***details);

@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/scope.h"
 #include "target/live/proc.h"
+#include "target/live/proxied_file.h"
 
 static char *read_fdinfo(pid_t tid, int fd)
 {
@@ -39,10 +40,16 @@ pid_t descriptor_pidfd_process(pid_t tid, int fd)
     return (pid_t)strtol(proc_field(info, "Pid"), NULL, 10);
 }
 
-/* EPOLLIN and EPOLLOUT have poll's values. */
-bool descriptor_epoll_list(pid_t tid, int fd, struct pollfd **watched)
+int descriptor_mount_id(pid_t tid, int fd)
 {
     SCOPED(pointer_free) char *info = read_fdinfo(tid, fd);
+    return info ? (int)strtol(proc_field(info, "mnt_id"), NULL, 10) : -1;
+}
+
+/* EPOLLIN and EPOLLOUT have poll's values. The instance is locked while it polls a FUSE file. */
+bool descriptor_epoll_list(pid_t tid, int fd, struct pollfd **watched)
+{
+    SCOPED(pointer_free) char *info = proxied_file_read(proc_path("/proc/%d/fdinfo/%d", tid, fd));
     for (char *rest = info, *line; (line = strsep(&rest, "\n"));) {
         int target;
         unsigned events;

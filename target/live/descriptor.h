@@ -16,6 +16,9 @@ bool descriptor_position(pid_t tid, int fd, uint64_t *position);
 /* The process that a pidfd refers to; 0 or -1 if that is unknown. */
 pid_t descriptor_pidfd_process(pid_t tid, int fd);
 
+/* The id in mountinfo of the mount that the file is on; -1 if it has been closed. */
+int descriptor_mount_id(pid_t tid, int fd);
+
 /* Appends the descriptors that an epoll instance watches to the array `*watched`. */
 bool descriptor_epoll_list(pid_t tid, int fd, struct pollfd **watched);
 

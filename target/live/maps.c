@@ -55,6 +55,19 @@ struct map_entry *maps_parse_code(char *text)
     return code;
 }
 
+uint64_t *maps_parse_devices(char *text)
+{
+    uint64_t *devices = NULL;
+    while (text) {
+        struct map_entry entry;
+        const char *permissions;
+        if (parse_line(strsep(&text, "\n"), &entry, &permissions) && entry.inode &&
+            (!devices || arrlast(devices) != entry.device))
+            arrput(devices, entry.device);
+    }
+    return devices;
+}
+
 size_t maps_length_without_deleted(const char *path)
 {
     static const char mark[] = " (deleted)";

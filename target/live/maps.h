@@ -16,5 +16,8 @@ struct map_entry {
 /* The executable mappings in `text`, which is changed, as an array that the caller frees. */
 struct map_entry *maps_parse_code(char *text);
 
+/* The devices of all mapped files, perhaps repeated, in the same way. */
+uint64_t *maps_parse_devices(char *text);
+
 /* The length of `path` without the " (deleted)" that the kernel adds to a file that is gone. */
 size_t maps_length_without_deleted(const char *path);

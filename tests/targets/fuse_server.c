@@ -1,9 +1,11 @@
-/* fuse_server FILES MOUNTPOINT: mounts a read-only copy of a flat directory. It takes commands, and
- * answers each with the number of requests that are waiting:
+/* fuse_server FILES MOUNTPOINT [OWNER]: mounts a read-only copy of a flat directory. It takes
+ * commands, and answers each with the number of requests that are waiting:
  *
  *     hang        reads requests but does not answer them, so that their waits ignore SIGKILL
  *     answer MS   answers those that wait, and then each new one after that many milliseconds
  *     count       changes nothing
+ *
+ * With OWNER, a user and group id, no one else may use the mount.
  *
  * It never waits for the mount itself, so it can always be killed, which fails all requests. */
 #include <err.h>
@@ -167,12 +169,13 @@ static void take_command(void)
 
 int main(int argc, char **argv)
 {
-    if (argc != 3 || (nodes[FUSE_ROOT_ID].fd = open(argv[1], O_RDONLY | O_DIRECTORY)) < 0)
-        errx(2, "usage: fuse_server FILES MOUNTPOINT");
+    if (argc < 3 || (nodes[FUSE_ROOT_ID].fd = open(argv[1], O_RDONLY | O_DIRECTORY)) < 0)
+        errx(2, "usage: fuse_server FILES MOUNTPOINT [OWNER]");
     device = open("/dev/fuse", O_RDWR | O_NONBLOCK);
     char options[128];
-    snprintf(options, sizeof options, "fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other",
-             device);
+    const char *owner = argc > 3 ? argv[3] : "0";
+    snprintf(options, sizeof options, "fd=%d,rootmode=40000,user_id=%s,group_id=%s%s", device,
+             owner, owner, argc > 3 ? "" : ",allow_other");
     if (device < 0 || mount("fuse_server", argv[2], "fuse", MS_NOSUID | MS_NODEV, options) != 0) {
         printf("cannot mount a FUSE file system: %s\n", strerror(errno));
         return 1;
