@@ -1,53 +1,17 @@
 /* What the daemon costs at its default settings, on tests/targets/server.c. */
 #include <err.h>
 #include <signal.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/scope.h"
 #include "store/listing.h"
-#include "target/live/lookup.h"
-#include "target/live/proc.h"
 #include "tests/bench/sampled.h"
 
-#define POLL_INTERVAL (50 * MILLISECOND)
 #define WINDOW (10 * SECOND)
 
 enum { DEFAULT_SECONDS = 130 };
-
-struct memory {
-    double proportional, resident; /* in MB */
-};
-
-/* The memory of the daemon and its workers. Summed RSS counts shared pages more than once. */
-static struct memory memory_of(pid_t daemon)
-{
-    SCOPED(array_free) pid_t *root = NULL;
-    arrput(root, daemon);
-    SCOPED(array_free) pid_t *family = lookup_family(root, true);
-    struct memory sum = {0};
-    array_each(pid, family) {
-        char text[4096];
-        if (!proc_read(AT_FDCWD, proc_path("/proc/%d/smaps_rollup", *pid).text, text, sizeof text))
-            continue;
-        sum.proportional += strtod(proc_field(text, "Pss"), NULL) * 1024 / 1e6;
-        sum.resident += strtod(proc_field(text, "Rss"), NULL) * 1024 / 1e6;
-    }
-    return sum;
-}
-
-static struct memory watch_memory(pid_t daemon, int64_t end)
-{
-    struct memory peak = {0};
-    for (; clock_now() < end; usleep(POLL_INTERVAL / MICROSECOND)) {
-        struct memory now = memory_of(daemon);
-        peak.proportional = MAX(peak.proportional, now.proportional);
-        peak.resident = MAX(peak.resident, now.resident);
-    }
-    return peak;
-}
 
 static void print_store(const char *store)
 {
@@ -100,17 +64,18 @@ void bench_daemon(void)
     char *start = memory_format("stacktap daemon --dir %s bench-%d 2>/dev/null", store, getpid());
     int64_t started_at = clock_now();
     pid_t daemon = bench_start(start, NULL);
-    struct memory peak = watch_memory(daemon, started_at + length);
+    usage_watch_memory(daemon);
+    sampled_sleep(length);
     kill(daemon, SIGTERM);
-    double cpu_time = sampled_reap(daemon).cpu_seconds;
+    struct usage usage = usage_reap(daemon);
     double elapsed = (double)(clock_now() - started_at) / SECOND;
     kill(server, SIGTERM);
     bench_wait(server);
 
     printf("  %-24s %9.2f %% of a core  (over %.0f s, with its start and its workers)\n", "CPU",
-           100 * cpu_time / elapsed, elapsed);
+           100 * usage.cpu_seconds / elapsed, elapsed);
     printf("  %-24s %9.1f MB  (PSS with its workers; their RSS adds up to %.1f MB)\n",
-           "peak memory", peak.proportional, peak.resident);
+           "peak memory", usage.proportional_megabytes, usage.resident_megabytes);
     print_store(store);
     SCOPED(pointer_free) char *removal = memory_format("rm -r %s", folder);
     bench_wait(bench_start(removal, NULL));

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -14,6 +13,7 @@
 #include "profile/formats/saved.h"
 #include "store/entry.h"
 #include "tests/bench/bench.h"
+#include "tests/bench/usage.h"
 
 enum { WINDOWS = 8640, WINDOW_SECONDS = 10, RATE = 19, TICKS = WINDOW_SECONDS * RATE };
 enum { BUSY_THREADS = 2, ROUNDS = 3 };
@@ -150,22 +150,16 @@ static void costs_clear(struct costs *costs)
     arrfree(costs->memory);
 }
 
-static double seconds_of(struct timeval time)
-{
-    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
-}
-
 PRINTF_LIKE(2) static void measure(struct costs *costs, const char *format, ...)
 {
     SCOPED(pointer_free) char *command = MEMORY_FORMAT_REST(format);
     int64_t start = clock_now();
-    int status = 0;
-    struct rusage usage;
-    if (wait4(bench_start(command, NULL), &status, 0, &usage) < 0 || status != 0)
-        errx(EXIT_FAILURE, "failed: %s", command);
+    pid_t pid = bench_start(command, NULL);
+    usage_watch_memory(pid);
+    struct usage usage = usage_reap(pid);
     arrput(costs->elapsed, (double)(clock_now() - start) / SECOND);
-    arrput(costs->cpu, seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime));
-    arrput(costs->memory, (double)usage.ru_maxrss * 1024 / 1e6);
+    arrput(costs->cpu, usage.cpu_seconds);
+    arrput(costs->memory, usage.peak_megabytes);
 }
 
 static void draw_day(const char *directory)

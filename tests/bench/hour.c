@@ -10,6 +10,7 @@ static struct record_run measure(const char *what, pid_t target, int ticks)
     SCOPED(pointer_free)
     char *options = memory_format("-r %d -d %g --budget 100", RATE, (double)ticks / RATE);
     struct record_run run = record_run_start(target, options);
+    usage_watch_memory(run.pid);
     record_run_finish(&run);
     printf("  %-24s %9.0f ticks, %.1f s of CPU, %.1f MB\n", what, run.ticks, run.usage.cpu_seconds,
            run.usage.peak_megabytes);

@@ -2,11 +2,11 @@
 #include <err.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/wait.h>
 
 #include "base/array.h"
 #include "base/scope.h"
 #include "tests/bench/bench.h"
+#include "tests/bench/usage.h"
 
 static const struct {
     const char *name, *title;
@@ -44,14 +44,13 @@ pid_t bench_start(const char *command, FILE **output)
         close(ends[1]);
         *output = fdopen(ends[0], "r");
     }
+    usage_note_started(pid);
     return pid;
 }
 
 void bench_wait(pid_t pid)
 {
-    int status = 0;
-    if (waitpid(pid, &status, 0) != pid || status != 0)
-        errx(EXIT_FAILURE, "a measured command failed (wait status %#x)", status);
+    usage_reap(pid);
 }
 
 static int compare_values(const void *left, const void *right)
@@ -77,6 +76,7 @@ double bench_row(const char *who, double *values, const char *unit, double ours)
 int main(int argc, char **argv)
 {
     setlinebuf(stdout);
+    usage_adopt_orphans();
     for (size_t i = 0; i < COUNT_OF(benchmarks); i++) {
         if (argc > 1 && !strstr(benchmarks[i].name, argv[1]))
             continue;

@@ -2,11 +2,10 @@
 
 #include <err.h>
 #include <jansson.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 #include "base/duration.h"
 #include "base/memory.h"
@@ -29,8 +28,10 @@ static pid_t start(const char *command, int channel)
     pid_t pid = fork();
     if (pid < 0)
         err(EXIT_FAILURE, "fork");
-    if (pid > 0)
+    if (pid > 0) {
+        usage_note_started(pid);
         return pid;
+    }
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     dup2(channel, STDIN_FILENO);
@@ -75,14 +76,6 @@ struct record_run record_run_start(pid_t target, const char *options)
     return run;
 }
 
-double record_run_cpu(const struct record_run *run)
-{
-    clockid_t clock;
-    if (clock_getcpuclockid(run->pid, &clock) != 0)
-        errx(EXIT_FAILURE, "stacktap has ended");
-    return (double)clock_read(clock) / SECOND;
-}
-
 static char *take_file(const struct record_run *run, const char *name)
 {
     struct proc_path path = proc_path("%s/%s", run->folder, name);
@@ -93,24 +86,9 @@ static char *take_file(const struct record_run *run, const char *name)
     return text;
 }
 
-static double seconds_of(struct timeval time)
-{
-    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
-}
-
-struct usage sampled_reap(pid_t pid)
-{
-    struct rusage usage;
-    int status = 0;
-    if (wait4(pid, &status, 0, &usage) != pid || status != 0)
-        errx(EXIT_FAILURE, "a measured command failed (wait status %#x)", status);
-    return (struct usage){seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime),
-                          (double)usage.ru_maxrss * 1024 / 1e6};
-}
-
 void record_run_finish(struct record_run *run)
 {
-    run->usage = sampled_reap(run->pid);
+    run->usage = usage_reap(run->pid);
     run->folded = take_file(run, "folded");
     SCOPED(pointer_free) char *text = take_file(run, "stats");
     rmdir(run->folder);

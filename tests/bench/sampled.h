@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "tests/bench/bench.h"
+#include "tests/bench/usage.h"
 
 /* A program from tests/targets/, which ends with its input. */
 struct sampled {
@@ -18,13 +19,6 @@ struct sampled sampled_start(const char *command);
 double sampled_ask(struct sampled *sampled);
 void sampled_end(struct sampled *sampled);
 
-struct usage {
-    double cpu_seconds, peak_megabytes;
-};
-
-/* Waits for a process, and ends the benchmarks if it failed. */
-struct usage sampled_reap(pid_t pid);
-
 struct record_run {
     pid_t pid;
     char folder[32];
@@ -36,9 +30,6 @@ struct record_run {
 };
 
 struct record_run record_run_start(pid_t target, const char *options);
-
-/* The CPU time that it has used so far, in seconds. */
-double record_run_cpu(const struct record_run *run);
 
 /* Waits for it, and ends the benchmarks if it failed or took no sample. */
 void record_run_finish(struct record_run *run);

@@ -45,19 +45,20 @@ static void measure_stacktap(struct sampled *target, int sleepers, struct costs 
     long stops = stops_of(busy);
     int64_t start = clock_now();
     SCOPED(record_run_clear) struct record_run run = record_run_start(target->pid, "");
+    usage_watch_memory(run.pid);
     while (stops_of(busy) == stops && clock_now() - start < START_UP)
         sampled_sleep(MILLISECOND);
     arrput(costs->first_sample, (double)(clock_now() - start) / MILLISECOND);
     sampled_sleep(start + START_UP - clock_now());
-    arrput(costs->start_up, record_run_cpu(&run) * 1e3);
+    arrput(costs->start_up, usage_cpu(run.pid) * 1e3);
 
     for (int window = 0; window < WINDOWS; window++) {
-        double cpu = record_run_cpu(&run);
+        double cpu = usage_cpu(run.pid);
         int64_t opened = clock_now();
         stops = stops_of(busy);
         sampled_sleep(WINDOW);
         double ticks = (double)(stops_of(busy) - stops);
-        arrput(costs->tick, (record_run_cpu(&run) - cpu) * 1e6 / ticks);
+        arrput(costs->tick, (usage_cpu(run.pid) - cpu) * 1e6 / ticks);
         arrput(costs->rate, ticks * SECOND / (double)(clock_now() - opened));
     }
     double periods = (double)(clock_now() - start) * RATE / SECOND;
@@ -80,7 +81,7 @@ static double measure_eu_stack(pid_t pid, int sleepers)
         found += strstr(line, "wait_for_work") != NULL;
     if (found != sleepers)
         errx(EXIT_FAILURE, "eu-stack showed %d of %d sleepers", found, sleepers);
-    return sampled_reap(eu_stack).cpu_seconds * 1e6;
+    return usage_reap(eu_stack).cpu_seconds * 1e6;
 }
 
 /* Gives the cost of a tick. `peer` may be NULL. */

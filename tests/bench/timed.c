@@ -32,9 +32,10 @@ char *timings_add(struct timings *timings, const char *format, ...)
     SCOPED(stream_close) FILE *output = NULL;
     int64_t start = clock_now();
     pid_t pid = bench_start(command, &output);
+    usage_watch_memory(pid);
     SCOPED(pointer_free) char *text = NULL;
     ssize_t size = getdelim(&text, &(size_t){0}, '\0', output);
-    struct usage usage = sampled_reap(pid);
+    struct usage usage = usage_reap(pid);
     arrput(timings->wall, (double)(clock_now() - start) / MILLISECOND);
     arrput(timings->cpu, usage.cpu_seconds * 1e3);
     arrput(timings->memory, usage.peak_megabytes);
@@ -54,7 +55,7 @@ struct medians timings_print(struct timings *timings, const char *who, const str
     printf(" %s\n", who);
     medians.wall = bench_row("time", timings->wall, "ms", base.wall);
     medians.cpu = bench_row("CPU", timings->cpu, "ms", base.cpu);
-    medians.memory = bench_row("largest process", timings->memory, "MB", base.memory);
+    medians.memory = bench_row("peak memory", timings->memory, "MB", base.memory);
     return medians;
 }
 
