@@ -17,7 +17,7 @@ enum { LONGEST_BACKOFF_FACTOR = 100 };
 #define SLOW_TIME (30 * SECOND)
 
 /* Each try costs all other targets the time that the tracer waits. */
-#define BARRED_TIME (5 * SECOND)
+#define BARRED_TIME SECOND
 
 struct region_facts {
     enum code_kind kind;
