@@ -130,9 +130,11 @@ void blockage_add(struct proxy **proxy, struct blockage blockage)
 {
     LOCKED;
     failures++;
+    int64_t now = clock_now(), waited = blockage_limit(blockage.kind);
+    if (waited >= WARNING_AGE)
+        note_warning(&blockage, now);
     if (count < MOST_BLOCKAGES)
-        entries[count++] =
-            (struct entry){blockage, TAKE(*proxy), clock_now() - blockage_limit(blockage.kind)};
+        entries[count++] = (struct entry){blockage, TAKE(*proxy), now - waited};
 }
 
 bool blockage_exists(enum blockage_kind kind, uint64_t id)
