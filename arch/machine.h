@@ -28,3 +28,7 @@ struct registers machine_perf_registers(const uint64_t *values);
 
 /* When a signal handler has returned, the interrupted register `number` is at sp plus this. */
 int64_t machine_signal_frame_offset(unsigned number);
+
+/* In a handler of SIGSYS, given its third argument: the call that a seccomp filter trapped. */
+uint64_t machine_trapped_argument(const void *context, unsigned position);
+void machine_set_trapped_result(void *context, int64_t result);

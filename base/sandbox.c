@@ -40,7 +40,7 @@ static const struct {
     {SCMP_SYS(newfstatat), {3, SCMP_CMP_EQ, AT_EMPTY_PATH, 0}},
 };
 
-static bool has_filter;
+static bool has_filter, traps_openat;
 
 bool sandbox_limit_memory(size_t more, rlim_t ceiling)
 {
@@ -82,6 +82,8 @@ static bool load_filter(void)
     for (size_t i = 0; is_whole && i < COUNT_OF(limited_calls); i++)
         is_whole = seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, limited_calls[i].call, 1,
                                           &limited_calls[i].condition) == 0;
+    if (is_whole && traps_openat)
+        is_whole = seccomp_rule_add(filter, SCMP_ACT_TRAP, SCMP_SYS(openat), 0) == 0;
     bool is_loaded = is_whole && seccomp_load(filter) == 0;
     seccomp_release(filter);
     return is_loaded;
@@ -94,6 +96,11 @@ bool sandbox_enter(size_t memory_limit)
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     has_filter = load_filter();
     return true;
+}
+
+void sandbox_trap_openat(void)
+{
+    traps_openat = true;
 }
 
 bool sandbox_has_filter(void)

@@ -14,6 +14,9 @@
  * else nothing could be sampled there. If it is false, parse nothing. */
 bool sandbox_enter(size_t memory_limit);
 
+/* Before sandbox_enter(): openat() is to raise SIGSYS instead of failing. */
+void sandbox_trap_openat(void);
+
 /* Whether sandbox_enter() has loaded its filter in this process. */
 bool sandbox_has_filter(void);
 

@@ -20,8 +20,10 @@
 #include "base/duration.h"
 #include "base/scope.h"
 
-/* Enough for the kernel to free a large worker's memory. */
-enum { DYING_MS = 200 };
+/* Enough for the kernel to free a large worker's memory. After one has failed to die we hurry for a
+ * while, since many may hold files of the same hung mount. */
+enum { DYING_MS = 200, DYING_MS_IN_HURRY = 5 };
+#define HURRY_TIME (5 * SECOND)
 
 enum { MOST_ABANDONED = 1024 };
 
@@ -114,6 +116,7 @@ bool worker_start(struct worker *worker, worker_function *work, void *context)
     if (!is_exempt)
         worker_bar_forks();
     pid_t parent = getpid(), child = fork();
+    int cause = errno;
     if (!is_exempt)
         worker_allow_forks();
     if (child == 0) {
@@ -125,6 +128,7 @@ bool worker_start(struct worker *worker, worker_function *work, void *context)
         close(ends[0]);
     else
         *worker = (struct worker){.pid = child, .fd = ends[0]};
+    errno = cause;
     return child > 0;
 }
 
@@ -170,7 +174,11 @@ void worker_stop(struct worker *worker)
     /* This leaves the status of one that has begun to exit as it is. */
     kill_if_unreaped(worker->pid);
     struct pollfd hangup = {worker->fd, 0, 0};
-    if (TEMP_FAILURE_RETRY(poll(&hangup, 1, DYING_MS)) <= 0) {
+    static _Atomic int64_t hurry_until;
+    int limit = clock_now() < hurry_until ? DYING_MS_IN_HURRY : DYING_MS;
+    if (TEMP_FAILURE_RETRY(poll(&hangup, 1, limit)) <= 0) {
+        if (limit == DYING_MS)
+            hurry_until = clock_now() + HURRY_TIME;
         worker_abandon(worker);
         return;
     }
@@ -192,21 +200,17 @@ void worker_clear(struct worker *worker)
     *worker = (struct worker){0};
 }
 
-struct worker worker_run(worker_function *work, void *context)
+int64_t worker_cpu_time(const struct worker *worker)
 {
-    struct worker worker = {0};
-    if (worker_start(&worker, work, context)) {
-        worker_read(&worker, DAY);
-        worker_stop(&worker);
-        return worker;
-    }
-    SCOPED(pointer_free) char *bytes = NULL;
-    size_t size = 0;
-    FILE *out = memory_open_stream(&bytes, &size);
-    work(context, out);
-    memory_close_stream(out);
-    if (size)
-        memcpy(arraddnptr(worker.output, size), bytes, size);
-    worker.finished = true;
-    return worker;
+    clockid_t clock;
+    return clock_getcpuclockid(worker->pid, &clock) == 0 ? clock_read(clock) : 0;
+}
+
+bool worker_is_runnable(const struct worker *worker)
+{
+    char path[32], text[64] = "";
+    snprintf(path, sizeof path, "/proc/%d/stat", worker->pid);
+    SCOPED(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    const char *name_end = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
+    return name_end && name_end[2] == 'R';
 }

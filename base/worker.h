@@ -26,7 +26,7 @@ struct worker {
 /* `out` is the worker's end of the socket. Questions can be read from its descriptor. */
 typedef void worker_function(void *context, FILE *out);
 
-/* False if no process or socket could be made. */
+/* False, with errno set, if no process or socket could be made. */
 bool worker_start(struct worker *worker, worker_function *work, void *context);
 
 /* Adds to `output` until the worker ends, which gives true, or is silent for `silence`. */
@@ -41,9 +41,9 @@ void worker_abandon(struct worker *worker);
 /* Stops it, and frees its output. */
 void worker_clear(struct worker *worker);
 
-/* Starts a worker and reads it to its end. The caller clears the result. Where no process can be
- * made, the work is done in this one. */
-struct worker worker_run(worker_function *work, void *context);
+/* Of one that is running. */
+int64_t worker_cpu_time(const struct worker *worker);
+bool worker_is_runnable(const struct worker *worker);
 
 /* In the worker: sends what has been written so far, and starts the next step. */
 void worker_checkpoint(FILE *out);

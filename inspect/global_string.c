@@ -18,7 +18,8 @@ struct definition {
 };
 
 static struct definition find_among(const struct address_space *space, enum code_kind kind,
-                                    const char *symbol, const struct debug_search *search)
+                                    const char *symbol, const struct debug_search *search,
+                                    const struct module **unreadable)
 {
     struct definition best = {0};
     struct code_map code = address_space_code(space);
@@ -30,6 +31,8 @@ static struct definition find_among(const struct address_space *space, enum code
         OWNED(variables) *variables = variables_create(region->module, search);
         struct definition found = {.region = region};
         found.count = variables_find(variables, symbol, &found.variable);
+        if (variables_are_unreadable(variables))
+            *unreadable = region->module;
         if (!found.count)
             continue;
         if (!best.count || (best.variable.is_local && !found.variable.is_local))
@@ -104,12 +107,16 @@ struct dump_string global_string_read(struct dump *dump, const struct inspected_
         string.problem = "the process could not be read";
         return string;
     }
+    const struct module *unreadable = NULL;
     /* The program comes first: where it has a copy of a library's variable, only that is used. */
-    struct definition found = find_among(process->space, CODE_PROGRAM, symbol, search);
-    if (!found.count)
-        found = find_among(process->space, CODE_LIBRARY, symbol, search);
+    struct definition found = find_among(process->space, CODE_PROGRAM, symbol, search, &unreadable);
+    if (!found.count && !unreadable)
+        found = find_among(process->space, CODE_LIBRARY, symbol, search, &unreadable);
 
-    if (!found.count)
+    if (!found.count && unreadable)
+        string.problem = dump_text(dump, "it may be in %s, which could not be read",
+                                   text_base_name(module_path(unreadable)));
+    else if (!found.count)
         string.problem = "no variable has this name; if the program is stripped, install its "
                          "debug files or give --debug-dir";
     else if (found.count > 1)

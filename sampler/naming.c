@@ -4,17 +4,6 @@
 #include "profile/futex_function.h"
 #include "sampler/naming_request.h"
 
-static void name_generated_code(struct naming_request *request, struct perf_map_source *origin,
-                                const struct debug_search *search)
-{
-    OWNED(perf_map) *map =
-        perf_map_source_read_map(origin, request->addresses, search ? search->warner : NULL);
-    for (size_t i = 0; i < arrlenu(request->addresses); i++) {
-        const char *name = map ? perf_map_find(map, request->addresses[i].value) : NULL;
-        naming_request_answer(request, i, &(struct named_frame){.name = name ? name : "[jit]"}, 1);
-    }
-}
-
 static void name_kernel_code(struct naming_request *request, const struct stack_counts *counts)
 {
     array_each(address, request->addresses) {
@@ -48,7 +37,8 @@ static uint32_t *name_locations(struct profile *profile, const struct stack_coun
         if (source->kind == CODE_KERNEL)
             name_kernel_code(&request, counts);
         else if (source->kind == CODE_JIT)
-            name_generated_code(&request, source->jit, search);
+            perf_map_source_name(source->jit, request.addresses, search ? search->warner : NULL,
+                                 naming_request_answer, &request);
         else
             name_cache_find(cache, source->module, search, request.addresses, i - first,
                             naming_request_answer, &request);

@@ -5,24 +5,26 @@
 #include "arch/instruction.h"
 #include "base/array.h"
 #include "base/text.h"
-#include "base/worker.h"
+#include "symbolize/debug_files/saved_code.h"
 #include "symbolize/elf/function_ranges.h"
 #include "symbolize/elf/go_table.h"
 #include "symbolize/elf/symbols.h"
+#include "symbolize/module_worker.h"
 #include "symbolize/opcodes.h"
 #include "symbolize/symbolizer.h"
 
+enum { LARGEST_ANSWER = 1 << 30 };
+
 struct job {
-    struct module *module;
+    struct module *saved;
     const struct debug_search *search;
     const struct wanted_address *wanted;
     size_t count;
-};
 
-/* What the child writes for an instruction. Its five texts follow, each ending in a NUL. */
-struct record {
-    struct file_address address, part;
-    uint32_t length, line;
+    /* In the worker. */
+    struct module *module; /* NULL if no file holds the code */
+    struct error error;
+    struct debug_files *files;
 };
 
 struct tables {
@@ -64,8 +66,7 @@ static int by_start_then_longest(const void *left, const void *right)
 static struct function_range *find_parts(const struct job *job)
 {
     Elf *elf = module_open_elf(job->module);
-    OWNED(debug_files) *debug = debug_files_create(job->module, job->search);
-    struct tables tables = {symbols_create(elf, debug_files_symbols(debug)),
+    struct tables tables = {symbols_create(elf, debug_files_symbols(job->files)),
                             function_ranges_create(elf), go_table_open(job->module, elf)};
     struct function_range *parts = NULL, part;
     for (size_t i = 0; i < job->count; i++)
@@ -77,12 +78,6 @@ static struct function_range *find_parts(const struct job *job)
     elf_end(elf);
     array_sort(parts, by_start_then_longest);
     return parts;
-}
-
-static void write_text(FILE *out, const char *text)
-{
-    fputs(text ? text : "", out);
-    fputc('\0', out);
 }
 
 static const char *name_target(struct symbolizer *symbolizer, struct function_range part,
@@ -111,28 +106,41 @@ static uint64_t write_part(FILE *out, const struct module *module, struct symbol
         struct instruction_text spelled = opcodes_format(bytes + at, got - at, address);
         const struct named_frame *frames = NULL;
         size_t count = symbolizer_find(symbolizer, address, &frames);
-        struct record record = {address, part.start, (uint32_t)spelled.length, frames->line};
-        fwrite(&record, sizeof record, 1, out);
-        write_text(out, frames->file);
-        write_text(out, frames[count - 1].name);
-        write_text(out, count > 1 ? frames->name : NULL);
-        write_text(out, spelled.text);
-        write_text(
+        message_put_number(out, address.value);
+        message_put_number(out, part.start.value);
+        message_put_number(out, spelled.length);
+        message_put_number(out, frames->line);
+        message_put_text(out, frames->file);
+        message_put_text(out, frames[count - 1].name);
+        message_put_text(out, count > 1 ? frames->name : NULL);
+        message_put_text(out, spelled.text);
+        message_put_text(
             out, name_target(symbolizer, part, address, instruction_decode(bytes + at, got - at)));
         at += spelled.length;
     }
-    worker_checkpoint(out);
     return part.start.value + at;
 }
 
-static void work(void *context, FILE *out)
+static void open_files(void *context)
 {
+    struct job *job = context;
+    struct debug_search search = job->search ? *job->search : (struct debug_search){0};
+    search.warner = &parse_child_warner;
+    job->module = saved_code_open(job->saved, &search, &job->error);
+    if (job->module)
+        job->files = debug_files_open(job->module, &search, DEBUG_NEED_DWARF);
+}
+
+/* An error or NULL, and then the instructions. */
+static bool answer(void *context, const void *question, size_t size, FILE *out)
+{
+    (void)question, (void)size;
     const struct job *job = context;
+    message_put_text(out, job->module ? NULL : job->error.message);
+    if (!job->module)
+        return true;
     SCOPED(array_free) struct function_range *parts = find_parts(job);
-    /* Finding the parts has already warned of unusable files. */
-    struct debug_search quiet = job->search ? *job->search : (struct debug_search){0};
-    quiet.warner = NULL;
-    OWNED(symbolizer) *symbolizer = symbolizer_create(job->module, &quiet);
+    OWNED(symbolizer) *symbolizer = symbolizer_create_from(job->module, job->files);
     uint64_t done = 0;
     array_each(part, parts) {
         if (part->start.value < done)
@@ -140,45 +148,73 @@ static void work(void *context, FILE *out)
         if (part->start.value < part->end.value)
             done = write_part(out, job->module, symbolizer, *part);
     }
+    return true;
 }
 
-static const char *read_text(struct disassembly *disassembly, const char **cursor, bool is_raw)
+static const char *read_text(struct disassembly *disassembly, struct message *message, bool is_raw)
 {
-    SCOPED(pointer_free) char *text = is_raw ? memory_copy_text(*cursor) : text_clean(*cursor);
-    *cursor += strlen(*cursor) + 1;
+    const char *raw = message_optional_text(message) ?: "";
+    SCOPED(pointer_free) char *text = is_raw ? memory_copy_text(raw) : text_clean(raw);
     uint32_t id = interner_add(&disassembly->texts, text, strlen(text));
     return disassembly->texts.entries[id].bytes;
 }
 
-struct disassembly *disassembly_create(struct module *module, const struct debug_search *search,
+/* NULL if the message is malformed. Readers rely on instructions that ascend with no overlap. */
+static struct disassembly *read_instructions(struct message *message)
+{
+    OWNED(disassembly) *disassembly = NEW(struct disassembly);
+    for (uint64_t end = 0; message_has_more(message);) {
+        struct listed_instruction listed;
+        listed.address.value = message_number(message, UINT64_MAX - UINT8_MAX);
+        listed.part.value = message_number(message, listed.address.value);
+        listed.length = (uint32_t)message_number(message, UINT8_MAX);
+        listed.line = (uint32_t)message_number(message, UINT32_MAX);
+        listed.file = read_text(disassembly, message, true);
+        listed.function = read_text(disassembly, message, false);
+        listed.inlined = read_text(disassembly, message, false);
+        listed.text = read_text(disassembly, message, false);
+        listed.target = read_text(disassembly, message, false);
+        message->is_malformed |= listed.address.value < end || !listed.length;
+        end = listed.address.value + listed.length;
+        arrput(disassembly->instructions, listed);
+    }
+    return message_is_done(message) ? TAKE(disassembly) : NULL;
+}
+
+static struct disassembly *disassemble(struct job *job, struct error *error)
+{
+    SCOPED(pointer_free) char *path = text_clean(module_path(job->saved));
+    if (!*module_build_id(job->saved)) {
+        error_format(error,
+                     "%s has no build id, so no file is known to hold the code that was sampled; "
+                     "link it with -Wl,--build-id and record again",
+                     path);
+        return NULL;
+    }
+    SCOPED(parse_worker_stop) struct parse_worker worker = {0};
+    struct parse_job work = {open_files, NULL, answer, job, .largest_answer = LARGEST_ANSWER};
+    enum parse_result result = module_worker_ask(&worker, work, job->saved, job->search, NULL, 0);
+    const char *refusal = message_optional_text(&worker.answer);
+    struct disassembly *disassembly = refusal ? NULL : read_instructions(&worker.answer);
+    SCOPED(pointer_free) char *reason = refusal ? text_clean(refusal) : NULL;
+    if (reason)
+        error_format(error, "%s", reason);
+    else if (result == PARSE_UNAVAILABLE)
+        error_format(error, "%s cannot be read now; try again, or leave out --asm", path);
+    else if (!disassembly)
+        error_format(error, "disassembling %s %s; the file may be corrupt, so leave out --asm",
+                     path, result == PARSE_TIMED_OUT ? "took too long" : "crashed");
+    return disassembly;
+}
+
+struct disassembly *disassembly_create(const char *path, const char *build_id,
+                                       const struct debug_search *search,
                                        const struct wanted_address *wanted, size_t count,
                                        struct error *error)
 {
-    SCOPED(worker_clear)
-    struct worker result = worker_run(work, &(struct job){module, search, wanted, count});
-    if (!result.finished) {
-        SCOPED(pointer_free) char *path = text_clean(module_path(module));
-        error_format(error, "disassembling %s %s; the file may be corrupt, so leave out --asm",
-                     path, result.timed_out ? "took too long" : "crashed");
-        return NULL;
-    }
-    struct disassembly *disassembly = NEW(struct disassembly);
-    for (const char *cursor = result.output;
-         cursor && cursor < result.output + arrlenu(result.output);) {
-        struct record record;
-        memcpy(&record, cursor, sizeof record);
-        cursor += sizeof record;
-        struct listed_instruction listed = {.address = record.address,
-                                            .part = record.part,
-                                            .length = record.length,
-                                            .line = record.line};
-        listed.file = read_text(disassembly, &cursor, true);
-        listed.function = read_text(disassembly, &cursor, false);
-        listed.inlined = read_text(disassembly, &cursor, false);
-        listed.text = read_text(disassembly, &cursor, false);
-        listed.target = read_text(disassembly, &cursor, false);
-        arrput(disassembly->instructions, listed);
-    }
+    struct job job = {module_create_saved(path, build_id), search, wanted, .count = count};
+    struct disassembly *disassembly = disassemble(&job, error);
+    module_release(job.saved);
     return disassembly;
 }
 

@@ -32,7 +32,9 @@ struct disassembly {
     struct interner texts;
 };
 
-struct disassembly *disassembly_create(struct module *module, const struct debug_search *search,
+/* Of a file that a saved profile names: see symbolize/debug_files/saved_code.h. */
+struct disassembly *disassembly_create(const char *path, const char *build_id,
+                                       const struct debug_search *search,
                                        const struct wanted_address *wanted, size_t count,
                                        struct error *error);
 void disassembly_destroy(struct disassembly *disassembly);

@@ -1,6 +1,7 @@
 #include "symbolize/name_cache.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 #include "base/duration.h"
@@ -8,12 +9,18 @@
 
 enum { MOST_MODULES = 256, MOST_FRAMES = 1 << 18, MOST_WORKERS = 8, WORKER_LIFE_FACTOR = 10 };
 
+/* Where an address's frames are. */
+struct span {
+    size_t start, count;
+    bool is_asked_for; /* now, or earlier with a final answer */
+};
+
 struct known_module {
     struct module *module;
     struct interner addresses, texts;
     struct named_frame *frames; /* array; the strings are in `texts` */
-    size_t *ends;               /* array: by address, where its frames end */
-    struct worker worker;
+    struct span *spans;         /* array, beside the addresses */
+    struct parse_worker worker;
     int64_t used_at, worker_started_at;
 };
 
@@ -32,12 +39,12 @@ struct name_cache *name_cache_create(int64_t idle_time)
 
 static void forget(struct known_module *known)
 {
-    worker_stop(&known->worker);
+    parse_worker_stop(&known->worker);
     module_release(known->module);
     interner_clear(&known->addresses);
     interner_clear(&known->texts);
     arrfree(known->frames);
-    arrfree(known->ends);
+    arrfree(known->spans);
 }
 
 void name_cache_destroy(struct name_cache *cache)
@@ -52,7 +59,7 @@ struct name_cache_stats name_cache_stats(const struct name_cache *cache)
 {
     struct name_cache_stats stats = {arrlenu(cache->modules), 0, cache->lookups};
     array_each(known, cache->modules)
-        stats.workers += known->worker.pid != 0;
+        stats.workers += known->worker.process.pid != 0;
     return stats;
 }
 
@@ -91,10 +98,18 @@ static const char *keep_text(struct known_module *known, const char *text)
     return known->texts.entries[id].bytes;
 }
 
+/* The addresses that were not known. */
+struct lookup {
+    struct known_module *known;
+    struct file_address *addresses; /* array */
+    uint32_t *ids;                  /* array, beside it */
+};
+
 static void remember(void *context, size_t index, const struct named_frame *frames, size_t count)
 {
-    (void)index;
-    struct known_module *known = context;
+    const struct lookup *lookup = context;
+    struct known_module *known = lookup->known;
+    known->spans[lookup->ids[index]] = (struct span){arrlenu(known->frames), count, true};
     for (size_t i = 0; i < count; i++) {
         struct named_frame frame = frames[i];
         frame.name = keep_text(known, frame.name);
@@ -103,28 +118,30 @@ static void remember(void *context, size_t index, const struct named_frame *fram
         frame.file = keep_text(known, frame.file);
         arrput(known->frames, frame);
     }
-    arrput(known->ends, arrlenu(known->frames));
 }
 
-static void learn(struct name_cache *cache, struct known_module *known,
-                  const struct debug_search *search, const struct file_address *addresses,
-                  size_t count)
+/* False if the names are not final. */
+static bool learn(struct name_cache *cache, struct lookup *lookup,
+                  const struct debug_search *search)
 {
-    if (!known->worker.pid)
+    struct known_module *known = lookup->known;
+    if (!known->worker.process.pid)
         known->worker_started_at = clock_now();
-    name_batch_with(&known->worker, known->module, search, addresses, count, remember, known);
-    cache->lookups += count;
+    bool is_final = name_batch_with(&known->worker, known->module, search, lookup->addresses,
+                                    arrlenu(lookup->ids), remember, lookup);
+    cache->lookups += arrlenu(lookup->ids);
     if (!cache->idle_time || name_cache_stats(cache).workers > MOST_WORKERS)
-        worker_stop(&known->worker);
+        parse_worker_stop(&known->worker);
+    return is_final;
 }
 
 void name_cache_expect(struct name_cache *cache, struct module *module,
                        const struct debug_search *search)
 {
     struct known_module *known = find_module(cache, module);
-    if (known->worker.pid)
+    if (known->worker.process.pid)
         return;
-    known->worker = name_batch_start_early(module, search);
+    name_batch_start_early(&known->worker, module, search);
     known->worker_started_at = clock_now();
 }
 
@@ -139,19 +156,28 @@ void name_cache_find(struct name_cache *cache, struct module *module,
     struct known_module *known = find_module(cache, module);
     known->used_at = clock_now();
     SCOPED(pointer_free) uint32_t *ids = memory_allocate(count, sizeof *ids);
-    SCOPED(array_free) struct file_address *unknown = NULL;
+    struct lookup lookup = {.known = known};
     for (size_t i = 0; i < count; i++) {
-        size_t next_id = interner_count(&known->addresses);
         ids[i] = interner_add(&known->addresses, &addresses[i], sizeof addresses[i]);
-        if (ids[i] == next_id)
-            arrput(unknown, addresses[i]);
+        if (ids[i] == arrlenu(known->spans))
+            arrput(known->spans, (struct span){0});
+        if (known->spans[ids[i]].is_asked_for)
+            continue;
+        known->spans[ids[i]].is_asked_for = true;
+        arrput(lookup.addresses, addresses[i]);
+        arrput(lookup.ids, ids[i]);
     }
-    if (unknown)
-        learn(cache, known, search, unknown, arrlenu(unknown));
-    for (size_t i = 0; known->ends && i < count; i++) {
-        size_t start = ids[i] ? known->ends[ids[i] - 1] : 0;
-        receive(context, i, known->frames + start, known->ends[ids[i]] - start);
+    size_t final_frames = arrlenu(known->frames);
+    bool is_final = !lookup.ids || learn(cache, &lookup, search);
+    for (size_t i = 0; i < count; i++)
+        receive(context, i, known->frames + known->spans[ids[i]].start, known->spans[ids[i]].count);
+    if (!is_final) {
+        array_each(id, lookup.ids)
+            known->spans[*id].is_asked_for = false;
+        arrsetlen(known->frames, final_frames);
     }
+    arrfree(lookup.addresses);
+    arrfree(lookup.ids);
 }
 
 static int latest_first(const void *left, const void *right)
@@ -166,14 +192,16 @@ void name_cache_sweep(struct name_cache *cache)
     size_t kept = 0, frames = 0;
     array_sort(cache->modules, latest_first);
     array_each(known, cache->modules) {
-        /* Even a busy worker goes: it holds copies of descriptors that we may have closed. */
+        /* Even a busy worker goes: it holds old copies of our memory, and files that may be
+         * deleted. */
         if (now - known->worker_started_at >= WORKER_LIFE_FACTOR * cache->idle_time)
-            worker_stop(&known->worker);
+            parse_worker_stop(&known->worker);
+        size_t size = MAX(arrlenu(known->frames), arrlenu(known->spans));
         bool is_idle = known->used_at < cache->swept_at && now - known->used_at >= cache->idle_time;
-        if (is_idle || kept == MOST_MODULES || frames + arrlenu(known->frames) > MOST_FRAMES) {
+        if (is_idle || kept == MOST_MODULES || frames + size > MOST_FRAMES) {
             forget(known);
         } else {
-            frames += arrlenu(known->frames);
+            frames += size;
             cache->modules[kept++] = *known;
         }
     }

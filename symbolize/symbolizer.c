@@ -36,10 +36,15 @@ struct symbolizer {
 
 struct symbolizer *symbolizer_create(struct module *module, const struct debug_search *search)
 {
+    return symbolizer_create_from(module, debug_files_create(module, search));
+}
+
+struct symbolizer *symbolizer_create_from(struct module *module, struct debug_files *taken)
+{
     struct symbolizer *symbolizer = NEW(struct symbolizer);
     symbolizer->module = module_retain(module);
     symbolizer->elf = module_open_elf(module);
-    symbolizer->debug = debug_files_create(module, search);
+    symbolizer->debug = taken;
     symbolizer->symbols = symbols_create(symbolizer->elf, debug_files_symbols(symbolizer->debug));
     symbolizer->plt = plt_create(module, symbolizer->elf);
     symbolizer->go = go_table_open(module, symbolizer->elf);

@@ -18,6 +18,7 @@ struct named_frame {
 
 /* Retains the module. Never fails: what cannot be read has no names. */
 struct symbolizer *symbolizer_create(struct module *module, const struct debug_search *search);
+struct symbolizer *symbolizer_create_from(struct module *module, struct debug_files *taken);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 DECLARE_OWNED(symbolizer);
 

@@ -1,149 +1,126 @@
 #include "symbolize/variables.h"
 
-#include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
-#include "base/array.h"
-#include "symbolize/demangle.h"
-#include "symbolize/elf/sections.h"
-
-struct entry {
-    struct variable variable;
-    const char *symbol; /* may end in @VERSION */
-};
+#include "base/memory.h"
+#include "symbolize/module_worker.h"
 
 struct variables {
     struct module *module;
-    Elf *elf;
+    const struct debug_search *search;
+    struct parse_worker worker;
+    bool has_failed;
+
+    /* In the worker. */
     struct debug_files *files;
-    bool is_loaded;
-    struct entry *entries; /* array, by address; of aliases, the plainest comes last */
+    struct variable_table *table;
+};
+
+/* By name, unless that is empty. It is sent up to the name's NUL. */
+struct question {
+    struct file_address address;
+    char name[PARSE_LARGEST_QUESTION - sizeof(struct file_address)];
 };
 
 struct variables *variables_create(struct module *module, const struct debug_search *search)
 {
     struct variables *variables = NEW(struct variables);
     variables->module = module_retain(module);
-    module_open(module);
-    variables->elf = module_open_elf(module);
-    variables->files = debug_files_create(module, search);
+    variables->search = search;
     return variables;
+}
+
+void variables_stop_worker(struct variables *variables)
+{
+    parse_worker_stop(&variables->worker);
 }
 
 void variables_destroy(struct variables *variables)
 {
-    arrfree(variables->entries);
-    debug_files_destroy(variables->files);
-    elf_end(variables->elf);
+    variables_stop_worker(variables);
     module_release(variables->module);
     free(variables);
 }
 
-static void add_entries(struct variables *variables, Elf *elf, const struct section *table)
+static void open_files(void *context)
 {
-    Elf_Data *data = elf_getdata(table->handle, NULL);
-    GElf_Sym symbol;
-    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-        unsigned type = GELF_ST_TYPE(symbol.st_info);
-        if ((type != STT_OBJECT && type != STT_TLS) || !symbol.st_size ||
-            symbol.st_shndx == SHN_UNDEF || symbol.st_shndx == SHN_ABS)
-            continue;
-        bool is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
-        struct entry entry = {{{symbol.st_value}, symbol.st_size, is_local, type == STT_TLS},
-                              elf_strptr(elf, table->header.sh_link, symbol.st_name)};
-        if (entry.symbol && *entry.symbol)
-            arrput(variables->entries, entry);
+    struct variables *variables = context;
+    variables->files = debug_files_open(variables->module, variables->search, DEBUG_NEED_SYMBOLS);
+}
+
+static void prepare(void *context)
+{
+    struct variables *variables = context;
+    variables->table = variable_table_create(variables->module, variables->files);
+}
+
+static bool answer(void *context, const void *bytes, size_t size, FILE *out)
+{
+    const struct variable_table *table = ((struct variables *)context)->table;
+    struct question question = {0};
+    memcpy(&question, bytes, size);
+    if (!*question.name) {
+        SCOPED(pointer_free) char *name = variable_table_name_at(table, question.address);
+        message_put_text(out, name);
+        return true;
     }
+    struct variable found = {0};
+    message_put_number(out, variable_table_find(table, question.name, &found));
+    message_put_number(out, found.start.value);
+    message_put_number(out, found.size);
+    message_put_number(out, found.is_local);
+    message_put_number(out, found.is_thread_local);
+    return true;
 }
 
-/* Thread-local ones have offsets for addresses, and are kept out of the way at the end. */
-static int compare_entries(const void *first, const void *second)
+/* A malformed message if there is no answer. */
+static struct message ask(struct variables *variables, struct file_address address,
+                          const char *name)
 {
-    const struct entry *left = first, *right = second;
-    return COMPARE(left->variable.is_thread_local, right->variable.is_thread_local)
-               ?: COMPARE(left->variable.start.value, right->variable.start.value)
-               ?: COMPARE(left->variable.size, right->variable.size)
-               ?: COMPARE(strspn(right->symbol, "_"), strspn(left->symbol, "_"))
-               ?: strcmp(right->symbol, left->symbol);
-}
-
-static void load(struct variables *variables)
-{
-    if (variables->is_loaded)
-        return;
-    variables->is_loaded = true;
-    Elf *files[] = {variables->elf, debug_files_symbols(variables->files)};
-    for (size_t i = 0; i < COUNT_OF(files); i++)
-        for (struct section table = {0}; section_next(files[i], &table);)
-            if (table.header.sh_type == SHT_SYMTAB || table.header.sh_type == SHT_DYNSYM)
-                add_entries(variables, files[i], &table);
-    array_sort(variables->entries, compare_entries);
-}
-
-static bool is_writable(Elf *elf, struct file_address address)
-{
-    GElf_Phdr segment;
-    for (int i = 0; elf && gelf_getphdr(elf, i, &segment); i++)
-        if (segment.p_type == PT_LOAD && segment.p_flags & PF_W &&
-            address.value - segment.p_vaddr < segment.p_memsz)
-            return true;
-    return false;
-}
-
-static char *shown_name(const struct entry *entry)
-{
-    SCOPED(pointer_free)
-    char *bare = memory_format("%.*s", (int)strcspn(entry->symbol, "@"), entry->symbol);
-    return demangle(bare);
+    struct question question = {.address = address};
+    snprintf(question.name, sizeof question.name, "%s", name);
+    struct parse_job job = {open_files, prepare, answer, variables,
+                            .largest_answer = 2 * (size_t)MESSAGE_LONGEST_TEXT};
+    enum parse_result result = PARSE_UNAVAILABLE;
+    if (!variables->has_failed && module_is_readable(variables->module))
+        result = module_worker_ask(&variables->worker, job, variables->module, variables->search,
+                                   &question, sizeof address + strlen(question.name));
+    if (result == PARSE_CRASHED || result == PARSE_TIMED_OUT)
+        warner_say(variables->search ? variables->search->warner : NULL,
+                   "%s or its debug file seems to be corrupt, and its variables have no names; "
+                   "reinstall it, or check it with 'readelf -aw'",
+                   module_path(variables->module));
+    variables->has_failed = result != PARSE_ANSWERED;
+    return variables->has_failed ? (struct message){.is_malformed = true}
+                                 : variables->worker.answer;
 }
 
 char *variables_name_at(struct variables *variables, struct file_address address)
 {
-    if (!is_writable(variables->elf, address))
+    if (!module_is_writable(variables->module, address))
         return NULL;
-    load(variables);
-    size_t after = 0;
-    for (size_t end = arrlenu(variables->entries); after < end;) {
-        size_t middle = after + (end - after) / 2;
-        const struct variable *variable = &variables->entries[middle].variable;
-        if (variable->is_thread_local || variable->start.value > address.value)
-            end = middle;
-        else
-            after = middle + 1;
-    }
-    if (!after)
-        return NULL;
-    const struct entry *entry = &variables->entries[after - 1];
-    uint64_t offset = address.value - entry->variable.start.value;
-    if (offset >= entry->variable.size)
-        return NULL;
-    SCOPED(pointer_free) char *name = shown_name(entry);
-    return offset ? memory_format("%s+0x%" PRIx64, name, offset) : TAKE(name);
-}
-
-static bool answers_to(const struct entry *entry, const char *name)
-{
-    /* Spares demangling nearly every symbol. */
-    const char *colon = strrchr(name, ':');
-    if (!strstr(entry->symbol, colon ? colon + 1 : name))
-        return false;
-    SCOPED(pointer_free) char *shown = shown_name(entry);
-    return strcmp(entry->symbol, name) == 0 || strcmp(shown, name) == 0;
+    struct message message = ask(variables, address, "");
+    const char *name = message_optional_text(&message);
+    return name && message_is_done(&message) ? memory_copy_text(name) : NULL;
 }
 
 size_t variables_find(struct variables *variables, const char *name, struct variable *found)
 {
-    load(variables);
-    size_t count = 0;
-    array_each(entry, variables->entries) {
-        const struct variable *variable = &entry->variable;
-        if (!answers_to(entry, name) || (count && variable->is_local && !found->is_local))
-            continue;
-        if (!count || (found->is_local && !variable->is_local))
-            count = 1;
-        else if (variable->start.value != found->start.value)
-            count++;
-        *found = *variable;
-    }
+    struct message message = ask(variables, (struct file_address){0}, name);
+    size_t count = message_number(&message, UINT32_MAX);
+    struct variable variable;
+    variable.start.value = message_number(&message, UINT64_MAX);
+    variable.size = message_number(&message, UINT64_MAX);
+    variable.is_local = message_number(&message, true);
+    variable.is_thread_local = message_number(&message, true);
+    if (!count || !message_is_done(&message))
+        return 0;
+    *found = variable;
     return count;
+}
+
+bool variables_are_unreadable(const struct variables *variables)
+{
+    return variables->has_failed && module_is_readable(variables->module);
 }

@@ -1,17 +1,9 @@
-/* A module's global and static variables, from its symbol tables or those of its debug file. The
- * tables are read when they are first needed. */
+/* A module's global and static variables. A worker reads its tables when they are first needed. */
 #pragma once
 
-#include "symbolize/debug_files/debug_files.h"
+#include "symbolize/variable_table.h"
 
 struct variables;
-
-struct variable {
-    struct file_address start;
-    uint64_t size;
-    bool is_local; /* static, or hidden from other modules */
-    bool is_thread_local;
-};
 
 /* Never fails. Retains the module; `search` may be NULL, and must outlive the result. */
 struct variables *variables_create(struct module *module, const struct debug_search *search);
@@ -25,3 +17,9 @@ char *variables_name_at(struct variables *variables, struct file_address address
 /* How many variables answer to a symbol or a demangled name; `found` is one of them. A global hides
  * statics of its name. */
 size_t variables_find(struct variables *variables, const char *name, struct variable *found);
+
+/* Whether a lookup found nothing only because the tables could not be read. */
+bool variables_are_unreadable(const struct variables *variables);
+
+/* Saves a process and a descriptor, until the next lookup. */
+void variables_stop_worker(struct variables *variables);

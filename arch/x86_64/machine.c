@@ -87,3 +87,14 @@ int64_t machine_signal_frame_offset(unsigned number)
     };
     return (int64_t)(offsetof(ucontext_t, uc_mcontext.gregs) + slots[number] * sizeof(greg_t));
 }
+
+uint64_t machine_trapped_argument(const void *context, unsigned position)
+{
+    int64_t offset = machine_signal_frame_offset(argument_registers[position]);
+    return *(const uint64_t *)((const char *)context + offset);
+}
+
+void machine_set_trapped_result(void *context, int64_t result)
+{
+    ((ucontext_t *)context)->uc_mcontext.gregs[REG_RAX] = result;
+}

@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 
 #include "base/memory.h"
+#include "base/parse_worker.h"
 
 struct relay {
     pthread_t thread;
@@ -44,6 +45,7 @@ static void *pass_on(void *argument)
     for (siginfo_t cause; !relay->is_over;) {
         if (sigwaitinfo(&relay->caught, &cause) < 0)
             continue;
+        parse_worker_note_signal(cause.si_signo);
         struct signalfd_siginfo report = {.ssi_signo = (uint32_t)cause.si_signo,
                                           .ssi_code = cause.si_code};
         if (write(relay->ends[1], &report, sizeof report) < 0)

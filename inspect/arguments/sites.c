@@ -195,18 +195,29 @@ static struct site *describe_site(struct scopes *scopes, struct file_address add
     return site;
 }
 
-static struct scopes *scopes_of(struct sites *sites, struct module *module)
+static struct source *source_of(struct sites *sites, struct module *module)
 {
     uintptr_t key = (uintptr_t)module;
     uint32_t id = interner_add(&sites->modules, &key, sizeof key);
     if (id == arrlenu(sites->sources)) {
-        struct debug_files *files = debug_files_create(module, &sites->search);
+        struct debug_files *files = debug_files_open(module, &sites->search, DEBUG_NEED_DWARF);
         debug_files_want_locations(files);
-        struct source source = {files,
-                                scopes_create(debug_files_dwarf(files), module_code(module))};
-        arrput(sites->sources, source);
+        arrput(sites->sources, ((struct source){files, NULL}));
     }
-    return sites->sources[id].scopes;
+    return &sites->sources[id];
+}
+
+void sites_open(struct sites *sites, struct module *module)
+{
+    source_of(sites, module);
+}
+
+static struct scopes *scopes_of(struct sites *sites, struct module *module)
+{
+    struct source *source = source_of(sites, module);
+    if (!source->scopes)
+        source->scopes = scopes_create(debug_files_dwarf(source->files), module_code(module));
+    return source->scopes;
 }
 
 const struct site *sites_find(struct sites *sites, struct module *module,

@@ -8,14 +8,16 @@
 #include "inspect/waits/lock_owners.h"
 #include "profile/futex_function.h"
 #include "symbolize/elf/elf_file.h"
+#include "symbolize/module_worker.h"
 #include "symbolize/variables.h"
 #include "target/live/process.h"
 
 enum { FUTEX_ADDRESS_ARGUMENT = 0, FUTEX_TIMEOUT_ARGUMENT = 3 };
+enum { MOST_WORKERS = 8 };
 
 static const char *const standard_streams[] = {"stdin", "stdout", "stderr"};
 
-enum glibc_form { GLIBC_ABSENT, GLIBC_SHARED, GLIBC_LINKED_IN };
+enum glibc_form { GLIBC_UNCHECKED, GLIBC_ABSENT, GLIBC_SHARED, GLIBC_LINKED_IN };
 
 struct module_info {
     const struct module *module; /* retained by `variables` */
@@ -48,7 +50,24 @@ void futex_waits_destroy(struct futex_waits *futexes)
     free(futexes);
 }
 
-static enum glibc_form glibc_form_of(const struct module *module)
+static void open_module(void *module)
+{
+    module_open(module);
+}
+
+/* The note comes from glibc's start-up code; musl and Go have none. */
+static bool answer_is_linked_in(void *module, const void *question, size_t size, FILE *out)
+{
+    (void)question, (void)size;
+    Elf *elf = module_open_elf(module);
+    struct section section;
+    message_put_number(out, elf_file_section(elf, ".note.ABI-tag", &section) &&
+                                !elf_file_section(elf, ".gnu.version_r", &section));
+    elf_end(elf);
+    return true;
+}
+
+static enum glibc_form glibc_form_of(struct module *module, const struct debug_search *search)
 {
     static const char *const libraries[] = {"libc.so.6", "libc-2.", "libpthread.so.0",
                                             "libpthread-2."};
@@ -56,13 +75,13 @@ static enum glibc_form glibc_form_of(const struct module *module)
     for (size_t i = 0; i < COUNT_OF(libraries); i++)
         if (text_starts_with(name, libraries[i]))
             return GLIBC_SHARED;
-    /* The note comes from glibc's start-up code; musl and Go have none. */
-    module_open((struct module *)module);
-    Elf *elf = module_open_elf(module);
-    struct section section;
-    bool is_linked_in = elf_file_section(elf, ".note.ABI-tag", &section) &&
-                        !elf_file_section(elf, ".gnu.version_r", &section);
-    elf_end(elf);
+    SCOPED(parse_worker_stop) struct parse_worker worker = {0};
+    struct parse_job job = {open_module, NULL, answer_is_linked_in, module,
+                            .largest_answer = sizeof(uint64_t)};
+    bool is_linked_in =
+        module_is_readable(module) &&
+        module_worker_ask(&worker, job, module, search, NULL, 0) == PARSE_ANSWERED &&
+        message_number(&worker.answer, true);
     return is_linked_in ? GLIBC_LINKED_IN : GLIBC_ABSENT;
 }
 
@@ -73,7 +92,10 @@ static struct module_info *module_info_of(struct futex_waits *futexes, struct mo
         if (info->module == module)
             return info;
     struct module_info info = {module, variables_create(module, futexes->search),
-                               .glibc = glibc_form_of(module)};
+                               .glibc = GLIBC_UNCHECKED};
+    if (arrlenu(futexes->modules) % MOST_WORKERS == 0)
+        array_each(earlier, futexes->modules)
+            variables_stop_worker(earlier->variables);
     arrput(futexes->modules, info);
     return &arrlast(futexes->modules);
 }
@@ -132,7 +154,10 @@ static const struct code_region *find_glibc(struct futex_waits *futexes,
     const struct code_region *code = region_below(process, pc);
     if (!code || pc >= code->end)
         return NULL;
-    enum glibc_form form = module_info_of(futexes, code->module)->glibc;
+    struct module_info *info = module_info_of(futexes, code->module);
+    if (info->glibc == GLIBC_UNCHECKED)
+        info->glibc = glibc_form_of(code->module, futexes->search);
+    enum glibc_form form = info->glibc;
     if (form == GLIBC_ABSENT || !read_names(thread->entry, wait))
         return NULL;
     wait->has_names |= form == GLIBC_SHARED;

@@ -1,7 +1,6 @@
 /* Rows of machine code: the whole of each function, or cold part, in which a sample lies. */
 #include "base/array.h"
 #include "report/annotate/annotation.h"
-#include "symbolize/debug_files/saved_code.h"
 
 enum { CONTEXT_INSTRUCTIONS = 6, SHORTEST_ELISION = 8 };
 
@@ -17,14 +16,9 @@ static struct disassembly *read_code(const struct annotation *annotation, uint32
                                                   : "frames that the input only names");
         return NULL;
     }
-    const struct debug_search *search = annotation->search;
-    struct module *module =
-        saved_code_open(profile_string(profile, mapping->path),
-                        profile_string(profile, mapping->build_id), search, error);
-    struct disassembly *code =
-        module ? disassembly_create(module, search, wanted, arrlenu(wanted), error) : NULL;
-    module_release(module);
-    return code;
+    return disassembly_create(profile_string(profile, mapping->path),
+                              profile_string(profile, mapping->build_id), annotation->search,
+                              wanted, arrlenu(wanted), error);
 }
 
 /* A pattern can match in many modules, so this fails only if the code of none can be read. */

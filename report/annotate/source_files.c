@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "base/parse_worker.h"
 #include "base/regular_file.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -29,12 +30,48 @@ static int open_source(const struct source_files *sources, const char *path)
     for (const char *rest = path; *(rest += strspn(rest, "/")); rest += strcspn(rest, "/")) {
         array_each(directory, sources->directories) {
             SCOPED(pointer_free) char *moved = memory_format("%s/%s", *directory, rest);
-            int fd = regular_file_open(AT_FDCWD, moved);
+            struct file_place place = file_place_named("the source folder %s", *directory);
+            int fd = parse_child_visit(&place) ? regular_file_open(AT_FDCWD, moved) : -1;
             if (fd >= 0)
                 return fd;
         }
     }
-    return regular_file_open(AT_FDCWD, path);
+    struct file_place place = file_place_named("a folder that holds source files");
+    return parse_child_visit(&place) ? regular_file_open(AT_FDCWD, path) : -1;
+}
+
+struct job {
+    const struct source_files *sources;
+    const char *path;
+    int fd; /* in the worker */
+};
+
+static void open_file(void *context)
+{
+    struct job *job = context;
+    job->fd = open_source(job->sources, job->path);
+}
+
+/* Its size, whether it is newer than the profile, and its bytes; or nothing. */
+static bool answer(void *context, const void *question, size_t asked, FILE *out)
+{
+    (void)question, (void)asked;
+    const struct job *job = context;
+    struct stat status;
+    if (job->fd < 0 || fstat(job->fd, &status) != 0)
+        return true;
+    struct timespec recorded = duration_to_timespec(job->sources->recorded);
+    int order = COMPARE(status.st_mtim.tv_sec, recorded.tv_sec)
+                    ?: COMPARE(status.st_mtim.tv_nsec, recorded.tv_nsec);
+    message_put_number(out, (uint64_t)status.st_size);
+    message_put_number(out, job->sources->recorded && order > 0);
+
+    /* Read no more than st_size: it is 0 for files of /proc, some of which have side effects. */
+    size_t size = status.st_size <= LARGEST_FILE ? (size_t)status.st_size : 0;
+    SCOPED(pointer_free) char *bytes = memory_allocate(size, 1);
+    if (size && read(job->fd, bytes, size) == (ssize_t)size)
+        fwrite(bytes, 1, size, out);
+    return true;
 }
 
 /* As for a compiler, a line ends in LF, CRLF or CR. */
@@ -54,31 +91,34 @@ static void index_lines(struct source_file *file)
 /* Gives what the user should know about the file, or NULL. */
 static const char *load(struct source_files *sources, const char *path, struct source_file *file)
 {
-    SCOPED(fd_close) int fd = open_source(sources, path);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0)
+    struct job job = {sources, path, -1};
+    struct parse_job work = {open_file,
+                             NULL,
+                             answer,
+                             &job,
+                             .place = file_place_named("%s", path),
+                             .largest_answer = LARGEST_FILE + 2 * sizeof(uint64_t),
+                             .warner = sources->warner};
+    SCOPED(parse_worker_stop) struct parse_worker worker = {0};
+    parse_worker_ask(&worker, &work, NULL, 0);
+    struct message *message = &worker.answer;
+    size_t size = message_number(message, SIZE_MAX);
+    bool is_newer = message_number(message, true);
+    if (message->is_malformed)
         return "is missing, unreadable or no regular file, so only its line numbers are shown; "
                "name the folder that holds it with --source-dir DIR";
-    size_t size = (size_t)status.st_size;
     if (size > LARGEST_FILE)
         return "is larger than 32 MiB, so only its line numbers are shown";
     if (sources->bytes_held + size > MOST_HELD)
         return "would pass the limit of 256 MiB of source; ask for fewer functions";
 
-    /* Read no more than st_size: it is 0 for files of /proc, some of which have side effects. */
-    file->bytes = memory_allocate(size + 1, 1);
-    sources->bytes_held += size;
-    if (!size || read(fd, file->bytes, size) != (ssize_t)size || strlen(file->bytes) != size)
+    if (!size || (size_t)(message->end - message->at) != size || memchr(message->at, 0, size))
         return "is empty, binary or UTF-16, so only its line numbers are shown; name a folder "
                "with a UTF-8 copy with --source-dir DIR";
+    file->bytes = memcpy(memory_allocate(size + 1, 1), message->at, size);
     index_lines(file);
-    sources->bytes_held += arrlenu(file->starts) * sizeof *file->starts;
-
-    struct timespec recorded = duration_to_timespec(sources->recorded);
-    int order = status.st_mtim.tv_sec != recorded.tv_sec
-                    ? COMPARE(status.st_mtim.tv_sec, recorded.tv_sec)
-                    : COMPARE(status.st_mtim.tv_nsec, recorded.tv_nsec);
-    if (sources->recorded && order > 0)
+    sources->bytes_held += size + arrlenu(file->starts) * sizeof *file->starts;
+    if (is_newer)
         return "is newer than the profile, so its lines may have moved; name a folder with the "
                "version that was built with --source-dir DIR";
     return NULL;

@@ -4,17 +4,19 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/parse_child.h"
 #include "symbolize/debug_files/dwarf_image.h"
 #include "symbolize/debug_files/mini_debug_info.h"
+#include "symbolize/dwarf/dwo_opener.h"
 #include "symbolize/elf/elf_file.h"
 
 struct debug_files {
     struct module *module;
-    const struct debug_search *search;
+    struct debug_search search;
     Elf *own;
 
     bool wants_locations;
-    bool has_searched, has_tried_mini, has_tried_dwarf;
+    bool has_searched, has_searched_shared, has_tried_mini, has_tried_dwarf;
     struct debug_match separate, shared;
     Elf *separate_elf;
     struct mini_debug_info mini;
@@ -25,8 +27,8 @@ struct debug_files *debug_files_create(struct module *module, const struct debug
 {
     struct debug_files *files = NEW(struct debug_files);
     files->module = module;
-    files->search = search;
-    module_open(module);
+    if (search)
+        files->search = *search;
     files->own = module_open_elf(module);
     files->separate.fd = files->shared.fd = -1;
     return files;
@@ -46,7 +48,7 @@ void debug_files_destroy(struct debug_files *files)
 
 static const struct warner *warner_of(const struct debug_files *files)
 {
-    return files->search ? files->search->warner : NULL;
+    return files->search.warner;
 }
 
 static Elf *separate_file(struct debug_files *files)
@@ -60,7 +62,7 @@ static Elf *separate_file(struct debug_files *files)
                                 .root = module_root(files->module)};
     query.link = files->own ? dwelf_elf_gnu_debuglink(files->own, &query.crc) : NULL;
     query.has_crc = query.link != NULL;
-    files->separate = debug_search_find(files->search, &query);
+    files->separate = debug_search_find(&files->search, &query);
     files->separate_elf = elf_file_begin(files->separate.fd);
     return files->separate_elf;
 }
@@ -90,8 +92,9 @@ static bool load(struct debug_files *files, struct dwarf_image *image, int fd, c
 }
 
 /* The section holds the shared file's path, a NUL, and its build id. */
-static void attach_shared_file(struct debug_files *files, Elf *elf, const char *path)
+static void find_shared_file(struct debug_files *files, Elf *elf, const char *path)
 {
+    files->has_searched_shared = true;
     struct section section;
     Elf_Data *link = elf_file_section(elf, ".gnu_debugaltlink", &section)
                          ? elf_rawdata(section.handle, NULL)
@@ -109,22 +112,69 @@ static void attach_shared_file(struct debug_files *files, Elf *elf, const char *
                                 .owner_path = real_path ? real_path : path,
                                 .owner_fd = -1,
                                 .root = module_root(files->module)};
-    files->shared = debug_search_find(files->search, &query);
+    files->shared = debug_search_find(&files->search, &query);
     if (files->shared.fd < 0)
         warner_say(warner_of(files),
                    "%s needs the shared debug file %s (build id %s); without it some inlined "
                    "calls are missing; give its folder with --debug-dir",
                    path, name, id.text);
-    else if (load(files, &files->shared_image, files->shared.fd, files->shared.path))
-        dwarf_setalt(files->image.dwarf, files->shared_image.dwarf);
 }
 
 static bool load_from(struct debug_files *files, Elf *elf, int fd, const char *path)
 {
     if (!elf_file_has_dwarf(elf) || !load(files, &files->image, fd, path))
         return false;
-    attach_shared_file(files, elf, path);
+    if (!files->has_searched_shared)
+        find_shared_file(files, elf, path);
+    if (files->shared.fd >= 0 &&
+        load(files, &files->shared_image, files->shared.fd, files->shared.path))
+        dwarf_setalt(files->image.dwarf, files->shared_image.dwarf);
     return true;
+}
+
+/* In case the module's own DWARF proves damaged. That is worth neither a download nor a warning. */
+static void find_spare_file(struct debug_files *files)
+{
+    struct debug_search search = files->search;
+    files->search = (struct debug_search){.directories = search.directories};
+    separate_file(files);
+    files->search = search;
+}
+
+static void open_dwarf_files(struct debug_files *files, bool has_own)
+{
+    Elf *elf = has_own ? files->own : files->separate_elf;
+    if (!elf_file_has_dwarf(elf))
+        return;
+    find_shared_file(files, elf, has_own ? module_path(files->module) : files->separate.path);
+    /* Every skeleton unit needs this section, though other units may use it too. */
+    struct section section;
+    if (elf_file_section(elf, ".debug_addr", &section) ||
+        elf_file_section(elf, ".zdebug_addr", &section))
+        dwo_opener_start();
+}
+
+struct debug_files *debug_files_open(struct module *module, const struct debug_search *search,
+                                     enum debug_need need)
+{
+    module_open(module);
+    struct debug_files *files = debug_files_create(module, search);
+    if (files->search.warner)
+        files->search.warner = &parse_child_warner;
+    bool has_own = need == DEBUG_NEED_DWARF && elf_file_has_dwarf(files->own);
+    if (!elf_file_has_symtab(files->own) || (need == DEBUG_NEED_DWARF && !has_own))
+        separate_file(files);
+    else if (has_own)
+        find_spare_file(files);
+    /* From here on, most of what is read is in the file with the DWARF. */
+    if (!has_own && files->separate.fd >= 0)
+        parse_child_visit(&files->separate.place);
+    if (need == DEBUG_NEED_DWARF)
+        open_dwarf_files(files, has_own);
+    parse_child_allow_file(module_descriptor(module));
+    parse_child_allow_file(files->separate.fd);
+    parse_child_allow_file(files->shared.fd);
+    return files;
 }
 
 void debug_files_want_locations(struct debug_files *files)

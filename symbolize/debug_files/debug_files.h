@@ -1,5 +1,6 @@
 /* Finds what a module's file lacks: its separate debug file, its MiniDebugInfo, its DWARF.
- * Every file found is checked to belong to the module. Each is opened on first use. */
+ * Every file found is checked to belong to the module. Each is opened on first use, or by
+ * debug_files_open(). All of this is for a worker. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -10,10 +11,17 @@
 
 struct debug_files;
 
-/* Never fails. Both arguments must outlive the result; `search` may be NULL. */
+/* Never fails. The module must be open, and outlive the result; `search` may be NULL. */
 struct debug_files *debug_files_create(struct module *module, const struct debug_search *search);
 void debug_files_destroy(struct debug_files *files);
 DECLARE_OWNED(debug_files);
+
+enum debug_need { DEBUG_NEED_SYMBOLS, DEBUG_NEED_DWARF };
+
+/* The same in a parse worker, before the sandbox: opens the module and every file that will be
+ * needed. Warnings go to the worker's parent, unless `search` has no warner. */
+struct debug_files *debug_files_open(struct module *module, const struct debug_search *search,
+                                     enum debug_need need);
 
 /* A file with symbols that the module's own has not, or NULL. Borrowed. */
 Elf *debug_files_symbols(struct debug_files *files);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/array.h"
+#include "base/parse_child.h"
 #include "base/text.h"
 #include "symbolize/elf/elf_file.h"
 
@@ -94,7 +95,8 @@ PRINTF_LIKE(2) static void try_path(struct search_state *state, const char *form
     elf_end(elf);
     if (is_better) {
         debug_match_clear(&state->best);
-        state->best = (struct debug_match){fd_take(&fd), memory_copy_text(path)};
+        state->best =
+            (struct debug_match){fd_take(&fd), memory_copy_text(path), parse_child_place()};
     }
 }
 
@@ -159,17 +161,36 @@ static void try_every_file(struct search_state *state, const char *folder)
     closedir(listing);
 }
 
+struct file_place debug_search_directory_place(const char *directory)
+{
+    return file_place_named("the debug folder %s", directory);
+}
+
+struct file_place debug_search_beside_place(void)
+{
+    return file_place_named("a folder that holds a program or library");
+}
+
+static bool enter(const struct search_state *state, struct file_place place)
+{
+    return !state->is_over && parse_child_visit(&place);
+}
+
 static void try_this_machine(struct search_state *state, const struct debug_search *search)
 {
     array_each(directory, search->directories) {
+        if (!enter(state, debug_search_directory_place(*directory)))
+            continue;
         try_tree(state, *directory);
         try_as(state, *directory, text_base_name(state->query->owner_path));
         try_every_file(state, *directory);
     }
     const char *system = getenv("STACKTAP_SYSTEM_DEBUG_DIR");
-    if (!system || *system)
-        try_tree(state, system ? system : SYSTEM_DIRECTORY);
-    try_beside_owner(state);
+    system = system ? system : SYSTEM_DIRECTORY;
+    if (*system && enter(state, debug_search_directory_place(system)))
+        try_tree(state, system);
+    if (enter(state, debug_search_beside_place()))
+        try_beside_owner(state);
 }
 
 struct debug_match debug_search_find(const struct debug_search *search,
@@ -178,23 +199,26 @@ struct debug_match debug_search_find(const struct debug_search *search,
     static const struct debug_search usual = {0};
     search = search ? search : &usual;
     struct search_state state = {.query = query, .warner = search->warner, .best.fd = -1};
-    if (!*query->build_id && !query->has_crc)
+    if ((!*query->build_id && !query->has_crc) || parse_child_is_sandboxed())
         return state.best;
     is_worth_reading(&state, query->owner_fd); /* so that it is not taken for its own debug file */
 
+    struct file_place before = parse_child_place();
     try_this_machine(&state, search);
-    if (query->root) {
+    if (query->root && enter(&state, file_place_named("the root folder of a target"))) {
         state.root = query->root;
         try_tree(&state, SYSTEM_DIRECTORY);
         try_beside_owner(&state);
         state.root = NULL;
     }
-    if (!state.is_over && search->debuginfod && *query->build_id) {
+    struct file_place cache = file_place_named("the cache of debuginfod");
+    if (search->debuginfod && *query->build_id && enter(&state, cache)) {
         SCOPED(pointer_free)
         char *cached = debuginfod_fetch(search->debuginfod, query->build_id, search->warner);
-        if (cached)
+        if (cached && enter(&state, cache))
             try_path(&state, "%s", cached);
     }
+    parse_child_visit(&before);
     arrfree(state.seen);
     return state.best;
 }

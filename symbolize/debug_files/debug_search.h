@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/hung_places.h"
 #include "symbolize/debug_files/debuginfod.h"
 #include "symbolize/elf/root.h"
 
@@ -30,9 +31,15 @@ struct debug_query {
 struct debug_match {
     int fd; /* -1 if there is none */
     char *path;
+    struct file_place place;
 };
 
-/* The first matching file with DWARF, or else the first with symbols. `search` may be NULL. */
+/* What is blamed if a parse worker hangs in one of the search's directories, or beside a module. */
+struct file_place debug_search_directory_place(const char *directory);
+struct file_place debug_search_beside_place(void);
+
+/* The first matching file with DWARF, or else the first with symbols. `search` may be NULL. It
+ * leaves out places that are known to hang, and finds nothing from the sandbox. */
 struct debug_match debug_search_find(const struct debug_search *search,
                                      const struct debug_query *query);
 void debug_match_clear(struct debug_match *match);

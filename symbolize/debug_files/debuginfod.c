@@ -5,19 +5,32 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "base/duration.h"
 #include "base/memory.h"
+#include "base/parse_child.h"
 
 #define PROGRAM "debuginfod-find"
 
+#define CHARGING_INTERVAL (50 * MILLISECOND)
+
+enum { CANNOT_RUN = 127 };
+
+/* Shared with every worker, since each does its own downloads. */
+struct budget {
+    _Atomic int64_t time_left;
+    atomic_bool has_warned_of_end, has_warned_of_failure;
+};
+
 struct debuginfod {
-    int64_t time_limit, time_left;
-    bool has_complained;
+    int64_t time_limit;
+    struct budget *budget;
 };
 
 struct answer {
@@ -25,45 +38,39 @@ struct answer {
     bool was_cut; /* by the deadline or a signal */
 };
 
-static int spawn(pid_t *child, const char *const arguments[], int out, int err)
+/* Not posix_spawn(), with which a download would outlive its worker. */
+static _Noreturn void become_program(const char *const arguments[], int out, int err)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, err, STDERR_FILENO);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(out, STDOUT_FILENO);
+    dup2(err, STDERR_FILENO);
     /* We block Ctrl-C while there are samples to save, but it should end a download. */
     sigset_t none;
     sigemptyset(&none);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    int failure =
-        posix_spawnp(child, PROGRAM, &actions, &attributes, (char *const *)arguments, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return failure;
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    execvp(PROGRAM, (char *const *)arguments);
+    dprintf(STDERR_FILENO, "%s", strerror(errno));
+    _exit(CANNOT_RUN);
 }
 
-/* False if the deadline came before the end. */
-static bool read_to_end(int fd, char *text, size_t size, int64_t deadline)
+/* False if the time ran out before the end. It is charged as it passes, since we may be killed. */
+static bool read_to_end(int fd, char *text, size_t size, struct budget *budget)
 {
-    for (size_t used = 0;;) {
-        struct pollfd input = {fd, POLLIN, 0};
-        struct timespec left = duration_to_timespec(deadline - clock_now());
-        int ready = ppoll(&input, 1, &left, NULL);
-        if (ready < 0 && errno == EINTR)
+    for (size_t used = 0; budget->time_left > 0 && used + 1 < size;) {
+        int64_t start = clock_now();
+        int ready = poll(&(struct pollfd){fd, POLLIN, 0}, 1, CHARGING_INTERVAL / MILLISECOND);
+        budget->time_left -= clock_now() - start;
+        if (ready <= 0)
             continue;
-        if (ready <= 0 || used + 1 == size)
-            return false;
         ssize_t got = read(fd, text + used, size - 1 - used);
         if (got <= 0)
             return true;
         used += (size_t)got;
     }
+    return false;
 }
 
-static bool ask(const char *const arguments[], int64_t deadline, struct answer *answer,
+static bool ask(const char *const arguments[], struct budget *budget, struct answer *answer,
                 struct error *error)
 {
     int ends[2] = {-1, -1};
@@ -71,13 +78,13 @@ static bool ask(const char *const arguments[], int64_t deadline, struct answer *
     if (err < 0 || pipe2(ends, O_CLOEXEC) != 0)
         return error_set(error, "cannot run " PROGRAM ": %s", strerror(errno));
     SCOPED(fd_close) int out = ends[0];
-    pid_t child = 0;
-    int failure = spawn(&child, arguments, ends[1], err);
+    pid_t child = fork();
+    if (child == 0)
+        become_program(arguments, ends[1], err);
     close(ends[1]);
-    if (failure)
-        return error_set(error, "cannot run " PROGRAM ": %s; install the package debuginfod",
-                         strerror(failure));
-    if (!read_to_end(out, answer->out, sizeof answer->out, deadline))
+    if (child < 0)
+        return error_set(error, "cannot run " PROGRAM ": %s", strerror(errno));
+    if (!read_to_end(out, answer->out, sizeof answer->out, budget))
         kill(child, SIGKILL);
     int status = 0;
     waitpid(child, &status, 0);
@@ -85,6 +92,9 @@ static bool ask(const char *const arguments[], int64_t deadline, struct answer *
     if (pread(err, answer->err, sizeof answer->err - 1, 0) < 0)
         answer->err[0] = '\0';
     answer->out[strcspn(answer->out, "\n")] = '\0';
+    if (WIFEXITED(status) && WEXITSTATUS(status) == CANNOT_RUN)
+        return error_set(error, "cannot run " PROGRAM ": %s; install the package debuginfod",
+                         answer->err);
     return true;
 }
 
@@ -97,45 +107,52 @@ struct debuginfod *debuginfod_create(int64_t time_limit, struct error *error)
         return NULL;
     }
     struct answer answer = {0};
-    if (!ask((const char *[]){PROGRAM, "--version", NULL}, clock_now() + time_limit, &answer,
-             error))
+    if (!ask((const char *[]){PROGRAM, "--version", NULL},
+             &(struct budget){.time_left = time_limit}, &answer, error))
         return NULL;
     struct debuginfod *client = NEW(struct debuginfod);
-    client->time_limit = client->time_left = time_limit;
+    client->budget = mmap(NULL, sizeof *client->budget, PROT_READ | PROT_WRITE,
+                          MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (client->budget == MAP_FAILED)
+        memory_exhausted();
+    client->budget->time_left = client->time_limit = time_limit;
     return client;
 }
 
 void debuginfod_destroy(struct debuginfod *client)
 {
+    if (client)
+        munmap(client->budget, sizeof *client->budget);
     free(client);
 }
 
 char *debuginfod_fetch(struct debuginfod *client, const char *build_id, const struct warner *warner)
 {
-    if (client->time_left <= 0)
+    struct budget *budget = client->budget;
+    if (budget->time_left <= 0)
         return NULL;
-    int64_t deadline = clock_now() + client->time_left;
+    parse_child_allow_sleep(MIN(budget->time_left, client->time_limit));
     struct answer answer = {0};
     struct error error;
-    if (!ask((const char *[]){PROGRAM, "debuginfo", build_id, NULL}, deadline, &answer, &error)) {
+    bool has_run =
+        ask((const char *[]){PROGRAM, "debuginfo", build_id, NULL}, budget, &answer, &error);
+    if (!has_run || answer.was_cut)
+        budget->time_left = 0;
+    bool is_news = budget->time_left <= 0 && !atomic_exchange(&budget->has_warned_of_end, true);
+    if (is_news && !has_run)
         warner_say(warner, "%s", error.message);
-        client->time_left = 0;
-        return NULL;
-    }
-    client->time_left = answer.was_cut ? 0 : deadline - clock_now();
-    if (client->time_left <= 0)
+    else if (is_news)
         warner_say(warner,
                    "downloads were interrupted, or took over %s; those that finished are cached, "
                    "and '" PROGRAM " debuginfo %s' fetches the next with no limit",
                    duration_show(client->time_limit).text, build_id);
-    if (answer.was_cut)
+    if (!has_run || answer.was_cut)
         return NULL;
     if (*answer.out)
         return memory_copy_text(answer.out);
-    if (!strstr(answer.err, strerror(ENOENT)) && !client->has_complained) {
+    if (!strstr(answer.err, strerror(ENOENT)) &&
+        !atomic_exchange(&budget->has_warned_of_failure, true))
         warner_say(warner, PROGRAM " failed (%.*s); check DEBUGINFOD_URLS",
                    (int)strcspn(answer.err, "\n"), answer.err);
-        client->has_complained = true;
-    }
     return NULL;
 }

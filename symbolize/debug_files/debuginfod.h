@@ -9,8 +9,8 @@
 
 struct debuginfod;
 
-/* Fails if the program or the list of servers is missing. All downloads together get `time_limit`
- * nanoseconds. */
+/* Fails if the program or the list of servers is missing. All downloads together, in this process
+ * and its workers, get `time_limit` nanoseconds. */
 struct debuginfod *debuginfod_create(int64_t time_limit, struct error *error);
 void debuginfod_destroy(struct debuginfod *client);
 DECLARE_OWNED(debuginfod);

@@ -5,8 +5,8 @@
  * section headers, but the contents of only those that names and lines need.
  *
  * It is a mapping of the file, so that only the units in use are read, followed by anonymous memory
- * for the decompressed sections. A file that is cut short meanwhile raises SIGBUS: see
- * base/isolate.h. */
+ * for the decompressed sections. A file that is cut short meanwhile raises SIGBUS, which
+ * ends only the worker. */
 #pragma once
 
 #include <elfutils/libdw.h>

@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 
 #include "base/array.h"
+#include "base/parse_child.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "symbolize/elf/elf_file.h"
@@ -23,7 +24,6 @@ static bool holds_code(const struct module *module)
 /* Takes `module`. */
 static struct module *keep_if_same(struct module *module, const char *build_id)
 {
-    module_open(module);
     if (strcmp(module_build_id(module), build_id) == 0 && holds_code(module))
         return module;
     module_release(module);
@@ -45,7 +45,8 @@ static struct module *find_copy(const char *path, const char *build_id,
     /* debug_search_find() skips stripped copies, but they have the code that we need. */
     const char *names[] = {path, text_base_name(path)};
     for (size_t i = 0; search && i < arrlenu(search->directories); i++) {
-        for (size_t j = 0; j < COUNT_OF(names); j++) {
+        struct file_place place = debug_search_directory_place(search->directories[i]);
+        for (size_t j = 0; parse_child_visit(&place) && j < COUNT_OF(names); j++) {
             SCOPED(pointer_free)
             char *copy = memory_format("%s/%s", search->directories[i], names[j]);
             struct module *module =
@@ -56,24 +57,17 @@ static struct module *find_copy(const char *path, const char *build_id,
     }
     struct debug_query query = {.build_id = build_id, .owner_path = path, .owner_fd = -1};
     SCOPED(debug_match_clear) struct debug_match match = debug_search_find(search, &query);
+    if (match.fd >= 0)
+        parse_child_visit(&match.place);
     return keep_if_same(module_create(fd_take(&match.fd), path), build_id);
 }
 
-struct module *saved_code_open(const char *path, const char *build_id,
-                               const struct debug_search *search, struct error *error)
+struct module *saved_code_open(struct module *saved, const struct debug_search *search,
+                               struct error *error)
 {
-    SCOPED(pointer_free) char *shown = text_clean(path);
-    struct module *saved = module_create_saved(path, build_id);
-    bool has_id = *module_build_id(saved);
-    if (!has_id) {
-        module_release(saved);
-        error_format(error,
-                     "%s has no build id, so no file is known to hold the code that was sampled; "
-                     "link it with -Wl,--build-id and record again",
-                     shown);
-        return NULL;
-    }
-    struct module *module = keep_if_same(saved, build_id);
+    const char *path = module_path(saved), *build_id = module_build_id(saved);
+    module_open(saved);
+    struct module *module = keep_if_same(module_retain(saved), build_id);
     bool is_vdso = strcmp(path, "[vdso]") == 0;
     if (!module && is_vdso)
         module = keep_if_same(open_own_vdso(path), build_id);
@@ -82,14 +76,15 @@ struct module *saved_code_open(const char *path, const char *build_id,
     if (module)
         return module;
 
-    SCOPED(fd_close) int present = root_open(NULL, path);
+    struct file_place beside = debug_search_beside_place();
+    SCOPED(fd_close) int present = parse_child_visit(&beside) ? root_open(NULL, path) : -1;
     if (is_vdso)
         error_format(error, "the profile's vDSO is another kernel's; run this under that kernel");
     else
         error_format(error,
                      "%s %s; give --debug-dir a folder with a copy of build %s (a separate debug "
                      "file holds no code)",
-                     shown, present < 0 ? "cannot be read" : "is not the build that was sampled",
+                     path, present < 0 ? "cannot be read" : "is not the build that was sampled",
                      build_id);
     return NULL;
 }

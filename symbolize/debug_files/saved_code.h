@@ -5,7 +5,8 @@
 #include "symbolize/debug_files/debug_search.h"
 #include "symbolize/elf/module.h"
 
-/* From `path`, from the search's places, or for "[vdso]" from this process. `search` may be NULL.
- * The result has one reference. */
-struct module *saved_code_open(const char *path, const char *build_id,
-                               const struct debug_search *search, struct error *error);
+/* In a parse worker, before the sandbox. `saved` is from module_create_saved(), with a build id.
+ * The code comes from it, from the search's places, or for "[vdso]" from this process. `search` may
+ * be NULL. The result is open, and has a reference of its own. */
+struct module *saved_code_open(struct module *saved, const struct debug_search *search,
+                               struct error *error);

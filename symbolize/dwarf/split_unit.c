@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/scope.h"
+#include "symbolize/dwarf/dwo_opener.h"
 
 /* libdw opens whatever the unit names: a pipe would hang us, and opening a device can act on it.
  * It tries no relative path, because DWARF that is read from memory has no directory. */
@@ -33,7 +34,7 @@ static bool has_type(Dwarf_CU *unit, uint8_t wanted)
 Dwarf_Die split_unit_contents(Dwarf_Die *unit)
 {
     Dwarf_Die split;
-    if (has_type(unit->cu, DW_UT_skeleton) && is_safe_to_open(unit) &&
+    if (has_type(unit->cu, DW_UT_skeleton) && (dwo_opener_is_active() || is_safe_to_open(unit)) &&
         dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 && split.addr)
         return split;
     return *unit;

@@ -27,7 +27,7 @@ struct module {
     struct build_id build_id;
     struct root *root;
     struct file_address entry;
-    GElf_Phdr *segments; /* array: those that load bytes from the file */
+    GElf_Phdr *segments; /* array: those that load bytes from the file, or are only data */
 };
 
 struct Elf *module_open_elf(const struct module *module)
@@ -44,7 +44,8 @@ static bool read_headers(struct module *module, Elf *elf)
         return false;
     for (size_t i = 0; i < count; i++) {
         GElf_Phdr segment;
-        if (gelf_getphdr(elf, (int)i, &segment) && segment.p_type == PT_LOAD && segment.p_filesz)
+        if (gelf_getphdr(elf, (int)i, &segment) && segment.p_type == PT_LOAD &&
+            (segment.p_filesz || (segment.p_flags & (PF_W | PF_X)) == PF_W))
             arrput(module->segments, segment);
     }
     if (!module->segments)
@@ -226,6 +227,13 @@ struct blockage module_blockage(const struct module *module)
     return blockage_of_file(module->device, module->path);
 }
 
+struct file_place module_place(const struct module *module)
+{
+    struct file_place place = file_place_named("the mount that holds %s", module->path);
+    place.id = module->device ? module->device : place.id;
+    return place;
+}
+
 enum module_state module_check(const struct module *module)
 {
     struct headers now;
@@ -251,6 +259,19 @@ void module_open(struct module *module)
     module->fd = regular_file_reopen(handle);
 }
 
+void module_forget_file(struct module *module)
+{
+    module->fd = -1;
+}
+
+bool module_is_writable(const struct module *module, struct file_address address)
+{
+    array_each(segment, module->segments)
+        if (segment->p_flags & PF_W && address.value - segment->p_vaddr < segment->p_memsz)
+            return true;
+    return false;
+}
+
 int module_descriptor(const struct module *module)
 {
     return module->fd;
@@ -268,7 +289,7 @@ static int mapping_fit(const GElf_Phdr *segment, uint64_t size, uint64_t file_of
     uint64_t page_mask = getauxval(AT_PAGESZ) - 1;
     uint64_t first = segment->p_offset & ~page_mask;
     uint64_t end = (segment->p_offset + segment->p_filesz + page_mask) & ~page_mask;
-    if (file_offset >= end || file_offset + size <= first)
+    if (!segment->p_filesz || file_offset >= end || file_offset + size <= first)
         return 0;
     return (segment->p_flags & PF_X ? 4 : 1) + (file_offset == first) + (file_offset + size == end);
 }

@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 
 #include "base/blockage.h"
+#include "base/hung_places.h"
 #include "symbolize/elf/address.h"
 #include "symbolize/elf/root.h"
 
@@ -53,6 +54,7 @@ const struct stat *module_status(const struct module *module);
 
 /* What a call that uses its file may block on. */
 struct blockage module_blockage(const struct module *module);
+struct file_place module_place(const struct module *module);
 
 enum module_state {
     MODULE_INTACT,
@@ -65,6 +67,12 @@ enum module_state module_check(const struct module *module);
 
 /* In a worker, while it has its rights: opens the file for the functions that read it, below. */
 void module_open(struct module *module);
+
+/* In a worker that has not kept the module's descriptor: makes it unreadable. */
+void module_forget_file(struct module *module);
+
+/* Whether a writable segment holds `address`. */
+bool module_is_writable(const struct module *module, struct file_address address);
 
 /* The bias of an executable mapping of `size` bytes at `start`, from `file_offset`. */
 struct load_bias module_bias(const struct module *module, uint64_t start, uint64_t size,

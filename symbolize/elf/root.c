@@ -50,3 +50,8 @@ int root_open(const struct root *root, const char *path)
 {
     return root ? regular_file_open_in_root(root->fd, path) : regular_file_open(AT_FDCWD, path);
 }
+
+int root_descriptor(const struct root *root)
+{
+    return root ? root->fd : -1;
+}

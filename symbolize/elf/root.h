@@ -17,3 +17,6 @@ const char *root_inner_path(const struct root *root, const char *path);
 
 /* Opens a regular file inside `root`, or in our own view if that is NULL; -1 if there is none. */
 int root_open(const struct root *root, const char *path);
+
+/* Borrowed; -1 for NULL. */
+int root_descriptor(const struct root *root);

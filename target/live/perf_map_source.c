@@ -8,10 +8,12 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
+#include "base/array.h"
 #include "base/blockage.h"
 #include "base/duration.h"
 #include "base/memory.h"
 #include "base/regular_file.h"
+#include "symbolize/perf_map.h"
 #include "target/live/proc.h"
 
 /* Some file systems keep times to the second or two. */
@@ -95,8 +97,7 @@ void perf_map_source_release(struct perf_map_source *origin)
 }
 
 /* Anyone may write in /tmp, and PIDs come round again. */
-static struct perf_map *read_if_its_own(const struct perf_map_source *origin, int handle,
-                                        const struct file_address *wanted, struct error *error)
+static int open_if_its_own(const struct perf_map_source *origin, int handle, struct error *error)
 {
     struct stat status;
     if (fstat(handle, &status) != 0 || !S_ISREG(status.st_mode)) {
@@ -107,27 +108,71 @@ static struct perf_map *read_if_its_own(const struct perf_map_source *origin, in
     } else if (status.st_mtim.tv_sec < (origin->started_at - FILE_TIME_STEP) / SECOND) {
         error_format(error, "it is older than the process; have the program write it again");
     } else {
-        SCOPED(fd_close)
-        int fd = regular_file_open(AT_FDCWD, proc_path("/proc/self/fd/%d", handle).text);
+        int fd = regular_file_reopen(handle);
         if (fd >= 0)
-            return perf_map_read(fd, wanted, error);
+            return fd;
         error_format(error, "%s", strerror(errno));
     }
-    return NULL;
+    return -1;
 }
 
-struct perf_map *perf_map_source_read_map(const struct perf_map_source *origin,
-                                          const struct file_address *wanted,
-                                          const struct warner *warner)
+struct job {
+    const struct perf_map_source *origin;
+    const struct file_address *wanted;
+    struct proc_path name;
+    int fd; /* in the worker */
+};
+
+static void warn_unused(const struct warner *warner, const struct job *job, const char *reason)
 {
-    struct proc_path name = proc_path("perf-%ld.map", origin->own_pid);
+    warner_say(warner, "the target's /tmp/%s is not used: %s", job->name.text, reason);
+}
+
+static void open_map(void *context)
+{
+    struct job *job = context;
     SCOPED(fd_close)
-    int handle = openat(origin->directory, name.text, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    if (handle < 0)
-        return NULL;
+    int handle = openat(job->origin->directory, job->name.text, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     struct error error;
-    struct perf_map *map = read_if_its_own(origin, handle, wanted, &error);
-    if (!map)
-        warner_say(warner, "the target's /tmp/%s is not used: %s", name.text, error.message);
-    return map;
+    if (handle >= 0 && (job->fd = open_if_its_own(job->origin, handle, &error)) < 0)
+        warn_unused(&parse_child_warner, job, error.message);
+    parse_child_allow_file(job->fd);
+}
+
+/* A name or NULL for each address. */
+static bool answer(void *context, const void *question, size_t size, FILE *out)
+{
+    (void)question, (void)size;
+    const struct job *job = context;
+    struct error error;
+    OWNED(perf_map) *map = job->fd >= 0 ? perf_map_read(job->fd, job->wanted, &error) : NULL;
+    if (job->fd >= 0 && !map)
+        warn_unused(&parse_child_warner, job, error.message);
+    array_each(address, job->wanted)
+        message_put_text(out, map ? perf_map_find(map, address->value) : NULL);
+    return true;
+}
+
+void perf_map_source_name(const struct perf_map_source *origin, const struct file_address *wanted,
+                          const struct warner *warner, name_receiver *receive, void *context)
+{
+    struct job job = {origin, wanted, proc_path("perf-%ld.map", origin->own_pid), -1};
+    struct parse_job work = {.open = open_map,
+                             .answer = answer,
+                             .context = &job,
+                             .kept = &origin->directory,
+                             .kept_count = 1,
+                             .place = file_place_named("the /tmp of a target"),
+                             .largest_answer = PERF_MAP_LARGEST_FILE,
+                             .warner = warner};
+    work.place.id += blockage_of(origin->directory, "").id;
+    SCOPED(parse_worker_stop) struct parse_worker worker = {0};
+    enum parse_result result =
+        origin->directory >= 0 ? parse_worker_ask(&worker, &work, NULL, 0) : PARSE_UNAVAILABLE;
+    for (size_t i = 0; i < arrlenu(wanted); i++) {
+        const char *name = message_optional_text(&worker.answer);
+        receive(context, i, &(struct named_frame){.name = name ? name : "[jit]"}, 1);
+    }
+    if (result != PARSE_UNAVAILABLE && !message_is_done(&worker.answer))
+        warn_unused(warner, &job, "reading it failed; restart the program for a new one");
 }

@@ -3,7 +3,7 @@
  * have gone. It never changes once made, and may be shared between threads. */
 #pragma once
 
-#include "symbolize/perf_map.h"
+#include "symbolize/name_batch.h"
 
 struct perf_map_source;
 
@@ -14,8 +14,7 @@ struct perf_map_source *perf_map_source_create(int process);
 struct perf_map_source *perf_map_source_retain(struct perf_map_source *origin);
 void perf_map_source_release(struct perf_map_source *origin);
 
-/* What the map now says of `wanted`, a sorted array; or NULL. Warns if there is one that cannot be
- * used. */
-struct perf_map *perf_map_source_read_map(const struct perf_map_source *origin,
-                                          const struct file_address *wanted,
-                                          const struct warner *warner);
+/* Has a worker read the map, and gives `receive` one frame for each of `wanted`, a sorted array:
+ * "[jit]" where the map has no name. Warns if there is a map that cannot be used. */
+void perf_map_source_name(const struct perf_map_source *origin, const struct file_address *wanted,
+                          const struct warner *warner, name_receiver *receive, void *context);

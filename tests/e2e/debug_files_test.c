@@ -48,6 +48,7 @@ static struct finding examine(struct module *module)
     struct warner warner = {test_note_warning, &finding.warnings};
     struct debug_search search = {.warner = &warner};
     arrput(search.directories, "given");
+    module_open(module);
     struct debug_files *files = debug_files_create(module, &search);
     finding.has_symbol = symbols_name_the_function(debug_files_symbols(files));
     finding.has_dwarf = dwarf_names_the_function(debug_files_dwarf(files));

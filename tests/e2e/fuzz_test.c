@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/array.h"
+#include "base/duration.h"
 #include "base/random.h"
 #include "base/scope.h"
 #include "base/worker.h"
@@ -25,6 +26,14 @@ static void feed_damaged(const struct fuzzer *fuzzer, const char *path, FILE *ou
         fuzzer->feed(damaged, round % 5 == 4 ? random_next(&random) % size : size);
         fputc('.', out);
     }
+}
+
+static struct worker worker_run(worker_function *work, void *context)
+{
+    struct worker worker = {0};
+    ck_assert(worker_start(&worker, work, context) && worker_read(&worker, MINUTE));
+    worker_stop(&worker);
+    return worker;
 }
 
 static void feed_seeds(void *context, FILE *out)
