@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "base/parse_worker.h"
 #include "cli/cli.h"
 
 #define DOWNLOAD_PATIENCE (120 * SECOND)
@@ -20,12 +21,41 @@ static const struct argp_option options[] = {
     {0},
 };
 
+struct folder {
+    const char *path;
+    int cause; /* the errno of opening it, or 0 */
+};
+
+static void open_folder(void *context)
+{
+    struct folder *folder = context;
+    folder->cause = open(folder->path, O_RDONLY | O_DIRECTORY) < 0 ? errno : 0;
+}
+
+static bool tell_cause(void *context, const void *question, size_t size, FILE *out)
+{
+    (void)question, (void)size;
+    message_put_number(out, (uint64_t)((struct folder *)context)->cause);
+    return true;
+}
+
+/* In a worker, as it may be on a hung mount. Such a folder passes, and searches leave it out. */
 static void check_directory(struct argp_state *state, const char *path)
 {
-    SCOPED(fd_close) int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (directory < 0)
+    struct parse_job job = {open_folder,
+                            NULL,
+                            tell_cause,
+                            &(struct folder){path, 0},
+                            .place = debug_search_directory_place(path),
+                            .largest_answer = sizeof(uint64_t),
+                            .warner = &cli_warner};
+    struct parse_worker worker = {0};
+    parse_worker_ask(&worker, &job, NULL, 0);
+    int cause = (int)message_number(&worker.answer, INT16_MAX);
+    parse_worker_stop(&worker);
+    if (cause)
         argp_error(state, "--debug-dir takes a folder of debug files; '%s': %s", path,
-                   strerror(errno));
+                   strerror(cause));
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
