@@ -185,8 +185,7 @@ static bool take(struct proxy *proxy, enum slot_state state)
     return proxy->slot == state && atomic_compare_exchange_strong(&proxy->slot, &state, SLOT_TAKEN);
 }
 
-/* So that their CPU time counts as our children's. */
-static void end_idle_proxies(void)
+void proxy_end_idle(void)
 {
     each_proxy(proxy)
         if (take(proxy, SLOT_IDLE))
@@ -211,7 +210,7 @@ static void forget_proxies(void)
 __attribute__((constructor)) static void install_hooks(void)
 {
     pthread_atfork(NULL, NULL, forget_proxies);
-    atexit(end_idle_proxies);
+    atexit(proxy_end_idle);
 }
 
 /* The first proxy of a process is made before it starts a thread that reads targets. */

@@ -70,3 +70,6 @@ bool proxy_is_busy(struct proxy *proxy);
 /* Of one proxy, and of all so far. */
 int64_t proxy_own_cpu_time(const struct proxy *proxy);
 int64_t proxy_cpu_time(void);
+
+/* Ends those in the pool, so that their CPU time counts as our children's. exit() does this. */
+void proxy_end_idle(void);

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "base/array.h"
+#include "base/proxy.h"
 #include "daemon/incidents/incident_classifier.h"
 #include "inspect/dump_collect.h"
 #include "report/dump_report.h"
@@ -70,7 +71,9 @@ static struct dump *take_dump(const struct job *job, enum concurrent_sampler sam
         .concurrent_sampler = sampler,
         .search = job->options->search,
     };
-    return dump_collect(targets, &options, error);
+    struct dump *dump = dump_collect(targets, &options, error);
+    proxy_end_idle(); /* their CPU time counts against the budget for dumps */
+    return dump;
 }
 
 static bool lacks_running_stack(const struct dump *dump)

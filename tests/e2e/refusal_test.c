@@ -80,6 +80,9 @@ TEST_EACH(the_proc_of_an_outer_pid_namespace_is_refused, COUNT_OF(process_comman
 
 TEST_EACH(the_proc_of_an_inner_pid_namespace_is_refused, COUNT_OF(process_commands))
 {
+#ifdef __SANITIZE_ADDRESS__
+    test_skip("LeakSanitizer fails without /proc/self, where it would also read its options");
+#endif
     require_pid_namespaces();
     struct result result =
         run(IN_NAMESPACE "sh -c 'unshare -pf mount -t proc proc /proc && exec stacktap %s'",
