@@ -32,6 +32,11 @@ void fuse_mount_hang(struct child *mount)
     command(mount, "hang");
 }
 
+void fuse_mount_hang_reads(struct child *mount)
+{
+    command(mount, "hang reads");
+}
+
 void fuse_mount_recover(struct child *mount)
 {
     fuse_mount_slow_down(mount, 0);
@@ -45,6 +50,12 @@ void fuse_mount_slow_down(struct child *mount, int milliseconds)
 int fuse_mount_count_waiting(struct child *mount)
 {
     return command(mount, "count");
+}
+
+void fuse_mount_await_request(struct child *mount)
+{
+    while (fuse_mount_count_waiting(mount) == 0)
+        usleep(1000);
 }
 
 void fuse_mount_drop_pages(const char *path)

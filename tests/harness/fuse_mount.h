@@ -13,6 +13,9 @@ struct child fuse_mount_start(void);
  * last ignore SIGKILL. The test's own calls wait too. */
 void fuse_mount_hang(struct child *mount);
 
+/* Only reads of uncached pages wait, as when a client still has the files' attributes. */
+void fuse_mount_hang_reads(struct child *mount);
+
 /* Answers the requests that wait, and all later ones. */
 void fuse_mount_recover(struct child *mount);
 
@@ -21,6 +24,9 @@ void fuse_mount_slow_down(struct child *mount, int milliseconds);
 
 /* How many requests have come since it hung. */
 int fuse_mount_count_waiting(struct child *mount);
+
+/* Returns once a request waits. */
+void fuse_mount_await_request(struct child *mount);
 
 /* Drops the cached pages of a file such as "mnt/library.so", mapped or not. Call it before
  * fuse_mount_hang(). */

@@ -2,6 +2,7 @@
  * commands, and answers each with the number of requests that are waiting:
  *
  *     hang        reads requests but does not answer them, so that their waits ignore SIGKILL
+ *     hang reads  the same for reads of files alone
  *     answer MS   answers those that wait, and then each new one after that many milliseconds
  *     count       changes nothing
  *
@@ -40,7 +41,7 @@ static struct {
 static uint64_t node_count = FUSE_ROOT_ID + 1;
 static struct request waiting[MOST_WAITING];
 static int device, waiting_count, delay_ms;
-static bool is_hung;
+static bool is_hung, are_reads_hung;
 
 static void reply(const struct request *request, int error, void *data, size_t size)
 {
@@ -140,7 +141,7 @@ static void take_request(void)
     uint32_t opcode = buffer.request.header.opcode;
     if (opcode == FUSE_FORGET || opcode == FUSE_BATCH_FORGET || opcode == FUSE_INTERRUPT)
         return;
-    if (!is_hung) {
+    if (!is_hung && !(are_reads_hung && opcode == FUSE_READ)) {
         if (delay_ms)
             usleep(delay_ms * 1000);
         answer(&buffer.request);
@@ -156,12 +157,14 @@ static void take_command(void)
         exit(0);
     if (strcmp(line, "hang\n") == 0)
         is_hung = true;
+    if (strcmp(line, "hang reads\n") == 0)
+        are_reads_hung = true;
     if (strncmp(line, "answer ", 7) == 0) {
         delay_ms = (int)strtol(line + 7, NULL, 10);
         for (int i = 0; i < waiting_count; i++)
             answer(&waiting[i]);
         waiting_count = 0;
-        is_hung = false;
+        is_hung = are_reads_hung = false;
     }
     printf("%d\n", waiting_count);
     fflush(stdout);
