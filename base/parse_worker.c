@@ -210,7 +210,8 @@ static enum progress await(struct parse_worker *worker, const struct parse_job *
     int64_t longest_sleep = hung_places_update() ? LONGEST_SLEEP_IN_HURRY : LONGEST_SLEEP;
     int64_t first_cpu_time = worker_cpu_time(&worker->process), cpu_time = first_cpu_time;
     for (int64_t waited = 0, slept = 0; waited < LONGEST_WAIT;) {
-        int64_t start = waited_at = clock_now();
+        int64_t start = clock_now();
+        waited_at = start;
         struct pollfd input = {worker->process.fd, POLLIN, 0};
         bool has_input = poll(&input, 1, CHECKING_INTERVAL / MILLISECOND) > 0;
         enum progress progress = has_input ? receive(worker, job) : WAITING;

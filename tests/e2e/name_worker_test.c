@@ -43,15 +43,18 @@ static const char *name_of(struct name_cache *cache, struct module *module,
     return names;
 }
 
+static const char inlining_source[] = "volatile int v;\n"
+                                      "static inline void inner(void) { v = 1; }\n"
+                                      "void outer(void) { inner(); v = 2; }\n";
+
 static const char *const splitters[] = {"gcc -gdwarf-4", "gcc -gdwarf-5", "clang -g"};
 
 TEST_EACH(split_dwarf_is_read_from_the_sandbox, COUNT_OF(splitters))
 {
-    test_write_file("a.c", "volatile int v;\n"
-                           "static inline void inner(void) { v = 1; }\n"
-                           "void outer(void) { inner(); v = 2; }\n");
-    run_ok("%s -O2 -gsplit-dwarf -fcf-protection=none -c a.c && cc -nostdlib -e outer a.o -o app",
-           splitters[_i]);
+    test_write_file("a.c", inlining_source);
+    run_ok(
+        "%s -O2 -gsplit-dwarf -fcf-protection=none -c $PWD/a.c && cc -nostdlib -e outer a.o -o app",
+        splitters[_i]);
     struct module *module = open_module("app");
     struct file_address address = address_of("app", "outer");
     ck_assert_str_eq(name_of(NULL, module, (struct debug_search){0}, address), "inner\nouter\n");
@@ -217,5 +220,23 @@ TEST(names_come_back_when_a_hung_mount_recovers)
     fuse_mount_recover(&mount);
     while (!has_real_name(cache, module, address))
         usleep(1000);
+    module_release(module);
+}
+
+TEST(a_dwo_file_on_a_hung_mount_costs_one_wait_and_only_inlined_calls)
+{
+    struct child mount = fuse_mount_start();
+    test_write_file("a.c", inlining_source);
+    run_ok("gcc -g -O2 -gsplit-dwarf -fcf-protection=none -fdebug-prefix-map=$PWD=$PWD/mnt -c "
+           "$PWD/a.c && "
+           "mv a.dwo files && cc -nostdlib -e outer a.o -o app");
+    struct module *module = open_module("app");
+    struct file_address address = address_of("app", "outer");
+    ck_assert_str_eq(name_of(NULL, module, (struct debug_search){0}, address), "inner\nouter\n");
+    fuse_mount_hang(&mount);
+    for (int i = 0; i < 5; i++)
+        ck_assert_str_eq(name_of(NULL, module, (struct debug_search){0}, address), "outer\n");
+    ck_assert_int_eq(count_occurrences(warnings, ".dwo files does not answer"), 1);
+    ck_assert_int_eq(count_occurrences(warnings, "\n"), 1);
     module_release(module);
 }
