@@ -4,10 +4,10 @@
 #include "base/atomic_file.h"
 #include "base/duration.h"
 #include "cli/cli.h"
+#include "cli/common/daemon_log.h"
 #include "cli/common/signals.h"
 #include "cli/common/summary.h"
-#include "cli/daemon_log.h"
-#include "cli/daemon_options.h"
+#include "cli/options/daemon_options.h"
 
 static void count_window(void *context, const struct profile *window)
 {

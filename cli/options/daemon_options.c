@@ -1,4 +1,4 @@
-#include "cli/daemon_options.h"
+#include "cli/options/daemon_options.h"
 
 #include <grp.h>
 #include <pwd.h>

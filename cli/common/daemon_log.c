@@ -1,4 +1,4 @@
-#include "cli/daemon_log.h"
+#include "cli/common/daemon_log.h"
 
 #include <limits.h>
 #include <string.h>
