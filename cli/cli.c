@@ -90,6 +90,25 @@ int64_t cli_size(struct argp_state *state, const char *option, const char *text)
     return size;
 }
 
+error_t cli_parse_field(const struct argp_option *options, int key, const char *argument,
+                        struct argp_state *state)
+{
+    int type = key >> FIELD_OFFSET_BITS;
+    if (type < FIELD_SWITCH || type > FIELD_TIME)
+        return ARGP_ERR_UNKNOWN;
+    while (options->key != key)
+        options++;
+    SCOPED(pointer_free) char *name = memory_format("--%s", options->name);
+    void *field = (char *)state->input + key % (1 << FIELD_OFFSET_BITS);
+    if (type == FIELD_SWITCH)
+        *(bool *)field = true;
+    else if (type == FIELD_TEXT)
+        *(const char **)field = argument;
+    else
+        *(int64_t *)field = cli_duration(state, name, argument);
+    return 0;
+}
+
 void cli_check_pattern(struct argp_state *state, const char *option, const char *text)
 {
     struct error error;

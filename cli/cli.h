@@ -2,6 +2,7 @@
 #pragma once
 
 #include <argp.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -50,6 +51,18 @@ int64_t cli_duration(struct argp_state *state, const char *option, const char *t
 
 /* The same for a SIZE, in bytes. */
 int64_t cli_size(struct argp_state *state, const char *option, const char *text);
+
+/* The key of an option that only sets a field of its parser's input, a `struct input`. The field's
+ * type says how: a bool is a switch, a string is the argument, and an int64_t is a TIME. */
+enum { FIELD_SWITCH = 1, FIELD_TEXT, FIELD_TIME, FIELD_OFFSET_BITS = 20 };
+#define FIELD_TYPE(field) \
+    _Generic(field, bool : FIELD_SWITCH, const char * : FIELD_TEXT, int64_t : FIELD_TIME)
+#define FIELD_KEY(input, field) \
+    (FIELD_TYPE(((struct input *)0)->field) << FIELD_OFFSET_BITS | offsetof(struct input, field))
+
+/* For the keys that a parser has no case for: handles those of `options` that are a FIELD_KEY(). */
+error_t cli_parse_field(const struct argp_option *options, int key, const char *argument,
+                        struct argp_state *state);
 
 /* Exits with a usage error unless `text` is a regex. The error names `option`, if there is one. */
 void cli_check_pattern(struct argp_state *state, const char *option, const char *text);

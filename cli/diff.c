@@ -14,7 +14,7 @@
 #include "report/diff_report.h"
 #include "report/printer.h"
 
-enum { OPTION_JSON = 0x100, OPTION_MIN, OPTION_BEFORE, OPTION_AFTER };
+enum { OPTION_MIN = 0x100, OPTION_BEFORE, OPTION_AFTER };
 
 struct request {
     struct inputs inputs;
@@ -26,6 +26,21 @@ struct request {
     bool splits_store; /* both ranges are of one directory */
     char *paths[2];    /* borrowed */
     char *names[2];    /* for people */
+};
+
+static const struct argp_option options[] = {
+    {"output", 'o', "FILE.svg", 0, "Also draw a flame graph coloured by change", 0},
+    {"json", FIELD_KEY(request, json), NULL, 0, "Print JSON instead of the table", 0},
+    {"min", OPTION_MIN, "PERCENT", 0,
+     "Leave out functions under this share in both profiles, unless they changed beyond noise "
+     "(default 0.5; with --json, 0)",
+     0},
+    {"before", OPTION_BEFORE, "FROM..TO", 0,
+     "Take this range of a daemon's directory as BEFORE. Each end is written as for --since, or "
+     "left out",
+     0},
+    {"after", OPTION_AFTER, "FROM..TO", 0, "Likewise for AFTER", 0},
+    {0},
 };
 
 static const char *const range_options[] = {[BEFORE] = "--before", [AFTER] = "--after"};
@@ -93,9 +108,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case 'o':
         set_picture(state, request, argument);
         return 0;
-    case OPTION_JSON:
-        request->json = true;
-        return 0;
     case OPTION_MIN:
         request->min_percent = cli_number(state, "--min", argument, 0, 100);
         return 0;
@@ -107,24 +119,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         resolve_sides(state, request);
         return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return cli_parse_field(options, key, argument, state);
     }
 }
-
-static const struct argp_option options[] = {
-    {"output", 'o', "FILE.svg", 0, "Also draw a flame graph coloured by change", 0},
-    {"json", OPTION_JSON, NULL, 0, "Print JSON instead of the table", 0},
-    {"min", OPTION_MIN, "PERCENT", 0,
-     "Leave out functions under this share in both profiles, unless they changed beyond noise "
-     "(default 0.5; with --json, 0)",
-     0},
-    {"before", OPTION_BEFORE, "FROM..TO", 0,
-     "Take this range of a daemon's directory as BEFORE. Each end is written as for --since, or "
-     "left out",
-     0},
-    {"after", OPTION_AFTER, "FROM..TO", 0, "Likewise for AFTER", 0},
-    {0},
-};
 
 static const struct argp_child children[] = {{&inputs_argp, 0, NULL, 1}, {0}};
 

@@ -25,18 +25,20 @@ static void request_clear(struct request *request)
     debug_options_clear(&request->debug);
 }
 
-enum { KEY_ALL = 0x400, KEY_JSON, KEY_ARGS, KEY_STRING, KEY_WATCH, KEY_FULL, KEY_CHECK };
+enum { KEY_STRING = 0x400 };
 
 static const struct argp_option options[] = {
     {"pid", 'p', "PID", 0, "A process to dump", 0},
-    {"all", KEY_ALL, NULL, 0, "Dump every process that has the name", 0},
-    {"json", KEY_JSON, NULL, 0, "Write JSON", 0},
-    {"args", KEY_ARGS, NULL, 0, "Show functions' arguments (needs debug data)", 0},
+    {"all", FIELD_KEY(request, all), NULL, 0, "Dump every process that has the name", 0},
+    {"json", FIELD_KEY(request, json), NULL, 0, "Write JSON", 0},
+    {"args", FIELD_KEY(request, collection.arguments), NULL, 0,
+     "Show functions' arguments (needs debug data)", 0},
     {"string", KEY_STRING, "SYMBOL", 0, "Show a global C string; may be repeated", 0},
-    {"watch", KEY_WATCH, "TIME", 0,
+    {"watch", FIELD_KEY(request, collection.capture.duration), "TIME", 0,
      "Sample for TIME first, and say which threads never moved, are busy or are starved", 0},
-    {"full", KEY_FULL, NULL, 0, "Fold no frames away", 0},
-    {"check", KEY_CHECK, NULL, 0, "Exit with status 3 on a deadlock or an abandoned lock", 0},
+    {"full", FIELD_KEY(request, full), NULL, 0, "Fold no frames away", 0},
+    {"check", FIELD_KEY(request, check), NULL, 0,
+     "Exit with status 3 on a deadlock or an abandoned lock", 0},
     {0},
 };
 
@@ -52,33 +54,15 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case ARGP_KEY_ARG:
         arrput(request->targets, argument);
         return 0;
-    case KEY_ALL:
-        request->all = true;
-        return 0;
-    case KEY_JSON:
-        request->json = true;
-        return 0;
-    case KEY_ARGS:
-        request->collection.arguments = true;
-        return 0;
     case KEY_STRING:
         arrput(request->collection.strings, argument);
-        return 0;
-    case KEY_WATCH:
-        request->collection.capture.duration = cli_duration(state, "--watch", argument);
-        return 0;
-    case KEY_FULL:
-        request->full = true;
-        return 0;
-    case KEY_CHECK:
-        request->check = true;
         return 0;
     case ARGP_KEY_END:
         if (!request->targets)
             argp_error(state, "nothing to dump; give a PID or a process name");
         return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return cli_parse_field(options, key, argument, state);
     }
 }
 

@@ -6,14 +6,15 @@
 #include "report/calls.h"
 #include "report/flat.h"
 
-enum { OPTION_MIN = 0x600, OPTION_JSON, OPTION_TREE, OPTION_CALLERS, OPTION_CALLEES, OPTION_DEPTH };
+enum { OPTION_MIN = 0x600, OPTION_TREE, OPTION_CALLERS, OPTION_CALLEES, OPTION_DEPTH };
 enum { MOST_DEPTH = 1000000 };
 
 struct request {
     struct inputs inputs;
     struct printer_options printer;
-    int tree;            /* the option that chose a tree, or 0 */
-    const char *pattern; /* that option's argument */
+    bool wants_tree;
+    enum call_tree_kind tree;
+    const char *pattern; /* of --callers or --callees */
     size_t depth;        /* SIZE_MAX if not given */
     struct annotate_options annotate;
 };
@@ -36,16 +37,19 @@ static const struct argp_option options[] = {
      "Sum up the rows under this share of all samples (default: 0.5% of what is reported; with "
      "--json, 0)",
      0},
-    {"json", OPTION_JSON, 0, 0, "Write JSON", 0},
+    {"json", FIELD_KEY(request, printer.json), 0, 0, "Write JSON", 0},
     {0},
 };
 
 static void choose_tree(struct argp_state *state, int key, const char *text)
 {
     struct request *request = state->input;
-    if (request->tree)
+    if (request->wants_tree)
         argp_error(state, "ask for one report at a time; 'a|b' matches two functions");
-    request->tree = key;
+    request->wants_tree = true;
+    request->tree = key == OPTION_TREE      ? CALL_TREE_WHOLE
+                    : key == OPTION_CALLERS ? CALL_TREE_CALLERS
+                                            : CALL_TREE_CALLEES;
     request->pattern = text;
     if (text)
         cli_check_pattern(state, NULL, text);
@@ -79,17 +83,14 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case OPTION_MIN:
         request->printer.min = cli_number(state, "--min", argument, 0, 100) / 100;
         return 0;
-    case OPTION_JSON:
-        request->printer.json = true;
-        return 0;
     case ARGP_KEY_END:
-        if (request->tree && request->annotate.pattern)
+        if (request->wants_tree && request->annotate.pattern)
             argp_error(state, "ask for one report at a time: --annotate or a tree");
-        if (request->depth != SIZE_MAX && !request->tree)
+        if (request->depth != SIZE_MAX && !request->wants_tree)
             argp_error(state, "--depth needs --tree, --callers or --callees");
         return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return cli_parse_field(options, key, argument, state);
     }
 }
 
@@ -120,17 +121,10 @@ static bool write_report(const struct request *request, const struct printer *pr
 {
     if (request->annotate.pattern)
         return annotate_write(printer, &request->annotate, &request->inputs.debug, error);
-    switch (request->tree) {
-    case OPTION_TREE:
-        return calls_write(printer, CALL_TREE_WHOLE, NULL, request->depth, error);
-    case OPTION_CALLERS:
-        return calls_write(printer, CALL_TREE_CALLERS, request->pattern, request->depth, error);
-    case OPTION_CALLEES:
-        return calls_write(printer, CALL_TREE_CALLEES, request->pattern, request->depth, error);
-    default:
-        flat_write(printer);
-        return true;
-    }
+    if (request->wants_tree)
+        return calls_write(printer, request->tree, request->pattern, request->depth, error);
+    flat_write(printer);
+    return true;
 }
 
 static bool report(const struct request *request, struct error *error)

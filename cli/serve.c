@@ -18,14 +18,15 @@ struct server {
     struct signals signals;
 };
 
-enum { OPTION_LISTEN = 0x100, OPTION_HOST, OPTION_TIMEOUT };
+enum { OPTION_LISTEN = 0x100, OPTION_HOST };
 
 static const struct argp_option options[] = {
     {"listen", OPTION_LISTEN, "HOST:PORT", 0,
      "Where to listen (default " USUAL_ADDRESS "); port 0 picks a free one", 0},
     {"host", OPTION_HOST, "NAME", 0,
      "Also answer to this name, besides localhost and addresses. May be repeated", 0},
-    {"timeout", OPTION_TIMEOUT, "TIME", 0, "Give up on an answer after this long (default 60s)", 0},
+    {"timeout", FIELD_KEY(server, router.jobs.time_limit), "TIME", 0,
+     "Give up on an answer after this long (default 60s)", 0},
     {0},
 };
 
@@ -44,9 +45,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
             argp_error(state, "--host takes one name, with no scheme or port, not '%s'", argument);
         arrput(server->router.hosts, argument);
         return 0;
-    case OPTION_TIMEOUT:
-        server->router.jobs.time_limit = cli_duration(state, "--timeout", argument);
-        return 0;
     case ARGP_KEY_ARG:
         if (server->router.directory)
             argp_error(state, "name one directory, not also '%s'", argument);
@@ -59,7 +57,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         cli_check_proc(state, true);
         return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return cli_parse_field(options, key, argument, state);
     }
 }
 

@@ -10,9 +10,9 @@ SHELL_FILES := .ci/run $(wildcard scripts/*) tests/real/run tests/real/unpack-se
 # A small part of the analyser's usual budget for each function keeps the whole tree within minutes.
 TIDY_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=25000 -DSOURCE_DIRECTORY='"."'
 
-.PHONY: lint lint-includes lint-shell lint-scripts
+.PHONY: lint lint-includes lint-proc lint-shell lint-scripts
 
-lint: $(C_FILES:%=$(LINT)/%.ok) lint-includes lint-shell lint-scripts
+lint: $(C_FILES:%=$(LINT)/%.ok) lint-includes lint-proc lint-shell lint-scripts
 
 # The object stands for the headers that the file includes, generated ones too.
 $(LINT)/%.c.ok: %.c $(BUILD)/%.o .clang-format .clang-tidy
@@ -37,6 +37,11 @@ $(LINT)/%.h.ok: %.h .clang-format
 
 lint-includes:
 	@scripts/check-includes '$(FOLDERS)' $(filter-out tests/% packaging/%,$(C_FILES))
+
+# Other processes' files are read in one place, so that another source of processes can replace it.
+lint-proc:
+	@! grep -nP '"/proc(?!/self\b)[/"]' $(filter-out tests/% target/live/%,$(C_FILES)) || \
+		{ echo 'only target/live/ may spell a /proc path other than /proc/self'; false; }
 
 lint-shell:
 	shellcheck $(SHELL_FILES)

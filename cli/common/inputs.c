@@ -16,26 +16,20 @@
 #include "profile/merge.h"
 #include "sampler/naming.h"
 
-enum { OPTION_ONE_COUNT = 0x980 };
-
 static const struct argp_option options[] = {
-    {"one-count", OPTION_ONE_COUNT, NULL, 0,
+    {"one-count", FIELD_KEY(inputs, folded.has_one_count), NULL, 0,
      "In folded text, a number before the count is part of a name", 0},
     {0},
 };
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
-    (void)argument;
     struct inputs *inputs = state->input;
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &inputs->view;
         state->child_inputs[1] = &inputs->debug;
         state->child_inputs[2] = &inputs->selection;
-        return 0;
-    case OPTION_ONE_COUNT:
-        inputs->folded.has_one_count = true;
         return 0;
     case ARGP_KEY_ARGS:
         inputs->paths = state->argv + state->next;
@@ -50,7 +44,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         cli_check_proc(state, false);
         return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return cli_parse_field(options, key, argument, state);
     }
 }
 

@@ -8,13 +8,13 @@
 #include "base/scope.h"
 #include "cli/cli.h"
 
-enum { OPTION_ANNOTATE = 0x680, OPTION_ASM, OPTION_SOURCE_DIR };
+enum { OPTION_ANNOTATE = 0x680, OPTION_SOURCE_DIR };
 
 static const struct argp_option options[] = {
     {"annotate", OPTION_ANNOTATE, "RE", 0, "Show the cost of each line of the matching functions",
      0},
-    {"asm", OPTION_ASM, 0, 0, "With --annotate, show instructions; needs no source or debug data",
-     0},
+    {"asm", FIELD_KEY(annotate_options, instructions), 0, 0,
+     "With --annotate, show instructions; needs no source or debug data", 0},
     {"source-dir", OPTION_SOURCE_DIR, "DIR", 0,
      "With --annotate, look for source files in DIR first; may be repeated", 0},
     {0},
@@ -36,9 +36,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         annotate->pattern = argument;
         annotate->warner = &cli_warner;
         return 0;
-    case OPTION_ASM:
-        annotate->instructions = true;
-        return 0;
     case OPTION_SOURCE_DIR:
         check_folder(state, argument);
         arrput(annotate->source_directories, argument);
@@ -48,7 +45,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
             argp_error(state, "--asm and --source-dir need --annotate RE");
         return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return cli_parse_field(options, key, argument, state);
     }
 }
 

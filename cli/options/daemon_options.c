@@ -12,26 +12,19 @@
 
 #define SHORTEST_WINDOW (50 * MILLISECOND)
 
-enum {
-    KEY_DIR = 0x400,
-    KEY_WINDOW,
-    KEY_KEEP,
-    KEY_MAX_SIZE,
-    KEY_GROUP,
-    KEY_STALL,
-    KEY_USER,
-    KEY_ALL
-};
+enum { KEY_WINDOW = 0x400, KEY_MAX_SIZE, KEY_GROUP, KEY_USER, KEY_ALL };
 
 static const struct argp_option options[] = {
-    {"dir", KEY_DIR, "DIR", 0, "The store, which is made if need be", 0},
+    {"dir", FIELD_KEY(daemon_command_line, daemon.results.directory), "DIR", 0,
+     "The store, which is made if need be", 0},
     {"pid", 'p', "PID", 0, "A process to sample until it exits", 0},
     {"user", KEY_USER, "USER", 0, "A name matches only this user's processes; may be repeated", 0},
     {"window", KEY_WINDOW, "TIME", 0, "The time in each file (default 10s)", 0},
-    {"keep", KEY_KEEP, "TIME", 0, "Delete what is older (default 7d)", 0},
+    {"keep", FIELD_KEY(daemon_command_line, daemon.results.writer.keep), "TIME", 0,
+     "Delete what is older (default 7d)", 0},
     {"max-size", KEY_MAX_SIZE, "SIZE", 0, "Delete the oldest files beyond SIZE (default 1G)", 0},
     {"group", KEY_GROUP, "GROUP", 0, "Let this group read the store too", 0},
-    {"stall", KEY_STALL, "TIME", 0,
+    {"stall", FIELD_KEY(daemon_command_line, daemon.stall), "TIME", 0,
      "Also save a dump when a thread has waited this long for one held lock, or in D state", 0},
     {"all", KEY_ALL, NULL, OPTION_HIDDEN, NULL, 0},
     {0},
@@ -98,14 +91,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case ARGP_KEY_ARG:
         add_target(daemon, state, argument);
         return 0;
-    case KEY_DIR:
-        daemon->results.directory = argument;
-        return 0;
     case KEY_WINDOW:
         daemon->window = cli_duration(state, "--window", argument) / MILLISECOND * MILLISECOND;
-        return 0;
-    case KEY_KEEP:
-        writer->keep = cli_duration(state, "--keep", argument);
         return 0;
     case KEY_MAX_SIZE:
         writer->max_size = cli_size(state, "--max-size", argument);
@@ -117,16 +104,13 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case KEY_USER:
         arrput(daemon->users, parse_user(state, argument));
         return 0;
-    case KEY_STALL:
-        daemon->stall = cli_duration(state, "--stall", argument);
-        return 0;
     case KEY_ALL: /* it always takes all */
         return 0;
     case ARGP_KEY_END:
         check(line, state);
         return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return cli_parse_field(options, key, argument, state);
     }
 }
 

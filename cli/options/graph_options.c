@@ -15,13 +15,7 @@
 #define FOLDED_MIN_WIDTH 0.1
 
 enum {
-    OPTION_TITLE = 0x900,
-    OPTION_SUBTITLE,
-    OPTION_NOTES,
-    OPTION_COUNT_NAME,
-    OPTION_NAME_TYPE,
-    OPTION_FONT_TYPE,
-    OPTION_WIDTH,
+    OPTION_WIDTH = 0x900,
     OPTION_HEIGHT,
     OPTION_MIN_WIDTH,
     OPTION_FONT_SIZE,
@@ -31,23 +25,20 @@ enum {
     OPTION_COLORS,
     OPTION_BACKGROUND,
     OPTION_HASH,
-    OPTION_RANDOM,
-    OPTION_KEEP_PALETTE,
-    OPTION_REVERSE,
-    OPTION_INVERTED,
-    OPTION_FLAMECHART,
-    OPTION_NEGATE,
     OPTION_ENCODING,
     OPTION_NAME_ATTRIBUTES,
 };
 
 static const struct argp_option options[] = {
-    {"title", OPTION_TITLE, "TEXT", 0, "The heading", 0},
-    {"subtitle", OPTION_SUBTITLE, "TEXT", 0, "A second heading", 0},
-    {"notes", OPTION_NOTES, "TEXT", 0, "Text to keep in the file", 0},
-    {"countname", OPTION_COUNT_NAME, "TEXT", 0, "What is counted (default samples)", 0},
-    {"nametype", OPTION_NAME_TYPE, "TEXT", 0, "What a frame is, such as Function:", 0},
-    {"fonttype", OPTION_FONT_TYPE, "FAMILY", 0, "The font (default monospace)", 0},
+    {"title", FIELD_KEY(graph_options, style.title), "TEXT", 0, "The heading", 0},
+    {"subtitle", FIELD_KEY(graph_options, style.subtitle), "TEXT", 0, "A second heading", 0},
+    {"notes", FIELD_KEY(graph_options, style.notes), "TEXT", 0, "Text to keep in the file", 0},
+    {"countname", FIELD_KEY(graph_options, style.count_name), "TEXT", 0,
+     "What is counted (default samples)", 0},
+    {"nametype", FIELD_KEY(graph_options, style.name_type), "TEXT", 0,
+     "What a frame is, such as Function:", 0},
+    {"fonttype", FIELD_KEY(graph_options, style.font_type), "FAMILY", 0,
+     "The font (default monospace)", 0},
     {"fontsize", OPTION_FONT_SIZE, "PIXELS", 0, "The size of labels", 0},
     {"fontwidth", OPTION_FONT_WIDTH, "EMS", 0, "The mean width of the font's characters", 0},
     {"width", OPTION_WIDTH, "PIXELS", 0, "The picture's width (default 1200)", 0},
@@ -60,12 +51,15 @@ static const struct argp_option options[] = {
     {"color", 0, NULL, OPTION_ALIAS | OPTION_HIDDEN, NULL, 0},
     {"bgcolors", OPTION_BACKGROUND, "COLOUR", 0, "The background: " BACKGROUND_NAMES, 0},
     {"hash", OPTION_HASH, NULL, 0, "Choose shades by name (the default)", 0},
-    {"random", OPTION_RANDOM, NULL, 0, "Choose other shades on each run", 0},
-    {"cp", OPTION_KEEP_PALETTE, NULL, 0, "Use the colours in ./" MAP_PATH ", and add new ones", 0},
-    {"reverse", OPTION_REVERSE, NULL, 0, "Merge stacks from the leaf", 0},
-    {"inverted", OPTION_INVERTED, NULL, 0, "Put the root at the top", 0},
-    {"flamechart", OPTION_FLAMECHART, NULL, 0, "Keep folded lines in order, from left to right", 0},
-    {"negate", OPTION_NEGATE, NULL, 0, "Swap the hues of a two-count graph", 0},
+    {"random", FIELD_KEY(graph_options, is_random), NULL, 0, "Choose other shades on each run", 0},
+    {"cp", FIELD_KEY(graph_options, keeps_palette), NULL, 0,
+     "Use the colours in ./" MAP_PATH ", and add new ones", 0},
+    {"reverse", FIELD_KEY(graph_options, style.reverse), NULL, 0, "Merge stacks from the leaf", 0},
+    {"inverted", FIELD_KEY(graph_options, style.inverted), NULL, 0, "Put the root at the top", 0},
+    {"flamechart", FIELD_KEY(graph_options, style.flamechart), NULL, 0,
+     "Keep folded lines in order, from left to right", 0},
+    {"negate", FIELD_KEY(graph_options, style.negate), NULL, 0,
+     "Swap the hues of a two-count graph", 0},
     {"encoding", OPTION_ENCODING, "NAME", OPTION_HIDDEN, NULL, 0},
     {"nameattr", OPTION_NAME_ATTRIBUTES, "FILE", OPTION_HIDDEN, NULL, 0},
     {0},
@@ -107,99 +101,54 @@ static void parse_min_width(struct argp_state *state, struct graph_options *grap
     graph->has_min_width = true;
 }
 
-static const char **text_field(struct flamegraph_options *style, int key)
-{
-    switch (key) {
-    case OPTION_TITLE:
-        return &style->title;
-    case OPTION_SUBTITLE:
-        return &style->subtitle;
-    case OPTION_NOTES:
-        return &style->notes;
-    case OPTION_COUNT_NAME:
-        return &style->count_name;
-    case OPTION_NAME_TYPE:
-        return &style->name_type;
-    case OPTION_FONT_TYPE:
-        return &style->font_type;
-    default:
-        return NULL;
-    }
-}
-
-static bool *switch_field(struct graph_options *graph, int key)
-{
-    switch (key) {
-    case OPTION_RANDOM:
-        return &graph->is_random;
-    case OPTION_KEEP_PALETTE:
-        return &graph->keeps_palette;
-    case OPTION_REVERSE:
-        return &graph->style.reverse;
-    case OPTION_INVERTED:
-        return &graph->style.inverted;
-    case OPTION_FLAMECHART:
-        return &graph->style.flamechart;
-    case OPTION_NEGATE:
-        return &graph->style.negate;
-    default:
-        return NULL;
-    }
-}
-
-static error_t parse_number(int key, const char *text, struct argp_state *state)
-{
-    struct flamegraph_options *style = &((struct graph_options *)state->input)->style;
-    switch (key) {
-    case OPTION_WIDTH:
-        style->width = (int)cli_number(state, "--width", text, 50, 1e6);
-        return 0;
-    case OPTION_HEIGHT:
-        style->row_height = (int)cli_number(state, "--height", text, 2, 1000);
-        return 0;
-    case OPTION_FONT_SIZE:
-        style->font_size = cli_number(state, "--fontsize", text, 1, 1000);
-        return 0;
-    case OPTION_FONT_WIDTH:
-        style->font_width = cli_number(state, "--fontwidth", text, 0.01, 10);
-        return 0;
-    case OPTION_TOTAL:
-        style->total = cli_number(state, "--total", text, 0, 1e30);
-        return 0;
-    case OPTION_FACTOR:
-        style->factor = cli_number(state, "--factor", text, 1e-18, 1e18);
-        return 0;
-    default:
-        return ARGP_ERR_UNKNOWN;
-    }
-}
-
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     struct graph_options *graph = state->input;
-    const char **text = text_field(&graph->style, key);
-    bool *is_on = switch_field(graph, key);
-    if (text)
-        *text = argument;
-    else if (is_on)
-        *is_on = true;
-    else if (key == ARGP_KEY_INIT)
-        graph->style = flamegraph_defaults;
-    else if (key == OPTION_MIN_WIDTH)
+    struct flamegraph_options *style = &graph->style;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        *style = flamegraph_defaults;
+        return 0;
+    case OPTION_WIDTH:
+        style->width = (int)cli_number(state, "--width", argument, 50, 1e6);
+        return 0;
+    case OPTION_HEIGHT:
+        style->row_height = (int)cli_number(state, "--height", argument, 2, 1000);
+        return 0;
+    case OPTION_FONT_SIZE:
+        style->font_size = cli_number(state, "--fontsize", argument, 1, 1000);
+        return 0;
+    case OPTION_FONT_WIDTH:
+        style->font_width = cli_number(state, "--fontwidth", argument, 0.01, 10);
+        return 0;
+    case OPTION_TOTAL:
+        style->total = cli_number(state, "--total", argument, 0, 1e30);
+        return 0;
+    case OPTION_FACTOR:
+        style->factor = cli_number(state, "--factor", argument, 1e-18, 1e18);
+        return 0;
+    case OPTION_MIN_WIDTH:
         parse_min_width(state, graph, argument);
-    else if (key == OPTION_COLORS)
+        return 0;
+    case OPTION_COLORS:
         graph->scheme = parse_scheme(state, argument);
-    else if (key == OPTION_BACKGROUND)
-        graph->style.background = parse_background(state, argument);
-    else if (key == OPTION_NAME_ATTRIBUTES)
+        return 0;
+    case OPTION_BACKGROUND:
+        style->background = parse_background(state, argument);
+        return 0;
+    case OPTION_NAME_ATTRIBUTES:
         argp_error(state, "--nameattr is not supported, as it would let a file add links and "
                           "scripts to the SVG; leave it out");
-    else if (key == OPTION_ENCODING && strcasecmp(argument, "UTF-8") != 0 &&
-             strcasecmp(argument, "UTF8") != 0)
-        argp_error(state, "--encoding takes only UTF-8; convert the input with iconv -t UTF-8");
-    else if (key != OPTION_ENCODING && key != OPTION_HASH)
-        return parse_number(key, argument, state);
-    return 0;
+        return 0;
+    case OPTION_ENCODING:
+        if (strcasecmp(argument, "UTF-8") != 0 && strcasecmp(argument, "UTF8") != 0)
+            argp_error(state, "--encoding takes only UTF-8; convert the input with iconv -t UTF-8");
+        return 0;
+    case OPTION_HASH: /* the default */
+        return 0;
+    default:
+        return cli_parse_field(options, key, argument, state);
+    }
 }
 
 const struct argp graph_options_argp = {.options = options, .parser = parse_option};

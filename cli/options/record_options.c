@@ -5,11 +5,9 @@
 #include "cli/options/view_options.h"
 #include "target/live/lookup.h"
 
-enum { KEY_ALL = 0x400 };
-
 static const struct argp_option options[] = {
     {"pid", 'p', "PID", 0, "The process to sample", 0},
-    {"all", KEY_ALL, NULL, 0, "Sample every process that has the name", 0},
+    {"all", FIELD_KEY(record_options, all), NULL, 0, "Sample every process that has the name", 0},
     {"duration", 'd', "TIME", 0, "Stop after TIME, such as 500ms, 30s or 5m", 0},
     {0},
 };
@@ -43,9 +41,6 @@ static error_t parse(int key, char *argument, struct argp_state *state)
     case ARGP_KEY_ARG:
         arrput(record->targets, argument);
         return 0;
-    case KEY_ALL:
-        record->all = true;
-        return 0;
     case 'd':
         record->sampling.sampler.duration = cli_duration(state, "--duration", argument);
         return 0;
@@ -56,7 +51,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
             argp_error(state, "nothing to sample; give a PID, a process name or '-- COMMAND'");
         return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return cli_parse_field(options, key, argument, state);
     }
 }
 

@@ -4,22 +4,25 @@
 #include "cli/cli.h"
 #include "target/live/lookup.h"
 
-enum { KEY_STOP = 0x300, KEY_CHILDREN, KEY_BUDGET, KEY_STATS, KEY_KERNEL };
+enum { KEY_STOP = 0x300, KEY_BUDGET };
 
 static const struct argp_option capture_options[] = {
     {"stop", KEY_STOP, "WHICH", 0,
      "Threads that may be stopped for a moment: running (default), all at once, or never (needs "
      "perf events)",
      0},
-    {"children", KEY_CHILDREN, NULL, 0, "Include descendants, present and future", 0},
-    {"kernel", KEY_KERNEL, NULL, 0, "Add the kernel frames of blocked threads (needs root)", 0},
+    {"children", FIELD_KEY(sampler_options, children), NULL, 0,
+     "Include descendants, present and future", 0},
+    {"kernel", FIELD_KEY(sampler_options, kernel), NULL, 0,
+     "Add the kernel frames of blocked threads (needs root)", 0},
     {0},
 };
 
 static const struct argp_option options[] = {
     {"rate", 'r', "HZ", 0, "Samples a second of each thread", 0},
     {"budget", KEY_BUDGET, "PERCENT", 0, "Lower the rate to stay under this share of one core", 0},
-    {"stats", KEY_STATS, "FILE", 0, "Write the summary's figures as JSON", 0},
+    {"stats", FIELD_KEY(sampling_options, stats_path), "FILE", 0,
+     "Write the summary's figures as JSON", 0},
     {0},
 };
 
@@ -46,17 +49,11 @@ static error_t parse_capture(int key, char *argument, struct argp_state *state)
     case KEY_STOP:
         sampler->stop = parse_stop_mode(state, argument);
         return 0;
-    case KEY_CHILDREN:
-        sampler->children = true;
-        return 0;
-    case KEY_KERNEL:
-        sampler->kernel = true;
-        return 0;
     case ARGP_KEY_SUCCESS:
         cli_check_proc(state, true);
         return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return cli_parse_field(capture_options, key, argument, state);
     }
 }
 
@@ -77,11 +74,8 @@ static error_t parse(int key, char *argument, struct argp_state *state)
             argument[strlen(argument) - 1] = '\0';
         sampling->sampler.budget = cli_number(state, "--budget", argument, 0.01, 100) / 100;
         return 0;
-    case KEY_STATS:
-        sampling->stats_path = argument;
-        return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return cli_parse_field(options, key, argument, state);
     }
 }
 

@@ -8,14 +8,16 @@
 
 #define SHORTEST_INTERVAL (50 * MILLISECOND)
 
-enum { KEY_ALL = 0x400, KEY_INTERVAL, KEY_SPAN, MOST_WINDOWS = 1000 };
+enum { MOST_WINDOWS = 1000 };
 
 static const struct argp_option options[] = {
     {"pid", 'p', "PID", 0, "A process to watch", 0},
-    {"all", KEY_ALL, NULL, 0, "Watch every process that has the name", 0},
+    {"all", FIELD_KEY(top_options, all), NULL, 0, "Watch every process that has the name", 0},
     {"duration", 'd', "TIME", 0, "End after TIME", 0},
-    {"interval", KEY_INTERVAL, "TIME", 0, "Time between updates (default 1s)", 0},
-    {"span", KEY_SPAN, "TIME", 0, "How far back the shares reach (default 5s)", 0},
+    {"interval", FIELD_KEY(top_options, interval), "TIME", 0, "Time between updates (default 1s)",
+     0},
+    {"span", FIELD_KEY(top_options, span), "TIME", 0, "How far back the shares reach (default 5s)",
+     0},
     {0},
 };
 
@@ -42,23 +44,14 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case ARGP_KEY_ARG:
         arrput(top->targets, argument);
         return 0;
-    case KEY_ALL:
-        top->all = true;
-        return 0;
     case 'd':
         top->sampling.sampler.duration = cli_duration(state, "--duration", argument);
-        return 0;
-    case KEY_INTERVAL:
-        top->interval = cli_duration(state, "--interval", argument);
-        return 0;
-    case KEY_SPAN:
-        top->span = cli_duration(state, "--span", argument);
         return 0;
     case ARGP_KEY_END:
         check(top, state);
         return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return cli_parse_field(options, key, argument, state);
     }
 }
 

@@ -3,25 +3,18 @@
 #include "cli/cli.h"
 #include "profile/view_mode.h"
 
-enum {
-    OPTION_MODE = 0x200,
-    OPTION_THREADS,
-    OPTION_THREAD,
-    OPTION_FOCUS,
-    OPTION_IGNORE,
-    OPTION_LINES,
-    OPTION_NO_INLINE
-};
+enum { OPTION_MODE = 0x200, OPTION_THREAD, OPTION_FOCUS, OPTION_IGNORE };
 
 static const struct argp_option options[] = {
     {"mode", OPTION_MODE, "MODE", 0,
      "wall: all samples (default); cpu: running or runnable threads; wait: blocked ones", 0},
-    {"threads", OPTION_THREADS, NULL, 0, "Start each stack with its thread's name", 0},
+    {"threads", FIELD_KEY(view_options, threads), NULL, 0,
+     "Start each stack with its thread's name", 0},
     {"thread", OPTION_THREAD, "RE", 0, "Keep threads whose name matches", 0},
     {"focus", OPTION_FOCUS, "RE", 0, "Keep stacks with a matching function", 0},
     {"ignore", OPTION_IGNORE, "RE", 0, "Drop stacks with a matching function", 0},
-    {"lines", OPTION_LINES, NULL, 0, "Show frames as name (file:line)", 0},
-    {"no-inline", OPTION_NO_INLINE, NULL, 0, "Leave inlined calls out", 0},
+    {"lines", FIELD_KEY(view_options, lines), NULL, 0, "Show frames as name (file:line)", 0},
+    {"no-inline", FIELD_KEY(view_options, no_inline), NULL, 0, "Leave inlined calls out", 0},
     {0},
 };
 
@@ -43,15 +36,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         if (!view_mode_parse(argument, &view->mode))
             argp_error(state, "--mode takes wall, cpu or wait, not '%s'", argument);
         return 0;
-    case OPTION_THREADS:
-        view->threads = true;
-        return 0;
-    case OPTION_LINES:
-        view->lines = true;
-        return 0;
-    case OPTION_NO_INLINE:
-        view->no_inline = true;
-        return 0;
     case OPTION_THREAD:
         return set_pattern(state, "--thread", &view->thread, argument);
     case OPTION_FOCUS:
@@ -59,7 +43,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case OPTION_IGNORE:
         return set_pattern(state, "--ignore", &view->ignore, argument);
     default:
-        return ARGP_ERR_UNKNOWN;
+        return cli_parse_field(options, key, argument, state);
     }
 }
 
