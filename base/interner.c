@@ -53,6 +53,12 @@ uint32_t interner_add(struct interner *interner, const void *bytes, size_t size)
     return add_hashed(interner, bytes, size, hash_bytes(bytes, size));
 }
 
+const char *interner_keep(struct interner *interner, const char *text)
+{
+    uint32_t id = interner_add(interner, text, strlen(text));
+    return interner->entries[id].bytes;
+}
+
 static void hash_and_prefetch(const struct interner *interner, const struct interned *items,
                               size_t count, uint64_t *hashes)
 {
@@ -109,9 +115,7 @@ size_t interner_count(const struct interner *interner)
 
 void interner_clear(struct interner *interner)
 {
-    array_each(chunk, interner->chunks)
-        free(*chunk);
-    arrfree(interner->chunks);
+    array_free_texts(&interner->chunks);
     arrfree(interner->entries);
     id_index_clear(&interner->index);
     *interner = (struct interner){0};

@@ -23,6 +23,9 @@ struct interner {
 
 uint32_t interner_add(struct interner *interner, const void *bytes, size_t size);
 
+/* Adds a string, and gives the copy. */
+const char *interner_keep(struct interner *interner, const char *text);
+
 /* A lookup in a large interner misses the CPU's cache three times. These two take up to
  * INTERNER_BATCH items at once and prefetch, so that the misses overlap (`make bench ONLY=day`, and
  * `ONLY=svg`). interner_prefetch() only prefetches, for later calls of interner_add(). */

@@ -112,8 +112,7 @@ error_t cli_parse_field(const struct argp_option *options, int key, const char *
 void cli_check_pattern(struct argp_state *state, const char *option, const char *text)
 {
     struct error error;
-    OWNED(pattern) *pattern = pattern_create(text, &error);
-    if (!pattern)
+    if (!pattern_check(text, &error))
         argp_error(state, "%s%s%s", option ? option : "", option ? ": " : "", error.message);
 }
 

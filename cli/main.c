@@ -1,5 +1,4 @@
 /* Picks the command. If the first word is not a command, it is a target to record briefly. */
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 

@@ -33,10 +33,7 @@ struct target_set {
 };
 
 /* For sorted arrays of PIDs, or of structs that start with one. */
-#define FIND(array, pid)                                                                          \
-    ((__typeof__(array))((array) ? bsearch(&(pid_t){pid}, array, arrlenu(array), sizeof *(array), \
-                                           proc_compare_ids)                                      \
-                                 : NULL))
+#define FIND(array, pid) array_find(array, &(pid_t){pid}, proc_compare_ids)
 
 static size_t add_target(struct target_set *set, const char *name)
 {
@@ -133,13 +130,6 @@ static pid_t **list_groups(const struct target_set *set, const struct sampler *s
     for (size_t i = 0; i < arrlenu(set->targets); i++)
         arrput(groups, sampler_group(sampler, i));
     return groups;
-}
-
-static void groups_free(pid_t ***groups)
-{
-    array_each(group, *groups)
-        arrfree(*group);
-    arrfree(*groups);
 }
 
 /* -1 if it is in none. */
@@ -280,7 +270,7 @@ static void note_exits(struct target_set *set, size_t target, pid_t *now)
 
 void target_set_apply(struct target_set *set, struct sampler *sampler)
 {
-    SCOPED(groups_free) pid_t **groups = list_groups(set, sampler);
+    SCOPED(array_free_arrays) pid_t **groups = list_groups(set, sampler);
     for (size_t i = 0; i < arrlenu(groups); i++)
         forget_ended_pids(&set->targets[i], groups[i]);
     drop_renamed(set, sampler, groups);

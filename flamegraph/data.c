@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "flamegraph/change.h"
 #include "flamegraph/label.h"
 #include "flamegraph/paint.h"
@@ -64,12 +65,12 @@ static void write_label(FILE *stream, const char *name)
         xml_write_attribute(stream, "label", label);
     const char *last = label;
     for (;;) {
-        int room = (int)fmin((double)label_length(last) - 1, WIDEST_ROOM);
+        int room = (int)fmin(utf8_length(last) - 1, WIDEST_ROOM);
         const char *rest = label_drop_qualifiers(last, room);
         if (rest == last)
             break;
         fputs(last == label ? " rests=\"" : " ", stream);
-        xml_write_whole(stream, label_length(rest));
+        xml_write_whole(stream, utf8_length(rest));
         last = rest;
     }
     if (last != label)

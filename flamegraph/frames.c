@@ -34,7 +34,7 @@ static void write_title(const struct picture *picture, const struct box *box)
     fputs("<title>", stream);
     xml_write(stream, name_of(picture, box));
     fputs(" (", stream);
-    picture_write_samples(picture, weight);
+    picture_write_count(picture, picture_count(picture, weight));
     fputs(", ", stream);
     xml_write_hundredths(stream, weight > 0 ? 100 * weight / picture->layout.boxes[0].total : 0);
     fputs("%)", stream);

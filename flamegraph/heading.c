@@ -7,8 +7,8 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "flamegraph/change.h"
-#include "flamegraph/label.h"
 #include "flamegraph/paint.h"
 
 enum { TITLE_BASELINE = 28, LINE_HEIGHT = 19, ITEM_GAP = 12, SWATCH_WIDTH = 14, SWATCH_GAP = 5 };
@@ -51,7 +51,7 @@ static void write_text(struct flow *flow, const char *class, int x, const char *
 
 static int width_of(const char *clean)
 {
-    return (int)fmin((double)label_length(clean), INT16_MAX) * NOTE_CHARACTER_WIDTH;
+    return (int)fmin(utf8_length(clean), INT16_MAX) * NOTE_CHARACTER_WIDTH;
 }
 
 static void write_note(struct flow *flow, const char *text)
@@ -87,8 +87,7 @@ static void flush_facts(struct facts *facts)
 {
     write_note(facts->flow, facts->line);
     end_line(facts->flow);
-    free(facts->line);
-    facts->line = NULL;
+    free(TAKE(facts->line));
 }
 
 PRINTF_LIKE(2) static void add_fact(struct facts *facts, const char *format, ...)
@@ -97,8 +96,7 @@ PRINTF_LIKE(2) static void add_fact(struct facts *facts, const char *format, ...
     if (facts->line &&
         width_of(facts->line) + width_of(" · ") + width_of(fact) > span_of(facts->flow->picture))
         flush_facts(facts);
-    SCOPED(pointer_free) char *old = facts->line;
-    facts->line = memory_format("%s%s%s", old ? old : "", old ? " · " : "", fact);
+    memory_append(&facts->line, "%s%s", facts->line ? " · " : "", fact);
 }
 
 static void add_recording(struct facts *facts, const struct profile *profile, const char *when)

@@ -208,14 +208,6 @@ char *label_shorten(const char *name)
     return label;
 }
 
-size_t label_length(const char *label)
-{
-    size_t length = 0;
-    for (; *label; label++)
-        length += !utf8_continues(*label);
-    return length;
-}
-
 /* Names of closures and of compiler-made clones mean nothing without the name before them. */
 static bool stands_alone(const char *rest)
 {
@@ -232,7 +224,7 @@ const char *label_drop_qualifiers(const char *label, int room)
 {
     if (strstr(label, "+0x")) /* "libc.so.6+0x10" has dots, but no qualifiers */
         return label;
-    long length = (long)label_length(label), passed = 0;
+    long length = utf8_length(label), passed = 0;
     const char *rest = label;
     bool has_space = false; /* dots after a space belong to a file name */
     for (const char *at = label; *at && length > room; at++) {

@@ -1,8 +1,6 @@
 /* Function names, made short enough for a frame. The function's own name is the last to go. */
 #pragma once
 
-#include <stddef.h>
-
 /* A clean name without what seldom tells functions apart: template arguments, parameters, traits,
  * hashes, directories and suffixes such as "_[k]". Never empty if `name` isn't. The caller frees
  * it. */
@@ -11,6 +9,3 @@ char *label_shorten(const char *name);
 /* The rest of a label after as few leading qualifiers as leave at most `room` characters. If even
  * the function's own name is longer, that is what remains. */
 const char *label_drop_qualifiers(const char *label, int room);
-
-/* In characters of UTF-8. */
-size_t label_length(const char *label);

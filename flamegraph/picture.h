@@ -62,11 +62,6 @@ static inline void picture_write_count(const struct picture *picture, double cou
     xml_write(picture->stream, text);
 }
 
-static inline void picture_write_samples(const struct picture *picture, double weight)
-{
-    picture_write_count(picture, picture_count(picture, weight));
-}
-
 static inline bool picture_draws(const struct picture *picture, const struct box *box)
 {
     return box->depth < picture->rows && picture_shows(picture, box);

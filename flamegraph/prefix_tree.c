@@ -50,9 +50,7 @@ static double before_of(const struct builder *builder, size_t sample)
 static int by_labels(const void *left, const void *right, void *profile)
 {
     const struct prefix_group *a = left, *b = right;
-    int order = strcmp(profile_string(profile, a->thread), profile_string(profile, b->thread));
-    order = order ? order : COMPARE(a->state, b->state);
-    return order ? order : COMPARE(a->wait, b->wait);
+    return strcmp(profile_string(profile, a->thread), profile_string(profile, b->thread)) ?: COMPARE(a->state, b->state) ?: COMPARE(a->wait, b->wait);
 }
 
 /* Numbers the groups in the order of their labels, so that the order of samples doesn't matter. */

@@ -30,8 +30,7 @@ static void read_counters(struct counters **all, pid_t tid)
 
 static struct run_mark find_mark(const struct counters *all, pid_t tid)
 {
-    const struct counters *found =
-        all ? bsearch(&tid, all, arrlenu(all), sizeof *all, proc_compare_ids) : NULL;
+    const struct counters *found = array_find(all, &tid, proc_compare_ids);
     return found ? found->mark : (struct run_mark){0};
 }
 

@@ -229,18 +229,13 @@ static void trace_to_cause(struct graph *graph, long at)
 static int nearest_first(const void *left, const void *right)
 {
     const struct node *a = left, *b = right;
-    return a->distance != b->distance ? COMPARE(a->distance, b->distance)
-                                      : COMPARE(a->thread->tid, b->thread->tid);
+    return COMPARE(a->distance, b->distance) ?: COMPARE(a->thread->tid, b->thread->tid);
 }
 
 static int most_serious_first(const void *left, const void *right)
 {
     const struct dump_cause *a = left, *b = right;
-    if (a->kind != b->kind)
-        return COMPARE(a->kind, b->kind);
-    if (arrlenu(a->behind) != arrlenu(b->behind))
-        return COMPARE(arrlenu(b->behind), arrlenu(a->behind));
-    return COMPARE(a->threads[0], b->threads[0]);
+    return COMPARE(a->kind, b->kind) ?: COMPARE(arrlenu(b->behind), arrlenu(a->behind)) ?: COMPARE(a->threads[0], b->threads[0]);
 }
 
 static void link_threads(struct dump *dump, const struct dump_cause *cause, const pid_t *tids)

@@ -1,7 +1,5 @@
 #include "profile/dump.h"
 
-#include <string.h>
-
 #include "base/array.h"
 #include "base/text.h"
 
@@ -45,8 +43,7 @@ const char *dump_text(struct dump *dump, const char *format, ...)
 {
     SCOPED(pointer_free) char *raw = MEMORY_FORMAT_REST(format);
     SCOPED(pointer_free) char *clean = text_clean(raw);
-    uint32_t id = interner_add(&dump->texts, clean, strlen(clean));
-    return dump->texts.entries[id].bytes;
+    return interner_keep(&dump->texts, clean);
 }
 
 struct dump_process *dump_find_process(const struct dump *dump, pid_t pid)
@@ -66,9 +63,7 @@ struct dump_thread *dump_find_thread(const struct dump *dump, pid_t tid,
                                      struct dump_process **process)
 {
     array_each(candidate, dump->processes) {
-        struct dump_thread *threads = candidate->threads;
-        struct dump_thread *thread =
-            threads ? bsearch(&tid, threads, arrlenu(threads), sizeof *threads, by_tid) : NULL;
+        struct dump_thread *thread = array_find(candidate->threads, &tid, by_tid);
         if (thread && process)
             *process = candidate;
         if (thread)

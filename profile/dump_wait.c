@@ -11,12 +11,9 @@ struct dump_wait dump_wait_copy(const struct dump_wait *wait)
     copy.holders = NULL;
     copy.polled = NULL;
     copy.held_locks = NULL;
-    array_each(holder, wait->holders)
-        arrput(copy.holders, *holder);
-    array_each(descriptor, wait->polled)
-        arrput(copy.polled, *descriptor);
-    array_each(lock, wait->held_locks)
-        arrput(copy.held_locks, *lock);
+    array_extend(copy.holders, wait->holders);
+    array_extend(copy.polled, wait->polled);
+    array_extend(copy.held_locks, wait->held_locks);
     return copy;
 }
 

@@ -20,11 +20,7 @@ static void filter_clear(struct filter *filter)
 static bool select_by(const char *option, const char *text, __typeof__(pattern_find_threads) *find,
                       const struct profile *profile, bool **flags, struct error *error)
 {
-    if (!text)
-        return true;
-    OWNED(pattern) *pattern = pattern_create(text, error);
-    *flags = pattern ? find(pattern, profile, error) : NULL;
-    return *flags || error_wrap(error, "%s", option);
+    return !text || (*flags = find(text, profile, error)) || error_wrap(error, "%s", option);
 }
 
 static bool calls_any(const struct profile *profile, uint32_t stack_id, const bool *functions)

@@ -8,8 +8,7 @@ typedef __typeof__(pattern_find_threads) finder;
 static bool occurs(const char *text, finder *find, const struct profile *profile)
 {
     struct error unused;
-    OWNED(pattern) *pattern = pattern_create(text, &unused);
-    SCOPED(pointer_free) bool *flags = pattern ? find(pattern, profile, &unused) : NULL;
+    SCOPED(pointer_free) bool *flags = find(text, profile, &unused);
     return flags != NULL;
 }
 

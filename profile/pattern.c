@@ -3,13 +3,14 @@
 #include <ctype.h>
 #include <regex.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 
 enum { SUGGESTIONS = 3, COMPARED_LENGTH = 64, SHOWN_LENGTH = 200 };
 
 struct pattern {
-    char *text;
+    const char *text; /* NULL unless it was compiled */
     regex_t regex;
 };
 
@@ -18,27 +19,30 @@ struct candidate {
     size_t distance;
 };
 
-struct pattern *pattern_create(const char *text, struct error *error)
+static bool compile(struct pattern *pattern, const char *text, struct error *error)
 {
-    SCOPED(pointer_free) struct pattern *pattern = NEW(struct pattern);
     /* REG_NEWLINE lets ^ and $ anchor to each line of a list of aliases. */
     int failure = regcomp(&pattern->regex, text, REG_EXTENDED | REG_NOSUB | REG_NEWLINE);
     if (failure) {
         char cause[128];
         regerror(failure, &pattern->regex, cause, sizeof cause);
-        error_format(error, "'%s' is not a regex: %s; put \\ before a literal ( [ { * + or ?", text,
-                     cause);
-        return NULL;
+        return error_set(error, "'%s' is not a regex: %s; put \\ before a literal ( [ { * + or ?",
+                         text, cause);
     }
-    pattern->text = memory_copy_text(text);
-    return TAKE(pattern);
+    pattern->text = text;
+    return true;
 }
 
-void pattern_destroy(struct pattern *pattern)
+static void pattern_clear(struct pattern *pattern)
 {
-    regfree(&pattern->regex);
-    free(pattern->text);
-    free(pattern);
+    if (pattern->text)
+        regfree(&pattern->regex);
+}
+
+bool pattern_check(const char *text, struct error *error)
+{
+    SCOPED(pattern_clear) struct pattern pattern = {0};
+    return compile(&pattern, text, error);
 }
 
 /* A name pasted from a report, such as libm.so.6+0x6ebb0, would not match itself as a regex. */
@@ -47,11 +51,6 @@ static bool matches(const struct pattern *pattern, const struct profile *profile
     const char *name = profile_string(profile, text);
     return text &&
            (strcmp(name, pattern->text) == 0 || regexec(&pattern->regex, name, 0, NULL, 0) == 0);
-}
-
-static size_t least(size_t left, size_t right)
-{
-    return left < right ? left : right;
 }
 
 /* The fewest edits that make `wanted` a part of `name`, ignoring case. */
@@ -66,9 +65,9 @@ static size_t distance_within(const char *wanted, const char *name)
             bool differs = tolower((unsigned char)wanted[i - 1]) != tolower((unsigned char)*name);
             size_t replaced = diagonal + differs;
             diagonal = edits[i];
-            edits[i] = least(replaced, least(edits[i], edits[i - 1]) + 1);
+            edits[i] = MIN(replaced, MIN(edits[i], edits[i - 1]) + 1);
         }
-        best = least(best, edits[length]);
+        best = MIN(best, edits[length]);
     }
     return best;
 }
@@ -76,10 +75,7 @@ static size_t distance_within(const char *wanted, const char *name)
 static int compare_candidates(const void *left_item, const void *right_item)
 {
     const struct candidate *left = left_item, *right = right_item;
-    if (left->distance != right->distance)
-        return COMPARE(left->distance, right->distance);
-    int by_length = COMPARE(strlen(left->name), strlen(right->name));
-    return by_length ? by_length : strcmp(left->name, right->name);
+    return COMPARE(left->distance, right->distance) ?: COMPARE(strlen(left->name), strlen(right->name)) ?: strcmp(left->name, right->name);
 }
 
 /* `offered` flags the strings that the user could have meant. */
@@ -95,7 +91,7 @@ static void fail_with_near_names(const struct pattern *pattern, const struct pro
     array_sort(candidates, compare_candidates);
 
     char names[SUGGESTIONS * (SHOWN_LENGTH + 2) + 1] = "", *end = names;
-    for (size_t i = 0; i < least(arrlenu(candidates), SUGGESTIONS); i++)
+    for (size_t i = 0; i < MIN(arrlenu(candidates), SUGGESTIONS); i++)
         end += sprintf(end, "%s%.*s", i ? ", " : "", SHOWN_LENGTH, candidates[i].name);
     error_format(error, "no %s matches '%s'; %s%s", noun, pattern->text,
                  *names ? "nearest: " : "the samples name none", names);
@@ -118,9 +114,11 @@ static bool *sampled_functions(const struct profile *profile)
     return functions;
 }
 
-bool *pattern_find_functions(const struct pattern *pattern, const struct profile *profile,
-                             struct error *error)
+bool *pattern_find_functions(const char *text, const struct profile *profile, struct error *error)
 {
+    SCOPED(pattern_clear) struct pattern pattern = {0};
+    if (!compile(&pattern, text, error))
+        return NULL;
     SCOPED(pointer_free) bool *found = sampled_functions(profile);
     SCOPED(pointer_free) bool *offered = memory_allocate(interner_count(&profile->strings), 1);
     bool any = false;
@@ -129,32 +127,34 @@ bool *pattern_find_functions(const struct pattern *pattern, const struct profile
         if (!found[id])
             continue;
         offered[function->name] = true;
-        found[id] = matches(pattern, profile, function->name) ||
-                    matches(pattern, profile, function->system_name) ||
-                    matches(pattern, profile, function->aliases);
+        found[id] = matches(&pattern, profile, function->name) ||
+                    matches(&pattern, profile, function->system_name) ||
+                    matches(&pattern, profile, function->aliases);
         any |= found[id];
     }
     if (any)
         return TAKE(found);
-    fail_with_near_names(pattern, profile, offered, "function", error);
+    fail_with_near_names(&pattern, profile, offered, "function", error);
     return NULL;
 }
 
-bool *pattern_find_threads(const struct pattern *pattern, const struct profile *profile,
-                           struct error *error)
+bool *pattern_find_threads(const char *text, const struct profile *profile, struct error *error)
 {
+    SCOPED(pattern_clear) struct pattern pattern = {0};
+    if (!compile(&pattern, text, error))
+        return NULL;
     SCOPED(pointer_free) bool *found = memory_allocate(interner_count(&profile->strings), 1);
     SCOPED(pointer_free) bool *offered = memory_allocate(interner_count(&profile->strings), 1);
     bool any = false;
     array_each(sample, profile->samples) {
         string_id name = sample->labels.thread;
         if (!offered[name])
-            found[name] = matches(pattern, profile, name);
+            found[name] = matches(&pattern, profile, name);
         offered[name] = true;
         any |= found[name];
     }
     if (any)
         return TAKE(found);
-    fail_with_near_names(pattern, profile, offered, "thread", error);
+    fail_with_near_names(&pattern, profile, offered, "thread", error);
     return NULL;
 }

@@ -29,9 +29,8 @@ char *wait_times_text(struct wait_times times, size_t limit)
                 largest = kind;
         bool is_named = listed < limit && weights[largest] > total * NEGLIGIBLE_SHARE;
         double weight = is_named ? weights[largest] : rest;
-        SCOPED(pointer_free) char *before = text;
-        text = memory_format("%s%s%s %.0f%%", before, listed ? ", " : "",
-                             is_named ? wait_kind_name(largest) : "other", 100 * weight / total);
+        memory_append(&text, "%s%s %.0f%%", listed ? ", " : "",
+                      is_named ? wait_kind_name(largest) : "other", 100 * weight / total);
         rest -= weight;
         weights[largest] = 0;
     }

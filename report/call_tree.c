@@ -156,11 +156,7 @@ static void sort_by_key(struct cursor *first, struct cursor *end)
 static int heaviest_first(const void *left, const void *right)
 {
     const struct branch *a = left, *b = right;
-    if (a->node.total.value != b->node.total.value)
-        return COMPARE(b->node.total.value, a->node.total.value);
-    int order = strcmp(a->name, b->name);
-    order = order ? order : COMPARE(a->node.call.line, b->node.call.line);
-    return order ? order : COMPARE(a->node.call.site, b->node.call.site);
+    return COMPARE(b->node.total.value, a->node.total.value) ?: strcmp(a->name, b->name) ?: COMPARE(a->node.call.line, b->node.call.line) ?: COMPARE(a->node.call.site, b->node.call.site);
 }
 
 /* Fills `siblings` from sorted cursors, none of which is at the end of its stack. */

@@ -19,26 +19,13 @@ static const struct {
     {"cos", "sincos"},    {"sinf", "sincosf"},   {"cosf", "sincosf"},
 };
 
-static void notes_clear(char ***notes)
-{
-    array_each(note, *notes)
-        free(*note);
-    arrfree(*notes);
-}
-
-static bool *find(const struct profile *profile, const char *text, struct error *error)
-{
-    OWNED(pattern) *pattern = pattern_create(text, error);
-    return pattern ? pattern_find_functions(pattern, profile, error) : NULL;
-}
-
 /* Adds a note if `called` was sampled and the user's pattern missed it. */
 static void note_replacement(char ***notes, const struct profile *profile, const bool *chosen,
                              const char *written, const char *called)
 {
     struct error miss;
     SCOPED(pointer_free) char *exact = memory_format("^%s$", called);
-    SCOPED(pointer_free) bool *found = find(profile, exact, &miss);
+    SCOPED(pointer_free) bool *found = pattern_find_functions(exact, profile, &miss);
     for (size_t i = 0; found && i < arrlenu(profile->functions); i++) {
         if (found[i] && !(chosen && chosen[i])) {
             arrput(*notes, memory_format("A compiler can turn %s into %s, which was sampled%s: "
@@ -82,9 +69,9 @@ bool calls_write(const struct printer *printer, enum call_tree_kind kind, const 
 {
     const struct profile *profile = printer->view->profile;
     SCOPED(pointer_free) bool *chosen = NULL;
-    SCOPED(notes_clear) char **notes = NULL;
+    SCOPED(array_free_texts) char **notes = NULL;
     if (pattern) {
-        chosen = find(profile, pattern, error);
+        chosen = pattern_find_functions(pattern, profile, error);
         notes = stand_in_notes(profile, pattern, chosen);
         if (!chosen)
             return explain_miss(notes, error);

@@ -45,12 +45,7 @@ static long size_of(const struct estimate shares[2])
 static int by_importance(const void *left_item, const void *right_item)
 {
     const struct change *left = left_item, *right = right_item;
-    int order = COMPARE(right->is_significant, left->is_significant);
-    if (!order)
-        order = COMPARE(size_of(right->total), size_of(left->total));
-    if (!order)
-        order = COMPARE(size_of(right->self), size_of(left->self));
-    return order ? order : strcmp(left->name, right->name);
+    return COMPARE(right->is_significant, left->is_significant) ?: COMPARE(size_of(right->total), size_of(left->total)) ?: COMPARE(size_of(right->self), size_of(left->self)) ?: strcmp(left->name, right->name);
 }
 
 struct comparison comparison_of(const struct view *before, const struct view *after)

@@ -23,19 +23,10 @@ struct table {
     struct estimate left_out_self;
 };
 
-static void table_clear(struct table *table)
-{
-    arrfree(table->rows);
-}
-
 static int heaviest_first(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
-    if (a->self.value != b->self.value)
-        return COMPARE(b->self.value, a->self.value);
-    if (a->total.value != b->total.value)
-        return COMPARE(b->total.value, a->total.value);
-    return strcmp(a->frame->name, b->frame->name);
+    return COMPARE(b->self.value, a->self.value) ?: COMPARE(b->total.value, a->total.value) ?: strcmp(a->frame->name, b->frame->name);
 }
 
 static void row_add_own_sample(struct row *row, const struct profile_sample *sample, uint32_t entry)
@@ -161,9 +152,10 @@ static void write_json(const struct printer *printer, const struct table *table)
 void flat_write(const struct printer *printer)
 {
     double min = printer_min(printer, 1);
-    SCOPED(table_clear) struct table table = table_of(printer, min);
+    struct table table = table_of(printer, min);
     if (printer->options.json)
         write_json(printer, &table);
     else
         write_text(printer, &table, min);
+    arrfree(table.rows);
 }

@@ -30,8 +30,7 @@ static const char *remedy_for(const struct profile *profile, const struct profil
 static int by_falling_share(const void *left_module, const void *right_module)
 {
     const struct unnamed_module *left = left_module, *right = right_module;
-    int order = COMPARE(right->share, left->share);
-    return order ? order : strcmp(left->path, right->path);
+    return COMPARE(right->share, left->share) ?: strcmp(left->path, right->path);
 }
 
 struct module_weight {
@@ -61,13 +60,11 @@ struct unnamed_module *unnamed_find(const struct profile *profile)
     struct unnamed_module *found = NULL;
     for (size_t i = 1; i < arrlenu(profile->mappings); i++) {
         const struct profile_mapping *mapping = &profile->mappings[i];
-        struct unnamed_module module = {profile_string(profile, mapping->path),
-                                        profile_string(profile, mapping->build_id),
-                                        remedy_for(profile, mapping), 0};
-        if (weights[i].weight > 0) {
-            module.share = weights[i].weight / total;
-            arrput(found, module);
-        }
+        if (weights[i].weight > 0)
+            arrput(found, ((struct unnamed_module){profile_string(profile, mapping->path),
+                                                   profile_string(profile, mapping->build_id),
+                                                   remedy_for(profile, mapping),
+                                                   weights[i].weight / total}));
     }
     array_sort(found, by_falling_share);
     return found;

@@ -35,8 +35,7 @@ static enum status handle_within_limits(const struct work *work, struct response
     getrlimit(RLIMIT_AS, &inherited);
     if (work->query->view.focus) {
         limit_memory(MOST_PATTERN_MIB, inherited.rlim_cur);
-        OWNED(pattern) *pattern = pattern_create(work->query->view.focus, &response->error);
-        if (!pattern)
+        if (!pattern_check(work->query->view.focus, &response->error))
             return STATUS_BAD_REQUEST;
     }
     limit_memory(MOST_MEMORY_MIB, inherited.rlim_cur);

@@ -33,10 +33,7 @@ const char *entry_kind_name(enum entry_kind kind)
 int entry_compare(const void *left_entry, const void *right_entry)
 {
     const struct store_entry *left = left_entry, *right = right_entry;
-    int order = COMPARE(left->time, right->time);
-    order = order ? order : strcmp(left->target, right->target);
-    order = order ? order : COMPARE(left->kind, right->kind);
-    return order ? order : COMPARE(left->is_json, right->is_json);
+    return COMPARE(left->time, right->time) ?: strcmp(left->target, right->target) ?: COMPARE(left->kind, right->kind) ?: COMPARE(left->is_json, right->is_json);
 }
 
 /* A leading dot would hide the folder or leave the store, and a dash would pass for an option. */

@@ -80,12 +80,6 @@ static const char *find_target(const struct entry_name *targets, const char *nam
     return found;
 }
 
-static const char *keep_name(struct listing *listing, const char *name)
-{
-    uint32_t id = interner_add(&listing->names, name, strlen(name));
-    return listing->names.entries[id].bytes;
-}
-
 /* False, with errno, if it cannot be read. */
 static bool search_target(struct search *search, int store, const char *name, bool is_named)
 {
@@ -95,11 +89,11 @@ static bool search_target(struct search *search, int store, const char *name, bo
         /* The daemon's folders are as readable as the store, so this one is not the daemon's. */
         if (errno != EACCES || is_named)
             return false;
-        arrput(listing->unreadable, keep_name(listing, entry_target_folder(name).text));
+        arrput(listing->unreadable, interner_keep(&listing->names, entry_target_folder(name).text));
     }
     if (!days)
         return true;
-    const char *target = keep_name(listing, name);
+    const char *target = interner_keep(&listing->names, name);
     arrput(listing->targets, target);
     if (is_named)
         listing->target = target;

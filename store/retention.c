@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/array.h"
@@ -84,8 +85,7 @@ void retention_destroy(struct retention *retention)
 static int compare_youngest_first(const void *left_candidate, const void *right_candidate)
 {
     const struct candidate *left = left_candidate, *right = right_candidate;
-    int order = COMPARE(right->ended, left->ended);
-    return order ? order : entry_compare(&right->entry, &left->entry);
+    return COMPARE(right->ended, left->ended) ?: entry_compare(&right->entry, &left->entry);
 }
 
 static void file_set_sort(struct file_set *file_set)
@@ -129,8 +129,7 @@ static struct file_set *file_set_of(struct retention *retention, const struct st
 /* A copy of the entry, with its target's name interned so that it outlives the caller's. */
 static struct store_entry kept(struct retention *retention, struct store_entry entry)
 {
-    uint32_t id = interner_add(&retention->targets, entry.target, strlen(entry.target));
-    entry.target = retention->targets.entries[id].bytes;
+    entry.target = interner_keep(&retention->targets, entry.target);
     return entry;
 }
 
@@ -154,10 +153,10 @@ void retention_add(struct retention *retention, const struct store_entry *entry,
 static void note_write(struct retention *retention, int64_t written)
 {
     bool is_before = written < expiry_cutoff(&retention->expiry);
-    if (is_before && written > retention->written_before)
-        retention->written_before = written;
-    if (!is_before && written < retention->written_after)
-        retention->written_after = written;
+    if (is_before)
+        retention->written_before = MAX(retention->written_before, written);
+    else
+        retention->written_after = MIN(retention->written_after, written);
 }
 
 /* A file whose name is dated in the future ages from when we first saw it. That time is saved as

@@ -46,7 +46,7 @@ struct profile *scrape_read(const char *directory, const struct store_entry *win
     int64_t longest = 0;
     for (size_t i = 0; i < arrlenu(targets); i++) {
         SCOPED(array_free) struct store_entry *own = windows_of(windows, targets[i]);
-        OWNED(profile) *profile = windows_read(directory, own, pid, warner);
+        OWNED(profile) *profile = windows_read(directory, own, pid, false, NULL, warner);
         if (!profile->period)
             continue;
         longest = MAX(longest, profile->duration);

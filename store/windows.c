@@ -196,9 +196,9 @@ static void choose_command(struct reading *reading)
     reading->profile->command = profile_add_string(reading->profile, names);
 }
 
-struct profile *windows_read_noting(const char *directory, const struct store_entry *entries,
-                                    int32_t pid, bool has_one_block, struct store_entry **used,
-                                    const struct warner *warner)
+struct profile *windows_read(const char *directory, const struct store_entry *entries, int32_t pid,
+                             bool has_one_block, struct store_entry **used,
+                             const struct warner *warner)
 {
     SCOPED(reading_clear)
     struct reading reading = {
@@ -209,7 +209,8 @@ struct profile *windows_read_noting(const char *directory, const struct store_en
             !add_samples(&reading, blocks[entry - entries]))
             continue;
         add_heading(&reading, entry);
-        arrput(*used, *entry);
+        if (used)
+            arrput(*used, *entry);
     }
     array_each(sample, reading.pending)
         flush_sample(&reading, sample);
@@ -217,11 +218,4 @@ struct profile *windows_read_noting(const char *directory, const struct store_en
         warner_say(warner, "skipped %zu windows in all", reading.skipped);
     choose_command(&reading);
     return reading.profile;
-}
-
-struct profile *windows_read(const char *directory, const struct store_entry *entries, int32_t pid,
-                             const struct warner *warner)
-{
-    SCOPED(array_free) struct store_entry *used = NULL;
-    return windows_read_noting(directory, entries, pid, false, &used, warner);
 }

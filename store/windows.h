@@ -8,13 +8,11 @@
  * They fall into about 20 blocks of time, and the duration is the time that they cover. A damaged
  * window is skipped with a warning, and one that has been deleted meanwhile with none. The result
  * may have no samples. One that would be large has no thread ids, and with thousands of processes
- * none of theirs. */
+ * none of theirs.
+ *
+ * `has_one_block` puts all samples in one block, which saves time and memory if the caller needs no
+ * error estimates. Unless `used` is NULL, the windows that were read are appended to that array:
+ * with a `pid`, those that have it. */
 struct profile *windows_read(const char *directory, const struct store_entry *entries, int32_t pid,
+                             bool has_one_block, struct store_entry **used,
                              const struct warner *warner);
-
-/* The same, and appends to `*used`, an array, the windows that were read: with a `pid`, those that
- * have it. `has_one_block` puts all samples in one block, which saves time and memory if the caller
- * needs no error estimates. */
-struct profile *windows_read_noting(const char *directory, const struct store_entry *entries,
-                                    int32_t pid, bool has_one_block, struct store_entry **used,
-                                    const struct warner *warner);

@@ -97,7 +97,7 @@ static struct profile *read_file(const char *path, const char *name, const struc
         error_format(error, "cannot read %s: %s", name, strerror(errno));
         return NULL;
     }
-    OWNED(profile) *profile = saved_read_as(fd, name, &inputs->folded, &cli_warner, error);
+    OWNED(profile) *profile = saved_read(fd, name, &inputs->folded, &cli_warner, error);
     return profile && selection_apply(&inputs->selection, profile, name, error) ? TAKE(profile)
                                                                                 : NULL;
 }

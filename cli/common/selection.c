@@ -92,7 +92,7 @@ struct profile *selection_read(const struct selection *selection, const char *di
             arrput(chosen, *entry);
     SCOPED(array_free) struct store_entry *used = NULL;
     OWNED(profile) *profile =
-        windows_read_noting(directory, chosen, pid, selection->has_one_block, &used, &cli_warner);
+        windows_read(directory, chosen, pid, selection->has_one_block, &used, &cli_warner);
     if (!profile->samples) {
         const char *lack = used || (chosen && pid) ? "samples"
                            : chosen                ? "readable windows"

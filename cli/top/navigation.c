@@ -77,16 +77,9 @@ static void go_back(struct navigation *navigation)
     }
 }
 
-static void clear_path(struct table_query *query)
-{
-    array_each(name, query->path)
-        free(*name);
-    arrfree(query->path);
-}
-
 static void switch_table(struct navigation *navigation)
 {
-    clear_path(&navigation->query);
+    array_free_texts(&navigation->query.path);
     navigation->query.tid = 0;
     navigation->query.lists_threads = !navigation->query.lists_threads;
     start_over(navigation);
@@ -163,6 +156,6 @@ char *navigation_title(const struct navigation *navigation)
 
 void navigation_clear(struct navigation *navigation)
 {
-    clear_path(&navigation->query);
+    array_free_texts(&navigation->query.path);
     table_clear(&navigation->table);
 }

@@ -200,8 +200,7 @@ struct classification incident_classifier_run(const struct dump_request *request
     process->locks = NULL;
     process->watched = NULL;
     process->reported = NULL;
-    array_each(hash, request->process->reported)
-        arrput(process->reported, *hash);
+    array_extend(process->reported, request->process->reported);
     array_each(cause, dump->causes) {
         /* A process that a wait led to may be stuck for reasons of its own. */
         if (!includes_target(dump, cause->threads) && !includes_target(dump, cause->behind))

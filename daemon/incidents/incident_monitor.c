@@ -50,11 +50,6 @@ void incident_monitor_read_sampler(struct incident_monitor *monitor, const struc
     monitor->has_new_sleepers = true;
 }
 
-static struct monitored_process *find_process(struct monitored_process *all, pid_t pid)
-{
-    return all ? bsearch(&pid, all, arrlenu(all), sizeof *all, proc_compare_ids) : NULL;
-}
-
 static void check_processes(struct incident_monitor *monitor)
 {
     const struct sleepers *all = &monitor->sleepers;
@@ -69,7 +64,8 @@ static void check_processes(struct incident_monitor *monitor)
             end++;
         struct process_sleepers own = {end > first ? &all->threads[first] : NULL, end - first,
                                        all->now, monitor->last_check};
-        struct monitored_process process = {.pid = *pid}, *old = find_process(previous, *pid);
+        struct monitored_process process = {.pid = *pid},
+                                 *old = array_find(previous, pid, proc_compare_ids);
         if (old) {
             process = *old;
             *old = (struct monitored_process){.pid = *pid};
@@ -109,7 +105,8 @@ static void queue_incident(struct incident_monitor *monitor, struct incident *in
 static void finish_dump(struct incident_monitor *monitor)
 {
     struct dump_worker *worker = &monitor->worker;
-    struct monitored_process *process = find_process(monitor->processes, worker->pid);
+    struct monitored_process *process =
+        array_find(monitor->processes, &worker->pid, proc_compare_ids);
     struct monitored_process updated = {0};
     struct incident incident = {0};
     struct error error;

@@ -22,7 +22,7 @@ static int by_key(const void *key, const void *lock)
 
 struct tracked_lock *lock_tracker_find(struct tracked_lock *locks, uint64_t key)
 {
-    return locks ? bsearch(&key, locks, arrlenu(locks), sizeof *locks, by_key) : NULL;
+    return array_find(locks, &key, by_key);
 }
 
 const struct sleeper *lock_tracker_find_thread(const struct process_sleepers *sleepers, pid_t tid)

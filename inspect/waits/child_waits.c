@@ -81,8 +81,7 @@ static const pid_t *all_children(const struct waiter *waiter)
     SCOPED(array_free) pid_t *tids = proc_list_threads(waiter->pid);
     array_each(tid, tids) {
         SCOPED(array_free) pid_t *children = task_peek_children(*tid);
-        array_each(child, children)
-            arrput(list->pids, *child);
+        array_extend(list->pids, children);
     }
     return list->pids;
 }

@@ -10,7 +10,7 @@
 enum { MOST_LISTINGS = 4 };
 
 struct id_pair {
-    pid_t inner, outer;
+    pid_t inner, outer; /* `inner` first, for proc_compare_ids() */
 };
 
 /* A process that may contain the owner. */
@@ -79,17 +79,9 @@ static struct candidate *candidate_of(struct lock_owners *owners, pid_t pid)
     return candidate;
 }
 
-static int compare_inner(const void *left, const void *right)
-{
-    return COMPARE(((const struct id_pair *)left)->inner, ((const struct id_pair *)right)->inner);
-}
-
 static pid_t outer_id(const struct candidate *candidate, pid_t inner)
 {
-    const struct id_pair wanted = {.inner = inner}, *pair = NULL;
-    if (candidate->ids)
-        pair =
-            bsearch(&wanted, candidate->ids, arrlenu(candidate->ids), sizeof wanted, compare_inner);
+    const struct id_pair *pair = array_find(candidate->ids, &inner, proc_compare_ids);
     return pair ? pair->outer : 0;
 }
 
@@ -108,7 +100,7 @@ static bool list_threads(struct candidate *candidate)
     array_clear(candidate->ids);
     array_each(tid, tids)
         arrput(candidate->ids, ((struct id_pair){inner_id(*tid), *tid}));
-    array_sort(candidate->ids, compare_inner);
+    array_sort(candidate->ids, proc_compare_ids);
     return is_complete;
 }
 
@@ -209,11 +201,9 @@ static enum owner_search find_cached(struct lock_owners *owners,
             *holder = cached->holder;
             return cached->search;
         }
-    struct cached_search cached = {
-        mapping, id, find_among_sharers(owners, mapping, id, holder), {0}};
-    cached.holder = *holder;
-    arrput(owners->searches, cached);
-    return cached.search;
+    enum owner_search search = find_among_sharers(owners, mapping, id, holder);
+    arrput(owners->searches, ((struct cached_search){mapping, id, search, *holder}));
+    return search;
 }
 
 enum owner_search lock_owners_find_sharing(struct lock_owners *owners, struct dump_holder waiter,

@@ -96,11 +96,8 @@ static struct costs count_costs(const struct view *view)
 
 static int by_site(const void *left, const void *right)
 {
-    const struct site *a = &((const struct cost *)left)->site,
-                      *b = &((const struct cost *)right)->site;
-    if (a->frame != b->frame)
-        return COMPARE(a->frame, b->frame);
-    return a->line != b->line ? COMPARE(a->line, b->line) : COMPARE(a->callee, b->callee);
+    const struct cost *a = left, *b = right;
+    return COMPARE(a->site.frame, b->site.frame) ?: COMPARE(a->site.line, b->site.line) ?: COMPARE(a->site.callee, b->site.callee);
 }
 
 /* Always writes "(ID) name", since a bare name that starts with "(" would be read as an id. */

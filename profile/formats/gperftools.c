@@ -77,8 +77,7 @@ static struct profile_mapping *read_maps(struct profile *profile, const char *te
 static uint32_t add_location(struct profile *profile, const struct profile_mapping *mappings,
                              uint64_t address)
 {
-    const struct profile_mapping *mapping =
-        bsearch(&address, mappings, arrlenu(mappings), sizeof *mappings, by_cover);
+    const struct profile_mapping *mapping = array_find(mappings, &address, by_cover);
     return profile_add_location(
         profile,
         (struct profile_location){.address = address,

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/array.h"
+#include "base/text.h"
 #include "profile/formats/pprof_constants.h"
 
 /* Bounds the memory of a view, which may copy a name for each location that has it. */
@@ -16,8 +16,7 @@ static int by_id(const void *left, const void *right)
 
 static struct pprof_id *find(struct pprof_id *ids, uint64_t id)
 {
-    return ids ? bsearch(&(struct pprof_id){.id = id}, ids, arrlenu(ids), sizeof *ids, by_id)
-               : NULL;
+    return array_find(ids, &(struct pprof_id){.id = id}, by_id);
 }
 
 bool pprof_tables_search(struct pprof_id *ids, const char *what, uint64_t id, uint32_t *position,
@@ -95,8 +94,7 @@ static bool index_tables(struct pprof_tables *tables, struct error *error)
 
 static const char *after(const char *text, const char *start)
 {
-    size_t size = strlen(start);
-    return strncmp(text, start, size) == 0 ? text + size : NULL;
+    return text_starts_with(text, start) ? text + strlen(start) : NULL;
 }
 
 static void attach_note(struct pprof_tables *tables, struct pprof_id *ids, const char *text)

@@ -1,7 +1,6 @@
 #include "profile/formats/saved.h"
 
 #include "base/array.h"
-#include "profile/formats/folded.h"
 #include "profile/formats/gperftools.h"
 #include "profile/formats/pprof.h"
 
@@ -26,8 +25,8 @@ static bool read_source(struct input_stream *input, const struct folded_options 
     return folded_read(input, folded, profile, warner, error);
 }
 
-struct profile *saved_read_as(int fd, const char *name, const struct folded_options *folded,
-                              const struct warner *warner, struct error *error)
+struct profile *saved_read(int fd, const char *name, const struct folded_options *folded,
+                           const struct warner *warner, struct error *error)
 {
     SCOPED(input_stream_clear) struct input_stream input = {0};
     OWNED(profile) *profile = profile_create();
@@ -35,10 +34,4 @@ struct profile *saved_read_as(int fd, const char *name, const struct folded_opti
         !read_source(&input, folded, profile, warner, error))
         return NULL;
     return TAKE(profile);
-}
-
-struct profile *saved_read(int fd, const char *name, const struct warner *warner,
-                           struct error *error)
-{
-    return saved_read_as(fd, name, &(struct folded_options){0}, warner, error);
 }

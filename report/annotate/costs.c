@@ -169,9 +169,9 @@ static void group_by_function(struct annotation *annotation, struct site *sites)
 
 bool annotation_add_costs(struct annotation *annotation, struct error *error)
 {
-    OWNED(pattern) *pattern = pattern_create(annotation->options->pattern, error);
     SCOPED(pointer_free)
-    bool *matches = pattern ? pattern_find_functions(pattern, annotation->profile, error) : NULL;
+    bool *matches =
+        pattern_find_functions(annotation->options->pattern, annotation->profile, error);
     if (!matches)
         return false;
     size_t frames = arrlenu(annotation->printer.view->frames);

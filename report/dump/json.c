@@ -57,7 +57,7 @@ static json_t *wait_json(const struct dump_wait *wait)
         return json_null();
     SCOPED(pointer_free) char *on = wait_text_object(wait);
     SCOPED(pointer_free) char *phrase = wait_text_phrase(wait);
-    SCOPED(wait_text_details_free) char **details = wait_text_details(wait);
+    SCOPED(array_free_texts) char **details = wait_text_details(wait);
     json_t *object =
         json_pack("{ss?ssss?sbss?}", "call", wait->call, "kind", wait_kind_name(wait->kind), "on",
                   on, "timed", wait->is_timed, "phrase", phrase);

@@ -22,13 +22,35 @@ static thread_list find_threads(const struct dump *dump, const pid_t *tids)
     return threads;
 }
 
-static thread_list select_threads(const struct dump *dump,
-                                  bool (*wanted)(const struct dump_thread *thread))
+/* Bits by which threads are selected. */
+enum {
+    RUNNING = 1,
+    STOPPED = 2,
+    UNINTERRUPTIBLE = 4,
+    WATCHED = 8,
+    NEVER_MOVED = 16,
+    BUSY = 32,
+    STARVED = 64
+};
+
+static unsigned traits_of(const struct dump_thread *thread)
+{
+    const struct dump_activity *activity = &thread->activity;
+    return (thread->state == DUMP_RUNNING ? RUNNING : 0) |
+           (dump_state_is_stopped(thread->state) ? STOPPED : 0) |
+           (thread->state == DUMP_UNINTERRUPTIBLE ? UNINTERRUPTIBLE : 0) |
+           (activity->was_watched ? WATCHED : 0) | (activity->never_moved ? NEVER_MOVED : 0) |
+           (activity->cpu_share >= BUSY_SHARE ? BUSY : 0) |
+           (activity->queued_share >= STARVED_SHARE ? STARVED : 0);
+}
+
+/* The targets' threads that have all the `wanted` traits, and none of the `unwanted`. */
+static thread_list select_threads(const struct dump *dump, unsigned wanted, unsigned unwanted)
 {
     thread_list threads = NULL;
     array_each(process, dump->processes)
         array_each(thread, process->threads)
-            if (process->is_target && (!wanted || wanted(thread)))
+            if (process->is_target && (traits_of(thread) & (wanted | unwanted)) == wanted)
                 arrput(threads, thread);
     return threads;
 }
@@ -91,21 +113,11 @@ static void write_cause(const struct printer *printer, const struct dump_cause *
     }
 }
 
-static bool is_running(const struct dump_thread *thread)
-{
-    return thread->state == DUMP_RUNNING;
-}
-
-static bool is_stopped(const struct dump_thread *thread)
-{
-    return dump_state_is_stopped(thread->state);
-}
-
 static void write_state(const struct printer *printer, const char *verdict, const char *meaning,
-                        bool (*matches)(const struct dump_thread *thread))
+                        unsigned traits)
 {
-    SCOPED(array_free) thread_list all = select_threads(printer->dump, NULL);
-    SCOPED(array_free) thread_list some = select_threads(printer->dump, matches);
+    SCOPED(array_free) thread_list all = select_threads(printer->dump, 0, 0);
+    SCOPED(array_free) thread_list some = select_threads(printer->dump, traits, 0);
     printer_print(printer, EMPHASIS_BOLD, "%s", verdict);
     fprintf(printer->stream, ": %zu of %zu thread%s %s %s\n", arrlenu(some), arrlenu(all),
             text_plural(arrlen(all)), arrlenu(some) == 1 ? "is" : "are", meaning);
@@ -117,13 +129,7 @@ static int largest_first(const void *left, const void *right)
     thread_list a = *(const thread_list *)left, b = *(const thread_list *)right;
     if (!a || !b)
         return COMPARE(!a, !b);
-    return arrlenu(a) != arrlenu(b) ? COMPARE(arrlenu(b), arrlenu(a))
-                                    : COMPARE(a[0]->tid, b[0]->tid);
-}
-
-static bool is_uninterruptible(const struct dump_thread *thread)
-{
-    return thread->state == DUMP_UNINTERRUPTIBLE;
+    return COMPARE(arrlenu(b), arrlenu(a)) ?: COMPARE(a[0]->tid, b[0]->tid);
 }
 
 static void write_waiting(const struct printer *printer)
@@ -137,60 +143,25 @@ static void write_waiting(const struct printer *printer)
           printer->stream);
     if (printer->dump->causes || printer->dump->watched)
         return;
-    SCOPED(array_free) thread_list all = select_threads(printer->dump, NULL);
-    SCOPED(array_free) thread_list ordered = select_threads(printer->dump, is_uninterruptible);
-    SCOPED(thread_groups_free)
+    SCOPED(array_free) thread_list all = select_threads(printer->dump, 0, 0);
+    SCOPED(array_free) thread_list ordered = select_threads(printer->dump, UNINTERRUPTIBLE, 0);
+    SCOPED(array_free_arrays)
     thread_list *groups = thread_groups_make(printer->dump, all, SAME_WAIT | SAME_LOCATION);
     array_sort(groups, largest_first);
     array_each(group, groups)
         array_each(thread, *group)
-            if (!is_uninterruptible(*thread))
+            if ((*thread)->state != DUMP_UNINTERRUPTIBLE)
                 arrput(ordered, *thread);
     thread_text_write_waits(printer, 2, ordered, LISTED_ROWS);
 }
 
-static bool never_moved(const struct dump_thread *thread)
+static void write_shares(const struct printer *printer, const char *heading, unsigned traits)
 {
-    return thread->activity.was_watched && thread->activity.never_moved;
-}
-
-static bool is_busy(const struct dump_thread *thread)
-{
-    return thread->activity.cpu_share >= BUSY_SHARE;
-}
-
-static bool is_starved(const struct dump_thread *thread)
-{
-    return thread->activity.queued_share >= STARVED_SHARE;
-}
-
-static bool is_only_busy(const struct dump_thread *thread)
-{
-    return is_busy(thread) && !is_starved(thread);
-}
-
-static bool is_only_starved(const struct dump_thread *thread)
-{
-    return is_starved(thread) && !is_busy(thread);
-}
-
-static bool is_busy_and_starved(const struct dump_thread *thread)
-{
-    return is_busy(thread) && is_starved(thread);
-}
-
-static bool was_watched(const struct dump_thread *thread)
-{
-    return thread->activity.was_watched;
-}
-
-static void write_shares(const struct printer *printer, const char *heading,
-                         bool (*matches)(const struct dump_thread *thread))
-{
-    SCOPED(array_free) thread_list threads = select_threads(printer->dump, matches);
+    SCOPED(array_free)
+    thread_list threads = select_threads(printer->dump, traits, (BUSY | STARVED) & ~traits);
     if (threads)
         fprintf(printer->stream, "  %s:\n", heading);
-    SCOPED(thread_groups_free)
+    SCOPED(array_free_arrays)
     thread_list *groups = thread_groups_make(printer->dump, threads, SAME_BUSY_FRAME);
     size_t unlisted = arrlenu(threads);
     for (size_t i = 0; i < printer_limit(printer, arrlenu(groups), LISTED_ROWS); i++) {
@@ -212,19 +183,19 @@ static void write_shares(const struct printer *printer, const char *heading,
 
 static void write_watch(const struct printer *printer)
 {
-    SCOPED(array_free) thread_list watched = select_threads(printer->dump, was_watched);
-    SCOPED(array_free) thread_list still = select_threads(printer->dump, never_moved);
-    SCOPED(array_free) thread_list busy = select_threads(printer->dump, is_busy);
-    SCOPED(array_free) thread_list starved = select_threads(printer->dump, is_starved);
+    SCOPED(array_free) thread_list watched = select_threads(printer->dump, WATCHED, 0);
+    SCOPED(array_free) thread_list still = select_threads(printer->dump, WATCHED | NEVER_MOVED, 0);
+    SCOPED(array_free) thread_list busy = select_threads(printer->dump, BUSY, 0);
+    SCOPED(array_free) thread_list starved = select_threads(printer->dump, STARVED, 0);
     fputc('\n', printer->stream);
     printer_print(printer, EMPHASIS_BOLD, "Watched");
     fprintf(
         printer->stream, " %zu thread%s for %s: %zu busy, %zu starved of CPU, %zu never moved\n",
         arrlenu(watched), text_plural(arrlen(watched)), duration_show(printer->dump->watched).text,
         arrlenu(busy), arrlenu(starved), arrlenu(still));
-    write_shares(printer, "busy", is_only_busy);
-    write_shares(printer, "busy, and starved of CPU", is_busy_and_starved);
-    write_shares(printer, "starved of CPU", is_only_starved);
+    write_shares(printer, "busy", BUSY);
+    write_shares(printer, "busy, and starved of CPU", BUSY | STARVED);
+    write_shares(printer, "starved of CPU", STARVED);
     if (still)
         fputs("  never moved:\n", printer->stream);
     thread_text_write_waits(printer, 4, still, LISTED_ROWS);
@@ -252,9 +223,9 @@ void summary_write(const struct printer *printer)
 {
     const struct dump *dump = printer->dump;
     if (dump->verdict == VERDICT_RUNNING)
-        write_state(printer, "RUNNING", "on a CPU or queued for one", is_running);
+        write_state(printer, "RUNNING", "on a CPU or queued for one", RUNNING);
     else if (dump->verdict == VERDICT_STOPPED)
-        write_state(printer, "STOPPED", "stopped", is_stopped);
+        write_state(printer, "STOPPED", "stopped", STOPPED);
     else if (dump->verdict == VERDICT_WAITING)
         write_waiting(printer);
 

@@ -19,61 +19,34 @@ enum priority {
     IDLE
 };
 
-struct ranked {
-    const struct dump_thread *thread;
-    enum priority priority;
-};
-
 static bool is_lock(enum wait_kind kind)
 {
     return kind == WAIT_MUTEX || kind == WAIT_RWLOCK || kind == WAIT_STDIO_LOCK ||
            kind == WAIT_FILE_LOCK;
 }
 
-static enum priority base_priority(const struct dump_thread *thread, pid_t pid)
+static enum priority priority_of(const struct dump_thread *thread, pid_t pid)
 {
+    if (thread->cause && !thread->is_behind_cause)
+        return ROOT_CAUSE;
     if (thread->state == DUMP_RUNNING)
         return RUNNING;
     if (thread->state == DUMP_UNINTERRUPTIBLE)
         return UNINTERRUPTIBLE;
+    if (thread->cause)
+        return BEHIND_CAUSE;
     if (is_lock(thread->wait.kind))
         return BEHIND_LOCK;
     return thread->tid == pid ? MAIN_THREAD : IDLE;
 }
 
-static void raise_priority(const struct dump *dump, const struct dump_process *process,
-                           struct ranked *ranks, const pid_t *tids, enum priority priority)
+static thread_list order_threads(const struct dump_process *process)
 {
-    array_each(tid, tids) {
-        struct dump_process *owner = NULL;
-        const struct dump_thread *thread = dump_find_thread(dump, *tid, &owner);
-        if (owner == process && priority < ranks[thread - process->threads].priority)
-            ranks[thread - process->threads].priority = priority;
-    }
-}
-
-static int by_priority(const void *left, const void *right)
-{
-    const struct ranked *a = left, *b = right;
-    return a->priority != b->priority ? COMPARE(a->priority, b->priority)
-                                      : COMPARE(a->thread->tid, b->thread->tid);
-}
-
-static thread_list order_threads(const struct dump *dump, const struct dump_process *process)
-{
-    SCOPED(array_free) struct ranked *ranks = NULL;
-    array_each(thread, process->threads)
-        arrput(ranks, ((struct ranked){thread, base_priority(thread, process->pid)}));
-    if (!ranks)
-        return NULL;
-    array_each(cause, dump->causes) {
-        raise_priority(dump, process, ranks, cause->threads, ROOT_CAUSE);
-        raise_priority(dump, process, ranks, cause->behind, BEHIND_CAUSE);
-    }
-    array_sort(ranks, by_priority);
     thread_list threads = NULL;
-    array_each(rank, ranks)
-        arrput(threads, rank->thread);
+    for (enum priority priority = ROOT_CAUSE; priority <= IDLE; priority++)
+        array_each(thread, process->threads)
+            if (priority_of(thread, process->pid) == priority)
+                arrput(threads, thread);
     return threads;
 }
 
@@ -83,7 +56,7 @@ static void write_wait(const struct printer *printer, thread_list group)
     SCOPED(pointer_free) char *status = thread_text_status(printer, group);
     printer_print(printer, EMPHASIS_BOLD, "  %s", label);
     fprintf(printer->stream, " %s\n", status);
-    SCOPED(wait_text_details_free) char **details = wait_text_details(&group[0]->wait);
+    SCOPED(array_free_texts) char **details = wait_text_details(&group[0]->wait);
     size_t listed = printer_limit(printer, arrlenu(details), LISTED_DETAILS);
     for (size_t i = 0; i < listed; i++)
         fprintf(printer->stream, "  | %s\n", details[i]);
@@ -94,7 +67,7 @@ static void write_wait(const struct printer *printer, thread_list group)
 /* Threads with the same stack may wait on different objects, such as one socket each. */
 static void write_group(const struct printer *printer, thread_list group)
 {
-    SCOPED(thread_groups_free)
+    SCOPED(array_free_arrays)
     thread_list *waits = thread_groups_make(printer->dump, group, SAME_WAIT);
     size_t unlisted = arrlenu(group);
     fputc('\n', printer->stream);
@@ -119,8 +92,8 @@ static void write_process(const struct printer *printer, const struct dump_proce
     if (process->problem)
         fprintf(printer->stream, "  not read: %s\n", process->problem);
 
-    SCOPED(array_free) thread_list threads = order_threads(printer->dump, process);
-    SCOPED(thread_groups_free)
+    SCOPED(array_free) thread_list threads = order_threads(process);
+    SCOPED(array_free_arrays)
     thread_list *groups = thread_groups_make(
         printer->dump, threads, SAME_STACK | (printer->style.full ? SAME_ARGUMENTS : 0));
     for (size_t i = 0; i < printer_limit(printer, arrlenu(groups), LISTED_STACKS); i++) {

@@ -35,7 +35,7 @@ static void add_frame(char **key, const struct dump_frame *frame, unsigned group
 static void add_wait(char **key, const struct dump_wait *wait)
 {
     SCOPED(pointer_free) char *phrase = wait_text_phrase(wait);
-    SCOPED(wait_text_details_free) char **details = wait_text_details(wait);
+    SCOPED(array_free_texts) char **details = wait_text_details(wait);
     add_text(key, phrase);
     add_number(key, wait->is_timed);
     array_each(detail, details)
@@ -82,11 +82,4 @@ thread_list *thread_groups_make(const struct dump *dump, thread_list threads, un
         arrput(groups[id], *thread);
     }
     return groups;
-}
-
-void thread_groups_free(thread_list **groups)
-{
-    array_each(group, *groups)
-        arrfree(*group);
-    arrfree(*groups);
 }

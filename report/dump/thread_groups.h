@@ -16,4 +16,3 @@ enum group_by {
 
 /* An array of lists, none empty, in the order of `threads`. No list spans two processes. */
 thread_list *thread_groups_make(const struct dump *dump, thread_list threads, unsigned group_by);
-void thread_groups_free(thread_list **groups);

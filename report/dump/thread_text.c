@@ -10,15 +10,6 @@
 
 enum { LISTED_NAMES = 2, LISTED_RANGES = 3, LISTED_HOLDERS = 3, GUTTER = 4, LINE_WIDTH = 100 };
 
-/* `text` is an array that always ends in a NUL, which is not counted. */
-static PRINTF_LIKE(2) void append(char **text, const char *format, ...)
-{
-    SCOPED(pointer_free) char *more = MEMORY_FORMAT_REST(format);
-    size_t size = strlen(more) + 1;
-    memcpy(arraddnptr(*text, size), more, size);
-    (void)arrpop(*text);
-}
-
 static void append_names(const struct printer *printer, char **text, thread_list group)
 {
     SCOPED(interner_clear) struct interner names = {0};
@@ -26,9 +17,9 @@ static void append_names(const struct printer *printer, char **text, thread_list
         interner_add(&names, (*thread)->name, strlen((*thread)->name));
     size_t count = arrlenu(names.entries), listed = printer_limit(printer, count, LISTED_NAMES);
     for (size_t i = 0; i < listed; i++)
-        append(text, "%s\"%s\"", i ? ", " : " ", (const char *)names.entries[i].bytes);
+        memory_append(text, "%s\"%s\"", i ? ", " : " ", (const char *)names.entries[i].bytes);
     if (listed < count)
-        append(text, ", ...");
+        memory_append(text, ", ...");
 }
 
 static void append_ids(const struct printer *printer, char **text, thread_list group)
@@ -39,11 +30,11 @@ static void append_ids(const struct printer *printer, char **text, thread_list g
         size_t first = next++;
         while (next < count && group[next]->tid == group[next - 1]->tid + 1)
             next++;
-        append(text, "%s%d", first ? ", " : " (", group[first]->tid);
+        memory_append(text, "%s%d", first ? ", " : " (", group[first]->tid);
         if (next - first > 1)
-            append(text, "-%d", group[next - 1]->tid);
+            memory_append(text, "-%d", group[next - 1]->tid);
     }
-    append(text, "%s)", next < count ? ", ..." : "");
+    memory_append(text, "%s)", next < count ? ", ..." : "");
 }
 
 char *thread_text_label(const struct printer *printer, thread_list group)
@@ -54,17 +45,17 @@ char *thread_text_label(const struct printer *printer, thread_list group)
     if (names_process && arrlenu(process->threads) == 1)
         return memory_format("process %d \"%s\"", process->pid, group[0]->name);
 
-    SCOPED(array_free) char *text = NULL;
+    char *text = NULL;
     if (arrlenu(group) == 1) {
-        append(&text, "thread %d \"%s\"", group[0]->tid, group[0]->name);
+        memory_append(&text, "thread %d \"%s\"", group[0]->tid, group[0]->name);
     } else {
-        append(&text, "%zu threads", arrlenu(group));
+        memory_append(&text, "%zu threads", arrlenu(group));
         append_names(printer, &text, group);
         append_ids(printer, &text, group);
     }
     if (names_process)
-        append(&text, " of process %d", process->pid);
-    return memory_copy_text(text);
+        memory_append(&text, " of process %d", process->pid);
+    return text;
 }
 
 static void append_holder(const struct printer *printer, char **text,
@@ -75,15 +66,15 @@ static void append_holder(const struct printer *printer, char **text,
     dump_find_thread(printer->dump, waiter->tid, &own);
     const struct dump_thread *thread = dump_find_thread(printer->dump, id, NULL);
     if (holder->is_gone && !id)
-        append(text, "a thread that is gone");
+        memory_append(text, "a thread that is gone");
     else if (holder->is_gone)
-        append(text, "%d, which is gone", id);
+        memory_append(text, "%d, which is gone", id);
     else if (holder->tid == waiter->tid)
-        append(text, "itself");
+        memory_append(text, "itself");
     else if (thread && own && own->pid != holder->pid)
-        append(text, "%d \"%s\"", id, thread->name);
+        memory_append(text, "%d \"%s\"", id, thread->name);
     else
-        append(text, "%s%d", holder->tid ? "" : "process ", id);
+        memory_append(text, "%s%d", holder->tid ? "" : "process ", id);
 }
 
 char *thread_text_status(const struct printer *printer, thread_list group)
@@ -99,21 +90,21 @@ char *thread_text_status(const struct printer *printer, thread_list group)
     if (wait->kind == WAIT_NONE)
         return memory_format("%s %s", is, dump_state_name(thread->state));
 
-    SCOPED(array_free) char *text = NULL;
+    char *text = NULL;
     SCOPED(pointer_free) char *phrase = wait_text_phrase(wait);
-    append(&text, "%s %s", is_one ? "waits" : "wait", phrase);
+    memory_append(&text, "%s %s", is_one ? "waits" : "wait", phrase);
     size_t count = arrlenu(wait->holders), listed = printer_limit(printer, count, LISTED_HOLDERS);
     for (size_t i = 0; i < listed; i++) {
-        append(&text, "%s", i ? ", " : wait_text_before_holders(wait));
+        memory_append(&text, "%s", i ? ", " : wait_text_before_holders(wait));
         append_holder(printer, &text, thread, &wait->holders[i]);
     }
     if (listed < count)
-        append(&text, " and %zu more", count - listed);
+        memory_append(&text, " and %zu more", count - listed);
     if (wait->is_timed && wait->needs_all_holders && count)
-        append(&text, " (may time out)");
+        memory_append(&text, " (may time out)");
     if (is_stopped)
-        append(&text, ", and %s stopped by a %s", is, stopper);
-    return memory_copy_text(text);
+        memory_append(&text, ", and %s stopped by a %s", is, stopper);
+    return text;
 }
 
 /* `in post_entry (ledger.c:88)`, or "" if the thread has no such frame with a name. */
@@ -158,7 +149,7 @@ static void write_rows(const struct printer *printer, int indent, const struct r
 void thread_text_write_waits(const struct printer *printer, int indent, thread_list threads,
                              size_t limit)
 {
-    SCOPED(thread_groups_free)
+    SCOPED(array_free_arrays)
     thread_list *groups = thread_groups_make(printer->dump, threads, SAME_WAIT | SAME_LOCATION);
     SCOPED(array_free) struct row *rows = NULL;
     size_t unlisted = arrlenu(threads);

@@ -264,13 +264,6 @@ char **wait_text_details(const struct dump_wait *wait)
     return lines;
 }
 
-void wait_text_details_free(char ***details)
-{
-    array_each(line, *details)
-        free(*line);
-    arrfree(*details);
-}
-
 const char *wait_text_before_holders(const struct dump_wait *wait)
 {
     switch (wait->kind) {

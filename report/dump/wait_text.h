@@ -10,9 +10,8 @@ char *wait_text_phrase(const struct dump_wait *wait);
 /* What it waits on: a lock's name, a path, a peer's address. NULL if that is unknown. */
 char *wait_text_object(const struct dump_wait *wait);
 
-/* Further lines, such as an epoll's descriptors, as an array. */
+/* Further lines, such as an epoll's descriptors, for array_free_texts(). */
 char **wait_text_details(const struct dump_wait *wait);
-void wait_text_details_free(char ***details);
 
 /* What joins the phrase to a list of the holders, such as ", held by ". A constant. */
 const char *wait_text_before_holders(const struct dump_wait *wait);

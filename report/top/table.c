@@ -45,7 +45,7 @@ static uint32_t add_name(struct table *table, const char *name)
     return interner_add(&table->names, name, strlen(name));
 }
 
-static void credit_function(struct counter *counter, const char *name, double weight, bool is_self)
+static void count_function(struct counter *counter, const char *name, double weight, bool is_self)
 {
     struct table *table = counter->table;
     uint32_t id = add_name(table, name);
@@ -73,8 +73,8 @@ static void count_caller(struct counter *counter, const struct view *view, struc
     for (size_t step = 1; step < steps; step++)
         if (strcmp(view_frame_at(view, stack, level - step)->name, path[step]) != 0)
             return;
-    credit_function(counter, view_frame_at(view, stack, level - steps)->name, weight,
-                    strcmp(view_frame_at(view, stack, stack.depth - 1)->name, path[0]) == 0);
+    count_function(counter, view_frame_at(view, stack, level - steps)->name, weight,
+                   strcmp(view_frame_at(view, stack, stack.depth - 1)->name, path[0]) == 0);
 }
 
 static void count_functions(struct counter *counter, const struct view *view,
@@ -85,8 +85,8 @@ static void count_functions(struct counter *counter, const struct view *view,
         count_caller(counter, view, stack, weight);
     else
         for (size_t level = 0; level < stack.depth; level++)
-            credit_function(counter, view_frame_at(view, stack, level)->name, weight,
-                            level + 1 == stack.depth);
+            count_function(counter, view_frame_at(view, stack, level)->name, weight,
+                           level + 1 == stack.depth);
 }
 
 /* Where to say that a thread is. Every wait ends in the same few library functions, so for a wait
@@ -111,8 +111,7 @@ static void count_thread(struct counter *counter, const struct view *view, struc
         arrput(counter->thread_wholes, 0);
     }
     SCOPED(pointer_free) char *clean = text_clean(profile_string(view->profile, labels->thread));
-    uint32_t name = add_name(table, clean);
-    table->rows[row].name = table->names.entries[name].bytes;
+    table->rows[row].name = interner_keep(&table->names, clean);
     counter->thread_wholes[row] += sample->weight;
     if (labels->state == STATE_RUNNING)
         table->rows[row].first += sample->weight;
@@ -190,10 +189,7 @@ static int in_order(const void *left, const void *right, void *context)
     enum table_order order = *(const enum table_order *)context;
     if (order == ORDER_SECOND_COLUMN && second)
         return second;
-    if (order != ORDER_NAME && (first || second))
-        return first ? first : second;
-    int names = strcmp(a->name, b->name);
-    return names ? names : COMPARE(a->tid, b->tid);
+    return (order == ORDER_NAME ? 0 : first ?: second) ?: strcmp(a->name, b->name) ?: COMPARE(a->tid, b->tid);
 }
 
 static char *name_columns(const struct table_query *query)

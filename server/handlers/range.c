@@ -34,8 +34,8 @@ static enum status read_range(struct response *response, bool keeps_blocks,
         return status;
 
     SCOPED(array_free) struct store_entry *used = NULL;
-    *profile = windows_read_noting(query->directory, listing.entries, pid, !keeps_blocks, &used,
-                                   query->warner);
+    *profile =
+        windows_read(query->directory, listing.entries, pid, !keeps_blocks, &used, query->warner);
     struct extent extent = {0};
     extent_add(&extent, used, NULL);
     *period = timestamp_show_period(extent.start, extent.end);

@@ -133,18 +133,13 @@ enum status handle_timeline(struct response *response)
     json_int_t omitted = 0;
     json_t *incidents = incidents_json(&listing, &timeline, &omitted);
 
-    json_auto_t *object = json_object();
-    json_object_set_new(object, "now", time_json(query->now));
-    json_object_set_new(object, "since", time_json(timeline.since));
-    json_object_set_new(object, "until", time_json(timeline.until));
-    json_object_set_new(object, "step", time_json(timeline.step));
-    json_object_set_new(object, "first",
-                        time_bounds.last ? time_json(time_bounds.first) : json_null());
-    json_object_set_new(object, "last",
-                        time_bounds.last ? time_json(time_bounds.last) : json_null());
-    json_object_set_new(object, "targets", targets_json(&listing, &timeline));
-    json_object_set_new(object, "incidents", incidents);
-    json_object_set_new(object, "incidents_omitted", json_integer(omitted));
+    json_t *first = time_bounds.last ? time_json(time_bounds.first) : json_null();
+    json_t *last = time_bounds.last ? time_json(time_bounds.last) : json_null();
+    json_auto_t *object = json_pack("{sososososososososI}", "now", time_json(query->now), "since",
+                                    time_json(timeline.since), "until", time_json(timeline.until),
+                                    "step", time_json(timeline.step), "first", first, "last", last,
+                                    "targets", targets_json(&listing, &timeline), "incidents",
+                                    incidents, "incidents_omitted", omitted);
     json_dumpf(object, response->body, JSON_COMPACT | JSON_REAL_PRECISION(5));
     return STATUS_OK;
 }

@@ -49,7 +49,7 @@ static struct profile *record(const char *directory)
           path);
     SCOPED(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct error error;
-    struct profile *profile = saved_read(fd, path, NULL, &error);
+    struct profile *profile = saved_read(fd, path, &(struct folded_options){0}, NULL, &error);
     if (!profile)
         errx(EXIT_FAILURE, "%s", error.message);
     return profile;

@@ -50,7 +50,7 @@ TEST(windows_follow_on_from_each_other_and_hold_all_the_time)
     const char *path = test_format("store/%s", (char *)test_keep(entry_path(&windows[2])));
     struct error error;
     SCOPED(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
-    OWNED(profile) *one = saved_read(fd, path, NULL, &error);
+    OWNED(profile) *one = saved_read(fd, path, &(struct folded_options){0}, NULL, &error);
     array_each(sample, one->samples)
         ck_assert_uint_eq(sample->labels.block, 1);
 }

@@ -35,7 +35,8 @@ TEST(file_cut_short_anywhere_is_refused)
         for (off_t size = lseek(fd, 0, SEEK_END) - 1; size >= 0; size--) {
             ck_assert(ftruncate(fd, size) == 0 && lseek(fd, 0, SEEK_SET) == 0);
             struct error error;
-            ck_assert_msg(!saved_read(fd, paths[i], NULL, &error), "%s cut to %ld", paths[i], size);
+            ck_assert_msg(!saved_read(fd, paths[i], &(struct folded_options){0}, NULL, &error),
+                          "%s cut to %ld", paths[i], size);
             assert_contains(error.message, paths[i]);
         }
     }

@@ -156,7 +156,7 @@ static void feed_folded(const uint8_t *bytes, size_t size)
     SCOPED(fd_close) int fd = as_file(bytes, size);
     SCOPED(stream_close) FILE *nowhere = fopen("/dev/null", "we");
     struct error error;
-    OWNED(profile) *profile = saved_read(fd, "input", NULL, &error);
+    OWNED(profile) *profile = saved_read(fd, "input", &(struct folded_options){0}, NULL, &error);
     if (!profile)
         return;
     OWNED(view) *view = view_create(profile, &(struct view_options){0}, &error);
@@ -170,7 +170,8 @@ static void feed_saved(const uint8_t *bytes, size_t size)
     struct error error;
     for (int copy = 0; copy < 2; copy++) {
         SCOPED(fd_close) int fd = as_file(bytes, size);
-        struct profile *profile = saved_read(fd, "input", NULL, &error);
+        struct profile *profile =
+            saved_read(fd, "input", &(struct folded_options){0}, NULL, &error);
         if (!profile)
             return;
         merge_add(&merge, profile);

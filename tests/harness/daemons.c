@@ -102,8 +102,8 @@ static void fail_test(void *context, const char *message)
 struct profile *daemon_profile(const char *target, pid_t pid)
 {
     static struct profile **profiles; /* likewise */
-    struct profile *profile =
-        windows_read("store", daemon_windows(target), pid, &(struct warner){fail_test, NULL});
+    struct profile *profile = windows_read("store", daemon_windows(target), pid, false, NULL,
+                                           &(struct warner){fail_test, NULL});
     arrput(profiles, profile);
     return profile;
 }

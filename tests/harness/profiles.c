@@ -101,7 +101,7 @@ struct profile *profiles_load(const char *path)
 {
     SCOPED(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct error error;
-    struct profile *profile = saved_read(fd, path, NULL, &error);
+    struct profile *profile = saved_read(fd, path, &(struct folded_options){0}, NULL, &error);
     ck_assert_msg(profile, "%s", error.message);
     return profile;
 }

@@ -143,7 +143,7 @@ TEST(a_store_of_format_1_still_opens)
                      "my%20app/2026-03-02/000005.000Z-span10000-cpu70-wait0.pb.gz\n"
                      "my%20app/2026-03-02/000009.000Z-deadlock.txt\n"
                      "my%20app/2026-03-02/000009.000Z-deadlock.json\n");
-    OWNED(profile) *profile = windows_read("store", listing.entries, 0, NULL);
+    OWNED(profile) *profile = windows_read("store", listing.entries, 0, false, NULL, NULL);
     int64_t count = 0;
     array_each(sample, profile->samples)
         count += sample->count;

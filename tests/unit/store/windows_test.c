@@ -23,7 +23,7 @@ static struct listing list(void)
 static struct profile *read_all(void)
 {
     SCOPED(listing_clear) struct listing listing = list();
-    return windows_read("store", listing.entries, 0, NULL);
+    return windows_read("store", listing.entries, 0, false, NULL, NULL);
 }
 
 static int64_t count_in(const struct profile *profile, int32_t pid, uint32_t block)
@@ -91,8 +91,8 @@ TEST_EACH(corrupt_window_adds_nothing, COUNT_OF(corruptions))
     char *path = test_keep(entry_path(&listing.entries[0]));
     run_ok("W=store/%s; %s", path, corruptions[_i].command);
     const char *warnings = "";
-    OWNED(profile) *profile =
-        windows_read("store", listing.entries, 0, &(struct warner){test_note_warning, &warnings});
+    OWNED(profile) *profile = windows_read("store", listing.entries, 0, false, NULL,
+                                           &(struct warner){test_note_warning, &warnings});
     ck_assert(arrlenu(profile->samples) == 1 && profile->samples[0].count == 2);
     ck_assert(profile->start_time == START + SPAN && profile->duration == SPAN);
     if (corruptions[_i].cause) {

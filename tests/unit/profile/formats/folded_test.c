@@ -18,7 +18,7 @@ TEST(folded_lines_that_begin_alike_keep_their_own_frames)
     test_write_file("in", text);
     struct error error;
     SCOPED(fd_close) int fd = open("in", O_RDONLY | O_CLOEXEC);
-    OWNED(profile) *profile = saved_read(fd, "in", NULL, &error);
+    OWNED(profile) *profile = saved_read(fd, "in", &(struct folded_options){0}, NULL, &error);
     ck_assert_ptr_nonnull(profile);
     OWNED(view) *view = view_create(profile, &(struct view_options){0}, &error);
     FILE *stream = fopen("out", "w");
