@@ -101,8 +101,8 @@ demo: $(BUILD)/stacktap $(BUILD)/targets/bakery
 	$(BUILD)/stacktap record --threads -o demo.svg -- $(BUILD)/targets/bakery 3
 	@echo 'Open demo.svg in a browser.'
 
-$(BUILD)/flamegraph/assets.o: $(wildcard flamegraph/viewer/*)
-$(BUILD)/server/assets.o: $(wildcard server/page/*)
+$(BUILD)/flamegraph/flamegraph.o: $(wildcard flamegraph/viewer/*)
+$(BUILD)/server/routes.o: $(wildcard server/page/*)
 
 clean:
 	$(RM) -r $(BUILD)

@@ -7,6 +7,7 @@
 
 #define EMBED_FILE(path) ".incbin \"" path "\"\n"
 #define EMBED(symbol, files)                                        \
+    extern const char symbol[];                                     \
     __asm__(".pushsection .rodata\n"                                \
             ".global " #symbol "\n" #symbol ":\n" files ".byte 0\n" \
             ".popsection")

@@ -9,7 +9,7 @@
 #include "cli/common/inputs.h"
 #include "cli/options/selection_options.h"
 #include "flamegraph/flamegraph.h"
-#include "profile/filter_pair.h"
+#include "profile/filter.h"
 #include "profile/overlay.h"
 #include "report/diff_report.h"
 #include "report/printer.h"

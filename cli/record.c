@@ -9,7 +9,6 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "cli/common/fallback_save.h"
 #include "cli/common/signals.h"
 #include "cli/common/summary.h"
 #include "cli/options/record_options.h"
@@ -35,8 +34,7 @@ struct recording {
 static void recording_clear(struct recording *recording)
 {
     launch_cancel(&recording->launch);
-    if (recording->sampler)
-        sampler_destroy(recording->sampler);
+    sampler_release(&recording->sampler);
     record_options_clear(&recording->options);
     free(recording->command);
     free(recording->stem);
@@ -211,7 +209,7 @@ static bool save(struct recording *recording)
         return !cli_fail(&error);
 
     bool wrote_all = write_outputs(recording, view, false);
-    bool is_saved_elsewhere = !wrote_all && fallback_save(view, recording->stem);
+    bool is_saved_elsewhere = !wrote_all && outputs_save_elsewhere(view, recording->stem);
     /* Written all the same, since the samples cannot be taken again. */
     if (!outputs_check_readable(&options->outputs, profile, &error))
         warner_say(&cli_warner, "%s; open it with 'go tool pprof', or record for less time",
@@ -226,7 +224,7 @@ static bool save(struct recording *recording)
         wrote_all = false;
         /* Save a copy if standard output is a file, but not if a pipe's reader just left. */
         if (!is_saved_elsewhere && lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0)
-            fallback_save(view, recording->stem);
+            outputs_save_elsewhere(view, recording->stem);
     }
     summary_print(&recording->summary, view);
     if (!recording->summary.samples)

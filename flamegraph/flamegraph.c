@@ -1,11 +1,19 @@
 #include "flamegraph/flamegraph.h"
 
 #include "base/array.h"
-#include "flamegraph/assets.h"
+#include "base/embed.h"
 #include "flamegraph/data.h"
 #include "flamegraph/frames.h"
 #include "flamegraph/heading.h"
 #include "flamegraph/paint.h"
+
+#define PART(name) EMBED_FILE("flamegraph/viewer/" name)
+
+/* The files are joined into one script, and run in this order. */
+EMBED(assets_script,
+      PART("data.js") PART("layout.js") PART("search.js") PART("wording.js") PART("address.js")
+          PART("page.js") PART("draw.js") PART("show.js") PART("input.js"));
+EMBED(assets_style, PART("controls.css"));
 
 enum { HAIRLINE_WIDTH = 8, SPARE_ROWS = 4, PROSE_CHARACTER_WIDTH = 6 };
 

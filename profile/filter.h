@@ -10,3 +10,8 @@
  * a pattern matches nothing; the message then suggests near names. */
 bool profile_filter(struct profile *profile, const struct view_options *options,
                     struct error *error);
+
+/* The same on two profiles that are to be compared, but a pattern need match in only one: the
+ * function may be what a change removed. An error starts with the profile's entry in `names`. */
+bool filter_pair(struct profile *const profiles[2], char *const names[2],
+                 const struct view_options *options, struct error *error);

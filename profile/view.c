@@ -208,3 +208,22 @@ void view_destroy(struct view *view)
     interner_clear(&view->stacks);
     free(view);
 }
+
+static const char *const mode_names[] = {
+    [VIEW_WALL] = "wall", [VIEW_CPU] = "cpu", [VIEW_WAIT] = "wait"};
+
+const char *view_mode_name(enum view_mode mode)
+{
+    return mode_names[mode];
+}
+
+bool view_mode_parse(const char *text, enum view_mode *mode)
+{
+    for (size_t i = 0; i < COUNT_OF(mode_names); i++) {
+        if (strcmp(text, mode_names[i]) == 0) {
+            *mode = (enum view_mode)i;
+            return true;
+        }
+    }
+    return false;
+}

@@ -79,3 +79,12 @@ static inline const struct view_frame *view_frame_at(const struct view *view,
 
 /* Whether the profile has samples, but none with a thread or a state, as from folded text. */
 bool view_lacks_labels(const struct profile *profile);
+
+/* "wall", "cpu" or "wait", and back. */
+const char *view_mode_name(enum view_mode mode);
+bool view_mode_parse(const char *text, enum view_mode *mode);
+
+static inline bool view_mode_keeps(enum view_mode mode, enum thread_state state)
+{
+    return mode == VIEW_WALL || state == (mode == VIEW_CPU ? STATE_RUNNING : STATE_WAITING);
+}

@@ -252,8 +252,3 @@ struct call_tree call_tree_of(const struct printer *printer, struct call_tree_op
     }
     return builder.tree;
 }
-
-void call_tree_clear(struct call_tree *tree)
-{
-    arrfree(tree->nodes);
-}

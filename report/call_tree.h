@@ -38,8 +38,8 @@ struct call_tree {
     double min;
 };
 
+/* The caller frees `nodes`. */
 struct call_tree call_tree_of(const struct printer *printer, struct call_tree_options options);
-void call_tree_clear(struct call_tree *tree);
 
 /* `notes` is an array of sentences that the reader should see with the tree. */
 void call_tree_write(const struct printer *printer, const struct call_tree *tree,

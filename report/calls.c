@@ -76,7 +76,6 @@ bool calls_write(const struct printer *printer, enum call_tree_kind kind, const 
         if (!chosen)
             return explain_miss(notes, error);
     }
-    SCOPED(call_tree_clear)
     struct call_tree tree = call_tree_of(printer, (struct call_tree_options){kind, chosen, depth});
     if (pattern && !tree.nodes) {
         error_format(error, "'%s' matches only inlined calls; leave out --no-inline", pattern);
@@ -84,5 +83,6 @@ bool calls_write(const struct printer *printer, enum call_tree_kind kind, const 
     }
     arrput(notes, memory_copy_text(TAIL_CALL_NOTE));
     call_tree_write(printer, &tree, notes);
+    arrfree(tree.nodes);
     return true;
 }

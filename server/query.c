@@ -7,7 +7,6 @@
 #include "base/memory.h"
 #include "base/timestamp.h"
 #include "flamegraph/flamegraph.h"
-#include "profile/view_mode.h"
 
 enum {
     USUAL_POINTS = 600,

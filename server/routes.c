@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "server/assets.h"
+#include "base/embed.h"
 #include "server/timer.h"
 
 /* How long to wait for a closed window's file to appear. Grafana Alloy times a scrape out one
@@ -18,6 +18,15 @@
 #define UTF8 "; charset=utf-8"
 #define JSON_TYPE "application/json"
 #define PPROF_TYPE "application/octet-stream"
+
+#define PART(name) EMBED_FILE("server/page/" name)
+
+EMBED(assets_page, PART("index.html"));
+EMBED(assets_page_style, PART("page.css"));
+/* They become one script, which runs in this order. */
+EMBED(assets_page_script, PART("time.js") PART("elements.js") PART("address.js") PART("requests.js")
+                              PART("lanes.js") PART("incidents.js") PART("graph.js") PART("show.js")
+                                  PART("moves.js") PART("cursor.js") PART("controls.js"));
 
 static const struct route {
     const char *path;

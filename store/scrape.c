@@ -6,7 +6,6 @@
 
 #include "base/array.h"
 #include "profile/merge.h"
-#include "profile/view_mode.h"
 #include "store/windows.h"
 
 struct relabelling {

@@ -42,4 +42,8 @@ bool outputs_check_readable(const struct outputs *outputs, const struct profile 
 /* Writes one file, whole or not at all. */
 bool output_write(const struct output *output, const struct view *view, struct error *error);
 
+/* For a recording whose output cannot be written: saves the samples as a pprof file called `stem`,
+ * in a new temporary folder, and prints its path. */
+bool outputs_save_elsewhere(const struct view *view, const char *stem);
+
 void outputs_clear(struct outputs *outputs);

@@ -1,7 +1,6 @@
 #include "cli/options/view_options.h"
 
 #include "cli/cli.h"
-#include "profile/view_mode.h"
 
 enum { OPTION_MODE = 0x200, OPTION_THREAD, OPTION_FOCUS, OPTION_IGNORE };
 

@@ -37,8 +37,7 @@ struct top {
 
 static void top_clear(struct top *top)
 {
-    if (top->sampler)
-        sampler_destroy(top->sampler);
+    sampler_release(&top->sampler);
     name_cache_destroy(top->names);
     navigation_clear(&top->navigation);
     history_clear(&top->history);

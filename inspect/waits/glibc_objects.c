@@ -59,6 +59,7 @@ struct futex {
     bool is_shared;
 };
 
+#define NO_MATCH ((struct glibc_object){.kind = WAIT_NONE})
 #define READ(remote, address, object) remote_read_all(remote, address, object, sizeof *(object))
 
 static bool may_be(const struct glibc_wait *wait, enum wait_kind kind)
@@ -97,37 +98,33 @@ static bool mutex_fits(const struct mutex *mutex, const struct futex *futex)
            (!mutex->count || (mutex->kind & MUTEX_TYPE) == MUTEX_RECURSIVE);
 }
 
-static bool read_mutex(const struct glibc_wait *wait, const struct futex *futex,
-                       struct glibc_object *object)
+static struct glibc_object read_mutex(const struct glibc_wait *wait, const struct futex *futex)
 {
     /* A condition variable retakes its mutex with no timeout, and itself waits with a bit set. */
     bool retakes = wait->named == WAIT_CONDITION && futex->command != FUTEX_WAIT_BITSET;
     struct mutex mutex;
     if (!(may_be(wait, WAIT_MUTEX) || retakes) || futex->address % sizeof(uint64_t) ||
         !READ(futex->remote, futex->address, &mutex) || !mutex_fits(&mutex, futex))
-        return false;
+        return NO_MATCH;
     bool word_is_owner = mutex.kind & (MUTEX_ROBUST | MUTEX_INHERITS);
     uint32_t owner = word_is_owner ? mutex.word & FUTEX_TID_MASK : mutex.word ? mutex.owner : 0;
     if (wait->named != WAIT_MUTEX && !(owner && mutex.users))
-        return false;
-    *object = (struct glibc_object){WAIT_MUTEX, futex->address, .owner = owner};
-    return true;
+        return NO_MATCH;
+    return (struct glibc_object){WAIT_MUTEX, futex->address, .owner = owner};
 }
 
 /* When the kernel says that a priority-inheriting mutex can never be acquired, glibc sleeps forever
  * on a local variable. The call then no longer shows which mutex it was. */
-static bool read_refused_mutex(const struct glibc_wait *wait, const struct futex *futex,
-                               struct glibc_object *object)
+static struct glibc_object read_refused_mutex(const struct glibc_wait *wait,
+                                              const struct futex *futex)
 {
     if (!may_be(wait, WAIT_MUTEX) || !wait->is_on_own_frame || futex->value ||
         futex->command != FUTEX_WAIT_BITSET)
-        return false;
-    *object = (struct glibc_object){WAIT_MUTEX, .is_refused = true};
-    return true;
+        return NO_MATCH;
+    return (struct glibc_object){WAIT_MUTEX, .is_refused = true};
 }
 
-static bool read_rwlock(const struct glibc_wait *wait, const struct futex *futex,
-                        struct glibc_object *object)
+static struct glibc_object read_rwlock(const struct glibc_wait *wait, const struct futex *futex)
 {
     /* Readers that give way to a writer wait on the first word, with their count in it. */
     bool is_on_count = futex->value >> RWLOCK_READER_SHIFT;
@@ -136,36 +133,32 @@ static bool read_rwlock(const struct glibc_wait *wait, const struct futex *futex
         address -= address % sizeof(uint64_t) ? offsetof(struct rwlock, writers_futex)
                                               : offsetof(struct rwlock, phase_futex);
     struct rwlock lock;
-    if (!may_be(wait, WAIT_RWLOCK))
-        return false;
-    if (futex->command != FUTEX_WAIT_BITSET || !(futex->value & CONTENDED) ||
-        !READ(futex->remote, address, &lock) || lock.padding || lock.writer > MOST_IDS ||
-        lock.is_shared != futex->is_shared || lock.flags > RWLOCK_LAST_FLAG ||
+    if (!may_be(wait, WAIT_RWLOCK) || futex->command != FUTEX_WAIT_BITSET ||
+        !(futex->value & CONTENDED) || !READ(futex->remote, address, &lock) || lock.padding ||
+        lock.writer > MOST_IDS || lock.is_shared != futex->is_shared ||
+        lock.flags > RWLOCK_LAST_FLAG ||
         (wait->named == WAIT_NONE && (is_on_count || !(lock.readers & RWLOCK_WRITER))))
-        return false;
-    *object = (struct glibc_object){.kind = WAIT_RWLOCK, .address = address};
+        return NO_MATCH;
     if (!(lock.readers & RWLOCK_WRITE_PHASE))
-        object->readers = lock.readers >> RWLOCK_READER_SHIFT;
-    else if (lock.readers & RWLOCK_WRITER)
-        object->owner = lock.writer;
-    return true;
+        return (struct glibc_object){WAIT_RWLOCK, address,
+                                     .readers = lock.readers >> RWLOCK_READER_SHIFT};
+    return (struct glibc_object){WAIT_RWLOCK, address,
+                                 .owner = lock.readers & RWLOCK_WRITER ? lock.writer : 0};
 }
 
-static bool read_join(const struct glibc_wait *wait, const struct futex *futex,
-                      struct glibc_object *object)
+static struct glibc_object read_join(const struct glibc_wait *wait, const struct futex *futex)
 {
     uint32_t id;
     if (!may_be(wait, WAIT_JOIN) || !is_plain_wait(futex) || !futex->is_shared ||
         !is_thread(futex->remote, futex->address - THREAD_ID_AT) ||
         !READ(futex->remote, futex->address, &id))
-        return false;
-    *object = (struct glibc_object){WAIT_JOIN, .owner = id == futex->value ? id : 0};
-    return true;
+        return NO_MATCH;
+    return (struct glibc_object){WAIT_JOIN, .owner = id == futex->value ? id : 0};
 }
 
 /* malloc() and others wait in the same function, but no thread's address follows their word. */
-static bool read_stream_lock(const struct glibc_wait *wait, const struct futex *futex,
-                             struct glibc_object *object)
+static struct glibc_object read_stream_lock(const struct glibc_wait *wait,
+                                            const struct futex *futex)
 {
     struct stream_lock lock;
     int32_t id;
@@ -173,53 +166,48 @@ static bool read_stream_lock(const struct glibc_wait *wait, const struct futex *
         futex->value != CONTENDED || !READ(futex->remote, futex->address, &lock) || !lock.word ||
         !is_thread(futex->remote, lock.owner) ||
         !READ(futex->remote, lock.owner + THREAD_ID_AT, &id))
-        return false;
-    *object =
-        (struct glibc_object){WAIT_STDIO_LOCK, futex->address, .owner = id > 0 ? (uint32_t)id : 0,
-                              .owner_has_exited = id <= 0};
-    return true;
+        return NO_MATCH;
+    return (struct glibc_object){WAIT_STDIO_LOCK, futex->address,
+                                 .owner = id > 0 ? (uint32_t)id : 0, .owner_has_exited = id <= 0};
 }
 
 /* The futex is one of two words in a condition variable, so the variable's address is unknown. */
-static bool read_condition(const struct glibc_wait *wait, const struct futex *futex,
-                           struct glibc_object *object)
+static struct glibc_object read_condition(const struct glibc_wait *wait, const struct futex *futex)
 {
     if (wait->named != WAIT_CONDITION || futex->command != FUTEX_WAIT_BITSET)
-        return false;
-    *object = (struct glibc_object){.kind = WAIT_CONDITION, .address = futex->address};
-    return true;
+        return NO_MATCH;
+    return (struct glibc_object){.kind = WAIT_CONDITION, .address = futex->address};
 }
 
-static bool read_semaphore(const struct glibc_wait *wait, const struct futex *futex,
-                           struct glibc_object *object)
+static struct glibc_object read_semaphore(const struct glibc_wait *wait, const struct futex *futex)
 {
     struct semaphore semaphore;
     if (!may_be(wait, WAIT_SEMAPHORE) || !wait->has_names || futex->value ||
         futex->command != FUTEX_WAIT_BITSET || !READ(futex->remote, futex->address, &semaphore) ||
         semaphore.sharing != (futex->is_shared ? FUTEX_PRIVATE_FLAG : 0) ||
         (wait->named == WAIT_NONE && (!semaphore.waiters || semaphore.waiters > MOST_IDS)))
-        return false;
-    *object = (struct glibc_object){.kind = WAIT_SEMAPHORE, .address = futex->address};
-    return true;
+        return NO_MATCH;
+    return (struct glibc_object){.kind = WAIT_SEMAPHORE, .address = futex->address};
 }
 
 struct glibc_object glibc_object_read(const struct glibc_wait *wait)
 {
-    static bool (*const readers[])(const struct glibc_wait *, const struct futex *,
-                                   struct glibc_object *) = {
+    static struct glibc_object (*const readers[])(const struct glibc_wait *,
+                                                  const struct futex *) = {
         read_join,   read_stream_lock, read_mutex,     read_refused_mutex,
         read_rwlock, read_condition,   read_semaphore,
     };
     const uint64_t *arguments = wait->call->arguments;
     struct futex futex = {wait->remote, arguments[0], (uint32_t)arguments[1] & FUTEX_CMD_MASK,
                           (uint32_t)arguments[2], !(arguments[1] & FUTEX_PRIVATE_FLAG)};
-    struct glibc_object object = {.kind = WAIT_FUTEX, .address = futex.address};
+    struct glibc_object object = NO_MATCH;
+    for (size_t i = 0; i < COUNT_OF(readers) && object.kind == WAIT_NONE; i++)
+        object = readers[i](wait, &futex);
     /* If the thread has since exited its memory can't be read, but its function gives the kind. */
-    if (wait->named == WAIT_MUTEX && !wait->is_on_own_frame)
-        object = (struct glibc_object){.kind = WAIT_MUTEX, .address = futex.address};
-    for (size_t i = 0; i < COUNT_OF(readers); i++)
-        if (readers[i](wait, &futex, &object))
-            break;
+    bool is_mutex = wait->named == WAIT_MUTEX && !wait->is_on_own_frame;
+    if (object.kind == WAIT_NONE)
+        object =
+            (struct glibc_object){is_mutex ? WAIT_MUTEX : WAIT_FUTEX, .address = futex.address};
     object.is_shared = futex.is_shared && object.kind != WAIT_JOIN;
     return object;
 }

@@ -37,12 +37,11 @@ static json_t *argument_json(const struct dump_argument *argument)
 
 static json_t *frame_json(const struct dump_frame *frame)
 {
-    json_t *object = json_pack("{ss?ss?soss?sosbsb}", "function", frame->function, "module",
-                               frame->module, "address", json_sprintf("0x%" PRIx64, frame->address),
-                               "file", frame->file, "line", number_or_null(frame->line), "inlined",
-                               frame->is_inlined, "kernel", frame->kind == CODE_KERNEL);
-    json_object_set_new(object, "arguments", LIST_OF(frame->arguments, argument_json));
-    return object;
+    json_t *arguments = LIST_OF(frame->arguments, argument_json);
+    return json_pack("{ss?ss?soss?sosbsbso}", "function", frame->function, "module", frame->module,
+                     "address", json_sprintf("0x%" PRIx64, frame->address), "file", frame->file,
+                     "line", number_or_null(frame->line), "inlined", frame->is_inlined, "kernel",
+                     frame->kind == CODE_KERNEL, "arguments", arguments);
 }
 
 static json_t *holder_json(const struct dump_holder *holder)

@@ -10,39 +10,30 @@
 
 enum { MOST_NAMED_SIGNALS = 6 };
 
-static bool is_refused(const struct dump_wait *wait)
-{
-    return wait->is_refused;
-}
+enum condition {
+    ALWAYS,
+    IF_REFUSED,
+    IF_READERS,
+    IF_SEVERAL,
+    IF_PIPE,
+    IF_FILE,
+    IF_ENDLESS,
+    IF_LENGTH
+};
 
-static bool has_readers(const struct dump_wait *wait)
+static bool holds(enum condition condition, const struct dump_wait *wait)
 {
-    return wait->count > 0;
-}
-
-static bool has_several(const struct dump_wait *wait)
-{
-    return wait->count > 1;
-}
-
-static bool is_on_pipe(const struct dump_wait *wait)
-{
-    return wait->on.type == OBJECT_PIPE;
-}
-
-static bool is_on_file(const struct dump_wait *wait)
-{
-    return wait->on.type == OBJECT_FILE;
-}
-
-static bool is_endless(const struct dump_wait *wait)
-{
-    return !wait->is_timed;
-}
-
-static bool has_length(const struct dump_wait *wait)
-{
-    return wait->duration >= 0;
+    const bool truths[] = {
+        [ALWAYS] = true,
+        [IF_REFUSED] = wait->is_refused,
+        [IF_READERS] = wait->count > 0,
+        [IF_SEVERAL] = wait->count > 1,
+        [IF_PIPE] = wait->on.type == OBJECT_PIPE,
+        [IF_FILE] = wait->on.type == OBJECT_FILE,
+        [IF_ENDLESS] = !wait->is_timed,
+        [IF_LENGTH] = wait->duration >= 0,
+    };
+    return truths[condition];
 }
 
 #define ANY_KIND WAIT_NONE
@@ -54,54 +45,54 @@ static const struct phrase {
     enum wait_operation operation;
     enum wait_kind kind;
     const char *text;
-    bool (*only_if)(const struct dump_wait *wait);
+    enum condition condition;
 } phrases[] = {
     {OPERATION_FUTEX, WAIT_MUTEX,
-     "for a priority-inheriting mutex that the kernel found deadlocked or abandoned", is_refused},
-    {OPERATION_FUTEX, WAIT_MUTEX, "for mutex $o", NULL},
+     "for a priority-inheriting mutex that the kernel found deadlocked or abandoned", IF_REFUSED},
+    {OPERATION_FUTEX, WAIT_MUTEX, "for mutex $o", ALWAYS},
     {OPERATION_FUTEX, WAIT_RWLOCK, "for rwlock $o, held by $n reader$s whom it does not record",
-     has_readers},
-    {OPERATION_FUTEX, WAIT_RWLOCK, "for rwlock $o", NULL},
-    {OPERATION_FUTEX, WAIT_STDIO_LOCK, "for stdio lock of $o", NULL},
-    {OPERATION_FUTEX, WAIT_JOIN, "to join a thread", NULL},
-    {OPERATION_FUTEX, WAIT_CONDITION, "on condition variable $o", NULL},
-    {OPERATION_FUTEX, WAIT_SEMAPHORE, "on semaphore $o", NULL},
-    {OPERATION_FUTEX, ANY_KIND, "on futex $o", NULL},
-    {OPERATION_FUTEX, ANY_KIND, "for a futex", NULL},
-    {OPERATION_LOCK_FILE, ANY_KIND, "for $l lock on $o", NULL},
-    {OPERATION_READ, ANY_KIND, "to read from an empty pipe", is_on_pipe},
-    {OPERATION_READ, WAIT_PIPE, "to read from the empty FIFO $o", NULL},
-    {OPERATION_READ, WAIT_TERMINAL, "to read from terminal $o", NULL},
-    {OPERATION_READ, ANY_KIND, "to read from $o", NULL},
-    {OPERATION_WRITE, ANY_KIND, "to write to a full pipe", is_on_pipe},
-    {OPERATION_WRITE, WAIT_PIPE, "to write to the full FIFO $o", NULL},
-    {OPERATION_WRITE, WAIT_TERMINAL, "to write to terminal $o", NULL},
-    {OPERATION_WRITE, ANY_KIND, "to write to $o", NULL},
-    {OPERATION_OPEN_FIFO, ANY_KIND, "for the other end of FIFO $o to be opened", NULL},
-    {OPERATION_CALL, ANY_KIND, "in $c on $o", NULL},
-    {OPERATION_ACCEPT, ANY_KIND, "for a connection to a $o", NULL},
-    {OPERATION_CONNECT, ANY_KIND, "to connect a $o", NULL},
-    {OPERATION_RECEIVE, ANY_KIND, "to receive on a $o", NULL},
-    {OPERATION_SEND, ANY_KIND, "to send on a $o", NULL},
-    {OPERATION_SOCKET_CALL, ANY_KIND, "in $c on a $o", NULL},
-    {OPERATION_POLL, ANY_KIND, "in $c on $n descriptor$s", NULL},
-    {OPERATION_EPOLL, ANY_KIND, "in $c on $n descriptor$s", NULL},
-    {OPERATION_DEQUEUE, ANY_KIND, "to receive from message queue $o", is_on_file},
-    {OPERATION_DEQUEUE, ANY_KIND, "to receive from $o", NULL},
-    {OPERATION_ENQUEUE, ANY_KIND, "to send to message queue $o", is_on_file},
-    {OPERATION_ENQUEUE, ANY_KIND, "to send to $o", NULL},
-    {OPERATION_SEMOP, ANY_KIND, "on $o", NULL},
-    {OPERATION_WAIT_CHILD, ANY_KIND, "for any of $n children", has_several},
-    {OPERATION_WAIT_CHILD, ANY_KIND, "for a child", NULL},
-    {OPERATION_VFORK, ANY_KIND, "for its vfork child to exec or exit", NULL},
-    {OPERATION_SLEEP, ANY_KIND, "in a sleep with no end", is_endless},
-    {OPERATION_SLEEP, ANY_KIND, "in a sleep of $d", has_length},
-    {OPERATION_SLEEP, ANY_KIND, "in a sleep", NULL},
-    {OPERATION_SLEEP_UNTIL, ANY_KIND, "in a sleep until a set time", NULL},
-    {OPERATION_WAIT_SIGNAL, ANY_KIND, "for $o", NULL},
-    {OPERATION_WAIT_SIGNAL, ANY_KIND, "for a signal", NULL},
-    {OPERATION_SIGNAL_STOP, ANY_KIND, "for SIGCONT, having been stopped", NULL},
-    {OPERATION_PTRACE_STOP, ANY_KIND, "for its tracer to resume it", NULL},
+     IF_READERS},
+    {OPERATION_FUTEX, WAIT_RWLOCK, "for rwlock $o", ALWAYS},
+    {OPERATION_FUTEX, WAIT_STDIO_LOCK, "for stdio lock of $o", ALWAYS},
+    {OPERATION_FUTEX, WAIT_JOIN, "to join a thread", ALWAYS},
+    {OPERATION_FUTEX, WAIT_CONDITION, "on condition variable $o", ALWAYS},
+    {OPERATION_FUTEX, WAIT_SEMAPHORE, "on semaphore $o", ALWAYS},
+    {OPERATION_FUTEX, ANY_KIND, "on futex $o", ALWAYS},
+    {OPERATION_FUTEX, ANY_KIND, "for a futex", ALWAYS},
+    {OPERATION_LOCK_FILE, ANY_KIND, "for $l lock on $o", ALWAYS},
+    {OPERATION_READ, ANY_KIND, "to read from an empty pipe", IF_PIPE},
+    {OPERATION_READ, WAIT_PIPE, "to read from the empty FIFO $o", ALWAYS},
+    {OPERATION_READ, WAIT_TERMINAL, "to read from terminal $o", ALWAYS},
+    {OPERATION_READ, ANY_KIND, "to read from $o", ALWAYS},
+    {OPERATION_WRITE, ANY_KIND, "to write to a full pipe", IF_PIPE},
+    {OPERATION_WRITE, WAIT_PIPE, "to write to the full FIFO $o", ALWAYS},
+    {OPERATION_WRITE, WAIT_TERMINAL, "to write to terminal $o", ALWAYS},
+    {OPERATION_WRITE, ANY_KIND, "to write to $o", ALWAYS},
+    {OPERATION_OPEN_FIFO, ANY_KIND, "for the other end of FIFO $o to be opened", ALWAYS},
+    {OPERATION_CALL, ANY_KIND, "in $c on $o", ALWAYS},
+    {OPERATION_ACCEPT, ANY_KIND, "for a connection to a $o", ALWAYS},
+    {OPERATION_CONNECT, ANY_KIND, "to connect a $o", ALWAYS},
+    {OPERATION_RECEIVE, ANY_KIND, "to receive on a $o", ALWAYS},
+    {OPERATION_SEND, ANY_KIND, "to send on a $o", ALWAYS},
+    {OPERATION_SOCKET_CALL, ANY_KIND, "in $c on a $o", ALWAYS},
+    {OPERATION_POLL, ANY_KIND, "in $c on $n descriptor$s", ALWAYS},
+    {OPERATION_EPOLL, ANY_KIND, "in $c on $n descriptor$s", ALWAYS},
+    {OPERATION_DEQUEUE, ANY_KIND, "to receive from message queue $o", IF_FILE},
+    {OPERATION_DEQUEUE, ANY_KIND, "to receive from $o", ALWAYS},
+    {OPERATION_ENQUEUE, ANY_KIND, "to send to message queue $o", IF_FILE},
+    {OPERATION_ENQUEUE, ANY_KIND, "to send to $o", ALWAYS},
+    {OPERATION_SEMOP, ANY_KIND, "on $o", ALWAYS},
+    {OPERATION_WAIT_CHILD, ANY_KIND, "for any of $n children", IF_SEVERAL},
+    {OPERATION_WAIT_CHILD, ANY_KIND, "for a child", ALWAYS},
+    {OPERATION_VFORK, ANY_KIND, "for its vfork child to exec or exit", ALWAYS},
+    {OPERATION_SLEEP, ANY_KIND, "in a sleep with no end", IF_ENDLESS},
+    {OPERATION_SLEEP, ANY_KIND, "in a sleep of $d", IF_LENGTH},
+    {OPERATION_SLEEP, ANY_KIND, "in a sleep", ALWAYS},
+    {OPERATION_SLEEP_UNTIL, ANY_KIND, "in a sleep until a set time", ALWAYS},
+    {OPERATION_WAIT_SIGNAL, ANY_KIND, "for $o", ALWAYS},
+    {OPERATION_WAIT_SIGNAL, ANY_KIND, "for a signal", ALWAYS},
+    {OPERATION_SIGNAL_STOP, ANY_KIND, "for SIGCONT, having been stopped", ALWAYS},
+    {OPERATION_PTRACE_STOP, ANY_KIND, "for its tracer to resume it", ALWAYS},
 };
 
 static char *socket_text(const struct wait_object *socket)
@@ -207,8 +198,8 @@ static char *operation_phrase(const struct dump_wait *wait)
     SCOPED(pointer_free) char *object = object_text(&wait->on);
     for (const struct phrase *row = phrases; row < phrases + COUNT_OF(phrases); row++)
         if (row->operation == wait->operation &&
-            (row->kind == ANY_KIND || row->kind == wait->kind) &&
-            (!row->only_if || row->only_if(wait)) && (object || !strstr(row->text, "$o")))
+            (row->kind == ANY_KIND || row->kind == wait->kind) && holds(row->condition, wait) &&
+            (object || !strstr(row->text, "$o")))
             return expand(row->text, wait, object);
     return call_phrase(wait);
 }

@@ -5,7 +5,6 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/text.h"
-#include "profile/view_mode.h"
 
 /* What a thread was doing. It is interned by its bytes. */
 struct activity {

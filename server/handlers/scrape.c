@@ -5,7 +5,6 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "profile/formats/pprof.h"
-#include "profile/view_mode.h"
 #include "server/handlers/handlers.h"
 #include "store/scrape.h"
 
