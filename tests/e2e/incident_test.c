@@ -201,7 +201,7 @@ TEST(idle_leaders_and_moving_queues_are_no_stalls)
     check_examples(examples, COUNT_OF(examples), 4 * QUIET_TIME);
 }
 
-TEST(a_pool_that_waits_for_no_lock_is_never_dumped)
+IDLE_TEST(a_pool_that_waits_for_no_lock_is_never_dumped)
 {
     struct monitored run = start("incidents idle_pool", STALL, false);
     let_run(&run, 2 * QUIET_TIME);
@@ -209,7 +209,7 @@ TEST(a_pool_that_waits_for_no_lock_is_never_dumped)
     finish(&run, "", NULL);
 }
 
-TEST(a_pool_on_a_pipe_is_dumped_seldom_and_its_deadlock_is_still_found)
+IDLE_TEST(a_pool_on_a_pipe_is_dumped_seldom_and_its_deadlock_is_still_found)
 {
     struct monitored run = start("incidents pipe_pool", STALL, false);
     assert_healthy(&run, 3);
@@ -217,7 +217,7 @@ TEST(a_pool_on_a_pipe_is_dumped_seldom_and_its_deadlock_is_still_found)
     await_and_finish(&run, "d", "mutex guard");
 }
 
-TEST(an_idle_leader_is_dumped_once_and_is_a_stall_when_it_hangs)
+IDLE_TEST(an_idle_leader_is_dumped_once_and_is_a_stall_when_it_hangs)
 {
     struct monitored run = start("incidents leaders", STALL, false);
     assert_healthy(&run, 1);
@@ -225,7 +225,7 @@ TEST(an_idle_leader_is_dumped_once_and_is_a_stall_when_it_hangs)
     await_and_finish(&run, "s", "waits for a signal");
 }
 
-TEST(a_lock_is_abandoned_when_its_holder_exits)
+IDLE_TEST(a_lock_is_abandoned_when_its_holder_exits)
 {
     struct monitored run = start("incidents holder_exits", "", false);
     assert_healthy(&run, 0);
@@ -233,7 +233,7 @@ TEST(a_lock_is_abandoned_when_its_holder_exits)
     await_and_finish(&run, "a", "mutex first");
 }
 
-TEST(a_stalled_shared_mutex_is_abandoned_when_the_other_process_dies)
+IDLE_TEST(a_stalled_shared_mutex_is_abandoned_when_the_other_process_dies)
 {
     struct monitored run = start("incidents sharer_dies", STALL, false);
     await_incidents(&run, "s");
@@ -241,7 +241,7 @@ TEST(a_stalled_shared_mutex_is_abandoned_when_the_other_process_dies)
     await_and_finish(&run, "sa", "ABANDONED");
 }
 
-TEST(the_same_deadlock_after_a_restart_is_a_new_incident)
+IDLE_TEST(the_same_deadlock_after_a_restart_is_a_new_incident)
 {
     struct monitored run = start("locking three", "", true);
     await_incidents(&run, "d");

@@ -16,7 +16,7 @@ struct job {
     const char *file;
     const TTest *test;
     int index;
-    bool is_lonely;
+    enum test_kind kind;
 };
 
 /* In memory that is shared with the workers and the tests' processes. */
@@ -29,10 +29,10 @@ static struct job *registered; /* array */
 static struct progress *progress;
 static char scratch_root[] = "/tmp/stacktap-test-XXXXXX";
 
-void test_register(const char *file, const TTest *test, int cases, bool is_lonely)
+void test_register(const char *file, const TTest *test, int cases, enum test_kind kind)
 {
     for (int index = 0; index < cases; index++)
-        arrput(registered, ((struct job){file, test, index, is_lonely}));
+        arrput(registered, ((struct job){file, test, index, kind}));
 }
 
 void test_skip(const char *why)
@@ -86,13 +86,28 @@ static void run_job(const struct job *job)
     srunner_free(runner);
 }
 
+static void run_in_background(const struct job *job)
+{
+    if (fork() != 0)
+        return;
+    run_job(job);
+    _exit(EXIT_SUCCESS);
+}
+
 /* Gives how many jobs there were. */
 static int run_jobs(char **texts, bool lonely)
 {
     SCOPED(array_free) struct job *jobs = NULL;
-    array_each(job, registered)
-        if (job->is_lonely == lonely && is_wanted(job, texts))
+    int count = 0;
+    array_each(job, registered) {
+        if ((job->kind == TEST_LONELY) != lonely || !is_wanted(job, texts))
+            continue;
+        if (job->kind == TEST_IDLE)
+            run_in_background(job);
+        else
             arrput(jobs, *job);
+        count++;
+    }
     progress->next_job = 0;
     for (int worker = 0; worker < (lonely ? 1 : WORKERS); worker++) {
         if (fork() != 0)
@@ -103,7 +118,7 @@ static int run_jobs(char **texts, bool lonely)
     }
     while (wait(NULL) > 0)
         continue;
-    return (int)arrlen(jobs);
+    return count;
 }
 
 int main(int argc, char **argv)

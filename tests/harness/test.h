@@ -1,5 +1,6 @@
 /* Tests on Check that register themselves. Each runs in a process of its own, in an empty
- * directory; what it started is killed when it ends. Two run at a time, except the lonely ones.
+ * directory; what it started is killed when it ends. Two run at a time, unless they are lonely
+ * or idle.
  *
  *     build/tests/run [TEXT...]     runs the tests whose "file/name" contains a TEXT
  */
@@ -11,24 +12,29 @@
 
 #include "base/error.h"
 
-void test_register(const char *file, const TTest *test, int cases, bool is_lonely);
+enum test_kind { TEST_ORDINARY, TEST_LONELY, TEST_IDLE };
 
-#define TEST_DEFINE(name, cases, is_lonely)                                 \
+void test_register(const char *file, const TTest *test, int cases, enum test_kind kind);
+
+#define TEST_DEFINE(name, cases, kind)                                      \
     static void name##_body(int _i);                                        \
     __attribute__((constructor)) static void name##_register(void)          \
     {                                                                       \
         static const TTest test = {#name, name##_body, __FILE__, __LINE__}; \
-        test_register(__FILE__, &test, (int)(cases), is_lonely);            \
+        test_register(__FILE__, &test, (int)(cases), kind);                 \
     }                                                                       \
     static void name##_body(int _i __attribute__((unused)))
 
 /* Runs once for each `_i` below `cases`. */
-#define TEST_EACH(name, cases) TEST_DEFINE(name, cases, false)
+#define TEST_EACH(name, cases) TEST_DEFINE(name, cases, TEST_ORDINARY)
 #define TEST(name) TEST_EACH(name, 1)
 
 /* For a test that needs idle cores, or that would take them from another. */
-#define LONELY_TEST_EACH(name, cases) TEST_DEFINE(name, cases, true)
+#define LONELY_TEST_EACH(name, cases) TEST_DEFINE(name, cases, TEST_LONELY)
 #define LONELY_TEST(name) LONELY_TEST_EACH(name, 1)
+
+/* For a test that sleeps for seconds, with idle targets. It runs beside all the others. */
+#define IDLE_TEST(name) TEST_DEFINE(name, 1, TEST_IDLE)
 
 /* Ends the test, which is counted as skipped. */
 _Noreturn void test_skip(const char *why);
