@@ -10,13 +10,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-struct atomic_file {
-    char *path;        /* as the user gave it */
-    char *destination; /* with links resolved */
-    char *temporary;   /* NULL when there is nothing to rename or remove */
-    FILE *stream;
-};
-
 static const char *remedy_for(int cause)
 {
     switch (cause) {
@@ -92,11 +85,6 @@ struct atomic_file *atomic_file_create(const char *path, mode_t mode, struct err
     if (!file->stream)
         memory_exhausted();
     return TAKE(file);
-}
-
-FILE *atomic_file_stream(const struct atomic_file *file)
-{
-    return file->stream;
 }
 
 bool atomic_file_commit(struct atomic_file *file, struct error *error)

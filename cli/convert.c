@@ -83,11 +83,11 @@ static const struct argp_child drawing_children[] = {
 static void add_extent(struct request *request, const struct extent *extent)
 {
     int32_t pid = request->inputs.selection.pid;
-    SCOPED(pointer_free)
-    char *process = pid ? memory_format(" of process %d", pid) : memory_copy_text("");
     request->when =
-        memory_format("%s · %zu window%s%s", timestamp_show_period(extent->start, extent->end).text,
-                      extent->windows, text_plural((long long)extent->windows), process);
+        memory_format("%s · %zu window%s", timestamp_show_period(extent->start, extent->end).text,
+                      extent->windows, text_plural((long long)extent->windows));
+    if (pid)
+        memory_append(&request->when, " of process %d", pid);
     request->graph.style.when = request->when;
 }
 

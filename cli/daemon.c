@@ -14,19 +14,6 @@ static void count_window(void *context, const struct profile *window)
     summary_count(context, window);
 }
 
-static struct daemon_options complete_options(struct daemon_command_line *line,
-                                              struct summary *summary)
-{
-    struct daemon_options options = line->daemon;
-    options.sampler = line->sampling.sampler;
-    line->debug.warner = options.results.warner = &daemon_warner;
-    options.results.search = &line->debug;
-    options.results.log = &daemon_log;
-    options.results.on_window = line->sampling.stats_path ? count_window : NULL;
-    options.results.context = summary;
-    return options;
-}
-
 /* Gives why it ended. */
 static const char *run(struct daemon *daemon, const struct signals *signals)
 {
@@ -48,8 +35,14 @@ int daemon_command(int argc, char **argv)
 {
     SCOPED(daemon_options_clear) struct daemon_command_line line = daemon_options_parse(argc, argv);
     struct summary summary = {.options = line.sampling.sampler, .omits_unnamed = true};
-    struct daemon_options options = complete_options(&line, &summary);
     const char *stats_path = line.sampling.stats_path;
+    struct daemon_options options = line.daemon;
+    options.sampler = line.sampling.sampler;
+    line.debug.warner = options.results.warner = &daemon_warner;
+    options.results.search = &line.debug;
+    options.results.log = &daemon_log;
+    options.results.on_window = stats_path ? count_window : NULL;
+    options.results.context = &summary;
     struct error error;
     if (stats_path && !atomic_file_check(stats_path, &error))
         return cli_fail(&error);

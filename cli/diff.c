@@ -153,7 +153,7 @@ static bool draw(const struct request *request, const struct view *before, const
     style.title = title;
     style.before = overlay.before;
     style.draws_vanished = true;
-    flamegraph_write(atomic_file_stream(file), overlay.view, &style);
+    flamegraph_write(file->stream, overlay.view, &style);
     return atomic_file_commit(file, error);
 }
 

@@ -53,18 +53,6 @@ static struct sampler *create_sampler(const struct daemon *daemon, struct error 
     return sampler_create(&options, error);
 }
 
-static struct incident_monitor *create_monitor(struct daemon *daemon)
-{
-    const struct daemon_options *options = &daemon->options;
-    return incident_monitor_create(&(struct incident_monitor_options){
-        .stall = options->stall,
-        .dump = {options->sampler.stop, options->sampler.kernel, options->results.search},
-        .warner = options->results.warner,
-        .save = save_incident,
-        .context = daemon,
-    });
-}
-
 struct daemon *daemon_create(const struct daemon_options *options, struct error *error)
 {
     OWNED(daemon) *daemon = NEW(struct daemon);
@@ -77,7 +65,13 @@ struct daemon *daemon_create(const struct daemon_options *options, struct error 
     daemon->results = result_writer_create(&options->results, options->window, error);
     if (!daemon->results)
         return NULL;
-    daemon->monitor = create_monitor(daemon);
+    daemon->monitor = incident_monitor_create(&(struct incident_monitor_options){
+        .stall = options->stall,
+        .dump = {options->sampler.stop, options->sampler.kernel, options->results.search},
+        .warner = options->results.warner,
+        .save = save_incident,
+        .context = daemon,
+    });
     return TAKE(daemon);
 }
 

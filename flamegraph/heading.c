@@ -18,7 +18,8 @@ enum { TITLE_CHARACTER_WIDTH = 11, NOTE_CHARACTER_WIDTH = 7 };
 
 struct flow {
     const struct picture *picture;
-    int x, y; /* of the next item's baseline */
+    int x, y;    /* of the next item's baseline */
+    char *facts; /* those of this line, yet to be written */
 };
 
 static int span_of(const struct picture *picture)
@@ -78,75 +79,69 @@ static void write_title(const struct picture *picture)
 }
 
 /* Consecutive facts share one <text> while they fit on a line, so that the renderer spaces them. */
-struct facts {
-    struct flow *flow;
-    char *line;
-};
-
-static void flush_facts(struct facts *facts)
+static void flush_facts(struct flow *flow)
 {
-    write_note(facts->flow, facts->line);
-    end_line(facts->flow);
-    free(TAKE(facts->line));
+    write_note(flow, flow->facts);
+    end_line(flow);
+    free(TAKE(flow->facts));
 }
 
-PRINTF_LIKE(2) static void add_fact(struct facts *facts, const char *format, ...)
+PRINTF_LIKE(2) static void add_fact(struct flow *flow, const char *format, ...)
 {
     SCOPED(pointer_free) char *fact = MEMORY_FORMAT_REST(format);
-    if (facts->line &&
-        width_of(facts->line) + width_of(" · ") + width_of(fact) > span_of(facts->flow->picture))
-        flush_facts(facts);
-    memory_append(&facts->line, "%s%s", facts->line ? " · " : "", fact);
+    if (flow->facts &&
+        width_of(flow->facts) + width_of(" · ") + width_of(fact) > span_of(flow->picture))
+        flush_facts(flow);
+    memory_append(&flow->facts, "%s%s", flow->facts ? " · " : "", fact);
 }
 
-static void add_recording(struct facts *facts, const struct profile *profile, const char *when)
+static void add_recording(struct flow *flow, const struct profile *profile, const char *when)
 {
     time_t start = profile->start_time / SECOND;
     struct tm parts;
     char date[64];
     if (when)
-        add_fact(facts, "%s", when);
+        add_fact(flow, "%s", when);
     else if (start && gmtime_r(&start, &parts) && strftime(date, sizeof date, "%F %T UTC", &parts))
-        add_fact(facts, "%s", date);
+        add_fact(flow, "%s", date);
     if (profile->duration)
-        add_fact(facts, "%s", duration_show(profile->duration).text);
+        add_fact(flow, "%s", duration_show(profile->duration).text);
     if (profile->period)
-        add_fact(facts, "%g Hz", (double)SECOND / (double)profile->period);
+        add_fact(flow, "%g Hz", (double)SECOND / (double)profile->period);
 }
 
-static void add_filters(struct facts *facts, const struct view_options *options)
+static void add_filters(struct flow *flow, const struct view_options *options)
 {
     if (options->mode != VIEW_WALL)
-        add_fact(facts, "%s only", options->mode == VIEW_CPU ? "running" : "waiting");
+        add_fact(flow, "%s only", options->mode == VIEW_CPU ? "running" : "waiting");
     if (options->thread)
-        add_fact(facts, "--thread %s", options->thread);
+        add_fact(flow, "--thread %s", options->thread);
     if (options->focus)
-        add_fact(facts, "--focus %s", options->focus);
+        add_fact(flow, "--focus %s", options->focus);
     if (options->ignore)
-        add_fact(facts, "--ignore %s", options->ignore);
+        add_fact(flow, "--ignore %s", options->ignore);
 }
 
 static void write_facts(struct flow *flow)
 {
     const struct picture *picture = flow->picture;
     const struct box *root = picture->layout.boxes;
-    struct facts facts = {flow, NULL};
-    add_recording(&facts, picture->view->profile, picture->options->when);
+    add_recording(flow, picture->view->profile, picture->options->when);
     SCOPED(pointer_free)
     char *count = picture_format_count(picture, picture_count(picture, root->total));
     SCOPED(pointer_free) char *before = picture_format_count(picture, root->before);
     if (picture->options->before)
-        add_fact(&facts, "%s after, %s before", count, before);
+        add_fact(flow, "%s after, %s before", count, before);
     else
-        add_fact(&facts, "%s", count);
-    add_filters(&facts, &picture->view->options);
+        add_fact(flow, "%s", count);
+    add_filters(flow, &picture->view->options);
     if (root->running > 0 && root->waiting > 0 && !picture->options->before)
-        add_fact(&facts, "running %.1f%%", 100 * root->running / root->total);
+        add_fact(flow, "running %.1f%%", 100 * root->running / root->total);
     if (root->waiting > 0 && !picture->options->before)
-        add_fact(&facts, "waiting %.1f%%%s%s%s", 100 * root->waiting / root->total,
+        add_fact(flow, "waiting %.1f%%%s%s%s", 100 * root->waiting / root->total,
                  root->waits ? " (" : "", picture_waits(picture, root->waits),
                  root->waits ? ")" : "");
-    flush_facts(&facts);
+    flush_facts(flow);
 }
 
 /* `group` and `class` are those of a frame's <g> and <rect>. */
@@ -242,7 +237,7 @@ static void write_changes(struct flow *flow)
 int heading_write(const struct picture *picture)
 {
     const struct flamegraph_options *options = picture->options;
-    struct flow flow = {picture, PICTURE_MARGIN, TITLE_BASELINE + LINE_HEIGHT + 1};
+    struct flow flow = {picture, PICTURE_MARGIN, TITLE_BASELINE + LINE_HEIGHT + 1, NULL};
     write_title(picture);
     if (options->notes) {
         fputs("<desc>", picture->stream);

@@ -71,7 +71,7 @@ static struct table table_of(const struct printer *printer, double min)
     return table;
 }
 
-/* The caller frees these three. */
+/* The caller frees these two. */
 static char *module_of(const struct printer *printer, const struct view_frame *frame)
 {
     const struct profile *profile = printer->view->profile;
@@ -79,24 +79,18 @@ static char *module_of(const struct printer *printer, const struct view_frame *f
     return text_clean(text_base_name(profile_string(profile, profile->mappings[mapping].path)));
 }
 
-static char *waiting_of(const struct row *row, double self)
-{
-    double percent = self > 0 ? 100 * row->waiting / self : 0;
-    if (percent < 1)
-        return memory_copy_text("");
-    if (row->wait == WAIT_NONE || row->wait == WAIT_UNKNOWN)
-        return memory_format(", %.0f%% waiting", percent);
-    return memory_format(", %.0f%% waiting (%s)", percent, wait_kind_name(row->wait));
-}
-
 static char *remark_of(const struct printer *printer, const struct row *row)
 {
     double self = row->self.value * printer->blocks.total;
     SCOPED(pointer_free) char *module = module_of(printer, row->frame);
-    SCOPED(pointer_free) char *waiting = waiting_of(row, self);
     SCOPED(pointer_free)
-    char *parts = memory_format("%s%s%s%s", *module ? ", " : "", module,
-                                row->inlined > self / 2 ? ", inlined" : "", waiting);
+    char *parts = memory_format("%s%s%s", *module ? ", " : "", module,
+                                row->inlined > self / 2 ? ", inlined" : "");
+    double percent = self > 0 ? 100 * row->waiting / self : 0;
+    if (percent >= 1)
+        memory_append(&parts, ", %.0f%% waiting", percent);
+    if (percent >= 1 && row->wait != WAIT_NONE && row->wait != WAIT_UNKNOWN)
+        memory_append(&parts, " (%s)", wait_kind_name(row->wait));
     return memory_copy_text(parts + strspn(parts, ", "));
 }
 

@@ -34,7 +34,7 @@ static struct place place_of_wait(const struct view *view, struct view_stack sta
 static int heaviest_first(const void *left, const void *right)
 {
     const struct hotspot *a = left, *b = right;
-    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : strcmp(a->name, b->name);
+    return COMPARE(b->weight, a->weight) ?: strcmp(a->name, b->name);
 }
 
 struct hotspots hotspots_find(const struct view *view, enum thread_state state)

@@ -1,5 +1,7 @@
 #include "store/expiry.h"
 
+#include <sys/param.h>
+
 #include "base/array.h"
 #include "base/duration.h"
 
@@ -36,8 +38,7 @@ int64_t expiry_cutoff(const struct expiry *expiry)
 {
     int64_t earliest = expiry->last.wall;
     array_each(before, expiry->before_steps)
-        if (unstepped(*before, expiry->last) < earliest)
-            earliest = unstepped(*before, expiry->last);
+        earliest = MIN(earliest, unstepped(*before, expiry->last));
     return earliest - expiry->keep;
 }
 

@@ -184,7 +184,7 @@ bool writer_add_window(struct writer *writer, const char *target, const struct p
     SCOPED(pointer_free) char *bytes = NULL;
     size_t size = 0;
     FILE *stream = memory_open_stream(&bytes, &size);
-    pprof_write(stream, profile);
+    pprof_write(stream, profile, NULL);
     memory_close_stream(stream);
     struct store_entry entry = describe_window(target, profile);
     return save(writer, &entry, &(struct part){STORE_TEMP_FILE, bytes, size, false}, 1, error);

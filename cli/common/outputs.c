@@ -15,7 +15,7 @@
 
 static void write_pprof(FILE *stream, const struct view *view)
 {
-    pprof_write(stream, view->profile);
+    pprof_write(stream, view->profile, NULL);
 }
 
 /* The first is the one for standard output. */
@@ -156,7 +156,7 @@ static bool write_file(const struct output *output, const struct view *view, str
     OWNED(atomic_file) *file = atomic_file_create(output->path, DEFFILEMODE, error);
     if (!file)
         return false;
-    write_stream(output, atomic_file_stream(file), view);
+    write_stream(output, file->stream, view);
     return atomic_file_commit(file, error);
 }
 

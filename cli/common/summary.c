@@ -1,12 +1,12 @@
 #include "cli/common/summary.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 
 #include "base/array.h"
 #include "base/atomic_file.h"
 #include "base/duration.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "base/utf8.h"
 #include "cli/cli.h"
@@ -189,10 +189,9 @@ static json_t *unnamed_to_json(const struct summary *summary)
 {
     json_t *list = json_array();
     array_each(module, summary->unnamed) {
-        SCOPED(pointer_free) char *path = text_clean(module->path);
-        json_array_append_new(list,
-                              json_pack("{sssssfss}", "module", path, "build_id", module->build_id,
-                                        "share", module->share, "remedy", module->remedy));
+        json_array_append_new(
+            list, json_pack("{sosssfss}", "module", json_clean_string(module->path), "build_id",
+                            module->build_id, "share", module->share, "remedy", module->remedy));
     }
     return list;
 }
@@ -202,10 +201,8 @@ static json_t *to_json(const struct summary *summary)
     const struct sampler_stats *stats = &summary->stats;
     const struct capture_stats *capture = &stats->capture;
     json_t *files = json_array(), *walk_ends = json_object();
-    array_each(file, summary->files) {
-        SCOPED(pointer_free) char *path = text_clean(*file);
-        json_array_append_new(files, json_string(path));
-    }
+    array_each(file, summary->files)
+        json_array_append_new(files, json_clean_string(*file));
     for (enum walk_end end = WALK_ROOT; end < WALK_END_COUNT; end++)
         json_object_set_new(walk_ends, walk_end_name(end),
                             json_integer(llround(summary->walk_ends[end])));
@@ -252,7 +249,7 @@ bool summary_write_json(const struct summary *summary, const char *path, struct 
     if (!file)
         return false;
     json_auto_t *object = to_json(summary);
-    json_dumpf(object, atomic_file_stream(file), JSON_INDENT(2) | JSON_REAL_PRECISION(9));
-    fputc('\n', atomic_file_stream(file));
+    json_dumpf(object, file->stream, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    fputc('\n', file->stream);
     return atomic_file_commit(file, error);
 }

@@ -30,24 +30,14 @@ static const struct argp_option options[] = {
     {0},
 };
 
-static gid_t parse_group(struct argp_state *state, const char *text)
+/* For a name that no user or group has: the id that it spells. */
+static id_t parse_id(struct argp_state *state, const char *option, const char *database,
+                     const char *text)
 {
-    const struct group *group = getgrnam(text);
-    if (group)
-        return group->gr_gid;
     if (!lookup_is_pid(text))
-        argp_error(state, "--group: there is no group '%s'; 'getent group' lists them", text);
-    return (gid_t)cli_number(state, "--group", text, 0, (gid_t)-2);
-}
-
-static uid_t parse_user(struct argp_state *state, const char *text)
-{
-    const struct passwd *user = getpwnam(text);
-    if (user)
-        return user->pw_uid;
-    if (!lookup_is_pid(text))
-        argp_error(state, "--user: there is no user '%s'; 'getent passwd' lists them", text);
-    return (uid_t)cli_number(state, "--user", text, 0, (uid_t)-2);
+        argp_error(state, "%s: there is no %s '%s'; 'getent %s' lists them", option,
+                   option + strlen("--"), text, database);
+    return (id_t)cli_number(state, option, text, 0, (id_t)-2);
 }
 
 static void add_target(struct daemon_options *daemon, struct argp_state *state, const char *word)
@@ -82,6 +72,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     struct daemon_command_line *line = state->input;
     struct daemon_options *daemon = &line->daemon;
     struct writer_options *writer = &daemon->results.writer;
+    const struct group *group;
+    const struct passwd *user;
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &line->sampling;
@@ -98,11 +90,13 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         writer->max_size = cli_size(state, "--max-size", argument);
         return 0;
     case KEY_GROUP:
-        writer->group = parse_group(state, argument);
+        group = getgrnam(argument);
+        writer->group = group ? group->gr_gid : parse_id(state, "--group", "group", argument);
         writer->is_shared = true;
         return 0;
     case KEY_USER:
-        arrput(daemon->users, parse_user(state, argument));
+        user = getpwnam(argument);
+        arrput(daemon->users, user ? user->pw_uid : parse_id(state, "--user", "passwd", argument));
         return 0;
     case KEY_ALL: /* it always takes all */
         return 0;

@@ -165,7 +165,7 @@ static bool update_map(struct palette *palette, const struct view *view, struct 
     OWNED(atomic_file) *file = atomic_file_create(MAP_PATH, DEFFILEMODE, error);
     if (!file)
         return false;
-    palette_write_map(palette, atomic_file_stream(file));
+    palette_write_map(palette, file->stream);
     return atomic_file_commit(file, error);
 }
 

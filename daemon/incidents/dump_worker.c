@@ -146,12 +146,6 @@ static void *read_bytes(const char **rest, void *bytes, size_t size)
     ((array) = NULL,                   \
      (count) ? read_bytes(rest, arraddnptr(array, count), (count) * sizeof *(array)) : NULL)
 
-static char *read_string(const char **rest)
-{
-    size_t size = strlen(*rest) + 1;
-    return read_bytes(rest, memory_resize(NULL, size), size);
-}
-
 bool dump_worker_read(const struct dump_worker *worker, struct monitored_process *process,
                       struct incident *incident, struct error *error)
 {
@@ -168,10 +162,9 @@ bool dump_worker_read(const struct dump_worker *worker, struct monitored_process
     READ_ARRAY(&rest, process->watched, header.watched);
     READ_ARRAY(&rest, process->reported, header.reported);
     if (header.has_incident) {
-        *incident = (struct incident){.kind = header.kind, .pid = worker->pid};
-        incident->summary = read_string(&rest);
-        incident->text = read_string(&rest);
-        incident->json = read_string(&rest);
+        const char *text = rest + strlen(rest) + 1, *json = text + strlen(text) + 1;
+        *incident = (struct incident){header.kind, worker->pid, memory_copy_text(rest),
+                                      memory_copy_text(text), memory_copy_text(json)};
     }
     return true;
 }

@@ -18,11 +18,6 @@ struct selection {
     size_t level; /* of the namespace that `id` is in; ours is 0 */
 };
 
-static struct selection select_process(pid_t pid, size_t level)
-{
-    return (struct selection){false, NAMESPACE_THREAD_ID, pid, level};
-}
-
 /* Group 0 means the caller's own. */
 static struct selection select_group(const struct waiter *waiter, pid_t group, size_t level)
 {
@@ -43,8 +38,9 @@ static struct selection read_selection(const struct waiter *waiter)
     if (is_waitid ? first == P_PGID : first <= 0)
         return select_group(waiter, is_waitid ? second : (pid_t)(0U - (unsigned)first), level);
     if (is_waitid && first == ID_IS_PIDFD)
-        return select_process(descriptor_pidfd_process(waiter->tid, second), 0);
-    return select_process(is_waitid ? second : first, level);
+        return (struct selection){.by = NAMESPACE_THREAD_ID,
+                                  .id = descriptor_pidfd_process(waiter->tid, second)};
+    return (struct selection){false, NAMESPACE_THREAD_ID, is_waitid ? second : first, level};
 }
 
 static bool is_selected(struct selection selection, pid_t child)
@@ -73,17 +69,17 @@ static void describe_vfork(const struct waiter *waiter, struct dump_wait *wait)
 /* Any thread of a process may wait for a child that another of its threads started. */
 static const pid_t *all_children(const struct waiter *waiter)
 {
-    struct child_list *list = waiter->children;
-    if (list->parent == waiter->pid)
-        return list->pids;
-    list->parent = waiter->pid;
-    array_clear(list->pids);
+    struct wait_lookups *lookups = waiter->lookups;
+    if (lookups->parent == waiter->pid)
+        return lookups->children;
+    lookups->parent = waiter->pid;
+    array_clear(lookups->children);
     SCOPED(array_free) pid_t *tids = proc_list_threads(waiter->pid);
     array_each(tid, tids) {
         SCOPED(array_free) pid_t *children = task_peek_children(*tid);
-        array_extend(list->pids, children);
+        array_extend(lookups->children, children);
     }
-    return list->pids;
+    return lookups->children;
 }
 
 void child_wait_describe(const struct waiter *waiter, struct dump_wait *wait)

@@ -92,7 +92,8 @@ void file_lock_wait_describe(const struct waiter *waiter, struct dump_wait *wait
     wait->operation = OPERATION_LOCK_FILE;
     wait->wanted_lock = wanted.mode;
     bool are_all_posix = true;
-    SCOPED(array_free) struct open_file *files = open_files_find(waiter->files, facts.identity);
+    SCOPED(array_free)
+    struct open_file *files = open_files_find(&waiter->lookups->files, facts.identity);
     array_each(file, files) {
         if (!find_conflict(waiter, &wanted, file, &held))
             continue;

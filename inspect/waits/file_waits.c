@@ -17,7 +17,7 @@ struct wait_object waiter_descriptor_object(const struct waiter *waiter, int fd)
     struct file_facts file = {0};
     if (open_file_facts(waiter->tid, fd, &file) && S_ISSOCK(file.type)) {
         struct socket_facts socket =
-            sockets_find(waiter->sockets, waiter->tid, fd, file.identity.inode);
+            sockets_find(&waiter->lookups->sockets, waiter->tid, fd, file.identity.inode);
         return (struct wait_object){
             OBJECT_SOCKET, socket.is_listening, .name = keep_text(waiter, socket.protocol),
             .local = keep_text(waiter, socket.local), .peer = keep_text(waiter, socket.peer)};
@@ -33,15 +33,16 @@ static void describe_pipe(const struct waiter *waiter, const struct file_facts *
                           struct dump_wait *wait)
 {
     bool writes = wait->operation == OPERATION_WRITE, is_named = wait->on.type != OBJECT_PIPE;
-    SCOPED(array_free) struct open_file *ends = open_files_find(waiter->files, pipe->identity);
+    SCOPED(array_free)
+    struct open_file *ends = open_files_find(&waiter->lookups->files, pipe->identity);
     array_each(end, ends)
         if (descriptor_is_open_for(end->tid, end->fd, writes ? S_IRUSR : S_IWUSR))
             wait_add_process(wait, end->pid);
     wait->is_timed = false;
     /* If no process had the other end the call would have returned, so one that we cannot see
      * has it. */
-    wait->has_other_ways_out = is_named || waiter->files->is_partial || !wait->holders;
-    wait->may_lack_holders = !is_named && waiter->files->is_partial;
+    wait->has_other_ways_out = is_named || waiter->lookups->files.is_partial || !wait->holders;
+    wait->may_lack_holders = !is_named && waiter->lookups->files.is_partial;
 }
 
 static enum wait_operation socket_operation(const struct waiter *waiter)
@@ -62,16 +63,16 @@ static enum wait_operation socket_operation(const struct waiter *waiter)
 static void describe_socket(const struct waiter *waiter, const struct file_facts *file,
                             struct dump_wait *wait)
 {
-    struct socket_facts socket = sockets_find(waiter->sockets, waiter->tid,
+    struct socket_facts socket = sockets_find(&waiter->lookups->sockets, waiter->tid,
                                               (int)waiter->call.arguments[0], file->identity.inode);
     wait->operation = socket_operation(waiter);
     if (!socket.peer_inode)
         return;
     struct file_identity peer = {file->identity.device, socket.peer_inode};
-    SCOPED(array_free) struct open_file *ends = open_files_find(waiter->files, peer);
+    SCOPED(array_free) struct open_file *ends = open_files_find(&waiter->lookups->files, peer);
     array_each(end, ends)
         wait_add_process(wait, end->pid);
-    wait->has_other_ways_out = waiter->files->is_partial;
+    wait->has_other_ways_out = waiter->lookups->files.is_partial;
 }
 
 void descriptor_wait_describe(const struct waiter *waiter, struct dump_wait *wait)

@@ -9,17 +9,17 @@
 #include "target/live/sockets.h"
 #include "target/live/system_call.h"
 
-/* Caches the children of the process that was last looked up. */
-struct child_list {
-    pid_t parent;
-    pid_t *pids; /* array */
+/* What the describers of one dump look up once, and share. */
+struct wait_lookups {
+    struct open_files files;
+    struct sockets sockets;
+    pid_t parent;    /* the process whose children were last listed */
+    pid_t *children; /* array */
 };
 
 struct waiter {
     struct dump *dump;
-    struct open_files *files;
-    struct sockets *sockets;
-    struct child_list *children;
+    struct wait_lookups *lookups;
     pid_t pid, tid;
     struct remote remote;
     struct system_call call; /* the original, if it was restarted */

@@ -10,9 +10,7 @@
 struct waits {
     struct dump *dump;
     struct futex_waits *futexes;
-    struct open_files files;
-    struct sockets sockets;
-    struct child_list children;
+    struct wait_lookups lookups;
     struct interner cache_keys;
     struct dump_wait *cached; /* array, numbered as `cache_keys` */
 };
@@ -34,9 +32,9 @@ struct waits *waits_create(struct dump *dump, const struct debug_search *search)
 void waits_destroy(struct waits *waits)
 {
     futex_waits_destroy(waits->futexes);
-    open_files_clear(&waits->files);
-    sockets_clear(&waits->sockets);
-    arrfree(waits->children.pids);
+    open_files_clear(&waits->lookups.files);
+    sockets_clear(&waits->lookups.sockets);
+    arrfree(waits->lookups.children);
     interner_clear(&waits->cache_keys);
     array_each(wait, waits->cached)
         dump_wait_clear(wait);
@@ -131,9 +129,7 @@ struct dump_wait waits_describe(struct waits *waits, const struct inspected_proc
         return describe_stop(entry);
     struct waiter waiter = {
         .dump = waits->dump,
-        .files = &waits->files,
-        .sockets = &waits->sockets,
-        .children = &waits->children,
+        .lookups = &waits->lookups,
         .pid = process->entry->pid,
         .tid = entry->tid,
         .remote = thread->remote,

@@ -6,17 +6,14 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
-/* Writes the samples and only what they refer to. Equal profiles give equal bytes. */
-void pprof_write(FILE *stream, const struct profile *profile);
-
 struct pprof_scrape {
     const char *time_type;      /* in place of "wall" */
     const char *const *targets; /* a sample's `pid` is a position in this, from 1 */
 };
 
-/* The same for a scraper, with the label "target" in place of "pid". */
-void pprof_write_scrape(FILE *stream, const struct profile *profile,
-                        const struct pprof_scrape *scrape);
+/* Writes the samples and only what they refer to. Equal profiles give equal bytes. `scrape` is NULL
+ * for a file of our own; a scraper gets the label "target" in place of "pid". */
+void pprof_write(FILE *stream, const struct profile *profile, const struct pprof_scrape *scrape);
 
 /* Whether our reader would accept what pprof_write() writes. A merge can exceed the reader's limits
  * even though no input did. The error gives only the cause. */

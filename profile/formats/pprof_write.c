@@ -320,8 +320,7 @@ static void write_profile(struct writer *writer)
     write_texts(writer);
 }
 
-void pprof_write_scrape(FILE *stream, const struct profile *profile,
-                        const struct pprof_scrape *scrape)
+void pprof_write(FILE *stream, const struct profile *profile, const struct pprof_scrape *scrape)
 {
     SCOPED(writer_clear)
     struct writer writer = {.profile = profile, .scrape = scrape, .stream = stream};
@@ -340,9 +339,4 @@ bool pprof_check_readable(const struct profile *profile, struct error *error)
         return error_set(error, "it unpacks to over %d MiB, which is the limit", INPUT_LIMIT_MIB);
     OWNED(profile) *copy = profile_create();
     return pprof_read((const char *)writer.pending, arrlenu(writer.pending), copy, error);
-}
-
-void pprof_write(FILE *stream, const struct profile *profile)
-{
-    pprof_write_scrape(stream, profile, NULL);
 }

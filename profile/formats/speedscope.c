@@ -1,16 +1,9 @@
 #include "profile/formats/speedscope.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 
 #include "base/array.h"
-#include "base/text.h"
-
-static json_t *clean_string(const struct profile *profile, string_id id)
-{
-    SCOPED(pointer_free) char *clean = text_clean(profile_string(profile, id));
-    return json_string(clean);
-}
+#include "base/json.h"
 
 static void write_frames(FILE *stream, const struct view *view)
 {
@@ -20,7 +13,8 @@ static void write_frames(FILE *stream, const struct view *view)
         const struct profile_function *function =
             has_function ? &view->profile->functions[frame->function] : NULL;
         if (function && function->file)
-            json_object_set_new(entry, "file", clean_string(view->profile, function->file));
+            json_object_set_new(entry, "file",
+                                json_clean_string(profile_string(view->profile, function->file)));
         if (function && function->file && function->start_line)
             json_object_set_new(entry, "line", json_integer(function->start_line));
         fputs(frame == view->frames ? "\n" : ",\n", stream);
@@ -50,8 +44,9 @@ void speedscope_write(FILE *stream, const struct view *view)
         weights[view->sample_stacks[i]] += profile->samples[i].weight;
         total += profile->samples[i].weight;
     }
-    json_auto_t *name =
-        profile->command ? clean_string(profile, profile->command) : json_string("stacktap");
+    json_auto_t *name = profile->command
+                            ? json_clean_string(profile_string(profile, profile->command))
+                            : json_string("stacktap");
 
     fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\n"
           "\"exporter\":\"stacktap@" STACKTAP_VERSION "\",\n\"shared\":{\"frames\":[",

@@ -6,19 +6,15 @@
 #include "report/dump/program_frames.h"
 #include "report/dump/wait_text.h"
 
-static void add_bytes(char **key, const void *bytes, size_t size)
-{
-    memcpy(arraddnptr(*key, size), bytes, size);
-}
-
 static void add_number(char **key, int64_t number)
 {
-    add_bytes(key, &number, sizeof number);
+    memcpy(arraddnptr(*key, sizeof number), &number, sizeof number);
 }
 
 static void add_text(char **key, const char *text)
 {
-    add_bytes(key, text ? text : "", text ? strlen(text) + 1 : 1);
+    text = text ?: "";
+    strcpy(arraddnptr(*key, strlen(text) + 1), text);
 }
 
 /* Keys hold only what is printed, so threads at different instructions of one line are grouped. */

@@ -81,6 +81,6 @@ enum status handle_profile(struct response *response)
         return response_refuse(
             response, STATUS_BAD_REQUEST,
             "stacktap could not read this profile back: %s; choose a shorter range", cause.message);
-    pprof_write(response->body, profile);
+    pprof_write(response->body, profile, NULL);
     return STATUS_OK;
 }

@@ -62,6 +62,6 @@ enum status handle_scrape(struct response *response)
         profile->duration = query->seconds * SECOND;
     }
     struct pprof_scrape scrape = {view_mode_name(query->view.mode), listing.targets};
-    pprof_write_scrape(response->body, profile, &scrape);
+    pprof_write(response->body, profile, &scrape);
     return STATUS_OK;
 }

@@ -1,13 +1,12 @@
 /* /api/timeline: the targets, how busy each was, and the incidents. It opens no window. */
 #include <event2/http.h>
 #include <inttypes.h>
-#include <jansson.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/array.h"
 #include "base/duration.h"
-#include "base/text.h"
+#include "base/json.h"
 #include "server/handlers/handlers.h"
 #include "store/timeline.h"
 
@@ -54,12 +53,6 @@ static json_t *time_json(int64_t time)
     return json_integer(time / MILLISECOND);
 }
 
-static json_t *name_json(const char *name)
-{
-    SCOPED(pointer_free) char *clean = text_clean(name);
-    return json_string(clean);
-}
-
 static json_t *target_json(const char *name, const struct timeline_bucket *buckets, size_t count)
 {
     json_t *cpu = json_array(), *wait = json_array();
@@ -70,7 +63,7 @@ static json_t *target_json(const char *name, const struct timeline_bucket *bucke
         json_array_append_new(wait,
                               recorded > 0 ? json_real(buckets[i].wait / recorded) : json_null());
     }
-    return json_pack("{sososo}", "name", name_json(name), "cpu", cpu, "wait", wait);
+    return json_pack("{sososo}", "name", json_clean_string(name), "cpu", cpu, "wait", wait);
 }
 
 static json_t *targets_json(const struct listing *listing, const struct timeline *timeline)
@@ -100,7 +93,7 @@ static json_t *incident_json(const struct store_entry *entry)
     SCOPED(pointer_free)
     char *url = memory_format("/incident?process=%s&kind=%s&time=@%" PRId64 ".%03" PRId64, process,
                               kind, entry->time / SECOND, entry->time % SECOND / MILLISECOND);
-    return json_pack("{sosossss}", "target", name_json(entry->target), "time",
+    return json_pack("{sosossss}", "target", json_clean_string(entry->target), "time",
                      time_json(entry->time), "kind", kind, "url", url);
 }
 

@@ -104,7 +104,7 @@ static long save_window(const struct profile *window, const char *directory)
     SCOPED(stream_close) FILE *file = fopen(path, "we");
     if (!file)
         err(EXIT_FAILURE, "%s", path);
-    pprof_write(file, window);
+    pprof_write(file, window, NULL);
     if (fflush(file) != 0)
         err(EXIT_FAILURE, "%s", path);
     return ftell(file);

@@ -11,7 +11,7 @@ TEST(a_file_is_replaced_only_on_commit)
     for (int commits = 0; commits < 2; commits++) {
         ck_assert_str_eq(test_read_file("real"), "old\n");
         OWNED(atomic_file) *file = atomic_file_create("link", DEFFILEMODE, &error);
-        fputs("new\n", atomic_file_stream(file));
+        fputs("new\n", file->stream);
         ck_assert(!commits || atomic_file_commit(file, &error));
     }
     ck_assert_str_eq(run_ok("cat real; stat -c %%a real; readlink link; ls -A").out,
@@ -22,7 +22,7 @@ TEST(a_failed_write_names_the_cause)
 {
     struct error error;
     OWNED(atomic_file) *file = atomic_file_create("/dev/full", DEFFILEMODE, &error);
-    fputs("text", atomic_file_stream(file));
+    fputs("text", file->stream);
     ck_assert(!atomic_file_commit(file, &error));
     assert_contains(error.message, "No space left");
 }

@@ -179,7 +179,7 @@ static void feed_saved(const uint8_t *bytes, size_t size)
     OWNED(profile) *merged = merge_finish(&merge);
     OWNED(view) *view = view_create(merged, &(struct view_options){.lines = true}, &error);
     SCOPED(stream_close) FILE *nowhere = fopen("/dev/null", "we");
-    pprof_write(nowhere, merged);
+    pprof_write(nowhere, merged, NULL);
     folded_write(nowhere, view);
     flamegraph_write(nowhere, view, &flamegraph_defaults);
 }

@@ -94,7 +94,7 @@ char *profiles_describe(const struct profile *profile)
 void profiles_save(const struct profile *profile, const char *path)
 {
     SCOPED(stream_close) FILE *file = fopen(path, "we");
-    pprof_write(file, profile);
+    pprof_write(file, profile, NULL);
 }
 
 struct profile *profiles_load(const char *path)
