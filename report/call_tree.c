@@ -143,16 +143,6 @@ static int by_key(const void *left, const void *right)
     return COMPARE(((const struct cursor *)left)->key, ((const struct cursor *)right)->key);
 }
 
-static void sort_by_key(struct cursor *first, struct cursor *end)
-{
-    for (struct cursor *cursor = first + 1; cursor < end; cursor++) {
-        if (cursor[-1].key > cursor->key) {
-            qsort(first, (size_t)(end - first), sizeof *first, by_key);
-            return;
-        }
-    }
-}
-
 static int heaviest_first(const void *left, const void *right)
 {
     const struct branch *a = left, *b = right;
@@ -214,7 +204,7 @@ static void enter(struct builder *builder, struct branch *branch)
     node->inlined = true;
     for (struct cursor *cursor = branch->first; cursor < branch->end; cursor++)
         advance(builder, cursor, node);
-    sort_by_key(branch->first, branch->end);
+    qsort(branch->first, (size_t)(branch->end - branch->first), sizeof *branch->first, by_key);
 
     struct cursor *ended = branch->end;
     while (ended > branch->first && ended[-1].key == ENDED)
@@ -242,7 +232,7 @@ struct call_tree call_tree_of(const struct printer *printer, struct call_tree_op
     if (!builder.cursors)
         return builder.tree;
     struct cursor *end = builder.cursors + arrlenu(builder.cursors);
-    sort_by_key(builder.cursors, end);
+    array_sort(builder.cursors, by_key);
     add_children(&builder, (struct call_node){.parent = CALL_NODE_NO_PARENT}, builder.cursors, end);
     while (arrlenu(builder.pending)) {
         struct branch branch = arrpop(builder.pending);

@@ -34,8 +34,8 @@ struct cached_search {
 struct lock_owners {
     struct cached_search *searches; /* array */
     struct candidate **candidates;  /* array */
-    struct id_index index;
-    pid_t *all_pids; /* array */
+    struct interner pids;           /* numbered as `candidates` */
+    pid_t *all_pids;                /* array */
 };
 
 struct lock_owners *lock_owners_create(void)
@@ -52,7 +52,7 @@ void lock_owners_destroy(struct lock_owners *owners)
         free(*candidate);
     }
     arrfree(owners->candidates);
-    id_index_clear(&owners->index);
+    interner_clear(&owners->pids);
     arrfree(owners->all_pids);
     arrfree(owners->searches);
     free(owners);
@@ -67,14 +67,12 @@ static pid_t inner_id(pid_t tid)
 
 static struct candidate *candidate_of(struct lock_owners *owners, pid_t pid)
 {
-    struct id_probe probe = id_index_probe(&owners->index, hash_pair(0, (uint64_t)pid));
-    for (uint32_t id; id_index_next(&owners->index, &probe, &id);)
-        if (owners->candidates[id]->pid == pid)
-            return owners->candidates[id];
+    uint32_t id = interner_add(&owners->pids, &pid, sizeof pid);
+    if (id < arrlenu(owners->candidates))
+        return owners->candidates[id];
     struct candidate *candidate = NEW(struct candidate);
     candidate->pid = pid;
     candidate->is_nested = inner_id(pid) != 0;
-    id_index_insert(&owners->index, &probe, (uint32_t)arrlenu(owners->candidates));
     arrput(owners->candidates, candidate);
     return candidate;
 }
