@@ -91,6 +91,17 @@ void interner_add_batch(struct interner *interner, const struct interned *items,
         ids[i] = add_hashed(interner, items[i].bytes, items[i].size, hashes[i]);
 }
 
+void interner_add_lists(struct interner *interner, const uint32_t *lists, const size_t *starts,
+                        size_t count, uint32_t *ids)
+{
+    struct interned items[INTERNER_BATCH];
+    for (size_t i = 0; i < count; i++)
+        items[i] = (struct interned){lists ? (const void *)(lists + starts[i]) : "",
+                                     (starts[i + 1] - starts[i]) * sizeof *lists};
+    if (count > 0)
+        interner_add_batch(interner, items, count, ids);
+}
+
 void interner_prefetch(const struct interner *interner, const struct interned *items, size_t count)
 {
     uint64_t hashes[INTERNER_BATCH];

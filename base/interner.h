@@ -34,6 +34,10 @@ void interner_add_batch(struct interner *interner, const struct interned *items,
                         uint32_t *ids);
 void interner_prefetch(const struct interner *interner, const struct interned *items, size_t count);
 
+/* A batch of lists of ids that lie end to end: each from `starts[i]` up to `starts[i + 1]`. */
+void interner_add_lists(struct interner *interner, const uint32_t *lists, const size_t *starts,
+                        size_t count, uint32_t *ids);
+
 size_t interner_count(const struct interner *interner);
 
 /* Frees every copy and leaves the interner empty. */

@@ -50,7 +50,10 @@ static inline char *picture_format_count(const struct picture *picture, double c
     const char *unit = picture->options->count_name;
     count = round(count * picture->options->factor * 100) / 100;
     unit = unit ? unit : count == 1 ? "sample" : "samples";
-    return memory_format("%.15g %s", count, unit);
+    /* Whole numbers are the usual case, and faster to print (`make bench ONLY=svg`). */
+    return count >= 0 && count < 1e15 && count == floor(count)
+               ? memory_format("%lld %s", (long long)count, unit)
+               : memory_format("%.15g %s", count, unit);
 }
 
 static inline void picture_write_count(const struct picture *picture, double count)

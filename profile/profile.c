@@ -7,22 +7,26 @@
 
 /* Finds `record` in `records` by its first `key_size` bytes, or appends it; gives its position.
  * No key has padding, so equal keys have equal bytes. */
-#define INTERN(records, index, record, key_size)                                         \
-    ({                                                                                   \
-        uint32_t count_ = (uint32_t)arrlenu(records);                                    \
-        uint32_t id_ =                                                                   \
-            find_or_insert(index, records, sizeof(record), count_, &(record), key_size); \
-        if (id_ == count_)                                                               \
-            arrput(records, record);                                                     \
-        id_;                                                                             \
+#define INTERN(records, index, record, key_size) \
+    INTERN_BY_HASH(records, index, record, key_size, hash_bytes(&(record), key_size))
+
+#define INTERN_BY_HASH(records, index, record, key_size, hash)                                \
+    ({                                                                                        \
+        uint32_t count_ = (uint32_t)arrlenu(records);                                         \
+        uint32_t id_ =                                                                        \
+            find_or_claim(index, records, sizeof(record), count_, &(record), key_size, hash); \
+        if (id_ == count_)                                                                    \
+            arrput(records, record);                                                          \
+        id_;                                                                                  \
     })
 
 #define SIZE_THROUGH(record, field) (offsetof(__typeof__(record), field) + sizeof((record).field))
 
-static inline uint32_t find_or_insert(struct id_index *index, const void *records, size_t stride,
-                                      uint32_t count, const void *key, size_t key_size)
+static inline uint32_t find_or_claim(struct id_index *index, const void *records, size_t stride,
+                                     uint32_t count, const void *key, size_t key_size,
+                                     uint64_t hash)
 {
-    struct id_probe probe = id_index_probe(index, hash_bytes(key, key_size));
+    struct id_probe probe = id_index_probe(index, hash);
     for (uint32_t id; count && id_index_next(index, &probe, &id);)
         if (memcmp((const char *)records + id * stride, key, key_size) == 0)
             return id;
@@ -117,11 +121,20 @@ uint32_t *profile_copy_stacks(struct profile *profile, const struct profile *fro
     return ids;
 }
 
+/* New stacks get consecutive ids, and their samples come in that order. Giving neighbours adjacent
+ * slots of the index saves cache misses (`make bench ONLY=svg`). */
+static uint64_t hash_sample(const struct profile_sample *sample)
+{
+    enum { NEIGHBOURS = 8 };
+    uint64_t labels = hash_bytes(&sample->labels, sizeof sample->labels);
+    return hash_pair(labels, sample->stack / NEIGHBOURS) + sample->stack % NEIGHBOURS;
+}
+
 void profile_add_sample(struct profile *profile, struct profile_sample sample)
 {
     struct profile_sample empty = {.stack = sample.stack, .labels = sample.labels};
-    uint32_t id =
-        INTERN(profile->samples, &profile->sample_index, empty, SIZE_THROUGH(empty, labels));
+    uint32_t id = INTERN_BY_HASH(profile->samples, &profile->sample_index, empty,
+                                 SIZE_THROUGH(empty, labels), hash_sample(&empty));
     int64_t *count = &profile->samples[id].count;
     if (__builtin_add_overflow(*count, sample.count, count))
         *count = INT64_MAX;

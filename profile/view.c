@@ -6,6 +6,9 @@
 #include "base/array.h"
 #include "base/text.h"
 
+/* Deep stacks end a batch early, so that it stays in the cache. */
+enum { BATCH_ENTRIES = 4096 };
+
 /* Where a location's entries are in `expanded`. A count of 0 means not expanded yet. */
 struct span {
     uint32_t start, count;
@@ -14,15 +17,17 @@ struct span {
 struct builder {
     struct view *view;
     struct span *spans; /* by location */
+    uint32_t *singles;  /* by location: its frame plus one, if it expands to one plain entry */
     uint32_t *expanded; /* array */
-    uint32_t *row;      /* array: the stack being built */
+    uint32_t *rows;     /* array: the stacks being built, end to end */
 };
 
 static void builder_clear(struct builder *builder)
 {
     free(builder->spans);
     arrfree(builder->expanded);
-    arrfree(builder->row);
+    free(builder->singles);
+    arrfree(builder->rows);
 }
 
 static void read_mark(struct view *view, struct view_frame *frame)
@@ -105,33 +110,63 @@ static struct span expand_location(struct builder *builder, uint32_t location)
     return (struct span){start, (uint32_t)arrlenu(builder->expanded) - start};
 }
 
-static void append_location(struct builder *builder, uint32_t location)
+/* `start` is where the stack begins in `rows`. */
+static void append_location(struct builder *builder, uint32_t location, size_t start)
 {
     struct span *span = &builder->spans[location];
     if (span->count == 0)
         *span = expand_location(builder, location);
     for (uint32_t i = 0; builder->expanded && i < span->count; i++) {
         uint32_t entry = builder->expanded[span->start + i];
+        if (span->count == 1 && !(entry & VIEW_INLINED))
+            builder->singles[location] = entry + 1;
         if (!(builder->view->options.no_inline && entry & VIEW_INLINED) ||
-            arrlenu(builder->row) == 0)
-            arrput(builder->row, entry);
+            arrlenu(builder->rows) == start)
+            arrput(builder->rows, entry);
     }
 }
 
-static void expand_stack(struct builder *builder, const struct profile_sample *sample)
+/* A fast path (`make bench ONLY=svg`): appends locations from the root for as long as each is one
+ * plain frame. Returns how many are left. */
+static size_t append_singles(struct builder *builder, const uint32_t *locations, size_t depth)
+{
+    const uint32_t *singles = builder->singles;
+    uint32_t *next = arraddnptr(builder->rows, depth);
+    for (; depth > 0 && singles[locations[depth - 1]]; depth--)
+        *next++ = singles[locations[depth - 1]] - 1;
+    arrsetlen(builder->rows, arrlenu(builder->rows) - depth);
+    return depth;
+}
+
+static void append_stack(struct builder *builder, const struct profile_sample *sample)
 {
     struct view *view = builder->view;
     struct profile_stack stack = profile_stack(view->profile, sample->stack);
-    array_clear(builder->row);
+    size_t start = arrlenu(builder->rows);
     if (view->options.threads) {
         const char *thread = profile_string(view->profile, sample->labels.thread);
-        arrput(builder->row, add_frame(view, thread, (struct view_frame){.role = FRAME_THREAD}));
+        arrput(builder->rows, add_frame(view, thread, (struct view_frame){.role = FRAME_THREAD}));
     }
     if (walk_end_is_cut(sample->labels.walk_end) || stack.depth == 0)
-        arrput(builder->row,
+        arrput(builder->rows,
                add_frame(view, VIEW_TRUNCATED_NAME, (struct view_frame){.role = FRAME_TRUNCATED}));
-    for (size_t level = stack.depth; level-- > 0;)
-        append_location(builder, stack.locations[level]);
+    for (size_t left = stack.depth; (left = append_singles(builder, stack.locations, left)) > 0;)
+        append_location(builder, stack.locations[--left], start);
+}
+
+/* Gives how many of the samples it took. */
+static size_t add_stacks(struct builder *builder, const struct profile_sample *samples, size_t most)
+{
+    size_t starts[INTERNER_BATCH + 1] = {0}, count = 0;
+    array_clear(builder->rows);
+    while (count < most && count < INTERNER_BATCH && starts[count] < BATCH_ENTRIES) {
+        append_stack(builder, &samples[count]);
+        starts[++count] = arrlenu(builder->rows);
+    }
+    struct view *view = builder->view;
+    interner_add_lists(&view->stacks, builder->rows, starts, count,
+                       arraddnptr(view->sample_stacks, count));
+    return count;
 }
 
 bool view_lacks_labels(const struct profile *profile)
@@ -157,12 +192,10 @@ struct view *view_create(const struct profile *profile, const struct view_option
     struct builder builder = {
         .view = view,
         .spans = memory_allocate(arrlenu(profile->locations), sizeof(struct span)),
+        .singles = memory_allocate(arrlenu(profile->locations), sizeof(uint32_t)),
     };
-    array_each(sample, profile->samples) {
-        expand_stack(&builder, sample);
-        arrput(view->sample_stacks, interner_add(&view->stacks, builder.row,
-                                                 arrlenu(builder.row) * sizeof *builder.row));
-    }
+    for (size_t i = 0, count = arrlenu(profile->samples); i < count;)
+        i += add_stacks(&builder, profile->samples + i, count - i);
     return view;
 }
 

@@ -1,5 +1,6 @@
 #include "profile/formats/folded_line.h"
 
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,6 +16,16 @@ static const char *trim_end(const char *start, const char *end)
     return end;
 }
 
+/* Parses a whole number, the usual case, faster than strtod() (`make bench ONLY=svg`). */
+static bool take_whole(const char *word, const char *end, double *count)
+{
+    if (end - word > DBL_DIG)
+        return false;
+    for (*count = 0; word < end && *word >= '0' && *word <= '9'; word++)
+        *count = *count * 10 + (*word - '0');
+    return word == end;
+}
+
 /* If the last word is a count, parses it and returns where the text before it ends; else NULL. */
 static const char *take_count(const char *start, const char *end, const char *alphabet,
                               double *count)
@@ -24,6 +35,8 @@ static const char *take_count(const char *start, const char *end, const char *al
         word--;
     if (word == start || word == end || !strchr(blanks, word[-1]))
         return NULL;
+    if (take_whole(word, end, count))
+        return trim_end(start, word);
     char *number_end;
     *count = strtod(word, &number_end);
     return number_end == end && *count >= 0 && *count <= COUNT_LIMIT ? trim_end(start, word) : NULL;

@@ -106,14 +106,8 @@ void folded_stacks_add(struct folded_stacks *stacks, const char *start, const ch
 void folded_stacks_flush(struct folded_stacks *stacks)
 {
     uint32_t ids[INTERNER_BATCH];
-    struct interned items[INTERNER_BATCH];
-    size_t count = stacks->waiting, *starts = stacks->starts;
-    for (size_t i = 0; i < count; i++)
-        items[i] =
-            (struct interned){stacks->stacks ? (const void *)(stacks->stacks + starts[i]) : "",
-                              (starts[i + 1] - starts[i]) * sizeof *stacks->stacks};
-    if (count > 0)
-        interner_add_batch(&stacks->profile->stacks, items, count, ids);
+    size_t count = stacks->waiting;
+    interner_add_lists(&stacks->profile->stacks, stacks->stacks, stacks->starts, count, ids);
     for (size_t i = 0; i < count; i++) {
         stacks->samples[i].stack = ids[i];
         profile_add_sample(stacks->profile, stacks->samples[i]);
