@@ -23,19 +23,10 @@ struct table {
     struct estimate left_out_self;
 };
 
-static void table_clear(struct table *table)
-{
-    arrfree(table->rows);
-}
-
 static int heaviest_first(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
-    if (a->self.value != b->self.value)
-        return COMPARE(b->self.value, a->self.value);
-    if (a->total.value != b->total.value)
-        return COMPARE(b->total.value, a->total.value);
-    return strcmp(a->frame->name, b->frame->name);
+    return COMPARE(b->self.value, a->self.value) ?: COMPARE(b->total.value, a->total.value) ?: strcmp(a->frame->name, b->frame->name);
 }
 
 static void row_add_own_sample(struct row *row, const struct profile_sample *sample, uint32_t entry)
@@ -80,7 +71,7 @@ static struct table table_of(const struct printer *printer, double min)
     return table;
 }
 
-/* The caller frees these three. */
+/* The caller frees these two. */
 static char *module_of(const struct printer *printer, const struct view_frame *frame)
 {
     const struct profile *profile = printer->view->profile;
@@ -88,24 +79,18 @@ static char *module_of(const struct printer *printer, const struct view_frame *f
     return text_clean(text_base_name(profile_string(profile, profile->mappings[mapping].path)));
 }
 
-static char *waiting_of(const struct row *row, double self)
-{
-    double percent = self > 0 ? 100 * row->waiting / self : 0;
-    if (percent < 1)
-        return memory_copy_text("");
-    if (row->wait == WAIT_NONE || row->wait == WAIT_UNKNOWN)
-        return memory_format(", %.0f%% waiting", percent);
-    return memory_format(", %.0f%% waiting (%s)", percent, wait_kind_name(row->wait));
-}
-
 static char *remark_of(const struct printer *printer, const struct row *row)
 {
     double self = row->self.value * printer->blocks.total;
     SCOPED(pointer_free) char *module = module_of(printer, row->frame);
-    SCOPED(pointer_free) char *waiting = waiting_of(row, self);
     SCOPED(pointer_free)
-    char *parts = memory_format("%s%s%s%s", *module ? ", " : "", module,
-                                row->inlined > self / 2 ? ", inlined" : "", waiting);
+    char *parts = memory_format("%s%s%s", *module ? ", " : "", module,
+                                row->inlined > self / 2 ? ", inlined" : "");
+    double percent = self > 0 ? 100 * row->waiting / self : 0;
+    if (percent >= 1)
+        memory_append(&parts, ", %.0f%% waiting", percent);
+    if (percent >= 1 && row->wait != WAIT_NONE && row->wait != WAIT_UNKNOWN)
+        memory_append(&parts, " (%s)", wait_kind_name(row->wait));
     return memory_copy_text(parts + strspn(parts, ", "));
 }
 
@@ -161,9 +146,10 @@ static void write_json(const struct printer *printer, const struct table *table)
 void flat_write(const struct printer *printer)
 {
     double min = printer_min(printer, 1);
-    SCOPED(table_clear) struct table table = table_of(printer, min);
+    struct table table = table_of(printer, min);
     if (printer->options.json)
         write_json(printer, &table);
     else
         write_text(printer, &table, min);
+    arrfree(table.rows);
 }

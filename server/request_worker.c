@@ -20,8 +20,7 @@ static enum status handle_within_limits(const struct work *work, struct response
     getrlimit(RLIMIT_AS, &inherited);
     if (work->query->view.focus) {
         sandbox_limit_memory((size_t)MOST_PATTERN_MIB << 20, inherited.rlim_cur);
-        OWNED(pattern) *pattern = pattern_create(work->query->view.focus, &response->error);
-        if (!pattern)
+        if (!pattern_check(work->query->view.focus, &response->error))
             return STATUS_BAD_REQUEST;
     }
     sandbox_limit_memory((size_t)MOST_MEMORY_MIB << 20, inherited.rlim_cur);

@@ -15,7 +15,7 @@
 
 static void write_pprof(FILE *stream, const struct view *view)
 {
-    pprof_write(stream, view->profile);
+    pprof_write(stream, view->profile, NULL);
 }
 
 /* The first is the one for standard output. */
@@ -156,7 +156,7 @@ static bool write_file(const struct output *output, const struct view *view, str
     OWNED(atomic_file) *file = atomic_file_create(output->path, DEFFILEMODE, error);
     if (!file)
         return false;
-    write_stream(output, atomic_file_stream(file), view);
+    write_stream(output, file->stream, view);
     return atomic_file_commit(file, error);
 }
 
@@ -175,4 +175,26 @@ void outputs_clear(struct outputs *outputs)
     array_each(output, outputs->files)
         free(output->path);
     arrfree(outputs->files);
+}
+
+static bool save_in(const char *directory, const struct view *view, const char *stem)
+{
+    SCOPED(pointer_free) char *folder = memory_format("%s/stacktap-XXXXXX", directory);
+    if (!mkdtemp(folder))
+        return false;
+    SCOPED(pointer_free) char *path = memory_format("%s/%s.pb.gz", folder, stem);
+    struct error ignored;
+    if (!output_write(&(struct output){path, format_named("pprof"), NULL}, view, &ignored)) {
+        rmdir(folder);
+        return false;
+    }
+    cli_say("the samples were saved in %s", path);
+    return true;
+}
+
+/* The last resort is in memory, since the temporary directory is often on the disk that filled. */
+bool outputs_save_elsewhere(const struct view *view, const char *stem)
+{
+    const char *directory = getenv("TMPDIR");
+    return save_in(directory ? directory : P_tmpdir, view, stem) || save_in("/dev/shm", view, stem);
 }

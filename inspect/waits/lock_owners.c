@@ -10,7 +10,7 @@
 enum { MOST_LISTINGS = 4 };
 
 struct id_pair {
-    pid_t inner, outer;
+    pid_t inner, outer; /* `inner` first, for proc_compare_ids() */
 };
 
 /* A process that may contain the owner. */
@@ -34,8 +34,8 @@ struct cached_search {
 struct lock_owners {
     struct cached_search *searches; /* array */
     struct candidate **candidates;  /* array */
-    struct id_index index;
-    pid_t *all_pids; /* array */
+    struct interner pids;           /* numbered as `candidates` */
+    pid_t *all_pids;                /* array */
 };
 
 struct lock_owners *lock_owners_create(void)
@@ -52,7 +52,7 @@ void lock_owners_destroy(struct lock_owners *owners)
         free(*candidate);
     }
     arrfree(owners->candidates);
-    id_index_clear(&owners->index);
+    interner_clear(&owners->pids);
     arrfree(owners->all_pids);
     arrfree(owners->searches);
     free(owners);
@@ -67,29 +67,19 @@ static pid_t inner_id(pid_t tid)
 
 static struct candidate *candidate_of(struct lock_owners *owners, pid_t pid)
 {
-    struct id_probe probe = id_index_probe(&owners->index, hash_pair(0, (uint64_t)pid));
-    for (uint32_t id; id_index_next(&owners->index, &probe, &id);)
-        if (owners->candidates[id]->pid == pid)
-            return owners->candidates[id];
+    uint32_t id = interner_add(&owners->pids, &pid, sizeof pid);
+    if (id < arrlenu(owners->candidates))
+        return owners->candidates[id];
     struct candidate *candidate = NEW(struct candidate);
     candidate->pid = pid;
     candidate->is_nested = inner_id(pid) != 0;
-    id_index_insert(&owners->index, &probe, (uint32_t)arrlenu(owners->candidates));
     arrput(owners->candidates, candidate);
     return candidate;
 }
 
-static int compare_inner(const void *left, const void *right)
-{
-    return COMPARE(((const struct id_pair *)left)->inner, ((const struct id_pair *)right)->inner);
-}
-
 static pid_t outer_id(const struct candidate *candidate, pid_t inner)
 {
-    const struct id_pair wanted = {.inner = inner}, *pair = NULL;
-    if (candidate->ids)
-        pair =
-            bsearch(&wanted, candidate->ids, arrlenu(candidate->ids), sizeof wanted, compare_inner);
+    const struct id_pair *pair = array_find(candidate->ids, &inner, proc_compare_ids);
     return pair ? pair->outer : 0;
 }
 
@@ -108,7 +98,7 @@ static bool list_threads(struct candidate *candidate)
     array_clear(candidate->ids);
     array_each(tid, tids)
         arrput(candidate->ids, ((struct id_pair){inner_id(*tid), *tid}));
-    array_sort(candidate->ids, compare_inner);
+    array_sort(candidate->ids, proc_compare_ids);
     return is_complete;
 }
 
@@ -209,11 +199,9 @@ static enum owner_search find_cached(struct lock_owners *owners,
             *holder = cached->holder;
             return cached->search;
         }
-    struct cached_search cached = {
-        mapping, id, find_among_sharers(owners, mapping, id, holder), {0}};
-    cached.holder = *holder;
-    arrput(owners->searches, cached);
-    return cached.search;
+    enum owner_search search = find_among_sharers(owners, mapping, id, holder);
+    arrput(owners->searches, ((struct cached_search){mapping, id, search, *holder}));
+    return search;
 }
 
 enum owner_search lock_owners_find_sharing(struct lock_owners *owners, struct dump_holder waiter,

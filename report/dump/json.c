@@ -37,12 +37,11 @@ static json_t *argument_json(const struct dump_argument *argument)
 
 static json_t *frame_json(const struct dump_frame *frame)
 {
-    json_t *object = json_pack("{ss?ss?soss?sosbsb}", "function", frame->function, "module",
-                               frame->module, "address", json_sprintf("0x%" PRIx64, frame->address),
-                               "file", frame->file, "line", number_or_null(frame->line), "inlined",
-                               frame->is_inlined, "kernel", frame->kind == CODE_KERNEL);
-    json_object_set_new(object, "arguments", LIST_OF(frame->arguments, argument_json));
-    return object;
+    json_t *arguments = LIST_OF(frame->arguments, argument_json);
+    return json_pack("{ss?ss?soss?sosbsbso}", "function", frame->function, "module", frame->module,
+                     "address", json_sprintf("0x%" PRIx64, frame->address), "file", frame->file,
+                     "line", number_or_null(frame->line), "inlined", frame->is_inlined, "kernel",
+                     frame->kind == CODE_KERNEL, "arguments", arguments);
 }
 
 static json_t *holder_json(const struct dump_holder *holder)
@@ -63,7 +62,7 @@ static json_t *wait_json(const struct dump_wait *wait)
         return json_null();
     SCOPED(pointer_free) char *on = wait_text_object(wait);
     SCOPED(pointer_free) char *phrase = wait_text_phrase(wait);
-    SCOPED(wait_text_details_free) char **details = wait_text_details(wait);
+    SCOPED(array_free_texts) char **details = wait_text_details(wait);
     json_t *object =
         json_pack("{ss?ssss?sbss?}", "call", wait->call, "kind", wait_kind_name(wait->kind), "on",
                   on, "timed", wait->is_timed, "phrase", phrase);

@@ -6,19 +6,15 @@
 #include "report/dump/program_frames.h"
 #include "report/dump/wait_text.h"
 
-static void add_bytes(char **key, const void *bytes, size_t size)
-{
-    memcpy(arraddnptr(*key, size), bytes, size);
-}
-
 static void add_number(char **key, int64_t number)
 {
-    add_bytes(key, &number, sizeof number);
+    memcpy(arraddnptr(*key, sizeof number), &number, sizeof number);
 }
 
 static void add_text(char **key, const char *text)
 {
-    add_bytes(key, text ? text : "", text ? strlen(text) + 1 : 1);
+    text = text ?: "";
+    strcpy(arraddnptr(*key, strlen(text) + 1), text);
 }
 
 /* Keys hold only what is printed, so threads at different instructions of one line are grouped. */
@@ -35,7 +31,7 @@ static void add_frame(char **key, const struct dump_frame *frame, unsigned group
 static void add_wait(char **key, const struct dump_wait *wait)
 {
     SCOPED(pointer_free) char *phrase = wait_text_phrase(wait);
-    SCOPED(wait_text_details_free) char **details = wait_text_details(wait);
+    SCOPED(array_free_texts) char **details = wait_text_details(wait);
     add_text(key, phrase);
     add_number(key, wait->is_timed);
     array_each(detail, details)
@@ -82,11 +78,4 @@ thread_list *thread_groups_make(const struct dump *dump, thread_list threads, un
         arrput(groups[id], *thread);
     }
     return groups;
-}
-
-void thread_groups_free(thread_list **groups)
-{
-    array_each(group, *groups)
-        arrfree(*group);
-    arrfree(*groups);
 }

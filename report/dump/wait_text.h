@@ -13,9 +13,8 @@ char *wait_text_object(const struct dump_wait *wait);
 /* Such as "/srv/data (nfs4)". */
 char *wait_text_mount(const struct wait_mount *mount);
 
-/* Further lines, such as an epoll's descriptors, as an array. */
+/* Further lines, such as an epoll's descriptors, for array_free_texts(). */
 char **wait_text_details(const struct dump_wait *wait);
-void wait_text_details_free(char ***details);
 
 /* What joins the phrase to a list of the holders, such as ", held by ". A constant. */
 const char *wait_text_before_holders(const struct dump_wait *wait);

@@ -5,7 +5,6 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "profile/formats/pprof.h"
-#include "profile/view_mode.h"
 #include "server/handlers/handlers.h"
 #include "store/scrape.h"
 
@@ -63,6 +62,6 @@ enum status handle_scrape(struct response *response)
         profile->duration = query->seconds * SECOND;
     }
     struct pprof_scrape scrape = {view_mode_name(query->view.mode), listing.targets};
-    pprof_write_scrape(response->body, profile, &scrape);
+    pprof_write(response->body, profile, &scrape);
     return STATUS_OK;
 }

@@ -49,7 +49,7 @@ static struct profile *record(const char *directory)
           path);
     SCOPED(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct error error;
-    struct profile *profile = saved_read(fd, path, NULL, &error);
+    struct profile *profile = saved_read(fd, path, &(struct folded_options){0}, NULL, &error);
     if (!profile)
         errx(EXIT_FAILURE, "%s", error.message);
     return profile;
@@ -104,7 +104,7 @@ static long save_window(const struct profile *window, const char *directory)
     SCOPED(stream_close) FILE *file = fopen(path, "we");
     if (!file)
         err(EXIT_FAILURE, "%s", path);
-    pprof_write(file, window);
+    pprof_write(file, window, NULL);
     if (fflush(file) != 0)
         err(EXIT_FAILURE, "%s", path);
     return ftell(file);

@@ -94,14 +94,14 @@ char *profiles_describe(const struct profile *profile)
 void profiles_save(const struct profile *profile, const char *path)
 {
     SCOPED(stream_close) FILE *file = fopen(path, "we");
-    pprof_write(file, profile);
+    pprof_write(file, profile, NULL);
 }
 
 struct profile *profiles_load(const char *path)
 {
     SCOPED(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct error error;
-    struct profile *profile = saved_read(fd, path, NULL, &error);
+    struct profile *profile = saved_read(fd, path, &(struct folded_options){0}, NULL, &error);
     ck_assert_msg(profile, "%s", error.message);
     return profile;
 }

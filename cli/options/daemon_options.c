@@ -1,4 +1,4 @@
-#include "cli/daemon_options.h"
+#include "cli/options/daemon_options.h"
 
 #include <grp.h>
 #include <pwd.h>
@@ -12,49 +12,32 @@
 
 #define SHORTEST_WINDOW (50 * MILLISECOND)
 
-enum {
-    KEY_DIR = 0x400,
-    KEY_WINDOW,
-    KEY_KEEP,
-    KEY_MAX_SIZE,
-    KEY_GROUP,
-    KEY_STALL,
-    KEY_USER,
-    KEY_ALL
-};
+enum { KEY_WINDOW = 0x400, KEY_MAX_SIZE, KEY_GROUP, KEY_USER, KEY_ALL };
 
 static const struct argp_option options[] = {
-    {"dir", KEY_DIR, "DIR", 0, "The store, which is made if need be", 0},
+    {"dir", FIELD_KEY(daemon_command_line, daemon.results.directory), "DIR", 0,
+     "The store, which is made if need be", 0},
     {"pid", 'p', "PID", 0, "A process to sample until it exits", 0},
     {"user", KEY_USER, "USER", 0, "A name matches only this user's processes; may be repeated", 0},
     {"window", KEY_WINDOW, "TIME", 0, "The time in each file (default 10s)", 0},
-    {"keep", KEY_KEEP, "TIME", 0, "Delete what is older (default 7d)", 0},
+    {"keep", FIELD_KEY(daemon_command_line, daemon.results.writer.keep), "TIME", 0,
+     "Delete what is older (default 7d)", 0},
     {"max-size", KEY_MAX_SIZE, "SIZE", 0, "Delete the oldest files beyond SIZE (default 1G)", 0},
     {"group", KEY_GROUP, "GROUP", 0, "Let this group read the store too", 0},
-    {"stall", KEY_STALL, "TIME", 0,
+    {"stall", FIELD_KEY(daemon_command_line, daemon.stall), "TIME", 0,
      "Also save a dump when a thread has waited this long for one held lock, or in D state", 0},
     {"all", KEY_ALL, NULL, OPTION_HIDDEN, NULL, 0},
     {0},
 };
 
-static gid_t parse_group(struct argp_state *state, const char *text)
+/* For a name that no user or group has: the id that it spells. */
+static id_t parse_id(struct argp_state *state, const char *option, const char *database,
+                     const char *text)
 {
-    const struct group *group = getgrnam(text);
-    if (group)
-        return group->gr_gid;
     if (!lookup_is_pid(text))
-        argp_error(state, "--group: there is no group '%s'; 'getent group' lists them", text);
-    return (gid_t)cli_number(state, "--group", text, 0, (gid_t)-2);
-}
-
-static uid_t parse_user(struct argp_state *state, const char *text)
-{
-    const struct passwd *user = getpwnam(text);
-    if (user)
-        return user->pw_uid;
-    if (!lookup_is_pid(text))
-        argp_error(state, "--user: there is no user '%s'; 'getent passwd' lists them", text);
-    return (uid_t)cli_number(state, "--user", text, 0, (uid_t)-2);
+        argp_error(state, "%s: there is no %s '%s'; 'getent %s' lists them", option,
+                   option + strlen("--"), text, database);
+    return (id_t)cli_number(state, option, text, 0, (id_t)-2);
 }
 
 static void add_target(struct daemon_options *daemon, struct argp_state *state, const char *word)
@@ -89,6 +72,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     struct daemon_command_line *line = state->input;
     struct daemon_options *daemon = &line->daemon;
     struct writer_options *writer = &daemon->results.writer;
+    const struct group *group;
+    const struct passwd *user;
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &line->sampling;
@@ -98,27 +83,20 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case ARGP_KEY_ARG:
         add_target(daemon, state, argument);
         return 0;
-    case KEY_DIR:
-        daemon->results.directory = argument;
-        return 0;
     case KEY_WINDOW:
         daemon->window = cli_duration(state, "--window", argument) / MILLISECOND * MILLISECOND;
-        return 0;
-    case KEY_KEEP:
-        writer->keep = cli_duration(state, "--keep", argument);
         return 0;
     case KEY_MAX_SIZE:
         writer->max_size = cli_size(state, "--max-size", argument);
         return 0;
     case KEY_GROUP:
-        writer->group = parse_group(state, argument);
+        group = getgrnam(argument);
+        writer->group = group ? group->gr_gid : parse_id(state, "--group", "group", argument);
         writer->is_shared = true;
         return 0;
     case KEY_USER:
-        arrput(daemon->users, parse_user(state, argument));
-        return 0;
-    case KEY_STALL:
-        daemon->stall = cli_duration(state, "--stall", argument);
+        user = getpwnam(argument);
+        arrput(daemon->users, user ? user->pw_uid : parse_id(state, "--user", "passwd", argument));
         return 0;
     case KEY_ALL: /* it always takes all */
         return 0;
@@ -126,7 +104,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         check(line, state);
         return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return cli_parse_field(options, key, argument, state);
     }
 }
 
