@@ -48,7 +48,6 @@ struct proxy {
     struct shared *shared;
     bool (*prepare)(void); /* NULL in the pool */
     bool is_dead;
-    char stat_path[32];
     _Atomic clockid_t cpu_clock; /* 0 unless it is alive */
 
     /* What it was last given. */
@@ -243,7 +242,6 @@ static bool start(struct proxy *proxy, bool (*prepare)(void))
     }
     /* No later worker may write to it. */
     madvise(proxy->shared, sizeof *proxy->shared, MADV_DONTFORK);
-    snprintf(proxy->stat_path, sizeof proxy->stat_path, "/proc/%d/stat", proxy->worker.pid);
     clockid_t clock = 0;
     clock_getcpuclockid(proxy->worker.pid, &clock);
     proxy->cpu_clock = clock;
@@ -323,14 +321,6 @@ static bool has_died(struct proxy *proxy)
     return proxy->is_dead |= poll(&(struct pollfd){proxy->worker.fd, 0, 0}, 1, 0) > 0;
 }
 
-static bool is_runnable(const struct proxy *proxy)
-{
-    char text[64] = "";
-    SCOPED(fd_close) int fd = open(proxy->stat_path, O_RDONLY | O_CLOEXEC);
-    const char *name_end = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
-    return name_end && name_end[2] == 'R';
-}
-
 static enum proxy_result await(struct proxy *proxy, int64_t limit)
 {
     struct shared *shared = proxy->shared;
@@ -342,7 +332,7 @@ static enum proxy_result await(struct proxy *proxy, int64_t limit)
         futex(shared, FUTEX_WAIT, shared->state ?: CALL_AWAITED, &pause);
         if (shared->state == CALL_DONE)
             return PROXY_DONE;
-        if (is_runnable(proxy)) {
+        if (worker_is_runnable(&proxy->worker)) {
             last_ran = clock_now();
             scheduling_unbind(proxy->worker.pid); /* another thread may have taken this CPU */
             proxy->cpu = -1;

@@ -112,6 +112,10 @@ bool worker_start(struct worker *worker, worker_function *work, void *context)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return false;
+    /* We may have been started with SIGCHLD ignored, and would then get no exit status. */
+    struct sigaction action;
+    if (sigaction(SIGCHLD, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+        signal(SIGCHLD, SIG_DFL);
     reap_abandoned();
     if (!is_exempt)
         worker_bar_forks();

@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "target/live/access.h"
+#include "target/live/process.h"
 
 enum { DIRECTORY_LINKS = 2, PROCESS_DESCRIPTORS = 2 };
 
@@ -39,9 +40,8 @@ struct process {
 
 static bool read_leader(int directory, pid_t pid, struct proc_stat *leader)
 {
-    struct proc_path path = directory >= 0 ? proc_path("task/%d/stat", pid)
-                                           : proc_path("/proc/%d/task/%d/stat", pid, pid);
-    return proc_read_stat(directory, path.text, leader);
+    return directory >= 0 ? proc_read_stat(directory, proc_path("task/%d/stat", pid).text, leader)
+                          : process_read_thread_stat(pid, pid, leader);
 }
 
 static void keep_directories(struct process *process, int *directory)

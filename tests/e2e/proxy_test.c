@@ -9,6 +9,7 @@
 #include "base/blockage.h"
 #include "base/duration.h"
 #include "base/scope.h"
+#include "base/worker.h"
 #include "tests/harness/test.h"
 
 static void tell_pid(void *data, struct proxy_fds *fds)
@@ -149,4 +150,18 @@ TEST(a_blocked_page_cuts_reads_at_its_start_and_only_in_its_process)
     ck_assert_uint_eq(blockage_readable_size(PID + 1, PAGE, 5000), 5000);
     blockage_forget_process(PID);
     ck_assert_uint_eq(blockage_readable_size(PID, PAGE, 5000), 5000);
+}
+
+static void say_nothing(void *context, FILE *out)
+{
+    (void)context, (void)out;
+}
+
+TEST(a_worker_is_known_to_have_finished_though_sigchld_was_ignored)
+{
+    signal(SIGCHLD, SIG_IGN);
+    SCOPED(worker_clear) struct worker worker = {0};
+    ck_assert(worker_start(&worker, say_nothing, NULL) && worker_read(&worker, MINUTE));
+    worker_stop(&worker);
+    ck_assert(worker.finished);
 }
