@@ -51,8 +51,11 @@ static void block(struct stage *stage)
     ck_assert_str_eq(step(target), "reading");
     fuse_mount_await_request(&stage->mount);
     ck_assert_str_eq(step(target), "writing");
-    run_ok("until grep -q 'State:.D' $(grep -l 'Name:.writer' /proc/%d/task/*/status); do :; done",
-           target->pid);
+    const char *search =
+        test_format("grep -h -A2 Name:.writer /proc/%d/task/*/status", target->pid);
+    for (const char *writer; !strstr(writer = run("%s", search).out, "State:\tD");)
+        if (!*writer)
+            test_skip("this kernel does not wait for FUSE with the memory-map lock held");
 }
 
 static void unblock(struct stage *stage)
@@ -70,7 +73,7 @@ static const char *warning_of(const struct stage *stage)
                        stage->run.sick.pid);
 }
 
-/* No stack needs the missing page, so a command that never asks for it has nothing to warn of. */
+/* The missing pages hold no return address, so a command may well have whole stacks. */
 static void assert_complete_or_warned(const struct stage *stage, const char *stacks)
 {
     bool is_folded = stacks != stage->run.said;
@@ -127,16 +130,26 @@ TEST_EACH(command_ends_on_time_when_memory_blocks_under_it, COUNT_OF(blocked_dur
     sick_run_await_helpers();
 }
 
-TEST_EACH(signal_ends_a_recording_of_blocked_memory, 4)
+static const struct {
+    struct scenario scenario;
+    int signal;
+} signalled[] = {
+    {{PAGE_BY_COMPUTER, {SICK_RECORD, RIGHTS_NO_PERF, "-d 1m"}}, SIGTERM},
+    {{MAP_LOCK, {SICK_RECORD, RIGHTS_OURS, "-d 1m"}}, SIGTERM},
+    {{PAGE_BY_COMPUTER, {SICK_DAEMON, RIGHTS_NO_PERF, NULL}}, SIGKILL},
+    {{MAP_LOCK, {.command = SICK_DAEMON}}, SIGKILL},
+};
+
+TEST_EACH(signal_ends_a_command_that_waits_for_memory, COUNT_OF(signalled))
 {
-    int signal_number = _i % 2 ? SIGKILL : SIGTERM;
-    struct stage stage = set_up((struct scenario){_i / 2 ? MAP_LOCK : PAGE_BY_COMPUTER,
-                                                  {SICK_RECORD, RIGHTS_NO_PERF, "-d 1m"}});
+    struct stage stage = set_up(signalled[_i].scenario);
     block(&stage);
     sick_run_start(&stage.run);
     sick_run_await_sampling(&stage.run);
-    sick_run_await_text(&stage.run, warning_of(&stage));
-    ck_assert_int_eq(sick_run_end(&stage.run, signal_number), _i % 2 ? 128 + SIGKILL : 0);
+    if (stage.run.way.command == SICK_DAEMON)
+        sick_run_await_text(&stage.run, warning_of(&stage));
+    int number = signalled[_i].signal;
+    ck_assert_int_eq(sick_run_end(&stage.run, number), number == SIGKILL ? 128 + SIGKILL : 0);
     sick_run_await_helpers();
 }
 
@@ -192,11 +205,12 @@ LONELY_TEST_EACH(computing_thread_loses_little_beside_a_held_memory_map_lock, 4)
     bool has_perf = _i % 2;
     if (has_perf)
         require_perf();
-    struct child target = sick_target_start(_i / 2 ? "blocked_memory fork" : "blocked_memory protect");
+    struct child target =
+        sick_target_start(_i / 2 ? "blocked_memory fork" : "blocked_memory protect");
     double alone = share_lost(&target, "sleep 0.5");
-    double sampled = share_lost(&target, test_format("%sstacktap record %d -d 2s -o out.folded",
-                                                     has_perf ? "" : "forbid perf_event_open -- ",
-                                                     target.pid));
+    double sampled =
+        share_lost(&target, test_format("%sstacktap record %d -d 2s -o out.folded",
+                                        has_perf ? "" : "forbid perf_event_open -- ", target.pid));
     ck_assert_msg(sampled - alone < 0.02, "it lost %.1f%%, and %.1f%% alone", 100 * sampled,
                   100 * alone);
     ck_assert_int_gt(stacks_count(test_read_file("out.folded"), "start_thread;compute$"), 0);

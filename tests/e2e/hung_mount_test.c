@@ -200,9 +200,9 @@ static const struct {
  * holds one that most of the process's files in /proc need. */
 TEST_EACH(command_ends_on_time_when_a_target_hangs_in_execve, COUNT_OF(executing))
 {
-    struct stage stage = set_up((struct scenario){NEITHER, CACHED, executing[_i].way},
-                                executing[_i].is_closing ? "close mnt/library.so"
-                                                         : "load mnt/mount_user");
+    struct stage stage =
+        set_up((struct scenario){NEITHER, CACHED, executing[_i].way},
+               executing[_i].is_closing ? "close mnt/library.so" : "load mnt/mount_user");
     if (executing[_i].is_during) {
         sick_run_start(&stage.run);
         sick_run_await_sampling(&stage.run);
@@ -220,8 +220,10 @@ TEST_EACH(command_ends_on_time_when_a_target_hangs_in_execve, COUNT_OF(executing
         fuse_mount_recover(&stage.mount);
         sick_run_await_whole_stacks(&stage.run, WHOLE_STACK);
     }
-    sick_run_finish(&stage.run);
-    if (executing[_i].is_closing)
+    const char *stacks = sick_run_finish(&stage.run);
+    if (executing[_i].way.command == SICK_DUMP && executing[_i].is_closing)
+        assert_contains(stacks, "/mnt (fuse), which does not answer");
+    if (!strstr(stacks, "execve"))
         assert_contains(stage.run.said, "warning: ");
     recover(&stage);
     ck_assert_str_eq(child_read_line(&stage.run.sick), "ready");

@@ -1,9 +1,10 @@
 /* blocked_memory MODE: one thread computes and one sleeps, while the process's memory is hard to
  * read. Each line of input takes the next step, and is answered.
  *
- *     sleeper, computer   1. the pages above that thread's stack stop coming in; 2. they come in
- *     lock FILE           1. a thread holds the memory-map lock until FILE can be read;
- *                         2. another waits to write, which shuts out all new readers
+ *     sleeper, computer   1. a page in that thread's frame, and those above its stack, stop coming
+ *                         in; 2. they come in
+ *     lock FILE           1. a thread waits for a page of FILE, which is on FUSE;
+ *                         2. another holds the memory-map lock until that page comes
  *     idle                nothing more
  *     churn               maps and unmaps memory all the time
  *     protect, fork       holds the lock for long, again and again, by those calls. A step starts
@@ -28,7 +29,7 @@ static const size_t LARGE_SIZE = (size_t)8 << 30;
 static atomic_int started;
 static atomic_bool wants_reading;
 static double read_at, lost_so_far;
-static char *area;
+static char *area, *computer_buffer, *sleeper_buffer;
 
 static char *map(size_t size, int protection)
 {
@@ -64,6 +65,8 @@ static double seconds_lost(int schedstat)
 
 FRAME void *compute(void *unused)
 {
+    char buffer[2 * PAGE];
+    computer_buffer = buffer;
     int schedstat = open("/proc/thread-self/schedstat", O_RDONLY);
     for (started++;; burn(100000)) {
         if (wants_reading) {
@@ -77,6 +80,8 @@ FRAME void *compute(void *unused)
 
 FRAME void *doze(void *unused)
 {
+    char buffer[2 * PAGE];
+    sleeper_buffer = buffer;
     for (started++;;)
         pause();
     return unused;
@@ -86,6 +91,7 @@ FRAME void *doze(void *unused)
 static char *start_on_own_stack(const char *name, void *(*body)(void *))
 {
     char *stack = map((size_t)2 * STACK_SIZE, PROT_READ | PROT_WRITE);
+    memset(stack, 0, STACK_SIZE);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstack(&attributes, stack, STACK_SIZE);
@@ -102,7 +108,7 @@ static void await_step(void)
         exit(0);
 }
 
-static void withhold(char *pages)
+static void withhold(char *pages, char *buffer)
 {
     int faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC);
     if (faults < 0 || ioctl(faults, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) != 0)
@@ -110,9 +116,10 @@ static void withhold(char *pages)
     say_ready();
     await_step();
     struct uffdio_register range = {
-        {(uintptr_t)pages, STACK_SIZE}, UFFDIO_REGISTER_MODE_MISSING, 0};
+        {(uintptr_t)pages - STACK_SIZE, (size_t)2 * STACK_SIZE}, UFFDIO_REGISTER_MODE_MISSING, 0};
     if (ioctl(faults, UFFDIO_REGISTER, &range) != 0 ||
-        madvise(pages, STACK_SIZE, MADV_DONTNEED) != 0)
+        madvise(pages, STACK_SIZE, MADV_DONTNEED) != 0 ||
+        madvise(buffer + PAGE - (uintptr_t)buffer % PAGE, PAGE, MADV_DONTNEED) != 0)
         abort();
     say("withheld");
     await_step();
@@ -121,34 +128,34 @@ static void withhold(char *pages)
 }
 
 static pthread_barrier_t reader_turn, writer_turn;
+static int direct_file;
 
-/* Unlike a page fault, this keeps the lock while it waits for the file. */
-FRAME void *read_through_proc(void *unused)
+FRAME void *read_page(void *unused)
 {
-    int memory = open("/proc/self/mem", O_RDONLY);
     started++;
     pthread_barrier_wait(&reader_turn);
-    if (pread(memory, &(char){0}, 1, (off_t)(uintptr_t)area) != 1)
-        abort();
+    (void)*(volatile char *)area;
     return unused;
 }
 
-/* On newer kernels the reader locks only its mapping. This then waits with the whole lock held. */
-FRAME void *change_mappings(void *unused)
+/* To map a file that is open for direct I/O, FUSE waits for its pages with the lock held. */
+FRAME void *map_file(void *unused)
 {
     started++;
     pthread_barrier_wait(&writer_turn);
-    mprotect(area, PAGE, PROT_READ | PROT_WRITE);
+    if (mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE, direct_file, 0) == MAP_FAILED)
+        abort();
     return unused;
 }
 
 static void hold_lock(const char *path)
 {
     area = mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE, open(path, O_RDONLY), 0);
+    direct_file = open(path, O_RDONLY | O_DIRECT);
     pthread_barrier_init(&reader_turn, NULL, 2);
     pthread_barrier_init(&writer_turn, NULL, 2);
-    start_thread("reader", read_through_proc);
-    start_thread("writer", change_mappings);
+    start_thread("reader", read_page);
+    start_thread("writer", map_file);
     while (started < 4)
         usleep(1000);
     say_ready();
@@ -225,9 +232,9 @@ int main(int argc, char **argv)
     while (started < 2)
         usleep(1000);
     if (strcmp(mode, "computer") == 0) {
-        withhold(above_computer);
+        withhold(above_computer, computer_buffer);
     } else if (strcmp(mode, "sleeper") == 0) {
-        withhold(above_sleeper);
+        withhold(above_sleeper, sleeper_buffer);
     } else if (strcmp(mode, "lock") == 0 && argc > 2) {
         hold_lock(argv[2]);
     } else if (strcmp(mode, "churn") == 0) {

@@ -107,6 +107,8 @@ static void answer(const struct request *request)
         /* O_SYNC asks for the file's cached pages to be dropped. */
         struct fuse_open_out opened = {.open_flags =
                                            request->open.flags & O_SYNC ? 0 : FOPEN_KEEP_CACHE};
+        if (request->open.flags & O_DIRECT)
+            opened.open_flags |= FOPEN_DIRECT_IO;
         reply(request, 0, &opened, sizeof opened);
         break;
     }
