@@ -63,7 +63,8 @@ static void build_bomb(bool has_old_format)
 LONELY_TEST_EACH(compressed_unwind_data_costs_neither_memory_nor_samples, 2)
 {
     build_bomb(_i);
-    struct sick_run run = sick_run_prepare((struct sick_way){.command = SICK_RECORD}, "./bomb idle");
+    struct sick_run run =
+        sick_run_prepare((struct sick_way){.command = SICK_RECORD}, "./bomb idle");
     sick_run_start(&run);
     const char *folded = sick_run_finish(&run);
     ck_assert_int_lt(sick_run_await_helpers(), BOMB_SIZE / 4);

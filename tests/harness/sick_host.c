@@ -28,7 +28,7 @@ static const struct {
     [SICK_DAEMON] = {"daemon --dir store -r 99 --budget 50 --window 250ms", "started: ", 0},
 };
 
-/* A thread that was seen in a ptrace stop. Its status is the same for as long as that stop lasts. */
+/* A thread seen in a ptrace stop. Its counts of switches stay the same while that stop lasts. */
 struct stop {
     const char *switches;
     int64_t since;
@@ -128,11 +128,11 @@ void sick_run_start(struct sick_run *run)
     struct sick_way way = run->way;
     const char *program = life_events_program(WAY_DEFAULT, "stacktap");
     run->started_at = clock_now();
-    run->stacktap = child_start("%s%s %s %s %d %d 2>&1",
-                                way.rights == RIGHTS_NO_PERF ? "forbid perf_event_open -- "
-                                                             : as_user(way),
-                                program, commands[way.command].arguments,
-                                way.options ? way.options : "", run->sick.pid, run->healthy.pid);
+    run->stacktap =
+        child_start("%s%s %s %s %d %d 2>&1",
+                    way.rights == RIGHTS_NO_PERF ? "forbid perf_event_open -- " : as_user(way),
+                    program, commands[way.command].arguments, way.options ? way.options : "",
+                    run->sick.pid, run->healthy.pid);
 }
 
 void sick_run_await_text(struct sick_run *run, const char *text)

@@ -1,6 +1,6 @@
 /* priorities: a SCHED_FIFO 80 thread computes for 4 ms in 8, and every 50 ms threads of priority 40
- * take both of two CPUs for 15 ms. It prints those CPUs. A line of input starts the load, which ends
- * by itself, and then it prints how often the first thread was stopped for over 8 ms. */
+ * take both of two CPUs for 15 ms. It prints those CPUs. A line of input starts the load, which
+ * ends by itself. Then it prints how often the first thread was stopped for over 8 ms. */
 #include <sched.h>
 #include <sys/resource.h>
 
