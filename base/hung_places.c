@@ -9,7 +9,10 @@
 #include "base/scope.h"
 #include "base/text.h"
 
-#define RETRY_INTERVAL (10 * SECOND)
+/* A worker that takes longer to die waits for its mount's answer, so its death means recovery. One
+ * that SIGKILL does end tells nothing, and the place is tried again after a while. */
+#define DYING_TIME (200 * MILLISECOND)
+#define RETRY_INTERVAL (5 * SECOND)
 #define WARNING_INTERVAL (10 * MINUTE)
 
 struct entry {
@@ -17,7 +20,7 @@ struct entry {
     int socket;  /* -1 once the worker has died */
     pid_t owner; /* of the socket: a child of ours may have closed its copy */
     bool is_hung;
-    int64_t hung_at, warned_at;
+    int64_t hung_at, retry_at, warned_at;
 };
 
 /* Global, since a mount is the same one for every caller. */
@@ -48,7 +51,8 @@ void hung_places_add(const struct file_place *place, int socket, const struct wa
     }
     fd_close(&entry->socket);
     int64_t now = clock_now();
-    *entry = (struct entry){place->id, socket, getpid(), true, now, entry->warned_at};
+    *entry = (struct entry){place->id,       socket, getpid(), true, now, now + RETRY_INTERVAL,
+                            entry->warned_at};
     if (!warner || (entry->warned_at && now - entry->warned_at < WARNING_INTERVAL))
         return;
     entry->warned_at = now;
@@ -65,11 +69,15 @@ bool hung_places_update(void)
     bool has_any = false;
     for (size_t i = arrlenu(entries); i-- > 0;) {
         struct entry *entry = &entries[i];
-        if (entry->owner != getpid())
+        if (entry->owner != getpid() && entry->socket >= 0) {
             entry->socket = -1;
+            entry->retry_at = now + RETRY_INTERVAL;
+        }
         if (poll(&(struct pollfd){entry->socket, 0, 0}, 1, 0) > 0)
             fd_close(&entry->socket);
-        entry->is_hung = entry->socket >= 0 || now - entry->hung_at < RETRY_INTERVAL;
+        if (entry->socket >= 0 && now - entry->hung_at > DYING_TIME)
+            entry->retry_at = now;
+        entry->is_hung = entry->socket >= 0 || now < entry->retry_at;
         has_any |= entry->is_hung;
         if (!entry->is_hung && now - entry->hung_at > WARNING_INTERVAL)
             arrdelswap(entries, i);

@@ -1,6 +1,6 @@
 /* The places in which a parse worker has hung: a mount, a folder of debug files. Later workers keep
- * out of one for some seconds, and for as long as that worker cannot die. So a hung place costs one
- * wait and one process, however many files are in it. For one thread at a time. */
+ * out of one until that worker has died, or for some seconds if it dies at once. So a hung place
+ * costs one wait and one process, however many files are in it. For one thread at a time. */
 #pragma once
 
 #include <stdint.h>
