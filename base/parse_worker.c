@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 
 #include "base/array.h"
+#include "base/blockage.h"
 #include "base/duration.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -17,7 +18,8 @@ enum { MOST_WARNINGS = 64, MOST_TRIES = 16, READ_SIZE = 64 << 10 };
 
 #define CHECKING_INTERVAL (25 * MILLISECOND)
 
-/* A worker that sleeps for this long has hung. Once one has, we hurry, as more may follow. */
+/* A worker that sleeps for this long has hung. Once one has, or a proxy, we hurry, as more may
+ * follow. */
 #define LONGEST_SLEEP SECOND
 #define LONGEST_SLEEP_IN_HURRY (250 * MILLISECOND)
 
@@ -207,7 +209,8 @@ static enum progress receive(struct parse_worker *worker, const struct parse_job
 /* Time is counted in steps, so that a spell in which we were suspended counts for little. */
 static enum progress await(struct parse_worker *worker, const struct parse_job *job)
 {
-    int64_t longest_sleep = hung_places_update() ? LONGEST_SLEEP_IN_HURRY : LONGEST_SLEEP;
+    bool is_in_hurry = hung_places_update() || blockage_limit(BLOCKAGE_MOUNT) < LONGEST_SLEEP;
+    int64_t longest_sleep = is_in_hurry ? LONGEST_SLEEP_IN_HURRY : LONGEST_SLEEP;
     int64_t first_cpu_time = worker_cpu_time(&worker->process), cpu_time = first_cpu_time;
     for (int64_t waited = 0, slept = 0; waited < LONGEST_WAIT;) {
         int64_t start = clock_now();
