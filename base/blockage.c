@@ -10,6 +10,7 @@
 #include "base/duration.h"
 #include "base/scope.h"
 
+/* At this many blockages nothing more is read, since each costs a process that may never end. */
 enum { MOST_BLOCKAGES = 240, MOST_WARNINGS = 16 };
 
 /* A process with this many blocked pages is not read at all, since each costs a proxy. */
@@ -76,8 +77,11 @@ static bool is(const struct blockage *blockage, enum blockage_kind kind, uint64_
     return blockage->kind == kind && blockage->id == id;
 }
 
-static void note_warning(const struct blockage *blockage, int64_t now)
+static void note_warning(struct blockage noted, int64_t now)
 {
+    const struct blockage *blockage = &noted;
+    if (noted.kind == BLOCKAGE_FILE_PAGES)
+        noted.kind = BLOCKAGE_MOUNT;
     struct warning *unused = NULL;
     for (struct warning *warning = warnings; warning < warnings + MOST_WARNINGS; warning++) {
         if (!warning->is_due && (!warning->noted_at || now - warning->noted_at > WARNING_INTERVAL))
@@ -105,7 +109,7 @@ static void remove_ended(void)
         if (!proxy_is_busy(entries[i].proxy))
             remove_at(i);
         else if (now - entries[i].since >= WARNING_AGE)
-            note_warning(&entries[i].blockage, now);
+            note_warning(entries[i].blockage, now);
     }
 }
 
@@ -132,7 +136,7 @@ void blockage_add(struct proxy **proxy, struct blockage blockage)
     failures++;
     int64_t now = clock_now(), waited = blockage_limit(blockage.kind);
     if (waited >= WARNING_AGE)
-        note_warning(&blockage, now);
+        note_warning(blockage, now);
     if (count < MOST_BLOCKAGES)
         entries[count++] = (struct entry){blockage, TAKE(*proxy), now - waited};
 }
@@ -146,7 +150,7 @@ bool blockage_exists(enum blockage_kind kind, uint64_t id)
     for (size_t i = 0; i < count; i++)
         if (is(&entries[i].blockage, kind, id))
             return true;
-    return false;
+    return count == MOST_BLOCKAGES;
 }
 
 size_t blockage_readable_size(pid_t pid, uint64_t address, size_t size)
@@ -155,6 +159,8 @@ size_t blockage_readable_size(pid_t pid, uint64_t address, size_t size)
         return size;
     LOCKED;
     remove_ended();
+    if (count == MOST_BLOCKAGES)
+        return 0;
     for (size_t i = 0, pages = 0; i < count; i++) {
         const struct blockage *found = &entries[i].blockage;
         bool is_page = is(found, BLOCKAGE_PAGE, (uint64_t)pid);
@@ -174,8 +180,11 @@ bool blockage_call(struct proxy **proxy, proxy_function *function, struct proxy_
         return false;
     }
     enum proxy_result result = proxy_call(*proxy, function, fds, blockage_limit(blockage.kind));
-    if (result == PROXY_BLOCKED)
+    /* A private proxy that spins or dies has been done in by its input, and will be again. */
+    if (result == PROXY_BLOCKED || (result == PROXY_BUSY && !proxy_is_private(*proxy)))
         blockage_add(proxy, blockage);
+    else if (result == PROXY_DIED && !proxy_is_private(*proxy))
+        failures++;
     return result == PROXY_DONE;
 }
 
@@ -186,7 +195,8 @@ void blockage_forget_process(pid_t pid)
     LOCKED;
     remove_ended();
     for (size_t i = count; i-- > 0;)
-        if (entries[i].blockage.kind != BLOCKAGE_MOUNT && entries[i].blockage.id == (uint64_t)pid)
+        if (is(&entries[i].blockage, BLOCKAGE_PAGE, (uint64_t)pid) ||
+            is(&entries[i].blockage, BLOCKAGE_MAP_LOCK, (uint64_t)pid))
             remove_at(i);
 }
 

@@ -8,7 +8,13 @@
 #include "base/error.h"
 #include "base/proxy.h"
 
-enum blockage_kind { BLOCKAGE_MOUNT, BLOCKAGE_MAP_LOCK, BLOCKAGE_PAGE };
+enum blockage_kind {
+    BLOCKAGE_MOUNT,
+    BLOCKAGE_FILE_PAGES, /* those mapped from a mount's files. Until one blocks, cached ones serve.
+                          */
+    BLOCKAGE_MAP_LOCK,
+    BLOCKAGE_PAGE,
+};
 
 struct blockage {
     enum blockage_kind kind;

@@ -17,11 +17,12 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "base/sandbox.h"
 #include "base/scheduling.h"
 #include "base/scope.h"
 #include "base/worker.h"
 
-enum { MOST_PROXIES = 256, MOST_IDLE = 4 };
+enum { MOST_PROXIES = 256, MOST_IDLE = 4, POOL_MEMORY_LIMIT = 256 << 20 };
 
 /* For PROXY_BUSY. */
 #define LONGEST_CALL (2 * SECOND)
@@ -48,6 +49,7 @@ struct proxy {
     struct shared *shared;
     bool (*prepare)(void); /* NULL in the pool */
     bool is_dead;
+    int64_t checked_at;          /* when it was last found to be alive */
     _Atomic clockid_t cpu_clock; /* 0 unless it is alive */
 
     /* What it was last given. */
@@ -61,6 +63,7 @@ static _Atomic size_t slots_used; /* at any time so far */
 static _Atomic int64_t ended_cpu_time;
 static int lifeline = -1; /* a pipe whose closing kills every proxy */
 static _Thread_local enum urgency own_urgency;
+static _Thread_local int64_t last_long_wait;
 
 #define each_proxy(proxy) for (struct proxy *proxy = proxies; proxy < proxies + slots_used; proxy++)
 
@@ -134,6 +137,13 @@ static bool follow_lifeline(FILE *out)
            fcntl(end, F_SETFL, O_ASYNC) == 0 && prctl(PR_SET_PDEATHSIG, 0) == 0;
 }
 
+static void limit_memory(void)
+{
+    struct rlimit inherited = {0};
+    getrlimit(RLIMIT_AS, &inherited);
+    sandbox_limit_memory(POOL_MEMORY_LIMIT, inherited.rlim_cur);
+}
+
 static void serve(void *context, FILE *out)
 {
     const struct proxy *proxy = context;
@@ -144,6 +154,8 @@ static void serve(void *context, FILE *out)
     rlim_t longest = 2 * LONGEST_CALL / MICROSECOND;
     setrlimit(RLIMIT_RTTIME, &(struct rlimit){longest, longest});
     prctl(PR_SET_NAME, proxy->prepare ? "stacktap-parse" : "stacktap-read");
+    if (!proxy->prepare)
+        limit_memory();
     if (!follow_lifeline(out) || (proxy->prepare && !proxy->prepare()))
         return;
     for (int socket = fileno(out);;) {
@@ -167,15 +179,14 @@ static int64_t cpu_time_of(clockid_t clock)
     return clock ? clock_read(clock) : 0;
 }
 
-static void end(struct proxy *proxy)
+static void end(struct proxy *proxy, bool waits)
 {
     ended_cpu_time += cpu_time_of(atomic_exchange(&proxy->cpu_clock, 0));
-    /* A blocked one may never die, and a private one has files to close. */
-    if (proxy->shared->state == CALL_DONE && (!proxy->prepare || own_urgency == URGENCY_NONE))
+    if (waits && proxy->shared->state == CALL_DONE)
         worker_stop(&proxy->worker);
     else
         worker_abandon(&proxy->worker);
-    munmap(proxy->shared, sizeof *proxy->shared);
+    munmap(TAKE(proxy->shared), sizeof(struct shared));
     proxy->slot = SLOT_EMPTY;
 }
 
@@ -188,21 +199,24 @@ void proxy_end_idle(void)
 {
     each_proxy(proxy)
         if (take(proxy, SLOT_IDLE))
-            end(proxy);
+            end(proxy, true);
 }
 
 /* A forked child starts with no proxies of its own. It keeps `lifeline` until it closes what it
  * inherited, since a new proxy needs it. */
 static _Atomic pid_t owner;
+static _Thread_local const struct proxy *starting;
 
 static void forget_proxies(void)
 {
     each_proxy(proxy) {
-        if (proxy->slot != SLOT_EMPTY) {
-            proxy->slot = SLOT_EMPTY;
-            proxy->cpu_clock = 0;
-        }
+        /* Whoever can write to it can have that proxy call any function. */
+        if (proxy != starting && proxy->shared)
+            munmap(TAKE(proxy->shared), sizeof(struct shared));
+        proxy->slot = SLOT_EMPTY;
+        proxy->cpu_clock = 0;
     }
+    starting = NULL;
     own_urgency = URGENCY_NONE;
 }
 
@@ -232,16 +246,18 @@ static bool start(struct proxy *proxy, bool (*prepare)(void))
     proxy->is_dead = false;
     proxy->cpu = -1;
     proxy->scheduling = (struct scheduling){0};
-    proxy->shared = mmap(NULL, sizeof *proxy->shared, PROT_READ | PROT_WRITE,
-                         MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (proxy->shared == MAP_FAILED)
+    struct shared *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
         return false;
-    if (!open_lifeline() || !worker_start(&proxy->worker, serve, proxy)) {
-        munmap(proxy->shared, sizeof *proxy->shared);
+    proxy->shared = shared;
+    starting = proxy;
+    bool has_started = open_lifeline() && worker_start(&proxy->worker, serve, proxy);
+    starting = NULL;
+    if (!has_started) {
+        munmap(TAKE(proxy->shared), sizeof(struct shared));
         return false;
     }
-    /* No later worker may write to it. */
-    madvise(proxy->shared, sizeof *proxy->shared, MADV_DONTFORK);
     clockid_t clock = 0;
     clock_getcpuclockid(proxy->worker.pid, &clock);
     proxy->cpu_clock = clock;
@@ -274,7 +290,7 @@ struct proxy *proxy_acquire(void)
         if (own_urgency == URGENCY_HOLD)
             proxy->slot = SLOT_IDLE;
         else
-            end(proxy);
+            end(proxy, false);
     }
     return own_urgency == URGENCY_HOLD ? NULL : proxy_create_private(NULL);
 }
@@ -301,9 +317,20 @@ void proxy_release(struct proxy **variable)
         return;
     proxy->is_dead |= proxy->shared->state != CALL_DONE;
     if (own_urgency != URGENCY_HOLD && (proxy->prepare || proxy->is_dead || is_one_too_many(proxy)))
-        end(proxy);
+        end(proxy, false);
     else
         proxy->slot = SLOT_IDLE;
+}
+
+void proxy_stop(struct proxy **proxy)
+{
+    if (*proxy)
+        end(TAKE(*proxy), own_urgency == URGENCY_NONE);
+}
+
+bool proxy_is_private(const struct proxy *proxy)
+{
+    return proxy->prepare;
 }
 
 void *proxy_data(const struct proxy *proxy)
@@ -325,21 +352,27 @@ static enum proxy_result await(struct proxy *proxy, int64_t limit)
 {
     struct shared *shared = proxy->shared;
     atomic_compare_exchange_strong(&shared->state, &(uint32_t){CALL_REQUESTED}, CALL_AWAITED);
-    int64_t start = clock_now(), last_ran = start;
+    int64_t start = clock_now(), last_ran = start, cpu_time = -1;
     int64_t longest = own_urgency == URGENCY_HOLD ? LONGEST_CALL_IN_HOLD : LONGEST_CALL;
     for (;;) {
         struct timespec pause = duration_to_timespec(MIN(limit, CHECKING_INTERVAL));
         futex(shared, FUTEX_WAIT, shared->state ?: CALL_AWAITED, &pause);
         if (shared->state == CALL_DONE)
             return PROXY_DONE;
-        if (worker_is_runnable(&proxy->worker)) {
+        last_long_wait = clock_now();
+        /* A mount that is only slow lets it run after each answer. */
+        int64_t cpu_time_before = cpu_time;
+        cpu_time = proxy_own_cpu_time(proxy);
+        if (cpu_time_before >= 0 && cpu_time != cpu_time_before)
+            last_ran = clock_now();
+        if (!has_died(proxy) && worker_is_runnable(&proxy->worker)) {
             last_ran = clock_now();
             scheduling_unbind(proxy->worker.pid); /* another thread may have taken this CPU */
             proxy->cpu = -1;
         }
         if (shared->state == CALL_DONE)
             return PROXY_DONE;
-        if (has_died(proxy))
+        if (proxy->is_dead)
             return PROXY_DIED;
         if (clock_now() - last_ran >= limit)
             return PROXY_BLOCKED;
@@ -352,9 +385,12 @@ static enum proxy_result await(struct proxy *proxy, int64_t limit)
 static void bring_here(struct proxy *proxy, const struct scheduling *own)
 {
     int cpu = sched_getcpu();
+    bool differs = memcmp(own, &proxy->scheduling, sizeof *own) != 0;
+    if ((cpu != proxy->cpu || differs) && has_died(proxy))
+        return; /* its id may be another process's by now */
     if (cpu != proxy->cpu)
         scheduling_bind(proxy->worker.pid, proxy->cpu = cpu);
-    if (memcmp(own, &proxy->scheduling, sizeof *own) != 0)
+    if (differs)
         scheduling_set(proxy->worker.pid, proxy->scheduling = *own);
 }
 
@@ -393,8 +429,12 @@ enum proxy_result proxy_call(struct proxy *proxy, proxy_function *function, stru
 
 bool proxy_is_busy(struct proxy *proxy)
 {
-    if (proxy->shared->state != CALL_DONE)
-        return !has_died(proxy);
+    if (proxy->shared->state != CALL_DONE) {
+        /* This is asked at every read, of every blocked proxy. */
+        if (clock_now() - proxy->checked_at > SECOND && !has_died(proxy))
+            proxy->checked_at = clock_now();
+        return !proxy->is_dead;
+    }
     fd_close(&(int){take_result_fd(proxy)});
     return false;
 }
@@ -410,4 +450,9 @@ int64_t proxy_cpu_time(void)
     each_proxy(proxy)
         total += cpu_time_of(proxy->cpu_clock);
     return total;
+}
+
+int64_t proxy_last_long_wait(void)
+{
+    return last_long_wait;
 }

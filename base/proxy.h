@@ -43,9 +43,15 @@ bool proxy_reserve(void);
  * After that, trust nothing in its data. NULL if none can be made. */
 struct proxy *proxy_create_private(bool (*prepare)(void));
 
-/* Returns it to the pool; or ends it if it is private, dead or busy. Sets `*proxy` to NULL. */
+/* Returns it to the pool; or ends it if it is private, dead or busy. Never waits. Sets `*proxy` to
+ * NULL. */
 void proxy_release(struct proxy **proxy);
 
+/* Ends it, and without urgency waits a moment for that, so that its CPU time counts as a child's.
+ */
+void proxy_stop(struct proxy **proxy);
+
+bool proxy_is_private(const struct proxy *proxy);
 void *proxy_data(const struct proxy *proxy);
 
 /* For a function in another proxy: proxy_pass() to a copy of proxy_socket() makes `fd` the first
@@ -73,3 +79,6 @@ int64_t proxy_cpu_time(void);
 
 /* Ends those in the pool, so that their CPU time counts as our children's. exit() does this. */
 void proxy_end_idle(void);
+
+/* When the calling thread last slept for long on a call, and so left its CPU to others. */
+int64_t proxy_last_long_wait(void);

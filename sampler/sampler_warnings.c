@@ -5,7 +5,8 @@
 int64_t sampler_warnings_count(const struct sampler_stats *stats)
 {
     return stats->capture.cut_transfers + stats->capture.refused + stats->capture.outranked +
-           !!*stats->capture.unparsed_file + stats->unopened_files;
+           !!*stats->capture.unparsed_file + !!stats->capture.stuck_in_execve +
+           stats->unopened_files;
 }
 
 void sampler_warnings_say(const struct sampler_options *options, const struct sampler_stats *stats,
@@ -31,6 +32,11 @@ void sampler_warnings_say(const struct sampler_options *options, const struct sa
                    " samples have no stack because a real-time thread is stopped only by a "
                    "tracer of the same priority; allow perf events, or give stacktap CAP_SYS_NICE",
                    stats->capture.outranked);
+    if (stats->capture.stuck_in_execve)
+        warner_say(warner,
+                   "an execve in process %d took long, and its threads could not be stopped "
+                   "meanwhile; 'stacktap dump %d' shows what it waits for",
+                   stats->capture.stuck_in_execve, stats->capture.stuck_in_execve);
     if (*stats->capture.unparsed_file)
         warner_say(warner,
                    "the unwind tables of %s are corrupt or too costly to read, so stacks may be "

@@ -17,8 +17,8 @@ struct thread {
     struct sample_weights weights;
     struct group_clock *clock;
     struct process_context *context;
-    int64_t met_unknown_code_at; /* in its last stack, or 0 */
-    uint64_t last_arguments;     /* hashed, of the last call that it was blocked in */
+    int64_t stale_maps_at;   /* when its last stack was read by maps that may be incomplete; or 0 */
+    uint64_t last_arguments; /* hashed, of the last call that it was blocked in */
     enum wait_kind last_kind;
     bool has_stale_state; /* its wait was classed by a `stat` that may be older than the wait */
     bool is_asleep;
@@ -138,7 +138,9 @@ void thread_deliver(void *context, struct thread_capture *capture, const struct 
     weights->stack =
         stack_counts_add_walk(clock->counts, capture->space, &reading->walk, reading->kernel);
     weights->walk_end = reading->walk.end;
-    thread->met_unknown_code_at = reading->walk.met_unknown_code ? clock_now() : 0;
+    thread->stale_maps_at =
+        reading->walk.met_unknown_code || address_space_is_provisional(capture->space) ? clock_now()
+                                                                                       : 0;
     memcpy(weights->name, capture->stat.name, sizeof weights->name);
     if (!reading->is_answer || weights->pending_waiting.periods > 0) {
         note_wait(thread, reading);
@@ -183,8 +185,8 @@ static struct look look_at(struct thread *thread)
     int64_t tick = thread->clock->elapsed.ticks, stride = weights->stride;
 
     /* Else a sleeper would keep a stack that was cut short by stale maps. */
-    if (thread->met_unknown_code_at &&
-        address_space_changed_since(capture->space, weights->tid, thread->met_unknown_code_at))
+    if (thread->stale_maps_at &&
+        address_space_changed_since(capture->space, weights->tid, thread->stale_maps_at))
         capture->mark = (struct run_mark){0};
 
     /* At one tick in eight, check whether a long sleeper has been woken but has got no CPU yet. */

@@ -19,9 +19,11 @@ enum { LONGEST_BACKOFF_FACTOR = 100 };
 /* Each try costs all other targets the time that the tracer waits. */
 #define BARRED_TIME SECOND
 
+#define RETRY_INTERVAL (10 * SECOND)
+
 struct region_facts {
     enum code_kind kind;
-    uint64_t inode, file_offset;
+    uint64_t device, inode, file_offset;
     uint64_t header_address;
     uint64_t header_hash; /* 0 if there is no header to check */
     int64_t confirmed_round;
@@ -37,6 +39,8 @@ struct address_space {
     pid_t pid;
     int mem_fd;
     bool is_provisional; /* some region is */
+    int64_t retried_at;
+    bool is_jit_provisional;
     uint64_t recoveries; /* blockage_recoveries() before the last refresh */
     int64_t slow_until, no_stops_until;
     uint32_t last_confirmed[REMOTE_MOST_PIECES]; /* regions */
@@ -88,7 +92,7 @@ struct perf_map_source *address_space_jit(const struct address_space *space)
 
 struct remote address_space_remote(const struct address_space *space, pid_t tid)
 {
-    return (struct remote){tid, space->mem_fd, space->pid, false};
+    return (struct remote){tid, space->mem_fd, .pid = space->pid};
 }
 
 static uint64_t hash_header(struct remote remote, uint64_t address)
@@ -111,7 +115,7 @@ struct refresh {
     size_t next_old; /* both lists are sorted, so one pass pairs them */
     struct code_region *regions;
     struct region_facts *facts;
-    bool found_new, has_recovered;
+    bool found_new, retries;
 };
 
 static bool keep_if_unchanged(const struct address_space *space, struct refresh *refresh,
@@ -128,8 +132,7 @@ static bool keep_if_unchanged(const struct address_space *space, struct refresh 
     if (region.start != entry->start || region.end != entry->end || facts.inode != entry->inode ||
         facts.file_offset != entry->file_offset ||
         (facts.kind != CODE_JIT && facts.header_hash != header_hash && !is_header_blocked) ||
-        (facts.is_provisional && refresh->has_recovered) ||
-        has_finished_loading(&facts, refresh->remote))
+        (facts.is_provisional && refresh->retries) || has_finished_loading(&facts, refresh->remote))
         return false;
     module_retain(region.module);
     arrput(refresh->regions, region);
@@ -175,7 +178,8 @@ static void add_region(const struct address_space *space, struct refresh *refres
 {
     struct code_region region = {.start = entry->start, .end = entry->end};
     struct region_facts facts = {
-        CODE_JIT, entry->inode, entry->file_offset, entry->header_address, 0, -1, false, false,
+        CODE_JIT, entry->device, entry->inode, entry->file_offset, entry->header_address, 0,
+        -1,       false,         false,
     };
     if (is_generated(refresh->remote, entry)) {
         region.module = module_set_placeholder(space->modules, "[jit]");
@@ -194,15 +198,26 @@ static void add_region(const struct address_space *space, struct refresh *refres
 }
 
 /* Only a process with generated code costs a descriptor. */
-static void follow_jit(struct address_space *space, int process)
+static void follow_jit(struct address_space *space, int process, bool retries)
 {
     bool has_jit = false;
     array_each(facts, space->facts)
         has_jit |= facts->kind == CODE_JIT;
-    if (!has_jit)
+    if (!has_jit || (retries && space->is_jit_provisional))
         perf_map_source_release(TAKE(space->jit));
-    else if (!space->jit && module_set_may_open(space->modules))
+    if (has_jit && !space->jit && module_set_may_open(space->modules)) {
+        uint64_t failures = blockage_failures();
         space->jit = perf_map_source_create(process);
+        space->is_jit_provisional = failures != blockage_failures();
+    }
+    space->is_provisional |= space->jit && space->is_jit_provisional;
+}
+
+/* A read also fails when no proxy can be made, and no recovery follows that. */
+static bool is_worth_retrying(const struct address_space *space)
+{
+    return space->is_provisional && (space->recoveries != blockage_recoveries() ||
+                                     clock_now() - space->retried_at > RETRY_INTERVAL);
 }
 
 bool address_space_refresh(struct address_space *space, pid_t tid)
@@ -219,10 +234,14 @@ bool address_space_refresh(struct address_space *space, pid_t tid)
     if (space->mem_fd >= 0 && !module_set_may_open(space->modules))
         fd_close(&space->mem_fd);
     struct refresh refresh = {.process = process, .remote = address_space_remote(space, tid)};
-    uint64_t recoveries = blockage_recoveries();
-    refresh.has_recovered = recoveries != space->recoveries;
-    space->recoveries = recoveries;
+    refresh.retries = !space->is_provisional || is_worth_retrying(space);
+    if (refresh.retries) {
+        space->recoveries = blockage_recoveries();
+        space->retried_at = clock_now();
+    }
     array_each(entry, entries) {
+        refresh.remote.file =
+            (struct remote_file){entry->device, entry->inode ? entry->name : NULL};
         uint64_t failures = blockage_failures();
         uint64_t header_hash = hash_header(refresh.remote, entry->header_address);
         if (keep_if_unchanged(space, &refresh, entry, header_hash, failures != blockage_failures()))
@@ -243,7 +262,7 @@ bool address_space_refresh(struct address_space *space, pid_t tid)
     space->is_provisional = false;
     array_each(facts, space->facts)
         space->is_provisional |= facts->is_provisional;
-    follow_jit(space, process);
+    follow_jit(space, process, refresh.retries);
     return changed;
 }
 
@@ -262,20 +281,22 @@ bool address_space_refresh_sparingly(struct address_space *space, pid_t tid)
 
 bool address_space_changed_since(struct address_space *space, pid_t tid, int64_t moment)
 {
-    if (space->refreshed_at < moment)
+    if (space->refreshed_at < moment || is_worth_retrying(space))
         address_space_refresh_sparingly(space, tid);
     return space->changed_at > moment;
 }
 
-static bool confirm_all(struct region_facts **batch, size_t count, struct remote remote,
-                        int64_t round)
+static bool confirm_all(const struct address_space *space, struct region_facts **batch,
+                        size_t count, struct remote remote, int64_t round)
 {
     char headers[REMOTE_MOST_PIECES][FILE_HEADER_SIZE];
-    uint64_t addresses[REMOTE_MOST_PIECES] = {0};
+    struct remote_piece pieces[REMOTE_MOST_PIECES] = {0};
     for (size_t i = 0; i < count; i++)
-        addresses[i] = batch[i]->header_address;
+        pieces[i] = (struct remote_piece){
+            batch[i]->header_address,
+            {batch[i]->device, module_path(space->regions[batch[i] - space->facts].module)}};
     uint64_t failures = blockage_failures();
-    size_t got = remote_read_pieces(remote, addresses, count, headers, FILE_HEADER_SIZE);
+    size_t got = remote_read_pieces(remote, pieces, count, headers, FILE_HEADER_SIZE);
     bool all_hold = got == count || failures != blockage_failures(); /* blocked is not changed */
     for (size_t i = 0; all_hold && i < got; i++)
         all_hold = hash_bytes(headers[i], FILE_HEADER_SIZE) == batch[i]->header_hash &&
@@ -288,7 +309,7 @@ static bool confirm_all(struct region_facts **batch, size_t count, struct remote
 bool address_space_confirms(struct address_space *space, pid_t tid, const struct walk *walk,
                             int64_t round)
 {
-    if (space->is_provisional && space->recoveries != blockage_recoveries())
+    if (is_worth_retrying(space))
         return false;
     for (size_t frame = 0; frame < walk->depth;) {
         struct region_facts *batch[REMOTE_MOST_PIECES];
@@ -300,7 +321,7 @@ bool address_space_confirms(struct address_space *space, pid_t tid, const struct
                 batch[count++] = facts;
             }
         }
-        if (count && !confirm_all(batch, count, address_space_remote(space, tid), round))
+        if (count && !confirm_all(space, batch, count, address_space_remote(space, tid), round))
             return false;
         for (size_t i = 0; i < count; i++) {
             size_t next = space->last_confirmed_count++ % REMOTE_MOST_PIECES;
@@ -322,7 +343,7 @@ void address_space_confirm_ahead(struct address_space *space, pid_t tid, int64_t
         }
     }
     if (count)
-        confirm_all(batch, count, address_space_remote(space, tid), round);
+        confirm_all(space, batch, count, address_space_remote(space, tid), round);
 }
 
 bool address_space_is_provisional(const struct address_space *space)

@@ -81,7 +81,7 @@ struct analysis_proxy *analysis_proxy_create(void)
 
 void analysis_proxy_destroy(struct analysis_proxy *analysis)
 {
-    proxy_release(&analysis->proxy);
+    proxy_stop(&analysis->proxy);
     arrfree(analysis->modules);
     free(analysis);
 }

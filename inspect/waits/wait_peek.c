@@ -34,7 +34,7 @@ struct glibc_object wait_peek_at_lock(const struct sleeper *sleeper)
 {
     static const enum wait_kind guesses[] = {WAIT_NONE, WAIT_RWLOCK};
     SCOPED(fd_close) int mem_fd = remote_open_mem(sleeper->pid, sleeper->tid);
-    struct glibc_wait wait = {.remote = {sleeper->tid, mem_fd, sleeper->pid, false},
+    struct glibc_wait wait = {.remote = {sleeper->tid, mem_fd, .pid = sleeper->pid},
                               .call = &sleeper->call,
                               .is_on_own_frame = is_on_own_frame(sleeper)};
     for (size_t i = 0; i < COUNT_OF(guesses); i++) {

@@ -68,8 +68,7 @@ enum attempt blocked_read(struct reader *reader, struct thread_capture *capture,
          !reader_state_unwind(reader, capture, &snapshot, &walk)))
         return ATTEMPT_AGAIN;
     /* Such a stack is read again at each visit, until it can be had whole. */
-    bool is_provisional = walk.end != WALK_ROOT && (failures != blockage_failures() ||
-                                                    address_space_is_provisional(capture->space));
+    bool is_provisional = walk.end != WALK_ROOT && failures != blockage_failures();
     walk.lacks_register &= !is_provisional;
     if ((walk.end == WALK_ROOT || failures == blockage_failures()) &&
         stack_plan_learn(&capture->plan, &snapshot, &walk) && reader_state_may_retake(capture))

@@ -13,6 +13,7 @@ struct capture_stats {
     int64_t cut_transfers;   /* returned early from a stop, with part of their bytes */
     int64_t refused;         /* threads that could not be read: traced by another, or forbidden */
     int64_t outranked;       /* real-time threads that were not stopped, as we may not match them */
+    int stuck_in_execve;     /* the last process that could not be seized in time, or 0 */
     char unparsed_file[256]; /* see unwinder_failed_module(); or empty */
 
     int64_t longest_pause;

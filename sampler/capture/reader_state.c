@@ -63,7 +63,8 @@ bool reader_state_unwind(struct reader *reader, struct thread_capture *capture,
 
 void reader_state_count_refusal(struct reader *reader, const struct thread_capture *capture)
 {
-    if (capture->outranks_us)
+    if (reader->options.stop != STOP_NEVER &&
+        !tracer_can_match_priority(reader->tracer, capture->stat.priority))
         reader->stats.outranked++;
     else if (address_space_allows_stops(capture->space))
         reader->stats.refused++;

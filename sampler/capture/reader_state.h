@@ -42,7 +42,8 @@ static inline bool reader_state_may_stop(const struct reader *reader,
                                          const struct thread_capture *capture)
 {
     return reader->options.stop != STOP_NEVER && !capture->must_not_stop &&
-           address_space_allows_stops(capture->space);
+           address_space_allows_stops(capture->space) &&
+           tracer_can_match_priority(reader->tracer, capture->stat.priority);
 }
 
 static inline bool reader_state_may_retake(struct thread_capture *capture)

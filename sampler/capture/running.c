@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "base/proxy.h"
 #include "base/scheduling.h"
 #include "base/worker.h"
 #include "sampler/capture/blocked.h"
@@ -46,8 +47,11 @@ static bool request_stop(struct reader *reader, struct thread_capture *capture)
     /* The copy must find the proxy on this CPU, and in its caches. */
     SCOPED(scheduling_unpin) struct cpu_pin pin = scheduling_pin(scheduling_get().priority > 0);
     address_space_confirm_ahead(capture->space, capture->task.tid, reader->round);
+    capture->pending = PENDING_NOTHING;
+    if (!address_space_allows_stops(capture->space))
+        return false;
     capture->blocked_since_asked = false;
-    capture->awake_from = reader->woke_at;
+    capture->awake_from = MAX(reader->woke_at, proxy_last_long_wait());
     capture->awake_until = INT64_MAX;
     if (tracer_request(reader->tracer, &request)) {
         capture->pending = PENDING_STOP;
@@ -56,14 +60,14 @@ static bool request_stop(struct reader *reader, struct thread_capture *capture)
             tracer_spin(reader->tracer, clock_now() + SPINNING_TIME);
         return true;
     }
-    capture->pending = PENDING_NOTHING;
     int cause = errno;
-    capture->outranks_us = cause == EDEADLK;
-    if (cause == ETIMEDOUT)
+    if (cause == ETIMEDOUT) {
         address_space_bar_stops(capture->space);
+        reader->stats.stuck_in_execve = capture->leader;
+    }
     /* Most likely a debugger has it, which does not hinder a perf event. */
-    return (cause == EPERM || cause == EDEADLK) && thread_capture_refresh(capture, 0) &&
-           capture->stat.state == 'R' && perf_event_pool_arm(&reader->events, capture);
+    return cause == EPERM && thread_capture_refresh(capture, 0) && capture->stat.state == 'R' &&
+           perf_event_pool_arm(&reader->events, capture);
 }
 
 bool running_ask_for_stop(struct reader *reader, struct thread_capture *capture)

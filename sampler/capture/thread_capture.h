@@ -34,7 +34,6 @@ struct thread_capture {
     uint64_t classified_user_ticks, classified_system_ticks;
     bool runs_mostly_user_code; /* false until it has shown so */
     bool makes_long_transfers;
-    bool outranks_us; /* its last stop was not made, as we may not have its real-time priority */
     int64_t outgrew_event_at; /* when its stack was last too large for a perf event, or 0 */
 
     /* If it was last seen blocked in a call that a stop would damage even after it has woken: its

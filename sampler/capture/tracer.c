@@ -28,7 +28,7 @@ enum { OUR_TRACEES = __WALL | __WNOTHREAD | WNOHANG };
 struct hold {
     struct stop_request request;
     struct stop stop;
-    bool answered;
+    bool is_interrupted, answered;
     int pending_signal; /* to be delivered on release */
 };
 
@@ -39,9 +39,10 @@ struct tracer {
     unsigned char *arena; /* the stacks of all answers */
     size_t arena_used;
     volatile sig_atomic_t holds_together, defers_handler, has_deferred_signal;
-    volatile struct timespec timeout; /* of tracer_wait(); an answer clears it */
-    unsigned inherited_priority;      /* or 0 */
-    struct scheduling own_scheduling; /* to go back to */
+    volatile struct timespec timeout;         /* of tracer_wait(); an answer clears it */
+    unsigned highest_allowed, lowest_refused; /* priorities that were tried; or 0 */
+    unsigned inherited_priority;              /* or 0 */
+    struct scheduling own_scheduling;         /* to go back to */
 
     /* For seize_or_give_up(). */
     timer_t timer;
@@ -326,7 +327,9 @@ void tracer_leave(struct tracer *tracer)
 static bool add_hold(struct tracer *tracer, const struct stop_request *request)
 {
     DEFER_HANDLER(tracer);
-    arrput(tracer->holds, ((struct hold){.request = *request, .stop.asked_at = clock_now()}));
+    arrput(tracer->holds, ((struct hold){.request = *request,
+                                         .stop.asked_at = clock_now(),
+                                         .is_interrupted = !tracer->holds_together}));
     return !request->priority || inherit_priority(tracer);
 }
 
@@ -374,6 +377,28 @@ static bool seize_or_give_up(struct tracer *tracer, const struct stop_request *r
     return is_seized;
 }
 
+static void interrupt(const struct stop_request *request)
+{
+    /* If this fails, the thread has died, or has stopped for a signal and been served; or
+     * it has exec'd, and would stay seized under the leader's id. */
+    if (ptrace(PTRACE_INTERRUPT, request->remote.tid, NULL, NULL) != 0)
+        ptrace(PTRACE_INTERRUPT, request->leader, NULL, NULL);
+}
+
+bool tracer_can_match_priority(struct tracer *tracer, unsigned priority)
+{
+    if (priority <= tracer->highest_allowed ||
+        (tracer->lowest_refused && priority >= tracer->lowest_refused))
+        return priority <= tracer->highest_allowed;
+    WITHOUT_HANDLER(mask);
+    struct scheduling own = scheduling_get();
+    bool is_allowed =
+        scheduling_set(0, (struct scheduling){.policy = SCHED_FIFO, .priority = priority});
+    scheduling_set(0, own);
+    *(is_allowed ? &tracer->highest_allowed : &tracer->lowest_refused) = priority;
+    return is_allowed;
+}
+
 bool tracer_request(struct tracer *tracer, const struct stop_request *request)
 {
     proxy_reserve();
@@ -385,10 +410,8 @@ bool tracer_request(struct tracer *tracer, const struct stop_request *request)
         errno = cause;
         return false;
     }
-    /* If this fails, the thread has died, or has stopped for a signal and been served; or
-     * it has exec'd, and would stay seized under the leader's id. */
-    if (ptrace(PTRACE_INTERRUPT, request->remote.tid, NULL, NULL) != 0)
-        ptrace(PTRACE_INTERRUPT, request->leader, NULL, NULL);
+    if (!tracer->holds_together)
+        interrupt(request);
     return true;
 }
 
@@ -410,6 +433,13 @@ void tracer_hold_together(struct tracer *tracer)
 void tracer_release_together(struct tracer *tracer, int64_t deadline)
 {
     WITHOUT_HANDLER(mask);
+    array_each(hold, tracer->holds) {
+        if (hold->is_interrupted || hold->answered || hold->stop.served_at)
+            continue;
+        hold->is_interrupted = true;
+        hold->stop.asked_at = clock_now();
+        interrupt(&hold->request);
+    }
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);

@@ -53,11 +53,15 @@ void tracer_leave(struct tracer *tracer);
  * that priority, errno is EDEADLK. It is ETIMEDOUT if an execve() in the process takes long. */
 bool tracer_request(struct tracer *tracer, const struct stop_request *request);
 
+/* Whether the tracing thread may take on this real-time priority. */
+bool tracer_can_match_priority(struct tracer *tracer, unsigned priority);
+
 /* The owner or its descriptors are going away. The thread is still released when it stops. */
 void tracer_abandon(struct tracer *tracer, const void *owner);
 
-/* Between these two, threads that stop stay stopped. Releasing waits until all have, or until
- * `deadline`; any that are late are then served one by one as usual. */
+/* Between these two, threads are only seized, which may take long. Releasing interrupts them all,
+ * and waits until all have stopped, or until `deadline`; any that are late are then served one by
+ * one as usual. */
 void tracer_hold_together(struct tracer *tracer);
 void tracer_release_together(struct tracer *tracer, int64_t deadline);
 

@@ -77,7 +77,8 @@ struct module *module_create_from_memory(const void *bytes, size_t size, const c
     int fd = memfd_create("stacktap-module", MFD_CLOEXEC);
     if (fd >= 0 && write(fd, bytes, size) != (ssize_t)size)
         fd_close(&fd);
-    return module_create(fd, path);
+    struct module *module = fd < 0 ? NULL : module_create_by_handle(fd, 0, path, NULL);
+    return module ? module : module_create(-1, path);
 }
 
 /* What a proxy found in a file's headers. No segments if it is no module. */
@@ -122,6 +123,8 @@ static bool read_by_proxy(struct headers *headers, int *handle, const char *loca
     uint64_t failures = blockage_failures();
     if (blockage_call(&proxy, describe, &fds, blockage) && data)
         memcpy(headers, data, sizeof *headers);
+    headers->segment_count = MIN(headers->segment_count, (size_t)MOST_SEGMENTS);
+    headers->build_id.text[sizeof headers->build_id.text - 1] = '\0';
     if (*location)
         *handle = fds.result;
     return blockage_failures() == failures;

@@ -112,7 +112,9 @@ void mapped_file_find(struct mapped_file *file, int process, struct remote remot
     if (result == PROXY_DONE) {
         *file = search->found;
         file->handle = fds.result;
-    } else if (result != PROXY_DIED) {
+    } else if (result == PROXY_DIED) {
+        blockage_count_failure();
+    } else {
         struct blockage lock = {BLOCKAGE_MAP_LOCK, .id = (uint64_t)remote.pid};
         blockage_add(&proxy,
                      search->is_past_map_lock ? blockage_of_file(entry->device, file->path) : lock);

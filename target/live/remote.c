@@ -65,8 +65,15 @@ static pid_t process_of(struct remote remote)
     return remote.pid ? remote.pid : remote.tid;
 }
 
-static struct blockage blockage_at(struct remote remote, const struct iovec *steps, int step)
+static struct blockage blockage_at(struct remote remote, const struct iovec *steps,
+                                   const struct remote_piece *pieces, int step)
 {
+    struct remote_file file = pieces && step != TAKING_LOCK ? pieces[step].file : remote.file;
+    if (step != TAKING_LOCK && file.path) {
+        struct blockage blockage = {BLOCKAGE_FILE_PAGES, .id = file.device};
+        memcpy(blockage.path, file.path, strnlen(file.path, sizeof blockage.path - 1));
+        return blockage;
+    }
     struct blockage blockage = {BLOCKAGE_MAP_LOCK, .id = (uint64_t)process_of(remote)};
     if (step != TAKING_LOCK) {
         blockage.kind = BLOCKAGE_PAGE;
@@ -76,8 +83,9 @@ static struct blockage blockage_at(struct remote remote, const struct iovec *ste
     return blockage;
 }
 
-static size_t read_by_proxy(struct remote remote, const struct iovec *steps, int count, void *bytes,
-                            int *cause)
+/* `pieces`, unless NULL, has the file of each step. */
+static size_t read_by_proxy(struct remote remote, const struct iovec *steps,
+                            const struct remote_piece *pieces, int count, void *bytes, int *cause)
 {
     SCOPED(proxy_release) struct proxy *proxy = proxy_acquire();
     if (!proxy) {
@@ -101,13 +109,16 @@ static size_t read_by_proxy(struct remote remote, const struct iovec *steps, int
     if (result == PROXY_DIED)
         blockage_count_failure();
     else if (result != PROXY_DONE)
-        blockage_add(&proxy, blockage_at(remote, steps, step));
+        blockage_add(&proxy, blockage_at(remote, steps, pieces, step));
     return size;
 }
 
-static size_t without_blocked(struct remote remote, uint64_t address, size_t size)
+static size_t without_blocked(struct remote remote, struct remote_file file, uint64_t address,
+                              size_t size)
 {
-    size_t readable = blockage_readable_size(process_of(remote), address, size);
+    size_t readable = file.path && blockage_exists(BLOCKAGE_FILE_PAGES, file.device)
+                          ? 0
+                          : blockage_readable_size(process_of(remote), address, size);
     if (readable < size)
         blockage_count_failure();
     return readable;
@@ -125,10 +136,10 @@ static int open_mem(pid_t tid)
 
 int remote_open_mem(pid_t pid, pid_t tid)
 {
-    struct remote remote = {tid, -1, pid, false};
+    struct remote remote = {tid, -1, .pid = pid};
     int cause = 0;
     if (remote_is_readable(remote))
-        read_by_proxy(remote, &(struct iovec){0}, 0, (char[1]){0}, &cause);
+        read_by_proxy(remote, &(struct iovec){0}, NULL, 0, (char[1]){0}, &cause);
     return cause == EPERM || cause == EACCES || cause == ENOSYS ? open_mem(tid) : -1;
 }
 
@@ -154,23 +165,25 @@ size_t remote_read(struct remote remote, uint64_t address, void *bytes, size_t s
     if (remote.is_direct)
         return read_here(remote.tid, remote.mem_fd,
                          (struct iovec){(void *)(uintptr_t)address, size}, bytes);
-    size = without_blocked(remote, address, size);
+    size = without_blocked(remote, remote.file, address, size);
     size_t done = 0;
     for (size_t wanted = 0, got = 0; got == wanted && done < size; done += got) {
         struct iovec steps[MOST_STEPS];
         wanted = MIN(size - done, (size_t)MOST_BYTES);
         int count = plan_steps(address + done, wanted, steps);
-        got = read_by_proxy(remote, steps, count, (char *)bytes + done, NULL);
+        got = read_by_proxy(remote, steps, NULL, count, (char *)bytes + done, NULL);
     }
     return done;
 }
 
-size_t remote_read_pieces(struct remote remote, const uint64_t *addresses, size_t count,
+size_t remote_read_pieces(struct remote remote, const struct remote_piece *pieces, size_t count,
                           void *bytes, size_t size)
 {
     struct iovec steps[REMOTE_MOST_PIECES];
     size_t usable = 0;
-    for (; usable < count && without_blocked(remote, addresses[usable], size) == size; usable++)
-        steps[usable] = (struct iovec){(void *)(uintptr_t)addresses[usable], size};
-    return usable ? read_by_proxy(remote, steps, (int)usable, bytes, NULL) / size : 0;
+    for (; usable < count &&
+           without_blocked(remote, pieces[usable].file, pieces[usable].address, size) == size;
+         usable++)
+        steps[usable] = (struct iovec){(void *)(uintptr_t)pieces[usable].address, size};
+    return usable ? read_by_proxy(remote, steps, pieces, (int)usable, bytes, NULL) / size : 0;
 }

@@ -7,11 +7,18 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* The file whose mapping a read is in. If a page of it blocks, its whole mount is to blame. */
+struct remote_file {
+    uint64_t device;
+    const char *path; /* NULL if the read is in no file, or that is not known */
+};
+
 struct remote {
     pid_t tid;
     int mem_fd;     /* -1, except where a proxy may not call process_vm_readv() */
     pid_t pid;      /* of the process, whose threads share their blockages; 0 stands for `tid` */
     bool is_direct; /* no proxy: for a worker, which may block */
+    struct remote_file file;
 };
 
 /* Some containers deny process_vm_readv() but allow /proc/PID/mem. And under Yama a process may
@@ -30,11 +37,16 @@ static inline bool remote_read_all(struct remote remote, uint64_t address, void 
     return remote_read(remote, address, bytes, size) == size;
 }
 
+struct remote_piece {
+    uint64_t address;
+    struct remote_file file;
+};
+
 enum { REMOTE_MOST_PIECES = 8 };
 
 /* Reads `size` bytes, at most a page, at each address, and gives how many pieces it got before the
  * first that failed. They lie end to end in `bytes`. */
-size_t remote_read_pieces(struct remote remote, const uint64_t *addresses, size_t count,
+size_t remote_read_pieces(struct remote remote, const struct remote_piece *pieces, size_t count,
                           void *bytes, size_t size);
 
 /* False if it is known that no read of this process would return now. */
