@@ -6,8 +6,7 @@
 /* How far from the leaf the library's function can be. A match further up would be a caller's. */
 enum { SEARCHED_FRAMES = 6 };
 
-/* The first match counts. glibc's names are prefixes. The others may be anywhere in a name, since
- * module paths and template arguments surround them. */
+/* The first match counts. */
 static const struct futex_function functions[] = {
     {"pthread_mutex_", WAIT_MUTEX, WAIT_MUTEX},
     {"pthread_rwlock_", WAIT_RWLOCK, WAIT_RWLOCK},
@@ -21,7 +20,6 @@ static const struct futex_function functions[] = {
     {"pthread_clockjoin", WAIT_JOIN, WAIT_JOIN},
     {"pthread_timedjoin", WAIT_JOIN, WAIT_JOIN},
     {"new_sem_wait", WAIT_SEMAPHORE, WAIT_SEMAPHORE},
-    {"sem_wait", WAIT_SEMAPHORE, WAIT_SEMAPHORE},
     {"sem_timedwait", WAIT_SEMAPHORE, WAIT_SEMAPHORE},
     {"sem_clockwait", WAIT_SEMAPHORE, WAIT_SEMAPHORE},
     {"lll_lock_wait_private", WAIT_FUTEX, WAIT_STDIO_LOCK}, /* malloc() waits here too */
@@ -41,6 +39,9 @@ static const struct futex_function functions[] = {
     {"std::thread::join", WAIT_JOIN, WAIT_UNKNOWN},
 };
 
+/* Only the whole name counts, since programs have their own, such as sem_waiter_loop(). */
+static const struct futex_function sem_wait_row = {"sem_wait", WAIT_SEMAPHORE, WAIT_SEMAPHORE};
+
 const struct futex_function *futex_function_find(const char *name)
 {
     static const struct futex_function other = {"", WAIT_FUTEX, WAIT_UNKNOWN};
@@ -49,10 +50,19 @@ const struct futex_function *futex_function_find(const char *name)
     if (text_starts_with(name, "GI_"))
         name += strspn(name, "GI_");
     for (const struct futex_function *row = functions; row < functions + COUNT_OF(functions); row++)
-        if (row->glibc_object == WAIT_UNKNOWN ? strstr(name, row->name) != NULL
-                                              : text_starts_with(name, row->name))
+        if (text_starts_with(name, row->name))
             return row;
-    return &other;
+    return strcmp(name, sem_wait_row.name) == 0 ? &sem_wait_row : &other;
+}
+
+/* A row may match anywhere, since module paths and wrappers' prefixes such as __wrap_ come first.
+ */
+static enum wait_kind kind_of_function(const char *name)
+{
+    for (const struct futex_function *row = functions; row < functions + COUNT_OF(functions); row++)
+        if (row->kind != WAIT_FUTEX && strstr(name, row->name))
+            return row->kind;
+    return futex_function_find(name)->kind;
 }
 
 /* The innermost name decides: pthread_cond_wait() may be retaking its mutex. */
@@ -66,7 +76,7 @@ enum wait_kind futex_function_classify_stack(const struct profile *profile, uint
         struct profile_lines lines = profile_lines(profile, stack.locations[i]);
         for (size_t j = 0; j < lines.count; j++) {
             string_id name = profile->functions[lines.lines[j].function].name;
-            enum wait_kind kind = futex_function_find(profile_string(profile, name))->kind;
+            enum wait_kind kind = kind_of_function(profile_string(profile, name));
             if (kind != WAIT_FUTEX)
                 return kind;
         }

@@ -14,7 +14,7 @@ struct futex_function {
     enum wait_kind glibc_object;
 };
 
-/* Never NULL: a name that is not in the table gives WAIT_FUTEX and WAIT_UNKNOWN. */
+/* Matches the start of `name`. Never NULL: an unknown name gives WAIT_FUTEX and WAIT_UNKNOWN. */
 const struct futex_function *futex_function_find(const char *name);
 
 /* The `kind` of the innermost function of a named stack that has one, or WAIT_FUTEX. */

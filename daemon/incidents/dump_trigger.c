@@ -9,14 +9,12 @@
 /* A cycle can close with no sign, so old waits are dumped again after this many pauses. */
 enum { RECHECK_PAUSES = 30 };
 
-/* Less urgent dumps stop earlier, so that idle workers cannot use up what a deadlock will need. */
-static const struct {
-    int64_t most_spent, longest_pause;
-} limits[REASON_COUNT] = {
-    [REASON_UNKNOWN_HOLDER] = {2 * SECOND, 32 * SECOND},
-    [REASON_STALL] = {7 * SECOND, 32 * SECOND},
-    [REASON_STUCK] = {17 * SECOND, 600 * SECOND},
-};
+/* CPU time not yet earned back. Only REASON_STUCK may go past the budget, as far as the limit. */
+#define BUDGET (7 * SECOND)
+#define OVERDRAFT_LIMIT (10 * SECOND)
+
+#define LONGEST_PAUSE (32 * SECOND)
+#define LONGEST_STUCK_PAUSE (600 * SECOND) /* also after a failure */
 
 void dump_trigger_clear(struct monitored_process *process)
 {
@@ -25,7 +23,8 @@ void dump_trigger_clear(struct monitored_process *process)
     arrfree(process->reported);
 }
 
-/* One has exited, or has been in a new wait that can have a holder for two checks. */
+/* Whether a watched thread has exited, or has begun a wait that may close a cycle. A new wait
+ * counts only once two checks in a row have seen it. */
 static bool has_watched_thread_changed(struct monitored_process *process)
 {
     bool has_changed = false;
@@ -82,7 +81,9 @@ void dump_trigger_update(struct monitored_process *process, struct tracked_lock 
 static enum dump_reason find_reason(const struct monitored_process *process, int64_t stall)
 {
     int64_t now = process->checked_at;
-    if (process->has_unreported && backoff_is_over(process->backoffs[REASON_STUCK], now))
+    if (process->failure_pause && now - process->dumped_at < process->failure_pause)
+        return REASON_NONE;
+    if (process->has_unreported)
         return REASON_STUCK;
     enum dump_reason most = process->has_unknown_holder ? REASON_UNKNOWN_HOLDER : REASON_NONE;
     array_each(lock, process->locks) {
@@ -92,40 +93,54 @@ static enum dump_reason find_reason(const struct monitored_process *process, int
             continue;
         enum dump_reason reason = is_stuck ? REASON_STUCK : REASON_STALL;
         /* False alarms don't delay other locks. But each wait for a file lock has a new key. */
-        bool backs_off =
-            lock->was_false_alarm || lock->key == process->idle_key || lock->kind == WAIT_FILE_LOCK;
+        bool backs_off = lock->hold.was_false_alarm || lock->key == process->idle_key ||
+                         lock->kind == WAIT_FILE_LOCK;
         if (!backs_off || backoff_is_over(process->backoffs[reason], now))
             most = MAX(most, reason);
     }
     return most;
 }
 
-struct dump_request dump_trigger_next(struct monitored_process *processes, int64_t stall,
-                                      int64_t spent)
+/* REASON_STUCK goes first, and the other two take turns. Once it has used up its overdraft, it
+ * waits until the budget has room and one of the others has had a turn. So none can starve. */
+static enum dump_reason choose_reason(struct dump_budget *budget,
+                                      struct monitored_process *const due[REASON_COUNT])
 {
-    struct dump_request best = {0};
+    bool may_overdraw = !budget->is_exhausted && budget->spent < OVERDRAFT_LIMIT;
+    bool has_room = budget->spent < BUDGET;
+    budget->is_exhausted = !may_overdraw && !has_room;
+    if (due[REASON_STUCK] && may_overdraw)
+        return REASON_STUCK;
+    if (!has_room)
+        return REASON_NONE;
+    if (!due[REASON_STALL] && !due[REASON_UNKNOWN_HOLDER])
+        return due[REASON_STUCK] ? REASON_STUCK : REASON_NONE;
+    budget->was_stall = due[REASON_STALL] && !(budget->was_stall && due[REASON_UNKNOWN_HOLDER]);
+    return budget->was_stall ? REASON_STALL : REASON_UNKNOWN_HOLDER;
+}
+
+struct dump_request dump_trigger_next(struct monitored_process *processes, int64_t stall,
+                                      struct dump_budget *budget)
+{
+    struct monitored_process *due[REASON_COUNT] = {0}; /* the least recently dumped */
     array_each(process, processes) {
         enum dump_reason reason = find_reason(process, stall);
-        if (!reason || spent >= limits[reason].most_spent)
-            continue;
-        if (!best.process || reason > best.reason ||
-            (reason == best.reason && process->dumped_at < best.process->dumped_at))
-            best = (struct dump_request){process, reason, stall};
+        if (reason && (!due[reason] || process->dumped_at < due[reason]->dumped_at))
+            due[reason] = process;
     }
-    struct monitored_process *chosen = best.process;
+    enum dump_reason reason = choose_reason(budget, due);
+    struct monitored_process *chosen = due[reason];
     if (chosen) {
-        backoff_note_attempt(&chosen->backoffs[best.reason], chosen->checked_at,
-                             limits[best.reason].longest_pause);
+        backoff_note_attempt(&chosen->backoffs[reason], chosen->checked_at,
+                             reason == REASON_STUCK ? LONGEST_STUCK_PAUSE : LONGEST_PAUSE);
         chosen->dumped_at = chosen->checked_at;
         chosen->has_unknown_holder = false;
         arrfree(chosen->watched);
     }
-    return best;
+    return (struct dump_request){chosen, reason, stall};
 }
 
 void dump_trigger_note_failure(struct monitored_process *process)
 {
-    process->has_failed = true;
-    array_each(lock, process->locks)
-        lock->was_false_alarm = true;
+    process->failure_pause = MIN(2 * process->failure_pause ?: SECOND, LONGEST_STUCK_PAUSE);
 }

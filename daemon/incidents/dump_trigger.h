@@ -29,9 +29,9 @@ struct monitored_process {
     uint64_t *reported;             /* array: hashes of its deadlocks and abandoned locks */
     bool has_unreported;            /* the last dump showed more of those */
     bool has_unknown_holder;        /* a wait of that sort is due for a dump */
-    uint64_t idle_key;              /* the last lock with an idle holder; it may come and go */
+    uint64_t idle_key;              /* the last lock with an idle holder, even if not in `locks` */
     int64_t checked_at, dumped_at;
-    bool has_failed; /* the last dump did */
+    int64_t failure_pause; /* 0 unless the last dump failed */
     struct backoff backoffs[REASON_COUNT];
 };
 
@@ -47,9 +47,15 @@ struct dump_request {
     int64_t stall;
 };
 
-/* Picks the most urgent dump that the budget allows, and notes it as begun. `processes` is an
- * array, `stall` the age of a stall or 0, and `spent` the CPU time of dumps not yet earned back. */
+struct dump_budget {
+    int64_t spent;     /* the CPU time of dumps not yet earned back; the caller sets it */
+    bool is_exhausted; /* the overdraft was used up, and has not been paid back */
+    bool was_stall;    /* the last dump for a reason other than REASON_STUCK was for a stall */
+};
+
+/* Picks a dump that the budget allows, and notes it as begun. `processes` is an array, and `stall`
+ * the age of a stall or 0. */
 struct dump_request dump_trigger_next(struct monitored_process *processes, int64_t stall,
-                                      int64_t spent);
+                                      struct dump_budget *budget);
 
 void dump_trigger_note_failure(struct monitored_process *process);

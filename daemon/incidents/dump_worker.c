@@ -1,6 +1,7 @@
 #include "daemon/incidents/dump_worker.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/prctl.h>
 
@@ -13,7 +14,7 @@
 #define LONGEST_DUMP (60 * SECOND)
 
 /* The child writes all at once, when it is done, and that may be more than its socket holds. */
-#define WRITING_PAUSE (100 * MILLISECOND)
+#define READING_TIME (100 * MILLISECOND)
 
 struct job {
     const struct dump_request *request;
@@ -125,13 +126,31 @@ bool dump_worker_start(struct dump_worker *worker, const struct dump_request *re
     return true;
 }
 
+/* True at the end of the output. worker_read() would not return while more keeps coming. */
+static bool read_output(struct worker *child)
+{
+    char piece[1 << 16];
+    struct pollfd input = {child->fd, POLLIN, 0};
+    for (int64_t left = 0, end = clock_now() + READING_TIME;
+         left >= 0 && poll(&input, 1, (int)(left / MILLISECOND)) > 0; left = end - clock_now()) {
+        ssize_t got = read(child->fd, piece, sizeof piece);
+        if (got <= 0)
+            return true;
+        memcpy(arraddnptr(child->output, (size_t)got), piece, (size_t)got);
+    }
+    return false;
+}
+
 bool dump_worker_has_ended(struct dump_worker *worker)
 {
     struct worker *child = &worker->child;
-    bool has_ended = worker_read(child, 0) || (child->output && worker_read(child, WRITING_PAUSE));
-    if (!has_ended && clock_now() < worker->deadline)
+    if (!read_output(child) && clock_now() < worker->deadline)
         return false;
+    /* worker_stop() learns no CPU time from one that is slow to die. */
+    clockid_t clock;
+    int64_t used = clock_getcpuclockid(child->pid, &clock) == 0 ? clock_read(clock) : 0;
     worker_stop(child);
+    child->cpu_time = MAX(child->cpu_time, used);
     return true;
 }
 

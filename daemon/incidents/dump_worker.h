@@ -26,7 +26,7 @@ bool dump_worker_start(struct dump_worker *worker, const struct dump_request *re
                        const struct monitored_process *processes,
                        const struct dump_worker_options *options, struct error *error);
 
-/* Never waits. Kills a worker that is past its deadline. */
+/* Waits only while a reply is arriving, for at most 100 ms. Kills a worker past its deadline. */
 bool dump_worker_has_ended(struct dump_worker *worker);
 
 /* For one that has ended. Sets `process` to its state after the dump, and `incident` if one is new.

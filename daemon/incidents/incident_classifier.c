@@ -126,7 +126,7 @@ static void classify_stall(struct classifier *classifier, struct tracked_lock *l
     if (idle || has_changed_hands || waiter->wait.kind != lock->kind ||
         !wait_peek_is_unmoved(&lock->waiter)) {
         lock->stalled_since = request->process->checked_at;
-        lock->was_false_alarm = true;
+        lock->hold.was_false_alarm = true;
         return;
     }
     struct lock_hold hold = lock->hold;
@@ -169,7 +169,7 @@ static void classify_lock(struct classifier *classifier, struct tracked_lock *lo
     if (waiter && waiter->cause && wait_graph_is_permanent(waiter->cause))
         lock->hold.is_reported_stuck = lock->hold.is_reported = true;
     else if (!waiter || (lock->is_cause && !lock->hold.is_reported_stuck))
-        lock->was_false_alarm = true;
+        lock->hold.was_false_alarm = true;
     else if (lock_tracker_is_stall(lock, request->process->checked_at, request->stall))
         classify_stall(classifier, lock, waiter);
 }
@@ -196,7 +196,8 @@ struct classification incident_classifier_run(const struct dump_request *request
 {
     struct classifier classifier = {request, processes, dump, {.process = *request->process}};
     struct monitored_process *process = &classifier.result.process;
-    process->has_unreported = process->has_failed = false;
+    process->has_unreported = false;
+    process->failure_pause = 0;
     process->locks = NULL;
     process->watched = NULL;
     process->reported = NULL;

@@ -18,6 +18,7 @@ struct incident_monitor {
     int64_t last_check;                  /* on the sampler's clock */
     struct monitored_process *processes; /* array, by pid */
     struct dump_worker worker;
+    struct dump_budget budget;
     int64_t budget_full_at;   /* when the CPU time of past dumps will have been earned back */
     struct incident *unsaved; /* array, the oldest first */
     struct backoff save_backoff;
@@ -84,7 +85,7 @@ static void note_failure(const struct incident_monitor *monitor, struct monitore
                          const struct error *error)
 {
     SCOPED(fd_close) int directory = proc_open(process->pid);
-    if (!process->has_failed && directory >= 0 && !proc_has_ended(directory))
+    if (!process->failure_pause && directory >= 0 && !proc_has_ended(directory))
         warner_say(monitor->options.warner, "cannot dump process %d, which may be stuck: %s",
                    process->pid, error->message);
     dump_trigger_note_failure(process);
@@ -140,9 +141,9 @@ static void save_incidents(struct incident_monitor *monitor)
 
 static void start_dump(struct incident_monitor *monitor)
 {
-    int64_t spent = (monitor->budget_full_at - clock_now()) / BUDGET_DIVISOR;
+    monitor->budget.spent = (monitor->budget_full_at - clock_now()) / BUDGET_DIVISOR;
     struct dump_request request =
-        dump_trigger_next(monitor->processes, monitor->options.stall, spent);
+        dump_trigger_next(monitor->processes, monitor->options.stall, &monitor->budget);
     struct error error;
     if (request.process && !dump_worker_start(&monitor->worker, &request, monitor->processes,
                                               &monitor->options.dump, &error))

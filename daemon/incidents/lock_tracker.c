@@ -49,7 +49,6 @@ static void carry_over(struct tracked_lock *lock, const struct tracked_lock *old
         lock->stalled_since = MAX(lock->waiter.still_since, sleepers->last_check);
         return;
     }
-    lock->was_false_alarm = old->was_false_alarm;
     lock->idle_holder = old->idle_holder;
     lock->idle_call = old->idle_call;
     if (!is_same_hold(lock, old))

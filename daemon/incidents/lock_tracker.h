@@ -16,6 +16,7 @@ struct lock_hold {
     int64_t began;          /* when it was first seen */
     bool is_reported;       /* as part of any incident */
     bool is_reported_stuck; /* in or behind a deadlock or an abandoned lock */
+    bool was_false_alarm;   /* a dump for it found nothing */
     pid_t holder, root;     /* of a reported stall: who has the lock, and who ends the chain */
     uint64_t file_holder;   /* a hash of a file lock's holder; 0 before the first dump */
 };
@@ -40,9 +41,8 @@ struct tracked_lock {
     bool has_unknown_holder; /* its chain of holders leads to one that only a dump can find */
     int64_t stalled_since;
 
-    /* Set from dumps. The last three outlast a hold. */
+    /* Set from dumps. `hold` is reset when the lock changes hands, but the idle holder is kept. */
     struct lock_hold hold;
-    bool was_false_alarm;
     pid_t idle_holder; /* it waited for work with the lock held, in `idle_call` */
     struct system_call idle_call;
 };

@@ -225,6 +225,37 @@ IDLE_TEST(an_idle_leader_is_dumped_once_and_is_a_stall_when_it_hangs)
     await_and_finish(&run, "s", "waits for a signal");
 }
 
+/* In the second step, more threads queue behind the first incident. The third brings a new one. */
+static void check_three_steps(const char *command, const char *first, const char *both,
+                              const char *says)
+{
+    struct monitored run = start(command, STALL, false);
+    await_incidents(&run, first);
+    next_step(&run);
+    let_run(&run, QUIET_TIME);
+    await_incidents(&run, first);
+    next_step(&run);
+    await_and_finish(&run, both, says);
+}
+
+IDLE_TEST(threads_that_pile_up_behind_a_deadlock_are_no_incident_but_a_second_deadlock_is)
+{
+    check_three_steps("incidents piling", "d", "dd", "\"self_locker\" waits for mutex guard");
+}
+
+IDLE_TEST(a_stall_that_clears_and_returns_is_reported_again)
+{
+    check_three_steps("incidents stalls_again", "s", "ss", "for mutex first, held by");
+}
+
+IDLE_TEST(a_held_lock_is_never_dumped_unless_stalls_are_asked_for)
+{
+    struct monitored run = start("incidents stalls_again", "", false);
+    let_run(&run, 2 * QUIET_TIME);
+    assert_healthy(&run, 0);
+    finish(&run, "", NULL);
+}
+
 IDLE_TEST(a_lock_is_abandoned_when_its_holder_exits)
 {
     struct monitored run = start("incidents holder_exits", "", false);

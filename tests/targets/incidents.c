@@ -1,5 +1,5 @@
-/* incidents SCENARIO: programs that get stuck, and healthy ones that look like them. SIGUSR1
- * starts the second step, if there is one. It runs until it is killed. */
+/* incidents SCENARIO: programs that get stuck, and healthy ones that look like them. Each SIGUSR1
+ * starts the next step, if there is one. It runs until it is killed. */
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -14,7 +14,7 @@
 
 #include "target.h"
 
-pthread_mutex_t first, second, turn, guard;
+pthread_mutex_t first, second, third, turn, guard;
 pthread_rwlock_t table;
 static pthread_mutex_t *shared;
 static pthread_cond_t work = PTHREAD_COND_INITIALIZER;
@@ -91,6 +91,9 @@ static void unlock(pthread_mutex_t *mutex)
 }
 
 FUNCTION(want_first, lock(&first); unlock(&first))
+FUNCTION(want_second, lock(&second); unlock(&second))
+FUNCTION(want_first_with_third, lock(&third); want_first())
+FUNCTION(want_third, lock(&third); unlock(&third))
 FUNCTION(want_table, pthread_rwlock_wrlock(&table))
 FUNCTION(want_shared, lock(shared))
 FUNCTION(hold_then_cross, lock(&first); sem_post(&taken); sem_wait(&go_on); lock(&second))
@@ -98,6 +101,18 @@ FUNCTION(cross, lock(&second); sem_post(&go_on); lock(&first))
 FUNCTION(lock_twice, lock(&guard); lock(&guard))
 FUNCTION(hold_then_exit, lock(&first); sem_post(&taken); sem_wait(&go_on))
 FUNCTION(hold_and_spin, lock(&first); sem_post(&taken); for (;;) burn(1000))
+
+static void piling(void)
+{
+    start_holder(hold_then_cross);
+    start(1, "crosser", cross);
+    next_step();
+    start(5, "latecomer", want_first);
+    start(1, "latecomer", want_first_with_third);
+    start(1, "latecomer", want_third);
+    next_step();
+    start(1, "self_locker", lock_twice);
+}
 
 static void two_at_once(void)
 {
@@ -157,6 +172,33 @@ static void sharer_dies(void)
     next_step();
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
+}
+
+static void hold_both_twice(void)
+{
+    for (int i = 0; i < 2; i++) {
+        lock(&first);
+        lock(&second);
+        sem_post(&taken);
+        sem_wait(&go_on);
+        unlock(&second);
+        unlock(&first);
+        sem_wait(&go_on);
+    }
+}
+
+static void stalls_again(void)
+{
+    start_holder(hold_both_twice);
+    start(1, "waiter", want_first);
+    next_step();
+    start(3, "latecomer", want_first);
+    start(1, "latecomer", want_second);
+    next_step();
+    sem_post(&go_on);
+    sem_post(&go_on);
+    sem_wait(&taken);
+    start(1, "waiter", want_first);
 }
 
 FUNCTION(spinning_holder, start_holder(hold_and_spin); start(1, "waiter", want_first))
@@ -298,7 +340,7 @@ int main(int count, char **arguments)
         SCENARIO(long_reader),   SCENARIO(queue),           SCENARIO(unfair_queue),
         SCENARIO(file_queue),    SCENARIO(idle_pool),       SCENARIO(pipe_pool),
         SCENARIO(leaders),       SCENARIO(polling_leaders), SCENARIO(epoll_leaders),
-        SCENARIO(behind_script),
+        SCENARIO(behind_script), SCENARIO(piling),          SCENARIO(stalls_again),
     };
     sigset_t set = step_signal();
     sigprocmask(SIG_BLOCK, &set, NULL);

@@ -66,30 +66,94 @@ TEST(failed_dumps_back_off_and_are_tried_again)
     ck_assert_str_eq(fake->incidents, "d");
 }
 
-TEST(what_idle_workers_may_spend_leaves_enough_for_stalls_and_deadlocks)
+TEST(failed_dumps_back_off_to_ten_minutes_whatever_their_reason)
 {
     struct fake_process *fake = fake_process_create(SECOND);
-    fake->spent = 3 * SECOND;
-    fake_process_wait(fake, 1, WAIT_PIPE);
-    fake_process_run(fake, 60);
-    ck_assert_int_eq(fake->dumps, 0);
-    fake_process_lock(fake, 2, 1, 3);
+    fake->fails_dumps = true;
+    fake_process_lock(fake, 1, 1, 2);
+    fake_process_run(fake, 3600);
+    fake->dumps = 0;
+    fake_process_run(fake, 3600);
+    ck_assert_int_eq(fake->dumps, 6);
+}
+
+TEST(a_false_alarm_ends_with_the_hold)
+{
+    struct fake_process *fake = fake_process_create(SECOND);
+    fake_process_lock(fake, 1, 1, 2);
+    fake_process_wait(fake, 2, WAIT_SOCKET);
+    fake_process_run(fake, 100);
+    ck_assert(fake_process_mutex(fake, 1)->hold.was_false_alarm);
+    fake->monitored->idle_key = 0; /* as after a false alarm of any other sort */
+    fake->monitored->backoffs[REASON_STALL] = (struct backoff){32 * SECOND, fake->now};
+    fake_process_lock(fake, 1, 1, 3);
     fake_process_run(fake, 2);
     ck_assert_str_eq(fake->incidents, "s");
-    fake->spent = 10 * SECOND;
+}
+
+TEST(a_second_deadlock_in_a_dump_does_not_wait_for_a_back_off)
+{
+    struct fake_process *fake = fake_process_create(0);
+    fake->monitored->backoffs[REASON_STUCK] = (struct backoff){200 * SECOND, 0};
+    fake->monitored->has_unreported = true;
+    fake_process_run(fake, 1);
+    ck_assert_int_eq(fake->dumps, 1);
+}
+
+TEST(only_a_deadlock_may_overdraw_the_budget)
+{
+    struct fake_process *fake = fake_process_create(SECOND);
+    fake->budget.spent = 8 * SECOND;
+    fake_process_wait(fake, 1, WAIT_PIPE);
+    fake_process_lock(fake, 2, 1, 3);
+    fake_process_run(fake, 60);
+    ck_assert_int_eq(fake->dumps, 0);
     fake_process_lock(fake, 4, 2, 4);
     fake_process_run(fake, 1);
-    ck_assert_str_eq(fake->incidents, "sd");
+    ck_assert_str_eq(fake->incidents, "d");
+}
+
+/* For a day, a process always wants a dump for each reason up to `most_urgent`. A dump costs 100
+ * ms, and 4 ms are earned back each second. Gives the longest that any waited, in seconds. */
+static int longest_wait(enum dump_reason most_urgent)
+{
+    SCOPED(array_free) struct tracked_lock *stalled = NULL;
+    arrput(stalled, ((struct tracked_lock){.key = 1, .kind = WAIT_MUTEX}));
+    SCOPED(array_free) struct monitored_process *processes = NULL;
+    arrput(processes, ((struct monitored_process){.pid = 1}));
+    arrput(processes, ((struct monitored_process){.pid = 2, .locks = stalled}));
+    if (most_urgent == REASON_STUCK)
+        arrput(processes, ((struct monitored_process){.pid = 3, .has_unreported = true}));
+    struct dump_budget budget = {0};
+    int64_t longest = 0;
+    for (int64_t now = SECOND; now < DAY; now += SECOND) {
+        processes[0].has_unknown_holder = true;
+        array_each(process, processes) {
+            process->checked_at = now;
+            longest = MAX(longest, now - process->dumped_at);
+        }
+        budget.spent = MAX(budget.spent - 4 * MILLISECOND, 0);
+        if (dump_trigger_next(processes, SECOND, &budget).process)
+            budget.spent += 100 * MILLISECOND;
+        ck_assert(budget.spent <= 10100 * MILLISECOND);
+    }
+    return (int)(longest / SECOND);
+}
+
+TEST(no_reason_for_a_dump_starves_another)
+{
+    ck_assert_int_le(longest_wait(REASON_STALL), 60);
+    ck_assert_int_le(longest_wait(REASON_STUCK), 30 * 60);
 }
 
 TEST(nothing_is_dumped_while_the_budget_is_used_up)
 {
     struct fake_process *fake = fake_process_create(0);
-    fake->spent = 60 * SECOND;
+    fake->budget.spent = 60 * SECOND;
     fake_process_lock(fake, 1, 1, 1);
     fake_process_run(fake, 60);
     ck_assert_int_eq(fake->dumps, 0);
-    fake->spent = 0;
+    fake->budget.spent = 0;
     fake_process_run(fake, 1);
     ck_assert_str_eq(fake->incidents, "d");
 }
@@ -103,6 +167,9 @@ TEST(the_most_urgent_process_goes_first_and_then_the_least_recently_dumped)
     };
     SCOPED(array_free) struct monitored_process *processes = NULL;
     memcpy(arraddnptr(processes, COUNT_OF(due)), due, sizeof due);
-    for (pid_t pid = 3; pid > 0; pid--)
-        ck_assert_int_eq(dump_trigger_next(processes, 0, 0).process->pid, pid);
+    for (pid_t pid = 3; pid > 0; pid--) {
+        struct dump_request request = dump_trigger_next(processes, 0, &(struct dump_budget){0});
+        ck_assert_int_eq(request.process->pid, pid);
+        request.process->has_unreported = false; /* as its dump would */
+    }
 }

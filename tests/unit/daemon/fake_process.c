@@ -122,7 +122,8 @@ void fake_process_run(struct fake_process *fake, int seconds)
     while (seconds-- > 0) {
         fake->now += SECOND;
         check(fake);
-        struct dump_request request = dump_trigger_next(fake->monitored, fake->stall, fake->spent);
+        struct dump_request request =
+            dump_trigger_next(fake->monitored, fake->stall, &fake->budget);
         fake->dumps += request.process != NULL;
         if (request.process && fake->fails_dumps)
             dump_trigger_note_failure(request.process);

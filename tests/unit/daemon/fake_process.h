@@ -20,7 +20,8 @@ struct fake_process {
     int owners[FAKE_MUTEXES]; /* threads */
     pid_t file_holder;        /* the process that has the one file lock */
     bool fails_dumps;
-    int64_t now, stall, spent; /* the last two as for dump_trigger_next() */
+    int64_t now, stall; /* the last as for dump_trigger_next() */
+    struct dump_budget budget;
 
     struct monitored_process *monitored; /* array of one */
     int dumps;
