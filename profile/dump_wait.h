@@ -50,12 +50,15 @@ enum wait_object_type {
     OBJECT_MESSAGE_QUEUE, /* number: a System V id. A POSIX queue is an OBJECT_FILE. */
 };
 
+enum socket_protocol { SOCKET_OTHER, SOCKET_TCP, SOCKET_UDP, SOCKET_UNIX };
+
 struct wait_object {
     enum wait_object_type type;
     bool is_listening;
     const char *name;
     uint64_t number;
     const char *local, *peer; /* addresses */
+    enum socket_protocol protocol;
 };
 
 /* One of the descriptors of a poll(), select() or epoll_wait(). */

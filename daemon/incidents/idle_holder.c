@@ -27,7 +27,7 @@ static bool may_await_work(const struct dump_wait *wait)
         return wait->operation == OPERATION_READ;
     case WAIT_SOCKET:
         return wait->operation == OPERATION_RECEIVE && on->local && !on->peer &&
-               strcmp(on->name, "UDP") == 0;
+               on->protocol == SOCKET_UDP;
     default:
         return wait->kind != WAIT_DISK && wait->operation == OPERATION_DEQUEUE;
     }

@@ -18,9 +18,12 @@ struct wait_object waiter_descriptor_object(const struct waiter *waiter, int fd)
     if (open_file_facts(waiter->tid, fd, &file) && S_ISSOCK(file.type)) {
         struct socket_facts socket =
             sockets_find(&waiter->lookups->sockets, waiter->tid, fd, file.identity.inode);
-        return (struct wait_object){
-            OBJECT_SOCKET, socket.is_listening, .name = keep_text(waiter, socket.protocol),
-            .local = keep_text(waiter, socket.local), .peer = keep_text(waiter, socket.peer)};
+        return (struct wait_object){OBJECT_SOCKET,
+                                    socket.is_listening,
+                                    .protocol = socket.protocol,
+                                    .name = keep_text(waiter, socket.name),
+                                    .local = keep_text(waiter, socket.local),
+                                    .peer = keep_text(waiter, socket.peer)};
     }
     SCOPED(pointer_free) char *link = descriptor_link(waiter->tid, fd);
     if (!link)

@@ -30,9 +30,9 @@ struct socket_table {
 };
 
 static const struct protocol protocols[] = {
-    {"TCP", "TCP", {"tcp", "tcp6"}},
-    {"UDP", "UDP", {"udp", "udp6"}},
-    {"UNIX", "Unix", {NULL}},
+    [SOCKET_TCP] = {"TCP", "TCP", {"tcp", "tcp6"}},
+    [SOCKET_UDP] = {"UDP", "UDP", {"udp", "udp6"}},
+    [SOCKET_UNIX] = {"UNIX", "Unix", {NULL}},
 };
 
 /* Equal texts get equal pointers. NULL for an empty one. */
@@ -148,16 +148,18 @@ struct socket_facts sockets_find(struct sockets *sockets, pid_t tid, int fd, uin
     if (getxattr(proc_path("/proc/%d/fd/%d", tid, fd).text, "system.sockprotoname", name,
                  sizeof name - 1) < 0)
         return (struct socket_facts){0};
-    for (const struct protocol *it = protocols; it < protocols + COUNT_OF(protocols); it++) {
+    for (const struct protocol *it = protocols + SOCKET_TCP; it < protocols + COUNT_OF(protocols);
+         it++) {
         if (!text_starts_with(name, it->kernel_prefix))
             continue;
         struct socket_row wanted = {.inode = inode};
         const struct socket_row *row = find_row(rows_of(sockets, tid, it), wanted, compare_inodes);
         struct socket_facts facts = row ? row->facts : wanted.facts;
-        facts.protocol = it->name;
+        facts.protocol = (enum socket_protocol)(it - protocols);
+        facts.name = it->name;
         return facts;
     }
-    return (struct socket_facts){.protocol = intern(sockets, name)};
+    return (struct socket_facts){.name = intern(sockets, name)};
 }
 
 void sockets_clear(struct sockets *sockets)

@@ -7,10 +7,12 @@
 #include <sys/types.h>
 
 #include "base/interner.h"
+#include "profile/dump_wait.h"
 
 /* The strings have not been through text_clean(), and last until sockets_clear(). */
 struct socket_facts {
-    const char *protocol;     /* "TCP", "UDP", "Unix", the kernel's name for another, or NULL */
+    enum socket_protocol protocol;
+    const char *name;         /* "TCP", "UDP", "Unix", the kernel's name for another, or NULL */
     const char *local, *peer; /* addresses; NULL if there is none or it is unknown */
     uint64_t peer_inode;      /* of the other end if it is in the same namespace, else 0 */
     bool is_listening;
