@@ -80,7 +80,7 @@ static const struct argp_child drawing_children[] = {
 
 /* Takes the heading's time range from the windows: a store may have gaps, so the profile's start
  * and duration don't give its end. */
-static void add_extent(struct request *request, const struct extent *extent)
+static void add_extent(struct request *request, const struct time_range *extent)
 {
     int32_t pid = request->inputs.selection.pid;
     request->when =
@@ -97,7 +97,7 @@ static bool convert(struct request *request, struct error *error)
         return false;
     const struct output *pprof = outputs_find_pprof(&request->outputs);
     request->inputs.selection.has_one_block = !pprof; /* no other format keeps blocks */
-    struct extent extent;
+    struct time_range extent;
     OWNED(profile) *profile = inputs_load(&request->inputs, &extent, error);
     if (!profile)
         return false;

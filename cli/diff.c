@@ -10,7 +10,7 @@
 #include "cli/options/selection_options.h"
 #include "flamegraph/flamegraph.h"
 #include "profile/filter.h"
-#include "profile/overlay.h"
+#include "profile/view_diff.h"
 #include "report/diff_report.h"
 #include "report/printer.h"
 
@@ -146,7 +146,7 @@ static bool draw(const struct request *request, const struct view *before, const
     OWNED(atomic_file) *file = atomic_file_create(request->picture, 0666, error);
     if (!file)
         return false;
-    SCOPED(overlay_clear) struct overlay overlay = overlay_of(before, after);
+    SCOPED(view_diff_clear) struct view_diff overlay = view_diff_of(before, after);
     SCOPED(pointer_free)
     char *title = memory_format("From %s to %s", request->names[BEFORE], request->names[AFTER]);
     struct flamegraph_options style = flamegraph_defaults;
@@ -193,7 +193,7 @@ static struct profile *load(struct request *request, int side, struct error *err
     one.count = 1;
     one.selection = selection_of(request, side);
     one.view.thread = one.view.focus = one.view.ignore = NULL;
-    struct extent extent;
+    struct time_range extent;
     struct profile *profile = inputs_load(&one, &extent, error);
     request->names[side] = extent.windows
                                ? memory_format("%s (%s)", *one.paths,

@@ -3,8 +3,8 @@
 #include "cli/cli.h"
 #include "cli/common/inputs.h"
 #include "cli/options/annotate_options.h"
-#include "report/calls.h"
 #include "report/flat.h"
+#include "report/tree_report.h"
 
 enum { OPTION_MIN = 0x600, OPTION_TREE, OPTION_CALLERS, OPTION_CALLEES, OPTION_DEPTH };
 enum { MOST_DEPTH = 1000000 };
@@ -122,14 +122,14 @@ static bool write_report(const struct request *request, const struct printer *pr
     if (request->annotate.pattern)
         return annotate_write(printer, &request->annotate, &request->inputs.debug, error);
     if (request->wants_tree)
-        return calls_write(printer, request->tree, request->pattern, request->depth, error);
+        return tree_report_write(printer, request->tree, request->pattern, request->depth, error);
     flat_write(printer);
     return true;
 }
 
 static bool report(const struct request *request, struct error *error)
 {
-    OWNED(profile) *profile = inputs_load(&request->inputs, &(struct extent){0}, error);
+    OWNED(profile) *profile = inputs_load(&request->inputs, &(struct time_range){0}, error);
     if (!profile)
         return false;
     OWNED(view) *view = view_create(profile, &request->inputs.view, error);

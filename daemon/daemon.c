@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 #include "daemon/incidents/incident_monitor.h"
-#include "daemon/rate_limit.h"
+#include "daemon/log_rate_limit.h"
 #include "daemon/target_set.h"
 #include "sampler/sampler_warnings.h"
 
@@ -33,7 +33,7 @@ struct daemon {
     int64_t next_check;
     int64_t lost_time; /* the sampler's, when it was last stopped */
     int64_t warning_count, next_warnings_at;
-    struct rate_limit gaps, steps, failed_starts;
+    struct log_rate_limit gaps, steps, failed_starts;
 };
 
 static bool save_incident(void *context, const struct incident *incident)
@@ -104,7 +104,7 @@ static void start_sampling(struct daemon *daemon)
         return;
     daemon->is_sampling = sampler_start(daemon->sampler, &error);
     if (!daemon->is_sampling)
-        rate_limit_say(&daemon->failed_starts, daemon->log, "warning: %s", error.message);
+        log_rate_limit_say(&daemon->failed_starts, daemon->log, "warning: %s", error.message);
 }
 
 static void say_warnings(struct daemon *daemon, const struct sampler_stats *stats)
@@ -122,12 +122,12 @@ static void log_clock_step(struct daemon *daemon, const struct schedule *before,
 {
     int64_t step = schedule_step(before, clocks), suspended = clocks.suspended - before->suspended;
     if (step > 0 && suspended > step / 2)
-        rate_limit_say(&daemon->steps, daemon->log, "the machine was suspended for %s",
-                       duration_show(suspended).text);
+        log_rate_limit_say(&daemon->steps, daemon->log, "the machine was suspended for %s",
+                           duration_show(suspended).text);
     else
-        rate_limit_say(&daemon->steps, daemon->log,
-                       "the clock was set %s by %s; windows follow the new time",
-                       step > 0 ? "forward" : "back", duration_show(llabs(step)).text);
+        log_rate_limit_say(&daemon->steps, daemon->log,
+                           "the clock was set %s by %s; windows follow the new time",
+                           step > 0 ? "forward" : "back", duration_show(llabs(step)).text);
 }
 
 /* A window that has been taken from the sampler, but is yet to be saved. */
@@ -150,7 +150,7 @@ static struct closed_window close_window_if_due(struct daemon *daemon, int64_t g
         log_clock_step(daemon, &before, clocks);
     }
     if (gap)
-        rate_limit_say(
+        log_rate_limit_say(
             &daemon->gaps, daemon->log,
             "nothing was sampled for %s: the daemon was stopped, starved of CPU, or held up "
             "by a disk",

@@ -5,8 +5,8 @@
 #include "base/array.h"
 #include "base/id_index.h"
 #include "base/scope.h"
-#include "target/live/identity.h"
 #include "target/live/lookup.h"
+#include "target/live/process.h"
 
 enum { OLD_AGE = 32, OLD_ONES_READ = 16, SCANS_PER_LISTING = 10 };
 
@@ -44,7 +44,7 @@ static ptrdiff_t find_name(const struct process_scanner *scanner, struct known_p
                            bool rechecks_match)
 {
     char own_name[PROC_NAME_SIZE + 1];
-    if (!identity_read_name(process.pid, own_name))
+    if (!process_read_name(process.pid, own_name))
         return GONE;
     for (ptrdiff_t i = 0; i < arrlen(scanner->names); i++) {
         const char *name = scanner->names[i];
@@ -63,7 +63,7 @@ static pid_t *list_candidates(struct process_scanner *scanner)
     scanner->newest = proc_read_load().newest_id;
     if (!before || scanner->newest < before || scanner->turn % SCANS_PER_LISTING == 0 ||
         scanner->newest - before > arrlen(scanner->known) / LISTED_PER_TRY) {
-        ids = identity_list_processes();
+        ids = process_list_all();
     } else {
         array_each(process, scanner->known)
             if (process->pid <= before || process->pid > scanner->newest)

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "daemon/rate_limit.h"
+#include "daemon/log_rate_limit.h"
 #include "sampler/naming.h"
 
 /* A binary's names are forgotten once it has been in none of this many windows. */
@@ -18,7 +18,7 @@ struct result_writer {
     int saved, failed; /* in this round */
     long long lost;    /* windows, since writing began to fail */
     bool is_failing;
-    struct rate_limit failure_lines;
+    struct log_rate_limit failure_lines;
 };
 
 struct result_writer *result_writer_create(const struct result_writer_options *options,
@@ -46,9 +46,10 @@ void result_writer_destroy(struct result_writer *results)
 static void note_failure(struct result_writer *results, const struct error *error)
 {
     if (!results->is_failing)
-        rate_limit_say(&results->failure_lines, results->options.log,
-                       "warning: %s. Sampling goes on, but nothing is saved until that is mended",
-                       error->message);
+        log_rate_limit_say(
+            &results->failure_lines, results->options.log,
+            "warning: %s. Sampling goes on, but nothing is saved until that is mended",
+            error->message);
     results->is_failing = true;
     results->failed++;
 }
@@ -76,9 +77,9 @@ void result_writer_add_window(struct result_writer *results, const char *target,
 void result_writer_end_round(struct result_writer *results)
 {
     if (results->is_failing && results->saved && !results->failed) {
-        rate_limit_say(&results->failure_lines, results->options.log,
-                       "saving again; %lld window%s lost", results->lost,
-                       text_plural(results->lost));
+        log_rate_limit_say(&results->failure_lines, results->options.log,
+                           "saving again; %lld window%s lost", results->lost,
+                           text_plural(results->lost));
         results->is_failing = false;
         results->lost = 0;
     }

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "daemon/log_rate_limit.h"
 #include "daemon/process_scanner.h"
-#include "daemon/rate_limit.h"
 #include "target/live/lookup.h"
 
 /* A process that was refused is tried again, silently, at one search in this many. */
@@ -17,7 +17,7 @@ struct target {
     char *name;
     pid_t *given;   /* array: by PID, and sampled whatever they are called now */
     pid_t *sampled; /* array, sorted, descendants too */
-    struct rate_limit changes, warnings;
+    struct log_rate_limit changes, warnings;
 };
 
 struct target_set {
@@ -185,8 +185,8 @@ struct target_warner {
 static void warn_about_target(void *context, const char *message)
 {
     const struct target_warner *target_warner = context;
-    rate_limit_say(&target_warner->target->warnings, target_warner->warner, "%s: %s",
-                   target_warner->target->name, message);
+    log_rate_limit_say(&target_warner->target->warnings, target_warner->warner, "%s: %s",
+                       target_warner->target->name, message);
 }
 
 static bool is_exiting(pid_t pid)
@@ -248,13 +248,14 @@ static void log_change(struct target_set *set, size_t index, pid_t *now)
     size_t count = arrlenu(now);
     bool is_followed = set->scanner.names[index];
     if (count == 1)
-        rate_limit_say(&target->changes, set->log, "%s: sampling process %d", target->name, *now);
+        log_rate_limit_say(&target->changes, set->log, "%s: sampling process %d", target->name,
+                           *now);
     else if (count > 1)
-        rate_limit_say(&target->changes, set->log, "%s: sampling process %d and %zu more",
-                       target->name, *now, count - 1);
+        log_rate_limit_say(&target->changes, set->log, "%s: sampling process %d and %zu more",
+                           target->name, *now, count - 1);
     else if (target->sampled)
-        rate_limit_say(&target->changes, set->log, "%s: ended%s", target->name,
-                       is_followed ? "; waiting for it to start again" : "");
+        log_rate_limit_say(&target->changes, set->log, "%s: ended%s", target->name,
+                           is_followed ? "; waiting for it to start again" : "");
     else if (!set->rounds && !is_refused(set, index))
         warner_say(set->log, "%s: no process%s has this name; waiting for one", target->name,
                    set->scanner.users ? " of the given users" : "");

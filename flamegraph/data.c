@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "base/utf8.h"
-#include "flamegraph/change.h"
+#include "flamegraph/diff_colors.h"
 #include "flamegraph/label.h"
 #include "flamegraph/paint.h"
 #include "flamegraph/prefix_tree.h"
@@ -47,7 +47,7 @@ static void write_settings(const struct picture *picture)
     fputs("/>\n<words", picture->stream);
     xml_write_attribute(picture->stream, "countName", options->count_name);
     xml_write_attribute(picture->stream, "nameType", options->name_type);
-    change_write_steps(picture);
+    diff_colors_write_steps(picture);
     fputs("/>\n", picture->stream);
 }
 

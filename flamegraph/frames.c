@@ -1,7 +1,7 @@
 #include "flamegraph/frames.h"
 
 #include "base/array.h"
-#include "flamegraph/change.h"
+#include "flamegraph/diff_colors.h"
 #include "flamegraph/label.h"
 #include "flamegraph/paint.h"
 
@@ -41,7 +41,7 @@ static void write_title(const struct picture *picture, const struct box *box)
     if (box->waits)
         fprintf(stream, "&#10;Waits: %s", picture_waits(picture, box->waits));
     if (picture->options->before)
-        change_write_details(picture, box);
+        diff_colors_write_details(picture, box);
     fputs("</title>", stream);
 }
 
@@ -69,7 +69,7 @@ static void write_rectangles(const struct picture *picture, const struct box *bo
                              struct place place)
 {
     if (picture->options->before) {
-        write_rectangle(picture, change_class(picture, box), "", place);
+        write_rectangle(picture, diff_colors_class(picture, box), "", place);
         return;
     }
     struct paint_text fill = paint_fill(picture, paint_frame_of(box));

@@ -8,7 +8,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "base/utf8.h"
-#include "flamegraph/change.h"
+#include "flamegraph/diff_colors.h"
 #include "flamegraph/paint.h"
 
 enum { TITLE_BASELINE = 28, LINE_HEIGHT = 19, ITEM_GAP = 12, SWATCH_WIDTH = 14, SWATCH_GAP = 5 };
@@ -223,15 +223,15 @@ static void write_colours(struct flow *flow)
 
 static void write_changes(struct flow *flow)
 {
-    int x = make_room(flow, CHANGE_LEGEND_WIDTH), y = flow->y;
-    change_write_legend(flow->picture, x, y);
-    bool is_full = flow->x + CHANGE_LEGEND_WIDTH / 4 > span_of(flow->picture);
-    flow->y += is_full ? CHANGE_LEGEND_DESCENT : 0;
+    int x = make_room(flow, DIFF_LEGEND_WIDTH), y = flow->y;
+    diff_colors_write_legend(flow->picture, x, y);
+    bool is_full = flow->x + DIFF_LEGEND_WIDTH / 4 > span_of(flow->picture);
+    flow->y += is_full ? DIFF_LEGEND_DESCENT : 0;
     if (is_full)
         end_line(flow);
     if (arrlast(flow->picture->layout.boxes).has_vanished)
         write_key(flow, "", "vanished", "vanished");
-    flow->y += is_full ? 0 : CHANGE_LEGEND_DESCENT;
+    flow->y += is_full ? 0 : DIFF_LEGEND_DESCENT;
 }
 
 int heading_write(const struct picture *picture)

@@ -11,7 +11,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "store/folder.h"
-#include "store/marker.h"
+#include "store/format_marker.h"
 
 struct search {
     struct listing *listing;
@@ -115,7 +115,7 @@ bool listing_read(struct listing *listing, const char *directory, const struct s
     SCOPED(fd_close) int store = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (store < 0)
         return fail(directory, errno, error);
-    enum marker marker = marker_read(store, directory, error);
+    enum format_marker marker = format_marker_read(store, directory, error);
     if (marker == MARKER_REFUSED)
         return false;
 

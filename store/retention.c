@@ -11,7 +11,7 @@
 #include "base/interner.h"
 #include "base/size.h"
 #include "store/folder.h"
-#include "store/marker.h"
+#include "store/format_marker.h"
 
 /* A queue holds about one file in eight, so scans cost eight stat() calls per deleted file. */
 #define QUEUE_SHARE 8
@@ -41,7 +41,7 @@ struct retention {
     int store;
     int64_t max_size;
     const struct warner *warner;
-    struct expiry expiry;
+    struct age_cutoff cutoff;
 
     struct file_set windows, incidents;
     int64_t other_bytes; /* folders and the marker */
@@ -63,7 +63,7 @@ struct retention *retention_create(int store, int64_t keep, int64_t max_size,
     retention->store = store;
     retention->max_size = max_size;
     retention->warner = warner;
-    retention->expiry.keep = keep;
+    retention->cutoff.keep = keep;
     return retention;
 }
 
@@ -78,7 +78,7 @@ void retention_destroy(struct retention *retention)
     file_set_clear(&retention->windows);
     file_set_clear(&retention->incidents);
     interner_clear(&retention->targets);
-    expiry_clear(&retention->expiry);
+    age_cutoff_clear(&retention->cutoff);
     free(retention);
 }
 
@@ -152,7 +152,7 @@ void retention_add(struct retention *retention, const struct store_entry *entry,
 
 static void note_write(struct retention *retention, int64_t written)
 {
-    bool is_before = written < expiry_cutoff(&retention->expiry);
+    bool is_before = written < age_cutoff_time(&retention->cutoff);
     if (is_before)
         retention->written_before = MAX(retention->written_before, written);
     else
@@ -167,7 +167,7 @@ static void scan_entry(void *context, int folder, const char *name, const struct
     struct stat status;
     if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return;
-    int64_t now = retention->expiry.last.wall, ended = entry->time + entry->span, written;
+    int64_t now = retention->cutoff.last.wall, ended = entry->time + entry->span, written;
     if (__builtin_mul_overflow(status.st_mtim.tv_sec, SECOND, &written) ||
         __builtin_add_overflow(written, status.st_mtim.tv_nsec, &written))
         written = INT64_MAX;
@@ -196,12 +196,12 @@ static void scan(struct retention *retention)
     file_set_clear(&retention->incidents);
     retention->other_bytes = 0;
     retention->written_before = 0;
-    retention->written_after = retention->expiry.last.wall;
+    retention->written_after = retention->cutoff.last.wall;
     scan_other(retention, retention->store, ".");
     scan_other(retention, retention->store, MARKER_NAME);
     folder_visit_all(retention->store, scan_entry, scan_other, retention);
     retention->is_current = true;
-    retention->next_scan = retention->expiry.last.steady + SCAN_INTERVAL;
+    retention->next_scan = retention->cutoff.last.steady + SCAN_INTERVAL;
 }
 
 static int64_t total_bytes(const struct retention *retention)
@@ -252,7 +252,7 @@ static bool delete_entry(struct retention *retention, const struct store_entry *
 static bool needs_refill(const struct retention *retention, const struct file_set *file_set)
 {
     return file_set->is_partial && arrlenu(file_set->queue) == 0 &&
-           (file_set->first_unqueued.ended < expiry_cutoff(&retention->expiry) ||
+           (file_set->first_unqueued.ended < age_cutoff_time(&retention->cutoff) ||
             total_bytes(retention) > retention->max_size);
 }
 
@@ -262,7 +262,7 @@ static struct file_set *choose(struct retention *retention)
     struct file_set *windows = &retention->windows, *incidents = &retention->incidents;
     const struct candidate *window = file_set_oldest(windows),
                            *incident = file_set_oldest(incidents);
-    int64_t cutoff = expiry_cutoff(&retention->expiry);
+    int64_t cutoff = age_cutoff_time(&retention->cutoff);
     if (window && window->ended < cutoff)
         return windows;
     if (incident && incident->ended < cutoff)
@@ -313,9 +313,9 @@ static bool delete_due(struct retention *retention, bool *is_exhausted)
 static void discount_long_gap(struct retention *retention)
 {
     int64_t gap = retention->written_after - retention->written_before;
-    if (retention->written_before == 0 || gap <= retention->expiry.keep)
+    if (retention->written_before == 0 || gap <= retention->cutoff.keep)
         return;
-    expiry_assume_step(&retention->expiry, retention->written_before, retention->written_after);
+    age_cutoff_assume_step(&retention->cutoff, retention->written_before, retention->written_after);
     warner_say(retention->warner,
                "the store's history has a gap of %s, which is longer than --keep; in case the "
                "clock is wrong, the gap does not count towards the age of the files before it",
@@ -334,8 +334,8 @@ static void warn_of_size(struct retention *retention)
 
 void retention_trim(struct retention *retention, struct clocks now)
 {
-    bool is_first = retention->expiry.last.wall == 0;
-    if (expiry_advance(&retention->expiry, now) || now.steady >= retention->next_scan)
+    bool is_first = retention->cutoff.last.wall == 0;
+    if (age_cutoff_advance(&retention->cutoff, now) || now.steady >= retention->next_scan)
         retention->is_current = false;
     if (!retention->is_current)
         scan(retention);

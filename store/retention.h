@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/scope.h"
+#include "store/age_cutoff.h"
 #include "store/entry.h"
-#include "store/expiry.h"
 
 struct retention;
 

@@ -11,7 +11,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "store/folder.h"
-#include "store/marker.h"
+#include "store/format_marker.h"
 
 #define LOCK_NAME ".stacktap-lock"
 #define TEMP_FOLDER ".stacktap-draft-folder"
@@ -144,7 +144,7 @@ static bool is_home(const struct stat *status)
            home.st_ino == status->st_ino;
 }
 
-static bool check_directory(int store, const char *directory, enum marker marker,
+static bool check_directory(int store, const char *directory, enum format_marker marker,
                             struct error *error)
 {
     struct stat status;
@@ -210,7 +210,7 @@ static void set_folder_permissions(void *lock, int parent, const char *name)
 
 /* Sets every file's permissions, and writes the marker. The marker is done last, so if its
  * permissions are right, all the others are too. */
-static bool mark(struct store_lock *lock, enum marker marker)
+static bool mark(struct store_lock *lock, enum format_marker marker)
 {
     SCOPED(fd_close) int fd = regular_file_open_unfollowed(lock->store, MARKER_NAME);
     struct stat status;
@@ -244,7 +244,7 @@ bool store_lock_acquire(struct store_lock *lock, const char *directory, bool is_
     *lock = (struct store_lock){open_or_make(directory), -1, is_shared, group};
     if (lock->store < 0)
         return fail(directory, "open", error);
-    enum marker marker = marker_read(lock->store, directory, error);
+    enum format_marker marker = format_marker_read(lock->store, directory, error);
     if (marker == MARKER_REFUSED || !check_directory(lock->store, directory, marker, error) ||
         !take_lock(lock, directory, error))
         return false;

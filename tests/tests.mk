@@ -41,8 +41,8 @@ $(BUILD)/targets/%: tests/targets/%.cc $(wildcard tests/targets/*.h)
 	@mkdir -p $(@D)
 	$(call step,CXX) $(CXX) -pthread -Wall -Wextra $(WERROR) -O2 -fomit-frame-pointer -o $@ $<
 
-$(BUILD)/targets/storefront $(BUILD)/targets/multitude: TARGET_FLAGS += -g
-bench: $(BUILD)/targets/storefront $(BUILD)/targets/multitude
+$(BUILD)/targets/varied_server $(BUILD)/targets/many_sleepers: TARGET_FLAGS += -g
+bench: $(BUILD)/targets/varied_server $(BUILD)/targets/many_sleepers
 
 browser-modules: tests/browser/node_modules/.package-lock.json
 

@@ -103,7 +103,7 @@ static struct profile *read_file(const char *path, const char *name, const struc
 }
 
 static bool add_input(struct merge *merge, const char *path, const struct inputs *inputs,
-                      struct extent *extent, struct error *error)
+                      struct time_range *extent, struct error *error)
 {
     const char *name = is_piped(path) ? "standard input" : path;
     OWNED(profile) *profile = inputs_is_directory(path)
@@ -121,10 +121,11 @@ static bool add_input(struct merge *merge, const char *path, const struct inputs
     return true;
 }
 
-struct profile *inputs_load(const struct inputs *inputs, struct extent *extent, struct error *error)
+struct profile *inputs_load(const struct inputs *inputs, struct time_range *extent,
+                            struct error *error)
 {
     SCOPED(merge_clear) struct merge merge = {0};
-    *extent = (struct extent){0};
+    *extent = (struct time_range){0};
     if (inputs->count == 0 && !add_input(&merge, "-", inputs, extent, error))
         return NULL;
     for (size_t i = 0; i < inputs->count; i++)
@@ -132,7 +133,7 @@ struct profile *inputs_load(const struct inputs *inputs, struct extent *extent, 
             return NULL;
     for (size_t i = 0; i < inputs->count; i++)
         if (!inputs_is_directory(inputs->paths[i]))
-            *extent = (struct extent){0};
+            *extent = (struct time_range){0};
     if (merge.timed && merge.bare)
         warner_say(
             &cli_warner,

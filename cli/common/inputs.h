@@ -23,7 +23,7 @@ extern const struct argp inputs_argp;
 /* Reads, merges, names and filters. Fails if any input cannot serve an option. To read only
  * some of the paths, pass a copy with other `paths` and `count`. `extent` gets the windows that
  * were read, if every input is a directory, and is zeroed otherwise. */
-struct profile *inputs_load(const struct inputs *inputs, struct extent *extent,
+struct profile *inputs_load(const struct inputs *inputs, struct time_range *extent,
                             struct error *error);
 
 bool inputs_is_directory(const char *path);

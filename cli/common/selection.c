@@ -21,8 +21,8 @@ static char *describe_targets(const struct store_entry *entries, size_t *count)
     *count = arrlenu(targets.entries);
     char *lines = NULL;
     for (size_t i = 0; i < MIN(*count, MOST_LISTED); i++) {
-        struct extent extent = {0};
-        extent_add(&extent, entries, targets.entries[i].bytes);
+        struct time_range extent = {0};
+        time_range_add(&extent, entries, targets.entries[i].bytes);
         SCOPED(pointer_free) char *name = text_clean(targets.entries[i].bytes);
         memory_append(&lines, "%s%zu window%s of %.64s, %s", i ? "\n  " : "", extent.windows,
                       text_plural((long long)extent.windows), name,
@@ -75,7 +75,7 @@ static void say_what_was_read(const struct store_entry *used, const char *direct
 }
 
 struct profile *selection_read(const struct selection *selection, const char *directory,
-                               struct extent *extent, struct error *error)
+                               struct time_range *extent, struct error *error)
 {
     SCOPED(listing_clear) struct listing listing = {0};
     int32_t pid;
@@ -88,7 +88,7 @@ struct profile *selection_read(const struct selection *selection, const char *di
     array_each(entry, listing.entries)
         if (entry->kind == ENTRY_WINDOW &&
             !(selection->other_range &&
-              extent_prefers_other(selection->other_range, &selection->range, entry)))
+              time_range_prefers_other(selection->other_range, &selection->range, entry)))
             arrput(chosen, *entry);
     SCOPED(array_free) struct store_entry *used = NULL;
     OWNED(profile) *profile =
@@ -103,7 +103,7 @@ struct profile *selection_read(const struct selection *selection, const char *di
         return NULL;
     }
     say_what_was_read(used, directory);
-    extent_add(extent, used, NULL);
+    time_range_add(extent, used, NULL);
     return TAKE(profile);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "store/extent.h"
+#include "store/time_range.h"
 
 struct selection {
     int64_t now;              /* what every "ago" of the command line counts from */
@@ -18,7 +18,7 @@ struct selection {
 /* Says on standard error what it read, and adds that to `extent`. Fails if there is nothing, and
  * tells what the store does have. */
 struct profile *selection_read(const struct selection *selection, const char *directory,
-                               struct extent *extent, struct error *error);
+                               struct time_range *extent, struct error *error);
 
 /* Narrows a profile that came from a file, where only a PID can choose. */
 bool selection_apply(const struct selection *selection, struct profile *profile, const char *name,

@@ -6,7 +6,7 @@
 #include "daemon/incidents/idle_holder.h"
 #include "inspect/wait_graph.h"
 #include "inspect/waits/wait_peek.h"
-#include "target/live/identity.h"
+#include "target/live/namespace.h"
 
 enum { MOST_WATCHED = 16, MOST_REPORTED = 4096, UNSEEN_FILE_HOLDER = 1 };
 
@@ -37,7 +37,7 @@ static uint64_t hash_cause(const struct dump *dump, const struct dump_cause *cau
         return hash_pair(wait_object_hash(&wait->on), (uint64_t)process->pid);
     /* The id of a thread that is gone cannot be translated from its namespace. */
     if (cause->kind == CAUSE_ABANDONED)
-        return hash_pair(identity_pid_namespace(cause->threads[0]), (uint64_t)wait->holders->tid);
+        return hash_pair(namespace_inode(cause->threads[0], "pid"), (uint64_t)wait->holders->tid);
     uint64_t hash = 0;
     array_each(tid, cause->threads) {
         wait = &dump_find_thread(dump, *tid, NULL)->wait;

@@ -7,8 +7,8 @@
 #include "base/duration.h"
 #include "inspect/waits/lock_owners.h"
 #include "inspect/waits/wait_peek.h"
-#include "target/live/identity.h"
 #include "target/live/open_files.h"
+#include "target/live/process.h"
 
 /* A futex that was not a held lock is read again after this, or when its waiters change. */
 #define REREAD_INTERVAL (15 * SECOND)
@@ -81,9 +81,11 @@ static void find_holder(struct tracked_lock *lock, const struct tracked_lock *ol
 {
     if (!lock->owner || (old && old->owner != lock->owner))
         return;
+    struct proc_stat stat;
     if (old && old->holder &&
         (lock_tracker_find_thread(sleepers, old->holder) ||
-         identity_is_live_thread(lock->waiter.pid, old->holder))) {
+         (process_read_thread_stat(lock->waiter.pid, old->holder, &stat) &&
+          !proc_state_is_dead(stat.state)))) {
         lock->holder = old->holder;
     } else if (old && old->is_abandoned && old->hold.is_reported_stuck) {
         lock->is_abandoned = true;

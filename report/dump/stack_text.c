@@ -66,7 +66,7 @@ static const char *shared_value(thread_list group, size_t frame, size_t position
 }
 
 /* Gives the width written. */
-static int write_arguments(const struct printer *printer, thread_list group, size_t frame)
+static int write_arguments(const struct dump_printer *printer, thread_list group, size_t frame)
 {
     const struct dump_argument *arguments = group[0]->frames[frame].arguments;
     int width = 0;
@@ -88,22 +88,24 @@ static char *describe_source(const struct dump_frame *frame, bool full)
     return memory_format("%s%s", says_module ? "" : text_base_name(frame->module), inlined);
 }
 
-static void write_frame(const struct printer *printer, thread_list group, size_t index)
+static void write_frame(const struct dump_printer *printer, thread_list group, size_t index)
 {
     const struct dump_frame *frame = &group[0]->frames[index];
     fprintf(printer->stream, "%*s", INDENT, "");
     if (frame->kind == CODE_KERNEL || program_frames_is_standard_library(frame))
-        printer_print(printer, EMPHASIS_FAINT, "%s", frame->function);
+        dump_printer_print(printer, EMPHASIS_FAINT, "%s", frame->function);
     else
         fputs(frame->function, printer->stream);
     int width = (int)strlen(frame->function) + write_arguments(printer, group, index);
     SCOPED(pointer_free) char *source = describe_source(frame, printer->style.full);
     if (*source)
-        printer_print(printer, EMPHASIS_FAINT, "%*s  %s", MAX(NAME_WIDTH - width, 0), "", source);
+        dump_printer_print(printer, EMPHASIS_FAINT, "%*s  %s", MAX(NAME_WIDTH - width, 0), "",
+                           source);
     fputc('\n', printer->stream);
 }
 
-static void write_line(const struct printer *printer, thread_list group, const struct line *line)
+static void write_line(const struct dump_printer *printer, thread_list group,
+                       const struct line *line)
 {
     if (!line->repeats)
         write_frame(printer, group, line->frame);
@@ -114,11 +116,11 @@ static void write_line(const struct printer *printer, thread_list group, const s
                 line->cycle, line->repeats);
 }
 
-void stack_text_write(const struct printer *printer, thread_list group)
+void stack_text_write(const struct dump_printer *printer, thread_list group)
 {
     SCOPED(array_free) struct line *lines = choose_lines(group[0]->frames, printer->style.full);
     size_t count = arrlenu(lines);
-    size_t skipped = count - printer_limit(printer, count, LEAF_LINES + ROOT_LINES);
+    size_t skipped = count - dump_printer_limit(printer, count, LEAF_LINES + ROOT_LINES);
     for (size_t i = 0; i < count; i++) {
         if (skipped && i == LEAF_LINES) {
             fprintf(printer->stream, "%*s... %zu more lines; --full shows them\n", INDENT, "",

@@ -1,8 +1,8 @@
 /* One stack as text, with recursion and the standard libraries' inlined calls folded away. */
 #pragma once
 
-#include "report/dump/printer.h"
+#include "report/dump/dump_printer.h"
 #include "report/dump/thread_groups.h"
 
 /* The stack that all of `group` share. */
-void stack_text_write(const struct printer *printer, thread_list group);
+void stack_text_write(const struct dump_printer *printer, thread_list group);

@@ -68,22 +68,22 @@ static const char *way_out_of(const struct dump *dump, const struct dump_cause *
     return "another holder might yet end it";
 }
 
-static void write_cause_heading(const struct printer *printer, const struct dump_cause *cause)
+static void write_cause_heading(const struct dump_printer *printer, const struct dump_cause *cause)
 {
     size_t count = arrlenu(cause->threads), behind = arrlenu(cause->behind);
     if (cause->kind == CAUSE_HOLDER) {
-        printer_print(printer, EMPHASIS_BOLD, "Root cause");
+        dump_printer_print(printer, EMPHASIS_BOLD, "Root cause");
         fprintf(printer->stream, " of %zu thread%s wait\n", behind, behind == 1 ? "'s" : "s'");
         return;
     }
     if (cause->kind == CAUSE_CYCLE) {
-        printer_print(printer, EMPHASIS_ALARM, "Cycle of waits");
+        dump_printer_print(printer, EMPHASIS_ALARM, "Cycle of waits");
         fprintf(printer->stream, " among %zu threads, but %s\n", count,
                 way_out_of(printer->dump, cause));
         return;
     }
-    printer_print(printer, EMPHASIS_ALARM, "%s",
-                  cause->kind == CAUSE_DEADLOCK ? "DEADLOCK" : "ABANDONED");
+    dump_printer_print(printer, EMPHASIS_ALARM, "%s",
+                       cause->kind == CAUSE_DEADLOCK ? "DEADLOCK" : "ABANDONED");
     if (cause->kind == CAUSE_ABANDONED)
         fprintf(printer->stream, " lock: its holder is gone, and %zu thread%s for it", count,
                 count == 1 ? " waits" : "s wait");
@@ -99,7 +99,7 @@ static void write_cause_heading(const struct printer *printer, const struct dump
     fputc('\n', printer->stream);
 }
 
-static void write_cause(const struct printer *printer, const struct dump_cause *cause)
+static void write_cause(const struct dump_printer *printer, const struct dump_cause *cause)
 {
     write_cause_heading(printer, cause);
     SCOPED(array_free) thread_list roots = find_threads(printer->dump, cause->threads);
@@ -107,18 +107,19 @@ static void write_cause(const struct printer *printer, const struct dump_cause *
     bool is_cycle = cause->kind == CAUSE_DEADLOCK || cause->kind == CAUSE_CYCLE;
     thread_text_write_waits(printer, 2, roots, is_cycle ? LISTED_IN_CYCLE : LISTED_ROWS);
     if (behind) {
-        printer_print(printer, EMPHASIS_FAINT, "  behind %s:", arrlenu(roots) == 1 ? "it" : "them");
+        dump_printer_print(printer, EMPHASIS_FAINT,
+                           "  behind %s:", arrlenu(roots) == 1 ? "it" : "them");
         fputc('\n', printer->stream);
         thread_text_write_waits(printer, 4, behind, LISTED_ROWS);
     }
 }
 
-static void write_state(const struct printer *printer, const char *verdict, const char *meaning,
-                        unsigned traits)
+static void write_state(const struct dump_printer *printer, const char *verdict,
+                        const char *meaning, unsigned traits)
 {
     SCOPED(array_free) thread_list all = select_threads(printer->dump, 0, 0);
     SCOPED(array_free) thread_list some = select_threads(printer->dump, traits, 0);
-    printer_print(printer, EMPHASIS_BOLD, "%s", verdict);
+    dump_printer_print(printer, EMPHASIS_BOLD, "%s", verdict);
     fprintf(printer->stream, ": %zu of %zu thread%s %s %s\n", arrlenu(some), arrlenu(all),
             text_plural(arrlen(all)), arrlenu(some) == 1 ? "is" : "are", meaning);
     thread_text_write_waits(printer, 2, some, LISTED_ROWS);
@@ -132,9 +133,9 @@ static int largest_first(const void *left, const void *right)
     return COMPARE(arrlenu(b), arrlenu(a)) ?: COMPARE(a[0]->tid, b[0]->tid);
 }
 
-static void write_waiting(const struct printer *printer)
+static void write_waiting(const struct dump_printer *printer)
 {
-    printer_print(printer, EMPHASIS_BOLD, "WAITING");
+    dump_printer_print(printer, EMPHASIS_BOLD, "WAITING");
     if (printer->dump->causes && printer->dump->causes->kind == CAUSE_CYCLE) {
         fputs(": threads wait for each other, though perhaps not for good\n", printer->stream);
         return;
@@ -155,7 +156,7 @@ static void write_waiting(const struct printer *printer)
     thread_text_write_waits(printer, 2, ordered, LISTED_ROWS);
 }
 
-static void write_shares(const struct printer *printer, const char *heading, unsigned traits)
+static void write_shares(const struct dump_printer *printer, const char *heading, unsigned traits)
 {
     SCOPED(array_free)
     thread_list threads = select_threads(printer->dump, traits, (BUSY | STARVED) & ~traits);
@@ -164,7 +165,7 @@ static void write_shares(const struct printer *printer, const char *heading, uns
     SCOPED(array_free_arrays)
     thread_list *groups = thread_groups_make(printer->dump, threads, SAME_BUSY_FRAME);
     size_t unlisted = arrlenu(threads);
-    for (size_t i = 0; i < printer_limit(printer, arrlenu(groups), LISTED_ROWS); i++) {
+    for (size_t i = 0; i < dump_printer_limit(printer, arrlenu(groups), LISTED_ROWS); i++) {
         double cpu = 0, queued = 0, count = (double)arrlenu(groups[i]);
         array_each(thread, groups[i]) {
             cpu += (*thread)->activity.cpu_share;
@@ -181,14 +182,14 @@ static void write_shares(const struct printer *printer, const char *heading, uns
         fprintf(printer->stream, "    and %zu more threads\n", unlisted);
 }
 
-static void write_watch(const struct printer *printer)
+static void write_watch(const struct dump_printer *printer)
 {
     SCOPED(array_free) thread_list watched = select_threads(printer->dump, WATCHED, 0);
     SCOPED(array_free) thread_list still = select_threads(printer->dump, WATCHED | NEVER_MOVED, 0);
     SCOPED(array_free) thread_list busy = select_threads(printer->dump, BUSY, 0);
     SCOPED(array_free) thread_list starved = select_threads(printer->dump, STARVED, 0);
     fputc('\n', printer->stream);
-    printer_print(printer, EMPHASIS_BOLD, "Watched");
+    dump_printer_print(printer, EMPHASIS_BOLD, "Watched");
     fprintf(
         printer->stream, " %zu thread%s for %s: %zu busy, %zu starved of CPU, %zu never moved\n",
         arrlenu(watched), text_plural(arrlen(watched)), duration_show(printer->dump->watched).text,
@@ -201,7 +202,7 @@ static void write_watch(const struct printer *printer)
     thread_text_write_waits(printer, 4, still, LISTED_ROWS);
 }
 
-static void write_strings(const struct printer *printer)
+static void write_strings(const struct dump_printer *printer)
 {
     const struct dump *dump = printer->dump;
     const char *gap = "\n";
@@ -209,7 +210,7 @@ static void write_strings(const struct printer *printer)
         array_each(string, process->strings) {
             fputs(gap, printer->stream);
             gap = "";
-            printer_print(printer, EMPHASIS_BOLD, "%s", string->symbol);
+            dump_printer_print(printer, EMPHASIS_BOLD, "%s", string->symbol);
             if (arrlenu(dump->processes) > 1)
                 fprintf(printer->stream, " in process %d", process->pid);
             if (string->value)
@@ -219,7 +220,7 @@ static void write_strings(const struct printer *printer)
         }
 }
 
-void summary_write(const struct printer *printer)
+void summary_write(const struct dump_printer *printer)
 {
     const struct dump *dump = printer->dump;
     if (dump->verdict == VERDICT_RUNNING)
@@ -229,7 +230,8 @@ void summary_write(const struct printer *printer)
     else if (dump->verdict == VERDICT_WAITING)
         write_waiting(printer);
 
-    size_t count = arrlenu(dump->causes), listed = printer_limit(printer, count, LISTED_CAUSES);
+    size_t count = arrlenu(dump->causes),
+           listed = dump_printer_limit(printer, count, LISTED_CAUSES);
     for (size_t i = 0; i < listed; i++) {
         if (i || dump->causes[i].kind > CAUSE_ABANDONED)
             fputc('\n', printer->stream);

@@ -2,6 +2,6 @@
  * --string. */
 #pragma once
 
-#include "report/dump/printer.h"
+#include "report/dump/dump_printer.h"
 
-void summary_write(const struct printer *printer);
+void summary_write(const struct dump_printer *printer);

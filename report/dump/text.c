@@ -50,14 +50,14 @@ static thread_list order_threads(const struct dump_process *process)
     return threads;
 }
 
-static void write_wait(const struct printer *printer, thread_list group)
+static void write_wait(const struct dump_printer *printer, thread_list group)
 {
     SCOPED(pointer_free) char *label = thread_text_label(printer, group);
     SCOPED(pointer_free) char *status = thread_text_status(printer, group);
-    printer_print(printer, EMPHASIS_BOLD, "  %s", label);
+    dump_printer_print(printer, EMPHASIS_BOLD, "  %s", label);
     fprintf(printer->stream, " %s\n", status);
     SCOPED(array_free_texts) char **details = wait_text_details(&group[0]->wait);
-    size_t listed = printer_limit(printer, arrlenu(details), LISTED_DETAILS);
+    size_t listed = dump_printer_limit(printer, arrlenu(details), LISTED_DETAILS);
     for (size_t i = 0; i < listed; i++)
         fprintf(printer->stream, "  | %s\n", details[i]);
     if (listed < arrlenu(details))
@@ -65,13 +65,13 @@ static void write_wait(const struct printer *printer, thread_list group)
 }
 
 /* Threads with the same stack may wait on different objects, such as one socket each. */
-static void write_group(const struct printer *printer, thread_list group)
+static void write_group(const struct dump_printer *printer, thread_list group)
 {
     SCOPED(array_free_arrays)
     thread_list *waits = thread_groups_make(printer->dump, group, SAME_WAIT);
     size_t unlisted = arrlenu(group);
     fputc('\n', printer->stream);
-    for (size_t i = 0; i < printer_limit(printer, arrlenu(waits), LISTED_WAITS); i++) {
+    for (size_t i = 0; i < dump_printer_limit(printer, arrlenu(waits), LISTED_WAITS); i++) {
         write_wait(printer, waits[i]);
         unlisted -= arrlenu(waits[i]);
     }
@@ -80,11 +80,11 @@ static void write_group(const struct printer *printer, thread_list group)
     stack_text_write(printer, group);
 }
 
-static void write_process(const struct printer *printer, const struct dump_process *process)
+static void write_process(const struct dump_printer *printer, const struct dump_process *process)
 {
     size_t unlisted = arrlenu(process->threads);
     fputc('\n', printer->stream);
-    printer_print(printer, EMPHASIS_BOLD, "Process %d", process->pid);
+    dump_printer_print(printer, EMPHASIS_BOLD, "Process %d", process->pid);
     if (unlisted)
         fprintf(printer->stream, ", %zu thread%s", unlisted, text_plural((long long)unlisted));
     fprintf(printer->stream, "%s: %s\n", process->is_target ? "" : ", reached through a wait",
@@ -96,7 +96,7 @@ static void write_process(const struct printer *printer, const struct dump_proce
     SCOPED(array_free_arrays)
     thread_list *groups = thread_groups_make(
         printer->dump, threads, SAME_STACK | (printer->style.full ? SAME_ARGUMENTS : 0));
-    for (size_t i = 0; i < printer_limit(printer, arrlenu(groups), LISTED_STACKS); i++) {
+    for (size_t i = 0; i < dump_printer_limit(printer, arrlenu(groups), LISTED_STACKS); i++) {
         write_group(printer, groups[i]);
         unlisted -= arrlenu(groups[i]);
     }
@@ -107,7 +107,7 @@ static void write_process(const struct printer *printer, const struct dump_proce
 
 void dump_report_text(FILE *stream, const struct dump *dump, struct dump_style style)
 {
-    struct printer printer = {stream, dump, style};
+    struct dump_printer printer = {stream, dump, style};
     summary_write(&printer);
     array_each(process, dump->processes)
         write_process(&printer, process);

@@ -10,19 +10,20 @@
 
 enum { LISTED_NAMES = 2, LISTED_RANGES = 3, LISTED_HOLDERS = 3, GUTTER = 4, LINE_WIDTH = 100 };
 
-static void append_names(const struct printer *printer, char **text, thread_list group)
+static void append_names(const struct dump_printer *printer, char **text, thread_list group)
 {
     SCOPED(interner_clear) struct interner names = {0};
     array_each(thread, group)
         interner_add(&names, (*thread)->name, strlen((*thread)->name));
-    size_t count = arrlenu(names.entries), listed = printer_limit(printer, count, LISTED_NAMES);
+    size_t count = arrlenu(names.entries),
+           listed = dump_printer_limit(printer, count, LISTED_NAMES);
     for (size_t i = 0; i < listed; i++)
         memory_append(text, "%s\"%s\"", i ? ", " : " ", (const char *)names.entries[i].bytes);
     if (listed < count)
         memory_append(text, ", ...");
 }
 
-static void append_ids(const struct printer *printer, char **text, thread_list group)
+static void append_ids(const struct dump_printer *printer, char **text, thread_list group)
 {
     size_t count = arrlenu(group), next = 0;
     for (size_t ranges = 0; next < count && (ranges < LISTED_RANGES || printer->style.full);
@@ -37,7 +38,7 @@ static void append_ids(const struct printer *printer, char **text, thread_list g
     memory_append(text, "%s)", next < count ? ", ..." : "");
 }
 
-char *thread_text_label(const struct printer *printer, thread_list group)
+char *thread_text_label(const struct dump_printer *printer, thread_list group)
 {
     struct dump_process *process = NULL;
     dump_find_thread(printer->dump, group[0]->tid, &process);
@@ -58,7 +59,7 @@ char *thread_text_label(const struct printer *printer, thread_list group)
     return text;
 }
 
-static void append_holder(const struct printer *printer, char **text,
+static void append_holder(const struct dump_printer *printer, char **text,
                           const struct dump_thread *waiter, const struct dump_holder *holder)
 {
     pid_t id = holder->tid ? holder->tid : holder->pid;
@@ -77,7 +78,7 @@ static void append_holder(const struct printer *printer, char **text,
         memory_append(text, "%s%d", holder->tid ? "" : "process ", id);
 }
 
-char *thread_text_status(const struct printer *printer, thread_list group)
+char *thread_text_status(const struct dump_printer *printer, thread_list group)
 {
     const struct dump_thread *thread = group[0];
     const struct dump_wait *wait = &thread->wait;
@@ -93,7 +94,8 @@ char *thread_text_status(const struct printer *printer, thread_list group)
     char *text = NULL;
     SCOPED(pointer_free) char *phrase = wait_text_phrase(wait);
     memory_append(&text, "%s %s", is_one ? "waits" : "wait", phrase);
-    size_t count = arrlenu(wait->holders), listed = printer_limit(printer, count, LISTED_HOLDERS);
+    size_t count = arrlenu(wait->holders),
+           listed = dump_printer_limit(printer, count, LISTED_HOLDERS);
     for (size_t i = 0; i < listed; i++) {
         memory_append(&text, "%s", i ? ", " : wait_text_before_holders(wait));
         append_holder(printer, &text, thread, &wait->holders[i]);
@@ -129,7 +131,7 @@ static bool fits_beside(int column, const struct row *row)
 }
 
 /* Source locations line up in a column; one that does not fit goes on the next line. */
-static void write_rows(const struct printer *printer, int indent, const struct row *rows)
+static void write_rows(const struct dump_printer *printer, int indent, const struct row *rows)
 {
     int column = 0;
     array_each(row, rows)
@@ -146,14 +148,14 @@ static void write_rows(const struct printer *printer, int indent, const struct r
     }
 }
 
-void thread_text_write_waits(const struct printer *printer, int indent, thread_list threads,
+void thread_text_write_waits(const struct dump_printer *printer, int indent, thread_list threads,
                              size_t limit)
 {
     SCOPED(array_free_arrays)
     thread_list *groups = thread_groups_make(printer->dump, threads, SAME_WAIT | SAME_LOCATION);
     SCOPED(array_free) struct row *rows = NULL;
     size_t unlisted = arrlenu(threads);
-    for (size_t i = 0; i < printer_limit(printer, arrlenu(groups), limit); i++) {
+    for (size_t i = 0; i < dump_printer_limit(printer, arrlenu(groups), limit); i++) {
         SCOPED(pointer_free) char *label = thread_text_label(printer, groups[i]);
         SCOPED(pointer_free) char *status = thread_text_status(printer, groups[i]);
         arrput(rows,

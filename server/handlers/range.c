@@ -5,7 +5,7 @@
 #include "profile/filter.h"
 #include "profile/formats/pprof.h"
 #include "server/handlers/handlers.h"
-#include "store/extent.h"
+#include "store/time_range.h"
 #include "store/windows.h"
 
 enum status response_list(struct response *response, int64_t since, int64_t until,
@@ -36,8 +36,8 @@ static enum status read_range(struct response *response, bool keeps_blocks,
     SCOPED(array_free) struct store_entry *used = NULL;
     *profile =
         windows_read(query->directory, listing.entries, pid, !keeps_blocks, &used, query->warner);
-    struct extent extent = {0};
-    extent_add(&extent, used, NULL);
+    struct time_range extent = {0};
+    time_range_add(&extent, used, NULL);
     *period = timestamp_show_period(extent.start, extent.end);
     if (arrlenu((*profile)->samples) == 0)
         return response_refuse(response, STATUS_NOT_FOUND,

@@ -11,6 +11,15 @@ pid_t *process_list_all(void)
     return proc_list(AT_FDCWD, "/proc");
 }
 
+bool process_read_name(pid_t id, char name[static PROC_NAME_SIZE + 1])
+{
+    if (!proc_read(AT_FDCWD, proc_path("/proc/%d/comm", id).text, name, PROC_NAME_SIZE + 1) ||
+        !*name)
+        return false;
+    name[strlen(name) - 1] = '\0'; /* the newline */
+    return true;
+}
+
 int process_open_threads(int directory)
 {
     return openat(directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -6,6 +6,9 @@
 /* Every process that we can see, as an array that the caller frees. */
 pid_t *process_list_all(void);
 
+/* Cheaper than `stat`, which adds up every thread of the process. False if it has gone. */
+bool process_read_name(pid_t id, char name[static PROC_NAME_SIZE + 1]);
+
 /* Opens the directory of a process's threads. `directory` is from proc_open(). */
 int process_open_threads(int directory);
 

@@ -20,7 +20,7 @@ static const struct {
 static void measure(int bursters, double rest)
 {
     SCOPED(pointer_free)
-    char *command = memory_format("multitude %d %d %g", THREADS - bursters, bursters, rest);
+    char *command = memory_format("many_sleepers %d %d %g", THREADS - bursters, bursters, rest);
     SCOPED(pointer_free) char *options = memory_format("-r %d", RATE);
     SCOPED(sampled_end) struct sampled target = sampled_start(command);
     double counted[ROUNDS], timed[ROUNDS], total = 0;

@@ -1,5 +1,6 @@
-/* Draws a day of windows. They are resampled from one fast recording of tests/targets/storefront.c:
- * each gets the waiting threads, and as many running samples as 19 Hz would give, at random. */
+/* Draws a day of windows. They are resampled from one fast recording of
+ * tests/targets/varied_server.c: each gets the waiting threads, and as many running samples as 19
+ * Hz would give, at random. */
 #include <err.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -18,7 +19,7 @@
 enum { WINDOWS = 8640, WINDOW_SECONDS = 10, RATE = 19, TICKS = WINDOW_SECONDS * RATE };
 enum { BUSY_THREADS = 2, ROUNDS = 3 };
 
-#define TARGET "storefront"
+#define TARGET "varied_server"
 #define MIDNIGHT (INT64_C(1772323200) * SECOND)
 
 struct pool {

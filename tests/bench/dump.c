@@ -1,4 +1,4 @@
-/* `stacktap dump` of tests/targets/multitude.c beside eu-stack. They take turns. */
+/* `stacktap dump` of tests/targets/many_sleepers.c beside eu-stack. They take turns. */
 #include <err.h>
 #include <string.h>
 
@@ -29,7 +29,7 @@ static void time_eu_stack(struct timings *timings, pid_t pid, const char *option
 
 static pid_t start_target(int sleepers)
 {
-    SCOPED(pointer_free) char *command = memory_format("multitude %d", sleepers);
+    SCOPED(pointer_free) char *command = memory_format("many_sleepers %d", sleepers);
     return timed_start_target(command);
 }
 

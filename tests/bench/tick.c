@@ -1,4 +1,4 @@
-/* What a tick costs on tests/targets/multitude.c, and how soon sampling starts. */
+/* What a tick costs on tests/targets/many_sleepers.c, and how soon sampling starts. */
 #include <err.h>
 #include <signal.h>
 #include <string.h>
@@ -86,7 +86,7 @@ static double measure_eu_stack(pid_t pid, int sleepers)
 /* Gives the cost of a tick. `peer` may be NULL. */
 static double measure(int sleepers, double **peer)
 {
-    SCOPED(pointer_free) char *command = memory_format("multitude %d", sleepers);
+    SCOPED(pointer_free) char *command = memory_format("many_sleepers %d", sleepers);
     SCOPED(sampled_end) struct sampled target = sampled_start(command);
     SCOPED(costs_clear) struct costs costs = {0};
     for (int round = 0; round < ROUNDS; round++) {

@@ -143,7 +143,7 @@ TEST(plan_gives_up_on_a_stack_that_runs_into_unmapped_memory)
 
 TEST(threads_held_together_are_all_stopped_before_any_is_released)
 {
-    pid_t pid = target_start("crowd 4").pid;
+    pid_t pid = target_start("busy_threads 4").pid;
     SCOPED(array_free) pid_t *tids = proc_list(AT_FDCWD, test_format("/proc/%d/task", pid));
     struct tracer *tracer = tracer_create(0);
     tracer_enter(tracer);

@@ -206,7 +206,7 @@ LONELY_TEST(cut_transfers_are_counted_and_warned_of_where_perf_is_forbidden)
 TEST(stop_never_causes_no_stop)
 {
     require_perf();
-    pid_t pid = target_start("crowd 1").pid;
+    pid_t pid = target_start("busy_threads 1").pid;
     recording_of(pid, "--stop all");
     long switches = voluntary_switches(pid, "busy");
     ck_assert_int_gt(switches, 10);
@@ -239,8 +239,8 @@ TEST(thread_that_lives_in_the_kernel_is_not_stopped_for_its_epilogues)
 
 TEST(stop_never_is_refused_where_perf_is_forbidden)
 {
-    struct result result =
-        run(NO_PERF " stacktap record %d --stop never -o out.folded", target_start("crowd 1").pid);
+    struct result result = run(NO_PERF " stacktap record %d --stop never -o out.folded",
+                               target_start("busy_threads 1").pid);
     ck_assert_int_eq(result.status, 1);
     assert_contains(result.err, "--stop never needs perf events, but perf events ");
     ck_assert_int_ne(access("out.folded", F_OK), 0);
@@ -253,7 +253,7 @@ LONELY_TEST_EACH(sixteen_busy_threads_on_two_cpus_get_the_rate_and_true_shares, 
         require_perf();
     long seconds = quick_or_soak(1, 5);
     const char *folded =
-        record_under(settings[_i].wrapper, target_start("crowd 16").pid,
+        record_under(settings[_i].wrapper, target_start("busy_threads 16").pid,
                      test_format("-d %ld --thread busy %s", seconds, settings[_i].options));
     ck_assert_double_gt(recording_stat("rate_achieved"), 0.85 * 99);
     double samples = stacks_count(folded, "work;(heavy|light)");

@@ -167,7 +167,7 @@ LONELY_TEST(the_budget_holds_and_keeps_shares_true)
 TEST_EACH(every_thread_of_a_crowd_gets_its_whole_time, 2)
 {
     enum { SLEEPERS = 2500 };
-    struct child target = target_start("multitude 2500");
+    struct child target = target_start("many_sleepers 2500");
     const char *folded = recording_of(target.pid, _i ? "-r 99 -d 0.5" : "-r 99 -d 0.02");
     long main_thread = stacks_count(folded, ";main;");
     ck_assert_int_gt(main_thread, 0);

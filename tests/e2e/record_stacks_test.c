@@ -95,7 +95,7 @@ TEST(blocked_threads_are_not_stopped)
 
 TEST(threads_that_start_end_and_rename_are_followed_until_the_exit)
 {
-    struct child target = target_start("lifecycle");
+    struct child target = target_start("thread_lifecycle");
     struct child recorder = recording_start(target.pid, "-d 1h -r 200 --threads");
     target_nudge(&target);
     const char *folded = recording_finish(&recorder);

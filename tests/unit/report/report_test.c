@@ -1,8 +1,8 @@
 #include "base/array.h"
 #include "base/random.h"
 #include "base/utf8.h"
-#include "report/calls.h"
 #include "report/flat.h"
+#include "report/tree_report.h"
 #include "tests/harness/dumping.h"
 
 static struct profile *profile;
@@ -70,11 +70,11 @@ static char *report(struct ask ask)
     size_t depth = ask.depth ? ask.depth : SIZE_MAX;
     bool done = true;
     if (ask.callers)
-        done = calls_write(&printer, CALL_TREE_CALLERS, ask.callers, depth, &error);
+        done = tree_report_write(&printer, CALL_TREE_CALLERS, ask.callers, depth, &error);
     else if (ask.callees)
-        done = calls_write(&printer, CALL_TREE_CALLEES, ask.callees, depth, &error);
+        done = tree_report_write(&printer, CALL_TREE_CALLEES, ask.callees, depth, &error);
     else if (ask.tree)
-        done = calls_write(&printer, CALL_TREE_WHOLE, NULL, depth, &error);
+        done = tree_report_write(&printer, CALL_TREE_WHOLE, NULL, depth, &error);
     else
         flat_write(&printer);
     fclose(stream);

@@ -1,4 +1,4 @@
-/* crowd N: that many busy threads on two CPUs, each three quarters in heavy(). */
+/* busy_threads N: that many busy threads on two CPUs, each three quarters in heavy(). */
 #include <sched.h>
 
 #include "target.h"

@@ -1,17 +1,17 @@
-#include "store/extent.h"
+#include "store/time_range.h"
 
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/array.h"
 
-void extent_add(struct extent *extent, const struct store_entry *entries, const char *target)
+void time_range_add(struct time_range *range, const struct store_entry *entries, const char *target)
 {
     array_each(entry, entries) {
         if (entry->kind != ENTRY_WINDOW || (target && strcmp(entry->target, target) != 0))
             continue;
-        extent->start = extent->windows++ ? MIN(extent->start, entry->time) : entry->time;
-        extent->end = MAX(extent->end, entry->time + entry->span);
+        range->start = range->windows++ ? MIN(range->start, entry->time) : entry->time;
+        range->end = MAX(range->end, entry->time + entry->span);
     }
 }
 
@@ -21,8 +21,8 @@ static int64_t overlap(const struct store_entry *entry, const struct store_range
            MAX(entry->time, range->since);
 }
 
-bool extent_prefers_other(const struct store_range *other_range, const struct store_range *own,
-                          const struct store_entry *window)
+bool time_range_prefers_other(const struct store_range *other_range, const struct store_range *own,
+                              const struct store_entry *window)
 {
     int64_t lead = overlap(window, other_range) - overlap(window, own);
     return lead > 0 || (lead == 0 && other_range->since < own->since);

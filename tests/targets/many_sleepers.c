@@ -1,5 +1,5 @@
-/* multitude SLEEPERS [BURSTERS REST]: a busy thread, started in the middle of that many that sleep
- * for ever. For each line of input it prints the busy thread's id.
+/* many_sleepers SLEEPERS [BURSTERS REST]: a busy thread, started in the middle of that many that
+ * sleep for ever. For each line of input it prints the busy thread's id.
  *
  * With BURSTERS there is no busy thread. Instead, that many work for 1 ms at random moments, on
  * average REST seconds apart. For each line of input it then prints how many seconds the bursts

@@ -5,5 +5,5 @@
 
 /* `pattern` is NULL for the whole tree. If it matches nothing, nothing is written, and the error
  * names what the function may have become. */
-bool calls_write(const struct printer *printer, enum call_tree_kind kind, const char *pattern,
-                 size_t depth, struct error *error);
+bool tree_report_write(const struct printer *printer, enum call_tree_kind kind, const char *pattern,
+                       size_t depth, struct error *error);

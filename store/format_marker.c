@@ -1,4 +1,4 @@
-#include "store/marker.h"
+#include "store/format_marker.h"
 
 #include <string.h>
 
@@ -9,7 +9,7 @@
 #define PREFIX "stacktap store "
 #define VERSION 1
 
-enum marker marker_read(int store, const char *directory, struct error *error)
+enum format_marker format_marker_read(int store, const char *directory, struct error *error)
 {
     SCOPED(fd_close) int fd = regular_file_open_unfollowed(store, MARKER_NAME);
     char text[64] = "";

@@ -1,4 +1,4 @@
-#include "report/calls.h"
+#include "report/tree_report.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -64,8 +64,8 @@ static bool explain_miss(char *const *notes, struct error *error)
     return false;
 }
 
-bool calls_write(const struct printer *printer, enum call_tree_kind kind, const char *pattern,
-                 size_t depth, struct error *error)
+bool tree_report_write(const struct printer *printer, enum call_tree_kind kind, const char *pattern,
+                       size_t depth, struct error *error)
 {
     const struct profile *profile = printer->view->profile;
     SCOPED(pointer_free) bool *chosen = NULL;

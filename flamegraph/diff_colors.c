@@ -1,4 +1,4 @@
-#include "flamegraph/change.h"
+#include "flamegraph/diff_colors.h"
 
 #include "base/array.h"
 
@@ -26,7 +26,7 @@ static double points_of(const struct picture *picture, const struct box *box)
     return round(points * 100) / 100 + 0.0; /* adding 0 turns -0 into 0 */
 }
 
-const char *change_class(const struct picture *picture, const struct box *box)
+const char *diff_colors_class(const struct picture *picture, const struct box *box)
 {
     if (box->has_vanished)
         return "vanished";
@@ -37,7 +37,7 @@ const char *change_class(const struct picture *picture, const struct box *box)
     return classes[STEP_COUNT + ((points < 0) != picture->options->negate ? -level : level)];
 }
 
-void change_write_details(const struct picture *picture, const struct box *box)
+void diff_colors_write_details(const struct picture *picture, const struct box *box)
 {
     fputs("&#10;Before: ", picture->stream);
     picture_write_count(picture, box->before);
@@ -46,14 +46,14 @@ void change_write_details(const struct picture *picture, const struct box *box)
             box->has_vanished ? ", in stacks that vanished" : "");
 }
 
-void change_write_steps(const struct picture *picture)
+void diff_colors_write_steps(const struct picture *picture)
 {
     for (int i = 0; i < STEP_COUNT; i++)
         fprintf(picture->stream, "%s%g", i ? " " : " changeSteps=\"", steps[i]);
     fputc('"', picture->stream);
 }
 
-void change_write_legend(const struct picture *picture, int left, int y)
+void diff_colors_write_legend(const struct picture *picture, int left, int y)
 {
     FILE *stream = picture->stream;
     int count = COUNT_OF(classes);

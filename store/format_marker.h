@@ -6,8 +6,8 @@
 #define MARKER_NAME ".stacktap-store"
 #define MARKER_TEXT "stacktap store 1\n"
 
-enum marker { MARKER_PRESENT, MARKER_MISSING, MARKER_REFUSED };
+enum format_marker { MARKER_PRESENT, MARKER_MISSING, MARKER_REFUSED };
 
 /* A later format is refused, with an error. A damaged or unreadable marker counts as missing.
  * `directory` is for messages. */
-enum marker marker_read(int store, const char *directory, struct error *error);
+enum format_marker format_marker_read(int store, const char *directory, struct error *error);

@@ -1,9 +1,10 @@
-#include "report/dump/printer.h"
+#include "report/dump/dump_printer.h"
 
 #include "base/memory.h"
 #include "base/scope.h"
 
-void printer_print(const struct printer *printer, enum emphasis emphasis, const char *format, ...)
+void dump_printer_print(const struct dump_printer *printer, enum emphasis emphasis,
+                        const char *format, ...)
 {
     static const char *const codes[] = {
         [EMPHASIS_BOLD] = "1", [EMPHASIS_FAINT] = "2", [EMPHASIS_ALARM] = "1;31"};

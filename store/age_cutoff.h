@@ -12,19 +12,19 @@ struct clocks {
 };
 
 /* Start with only `keep` set. */
-struct expiry {
+struct age_cutoff {
     int64_t keep;
     struct clocks last;
     struct clocks *before_steps; /* array: the last reading before each recent step, oldest first */
 };
 
 /* Takes a reading. True if the wall clock has stepped since the last. */
-bool expiry_advance(struct expiry *expiry, struct clocks now);
+bool age_cutoff_advance(struct age_cutoff *cutoff, struct clocks now);
 
 /* Records a step of the wall clock from `from` to `to`, made before the first reading. */
-void expiry_assume_step(struct expiry *expiry, int64_t from, int64_t to);
+void age_cutoff_assume_step(struct age_cutoff *cutoff, int64_t from, int64_t to);
 
 /* What ended before this time is too old. */
-int64_t expiry_cutoff(const struct expiry *expiry);
+int64_t age_cutoff_time(const struct age_cutoff *cutoff);
 
-void expiry_clear(struct expiry *expiry);
+void age_cutoff_clear(struct age_cutoff *cutoff);

@@ -6,15 +6,16 @@
 #include "store/listing.h"
 
 /* From the start of the first window to the end of the last. Zeroed, it has none. */
-struct extent {
+struct time_range {
     int64_t start, end;
     size_t windows;
 };
 
 /* Adds the windows among `entries`, an array: those of `target`, or all if that is NULL. */
-void extent_add(struct extent *extent, const struct store_entry *entries, const char *target);
+void time_range_add(struct time_range *range, const struct store_entry *entries,
+                    const char *target);
 
 /* Decides which of two ranges gets a window that overlaps both: true if `other_range` covers more
  * of it than `own` does, or as much and starts earlier. */
-bool extent_prefers_other(const struct store_range *other_range, const struct store_range *own,
-                          const struct store_entry *window);
+bool time_range_prefers_other(const struct store_range *other_range, const struct store_range *own,
+                              const struct store_entry *window);

@@ -3,7 +3,7 @@
 
 #include "report/dump_report.h"
 
-struct printer {
+struct dump_printer {
     FILE *stream;
     const struct dump *dump;
     struct dump_style style;
@@ -12,11 +12,13 @@ struct printer {
 enum emphasis { EMPHASIS_BOLD, EMPHASIS_FAINT, EMPHASIS_ALARM };
 
 PRINTF_LIKE(3)
-void printer_print(const struct printer *printer, enum emphasis emphasis, const char *format, ...);
+void dump_printer_print(const struct dump_printer *printer, enum emphasis emphasis,
+                        const char *format, ...);
 
 /* How many of `count` things to list, given a `limit` that --full lifts. One over the limit
  * is listed too, since "and 1 more" would take as much room. */
-static inline size_t printer_limit(const struct printer *printer, size_t count, size_t limit)
+static inline size_t dump_printer_limit(const struct dump_printer *printer, size_t count,
+                                        size_t limit)
 {
     return printer->style.full || count <= limit + 1 ? count : limit;
 }

@@ -3,7 +3,7 @@
 
 #include "profile/view.h"
 
-struct overlay {
+struct view_diff {
     /* The later view's weights, with one sample for each stack of either view. A stack that
      * vanished weighs 0. Frames keep only their names, and samples lose their labels. */
     struct profile *profile;
@@ -11,5 +11,5 @@ struct overlay {
     double *before; /* array: for each sample, its count in the earlier view */
 };
 
-struct overlay overlay_of(const struct view *before, const struct view *after);
-void overlay_clear(struct overlay *overlay);
+struct view_diff view_diff_of(const struct view *before, const struct view *after);
+void view_diff_clear(struct view_diff *diff);

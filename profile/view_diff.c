@@ -1,4 +1,4 @@
-#include "profile/overlay.h"
+#include "profile/view_diff.h"
 
 #include "base/array.h"
 
@@ -23,7 +23,7 @@ static uint32_t *copy_stacks(struct profile *profile, const struct view *view)
     return stacks;
 }
 
-struct overlay overlay_of(const struct view *before, const struct view *after)
+struct view_diff view_diff_of(const struct view *before, const struct view *after)
 {
     struct profile *profile = profile_create();
     profile->period = after->profile->period;
@@ -46,17 +46,17 @@ struct overlay overlay_of(const struct view *before, const struct view *after)
     }
 
     struct error unused; /* only options can fail */
-    struct overlay overlay = {profile, view_create(profile, &(struct view_options){0}, &unused),
-                              NULL};
-    overlay.view->options = after->options; /* already applied, but headings name them */
+    struct view_diff diff = {profile, view_create(profile, &(struct view_options){0}, &unused),
+                             NULL};
+    diff.view->options = after->options; /* already applied, but headings name them */
     array_each(sample, profile->samples)
-        arrput(overlay.before, counts[sample->stack]);
-    return overlay;
+        arrput(diff.before, counts[sample->stack]);
+    return diff;
 }
 
-void overlay_clear(struct overlay *overlay)
+void view_diff_clear(struct view_diff *diff)
 {
-    view_destroy(overlay->view);
-    profile_destroy(overlay->profile);
-    arrfree(overlay->before);
+    view_destroy(diff->view);
+    profile_destroy(diff->profile);
+    arrfree(diff->before);
 }

@@ -5,11 +5,12 @@
 #include "base/error.h"
 
 /* A token bucket. A zeroed one is full. */
-struct rate_limit {
+struct log_rate_limit {
     int64_t full_at;
     long long left_out; /* since the last line that passed */
 };
 
 /* Like warner_say(). The first line after some were left out says how many. */
 PRINTF_LIKE(3)
-void rate_limit_say(struct rate_limit *limit, const struct warner *log, const char *format, ...);
+void log_rate_limit_say(struct log_rate_limit *limit, const struct warner *log, const char *format,
+                        ...);

@@ -1,4 +1,4 @@
-#include "daemon/rate_limit.h"
+#include "daemon/log_rate_limit.h"
 
 #include <sys/param.h>
 
@@ -9,7 +9,8 @@
 
 enum { BURST = 10 };
 
-void rate_limit_say(struct rate_limit *limit, const struct warner *log, const char *format, ...)
+void log_rate_limit_say(struct log_rate_limit *limit, const struct warner *log, const char *format,
+                        ...)
 {
     int64_t now = clock_now(), full_at = MAX(limit->full_at, now) + LINE_COST;
     if (full_at - now > BURST * LINE_COST) {
@@ -21,5 +22,5 @@ void rate_limit_say(struct rate_limit *limit, const struct warner *log, const ch
         warner_say(log, "%s (%lld more like this left out)", line, limit->left_out);
     else
         warner_say(log, "%s", line);
-    *limit = (struct rate_limit){.full_at = full_at};
+    *limit = (struct log_rate_limit){.full_at = full_at};
 }
