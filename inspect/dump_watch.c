@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "base/array.h"
 #include "base/duration.h"
+#include "base/sorted.h"
 #include "base/sorted_indices.h"
 #include "profile/view.h"
 #include "target/live/task.h"
@@ -54,11 +54,7 @@ void dump_watch_destroy(struct dump_watch *watch)
     free(watch);
 }
 
-static int by_tid(const void *left, const void *right)
-{
-    const struct profile_sample *a = left, *b = right;
-    return COMPARE(a->labels.tid, b->labels.tid);
-}
+DEFINE_ORDER(by_tid, struct profile_sample, labels.tid)
 
 void dump_watch_finish(struct dump_watch *watch, const struct profile *counts)
 {

@@ -1,6 +1,6 @@
 #include "profile/dump.h"
 
-#include "base/array.h"
+#include "base/sorted.h"
 #include "base/text.h"
 
 struct dump *dump_create(void)
@@ -54,20 +54,16 @@ struct dump_process *dump_find_process(const struct dump *dump, pid_t pid)
     return NULL;
 }
 
-static int by_tid(const void *tid, const void *thread)
-{
-    return COMPARE(*(const pid_t *)tid, ((const struct dump_thread *)thread)->tid);
-}
-
 struct dump_thread *dump_find_thread(const struct dump *dump, pid_t tid,
                                      struct dump_process **process)
 {
     array_each(candidate, dump->processes) {
-        struct dump_thread *thread = array_find(candidate->threads, &tid, by_tid);
-        if (thread && process)
+        struct dump_thread *thread = array_last_up_to(candidate->threads, tid, tid);
+        if (!thread || thread->tid != tid)
+            continue;
+        if (process)
             *process = candidate;
-        if (thread)
-            return thread;
+        return thread;
     }
     return NULL;
 }

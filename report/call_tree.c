@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "base/array.h"
+#include "base/sorted.h"
 
 #define ENDED UINT64_MAX
 
@@ -138,10 +138,7 @@ static void weigh(const struct builder *builder, struct call_node *node, const d
         estimate_ratio(weights, node->depth ? builder->root_weights : weights, blocks->count);
 }
 
-static int by_key(const void *left, const void *right)
-{
-    return COMPARE(((const struct cursor *)left)->key, ((const struct cursor *)right)->key);
-}
+DEFINE_ORDER(by_key, struct cursor, key)
 
 static int heaviest_first(const void *left, const void *right)
 {

@@ -16,7 +16,6 @@ struct connections *connections_create(struct event_base *base, int listener,
                                        void (*handle)(struct evhttp_request *, void *),
                                        void *context);
 void connections_destroy(struct connections *connections);
-DECLARE_OWNED(connections);
 
 struct content {
     const char *type;

@@ -135,10 +135,9 @@ void folder_visit_all(int store, folder_visitor *visit,
         folder_days(store, target->text, &days);
         array_each(day, days) {
             visit_day(store, target->text, *day, DT_REG, visit, context);
-            if (visit_folder)
-                visit_folder(context, folder, entry_day_folder(*day).text);
+            visit_folder(context, folder, entry_day_folder(*day).text);
         }
-        if (visit_folder && days)
+        if (days)
             visit_folder(context, store, name.text);
     }
 }

@@ -33,8 +33,7 @@ typedef void folder_visitor(void *context, int folder, const char *name,
 bool folder_visit_day(int store, const char *target, int64_t day, folder_visitor *visit,
                       void *context);
 
-/* Visits every regular file that is an entry. `visit_folder`, if given, sees each folder after what
- * is in it. */
+/* Visits every regular file that is an entry. `visit_folder` sees each folder after its files. */
 void folder_visit_all(int store, folder_visitor *visit,
                       void (*visit_folder)(void *context, int parent, const char *name),
                       void *context);

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/array.h"
+#include "base/sorted.h"
 #include "base/text.h"
 
 static const char byte_order_mark[] = "\xef\xbb\xbf";
@@ -69,24 +69,7 @@ static struct line *parse_lines(char *text, size_t size)
     return lines;
 }
 
-static int by_start(const void *left, const void *right)
-{
-    return COMPARE(((const struct piece *)left)->start, ((const struct piece *)right)->start);
-}
-
-/* How many pieces start at or before `address`. */
-static size_t count_up_to(const struct piece *pieces, uint64_t address)
-{
-    size_t low = 0, high = arrlenu(pieces);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (pieces[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
+DEFINE_ORDER(by_start, struct piece, start)
 
 /* The first piece from `i` on that has no name yet. `skips[i]` pieces from i are known to have one;
  * searches compress these paths, as in union-find. */
@@ -111,7 +94,7 @@ static struct piece *cut_into_pieces(const struct line *lines)
     array_sort(pieces, by_start);
     SCOPED(pointer_free) uint32_t *skips = memory_allocate(arrlenu(pieces), sizeof *skips);
     for (size_t i = arrlenu(lines); i-- > 0;) {
-        size_t at = count_up_to(pieces, lines[i].start) - 1;
+        size_t at = (size_t)(array_last_up_to(pieces, start, lines[i].start) - pieces);
         while (at = first_unnamed(skips, at), pieces[at].start < lines[i].end) {
             pieces[at].name = lines[i].name;
             skips[at] = 1;
@@ -120,19 +103,14 @@ static struct piece *cut_into_pieces(const struct line *lines)
     return pieces;
 }
 
-static int by_place_in_line(const void *key, const void *address)
-{
-    const struct line *line = key;
-    uint64_t value = ((const struct file_address *)address)->value;
-    return line->end <= value ? -1 : line->start > value;
-}
-
 static void keep_wanted(struct line **lines, const struct file_address *wanted)
 {
     size_t kept = 0;
-    array_each(line, *lines)
-        if (bsearch(line, wanted, arrlenu(wanted), sizeof *wanted, by_place_in_line))
+    array_each(line, *lines) {
+        const struct file_address *last = array_last_up_to(wanted, value, line->end - 1);
+        if (last && last->value >= line->start)
             (*lines)[kept++] = *line;
+    }
     arrsetlen(*lines, kept);
 }
 
@@ -169,6 +147,6 @@ void perf_map_destroy(struct perf_map *map)
 
 const char *perf_map_find(const struct perf_map *map, uint64_t address)
 {
-    size_t count = count_up_to(map->pieces, address);
-    return count ? map->pieces[count - 1].name : NULL;
+    const struct piece *piece = array_last_up_to(map->pieces, start, address);
+    return piece ? piece->name : NULL;
 }

@@ -31,8 +31,7 @@ struct cfi *cfi_create(struct module *module)
 
 void cfi_destroy(struct cfi *cfi)
 {
-    if (cfi->functions)
-        function_ranges_destroy(cfi->functions);
+    function_ranges_destroy(cfi->functions);
     dwarf_end(cfi->dwarf);
     dwarf_cfi_end(cfi->eh_frame);
     elf_end(cfi->elf);

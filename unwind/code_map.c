@@ -1,16 +1,9 @@
 #include "unwind/code_map.h"
 
+#include "base/sorted.h"
+
 const struct code_region *code_map_find(struct code_map code, uint64_t address)
 {
-    size_t low = 0, high = code.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (address < code.regions[middle].start)
-            high = middle;
-        else if (address >= code.regions[middle].end)
-            low = middle + 1;
-        else
-            return &code.regions[middle];
-    }
-    return NULL;
+    const struct code_region *region = sorted_last_up_to(code.regions, code.count, start, address);
+    return region && address < region->end ? region : NULL;
 }

@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
-#include "base/array.h"
 #include "base/duration.h"
+#include "base/sorted.h"
 #include "inspect/wait_graph.h"
 #include "inspect/waits/wait_peek.h"
 #include "target/live/proc.h"
@@ -15,14 +15,10 @@ uint64_t lock_tracker_key(const struct sleeper *sleeper)
     return wait_peek_may_be_lock(sleeper) ? sleeper->call.arguments[0] : 0;
 }
 
-static int by_key(const void *key, const void *lock)
-{
-    return COMPARE(*(const uint64_t *)key, ((const struct tracked_lock *)lock)->key);
-}
-
 struct tracked_lock *lock_tracker_find(struct tracked_lock *locks, uint64_t key)
 {
-    return array_find(locks, &key, by_key);
+    struct tracked_lock *lock = array_last_up_to(locks, key, key);
+    return lock && lock->key == key ? lock : NULL;
 }
 
 const struct sleeper *lock_tracker_find_thread(const struct process_sleepers *sleepers, pid_t tid)

@@ -4,8 +4,8 @@
 #include <limits.h>
 #include <string.h>
 
-#include "base/array.h"
 #include "base/duration.h"
+#include "base/sorted.h"
 
 /* The header is 0, 3, 0, the period in microseconds, 0. Each record is a count, a depth and that
  * many addresses, leaf first. The last record is 0, 1, 0. */
@@ -39,18 +39,7 @@ static bool find_end(const char *bytes, size_t words, size_t *end, struct error 
                             "program must exit normally or call ProfilerStop()");
 }
 
-static int by_start(const void *left, const void *right)
-{
-    return COMPARE(((const struct profile_mapping *)left)->start,
-                   ((const struct profile_mapping *)right)->start);
-}
-
-static int by_cover(const void *address, const void *entry)
-{
-    const struct profile_mapping *mapping = entry;
-    uint64_t wanted = *(const uint64_t *)address;
-    return wanted < mapping->start ? -1 : wanted >= mapping->limit;
-}
+DEFINE_ORDER(by_start, struct profile_mapping, start)
 
 /* An array of the executable mappings, by address. */
 static struct profile_mapping *read_maps(struct profile *profile, const char *text, const char *end)
@@ -77,11 +66,11 @@ static struct profile_mapping *read_maps(struct profile *profile, const char *te
 static uint32_t add_location(struct profile *profile, const struct profile_mapping *mappings,
                              uint64_t address)
 {
-    const struct profile_mapping *mapping = array_find(mappings, &address, by_cover);
-    return profile_add_location(
-        profile,
-        (struct profile_location){.address = address,
-                                  .mapping = mapping ? profile_add_mapping(profile, *mapping) : 0});
+    const struct profile_mapping *mapping = array_last_up_to(mappings, start, address);
+    struct profile_location location = {.address = address};
+    if (mapping && address < mapping->limit)
+        location.mapping = profile_add_mapping(profile, *mapping);
+    return profile_add_location(profile, location);
 }
 
 static void add_record(struct profile *profile, const struct profile_mapping *mappings,

@@ -148,7 +148,7 @@ static bool read_locations(struct pprof_decoder *decoder, struct span list,
     size_t depth = sample->depth;
     arrsetlen(decoder->locations, sample->first + MIN(depth + span_size(list), DEEPEST_STACK));
     for (uint64_t id; list.start < list.end; depth++) {
-        if (!wire_take_number(&list, &id))
+        if (!span_take_varint(&list, &id))
             return fail_sample(error);
         if (depth == DEEPEST_STACK)
             return error_set(error, "decoding a sample takes over %d MiB, which is the limit",
@@ -166,7 +166,7 @@ static bool read_values(const struct pprof_decoder *decoder, struct span list,
                         struct pprof_sample *sample, struct error *error)
 {
     for (uint64_t value; list.start < list.end; sample->value_count++) {
-        if (!wire_take_number(&list, &value))
+        if (!span_take_varint(&list, &value))
             return fail_sample(error);
         if (sample->value_count == decoder->weight_column)
             sample->value = (int64_t)value;

@@ -3,16 +3,14 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/sorted.h"
 #include "base/text.h"
 #include "profile/formats/pprof_constants.h"
 
 /* Bounds the memory of a view, which may copy a name for each location that has it. */
 enum { NAMES_LIMIT_MIB = 1024 };
 
-static int by_id(const void *left, const void *right)
-{
-    return COMPARE(((const struct pprof_id *)left)->id, ((const struct pprof_id *)right)->id);
-}
+DEFINE_ORDER(by_id, struct pprof_id, id)
 
 static struct pprof_id *find(struct pprof_id *ids, uint64_t id)
 {
@@ -139,7 +137,7 @@ static bool read_notes(struct pprof_tables *tables, struct error *error)
     array_each(list, tables->file.entries[FILE_COMMENT]) {
         for (struct span rest = *list, text; rest.start < rest.end;) {
             uint64_t position;
-            if (!wire_take_number(&rest, &position))
+            if (!span_take_varint(&rest, &position))
                 return pprof_fail_tables(error);
             if (!pprof_tables_text(tables, position, &text, error))
                 return false;

@@ -1,6 +1,6 @@
 #include "symbolize/dwarf/range_index.h"
 
-#include "base/array.h"
+#include "base/sorted.h"
 
 /* Far above real files. A corrupt one can give one long list of ranges to every entry. */
 enum { MOST_RANGES = 1 << 23, MOST_OVERLAPS = 4096 };
@@ -41,8 +41,7 @@ static int outer_first(const void *left_range, const void *right_range)
 {
     const struct indexed_range *left = left_range;
     const struct indexed_range *right = right_range;
-    return left->start != right->start ? COMPARE(left->start, right->start)
-                                       : COMPARE(right->end, left->end);
+    return COMPARE(left->start, right->start) ?: COMPARE(right->end, left->end);
 }
 
 void range_index_sort(struct range_index *index)
@@ -58,22 +57,14 @@ void range_index_sort(struct range_index *index)
 
 bool range_index_find(const struct range_index *index, struct file_address address, uint32_t *id)
 {
-    size_t link = 0;
-    for (size_t high = arrlenu(index->ranges); link < high;) {
-        size_t middle = link + (high - link) / 2;
-        if (index->ranges[middle].start <= address.value)
-            link = middle + 1;
-        else
-            high = middle;
-    }
+    const struct indexed_range *range = array_last_up_to(index->ranges, start, address.value);
     bool found = false;
-    for (int step = 0; link && step < MOST_OVERLAPS; step++) {
-        const struct indexed_range *range = &index->ranges[link - 1];
+    for (int step = 0; range && step < MOST_OVERLAPS; step++) {
         if (address.value < range->end && (!found || range->id > *id)) {
             *id = range->id;
             found = true;
         }
-        link = range->overlapped;
+        range = range->overlapped ? &index->ranges[range->overlapped - 1] : NULL;
     }
     return found;
 }

@@ -2,8 +2,8 @@
 
 #include <dwarf.h>
 
-#include "base/array.h"
 #include "base/interner.h"
+#include "base/sorted.h"
 #include "symbolize/dwarf/split_unit.h"
 #include "symbolize/dwarf/units.h"
 
@@ -243,17 +243,11 @@ struct file_address *scopes_copies(struct scopes *scopes, Dwarf_Die *die)
     return starts;
 }
 
-static int compare_to_node(const void *address, const void *node)
-{
-    return COMPARE(address, ((const struct node *)node)->die.addr);
-}
-
 bool scopes_parent(struct scopes *scopes, Dwarf_Die *die, Dwarf_Die *parent)
 {
     const struct node *nodes = tree_of(scopes, die)->nodes;
-    const struct node *node =
-        nodes ? bsearch(die->addr, nodes, arrlenu(nodes), sizeof *nodes, compare_to_node) : NULL;
-    if (!node || node->parent == NO_PARENT)
+    const struct node *node = array_last_up_to(nodes, die.addr, die->addr);
+    if (!node || node->die.addr != die->addr || node->parent == NO_PARENT)
         return false;
     *parent = nodes[node->parent].die;
     return true;

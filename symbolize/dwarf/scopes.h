@@ -18,7 +18,6 @@ struct scope_chain {
 /* Never fails. `dwarf` is from debug_files_dwarf(), and may be NULL; it must outlive the result. */
 struct scopes *scopes_create(Dwarf *dwarf, struct module_code code);
 void scopes_destroy(struct scopes *scopes);
-DECLARE_OWNED(scopes);
 
 /* False if no unit covers `address`. The chain is borrowed until the next scopes_find(). */
 bool scopes_find(struct scopes *scopes, struct file_address address, struct scope_chain *chain);

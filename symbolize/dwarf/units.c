@@ -1,7 +1,7 @@
 #include "symbolize/dwarf/units.h"
 
-#include "base/array.h"
 #include "base/scope.h"
+#include "base/sorted.h"
 
 struct listing {
     Dwarf_Off unit;
@@ -9,10 +9,7 @@ struct listing {
     Dwarf_Word size;
 };
 
-static int by_unit(const void *left, const void *right)
-{
-    return COMPARE(((const struct listing *)left)->unit, ((const struct listing *)right)->unit);
-}
+DEFINE_ORDER(by_unit, struct listing, unit)
 
 static void read_listed(struct unit_table *table, const struct units *units)
 {

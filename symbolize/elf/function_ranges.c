@@ -4,7 +4,8 @@
 #include <elfutils/libdw.h>
 #include <string.h>
 
-#include "base/array.h"
+#include "base/sorted.h"
+#include "base/span.h"
 #include "symbolize/elf/sections.h"
 
 enum { FORMAT_BITS = 0x0f, BASE_BITS = 0xf0 };
@@ -20,24 +21,8 @@ struct table {
     bool is_eh_frame;
 };
 
-struct cursor {
-    const uint8_t *at, *end;
-};
-
-static bool read_leb128(struct cursor *cursor, uint64_t *value, unsigned *bits)
-{
-    for (*bits = 0; cursor->at < cursor->end && *bits < 64;) {
-        uint8_t byte = *cursor->at++;
-        *value |= (uint64_t)(byte & 0x7f) << *bits;
-        *bits += 7;
-        if (!(byte & 0x80))
-            return true;
-    }
-    return false;
-}
-
 /* Reads a number in the format of a DW_EH_PE_ encoding, without adding its base. */
-static bool read_encoded(struct cursor *cursor, uint8_t encoding, uint64_t *value)
+static bool read_encoded(struct span *cursor, uint8_t encoding, uint64_t *value)
 {
     static const uint8_t sizes[DW_EH_PE_signed] = {
         [DW_EH_PE_absptr] = 8, [DW_EH_PE_udata2] = 2, [DW_EH_PE_udata4] = 4, [DW_EH_PE_udata8] = 8};
@@ -45,13 +30,15 @@ static bool read_encoded(struct cursor *cursor, uint8_t encoding, uint64_t *valu
     unsigned bits = 8U * sizes[format];
     *value = 0;
     if (format == DW_EH_PE_uleb128) {
-        if (!read_leb128(cursor, value, &bits))
+        const uint8_t *first = cursor->start;
+        if (!span_take_varint(cursor, value))
             return false;
+        bits = 7 * (unsigned)(cursor->start - first);
     } else {
-        if (!bits || cursor->end - cursor->at < sizes[format])
+        if (!bits || span_size(*cursor) < sizes[format])
             return false;
         for (unsigned shift = 0; shift < bits; shift += 8)
-            *value |= (uint64_t)*cursor->at++ << shift;
+            *value |= (uint64_t)*cursor->start++ << shift;
     }
     if (encoding & DW_EH_PE_signed && bits < 64 && *value >> (bits - 1))
         *value |= UINT64_MAX << bits;
@@ -71,13 +58,13 @@ static uint8_t address_encoding(const struct table *table, Dwarf_Off offset)
         return DW_EH_PE_absptr;
 
     const uint8_t *data = entry.cie.augmentation_data;
-    struct cursor cursor = {data, data + entry.cie.augmentation_data_size};
+    struct span cursor = {data, data + entry.cie.augmentation_data_size};
     for (const char *letter = entry.cie.augmentation + 1; *letter; letter++) {
         if (*letter == 'S')
             continue;
-        if (!strchr("RPL", *letter) || cursor.at >= cursor.end)
+        if (!strchr("RPL", *letter) || cursor.start >= cursor.end)
             return DW_EH_PE_omit;
-        uint8_t encoding = *cursor.at++;
+        uint8_t encoding = *cursor.start++;
         uint64_t personality = 0;
         if (*letter == 'R')
             return encoding;
@@ -90,7 +77,7 @@ static uint8_t address_encoding(const struct table *table, Dwarf_Off offset)
 static void add_range(struct function_ranges *ranges, const struct table *table,
                       const Dwarf_FDE *fde, uint8_t encoding)
 {
-    struct cursor cursor = {fde->start, fde->end};
+    struct span cursor = {fde->start, fde->end};
     uint64_t start = 0;
     uint64_t size = 0;
     if (!read_encoded(&cursor, encoding, &start) || !read_encoded(&cursor, encoding, &size))
@@ -125,11 +112,7 @@ static void add_table(struct function_ranges *ranges, const struct table *table)
     }
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-    return COMPARE(((const struct function_range *)left)->start.value,
-                   ((const struct function_range *)right)->start.value);
-}
+DEFINE_ORDER(compare_starts, struct function_range, start.value)
 
 struct function_ranges *function_ranges_create(struct Elf *elf)
 {
@@ -158,21 +141,12 @@ void function_ranges_destroy(struct function_ranges *ranges)
     free(ranges);
 }
 
-static int compare_with_range(const void *key, const void *element)
-{
-    uint64_t address = ((const struct file_address *)key)->value;
-    const struct function_range *range = element;
-    return address < range->start.value ? -1 : address >= range->end.value;
-}
-
 bool function_ranges_find(const struct function_ranges *ranges, struct file_address address,
                           struct function_range *found)
 {
-    if (!ranges->sorted)
+    struct function_range *range = array_last_up_to(ranges->sorted, start.value, address.value);
+    if (!range || address.value >= range->end.value)
         return false;
-    const struct function_range *range = bsearch(&address, ranges->sorted, arrlenu(ranges->sorted),
-                                                 sizeof *range, compare_with_range);
-    if (range)
-        *found = *range;
-    return range != NULL;
+    *found = *range;
+    return true;
 }

@@ -4,7 +4,6 @@
 
 #include <stdbool.h>
 
-#include "base/scope.h"
 #include "symbolize/elf/address.h"
 
 struct Elf;
@@ -17,7 +16,6 @@ struct function_range {
 /* Never fails: what cannot be read, or a NULL `elf`, has no ranges. Keeps no hold on `elf`. */
 struct function_ranges *function_ranges_create(struct Elf *elf);
 void function_ranges_destroy(struct function_ranges *ranges);
-DECLARE_OWNED(function_ranges);
 
 bool function_ranges_find(const struct function_ranges *ranges, struct file_address address,
                           struct function_range *found);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/span.h"
 #include "symbolize/elf/sections.h"
 
 #define MAGIC_GO_1_18 0xfffffff0U
@@ -154,18 +155,6 @@ bool go_table_find(const struct go_table *table, struct file_address address,
     return false;
 }
 
-static bool read_varint(const uint8_t **next, const uint8_t *end, uint32_t *value)
-{
-    *value = 0;
-    for (unsigned shift = 0; shift < 32 && *next < end; shift += 7) {
-        uint8_t byte = *(*next)++;
-        *value |= (uint32_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return true;
-    }
-    return false;
-}
-
 /* The sizes are pairs: a zigzag-coded change, starting from -1, and the bytes of code for which the
  * result holds. A change of zero ends them. */
 bool go_table_frame_size(const struct go_table *table, const struct go_function *function,
@@ -175,13 +164,11 @@ bool go_table_frame_size(const struct go_table *table, const struct go_function 
         return false;
     uint8_t bytes[FRAME_SIZES_LIMIT];
     struct file_address place = {table->values + function->frame_sizes};
-    const uint8_t *next = bytes;
-    const uint8_t *end = bytes + module_read(table->module, place, bytes, sizeof bytes);
-    uint64_t reached = function->start.value;
-    uint32_t change, length;
+    struct span rest = {bytes, bytes + module_read(table->module, place, bytes, sizeof bytes)};
+    uint64_t reached = function->start.value, change, length;
     *size = UINT32_MAX;
-    while (read_varint(&next, end, &change) && change != 0 && read_varint(&next, end, &length)) {
-        *size += change & 1 ? ~(change >> 1) : change >> 1;
+    while (span_take_varint(&rest, &change) && change != 0 && span_take_varint(&rest, &length)) {
+        *size += (uint32_t)(change & 1 ? ~(change >> 1) : change >> 1);
         reached += length;
         if (address.value < reached)
             return *size <= INT32_MAX;

@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 
 #include "arch/elf_machine.h"
-#include "base/array.h"
 #include "base/scope.h"
+#include "base/sorted.h"
 #include "base/text.h"
 #include "symbolize/elf/sections.h"
 
@@ -107,11 +107,7 @@ static void read_stubs(struct plt *plt, bfd *file)
         add_stub(plt, &made[i]);
 }
 
-static int compare_stubs(const void *left, const void *right)
-{
-    return COMPARE(((const struct plt_stub *)left)->start.value,
-                   ((const struct plt_stub *)right)->start.value);
-}
+DEFINE_ORDER(compare_stubs, struct plt_stub, start.value)
 
 static void load(struct plt *plt)
 {
@@ -144,12 +140,8 @@ const struct plt_stub *plt_find(struct plt *plt, struct file_address address)
     if (!plt->is_loaded)
         load(plt);
 
-    const struct plt_stub *found = NULL;
-    array_each(stub, plt->stubs) {
-        if (stub->start.value > address.value)
-            break;
-        if (stub->start.value >= home->start)
-            found = stub;
-    }
-    return found && address.value - found->start.value < MACHINE_PLT_STUB_SIZE ? found : NULL;
+    const struct plt_stub *stub = array_last_up_to(plt->stubs, start.value, address.value);
+    if (!stub || stub->start.value < home->start)
+        return NULL;
+    return address.value - stub->start.value < MACHINE_PLT_STUB_SIZE ? stub : NULL;
 }

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/array.h"
 #include "base/scope.h"
+#include "base/sorted.h"
 #include "base/text.h"
 #include "symbolize/elf/sections.h"
 
@@ -198,26 +198,16 @@ static int compare_fame(const void *left_symbol, const void *right_symbol)
 {
     const struct symbol *left = left_symbol;
     const struct symbol *right = right_symbol;
-    int order = COMPARE(name_rank(left), name_rank(right));
-    if (!order)
-        order = COMPARE(strcspn(left->name, "@"), strcspn(right->name, "@"));
-    return order ? order : strcmp(left->name, right->name);
+    return COMPARE(name_rank(left), name_rank(right))
+               ?: COMPARE(strcspn(left->name, "@"), strcspn(right->name, "@")) ?: strcmp(left->name, right->name);
 }
 
 struct symbol *symbols_find(const struct symbols *symbols, struct file_address address)
 {
-    size_t low = 0;
-    for (size_t high = arrlenu(symbols->sorted); low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (symbols->sorted[middle].start.value <= address.value)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-
+    const struct symbol *last = array_last_up_to(symbols->sorted, start.value, address.value);
     struct symbol *found = NULL;
-    for (size_t link = low; link; link = symbols->sorted[link - 1].enclosing) {
-        const struct symbol *symbol = &symbols->sorted[link - 1];
+    for (const struct symbol *symbol = last; symbol;
+         symbol = symbol->enclosing ? &symbols->sorted[symbol->enclosing - 1] : NULL) {
         if (found && symbol->start.value != found->start.value)
             break;
         if (address.value < symbol->end.value && strcspn(symbol->name, "@") > 0)
