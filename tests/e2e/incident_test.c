@@ -44,9 +44,9 @@ static struct monitored start(const char *command, const char *options, bool by_
     run_ok("mkdir %s && ln -s \"$(command -v %.*s)\" %s/%s", run.name, (int)strcspn(command, " "),
            command, run.name, run.name);
     start_target(&run);
+    run.started_at = clock_now();
     run.daemon = child_start("stacktap daemon --dir %s/store --window 1h %s %s", run.name, options,
                              by_name ? run.name : test_format("%d", run.target.pid));
-    run.started_at = clock_now();
     return run;
 }
 
@@ -209,12 +209,23 @@ IDLE_TEST(a_pool_that_waits_for_no_lock_is_never_dumped)
     finish(&run, "", NULL);
 }
 
-IDLE_TEST(a_pool_on_a_pipe_is_dumped_seldom_and_its_deadlock_is_still_found)
+static void check_pipe_pool(const char *options, int most_dumps)
 {
-    struct monitored run = start("incidents pipe_pool", STALL, false);
-    assert_healthy(&run, 3);
+    struct monitored run = start("incidents pipe_pool", options, false);
+    assert_healthy(&run, most_dumps);
     next_step(&run);
     await_and_finish(&run, "d", "mutex guard");
+}
+
+IDLE_TEST(a_pool_on_a_pipe_is_dumped_seldom_and_its_deadlock_is_still_found)
+{
+    check_pipe_pool("", 3);
+}
+
+/* One worker reads the pipe with a lock held. That dump doesn't advance the pipe's back-off. */
+IDLE_TEST(looking_for_stalls_costs_a_pool_on_a_pipe_one_more_dump)
+{
+    check_pipe_pool(STALL, 4);
 }
 
 IDLE_TEST(an_idle_leader_is_dumped_once_and_is_a_stall_when_it_hangs)
