@@ -4,6 +4,7 @@
 #include <argp.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "base/error.h"
 
@@ -63,6 +64,10 @@ enum { FIELD_SWITCH = 1, FIELD_TEXT, FIELD_TIME, FIELD_OFFSET_BITS = 20 };
 /* For the keys that a parser has no case for: handles those of `options` that are a FIELD_KEY(). */
 error_t cli_parse_field(const struct argp_option *options, int key, const char *argument,
                         struct argp_state *state);
+
+/* For ARGP_KEY_INIT: gives the parser's children their inputs, in order. Its value is 0. */
+#define CLI_SET_CHILD_INPUTS(state, ...) \
+    (memcpy((state)->child_inputs, (void *[]){__VA_ARGS__}, sizeof((void *[]){__VA_ARGS__})), 0)
 
 /* Exits with a usage error unless `text` is a regex. The error names `option`, if there is one. */
 void cli_check_pattern(struct argp_state *state, const char *option, const char *text);

@@ -103,8 +103,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     struct request *request = state->input;
     switch (key) {
     case ARGP_KEY_INIT:
-        state->child_inputs[0] = &request->inputs;
-        return 0;
+        return CLI_SET_CHILD_INPUTS(state, &request->inputs);
     case 'o':
         set_picture(state, request, argument);
         return 0;

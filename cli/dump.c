@@ -47,9 +47,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     struct request *request = state->input;
     switch (key) {
     case ARGP_KEY_INIT:
-        state->child_inputs[0] = &request->collection.capture;
-        state->child_inputs[1] = &request->debug;
-        return 0;
+        return CLI_SET_CHILD_INPUTS(state, &request->collection.capture, &request->debug);
     case 'p':
     case ARGP_KEY_ARG:
         arrput(request->targets, argument);

@@ -69,9 +69,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     struct request *request = state->input;
     switch (key) {
     case ARGP_KEY_INIT:
-        state->child_inputs[0] = &request->inputs;
-        state->child_inputs[1] = &request->annotate;
-        return 0;
+        return CLI_SET_CHILD_INPUTS(state, &request->inputs, &request->annotate);
     case OPTION_TREE:
     case OPTION_CALLERS:
     case OPTION_CALLEES:

@@ -27,10 +27,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     struct inputs *inputs = state->input;
     switch (key) {
     case ARGP_KEY_INIT:
-        state->child_inputs[0] = &inputs->view;
-        state->child_inputs[1] = &inputs->debug;
-        state->child_inputs[2] = &inputs->selection;
-        return 0;
+        return CLI_SET_CHILD_INPUTS(state, &inputs->view, &inputs->debug, &inputs->selection);
     case ARGP_KEY_ARGS:
         inputs->paths = state->argv + state->next;
         inputs->count = (size_t)(state->argc - state->next);

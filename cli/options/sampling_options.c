@@ -64,8 +64,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
     struct sampling_options *sampling = state->input;
     switch (key) {
     case ARGP_KEY_INIT:
-        state->child_inputs[0] = &sampling->sampler;
-        return 0;
+        return CLI_SET_CHILD_INPUTS(state, &sampling->sampler);
     case 'r':
         sampling->sampler.rate = cli_number(state, "--rate", argument, 0.01, 10000);
         return 0;
