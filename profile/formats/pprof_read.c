@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
@@ -11,7 +12,7 @@
 /* Over all distinct stacks, with inlined calls spelled out. */
 enum { FRAME_LIMIT_MILLIONS = 100 };
 
-enum { BATCH_FRAMES = 4096 };
+enum { BATCH_FRAMES = 4096, SNIFFED_SIZE = 256 };
 
 struct reader {
     struct pprof_tables tables;
@@ -230,4 +231,28 @@ bool pprof_read(const char *bytes, size_t size, struct profile *profile, struct 
     profile->duration = content.duration;
     profile->command = content.command;
     return true;
+}
+
+static bool starts_with_folded_line(const char *bytes, size_t size)
+{
+    const char *end = memchr(bytes + 1, '\n', size - 1);
+    end = end ? end : bytes + size;
+    end -= end[-1] == '\r';
+    const char *count = end;
+    while (count > bytes && (isdigit((unsigned char)count[-1]) || count[-1] == '.'))
+        count--;
+    return count < end && count > bytes && count[-1] == ' ';
+}
+
+/* The format has no magic number. It starts with a field's key, and soon has bytes that are rare in
+ * text. */
+bool pprof_recognises(const char *bytes, size_t size)
+{
+    static const char keys[] = "\x0a\x12\x1a\x22\x2a\x32\x38\x40\x48\x50\x5a\x60\x68\x6a\x70";
+    if (!size || !memchr(keys, bytes[0], sizeof keys - 1) || starts_with_folded_line(bytes, size))
+        return false;
+    for (size_t i = 0; i < MIN(size, SNIFFED_SIZE); i++)
+        if ((unsigned char)bytes[i] < '\t')
+            return true;
+    return false;
 }

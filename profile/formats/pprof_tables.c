@@ -10,6 +10,53 @@
 /* Bounds the memory of a view, which may copy a name for each location that has it. */
 enum { NAMES_LIMIT_MIB = 1024 };
 
+enum { TABLE_BUDGET_MIB = 512, ENTRY_COST = 64 };
+
+/* Entries are limited, since two bytes of a crafted file can make us allocate a whole one. */
+static bool admit_entry(struct pprof_file *file, struct error *error)
+{
+    return ++file->entry_count <= ((size_t)TABLE_BUDGET_MIB << 20) / ENTRY_COST ||
+           error_set(error, "decoding its tables takes over %d MiB, which is the limit",
+                     TABLE_BUDGET_MIB);
+}
+
+static bool is_message_or_string(uint64_t id)
+{
+    return id <= FILE_STRING || id == FILE_PERIOD_TYPE;
+}
+
+static bool is_number(uint64_t id)
+{
+    return id == FILE_TIME || id == FILE_DURATION || id == FILE_PERIOD || id == FILE_DEFAULT_TYPE;
+}
+
+static bool split_file(struct pprof_file *file, const char *bytes, size_t size, struct error *error)
+{
+    struct span rest = {(const uint8_t *)bytes,
+                        size ? (const uint8_t *)bytes + size : (const uint8_t *)bytes};
+    for (struct wire_field field; rest.start != rest.end;) {
+        const uint8_t *start = rest.start;
+        bool is_whole = wire_take_field(&rest, &field);
+        if (!field.id || !wire_is_varying(&field))
+            return error_set(error, "it is damaged: it has a field that pprof's format does not");
+        if (!is_whole)
+            return error_set(error, "it is cut short or damaged: a field runs past its end");
+        if (field.type == WIRE_NUMBER ? is_message_or_string(field.id) : is_number(field.id))
+            return pprof_fail_tables(error);
+        if (field.id == FILE_SAMPLE) {
+            file->samples =
+                (struct span){file->samples.start ? file->samples.start : start, rest.start};
+        } else if (is_number(field.id)) {
+            file->numbers[field.id] = field.number;
+        } else if (is_message_or_string(field.id) || field.id == FILE_COMMENT) {
+            if (!admit_entry(file, error))
+                return false;
+            arrput(file->entries[field.id], field.bytes);
+        }
+    }
+    return true;
+}
+
 DEFINE_ORDER(by_id, struct pprof_id, id)
 
 static struct pprof_id *find(struct pprof_id *ids, uint64_t id)
@@ -203,7 +250,7 @@ static bool add_line(struct pprof_tables *tables, const struct wire_field *field
     if (field->type != WIRE_BYTES || !wire_read_numbers(field->bytes, entry, LINE_FIELDS))
         return pprof_fail_tables(error);
     struct profile_line line = {.line = line_number(entry[LINE_NUMBER])};
-    if (!pprof_file_admit_entry(&tables->file, error) ||
+    if (!admit_entry(&tables->file, error) ||
         !pprof_tables_resolve(tables->functions, "function", entry[LINE_FUNCTION], &line.function,
                               error))
         return false;
@@ -248,7 +295,7 @@ static bool add_location(struct pprof_tables *tables, struct pprof_id *id, size_
 bool pprof_tables_load(struct pprof_tables *tables, const char *bytes, size_t size,
                        struct error *error)
 {
-    if (!pprof_file_split(&tables->file, bytes, size, error) || !index_tables(tables, error) ||
+    if (!split_file(&tables->file, bytes, size, error) || !index_tables(tables, error) ||
         !read_notes(tables, error))
         return false;
     array_each(id, tables->mappings)
@@ -266,7 +313,8 @@ bool pprof_tables_load(struct pprof_tables *tables, const char *bytes, size_t si
 
 void pprof_tables_clear(struct pprof_tables *tables)
 {
-    pprof_file_clear(&tables->file);
+    for (size_t id = 0; id < FILE_FIELDS; id++)
+        arrfree(tables->file.entries[id]);
     free(tables->strings);
     arrfree(tables->lines);
     arrfree(tables->mappings);

@@ -5,13 +5,69 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "profile/formats/pprof.h"
+#include "profile/merge.h"
+#include "profile/view.h"
 #include "server/handlers/handlers.h"
-#include "store/scrape.h"
+#include "store/entry.h"
+#include "store/windows.h"
+#include <math.h>
 
 /* A window that closed longer ago than this is not sent late. */
 #define LONGEST_DELAY (60 * SECOND)
 /* Readers need a period even where no sample has one. This is Go's. */
 #define EMPTY_PERIOD (10 * MILLISECOND)
+
+struct relabelling {
+    const struct view_options *view;
+    int32_t target; /* from 1 */
+};
+
+/* Drops the labels that can take any number of values, since a scraper's database keeps a series
+ * for each distinct set. */
+static bool relabel(void *context, struct profile_sample *sample)
+{
+    const struct relabelling *how = context;
+    struct labels *labels = &sample->labels;
+    sample->weight = round(sample->weight); /* a fraction would be written as a label */
+    labels->pid = how->target;
+    labels->tid = 0;
+    labels->block = 0;
+    if (!how->view->threads)
+        labels->thread = 0;
+    return view_mode_keeps(how->view->mode, labels->state);
+}
+
+static struct store_entry *windows_of(const struct store_entry *windows, const char *target)
+{
+    struct store_entry *own = NULL;
+    array_each(window, windows)
+        if (strcmp(window->target, target) == 0)
+            arrput(own, *window);
+    return own;
+}
+
+/* `windows` and `targets` are arrays, and `pid` is as for windows_read(). Each sample's `pid` label
+ * becomes its target's place in `targets`, from 1. Of `view`, only `mode` and `threads` count. With
+ * no windows the result has no period. */
+static struct profile *scrape_read(const char *directory, const struct store_entry *windows,
+                                   const char *const *targets, int32_t pid,
+                                   const struct view_options *view, const struct warner *warner)
+{
+    struct merge merge = {0};
+    int64_t longest = 0;
+    for (size_t i = 0; i < arrlenu(targets); i++) {
+        SCOPED(array_free) struct store_entry *own = windows_of(windows, targets[i]);
+        OWNED(profile) *profile = windows_read(directory, own, pid, false, NULL, warner);
+        if (!profile->period)
+            continue;
+        longest = MAX(longest, profile->duration);
+        profile_rewrite_samples(profile, relabel, &(struct relabelling){view, (int32_t)i + 1});
+        merge_add(&merge, TAKE(profile));
+    }
+    struct profile *sum = merge_finish(&merge);
+    sum->duration = longest; /* the targets ran side by side */
+    return sum;
+}
 
 static void add_lines(struct interner *set, const char *text)
 {

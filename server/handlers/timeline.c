@@ -8,12 +8,53 @@
 #include "base/duration.h"
 #include "base/json.h"
 #include "server/handlers/handlers.h"
-#include "store/timeline.h"
+#include "store/entry.h"
 
 enum { MOST_INCIDENTS = 1000, MOST_BUCKETS = 1000 * 1000 };
 
 /* Shown where neither the request nor the store gives a length. */
 #define USUAL_RANGE (600 * SECOND)
+
+/* `count` buckets, each `step` long, from `since`. The last may be cut short by `until`. */
+struct timeline {
+    int64_t since, until, step;
+    size_t count;
+};
+
+/* Nanoseconds. `cpu` over `recorded` is the mean number of threads that were running. */
+struct timeline_bucket {
+    double recorded, cpu, wait;
+};
+
+static int64_t divide_up(int64_t positive, int64_t by)
+{
+    return (positive - 1) / by + 1;
+}
+
+/* At most `points` buckets of whole milliseconds. `since` must be before `until`. */
+static struct timeline timeline_divide(int64_t since, int64_t until, size_t points)
+{
+    int64_t milliseconds = divide_up(divide_up(until - since, MILLISECOND), (int64_t)points);
+    int64_t step = MIN(milliseconds, INT64_MAX / MILLISECOND) * MILLISECOND;
+    return (struct timeline){since, until, step, (size_t)divide_up(until - since, step)};
+}
+
+/* Spreads a window evenly over the buckets that it touches. */
+static void timeline_add(const struct timeline *timeline, struct timeline_bucket *buckets,
+                         const struct store_entry *window)
+{
+    int64_t from = MAX(window->time, timeline->since) - timeline->since;
+    int64_t to = MIN(window->time + window->span, timeline->until) - timeline->since;
+    while (from < to) {
+        int64_t part = MIN(to - from, timeline->step - from % timeline->step);
+        double share = (double)part / (double)window->span;
+        struct timeline_bucket *bucket = &buckets[from / timeline->step];
+        bucket->recorded += (double)part;
+        bucket->cpu += share * (double)window->cpu;
+        bucket->wait += share * (double)window->wait;
+        from += part;
+    }
+}
 
 /* The times of the store's first and last entries, including incidents. */
 struct time_bounds {
