@@ -138,18 +138,6 @@ static const struct argp parser = {
     .children = children,
 };
 
-/* Exits on wrong usage. */
-static struct request parse_request(int argc, char **argv)
-{
-    struct request request = {
-        .daemon = {.window = 10 * SECOND,
-                   .results.writer = {.keep = 7 * DAY, .max_size = INT64_C(1) << 30}},
-        .sampling.sampler = {.rate = 19, .budget = 0.05},
-    };
-    argp_parse(&parser, argc, argv, 0, NULL, &request);
-    return request;
-}
-
 static void request_clear(struct request *request)
 {
     arrfree(request->daemon.targets);
@@ -181,7 +169,13 @@ static const char *run(struct daemon *daemon, const struct signals *signals)
 
 int daemon_command(int argc, char **argv)
 {
-    SCOPED(request_clear) struct request request = parse_request(argc, argv);
+    SCOPED(request_clear)
+    struct request request = {
+        .daemon = {.window = 10 * SECOND,
+                   .results.writer = {.keep = 7 * DAY, .max_size = INT64_C(1) << 30}},
+        .sampling.sampler = {.rate = 19, .budget = 0.05},
+    };
+    argp_parse(&parser, argc, argv, 0, NULL, &request);
     struct summary summary = {.options = request.sampling.sampler, .omits_unnamed = true};
     const char *stats_path = request.sampling.stats_path;
     struct daemon_options options = request.daemon;

@@ -112,13 +112,6 @@ static struct record_options record_options_parse(int argc, char **argv, int64_t
     return record;
 }
 
-static void record_options_clear(struct record_options *record)
-{
-    arrfree(record->targets);
-    outputs_clear(&record->outputs);
-    debug_options_clear(&record->debug);
-}
-
 struct recording {
     struct record_options options;
     struct launch launch;
@@ -134,7 +127,9 @@ static void recording_clear(struct recording *recording)
 {
     launch_cancel(&recording->launch);
     sampler_release(&recording->sampler);
-    record_options_clear(&recording->options);
+    arrfree(recording->options.targets);
+    outputs_clear(&recording->options.outputs);
+    debug_options_clear(&recording->options.debug);
     free(recording->command);
     free(recording->stem);
     arrfree(recording->summary.files);

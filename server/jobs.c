@@ -53,25 +53,24 @@ static void job_refuse(struct job *job, enum status status, const char *message)
     job_destroy(job, NULL);
 }
 
-static void advance(struct jobs *jobs, enum job_queue queue);
+static void advance(struct jobs *jobs);
 
 static void on_worker_end(struct bufferevent *output, short what, void *context)
 {
     (void)what;
     struct job *job = context;
     struct jobs *jobs = job->all;
-    struct job_spec spec = job->spec;
     struct evbuffer *body = bufferevent_get_input(output);
     SCOPED(pointer_free) char *paths = NULL;
     struct error error;
     enum status status = request_worker_result(body, &paths, &error);
     if (status != STATUS_OK)
         job_refuse(job, status, error.message);
-    else if (connections_reply(jobs->connections, spec.request, spec.content, body))
+    else if (connections_reply(jobs->connections, job->spec.request, job->spec.content, body))
         job_destroy(job, TAKE(paths));
     else
         job_destroy(job, NULL);
-    advance(jobs, spec.queue);
+    advance(jobs);
 }
 
 static void job_start(struct job *job)
@@ -98,10 +97,11 @@ static struct job *next_to_start(struct job **queue)
     return working < WORKERS_PER_QUEUE ? next : NULL;
 }
 
-static void advance(struct jobs *jobs, enum job_queue queue)
+static void advance(struct jobs *jobs)
 {
-    for (struct job *job; (job = next_to_start(jobs->queues[queue]));)
-        job_start(job);
+    for (enum job_queue queue = 0; queue < QUEUE_COUNT; queue++)
+        for (struct job *job; (job = next_to_start(jobs->queues[queue]));)
+            job_start(job);
 }
 
 static void on_timer(int fd, short what, void *context)
@@ -109,7 +109,6 @@ static void on_timer(int fd, short what, void *context)
     (void)fd, (void)what;
     struct job *job = context;
     struct jobs *jobs = job->all;
-    enum job_queue queue = job->spec.queue;
     if (job->is_due) {
         struct error error;
         error_format(&error, "no answer within %s; try a shorter range, or raise --timeout",
@@ -119,7 +118,7 @@ static void on_timer(int fd, short what, void *context)
         job->is_due = true;
         timer_set(job->timer, jobs->time_limit);
     }
-    advance(jobs, queue);
+    advance(jobs);
 }
 
 /* evhttp stops reading once it has a request, so we may drop whatever follows. */
@@ -128,13 +127,12 @@ static void on_client(int fd, short what, void *context)
     (void)what;
     struct job *job = context;
     struct jobs *jobs = job->all;
-    enum job_queue queue = job->spec.queue;
     char ignored[4096];
     ssize_t got = recv(fd, ignored, sizeof ignored, MSG_DONTWAIT);
     if (got > 0 || (got < 0 && errno == EAGAIN))
         return;
     job_refuse(job, STATUS_BAD_REQUEST, "the client closed its side before the answer was ready");
-    advance(jobs, queue);
+    advance(jobs);
 }
 
 void jobs_add(struct jobs *jobs, const struct job_spec *spec)

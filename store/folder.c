@@ -43,8 +43,6 @@ static bool is_absent(int cause)
     return cause == ENOENT || cause == ENOTDIR || cause == ELOOP;
 }
 
-enum { ANY_TYPE = -1 };
-
 /* The next name of this DT_ type. At the end, errno tells whether reading failed. */
 static const char *next_name(DIR *stream, int type)
 {
@@ -54,7 +52,7 @@ static const char *next_name(DIR *stream, int type)
         if (!item)
             return NULL;
         struct stat status;
-        if (type == ANY_TYPE || item->d_type == type ||
+        if (type == FOLDER_ANY_TYPE || item->d_type == type ||
             (item->d_type == DT_UNKNOWN &&
              fstatat(dirfd(stream), item->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
              (int)IFTODT(status.st_mode) == type))
@@ -103,7 +101,7 @@ bool folder_days(int store, const char *target, int64_t **days)
     return true;
 }
 
-static bool visit_day(int store, const char *target, int64_t day, int type, folder_visitor *visit,
+bool folder_visit_day(int store, const char *target, int64_t day, int type, folder_visitor *visit,
                       void *context)
 {
     SCOPED(folder_close_stream) DIR *stream = stream_of(folder_open_day(store, target, day));
@@ -114,12 +112,6 @@ static bool visit_day(int store, const char *target, int64_t day, int type, fold
         if (entry_parse_file(name, day, &entry))
             visit(context, dirfd(stream), name, &entry);
     return errno == 0;
-}
-
-bool folder_visit_day(int store, const char *target, int64_t day, folder_visitor *visit,
-                      void *context)
-{
-    return visit_day(store, target, day, ANY_TYPE, visit, context);
 }
 
 void folder_visit_all(int store, folder_visitor *visit,
@@ -134,7 +126,7 @@ void folder_visit_all(int store, folder_visitor *visit,
         SCOPED(array_free) int64_t *days = NULL;
         folder_days(store, target->text, &days);
         array_each(day, days) {
-            visit_day(store, target->text, *day, DT_REG, visit, context);
+            folder_visit_day(store, target->text, *day, DT_REG, visit, context);
             visit_folder(context, folder, entry_day_folder(*day).text);
         }
         if (days)
@@ -154,7 +146,7 @@ bool folder_has_entries(int store, const char *target)
     folder_days(store, target, &days);
     bool found = false;
     for (size_t i = 0; i < arrlenu(days) && !found; i++)
-        visit_day(store, target, days[i], DT_REG, note_entry, &found);
+        folder_visit_day(store, target, days[i], DT_REG, note_entry, &found);
     return found;
 }
 

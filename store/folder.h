@@ -29,8 +29,10 @@ bool folder_days(int store, const char *target, int64_t **days);
 typedef void folder_visitor(void *context, int folder, const char *name,
                             const struct store_entry *entry);
 
-/* Visits all that has an entry's name in a day, regular file or not, in no order. */
-bool folder_visit_day(int store, const char *target, int64_t day, folder_visitor *visit,
+enum { FOLDER_ANY_TYPE = -1 };
+
+/* Visits all that has an entry's name in a day and is of this DT_ type, in no order. */
+bool folder_visit_day(int store, const char *target, int64_t day, int type, folder_visitor *visit,
                       void *context);
 
 /* Visits every regular file that is an entry. `visit_folder` sees each folder after its files. */

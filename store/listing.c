@@ -57,7 +57,7 @@ static bool search_days(struct search *search, int store, const char *target, co
     array_each(day, days) {
         search->saw_window = false;
         if (*day < search->range.until &&
-            !folder_visit_day(store, target, *day, note_entry, search))
+            !folder_visit_day(store, target, *day, FOLDER_ANY_TYPE, note_entry, search))
             return false;
         /* Windows follow each other, so none from a day before this one reaches the range. */
         if (search->saw_window && *day + DAY <= search->range.since)

@@ -1,6 +1,7 @@
 /* Where a process's code lies, and which module each part comes from. */
 #pragma once
 
+#include "base/sorted.h"
 #include "symbolize/elf/module.h"
 
 /* An executable mapping of a process. */
@@ -17,7 +18,11 @@ struct code_map {
 };
 
 /* NULL if the address is in no region. */
-const struct code_region *code_map_find(struct code_map code, uint64_t address);
+static inline const struct code_region *code_map_find(struct code_map code, uint64_t address)
+{
+    const struct code_region *region = sorted_last_up_to(code.regions, code.count, start, address);
+    return region && address < region->end ? region : NULL;
+}
 
 /* A place in a module, whatever address a process has loaded it at. */
 struct code_place {

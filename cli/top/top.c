@@ -108,12 +108,6 @@ static struct top_options top_options_parse(int argc, char **argv)
     return top;
 }
 
-static void top_options_clear(struct top_options *top)
-{
-    arrfree(top->targets);
-    debug_options_clear(&top->debug);
-}
-
 struct top {
     struct top_options options;
     struct signals signals;
@@ -135,7 +129,8 @@ static void top_clear(struct top *top)
     name_cache_destroy(top->names);
     navigation_clear(&top->navigation);
     history_clear(&top->history);
-    top_options_clear(&top->options);
+    arrfree(top->options.targets);
+    debug_options_clear(&top->options.debug);
     free(top->title);
 }
 

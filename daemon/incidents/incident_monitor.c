@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "daemon/incidents/lock_scan.h"
-#include "target/live/proc.h"
+#include "target/live/process.h"
 
 #define LONGEST_SAVE_PAUSE (60 * SECOND)
 
@@ -84,8 +84,7 @@ static void check_processes(struct incident_monitor *monitor)
 static void note_failure(const struct incident_monitor *monitor, struct monitored_process *process,
                          const struct error *error)
 {
-    SCOPED(fd_close) int directory = proc_open(process->pid);
-    if (!process->failure_pause && directory >= 0 && !proc_has_ended(directory))
+    if (!process->failure_pause && !process_has_exited(process->pid))
         warner_say(monitor->options.warner, "cannot dump process %d, which may be stuck: %s",
                    process->pid, error->message);
     dump_trigger_note_failure(process);

@@ -23,9 +23,8 @@ struct tracked_lock *lock_tracker_find(struct tracked_lock *locks, uint64_t key)
 
 const struct sleeper *lock_tracker_find_thread(const struct process_sleepers *sleepers, pid_t tid)
 {
-    const struct sleeper *threads = sleepers->threads;
-    return threads ? bsearch(&tid, threads, sleepers->count, sizeof *threads, proc_compare_ids)
-                   : NULL;
+    const struct sleeper *thread = sorted_last_up_to(sleepers->threads, sleepers->count, tid, tid);
+    return thread && thread->tid == tid ? thread : NULL;
 }
 
 /* An unlock wakes the thread that has waited longest, so the hold is the same while that one

@@ -5,7 +5,7 @@
 
 #include "base/sorted.h"
 #include "base/text.h"
-#include "profile/formats/pprof_constants.h"
+#include "profile/formats/pprof.h"
 
 /* Bounds the memory of a view, which may copy a name for each location that has it. */
 enum { NAMES_LIMIT_MIB = 1024 };

@@ -7,7 +7,6 @@
 #include "profile/formats/input_stream.h"
 #include "profile/formats/pprof.h"
 #include "profile/formats/pprof.pb-c.h"
-#include "profile/formats/pprof_constants.h"
 #include "profile/view.h"
 
 /* Numbers a table's entries from 1, in order of first use. */

@@ -84,18 +84,6 @@ static bool units_find(struct units *units, struct file_address address, Dwarf_D
                             find_in(&units->opened, read_opened, units, address, unit));
 }
 
-static void clear_table(struct unit_table *table)
-{
-    arrfree(table->offsets);
-    range_index_clear(&table->ranges);
-}
-
-static void units_clear(struct units *units)
-{
-    clear_table(&units->listed);
-    clear_table(&units->opened);
-}
-
 struct node {
     Dwarf_Die die;
     uint32_t parent;
@@ -146,7 +134,10 @@ void scopes_destroy(struct scopes *scopes)
         tree_destroy(*tree);
     arrfree(scopes->trees);
     arrfree(scopes->chain);
-    units_clear(&scopes->units);
+    arrfree(scopes->units.listed.offsets);
+    arrfree(scopes->units.opened.offsets);
+    range_index_clear(&scopes->units.listed.ranges);
+    range_index_clear(&scopes->units.opened.ranges);
     interner_clear(&scopes->walked);
     free(scopes);
 }

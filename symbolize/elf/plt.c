@@ -36,8 +36,6 @@ struct plt *plt_create(const struct module *module, struct Elf *elf)
 
 void plt_destroy(struct plt *plt)
 {
-    if (!plt)
-        return;
     array_each(stub, plt->stubs)
         free(stub->callee);
     arrfree(plt->stubs);
