@@ -6,7 +6,7 @@
 #include "daemon/incidents/idle_holder.h"
 #include "inspect/wait_graph.h"
 #include "inspect/waits/wait_peek.h"
-#include "target/live/identity.h"
+#include "target/live/namespace.h"
 
 enum { MOST_WATCHED = 16, MOST_REPORTED = 4096, UNSEEN_FILE_HOLDER = 1 };
 
@@ -37,7 +37,7 @@ static uint64_t hash_cause(const struct dump *dump, const struct dump_cause *cau
         return hash_pair(wait_object_hash(&wait->on), (uint64_t)process->pid);
     /* The id of a thread that is gone cannot be translated from its namespace. */
     if (cause->kind == CAUSE_ABANDONED)
-        return hash_pair(identity_pid_namespace(cause->threads[0]), (uint64_t)wait->holders->tid);
+        return hash_pair(namespace_inode(cause->threads[0], "pid"), (uint64_t)wait->holders->tid);
     uint64_t hash = 0;
     array_each(tid, cause->threads) {
         wait = &dump_find_thread(dump, *tid, NULL)->wait;
@@ -126,7 +126,7 @@ static void classify_stall(struct classifier *classifier, struct tracked_lock *l
     if (idle || has_changed_hands || waiter->wait.kind != lock->kind ||
         !wait_peek_is_unmoved(&lock->waiter)) {
         lock->stalled_since = request->process->checked_at;
-        lock->was_false_alarm = true;
+        lock->hold.was_false_alarm = true;
         return;
     }
     struct lock_hold hold = lock->hold;
@@ -169,7 +169,7 @@ static void classify_lock(struct classifier *classifier, struct tracked_lock *lo
     if (waiter && waiter->cause && wait_graph_is_permanent(waiter->cause))
         lock->hold.is_reported_stuck = lock->hold.is_reported = true;
     else if (!waiter || (lock->is_cause && !lock->hold.is_reported_stuck))
-        lock->was_false_alarm = true;
+        lock->hold.was_false_alarm = true;
     else if (lock_tracker_is_stall(lock, request->process->checked_at, request->stall))
         classify_stall(classifier, lock, waiter);
 }
@@ -196,7 +196,8 @@ struct classification incident_classifier_run(const struct dump_request *request
 {
     struct classifier classifier = {request, processes, dump, {.process = *request->process}};
     struct monitored_process *process = &classifier.result.process;
-    process->has_unreported = process->has_failed = false;
+    process->has_unreported = false;
+    process->failure_pause = 0;
     process->locks = NULL;
     process->watched = NULL;
     process->reported = NULL;

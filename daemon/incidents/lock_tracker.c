@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
-#include "base/array.h"
 #include "base/duration.h"
+#include "base/sorted.h"
 #include "inspect/wait_graph.h"
 #include "inspect/waits/wait_peek.h"
 #include "target/live/proc.h"
@@ -15,21 +15,16 @@ uint64_t lock_tracker_key(const struct sleeper *sleeper)
     return wait_peek_may_be_lock(sleeper) ? sleeper->call.arguments[0] : 0;
 }
 
-static int by_key(const void *key, const void *lock)
-{
-    return COMPARE(*(const uint64_t *)key, ((const struct tracked_lock *)lock)->key);
-}
-
 struct tracked_lock *lock_tracker_find(struct tracked_lock *locks, uint64_t key)
 {
-    return array_find(locks, &key, by_key);
+    struct tracked_lock *lock = array_last_up_to(locks, key, key);
+    return lock && lock->key == key ? lock : NULL;
 }
 
 const struct sleeper *lock_tracker_find_thread(const struct process_sleepers *sleepers, pid_t tid)
 {
-    const struct sleeper *threads = sleepers->threads;
-    return threads ? bsearch(&tid, threads, sleepers->count, sizeof *threads, proc_compare_ids)
-                   : NULL;
+    const struct sleeper *thread = sorted_last_up_to(sleepers->threads, sleepers->count, tid, tid);
+    return thread && thread->tid == tid ? thread : NULL;
 }
 
 /* An unlock wakes the thread that has waited longest, so the hold is the same while that one
@@ -49,7 +44,6 @@ static void carry_over(struct tracked_lock *lock, const struct tracked_lock *old
         lock->stalled_since = MAX(lock->waiter.still_since, sleepers->last_check);
         return;
     }
-    lock->was_false_alarm = old->was_false_alarm;
     lock->idle_holder = old->idle_holder;
     lock->idle_call = old->idle_call;
     if (!is_same_hold(lock, old))
