@@ -150,8 +150,7 @@ bool dump_worker_has_ended(struct dump_worker *worker)
     if (!read_output(child) && clock_now() < worker->deadline)
         return false;
     /* worker_stop() learns no CPU time from one that is slow to die. */
-    clockid_t clock;
-    int64_t used = clock_getcpuclockid(child->pid, &clock) == 0 ? clock_read(clock) : 0;
+    int64_t used = worker_cpu_time(child);
     worker_stop(child);
     child->cpu_time = MAX(child->cpu_time, used);
     return true;
