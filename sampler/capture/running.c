@@ -123,6 +123,9 @@ static bool retake_by_stop(struct reader *reader, struct thread_capture *capture
         !reader_state_may_retake(capture) || !task_read_mark(&capture->task, &mark))
         return false;
     enum activity activity = task_read_activity(&capture->task, &place);
+    /* While the kernel wakes it from our last stop, it shows as blocked outside any call. */
+    if (activity == ACTIVITY_BLOCKED && place.call.number == NO_SYSTEM_CALL && capture->was_running)
+        activity = ACTIVITY_RUNNING;
     if (activity != ACTIVITY_RUNNING &&
         !(activity == ACTIVITY_BLOCKED && reader->options.stop == STOP_ALL &&
           blocked_may_stop(reader, capture, &place.call)))
