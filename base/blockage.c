@@ -126,7 +126,7 @@ int64_t blockage_limit(enum blockage_kind kind)
         return 500 * MICROSECOND;
     /* After the first blockage a command must hurry, as there may be many more. */
     if (proxy_urgency() == URGENCY_NONE && !count)
-        return SECOND;
+        return 500 * MILLISECOND;
     return kind == BLOCKAGE_MOUNT ? 100 * MILLISECOND : 10 * MILLISECOND;
 }
 
@@ -253,4 +253,21 @@ void blockage_warn(const struct warner *warner)
                        "handler behind it",
                        found.start, found.id);
     }
+}
+
+static bool has_young_entry(void)
+{
+    LOCKED;
+    remove_ended();
+    for (size_t i = 0; i < count; i++)
+        if (clock_now() - entries[i].since < WARNING_AGE)
+            return true;
+    return false;
+}
+
+void blockage_warn_finally(const struct warner *warner)
+{
+    while (count && has_young_entry())
+        nanosleep(&(struct timespec){.tv_nsec = 10 * MILLISECOND}, NULL);
+    blockage_warn(warner);
 }

@@ -53,3 +53,6 @@ uint64_t blockage_recoveries(void);
 
 /* Warns, once, of each blockage that has lasted. */
 void blockage_warn(const struct warner *warner);
+
+/* The same for a command that is about to end. Waits a moment to see if the newest lasts. */
+void blockage_warn_finally(const struct warner *warner);

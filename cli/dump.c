@@ -1,6 +1,5 @@
 /* stacktap dump: why a process is stuck. */
 #include "base/array.h"
-#include "base/blockage.h"
 #include "base/duration.h"
 #include "cli/cli.h"
 #include "cli/common/signals.h"
@@ -133,7 +132,6 @@ int dump_command(int argc, char **argv)
     OWNED(dump) *dump = request.collection.capture.duration
                             ? watch_and_dump(&request, pids, &error)
                             : dump_collect(pids, &request.collection, &error);
-    blockage_warn(&cli_warner);
     if (!dump)
         return cli_fail(&error);
     if (request.json)

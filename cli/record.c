@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/atomic_file.h"
+#include "base/blockage.h"
 #include "base/duration.h"
 #include "base/text.h"
 #include "cli/cli.h"
@@ -23,7 +24,7 @@
 
 #define BRIEF_DURATION (10 * SECOND)
 
-enum { PROGRESS_STEP_MS = 200, CHILD_POLL_MS = 20 };
+enum { PROGRESS_STEP_MS = 200, CHILD_POLL_MS = 20, WARNING_STEP_MS = 1000 };
 
 struct record_options {
     const char **targets; /* array; empty if there is a command */
@@ -243,12 +244,19 @@ static bool has_exited(pid_t child)
     return proc_has_ended(process);
 }
 
+static void warn_over_progress(void *shows_progress, const char *message)
+{
+    if (*(bool *)shows_progress)
+        fputs("\r\033[K", stderr);
+    warner_say(&cli_warner, "%s", message);
+}
+
 static void await_end(struct recording *recording)
 {
     pid_t child = recording->launch.pid;
     /* A command's own output would be garbled by a line that redraws itself. */
     bool shows_progress = cli_is_terminal(STDERR_FILENO) && !child;
-    int timeout = child ? CHILD_POLL_MS : shows_progress ? PROGRESS_STEP_MS : -1;
+    int timeout = child ? CHILD_POLL_MS : shows_progress ? PROGRESS_STEP_MS : WARNING_STEP_MS;
     struct pollfd fds[] = {{sampler_finished_fd(recording->sampler), POLLIN, 0},
                            {recording->signals.fd, POLLIN, 0}};
     for (int64_t start = clock_now();;) {
@@ -263,6 +271,8 @@ static void await_end(struct recording *recording)
         if (fds[0].revents || (signal_number && signal_number != SIGTSTP) ||
             (child && has_exited(child)))
             break;
+        if (cli_has_room(STDERR_FILENO))
+            blockage_warn(&(struct warner){warn_over_progress, &shows_progress});
         if (shows_progress && can_print())
             show_progress(recording, clock_now() - start);
     }

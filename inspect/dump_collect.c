@@ -1,6 +1,7 @@
 #include "inspect/dump_collect.h"
 
 #include "base/array.h"
+#include "base/blockage.h"
 #include "base/duration.h"
 #include "inspect/arguments/arguments.h"
 #include "inspect/global_string.h"
@@ -232,5 +233,7 @@ struct dump *dump_collect(const pid_t *targets, const struct dump_collect_option
     for (size_t i = 0; i < arrlenu(dump->processes); i++)
         read_values(&collection, thread_snapshot_process(snapshots, i));
     find_hung_mounts(&collection); /* last, since it may take a second */
+    /* Now, since a process's blockages are forgotten with it. */
+    blockage_warn_finally(options->search ? options->search->warner : NULL);
     return TAKE(dump);
 }

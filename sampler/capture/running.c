@@ -194,13 +194,12 @@ static void take_stop(struct reader *reader, struct thread_capture *capture,
         !stop->is_foreign && reader_state_unwind(reader, capture, &stop->snapshot, &walk);
     if (stop->was_blocked)
         address_space_note_slow(capture->space);
-    if (stop->was_blocked && is_sound && walk.end != WALK_ROOT) {
-        if (!capture->was_running || !perf_event_pool_arm(&reader->events, capture))
-            reader_state_deliver_nothing(reader, capture, true);
+    bool is_short = stop->was_blocked && is_sound && walk.end != WALK_ROOT;
+    if (is_short && capture->was_running && perf_event_pool_arm(&reader->events, capture))
         return;
-    }
     bool wants_retake =
-        is_sound ? stack_plan_learn(&capture->plan, &stop->snapshot, &walk) : !stop->is_foreign;
+        !is_short &&
+        (is_sound ? stack_plan_learn(&capture->plan, &stop->snapshot, &walk) : !stop->is_foreign);
     if (wants_retake && retake_by_stop(reader, capture)) {
         capture->asked_registers = asked_registers;
         return;
@@ -209,11 +208,11 @@ static void take_stop(struct reader *reader, struct thread_capture *capture,
         reader_state_deliver_nothing(reader, capture, true);
         return;
     }
-    if (asked_registers)
+    if (asked_registers && !is_short)
         blocked_remember(capture, &stop->snapshot, &walk);
     if (is_beyond_event(&walk))
         capture->outgrew_event_at = stop->served_at;
-    capture->mark = stop->mark;
+    capture->mark = is_short ? (struct run_mark){0} : stop->mark;
     capture->was_blocked = false;
     reader->stats.stopped++;
     const struct system_call *call = stop->call.number == NO_SYSTEM_CALL ? NULL : &stop->call;
