@@ -23,6 +23,7 @@
 #include "target/live/memory_files.h"
 
 #define BRIEF_DURATION (10 * SECOND)
+#define LONGEST_TICK (100 * MILLISECOND)
 
 enum { PROGRESS_STEP_MS = 200, CHILD_POLL_MS = 20, WARNING_STEP_MS = 1000 };
 
@@ -192,6 +193,7 @@ static bool prepare(struct recording *recording, struct error *error)
     if (options->command && !launch_prepare(&recording->launch, options->command, error))
         return false;
     recording->pid = options->sampling.sampler.own_child = recording->launch.pid;
+    options->sampling.sampler.longest_tick = LONGEST_TICK;
     recording->signals = signals_catch();
     recording->sampler = sampler_create(&options->sampling.sampler, error);
     if (!recording->sampler)

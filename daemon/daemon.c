@@ -21,6 +21,10 @@
 enum { LONGEST_DELAY_WINDOWS = 6 };
 #define LONGEST_DELAY_MINIMUM (3 * SECOND)
 
+/* While streams do the sampling. */
+enum { FEWEST_TICKS_A_WINDOW = 40 };
+#define LONGEST_TICK (250 * MILLISECOND)
+
 struct daemon {
     struct daemon_options options;
     const struct warner *log;
@@ -49,6 +53,7 @@ static struct sampler *create_sampler(const struct daemon *daemon, struct error 
     struct sampler_options options = daemon->options.sampler;
     options.groups = target_set_size(daemon->set);
     options.visits_rarely = options.has_one_block = true;
+    options.longest_tick = MIN(daemon->options.window / FEWEST_TICKS_A_WINDOW, LONGEST_TICK);
     options.longest_run =
         MAX(LONGEST_DELAY_WINDOWS * daemon->options.window, LONGEST_DELAY_MINIMUM);
     return sampler_create(&options, error);

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 #include "base/duration.h"
@@ -25,6 +26,13 @@ static const struct pace {
     int64_t idle_visits, awake_stride, name_age;
 } frequent_visits = {16, 1, 100 * MILLISECOND}, rare_visits = {2, 4, 5 * SECOND};
 
+/* A tick stands for one more period for each so many in which nothing has happened. */
+enum { QUIET_PERIODS_A_STEP = 4 };
+
+/* When ticks take this much of the budget, perf events replace stops for a while. */
+#define COSTLY_LOAD 0.5
+#define COSTLY_TIME MINUTE
+
 struct sampler {
     struct sampler_options options;
     int finished_fd, stop_fd;
@@ -39,6 +47,8 @@ struct sampler {
     struct ticker ticker;
     int64_t window_start, stopped_at;
     int64_t processes_seen;
+    int64_t quiet_since; /* the period since which ticks have found nothing new */
+    int64_t costly_until;
     bool is_under_way; /* the threads that were there at the start have all been visited */
 };
 
@@ -213,6 +223,7 @@ static void tick(struct sampler *sampler, int64_t periods)
         stack_counts_advance(clock->counts, periods);
     }
 
+    context->longest_tick = INT64_MAX;
     reader_begin_round(context->reader);
     for (size_t i = 0; i < arrlenu(sampler->processes);) {
         size_t group = (size_t)(process_clock(sampler->processes[i]) - sampler->groups);
@@ -242,6 +253,23 @@ static bool is_finished(const struct sampler *sampler)
     return ticker_is_over(&sampler->ticker) || !arrlenu(sampler->processes);
 }
 
+/* While every running thread has a stream and nothing else stirs, ticks learn little and become
+ * rare. Their length is chosen before each, so weights stay unbiased. */
+static void choose_pace(struct sampler *sampler)
+{
+    struct ticker *ticker = &sampler->ticker;
+    int64_t longest = sampler->context.longest_tick, now = clock_now();
+    if (longest == 1 || longest == INT64_MAX)
+        sampler->quiet_since = ticker->next_period;
+    int64_t earned = (ticker->next_period - sampler->quiet_since) / QUIET_PERIODS_A_STEP;
+    ticker->least_stride =
+        MIN(MIN(longest, earned), sampler->options.longest_tick / ticker->period);
+
+    if (ticker_load(ticker) > COSTLY_LOAD)
+        sampler->costly_until = now + COSTLY_TIME;
+    reader_avoid_stops(sampler->context.reader, now < sampler->costly_until);
+}
+
 static void *run(void *argument)
 {
     struct sampler *sampler = argument;
@@ -261,6 +289,7 @@ static void *run(void *argument)
         tick(sampler, ticker_tick(ticker, clock_now()));
         int64_t cpu_time_before = cpu_time;
         cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID) + proxy_cpu_time();
+        choose_pace(sampler);
         ticker_plan(ticker, is_typical ? cpu_time - cpu_time_before : 0);
     }
     drain_queues(sampler, INT64_MAX);

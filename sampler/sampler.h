@@ -22,7 +22,8 @@ struct sampler_options {
     bool children;
     bool kernel;               /* add the kernel frames of blocked threads */
     bool never_stops_sleepers; /* a cut stack is better than stopping a sleeping thread for it */
-    pid_t own_child;           /* a target that the caller started, or 0 */
+    int64_t longest_tick; /* the time that one may stand for while streams do the sampling; or 0 */
+    pid_t own_child;      /* a target that the caller started, or 0 */
 
     /* For a caller that takes window after window. */
     size_t groups;       /* of processes, each with stack counts of its own; 0 stands for 1 */

@@ -6,7 +6,8 @@ int64_t sampler_warnings_count(const struct sampler_stats *stats)
 {
     return stats->capture.cut_transfers + stats->capture.refused + stats->capture.outranked +
            !!*stats->capture.unparsed_file + !!stats->capture.stuck_in_execve +
-           stats->unopened_files;
+           stats->unopened_files + stats->capture.unmapped_rings +
+           stats->capture.cut_by_small_rings;
 }
 
 void sampler_warnings_say(const struct sampler_options *options, const struct sampler_stats *stats,
@@ -42,6 +43,13 @@ void sampler_warnings_say(const struct sampler_options *options, const struct sa
                    "the unwind tables of %s are corrupt or too costly to read, so stacks may be "
                    "cut there; check the file with 'readelf -wf'",
                    stats->capture.unparsed_file);
+    int64_t short_of_ring = stats->capture.unmapped_rings + stats->capture.cut_by_small_rings;
+    if (short_of_ring)
+        warner_say(warner,
+                   "the limit on locked memory left %" PRId64
+                   " samples without a perf event, or with part of their stack; raise it with "
+                   "'ulimit -l', or run as root",
+                   short_of_ring);
     if (stats->unopened_files)
         warner_say(warner, "too few file descriptors to read every binary, so some names and "
                            "callers are missing; raise the limit with 'ulimit -n'");

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "sampler/stream_weights.h"
 
 enum { LONGEST_STRIDE = 64 };
 
@@ -15,6 +16,7 @@ enum { LASTING_WAIT = 3 };
 struct thread {
     struct thread_capture capture; /* first, so that the reader's pointer is also ours */
     struct sample_weights weights;
+    struct stream_weights stream;
     struct group_clock *clock;
     struct process_context *context;
     int64_t stale_maps_at;   /* when its last stack was read by maps that may be incomplete; or 0 */
@@ -40,6 +42,7 @@ struct thread *thread_create(struct process_context *context, struct group_clock
 void thread_destroy(struct thread *thread)
 {
     reader_forget(thread->context->reader, &thread->capture);
+    stream_weights_clear(&thread->stream);
     task_close(&thread->capture.task);
     free(thread);
 }
@@ -146,8 +149,27 @@ void thread_deliver(void *context, struct thread_capture *capture, const struct 
         note_wait(thread, reading);
         note_sleep(thread, reading, group_clock_now(clock));
     }
-    if (reading->is_answer)
+    if (reading->is_answer) {
+        thread->stream.latest = (struct streamed_stack){weights->stack, weights->walk_end};
         flush_weights(thread);
+    }
+}
+
+static void receive_streamed(struct thread_capture *capture, const struct walk *walk)
+{
+    struct thread *thread = (struct thread *)capture;
+    uint32_t stack = stack_counts_add_walk(thread->clock->counts, capture->space, walk, NULL);
+    stream_weights_add(&thread->stream, (struct streamed_stack){stack, walk->end});
+}
+
+static void drain_stream(struct thread *thread, bool is_final)
+{
+    struct thread_capture *capture = &thread->capture;
+    if (!reader_drain_stream(thread->context->reader, capture, is_final, receive_streamed))
+        return;
+    memcpy(thread->weights.name, capture->stat.name, sizeof thread->weights.name);
+    stream_weights_share_out(&thread->stream, &thread->weights, thread->clock,
+                             is_final || !capture->stream.event);
 }
 
 static void note_children(struct process_context *context, const struct thread *thread)
@@ -212,6 +234,10 @@ int64_t thread_visit(struct thread *thread, size_t threads)
     struct sample_weights *weights = &thread->weights, before = *weights;
     struct look look = look_at(thread);
     sample_weights_visited(weights, &before, clock, look);
+    if (look.result == LOOK_STREAMED)
+        stream_weights_take_pending(&thread->stream, weights);
+    context->longest_tick = MIN(context->longest_tick, reader_longest_tick(&thread->capture, look));
+    drain_stream(thread, look.result == LOOK_GONE);
     if (look.result == LOOK_GONE)
         return THREAD_GONE;
     context->threads_seen += is_first;
@@ -237,6 +263,7 @@ void thread_expect_visit(struct thread *thread)
 
 void thread_flush(struct thread *thread)
 {
+    drain_stream(thread, true);
     flush_weights(thread);
     sample_weights_catch_up(&thread->weights, thread->clock, thread->clock->elapsed);
 }
@@ -245,4 +272,6 @@ void thread_carry_over(struct thread *thread, struct stack_counts *next)
 {
     thread->weights.stack =
         stack_counts_adopt_stack(next, thread->clock->counts, thread->weights.stack);
+    thread->stream.latest.stack =
+        stack_counts_adopt_stack(next, thread->clock->counts, thread->stream.latest.stack);
 }

@@ -15,7 +15,8 @@ struct process_context {
     /* A thread can be renamed in its sleep. Its name is read again after this, times stride
      * squared. */
     int64_t name_age;
-    pid_t *children; /* array: those seen in this tick, new or not */
+    pid_t *children;      /* array: those seen in this tick, new or not */
+    int64_t longest_tick; /* the least reader_longest_tick() of this tick's visits */
     int64_t threads_seen;
 };
 

@@ -52,7 +52,8 @@ int64_t ticker_tick(struct ticker *ticker, int64_t now)
                          ticker->last_period - ticker->next_period - stride);
     ticker->ticks++;
     ticker->missed_ticks += missed / stride;
-    ticker->skipped_periods += stride - 1 + missed - missed / stride;
+    if (ticker->is_over_budget)
+        ticker->skipped_periods += stride - 1 + missed - missed / stride;
     ticker->next_period += stride + missed;
     if (lateness <= LONG_GAP)
         return stride + missed;
@@ -79,6 +80,11 @@ void ticker_count_gap_as_lost(struct ticker *ticker, int64_t now)
     ticker->lost_time += (ticker->next_period - before) * ticker->period;
 }
 
+double ticker_load(const struct ticker *ticker)
+{
+    return ticker->mean_cost / (ticker->budget * (double)ticker->period);
+}
+
 void ticker_plan(struct ticker *ticker, int64_t cost)
 {
     double income = ticker->budget * (double)ticker->period;
@@ -86,7 +92,11 @@ void ticker_plan(struct ticker *ticker, int64_t cost)
     ticker->allowance = fmin(ticker->allowance + income * (double)ticker->stride - (double)cost,
                              ticker->budget * SAVING_TIME);
     double wanted = ticker->mean_cost - ticker->allowance / SMOOTHING_TICKS;
-    ticker->stride = (int64_t)fmax(1, ceil(wanted / income));
+    int64_t affordable = (int64_t)fmax(1, ceil(wanted / income));
+    /* The last samples of a stream are read at the last tick, so that must come at the end. */
+    int64_t least = MIN(ticker->least_stride, (ticker->last_period - ticker->next_period) / 2);
+    ticker->is_over_budget = affordable > MAX(1, least);
+    ticker->stride = MAX(affordable, least);
     draw_moment(ticker);
 }
 

@@ -12,9 +12,11 @@ struct ticker {
     int64_t last_period; /* the number of periods in the run */
     double budget;       /* a share of one core */
 
-    int64_t next_period; /* the first that no tick has stood for */
-    int64_t stride;      /* how many the next tick takes */
-    int64_t due;         /* when that is */
+    int64_t next_period;  /* the first that no tick has stood for */
+    int64_t stride;       /* how many the next tick takes */
+    int64_t least_stride; /* set by the caller, when it needs no more ticks than that gives */
+    bool is_over_budget;  /* the budget made the stride longer still */
+    int64_t due;          /* when that is */
     uint64_t random;
     double allowance, mean_cost; /* in CPU time */
 
@@ -41,6 +43,9 @@ void ticker_skip(struct ticker *ticker, int64_t now);
 
 /* If the next tick is too late to stand for the gap before it, counts that as lost at once. */
 void ticker_count_gap_as_lost(struct ticker *ticker, int64_t now);
+
+/* The share of the budget that ticks at the full rate would take. */
+double ticker_load(const struct ticker *ticker);
 
 /* Sets `due`, given the CPU time used since the last call. */
 void ticker_plan(struct ticker *ticker, int64_t cost);

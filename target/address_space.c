@@ -42,6 +42,7 @@ struct address_space {
     int64_t retried_at;
     bool is_jit_provisional;
     uint64_t recoveries; /* blockage_recoveries() before the last refresh */
+    int64_t unmapped_at;
     int64_t slow_until, no_stops_until;
     uint32_t last_confirmed[REMOTE_MOST_PIECES]; /* regions */
     size_t last_confirmed_count;
@@ -220,6 +221,19 @@ static bool is_worth_retrying(const struct address_space *space)
                                      clock_now() - space->retried_at > RETRY_INTERVAL);
 }
 
+/* Whether any file's code is no longer where it was. */
+static bool lost_file(const struct address_space *space, const struct code_region *now)
+{
+    array_each(old, space->regions) {
+        const struct code_region *new =
+            code_map_find((struct code_map){now, arrlenu(now)}, old->start);
+        if (module_is_readable(old->module) &&
+            (!new || new->module != old->module || new->bias.value != old->bias.value))
+            return true;
+    }
+    return false;
+}
+
 bool address_space_refresh(struct address_space *space, pid_t tid)
 {
     /* By the thread's id, since a leader that has exited shows no memory. */
@@ -251,6 +265,8 @@ bool address_space_refresh(struct address_space *space, pid_t tid)
     }
     bool changed = refresh.found_new || arrlenu(refresh.regions) != arrlenu(space->regions);
     space->refreshed_at = clock_now();
+    if (lost_file(space, refresh.regions))
+        space->unmapped_at = space->refreshed_at;
     if (changed) {
         space->changed_at = space->refreshed_at;
         space->next_refresh_at = space->backoff_factor = 0;
@@ -344,6 +360,11 @@ void address_space_confirm_ahead(struct address_space *space, pid_t tid, int64_t
     }
     if (count)
         confirm_all(space, batch, count, address_space_remote(space, tid), round);
+}
+
+int64_t address_space_unmapped_at(const struct address_space *space)
+{
+    return space->unmapped_at;
 }
 
 bool address_space_is_provisional(const struct address_space *space)

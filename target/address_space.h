@@ -40,6 +40,9 @@ bool address_space_confirms(struct address_space *space, pid_t tid, const struct
 /* Checks the files that recent walks went through, before this round's walks need that. */
 void address_space_confirm_ahead(struct address_space *space, pid_t tid, int64_t round);
 
+/* When a refresh last found that a file's code had gone, as after dlclose or execve; or 0. */
+int64_t address_space_unmapped_at(const struct address_space *space);
+
 /* Whether some file could not be read for a blockage. Once one ends, no walk is confirmed until the
  * next refresh, which tries again. */
 bool address_space_is_provisional(const struct address_space *space);

@@ -23,6 +23,10 @@ void summary_count(struct summary *summary, const struct profile *profile)
     array_each(sample, profile->samples) {
         double count = profile_count_of(profile, sample->weight);
         summary->samples += count;
+        if (sample->labels.state == STATE_RUNNING) {
+            summary->running_stacks += (double)sample->count;
+            summary->running_time += sample->weight;
+        }
         summary->walk_ends[sample->labels.walk_end] += count;
     }
     if (!summary->omits_unnamed)
@@ -39,8 +43,11 @@ static double seconds(int64_t duration)
     return (double)duration / (double)SECOND;
 }
 
+/* Of stacks really read: a stream has no sample for the time that its thread is queued. */
 static double rate_achieved(const struct summary *summary)
 {
+    if (summary->stats.capture.streamed)
+        return ratio(summary->running_stacks, summary->running_time / (double)SECOND);
     return ratio((double)summary->stats.ticks, seconds(summary->stats.elapsed));
 }
 
@@ -96,6 +103,9 @@ static void print_rate(const struct summary *summary)
     if (stats->missed_ticks)
         fprintf(stderr, "; %" PRId64 " tick%s missed", stats->missed_ticks,
                 text_plural(stats->missed_ticks));
+    if (stats->capture.lost)
+        fprintf(stderr, "; %" PRId64 " sample%s dropped by the kernel", stats->capture.lost,
+                text_plural(stats->capture.lost));
     if (stats->lost_time)
         fprintf(stderr, "; %s lost", duration_show(stats->lost_time).text);
     fputc('\n', stderr);
@@ -217,6 +227,8 @@ static json_t *to_json(const struct summary *summary)
         {"rate_achieved", json_real(rate_achieved(summary))},
         {"ticks", json_integer(stats->ticks)},
         {"missed_ticks", json_integer(stats->missed_ticks)},
+        {"dropped_samples", json_integer(capture->lost)},
+        {"streamed_samples", json_integer(capture->streamed)},
         {"lost_seconds", json_real(seconds(stats->lost_time))},
         {"ticks_saved_by_budget", json_integer(stats->skipped_periods)},
         {"samples", json_integer(llround(summary->samples))},

@@ -8,12 +8,13 @@
 struct summary {
     struct sampler_options options;
     struct sampler_stats stats;
-    double samples;                   /* before any filter */
-    double walk_ends[WALK_END_COUNT]; /* the same, by why their walks ended */
-    struct unnamed_module *unnamed;   /* array; the same, by module */
-    bool omits_unnamed;               /* where many windows are counted, and none is kept */
-    int64_t cpu_time;                 /* ours, while sampling */
-    const char **files;               /* array, of borrowed paths */
+    double samples;                      /* before any filter */
+    double walk_ends[WALK_END_COUNT];    /* the same, by why their walks ended */
+    double running_stacks, running_time; /* of running threads */
+    struct unnamed_module *unnamed;      /* array; the same, by module */
+    bool omits_unnamed;                  /* where many windows are counted, and none is kept */
+    int64_t cpu_time;                    /* ours, while sampling */
+    const char **files;                  /* array, of borrowed paths */
 };
 
 /* Adds to `samples` and `walk_ends`, and sets `unnamed`, which borrows from the profile. */

@@ -7,6 +7,10 @@ enum { PAUSE_BUCKETS_PER_DOUBLING = 16, PAUSE_BUCKETS = 40 * PAUSE_BUCKETS_PER_D
 
 struct capture_stats {
     int64_t reused, blocked, stopped, by_perf; /* stacks, by how they were got */
+    int64_t streamed;                          /* those of `by_perf` that came from streams */
+    int64_t lost;               /* dropped by the kernel, from streams whose rings were full */
+    int64_t unmapped_rings;     /* events that the limit on locked memory refused */
+    int64_t cut_by_small_rings; /* stacks */
 
     int64_t stops;
     int64_t restarted_calls; /* would have failed with EINTR */

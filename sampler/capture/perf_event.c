@@ -15,21 +15,17 @@
 
 #define FIRES_AFTER (20 * MICROSECOND)
 
-/* The smallest power of two that holds a whole sample. */
-enum { RING_SIZE = 128 << 10 };
+/* Room for the rest of a sample, in a ring that is too small for a whole stack. */
+enum { SAMPLE_OVERHEAD = 512 };
 
 struct perf_event {
     int fd;
-    uint32_t cpu;                         /* of the last sample */
+    size_t ring_size;                     /* 0 for the anchor */
     struct perf_event_mmap_page *control; /* the ring follows it */
+    bool is_running;
 };
 
-static size_t mapping_size(void)
-{
-    return (size_t)getpagesize() + RING_SIZE;
-}
-
-struct perf_event *perf_event_create(pid_t tid)
+struct perf_event *perf_event_create(pid_t tid, size_t ring_size)
 {
     /* Time in the kernel is not excluded, though that would need less privilege: it would be
      * blamed on whatever user code came next. */
@@ -38,27 +34,36 @@ struct perf_event *perf_event_create(pid_t tid)
         .size = sizeof attributes,
         .config = PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = FIRES_AFTER,
-        .sample_type = PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .sample_type =
+            PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .disabled = true,
-        .wakeup_events = 1,
+        /* With 0, the kernel spends no interrupt on waking us until the ring is half full. */
+        .wakeup_events = ring_size <= PERF_WHOLE_RING,
+        .use_clockid = true,
+        .clockid = CLOCK_MONOTONIC,
         .sample_regs_user = machine_perf_mask(),
-        .sample_stack_user = PERF_STACK_LIMIT,
+        .sample_stack_user = (uint32_t)MIN(ring_size - SAMPLE_OVERHEAD, (size_t)PERF_STACK_LIMIT),
     };
     SCOPED(fd_close)
     int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
     if (fd < 0)
         return NULL;
-    void *control = mmap(NULL, mapping_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (control == MAP_FAILED)
+    void *control = ring_size ? mmap(NULL, (size_t)getpagesize() + ring_size,
+                                     PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+                              : NULL;
+    if (control == MAP_FAILED) {
+        errno = ENOBUFS;
         return NULL;
+    }
     struct perf_event *event = NEW(struct perf_event);
-    *event = (struct perf_event){.fd = fd_take(&fd), .control = control};
+    *event = (struct perf_event){.fd = fd_take(&fd), .ring_size = ring_size, .control = control};
     return event;
 }
 
 void perf_event_destroy(struct perf_event *event)
 {
-    munmap(event->control, mapping_size());
+    if (event->control)
+        munmap(event->control, (size_t)getpagesize() + event->ring_size);
     close(event->fd);
     free(event);
 }
@@ -80,7 +85,7 @@ struct perf_event *perf_event_create_anchor(struct error *error)
                      system.release);
         return NULL;
     }
-    struct perf_event *event = perf_event_create(0);
+    struct perf_event *event = perf_event_create(0, 0);
     if (!event)
         error_format(error,
                      "perf events are not allowed here (%s); run as root, or run 'sudo sysctl "
@@ -98,14 +103,23 @@ bool perf_event_arm(struct perf_event *event)
     return ioctl(event->fd, PERF_EVENT_IOC_REFRESH, 1) == 0;
 }
 
+bool perf_event_run(struct perf_event *event, int64_t interval)
+{
+    if (ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &(uint64_t){(uint64_t)interval}) != 0)
+        return false;
+    if (!event->is_running)
+        event->is_running = ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0) == 0;
+    return event->is_running;
+}
+
 int perf_event_fd(const struct perf_event *event)
 {
     return event->fd;
 }
 
-int perf_event_cpu(const struct perf_event *event)
+size_t perf_event_ring_size(const struct perf_event *event)
 {
-    return (int)event->cpu;
+    return event->ring_size;
 }
 
 /* Gives the position after the bytes. */
@@ -113,22 +127,26 @@ static uint64_t read_ring(const struct perf_event *event, uint64_t position, voi
                           size_t size)
 {
     const char *ring = (const char *)event->control + getpagesize();
-    size_t start = position % RING_SIZE, first = MIN(size, RING_SIZE - start);
+    size_t start = position % event->ring_size, first = MIN(size, event->ring_size - start);
     memcpy(bytes, ring + start, first);
     memcpy((char *)bytes + first, ring, size - first);
     return position + size;
 }
 
-/* A sample is: the CPU in a word of its own, the registers' ABI, their values, the room for the
- * stack, the stack, and how much of the room was filled. */
-static void read_sample(struct perf_event *event, uint64_t position, struct snapshot *snapshot,
-                        unsigned char *buffer)
+/* A sample is: the time, the CPU in a word of its own, the registers' ABI, their values, the room
+ * for the stack, the stack, and how much of the room was filled. */
+static void read_sample(const struct perf_event *event, uint64_t position,
+                        struct perf_sample *sample, unsigned char *buffer)
 {
-    uint64_t abi, values[REGISTER_COUNT], room, filled = 0;
-    *snapshot = (struct snapshot){0};
-    read_ring(event, position, &event->cpu, sizeof event->cpu);
-    position = read_ring(event, position + sizeof(uint64_t), &abi, sizeof abi);
-    if (abi != PERF_SAMPLE_REGS_ABI_64)
+    struct {
+        uint64_t time;
+        uint32_t cpu, reserved;
+        uint64_t abi;
+    } head;
+    uint64_t values[REGISTER_COUNT], room, filled = 0;
+    position = read_ring(event, position, &head, sizeof head);
+    *sample = (struct perf_sample){.cpu = (int)head.cpu, .time = (int64_t)head.time};
+    if (head.abi != PERF_SAMPLE_REGS_ABI_64)
         return;
     position = read_ring(event, position, values, sizeof values);
     position = read_ring(event, position, &room, sizeof room);
@@ -136,22 +154,28 @@ static void read_sample(struct perf_event *event, uint64_t position, struct snap
         read_ring(event, position + room, &filled, sizeof filled);
     filled = MIN(filled, (uint64_t)PERF_STACK_LIMIT);
     read_ring(event, position, buffer, filled);
+    struct snapshot *snapshot = &sample->snapshot;
     snapshot->registers = machine_perf_registers(values);
     snapshot->ranges[snapshot->range_count++] =
         (struct snapshot_range){snapshot->registers.values[REGISTER_SP], filled, buffer};
 }
 
-bool perf_event_take(struct perf_event *event, struct snapshot *snapshot, unsigned char *buffer)
+bool perf_event_take(struct perf_event *event, struct perf_sample *sample, unsigned char *buffer,
+                     int64_t *lost)
 {
     uint64_t head = __atomic_load_n(&event->control->data_head, __ATOMIC_ACQUIRE);
     uint64_t tail = event->control->data_tail;
-    bool fired = false;
-    for (struct perf_event_header header; tail < head && !fired; tail += header.size) {
-        uint64_t body = read_ring(event, tail, &header, sizeof header);
-        fired = header.type == PERF_RECORD_SAMPLE;
-        if (fired)
-            read_sample(event, body, snapshot, buffer);
+    bool is_found = false;
+    for (struct perf_event_header header; tail < head && !is_found; tail += header.size) {
+        uint64_t body = read_ring(event, tail, &header, sizeof header), id_and_count[2];
+        is_found = header.type == PERF_RECORD_SAMPLE;
+        if (is_found) {
+            read_sample(event, body, sample, buffer);
+        } else if (header.type == PERF_RECORD_LOST && event->is_running) {
+            read_ring(event, body, id_and_count, sizeof id_and_count);
+            *lost += (int64_t)id_and_count[1];
+        }
     }
-    __atomic_store_n(&event->control->data_tail, head, __ATOMIC_RELEASE);
-    return fired;
+    __atomic_store_n(&event->control->data_tail, tail, __ATOMIC_RELEASE);
+    return is_found;
 }

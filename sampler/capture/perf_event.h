@@ -1,5 +1,8 @@
-/* Reads a running thread without stopping it: a perf event that, once armed, fires after the
- * thread's next few microseconds of CPU time and copies its registers and stack. */
+/* Reads a running thread without stopping it: a perf event on its CPU clock, which copies its
+ * registers and stack into a ring. An event is used in one of two ways:
+ *
+ *   armed      it fires once, after the thread's next few microseconds of CPU time
+ *   running    it fires at a fixed interval of CPU time, and wakes no one */
 #pragma once
 
 #include "base/error.h"
@@ -10,27 +13,40 @@
 /* The kernel copies no more than this. */
 enum { PERF_STACK_LIMIT = 65528 };
 
+/* Sizes of rings are powers of two. The first is the smallest that holds a whole sample. A smaller
+ * one gets less of each stack. */
+enum { PERF_WHOLE_RING = 128 << 10, PERF_SMALLEST_RING = 8 << 10 };
+
 struct perf_event;
 
-/* NULL, with errno, on failure. */
-struct perf_event *perf_event_create(pid_t tid);
+/* NULL, with errno, on failure: ENOBUFS if the ring would pass the limit on locked memory. */
+struct perf_event *perf_event_create(pid_t tid, size_t ring_size);
 void perf_event_destroy(struct perf_event *event);
 
 /* Finds out whether perf events can be used here, by making one on ourselves. Keep it while others
  * come and go: the kernel takes many milliseconds to set up for the first one. */
 struct perf_event *perf_event_create_anchor(struct error *error);
 
-/* Whether a kernel with this release string may hang when a perf event fires. */
+/* Whether a kernel with this release string may hang when an armed event fires. */
 bool perf_event_is_dangerous_on(const char *release);
 
 bool perf_event_arm(struct perf_event *event);
 
-/* Readable when the perf event has fired; hung up when its thread has gone. */
+/* For an event that has never been armed. A later call changes the interval, and starts it anew. */
+bool perf_event_run(struct perf_event *event, int64_t interval);
+
+/* Readable when an armed event has fired; hung up when its thread has gone. */
 int perf_event_fd(const struct perf_event *event);
 
-/* False if it has not fired. The stack is copied to `buffer`, of PERF_STACK_LIMIT bytes. A thread
- * with no 64-bit user state gives no registers. */
-bool perf_event_take(struct perf_event *event, struct snapshot *snapshot, unsigned char *buffer);
+size_t perf_event_ring_size(const struct perf_event *event);
 
-/* Where the thread ran when the sample that was taken last fired. */
-int perf_event_cpu(const struct perf_event *event);
+struct perf_sample {
+    struct snapshot snapshot; /* no registers if the thread has no 64-bit user state */
+    int cpu;
+    int64_t time; /* by clock_now() */
+};
+
+/* Takes the oldest sample, if there is one. Its stack is copied to `buffer`, of PERF_STACK_LIMIT
+ * bytes. Adds to `*lost` the samples that the kernel dropped before it, for want of room. */
+bool perf_event_take(struct perf_event *event, struct perf_sample *sample, unsigned char *buffer,
+                     int64_t *lost);

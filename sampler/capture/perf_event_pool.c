@@ -1,5 +1,9 @@
 #include "sampler/capture/perf_event_pool.h"
 
+#include <errno.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
 #include "base/array.h"
 #include "base/duration.h"
 
@@ -7,9 +11,19 @@
 
 enum { MOST_IDLE_EVENTS = 32 };
 
+/* Only a few busy threads can make ticks rare, so only the first few get large rings. */
+enum { LARGE_RINGS = 8, LARGE_RING = 2 << 20, USUAL_RING = 512 << 10, SMALL_RING = 256 << 10 };
+enum { MOST_STREAM_BYTES = 128 << 20 };
+
 void perf_event_pool_open(struct perf_event_pool *pool)
 {
     pool->anchor = perf_event_create_anchor(&pool->refusal);
+    pool->ring_size = PERF_WHOLE_RING;
+    /* The limit doesn't hold for root. A quarter is left for events that are armed. */
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    pool->stream_room =
+        geteuid() == 0 ? MOST_STREAM_BYTES : MIN(limit.rlim_cur / 4 * 3, (rlim_t)MOST_STREAM_BYTES);
 }
 
 void perf_event_pool_close(struct perf_event_pool *pool)
@@ -29,15 +43,48 @@ static void remove_at(struct perf_event_pool *pool, size_t position)
     arrdelswap(pool->captures, position);
 }
 
+static struct perf_event *open_event(const struct perf_event_pool *pool,
+                                     struct thread_capture *capture, size_t ring_size)
+{
+    struct descriptor_budget *budget = capture->task.budget;
+    errno = EMFILE;
+    if (!pool->anchor || budget->spare <= -budget->for_perf || !descriptor_budget_has_room())
+        return NULL;
+    struct perf_event *event = perf_event_create(capture->task.tid, ring_size);
+    budget->spare -= event != NULL;
+    return event;
+}
+
+/* Each thread exchanges its ring for one of the new size when it is next armed. */
+static struct perf_event *open_within_limit(struct perf_event_pool *pool,
+                                            struct thread_capture *capture)
+{
+    struct perf_event *event = open_event(pool, capture, pool->ring_size);
+    if (event || errno != ENOBUFS)
+        return event;
+    pool->stream_room = 0;
+    size_t in_use = 0;
+    array_each(other, pool->captures)
+        in_use += perf_event_ring_size((*other)->event);
+    while (pool->ring_size > PERF_SMALLEST_RING &&
+           2 * pool->ring_size * (arrlenu(pool->captures) + 1) > in_use)
+        pool->ring_size /= 2;
+    for (size_t size = pool->ring_size; !event && size >= PERF_SMALLEST_RING; size /= 2)
+        event = open_event(pool, capture, size);
+    pool->unmapped_rings += !event;
+    return event;
+}
+
 bool perf_event_pool_arm(struct perf_event_pool *pool, struct thread_capture *capture)
 {
+    int64_t unmapped = pool->unmapped_rings;
+    if (capture->event && perf_event_ring_size(capture->event) != pool->ring_size)
+        perf_event_pool_remove(pool, capture);
     if (!capture->event) {
-        const struct descriptor_budget *budget = capture->task.budget;
-        bool has_room = budget->spare > -budget->for_perf && descriptor_budget_has_room();
-        capture->event = pool->anchor && has_room ? perf_event_create(capture->task.tid) : NULL;
+        capture->event = open_within_limit(pool, capture);
+        capture->lacks_ring = pool->unmapped_rings != unmapped;
         if (!capture->event)
             return false;
-        capture->task.budget->spare--;
         arrput(pool->captures, capture);
     }
     if (!perf_event_arm(capture->event)) {
@@ -66,4 +113,33 @@ void perf_event_pool_trim(struct perf_event_pool *pool)
             (now - capture->event_armed_at > IDLE_LIFETIME || ++idle > MOST_IDLE_EVENTS))
             remove_at(pool, i);
     }
+}
+
+struct perf_event *perf_event_pool_open_stream(struct perf_event_pool *pool,
+                                               struct thread_capture *capture)
+{
+    size_t size = pool->streams < LARGE_RINGS ? LARGE_RING : USUAL_RING;
+    while (size > SMALL_RING && size > pool->stream_room / 3)
+        size /= 2;
+    if (size > pool->stream_room)
+        return NULL;
+    struct perf_event *event = open_event(pool, capture, size);
+    if (!event) {
+        if (errno == ENOBUFS)
+            pool->stream_room = 0;
+        return NULL;
+    }
+    perf_event_pool_remove(pool, capture);
+    pool->streams++;
+    pool->stream_room -= size;
+    return event;
+}
+
+void perf_event_pool_close_stream(struct perf_event_pool *pool, struct thread_capture *capture,
+                                  struct perf_event *event)
+{
+    pool->streams--;
+    pool->stream_room += perf_event_ring_size(event);
+    capture->task.budget->spare++;
+    perf_event_destroy(event);
 }

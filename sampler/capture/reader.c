@@ -8,6 +8,7 @@
 #include "base/worker.h"
 #include "sampler/capture/blocked.h"
 #include "sampler/capture/running.h"
+#include "sampler/capture/stream.h"
 #include "target/live/access.h"
 
 struct reader *reader_create(const struct reader_options *options, struct error *error)
@@ -16,6 +17,7 @@ struct reader *reader_create(const struct reader_options *options, struct error 
         return NULL;
     OWNED(reader) *reader = NEW(struct reader);
     reader->options = *options;
+    reader->random = (uint64_t)clock_now();
     proxy_reserve();
     reader->tracer = tracer_create(options->own_child);
     reader->unwinder = unwinder_create();
@@ -79,8 +81,10 @@ static struct look look_at_running(struct reader *reader, struct thread_capture 
 {
     /* A sample with no stack is better than a damaged call. */
     bool is_in_call = stop_policy_is_in_call(capture, mark);
-    if (running_ask(reader, capture, !is_in_call))
-        return (struct look){LOOK_PENDING, STATE_RUNNING};
+    enum request request = running_ask(reader, capture, !is_in_call);
+    if (request != REQUEST_FAILED)
+        return (struct look){request == REQUEST_STREAMED ? LOOK_STREAMED : LOOK_PENDING,
+                             STATE_RUNNING};
     struct look look = give_up(reader, capture, !is_in_call);
     if (look.result == LOOK_READ)
         look.state = STATE_RUNNING;
@@ -96,12 +100,10 @@ static bool is_held_by_us(struct thread_capture *capture)
            (capture->stat.state == 't' || capture->stat.state == 'R');
 }
 
-struct look reader_look(struct reader *reader, struct thread_capture *capture, bool assumes_asleep)
+static struct look look_at(struct reader *reader, struct thread_capture *capture,
+                           struct run_mark mark, bool assumes_asleep)
 {
     bool holds_all = reader->options.stop == STOP_ALL;
-    struct run_mark mark;
-    if (!task_read_mark(&capture->task, &mark))
-        return give_up(reader, capture, false);
     bool is_unchanged = run_mark_unchanged(capture->mark, mark);
     if (is_unchanged && capture->was_blocked && assumes_asleep && !holds_all)
         return reuse(reader, STATE_WAITING);
@@ -135,6 +137,34 @@ struct look reader_look(struct reader *reader, struct thread_capture *capture, b
             return (struct look){outcome == ATTEMPT_DONE ? LOOK_READ : LOOK_PENDING, STATE_WAITING};
     }
     return give_up(reader, capture, false);
+}
+
+struct look reader_look(struct reader *reader, struct thread_capture *capture, bool assumes_asleep)
+{
+    struct run_mark mark;
+    if (!task_read_mark(&capture->task, &mark))
+        return give_up(reader, capture, false);
+    struct look look = look_at(reader, capture, mark, assumes_asleep);
+    stream_note_look(reader, capture, look.state == STATE_RUNNING, mark);
+    return look;
+}
+
+bool reader_drain_stream(struct reader *reader, struct thread_capture *capture, bool is_urgent,
+                         stream_receiver *receive)
+{
+    return stream_drain(reader, capture, is_urgent, receive);
+}
+
+int64_t reader_longest_tick(const struct thread_capture *capture, struct look look)
+{
+    if (look.result == LOOK_READ || look.result == LOOK_PENDING || look.result == LOOK_GONE)
+        return 1;
+    return capture->stream.event ? stream_longest_tick(capture) : INT64_MAX;
+}
+
+void reader_avoid_stops(struct reader *reader, bool avoids_stops)
+{
+    reader->avoids_stops = avoids_stops;
 }
 
 void reader_begin_round(struct reader *reader)
@@ -185,8 +215,9 @@ void reader_forget_modules(struct reader *reader)
     reader->unwinder = unwinder_create();
 }
 
-const struct capture_stats *reader_stats(const struct reader *reader)
+const struct capture_stats *reader_stats(struct reader *reader)
 {
+    reader->stats.unmapped_rings = reader->events.unmapped_rings;
     return &reader->stats;
 }
 

@@ -2,7 +2,8 @@
  *
  *   it has not run since the last look     the last stack still holds
  *   it is blocked                          copy the stack where it lies
- *   it is running                          a perf event or a brief stop, answered later
+ *   it is running                          a perf event or a brief stop, answered later; or a
+ * stream
  *
  * One try to get a thread's stack is a "look", and the looks of one tick or dump are a "round".
  *
@@ -20,6 +21,7 @@ enum look_result {
     LOOK_UNCHANGED, /* the last reading holds */
     LOOK_READ,      /* a reading has been delivered */
     LOOK_PENDING,   /* one will be, unless the thread ends first */
+    LOOK_STREAMED,  /* it is running, and its stacks come from reader_drain_stream() */
 };
 
 struct look {
@@ -49,6 +51,18 @@ void reader_end_round(struct reader *reader);
  * though it may have been woken and be waiting for a CPU. */
 struct look reader_look(struct reader *reader, struct thread_capture *capture, bool assumes_asleep);
 
+/* Call it after each look. If the thread has a stream, and that is due or `is_urgent`, hands over
+ * its samples and gives true. The stream may end then. */
+bool reader_drain_stream(struct reader *reader, struct thread_capture *capture, bool is_urgent,
+                         stream_receiver *receive);
+
+/* For how many periods the next round may stand, as far as this look tells. It is 1 unless the look
+ * found nothing new, and INT64_MAX for a sleeper. */
+int64_t reader_longest_tick(const struct thread_capture *capture, struct look look);
+
+/* Has perf events used wherever they can be, since they cost less. */
+void reader_avoid_stops(struct reader *reader, bool avoids_stops);
+
 /* Delivers answers until `deadline`, or until `fd` is readable, and then returns true. */
 bool reader_wait(struct reader *reader, int fd, int64_t deadline);
 
@@ -61,7 +75,7 @@ void reader_forget(struct reader *reader, struct thread_capture *capture);
 /* Lets go of every module that has been unwound through. Not during a delivery. */
 void reader_forget_modules(struct reader *reader);
 
-const struct capture_stats *reader_stats(const struct reader *reader);
+const struct capture_stats *reader_stats(struct reader *reader);
 
 /* Why perf events cannot be used, or NULL if they can. */
 const char *reader_perf_refusal(const struct reader *reader);

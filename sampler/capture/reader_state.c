@@ -12,13 +12,18 @@
 enum { NAME_AGE_ROUNDS = 5 };
 #define GREATEST_NAME_AGE (300 * MILLISECOND)
 
+void reader_state_refresh_name(const struct reader *reader, struct thread_capture *capture)
+{
+    int64_t age = MIN(MAX(NAME_AGE, NAME_AGE_ROUNDS * reader->options.period), GREATEST_NAME_AGE);
+    thread_capture_refresh(capture,
+                           clock_now() - capture->first_seen_at < NAMING_TIME ? MILLISECOND : age);
+}
+
 void reader_state_deliver(struct reader *reader, struct thread_capture *capture,
                           struct reading reading)
 {
     capture->retakes = 0;
-    int64_t age = MIN(MAX(NAME_AGE, NAME_AGE_ROUNDS * reader->options.period), GREATEST_NAME_AGE);
-    thread_capture_refresh(capture,
-                           clock_now() - capture->first_seen_at < NAMING_TIME ? MILLISECOND : age);
+    reader_state_refresh_name(reader, capture);
     reader->options.deliver(reader->options.context, capture, &reading);
 }
 
@@ -66,6 +71,6 @@ void reader_state_count_refusal(struct reader *reader, const struct thread_captu
     if (reader->options.stop != STOP_NEVER &&
         !tracer_can_match_priority(reader->tracer, capture->stat.priority))
         reader->stats.outranked++;
-    else if (address_space_allows_stops(capture->space))
+    else if (address_space_allows_stops(capture->space) && !capture->lacks_ring)
         reader->stats.refused++;
 }

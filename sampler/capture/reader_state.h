@@ -21,7 +21,9 @@ struct reader {
     struct pollfd *polled;            /* array, reused */
     int64_t round, spins_from_round;
     struct cpu_migration cpu_migration;
-    int64_t woke_at; /* from our last sleep */
+    uint64_t random;
+    bool avoids_stops; /* see reader_avoid_stops() */
+    int64_t woke_at;   /* from our last sleep */
     struct capture_stats stats;
 };
 
@@ -29,6 +31,9 @@ struct reader {
  * maps were read, and there is no telling whether before or after the snapshot. */
 bool reader_state_unwind(struct reader *reader, struct thread_capture *capture,
                          const struct snapshot *snapshot, struct walk *walk);
+
+/* Reads the thread's name again, if that is due. */
+void reader_state_refresh_name(const struct reader *reader, struct thread_capture *capture);
 
 void reader_state_deliver(struct reader *reader, struct thread_capture *capture,
                           struct reading reading);

@@ -15,6 +15,9 @@ struct reading {
     const struct kernel_stack *kernel; /* NULL unless asked for and read while it was blocked */
 };
 
+/* The walk is borrowed for the call. */
+typedef void stream_receiver(struct thread_capture *capture, const struct walk *walk);
+
 struct reader_options {
     enum stop_mode stop;
     pid_t own_child; /* see tracer_create() */

@@ -10,8 +10,7 @@
 #include "base/scheduling.h"
 #include "base/worker.h"
 #include "sampler/capture/blocked.h"
-
-enum { BULK_TRANSFER = 16 << 10 };
+#include "sampler/capture/stream.h"
 
 /* The longest that threads are held together for the sake of one that is slow to stop. */
 #define GATHERING_TIME (10 * MILLISECOND)
@@ -79,13 +78,20 @@ bool running_ask_for_stop(struct reader *reader, struct thread_capture *capture)
     return true;
 }
 
-bool running_ask(struct reader *reader, struct thread_capture *capture, bool stop_is_safe)
+enum request running_ask(struct reader *reader, struct thread_capture *capture, bool stop_is_safe)
 {
     bool may_stop = stop_is_safe && reader_state_may_stop(reader, capture);
-    if (capture->pending != PENDING_NOTHING || ((!may_stop || stop_policy_prefers_perf(capture)) &&
-                                                perf_event_pool_arm(&reader->events, capture)))
-        return true;
-    return may_stop && running_ask_for_stop(reader, capture);
+    bool wants_perf = !may_stop || stop_policy_prefers_perf(capture, reader->avoids_stops);
+    if (wants_perf && stream_covers(reader, capture))
+        return REQUEST_STREAMED;
+    capture->stream.is_ending = capture->stream.event;
+    if (capture->pending != PENDING_NOTHING ||
+        (wants_perf && perf_event_pool_arm(&reader->events, capture)))
+        return REQUEST_MADE;
+    /* Other threads are giving up their larger rings, and a stop may damage this one's call. */
+    bool waits_for_ring = wants_perf && capture->lacks_ring && !capture->runs_mostly_user_code;
+    return may_stop && !waits_for_ring && running_ask_for_stop(reader, capture) ? REQUEST_MADE
+                                                                                : REQUEST_FAILED;
 }
 
 static void note_falling_asleep(struct reader *reader)
@@ -241,11 +247,12 @@ static void take_and_time_stop(struct reader *reader, struct thread_capture *cap
 }
 
 static void take_event(struct reader *reader, struct thread_capture *capture,
-                       const struct snapshot *snapshot)
+                       const struct perf_sample *sample)
 {
+    const struct snapshot *snapshot = &sample->snapshot;
     capture->pending = PENDING_NOTHING;
     capture->mark = (struct run_mark){0};
-    if (perf_event_cpu(capture->event) == sched_getcpu())
+    if (sample->cpu == sched_getcpu())
         cpu_migration_note_sharing(&reader->cpu_migration, reader->round);
     struct walk walk;
     if (!snapshot->range_count || !reader_state_unwind(reader, capture, snapshot, &walk)) {
@@ -256,11 +263,10 @@ static void take_event(struct reader *reader, struct thread_capture *capture,
     stack_plan_learn(&capture->plan, snapshot, &walk);
     /* A perf event copies one stack, up to a limit. A stop does better, where it is safe. */
     if (walk.end == WALK_UNREADABLE) {
-        capture->outgrew_event_at = clock_now();
-        if (!capture->makes_long_transfers)
-            capture->makes_long_transfers = task_mean_transfer(&capture->task) >= BULK_TRANSFER;
+        stop_policy_note_outgrown_event(capture);
         if (retake_by_stop(reader, capture))
             return;
+        reader->stats.cut_by_small_rings += perf_event_ring_size(capture->event) < PERF_WHOLE_RING;
     }
     reader->stats.by_perf++;
     reader_state_deliver(reader, capture, (struct reading){walk, snapshot, NULL, true, NULL});
@@ -270,10 +276,10 @@ static void take_answers(struct reader *reader)
 {
     for (size_t i = 0; i < arrlenu(reader->events.captures); i++) {
         struct thread_capture *capture = reader->events.captures[i];
-        struct snapshot snapshot;
+        struct perf_sample sample;
         if (capture->pending == PENDING_PERF &&
-            perf_event_take(capture->event, &snapshot, reader->buffer))
-            take_event(reader, capture, &snapshot);
+            perf_event_take(capture->event, &sample, reader->buffer, &reader->stats.lost))
+            take_event(reader, capture, &sample);
     }
     for (struct stop stop; tracer_next(reader->tracer, &stop);)
         if (stop.owner)
@@ -344,4 +350,5 @@ void running_forget(struct reader *reader, struct thread_capture *capture)
         remove_capture(reader->to_stop, capture);
     }
     perf_event_pool_remove(&reader->events, capture);
+    stream_end(reader, capture);
 }

@@ -3,8 +3,10 @@
 
 #include "sampler/capture/reader_state.h"
 
-/* Asks for a perf event or a stop, unless one is pending. False if neither can be had. */
-bool running_ask(struct reader *reader, struct thread_capture *capture, bool stop_is_safe);
+enum request { REQUEST_FAILED, REQUEST_MADE, REQUEST_STREAMED };
+
+/* Asks for a perf event or a stop, unless one is pending or the thread has a stream. */
+enum request running_ask(struct reader *reader, struct thread_capture *capture, bool stop_is_safe);
 bool running_ask_for_stop(struct reader *reader, struct thread_capture *capture);
 
 /* These do the work of reader_end_round(), reader_wait(), reader_drain() and reader_forget(). */

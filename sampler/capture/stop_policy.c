@@ -4,6 +4,8 @@
 
 #include "base/duration.h"
 
+enum { BULK_TRANSFER = 16 << 10 };
+
 /* In the kernel's clock ticks of CPU time, which are 10 ms. */
 enum { FIRST_CLASSIFICATION = 3, LATER_CLASSIFICATIONS = 10 };
 
@@ -66,12 +68,20 @@ bool stop_policy_is_in_call(const struct thread_capture *capture, struct run_mar
     return mark.arrivals && mark.run_time - capture->call_seen_at.run_time < capture->call_run_time;
 }
 
-bool stop_policy_prefers_perf(struct thread_capture *capture)
+void stop_policy_note_outgrown_event(struct thread_capture *capture)
+{
+    capture->outgrew_event_at = clock_now();
+    if (!capture->makes_long_transfers)
+        capture->makes_long_transfers = task_mean_transfer(&capture->task) >= BULK_TRANSFER;
+}
+
+bool stop_policy_prefers_perf(struct thread_capture *capture, bool are_stops_costly)
 {
     classify(capture);
     bool outgrows_event =
         capture->outgrew_event_at && clock_now() - capture->outgrew_event_at < OUTGROWN_TIME;
-    bool dislikes_stops = !capture->runs_mostly_user_code || capture->stat.priority;
+    bool dislikes_stops =
+        !capture->runs_mostly_user_code || capture->stat.priority || are_stops_costly;
     return capture->makes_long_transfers || (dislikes_stops && !outgrows_event) ||
            address_space_was_slow(capture->space);
 }

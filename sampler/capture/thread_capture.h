@@ -7,6 +7,16 @@
 
 enum pending { PENDING_NOTHING, PENDING_STOP, PENDING_PERF };
 
+/* See stream.h. */
+struct stream_state {
+    struct perf_event *event; /* or NULL */
+    bool is_ending;           /* at its next drain */
+    int64_t drained_at;
+    uint16_t busy_looks; /* a bit for each of the last, the latest lowest */
+    int64_t looked_at;
+    uint64_t arrivals; /* the scheduler's counter then */
+};
+
 struct thread_capture {
     struct task task;
     pid_t leader;       /* its process's id, which the caller sets */
@@ -29,6 +39,8 @@ struct thread_capture {
     bool answers_promptly;           /* its last stop came at once, from another CPU */
     struct perf_event *event;        /* or NULL */
     int64_t event_armed_at;
+    bool lacks_ring; /* its last event was refused by the limit on locked memory */
+    struct stream_state stream;
 
     /* What decides between a stop and a perf event. */
     uint64_t classified_user_ticks, classified_system_ticks;
