@@ -243,6 +243,7 @@ void daemon_pause(struct daemon *daemon)
     if (daemon->is_paused)
         return;
     save_window(daemon, close_window_if_due(daemon, stop_sampling(daemon), true));
+    sampler_end_streams(daemon->sampler);
     daemon->is_paused = true;
     struct sampler_stats stats = sampler_stats(daemon->sampler);
     say_warnings(daemon, &stats);

@@ -276,10 +276,10 @@ bool process_tick(struct process *process)
     return arrlenu(process->members) || !has_ended(process, &leader);
 }
 
-void process_flush(struct process *process)
+void process_flush(struct process *process, bool ends_streams)
 {
     array_each(member, process->members)
-        thread_flush(member->thread);
+        thread_flush(member->thread, ends_streams);
 }
 
 void process_carry_over(struct process *process, struct stack_counts *next)

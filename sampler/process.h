@@ -29,7 +29,7 @@ bool process_has_queue(const struct process *process);
 
 /* Counts every thread's time up to now. The time of a read that is still pending goes to the last
  * stack. */
-void process_flush(struct process *process);
+void process_flush(struct process *process, bool ends_streams);
 
 /* After a flush: copies each thread's last stack to `next`, which is about to replace the clock's
  * counts. */

@@ -177,7 +177,7 @@ void sampler_remove(struct sampler *sampler, pid_t pid)
 {
     for (size_t i = 0; i < arrlenu(sampler->processes); i++) {
         if (process_pid(sampler->processes[i]) == pid) {
-            process_flush(sampler->processes[i]);
+            process_flush(sampler->processes[i], true);
             process_destroy(sampler->processes[i]);
             arrdel(sampler->processes, i);
             return;
@@ -327,6 +327,12 @@ void sampler_stop(struct sampler *sampler)
     sampler->is_running = false;
 }
 
+void sampler_end_streams(struct sampler *sampler)
+{
+    array_each(process, sampler->processes)
+        process_flush(*process, true);
+}
+
 void sampler_skip_gap(struct sampler *sampler)
 {
     if (!sampler->ticker.period)
@@ -384,7 +390,7 @@ static struct stack_counts *take_group(struct sampler *sampler, struct group_clo
     struct stack_counts *taken = clock->counts, *next = start_counts(&sampler->options);
     array_each(process, sampler->processes) {
         if (process_clock(*process) == clock) {
-            process_flush(*process);
+            process_flush(*process, false);
             process_carry_over(*process, next);
         }
     }

@@ -69,6 +69,10 @@ void sampler_remove_all(struct sampler *sampler);
 bool sampler_start(struct sampler *sampler, struct error *error);
 void sampler_stop(struct sampler *sampler);
 
+/* Streams go on while it is stopped, and cost their threads a little. Call this before a long stop.
+ */
+void sampler_end_streams(struct sampler *sampler);
+
 /* Skips the time since the last tick if there is no process to sample. If there is one and the gap
  * is long, counts it as lost time. */
 void sampler_skip_gap(struct sampler *sampler);

@@ -261,8 +261,9 @@ void thread_expect_visit(struct thread *thread)
     sample_weights_expect_visit(&thread->weights, thread->clock);
 }
 
-void thread_flush(struct thread *thread)
+void thread_flush(struct thread *thread, bool ends_stream)
 {
+    thread->capture.stream.is_ending |= ends_stream && thread->capture.stream.event;
     drain_stream(thread, true);
     flush_weights(thread);
     sample_weights_catch_up(&thread->weights, thread->clock, thread->clock->elapsed);

@@ -45,5 +45,5 @@ void thread_deliver(void *context, struct thread_capture *capture, const struct 
 void thread_list_if_asleep(const struct thread *thread, struct sleepers *sleepers);
 
 /* See process_flush() and process_carry_over(). */
-void thread_flush(struct thread *thread);
+void thread_flush(struct thread *thread, bool ends_stream);
 void thread_carry_over(struct thread *thread, struct stack_counts *next);

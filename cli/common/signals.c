@@ -104,8 +104,10 @@ int signals_next(const struct signals *signals, pid_t child)
 
 bool signals_suspend(struct sampler *sampler, struct error *error)
 {
-    if (sampler)
+    if (sampler) {
         sampler_stop(sampler);
+        sampler_end_streams(sampler);
+    }
     sigset_t suspend;
     sigemptyset(&suspend);
     sigaddset(&suspend, SIGTSTP);
