@@ -1,0 +1,116 @@
+/* Busy threads, read by perf events that run free. */
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "tests/harness/life_events.h"
+#include "tests/harness/require.h"
+
+static char *record_stream(const char *target, const char *options)
+{
+    require_perf();
+    char *folded = recording_of(target_start(target).pid, test_format("--stop never %s", options));
+    ck_assert(recording_stat("stops") == 0 && recording_stat("complete_share") > 0.995);
+    return folded;
+}
+
+static const struct {
+    const char *target, *options, *pattern;
+    double share;
+} shares[] = {
+    {"steady_work cycle", "-d 3 -r 100", ";main;first", 0.25},
+    {"steady_work cycle", "-d 1 -r 997", ";main;first", 0.25},
+    {"steady_work deep", "-d 2 -r 499", "^_start;.*;main;(descend;){48}descend", 0.1},
+    {"steady_work stall", "-d 2 -r 499", ";main;sleep_until_phase;usleep", 0.2},
+    {"steady_work burst", "-d 2 -r 499 --thread burster", ";sleep_until_phase", 0.9},
+};
+
+LONELY_TEST_EACH(shares_are_true_by_streaming, COUNT_OF(shares))
+{
+    char *folded = record_stream(shares[_i].target, shares[_i].options);
+    ck_assert_int_gt(recording_stat("streamed_samples"), 50);
+    assert_share(folded, shares[_i].pattern, shares[_i].share);
+}
+
+LONELY_TEST(a_steady_thread_gets_the_rate_asked_from_few_ticks)
+{
+    require_perf();
+    pid_t pid = target_start("steady_work cycle").pid;
+    char *folded = recording_of(pid, "--stop never -d 2 -r 99");
+    double on_cpu =
+        strtod(run_ok("awk '{print $1 / ($1 + $2)}' /proc/%d/schedstat", pid).out, NULL);
+    ck_assert_int_le(labs(stacks_count(folded, ";main") - 198), 10);
+    ck_assert_double_gt(recording_stat("rate_achieved"), 85 * on_cpu);
+    ck_assert_double_le(recording_stat("rate_achieved"), 99.01);
+    ck_assert_int_lt(recording_stat("ticks"), 80);
+    ck_assert(recording_stat("ticks_saved_by_budget") == 0);
+}
+
+LONELY_TEST(the_rate_shown_is_of_stacks_read_and_queued_threads_keep_their_time)
+{
+    char *folded = record_stream("steady_work read", "-d 1 -r 499 --thread reader");
+    life_events_assert_threads(folded, ";read_zeros", 14, 17);
+    if (sysconf(_SC_NPROCESSORS_ONLN) <= 4)
+        ck_assert_double_lt(recording_stat("rate_achieved"), 250);
+}
+
+LONELY_TEST(streams_take_over_from_stops_that_would_lower_the_rate)
+{
+    require_perf();
+    recording_of(target_start("steady_work cycle").pid, "-d 2 -r 499 --budget 3");
+    ck_assert_int_gt(recording_stat("streamed_samples"), 500);
+    ck_assert_double_gt(recording_stat("rate_achieved"), 300);
+}
+
+static void await_streams(pid_t stacktap, const char *comparison)
+{
+    /* A stream's ring is far larger than an armed event's. */
+    run_ok("until [ $(grep -A1 perf_event /proc/%d/smaps | grep -cE 'Size: +[0-9]{4}') %s 0 ]; "
+           "do sleep 0.01; done",
+           stacktap, comparison);
+}
+
+TEST(samples_that_the_kernel_drops_are_counted)
+{
+    require_perf();
+    struct child recorder =
+        recording_start(target_start("steady_work cycle").pid, "--stop never -d 2 -r 997");
+    await_streams(recorder.pid, "-gt");
+    kill(recorder.pid, SIGSTOP);
+    usleep(400000); /* the ring holds 30 ms */
+    kill(recorder.pid, SIGCONT);
+    recording_finish(&recorder);
+    ck_assert_int_gt(recording_stat("dropped_samples"), 20);
+    assert_contains(test_read_file(recorder.err_path), "dropped by the kernel");
+}
+
+TEST(a_suspended_recorder_leaves_no_stream_running)
+{
+    require_perf();
+    struct child recorder =
+        recording_start(target_start("steady_work cycle").pid, "--stop never -d 1h");
+    await_streams(recorder.pid, "-gt");
+    kill(recorder.pid, SIGTSTP);
+    await_streams(recorder.pid, "-eq");
+    kill(recorder.pid, SIGCONT);
+    await_streams(recorder.pid, "-gt");
+    kill(recorder.pid, SIGINT);
+    ck_assert_int_gt(stacks_count(recording_finish(&recorder), ";main"), 0);
+}
+
+LONELY_TEST_EACH(rings_shrink_to_the_limit_on_locked_memory, 2)
+{
+    require_root();
+    require_perf();
+    struct child target = target_start("steady_work read");
+    const char *said = run_ok("ulimit -l 64; setpriv --bounding-set -ipc_lock stacktap record %d "
+                              "-d 1 -r 499 -o out.folded --stats stats.json %s",
+                              target.pid, _i ? "--stop never" : "")
+                           .err;
+    target_nudge(&target);
+    ck_assert_str_eq(child_read_line(&target), "0");
+    ck_assert_msg(recording_stat("complete_share") > 0.95, "%s", said);
+    assert_lacks(said, "another tracer");
+    if (recording_stat("complete_share") < 0.99)
+        assert_contains(said, "ulimit -l");
+}

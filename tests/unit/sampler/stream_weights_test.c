@@ -1,0 +1,53 @@
+/* How running time is shared among a stream's samples. */
+#include "base/array.h"
+#include "sampler/stream_weights.h"
+#include "tests/harness/test.h"
+
+static double weight_of(const struct group_clock *clock, uint32_t stack)
+{
+    double total = 0;
+    array_each(sample, clock->counts->profile->samples)
+        total += sample->stack == stack ? sample->weight : 0;
+    return total;
+}
+
+static void run_for(struct stream_weights *stream, int64_t periods)
+{
+    stream_weights_take_pending(stream, &(struct sample_weights){.pending_running = {1, periods}});
+}
+
+static const int64_t periods_for_three[] = {1, 2, 3, 4, 25};
+
+TEST_EACH(samples_get_equal_shares_on_average_and_the_total_is_exact, COUNT_OF(periods_for_three))
+{
+    enum { ROUNDS = 3000 };
+    OWNED(stack_counts) *counts = stack_counts_create(1);
+    struct group_clock clock = {.counts = counts, .random = 1};
+    SCOPED(stream_weights_clear) struct stream_weights stream = {0};
+    for (int round = 0; round < ROUNDS; round++) {
+        run_for(&stream, periods_for_three[_i]);
+        for (uint32_t stack = 1; stack <= 3; stack++)
+            stream_weights_add(&stream, (struct streamed_stack){stack, WALK_ROOT});
+        stream_weights_share_out(&stream, &(struct sample_weights){0}, &clock, false);
+    }
+    double total = (double)(ROUNDS * periods_for_three[_i]);
+    ck_assert(weight_of(&clock, 1) + weight_of(&clock, 2) + weight_of(&clock, 3) == total);
+    for (uint32_t stack = 1; stack <= 3; stack++)
+        ck_assert_double_eq_tol(weight_of(&clock, stack), total / 3, 100);
+}
+
+TEST(time_without_samples_waits_for_one_and_in_the_end_goes_to_the_latest)
+{
+    OWNED(stack_counts) *counts = stack_counts_create(1);
+    struct group_clock clock = {.counts = counts};
+    struct sample_weights weights = {0};
+    SCOPED(stream_weights_clear) struct stream_weights stream = {.latest = {1, WALK_ROOT}};
+    run_for(&stream, 5);
+    stream_weights_share_out(&stream, &weights, &clock, false);
+    stream_weights_add(&stream, (struct streamed_stack){2, WALK_ROOT});
+    stream_weights_share_out(&stream, &weights, &clock, false);
+    ck_assert(weight_of(&clock, 1) == 0 && weight_of(&clock, 2) == 5);
+    run_for(&stream, 3);
+    stream_weights_share_out(&stream, &weights, &clock, true);
+    ck_assert(weight_of(&clock, 2) == 8);
+}
