@@ -14,6 +14,8 @@ void bench_wait(pid_t pid);
 double bench_row(const char *who, double *values, const char *unit, double ours);
 
 void bench_pause(void);
+void bench_sample(void);
+void bench_busy(void);
 void bench_tick(void);
 void bench_bursts(void);
 void bench_hour(void);

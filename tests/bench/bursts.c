@@ -8,7 +8,7 @@
 #include "tests/bench/sampled.h"
 
 enum { THREADS = 1000, RATE = 999, ROUNDS = 6 };
-#define ROUND (3 * SECOND)
+#define ROUND (2 * SECOND)
 
 /* A thread that woke lately is watched closely; the second row's bursts are mostly too rare for
  * that. The rate is high so that a short run catches enough of them. */

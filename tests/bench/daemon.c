@@ -11,7 +11,7 @@
 
 #define WINDOW (10 * SECOND)
 
-enum { DEFAULT_SECONDS = 130 };
+enum { DEFAULT_SECONDS = 100 };
 
 static void print_store(const char *store)
 {

@@ -13,6 +13,8 @@ static const struct {
     void (*run)(void);
 } benchmarks[] = {
     {"pause", "Pause that a spinning thread 30 frames deep sees", bench_pause},
+    {"sample", "CPU for a sample of a steadily busy thread at 99 Hz", bench_sample},
+    {"busy", "CPU for many running threads, with --stop never", bench_busy},
     {"tick", "Sampling one busy thread among sleepers at 99 Hz", bench_tick},
     {"bursts", "Time counted for rare 1 ms bursts among 1,000 threads", bench_bursts},
     {"hour", "An hour's worth of ticks of a server with 8 threads", bench_hour},

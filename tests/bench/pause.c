@@ -1,17 +1,13 @@
 /* The pauses of tests/targets/gaps.c under each sampler. They take turns, to share the noise. */
-#include <elf.h>
 #include <err.h>
 #include <signal.h>
-#include <sys/ptrace.h>
-#include <sys/uio.h>
-#include <sys/user.h>
-#include <sys/wait.h>
 
 #include "base/array.h"
 #include "base/scope.h"
+#include "tests/bench/bare_loop.h"
 #include "tests/bench/bench.h"
 
-enum { ROUNDS = 5, BARE_STOPS = 100, EU_STACK_RUNS = 15, PERIOD_MICROSECONDS = 10000 };
+enum { ROUNDS = 3, BARE_STOPS = 100, EU_STACK_RUNS = 15 };
 
 static void run_quietly(const char *command, pid_t pid)
 {
@@ -32,19 +28,7 @@ static void under_eu_stack(pid_t pid)
 
 static void under_bare_loop(pid_t pid)
 {
-    static char stack[8192];
-    struct user_regs_struct registers = {0};
-    for (int i = 0; i < BARE_STOPS; i++) {
-        usleep(PERIOD_MICROSECONDS);
-        if (ptrace(PTRACE_SEIZE, pid, 0, 0) || ptrace(PTRACE_INTERRUPT, pid, 0, 0) ||
-            waitpid(pid, NULL, __WALL) != pid ||
-            ptrace(PTRACE_GETREGSET, pid, NT_PRSTATUS,
-                   &(struct iovec){&registers, sizeof registers}))
-            err(EXIT_FAILURE, "cannot stop the target");
-        process_vm_readv(pid, &(struct iovec){stack, sizeof stack}, 1,
-                         &(struct iovec){(void *)registers.rsp, sizeof stack}, 1, 0);
-        ptrace(PTRACE_DETACH, pid, 0, 0);
-    }
+    bare_loop_run(pid, BARE_STOPS);
 }
 
 static void collect(const char *target, void (*sample)(pid_t), double **microseconds)

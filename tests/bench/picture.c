@@ -31,10 +31,11 @@ static void check_picture(const char *svg, const char *who)
     printf("  %s drew %ld samples\n", who, most);
 }
 
-static void time_stacktap(struct timings *timings, pid_t pid)
+static void time_stacktap(struct timings *timings, pid_t pid, const char *options)
 {
     SCOPED(pointer_free)
-    char *svg = timings_add(timings, "stacktap record -d 5 --format svg -o - %d 2>/dev/null", pid);
+    char *svg = timings_add(timings, "stacktap record -d 5 %s --format svg -o - %d 2>/dev/null",
+                            options, pid);
     check_picture(svg, "stacktap");
 }
 
@@ -53,14 +54,17 @@ void bench_picture(void)
 {
     SCOPED(sampled_end) struct sampled target = sampled_start("server 2 1");
     SCOPED(timings_clear) struct timings ours = {0};
+    SCOPED(timings_clear) struct timings by_stops = {0};
     SCOPED(timings_clear) struct timings perf = {0};
     SCOPED(timings_clear) struct timings plain_perf = {0};
     for (int round = 0; round < ROUNDS; round++) {
-        time_stacktap(&ours, target.pid);
+        time_stacktap(&ours, target.pid, "--stop never");
+        time_stacktap(&by_stops, target.pid, "");
         time_perf(&perf, target.pid, "");
         time_perf(&plain_perf, target.pid, "--no-inline");
     }
-    struct medians medians = timings_print(&ours, "stacktap record", NULL);
+    struct medians medians = timings_print(&ours, "stacktap record --stop never", NULL);
+    timings_print(&by_stops, "stacktap record at its defaults", &medians);
     timings_print(&perf, "perf record, perf script, awk and flamegraph.pl", &medians);
     timings_print(&plain_perf, "the same with --no-inline, which names less", &medians);
 }

@@ -86,6 +86,14 @@ static char *take_file(const struct record_run *run, const char *name)
     return text;
 }
 
+static double number_at(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    if (!json_is_number(value))
+        errx(EXIT_FAILURE, "stacktap's statistics lack \"%s\"", key);
+    return json_number_value(value);
+}
+
 void record_run_finish(struct record_run *run)
 {
     run->usage = usage_reap(run->pid);
@@ -93,7 +101,12 @@ void record_run_finish(struct record_run *run)
     SCOPED(pointer_free) char *text = take_file(run, "stats");
     rmdir(run->folder);
     json_auto_t *stats = json_loads(text, 0, NULL);
-    run->ticks = json_number_value(json_object_get(stats, "ticks"));
+    json_t *captures = json_object_get(stats, "captures");
+    run->seconds = number_at(stats, "duration_seconds");
+    run->ticks = number_at(stats, "ticks");
+    run->stops = number_at(stats, "stops");
+    run->stacks = number_at(captures, "stopped") + number_at(captures, "perf");
+    run->streamed = number_at(stats, "streamed_samples");
     if (run->ticks == 0 || !*run->folded)
         errx(EXIT_FAILURE, "stacktap took no sample");
 }

@@ -24,7 +24,8 @@ struct record_run {
     char folder[32];
 
     /* Once it has finished: */
-    double ticks;
+    double seconds, ticks, stops;
+    double stacks, streamed; /* read from running threads; of those, by a stream */
     struct usage usage;
     char *folded;
 };

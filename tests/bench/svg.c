@@ -19,7 +19,7 @@ static const struct input {
     struct made_stacks shape;
     int peer_rounds;
 } inputs[] = {
-    {"long shared prefixes, sorted", {STACKS, .is_sorted = true}, 3},
+    {"long shared prefixes, sorted", {STACKS, .is_sorted = true}, 1},
     {"long shared prefixes, unsorted", {.count = STACKS}, 1},
     {"bushy, sorted", {STACKS, .is_bushy = true, .is_sorted = true}, 1},
     {"bushy, unsorted", {STACKS, .is_bushy = true}, 0},

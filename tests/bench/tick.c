@@ -9,7 +9,7 @@
 #include "target/live/proc.h"
 #include "tests/bench/sampled.h"
 
-enum { RATE = 99, ROUNDS = 3, WINDOWS = 3 };
+enum { RATE = 99, ROUNDS = 2, WINDOWS = 3 };
 
 /* By then the first reads are over, and sleepers are visited as seldom as they ever will be. */
 #define START_UP (3 * SECOND)
