@@ -4,6 +4,7 @@
  * own CPU, such as copying a stack into a ring, is left out; redis.c measures that. */
 #include <dirent.h>
 #include <err.h>
+#include <math.h>
 #include <signal.h>
 
 #include "base/array.h"
@@ -123,7 +124,8 @@ static struct steady_state measure_streams(int threads, int rate)
 void bench_busy(void)
 {
     static const int rates[] = {499, 999}, thread_counts[] = {1, 4, 16, CORES};
-    double sample = 0, visits = 0, stacks_a_core = RATE;
+    double sample = 0, visit = 0;
+    struct steady_state alone = {0};
     puts("  threads     Hz   of a core   ticks/s  stacks/s  streamed/s");
     for (size_t i = 0; i < COUNT_OF(rates); i++) {
         struct steady_state state = measure_streams(1, rates[i]);
@@ -132,14 +134,16 @@ void bench_busy(void)
     }
     for (size_t i = 0; i < COUNT_OF(thread_counts); i++) {
         struct steady_state state = measure_streams(thread_counts[i], RATE);
-        visits = state.cpu - sample * state.stacks;
-        printf("  %6.1f µs a visit\n", visits / state.ticks / thread_counts[i]);
-        /* A stream's interval is somewhat under a period. */
-        if (thread_counts[i] == 1 && state.stacks > RATE)
-            stacks_a_core = state.stacks;
+        visit = (state.cpu - sample * state.stacks) / state.ticks / thread_counts[i];
+        printf("  %6.1f µs a visit\n", visit);
+        if (thread_counts[i] == 1)
+            alone = state;
     }
-    double samples = CORES * stacks_a_core * sample;
-    printf("  %d busy cores would take %.1f %% of one: %.1f for %.0f samples a second, %.1f for "
-           "visits\n",
-           CORES, (samples + visits) / 1e4, samples / 1e4, CORES * stacks_a_core, visits / 1e4);
+    /* A thread with a core of its own is sampled and visited as often as the lone one was. */
+    double samples = CORES * fmax(alone.stacks, RATE) * sample / 1e4;
+    double visits = CORES * alone.ticks * visit / 1e4;
+    printf("  %d busy cores would take %.1f %% of one: %.1f for samples and %.1f for visits\n",
+           CORES, samples + visits, samples, visits);
+    printf("  or %.1f %%, should a thread with no stream keep the ticks at %d Hz\n",
+           samples + CORES * RATE * visit / 1e4, RATE);
 }
