@@ -157,6 +157,15 @@ static void write_groups(const struct picture *picture, const struct prefix_grou
     }
 }
 
+/* Whole numbers are the usual case, and faster to print (`make bench ONLY=svg`). */
+static void write_count(FILE *stream, double count)
+{
+    if (count > 0 && count <= UINT32_MAX && count == (uint32_t)count)
+        write_whole(stream, ' ', (uint32_t)count);
+    else
+        fprintf(stream, " %.15g", count);
+}
+
 static void write_stacks(const struct picture *picture, const struct prefix_stack *stacks)
 {
     fputs("<stacks>", picture->stream);
@@ -164,17 +173,17 @@ static void write_stacks(const struct picture *picture, const struct prefix_stac
         write_whole(picture->stream, '\n', stack->place.node);
         write_whole(picture->stream, ' ', stack->place.group);
         write_whole(picture->stream, ' ', stack->place.flags);
-        fprintf(picture->stream, " %.15g", picture_count(picture, stack->weight));
+        write_count(picture->stream, picture_count(picture, stack->weight));
         if (stack->before > 0)
-            fprintf(picture->stream, " %.15g", stack->before);
+            write_count(picture->stream, stack->before);
     }
     fputs("\n</stacks>\n", picture->stream);
 }
 
-void data_write(const struct picture *picture)
+void data_write(const struct picture *picture, struct stack_partition *partition)
 {
     SCOPED(prefix_tree_clear)
-    struct prefix_tree tree = prefix_tree_build(picture->view, picture->options, DATA_BUDGET);
+    struct prefix_tree tree = prefix_tree_build(partition, DATA_BUDGET);
     fputs("<metadata><graph xmlns=\"urn:stacktap:flamegraph\">\n<root", picture->stream);
     write_paint(picture, PAINT_ROOT);
     fputs("/>\n", picture->stream);

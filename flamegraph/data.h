@@ -3,4 +3,4 @@
 
 #include "flamegraph/picture.h"
 
-void data_write(const struct picture *picture);
+void data_write(const struct picture *picture, struct stack_partition *partition);

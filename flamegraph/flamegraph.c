@@ -125,8 +125,10 @@ void flamegraph_write(FILE *stream, const struct view *view,
     /* Lay out slightly narrower frames too, so that rounding here drops none that picture_shows()
      * would accept. */
     double min_share = flamegraph_min_pixels(options) / span * 0.999;
+    SCOPED(stack_partition_clear)
+    struct stack_partition partition = stack_partition_start(view, options, NULL);
     SCOPED(layout_clear)
-    struct layout layout = layout_build(view, options, min_share);
+    struct layout layout = layout_build(&partition, min_share);
     double total = layout.extent;
     struct picture picture = {
         .stream = stream,
@@ -146,7 +148,7 @@ void flamegraph_write(FILE *stream, const struct view *view,
     if (total > 0) {
         frames_write(&picture);
         write_explanation(&picture);
-        data_write(&picture);
+        data_write(&picture, &partition);
         fprintf(stream, "<script><![CDATA[\n%s]]></script>\n", assets_script);
     } else {
         write_status(&picture, "No samples to show.");

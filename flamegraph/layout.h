@@ -1,7 +1,7 @@
 /* Where each frame of a flame graph goes, in units of weight. */
 #pragma once
 
-#include "flamegraph/options.h"
+#include "flamegraph/stack_partition.h"
 
 /* Between the two roots, as a share of their widths. */
 #define LAYOUT_VANISHED_GAP 0.015
@@ -25,10 +25,9 @@ struct layout {
     struct interner wait_texts; /* such as "mutex 60%, sleep 40%"; the first is empty */
 };
 
-/* Keeps every frame with at least `min_share` of the total. Of the options, it follows those that
- * order or weigh frames. With `draws_vanished` a second root, to the right of the first, has the
- * stacks with an earlier count but no weight, if there are any. */
-struct layout layout_build(const struct view *view, const struct flamegraph_options *options,
-                           double min_share);
+/* Keeps every frame with at least `min_share` of the total. Of the partition's options, it follows
+ * those that order or weigh frames. With `draws_vanished` a second root, to the right of the first,
+ * has the stacks with an earlier count but no weight, if there are any. */
+struct layout layout_build(struct stack_partition *partition, double min_share);
 
 void layout_clear(struct layout *layout);

@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 #include "base/array.h"
-#include "flamegraph/stack_partition.h"
 
 /* About how many bytes each takes in the file. A name is there twice, whole and shortened. */
 enum { NODE_COST = 10, STACK_COST = 14, FRAME_COST = 50, NAME_COPIES = 2 };
@@ -23,9 +22,10 @@ struct builder {
     const struct view *view;
     const struct flamegraph_options *options;
     struct prefix_tree tree;
-    struct stack_partition partition;
-    struct branch *pending;      /* array */
-    uint64_t *sizes;             /* by sample */
+    struct stack_partition *partition;
+    struct branch *pending; /* array */
+    uint64_t *sizes;        /* by sample */
+    uint64_t *sums; /* by position among the partition's items: the sizes of those before it */
     struct prefix_place *places; /* by sample */
     bool *is_frame_counted;      /* by frame */
     uint32_t *group_marks;       /* by group: the last node whose cost included it */
@@ -34,9 +34,9 @@ struct builder {
 
 static void builder_clear(struct builder *builder)
 {
-    stack_partition_clear(&builder->partition);
     arrfree(builder->pending);
     free(builder->sizes);
+    free(builder->sums);
     free(builder->places);
     free(builder->is_frame_counted);
     free(builder->group_marks);
@@ -100,26 +100,34 @@ static void size_samples(struct builder *builder)
     for (size_t i = 0; i < arrlenu(samples); i++)
         builder->sizes[i] =
             size_of(samples[i].weight, total) + size_of(before_of(builder, i), before);
+    for (size_t i = 0; i < arrlenu(samples); i++)
+        builder->sums[i + 1] =
+            builder->sums[i] + builder->sizes[builder->partition->items[i].sample];
 }
 
 static struct branch measure(const struct builder *builder, struct stack_range range,
                              uint32_t parent)
 {
-    uint64_t size = 0, inlined = 0;
-    for (const struct stack_item *item = range.begin; item < range.end; item++) {
-        size += builder->sizes[item->sample];
-        inlined += stack_item_is_inlined(&range, item) ? builder->sizes[item->sample] : 0;
-    }
+    const struct stack_partition *partition = builder->partition;
+    const uint64_t *sums = builder->sums + (range.begin - partition->items);
+    size_t count = (size_t)(range.end - range.begin);
+    uint64_t size = sums[count] - sums[0], inlined = 0;
+    if (stack_partition_may_be_inlined(partition, &range))
+        for (size_t i = 0; i < count; i++)
+            if (stack_partition_entry(partition, &range.begin[i], range.depth - 1) & VIEW_INLINED)
+                inlined += sums[i + 1] - sums[i];
     return (struct branch){.range = range,
                            .parent = parent,
                            .is_inlined = inlined > size / 2,
-                           .is_only_callee = arrlenu(builder->partition.callees) == 1,
+                           .is_only_callee = arrlenu(builder->partition->callees) == 1,
                            .size = size};
 }
 
 static size_t count_groups(struct builder *builder, const struct stack_range *range, uint32_t node)
 {
     size_t count = 0, most = arrlenu(builder->tree.groups);
+    if (most == 1)
+        return 1;
     for (const struct stack_item *item = range->begin; item < range->end && count < most; item++) {
         uint32_t *mark = &builder->group_marks[builder->places[item->sample].group];
         count += *mark != node;
@@ -156,8 +164,8 @@ static void keep(struct builder *builder, const struct branch *branch)
            ((struct prefix_node){branch->parent, branch->range.frame, branch->is_inlined}));
     if (node > 0)
         add_cost(builder, branch, node);
-    stack_partition_split(&builder->partition, &branch->range);
-    array_each(range, builder->partition.callees) {
+    stack_partition_split(builder->partition, &branch->range, false);
+    array_each(range, builder->partition->callees) {
         struct branch callee = measure(builder, *range, node);
         if (range->frame != STACK_ENDED && callee.size > 0)
             arrput(builder->pending, callee);
@@ -250,22 +258,23 @@ static void gather_stacks(struct builder *builder)
         i = gather_node(builder, order, i, latest);
 }
 
-struct prefix_tree prefix_tree_build(const struct view *view,
-                                     const struct flamegraph_options *options, size_t budget)
+struct prefix_tree prefix_tree_build(struct stack_partition *partition, size_t budget)
 {
+    const struct view *view = partition->view;
     size_t count = arrlenu(view->sample_stacks);
     SCOPED(builder_clear)
     struct builder builder = {
         .view = view,
-        .options = options,
-        .partition = stack_partition_start(view, options, false, NULL),
+        .options = partition->options,
+        .partition = partition,
+        .sums = memory_allocate(count + 1, sizeof(uint64_t)),
         .sizes = memory_allocate(count, sizeof(uint64_t)),
         .places = memory_allocate(count, sizeof(struct prefix_place)),
         .is_frame_counted = memory_allocate(arrlenu(view->frames), sizeof(bool)),
     };
     number_groups(&builder);
     size_samples(&builder);
-    keep(&builder, &(struct branch){.range = builder.partition.root});
+    keep(&builder, &(struct branch){.range = partition->root});
     grow(&builder, budget);
     gather_stacks(&builder);
     return builder.tree;

@@ -2,7 +2,7 @@
  * once. The weight of what is cut stays with the last frame kept, so every total is exact. */
 #pragma once
 
-#include "flamegraph/options.h"
+#include "flamegraph/stack_partition.h"
 
 struct prefix_node {
     uint32_t parent; /* always an earlier node; node 0 is the root, which has no frame */
@@ -37,6 +37,5 @@ struct prefix_tree {
 
 /* Keeps the heaviest frames that fit in about `budget` bytes of text. With the option `reverse`,
  * stacks begin at their leaves. */
-struct prefix_tree prefix_tree_build(const struct view *view,
-                                     const struct flamegraph_options *options, size_t budget);
+struct prefix_tree prefix_tree_build(struct stack_partition *partition, size_t budget);
 void prefix_tree_clear(struct prefix_tree *tree);

@@ -5,53 +5,150 @@
 
 #include "base/array.h"
 
+static uint32_t frame_at(const struct stack_partition *partition, const struct stack_item *item,
+                         uint32_t row)
+{
+    return row < item->depth ? view_entry_frame(stack_partition_entry(partition, item, row))
+                             : STACK_ENDED;
+}
+
+static uint32_t rank_at(const struct stack_partition *partition, const struct stack_item *item,
+                        uint32_t row)
+{
+    return row < item->depth ? partition->ranks[frame_at(partition, item, row)] : 0;
+}
+
+static int by_name(const void *left, const void *right, void *frames)
+{
+    const struct view_frame *all = frames;
+    return strcmp(all[*(const uint32_t *)left].name, all[*(const uint32_t *)right].name);
+}
+
+static void rank_frames(struct stack_partition *partition)
+{
+    struct view_frame *frames = partition->view->frames;
+    uint32_t count = (uint32_t)arrlenu(frames), *ranked = partition->ranked;
+    ranked[0] = STACK_ENDED;
+    for (uint32_t frame = 0; frame < count; frame++)
+        ranked[frame + 1] = frame;
+    qsort_r(ranked + 1, count, sizeof *ranked, by_name, frames);
+    for (uint32_t rank = 1; rank <= count; rank++) {
+        const char *name = frames[ranked[rank]].name;
+        partition->ranks[ranked[rank]] = rank;
+        partition->starts_other_name[ranked[rank]] =
+            rank < count && strncmp(name, frames[ranked[rank + 1]].name, strlen(name)) == 0;
+    }
+}
+
+/* The first row, from `row` on, in which the stacks differ or one has ended. */
+static uint32_t find_difference(const struct stack_partition *partition, const struct stack_item *a,
+                                const struct stack_item *b, uint32_t row)
+{
+    uint32_t end = MIN(a->depth, b->depth);
+    if (partition->options->reverse)
+        while (row < end && frame_at(partition, a, row) == frame_at(partition, b, row))
+            row++;
+    else
+        while (row < end && view_entry_frame(a->entries[row] ^ b->entries[row]) == 0)
+            row++;
+    return row;
+}
+
+/* Of two items that were compared with the same earlier one, that with the greater key is first. */
+static uint64_t key_of(const struct stack_item *item)
+{
+    return (uint64_t)item->shared << 32 | ~item->next_rank;
+}
+
+/* For items with equal keys. Compares their frames, and makes the later's `shared` and `next_rank`
+ * relative to the earlier. */
+static bool break_tie(const struct stack_partition *partition, struct stack_item *a,
+                      struct stack_item *b)
+{
+    uint32_t row = find_difference(partition, a, b, a->shared);
+    uint32_t in_a = rank_at(partition, a, row), in_b = rank_at(partition, b, row);
+    struct stack_item *later = in_a <= in_b ? b : a;
+    later->shared = row;
+    later->next_rank = MAX(in_a, in_b);
+    return later == b;
+}
+
+/* An LCP merge sort: it never compares again what two stacks are known to share, and so seldom
+ * reads their frames (`make bench ONLY=svg`). `spare` has room for half of the items. */
+static void sort_items(const struct stack_partition *partition, struct stack_item *items,
+                       size_t count, struct stack_item *spare)
+{
+    enum { AHEAD = 8 };
+    if (count < 2)
+        return;
+    size_t half = count / 2;
+    sort_items(partition, items, half, spare);
+    sort_items(partition, items + half, count - half, spare);
+    struct stack_item *a = memcpy(spare, items, half * sizeof *items), *b = items + half;
+    for (const struct stack_item *end = items + count; a < spare + half && b < end;) {
+        if (spare + half - a > AHEAD)
+            __builtin_prefetch(a[AHEAD].entries + a[AHEAD].shared);
+        if (end - b > AHEAD)
+            __builtin_prefetch(b[AHEAD].entries + b[AHEAD].shared);
+        bool takes_a = key_of(a) == key_of(b) ? break_tie(partition, a, b) : key_of(a) > key_of(b);
+        *items++ = *(takes_a ? a : b);
+        a += takes_a;
+        b += !takes_a;
+    }
+    memcpy(items, a, (size_t)(spare + half - a) * sizeof *items);
+}
+
+static void add_item(struct stack_partition *partition, struct stack_item *item, uint32_t sample)
+{
+    const struct view *view = partition->view;
+    struct view_stack stack = view_stack(view, view->sample_stacks[sample]);
+    *item = (struct stack_item){
+        .entries = stack.entries, .sample = sample, .depth = (uint32_t)stack.depth};
+    if (partition->options->flamechart && item > partition->items)
+        item->shared = find_difference(partition, item - 1, item, 0);
+    item->next_rank = rank_at(partition, item, item->shared);
+    for (size_t i = 0; i < stack.depth; i++)
+        if (stack.entries[i] & VIEW_INLINED)
+            partition->is_ever_inlined[view_entry_frame(stack.entries[i])] = true;
+}
+
 struct stack_partition stack_partition_start(const struct view *view,
                                              const struct flamegraph_options *options,
-                                             bool sorts_lines, const bool *chosen)
+                                             const bool *chosen)
 {
-    size_t count = arrlenu(view->sample_stacks);
-    struct stack_item *all = memory_allocate_dense(2 * count * sizeof *all), *end = all;
-    for (uint32_t i = 0; i < count; i++) {
-        struct view_stack stack = view_stack(view, view->sample_stacks[i]);
-        if (!chosen || chosen[i])
-            *end++ = (struct stack_item){.sample = i, .depth = (uint32_t)stack.depth};
-    }
-    return (struct stack_partition){
-        .root = {.begin = all, .end = end},
+    size_t samples = arrlenu(view->sample_stacks), frames = arrlenu(view->frames), count = 0;
+    struct stack_partition partition = {
         .view = view,
         .options = options,
-        .sorts_lines = sorts_lines,
-        .halves = {all, all + count},
-        .buckets = memory_allocate(1 + 2 * arrlenu(view->frames), sizeof(uint32_t)),
+        .items = memory_allocate_dense((samples + samples / 2) * sizeof(struct stack_item)),
+        .ranks = memory_allocate(frames, sizeof(uint32_t)),
+        .ranked = memory_allocate(frames + 1, sizeof(uint32_t)),
+        .starts_other_name = memory_allocate(frames, sizeof(bool)),
+        .is_ever_inlined = memory_allocate(frames, sizeof(bool)),
     };
+    rank_frames(&partition);
+    for (uint32_t i = 0; i < samples; i++)
+        if (!chosen || chosen[i])
+            add_item(&partition, &partition.items[count++], i);
+    if (!options->flamechart)
+        sort_items(&partition, partition.items, count, partition.items + count);
+    partition.root = (struct stack_range){.begin = partition.items, .end = partition.items + count};
+    return partition;
 }
 
-/* Bucket 0 is for stacks that have ended. Each frame then has one bucket for the stacks that end in
- * it, and one for those that go on. */
-static uint32_t frame_of(uint32_t bucket)
+/* What follows the frame's name in the range's first folded line. */
+static const char *ending_of(const struct stack_range *range)
 {
-    return bucket ? (bucket - 1) / 2 : STACK_ENDED;
+    return range->begin->depth > range->depth ? ";" : " 1";
 }
 
-/* What follows the frame's name in a folded line. "f 1", "f.cold 1" and "f;g 1" sort in that order,
- * so another frame can come between a frame's two buckets. */
-static const char *ending_of(uint32_t bucket)
+/* As strcmp() would compare the names with their endings. */
+static int by_line(const void *left, const void *right, void *frames)
 {
-    return (bucket - 1) % 2 ? ";" : " 1";
-}
-
-/* By name; or for lines, as strcmp() would compare the names with their endings. */
-static int compare_buckets(const void *left, const void *right, void *context)
-{
-    const struct stack_partition *partition = context;
-    uint32_t first = *(const uint32_t *)left, second = *(const uint32_t *)right;
-    if (!first || !second || frame_of(first) == frame_of(second))
-        return COMPARE(first, second);
-    const char *a = partition->view->frames[frame_of(first)].name;
-    const char *b = partition->view->frames[frame_of(second)].name;
-    if (!partition->sorts_lines)
-        return strcmp(a, b);
-    const char *after_a = ending_of(first), *after_b = ending_of(second);
+    const struct view_frame *all = frames;
+    const struct stack_range *first = left, *second = right;
+    const char *a = all[first->frame].name, *after_a = ending_of(first);
+    const char *b = all[second->frame].name, *after_b = ending_of(second);
     for (;; a++, b++) {
         if (!*a && after_a)
             a = TAKE(after_a);
@@ -62,82 +159,65 @@ static int compare_buckets(const void *left, const void *right, void *context)
     }
 }
 
-static uint32_t bucket_of(const struct stack_item *item, uint32_t row)
+/* "f 1", "f.cold 1" and "f;g 1" sort in that order, so another frame can come between the stacks
+ * that end in a callee and those that go on. Makes the two into separate callees. */
+static void separate_leaves(struct stack_partition *partition)
 {
-    uint32_t frame = view_entry_frame(item->cached[row % STACK_ITEM_CACHE]);
-    return row < item->depth ? 1 + 2 * frame + (row + 1 < item->depth) : 0;
-}
-
-/* Copies each stack's next few frames into its item. */
-static void fill_caches(const struct stack_partition *partition, const struct stack_range *range)
-{
-    const struct view *view = partition->view;
-    bool reverse = partition->options->reverse;
-    for (struct stack_item *item = range->begin; item < range->end; item++) {
-        const uint32_t *entries = view_stack(view, view->sample_stacks[item->sample]).entries;
-        uint32_t end = MIN(item->depth, range->depth + STACK_ITEM_CACHE);
-        for (uint32_t row = range->depth; row < end; row++)
-            item->cached[row - range->depth] = entries[reverse ? item->depth - 1 - row : row];
+    for (size_t i = 0, count = arrlenu(partition->callees); i < count; i++) {
+        struct stack_range rest = partition->callees[i];
+        while (rest.begin < rest.end && rest.begin->depth == rest.depth)
+            rest.begin++;
+        if (rest.begin > partition->callees[i].begin && rest.begin < rest.end) {
+            partition->callees[i].end = rest.begin;
+            arrput(partition->callees, rest);
+        }
     }
 }
 
 /* Neighbours with the same frame are one callee. */
-static void add_callee(struct stack_partition *partition, struct stack_range callee)
+static void join_callees(struct stack_partition *partition)
 {
-    if (arrlenu(partition->callees) > 0 && arrlast(partition->callees).frame == callee.frame)
-        arrlast(partition->callees).end = callee.end;
-    else
-        arrput(partition->callees, callee);
-}
-
-/* A stable counting sort, so that only the distinct callees are compared. */
-static void sort_callees(struct stack_partition *partition, const struct stack_range *range)
-{
-    uint32_t *buckets = partition->buckets, row = range->depth;
-    const struct stack_item *begin = range->begin, *end = range->end;
-    array_clear(partition->used_buckets);
-    for (const struct stack_item *item = begin; item < end; item++)
-        if (buckets[bucket_of(item, row)]++ == 0)
-            arrput(partition->used_buckets, bucket_of(item, row));
-    if (partition->used_buckets)
-        qsort_r(partition->used_buckets, arrlenu(partition->used_buckets),
-                sizeof *partition->used_buckets, compare_buckets, partition);
-
-    bool half = begin >= partition->halves[1];
-    struct stack_item *sorted = partition->halves[!half] + (begin - partition->halves[half]);
-    uint32_t taken = 0;
-    array_each(bucket, partition->used_buckets) {
-        uint32_t start = taken;
-        taken += buckets[*bucket];
-        buckets[*bucket] = start;
-        add_callee(partition, (struct stack_range){sorted + start, sorted + taken,
-                                                   frame_of(*bucket), row + 1});
+    struct stack_range *callees = partition->callees;
+    size_t count = 0;
+    array_each(callee, callees) {
+        if (count > 0 && callees[count - 1].frame == callee->frame)
+            callees[count - 1].end = callee->end;
+        else
+            callees[count++] = *callee;
     }
-    for (const struct stack_item *item = begin; item < end; item++)
-        sorted[buckets[bucket_of(item, row)]++] = *item;
-    array_each(bucket, partition->used_buckets)
-        buckets[*bucket] = 0;
+    arrsetlen(partition->callees, count);
 }
 
-void stack_partition_split(struct stack_partition *partition, const struct stack_range *range)
+/* The order of lines differs from that of names only where one name starts another. */
+static void sort_as_lines(struct stack_partition *partition)
+{
+    size_t first = partition->callees[0].frame == STACK_ENDED;
+    bool may_differ = false;
+    for (size_t i = first; i + 1 < arrlenu(partition->callees); i++)
+        may_differ |= partition->starts_other_name[partition->callees[i].frame];
+    if (!may_differ)
+        return;
+    separate_leaves(partition);
+    qsort_r(partition->callees + first, arrlenu(partition->callees) - first,
+            sizeof *partition->callees, by_line, partition->view->frames);
+    join_callees(partition);
+}
+
+void stack_partition_split(struct stack_partition *partition, const struct stack_range *range,
+                           bool sorts_lines)
 {
     uint32_t row = range->depth;
-    if (row % STACK_ITEM_CACHE == 0)
-        fill_caches(partition, range);
     array_clear(partition->callees);
-    for (struct stack_item *begin = range->begin, *end = begin; begin < range->end; begin = end) {
-        uint32_t bucket = bucket_of(begin, row);
-        while (end < range->end && bucket_of(end, row) == bucket)
+    for (const struct stack_item *begin = range->begin, *end; begin < range->end; begin = end) {
+        uint32_t frame = begin->shared == row ? partition->ranked[begin->next_rank]
+                                              : frame_at(partition, begin, row);
+        end = begin + 1;
+        while (end < range->end && (frame == STACK_ENDED ? end->depth == row : end->shared > row))
             end++;
-        add_callee(partition, (struct stack_range){begin, end, frame_of(bucket), row + 1});
-        uint32_t next = end < range->end ? bucket_of(end, row) : bucket;
-        if (next != bucket && !partition->options->flamechart &&
-            compare_buckets(&bucket, &next, partition) > 0) {
-            array_clear(partition->callees);
-            sort_callees(partition, range);
-            return;
-        }
+        arrput(partition->callees, ((struct stack_range){begin, end, frame, row + 1}));
     }
+    if (sorts_lines && arrlenu(partition->callees) > 1 && !partition->options->flamechart)
+        sort_as_lines(partition);
 }
 
 bool *stack_partition_find_vanished(const struct view *view)
@@ -156,7 +236,9 @@ bool *stack_partition_find_vanished(const struct view *view)
 void stack_partition_clear(struct stack_partition *partition)
 {
     arrfree(partition->callees);
-    arrfree(partition->used_buckets);
-    free(partition->halves[0]);
-    free(partition->buckets);
+    free(partition->items);
+    free(partition->ranks);
+    free(partition->ranked);
+    free(partition->starts_other_name);
+    free(partition->is_ever_inlined);
 }

@@ -1,5 +1,6 @@
 /* Partitions the stacks that pass through one frame of a flame graph by their next frame. Repeating
- * this builds the call tree from the top, and only as deep as the caller wants it. */
+ * this builds the call tree from the top, and only as deep as the caller wants it. The stacks are
+ * sorted once, so that those under any frame are a range, and a split moves nothing. */
 #pragma once
 
 #include "flamegraph/options.h"
@@ -7,17 +8,16 @@
 /* The `frame` of a range whose stacks have no further callee. */
 #define STACK_ENDED (~VIEW_INLINED)
 
-/* A stack_item is one sample's stack. It holds a copy of its next few frames, since reading each
- * from the view would miss the CPU's cache (`make bench ONLY=svg`). */
-enum { STACK_ITEM_CACHE = 8 };
-
+/* One sample's stack. */
 struct stack_item {
+    const uint32_t *entries;
     uint32_t sample, depth;
-    uint32_t cached[STACK_ITEM_CACHE];
+    uint32_t shared;    /* how many frames it starts with that the previous item has too */
+    uint32_t next_rank; /* of the frame after those; 0 if there is none */
 };
 
 struct stack_range {
-    struct stack_item *begin, *end;
+    const struct stack_item *begin, *end;
     uint32_t frame;
     uint32_t depth; /* 0 for the root, which has no frame */
 };
@@ -28,29 +28,38 @@ struct stack_partition {
 
     const struct view *view;
     const struct flamegraph_options *options;
-    bool sorts_lines;
-    struct stack_item *halves[2]; /* sorting copies a range to the other half */
-    uint32_t *buckets;            /* counts: of ended stacks, then two for each frame */
-    uint32_t *used_buckets;       /* array */
+    struct stack_item *items;
+    uint32_t *ranks;         /* by frame: its place in the order of names, from 1 */
+    uint32_t *ranked;        /* by rank: the frame; STACK_ENDED for rank 0 */
+    bool *starts_other_name; /* by frame */
+    bool *is_ever_inlined;   /* by frame */
 };
 
-/* Whether the range's frame is an inlined call in this stack. */
-static inline bool stack_item_is_inlined(const struct stack_range *range,
-                                         const struct stack_item *item)
-{
-    return item->cached[(range->depth - 1) % STACK_ITEM_CACHE] & VIEW_INLINED;
-}
-
 /* Takes the samples for which `chosen` is true, or all if it is NULL. Follows the options `reverse`
- * and `flamechart`. */
+ * and `flamechart`. Borrows the view and the options. */
 struct stack_partition stack_partition_start(const struct view *view,
                                              const struct flamegraph_options *options,
-                                             bool sorts_lines, const bool *chosen);
+                                             const bool *chosen);
 
-/* Fills `callees`, and invalidates `range`. Stacks that have ended come first, and then callees by
- * name or, with `sorts_lines`, in the order of sorted folded lines. A flame chart's keep their
- * order. */
-void stack_partition_split(struct stack_partition *partition, const struct stack_range *range);
+/* Fills `callees`. Stacks that have ended come first, and then callees by name or, with
+ * `sorts_lines`, in the order of sorted folded lines. A flame chart's keep their order. */
+void stack_partition_split(struct stack_partition *partition, const struct stack_range *range,
+                           bool sorts_lines);
+
+/* The item's entry in a row of the graph, counted from 0. */
+static inline uint32_t stack_partition_entry(const struct stack_partition *partition,
+                                             const struct stack_item *item, uint32_t row)
+{
+    return item->entries[partition->options->reverse ? item->depth - 1 - row : row];
+}
+
+/* If false, the range's frame is an inlined call in none of its stacks. */
+static inline bool stack_partition_may_be_inlined(const struct stack_partition *partition,
+                                                  const struct stack_range *range)
+{
+    return range->depth > 0 && range->frame != STACK_ENDED &&
+           partition->is_ever_inlined[range->frame];
+}
 
 /* For each sample, whether no sample with its stack has weight. The caller frees it. */
 bool *stack_partition_find_vanished(const struct view *view);

@@ -87,9 +87,11 @@ TEST(layout_drops_only_narrow_frames)
     add(profile, named(profile, "wide"), (struct labels){0}, 1000);
     OWNED(view) *view = view_create(profile, &(struct view_options){0}, &error);
 
-    SCOPED(layout_clear) struct layout whole = layout_build(view, &flamegraph_defaults, 0.0005);
+    SCOPED(stack_partition_clear)
+    struct stack_partition partition = stack_partition_start(view, &flamegraph_defaults, NULL);
+    SCOPED(layout_clear) struct layout whole = layout_build(&partition, 0.0005);
     ck_assert(arrlenu(whole.boxes) == 1003);
-    SCOPED(layout_clear) struct layout cut = layout_build(view, &flamegraph_defaults, 0.01);
+    SCOPED(layout_clear) struct layout cut = layout_build(&partition, 0.01);
     ck_assert(arrlenu(cut.boxes) == 3);
     ck_assert(cut.boxes[2].start == 1000 && cut.boxes[2].total == 1000);
 }
