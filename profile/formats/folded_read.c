@@ -177,6 +177,8 @@ static void take_whole_lines(struct reader *reader, size_t searched)
     for (char *next = start + searched; (next = memchr(next, '\n', (size_t)(end - next)));
          start = ++next)
         take_line(reader, start, next);
+    folded_stacks_flush(&reader->plain);
+    folded_stacks_flush(&reader->paired);
     if (start > reader->input->bytes)
         arrdeln(reader->input->bytes, 0, (size_t)(start - reader->input->bytes));
 }
@@ -196,8 +198,6 @@ static bool read_lines(struct reader *reader, struct error *error)
     }
     arrput(input->bytes, '\n');
     take_whole_lines(reader, searched);
-    folded_stacks_flush(&reader->plain);
-    folded_stacks_flush(&reader->paired);
     return true;
 }
 

@@ -6,9 +6,6 @@
 #include "base/array.h"
 #include "profile/view.h"
 
-/* Deep stacks end a batch early, so that it stays in the cache. */
-enum { BATCH_FRAMES = 4096 };
-
 enum { COMPARED_AT_ONCE = 16 };
 
 /* Marks other than the kernel's stay in the name, where the view finds them. */
@@ -36,51 +33,34 @@ static size_t count_shared_bytes(const char *left, const char *right, size_t mos
 }
 
 /* A line mostly starts as the previous one did, and comparing is faster than interning each name
- * (`make bench ONLY=svg`). Leaves the shared callers in `path`, and returns the size of their
- * text. */
+ * (`make bench ONLY=svg`). Leaves the shared callers in `last_ends`, and returns the size of
+ * their text. */
 static size_t keep_shared_callers(struct folded_stacks *stacks, const char *text, size_t size)
 {
     size_t shared =
         count_shared_bytes(text, stacks->last_text, MIN(size, arrlenu(stacks->last_text)));
-    size_t kept = 0, used = 0;
-    for (size_t depth = arrlenu(stacks->path); kept < depth; kept++) {
-        size_t next = used + stacks->names.entries[stacks->path[kept]].size + 1;
-        if (next > shared)
-            break;
-        used = next;
-    }
-    arrsetlen(stacks->path, kept);
+    size_t kept = arrlenu(stacks->last_ends);
+    while (kept > 0 && stacks->last_ends[kept - 1] > shared)
+        kept--;
+    arrsetlen(stacks->last_ends, kept);
     arrsetlen(stacks->last_text, size);
     if (size > shared)
         memcpy(stacks->last_text + shared, text + shared, size - shared);
-    return used;
+    return kept ? stacks->last_ends[kept - 1] : 0;
 }
 
-static void read_path(struct folded_stacks *stacks, const char *start, const char *end)
+static void split_frames(struct folded_stacks *stacks, const char *text, size_t size)
 {
-    start += keep_shared_callers(stacks, start, (size_t)(end - start));
-    while (start <= end) {
-        struct interned names[INTERNER_BATCH];
-        size_t count = 0;
-        for (; count < INTERNER_BATCH && start <= end; count++) {
-            const char *semicolon = memchr(start, ';', (size_t)(end - start));
-            names[count] =
-                (struct interned){start, (size_t)((semicolon ? semicolon : end) - start)};
-            start += names[count].size + 1;
-        }
-        interner_add_batch(&stacks->names, names, count, arraddnptr(stacks->path, count));
+    size_t used = keep_shared_callers(stacks, text, size);
+    stacks->shared[stacks->waiting] = arrlenu(stacks->last_ends);
+    while (used <= size) {
+        const char *name = text + used, *semicolon = memchr(name, ';', size - used);
+        size_t length = semicolon ? (size_t)(semicolon - name) : size - used;
+        used += length + 1;
+        arrput(stacks->unshared, ((struct interned){name, length}));
+        arrput(stacks->last_ends, used);
     }
-    for (size_t id = arrlenu(stacks->locations); id < interner_count(&stacks->names); id++)
-        arrput(stacks->locations, add_location(stacks->profile, stacks->names.entries[id]));
-}
-
-static void append_stack(struct folded_stacks *stacks, const char *start, const char *end)
-{
-    read_path(stacks, start, end);
-    size_t depth = arrlenu(stacks->path);
-    uint32_t *stack = arraddnptr(stacks->stacks, depth);
-    for (size_t i = 0; i < depth; i++)
-        stack[i] = stacks->locations[stacks->path[depth - 1 - i]];
+    stacks->depths[stacks->waiting] = arrlenu(stacks->last_ends);
 }
 
 void folded_stacks_add(struct folded_stacks *stacks, const char *start, const char *end,
@@ -94,26 +74,56 @@ void folded_stacks_add(struct folded_stacks *stacks, const char *start, const ch
         sample.labels.walk_end = WALK_NO_RULE; /* the text does not say why */
         start += mark_size + 1;
     }
-    if (start <= end)
-        append_stack(stacks, start, end);
+    if (start <= end) {
+        split_frames(stacks, start, (size_t)(end - start));
+    } else {
+        array_clear(stacks->last_ends);
+        stacks->shared[stacks->waiting] = stacks->depths[stacks->waiting] = 0;
+    }
     stacks->count++;
     stacks->samples[stacks->waiting++] = sample;
-    stacks->starts[stacks->waiting] = arrlenu(stacks->stacks);
-    if (stacks->waiting == INTERNER_BATCH || arrlenu(stacks->stacks) >= BATCH_FRAMES)
+    if (stacks->waiting == INTERNER_BATCH)
         folded_stacks_flush(stacks);
+}
+
+/* The location of each unshared frame. The caller frees it. */
+static uint32_t *locate_unshared(struct folded_stacks *stacks)
+{
+    size_t count = arrlenu(stacks->unshared);
+    uint32_t *ids = memory_allocate(count, sizeof *ids);
+    for (size_t i = 0; i < count; i += INTERNER_BATCH)
+        interner_add_batch(&stacks->names, stacks->unshared + i, MIN(count - i, INTERNER_BATCH),
+                           ids + i);
+    for (size_t id = arrlenu(stacks->locations); id < interner_count(&stacks->names); id++)
+        arrput(stacks->locations, add_location(stacks->profile, stacks->names.entries[id]));
+    for (size_t i = 0; i < count; i++)
+        ids[i] = stacks->locations[ids[i]];
+    return ids;
 }
 
 void folded_stacks_flush(struct folded_stacks *stacks)
 {
+    size_t count = stacks->waiting, starts[INTERNER_BATCH + 1] = {0};
+    for (size_t i = 0; i < count; i++)
+        starts[i + 1] = starts[i] + stacks->depths[i];
+    SCOPED(pointer_free) uint32_t *unshared = locate_unshared(stacks);
+    SCOPED(pointer_free) uint32_t *lists = memory_allocate(starts[count], sizeof *lists);
+    const uint32_t *next = unshared;
+    for (size_t i = 0; i < count; i++) {
+        arrsetlen(stacks->path, stacks->depths[i]);
+        for (size_t row = stacks->shared[i]; row < stacks->depths[i]; row++)
+            stacks->path[row] = *next++;
+        for (size_t row = 0; row < stacks->depths[i]; row++)
+            lists[starts[i + 1] - 1 - row] = stacks->path[row];
+    }
     uint32_t ids[INTERNER_BATCH];
-    size_t count = stacks->waiting;
-    interner_add_lists(&stacks->profile->stacks, stacks->stacks, stacks->starts, count, ids);
+    interner_add_lists(&stacks->profile->stacks, lists, starts, count, ids);
     for (size_t i = 0; i < count; i++) {
         stacks->samples[i].stack = ids[i];
         profile_add_sample(stacks->profile, stacks->samples[i]);
     }
     stacks->waiting = 0;
-    array_clear(stacks->stacks);
+    array_clear(stacks->unshared);
 }
 
 void folded_stacks_clear(struct folded_stacks *stacks)
@@ -122,5 +132,6 @@ void folded_stacks_clear(struct folded_stacks *stacks)
     arrfree(stacks->locations);
     arrfree(stacks->last_text);
     arrfree(stacks->path);
-    arrfree(stacks->stacks);
+    arrfree(stacks->last_ends);
+    arrfree(stacks->unshared);
 }

@@ -12,15 +12,18 @@ struct folded_stacks {
     struct interner names; /* frames as spelled in the file */
     uint32_t *locations;   /* array, by id in `names` */
     char *last_text;       /* array */
-    uint32_t *path;        /* array: the last line's ids in `names`, root first */
+    size_t *last_ends;     /* array: where each frame of `last_text` ends, after its ';' */
+    uint32_t *path;        /* array: the locations of the last line flushed, root first */
 
-    size_t waiting;
+    size_t waiting; /* lines */
     struct profile_sample samples[INTERNER_BATCH];
-    size_t starts[INTERNER_BATCH + 1];
-    uint32_t *stacks; /* array: the waiting samples' locations, end to end */
+    size_t depths[INTERNER_BATCH];
+    size_t shared[INTERNER_BATCH]; /* how many frames each starts with as the line before did */
+    struct interned *unshared;     /* array: the other frames of all waiting lines */
 };
 
-/* The text gives the sample its stack, and says whether that was cut. */
+/* The text gives the sample its stack, and says whether that was cut. It is borrowed until the next
+ * folded_stacks_flush(). */
 void folded_stacks_add(struct folded_stacks *stacks, const char *start, const char *end,
                        struct profile_sample sample);
 
