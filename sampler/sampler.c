@@ -32,6 +32,7 @@ enum { QUIET_PERIODS_A_STEP = 4 };
 /* When ticks take this much of the budget, perf events replace stops for a while. */
 #define COSTLY_LOAD 0.5
 #define COSTLY_TIME MINUTE
+#define DEAREST_STOP (500 * MICROSECOND) /* what one may cost us on a slow machine */
 
 struct sampler {
     struct sampler_options options;
@@ -48,7 +49,7 @@ struct sampler {
     int64_t window_start, stopped_at;
     int64_t processes_seen;
     int64_t quiet_since; /* the period since which ticks have found nothing new */
-    int64_t costly_until;
+    int64_t stops, costly_until;
     bool is_under_way; /* the threads that were there at the start have all been visited */
 };
 
@@ -265,7 +266,12 @@ static void choose_pace(struct sampler *sampler)
     ticker->least_stride =
         MIN(MIN(longest, earned), sampler->options.longest_tick / ticker->period);
 
-    if (ticker_load(ticker) > COSTLY_LOAD)
+    /* The first visits of many sleepers are costly too, but perf events would not help that. */
+    int64_t stops = reader_stats(sampler->context.reader)->stops,
+            new_stops = stops - sampler->stops;
+    sampler->stops = stops;
+    if (ticker_load(ticker) > COSTLY_LOAD &&
+        (double)(new_stops * DEAREST_STOP) >= ticker->mean_cost)
         sampler->costly_until = now + COSTLY_TIME;
     reader_avoid_stops(sampler->context.reader, now < sampler->costly_until);
 }

@@ -11,9 +11,10 @@ enum { LOOKS_TO_START = 8, LOOKS_TO_CONTINUE = 4 };
 /* Each switch to the thread and away sets a timer, so one that switches often is better asked. */
 enum { MOST_SWITCHES_A_PERIOD = 4 };
 
-/* The interval is drawn anew at each drain, so that no periodic program keeps step with it. It is
- * never above a period, so that there are enough samples. */
+/* The interval is drawn anew after so many samples, so that no periodic program keeps step with it.
+ * It is never above a period, so that there are enough samples. */
 #define SHORTEST_INTERVAL 0.8
+enum { SAMPLES_AN_INTERVAL = 24 };
 
 /* Samples wait in the ring, and must be unwound by the mappings of their own time. A process that
  * has lately unmapped code gets no stream. */
@@ -43,7 +44,7 @@ static bool is_suitable(const struct thread_capture *capture, int looks)
 static bool draw_interval(struct reader *reader, struct stream_state *stream)
 {
     double share = SHORTEST_INTERVAL + (1 - SHORTEST_INTERVAL) * random_fraction(&reader->random);
-    stream->drained_at = clock_now();
+    stream->samples = 0;
     return perf_event_run(stream->event, (int64_t)(share * (double)reader->options.period));
 }
 
@@ -54,6 +55,7 @@ bool stream_covers(struct reader *reader, struct thread_capture *capture)
         !is_suitable(capture, LOOKS_TO_START))
         return stream->event;
     stream->event = perf_event_pool_open_stream(&reader->events, capture);
+    stream->drained_at = clock_now();
     if (stream->event && !draw_interval(reader, stream))
         stream_end(reader, capture);
     return stream->event;
@@ -112,8 +114,12 @@ bool stream_drain(struct reader *reader, struct thread_capture *capture, bool is
         receive(capture, &walk);
         reader->stats.by_perf++;
         reader->stats.streamed++;
+        stream->samples++;
     }
-    if (stream->is_ending || !draw_interval(reader, stream))
+    stream->drained_at = clock_now();
+    /* Not at every drain: it starts the interval over, which a queued thread would never finish. */
+    if (stream->is_ending ||
+        (stream->samples >= SAMPLES_AN_INTERVAL && !draw_interval(reader, stream)))
         stream_end(reader, capture);
     return true;
 }

@@ -12,6 +12,7 @@ struct stream_state {
     struct perf_event *event; /* or NULL */
     bool is_ending;           /* at its next drain */
     int64_t drained_at;
+    int samples;         /* since its interval was drawn */
     uint16_t busy_looks; /* a bit for each of the last, the latest lowest */
     int64_t looked_at;
     uint64_t arrivals; /* the scheduler's counter then */
