@@ -23,7 +23,7 @@
 #include "target/live/memory_files.h"
 
 #define BRIEF_DURATION (10 * SECOND)
-#define LONGEST_TICK (100 * MILLISECOND)
+#define LONGEST_TICK (160 * MILLISECOND)
 
 enum { PROGRESS_STEP_MS = 200, CHILD_POLL_MS = 20, WARNING_STEP_MS = 1000 };
 

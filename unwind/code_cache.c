@@ -60,7 +60,8 @@ static uint64_t hash_place(struct code_place place)
 
 struct code_cache *code_cache_create(bool is_in_worker)
 {
-    struct code_cache *cache = NEW(struct code_cache);
+    /* Entries land all over it, and each would otherwise cost a page fault or two. */
+    struct code_cache *cache = memset(memory_allocate_dense(sizeof *cache), 0, sizeof *cache);
     cache->proxy = is_in_worker ? NULL : analysis_proxy_create();
     cache->fileless = module_create(-1, "");
     return cache;

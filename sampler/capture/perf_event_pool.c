@@ -12,7 +12,7 @@
 enum { MOST_IDLE_EVENTS = 32 };
 
 /* Only a few busy threads can make ticks rare, so only the first few get large rings. */
-enum { LARGE_RINGS = 8, LARGE_RING = 2 << 20, USUAL_RING = 512 << 10, SMALL_RING = 256 << 10 };
+enum { LARGE_RINGS = 4, LARGE_RING = 4 << 20, USUAL_RING = 512 << 10, SMALL_RING = 256 << 10 };
 enum { MOST_STREAM_BYTES = 128 << 20 };
 
 void perf_event_pool_open(struct perf_event_pool *pool)

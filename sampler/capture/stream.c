@@ -4,6 +4,7 @@
 
 #include "base/duration.h"
 #include "base/random.h"
+#include "base/scheduling.h"
 
 /* Of its last 16 looks, how many must have found it busy for a stream to start, and to go on. */
 enum { LOOKS_TO_START = 8, LOOKS_TO_CONTINUE = 4 };
@@ -105,6 +106,8 @@ bool stream_drain(struct reader *reader, struct thread_capture *capture, bool is
         clock_now() - stream->drained_at < periods_to_fill(stream) * reader->options.period / 4)
         return false;
     reader_state_refresh_name(reader, capture);
+    /* Once, rather than for each call of a proxy. */
+    SCOPED(scheduling_unpin) struct cpu_pin pin = scheduling_pin(scheduling_get().priority > 0);
     /* A thread that fills the ring as fast as we empty it must not keep us here. */
     struct perf_sample sample;
     for (int64_t left = 2 * periods_to_fill(stream) + 1;
