@@ -50,6 +50,10 @@ void sampler_warnings_say(const struct sampler_options *options, const struct sa
                    " samples without a perf event, or with part of their stack; raise it with "
                    "'ulimit -l', or run as root",
                    short_of_ring);
+    else if (stats->capture.lacked_stream && stats->skipped_periods)
+        warner_say(warner,
+                   "the limit on locked memory kept some busy threads from the cheapest way of "
+                   "sampling, so the rate was lowered; raise it with 'ulimit -l', or run as root");
     if (stats->unopened_files)
         warner_say(warner, "too few file descriptors to read every binary, so some names and "
                            "callers are missing; raise the limit with 'ulimit -n'");

@@ -1,7 +1,12 @@
 #include "sampler/stream_weights.h"
 
+#include <sys/param.h>
+
 #include "base/array.h"
 #include "base/random.h"
+
+/* The difference from the ticks is made up over about this many drains. */
+enum { CORRECTING_DRAINS = 8 };
 
 void stream_weights_clear(struct stream_weights *stream)
 {
@@ -10,7 +15,7 @@ void stream_weights_clear(struct stream_weights *stream)
 
 void stream_weights_take_pending(struct stream_weights *stream, struct sample_weights *weights)
 {
-    stream->periods += weights->pending_running.periods;
+    stream->balance += weights->pending_running.periods;
     weights->pending_running = (struct weight){0};
 }
 
@@ -19,25 +24,40 @@ void stream_weights_add(struct stream_weights *stream, struct streamed_stack sta
     arrput(stream->stacks, stream->latest = stack);
 }
 
-void stream_weights_share_out(struct stream_weights *stream, const struct sample_weights *weights,
-                              struct group_clock *clock, bool is_final)
+static int64_t periods_due(const struct stream_weights *stream, struct group_clock *clock,
+                           enum stream_moment moment)
 {
-    if (!arrlenu(stream->stacks) && is_final && stream->periods)
-        arrput(stream->stacks, stream->latest);
-    int64_t count = arrlen(stream->stacks), given = 0;
-    if (!count)
+    if (moment == STREAM_FLUSHES || (moment == STREAM_HAS_ENDED && !arrlenu(stream->stacks)))
+        return MAX(0, stream->balance);
+    /* A thread that has exited has no counters, but each sample took about a period. */
+    double measured = moment == STREAM_HAS_ENDED
+                          ? MAX(stream->measured, (double)arrlenu(stream->stacks))
+                          : stream->measured;
+    double due = measured + ((double)stream->balance - measured) / CORRECTING_DRAINS;
+    return (int64_t)(MAX(0, due) + random_fraction(&clock->random));
+}
+
+void stream_weights_share_out(struct stream_weights *stream, const struct sample_weights *weights,
+                              struct group_clock *clock, enum stream_moment moment)
+{
+    if (!arrlenu(stream->stacks) && moment == STREAM_GOES_ON)
         return;
+    int64_t due = periods_due(stream, clock, moment), given = 0;
+    if (!arrlenu(stream->stacks))
+        arrput(stream->stacks, stream->latest);
     /* Rounding from a random offset gives every sample the same weight on average. */
-    int64_t offset = (int64_t)(random_next(&clock->random) % (uint64_t)count);
+    int64_t count = arrlen(stream->stacks);
+    int64_t offset = (int64_t)(random_fraction(&clock->random) * (double)count);
     struct sample_weights one = *weights;
     for (int64_t i = 0; i < count; i++) {
-        int64_t so_far = ((i + 1) * stream->periods + offset) / count;
+        int64_t so_far = ((i + 1) * due + offset) / count;
         one.stack = stream->stacks[i].stack;
         one.walk_end = stream->stacks[i].walk_end;
         one.pending_running = (struct weight){1, so_far - given};
         sample_weights_flush(&one, clock, STATE_RUNNING);
         given = so_far;
     }
-    stream->periods = 0;
+    stream->balance = moment == STREAM_HAS_ENDED ? 0 : stream->balance - due;
+    stream->measured = 0;
     array_clear(stream->stacks);
 }

@@ -1,8 +1,9 @@
 /* Weighs the samples of a thread's stream (see capture/stream.h).
  *
- * A stream sees only time on a CPU. Ticks still tell how long the thread was running or ready to,
- * and that time is shared evenly among the samples that came meanwhile. So a thread's total, and
- * its split between running and waiting, are the same however it is read. */
+ * A stream sees only time on a CPU. The scheduler's counters tell how long the thread was running
+ * or ready to between two drains, and the samples of that drain share this time evenly. Ticks
+ * measure the same time, coarsely, and a thread's total must agree with them as it does for any
+ * other thread. So the difference is made up a little at each drain. */
 #pragma once
 
 #include "sampler/sample_weights.h"
@@ -14,8 +15,9 @@ struct streamed_stack {
 
 /* Zero it to start. */
 struct stream_weights {
-    int64_t periods;               /* of running time that no sample has got yet */
-    struct streamed_stack *stacks; /* array: the samples that have got none yet */
+    int64_t balance; /* periods of running by the ticks, less those that were counted */
+    double measured; /* periods by the scheduler, since the last samples were counted */
+    struct streamed_stack *stacks; /* array: the samples since then */
     struct streamed_stack latest;  /* at which it was seen running, by any means */
 };
 
@@ -26,7 +28,13 @@ void stream_weights_take_pending(struct stream_weights *stream, struct sample_we
 
 void stream_weights_add(struct stream_weights *stream, struct streamed_stack stack);
 
-/* Counts the samples, each for whole periods. If there are none, the time is kept for later ones;
- * or, with `is_final`, goes to the latest stack. */
+enum stream_moment {
+    STREAM_GOES_ON, /* with no samples, the time is kept for later ones */
+    STREAM_FLUSHES, /* the counts are being taken, so the whole balance is due */
+    STREAM_HAS_ENDED,
+};
+
+/* Counts the samples, each for whole periods. Time that is due and has no sample goes to the latest
+ * stack. */
 void stream_weights_share_out(struct stream_weights *stream, const struct sample_weights *weights,
-                              struct group_clock *clock, bool is_final);
+                              struct group_clock *clock, enum stream_moment moment);

@@ -149,10 +149,10 @@ void thread_deliver(void *context, struct thread_capture *capture, const struct 
         note_wait(thread, reading);
         note_sleep(thread, reading, group_clock_now(clock));
     }
-    if (reading->is_answer) {
+    if (reading->is_answer && capture->was_running)
         thread->stream.latest = (struct streamed_stack){weights->stack, weights->walk_end};
+    if (reading->is_answer)
         flush_weights(thread);
-    }
 }
 
 static void receive_streamed(struct thread_capture *capture, const struct walk *walk)
@@ -162,14 +162,18 @@ static void receive_streamed(struct thread_capture *capture, const struct walk *
     stream_weights_add(&thread->stream, (struct streamed_stack){stack, walk->end});
 }
 
-static void drain_stream(struct thread *thread, bool is_final)
+static void drain_stream(struct thread *thread, enum stream_moment moment)
 {
     struct thread_capture *capture = &thread->capture;
-    if (!reader_drain_stream(thread->context->reader, capture, is_final, receive_streamed))
+    if (!reader_drain_stream(thread->context->reader, capture, moment != STREAM_GOES_ON,
+                             receive_streamed))
         return;
     memcpy(thread->weights.name, capture->stat.name, sizeof thread->weights.name);
-    stream_weights_share_out(&thread->stream, &thread->weights, thread->clock,
-                             is_final || !capture->stream.event);
+    thread->stream.measured +=
+        (double)capture->stream.drained_time / (double)thread->clock->counts->profile->period;
+    if (moment == STREAM_GOES_ON && !capture->stream.event)
+        moment = STREAM_HAS_ENDED;
+    stream_weights_share_out(&thread->stream, &thread->weights, thread->clock, moment);
 }
 
 static void note_children(struct process_context *context, const struct thread *thread)
@@ -237,7 +241,7 @@ int64_t thread_visit(struct thread *thread, size_t threads)
     if (look.result == LOOK_STREAMED)
         stream_weights_take_pending(&thread->stream, weights);
     context->longest_tick = MIN(context->longest_tick, reader_longest_tick(&thread->capture, look));
-    drain_stream(thread, look.result == LOOK_GONE);
+    drain_stream(thread, look.result == LOOK_GONE ? STREAM_HAS_ENDED : STREAM_GOES_ON);
     if (look.result == LOOK_GONE)
         return THREAD_GONE;
     context->threads_seen += is_first;
@@ -264,7 +268,7 @@ void thread_expect_visit(struct thread *thread)
 void thread_flush(struct thread *thread, bool ends_stream)
 {
     thread->capture.stream.is_ending |= ends_stream && thread->capture.stream.event;
-    drain_stream(thread, true);
+    drain_stream(thread, STREAM_FLUSHES);
     flush_weights(thread);
     sample_weights_catch_up(&thread->weights, thread->clock, thread->clock->elapsed);
 }

@@ -24,7 +24,8 @@ void summary_count(struct summary *summary, const struct profile *profile)
         double count = profile_count_of(profile, sample->weight);
         summary->samples += count;
         if (sample->labels.state == STATE_RUNNING) {
-            summary->running_stacks += (double)sample->count;
+            summary->running_stacks +=
+                sample->labels.walk_end == WALK_NOT_CAPTURED ? 0 : (double)sample->count;
             summary->running_time += sample->weight;
         }
         summary->walk_ends[sample->labels.walk_end] += count;
@@ -98,6 +99,9 @@ static void print_rate(const struct summary *summary)
 {
     const struct sampler_stats *stats = &summary->stats;
     fprintf(stderr, "Rate    %.4g Hz of %g asked", rate_achieved(summary), summary->options.rate);
+    if (stats->capture.streamed)
+        fprintf(stderr, ", for running threads; waits checked at %.3g Hz",
+                ratio((double)stats->ticks, seconds(stats->elapsed)));
     if (stats->skipped_periods)
         fprintf(stderr, "; lowered to stay within --budget %g", 100 * summary->options.budget);
     if (stats->missed_ticks)

@@ -1,6 +1,7 @@
 /* What reading threads has cost them. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { PAUSE_BUCKETS_PER_DOUBLING = 16, PAUSE_BUCKETS = 40 * PAUSE_BUCKETS_PER_DOUBLING };
@@ -10,6 +11,7 @@ struct capture_stats {
     int64_t streamed;                          /* those of `by_perf` that came from streams */
     int64_t lost;               /* dropped by the kernel, from streams whose rings were full */
     int64_t unmapped_rings;     /* events that the limit on locked memory refused */
+    bool lacked_stream;         /* some thread, for that limit */
     int64_t cut_by_small_rings; /* stacks */
 
     int64_t stops;

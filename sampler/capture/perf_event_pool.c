@@ -1,29 +1,34 @@
 #include "sampler/capture/perf_event_pool.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "base/array.h"
 #include "base/duration.h"
 
 #define IDLE_LIFETIME (2 * SECOND)
+#define SHRUNK_TIME (30 * SECOND) /* before larger rings are tried again */
 
 enum { MOST_IDLE_EVENTS = 32 };
 
 /* Only a few busy threads can make ticks rare, so only the first few get large rings. */
-enum { LARGE_RINGS = 4, LARGE_RING = 4 << 20, USUAL_RING = 512 << 10, SMALL_RING = 256 << 10 };
+enum { LARGE_RINGS = 4, LARGE_RING = 4 << 20, USUAL_RING = 1 << 20, SMALL_RING = 256 << 10 };
 enum { MOST_STREAM_BYTES = 128 << 20 };
 
 void perf_event_pool_open(struct perf_event_pool *pool)
 {
     pool->anchor = perf_event_create_anchor(&pool->refusal);
     pool->ring_size = PERF_WHOLE_RING;
-    /* The limit doesn't hold for root. A quarter is left for events that are armed. */
+    /* The limit doesn't hold for root, outside a container. A quarter is left for events that are
+     * armed. */
     struct rlimit limit = {0};
     getrlimit(RLIMIT_MEMLOCK, &limit);
-    pool->stream_room =
-        geteuid() == 0 ? MOST_STREAM_BYTES : MIN(limit.rlim_cur / 4 * 3, (rlim_t)MOST_STREAM_BYTES);
+    pool->stream_room = geteuid() == 0 && prctl(PR_CAPBSET_READ, CAP_IPC_LOCK) == 1
+                            ? MOST_STREAM_BYTES
+                            : MIN(limit.rlim_cur / 4 * 3, (rlim_t)MOST_STREAM_BYTES);
 }
 
 void perf_event_pool_close(struct perf_event_pool *pool)
@@ -62,8 +67,8 @@ static struct perf_event *open_within_limit(struct perf_event_pool *pool,
     struct perf_event *event = open_event(pool, capture, pool->ring_size);
     if (event || errno != ENOBUFS)
         return event;
-    pool->stream_room = 0;
-    size_t in_use = 0;
+    pool->shrunk_at = clock_now();
+    size_t in_use = pool->ring_size;
     array_each(other, pool->captures)
         in_use += perf_event_ring_size((*other)->event);
     while (pool->ring_size > PERF_SMALLEST_RING &&
@@ -107,6 +112,10 @@ void perf_event_pool_trim(struct perf_event_pool *pool)
 {
     int64_t now = clock_now();
     size_t idle = 0;
+    if (pool->ring_size < PERF_WHOLE_RING && now - pool->shrunk_at > SHRUNK_TIME) {
+        pool->ring_size *= 2;
+        pool->shrunk_at = now;
+    }
     for (size_t i = arrlenu(pool->captures); i-- > 0;) {
         const struct thread_capture *capture = pool->captures[i];
         if (capture->pending != PENDING_PERF &&
@@ -121,8 +130,10 @@ struct perf_event *perf_event_pool_open_stream(struct perf_event_pool *pool,
     size_t size = pool->streams < LARGE_RINGS ? LARGE_RING : USUAL_RING;
     while (size > SMALL_RING && size > pool->stream_room / 3)
         size /= 2;
-    if (size > pool->stream_room)
+    if (size > pool->stream_room || pool->ring_size < PERF_WHOLE_RING) {
+        pool->has_refused_stream = true;
         return NULL;
+    }
     struct perf_event *event = open_event(pool, capture, size);
     if (!event) {
         if (errno == ENOBUFS)

@@ -218,6 +218,7 @@ void reader_forget_modules(struct reader *reader)
 const struct capture_stats *reader_stats(struct reader *reader)
 {
     reader->stats.unmapped_rings = reader->events.unmapped_rings;
+    reader->stats.lacked_stream = reader->events.has_refused_stream;
     return &reader->stats;
 }
 

@@ -15,7 +15,7 @@ enum { MOST_SWITCHES_A_PERIOD = 4 };
 /* The interval is drawn anew after so many samples, so that no periodic program keeps step with it.
  * It is never above a period, so that there are enough samples. */
 #define SHORTEST_INTERVAL 0.8
-enum { SAMPLES_AN_INTERVAL = 24 };
+enum { SAMPLES_AN_INTERVAL = 24, LONGEST_STRETCH = 64 };
 
 /* Samples wait in the ring, and must be unwound by the mappings of their own time. A process that
  * has lately unmapped code gets no stream. */
@@ -28,17 +28,18 @@ void stream_note_look(const struct reader *reader, struct thread_capture *captur
     if (!reader->options.period)
         return;
     int64_t now = clock_now(), periods = 1 + (now - stream->looked_at) / reader->options.period;
-    int64_t switches = (int64_t)(mark.arrivals - stream->arrivals);
+    int64_t switches = (int64_t)(mark.arrivals - stream->mark.arrivals);
     bool is_busy = is_running && switches <= MOST_SWITCHES_A_PERIOD * periods;
     stream->busy_looks = (uint16_t)(stream->busy_looks << 1 | is_busy);
     stream->looked_at = now;
-    stream->arrivals = mark.arrivals;
+    stream->mark = mark;
 }
 
 static bool is_suitable(const struct thread_capture *capture, int looks)
 {
     int64_t unmapped_at = address_space_unmapped_at(capture->space);
     return __builtin_popcount(capture->stream.busy_looks) >= looks &&
+           clock_now() >= capture->stream.barred_until &&
            (!unmapped_at || clock_now() - unmapped_at > SETTLING_TIME);
 }
 
@@ -46,7 +47,8 @@ static bool draw_interval(struct reader *reader, struct stream_state *stream)
 {
     double share = SHORTEST_INTERVAL + (1 - SHORTEST_INTERVAL) * random_fraction(&reader->random);
     stream->samples = 0;
-    return perf_event_run(stream->event, (int64_t)(share * (double)reader->options.period));
+    return perf_event_run(stream->event,
+                          (int64_t)(share * (double)(stream->stretch * reader->options.period)));
 }
 
 bool stream_covers(struct reader *reader, struct thread_capture *capture)
@@ -57,6 +59,8 @@ bool stream_covers(struct reader *reader, struct thread_capture *capture)
         return stream->event;
     stream->event = perf_event_pool_open_stream(&reader->events, capture);
     stream->drained_at = clock_now();
+    stream->drained_mark = stream->mark;
+    stream->stretch = 1;
     if (stream->event && !draw_interval(reader, stream))
         stream_end(reader, capture);
     return stream->event;
@@ -86,13 +90,23 @@ static struct walk unwind_sample(struct reader *reader, struct thread_capture *c
                                  const struct perf_sample *sample)
 {
     struct walk walk;
-    if (!sample->snapshot.range_count ||
-        !reader_state_unwind(reader, capture, &sample->snapshot, &walk) ||
-        sample->time < address_space_unmapped_at(capture->space))
+    /* The first try fails if the maps had changed, which matters only if code has gone. */
+    bool is_sound = sample->snapshot.range_count &&
+                    (reader_state_unwind(reader, capture, &sample->snapshot, &walk) ||
+                     reader_state_unwind(reader, capture, &sample->snapshot, &walk));
+    if (!is_sound || sample->time < address_space_unmapped_at(capture->space))
         return (struct walk){.end = WALK_NOT_CAPTURED};
+    /* Perhaps a library came and went between two drains. */
+    if (walk.met_unknown_code && walk.end != WALK_ROOT)
+        capture->stream.barred_until = clock_now() + SETTLING_TIME;
     if (walk.end == WALK_UNREADABLE)
         stop_policy_note_outgrown_event(capture);
     return walk;
+}
+
+static int64_t runnable_time(struct run_mark mark)
+{
+    return (int64_t)(mark.run_time + mark.queue_time);
 }
 
 bool stream_drain(struct reader *reader, struct thread_capture *capture, bool is_urgent,
@@ -108,21 +122,30 @@ bool stream_drain(struct reader *reader, struct thread_capture *capture, bool is
     reader_state_refresh_name(reader, capture);
     /* Once, rather than for each call of a proxy. */
     SCOPED(scheduling_unpin) struct cpu_pin pin = scheduling_pin(scheduling_get().priority > 0);
+    int64_t lost = reader->stats.lost, taken = 0, room = periods_to_fill(stream);
     /* A thread that fills the ring as fast as we empty it must not keep us here. */
-    struct perf_sample sample;
-    for (int64_t left = 2 * periods_to_fill(stream) + 1;
-         left > 0 && perf_event_take(stream->event, &sample, reader->buffer, &reader->stats.lost);
-         left--) {
+    for (struct perf_sample sample;
+         taken <= 2 * room &&
+         perf_event_take(stream->event, &sample, reader->buffer, &reader->stats.lost);
+         taken++) {
         struct walk walk = unwind_sample(reader, capture, &sample);
         receive(capture, &walk);
-        reader->stats.by_perf++;
-        reader->stats.streamed++;
-        stream->samples++;
     }
+    reader->stats.by_perf += taken;
+    reader->stats.streamed += taken;
+    stream->samples += taken;
     stream->drained_at = clock_now();
+    stream->drained_time = runnable_time(stream->mark) - runnable_time(stream->drained_mark);
+    stream->drained_mark = stream->mark;
+
     /* Not at every drain: it starts the interval over, which a queued thread would never finish. */
-    if (stream->is_ending ||
-        (stream->samples >= SAMPLES_AN_INTERVAL && !draw_interval(reader, stream)))
+    bool has_overflowed = lost != reader->stats.lost;
+    bool is_redrawn = has_overflowed || stream->samples >= SAMPLES_AN_INTERVAL;
+    if (has_overflowed)
+        stream->stretch = MIN(2 * stream->stretch, LONGEST_STRETCH);
+    else if (is_redrawn && taken <= room / 2)
+        stream->stretch = MAX(1, stream->stretch / 2);
+    if (stream->is_ending || (is_redrawn && !draw_interval(reader, stream)))
         stream_end(reader, capture);
     return true;
 }

@@ -12,10 +12,13 @@ struct stream_state {
     struct perf_event *event; /* or NULL */
     bool is_ending;           /* at its next drain */
     int64_t drained_at;
-    int samples;         /* since its interval was drawn */
+    int64_t samples;     /* since its interval was drawn */
     uint16_t busy_looks; /* a bit for each of the last, the latest lowest */
     int64_t looked_at;
-    uint64_t arrivals; /* the scheduler's counter then */
+    struct run_mark mark, drained_mark; /* at the last look, and at the one before the last drain */
+    int64_t drained_time;               /* running or queued, between the last two drains */
+    int64_t stretch; /* of the interval, while drains are too rare for the ring */
+    int64_t barred_until;
 };
 
 struct thread_capture {

@@ -124,7 +124,7 @@ static struct steady_state measure_streams(int threads, int rate)
 void bench_busy(void)
 {
     static const int rates[] = {499, 999}, thread_counts[] = {1, 4, 16, CORES};
-    double sample = 0, visit = 0;
+    double sample = 0, visit = 0, ticks = 0;
     struct steady_state alone = {0};
     puts("  threads     Hz   of a core   ticks/s  stacks/s  streamed/s");
     for (size_t i = 0; i < COUNT_OF(rates); i++) {
@@ -136,12 +136,14 @@ void bench_busy(void)
         struct steady_state state = measure_streams(thread_counts[i], RATE);
         visit = (state.cpu - sample * state.stacks) / state.ticks / thread_counts[i];
         printf("  %6.1f µs a visit\n", visit);
+        ticks = state.ticks;
         if (thread_counts[i] == 1)
             alone = state;
     }
-    /* A thread with a core of its own is sampled and visited as often as the lone one was. */
+    /* A thread with a core of its own is sampled as often as the lone one was. Smaller rings make
+     * ticks as frequent as with the most threads. */
     double samples = CORES * fmax(alone.stacks, RATE) * sample / 1e4;
-    double visits = CORES * alone.ticks * visit / 1e4;
+    double visits = CORES * ticks * visit / 1e4;
     printf("  %d busy cores would take %.1f %% of one: %.1f for samples and %.1f for visits\n",
            CORES, samples + visits, samples, visits);
     printf("  or %.1f %%, should a thread with no stream keep the ticks at %d Hz\n",

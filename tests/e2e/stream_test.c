@@ -48,10 +48,11 @@ LONELY_TEST(a_steady_thread_gets_the_rate_asked_from_few_ticks)
 
 LONELY_TEST(the_rate_shown_is_of_stacks_read_and_queued_threads_keep_their_time)
 {
-    char *folded = record_stream("steady_work read", "-d 1 -r 499 --thread reader");
+    char *folded = record_stream("steady_work read", "-d 2 -r 99 --thread reader");
+    ck_assert_int_gt(recording_stat("streamed_samples"), 100);
     life_events_assert_threads(folded, ";read_zeros", 14, 17);
     if (sysconf(_SC_NPROCESSORS_ONLN) <= 4)
-        ck_assert_double_lt(recording_stat("rate_achieved"), 250);
+        ck_assert_double_lt(recording_stat("rate_achieved"), 50);
 }
 
 LONELY_TEST(streams_take_over_from_stops_that_would_lower_the_rate)
@@ -111,6 +112,18 @@ LONELY_TEST_EACH(rings_shrink_to_the_limit_on_locked_memory, 2)
     ck_assert_str_eq(child_read_line(&target), "0");
     ck_assert_msg(recording_stat("complete_share") > 0.95, "%s", said);
     assert_lacks(said, "another tracer");
-    if (recording_stat("complete_share") < 0.99)
-        assert_contains(said, "ulimit -l");
+}
+
+LONELY_TEST(the_limit_on_locked_memory_is_named_when_it_costs_stacks)
+{
+    require_root();
+    require_perf();
+    if (sysconf(_SC_NPROCESSORS_ONLN) > 4)
+        test_skip("each CPU adds to the memory that perf events may lock");
+    const char *said = run_ok("ulimit -l 0; setpriv --bounding-set -ipc_lock stacktap record %d "
+                              "-d 0.3 --stop never -o out.folded",
+                              target_start("busy_threads 200").pid)
+                           .err;
+    assert_contains(said, "ulimit -l");
+    assert_lacks(said, "another tracer");
 }
