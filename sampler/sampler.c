@@ -373,6 +373,7 @@ struct sampler_stats sampler_stats(const struct sampler *sampler)
         .missed_ticks = ticker->missed_ticks,
         .lost_time = ticker->lost_time,
         .skipped_periods = ticker->skipped_periods,
+        .spared_periods = ticker->spared_periods,
         .processes = sampler->processes_seen,
         .threads = sampler->context.threads_seen,
         .unopened_files = module_set_unopened(sampler->context.modules),

@@ -34,8 +34,8 @@ struct sampler_options {
 
 struct sampler_stats {
     int64_t elapsed;
-    int64_t ticks, missed_ticks, lost_time, skipped_periods; /* see ticker.h */
-    int64_t processes, threads;                              /* seen so far */
+    int64_t ticks, missed_ticks, lost_time, skipped_periods, spared_periods; /* see ticker.h */
+    int64_t processes, threads;                                              /* seen so far */
     int64_t unopened_files; /* mapped files that there was no descriptor for */
     bool targets_ended;
     struct capture_stats capture;

@@ -52,8 +52,8 @@ int64_t ticker_tick(struct ticker *ticker, int64_t now)
                          ticker->last_period - ticker->next_period - stride);
     ticker->ticks++;
     ticker->missed_ticks += missed / stride;
-    if (ticker->is_over_budget)
-        ticker->skipped_periods += stride - 1 + missed - missed / stride;
+    *(ticker->is_over_budget ? &ticker->skipped_periods : &ticker->spared_periods) +=
+        stride - 1 + missed - missed / stride;
     ticker->next_period += stride + missed;
     if (lateness <= LONG_GAP)
         return stride + missed;

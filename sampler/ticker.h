@@ -24,6 +24,7 @@ struct ticker {
     int64_t missed_ticks;    /* fell due while we were late */
     int64_t lost_time;       /* in gaps too long for the next tick to stand for */
     int64_t skipped_periods; /* left out to keep to the budget */
+    int64_t spared_periods;  /* left out for `least_stride` */
 };
 
 /* A `duration` of 0 is no limit. */

@@ -235,6 +235,7 @@ static json_t *to_json(const struct summary *summary)
         {"streamed_samples", json_integer(capture->streamed)},
         {"lost_seconds", json_real(seconds(stats->lost_time))},
         {"ticks_saved_by_budget", json_integer(stats->skipped_periods)},
+        {"ticks_saved_by_streams", json_integer(stats->spared_periods)},
         {"samples", json_integer(llround(summary->samples))},
         {"complete_share", json_real(complete_share(summary))},
         {"walk_ends", walk_ends},

@@ -44,6 +44,9 @@ LONELY_TEST(a_steady_thread_gets_the_rate_asked_from_few_ticks)
     ck_assert_double_le(recording_stat("rate_achieved"), 99.01);
     ck_assert_int_lt(recording_stat("ticks"), 80);
     ck_assert(recording_stat("ticks_saved_by_budget") == 0);
+    ck_assert(recording_stat("ticks") + recording_stat("ticks_saved_by_streams") +
+                  recording_stat("missed_ticks") ==
+              198);
 }
 
 LONELY_TEST(the_rate_shown_is_of_stacks_read_and_queued_threads_keep_their_time)
