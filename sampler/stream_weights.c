@@ -34,6 +34,8 @@ static int64_t periods_due(const struct stream_weights *stream, struct group_clo
                           ? MAX(stream->measured, (double)arrlenu(stream->stacks))
                           : stream->measured;
     double due = measured + ((double)stream->balance - measured) / CORRECTING_DRAINS;
+    /* The ticks can be behind by less than one tick. What is counted cannot be taken back. */
+    due = MIN(due, (double)(stream->balance + MAX(0, clock->tick.periods - 1)));
     return (int64_t)(MAX(0, due) + random_fraction(&clock->random));
 }
 

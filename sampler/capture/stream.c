@@ -121,7 +121,8 @@ bool stream_drain(struct reader *reader, struct thread_capture *capture, bool is
         return false;
     reader_state_refresh_name(reader, capture);
     /* Once, rather than for each call of a proxy. */
-    SCOPED(scheduling_unpin) struct cpu_pin pin = scheduling_pin(scheduling_get().priority > 0);
+    SCOPED(scheduling_unpin)
+    __attribute__((unused)) struct cpu_pin pin = scheduling_pin(scheduling_get().priority > 0);
     int64_t lost = reader->stats.lost, taken = 0, room = periods_to_fill(stream);
     /* A thread that fills the ring as fast as we empty it must not keep us here. */
     for (struct perf_sample sample;

@@ -57,7 +57,7 @@ TEST(the_end_of_a_burst_keeps_its_weight_though_the_next_tick_finds_the_thread_a
 {
     enum { BURSTS = 500, BODY = 1, END = 2 };
     OWNED(stack_counts) *counts = stack_counts_create(1);
-    struct group_clock clock = {.counts = counts, .random = 1};
+    struct group_clock clock = {.counts = counts, .tick = {1, 10}, .random = 1};
     SCOPED(stream_weights_clear) struct stream_weights stream = {0};
     for (int burst = 0; burst < BURSTS; burst++) {
         /* Five ticks of 10 periods find it running. It runs for 45 before the last, and 5 after. */
