@@ -310,16 +310,16 @@ static bool is_one_too_many(const struct proxy *proxy)
     return idle >= MOST_IDLE;
 }
 
-void proxy_release(struct proxy **variable)
+void proxy_release(struct proxy **proxy)
 {
-    struct proxy *proxy = TAKE(*variable);
-    if (!proxy)
+    struct proxy *taken = TAKE(*proxy);
+    if (!taken)
         return;
-    proxy->is_dead |= proxy->shared->state != CALL_DONE;
-    if (own_urgency != URGENCY_HOLD && (proxy->prepare || proxy->is_dead || is_one_too_many(proxy)))
-        end(proxy, false);
+    taken->is_dead |= taken->shared->state != CALL_DONE;
+    if (own_urgency != URGENCY_HOLD && (taken->prepare || taken->is_dead || is_one_too_many(taken)))
+        end(taken, false);
     else
-        proxy->slot = SLOT_IDLE;
+        taken->slot = SLOT_IDLE;
 }
 
 void proxy_stop(struct proxy **proxy)
