@@ -44,12 +44,18 @@ static double seconds(int64_t duration)
     return (double)duration / (double)SECOND;
 }
 
-/* Of stacks really read: a stream has no sample for the time that its thread is queued. */
 static double rate_achieved(const struct summary *summary)
 {
-    if (summary->stats.capture.streamed)
-        return ratio(summary->running_stacks, summary->running_time / (double)SECOND);
-    return ratio((double)summary->stats.ticks, seconds(summary->stats.elapsed));
+    const struct sampler_stats *stats = &summary->stats;
+    return ratio((double)(stats->ticks + stats->spared_periods), seconds(stats->elapsed));
+}
+
+/* Of stacks really read: a stream has no sample for the time that its thread is queued. */
+static double stack_rate(const struct summary *summary)
+{
+    if (!summary->stats.capture.streamed)
+        return rate_achieved(summary);
+    return ratio(summary->running_stacks, summary->running_time / (double)SECOND);
 }
 
 static double complete_share(const struct summary *summary)
@@ -98,7 +104,7 @@ static void print_wait_kinds(const struct profile *profile)
 static void print_rate(const struct summary *summary)
 {
     const struct sampler_stats *stats = &summary->stats;
-    fprintf(stderr, "Rate    %.4g Hz of %g asked", rate_achieved(summary), summary->options.rate);
+    fprintf(stderr, "Rate    %.4g Hz of %g asked", stack_rate(summary), summary->options.rate);
     if (stats->capture.streamed)
         fprintf(stderr, ", for running threads; waits checked at %.3g Hz",
                 ratio((double)stats->ticks, seconds(stats->elapsed)));
@@ -229,6 +235,7 @@ static json_t *to_json(const struct summary *summary)
         {"duration_seconds", json_real(seconds(stats->elapsed))},
         {"rate_asked", json_real(summary->options.rate)},
         {"rate_achieved", json_real(rate_achieved(summary))},
+        {"stack_rate", json_real(stack_rate(summary))},
         {"ticks", json_integer(stats->ticks)},
         {"missed_ticks", json_integer(stats->missed_ticks)},
         {"dropped_samples", json_integer(capture->lost)},

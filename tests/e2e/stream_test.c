@@ -40,8 +40,8 @@ LONELY_TEST(a_steady_thread_gets_the_rate_asked_from_few_ticks)
     double on_cpu =
         strtod(run_ok("awk '{print $1 / ($1 + $2)}' /proc/%d/schedstat", pid).out, NULL);
     ck_assert_int_le(labs(stacks_count(folded, ";main") - 198), 10);
-    ck_assert_double_gt(recording_stat("rate_achieved"), 85 * on_cpu);
-    ck_assert_double_le(recording_stat("rate_achieved"), 99.01);
+    ck_assert_double_gt(recording_stat("stack_rate"), 85 * on_cpu);
+    ck_assert_double_le(recording_stat("stack_rate"), 99.01);
     ck_assert_int_lt(recording_stat("ticks"), 80);
     ck_assert(recording_stat("ticks_saved_by_budget") == 0);
     ck_assert(recording_stat("ticks") + recording_stat("ticks_saved_by_streams") +
@@ -55,7 +55,7 @@ LONELY_TEST(the_rate_shown_is_of_stacks_read_and_queued_threads_keep_their_time)
     ck_assert_int_gt(recording_stat("streamed_samples"), 100);
     life_events_assert_threads(folded, ";read_zeros", 14, 17);
     if (sysconf(_SC_NPROCESSORS_ONLN) <= 4)
-        ck_assert_double_lt(recording_stat("rate_achieved"), 50);
+        ck_assert_double_lt(recording_stat("stack_rate"), 50);
 }
 
 LONELY_TEST(streams_take_over_from_stops_that_would_lower_the_rate)
@@ -63,7 +63,7 @@ LONELY_TEST(streams_take_over_from_stops_that_would_lower_the_rate)
     require_perf();
     recording_of(target_start("steady_work cycle").pid, "-d 2 -r 499 --budget 3");
     ck_assert_int_gt(recording_stat("streamed_samples"), 500);
-    ck_assert_double_gt(recording_stat("rate_achieved"), 300);
+    ck_assert_double_gt(recording_stat("stack_rate"), 300);
 }
 
 static void await_streams(pid_t stacktap, const char *comparison)
