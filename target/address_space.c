@@ -314,7 +314,7 @@ static bool confirm_all(const struct address_space *space, struct region_facts *
     uint64_t failures = blockage_failures();
     size_t got = remote_read_pieces(remote, pieces, count, headers, FILE_HEADER_SIZE);
     bool all_hold = got == count || failures != blockage_failures(); /* blocked is not changed */
-    for (size_t i = 0; all_hold && i < got; i++)
+    for (size_t i = 0; all_hold && i < MIN(got, count); i++)
         all_hold = hash_bytes(headers[i], FILE_HEADER_SIZE) == batch[i]->header_hash &&
                    !has_finished_loading(batch[i], remote);
     for (size_t i = 0; !all_hold && i < count; i++)
