@@ -29,11 +29,6 @@ static const struct pace {
 /* A tick stands for one more period for each so many in which nothing has happened. */
 enum { QUIET_PERIODS_A_STEP = 4 };
 
-/* When ticks take this much of the budget, perf events replace stops for a while. */
-#define COSTLY_LOAD 0.5
-#define COSTLY_TIME MINUTE
-#define DEAREST_STOP (500 * MICROSECOND) /* what one may cost us on a slow machine */
-
 struct sampler {
     struct sampler_options options;
     int finished_fd, stop_fd;
@@ -49,8 +44,7 @@ struct sampler {
     int64_t window_start, stopped_at;
     int64_t processes_seen;
     int64_t quiet_since; /* the period since which ticks have found nothing new */
-    int64_t stops, costly_until;
-    bool is_under_way; /* the threads that were there at the start have all been visited */
+    bool is_under_way;   /* the threads that were there at the start have all been visited */
 };
 
 static int64_t period_of(const struct sampler_options *options)
@@ -259,21 +253,12 @@ static bool is_finished(const struct sampler *sampler)
 static void choose_pace(struct sampler *sampler)
 {
     struct ticker *ticker = &sampler->ticker;
-    int64_t longest = sampler->context.longest_tick, now = clock_now();
+    int64_t longest = sampler->context.longest_tick;
     if (longest == 1 || longest == INT64_MAX)
         sampler->quiet_since = ticker->next_period;
     int64_t earned = (ticker->next_period - sampler->quiet_since) / QUIET_PERIODS_A_STEP;
     ticker->least_stride =
         MIN(MIN(longest, earned), sampler->options.longest_tick / ticker->period);
-
-    /* The first visits of many sleepers are costly too, but perf events would not help that. */
-    int64_t stops = reader_stats(sampler->context.reader)->stops,
-            new_stops = stops - sampler->stops;
-    sampler->stops = stops;
-    if (ticker_load(ticker) > COSTLY_LOAD &&
-        (double)(new_stops * DEAREST_STOP) >= ticker->mean_cost)
-        sampler->costly_until = now + COSTLY_TIME;
-    reader_avoid_stops(sampler->context.reader, now < sampler->costly_until);
 }
 
 static void *run(void *argument)

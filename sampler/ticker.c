@@ -80,11 +80,6 @@ void ticker_count_gap_as_lost(struct ticker *ticker, int64_t now)
     ticker->lost_time += (ticker->next_period - before) * ticker->period;
 }
 
-double ticker_load(const struct ticker *ticker)
-{
-    return ticker->mean_cost / (ticker->budget * (double)ticker->period);
-}
-
 void ticker_plan(struct ticker *ticker, int64_t cost)
 {
     double income = ticker->budget * (double)ticker->period;

@@ -45,9 +45,6 @@ void ticker_skip(struct ticker *ticker, int64_t now);
 /* If the next tick is too late to stand for the gap before it, counts that as lost at once. */
 void ticker_count_gap_as_lost(struct ticker *ticker, int64_t now);
 
-/* The share of the budget that ticks at the full rate would take. */
-double ticker_load(const struct ticker *ticker);
-
 /* Sets `due`, given the CPU time used since the last call. */
 void ticker_plan(struct ticker *ticker, int64_t cost);
 

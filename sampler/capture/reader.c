@@ -162,11 +162,6 @@ int64_t reader_longest_tick(const struct thread_capture *capture, struct look lo
     return capture->stream.event ? stream_longest_tick(capture) : INT64_MAX;
 }
 
-void reader_avoid_stops(struct reader *reader, bool avoids_stops)
-{
-    reader->avoids_stops = avoids_stops;
-}
-
 void reader_begin_round(struct reader *reader)
 {
     reader->round++;

@@ -60,9 +60,6 @@ bool reader_drain_stream(struct reader *reader, struct thread_capture *capture, 
  * found nothing new, and INT64_MAX for a sleeper. */
 int64_t reader_longest_tick(const struct thread_capture *capture, struct look look);
 
-/* Has perf events used wherever they can be, since they cost less. */
-void reader_avoid_stops(struct reader *reader, bool avoids_stops);
-
 /* Delivers answers until `deadline`, or until `fd` is readable, and then returns true. */
 bool reader_wait(struct reader *reader, int fd, int64_t deadline);
 

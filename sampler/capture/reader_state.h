@@ -22,8 +22,7 @@ struct reader {
     int64_t round, spins_from_round;
     struct cpu_migration cpu_migration;
     uint64_t random;
-    bool avoids_stops; /* see reader_avoid_stops() */
-    int64_t woke_at;   /* from our last sleep */
+    int64_t woke_at; /* from our last sleep */
     struct capture_stats stats;
 };
 

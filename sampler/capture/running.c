@@ -82,10 +82,9 @@ bool running_ask_for_stop(struct reader *reader, struct thread_capture *capture)
 enum request running_ask(struct reader *reader, struct thread_capture *capture, bool stop_is_safe)
 {
     bool may_stop = stop_is_safe && reader_state_may_stop(reader, capture);
-    bool wants_perf = !may_stop || stop_policy_prefers_perf(capture, reader->avoids_stops);
-    if (wants_perf && stream_covers(reader, capture))
+    bool wants_perf = !may_stop || stop_policy_prefers_perf(capture);
+    if (reader->options.stop == STOP_NEVER && stream_covers(reader, capture))
         return REQUEST_STREAMED;
-    capture->stream.is_ending = capture->stream.event;
     if (capture->pending != PENDING_NOTHING ||
         (wants_perf && perf_event_pool_arm(&reader->events, capture)))
         return REQUEST_MADE;

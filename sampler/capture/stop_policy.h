@@ -4,7 +4,7 @@
 #include "sampler/capture/thread_capture.h"
 
 /* Whether a stop might cut a transfer short, last long, or make it miss a real-time deadline. */
-bool stop_policy_prefers_perf(struct thread_capture *capture, bool are_stops_costly);
+bool stop_policy_prefers_perf(struct thread_capture *capture);
 
 /* Notes that a perf event got only part of its stack. */
 void stop_policy_note_outgrown_event(struct thread_capture *capture);

@@ -58,14 +58,6 @@ LONELY_TEST(the_rate_shown_is_of_stacks_read_and_queued_threads_keep_their_time)
         ck_assert_double_lt(recording_stat("stack_rate"), 50);
 }
 
-LONELY_TEST(streams_take_over_from_stops_that_would_lower_the_rate)
-{
-    require_perf();
-    recording_of(target_start("steady_work cycle").pid, "-d 2 -r 499 --budget 3");
-    ck_assert_int_gt(recording_stat("streamed_samples"), 500);
-    ck_assert_double_gt(recording_stat("stack_rate"), 300);
-}
-
 static void await_streams(pid_t stacktap, const char *comparison)
 {
     /* A stream's ring is far larger than an armed event's. */
