@@ -79,18 +79,17 @@ static bool is(const struct blockage *blockage, enum blockage_kind kind, uint64_
 
 static void note_warning(struct blockage noted, int64_t now)
 {
-    const struct blockage *blockage = &noted;
     if (noted.kind == BLOCKAGE_FILE_PAGES)
         noted.kind = BLOCKAGE_MOUNT;
     struct warning *unused = NULL;
     for (struct warning *warning = warnings; warning < warnings + MOST_WARNINGS; warning++) {
         if (!warning->is_due && (!warning->noted_at || now - warning->noted_at > WARNING_INTERVAL))
             unused = unused ? unused : warning;
-        else if (is(&warning->blockage, blockage->kind, blockage->id))
+        else if (is(&warning->blockage, noted.kind, noted.id))
             return;
     }
     if (unused)
-        *unused = (struct warning){*blockage, now, true};
+        *unused = (struct warning){noted, now, true};
 }
 
 static void remove_at(size_t position)

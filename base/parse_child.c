@@ -9,6 +9,7 @@
 #include "base/sandbox.h"
 #include "base/scope.h"
 #include "base/worker.h"
+#include "base/write_all.h"
 
 /* Debug data may be packed to a tenth of its size, and libdw's tables are larger again. */
 enum { MEMORY_PER_BYTE = 32, BLOCK_SIZE = 512 };
@@ -18,17 +19,6 @@ static int own_socket = -1;
 static struct file_place own_place;
 static size_t memory_limit = PARSE_BASE_MEMORY;
 static bool is_sandboxed;
-
-static void write_all(const void *bytes, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t sent =
-            TEMP_FAILURE_RETRY(write(own_socket, (const char *)bytes + done, size - done));
-        if (sent <= 0)
-            _exit(EXIT_FAILURE);
-        done += (size_t)sent;
-    }
-}
 
 static bool read_all(void *bytes, size_t size)
 {
@@ -45,9 +35,9 @@ static void send_packet(enum parse_packet_type type, const void *bytes, size_t s
 {
     if (own_socket < 0)
         return;
-    write_all(&(struct parse_packet){type, (uint32_t)MIN(size, UINT32_MAX)},
-              sizeof(struct parse_packet));
-    write_all(bytes, size);
+    struct parse_packet packet = {type, (uint32_t)MIN(size, UINT32_MAX)};
+    if (!write_all(own_socket, &packet, sizeof packet) || !write_all(own_socket, bytes, size))
+        _exit(EXIT_FAILURE);
 }
 
 static void send_warning(void *context, const char *message)

@@ -12,11 +12,11 @@
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "base/fd_passing.h"
 #include "base/sandbox.h"
 #include "base/scheduling.h"
 #include "base/scope.h"
@@ -85,44 +85,6 @@ static void futex(struct shared *shared, int operation, uint32_t value,
     syscall(SYS_futex, &shared->state, operation, value, timeout);
 }
 
-union fd_message {
-    struct cmsghdr header;
-    char bytes[CMSG_SPACE(2 * sizeof(int))];
-};
-
-/* The second may be -1. */
-static bool send_fds(int socket, const int fds[2])
-{
-    size_t size = (fds[1] < 0 ? 1 : 2) * sizeof *fds;
-    union fd_message control = {.bytes = {0}};
-    control.header = (struct cmsghdr){CMSG_LEN(size), SOL_SOCKET, SCM_RIGHTS};
-    memcpy(CMSG_DATA(&control.header), fds, size);
-    struct msghdr message = {.msg_iov = &(struct iovec){(char[]){0}, 1},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = CMSG_SPACE(size)};
-    return sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
-}
-
-/* False if no message is waiting. Changes only as many of `fds` as came. */
-static bool receive_fds(int socket, int fds[2])
-{
-    union fd_message control = {.bytes = {0}};
-    struct msghdr message = {.msg_iov = &(struct iovec){(char[]){0}, 1},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
-    ssize_t got = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    if (got > 0 && control.header.cmsg_len > CMSG_LEN(0))
-        memcpy(fds, CMSG_DATA(&control.header), control.header.cmsg_len - CMSG_LEN(0));
-    return got > 0;
-}
-
-bool proxy_pass(int socket, int fd)
-{
-    return send_fds(socket, (int[]){fd, -1});
-}
-
 /* A proxy must outlive the thread that started it, but not our process, even if it is blocked. */
 static bool follow_lifeline(FILE *out)
 {
@@ -163,9 +125,9 @@ static void serve(void *context, FILE *out)
             futex(shared, FUTEX_WAIT, CALL_DONE, NULL);
         struct proxy_fds fds = PROXY_NO_FDS;
         if (shared->has_given_fds || proxy->prepare)
-            receive_fds(socket, fds.given);
+            fd_passing_receive(socket, fds.given, MSG_DONTWAIT);
         shared->function(shared->data, &fds);
-        shared->has_result_fd = fds.result >= 0 && proxy_pass(socket, fds.result);
+        shared->has_result_fd = fds.result >= 0 && fd_passing_send(socket, (int[]){fds.result, -1});
         fd_close(&fds.given[0]);
         fd_close(&fds.given[1]);
         fd_close(&fds.result);
@@ -399,7 +361,7 @@ static int take_result_fd(const struct proxy *proxy)
 {
     int fds[2] = {-1, -1};
     if (proxy->shared->has_result_fd && !proxy->prepare)
-        receive_fds(proxy->worker.fd, fds);
+        fd_passing_receive(proxy->worker.fd, fds, MSG_DONTWAIT);
     return fds[0];
 }
 
@@ -414,7 +376,7 @@ enum proxy_result proxy_call(struct proxy *proxy, proxy_function *function, stru
     bring_here(proxy, &own);
     shared->function = function;
     shared->has_given_fds = fds && fds->given[0] >= 0;
-    if (shared->has_given_fds && !send_fds(proxy->worker.fd, fds->given)) {
+    if (shared->has_given_fds && !fd_passing_send(proxy->worker.fd, fds->given)) {
         proxy->is_dead = true;
         return PROXY_DIED;
     }

@@ -54,10 +54,9 @@ void proxy_stop(struct proxy **proxy);
 bool proxy_is_private(const struct proxy *proxy);
 void *proxy_data(const struct proxy *proxy);
 
-/* For a function in another proxy: proxy_pass() to a copy of proxy_socket() makes `fd` the first
- * given descriptor of that proxy's next call. */
+/* For a function in another proxy: a descriptor that is sent to a copy of this socket, with
+ * fd_passing_send(), becomes the first given one of this proxy's next call. */
 int proxy_socket(const struct proxy *proxy);
-bool proxy_pass(int socket, int fd);
 
 enum proxy_result {
     PROXY_DONE,

@@ -136,12 +136,14 @@ bool worker_start(struct worker *worker, worker_function *work, void *context)
     return child > 0;
 }
 
-bool worker_read(struct worker *worker, int64_t silence)
+bool worker_read(struct worker *worker, int64_t limit)
 {
     char piece[1 << 16];
     struct pollfd input = {worker->fd, POLLIN, 0};
-    struct timespec timeout = duration_to_timespec(silence);
-    while (TEMP_FAILURE_RETRY(ppoll(&input, 1, &timeout, NULL)) > 0) {
+    for (int64_t left = limit, end = clock_now() + limit; left >= 0; left = end - clock_now()) {
+        struct timespec timeout = duration_to_timespec(left);
+        if (ppoll(&input, 1, &timeout, NULL) <= 0)
+            continue;
         ssize_t got = read(worker->fd, piece, sizeof piece);
         if (got <= 0)
             return true;

@@ -29,8 +29,8 @@ typedef void worker_function(void *context, FILE *out);
 /* False, with errno set, if no process or socket could be made. */
 bool worker_start(struct worker *worker, worker_function *work, void *context);
 
-/* Adds to `output` until the worker ends, which gives true, or is silent for `silence`. */
-bool worker_read(struct worker *worker, int64_t silence);
+/* Adds to `output` until the worker ends, which gives true, or `limit` has passed. */
+bool worker_read(struct worker *worker, int64_t limit);
 
 /* Kills it if it is still running. One that is stuck in the kernel is not waited for. */
 void worker_stop(struct worker *worker);

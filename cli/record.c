@@ -46,8 +46,7 @@ static const struct argp_option option_table[] = {
 
 static const char help[] =
     "Sample every thread of a process, 99 times a second by default, until -d is over, it exits, "
-    "or "
-    "Ctrl-C. TARGET is a PID or an exact process name. Without -o, the files are named "
+    "or Ctrl-C. TARGET is a PID or an exact process name. Without -o, the files are named "
     "NAME-PID-TIME.\v"
     "Examples:\n"
     "  stacktap record 1234 -d 30s -o slow.svg\n"

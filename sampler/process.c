@@ -49,7 +49,7 @@ static void keep_directories(struct process *process, int *directory)
     struct descriptor_budget *budget = &process->context->descriptors;
     if (budget->spare < PROCESS_DESCRIPTORS || !descriptor_budget_allows(*directory))
         return;
-    SCOPED(fd_close) int tasks = openat(*directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    SCOPED(fd_close) int tasks = process_open_threads(*directory);
     if (!descriptor_budget_allows(tasks))
         return;
     budget->spare -= PROCESS_DESCRIPTORS;

@@ -10,6 +10,7 @@
 #include "base/regular_file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "base/write_all.h"
 #include "store/folder.h"
 #include "store/format_marker.h"
 
@@ -83,17 +84,6 @@ void store_lock_remove_temps(const struct store_lock *lock)
     unlinkat(lock->store, STORE_TEMP_FILE, 0);
     unlinkat(lock->store, STORE_SECOND_TEMP_FILE, 0);
     unlinkat(lock->store, TEMP_FOLDER, AT_REMOVEDIR);
-}
-
-static bool write_all(int fd, const char *bytes, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t count = TEMP_FAILURE_RETRY(write(fd, bytes + done, size - done));
-        if (count < 0)
-            return false;
-        done += count;
-    }
-    return true;
 }
 
 bool store_lock_write_temp(const struct store_lock *lock, const char *name, const void *bytes,

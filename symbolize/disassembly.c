@@ -155,8 +155,7 @@ static const char *read_text(struct disassembly *disassembly, struct message *me
 {
     const char *raw = message_optional_text(message) ?: "";
     SCOPED(pointer_free) char *text = is_raw ? memory_copy_text(raw) : text_clean(raw);
-    uint32_t id = interner_add(&disassembly->texts, text, strlen(text));
-    return disassembly->texts.entries[id].bytes;
+    return interner_keep(&disassembly->texts, text);
 }
 
 /* NULL if the message is malformed. Readers rely on instructions that ascend with no overlap. */

@@ -92,10 +92,7 @@ static struct known_module *find_module(struct name_cache *cache, struct module 
 
 static const char *keep_text(struct known_module *known, const char *text)
 {
-    if (!text)
-        return NULL;
-    uint32_t id = interner_add(&known->texts, text, strlen(text));
-    return known->texts.entries[id].bytes;
+    return text ? interner_keep(&known->texts, text) : NULL;
 }
 
 /* The addresses that were not known. */

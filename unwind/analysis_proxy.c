@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "base/fd_passing.h"
 #include "base/regular_file.h"
 #include "base/sandbox.h"
 #include "unwind/analysis_reply.h"
@@ -69,7 +70,7 @@ static void pass_file(void *data, struct proxy_fds *fds)
     (void)data;
     SCOPED(fd_close) int file = regular_file_reopen(fds->given[0]);
     if (file >= 0)
-        proxy_pass(fds->given[1], file);
+        fd_passing_send(fds->given[1], (int[]){file, -1});
 }
 
 struct analysis_proxy *analysis_proxy_create(void)

@@ -146,9 +146,9 @@ void navigation_press(struct navigation *navigation, int key, size_t page)
 char *navigation_title(const struct navigation *navigation)
 {
     const struct table_query *query = &navigation->query;
-    const char *capture = arrlenu(query->path) ? "Callers of" : "Functions";
-    char *place = query->tid ? memory_format("Thread %d: %s", query->tid, capture)
-                             : memory_copy_text(query->lists_threads ? "Threads" : capture);
+    const char *subject = arrlenu(query->path) ? "Callers of" : "Functions";
+    char *place = query->tid ? memory_format("Thread %d: %s", query->tid, subject)
+                             : memory_copy_text(query->lists_threads ? "Threads" : subject);
     array_each(name, query->path)
         memory_append(&place, " %s%s", name == query->path ? "" : "< ", *name);
     return place;

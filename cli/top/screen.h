@@ -17,9 +17,9 @@ void screen_leave(void);
 /* False in the background, where we must neither draw nor read keys. */
 bool screen_is_ours(void);
 
-/* Fits the terminal's present size. `notice` may be NULL. */
+/* Fits the terminal's present size. `message` may be NULL. */
 void screen_draw(struct screen *screen, const struct navigation *navigation, const char *title,
                  const char *message);
 
-/* Hands the browser the keys that are waiting. */
+/* Hands `navigation` the keys that are waiting. */
 void screen_read_keys(const struct screen *screen, struct navigation *navigation);

@@ -129,25 +129,12 @@ bool dump_worker_start(struct dump_worker *worker, const struct dump_request *re
     return true;
 }
 
-/* True at the end of the output. worker_read() would not return while more keeps coming. */
-static bool read_output(struct worker *child)
-{
-    char piece[1 << 16];
-    struct pollfd input = {child->fd, POLLIN, 0};
-    for (int64_t left = 0, end = clock_now() + READING_TIME;
-         left >= 0 && poll(&input, 1, (int)(left / MILLISECOND)) > 0; left = end - clock_now()) {
-        ssize_t got = read(child->fd, piece, sizeof piece);
-        if (got <= 0)
-            return true;
-        memcpy(arraddnptr(child->output, (size_t)got), piece, (size_t)got);
-    }
-    return false;
-}
-
 bool dump_worker_has_ended(struct dump_worker *worker)
 {
     struct worker *child = &worker->child;
-    if (!read_output(child) && clock_now() < worker->deadline)
+    bool is_replying = poll(&(struct pollfd){child->fd, POLLIN, 0}, 1, 0) > 0;
+    bool has_replied = is_replying && worker_read(child, READING_TIME);
+    if (!has_replied && clock_now() < worker->deadline)
         return false;
     /* worker_stop() learns no CPU time from one that is slow to die. */
     int64_t used = worker_cpu_time(child);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/sorted.h"
 #include "base/text.h"
 #include "inspect/waits/glibc_objects.h"
 #include "inspect/waits/lock_owners.h"
@@ -105,9 +106,7 @@ static const struct code_region *region_below(const struct inspected_process *pr
                                               uint64_t address)
 {
     struct code_map code = address_space_code(process->space);
-    while (code.count && code.regions[code.count - 1].start > address)
-        code.count--;
-    return code.count ? &code.regions[code.count - 1] : NULL;
+    return sorted_last_up_to(code.regions, code.count, start, address);
 }
 
 /* Reads the names from the leaf up to the first that says what is waited for. False if the leaf

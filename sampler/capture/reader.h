@@ -2,8 +2,7 @@
  *
  *   it has not run since the last look     the last stack still holds
  *   it is blocked                          copy the stack where it lies
- *   it is running                          a perf event or a brief stop, answered later; or a
- * stream
+ *   it is running                          a perf event or brief stop, answered later; or a stream
  *
  * One try to get a thread's stack is a "look", and the looks of one tick or dump are a "round".
  *

@@ -83,7 +83,7 @@ enum request running_ask(struct reader *reader, struct thread_capture *capture, 
 {
     bool may_stop = stop_is_safe && reader_state_may_stop(reader, capture);
     bool wants_perf = !may_stop || stop_policy_prefers_perf(capture);
-    if (reader->options.stop == STOP_NEVER && stream_covers(reader, capture))
+    if (stream_covers(reader, capture))
         return REQUEST_STREAMED;
     if (capture->pending != PENDING_NOTHING ||
         (wants_perf && perf_event_pool_arm(&reader->events, capture)))

@@ -25,7 +25,7 @@ void stream_note_look(const struct reader *reader, struct thread_capture *captur
                       struct run_mark mark)
 {
     struct stream_state *stream = &capture->stream;
-    if (!reader->options.period)
+    if (reader->options.stop != STOP_NEVER || !reader->options.period)
         return;
     int64_t now = clock_now(), periods = 1 + (now - stream->looked_at) / reader->options.period;
     int64_t switches = (int64_t)(mark.arrivals - stream->mark.arrivals);

@@ -13,7 +13,7 @@
 #include "base/array.h"
 #include "base/blockage.h"
 #include "base/duration.h"
-#include "base/scheduling.h"
+#include "sampler/capture/priority_inheritance.h"
 
 /* The kernel's own code for "restart the call unless a signal handler runs". */
 enum { ERESTARTNOHAND = 514 };
@@ -39,10 +39,8 @@ struct tracer {
     unsigned char *arena; /* the stacks of all answers */
     size_t arena_used;
     volatile sig_atomic_t holds_together, defers_handler, has_deferred_signal;
-    volatile struct timespec timeout;         /* of tracer_wait(); an answer clears it */
-    unsigned highest_allowed, lowest_refused; /* priorities that were tried; or 0 */
-    unsigned inherited_priority;              /* or 0 */
-    struct scheduling own_scheduling;         /* to go back to */
+    volatile struct timespec timeout; /* of tracer_wait(); an answer clears it */
+    struct priority_inheritance priority;
 
     /* For seize_or_give_up(). */
     timer_t timer;
@@ -91,16 +89,7 @@ static bool inherit_priority(struct tracer *tracer)
     array_each(hold, tracer->holds)
         if (!hold->answered)
             wanted = MAX(wanted, hold->request.priority);
-    if (wanted == tracer->inherited_priority)
-        return true;
-    if (!tracer->inherited_priority)
-        tracer->own_scheduling = scheduling_get();
-    struct scheduling raised = {.policy = SCHED_FIFO, .priority = wanted};
-    if (!scheduling_set(0,
-                        wanted > tracer->own_scheduling.priority ? raised : tracer->own_scheduling))
-        return false;
-    tracer->inherited_priority = wanted;
-    return true;
+    return priority_inheritance_set(&tracer->priority, wanted);
 }
 
 static void answer(struct tracer *tracer, struct hold *hold)
@@ -337,7 +326,7 @@ static void drop_last_hold(struct tracer *tracer)
 {
     DEFER_HANDLER(tracer);
     tracer->answers -= arrpop(tracer->holds).answered;
-    if (tracer->inherited_priority)
+    if (tracer->priority.inherited)
         inherit_priority(tracer);
 }
 
@@ -387,16 +376,7 @@ static void interrupt(const struct stop_request *request)
 
 bool tracer_can_match_priority(struct tracer *tracer, unsigned priority)
 {
-    if (priority <= tracer->highest_allowed ||
-        (tracer->lowest_refused && priority >= tracer->lowest_refused))
-        return priority <= tracer->highest_allowed;
-    WITHOUT_HANDLER(mask);
-    struct scheduling own = scheduling_get();
-    bool is_allowed =
-        scheduling_set(0, (struct scheduling){.policy = SCHED_FIFO, .priority = priority});
-    scheduling_set(0, own);
-    *(is_allowed ? &tracer->highest_allowed : &tracer->lowest_refused) = priority;
-    return is_allowed;
+    return priority_inheritance_allows(&tracer->priority, priority);
 }
 
 bool tracer_request(struct tracer *tracer, const struct stop_request *request)

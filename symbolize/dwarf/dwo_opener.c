@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 
 #include "arch/machine.h"
+#include "base/fd_passing.h"
 #include "base/parse_child.h"
-#include "base/proxy.h"
 #include "base/regular_file.h"
 #include "base/sandbox.h"
 #include "base/scope.h"
@@ -42,7 +42,8 @@ static void serve(void *context, FILE *out)
     int socket = fileno(out);
     for (char path[PATH_MAX + 1] = ""; recv(socket, path, PATH_MAX, MSG_WAITALL) == PATH_MAX;) {
         SCOPED(fd_close) int fd = *path == '/' ? regular_file_open(AT_FDCWD, path) : -1;
-        if (!(is_object_file(fd) ? proxy_pass(socket, fd) : write(socket, "", 1) == 1))
+        if (!(is_object_file(fd) ? fd_passing_send(socket, (int[]){fd, -1})
+                                 : write(socket, "", 1) == 1))
             return;
     }
 }
@@ -51,19 +52,10 @@ static int ask(const char *wanted)
 {
     char path[PATH_MAX] = "";
     memcpy(path, wanted, strnlen(wanted, sizeof path - 1));
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof(int))];
-    } control = {.bytes = {0}};
-    struct msghdr reply = {.msg_iov = &(struct iovec){(char[]){0}, 1},
-                           .msg_iovlen = 1,
-                           .msg_control = &control,
-                           .msg_controllen = sizeof control};
-    int fd = -ENOENT;
-    if (write(opener.fd, path, sizeof path) == sizeof path && recvmsg(opener.fd, &reply, 0) == 1 &&
-        control.header.cmsg_len == CMSG_LEN(sizeof fd))
-        memcpy(&fd, CMSG_DATA(&control.header), sizeof fd);
-    return fd;
+    int fds[2] = {-ENOENT, -1};
+    if (write(opener.fd, path, sizeof path) == sizeof path)
+        fd_passing_receive(opener.fd, fds, 0);
+    return fds[0];
 }
 
 static void on_openat(int number, siginfo_t *cause, void *context)

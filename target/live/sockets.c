@@ -38,8 +38,7 @@ static const struct protocol protocols[] = {
 /* Equal texts get equal pointers. NULL for an empty one. */
 static const char *intern(struct sockets *sockets, const char *text)
 {
-    uint32_t id = interner_add(&sockets->texts, text, strlen(text));
-    return *text ? sockets->texts.entries[id].bytes : NULL;
+    return *text ? interner_keep(&sockets->texts, text) : NULL;
 }
 
 static int compare_inodes(const void *left, const void *right)
