@@ -370,9 +370,7 @@ enum proxy_result proxy_call(struct proxy *proxy, proxy_function *function, stru
 {
     struct shared *shared = proxy->shared;
     struct scheduling own = scheduling_get();
-    /* Else the kernel would move a real-time caller to another CPU as soon as it yields. */
-    SCOPED(scheduling_unpin)
-    __attribute__((unused)) struct cpu_pin pin = scheduling_pin(own.priority > 0);
+    STAY_ON_THIS_CPU;
     bring_here(proxy, &own);
     shared->function = function;
     shared->has_given_fds = fds && fds->given[0] >= 0;

@@ -6,17 +6,24 @@
 
 static _Thread_local volatile sig_atomic_t is_pinned;
 
+/* `own` holds while the counts agree. A signal handler may make a change while it is read. */
+static _Thread_local struct scheduling own;
+static _Thread_local volatile unsigned changes = 1, changes_read;
+
 struct scheduling scheduling_get(void)
 {
-    struct scheduling scheduling = {0};
-    syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0);
-    return scheduling;
+    unsigned latest = changes;
+    if (changes_read != latest && syscall(SYS_sched_getattr, 0, &own, sizeof own, 0) == 0)
+        changes_read = latest;
+    return own;
 }
 
 bool scheduling_set(pid_t tid, struct scheduling scheduling)
 {
     scheduling.size = sizeof scheduling;
-    return syscall(SYS_sched_setattr, tid, &scheduling, 0) == 0;
+    bool is_set = syscall(SYS_sched_setattr, tid, &scheduling, 0) == 0;
+    changes += tid == 0;
+    return is_set;
 }
 
 void scheduling_bind(pid_t tid, int cpu)
@@ -34,10 +41,10 @@ void scheduling_unbind(pid_t tid)
         sched_setaffinity(tid, sizeof allowed, &allowed);
 }
 
-struct cpu_pin scheduling_pin(bool is_wanted)
+struct cpu_pin scheduling_pin(void)
 {
     struct cpu_pin pin = {0};
-    if (!is_wanted || is_pinned)
+    if (is_pinned || !scheduling_get().priority)
         return pin;
     pin.is_outermost = sched_getaffinity(0, sizeof pin.allowed, &pin.allowed) == 0;
     if (pin.is_outermost) {

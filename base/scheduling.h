@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/scope.h"
+
 /* The first version of the kernel's struct sched_attr, which older C libraries lack. */
 struct scheduling {
     uint32_t size, policy;
@@ -15,7 +17,7 @@ struct scheduling {
     uint64_t runtime, deadline, period;
 };
 
-/* The calling thread's. */
+/* The calling thread's. The kernel is asked again only after scheduling_set(). */
 struct scheduling scheduling_get(void);
 
 /* A `tid` of 0 is the calling thread. */
@@ -25,11 +27,15 @@ bool scheduling_set(pid_t tid, struct scheduling scheduling);
 void scheduling_bind(pid_t tid, int cpu);
 void scheduling_unbind(pid_t tid);
 
-/* Keeps the calling thread on its CPU, if `is_wanted`, until scheduling_unpin(). Pins nest. */
+/* Keeps a real-time caller on its CPU to the end of the scope. The kernel would else move it to
+ * another as soon as it yields. Pins nest. */
+#define STAY_ON_THIS_CPU \
+    SCOPED(scheduling_unpin) __attribute__((unused)) struct cpu_pin pin = scheduling_pin()
+
 struct cpu_pin {
     bool is_outermost;
     cpu_set_t allowed;
 };
 
-struct cpu_pin scheduling_pin(bool is_wanted);
+struct cpu_pin scheduling_pin(void);
 void scheduling_unpin(struct cpu_pin *pin);

@@ -29,6 +29,9 @@ static const struct pace {
 /* A tick stands for one more period for each so many in which nothing has happened. */
 enum { QUIET_PERIODS_A_STEP = 4 };
 
+/* Each proxy's CPU time takes a system call to read, and the budget needs only a mean. */
+enum { TICKS_BETWEEN_PROXY_CLOCKS = 8 };
+
 struct sampler {
     struct sampler_options options;
     int finished_fd, stop_fd;
@@ -270,7 +273,7 @@ static void *run(void *argument)
     ticker_raise_priority();
     proxy_set_urgency(URGENCY_TICK);
     reader_enter(reader);
-    int64_t cpu_time = proxy_cpu_time();
+    int64_t proxy_time = proxy_cpu_time(), cpu_time = proxy_time;
     int64_t longest_run = sampler->options.longest_run;
     int64_t pause_at = longest_run ? clock_now() + longest_run : INT64_MAX;
     while (!is_finished(sampler) && clock_now() < pause_at &&
@@ -279,9 +282,13 @@ static void *run(void *argument)
         bool is_typical = sampler->is_under_way;
         tick(sampler, ticker_tick(ticker, clock_now()));
         int64_t cpu_time_before = cpu_time;
-        cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID) + proxy_cpu_time();
+        if (!is_typical || ticker->stride > 1 || ticker->ticks % TICKS_BETWEEN_PROXY_CLOCKS == 0)
+            proxy_time = proxy_cpu_time();
+        cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID) + proxy_time;
         choose_pace(sampler);
         ticker_plan(ticker, is_typical ? cpu_time - cpu_time_before : 0);
+        if (ticker->is_over_budget)
+            reader_prefer_streams(reader);
     }
     drain_queues(sampler, INT64_MAX);
     sampler->threads_seen = sampler->context.threads_seen;

@@ -97,8 +97,7 @@ void ticker_plan(struct ticker *ticker, int64_t cost)
 
 void ticker_raise_priority(void)
 {
-    struct sched_param lowest = {.sched_priority = 1};
-    if (sched_setscheduler(0, SCHED_FIFO, &lowest) == 0)
+    if (scheduling_set(0, (struct scheduling){.policy = SCHED_FIFO, .priority = 1}))
         return;
     /* Both are needed: no slack to wake us on time, and a short slice to let us preempt. */
     prctl(PR_SET_TIMERSLACK, 1);

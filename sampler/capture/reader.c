@@ -11,6 +11,8 @@
 #include "sampler/capture/stream.h"
 #include "target/live/access.h"
 
+#define STREAM_PREFERENCE_TIME (10 * SECOND)
+
 struct reader *reader_create(const struct reader_options *options, struct error *error)
 {
     if (options->kernel && !kernel_stack_check(error))
@@ -153,6 +155,11 @@ bool reader_drain_stream(struct reader *reader, struct thread_capture *capture, 
                          stream_receiver *receive)
 {
     return stream_drain(reader, capture, is_urgent, receive);
+}
+
+void reader_prefer_streams(struct reader *reader)
+{
+    reader->prefers_streams_until = clock_now() + STREAM_PREFERENCE_TIME;
 }
 
 int64_t reader_longest_tick(const struct thread_capture *capture, struct look look)

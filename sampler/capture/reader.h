@@ -55,6 +55,9 @@ struct look reader_look(struct reader *reader, struct thread_capture *capture, b
 bool reader_drain_stream(struct reader *reader, struct thread_capture *capture, bool is_urgent,
                          stream_receiver *receive);
 
+/* Says that the reads cost too much. For a while, busy threads get streams instead of stops. */
+void reader_prefer_streams(struct reader *reader);
+
 /* For how many periods the next round may stand, as far as this look tells. It is 1 unless the look
  * found nothing new, and INT64_MAX for a sleeper. */
 int64_t reader_longest_tick(const struct thread_capture *capture, struct look look);

@@ -23,6 +23,7 @@ struct reader {
     struct cpu_migration cpu_migration;
     uint64_t random;
     int64_t woke_at; /* from our last sleep */
+    int64_t prefers_streams_until;
     struct capture_stats stats;
 };
 

@@ -44,8 +44,7 @@ static bool request_stop(struct reader *reader, struct thread_capture *capture)
                                    capture->plan,   capture->task.schedstat_fd,
                                    capture->leader, capture->stat.priority};
     /* The copy must find the proxy on this CPU, and in its caches. */
-    SCOPED(scheduling_unpin)
-    __attribute__((unused)) struct cpu_pin pin = scheduling_pin(scheduling_get().priority > 0);
+    STAY_ON_THIS_CPU;
     address_space_confirm_ahead(capture->space, capture->task.tid, reader->round);
     capture->pending = PENDING_NOTHING;
     if (!address_space_allows_stops(capture->space))

@@ -75,12 +75,16 @@ void stop_policy_note_outgrown_event(struct thread_capture *capture)
         capture->makes_long_transfers = task_mean_transfer(&capture->task) >= BULK_TRANSFER;
 }
 
+bool stop_policy_outgrows_event(const struct thread_capture *capture)
+{
+    return capture->outgrew_event_at && clock_now() - capture->outgrew_event_at < OUTGROWN_TIME;
+}
+
 bool stop_policy_prefers_perf(struct thread_capture *capture)
 {
     classify(capture);
-    bool outgrows_event =
-        capture->outgrew_event_at && clock_now() - capture->outgrew_event_at < OUTGROWN_TIME;
     bool dislikes_stops = !capture->runs_mostly_user_code || capture->stat.priority;
-    return capture->makes_long_transfers || (dislikes_stops && !outgrows_event) ||
+    return capture->makes_long_transfers ||
+           (dislikes_stops && !stop_policy_outgrows_event(capture)) ||
            address_space_was_slow(capture->space);
 }

@@ -9,6 +9,9 @@ bool stop_policy_prefers_perf(struct thread_capture *capture);
 /* Notes that a perf event got only part of its stack. */
 void stop_policy_note_outgrown_event(struct thread_capture *capture);
 
+/* Whether that has happened lately. */
+bool stop_policy_outgrows_event(const struct thread_capture *capture);
+
 /* Notes the call that it is blocked in. */
 void stop_policy_note_call(struct thread_capture *capture, const struct system_call *call,
                            struct run_mark mark);

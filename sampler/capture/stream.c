@@ -25,7 +25,7 @@ void stream_note_look(const struct reader *reader, struct thread_capture *captur
                       struct run_mark mark)
 {
     struct stream_state *stream = &capture->stream;
-    if (reader->options.stop != STOP_NEVER || !reader->options.period)
+    if (!reader->options.period || (!is_running && !stream->busy_looks))
         return;
     int64_t now = clock_now(), periods = 1 + (now - stream->looked_at) / reader->options.period;
     int64_t switches = (int64_t)(mark.arrivals - stream->mark.arrivals);
@@ -35,8 +35,11 @@ void stream_note_look(const struct reader *reader, struct thread_capture *captur
     stream->mark = mark;
 }
 
-static bool is_suitable(const struct thread_capture *capture, int looks)
+static bool is_suitable(const struct reader *reader, const struct thread_capture *capture,
+                        int looks)
 {
+    if (reader->options.stop != STOP_NEVER && stop_policy_outgrows_event(capture))
+        return false;
     int64_t unmapped_at = address_space_unmapped_at(capture->space);
     return __builtin_popcount(capture->stream.busy_looks) >= looks &&
            clock_now() >= capture->stream.barred_until &&
@@ -54,8 +57,10 @@ static bool draw_interval(struct reader *reader, struct stream_state *stream)
 bool stream_covers(struct reader *reader, struct thread_capture *capture)
 {
     struct stream_state *stream = &capture->stream;
-    if (stream->event || capture->pending != PENDING_NOTHING ||
-        !is_suitable(capture, LOOKS_TO_START))
+    bool is_wanted =
+        reader->options.stop == STOP_NEVER || clock_now() < reader->prefers_streams_until;
+    if (stream->event || !is_wanted || capture->pending != PENDING_NOTHING ||
+        !is_suitable(reader, capture, LOOKS_TO_START))
         return stream->event;
     stream->event = perf_event_pool_open_stream(&reader->events, capture);
     stream->drained_at = clock_now();
@@ -115,14 +120,13 @@ bool stream_drain(struct reader *reader, struct thread_capture *capture, bool is
     struct stream_state *stream = &capture->stream;
     if (!stream->event)
         return false;
-    stream->is_ending |= !is_suitable(capture, LOOKS_TO_CONTINUE);
+    stream->is_ending |= !is_suitable(reader, capture, LOOKS_TO_CONTINUE);
     if (!is_urgent && !stream->is_ending &&
         clock_now() - stream->drained_at < periods_to_fill(stream) * reader->options.period / 4)
         return false;
     reader_state_refresh_name(reader, capture);
     /* Once, rather than for each call of a proxy. */
-    SCOPED(scheduling_unpin)
-    __attribute__((unused)) struct cpu_pin pin = scheduling_pin(scheduling_get().priority > 0);
+    STAY_ON_THIS_CPU;
     int64_t lost = reader->stats.lost, taken = 0, room = periods_to_fill(stream);
     /* A thread that fills the ring as fast as we empty it must not keep us here. */
     for (struct perf_sample sample;

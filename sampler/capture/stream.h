@@ -4,8 +4,8 @@
  * Only threads that mostly run get one. A dump needs its stack at once, and a thread that runs in
  * short bursts may exit before it has used one interval of CPU time; those are asked.
  *
- * Streams serve only STOP_NEVER. In other modes a stop retakes a stack that a perf event cut, and
- * it is too late for that when a ring is drained. */
+ * With STOP_RUNNING, streams start only when the budget runs short. Otherwise a stop retakes a
+ * stack that a perf event cut, and it is too late for that when a ring is drained. */
 #pragma once
 
 #include "sampler/capture/reader_state.h"

@@ -26,11 +26,13 @@ static void measure(int bursters, double rest)
     double counted[ROUNDS], timed[ROUNDS], total = 0;
     for (int round = 0; round < ROUNDS; round++) {
         double before = sampled_ask(&target);
+        int64_t start = clock_now();
         SCOPED(record_run_clear) struct record_run run = record_run_start(target.pid, options);
         sampled_sleep(ROUND);
-        total += timed[round] = sampled_ask(&target) - before;
+        double share = (sampled_ask(&target) - before) * SECOND / (double)(clock_now() - start);
         kill(run.pid, SIGINT);
         record_run_finish(&run);
+        total += timed[round] = share * run.seconds; /* nothing is sampled during the start-up */
         counted[round] = record_run_count(&run, ";burst_rarely;burst") / RATE;
     }
     struct estimate ratio = estimate_ratio(counted, timed, ROUNDS);

@@ -58,6 +58,22 @@ LONELY_TEST(the_rate_shown_is_of_stacks_read_and_queued_threads_keep_their_time)
         ck_assert_double_lt(recording_stat("stack_rate"), 50);
 }
 
+/* Stops at this rate would take several times the budget. */
+LONELY_TEST(streams_take_over_from_stops_when_the_budget_is_short)
+{
+    require_perf();
+    char *folded = recording_of(target_start("steady_work cycle").pid, "-d 2 -r 997 --budget 5");
+    ck_assert_double_gt(recording_stat("streamed_samples"), 3 * recording_stat("stops"));
+    ck_assert_double_gt(recording_stat("complete_share"), 0.995);
+    assert_share(folded, ";main;first", 0.25);
+}
+
+TEST(within_the_budget_a_busy_thread_is_stopped)
+{
+    recording_of(target_start("steady_work cycle").pid, "-d 1 -r 49 --budget 100");
+    ck_assert(recording_stat("streamed_samples") == 0 && recording_stat("stops") > 0);
+}
+
 static void await_streams(pid_t stacktap, const char *comparison)
 {
     /* A stream's ring is far larger than an armed event's. */
