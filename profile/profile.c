@@ -130,11 +130,28 @@ static uint64_t hash_sample(const struct profile_sample *sample)
     return hash_pair(labels, sample->stack / NEIGHBOURS) + sample->stack % NEIGHBOURS;
 }
 
+static uint32_t intern_sample(struct profile *profile, struct profile_sample empty)
+{
+    struct id_index *index = &profile->sample_index;
+    uint32_t count = (uint32_t)arrlenu(profile->samples);
+    /* While each sample has a later stack than the last, none can repeat, so the index can wait
+     * (`make bench ONLY=svg`). */
+    if (index->used == 0 && (count == 0 || empty.stack > arrlast(profile->samples).stack)) {
+        arrput(profile->samples, empty);
+        return count;
+    }
+    for (uint32_t id = (uint32_t)index->used; id < count; id++) {
+        struct id_probe probe = id_index_probe(index, hash_sample(&profile->samples[id]));
+        id_index_insert(index, &probe, id);
+    }
+    return INTERN_BY_HASH(profile->samples, index, empty, SIZE_THROUGH(empty, labels),
+                          hash_sample(&empty));
+}
+
 void profile_add_sample(struct profile *profile, struct profile_sample sample)
 {
-    struct profile_sample empty = {.stack = sample.stack, .labels = sample.labels};
-    uint32_t id = INTERN_BY_HASH(profile->samples, &profile->sample_index, empty,
-                                 SIZE_THROUGH(empty, labels), hash_sample(&empty));
+    uint32_t id = intern_sample(
+        profile, (struct profile_sample){.stack = sample.stack, .labels = sample.labels});
     int64_t *count = &profile->samples[id].count;
     if (__builtin_add_overflow(*count, sample.count, count))
         *count = INT64_MAX;
