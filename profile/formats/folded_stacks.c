@@ -37,15 +37,13 @@ static size_t count_shared_bytes(const char *left, const char *right, size_t mos
  * their text. */
 static size_t keep_shared_callers(struct folded_stacks *stacks, const char *text, size_t size)
 {
-    size_t shared =
-        count_shared_bytes(text, stacks->last_text, MIN(size, arrlenu(stacks->last_text)));
+    struct interned last = stacks->last_text;
+    size_t shared = count_shared_bytes(text, last.bytes, MIN(size, last.size));
     size_t kept = arrlenu(stacks->last_ends);
     while (kept > 0 && stacks->last_ends[kept - 1] > shared)
         kept--;
     arrsetlen(stacks->last_ends, kept);
-    arrsetlen(stacks->last_text, size);
-    if (size > shared)
-        memcpy(stacks->last_text + shared, text + shared, size - shared);
+    stacks->last_text = (struct interned){text, size};
     return kept ? stacks->last_ends[kept - 1] : 0;
 }
 
@@ -58,7 +56,7 @@ static void split_frames(struct folded_stacks *stacks, const char *text, size_t 
         size_t length = semicolon ? (size_t)(semicolon - name) : size - used;
         used += length + 1;
         arrput(stacks->unshared, ((struct interned){name, length}));
-        arrput(stacks->last_ends, used);
+        arrput(stacks->last_ends, (uint32_t)used);
     }
     stacks->depths[stacks->waiting] = arrlenu(stacks->last_ends);
 }
@@ -86,19 +84,18 @@ void folded_stacks_add(struct folded_stacks *stacks, const char *start, const ch
         folded_stacks_flush(stacks);
 }
 
-/* The location of each unshared frame. The caller frees it. */
-static uint32_t *locate_unshared(struct folded_stacks *stacks)
+/* Fills `locations` with that of each unshared frame, the last first. */
+static void locate_unshared(struct folded_stacks *stacks, uint32_t *locations)
 {
-    size_t count = arrlenu(stacks->unshared);
-    uint32_t *ids = memory_allocate(count, sizeof *ids);
-    for (size_t i = 0; i < count; i += INTERNER_BATCH)
-        interner_add_batch(&stacks->names, stacks->unshared + i, MIN(count - i, INTERNER_BATCH),
-                           ids + i);
-    for (size_t id = arrlenu(stacks->locations); id < interner_count(&stacks->names); id++)
-        arrput(stacks->locations, add_location(stacks->profile, stacks->names.entries[id]));
-    for (size_t i = 0; i < count; i++)
-        ids[i] = stacks->locations[ids[i]];
-    return ids;
+    uint32_t ids[INTERNER_BATCH];
+    for (size_t done = 0, all = arrlenu(stacks->unshared); done < all; done += INTERNER_BATCH) {
+        size_t count = MIN(all - done, INTERNER_BATCH);
+        interner_add_batch(&stacks->names, stacks->unshared + done, count, ids);
+        for (size_t id = arrlenu(stacks->locations); id < interner_count(&stacks->names); id++)
+            arrput(stacks->locations, add_location(stacks->profile, stacks->names.entries[id]));
+        for (size_t i = 0; i < count; i++)
+            locations[all - 1 - done - i] = stacks->locations[ids[i]];
+    }
 }
 
 void folded_stacks_flush(struct folded_stacks *stacks)
@@ -106,15 +103,17 @@ void folded_stacks_flush(struct folded_stacks *stacks)
     size_t count = stacks->waiting, starts[INTERNER_BATCH + 1] = {0};
     for (size_t i = 0; i < count; i++)
         starts[i + 1] = starts[i] + stacks->depths[i];
-    SCOPED(pointer_free) uint32_t *unshared = locate_unshared(stacks);
-    SCOPED(pointer_free) uint32_t *lists = memory_allocate(starts[count], sizeof *lists);
-    const uint32_t *next = unshared;
+    size_t left = arrlenu(stacks->unshared);
+    SCOPED(pointer_free)
+    uint32_t *lists = memory_resize(NULL, (starts[count] + left) * sizeof *lists);
+    uint32_t *unshared = lists + starts[count];
+    locate_unshared(stacks, unshared);
+    /* Lists are leaf first, so each ends with the shared callers, as the one before it does. */
     for (size_t i = 0; i < count; i++) {
-        arrsetlen(stacks->path, stacks->depths[i]);
-        for (size_t row = stacks->shared[i]; row < stacks->depths[i]; row++)
-            stacks->path[row] = *next++;
-        for (size_t row = 0; row < stacks->depths[i]; row++)
-            lists[starts[i + 1] - 1 - row] = stacks->path[row];
+        size_t shared = stacks->shared[i], own = stacks->depths[i] - shared;
+        left -= own;
+        memcpy(lists + starts[i], unshared + left, own * sizeof *lists);
+        memcpy(lists + starts[i] + own, lists + starts[i] - shared, shared * sizeof *lists);
     }
     uint32_t ids[INTERNER_BATCH];
     interner_add_lists(&stacks->profile->stacks, lists, starts, count, ids);
@@ -123,6 +122,7 @@ void folded_stacks_flush(struct folded_stacks *stacks)
         profile_add_sample(stacks->profile, stacks->samples[i]);
     }
     stacks->waiting = 0;
+    stacks->last_text = (struct interned){0};
     array_clear(stacks->unshared);
 }
 
@@ -130,8 +130,6 @@ void folded_stacks_clear(struct folded_stacks *stacks)
 {
     interner_clear(&stacks->names);
     arrfree(stacks->locations);
-    arrfree(stacks->last_text);
-    arrfree(stacks->path);
     arrfree(stacks->last_ends);
     arrfree(stacks->unshared);
 }

@@ -9,11 +9,10 @@ struct folded_stacks {
     struct profile *profile; /* borrowed */
     size_t count;            /* of the lines added */
 
-    struct interner names; /* frames as spelled in the file */
-    uint32_t *locations;   /* array, by id in `names` */
-    char *last_text;       /* array */
-    size_t *last_ends;     /* array: where each frame of `last_text` ends, after its ';' */
-    uint32_t *path;        /* array: the locations of the last line flushed, root first */
+    struct interner names;     /* frames as spelled in the file */
+    uint32_t *locations;       /* array, by id in `names` */
+    struct interned last_text; /* of the last line, if that is still waiting */
+    uint32_t *last_ends;       /* array: where each frame of `last_text` ends, after its ';' */
 
     size_t waiting; /* lines */
     struct profile_sample samples[INTERNER_BATCH];
