@@ -31,9 +31,14 @@ static void grow(struct id_index *index)
     index->slots = memory_allocate_dense(capacity * sizeof *index->slots);
     memset(index->slots, 0, capacity * sizeof *index->slots);
     index->mask = capacity - 1;
-    for (size_t i = 0; i < old_capacity; i++)
-        if (old[i].id_plus_one)
-            place(index, old[i]);
+    /* Packed first, as a branch on each slot would be mispredicted (`make bench ONLY=svg`). */
+    size_t count = 0;
+    for (size_t i = 0; i < old_capacity; i++) {
+        old[count] = old[i];
+        count += old[i].id_plus_one != 0;
+    }
+    for (size_t i = 0; i < count; i++)
+        place(index, old[i]);
     free(old);
 }
 

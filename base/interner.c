@@ -29,27 +29,46 @@ static char *reserve(struct interner *interner, size_t size)
     return space;
 }
 
+uint32_t interner_append(struct interner *interner, const void *bytes, size_t size)
+{
+    char *copy = reserve(interner, size + 1);
+    if (size > 0)
+        memcpy(copy, bytes, size);
+    copy[size] = '\0';
+    arrput(interner->entries, ((struct interned){copy, size}));
+    return (uint32_t)arrlenu(interner->entries) - 1;
+}
+
+static void index_appended(struct interner *interner)
+{
+    for (size_t id = interner->index.used; id < arrlenu(interner->entries); id++) {
+        struct interned entry = interner->entries[id];
+        struct id_probe probe =
+            id_index_probe(&interner->index, hash_bytes(entry.bytes, entry.size));
+        id_index_insert(&interner->index, &probe, (uint32_t)id);
+    }
+}
+
+/* An empty array is NULL, which memcmp() must not be given. */
+static bool holds(const struct interned *entry, const void *bytes, size_t size)
+{
+    return entry->size == size && (size == 0 || memcmp(entry->bytes, bytes, size) == 0);
+}
+
 static uint32_t add_hashed(struct interner *interner, const void *bytes, size_t size, uint64_t hash)
 {
-    if (size == 0)
-        bytes = ""; /* an empty array is NULL, which memcmp() and memcpy() must not be given */
     struct id_probe probe = id_index_probe(&interner->index, hash);
-    for (uint32_t id; id_index_next(&interner->index, &probe, &id);) {
-        const struct interned *entry = &interner->entries[id];
-        if (entry->size == size && memcmp(entry->bytes, bytes, size) == 0)
+    for (uint32_t id; id_index_next(&interner->index, &probe, &id);)
+        if (holds(&interner->entries[id], bytes, size))
             return id;
-    }
-    char *copy = reserve(interner, size + 1);
-    memcpy(copy, bytes, size);
-    copy[size] = '\0';
-    uint32_t id = (uint32_t)arrlenu(interner->entries);
-    arrput(interner->entries, ((struct interned){copy, size}));
+    uint32_t id = interner_append(interner, bytes, size);
     id_index_insert(&interner->index, &probe, id);
     return id;
 }
 
 uint32_t interner_add(struct interner *interner, const void *bytes, size_t size)
 {
+    index_appended(interner);
     return add_hashed(interner, bytes, size, hash_bytes(bytes, size));
 }
 
@@ -59,36 +78,41 @@ const char *interner_keep(struct interner *interner, const char *text)
     return interner->entries[id].bytes;
 }
 
-static void hash_and_prefetch(const struct interner *interner, const struct interned *items,
-                              size_t count, uint64_t *hashes)
+/* Gives each item's hash, and as a guess at its id the first with that hash, or else 0. */
+static void guess_ids(const struct interner *interner, const struct interned *items, size_t count,
+                      uint64_t *hashes, uint32_t *ids)
 {
-    const struct id_index *index = &interner->index;
+    const struct id_index index = interner->index;
+    const struct interned *entries = interner->entries;
     for (size_t i = 0; i < count; i++) {
         hashes[i] = hash_bytes(items[i].bytes, items[i].size);
-        if (index->slots)
-            __builtin_prefetch(&index->slots[id_index_probe(index, hashes[i]).position]);
+        __builtin_prefetch(&index.slots[id_index_probe(&index, hashes[i]).position]);
     }
-    uint32_t ids[INTERNER_BATCH];
-    size_t found = 0;
     for (size_t i = 0; i < count; i++) {
-        struct id_probe probe = id_index_probe(index, hashes[i]);
-        if (id_index_next(index, &probe, &ids[found]))
-            __builtin_prefetch(&interner->entries[ids[found++]]);
+        struct id_probe probe = id_index_probe(&index, hashes[i]);
+        if (!id_index_next(&index, &probe, &ids[i]))
+            ids[i] = 0;
+        __builtin_prefetch(&entries[ids[i]]);
     }
-    for (size_t i = 0; i < found; i++) {
-        const struct interned *entry = &interner->entries[ids[i]];
-        __builtin_prefetch(entry->bytes);
-        __builtin_prefetch((const char *)entry->bytes + entry->size);
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(entries[ids[i]].bytes);
+        __builtin_prefetch((const char *)entries[ids[i]].bytes + entries[ids[i]].size);
     }
 }
 
 void interner_add_batch(struct interner *interner, const struct interned *items, size_t count,
                         uint32_t *ids)
 {
+    if (count == 0)
+        return;
+    if (!interner->entries)
+        interner_append(interner, items->bytes, items->size); /* so that 0 is an id */
+    index_appended(interner);
     uint64_t hashes[INTERNER_BATCH];
-    hash_and_prefetch(interner, items, count, hashes);
+    guess_ids(interner, items, count, hashes, ids);
     for (size_t i = 0; i < count; i++)
-        ids[i] = add_hashed(interner, items[i].bytes, items[i].size, hashes[i]);
+        if (!holds(&interner->entries[ids[i]], items[i].bytes, items[i].size))
+            ids[i] = add_hashed(interner, items[i].bytes, items[i].size, hashes[i]);
 }
 
 void interner_add_lists(struct interner *interner, const uint32_t *lists, const size_t *starts,
@@ -105,7 +129,9 @@ void interner_add_lists(struct interner *interner, const uint32_t *lists, const 
 void interner_prefetch(const struct interner *interner, const struct interned *items, size_t count)
 {
     uint64_t hashes[INTERNER_BATCH];
-    hash_and_prefetch(interner, items, count, hashes);
+    uint32_t ids[INTERNER_BATCH];
+    if (interner->index.used > 0)
+        guess_ids(interner, items, count, hashes, ids);
 }
 
 size_t interner_count(const struct interner *interner)

@@ -23,6 +23,9 @@ struct interner {
 
 uint32_t interner_add(struct interner *interner, const void *bytes, size_t size);
 
+/* For bytes that the caller knows to be new. They are not hashed until something is looked up. */
+uint32_t interner_append(struct interner *interner, const void *bytes, size_t size);
+
 /* Adds a string, and gives the copy. */
 const char *interner_keep(struct interner *interner, const char *text);
 
