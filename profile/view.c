@@ -20,6 +20,9 @@ struct builder {
     uint32_t *singles;  /* by location: its frame plus one, if it expands to one plain entry */
     uint32_t *expanded; /* array */
     uint32_t *rows;     /* array: the stacks being built, end to end */
+    /* Whether two samples so far might have the same row. They can't while each has a stack of its
+     * own, and each location a frame of its own. */
+    bool may_repeat;
 };
 
 static void builder_clear(struct builder *builder)
@@ -105,6 +108,7 @@ static struct span expand_location(struct builder *builder, uint32_t location)
         uint32_t frame = add_code_frame(view, location, lines.lines[i]);
         if (view->frames[frame].mark == MARK_INLINED)
             inlined = VIEW_INLINED;
+        view->frames[frame].may_be_inlined |= inlined != 0;
         arrput(builder->expanded, frame | inlined);
     }
     return (struct span){start, (uint32_t)arrlenu(builder->expanded) - start};
@@ -114,8 +118,11 @@ static struct span expand_location(struct builder *builder, uint32_t location)
 static void append_location(struct builder *builder, uint32_t location, size_t start)
 {
     struct span *span = &builder->spans[location];
-    if (span->count == 0)
+    if (span->count == 0) {
+        size_t known = arrlenu(builder->view->frames);
         *span = expand_location(builder, location);
+        builder->may_repeat |= span->count > 1 || arrlenu(builder->view->frames) == known;
+    }
     for (uint32_t i = 0; builder->expanded && i < span->count; i++) {
         uint32_t entry = builder->expanded[span->start + i];
         if (span->count == 1 && !(entry & VIEW_INLINED))
@@ -123,6 +130,8 @@ static void append_location(struct builder *builder, uint32_t location, size_t s
         if (!(builder->view->options.no_inline && entry & VIEW_INLINED) ||
             arrlenu(builder->rows) == start)
             arrput(builder->rows, entry);
+        else
+            builder->may_repeat = true;
     }
 }
 
@@ -150,6 +159,8 @@ static void append_stack(struct builder *builder, const struct profile_sample *s
     if (walk_end_is_cut(sample->labels.walk_end) || stack.depth == 0)
         arrput(builder->rows,
                add_frame(view, VIEW_TRUNCATED_NAME, (struct view_frame){.role = FRAME_TRUNCATED}));
+    builder->may_repeat |= arrlenu(builder->rows) > start ||
+                           (sample > view->profile->samples && sample->stack <= sample[-1].stack);
     for (size_t left = stack.depth; (left = append_singles(builder, stack.locations, left)) > 0;)
         append_location(builder, stack.locations[--left], start);
 }
@@ -164,8 +175,13 @@ static size_t add_stacks(struct builder *builder, const struct profile_sample *s
         starts[++count] = arrlenu(builder->rows);
     }
     struct view *view = builder->view;
-    interner_add_lists(&view->stacks, builder->rows, starts, count,
-                       arraddnptr(view->sample_stacks, count));
+    uint32_t *ids = arraddnptr(view->sample_stacks, count);
+    if (builder->may_repeat)
+        interner_add_lists(&view->stacks, builder->rows, starts, count, ids);
+    else /* which saves the index (`make bench ONLY=svg`) */
+        for (size_t i = 0; i < count; i++)
+            ids[i] = interner_append(&view->stacks, builder->rows + starts[i],
+                                     (starts[i + 1] - starts[i]) * sizeof *builder->rows);
     return count;
 }
 

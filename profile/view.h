@@ -26,15 +26,16 @@ enum frame_mark { MARK_NONE, MARK_KERNEL, MARK_JIT, MARK_INLINED, MARK_WAKER };
 #define VIEW_TRUNCATED_NAME "[truncated]"
 #define VIEW_NO_FUNCTION UINT32_MAX
 
-/* Frames with the same name are one frame; the other fields come from its first use. */
+/* Frames with the same name are one frame; most other fields come from its first use. */
 struct view_frame {
     const char *name;  /* cleaned by text_clean(); kernel frames end in "_[k]" */
     const char *label; /* the name without its mark, for pictures */
     enum frame_mark mark;
     enum frame_role role;
     enum code_kind kind;
-    uint32_t location; /* in the profile, for FRAME_CODE */
-    uint32_t function; /* likewise; VIEW_NO_FUNCTION if the location was never named */
+    uint32_t location;   /* in the profile, for FRAME_CODE */
+    uint32_t function;   /* likewise; VIEW_NO_FUNCTION if the location was never named */
+    bool may_be_inlined; /* if not, none of its entries has VIEW_INLINED */
 };
 
 /* A stack entry is a frame's id, with this bit set where the call was inlined. */

@@ -95,3 +95,20 @@ TEST(layout_drops_only_narrow_frames)
     ck_assert(arrlenu(cut.boxes) == 3);
     ck_assert(cut.boxes[2].start == 1000 && cut.boxes[2].total == 1000);
 }
+
+TEST(stacks_that_read_alike_are_one_however_far_apart)
+{
+    OWNED(profile) *profile = profile_create();
+    uint32_t first = named(profile, "work");
+    add(profile, first, (struct labels){0}, 1);
+    for (uint32_t i = 0; i < 2 * INTERNER_BATCH; i++) {
+        SCOPED(pointer_free) char *name = memory_format("other%u", i);
+        add(profile, named(profile, name), (struct labels){0}, 1);
+    }
+    struct profile_location second = profile->locations[first];
+    second.address = 1;
+    add(profile, profile_add_location(profile, second), (struct labels){0}, 1);
+    struct error error;
+    OWNED(view) *view = view_create(profile, &(struct view_options){0}, &error);
+    ck_assert_uint_eq(arrlast(view->sample_stacks), view->sample_stacks[0]);
+}
