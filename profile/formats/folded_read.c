@@ -31,11 +31,21 @@ struct folded_line {
 /* Far above any real count, and low enough that sums stay finite. */
 #define COUNT_LIMIT 1e18
 
-static const char blanks[] = " \t\r", digits[] = "0123456789", byte_order_mark[] = "\xef\xbb\xbf";
+static const char digits[] = "0123456789", byte_order_mark[] = "\xef\xbb\xbf";
+
+static bool is_blank(char letter)
+{
+    return letter == ' ' || letter == '\t' || letter == '\r';
+}
+
+static bool is_digit(char letter)
+{
+    return letter >= '0' && letter <= '9';
+}
 
 static const char *trim_end(const char *start, const char *end)
 {
-    while (end > start && end[-1] && strchr(blanks, end[-1]))
+    while (end > start && is_blank(end[-1]))
         end--;
     return end;
 }
@@ -45,19 +55,19 @@ static bool take_whole(const char *word, const char *end, double *count)
 {
     if (end - word > DBL_DIG)
         return false;
-    for (*count = 0; word < end && *word >= '0' && *word <= '9'; word++)
+    for (*count = 0; word < end && is_digit(*word); word++)
         *count = *count * 10 + (*word - '0');
     return word == end;
 }
 
-/* If the last word is a count, parses it and returns where the text before it ends; else NULL. */
-static const char *take_count(const char *start, const char *end, const char *alphabet,
-                              double *count)
+/* If the last word is a count, made of digits and `signs`, parses it and returns where the text
+ * before it ends; else NULL. */
+static const char *take_count(const char *start, const char *end, const char *signs, double *count)
 {
     const char *word = end;
-    while (word > start && word[-1] && strchr(alphabet, word[-1]))
+    while (word > start && (is_digit(word[-1]) || (word[-1] && strchr(signs, word[-1]))))
         word--;
-    if (word == start || word == end || !strchr(blanks, word[-1]))
+    if (word == start || word == end || !is_blank(word[-1]))
         return NULL;
     if (take_whole(word, end, count))
         return trim_end(start, word);
@@ -86,28 +96,29 @@ static bool is_perf_frame(const char *start, const char *end)
 }
 
 /* The result points into the text, whose bytes up to and including `*end` may be overwritten. */
-static struct folded_line folded_line_parse(char *start, char *end)
+static struct folded_line folded_line_parse(char *start, char *end, bool may_hold_nul)
 {
     end -= end - trim_end(start, end);
     *end = '\0';
     if (strncmp(start, byte_order_mark, strlen(byte_order_mark)) == 0)
         start += strlen(byte_order_mark);
-    size_t indent = strspn(start, blanks);
-    start += indent;
+    bool is_indented = is_blank(*start);
+    while (is_blank(*start))
+        start++;
     bool has_callee = strchr(start, ';');
     /* A thread may be called "#1", so '#' starts a comment only before a space or with no ';'. */
     if (start == end || (*start == '#' && (start[1] == ' ' || !has_callee)))
         return (struct folded_line){.kind = FOLDED_NOTHING};
 
     struct folded_line line = {.kind = FOLDED_BAD, .start = start};
-    if (strlen(start) == (size_t)(end - start))
-        line.end = take_count(start, end, "0123456789.eE+-", &line.count);
+    if (!may_hold_nul || strlen(start) == (size_t)(end - start))
+        line.end = take_count(start, end, ".eE+-", &line.count);
     if ((!line.end || !has_callee) &&
-        (has_perf_time(start) || (indent && is_perf_frame(start, end)))) {
+        (has_perf_time(start) || (is_indented && is_perf_frame(start, end)))) {
         line.kind = FOLDED_PERF;
     } else if (line.end) {
         line.kind = FOLDED_STACK;
-        line.shorter_end = take_count(start, line.end, "0123456789.", &line.earlier);
+        line.shorter_end = take_count(start, line.end, ".", &line.earlier);
     }
     return line;
 }
@@ -120,6 +131,8 @@ struct reader {
     struct folded_stacks plain, paired;
     size_t line_number, good_lines, bad_lines, perf_lines, paired_lines;
     size_t first_unpaired, first_bad[WARNING_LIMIT]; /* line numbers */
+    /* Whether the input so far has any. Until then, no line is searched for them. */
+    bool has_nul, has_return;
 };
 
 static void reader_clear(struct reader *reader)
@@ -158,11 +171,12 @@ static void take_stack(struct reader *reader, const struct folded_line *line)
 
 static void take_line(struct reader *reader, char *start, char *end)
 {
-    for (char *stop; (stop = memchr(start, '\r', (size_t)(end - start))) && stop + 1 < end;
+    for (char *stop; reader->has_return && (stop = memchr(start, '\r', (size_t)(end - start))) &&
+                     stop + 1 < end;
          start = stop + 1)
         take_line(reader, start, stop); /* a lone CR ends a line too */
     reader->line_number++;
-    struct folded_line line = folded_line_parse(start, end);
+    struct folded_line line = folded_line_parse(start, end, reader->has_nul);
     reader->perf_lines += line.kind == FOLDED_PERF;
     if (line.kind == FOLDED_STACK)
         take_stack(reader, &line);
@@ -174,6 +188,10 @@ static void take_line(struct reader *reader, char *start, char *end)
 static void take_whole_lines(struct reader *reader, size_t searched)
 {
     char *start = reader->input->bytes, *end = start + arrlenu(reader->input->bytes);
+    reader->has_nul =
+        reader->has_nul || memchr(start + searched, '\0', (size_t)(end - start) - searched);
+    reader->has_return =
+        reader->has_return || memchr(start + searched, '\r', (size_t)(end - start) - searched);
     for (char *next = start + searched; (next = memchr(next, '\n', (size_t)(end - next)));
          start = ++next)
         take_line(reader, start, next);

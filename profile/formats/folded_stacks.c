@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "profile/view.h"
 
-enum { COMPARED_AT_ONCE = 16 };
+enum { LONG_STEP = 128, SHORT_STEP = 8 };
 
 /* Marks other than the kernel's stay in the name, where the view finds them. */
 static uint32_t add_location(struct profile *profile, struct interned spelled)
@@ -22,13 +22,14 @@ static uint32_t add_location(struct profile *profile, struct interned spelled)
                                       profile_add_bytes(profile, name, size));
 }
 
-/* The length of the common prefix, rounded down to a multiple of COMPARED_AT_ONCE. */
+/* The length of the common prefix, rounded down to a multiple of SHORT_STEP. */
 static size_t count_shared_bytes(const char *left, const char *right, size_t most)
 {
     size_t size = 0;
-    while (size + COMPARED_AT_ONCE <= most &&
-           memcmp(left + size, right + size, COMPARED_AT_ONCE) == 0)
-        size += COMPARED_AT_ONCE;
+    while (size + LONG_STEP <= most && memcmp(left + size, right + size, LONG_STEP) == 0)
+        size += LONG_STEP;
+    while (size + SHORT_STEP <= most && memcmp(left + size, right + size, SHORT_STEP) == 0)
+        size += SHORT_STEP;
     return size;
 }
 
