@@ -1,5 +1,7 @@
 #include "flamegraph/flamegraph.h"
 
+#include <stdio_ext.h>
+
 #include "base/array.h"
 #include "base/embed.h"
 #include "flamegraph/data.h"
@@ -143,6 +145,8 @@ void flamegraph_write(FILE *stream, const struct view *view,
     picture.header = measure_heading(picture);
     picture.height = picture.header + picture.rows * options->row_height + PICTURE_FOOTER;
 
+    /* A lock for each small write is measurable (`make bench ONLY=svg`). */
+    int locking = __fsetlocking(stream, FSETLOCKING_BYCALLER);
     write_opening(&picture);
     heading_write(&picture);
     if (total > 0) {
@@ -154,4 +158,5 @@ void flamegraph_write(FILE *stream, const struct view *view,
         write_status(&picture, "No samples to show.");
     }
     fputs("</svg>\n", stream);
+    __fsetlocking(stream, locking);
 }

@@ -18,6 +18,7 @@ struct splitter {
     struct layout *layout;
     struct stack_partition *partition;
     double *widths;  /* by position among the partition's items */
+    double *sums;    /* likewise, the widths before each; NULL unless they add exactly */
     uint32_t *order; /* positions, in the order in which each range's are added up */
     bool keeps_input_order;
     bool has_details; /* whether samples have states or earlier counts to add up */
@@ -28,6 +29,7 @@ struct splitter {
 static void splitter_clear(struct splitter *splitter)
 {
     free(splitter->widths);
+    free(splitter->sums);
     free(splitter->order);
     arrfree(splitter->pending);
 }
@@ -61,8 +63,12 @@ static void start_order(struct splitter *splitter)
     splitter->order = memory_allocate(count, sizeof *splitter->order);
     for (uint32_t i = 0; i < count; i++)
         splitter->order[i] = i;
-    splitter->keeps_input_order =
-        !partition->options->flamechart && !are_sums_exact(splitter, count);
+    if (are_sums_exact(splitter, count)) {
+        splitter->sums = memory_allocate(count + 1, sizeof *splitter->sums);
+        for (size_t i = 0; i < count; i++)
+            splitter->sums[i + 1] = splitter->sums[i] + splitter->widths[i];
+    }
+    splitter->keeps_input_order = !partition->options->flamechart && !splitter->sums;
     if (splitter->keeps_input_order)
         qsort_r(splitter->order, count, sizeof *splitter->order, by_sample, partition->items);
 }
@@ -94,10 +100,14 @@ static struct part measure(const struct splitter *splitter, struct stack_range r
 {
     struct box box = {.frame = range.frame, .depth = range.depth};
     const struct stack_partition *partition = splitter->partition;
-    const uint32_t *order = splitter->order + (range.begin - partition->items);
+    size_t first = (size_t)(range.begin - partition->items);
     size_t count = (size_t)(range.end - range.begin);
-    for (size_t i = 0; i < count; i++)
-        box.total += splitter->widths[order[i]];
+    const uint32_t *order = splitter->order + first;
+    if (splitter->sums)
+        box.total = splitter->sums[first + count] - splitter->sums[first];
+    else
+        for (size_t i = 0; i < count; i++)
+            box.total += splitter->widths[order[i]];
     if (stack_partition_may_be_inlined(partition, &range))
         for (size_t i = 0; i < count; i++)
             if (stack_partition_entry(partition, &partition->items[order[i]], range.depth - 1) &

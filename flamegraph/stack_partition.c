@@ -107,9 +107,18 @@ static void add_item(struct stack_partition *partition, struct stack_item *item,
     if (partition->options->flamechart && item > partition->items)
         item->shared = find_difference(partition, item - 1, item, 0);
     item->next_rank = rank_at(partition, item, item->shared);
-    for (size_t i = 0; i < stack.depth; i++)
-        if (stack.entries[i] & VIEW_INLINED)
-            partition->is_ever_inlined[view_entry_frame(stack.entries[i])] = true;
+}
+
+static uint32_t *find_skips(const struct stack_item *items, size_t count)
+{
+    uint32_t *skips = memory_allocate(count, sizeof *skips);
+    for (uint32_t i = (uint32_t)count; i-- > 0;) {
+        uint32_t next = i + 1;
+        while (next < count && items[next].shared >= items[i].shared)
+            next = skips[next];
+        skips[i] = next;
+    }
+    return skips;
 }
 
 struct stack_partition stack_partition_start(const struct view *view,
@@ -124,14 +133,17 @@ struct stack_partition stack_partition_start(const struct view *view,
         .ranks = memory_allocate(frames, sizeof(uint32_t)),
         .ranked = memory_allocate(frames + 1, sizeof(uint32_t)),
         .starts_other_name = memory_allocate(frames, sizeof(bool)),
-        .is_ever_inlined = memory_allocate(frames, sizeof(bool)),
+        .may_be_inlined = memory_allocate(frames, sizeof(bool)),
     };
+    for (size_t i = 0; i < frames; i++)
+        partition.may_be_inlined[i] = view->frames[i].may_be_inlined;
     rank_frames(&partition);
     for (uint32_t i = 0; i < samples; i++)
         if (!chosen || chosen[i])
             add_item(&partition, &partition.items[count++], i);
     if (!options->flamechart)
         sort_items(&partition, partition.items, count, partition.items + count);
+    partition.skips = find_skips(partition.items, count);
     partition.root = (struct stack_range){.begin = partition.items, .end = partition.items + count};
     return partition;
 }
@@ -212,8 +224,10 @@ void stack_partition_split(struct stack_partition *partition, const struct stack
         uint32_t frame = begin->shared == row ? partition->ranked[begin->next_rank]
                                               : frame_at(partition, begin, row);
         end = begin + 1;
-        while (end < range->end && (frame == STACK_ENDED ? end->depth == row : end->shared > row))
+        while (end < range->end && frame == STACK_ENDED && end->depth == row)
             end++;
+        while (end < range->end && end->shared > row)
+            end = MIN(partition->items + partition->skips[end - partition->items], range->end);
         arrput(partition->callees, ((struct stack_range){begin, end, frame, row + 1}));
     }
     if (sorts_lines && arrlenu(partition->callees) > 1 && !partition->options->flamechart)
@@ -240,5 +254,6 @@ void stack_partition_clear(struct stack_partition *partition)
     free(partition->ranks);
     free(partition->ranked);
     free(partition->starts_other_name);
-    free(partition->is_ever_inlined);
+    free(partition->may_be_inlined);
+    free(partition->skips);
 }

@@ -29,10 +29,11 @@ struct stack_partition {
     const struct view *view;
     const struct flamegraph_options *options;
     struct stack_item *items;
+    uint32_t *skips;         /* by position among the items: the next whose `shared` is less */
     uint32_t *ranks;         /* by frame: its place in the order of names, from 1 */
     uint32_t *ranked;        /* by rank: the frame; STACK_ENDED for rank 0 */
     bool *starts_other_name; /* by frame */
-    bool *is_ever_inlined;   /* by frame */
+    bool *may_be_inlined; /* by frame; smaller than the view's frames, so it stays in the cache */
 };
 
 /* Takes the samples for which `chosen` is true, or all if it is NULL. Follows the options `reverse`
@@ -58,7 +59,7 @@ static inline bool stack_partition_may_be_inlined(const struct stack_partition *
                                                   const struct stack_range *range)
 {
     return range->depth > 0 && range->frame != STACK_ENDED &&
-           partition->is_ever_inlined[range->frame];
+           partition->may_be_inlined[range->frame];
 }
 
 /* For each sample, whether no sample with its stack has weight. The caller frees it. */
