@@ -5,7 +5,16 @@
 #include "unwind/analysis_proxy.h"
 
 /* A miss costs as much as a thousand hits, so a few hot keys must be able to share a set. */
-enum { WAYS = 4, RULE_SETS = 16384, ANSWER_SETS = 4096 };
+enum { WAYS = 4, FIRST_SETS = 64, MOST_RULE_SETS = 16384, MOST_ANSWER_SETS = 4096 };
+
+/* A set is WAYS entries, newest first. Each starts with its key, which is zero if it is unused.
+ * A table starts small, since clearing a whole one would cost a short run more than its misses. */
+struct table {
+    char *entries;
+    size_t entry_size;
+    size_t sets, most_sets; /* powers of two */
+    uint64_t (*hash)(const void *key);
+};
 
 /* Rules are looked up for every frame, so they have a table of their own, with small entries. */
 struct cached_rule {
@@ -24,8 +33,7 @@ struct open_module {
 };
 
 struct code_cache {
-    struct cached_rule rules[RULE_SETS][WAYS];
-    struct cached_answer answers[ANSWER_SETS][WAYS];
+    struct table rules, answers;
     struct analysis_proxy *proxy; /* NULL in a worker */
     struct module *fileless;      /* stands for one whose file cannot be had */
     const struct module *failed;  /* the last that the proxy gave up on */
@@ -33,7 +41,11 @@ struct code_cache {
     struct code_cache_counts counts;
 };
 
-/* A set is WAYS entries, newest first. Each starts with its key, which is zero if it is unused. */
+static inline void *set_of(const struct table *table, uint64_t hash)
+{
+    return table->entries + (hash & (table->sets - 1)) * WAYS * table->entry_size;
+}
+
 static inline const void *set_find(const void *set, size_t entry_size, const void *key,
                                    size_t key_size)
 {
@@ -53,15 +65,59 @@ static void set_insert(void *set, const void *entry, size_t entry_size)
     memcpy(set, entry, entry_size);
 }
 
-static uint64_t hash_place(struct code_place place)
+static bool is_used(const void *entry)
 {
-    return hash_pair((uintptr_t)place.module, place.address.value);
+    return ((const struct code_place *)entry)->module;
+}
+
+static void table_resize(struct table *table, size_t sets)
+{
+    struct table old = *table;
+    size_t size = sets * WAYS * table->entry_size;
+    /* Entries land all over it, and each would otherwise cost a page fault or two. */
+    table->entries = memset(memory_allocate_dense(size), 0, size);
+    table->sets = sets;
+    for (size_t i = old.sets * WAYS; i-- > 0;) {
+        const char *entry = old.entries + i * old.entry_size;
+        if (is_used(entry))
+            set_insert(set_of(table, table->hash(entry)), entry, table->entry_size);
+    }
+    free(old.entries);
+}
+
+/* The set in which to insert `key`. It is full only if the table may grow no more. */
+static void *table_make_room(struct table *table, const void *key)
+{
+    for (;;) {
+        char *set = set_of(table, table->hash(key));
+        if (table->sets == table->most_sets || !is_used(set + (WAYS - 1) * table->entry_size))
+            return set;
+        table_resize(table, 2 * table->sets);
+    }
+}
+
+static uint64_t hash_place(const void *key)
+{
+    const struct code_place *place = key;
+    return hash_pair((uintptr_t)place->module, place->address.value);
+}
+
+static uint64_t hash_question(const void *key)
+{
+    const struct code_question *question = key;
+    return hash_pair(hash_place(&question->place) + question->kind, hash_place(&question->callee));
 }
 
 struct code_cache *code_cache_create(bool is_in_worker)
 {
-    /* Entries land all over it, and each would otherwise cost a page fault or two. */
-    struct code_cache *cache = memset(memory_allocate_dense(sizeof *cache), 0, sizeof *cache);
+    struct code_cache *cache = NEW(struct code_cache);
+    cache->rules = (struct table){
+        .entry_size = sizeof(struct cached_rule), .most_sets = MOST_RULE_SETS, .hash = hash_place};
+    cache->answers = (struct table){.entry_size = sizeof(struct cached_answer),
+                                    .most_sets = MOST_ANSWER_SETS,
+                                    .hash = hash_question};
+    table_resize(&cache->rules, FIRST_SETS);
+    table_resize(&cache->answers, FIRST_SETS);
     cache->proxy = is_in_worker ? NULL : analysis_proxy_create();
     cache->fileless = module_create(-1, "");
     return cache;
@@ -69,9 +125,11 @@ struct code_cache *code_cache_create(bool is_in_worker)
 
 void code_cache_destroy(struct code_cache *cache)
 {
-    for (size_t set = 0; set < RULE_SETS; set++)
-        for (size_t way = 0; way < WAYS && cache->rules[set][way].key.module; way++)
-            unwind_rule_clear(&cache->rules[set][way].rule);
+    struct cached_rule *rules = set_of(&cache->rules, 0);
+    for (size_t i = 0; i < cache->rules.sets * WAYS; i++)
+        unwind_rule_clear(&rules[i].rule);
+    free(cache->rules.entries);
+    free(cache->answers.entries);
     if (cache->proxy)
         analysis_proxy_destroy(cache->proxy);
     module_release(cache->fileless);
@@ -115,14 +173,15 @@ static bool ask(struct code_cache *cache, struct code_question question, union c
 }
 
 /* Not inlined, so that a hit has no registers to save. */
-__attribute__((noinline)) static const struct unwind_rule *
-add_rule(struct code_cache *cache, struct cached_rule *set, struct code_place place)
+__attribute__((noinline)) static const struct unwind_rule *add_rule(struct code_cache *cache,
+                                                                    struct code_place place)
 {
     static const struct unwind_rule none = {.kind = RULE_NONE};
     cache->counts.rule_misses++;
     union code_answer answer;
     if (!ask(cache, (struct code_question){place, .kind = QUESTION_RULE}, &answer))
         return &none;
+    struct cached_rule *set = table_make_room(&cache->rules, &place);
     unwind_rule_clear(&set[WAYS - 1].rule);
     set_insert(set, &(struct cached_rule){place, answer.rule}, sizeof *set);
     return &set->rule;
@@ -131,21 +190,20 @@ add_rule(struct code_cache *cache, struct cached_rule *set, struct code_place pl
 const struct unwind_rule *code_cache_rule(struct code_cache *cache, struct code_place place)
 {
     cache->counts.rule_lookups++;
-    struct cached_rule *set = cache->rules[hash_place(place) % RULE_SETS];
+    const struct cached_rule *set = set_of(&cache->rules, hash_place(&place));
     const struct cached_rule *entry = set_find(set, sizeof *set, &place, sizeof place);
-    return entry ? &entry->rule : add_rule(cache, set, place);
+    return entry ? &entry->rule : add_rule(cache, place);
 }
 
 static union code_answer look_up(struct code_cache *cache, struct code_question key)
 {
-    uint64_t hash = hash_pair(hash_place(key.place) + key.kind, hash_place(key.callee));
-    struct cached_answer *set = cache->answers[hash % ANSWER_SETS];
+    const struct cached_answer *set = set_of(&cache->answers, hash_question(&key));
     const struct cached_answer *found = set_find(set, sizeof *set, &key, sizeof key);
     if (found)
         return found->answer;
     struct cached_answer entry = {.key = key};
     if (ask(cache, key, &entry.answer))
-        set_insert(set, &entry, sizeof entry);
+        set_insert(table_make_room(&cache->answers, &key), &entry, sizeof entry);
     return entry.answer;
 }
 

@@ -1,4 +1,4 @@
-/* All that the unwinder asks about modules' code, remembered in a fixed amount of memory. It
+/* All that the unwinder asks about modules' code, remembered in a bounded amount of memory. It
  * retains each module that it is asked about, so a module's address is a lasting key. */
 #pragma once
 
