@@ -2,6 +2,9 @@
  * missing or wrong. They are recognised by their bytes, since most files lack symbols for them. */
 #pragma once
 
+#include <stdbool.h>
+#include <stddef.h>
+
 enum libc_stub {
     STUB_NONE,
     STUB_ROOT,          /* the outermost code of a thread or a coroutine */
@@ -14,3 +17,6 @@ enum { LIBC_STUB_MARGIN = 32 }; /* no stub reaches further from an address in it
 
 /* The stub that holds the byte `code[LIBC_STUB_MARGIN]`. */
 enum libc_stub libc_stubs_match(const unsigned char code[2 * LIBC_STUB_MARGIN]);
+
+/* False if no stub lies within these bytes. */
+bool libc_stubs_may_occur(const unsigned char *code, size_t size);

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "base/memory.h"
+#include "base/scope.h"
 #include "symbolize/code_reader.h"
 
 enum { ENTRY_CODE_LIMIT = 128, SYMBOL_CODE_LIMIT = 16 << 10 }; /* bytes that are followed */
@@ -17,6 +19,16 @@ enum libc_stub code_shape_libc_stub(const struct module *module, struct file_add
     module_read(module, (struct file_address){first + skipped}, code + skipped,
                 sizeof code - skipped);
     return libc_stubs_match(code);
+}
+
+bool code_shape_lacks_libc_stubs(const struct module *module, struct file_address start,
+                                 struct file_address end)
+{
+    size_t size = end.value - start.value + 2 * (size_t)LIBC_STUB_MARGIN;
+    SCOPED(pointer_free) unsigned char *code = memory_allocate(size, 1);
+    uint64_t first = MAX(start.value - LIBC_STUB_MARGIN, module_code(module).start.value);
+    size = module_read(module, (struct file_address){first}, code, size);
+    return first <= start.value && first + size >= end.value && !libc_stubs_may_occur(code, size);
 }
 
 /* Entry code runs straight from the entry point, and makes a call. Older linkers give libraries an

@@ -8,6 +8,10 @@
 
 enum libc_stub code_shape_libc_stub(const struct module *module, struct file_address address);
 
+/* True only if that is STUB_NONE at every address from `start` to before `end`. */
+bool code_shape_lacks_libc_stubs(const struct module *module, struct file_address start,
+                                 struct file_address end);
+
 /* Whether the address is in the code at a program's entry point. */
 bool code_shape_is_entry(const struct module *module, struct file_address address);
 

@@ -7,6 +7,8 @@
 #include "symbolize/elf/sections.h"
 #include "unwind/go_rules.h"
 
+enum { MOST_ROWS_STEPPED = 16 };
+
 struct cfi {
     const struct module *module;
     Elf *elf;
@@ -170,6 +172,32 @@ struct unwind_rule cfi_find(struct cfi *cfi, struct file_address address)
     rule = (struct unwind_rule){RULE_ROW, .row = NEW(struct cfi_row)};
     *rule.row = row;
     return rule;
+}
+
+static struct function_range claimed_extent(Dwarf_CFI *table, struct file_address address)
+{
+    SCOPED(pointer_free) Dwarf_Frame *frame = NULL;
+    struct function_range extent = {0};
+    if (table && dwarf_cfi_addrframe(table, address.value, &frame) == 0)
+        dwarf_frame_info(frame, &extent.start.value, &extent.end.value, NULL);
+    return extent;
+}
+
+struct function_range cfi_find_row_extent(struct cfi *cfi, struct file_address address)
+{
+    struct go_function function;
+    if (go_table_find(&cfi->go, address, &function))
+        return (struct function_range){0};
+    /* After DW_CFA_restore_state, libdw gives the start of the row that was remembered. Its ends
+     * are right, so the rows in between can be stepped over. */
+    struct function_range extent = claimed_extent(cfi->eh_frame, address);
+    for (int step = 0; step < MOST_ROWS_STEPPED; step++) {
+        struct file_address end = claimed_extent(cfi->eh_frame, extent.start).end;
+        if (end.value == extent.end.value)
+            return extent;
+        extent.start = end;
+    }
+    return (struct function_range){address, extent.end};
 }
 
 bool cfi_find_function(struct cfi *cfi, struct file_address address, struct function_range *range)

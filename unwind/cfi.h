@@ -17,6 +17,9 @@ DECLARE_OWNED(cfi);
 /* Takes microseconds, so cache the result. The caller clears it. */
 struct unwind_rule cfi_find(struct cfi *cfi, struct file_address address);
 
+/* Addresses around this one that share its row of .eh_frame, and so its rule. May be empty. */
+struct function_range cfi_find_row_extent(struct cfi *cfi, struct file_address address);
+
 /* The function that holds the address, by .eh_frame and .debug_frame. The first call reads all of
  * both. */
 bool cfi_find_function(struct cfi *cfi, struct file_address address, struct function_range *range);

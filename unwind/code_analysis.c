@@ -1,7 +1,12 @@
 #include "unwind/code_analysis.h"
 
+#include <sys/param.h>
+
 #include "symbolize/code_shape.h"
 #include "unwind/inferred_rule.h"
+
+/* How far a rule's extent may reach to either side, since all its code is searched for stubs. */
+enum { EXTENT_REACH = 4096 };
 
 static struct unwind_rule find_rule(struct cfi *cfi, struct code_place place)
 {
@@ -24,6 +29,22 @@ static struct unwind_rule find_rule(struct cfi *cfi, struct code_place place)
     if (rule.kind == RULE_NONE && code_shape_is_entry(place.module, place.address))
         rule.kind = RULE_ROOT;
     return rule;
+}
+
+static union code_answer find_rule_and_extent(struct cfi *cfi, struct code_place place)
+{
+    union code_answer answer = {.rule = find_rule(cfi, place)};
+    if (answer.rule.kind != RULE_COMPACT)
+        return answer;
+    struct function_range row = cfi_find_row_extent(cfi, place.address);
+    uint64_t address = place.address.value;
+    if (address < row.start.value || address >= row.end.value)
+        return answer;
+    row.start.value = address - MIN(address - row.start.value, (uint64_t)EXTENT_REACH);
+    row.end.value = address + MIN(row.end.value - address, (uint64_t)EXTENT_REACH);
+    if (code_shape_lacks_libc_stubs(place.module, row.start, row.end))
+        answer.rule_extent = row;
+    return answer;
 }
 
 static bool is_before_root(struct cfi *cfi, struct code_place place)
@@ -70,7 +91,7 @@ union code_answer code_analysis_answer(struct cfi *cfi, struct code_question que
     struct code_place place = question.place;
     switch (question.kind) {
     case QUESTION_RULE:
-        return (union code_answer){.rule = find_rule(cfi, place)};
+        return find_rule_and_extent(cfi, place);
     case QUESTION_PRECEDES_RETURN:
         return (union code_answer){.precedes_return = precedes_return(cfi, place)};
     case QUESTION_CALL_LINK:

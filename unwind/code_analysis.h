@@ -24,7 +24,10 @@ struct code_question {
 
 union code_answer {
     struct function_range function; /* empty if there is none */
-    struct unwind_rule rule;        /* a row only for QUESTION_RULE; the caller clears it */
+    struct {
+        struct unwind_rule rule;           /* a row only for QUESTION_RULE; the caller clears it */
+        struct function_range rule_extent; /* where a RULE_COMPACT is known to hold; may be empty */
+    };
     uint32_t precedes_return;
     enum call_link link;
     struct frame_size frame_size;

@@ -1,5 +1,7 @@
 #include "unwind/code_cache.h"
 
+#include <sys/param.h>
+
 #include "base/array.h"
 #include "base/id_index.h"
 #include "unwind/analysis_proxy.h"
@@ -27,6 +29,16 @@ struct cached_answer {
     union code_answer answer; /* never a row */
 };
 
+/* Samples land on ever new addresses of the same few functions. The latest rules are therefore also
+ * kept by their extents, which answers most misses without the proxy. */
+enum { RECENT_RULES = 256 };
+
+struct recent_rule {
+    const struct module *module;
+    struct function_range extent;
+    struct unwind_rule rule; /* never a row */
+};
+
 struct open_module {
     struct module *module;
     struct cfi *cfi; /* NULL unless it has been read in this process */
@@ -34,6 +46,8 @@ struct open_module {
 
 struct code_cache {
     struct table rules, answers;
+    struct recent_rule recent[RECENT_RULES]; /* a ring */
+    size_t recent_added;
     struct analysis_proxy *proxy; /* NULL in a worker */
     struct module *fileless;      /* stands for one whose file cannot be had */
     const struct module *failed;  /* the last that the proxy gave up on */
@@ -172,18 +186,38 @@ static bool ask(struct code_cache *cache, struct code_question question, union c
     return result != ANALYSIS_BLOCKED;
 }
 
+static bool find_rule(struct code_cache *cache, struct code_place place, struct unwind_rule *rule)
+{
+    for (size_t i = 0; i < MIN(cache->recent_added, (size_t)RECENT_RULES); i++) {
+        const struct recent_rule *recent = &cache->recent[i];
+        if (recent->module == place.module && place.address.value >= recent->extent.start.value &&
+            place.address.value < recent->extent.end.value) {
+            *rule = recent->rule;
+            return true;
+        }
+    }
+    cache->counts.rule_misses++;
+    union code_answer answer;
+    if (!ask(cache, (struct code_question){place, .kind = QUESTION_RULE}, &answer))
+        return false;
+    if (answer.rule.kind == RULE_COMPACT)
+        cache->recent[cache->recent_added++ % RECENT_RULES] =
+            (struct recent_rule){place.module, answer.rule_extent, answer.rule};
+    *rule = answer.rule;
+    return true;
+}
+
 /* Not inlined, so that a hit has no registers to save. */
 __attribute__((noinline)) static const struct unwind_rule *add_rule(struct code_cache *cache,
                                                                     struct code_place place)
 {
     static const struct unwind_rule none = {.kind = RULE_NONE};
-    cache->counts.rule_misses++;
-    union code_answer answer;
-    if (!ask(cache, (struct code_question){place, .kind = QUESTION_RULE}, &answer))
+    struct cached_rule entry = {.key = place};
+    if (!find_rule(cache, place, &entry.rule))
         return &none;
     struct cached_rule *set = table_make_room(&cache->rules, &place);
     unwind_rule_clear(&set[WAYS - 1].rule);
-    set_insert(set, &(struct cached_rule){place, answer.rule}, sizeof *set);
+    set_insert(set, &entry, sizeof entry);
     return &set->rule;
 }
 

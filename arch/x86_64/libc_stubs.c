@@ -1,6 +1,6 @@
 #include "arch/libc_stubs.h"
 
-#include <stdbool.h>
+#include <string.h>
 
 #include "base/array.h"
 
@@ -46,4 +46,15 @@ enum libc_stub libc_stubs_match(const unsigned char code[2 * LIBC_STUB_MARGIN])
             if (matches(stub, code + LIBC_STUB_MARGIN - offset))
                 return stub->kind;
     return STUB_NONE;
+}
+
+bool libc_stubs_may_occur(const unsigned char *code, size_t size)
+{
+    for (const struct stub *stub = stubs; stub < stubs + COUNT_OF(stubs); stub++) {
+        const char *wildcard = memchr(stub->bytes, '?', stub->size);
+        if (memmem(code, size, stub->bytes,
+                   wildcard ? (size_t)(wildcard - stub->bytes) : stub->size))
+            return true;
+    }
+    return false;
 }
