@@ -12,7 +12,7 @@
 enum { NAME_AGE_ROUNDS = 5 };
 #define GREATEST_NAME_AGE (300 * MILLISECOND)
 
-void reader_state_refresh_name(const struct reader *reader, struct thread_capture *capture)
+static void refresh_name(const struct reader *reader, struct thread_capture *capture)
 {
     int64_t age = MIN(MAX(NAME_AGE, NAME_AGE_ROUNDS * reader->options.period), GREATEST_NAME_AGE);
     thread_capture_refresh(capture,
@@ -23,7 +23,7 @@ void reader_state_deliver(struct reader *reader, struct thread_capture *capture,
                           struct reading reading)
 {
     capture->retakes = 0;
-    reader_state_refresh_name(reader, capture);
+    refresh_name(reader, capture);
     reader->options.deliver(reader->options.context, capture, &reading);
 }
 

@@ -32,9 +32,6 @@ struct reader {
 bool reader_state_unwind(struct reader *reader, struct thread_capture *capture,
                          const struct snapshot *snapshot, struct walk *walk);
 
-/* Reads the thread's name again, if that is due. */
-void reader_state_refresh_name(const struct reader *reader, struct thread_capture *capture);
-
 void reader_state_deliver(struct reader *reader, struct thread_capture *capture,
                           struct reading reading);
 void reader_state_deliver_nothing(struct reader *reader, struct thread_capture *capture,

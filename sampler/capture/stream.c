@@ -4,7 +4,6 @@
 
 #include "base/duration.h"
 #include "base/random.h"
-#include "base/scheduling.h"
 
 /* Of its last 16 looks, how many must have found it busy for a stream to start, and to go on. */
 enum { LOOKS_TO_START = 8, LOOKS_TO_CONTINUE = 4 };
@@ -20,6 +19,9 @@ enum { SAMPLES_AN_INTERVAL = 24, LONGEST_STRETCH = 64 };
 /* Samples wait in the ring, and must be unwound by the mappings of their own time. A process that
  * has lately unmapped code gets no stream. */
 #define SETTLING_TIME (5 * SECOND)
+
+/* A read of a thread's name costs more than a sample. */
+#define NAME_AGE (200 * MILLISECOND)
 
 void stream_note_look(const struct reader *reader, struct thread_capture *capture, bool is_running,
                       struct run_mark mark)
@@ -124,9 +126,7 @@ bool stream_drain(struct reader *reader, struct thread_capture *capture, bool is
     if (!is_urgent && !stream->is_ending &&
         clock_now() - stream->drained_at < periods_to_fill(stream) * reader->options.period / 4)
         return false;
-    reader_state_refresh_name(reader, capture);
-    /* Once, rather than for each call of a proxy. */
-    STAY_ON_THIS_CPU;
+    thread_capture_refresh(capture, NAME_AGE);
     int64_t lost = reader->stats.lost, taken = 0, room = periods_to_fill(stream);
     /* A thread that fills the ring as fast as we empty it must not keep us here. */
     for (struct perf_sample sample;

@@ -33,6 +33,10 @@
 #include "tests/bench/sampled.h"
 
 enum { DEFAULT_SECONDS = 88, FEWEST_ROUNDS = 5, GROUP = 128, SHORT_DELAY_MICROSECONDS = 1000 };
+/* A noisy machine gets more time, until the short delays are known this well. */
+#define RESOLUTION 0.003
+enum { MOST_EXTENSION = 5 };
+
 #define WINDOW (500 * MILLISECOND)
 #define WARM_UP (50 * MILLISECOND)
 #define START_UP (600 * MILLISECOND)
@@ -147,6 +151,15 @@ static struct estimate trimmed_difference(const double *with, const double *with
     return (struct estimate){kept_sum / kept, variance, kept - 1};
 }
 
+static bool is_resolved(const struct results *results)
+{
+    for (size_t turn = 1; turn < COUNT_OF(turns); turn++)
+        if (estimate_error(trimmed_difference(results[turn].measures[SHORT_DELAYS],
+                                              results->measures[SHORT_DELAYS])) > RESOLUTION)
+            return false;
+    return true;
+}
+
 static void print_results(struct results *results)
 {
     printf("  %-20s %15s %15s %15s %15s\n", "% lost to", "short delays", "all delays", "queued",
@@ -178,8 +191,12 @@ void bench_redis(void)
     struct results results[COUNT_OF(turns)] = {0};
     size_t order[COUNT_OF(turns)] = {0};
     uint64_t random = 1;
-    int64_t end = clock_now() + sampled_length(DEFAULT_SECONDS);
-    for (int round = 0; round < FEWEST_ROUNDS || clock_now() < end; round++) {
+    int64_t start = clock_now(), length = sampled_length(DEFAULT_SECONDS);
+    for (int round = 0;; round++) {
+        int64_t elapsed = clock_now() - start;
+        if (round >= FEWEST_ROUNDS && elapsed > length &&
+            (elapsed > MOST_EXTENSION * length || is_resolved(results)))
+            break;
         /* Shuffled, so that no turn always follows another. */
         for (size_t i = 0; i < COUNT_OF(turns); i++) {
             size_t other = random_next(&random) % (i + 1);
