@@ -5,13 +5,11 @@
 #include "base/duration.h"
 #include "inspect/arguments/arguments.h"
 #include "inspect/global_string.h"
+#include "inspect/wait_confirmation.h"
 #include "inspect/wait_graph.h"
 #include "inspect/waits/mount_waits.h"
 #include "inspect/waits/waits.h"
 #include "target/live/lookup.h"
-
-/* Between the two reads: time for a wake-up that is on its way to arrive. */
-#define SETTLING_TIME (10 * MILLISECOND)
 
 struct collection {
     const struct dump_collect_options *options;
@@ -59,9 +57,10 @@ static bool read_and_follow(struct collection *collection, struct error *error)
 {
     OWNED(waits) *waits = waits_create(collection->dump, collection->options->search);
     size_t most_processes = arrlenu(collection->dump->processes) + DUMP_MOST_FOLLOWED;
-    for (size_t first = 0, end; first < (end = arrlenu(collection->dump->processes)); first = end) {
-        if (!thread_snapshot_read(collection->snapshots, error))
+    for (size_t first = 0, end; first < arrlenu(collection->dump->processes); first = end) {
+        if (!thread_snapshot_read(collection->snapshots, most_processes, error))
             return false;
+        end = arrlenu(collection->dump->processes);
         for (size_t i = first; i < end; i++)
             describe_waits(waits, thread_snapshot_process(collection->snapshots, i));
         for (size_t i = first; i < end; i++)
@@ -70,83 +69,13 @@ static bool read_and_follow(struct collection *collection, struct error *error)
     return true;
 }
 
-static bool have_same_holders(const struct dump_wait *first, const struct dump_wait *second)
+/* An array, which the caller frees. */
+static const struct inspected_process **list_processes(const struct collection *collection)
 {
-    bool same = arrlenu(first->holders) == arrlenu(second->holders);
-    for (size_t i = 0; same && i < arrlenu(first->holders); i++) {
-        const struct dump_holder *a = &first->holders[i], *b = &second->holders[i];
-        same = a->pid == b->pid && a->tid == b->tid && a->is_gone == b->is_gone;
-    }
-    return same;
-}
-
-/* A thread that waits for a known holder, or for a lock that the kernel has refused. */
-struct held_up_thread {
-    const struct inspected_process *process;
-    const struct inspected_thread *thread;
-    struct run_mark mark;
-};
-
-static struct held_up_thread *find_held_up_threads(const struct collection *collection)
-{
-    struct held_up_thread *waiters = NULL;
-    for (size_t i = 0; i < arrlenu(collection->dump->processes); i++) {
-        const struct inspected_process *process = thread_snapshot_process(collection->snapshots, i);
-        array_each(thread, process->threads)
-            if (thread->entry->wait.holders || thread->entry->wait.is_refused)
-                arrput(waiters, ((struct held_up_thread){.process = process, .thread = thread}));
-    }
-    return waiters;
-}
-
-static bool is_stopped_in_lock(const struct dump_thread *entry)
-{
-    return dump_state_is_stopped(entry->state) && entry->wait.kind != WAIT_STOPPED;
-}
-
-/* Whether there would be more to report than root causes, supposing that no waiter has run. */
-static bool is_worth_confirming(struct dump *dump, const struct held_up_thread *waiters)
-{
-    array_each(waiter, waiters)
-        waiter->thread->entry->is_unchanged = true;
-    wait_graph_analyze(dump);
-    array_each(waiter, waiters)
-        waiter->thread->entry->is_unchanged = false;
-    return dump->causes && dump->causes->kind != CAUSE_HOLDER;
-}
-
-/* The first read took the threads one by one, so a cycle in it may never have existed. Here every
- * holder is looked up again within a stretch of time in which none of the waiters ran. */
-static void confirm_waits(const struct collection *collection)
-{
-    SCOPED(array_free) struct held_up_thread *waiters = find_held_up_threads(collection);
-    if (!is_worth_confirming(collection->dump, waiters))
-        return;
-    struct timespec pause = duration_to_timespec(SETTLING_TIME);
-    nanosleep(&pause, NULL);
-    array_each(waiter, waiters)
-        waiter->thread->entry->is_unchanged =
-            thread_snapshot_is_still_blocked(waiter->thread, &waiter->mark);
-
-    OWNED(waits) *waits = waits_create(collection->dump, collection->options->search);
-    array_each(waiter, waiters) {
-        struct dump_thread *entry = waiter->thread->entry;
-        if (!entry->is_unchanged)
-            continue;
-        SCOPED(dump_wait_clear)
-        struct dump_wait again =
-            is_stopped_in_lock(entry)
-                ? waits_describe_stopped_lock(waits, waiter->process, waiter->thread)
-                : waits_describe(waits, waiter->process, waiter->thread);
-        entry->is_unchanged = have_same_holders(&entry->wait, &again);
-    }
-    array_each(waiter, waiters) {
-        struct dump_thread *entry = waiter->thread->entry;
-        struct run_mark mark;
-        entry->is_unchanged = entry->is_unchanged &&
-                              thread_snapshot_is_still_blocked(waiter->thread, &mark) &&
-                              mark.arrivals == waiter->mark.arrivals;
-    }
+    const struct inspected_process **processes = NULL;
+    for (size_t i = 0; i < arrlenu(collection->dump->processes); i++)
+        arrput(processes, thread_snapshot_process(collection->snapshots, i));
+    return processes;
 }
 
 /* A stopped thread that also waits for a lock. The dump has one of the two waits, and this has the
@@ -166,7 +95,7 @@ static struct stopped_thread *swap_in_lock_waits(const struct collection *collec
             if (!dump_state_is_stopped(thread->entry->state))
                 continue;
             struct dump_wait lock = waits_describe_stopped_lock(waits, process, thread);
-            if (!lock.holders && !lock.is_refused)
+            if (!lock.is_lock)
                 continue;
             arrput(stops, ((struct stopped_thread){thread->entry, thread->entry->wait}));
             thread->entry->wait = lock;
@@ -181,7 +110,8 @@ static void find_causes(const struct collection *collection)
 {
     struct dump *dump = collection->dump;
     SCOPED(array_free) struct stopped_thread *stops = swap_in_lock_waits(collection);
-    confirm_waits(collection);
+    SCOPED(array_free) const struct inspected_process **processes = list_processes(collection);
+    wait_confirmation_run(dump, processes, collection->options->search);
     wait_graph_analyze(dump);
     if (!stops)
         return;
@@ -196,9 +126,7 @@ static void find_causes(const struct collection *collection)
 
 static void find_hung_mounts(const struct collection *collection)
 {
-    SCOPED(array_free) const struct inspected_process **processes = NULL;
-    for (size_t i = 0; i < arrlenu(collection->dump->processes); i++)
-        arrput(processes, thread_snapshot_process(collection->snapshots, i));
+    SCOPED(array_free) const struct inspected_process **processes = list_processes(collection);
     mount_waits_find(collection->dump, processes);
 }
 

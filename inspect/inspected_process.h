@@ -2,9 +2,17 @@
  * Its threads are no longer stopped, and may have run since. */
 #pragma once
 
+#include "inspect/waits/glibc_objects.h"
 #include "profile/dump.h"
 #include "target/address_space.h"
 #include "target/live/system_call.h"
+
+/* What a thread's futex was at one moment with the stacks, going by its memory alone. */
+struct found_lock {
+    struct glibc_object object; /* of kind WAIT_NONE if it was not looked at, or was not settled */
+    struct dump_holder holder;  /* zero if there is none, or it is unknown */
+    bool changes_hands;
+};
 
 struct inspected_thread {
     /* Its entry in the dump, with its frames named. Those that are neither inlined nor the
@@ -14,6 +22,9 @@ struct inspected_thread {
     struct snapshot snapshot; /* no registers are known if it was not captured */
     struct walk walk;         /* find regions by address: the maps may have been read since */
     struct system_call call;  /* NO_SYSTEM_CALL unless it is blocked in one */
+    uint64_t arrivals;        /* its times on a CPU, if it was read while blocked; else 0 */
+    struct found_lock lock;
+    bool is_outdated; /* and is to be read again */
 };
 
 struct inspected_process {

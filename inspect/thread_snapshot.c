@@ -6,8 +6,10 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "inspect/dump_frames.h"
+#include "inspect/lock_moment.h"
 #include "sampler/naming.h"
 #include "target/live/access.h"
+#include "target/live/freezer.h"
 #include "target/live/memory_files.h"
 #include "target/live/process.h"
 #include "unwind/code_map.h"
@@ -26,12 +28,20 @@ enum { ROOT_FRAME_SIZE = 256 };
 enum { MOST_RETRIES = 5 };
 #define RETRY_DELAY (5 * MILLISECOND)
 
+/* For finding the holders of busy locks. Each attempt may stop a running holder once. */
+enum { MOST_ATTEMPTS = 40, FEWEST_ATTEMPTS = 3 };
+#define ATTEMPTING_TIME (300 * MILLISECOND)
+
+/* More CPU time than it takes to go back into a call. */
+#define RESUMING_TIME (200 * MICROSECOND)
+
 struct thread {
     struct thread_capture capture; /* first, so that the reader's pointer is also ours */
     struct inspected_thread inspected;
     enum thread_state state; /* unknown if it has gone */
     bool is_open, was_read;
     uint32_t stack;
+    struct run_mark stopped_at; /* if we stopped it while it was blocked; else zero */
 };
 
 struct process {
@@ -49,7 +59,7 @@ struct thread_snapshot {
     struct name_cache *names; /* shared, so that libc is opened once for all processes */
     struct descriptor_budget descriptors;
     struct process *processes; /* array, parallel to the dump's */
-    size_t first_unread;
+    size_t first_unread, most_processes;
     struct stack_counts *counts; /* of the reading in progress */
 };
 
@@ -91,6 +101,10 @@ static void keep_reading(void *context, struct thread_capture *capture,
     thread->was_read = true;
     thread->stack =
         stack_counts_add_walk(snapshots->counts, capture->space, &reading->walk, reading->kernel);
+    inspected->remote = thread_capture_remote(capture);
+    inspected->arrivals = reading->is_answer ? 0 : capture->mark.arrivals;
+    if (reading->is_answer && thread->state != STATE_RUNNING)
+        thread->stopped_at = capture->mark;
     inspected->walk = reading->walk;
     inspected->walk.frames =
         copy_of(reading->walk.frames, reading->walk.depth * sizeof *reading->walk.frames);
@@ -187,6 +201,8 @@ bool thread_snapshot_add(struct thread_snapshot *snapshots, pid_t pid, bool is_t
                               .task_directory = -1};
     if (access_check(directory, pid, error)) {
         process.task_directory = process_open_threads(directory);
+        SCOPED(pointer_free) char *freezer = freezer_find(pid);
+        entry.frozen_by = freezer ? dump_text(snapshots->dump, "%s", freezer) : NULL;
         list_threads(snapshots, &process);
         prefetch_debug_file(snapshots, &process);
     } else {
@@ -248,6 +264,13 @@ static void read_unread(struct thread_snapshot *snapshots)
         reader_drain(snapshots->reader, clock_now() + REPLY_TIMEOUT);
 }
 
+static void mark_unread(struct thread *thread)
+{
+    thread->was_read = false;
+    thread->capture.mark = (struct run_mark){0};
+    thread_capture_refresh(&thread->capture, 0);
+}
+
 static bool may_be_contended(const struct thread *thread)
 {
     bool was_refused = thread->state == STATE_RUNNING && !thread->capture.must_not_stop &&
@@ -267,22 +290,103 @@ static bool mark_contended_unread(struct thread_snapshot *snapshots)
             if (!has_any)
                 reader_wait(snapshots->reader, -1, clock_now() + RETRY_DELAY);
             has_any = true;
-            thread->was_read = false;
-            thread->capture.mark = (struct run_mark){0};
-            thread_capture_refresh(&thread->capture, 0);
+            mark_unread(thread);
         }
     }
     return has_any;
+}
+
+/* A blocked thread that we stopped has to get a CPU before it can block again. */
+static void await_sleepers(struct thread_snapshot *snapshots)
+{
+    int64_t deadline = clock_now() + REPLY_TIMEOUT;
+    for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++) {
+        array_each(each, snapshots->processes[i].threads) {
+            struct thread *thread = *each;
+            struct run_mark mark;
+            struct blocked_place place;
+            while (thread->stopped_at.arrivals && clock_now() < deadline &&
+                   task_peek_activity(thread->capture.task.tid, &place) == ACTIVITY_RUNNING &&
+                   task_peek_mark(thread->capture.task.tid, &mark) &&
+                   mark.run_time - thread->stopped_at.run_time < RESUMING_TIME)
+                reader_wait(snapshots->reader, -1, clock_now() + RESUMING_TIME);
+            thread->stopped_at = (struct run_mark){0};
+        }
+    }
+}
+
+static void read_outdated(struct thread_snapshot *snapshots)
+{
+    for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++)
+        array_each(thread, snapshots->processes[i].threads)
+            if ((*thread)->inspected.is_outdated)
+                mark_unread(*thread);
+    read_unread(snapshots);
+    for (int i = 0;
+         snapshots->concurrent_sampler && i < MOST_RETRIES && mark_contended_unread(snapshots); i++)
+        read_unread(snapshots);
+    await_sleepers(snapshots);
+}
+
+static int by_tid(const void *left, const void *right)
+{
+    return COMPARE((*(struct inspected_thread *const *)left)->remote.tid,
+                   (*(struct inspected_thread *const *)right)->remote.tid);
+}
+
+/* Those that have been read but are yet to be named, as an array. */
+static struct inspected_thread **list_read(struct thread_snapshot *snapshots)
+{
+    struct inspected_thread **all = NULL;
+    for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++) {
+        array_each(each, snapshots->processes[i].threads) {
+            struct thread *thread = *each;
+            if (thread->state == STATE_UNKNOWN)
+                continue;
+            thread->inspected.remote = thread_capture_remote(&thread->capture);
+            arrput(all, &thread->inspected);
+        }
+    }
+    array_sort(all, by_tid);
+    return all;
+}
+
+/* Gives whether any was added. */
+static bool add_others(struct thread_snapshot *snapshots, const pid_t *pids)
+{
+    size_t before = arrlenu(snapshots->processes);
+    struct error ignored; /* the entry keeps it */
+    array_each(pid, pids)
+        if (arrlenu(snapshots->processes) < snapshots->most_processes && *pid != getpid() &&
+            !dump_find_process(snapshots->dump, *pid))
+            thread_snapshot_add(snapshots, *pid, false, &ignored);
+    return arrlenu(snapshots->processes) > before;
+}
+
+static void find_lock_holders(struct thread_snapshot *snapshots)
+{
+    OWNED(lock_moment) *moment = lock_moment_create();
+    int64_t deadline = clock_now() + ATTEMPTING_TIME;
+    for (int attempt = 1;; attempt++) {
+        SCOPED(array_free) struct inspected_thread **threads = list_read(snapshots);
+        SCOPED(array_free) pid_t *others = lock_moment_open(moment, threads);
+        bool has_grown = add_others(snapshots, others);
+        read_outdated(snapshots);
+        if (has_grown)
+            continue;
+        if (lock_moment_close(moment) || attempt >= MOST_ATTEMPTS ||
+            (attempt >= FEWEST_ATTEMPTS && clock_now() > deadline))
+            return;
+        read_outdated(snapshots);
+    }
 }
 
 static void *read_threads(void *argument)
 {
     struct thread_snapshot *snapshots = argument;
     reader_enter(snapshots->reader);
-    read_unread(snapshots);
-    for (int i = 0;
-         snapshots->concurrent_sampler && i < MOST_RETRIES && mark_contended_unread(snapshots); i++)
-        read_unread(snapshots);
+    read_outdated(snapshots);
+    find_lock_holders(snapshots);
     for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++)
         array_each(thread, snapshots->processes[i].threads)
             reader_forget(snapshots->reader, &(*thread)->capture);
@@ -290,10 +394,12 @@ static void *read_threads(void *argument)
     return NULL;
 }
 
-static enum dump_state state_of(const struct thread *thread)
+static enum dump_state state_of(const struct thread *thread, const struct dump_process *process)
 {
     if (thread->state == STATE_RUNNING)
         return DUMP_RUNNING;
+    if (process->frozen_by)
+        return DUMP_FROZEN;
     switch (thread->capture.stat.state) {
     case 'D':
         return DUMP_UNINTERRUPTIBLE;
@@ -319,7 +425,7 @@ static void add_threads_to_dump(struct dump_frames *frames, struct process *proc
                ((struct dump_thread){
                    .tid = thread->capture.task.tid,
                    .name = dump_text(frames->dump, "%s", thread->capture.stat.name),
-                   .state = state_of(thread),
+                   .state = state_of(thread, entry),
                    .walk_end = thread->inspected.walk.end,
                    .frames = dump_frames_of_stack(frames, stack, &thread->inspected.walk),
                }));
@@ -330,8 +436,10 @@ static void add_threads_to_dump(struct dump_frames *frames, struct process *proc
         inspected->entry = &entry->threads[inspected - process->inspected.threads];
 }
 
-bool thread_snapshot_read(struct thread_snapshot *snapshots, struct error *error)
+bool thread_snapshot_read(struct thread_snapshot *snapshots, size_t most_processes,
+                          struct error *error)
 {
+    snapshots->most_processes = most_processes;
     OWNED(stack_counts) *counts = snapshots->counts = stack_counts_create(1);
     pthread_t reading;
     /* Ctrl-C and Ctrl-Z wait until no thread is stopped. */
@@ -365,14 +473,4 @@ const struct inspected_process *thread_snapshot_process(struct thread_snapshot *
 {
     snapshots->processes[index].inspected.entry = &snapshots->dump->processes[index];
     return &snapshots->processes[index].inspected;
-}
-
-bool thread_snapshot_is_still_blocked(const struct inspected_thread *thread, struct run_mark *mark)
-{
-    pid_t tid = thread->entry->tid;
-    struct blocked_place place;
-    /* Not by the call's number, which becomes restart_syscall after a stop. */
-    return task_peek_mark(tid, mark) && task_peek_activity(tid, &place) == ACTIVITY_BLOCKED &&
-           place.registers.values[REGISTER_SP] == thread->snapshot.registers.values[REGISTER_SP] &&
-           memcmp(place.call.arguments, thread->call.arguments, sizeof place.call.arguments) == 0;
 }

@@ -28,12 +28,11 @@ DECLARE_OWNED(thread_snapshot);
 bool thread_snapshot_add(struct thread_snapshot *snapshots, pid_t pid, bool is_target,
                          struct error *error);
 
-/* Reads the processes that were added since the last call. */
-bool thread_snapshot_read(struct thread_snapshot *snapshots, struct error *error);
+/* Reads the processes that were added since the last call. It adds and reads those that hold locks
+ * which they wait for, while the dump has fewer than `most_processes`. */
+bool thread_snapshot_read(struct thread_snapshot *snapshots, size_t most_processes,
+                          struct error *error);
 
 /* The dump's process at `index`, once read. Borrowed until the next thread_snapshot_add(). */
 const struct inspected_process *thread_snapshot_process(struct thread_snapshot *snapshots,
                                                         size_t index);
-
-/* Whether the thread is blocked just as it was when read; `mark` then shows if it runs later. */
-bool thread_snapshot_is_still_blocked(const struct inspected_thread *thread, struct run_mark *mark);

@@ -17,6 +17,7 @@ struct node {
 /* One process's nodes, which lie side by side. */
 struct span {
     size_t first, count, stuck;
+    long deadlock; /* one more than the cause of all of it being stuck, or 0 */
 };
 
 struct graph {
@@ -31,29 +32,35 @@ static void graph_clear(struct graph *graph)
     arrfree(graph->spans);
 }
 
-static bool is_abandoned(const struct dump_thread *thread)
+static bool is_endless(const struct dump_wait *wait)
 {
-    bool lost_holder = false;
-    array_each(holder, thread->wait.holders)
-        lost_holder |= holder->is_gone;
-    return lost_holder && thread->is_unchanged;
+    return !wait->is_timed && !wait->has_other_ways_out && !wait->ending_signals;
 }
 
 static bool may_be_held_up(const struct dump_thread *thread)
 {
-    return thread->is_unchanged && (thread->wait.holders || thread->wait.is_refused);
+    const struct dump_wait *wait = &thread->wait;
+    return thread->is_unchanged && (wait->holders || wait->is_refused ||
+                                    (wait->is_private && wait->is_lock && is_endless(wait)));
 }
 
 static bool may_be_stuck(const struct dump_thread *thread)
 {
-    return may_be_held_up(thread) && !thread->wait.is_timed && !thread->wait.has_other_ways_out;
+    return may_be_held_up(thread) && is_endless(&thread->wait);
+}
+
+/* Unlike a lock, a semaphore or a program's own futex may be woken by a signal's handler. */
+static bool may_need_signal(const struct dump_thread *thread)
+{
+    return may_be_stuck(thread) ||
+           (thread->is_unchanged && thread->wait.is_private && is_endless(&thread->wait));
 }
 
 static struct graph graph_of(struct dump *dump)
 {
     struct graph graph = {.dump = dump};
     array_each(process, dump->processes) {
-        struct span span = {arrlenu(graph.nodes), arrlenu(process->threads), 0};
+        struct span span = {arrlenu(graph.nodes), .count = arrlenu(process->threads)};
         array_each(thread, process->threads) {
             thread->cause = NULL;
             arrput(graph.nodes, ((struct node){.thread = thread,
@@ -78,18 +85,45 @@ static struct span span_of(const struct graph *graph, const struct dump_holder *
     if (!thread)
         return all;
     size_t node = all.first + (size_t)(thread - process->threads);
-    return (struct span){node, 1, graph->nodes[node].is_stuck};
+    return (struct span){node, 1, .stuck = graph->nodes[node].is_stuck};
 }
 
-static bool waits_for_stuck(const struct graph *graph, const struct dump_wait *wait)
+static bool is_process_stuck(const struct graph *graph, size_t process)
 {
+    struct span span = graph->spans[process];
+    return span.count && span.stuck == span.count &&
+           !graph->dump->processes[process].has_unread_threads;
+}
+
+/* Whether it can never end a wait. */
+static bool is_holder_stuck(const struct graph *graph, const struct dump_holder *holder)
+{
+    if (holder->is_gone && !holder->heir)
+        return true;
+    struct dump_holder live = {holder->pid, .tid = holder->heir ?: holder->tid};
+    struct span span = span_of(graph, &live);
+    return span.stuck && (live.tid || is_process_stuck(graph, graph->nodes[span.first].process));
+}
+
+static bool is_abandoned(const struct graph *graph, const struct dump_thread *thread)
+{
+    bool lost_holder = false;
+    array_each(holder, thread->wait.holders)
+        lost_holder |= holder->is_gone && is_holder_stuck(graph, holder);
+    return lost_holder && thread->is_unchanged;
+}
+
+static bool waits_for_stuck(const struct graph *graph, const struct node *node)
+{
+    const struct dump_wait *wait = &node->thread->wait;
     if (wait->is_refused)
         return true;
+    /* Whoever holds a private lock, it is a thread of the same process. */
+    if (!wait->holders)
+        return is_process_stuck(graph, node->process);
     size_t stuck = 0;
-    array_each(holder, wait->holders) {
-        struct span span = span_of(graph, holder);
-        stuck += holder->is_gone || (span.count && span.stuck == span.count);
-    }
+    array_each(holder, wait->holders)
+        stuck += is_holder_stuck(graph, holder);
     return wait->needs_all_holders ? stuck > 0 : stuck == arrlenu(wait->holders);
 }
 
@@ -108,7 +142,7 @@ static void find_stuck(struct graph *graph, bool (*may_be)(const struct dump_thr
         changed = false;
         for (size_t i = 0; i < count; i++) {
             struct node *node = &graph->nodes[upwards ? i : count - 1 - i];
-            if (node->is_stuck && !waits_for_stuck(graph, &node->thread->wait)) {
+            if (node->is_stuck && !waits_for_stuck(graph, node)) {
                 node->is_stuck = false;
                 graph->spans[node->process].stuck--;
                 changed = true;
@@ -182,6 +216,15 @@ static long abandoned_cause(struct graph *graph, const struct dump_wait *wait)
     return add_cause(graph, CAUSE_ABANDONED);
 }
 
+static long whole_process_cause(struct graph *graph, size_t process)
+{
+    if (graph->spans[process].deadlock == 0) {
+        graph->spans[process].deadlock = add_cause(graph, CAUSE_DEADLOCK) + 1;
+        arrlast(graph->dump->causes).is_whole_process = true;
+    }
+    return graph->spans[process].deadlock - 1;
+}
+
 static void close_cycle(struct graph *graph, long start)
 {
     long lowest = start;
@@ -203,12 +246,14 @@ static void trace_to_cause(struct graph *graph, long at)
     SCOPED(array_free) long *path = NULL;
     for (; graph->nodes[at].cause == NOT_SEEN; at = graph->nodes[at].next) {
         struct node *node = &graph->nodes[at];
-        if (is_abandoned(node->thread)) {
+        if (is_abandoned(graph, node->thread)) {
             join_cause(graph, node, abandoned_cause(graph, &node->thread->wait));
             break;
         }
         if (node->next == NOBODY) {
-            if (path)
+            if (node->is_stuck)
+                join_cause(graph, node, whole_process_cause(graph, node->process));
+            else if (path)
                 join_cause(graph, node, add_cause(graph, CAUSE_HOLDER));
             break;
         }
@@ -224,6 +269,50 @@ static void trace_to_cause(struct graph *graph, long at)
             node->distance = graph->nodes[node->next].distance + 1;
         }
     }
+}
+
+/* With no cycle to show, every thread that wants a lock is a side of the deadlock. Those that join
+ * are behind them. */
+static void choose_sides(struct graph *graph, size_t process, long cause)
+{
+    struct node *nodes = &graph->nodes[graph->spans[process].first];
+    size_t count = graph->spans[process].count;
+    bool has_lock = false, has_other_cause = false;
+    for (size_t i = 0; i < count; i++) {
+        has_lock |= nodes[i].cause == cause && nodes[i].thread->wait.kind != WAIT_JOIN;
+        has_other_cause |= nodes[i].cause != cause && nodes[i].cause >= 0;
+    }
+    array_clear(graph->dump->causes[cause].threads);
+    for (size_t i = 0; i < count; i++) {
+        if (nodes[i].cause != cause)
+            continue;
+        nodes[i].distance = has_lock && nodes[i].thread->wait.kind == WAIT_JOIN;
+        /* A known cycle or an abandoned lock says more, and may well explain these too. */
+        if (!nodes[i].distance && !has_other_cause)
+            join_cause(graph, &nodes[i], cause);
+    }
+}
+
+/* To wait for a thread's end is ordinary, unless someone else is held up by that. */
+static bool is_worth_telling(const struct dump *dump, const struct dump_cause *cause)
+{
+    bool has_more_than_joins = cause->kind != CAUSE_HOLDER;
+    array_each(tid, cause->behind)
+        has_more_than_joins |= dump_find_thread(dump, *tid, NULL)->wait.kind != WAIT_JOIN;
+    return arrlenu(cause->threads) && has_more_than_joins;
+}
+
+static void drop_ordinary_causes(struct dump *dump)
+{
+    for (size_t i = arrlenu(dump->causes); i-- > 0;) {
+        if (is_worth_telling(dump, &dump->causes[i]))
+            continue;
+        arrfree(dump->causes[i].threads);
+        arrfree(dump->causes[i].behind);
+        arrdelswap(dump->causes, i);
+    }
+    if (!arrlenu(dump->causes))
+        arrfree(dump->causes);
 }
 
 static int nearest_first(const void *left, const void *right)
@@ -249,6 +338,8 @@ static void link_threads(struct dump *dump, const struct dump_cause *cause, cons
 
 static enum verdict verdict_of(const struct dump *dump)
 {
+    if (dump->signal.is_crash)
+        return VERDICT_CRASHED;
     if (dump->causes && wait_graph_is_permanent(dump->causes))
         return dump->causes->kind == CAUSE_DEADLOCK ? VERDICT_DEADLOCK : VERDICT_ABANDONED;
     bool runs = false;
@@ -271,16 +362,25 @@ void wait_graph_analyze(struct dump *dump)
     find_stuck(&graph, may_be_held_up);
     array_each(node, graph.nodes)
         node->is_held_up = node->is_stuck;
+    find_stuck(&graph, may_need_signal);
+    for (size_t i = 0; i < arrlenu(graph.spans); i++)
+        dump->processes[i].needs_signal = is_process_stuck(&graph, i);
     find_stuck(&graph, may_be_stuck);
+    for (size_t i = 0; i < arrlenu(graph.spans); i++)
+        dump->processes[i].needs_signal &= !is_process_stuck(&graph, i);
     array_each(node, graph.nodes)
         choose_next(&graph, node);
     array_each(node, graph.nodes)
         trace_to_cause(&graph, node - graph.nodes);
+    for (size_t i = 0; i < arrlenu(graph.spans); i++)
+        if (graph.spans[i].deadlock)
+            choose_sides(&graph, i, graph.spans[i].deadlock - 1);
 
     array_sort(graph.nodes, nearest_first);
     array_each(node, graph.nodes)
         if (node->distance && node->cause >= 0)
             arrput(dump->causes[node->cause].behind, node->thread->tid);
+    drop_ordinary_causes(dump);
     array_sort(dump->causes, most_serious_first);
     array_each(cause, dump->causes) {
         link_threads(dump, cause, cause->threads);

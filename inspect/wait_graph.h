@@ -4,7 +4,7 @@
 
 #include "profile/dump.h"
 
-/* Sets `causes`, `verdict` and each thread's `cause`. */
+/* Sets `causes`, `verdict`, each process's `needs_signal` and each thread's `cause`. */
 void wait_graph_analyze(struct dump *dump);
 
 /* Whether its threads can never move again. */

@@ -73,7 +73,7 @@ const char *verdict_name(enum verdict verdict)
     static const char *const names[] = {
         [VERDICT_WAITING] = "waiting",   [VERDICT_RUNNING] = "running",
         [VERDICT_STOPPED] = "stopped",   [VERDICT_ABANDONED] = "abandoned",
-        [VERDICT_DEADLOCK] = "deadlock",
+        [VERDICT_DEADLOCK] = "deadlock", [VERDICT_CRASHED] = "crashed",
     };
     return names[verdict];
 }
@@ -86,6 +86,7 @@ const char *dump_state_name(enum dump_state state)
         [DUMP_UNINTERRUPTIBLE] = "uninterruptible",
         [DUMP_STOPPED] = "stopped",
         [DUMP_TRACED] = "traced",
+        [DUMP_FROZEN] = "frozen",
     };
     return names[state];
 }

@@ -26,11 +26,18 @@ struct dump_frame {
     struct dump_argument *arguments; /* array; only with --args */
 };
 
-enum dump_state { DUMP_RUNNING, DUMP_SLEEPING, DUMP_UNINTERRUPTIBLE, DUMP_STOPPED, DUMP_TRACED };
+enum dump_state {
+    DUMP_RUNNING,
+    DUMP_SLEEPING,
+    DUMP_UNINTERRUPTIBLE,
+    DUMP_STOPPED,
+    DUMP_TRACED,
+    DUMP_FROZEN
+};
 
 static inline bool dump_state_is_stopped(enum dump_state state)
 {
-    return state == DUMP_STOPPED || state == DUMP_TRACED;
+    return state == DUMP_STOPPED || state == DUMP_TRACED || state == DUMP_FROZEN;
 }
 
 /* What --watch saw. */
@@ -67,6 +74,9 @@ struct dump_process {
     const char *problem;         /* why its threads could not be read, or NULL */
     struct dump_thread *threads; /* array, by tid */
     struct dump_string *strings; /* array */
+    const char *frozen_by;       /* the folder of a cgroup, or NULL */
+    bool has_unread_threads;     /* they started while the others were read */
+    bool needs_signal;           /* every thread waits for good, unless a signal comes */
 };
 
 enum verdict {
@@ -74,7 +84,8 @@ enum verdict {
     VERDICT_RUNNING,
     VERDICT_STOPPED,
     VERDICT_ABANDONED,
-    VERDICT_DEADLOCK
+    VERDICT_DEADLOCK,
+    VERDICT_CRASHED,
 };
 
 /* A root cause: where chains of waits end. */
@@ -87,8 +98,10 @@ enum cause_kind {
 
 struct dump_cause {
     enum cause_kind kind;
-    pid_t *threads; /* array of tids */
-    pid_t *behind;  /* array: those that wait for them, directly or not; the nearest first */
+    pid_t *threads;        /* array of tids */
+    pid_t *behind;         /* array: those that wait for them, directly or not; the nearest first */
+    bool is_whole_process; /* a deadlock, since no thread is left to unlock; `threads` has no order
+                            */
 };
 
 /* What made the daemon take the dump, if it was a stall. */
@@ -97,10 +110,22 @@ struct dump_stall {
     int64_t waited; /* at least */
 };
 
+/* The signal that ended the process of a core file. */
+struct dump_signal {
+    int number; /* or 0 */
+    pid_t tid;
+    int code; /* si_code */
+    bool has_address;
+    uint64_t address; /* of the fault */
+    pid_t sender;     /* or 0 */
+    bool is_crash;    /* else it only asked for a core, and the waits decide the verdict */
+};
+
 struct dump {
     int64_t time;    /* nanoseconds since 1970 */
     int64_t watched; /* for how long, or 0 */
     struct dump_stall stall;
+    struct dump_signal signal;
     enum verdict verdict;
     struct dump_cause *causes;      /* array, the most serious first */
     struct dump_process *processes; /* array, targets first */

@@ -13,6 +13,7 @@ enum wait_operation {
     OPERATION_UNKNOWN, /* only the system call is known */
     OPERATION_CALL,    /* any other system call on a known file */
     OPERATION_FUTEX,   /* the wait's kind says what the futex is part of */
+    OPERATION_ONCE,    /* on a futex, for an initialisation: pthread_once(), or a static's guard */
     OPERATION_LOCK_FILE,
     OPERATION_READ,
     OPERATION_WRITE,
@@ -34,6 +35,7 @@ enum wait_operation {
     OPERATION_WAIT_SIGNAL,
     OPERATION_SIGNAL_STOP,
     OPERATION_PTRACE_STOP,
+    OPERATION_FROZEN,
 };
 
 /* Each says which fields of a wait_object it uses. The others are zero. */
@@ -88,6 +90,7 @@ struct dump_holder {
     pid_t pid;
     pid_t tid;    /* 0 if only the process is known */
     bool is_gone; /* it exited, or the lock was inherited through fork(), without releasing it */
+    pid_t heir;   /* with `is_gone`: a thread that may be the same one, after a fork(); or 0 */
 };
 
 /* A mount that does not answer. */
@@ -113,6 +116,10 @@ struct dump_wait {
     bool needs_all_holders;      /* as a lock does; else any one will do, as with a pipe */
     bool has_other_ways_out;     /* someone whom we cannot see could end it too */
     bool is_refused;             /* the kernel has said that the lock can never be had */
+    bool changes_hands;          /* too often to be seen at one moment with the stacks */
+    bool is_private;             /* a futex that no other process can wake */
+    bool is_lock;                /* a futex that only its holder wakes: a lock, or a join */
+    uint64_t ending_signals;     /* whose handlers may end it; bit 0 is for signal 1 */
 
     /* The rest apply to some operations only. */
     size_t count;     /* of polled descriptors, awaited children, or readers that hold a rwlock */

@@ -17,7 +17,9 @@ static void write_wait(FILE *stream, const struct dump *dump, pid_t tid)
     else
         fprintf(stream, "waits %s", phrase);
     const struct dump_holder *holder = wait->holders;
-    if (holder && holder->is_gone) {
+    if (holder && holder->heir) {
+        fputs(", whose holder is gone or has forked", stream);
+    } else if (holder && holder->is_gone) {
         fputs(", whose holder is gone", stream);
     } else if (holder) {
         bool is_lock = wait->kind == WAIT_FILE_LOCK || (holder->tid && wait->kind != WAIT_JOIN);
@@ -32,7 +34,9 @@ void incident_summary_line(FILE *stream, const struct dump *dump, const struct d
     const char *kind = is_deadlock ? "deadlock" : cause ? "abandoned lock" : "stall";
     fprintf(stream, "%s in process %d: ", kind, dump->processes->pid);
     write_wait(stream, dump, cause ? cause->threads[0] : dump->stall.tid);
-    if (is_deadlock && arrlenu(cause->threads) > 1)
+    if (is_deadlock && cause->is_whole_process)
+        fputs(", and no thread is left to unlock", stream);
+    else if (is_deadlock && arrlenu(cause->threads) > 1)
         fprintf(stream, ", in a cycle of %zu threads", arrlenu(cause->threads));
 }
 

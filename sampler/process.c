@@ -117,6 +117,7 @@ struct code_map process_code(const struct process *process)
 void process_list_sleepers(const struct process *process, struct sleepers *sleepers)
 {
     arrput(sleepers->pids, process->pid);
+    arrput(sleepers->totals, arrlenu(process->members));
     array_each(member, process->members)
         thread_list_if_asleep(member->thread, sleepers);
 }

@@ -379,6 +379,7 @@ void sampler_list_sleepers(const struct sampler *sampler, struct sleepers *sleep
 {
     sleepers->now = group_clock_now(sampler->groups);
     array_clear(sleepers->pids);
+    array_clear(sleepers->totals);
     array_clear(sleepers->threads);
     array_each(process, sampler->processes)
         process_list_sleepers(*process, sleepers);

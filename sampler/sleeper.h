@@ -17,5 +17,6 @@ struct sleeper {
 struct sleepers {
     int64_t now;
     pid_t *pids;             /* array: every process that is sampled */
+    size_t *totals;          /* array, beside `pids`: how many threads each has */
     struct sleeper *threads; /* array: process by process in that order, each one's by tid */
 };

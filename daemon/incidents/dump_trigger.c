@@ -48,6 +48,15 @@ static bool is_wait_due(const struct monitored_process *process, const struct sl
            now - MAX(waiter->parked_since, process->dumped_at) >= RECHECK_PAUSES * pause;
 }
 
+/* With no timeout. Only a dump can tell whether they are locks, since that takes names. */
+static bool are_all_on_futexes(const struct process_sleepers *sleepers)
+{
+    for (size_t i = 0; i < sleepers->count; i++)
+        if (!wait_peek_is_endless_futex(&sleepers->threads[i]))
+            return false;
+    return sleepers->count == sleepers->total;
+}
+
 void dump_trigger_update(struct monitored_process *process, struct tracked_lock *locks,
                          const struct process_sleepers *sleepers)
 {
@@ -56,10 +65,10 @@ void dump_trigger_update(struct monitored_process *process, struct tracked_lock 
     process->locks = locks;
     process->checked_at = sleepers->now;
 
-    bool has_any = false, is_due = false;
+    bool has_any = false, is_due = false, may_be_deadlocked = are_all_on_futexes(sleepers);
     for (size_t i = 0; i < sleepers->count; i++) {
         const struct sleeper *sleeper = &sleepers->threads[i];
-        if (!wait_peek_has_unknown_holder(sleeper))
+        if (!may_be_deadlocked && !wait_peek_has_unknown_holder(sleeper))
             continue;
         has_any = true;
         is_due |= is_wait_due(process, sleeper, sleeper->still_since, sleepers->now);

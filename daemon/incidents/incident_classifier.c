@@ -122,7 +122,8 @@ static void classify_stall(struct classifier *classifier, struct tracked_lock *l
         note_idle_holder(lock, idle);
     }
     const struct dump_holder *holder = waiter->wait.holders;
-    bool has_changed_hands = lock->holder && (!holder || holder->tid != lock->holder);
+    bool has_changed_hands =
+        lock->holder && (!holder || (holder->heir ?: holder->tid) != lock->holder);
     if (idle || has_changed_hands || waiter->wait.kind != lock->kind ||
         !wait_peek_is_unmoved(&lock->waiter)) {
         lock->stalled_since = request->process->checked_at;

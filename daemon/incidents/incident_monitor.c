@@ -41,6 +41,7 @@ void incident_monitor_destroy(struct incident_monitor *monitor)
     arrfree(monitor->processes);
     arrfree(monitor->unsaved);
     arrfree(monitor->sleepers.pids);
+    arrfree(monitor->sleepers.totals);
     arrfree(monitor->sleepers.threads);
     free(monitor);
 }
@@ -64,7 +65,7 @@ static void check_processes(struct incident_monitor *monitor)
         while (end < arrlenu(all->threads) && all->threads[end].pid == *pid)
             end++;
         struct process_sleepers own = {end > first ? &all->threads[first] : NULL, end - first,
-                                       all->now, monitor->last_check};
+                                       all->now, monitor->last_check, all->totals[pid - all->pids]};
         struct monitored_process process = {.pid = *pid},
                                  *old = array_find(previous, pid, proc_compare_ids);
         if (old) {

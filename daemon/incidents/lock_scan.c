@@ -93,8 +93,10 @@ static void find_holder(struct tracked_lock *lock, const struct tracked_lock *ol
         struct dump_holder holder = {0};
         enum owner_search found =
             lock_owners_find(owners, lock->waiter.pid, (pid_t)lock->owner, &holder);
-        lock->holder = holder.tid;
-        lock->is_abandoned = found == OWNER_GONE && !lock->is_shared;
+        bool is_gone = found == OWNER_GONE && !lock->is_shared;
+        lock->holder =
+            is_gone ? lock_owners_find_heir(lock->waiter.pid, (pid_t)lock->owner) : holder.tid;
+        lock->is_abandoned = is_gone && !lock->holder;
     }
 }
 

@@ -83,7 +83,8 @@ static struct dump *list_waits(struct tracked_lock *locks, const struct process_
         struct dump_wait wait = {.needs_all_holders = true,
                                  .is_timed = sleeper && wait_peek_is_timed(sleeper)};
         if (lock && (lock->holder || lock->is_abandoned))
-            arrput(wait.holders, ((struct dump_holder){0, lock->holder, lock->is_abandoned}));
+            arrput(wait.holders,
+                   ((struct dump_holder){.tid = lock->holder, .is_gone = lock->is_abandoned}));
         arrput(process.threads,
                ((struct dump_thread){.tid = *tid, .wait = wait, .is_unchanged = true}));
     }

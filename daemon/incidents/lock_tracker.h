@@ -9,6 +9,7 @@ struct process_sleepers {
     const struct sleeper *threads; /* by tid */
     size_t count;
     int64_t now, last_check;
+    size_t total; /* of its threads, blocked or not */
 };
 
 /* What dumps have shown about one unbroken hold of a lock. */

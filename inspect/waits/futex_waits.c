@@ -1,17 +1,16 @@
 #include "inspect/waits/futex_waits.h"
 
+#include <linux/futex.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "base/sorted.h"
 #include "base/text.h"
 #include "inspect/waits/glibc_objects.h"
-#include "inspect/waits/lock_owners.h"
 #include "profile/futex_function.h"
 #include "symbolize/elf/elf_file.h"
 #include "symbolize/module_worker.h"
 #include "symbolize/variables.h"
-#include "target/live/process.h"
 
 enum { FUTEX_ADDRESS_ARGUMENT = 0, FUTEX_TIMEOUT_ARGUMENT = 3 };
 enum { MOST_WORKERS = 8 };
@@ -31,14 +30,13 @@ struct module_info {
 struct futex_waits {
     struct dump *dump;
     const struct debug_search *search;
-    struct lock_owners *owners;
     struct module_info *modules; /* array */
 };
 
 struct futex_waits *futex_waits_create(struct dump *dump, const struct debug_search *search)
 {
     struct futex_waits *futexes = NEW(struct futex_waits);
-    *futexes = (struct futex_waits){dump, search, lock_owners_create(), NULL};
+    *futexes = (struct futex_waits){dump, search, NULL};
     return futexes;
 }
 
@@ -47,7 +45,6 @@ void futex_waits_destroy(struct futex_waits *futexes)
     array_each(info, futexes->modules)
         variables_destroy(info->variables);
     arrfree(futexes->modules);
-    lock_owners_destroy(futexes->owners);
     free(futexes);
 }
 
@@ -165,37 +162,24 @@ static const struct code_region *find_glibc(struct futex_waits *futexes,
     return code;
 }
 
-static bool is_running(pid_t pid, pid_t tid)
+/* The lock's memory may have changed since the stacks were read, so what was found then counts,
+ * unless the names speak against it. */
+static bool agrees(const struct glibc_wait *wait, const struct found_lock *found,
+                   const struct glibc_object *now)
 {
-    struct proc_stat stat;
-    return !process_read_thread_stat(pid, tid, &stat) || stat.state == 'R';
+    if (found->object.kind == WAIT_NONE || found->object.kind == WAIT_FUTEX)
+        return false;
+    /* In a stripped static program, only a live owner confirms that this is a lock. */
+    if (found->holder.is_gone && !wait->has_names)
+        return false;
+    return found->object.kind == now->kind || found->object.kind == wait->named ||
+           (wait->named == WAIT_NONE && now->kind == WAIT_FUTEX);
 }
 
-static bool find_holder(struct futex_waits *futexes, struct dump_holder waiter,
-                        const struct glibc_wait *wait, const struct glibc_object *object,
-                        struct dump_holder *holder)
+static bool is_lock(enum wait_kind kind)
 {
-    pid_t id = (pid_t)object->owner;
-    enum owner_search search = object->owner_has_exited ? OWNER_GONE : OWNER_UNKNOWN;
-    if (id && object->is_shared)
-        search = lock_owners_find_sharing(futexes->owners, waiter, object->address, id, holder);
-    else if (id)
-        search = lock_owners_find(futexes->owners, waiter.pid, id, holder);
-
-    /* In a stripped static program, only a live owner confirms that this is a lock. */
-    if (search == OWNER_UNKNOWN || (search == OWNER_GONE && !wait->has_names))
-        return false;
-    if (search == OWNER_GONE)
-        *holder = (struct dump_holder){waiter.pid, id, .is_gone = true};
-    else if (holder->tid != waiter.tid)
-        return true;
-    else if (is_running(waiter.pid, waiter.tid))
-        return false;
-
-    /* Meanwhile the owner may have unlocked and exited, or the waiter may have got the lock. */
-    struct glibc_object again = glibc_object_read(wait);
-    return again.kind == object->kind && again.owner == object->owner &&
-           again.owner_has_exited == object->owner_has_exited;
+    return kind == WAIT_MUTEX || kind == WAIT_RWLOCK || kind == WAIT_STDIO_LOCK ||
+           kind == WAIT_JOIN;
 }
 
 static const char *variable_at(struct futex_waits *futexes, const struct inspected_process *process,
@@ -249,15 +233,21 @@ struct dump_wait futex_waits_describe(struct futex_waits *futexes,
                                   .address = call->arguments[FUTEX_ADDRESS_ARGUMENT]};
     if (glibc)
         object = glibc_object_read(&in_glibc);
+    bool is_found = glibc && agrees(&in_glibc, &thread->lock, &object);
+    if (is_found)
+        object = thread->lock.object;
 
     struct dump_wait wait = {.kind = object.kind,
                              .operation = OPERATION_FUTEX,
-                             .count = object.readers,
+                             .count = is_found ? object.readers : 0,
                              .is_timed = call->arguments[FUTEX_TIMEOUT_ARGUMENT] != 0,
-                             .is_refused = object.is_refused};
-    struct dump_holder waiter = {process->entry->pid, .tid = thread->entry->tid}, holder = {0};
-    if (find_holder(futexes, waiter, &in_glibc, &object, &holder)) {
-        arrput(wait.holders, holder);
+                             .is_refused = object.is_refused,
+                             .is_lock = is_lock(object.kind),
+                             .is_private = call->arguments[1] & FUTEX_PRIVATE_FLAG ||
+                                           object.kind == WAIT_JOIN};
+    wait.changes_hands = wait.is_lock && wait.kind != WAIT_JOIN && thread->lock.changes_hands;
+    if (is_found && thread->lock.holder.pid) {
+        arrput(wait.holders, thread->lock.holder);
         wait.needs_all_holders = true;
     }
     if (glibc && object.kind == WAIT_STDIO_LOCK)

@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "target/live/namespace.h"
 #include "target/live/process.h"
+#include "target/live/task.h"
 
 enum { MOST_LISTINGS = 4 };
 
@@ -204,8 +205,8 @@ static enum owner_search find_cached(struct lock_owners *owners,
     return search;
 }
 
-enum owner_search lock_owners_find_sharing(struct lock_owners *owners, struct dump_holder waiter,
-                                           uint64_t address, pid_t id, struct dump_holder *holder)
+static enum owner_search find_sharing(struct lock_owners *owners, struct dump_holder waiter,
+                                      uint64_t address, pid_t id, struct dump_holder *holder)
 {
     struct candidate *own = candidate_of(owners, waiter.pid);
     read_maps(own, waiter.tid);
@@ -213,4 +214,43 @@ enum owner_search lock_owners_find_sharing(struct lock_owners *owners, struct du
         if (mapping->start <= address && address < mapping->end)
             return find_cached(owners, mapping, id, holder);
     return own->hides_maps ? OWNER_UNKNOWN : lock_owners_find(owners, waiter.pid, id, holder);
+}
+
+/* Whether `id` is a live thread of the parent, and not the one that forked `pid`. */
+static bool has_stayed_in_parent(pid_t pid, pid_t parent, pid_t id)
+{
+    OWNED(lock_owners) *owners = lock_owners_create();
+    struct dump_holder owner;
+    if (lock_owners_find(owners, parent, id, &owner) != OWNER_FOUND || owner.tid == parent)
+        return false; /* a first thread may also have forked one of our ancestors */
+    SCOPED(array_free) pid_t *children = task_peek_children(owner.tid);
+    array_each(child, children)
+        if (*child == pid)
+            return false;
+    return true;
+}
+
+pid_t lock_owners_find_heir(pid_t pid, pid_t id)
+{
+    struct proc_stat leader;
+    if (!id || !process_read_thread_stat(pid, pid, &leader) || !leader.is_forked ||
+        leader.is_exiting)
+        return 0;
+    bool is_younger = id > (inner_id(pid) ?: pid) && !proc_ids_may_have_wrapped();
+    return is_younger || has_stayed_in_parent(pid, leader.parent, id) ? 0 : pid;
+}
+
+struct dump_holder lock_owners_find_holder(struct lock_owners *owners, struct dump_holder waiter,
+                                           const struct glibc_object *lock)
+{
+    pid_t id = (pid_t)lock->owner;
+    struct dump_holder holder = {0};
+    enum owner_search search = lock->owner_has_exited ? OWNER_GONE : OWNER_UNKNOWN;
+    if (id && lock->is_shared)
+        search = find_sharing(owners, waiter, lock->address, id, &holder);
+    else if (id)
+        search = lock_owners_find(owners, waiter.pid, id, &holder);
+    if (search != OWNER_GONE)
+        return search == OWNER_FOUND ? holder : (struct dump_holder){0};
+    return (struct dump_holder){waiter.pid, id, true, lock_owners_find_heir(waiter.pid, id)};
 }

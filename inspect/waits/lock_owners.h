@@ -2,6 +2,7 @@
  * need not be ours. Lookups are cached, so create a new lock_owners for fresh data. */
 #pragma once
 
+#include "inspect/waits/glibc_objects.h"
 #include "profile/dump.h"
 
 struct lock_owners;
@@ -16,6 +17,10 @@ DECLARE_OWNED(lock_owners);
 enum owner_search lock_owners_find(struct lock_owners *owners, pid_t pid, pid_t id,
                                    struct dump_holder *holder);
 
-/* Looks in every process that shares the memory at `address` with that of thread `waiter`. */
-enum owner_search lock_owners_find_sharing(struct lock_owners *owners, struct dump_holder waiter,
-                                           uint64_t address, pid_t id, struct dump_holder *holder);
+/* For an owner that is gone from process `pid`: its first thread, if that may be the owner under a
+ * new id. So it is when a thread calls fork() with a lock held. Else 0. */
+pid_t lock_owners_find_heir(pid_t pid, pid_t id);
+
+/* The holder of a lock that `waiter` wants, in any process that shares it. Zero if unknown. */
+struct dump_holder lock_owners_find_holder(struct lock_owners *owners, struct dump_holder waiter,
+                                           const struct glibc_object *lock);

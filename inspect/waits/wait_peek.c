@@ -51,6 +51,11 @@ bool wait_peek_is_timed(const struct sleeper *sleeper)
     return wait_peek_may_be_lock(sleeper) && sleeper->call.arguments[TIMEOUT];
 }
 
+bool wait_peek_is_endless_futex(const struct sleeper *sleeper)
+{
+    return sleeper->kind == WAIT_FUTEX && !sleeper->call.arguments[TIMEOUT];
+}
+
 bool wait_peek_is_unmoved(const struct sleeper *sleeper)
 {
     struct run_mark mark;

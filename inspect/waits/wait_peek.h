@@ -14,6 +14,8 @@ struct glibc_object wait_peek_at_lock(const struct sleeper *sleeper);
 
 bool wait_peek_is_timed(const struct sleeper *sleeper);
 
+bool wait_peek_is_endless_futex(const struct sleeper *sleeper);
+
 /* Whether it has not run since the sampler read it. The sampler rereads long sleepers seldom, so
  * this asks the kernel. */
 bool wait_peek_is_unmoved(const struct sleeper *sleeper);

@@ -51,6 +51,9 @@ void sleep_wait_describe(const struct waiter *waiter, struct dump_wait *wait);
 void signal_wait_describe(const struct waiter *waiter, struct dump_wait *wait);
 void ipc_wait_describe(const struct waiter *waiter, struct dump_wait *wait);
 
+/* For a wait that one of those has described: sets its `ending_signals`. */
+void signal_exit_describe(const struct waiter *waiter, struct dump_wait *wait);
+
 /* Whether a call of the poll family was given a timeout. */
 bool poll_is_timed(const struct system_call *call);
 bool call_is_epoll(const struct system_call *call);

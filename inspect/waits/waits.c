@@ -58,6 +58,7 @@ static struct dump_wait describe_call(const struct waiter *waiter)
         path_wait_describe(waiter, &wait);
     else if (by_kind[wait.kind])
         by_kind[wait.kind](waiter, &wait);
+    signal_exit_describe(waiter, &wait);
     return wait;
 }
 
@@ -84,6 +85,8 @@ static struct dump_wait describe_stop(const struct dump_thread *thread)
 {
     struct dump_wait wait = {
         .kind = WAIT_STOPPED, .operation = OPERATION_SIGNAL_STOP, .has_other_ways_out = true};
+    if (thread->state == DUMP_FROZEN)
+        wait.operation = OPERATION_FROZEN;
     if (thread->state == DUMP_TRACED) {
         wait.operation = OPERATION_PTRACE_STOP;
         pid_t tracer = process_tracing(thread->tid);

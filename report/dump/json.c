@@ -46,8 +46,8 @@ static json_t *frame_json(const struct dump_frame *frame)
 
 static json_t *holder_json(const struct dump_holder *holder)
 {
-    return json_pack("{sisosb}", "pid", holder->pid, "tid", number_or_null(holder->tid), "gone",
-                     holder->is_gone);
+    return json_pack("{sisosbso*}", "pid", holder->pid, "tid", number_or_null(holder->tid), "gone",
+                     holder->is_gone, "heir", holder->heir ? json_integer(holder->heir) : NULL);
 }
 
 static json_t *mount_json(const struct wait_mount *mount)
@@ -68,6 +68,7 @@ static json_t *wait_json(const struct dump_wait *wait)
                   on, "timed", wait->is_timed, "phrase", phrase);
     json_object_set_new(object, "holders", LIST_OF(wait->holders, holder_json));
     json_object_set_new(object, "details", LIST_OF(details, detail_json));
+    json_object_set_new(object, "changes_hands", json_boolean(wait->changes_hands));
     if (wait->mount.point)
         json_object_set_new(object, "hung_mount", mount_json(&wait->mount));
     return object;
@@ -100,7 +101,8 @@ static json_t *process_json(const struct dump_process *process)
         if (!string->value)
             json_object_set_new(problems, string->symbol, json_string(string->problem));
     }
-    return json_pack("{siss?sbss?sososo}", "pid", process->pid, "command", process->command,
+    return json_pack("{siss?ss?sbsbss?sososo}", "pid", process->pid, "command", process->command,
+                     "frozen_by", process->frozen_by, "needs_signal", process->needs_signal,
                      "target", process->is_target, "problem", process->problem, "strings", strings,
                      "string_problems", problems, "threads", threads);
 }
@@ -112,7 +114,8 @@ static json_t *cause_json(const struct dump_cause *cause)
                                         [CAUSE_CYCLE] = "cycle",
                                         [CAUSE_HOLDER] = "holder"};
     json_t *threads = LIST_OF(cause->threads, tid_json), *behind = LIST_OF(cause->behind, tid_json);
-    return json_pack("{sssoso}", "kind", kinds[cause->kind], "threads", threads, "behind", behind);
+    return json_pack("{sssbsoso}", "kind", kinds[cause->kind], "whole_process",
+                     cause->is_whole_process, "threads", threads, "behind", behind);
 }
 
 /* NULL if there is none. */

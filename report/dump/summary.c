@@ -66,6 +66,9 @@ static const char *way_out_of(const struct dump *dump, const struct dump_cause *
             return (*thread)->wait.kind == WAIT_SOCKET ? "a socket in it may have a timeout"
                                                        : "a timeout may end it";
     array_each(thread, threads)
+        if ((*thread)->wait.ending_signals)
+            return "a signal's handler may end it";
+    array_each(thread, threads)
         if ((*thread)->wait.has_other_ways_out)
             return "a process that stacktap cannot see might end it";
     return "another holder might yet end it";
@@ -92,6 +95,9 @@ static void write_cause_heading(const struct dump_printer *printer, const struct
                 count == 1 ? " waits" : "s wait");
     else if (dump_find_thread(printer->dump, cause->threads[0], NULL)->wait.is_refused)
         fputs(": the kernel has refused a lock for good", printer->stream);
+    else if (cause->is_whole_process)
+        fprintf(printer->stream, ": %zu thread%s for %s, and no thread is left to unlock", count,
+                count == 1 ? " waits" : "s wait", count == 1 ? "a lock" : "locks");
     else if (count == 1)
         fputs(" of 1 thread with itself", printer->stream);
     else
@@ -128,6 +134,15 @@ static void write_state(const struct dump_printer *printer, const char *verdict,
     thread_text_write_waits(printer, 2, some, LISTED_ROWS);
 }
 
+static void write_frozen(const struct dump_printer *printer)
+{
+    SCOPED(array_free) thread_list frozen = select_threads(printer->dump, STOPPED, 0);
+    dump_printer_print(printer, EMPHASIS_ALARM, "FROZEN");
+    fprintf(printer->stream, " by the cgroup %s: nothing runs until that is thawed\n",
+            printer->dump->processes->frozen_by);
+    thread_text_write_waits(printer, 2, frozen, LISTED_ROWS);
+}
+
 static int largest_first(const void *left, const void *right)
 {
     thread_list a = *(const thread_list *)left, b = *(const thread_list *)right;
@@ -143,8 +158,14 @@ static void write_waiting(const struct dump_printer *printer)
         fputs(": threads wait for each other, though perhaps not for good\n", printer->stream);
         return;
     }
-    fputs(": no deadlock found. That does not mean healthy: a program's own locks are invisible\n",
-          printer->stream);
+    if (printer->dump->processes->needs_signal)
+        fputs(": every thread waits for another, with no timeout. Only a signal can wake the "
+              "process\n",
+              printer->stream);
+    else
+        fputs(": no deadlock found. That does not mean healthy: a program's own locks are "
+              "invisible\n",
+              printer->stream);
     if (printer->dump->causes || printer->dump->watched)
         return;
     SCOPED(array_free) thread_list all = select_threads(printer->dump, 0, 0);
@@ -262,6 +283,8 @@ void summary_write(const struct dump_printer *printer)
         write_hung_mounts(printer, true);
     if (dump->verdict == VERDICT_RUNNING)
         write_state(printer, "RUNNING", "on a CPU or queued for one", RUNNING);
+    else if (dump->verdict == VERDICT_STOPPED && dump->processes->frozen_by)
+        write_frozen(printer);
     else if (dump->verdict == VERDICT_STOPPED)
         write_state(printer, "STOPPED", "stopped", STOPPED);
     else if (dump->verdict == VERDICT_WAITING)

@@ -68,6 +68,9 @@ static void append_holder(const struct dump_printer *printer, char **text,
     const struct dump_thread *thread = dump_find_thread(printer->dump, id, NULL);
     if (holder->is_gone && !id)
         memory_append(text, "a thread that is gone");
+    else if (holder->heir && !(waiter->cause && waiter->cause->kind == CAUSE_ABANDONED))
+        memory_append(text, "%d if it was taken before a fork, or else by %d, which is gone",
+                      holder->heir, id);
     else if (holder->is_gone)
         memory_append(text, "%d, which is gone", id);
     else if (holder->tid == waiter->tid)
@@ -85,9 +88,11 @@ char *thread_text_status(const struct dump_printer *printer, thread_list group)
     bool is_one = arrlenu(group) == 1;
     const char *is = is_one ? "is" : "are";
     bool is_stopped = dump_state_is_stopped(thread->state);
-    const char *stopper = thread->state == DUMP_TRACED ? "tracer" : "signal";
+    const char *how = thread->state == DUMP_FROZEN   ? "frozen"
+                      : thread->state == DUMP_TRACED ? "stopped by a tracer"
+                                                     : "stopped by a signal";
     if (is_stopped && (wait->kind == WAIT_STOPPED || wait->kind == WAIT_NONE))
-        return memory_format("%s stopped by a %s", is, stopper);
+        return memory_format("%s %s", is, how);
     if (wait->kind == WAIT_NONE)
         return memory_format("%s %s", is, dump_state_name(thread->state));
 
@@ -102,10 +107,12 @@ char *thread_text_status(const struct dump_printer *printer, thread_list group)
     }
     if (listed < count)
         memory_append(&text, " and %zu more", count - listed);
+    if (wait->changes_hands)
+        memory_append(&text, ", which keeps changing hands");
     if (wait->is_timed && wait->needs_all_holders && count)
         memory_append(&text, " (may time out)");
     if (is_stopped)
-        memory_append(&text, ", and %s stopped by a %s", is, stopper);
+        memory_append(&text, ", and %s %s", is, how);
     return text;
 }
 

@@ -13,6 +13,7 @@ enum { MOST_NAMED_SIGNALS = 6 };
 enum condition {
     ALWAYS,
     IF_REFUSED,
+    IF_LOCK,
     IF_READERS,
     IF_SEVERAL,
     IF_PIPE,
@@ -26,6 +27,7 @@ static bool holds(enum condition condition, const struct dump_wait *wait)
     const bool truths[] = {
         [ALWAYS] = true,
         [IF_REFUSED] = wait->is_refused,
+        [IF_LOCK] = wait->is_lock,
         [IF_READERS] = wait->count > 0,
         [IF_SEVERAL] = wait->count > 1,
         [IF_PIPE] = wait->on.type == OBJECT_PIPE,
@@ -57,8 +59,11 @@ static const struct phrase {
     {OPERATION_FUTEX, WAIT_JOIN, "to join a thread", ALWAYS},
     {OPERATION_FUTEX, WAIT_CONDITION, "on condition variable $o", ALWAYS},
     {OPERATION_FUTEX, WAIT_SEMAPHORE, "on semaphore $o", ALWAYS},
+    {OPERATION_FUTEX, ANY_KIND, "for internal lock $o", IF_LOCK},
     {OPERATION_FUTEX, ANY_KIND, "on futex $o", ALWAYS},
     {OPERATION_FUTEX, ANY_KIND, "for a futex", ALWAYS},
+    {OPERATION_ONCE, ANY_KIND, "for the one-time initialisation guarded by $o", ALWAYS},
+    {OPERATION_ONCE, ANY_KIND, "for a one-time initialisation", ALWAYS},
     {OPERATION_LOCK_FILE, ANY_KIND, "for $l lock on $o", ALWAYS},
     {OPERATION_READ, ANY_KIND, "to read from an empty pipe", IF_PIPE},
     {OPERATION_READ, WAIT_PIPE, "to read from the empty FIFO $o", ALWAYS},
@@ -93,6 +98,7 @@ static const struct phrase {
     {OPERATION_WAIT_SIGNAL, ANY_KIND, "for a signal", ALWAYS},
     {OPERATION_SIGNAL_STOP, ANY_KIND, "for SIGCONT, having been stopped", ALWAYS},
     {OPERATION_PTRACE_STOP, ANY_KIND, "for its tracer to resume it", ALWAYS},
+    {OPERATION_FROZEN, ANY_KIND, "for its cgroup to be thawed", ALWAYS},
 };
 
 static char *socket_text(const struct wait_object *socket)
@@ -268,6 +274,9 @@ char **wait_text_details(const struct dump_wait *wait)
     if (wait->may_lack_holders)
         arrput(lines, memory_copy_text(
                           "a process that may not be inspected could have the other end too"));
+    SCOPED(pointer_free) char *signals = signals_text(wait->ending_signals);
+    if (wait->ending_signals)
+        arrput(lines, memory_format("its handler of %s may end this", signals ?: "a signal"));
     if (wait->mount.is_inferred)
         arrput(lines, memory_copy_text("the kernel does not show which file it is, but no other "
                                        "FUSE or network mount fits"));

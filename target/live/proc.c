@@ -12,7 +12,7 @@
 #include "base/duration.h"
 #include "base/scope.h"
 
-enum { PF_EXITING = 0x4, PF_KTHREAD = 0x00200000 };
+enum { PF_EXITING = 0x4, PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x00200000 };
 
 struct proc_path proc_path(const char *format, ...)
 {
@@ -130,6 +130,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat)
         .threads = strtol(fields[FIELD_THREADS], NULL, 10),
         .is_kernel_thread = flags & PF_KTHREAD,
         .is_exiting = (flags & PF_EXITING) || proc_state_is_dead(fields[FIELD_STATE][1]),
+        .is_forked = flags & PF_FORKNOEXEC,
         .priority = (unsigned)MAX(0, -1 - strtol(fields[FIELD_PRIORITY], NULL, 10)),
         .user_ticks = strtoull(fields[FIELD_USER_TICKS], NULL, 10),
         .system_ticks = strtoull(fields[FIELD_SYSTEM_TICKS], NULL, 10),
@@ -180,6 +181,17 @@ struct proc_load proc_read_load(void)
     if (proc_read(AT_FDCWD, "/proc/loadavg", text, sizeof text))
         sscanf(text, "%*s %*s %*s %ld/%*d %d", &load.runnable, &load.newest_id);
     return load;
+}
+
+bool proc_ids_may_have_wrapped(void)
+{
+    static const char key[] = "\nprocesses ";
+    char limit[32];
+    SCOPED(pointer_free) char *text = proc_read_all(AT_FDCWD, "/proc/stat", NULL);
+    const char *forks = text ? strstr(text, key) : NULL;
+    /* A fork that fails uses an id, but is not counted. Hence the margin. */
+    return !forks || !proc_read(AT_FDCWD, "/proc/sys/kernel/pid_max", limit, sizeof limit) ||
+           strtoull(forks + strlen(key), NULL, 10) > strtoull(limit, NULL, 10) / 2;
 }
 
 int proc_compare_ids(const void *left, const void *right)

@@ -49,6 +49,7 @@ struct proc_stat {
     long threads; /* in the whole process, zombies included */
     bool is_kernel_thread;
     bool is_exiting;
+    bool is_forked;    /* it has run no execve() since it was made */
     unsigned priority; /* 0, or a real-time one. Above all of those with SCHED_DEADLINE. */
     uint64_t user_ticks, system_ticks, start_ticks;
 };
@@ -79,6 +80,9 @@ struct proc_load {
 };
 
 struct proc_load proc_read_load(void);
+
+/* Whether the kernel may have gone round its ids, so that a higher one need not be a later one. */
+bool proc_ids_may_have_wrapped(void);
 
 /* For sorting and searching ids, or structs that start with one. */
 int proc_compare_ids(const void *left, const void *right);

@@ -57,7 +57,7 @@ static struct sleeper sleeper_of(const struct fake_thread *thread, pid_t tid)
 static void check(struct fake_process *fake)
 {
     struct sleeper threads[FAKE_THREADS];
-    struct process_sleepers sleepers = {threads, 0, fake->now, fake->now - SECOND};
+    struct process_sleepers sleepers = {threads, 0, fake->now, fake->now - SECOND, 0};
     for (int i = 1; i < FAKE_THREADS; i++)
         if (fake->threads[i].kind != WAIT_NONE)
             threads[sleepers.count++] = sleeper_of(&fake->threads[i], FAKE_PID + i);
@@ -82,8 +82,8 @@ static struct dump_wait wait_of(const struct fake_process *fake, const struct fa
     if (thread->mutex) {
         wait.operation = OPERATION_FUTEX;
         wait.on = (struct wait_object){OBJECT_VARIABLE, .name = test_format("m%d", thread->mutex)};
-        arrput(wait.holders,
-               ((struct dump_holder){FAKE_PID, FAKE_PID + owner, fake->threads[owner].has_exited}));
+        arrput(wait.holders, ((struct dump_holder){FAKE_PID, FAKE_PID + owner,
+                                                   fake->threads[owner].has_exited, 0}));
     } else if (thread->kind == WAIT_FILE_LOCK) {
         arrput(wait.holders, (struct dump_holder){.pid = fake->file_holder});
         arrput(wait.held_locks, (struct held_file_lock){.pid = fake->file_holder});

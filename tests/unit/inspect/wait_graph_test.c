@@ -5,7 +5,8 @@
 
 /* Threads are the digits 1 to 9, a process each. A wait is "waiter", a kind, and its holders:
  * L a lock, T a timed one, M one whose waiter has moved since, P a pipe (any holder will do), and
- * G a lock whose holder is gone, K one that the kernel refused. "4R" runs, and "4S" is stopped. */
+ * G a lock whose holder is gone, K one that the kernel refused. "4R" runs, and "4S" is stopped.
+ * J is a join, and A a lock that a signal's handler may interrupt. */
 static const struct {
     const char *waits, *verdict, *causes;
 } cases[] = {
@@ -21,6 +22,9 @@ static const struct {
     {"1L23 2R 3L1", "deadlock", "D13<"},
     {"1P29 2L1", "waiting", ""},
     {"1G9 2G9 3L1", "abandoned", "A12<3"},
+    {"1J2 2R", "running", ""},
+    {"1J2 2R 3L1", "running", "H2<13"},
+    {"1A2 2L1", "waiting", "C12<"},
     {"1L2 2L3 3S", "stopped", "H3<21"},
 };
 
@@ -32,14 +36,16 @@ static void add_thread(struct dump *dump, const char *word)
         .state = kind == 'R'   ? DUMP_RUNNING
                  : kind == 'S' ? DUMP_STOPPED
                                : DUMP_SLEEPING,
-        .wait = {.is_timed = kind == 'T',
+        .wait = {.kind = kind == 'J' ? WAIT_JOIN : WAIT_MUTEX,
+                 .ending_signals = kind == 'A',
+                 .is_timed = kind == 'T',
                  .needs_all_holders = kind != 'P',
                  .is_refused = kind == 'K'},
         .is_unchanged = kind != 'M',
     };
     for (const char *id = word + 2; *id; id++)
         arrput(thread.wait.holders,
-               ((struct dump_holder){*id - '0', kind == 'P' ? 0 : *id - '0', kind == 'G'}));
+               ((struct dump_holder){*id - '0', kind == 'P' ? 0 : *id - '0', kind == 'G', 0}));
     struct dump_process process = {.pid = thread.tid, .is_target = true};
     arrput(process.threads, thread);
     arrput(dump->processes, process);
