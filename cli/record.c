@@ -372,6 +372,7 @@ static int record(int argc, char **argv, int64_t target_duration)
         announce(&recording, processes);
     await_end(&recording);
 
+    sampler_end_streams(recording.sampler);
     recording.summary.cpu_time = summary_cpu_time() - cpu_time_before;
     recording.summary.options = recording.options.sampling.sampler;
     recording.summary.stats = sampler_stats(recording.sampler);

@@ -39,7 +39,7 @@ static int64_t periods_due(const struct stream_weights *stream, struct group_clo
     return (int64_t)(MAX(0, due) + random_fraction(&clock->random));
 }
 
-void stream_weights_share_out(struct stream_weights *stream, const struct sample_weights *weights,
+void stream_weights_share_out(struct stream_weights *stream, struct sample_weights *weights,
                               struct group_clock *clock, enum stream_moment moment)
 {
     if (!arrlenu(stream->stacks) && moment == STREAM_GOES_ON)
@@ -59,7 +59,11 @@ void stream_weights_share_out(struct stream_weights *stream, const struct sample
         sample_weights_flush(&one, clock, STATE_RUNNING);
         given = so_far;
     }
-    stream->balance = moment == STREAM_HAS_ENDED ? 0 : stream->balance - due;
+    stream->balance -= due;
+    if (moment == STREAM_HAS_ENDED) {
+        weights->assigned.periods -= stream->balance;
+        stream->balance = 0;
+    }
     stream->measured = 0;
     array_clear(stream->stacks);
 }

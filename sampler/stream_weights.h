@@ -29,12 +29,12 @@ void stream_weights_take_pending(struct stream_weights *stream, struct sample_we
 void stream_weights_add(struct stream_weights *stream, struct streamed_stack stack);
 
 enum stream_moment {
-    STREAM_GOES_ON, /* with no samples, the time is kept for later ones */
-    STREAM_FLUSHES, /* the counts are being taken, so the whole balance is due */
-    STREAM_HAS_ENDED,
+    STREAM_GOES_ON,   /* with no samples, the time is kept for later ones */
+    STREAM_FLUSHES,   /* the counts are being taken, so the whole balance is due */
+    STREAM_HAS_ENDED, /* the thread is asleep or gone, and its sleep makes up the difference */
 };
 
 /* Counts the samples, each for whole periods. Time that is due and has no sample goes to the latest
  * stack. */
-void stream_weights_share_out(struct stream_weights *stream, const struct sample_weights *weights,
+void stream_weights_share_out(struct stream_weights *stream, struct sample_weights *weights,
                               struct group_clock *clock, enum stream_moment moment);

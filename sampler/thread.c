@@ -172,7 +172,7 @@ static void drain_stream(struct thread *thread, enum stream_moment moment)
     thread->stream.measured +=
         (double)capture->stream.drained_time / (double)thread->clock->counts->profile->period;
     if (moment == STREAM_GOES_ON && !capture->stream.event)
-        moment = STREAM_HAS_ENDED;
+        moment = capture->was_running ? STREAM_FLUSHES : STREAM_HAS_ENDED;
     stream_weights_share_out(&thread->stream, &thread->weights, thread->clock, moment);
 }
 

@@ -106,7 +106,7 @@ static void print_rate(const struct summary *summary)
     const struct sampler_stats *stats = &summary->stats;
     fprintf(stderr, "Rate    %.4g Hz of %g asked", stack_rate(summary), summary->options.rate);
     if (stats->capture.streamed)
-        fprintf(stderr, ", for running threads; waits checked at %.3g Hz",
+        fprintf(stderr, ", for running threads; waits checked at %.4g Hz",
                 ratio((double)stats->ticks, seconds(stats->elapsed)));
     if (stats->skipped_periods)
         fprintf(stderr, "; lowered to stay within --budget %g", 100 * summary->options.budget);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -115,6 +116,12 @@ bool perf_event_run(struct perf_event *event, int64_t interval)
 int perf_event_fd(const struct perf_event *event)
 {
     return event->fd;
+}
+
+bool perf_event_has_ended(const struct perf_event *event)
+{
+    struct pollfd polled = {.fd = event->fd};
+    return poll(&polled, 1, 0) == 1 && polled.revents & POLLHUP;
 }
 
 size_t perf_event_ring_size(const struct perf_event *event)

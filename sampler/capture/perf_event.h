@@ -38,6 +38,9 @@ bool perf_event_run(struct perf_event *event, int64_t interval);
 /* Readable when an armed event has fired; hung up when its thread has gone. */
 int perf_event_fd(const struct perf_event *event);
 
+/* Whether the kernel has taken it from its thread. */
+bool perf_event_has_ended(const struct perf_event *event);
+
 size_t perf_event_ring_size(const struct perf_event *event);
 
 struct perf_sample {

@@ -127,6 +127,8 @@ void perf_event_pool_trim(struct perf_event_pool *pool)
 struct perf_event *perf_event_pool_open_stream(struct perf_event_pool *pool,
                                                struct thread_capture *capture)
 {
+    if (!pool->anchor || clock_now() < pool->no_streams_until)
+        return NULL;
     size_t size = pool->streams < LARGE_RINGS ? LARGE_RING : USUAL_RING;
     while (size > SMALL_RING && size > pool->stream_room / 3)
         size /= 2;
@@ -135,11 +137,14 @@ struct perf_event *perf_event_pool_open_stream(struct perf_event_pool *pool,
         return NULL;
     }
     struct perf_event *event = open_event(pool, capture, size);
-    if (!event) {
-        if (errno == ENOBUFS)
-            pool->stream_room = 0;
-        return NULL;
+    while (!event && errno == ENOBUFS && size > SMALL_RING)
+        event = open_event(pool, capture, size /= 2);
+    if (!event && errno == ENOBUFS) {
+        pool->has_refused_stream = true;
+        pool->no_streams_until = clock_now() + SHRUNK_TIME;
     }
+    if (!event)
+        return NULL;
     perf_event_pool_remove(pool, capture);
     pool->streams++;
     pool->stream_room -= size;

@@ -13,7 +13,7 @@ struct perf_event_pool {
     struct thread_capture **captures; /* array: those that have an event to arm */
     size_t ring_size;                 /* of such events */
     size_t streams, stream_room;      /* how many there are, and the bytes left for more */
-    int64_t shrunk_at;
+    int64_t shrunk_at, no_streams_until;
     bool has_refused_stream; /* for want of room */
     int64_t unmapped_rings;  /* times that even the smallest was refused */
 };

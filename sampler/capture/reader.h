@@ -55,7 +55,8 @@ struct look reader_look(struct reader *reader, struct thread_capture *capture, b
 bool reader_drain_stream(struct reader *reader, struct thread_capture *capture, bool is_urgent,
                          stream_receiver *receive);
 
-/* Says that the reads cost too much. For a while, busy threads get streams instead of stops. */
+/* Says that the reads cost too much. Threads that are busy in the next seconds get streams instead
+ * of stops, and keep them while they stay busy. */
 void reader_prefer_streams(struct reader *reader);
 
 /* For how many periods the next round may stand, as far as this look tells. It is 1 unless the look

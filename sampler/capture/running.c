@@ -263,9 +263,10 @@ static void take_event(struct reader *reader, struct thread_capture *capture,
     /* A perf event copies one stack, up to a limit. A stop does better, where it is safe. */
     if (walk.end == WALK_UNREADABLE) {
         stop_policy_note_outgrown_event(capture);
+        bool has_small_ring = perf_event_ring_size(capture->event) < PERF_WHOLE_RING;
         if (retake_by_stop(reader, capture))
             return;
-        reader->stats.cut_by_small_rings += perf_event_ring_size(capture->event) < PERF_WHOLE_RING;
+        reader->stats.cut_by_small_rings += has_small_ring;
     }
     reader->stats.by_perf++;
     reader_state_deliver(reader, capture, (struct reading){walk, snapshot, NULL, true, NULL});

@@ -87,7 +87,8 @@ static int64_t periods_to_fill(const struct stream_state *stream)
     return (int64_t)((double)samples * SHORTEST_INTERVAL);
 }
 
-/* A drain is due after a quarter of that time. Two ticks may be two whole ticks apart. */
+/* A drain is due after a quarter of that time. It then waits for a tick, which falls at a random
+ * moment in its stride, and so may come two strides after the last. */
 int64_t stream_longest_tick(const struct thread_capture *capture)
 {
     return MAX(1, periods_to_fill(&capture->stream) * 3 / 8);
@@ -135,6 +136,13 @@ bool stream_drain(struct reader *reader, struct thread_capture *capture, bool is
          taken++) {
         struct walk walk = unwind_sample(reader, capture, &sample);
         receive(capture, &walk);
+    }
+    /* An execve() may end the event and leave the thread's id in use. */
+    bool has_run =
+        (int64_t)(stream->mark.run_time - stream->drained_mark.run_time) > reader->options.period;
+    if (!taken && has_run && perf_event_has_ended(stream->event)) {
+        receive(capture, &(struct walk){.end = WALK_NOT_CAPTURED});
+        stream->is_ending = true;
     }
     reader->stats.by_perf += taken;
     reader->stats.streamed += taken;

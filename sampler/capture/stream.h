@@ -4,8 +4,8 @@
  * Only threads that mostly run get one. A dump needs its stack at once, and a thread that runs in
  * short bursts may exit before it has used one interval of CPU time; those are asked.
  *
- * With STOP_RUNNING, streams start only when the budget runs short. Otherwise a stop retakes a
- * stack that a perf event cut, and it is too late for that when a ring is drained. */
+ * STOP_RUNNING prefers stops, because a stack that a stream cut cannot be retaken. It starts
+ * streams only when the budget runs short. */
 #pragma once
 
 #include "sampler/capture/reader_state.h"

@@ -170,6 +170,7 @@ TEST(each_kind_of_deadlock_or_abandoned_lock_is_saved_once)
         {"incidents interrupted", "", "d", "mutex guard"},
         {"incidents two_at_once", "", "dd", "DEADLOCK"},
         {"blocked_on crossed_flocks", STALL " --children", "d", NULL},
+        {"false_alarms upgrade", "", "d", "no thread is left"},
         {"incidents late_cycle", "", "d", "exclusive flock lock"},
     };
     check_examples(examples, COUNT_OF(examples), QUIET_TIME);
@@ -199,6 +200,17 @@ TEST(idle_leaders_and_moving_queues_are_no_stalls)
         {"incidents file_queue", "--stall 1s", "", NULL},
     };
     check_examples(examples, COUNT_OF(examples), 4 * QUIET_TIME);
+}
+
+TEST(waits_that_a_handler_or_a_free_thread_can_end_are_no_incidents)
+{
+    static const struct example examples[] = {
+        {"false_alarms self-pipe", "", "", NULL},
+        {"false_alarms flock-alarm", "", "", NULL},
+        {"false_alarms fork", "--children", "", NULL},
+        {"false_alarms upgrade-and-consumer", "", "", NULL},
+    };
+    check_examples(examples, COUNT_OF(examples), 2 * QUIET_TIME);
 }
 
 IDLE_TEST(a_pool_that_waits_for_no_lock_is_never_dumped)

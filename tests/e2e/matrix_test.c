@@ -182,7 +182,7 @@ TEST_EACH(openssl_assembly_unwinds_to_the_root, 6)
     struct child target =
         child_start("openssl speed -mr -seconds 60 -bytes 1024 %s 2>&1", work[_i]);
     child_read_line(&target);
-    const char *folded = recording_of(target.pid, "-r 2000 --threads");
+    const char *folded = recording_of(target.pid, "-d 600ms -r 1000 --budget 100 --threads");
     kill(target.pid, SIGKILL);
     long all = stacks_count(folded, "^");
     ck_assert_msg(all > 30 && stacks_count(folded, ";__libc_start_main") * 100 >= all * 99,

@@ -60,7 +60,7 @@ TEST(go_signal_handler_leads_back_to_the_goroutine)
     build_go("");
     const char *through =
         "^runtime.goexit;.*;main.signal;.*;runtime.sigreturn[^;]*;runtime.sigtramp";
-    char *folded = record("./goroutines signal", "-d 600ms -r 2000");
+    char *folded = record("./goroutines signal", "-d 2s -r 500 --budget 100");
     assert_whole(folded);
     assert_some(folded, through);
 }

@@ -32,6 +32,13 @@ LONELY_TEST_EACH(shares_are_true_by_streaming, COUNT_OF(shares))
     assert_share(folded, shares[_i].pattern, shares[_i].share);
 }
 
+LONELY_TEST(streams_that_start_and_end_leave_the_total_exact)
+{
+    char *folded = record_stream("steady_work stall", "-d 3 -r 500");
+    ck_assert_int_le(labs(stacks_count(folded, ";main") - 1500),
+                     15 + (long)(500 * recording_stat("lost_seconds")));
+}
+
 LONELY_TEST(a_steady_thread_gets_the_rate_asked_from_few_ticks)
 {
     require_perf();
@@ -62,7 +69,7 @@ LONELY_TEST(the_rate_shown_is_of_stacks_read_and_queued_threads_keep_their_time)
 LONELY_TEST(streams_take_over_from_stops_when_the_budget_is_short)
 {
     require_perf();
-    char *folded = recording_of(target_start("steady_work cycle").pid, "-d 2 -r 997 --budget 5");
+    char *folded = recording_of(target_start("steady_work cycle").pid, "-d 2 -r 997 --budget 3");
     ck_assert_double_gt(recording_stat("streamed_samples"), 3 * recording_stat("stops"));
     ck_assert_double_gt(recording_stat("complete_share"), 0.995);
     assert_share(folded, ";main;first", 0.25);
@@ -70,27 +77,66 @@ LONELY_TEST(streams_take_over_from_stops_when_the_budget_is_short)
 
 TEST(within_the_budget_a_busy_thread_is_stopped)
 {
+    require_perf();
     recording_of(target_start("steady_work cycle").pid, "-d 1 -r 49 --budget 100");
     ck_assert(recording_stat("streamed_samples") == 0 && recording_stat("stops") > 0);
 }
 
 static void await_streams(pid_t stacktap, const char *comparison)
 {
+    require_root(); /* for the size of the ring */
     /* A stream's ring is far larger than an armed event's. */
     run_ok("until [ $(grep -A1 perf_event /proc/%d/smaps | grep -cE 'Size: +[0-9]{4}') %s 0 ]; "
            "do sleep 0.01; done",
            stacktap, comparison);
 }
 
+/* A second thread makes the call while the first has a stream. */
+LONELY_TEST(a_stream_that_an_execve_ends_gives_way_to_the_new_program)
+{
+    require_perf();
+    test_write_file(
+        "first.c",
+        "#include <pthread.h>\n#include <stdio.h>\n#include <unistd.h>\n"
+        "void *next(void *p) { getchar(); execlp(\"steady_work\", \"next\", \"cycle\", NULL); }\n"
+        "int main(void) { pthread_t t; pthread_create(&t, 0, next, 0); puts(\"ready\");"
+        " fflush(stdout); for (;;); }\n");
+    run_ok("cc -w -pthread -o first first.c");
+    struct child target = target_start("./first");
+    struct child recorder = recording_start(target.pid, "--stop never -d 1500ms -r 499");
+    await_streams(recorder.pid, "-gt");
+    target_nudge(&target);
+    ck_assert_int_gt(stacks_count(recording_finish(&recorder), ";main;(first|second)"), 200);
+}
+
+TEST(a_short_budget_without_perf_events_blames_no_limit)
+{
+    const char *said =
+        run_ok("stacktap record %d -d 500ms --stop all -r 997 --budget 2 -o out.folded",
+               target_start("steady_work cycle").pid)
+            .err;
+    assert_contains(said, "lowered to stay within");
+    assert_lacks(said, "ulimit -l");
+}
+
+static void await_cpu_time(pid_t pid, int milliseconds)
+{
+    run_ok("read start rest </proc/%d/schedstat; until read now rest </proc/%d/schedstat; "
+           "[ $((now - start)) -gt %d000000 ]; do sleep 0.01; done",
+           pid, pid, milliseconds);
+}
+
 TEST(samples_that_the_kernel_drops_are_counted)
 {
     require_perf();
-    struct child recorder =
-        recording_start(target_start("steady_work cycle").pid, "--stop never -d 2 -r 997");
+    pid_t pid = target_start("steady_work cycle").pid;
+    struct child recorder = recording_start(pid, "--stop never -d 1h -r 997");
     await_streams(recorder.pid, "-gt");
     kill(recorder.pid, SIGSTOP);
-    usleep(400000); /* the ring holds 30 ms */
+    await_cpu_time(pid, 200); /* the ring holds 60 ms */
     kill(recorder.pid, SIGCONT);
+    await_cpu_time(pid, 100); /* the kernel tells of them with a later sample */
+    kill(recorder.pid, SIGINT);
     recording_finish(&recorder);
     ck_assert_int_gt(recording_stat("dropped_samples"), 20);
     assert_contains(test_read_file(recorder.err_path), "dropped by the kernel");
