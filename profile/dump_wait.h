@@ -93,6 +93,18 @@ struct dump_holder {
     pid_t heir;   /* with `is_gone`: a thread that may be the same one, after a fork(); or 0 */
 };
 
+/* A process that a wait mentions, but does not lead to. */
+struct named_process {
+    pid_t pid;
+    const char *name; /* or NULL */
+};
+
+/* The first few of `count`. */
+struct named_processes {
+    size_t count;
+    struct named_process first[3];
+};
+
 /* A mount that does not answer. */
 struct wait_mount {
     const char *point; /* as the thread sees it; NULL if it waits on no such mount */
@@ -127,8 +139,11 @@ struct dump_wait {
     struct polled_descriptor *polled;  /* array: the first few of `count` */
     struct file_lock_mode wanted_lock; /* OPERATION_LOCK_FILE */
     struct held_file_lock *held_locks; /* array: the first few */
-    bool may_lack_holders;             /* of an OBJECT_PIPE: some process may not be inspected */
-    const char *kernel_function;       /* WAIT_DISK: where it sleeps, or NULL */
+    struct named_processes unreadable; /* that could have an OBJECT_PIPE's other end */
+    struct named_processes peers;      /* that have a socket's other end, but are not holders */
+    bool has_unseen_peer;              /* a socket's other end is local, but in no process seen */
+    bool is_unaccepted;          /* the connection is queued, so its other end is a listener */
+    const char *kernel_function; /* WAIT_DISK: where it sleeps, or NULL */
 };
 
 /* A copy with arrays of its own. */

@@ -6,6 +6,7 @@
 
 #include "inspect/waits/waiter.h"
 #include "target/live/descriptor.h"
+#include "target/live/process.h"
 
 static const char *keep_text(const struct waiter *waiter, const char *text)
 {
@@ -32,6 +33,15 @@ struct wait_object waiter_descriptor_object(const struct waiter *waiter, int fd)
                                 .name = keep_text(waiter, link)};
 }
 
+void waiter_name_process(const struct waiter *waiter, struct named_processes *list, pid_t pid)
+{
+    char name[PROC_NAME_SIZE + 1];
+    if (list->count < COUNT_OF(list->first))
+        list->first[list->count] = (struct named_process){
+            pid, keep_text(waiter, process_read_name(pid, name) ? name : NULL)};
+    list->count++;
+}
+
 static void describe_pipe(const struct waiter *waiter, const struct file_facts *pipe,
                           struct dump_wait *wait)
 {
@@ -42,10 +52,16 @@ static void describe_pipe(const struct waiter *waiter, const struct file_facts *
         if (descriptor_is_open_for(end->tid, end->fd, writes ? S_IRUSR : S_IWUSR))
             wait_add_process(wait, end->pid);
     wait->is_timed = false;
+    struct inherited_pipe inherited = {ends, pipe->owner, .lacks_an_end = !wait->holders};
+    struct wait_lookups *lookups = waiter->lookups;
+    SCOPED(array_free)
+    pid_t *heirs =
+        is_named ? NULL : heirs_find(&lookups->heirs, lookups->files.unreadable, inherited);
+    array_each(heir, heirs)
+        waiter_name_process(waiter, &wait->unreadable, *heir);
     /* If no process had the other end the call would have returned, so one that we cannot see
      * has it. */
-    wait->has_other_ways_out = is_named || waiter->lookups->files.is_partial || !wait->holders;
-    wait->may_lack_holders = !is_named && waiter->lookups->files.is_partial;
+    wait->has_other_ways_out = is_named || heirs || !wait->holders;
 }
 
 static enum wait_operation socket_operation(const struct waiter *waiter)
@@ -63,19 +79,13 @@ static enum wait_operation socket_operation(const struct waiter *waiter)
 }
 
 /* The wait counts as timed: SO_RCVTIMEO and SO_SNDTIMEO cannot be seen from outside. */
-static void describe_socket(const struct waiter *waiter, const struct file_facts *file,
-                            struct dump_wait *wait)
+static void describe_socket(const struct waiter *waiter, int fd, struct dump_wait *wait)
 {
-    struct socket_facts socket = sockets_find(&waiter->lookups->sockets, waiter->tid,
-                                              (int)waiter->call.arguments[0], file->identity.inode);
+    struct waited_socket socket;
     wait->operation = socket_operation(waiter);
-    if (!socket.peer_inode)
-        return;
-    struct file_identity peer = {file->identity.device, socket.peer_inode};
-    SCOPED(array_free) struct open_file *ends = open_files_find(&waiter->lookups->files, peer);
-    array_each(end, ends)
-        wait_add_process(wait, end->pid);
-    wait->has_other_ways_out = waiter->lookups->files.is_partial;
+    if (waiter_find_socket(waiter, fd, &socket))
+        socket_peer_describe(waiter, &socket,
+                             wait->operation == OPERATION_RECEIVE ? NEED_DATA : NEED_ROOM, wait);
 }
 
 void descriptor_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
@@ -91,7 +101,7 @@ void descriptor_wait_describe(const struct waiter *waiter, struct dump_wait *wai
                                                 : OPERATION_WRITE;
     /* splice() may be waiting for either of its descriptors. */
     if (S_ISSOCK(file.type) && waiter->call.number != SYS_splice)
-        describe_socket(waiter, &file, wait);
+        describe_socket(waiter, fd, wait);
     else if (S_ISFIFO(file.type) && transfer != TRANSFER_NONE)
         describe_pipe(waiter, &file, wait);
 }

@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/text.h"
@@ -9,6 +10,9 @@
 #include "target/live/descriptor.h"
 
 enum { MOST_LISTED = 12, MOST_DESCRIPTORS = 1 << 20 };
+
+/* A thread that watches more is an event loop, which waits for no one in particular. */
+enum { MOST_FOR_ONE_PEER = 4 };
 
 bool call_is_epoll(const struct system_call *call)
 {
@@ -90,6 +94,72 @@ static int compare_descriptors(const void *left, const void *right)
     return COMPARE(((const struct pollfd *)left)->fd, ((const struct pollfd *)right)->fd);
 }
 
+static bool is_open_in_own_process(const struct waiter *waiter, struct file_identity identity,
+                                   mode_t permission)
+{
+    SCOPED(array_free) struct open_file *ends = open_files_find(&waiter->lookups->files, identity);
+    array_each(end, ends)
+        if (end->pid == waiter->pid && descriptor_is_open_for(end->tid, end->fd, permission))
+            return true;
+    return false;
+}
+
+/* Whether a process watches it only to wake itself, as it does a self-pipe. */
+static bool is_for_waking(const struct waiter *waiter, const struct polled_descriptor *polled)
+{
+    static const char *const names[] = {"anon_inode:[eventfd]", "anon_inode:[timerfd]",
+                                        "anon_inode:[signalfd]"};
+    struct waited_socket socket;
+    struct file_facts pipe;
+    if (polled->object.type == OBJECT_PIPE)
+        return !polled->for_writing && open_file_facts(waiter->tid, polled->fd, &pipe) &&
+               is_open_in_own_process(waiter, pipe.identity, S_IWUSR);
+    if (polled->object.type == OBJECT_SOCKET)
+        return waiter_find_socket(waiter, polled->fd, &socket) && socket.peer.inode &&
+               !socket.facts.local && !socket.facts.peer &&
+               is_open_in_own_process(waiter, socket.peer, S_IWUSR);
+    for (size_t i = 0; polled->object.name && i < COUNT_OF(names); i++)
+        if (strcmp(polled->object.name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+/* A poll on one connection, and on nothing else from outside, is a wait for that connection. */
+static void describe_sole_peer(const struct waiter *waiter, struct dump_wait *wait)
+{
+    struct waited_socket socket;
+    bool has_local_peer = false; /* checked first, since the rest scans every process */
+    array_each(polled, wait->polled)
+        has_local_peer |= polled->object.type == OBJECT_SOCKET &&
+                          waiter_find_socket(waiter, polled->fd, &socket) &&
+                          (socket.peer.inode || socket.facts.is_unaccepted);
+    if (!has_local_peer)
+        return;
+    const struct polled_descriptor *sole = NULL;
+    bool reads = false, writes = false, may_be_woken = false;
+    array_each(polled, wait->polled) {
+        if (is_for_waking(waiter, polled)) {
+            may_be_woken = true;
+            continue;
+        }
+        if (sole && sole->fd != polled->fd)
+            return;
+        sole = polled;
+        reads |= polled->for_reading;
+        writes |= polled->for_writing;
+    }
+    if (!(reads || writes) || !waiter_find_socket(waiter, sole->fd, &socket))
+        return;
+    socket_peer_describe(waiter, &socket,
+                         writes         ? NEED_ROOM
+                         : may_be_woken ? NEED_DATA_OR_WAKING
+                                        : NEED_DATA,
+                         wait);
+    /* Never a deadlock: any handler ends a poll, and sockets are often passed to other processes.
+     */
+    wait->has_other_ways_out = wait->holders;
+}
+
 void poll_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
 {
     SCOPED(array_free) struct pollfd *watched = NULL;
@@ -107,4 +177,6 @@ void poll_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
         if (wait->count == 1)
             wait->on = polled.object;
     }
+    if (wait->count <= MOST_FOR_ONE_PEER)
+        describe_sole_peer(waiter, wait);
 }

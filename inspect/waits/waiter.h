@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "profile/dump.h"
+#include "target/live/heirs.h"
 #include "target/live/open_files.h"
 #include "target/live/sockets.h"
 #include "target/live/system_call.h"
@@ -12,6 +13,7 @@
 /* What the describers of one dump look up once, and share. */
 struct wait_lookups {
     struct open_files files;
+    struct heirs heirs;
     struct sockets sockets;
     pid_t parent;    /* the process whose children were last listed */
     pid_t *children; /* array */
@@ -41,6 +43,23 @@ static inline void wait_add_process(struct dump_wait *wait, pid_t pid)
 
 /* The file, pipe or socket behind a descriptor; OBJECT_NONE if it has been closed. */
 struct wait_object waiter_descriptor_object(const struct waiter *waiter, int fd);
+
+void waiter_name_process(const struct waiter *waiter, struct named_processes *list, pid_t pid);
+
+struct waited_socket {
+    struct socket_facts facts;
+    struct file_identity peer; /* its inode is 0 unless the other end is on this machine */
+};
+
+/* False if the descriptor is not a socket. */
+bool waiter_find_socket(const struct waiter *waiter, int fd, struct waited_socket *socket);
+
+/* What a thread waits for on a socket. Waking is by a self-pipe or the like. */
+enum socket_need { NEED_DATA, NEED_DATA_OR_WAKING, NEED_ROOM };
+
+/* Sets the wait's holders, or else its peers. */
+void socket_peer_describe(const struct waiter *waiter, const struct waited_socket *socket,
+                          enum socket_need need, struct dump_wait *wait);
 
 void descriptor_wait_describe(const struct waiter *waiter, struct dump_wait *wait);
 void path_wait_describe(const struct waiter *waiter, struct dump_wait *wait);

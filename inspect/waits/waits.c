@@ -33,6 +33,7 @@ void waits_destroy(struct waits *waits)
 {
     futex_waits_destroy(waits->futexes);
     open_files_clear(&waits->lookups.files);
+    heirs_clear(&waits->lookups.heirs);
     sockets_clear(&waits->lookups.sockets);
     arrfree(waits->lookups.children);
     interner_clear(&waits->cache_keys);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 #include "base/duration.h"
@@ -262,6 +263,42 @@ static char *held_lock_text(const struct held_file_lock *lock)
     return text;
 }
 
+static char *processes_text(const struct named_processes *list)
+{
+    char *text = memory_format("process%s", list->count > 1 ? "es" : "");
+    size_t listed = MIN(list->count, COUNT_OF(list->first));
+    for (size_t i = 0; i < listed; i++) {
+        memory_append(&text, "%s %d", i ? "," : "", list->first[i].pid);
+        if (list->first[i].name)
+            memory_append(&text, " \"%s\"", list->first[i].name);
+    }
+    if (list->count > listed)
+        memory_append(&text, " and %zu more", list->count - listed);
+    return text;
+}
+
+char *wait_text_doubt(const struct dump_wait *wait)
+{
+    if (!wait->unreadable.count)
+        return NULL;
+    SCOPED(pointer_free) char *processes = processes_text(&wait->unreadable);
+    return memory_format("%s, which stacktap may not inspect, could have the pipe's other end%s",
+                         processes, wait->holders ? " too" : "");
+}
+
+static void add_other_end(const struct dump_wait *wait, char ***lines)
+{
+    if (wait->unreadable.count)
+        arrput(*lines, wait_text_doubt(wait));
+    if (wait->is_unaccepted && !wait->holders)
+        arrput(*lines, memory_copy_text("the connection has not been accepted yet"));
+    SCOPED(pointer_free) char *peers = wait->peers.count ? processes_text(&wait->peers) : NULL;
+    if (peers || wait->has_unseen_peer)
+        arrput(*lines, memory_format("the %s is with %s",
+                                     wait->is_unaccepted ? "listener" : "socket's other end",
+                                     peers ?: "a local process that stacktap cannot inspect"));
+}
+
 char **wait_text_details(const struct dump_wait *wait)
 {
     char **lines = NULL;
@@ -271,9 +308,7 @@ char **wait_text_details(const struct dump_wait *wait)
         arrput(lines, memory_format("and %zu more", wait->count - arrlenu(wait->polled)));
     array_each(lock, wait->held_locks)
         arrput(lines, held_lock_text(lock));
-    if (wait->may_lack_holders)
-        arrput(lines, memory_copy_text(
-                          "a process that may not be inspected could have the other end too"));
+    add_other_end(wait, &lines);
     SCOPED(pointer_free) char *signals = signals_text(wait->ending_signals);
     if (wait->ending_signals)
         arrput(lines, memory_format("its handler of %s may end this", signals ?: "a signal"));
@@ -287,7 +322,12 @@ char **wait_text_details(const struct dump_wait *wait)
 
 const char *wait_text_before_holders(const struct dump_wait *wait)
 {
+    if (wait->is_unaccepted)
+        return wait->kind == WAIT_POLL ? ", for a connection not yet accepted by "
+                                       : ", not yet accepted by ";
     switch (wait->kind) {
+    case WAIT_POLL:
+        return ", for a socket whose other end is with ";
     case WAIT_PIPE:
     case WAIT_SOCKET:
         return ", whose other end is with ";

@@ -16,5 +16,9 @@ char *wait_text_mount(const struct wait_mount *mount);
 /* Further lines, such as an epoll's descriptors, for array_free_texts(). */
 char **wait_text_details(const struct dump_wait *wait);
 
+/* Names the unreadable processes that might end a wait for a pipe; NULL if there are none. It is
+ * one of the details too. */
+char *wait_text_doubt(const struct dump_wait *wait);
+
 /* What joins the phrase to a list of the holders, such as ", held by ". A constant. */
 const char *wait_text_before_holders(const struct dump_wait *wait);

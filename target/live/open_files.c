@@ -13,12 +13,13 @@ bool open_file_facts(pid_t tid, int fd, struct file_facts *facts)
 {
     struct statx status;
     if (statx(AT_FDCWD, proc_path("/proc/%d/fd/%d", tid, fd).text, AT_STATX_DONT_SYNC,
-              STATX_TYPE | STATX_INO | STATX_SIZE, &status) != 0)
+              STATX_TYPE | STATX_INO | STATX_SIZE | STATX_UID, &status) != 0)
         return false;
     *facts = (struct file_facts){
         .identity = {makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino},
         .type = status.stx_mode & S_IFMT,
         .size = status.stx_size,
+        .owner = status.stx_uid,
     };
     return true;
 }
@@ -34,32 +35,48 @@ static int compare_files(const void *left_file, const void *right_file)
     return compare_identities(left->identity, right->identity) ?: COMPARE(left->pid, right->pid);
 }
 
-/* False if the thread shows no descriptors. */
-static bool add_descriptors(struct open_files *files, pid_t pid, pid_t tid)
+/* If so, it is one file that is denied us, as on another user's FUSE mount, and not the process. */
+static bool is_link_readable(pid_t tid, int fd)
+{
+    char first;
+    return readlink(proc_path("/proc/%d/fd/%d", tid, fd).text, &first, 1) > 0 || errno != EACCES;
+}
+
+enum listing { LISTING_READ, LISTING_EMPTY, LISTING_DENIED };
+
+static enum listing add_descriptors(struct open_files *files, pid_t pid, pid_t tid)
 {
     errno = 0;
     SCOPED(array_free) int *fds = proc_list(AT_FDCWD, proc_path("/proc/%d/fd", tid).text);
-    files->is_partial |= !fds && errno == EACCES;
+    if (!fds)
+        return errno == EACCES || errno == EPERM ? LISTING_DENIED : LISTING_EMPTY;
     array_each(fd, fds) {
         struct file_facts facts;
         if (open_file_facts(tid, *fd, &facts))
             arrput(files->all, ((struct open_file){facts.identity, pid, tid, *fd}));
-        else if (errno == EACCES)
-            files->is_partial = true;
+        else if (errno == EACCES && !is_link_readable(tid, *fd))
+            return LISTING_DENIED;
     }
-    return fds != NULL;
+    return LISTING_READ;
 }
 
-/* A main thread that has exited shows no descriptors, so another thread is tried. */
+/* A main thread that has exited shows no descriptors, so another thread is tried. Kernel threads
+ * and zombies have none, though only root may see that. */
 static void add_process(struct open_files *files, pid_t pid)
 {
-    struct proc_stat leader;
-    if (add_descriptors(files, pid, pid) || !proc_peek_stat(pid, &leader) || !leader.is_exiting)
+    enum listing listing = add_descriptors(files, pid, pid);
+    struct proc_stat leader = {0};
+    if (listing == LISTING_READ ||
+        (process_read_thread_stat(pid, pid, &leader) && leader.is_kernel_thread))
         return;
-    SCOPED(array_free) pid_t *tids = proc_list_threads(pid);
+    SCOPED(array_free) pid_t *tids = leader.is_exiting ? proc_list_threads(pid) : NULL;
+    if (leader.is_exiting)
+        listing = LISTING_EMPTY;
     array_each(tid, tids)
-        if (add_descriptors(files, pid, *tid))
-            return;
+        if (*tid != pid && listing == LISTING_EMPTY)
+            listing = add_descriptors(files, pid, *tid);
+    if (listing == LISTING_DENIED)
+        arrput(files->unreadable, pid);
 }
 
 /* We and our child processes are left out: we may have inherited the file that the target waits
@@ -98,5 +115,6 @@ struct open_file *open_files_find(struct open_files *files, struct file_identity
 void open_files_clear(struct open_files *files)
 {
     arrfree(files->all);
+    arrfree(files->unreadable);
     *files = (struct open_files){0};
 }

@@ -13,6 +13,7 @@ struct file_facts {
     struct file_identity identity;
     mode_t type; /* for S_ISFIFO() and the like */
     uint64_t size;
+    uid_t owner;
 };
 
 /* Neither opens the file nor asks its file system, which may be the one that hangs. */
@@ -29,7 +30,7 @@ struct open_file {
 struct open_files {
     struct open_file *all; /* array, by identity and then by process */
     bool is_scanned;
-    bool is_partial; /* some process may not be inspected */
+    pid_t *unreadable; /* array: processes that have descriptors, but may not be inspected */
 };
 
 /* The descriptors of one file, by process, as an array that the caller frees. Ours are left out. */

@@ -104,6 +104,7 @@ const char *proc_field(const char *text, const char *key)
 enum {
     FIELD_STATE = 3,
     FIELD_PARENT = 4,
+    FIELD_SESSION = 6,
     FIELD_FLAGS = 9,
     FIELD_USER_TICKS = 14,
     FIELD_SYSTEM_TICKS = 15,
@@ -127,6 +128,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat)
     *stat = (struct proc_stat){
         .state = fields[FIELD_STATE][1],
         .parent = (pid_t)strtol(fields[FIELD_PARENT], NULL, 10),
+        .session = (pid_t)strtol(fields[FIELD_SESSION], NULL, 10),
         .threads = strtol(fields[FIELD_THREADS], NULL, 10),
         .is_kernel_thread = flags & PF_KTHREAD,
         .is_exiting = (flags & PF_EXITING) || proc_state_is_dead(fields[FIELD_STATE][1]),

@@ -45,7 +45,7 @@ const char *proc_field(const char *text, const char *key);
 struct proc_stat {
     char name[PROC_NAME_SIZE];
     char state; /* R, S, D, T, t, Z and so on */
-    pid_t parent;
+    pid_t parent, session;
     long threads; /* in the whole process, zombies included */
     bool is_kernel_thread;
     bool is_exiting;

@@ -16,6 +16,7 @@
 struct socket_row {
     uint64_t inode;
     struct socket_facts facts;
+    unsigned state; /* TCP_LISTEN and so on */
 };
 
 struct protocol {
@@ -77,22 +78,70 @@ static const char *intern_address(struct sockets *sockets, const char *hex, unsi
     return intern(sockets, text);
 }
 
+/* A connection that is yet to be accepted has no inode. Nor has one that was closed, which is left
+ * out. */
 static void read_inet_file(struct sockets *sockets, struct socket_table *table, const char *path)
 {
     SCOPED(stream_close) FILE *file = fopen(path, "re");
     for (char line[512]; file && fgets(line, sizeof line, file);) {
         char local[33], peer[33];
-        unsigned local_port, peer_port, state;
+        unsigned local_port, peer_port;
         struct socket_row row = {0};
         if (sscanf(line, "%*d: %32[0-9A-F]:%x %32[0-9A-F]:%x %x %*s %*s %*s %*s %*s %" SCNu64,
-                   local, &local_port, peer, &peer_port, &state, &row.inode) != 6 ||
-            row.inode == 0)
+                   local, &local_port, peer, &peer_port, &row.state, &row.inode) != 6 ||
+            (row.inode == 0 && row.state != TCP_ESTABLISHED && row.state != TCP_SYN_RECV &&
+             row.state != TCP_CLOSE_WAIT))
             continue;
         row.facts.local = intern_address(sockets, local, local_port);
         row.facts.peer = intern_address(sockets, peer, peer_port);
-        row.facts.is_listening = state == TCP_LISTEN;
+        row.facts.is_listening = row.state == TCP_LISTEN;
         arrput(table->rows, row);
     }
+}
+
+/* The listener that takes connections to an address, in rows that are sorted by address. With
+ * SO_REUSEPORT there are several, and nothing shows which has a connection: `*inode` is then 0. */
+static bool find_listener(struct sockets *sockets, struct socket_row *rows, const char *address,
+                          uint64_t *inode)
+{
+    const char *port = strrchr(address, ':');
+    char any_ipv4[32], any[32];
+    snprintf(any_ipv4, sizeof any_ipv4, "0.0.0.0%s", port);
+    snprintf(any, sizeof any, "[::]%s", port);
+    const char *choices[] = {address, *address == '[' ? any : any_ipv4, any};
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        struct socket_row wanted = {.facts.local = intern(sockets, choices[i])};
+        const struct socket_row *row = find_row(rows, wanted, compare_addresses);
+        if (!row || !row->facts.is_listening)
+            continue;
+        bool is_shared = (row > rows && !compare_addresses(row - 1, row)) ||
+                         (row < &arrlast(rows) && !compare_addresses(row + 1, row));
+        *inode = is_shared ? 0 : row->inode;
+        return true;
+    }
+    return false;
+}
+
+/* A connection to an address of this namespace comes from that same address, or from loopback. */
+static bool is_to_own_host(const struct socket_facts *facts)
+{
+    size_t host_length = (size_t)(strrchr(facts->peer, ':') - facts->peer);
+    return text_starts_with(facts->peer, "127.") ||
+           strncmp(facts->local, facts->peer, host_length + 1) == 0;
+}
+
+static void find_inet_peer(struct sockets *sockets, struct socket_row *rows, struct socket_row *row)
+{
+    struct socket_facts *facts = &row->facts;
+    struct socket_row mirror = {.facts = {.local = facts->peer, .peer = facts->local}};
+    const struct socket_row *peer = find_row(rows, mirror, compare_addresses);
+    uint64_t ignored;
+    facts->is_accepted = find_listener(sockets, rows, facts->local, &ignored);
+    if (peer && peer->inode)
+        facts->peer_inode = peer->inode;
+    /* A listener whose queue is full leaves the handshake unanswered. */
+    else if (peer || (row->state == TCP_SYN_SENT && is_to_own_host(facts)))
+        facts->is_unaccepted = find_listener(sockets, rows, facts->peer, &facts->peer_inode);
 }
 
 static void read_inet_table(struct sockets *sockets, struct socket_table *table, pid_t tid)
@@ -101,11 +150,9 @@ static void read_inet_table(struct sockets *sockets, struct socket_table *table,
         read_inet_file(sockets, table,
                        proc_path("/proc/%d/net/%s", tid, table->protocol->files[i]).text);
     array_sort(table->rows, compare_addresses);
-    array_each(row, table->rows) {
-        struct socket_row mirror = {.facts = {.local = row->facts.peer, .peer = row->facts.local}};
-        const struct socket_row *peer = find_row(table->rows, mirror, compare_addresses);
-        row->facts.peer_inode = peer && row->facts.peer ? peer->inode : 0;
-    }
+    array_each(row, table->rows)
+        if (row->inode && row->facts.local && row->facts.peer)
+            find_inet_peer(sockets, table->rows, row);
     array_sort(table->rows, compare_inodes);
 }
 
@@ -114,15 +161,18 @@ static void read_unix_table(struct sockets *sockets, struct socket_table *table,
     SCOPED(array_free) struct unix_socket *entries = unix_sockets_list(tid);
     array_each(entry, entries) {
         struct socket_facts facts = {.local = intern(sockets, entry->name),
-                                     .peer_inode = entry->peer_inode,
+                                     .peer_inode = entry->peer_inode ?: entry->listener_inode,
+                                     .is_unaccepted = entry->listener_inode,
                                      .is_listening = entry->is_listening};
-        arrput(table->rows, ((struct socket_row){entry->inode, facts}));
+        arrput(table->rows, ((struct socket_row){entry->inode, .facts = facts}));
     }
-    array_sort(table->rows, compare_inodes);
     array_each(row, table->rows) {
         struct socket_row wanted = {.inode = row->facts.peer_inode};
         const struct socket_row *peer = find_row(table->rows, wanted, compare_inodes);
         row->facts.peer = peer && wanted.inode ? peer->facts.local : NULL;
+        /* It has its listener's name, and a client seldom has one. */
+        row->facts.is_accepted = entries[row - table->rows].is_stream && wanted.inode &&
+                                 row->facts.local && !row->facts.peer;
     }
 }
 

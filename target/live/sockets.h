@@ -16,6 +16,8 @@ struct socket_facts {
     const char *local, *peer; /* addresses; NULL if there is none or it is unknown */
     uint64_t peer_inode;      /* of the other end if it is in the same namespace, else 0 */
     bool is_listening;
+    bool is_accepted;   /* it is the server's end of a connection */
+    bool is_unaccepted; /* the server has yet to accept it; `peer_inode` is the listener's, or 0 */
 };
 
 /* Each table is read when it is first needed. Start with a zeroed one. */

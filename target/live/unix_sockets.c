@@ -42,11 +42,18 @@ static int open_diagnostics(pid_t tid)
     return opening.socket_fd;
 }
 
-static struct unix_socket parse_socket(struct nlmsghdr *header)
+static int compare_inodes(const void *left, const void *right)
+{
+    return COMPARE(((const struct unix_socket *)left)->inode,
+                   ((const struct unix_socket *)right)->inode);
+}
+
+static void add_socket(struct unix_socket **entries, struct nlmsghdr *header)
 {
     struct unix_diag_msg *message = NLMSG_DATA(header);
     struct unix_socket entry = {.inode = message->udiag_ino,
-                                .is_listening = message->udiag_state == TCP_LISTEN};
+                                .is_listening = message->udiag_state == TCP_LISTEN,
+                                .is_stream = message->udiag_type != SOCK_DGRAM};
     long left = (long)NLMSG_PAYLOAD(header, sizeof *message);
     for (struct rtattr *field = (void *)(message + 1); RTA_OK(field, left);
          field = RTA_NEXT(field, left)) {
@@ -59,10 +66,29 @@ static struct unix_socket parse_socket(struct nlmsghdr *header)
                 entry.name[0] = '@';
         }
     }
-    return entry;
+    arrput(*entries, entry);
 }
 
-struct unix_socket *unix_sockets_list(pid_t tid)
+static void mark_queued(struct unix_socket **entries, struct nlmsghdr *header)
+{
+    struct unix_diag_msg *listener = NLMSG_DATA(header);
+    long left = (long)NLMSG_PAYLOAD(header, sizeof *listener);
+    for (struct rtattr *field = (void *)(listener + 1); RTA_OK(field, left);
+         field = RTA_NEXT(field, left)) {
+        const uint32_t *clients = RTA_DATA(field);
+        size_t count =
+            field->rta_type == UNIX_DIAG_ICONS ? RTA_PAYLOAD(field) / sizeof *clients : 0;
+        for (size_t i = 0; i < count; i++) {
+            struct unix_socket wanted = {.inode = clients[i]};
+            struct unix_socket *client = array_find(*entries, &wanted, compare_inodes);
+            if (client && !client->peer_inode)
+                client->listener_inode = listener->udiag_ino;
+        }
+    }
+}
+
+static void ask(int fd, uint32_t states, uint32_t fields, struct unix_socket **entries,
+                void (*take)(struct unix_socket **entries, struct nlmsghdr *header))
 {
     struct {
         struct nlmsghdr header;
@@ -71,21 +97,29 @@ struct unix_socket *unix_sockets_list(pid_t tid)
         {.nlmsg_len = sizeof request,
          .nlmsg_type = SOCK_DIAG_BY_FAMILY,
          .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
-        {.sdiag_family = AF_UNIX,
-         .udiag_states = UINT32_MAX,
-         .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_PEER},
+        {.sdiag_family = AF_UNIX, .udiag_states = states, .udiag_show = fields},
     };
-    SCOPED(fd_close) int fd = open_diagnostics(tid);
-    if (fd < 0 || send(fd, &request, sizeof request, 0) < 0)
-        return NULL;
-    struct unix_socket *entries = NULL;
+    if (send(fd, &request, sizeof request, 0) < 0)
+        return;
     _Alignas(struct nlmsghdr) char reply[32768];
     for (ssize_t left; (left = TEMP_FAILURE_RETRY(recv(fd, reply, sizeof reply, 0))) > 0;)
         for (struct nlmsghdr *header = (void *)reply; NLMSG_OK(header, left);
              header = NLMSG_NEXT(header, left)) {
             if (header->nlmsg_type != SOCK_DIAG_BY_FAMILY)
-                return entries;
-            arrput(entries, parse_socket(header));
+                return;
+            take(entries, header);
         }
+}
+
+/* Queues are asked for apart, since one that is too long for a reply ends the listing. */
+struct unix_socket *unix_sockets_list(pid_t tid)
+{
+    SCOPED(fd_close) int fd = open_diagnostics(tid);
+    struct unix_socket *entries = NULL;
+    if (fd < 0)
+        return NULL;
+    ask(fd, UINT32_MAX, UDIAG_SHOW_NAME | UDIAG_SHOW_PEER, &entries, add_socket);
+    array_sort(entries, compare_inodes);
+    ask(fd, 1 << TCP_LISTEN, UDIAG_SHOW_ICONS, &entries, mark_queued);
     return entries;
 }

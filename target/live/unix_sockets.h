@@ -8,10 +8,11 @@
 
 struct unix_socket {
     uint64_t inode, peer_inode;
-    bool is_listening;
+    uint64_t listener_inode; /* of the socket in whose queue it waits to be accepted, or 0 */
+    bool is_listening, is_stream;
     char name[sizeof(struct sockaddr_un)]; /* empty if it has none; "@name" if it is abstract */
 };
 
-/* Those in the thread's namespace, as an array that the caller frees. Empty if the kernel lacks
- * unix_diag, or if the namespace is another and we may not enter it. */
+/* Those in the thread's namespace, by inode, as an array that the caller frees. Empty if the kernel
+ * lacks unix_diag, or if the namespace is another and we may not enter it. */
 struct unix_socket *unix_sockets_list(pid_t tid);

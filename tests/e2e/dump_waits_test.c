@@ -154,7 +154,7 @@ TEST(a_cycle_of_pipes_is_shown_even_where_it_is_not_certain)
     ck_assert_str_eq(dumped_text(dump, "causes.0.kind"), is_certain ? "deadlock" : "cycle");
 }
 
-/* Only where every process can be inspected is it certain that no one else has the pipes. */
+/* In a namespace, where no stranger can be taken for an orphan that has the pipes. */
 TEST(a_cycle_of_pipes_is_a_deadlock)
 {
     need_namespaces();

@@ -100,6 +100,102 @@ static void pipe_cycle(void)
     must(read(child ? up[0] : down[0], buffer, 1));
 }
 
+static void fill_from_child(const int ends[2])
+{
+    pid_t child = fork_as("peer");
+    close(ends[child != 0]);
+    if (child) {
+        ready();
+        must(waitpid(child, NULL, 0));
+    } else {
+        started();
+        must(write(ends[1], buffer, sizeof buffer));
+    }
+}
+
+static void unread_child(void)
+{
+    int ends[2];
+    must(pipe(ends));
+    fill_from_child(ends);
+}
+
+/* Only root may then inspect it. */
+static void become_secret(void)
+{
+    become("secret");
+    prctl(PR_SET_DUMPABLE, 0);
+}
+
+static void fork_secret(void)
+{
+    if (fork_as("secret"))
+        return;
+    become_secret();
+    started();
+    idle();
+}
+
+static void secret_child(void)
+{
+    int ends[2];
+    must(pipe(ends));
+    fork_secret();
+    fill_from_child(ends);
+}
+
+static void secret_orphan(void)
+{
+    int ends[2];
+    must(pipe(ends));
+    pid_t middle = must(fork());
+    if (!middle) {
+        must(setsid());
+        fork_secret();
+        _exit(0);
+    }
+    must(waitpid(middle, NULL, 0));
+    fill_from_child(ends);
+}
+
+static void secret_parent(void)
+{
+    int ends[2];
+    must(pipe(ends));
+    become_secret();
+    if (must(fork()))
+        idle();
+    prctl(PR_SET_DUMPABLE, 1);
+    fill_from_child(ends);
+}
+
+static void secret_zombie(void)
+{
+    int ends[2];
+    must(pipe(ends));
+    pid_t child = must(fork());
+    if (!child) {
+        become_secret();
+        _exit(0);
+    }
+    must(waitid(P_PID, (id_t)child, &(siginfo_t){0}, WEXITED | WNOWAIT));
+    fill_from_child(ends);
+}
+
+static void lone_pipe(void)
+{
+    int ends[2];
+    must(pipe(ends));
+    ready();
+    must(read(ends[0], buffer, 1));
+}
+
+static void handled_pipe(void)
+{
+    signal(SIGUSR1, _exit);
+    lone_pipe();
+}
+
 static void own_fifo(void)
 {
     must(mkfifo("fifo", 0600));
@@ -378,7 +474,9 @@ static const struct {
     SCENARIO(any_child),     SCENARIO(in_vfork),       SCENARIO(in_sleep),
     SCENARIO(in_sigwait),    SCENARIO(spin),           SCENARIO(traced),
     SCENARIO(until_a_time),  SCENARIO(on_udp),         SCENARIO(on_terminal),
-    SCENARIO(own_pipe),
+    SCENARIO(own_pipe),      SCENARIO(unread_child),   SCENARIO(secret_child),
+    SCENARIO(secret_orphan), SCENARIO(secret_parent),  SCENARIO(secret_zombie),
+    SCENARIO(lone_pipe),     SCENARIO(handled_pipe),
 };
 
 int main(int count, char **words)
