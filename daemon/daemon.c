@@ -78,6 +78,12 @@ struct daemon *daemon_create(const struct daemon_options *options, struct error 
         .save = save_incident,
         .context = daemon,
     });
+    /* A stall is a wait that two checks in a row have seen. */
+    if (options->stall && options->stall < CHECK_INTERVAL)
+        warner_say(options->results.warner,
+                   "--stall %s is too short to be seen, since waits are checked once a second; the "
+                   "shortest that works is %llds",
+                   duration_show(options->stall).text, (long long)(CHECK_INTERVAL / SECOND));
     return TAKE(daemon);
 }
 

@@ -243,3 +243,12 @@ TEST(another_users_process_of_the_same_name_is_left_out)
     ck_assert_double_eq(thread_time(name, theirs), 0);
     assert_contains(run("stacktap daemon --dir store --user no-such-user x").err, "getent passwd");
 }
+
+TEST(a_stall_limit_shorter_than_the_time_between_checks_gets_a_warning)
+{
+    pid_t pid = target_start("server 1 0").pid;
+    struct child daemon = daemon_start(test_format("--stall 999ms %d", pid));
+    assert_contains(daemon_end(&daemon, SIGTERM), "the shortest that works is 1s");
+    daemon = daemon_start(test_format("--stall 1s %d", pid));
+    ck_assert_ptr_null(strstr(daemon_end(&daemon, SIGTERM), "--stall"));
+}
