@@ -120,6 +120,7 @@ struct recording {
     struct signals signals;
     struct sampler *sampler;
     pid_t pid;     /* of the first target */
+    pid_t *pids;   /* array, sorted: of all the targets, without descendants */
     char *command; /* its command line */
     char *stem;    /* NAME-PID-TIME */
     struct summary summary;
@@ -134,6 +135,8 @@ static void recording_clear(struct recording *recording)
     debug_options_clear(&recording->options.debug);
     free(recording->command);
     free(recording->stem);
+    arrfree(recording->pids);
+    arrfree(recording->summary.killed);
     arrfree(recording->summary.files);
     arrfree(recording->summary.unnamed);
 }
@@ -204,6 +207,7 @@ static bool prepare(struct recording *recording, struct error *error)
         return false;
     if (!recording->pid)
         return false;
+    recording->pids = sampler_group(recording->sampler, 0);
     describe_target(recording);
     return check_outputs(recording, error);
 }
@@ -282,6 +286,25 @@ static void await_end(struct recording *recording)
         fputs("\r\033[K", stderr);
 }
 
+/* The command's own status is certain, and the sampler may have stopped before it saw the end. */
+static void list_killed(struct recording *recording)
+{
+    struct summary *summary = &recording->summary;
+    summary->lists_killed = true;
+    if (recording->launch.pid) {
+        int status = 0;
+        if (!sampler_reaped_own_child(recording->sampler, &status))
+            launch_peek_status(&recording->launch, &status);
+        if (WIFSIGNALED(status))
+            arrput(summary->killed, fatal_signal_of(recording->launch.pid, status));
+        return;
+    }
+    SCOPED(array_free) struct killed_process *all = sampler_take_killed(recording->sampler);
+    array_each(killed, all)
+        if (array_find(recording->pids, &killed->signal.pid, proc_compare_ids))
+            arrput(summary->killed, killed->signal);
+}
+
 static bool write_outputs(struct recording *recording, const struct view *view, bool to_stream)
 {
     bool wrote_all = true;
@@ -349,6 +372,8 @@ static int await_command(struct recording *recording)
         if (signals_next(&recording->signals, child) == SIGTSTP)
             signals_suspend(NULL, NULL);
     }
+    if (WIFSIGNALED(status) && !recording->summary.killed && can_print())
+        summary_print_killed(fatal_signal_of(child, status));
     return launch_exit_status(status);
 }
 
@@ -378,6 +403,7 @@ static int record(int argc, char **argv, int64_t target_duration)
     recording.summary.stats = sampler_stats(recording.sampler);
     recording.summary.stats.targets_ended |=
         recording.launch.pid && has_exited(recording.launch.pid);
+    list_killed(&recording);
     bool saved = save(&recording);
     status = recording.launch.pid ? await_command(&recording) : EXIT_DONE;
     return status || saved ? status : EXIT_FAILED;

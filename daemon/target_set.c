@@ -1,10 +1,12 @@
 #include "daemon/target_set.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "daemon/log_rate_limit.h"
 #include "daemon/process_scanner.h"
+#include "report/fatal_signal_text.h"
 #include "sampler/admission.h"
 #include "target/live/lookup.h"
 
@@ -19,7 +21,7 @@ struct target {
     pid_t *given;               /* array: by PID, and sampled whatever they are called now */
     pid_t *sampled;             /* array, sorted, descendants too */
     struct admission admission; /* of one search's matches */
-    struct log_rate_limit changes, warnings;
+    struct log_rate_limit changes, warnings, crashes, kills;
 };
 
 struct target_set {
@@ -242,13 +244,20 @@ static bool is_refused(const struct target_set *set, size_t target)
     return false;
 }
 
+static bool has_survivor(const struct target *target, pid_t *now)
+{
+    array_each(pid, now)
+        if (FIND(target->sampled, *pid))
+            return true;
+    return false;
+}
+
 /* Only a target's start, restart and end are logged, not each worker that comes or goes. */
 static void log_change(struct target_set *set, size_t index, pid_t *now)
 {
     struct target *target = &set->targets[index];
-    array_each(pid, now)
-        if (FIND(target->sampled, *pid))
-            return;
+    if (has_survivor(target, now))
+        return;
     size_t count = arrlenu(now);
     bool is_followed = set->scanner.names[index];
     if (count == 1)
@@ -273,12 +282,43 @@ static void note_exits(struct target_set *set, size_t target, pid_t *now)
                 (struct process_match){*pid, target};
 }
 
+/* Signals that nobody sends in the ordinary course of things. SIGKILL may be for lack of memory. */
+static bool is_crash(struct fatal_signal signal)
+{
+    static const int numbers[] = {SIGSEGV, SIGBUS,  SIGILL, SIGFPE,
+                                  SIGABRT, SIGTRAP, SIGSYS, SIGKILL};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (signal.number == numbers[i])
+            return true;
+    return signal.has_core;
+}
+
+/* Workers are often ended by SIGTERM or SIGPIPE, so that is logged only of a process that was given
+ * by PID or was its target's last, and never at the cost of a crash. */
+static void log_killed(struct target_set *set, struct sampler *sampler)
+{
+    SCOPED(array_free) struct killed_process *all = sampler_take_killed(sampler);
+    array_each(killed, all) {
+        struct target *target = &set->targets[killed->group];
+        pid_t pid = killed->signal.pid;
+        SCOPED(array_free) pid_t *now = sampler_group(sampler, killed->group);
+        bool is_target =
+            FIND(target->given, pid) || (FIND(target->sampled, pid) && !has_survivor(target, now));
+        if (!is_target && !is_crash(killed->signal))
+            continue;
+        SCOPED(pointer_free) char *text = fatal_signal_text(killed->signal);
+        log_rate_limit_say(is_crash(killed->signal) ? &target->crashes : &target->kills, set->log,
+                           "%s: %s", target->name, text);
+    }
+}
+
 void target_set_apply(struct target_set *set, struct sampler *sampler)
 {
     SCOPED(array_free_arrays) pid_t **groups = list_groups(set, sampler);
+    drop_renamed(set, sampler, groups);
+    log_killed(set, sampler);
     for (size_t i = 0; i < arrlenu(groups); i++)
         forget_ended_pids(&set->targets[i], groups[i]);
-    drop_renamed(set, sampler, groups);
     add_matches(set, sampler, groups);
     for (size_t i = 0; i < arrlenu(set->targets); i++) {
         pid_t *now = sampler_group(sampler, i);

@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "target/live/access.h"
+#include "target/live/exit_status.h"
 #include "target/live/process.h"
 
 enum { DIRECTORY_LINKS = 2, PROCESS_DESCRIPTORS = 2 };
@@ -32,6 +33,7 @@ struct process {
      * and its start time tells it from a later one with that PID. */
     int directory, task_directory;
     uint64_t start_ticks;
+    int pidfd; /* for its exit status, or -1 */
     struct address_space *space;
     struct member *members; /* array, by tid */
     long queued;            /* of those, how many have had no visit */
@@ -58,6 +60,19 @@ static void keep_directories(struct process *process, int *directory)
     process->task_directory = fd_take(&tasks);
 }
 
+static void keep_pidfd(struct process *process)
+{
+    struct descriptor_budget *budget = &process->context->descriptors;
+    if (process->directory < 0 || budget->spare <= budget->promised)
+        return;
+    SCOPED(fd_close) int pidfd = exit_status_open(process->pid);
+    /* If the process is still there, the PID was still its own. */
+    if (!descriptor_budget_allows(pidfd) || faccessat(process->directory, "stat", F_OK, 0) != 0)
+        return;
+    budget->spare--;
+    process->pidfd = fd_take(&pidfd);
+}
+
 struct process *process_create(struct process_context *context, struct group_clock *clock,
                                pid_t pid, struct error *error)
 {
@@ -76,11 +91,13 @@ struct process *process_create(struct process_context *context, struct group_clo
         .clock = clock,
         .pid = pid,
         .directory = -1,
+        .pidfd = -1,
         .task_directory = AT_FDCWD,
         .start_ticks = leader.start_ticks,
         .space = address_space_create(context->modules, pid),
     };
     keep_directories(process, &directory);
+    keep_pidfd(process);
     return process;
 }
 
@@ -96,6 +113,8 @@ void process_destroy(struct process *process)
         close(process->directory);
         process->context->descriptors.spare += PROCESS_DESCRIPTORS;
     }
+    process->context->descriptors.spare += process->pidfd >= 0;
+    fd_close(&process->pidfd);
     free(process);
 }
 
@@ -275,6 +294,13 @@ bool process_tick(struct process *process)
         compare_with_listing(process);
     process->wants_listing = false;
     return arrlenu(process->members) || !has_ended(process, &leader);
+}
+
+struct fatal_signal process_fatal_signal(const struct process *process)
+{
+    int status;
+    bool is_known = exit_status_read(process->pid, process->start_ticks, process->pidfd, &status);
+    return fatal_signal_of(process->pid, is_known ? status : 0);
 }
 
 void process_flush(struct process *process, bool ends_streams)

@@ -1,6 +1,7 @@
 /* One sampled process: it follows the threads as they come and go, and visits them at each tick. */
 #pragma once
 
+#include "profile/fatal_signal.h"
 #include "sampler/thread.h"
 
 struct process;
@@ -21,6 +22,9 @@ void process_list_sleepers(const struct process *process, struct sleepers *sleep
 
 /* False once the process has ended. */
 bool process_tick(struct process *process);
+
+/* Its number is 0 unless the process has ended, and a signal is known to be the cause. */
+struct fatal_signal process_fatal_signal(const struct process *process);
 
 /* When thousands of threads appear, as at the start, their first visits are left to this. It stops
  * soon after `deadline`. The queue must be empty before the process is flushed. */

@@ -32,6 +32,8 @@ enum { QUIET_PERIODS_A_STEP = 4 };
 /* Each proxy's CPU time takes a system call to read, and the budget needs only a mean. */
 enum { TICKS_BETWEEN_PROXY_CLOCKS = 8 };
 
+enum { MOST_KILLED = 1024 };
+
 struct sampler {
     struct sampler_options options;
     int finished_fd, stop_fd;
@@ -41,8 +43,9 @@ struct sampler {
 
     /* The tick thread's, while it runs. */
     struct process_context context;
-    struct group_clock *groups; /* array, which never grows */
-    struct process **processes; /* array */
+    struct group_clock *groups;    /* array, which never grows */
+    struct process **processes;    /* array */
+    struct killed_process *killed; /* array */
     struct ticker ticker;
     int64_t window_start, stopped_at;
     int64_t processes_seen;
@@ -110,6 +113,7 @@ void sampler_destroy(struct sampler *sampler)
 {
     sampler_stop(sampler);
     sampler_remove_all(sampler);
+    arrfree(sampler->killed);
     arrfree(sampler->context.children);
     if (sampler->context.reader)
         reader_destroy(sampler->context.reader);
@@ -171,13 +175,31 @@ pid_t *sampler_group(const struct sampler *sampler, size_t group)
     return pids;
 }
 
+static void drop_process(struct sampler *sampler, size_t index)
+{
+    struct process *process = sampler->processes[index];
+    struct killed_process killed = {process_fatal_signal(process),
+                                    (size_t)(process_clock(process) - sampler->groups)};
+    if (killed.signal.number) {
+        if (arrlenu(sampler->killed) == MOST_KILLED)
+            arrdel(sampler->killed, 0);
+        arrput(sampler->killed, killed);
+    }
+    process_destroy(process);
+    arrdel(sampler->processes, index);
+}
+
+struct killed_process *sampler_take_killed(struct sampler *sampler)
+{
+    return TAKE(sampler->killed);
+}
+
 void sampler_remove(struct sampler *sampler, pid_t pid)
 {
     for (size_t i = 0; i < arrlenu(sampler->processes); i++) {
         if (process_pid(sampler->processes[i]) == pid) {
             process_flush(sampler->processes[i], true);
-            process_destroy(sampler->processes[i]);
-            arrdel(sampler->processes, i);
+            drop_process(sampler, i);
             return;
         }
     }
@@ -225,12 +247,10 @@ static void tick(struct sampler *sampler, int64_t periods)
     reader_begin_round(context->reader);
     for (size_t i = 0; i < arrlenu(sampler->processes);) {
         size_t group = (size_t)(process_clock(sampler->processes[i]) - sampler->groups);
-        if (process_tick(sampler->processes[i])) {
+        if (process_tick(sampler->processes[i]))
             i++;
-        } else {
-            process_destroy(sampler->processes[i]);
-            arrdel(sampler->processes, i);
-        }
+        else
+            drop_process(sampler, i);
         /* New ones join this same tick. One that we may not sample is left out. */
         struct error ignored;
         array_each(child, context->children)

@@ -10,6 +10,7 @@
  * tracees. They must not wait for a target or for any child at all, which would take its stops. */
 #pragma once
 
+#include "profile/fatal_signal.h"
 #include "sampler/capture/reader.h"
 #include "sampler/sleeper.h"
 #include "sampler/stack_counts.h"
@@ -95,6 +96,15 @@ struct stack_counts *sampler_take(struct sampler *sampler);
 
 /* The same for all groups: an array, which the caller frees too. */
 struct stack_counts **sampler_take_groups(struct sampler *sampler);
+
+struct killed_process {
+    struct fatal_signal signal;
+    size_t group;
+};
+
+/* The processes that a signal is known to have ended since the last call, in order, as an array
+ * that the caller frees. Of very many, it has the latest. */
+struct killed_process *sampler_take_killed(struct sampler *sampler);
 
 /* If `own_child` died while traced, it has been reaped: this gives its wait status. */
 bool sampler_reaped_own_child(const struct sampler *sampler, int *status);

@@ -12,10 +12,11 @@
 #include "base/utf8.h"
 #include "cli/cli.h"
 #include "profile/wait_times.h"
+#include "report/fatal_signal_text.h"
 #include "report/hotspots.h"
 #include "sampler/sampler_warnings.h"
 
-enum { LISTED_SPOTS = 5, LISTED_MODULES = 3, LISTED_WAITS = 6, NAME_BYTES = 70 };
+enum { LISTED_SPOTS = 5, LISTED_MODULES = 3, LISTED_WAITS = 6, LISTED_KILLED = 3, NAME_BYTES = 70 };
 #define NOTABLE_UNNAMED_SHARE 0.01
 
 void summary_count(struct summary *summary, const struct profile *profile)
@@ -175,6 +176,21 @@ static void print_costs(const struct summary *summary)
     fprintf(stderr, "\nCost    %.1f%% of one core\n", 100 * cpu_share(summary));
 }
 
+void summary_print_killed(struct fatal_signal signal)
+{
+    SCOPED(pointer_free) char *text = fatal_signal_text(signal);
+    fprintf(stderr, "Ended   %s\n", text);
+}
+
+static void print_all_killed(const struct summary *summary)
+{
+    size_t count = arrlenu(summary->killed);
+    for (size_t i = 0; i < count && i < LISTED_KILLED; i++)
+        summary_print_killed(summary->killed[i]);
+    if (count > LISTED_KILLED)
+        fprintf(stderr, "        and %zu more; --stats lists them all\n", count - LISTED_KILLED);
+}
+
 void summary_print(const struct summary *summary, const struct view *view)
 {
     const struct sampler_stats *stats = &summary->stats;
@@ -188,6 +204,7 @@ void summary_print(const struct summary *summary, const struct view *view)
     print_hotspots(view, STATE_WAITING, "Waiting");
     print_wait_kinds(view->profile);
     fputc('\n', stderr);
+    print_all_killed(summary);
     print_rate(summary);
     if (summary->samples > 0)
         print_completeness(summary);
@@ -214,6 +231,18 @@ static json_t *unnamed_to_json(const struct summary *summary)
         json_array_append_new(
             list, json_pack("{sosssfss}", "module", json_clean_string(module->path), "build_id",
                             module->build_id, "share", module->share, "remedy", module->remedy));
+    }
+    return list;
+}
+
+static json_t *killed_to_json(const struct summary *summary)
+{
+    json_t *list = json_array();
+    array_each(signal, summary->killed) {
+        SCOPED(pointer_free) char *name = fatal_signal_name(signal->number);
+        json_array_append_new(list, json_pack("{sisissso}", "pid", signal->pid, "signal",
+                                              signal->number, "name", name, "core",
+                                              signal->has_core ? json_true() : json_null()));
     }
     return list;
 }
@@ -248,6 +277,7 @@ static json_t *to_json(const struct summary *summary)
         {"walk_ends", walk_ends},
         {"unnamed", summary->omits_unnamed ? json_null() : unnamed_to_json(summary)},
         {"processes", json_integer(stats->processes)},
+        {"killed", summary->lists_killed ? killed_to_json(summary) : json_null()},
         {"threads", json_integer(stats->threads)},
         {"captures",
          json_pack("{sIsIsIsIsI}", "reused", (json_int_t)capture->reused, "blocked",

@@ -14,12 +14,15 @@ struct summary {
     struct unnamed_module *unnamed;      /* array; the same, by module */
     bool omits_unnamed;                  /* where many windows are counted, and none is kept */
     int64_t cpu_time;                    /* ours, while sampling */
-    const char **files;                  /* array, of borrowed paths */
+    struct fatal_signal *killed;         /* array: the targets that a signal ended */
+    bool lists_killed;  /* else they are logged as they happen, or not looked for */
+    const char **files; /* array, of borrowed paths */
 };
 
 /* Adds to `samples` and `walk_ends`, and sets `unnamed`, which borrows from the profile. */
 void summary_count(struct summary *summary, const struct profile *profile);
 
+void summary_print_killed(struct fatal_signal signal);
 void summary_print(const struct summary *summary, const struct view *view);
 bool summary_write_json(const struct summary *summary, const char *path, struct error *error);
 

@@ -53,6 +53,17 @@ void launch_cancel(struct launch *launch)
     waitpid(launch->pid, NULL, 0);
 }
 
+bool launch_peek_status(const struct launch *launch, int *wait_status)
+{
+    siginfo_t end = {0};
+    if (waitid(P_PID, (id_t)launch->pid, &end, WEXITED | WNOHANG | WNOWAIT) != 0 || !end.si_pid)
+        return false;
+    *wait_status = end.si_code == CLD_EXITED
+                       ? W_EXITCODE(end.si_status, 0)
+                       : end.si_status | (end.si_code == CLD_DUMPED ? WCOREFLAG : 0);
+    return true;
+}
+
 int launch_exit_status(int wait_status)
 {
     return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status)

@@ -21,5 +21,8 @@ bool launch_start(struct launch *launch, int *status, struct error *error);
 /* Dismisses a child that was never started. Harmless on a zeroed launch. */
 void launch_cancel(struct launch *launch);
 
+/* The wait status of a command that has ended, which is left to be reaped. */
+bool launch_peek_status(const struct launch *launch, int *wait_status);
+
 /* A wait status as a shell gives it. */
 int launch_exit_status(int wait_status);
