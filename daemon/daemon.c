@@ -82,8 +82,8 @@ struct daemon *daemon_create(const struct daemon_options *options, struct error 
     if (options->stall && options->stall < CHECK_INTERVAL)
         warner_say(options->results.warner,
                    "--stall %s is too short to be seen, since waits are checked once a second; the "
-                   "shortest that works is %llds",
-                   duration_show(options->stall).text, (long long)(CHECK_INTERVAL / SECOND));
+                   "shortest that works is 1s",
+                   duration_show(options->stall).text);
     return TAKE(daemon);
 }
 
