@@ -179,6 +179,9 @@ static void choose_next(struct graph *graph, struct node *node)
             holder->pid == graph->dump->processes[node->process].pid)
             continue;
         struct span span = span_of(graph, holder);
+        /* A server's threads have many clients, and nothing tells which serves this one. */
+        if (span.count > 1 && node->thread->wait.on.type == OBJECT_SOCKET && !node->is_held_up)
+            continue;
         for (size_t i = span.first; i < span.first + span.count && i < span.first + MOST_CANDIDATES;
              i++) {
             if (holder_rank(node, &graph->nodes[i]) > most) {
