@@ -14,6 +14,7 @@ DECLARE_OWNED(dump_watch);
 /* Reads them again, as soon as sampling has ended. */
 void dump_watch_finish(struct dump_watch *watch, const struct profile *counts);
 
-/* Sets the activity of each of the dump's threads that was sampled. */
+/* Sets the activity of each of the dump's threads that was sampled, how long those that never
+ * moved have waited, and what the threads that ended did. */
 void dump_watch_annotate(const struct dump_watch *watch, const struct profile *profile,
                          struct dump *dump);

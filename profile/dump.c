@@ -68,6 +68,19 @@ struct dump_thread *dump_find_thread(const struct dump *dump, pid_t tid,
     return NULL;
 }
 
+int64_t dump_thread_waited(const struct dump *dump, const struct dump_thread *thread)
+{
+    bool is_stalled = thread->tid == dump->stall.tid && dump->stall.waited > thread->waited;
+    return is_stalled ? dump->stall.waited : thread->waited;
+}
+
+bool dump_holder_is_surely_gone(const struct dump_thread *waiter, const struct dump_holder *holder)
+{
+    bool is_abandoned =
+        waiter->cause && waiter->cause->kind == CAUSE_ABANDONED && !waiter->is_behind_cause;
+    return holder->is_gone && (!holder->heir || is_abandoned);
+}
+
 const char *verdict_name(enum verdict verdict)
 {
     static const char *const names[] = {

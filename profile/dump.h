@@ -47,6 +47,13 @@ struct dump_activity {
     const char *busy_under;         /* the deepest frame that most running samples share, or NULL */
 };
 
+/* The threads that ended during --watch, taken together. */
+struct dump_ended {
+    size_t count;           /* at least, since the briefest are never seen */
+    double cpu_share;       /* of one CPU, so it may pass 1 */
+    const char *busy_under; /* or NULL */
+};
+
 struct dump_thread {
     pid_t tid;
     const char *name;
@@ -55,6 +62,7 @@ struct dump_thread {
     struct dump_frame *frames; /* array, leaf first; kernel frames come first */
     struct dump_wait wait;
     bool is_unchanged; /* a second read found that it had not run, and has the same holders */
+    int64_t waited;    /* it has not run for at least this long; 0 if unknown */
     struct dump_activity activity;
     const struct dump_cause *cause; /* the one that it is part of or waits behind, or NULL */
     bool is_behind_cause;
@@ -124,6 +132,7 @@ struct dump_signal {
 struct dump {
     int64_t time;    /* nanoseconds since 1970 */
     int64_t watched; /* for how long, or 0 */
+    struct dump_ended ended;
     struct dump_stall stall;
     struct dump_signal signal;
     enum verdict verdict;
@@ -145,6 +154,12 @@ void dump_clear_causes(struct dump *dump);
 struct dump_process *dump_find_process(const struct dump *dump, pid_t pid);
 struct dump_thread *dump_find_thread(const struct dump *dump, pid_t tid,
                                      struct dump_process **process);
+
+/* The best lower bound on how long it has waited, counting the daemon's stall; 0 if unknown. */
+int64_t dump_thread_waited(const struct dump *dump, const struct dump_thread *thread);
+
+/* A holder with an heir may live on as that thread, unless the heir is stuck too. */
+bool dump_holder_is_surely_gone(const struct dump_thread *waiter, const struct dump_holder *holder);
 
 static inline bool dump_is_stuck(const struct dump *dump)
 {

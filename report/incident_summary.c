@@ -17,7 +17,7 @@ static void write_wait(FILE *stream, const struct dump *dump, pid_t tid)
     else
         fprintf(stream, "waits %s", phrase);
     const struct dump_holder *holder = wait->holders;
-    if (holder && holder->heir) {
+    if (holder && holder->is_gone && !dump_holder_is_surely_gone(thread, holder)) {
         fputs(", whose holder is gone or has forked", stream);
     } else if (holder && holder->is_gone) {
         fputs(", whose holder is gone", stream);

@@ -14,3 +14,10 @@ void dump_printer_print(const struct dump_printer *printer, enum emphasis emphas
     else
         fputs(text, printer->stream);
 }
+
+void dump_printer_start_paragraph(const struct dump_printer *printer)
+{
+    if (*printer->has_paragraph)
+        fputc('\n', printer->stream);
+    *printer->has_paragraph = true;
+}

@@ -1,13 +1,19 @@
 /* The stream, dump and style that all parts of the text report write with. */
 #pragma once
 
+#include "report/dump/findings.h"
 #include "report/dump_report.h"
 
 struct dump_printer {
     FILE *stream;
     const struct dump *dump;
     struct dump_style style;
+    const struct findings *findings;
+    bool *has_paragraph; /* whether one has been started */
 };
+
+/* Writes a blank line, unless this is the first paragraph. */
+void dump_printer_start_paragraph(const struct dump_printer *printer);
 
 enum emphasis { EMPHASIS_BOLD, EMPHASIS_FAINT, EMPHASIS_ALARM };
 

@@ -28,6 +28,21 @@ bool program_frames_is_standard_library(const struct dump_frame *frame)
            strcmp(frame->function, "_start") == 0;
 }
 
+bool program_frames_is_own(const struct dump_frame *frame)
+{
+    return frame->kind != CODE_KERNEL && !program_frames_is_standard_library(frame);
+}
+
+bool program_frames_is_own_call(const struct dump_frame *frame)
+{
+    return !frame->is_inlined && program_frames_is_own(frame);
+}
+
+bool program_frames_has_name(const struct dump_frame *frame)
+{
+    return !frame->is_unnamed && frame->function[0] != '[';
+}
+
 const struct dump_frame *program_frames_innermost(const struct dump_thread *thread)
 {
     const struct dump_frame *leaf = NULL, *in_library = NULL;

@@ -5,6 +5,15 @@
 
 bool program_frames_is_standard_library(const struct dump_frame *frame);
 
+/* Of the program or its libraries: neither the kernel's nor a standard library's. */
+bool program_frames_is_own(const struct dump_frame *frame);
+
+/* The same, less inlined calls, so that a count does not depend on debug data. */
+bool program_frames_is_own_call(const struct dump_frame *frame);
+
+/* False for an address, and for a stand-in such as "[jit]". */
+bool program_frames_has_name(const struct dump_frame *frame);
+
 /* The frame nearest the leaf that is the program's own code; failing that, the nearest outside the
  * standard libraries, or the leaf. NULL if there are no frames. */
 const struct dump_frame *program_frames_innermost(const struct dump_thread *thread);

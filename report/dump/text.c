@@ -1,54 +1,13 @@
 /* The text report: the summary, then each process's stacks, the interesting ones first. */
 #include "base/text.h"
 #include "base/array.h"
+#include "report/dump/stack_order.h"
 #include "report/dump/stack_text.h"
 #include "report/dump/summary.h"
 #include "report/dump/thread_text.h"
 #include "report/dump/wait_text.h"
 
-enum { LISTED_STACKS = 60, LISTED_WAITS = 4, LISTED_DETAILS = 8 };
-
-/* The order in which stacks are listed. */
-enum priority {
-    ROOT_CAUSE,
-    RUNNING,
-    UNINTERRUPTIBLE,
-    BEHIND_CAUSE,
-    BEHIND_LOCK,
-    MAIN_THREAD,
-    IDLE
-};
-
-static bool is_lock(enum wait_kind kind)
-{
-    return kind == WAIT_MUTEX || kind == WAIT_RWLOCK || kind == WAIT_STDIO_LOCK ||
-           kind == WAIT_FILE_LOCK;
-}
-
-static enum priority priority_of(const struct dump_thread *thread, pid_t pid)
-{
-    if (thread->cause && !thread->is_behind_cause)
-        return ROOT_CAUSE;
-    if (thread->state == DUMP_RUNNING)
-        return RUNNING;
-    if (thread->state == DUMP_UNINTERRUPTIBLE)
-        return UNINTERRUPTIBLE;
-    if (thread->cause)
-        return BEHIND_CAUSE;
-    if (is_lock(thread->wait.kind))
-        return BEHIND_LOCK;
-    return thread->tid == pid ? MAIN_THREAD : IDLE;
-}
-
-static thread_list order_threads(const struct dump_process *process)
-{
-    thread_list threads = NULL;
-    for (enum priority priority = ROOT_CAUSE; priority <= IDLE; priority++)
-        array_each(thread, process->threads)
-            if (priority_of(thread, process->pid) == priority)
-                arrput(threads, thread);
-    return threads;
-}
+enum { LISTED_STACKS = 60, LISTED_WAITS = 4, LISTED_DETAILS = 8, LISTED_COMMANDS = 4 };
 
 static void write_wait(const struct dump_printer *printer, thread_list group)
 {
@@ -68,7 +27,7 @@ static void write_wait(const struct dump_printer *printer, thread_list group)
 static void write_group(const struct dump_printer *printer, thread_list group)
 {
     SCOPED(array_free_arrays)
-    thread_list *waits = thread_groups_make(printer->dump, group, SAME_WAIT);
+    thread_list *waits = thread_groups_make(printer->dump, group, SAME_WAIT | ANY_PROCESS);
     size_t unlisted = arrlenu(group);
     fputc('\n', printer->stream);
     for (size_t i = 0; i < dump_printer_limit(printer, arrlenu(waits), LISTED_WAITS); i++) {
@@ -80,22 +39,56 @@ static void write_group(const struct dump_printer *printer, thread_list group)
     stack_text_write(printer, group);
 }
 
-static void write_process(const struct dump_printer *printer, const struct dump_process *process)
+/* A server may show each process's state in its command line, so those that differ are listed. */
+static void write_merged_heading(const struct dump_printer *printer,
+                                 const struct stack_section *section)
 {
-    size_t unlisted = arrlenu(process->threads);
+    SCOPED(interner_clear) struct interner commands = {0};
+    SCOPED(pointer_free)
+    size_t *counts = memory_allocate(arrlenu(section->processes), sizeof(size_t));
+    array_each(process, section->processes) {
+        const char *command = (*process)->command ?: "unknown command";
+        counts[interner_add(&commands, command, strlen(command))]++;
+    }
+    size_t count = interner_count(&commands),
+           listed = dump_printer_limit(printer, count, LISTED_COMMANDS);
+    dump_printer_print(printer, EMPHASIS_BOLD, "%zu processes", arrlenu(section->processes));
+    fprintf(printer->stream,
+            " of 1 thread%s:", section->processes[0]->is_target ? "" : ", reached through a wait");
+    for (size_t i = 0; i < listed; i++) {
+        if (count > 1)
+            fprintf(printer->stream, "\n  %zu of:", counts[i]);
+        fprintf(printer->stream, " %s", (const char *)commands.entries[i].bytes);
+    }
+    if (listed < count)
+        fprintf(printer->stream, "\n  and %zu more commands", count - listed);
     fputc('\n', printer->stream);
+}
+
+static void write_heading(const struct dump_printer *printer, const struct dump_process *process)
+{
+    size_t count = arrlenu(process->threads);
     dump_printer_print(printer, EMPHASIS_BOLD, "Process %d", process->pid);
-    if (unlisted)
-        fprintf(printer->stream, ", %zu thread%s", unlisted, text_plural((long long)unlisted));
+    if (count)
+        fprintf(printer->stream, ", %zu thread%s", count, text_plural((long long)count));
     fprintf(printer->stream, "%s: %s\n", process->is_target ? "" : ", reached through a wait",
             process->command ? process->command : "unknown command");
     if (process->problem)
         fprintf(printer->stream, "  not read: %s\n", process->problem);
+}
 
-    SCOPED(array_free) thread_list threads = order_threads(process);
+static void write_section(const struct dump_printer *printer, const struct stack_section *section)
+{
+    dump_printer_start_paragraph(printer);
+    if (arrlenu(section->processes) > 1)
+        write_merged_heading(printer, section);
+    else
+        write_heading(printer, section->processes[0]);
+    size_t unlisted = arrlenu(section->threads);
     SCOPED(array_free_arrays)
-    thread_list *groups = thread_groups_make(
-        printer->dump, threads, SAME_STACK | (printer->style.full ? SAME_ARGUMENTS : 0));
+    thread_list *groups =
+        thread_groups_make(printer->dump, section->threads,
+                           SAME_STACK | ANY_PROCESS | (printer->style.full ? SAME_ARGUMENTS : 0));
     for (size_t i = 0; i < dump_printer_limit(printer, arrlenu(groups), LISTED_STACKS); i++) {
         write_group(printer, groups[i]);
         unlisted -= arrlenu(groups[i]);
@@ -107,8 +100,12 @@ static void write_process(const struct dump_printer *printer, const struct dump_
 
 void dump_report_text(FILE *stream, const struct dump *dump, struct dump_style style)
 {
-    struct dump_printer printer = {stream, dump, style};
+    SCOPED(findings_clear) struct findings findings = findings_make(dump);
+    bool has_paragraph = false;
+    struct dump_printer printer = {stream, dump, style, &findings, &has_paragraph};
     summary_write(&printer);
-    array_each(process, dump->processes)
-        write_process(&printer, process);
+    SCOPED(stack_order_free)
+    struct stack_section *sections = stack_order_make(&findings, !style.full);
+    array_each(section, sections)
+        write_section(&printer, section);
 }

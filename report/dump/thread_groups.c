@@ -28,16 +28,20 @@ static void add_frame(char **key, const struct dump_frame *frame, unsigned group
             add_text(key, argument->value);
 }
 
-static void add_wait(char **key, const struct dump_wait *wait)
+static void add_wait(char **key, const struct dump_thread *thread)
 {
+    const struct dump_wait *wait = &thread->wait;
     SCOPED(pointer_free) char *phrase = wait_text_phrase(wait);
     SCOPED(array_free_texts) char **details = wait_text_details(wait);
     add_text(key, phrase);
     add_number(key, wait->is_timed);
+    add_number(key, wait->changes_hands);
     array_each(detail, details)
         add_text(key, *detail);
-    array_each(holder, wait->holders)
+    array_each(holder, wait->holders) {
         add_number(key, holder->tid ? holder->tid : holder->pid);
+        add_number(key, holder->tid == thread->tid);
+    }
 }
 
 static void add_thread(char **key, const struct dump_thread *thread, unsigned group_by)
@@ -56,7 +60,7 @@ static void add_thread(char **key, const struct dump_thread *thread, unsigned gr
     if (location)
         add_frame(key, location, 0);
     if (group_by & SAME_WAIT)
-        add_wait(key, &thread->wait);
+        add_wait(key, thread);
     if (group_by & SAME_BUSY_FRAME)
         add_text(key, thread->activity.busy_under);
 }
@@ -68,7 +72,8 @@ thread_list *thread_groups_make(const struct dump *dump, thread_list threads, un
     SCOPED(array_free) char *key = NULL;
     array_each(thread, threads) {
         struct dump_process *process = NULL;
-        dump_find_thread(dump, (*thread)->tid, &process);
+        if (!(group_by & ANY_PROCESS))
+            dump_find_thread(dump, (*thread)->tid, &process);
         array_clear(key);
         add_number(&key, process ? process->pid : 0);
         add_thread(&key, *thread, group_by);

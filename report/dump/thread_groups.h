@@ -12,7 +12,8 @@ enum group_by {
     SAME_WAIT = 4,
     SAME_ARGUMENTS = 8,
     SAME_BUSY_FRAME = 16,
+    ANY_PROCESS = 32, /* else no group spans two processes */
 };
 
-/* An array of lists, none empty, in the order of `threads`. No list spans two processes. */
+/* An array of lists, none empty, in the order of `threads`. */
 thread_list *thread_groups_make(const struct dump *dump, thread_list threads, unsigned group_by);

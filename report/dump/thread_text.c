@@ -4,11 +4,12 @@
 #include <sys/param.h>
 
 #include "base/array.h"
-#include "base/text.h"
-#include "report/dump/program_frames.h"
+#include "base/duration.h"
+#include "report/dump/location_text.h"
+#include "report/dump/text_rows.h"
 #include "report/dump/wait_text.h"
 
-enum { LISTED_NAMES = 2, LISTED_RANGES = 3, LISTED_HOLDERS = 3, GUTTER = 4, LINE_WIDTH = 100 };
+enum { LISTED_NAMES = 2, LISTED_RANGES = 3, LISTED_HOLDERS = 3 };
 
 static void append_names(const struct dump_printer *printer, char **text, thread_list group)
 {
@@ -38,15 +39,39 @@ static void append_ids(const struct dump_printer *printer, char **text, thread_l
     memory_append(text, "%s)", next < count ? ", ..." : "");
 }
 
+/* `20 processes "worker" (414-433)`, or `40 threads "io" (414-453) of 4 processes`. NULL if they
+ * are all of one process. */
+static char *label_across_processes(const struct dump_printer *printer, thread_list group)
+{
+    SCOPED(interner_clear) struct interner pids = {0};
+    bool are_whole = true;
+    array_each(thread, group) {
+        struct dump_process *process = NULL;
+        dump_find_thread(printer->dump, (*thread)->tid, &process);
+        interner_add(&pids, &process->pid, sizeof process->pid);
+        are_whole &= arrlenu(process->threads) == 1;
+    }
+    if (interner_count(&pids) == 1)
+        return NULL;
+    char *text = memory_format("%zu %s", arrlenu(group), are_whole ? "processes" : "threads");
+    append_names(printer, &text, group);
+    append_ids(printer, &text, group);
+    if (!are_whole)
+        memory_append(&text, " of %zu processes", interner_count(&pids));
+    return text;
+}
+
 char *thread_text_label(const struct dump_printer *printer, thread_list group)
 {
+    char *text = label_across_processes(printer, group);
+    if (text)
+        return text;
     struct dump_process *process = NULL;
     dump_find_thread(printer->dump, group[0]->tid, &process);
     bool names_process = process && arrlenu(printer->dump->processes) > 1;
     if (names_process && arrlenu(process->threads) == 1)
         return memory_format("process %d \"%s\"", process->pid, group[0]->name);
 
-    char *text = NULL;
     if (arrlenu(group) == 1) {
         memory_append(&text, "thread %d \"%s\"", group[0]->tid, group[0]->name);
     } else {
@@ -68,7 +93,7 @@ static void append_holder(const struct dump_printer *printer, char **text,
     const struct dump_thread *thread = dump_find_thread(printer->dump, id, NULL);
     if (holder->is_gone && !id)
         memory_append(text, "a thread that is gone");
-    else if (holder->heir && !(waiter->cause && waiter->cause->kind == CAUSE_ABANDONED))
+    else if (holder->is_gone && !dump_holder_is_surely_gone(waiter, holder))
         memory_append(text, "%d if it was taken before a fork, or else by %d, which is gone",
                       holder->heir, id);
     else if (holder->is_gone)
@@ -81,7 +106,29 @@ static void append_holder(const struct dump_printer *printer, char **text,
         memory_append(text, "%s%d", holder->tid ? "" : "process ", id);
 }
 
-char *thread_text_status(const struct dump_printer *printer, thread_list group)
+/* Rounded down to what is shown, since it is a lower bound. */
+static struct duration_text show_at_least(int64_t duration)
+{
+    int64_t unit = duration >= 2 * HOUR ? HOUR : duration >= 2 * MINUTE ? MINUTE : SECOND;
+    int64_t step = duration < 99 * unit ? unit / 10 : unit;
+    return duration_show(duration - duration % step);
+}
+
+/* Less than a second would only be noise. */
+static void append_waited(const struct dump_printer *printer, char **text, thread_list group)
+{
+    int64_t shortest = INT64_MAX, longest = 0;
+    array_each(thread, group) {
+        shortest = MIN(shortest, dump_thread_waited(printer->dump, *thread));
+        longest = MAX(longest, dump_thread_waited(printer->dump, *thread));
+    }
+    if (shortest >= SECOND && shortest >= longest / 2)
+        memory_append(text, " (%s or more)", show_at_least(shortest).text);
+    else if (longest >= SECOND)
+        memory_append(text, " (the longest, %s or more)", show_at_least(longest).text);
+}
+
+static char *shared_status(const struct dump_printer *printer, thread_list group)
 {
     const struct dump_thread *thread = group[0];
     const struct dump_wait *wait = &thread->wait;
@@ -116,64 +163,70 @@ char *thread_text_status(const struct dump_printer *printer, thread_list group)
     return text;
 }
 
-/* `in post_entry (ledger.c:88)`, or "" if the thread has no such frame with a name. */
-static char *location_of(const struct dump_thread *thread)
+char *thread_text_status(const struct dump_printer *printer, thread_list group)
 {
-    const struct dump_frame *frame = program_frames_innermost(thread);
-    if (!frame || frame->is_unnamed)
-        return memory_copy_text("");
-    if (!frame->file || !frame->line)
-        return memory_format("in %s", frame->function);
-    return memory_format("in %s (%s:%u)", frame->function, text_base_name(frame->file),
-                         frame->line);
+    char *text = shared_status(printer, group);
+    append_waited(printer, &text, group);
+    return text;
 }
 
-struct row {
-    char *sentence, *location;
-};
-
-static bool fits_beside(int column, const struct row *row)
+/* For threads that wait at one place, but not all on the same thing. */
+static char *varied_status(thread_list group)
 {
-    return column + GUTTER + (int)strlen(row->location) <= LINE_WIDTH;
-}
-
-/* Source locations line up in a column; one that does not fit goes on the next line. */
-static void write_rows(const struct dump_printer *printer, int indent, const struct row *rows)
-{
-    int column = 0;
-    array_each(row, rows)
-        if (fits_beside(indent + (int)strlen(row->sentence), row))
-            column = MAX(column, indent + (int)strlen(row->sentence));
-    array_each(row, rows) {
-        int end = fprintf(printer->stream, "%*s%s", indent, "", row->sentence);
-        int start = end <= column && fits_beside(column, row) ? column : end;
-        if (*row->location && fits_beside(start, row))
-            fprintf(printer->stream, "%*s", start + GUTTER - end, "");
-        else if (*row->location)
-            fprintf(printer->stream, "\n%*s", indent + GUTTER, "");
-        fprintf(printer->stream, "%s\n", row->location);
+    static const char *const phrases[WAIT_KIND_COUNT] = {
+        [WAIT_MUTEX] = "for mutexes",
+        [WAIT_RWLOCK] = "for rwlocks",
+        [WAIT_STDIO_LOCK] = "for stdio locks",
+        [WAIT_JOIN] = "to join threads",
+        [WAIT_CONDITION] = "on condition variables",
+        [WAIT_SEMAPHORE] = "on semaphores",
+        [WAIT_FUTEX] = "on futexes",
+        [WAIT_FILE_LOCK] = "for file locks",
+        [WAIT_PIPE] = "on pipes",
+        [WAIT_SOCKET] = "on sockets",
+        [WAIT_CHILD] = "for children",
+        [WAIT_SLEEP] = "in sleeps",
+        [WAIT_DISK] = "uninterruptibly",
+    };
+    const struct dump_wait *wait = &group[0]->wait;
+    SCOPED(pointer_free) char *first = wait_text_phrase(wait);
+    bool is_shared = true;
+    for (size_t i = 1; i < arrlenu(group) && is_shared; i++) {
+        SCOPED(pointer_free) char *phrase = wait_text_phrase(&group[i]->wait);
+        is_shared = strcmp(phrase, first) == 0;
     }
+    if (is_shared || phrases[wait->kind])
+        return memory_format("wait %s", is_shared ? first : phrases[wait->kind]);
+    return memory_format("wait in %s", wait->call ?: "the kernel");
+}
+
+char *thread_text_mixed_status(const struct dump_printer *printer, thread_list group)
+{
+    SCOPED(array_free_arrays)
+    thread_list *waits = thread_groups_make(printer->dump, group, SAME_WAIT | ANY_PROCESS);
+    char *text = arrlenu(waits) == 1 || dump_state_is_stopped(group[0]->state)
+                     ? shared_status(printer, group)
+                     : varied_status(group);
+    append_waited(printer, &text, group);
+    return text;
 }
 
 void thread_text_write_waits(const struct dump_printer *printer, int indent, thread_list threads,
                              size_t limit)
 {
     SCOPED(array_free_arrays)
-    thread_list *groups = thread_groups_make(printer->dump, threads, SAME_WAIT | SAME_LOCATION);
-    SCOPED(array_free) struct row *rows = NULL;
+    thread_list *groups =
+        thread_groups_make(printer->dump, threads, SAME_WAIT | SAME_LOCATION | ANY_PROCESS);
+    SCOPED(text_rows_free) struct text_row *rows = NULL;
     size_t unlisted = arrlenu(threads);
     for (size_t i = 0; i < dump_printer_limit(printer, arrlenu(groups), limit); i++) {
         SCOPED(pointer_free) char *label = thread_text_label(printer, groups[i]);
         SCOPED(pointer_free) char *status = thread_text_status(printer, groups[i]);
-        arrput(rows,
-               ((struct row){memory_format("%s %s", label, status), location_of(groups[i][0])}));
+        char *location = location_text_of_group(&printer->findings->places, groups[i]);
+        arrput(rows, ((struct text_row){memory_format("%s %s", label, status), location}));
         unlisted -= arrlenu(groups[i]);
     }
-    write_rows(printer, indent, rows);
+    text_rows_write(printer->stream, indent, rows);
     if (unlisted)
         fprintf(printer->stream, "%*sand %zu more threads\n", indent, "", unlisted);
-    array_each(row, rows) {
-        free(row->sentence);
-        free(row->location);
-    }
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/array.h"
+#include "base/duration.h"
 #include "base/scope.h"
 
 struct task task_open(int directory, pid_t tid, struct descriptor_budget *budget)
@@ -102,6 +103,36 @@ enum activity task_peek_activity(pid_t tid, struct blocked_place *place)
     struct descriptor_budget none = {0};
     struct task task = task_open(AT_FDCWD, tid, &none);
     return task_read_activity(&task, place);
+}
+
+int64_t task_peek_last_run(pid_t tid)
+{
+    /* Too long for a thread's name, which comes first, to imitate. */
+    static const char label[] = "--------\nse.exec_start ";
+    struct proc_path path =
+        tid ? task_path(&(struct task){.tid = tid, .directory = AT_FDCWD}, "sched")
+            : proc_path("/proc/thread-self/sched");
+    char text[256];
+    const char *at = proc_read(AT_FDCWD, path.text, text, sizeof text) ? strstr(text, label) : NULL;
+    if (!at)
+        return 0;
+    at += strlen(label);
+    at += strspn(at, " :");
+    uint64_t milliseconds = take_decimal(&at);
+    if (*at++ != '.')
+        return 0;
+    return (int64_t)(milliseconds * MILLISECOND + take_decimal(&at));
+}
+
+int task_peek_cpu(pid_t tid)
+{
+    enum { FIELDS_FROM_NAME = 37 };
+    struct proc_path path = task_path(&(struct task){.tid = tid, .directory = AT_FDCWD}, "stat");
+    char text[PROC_STAT_SIZE];
+    const char *at = proc_read(AT_FDCWD, path.text, text, sizeof text) ? strrchr(text, ')') : NULL;
+    for (int i = 0; at && i < FIELDS_FROM_NAME; i++)
+        at = strchr(at + 1, ' ');
+    return at ? (int)strtol(at, NULL, 10) : -1;
 }
 
 bool task_read_stat(struct task *task, struct proc_stat *stat, bool is_frequent)

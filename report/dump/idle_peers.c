@@ -1,0 +1,152 @@
+#include "report/dump/idle_peers.h"
+
+#include "base/array.h"
+#include "report/dump/program_frames.h"
+
+enum {
+    DEEPER_BY = 3, /* calls, to count as being at work */
+    PAGE = 4096,   /* an address keeps its offset in a page wherever its file is loaded */
+};
+
+/* A frame on the way from a stack's root. */
+struct step {
+    const struct dump_frame *frame;
+    uint32_t node; /* the same for all stacks that get here by the same calls */
+    size_t below;  /* how many own calls follow */
+};
+
+/* Of the stacks through a node that may be idle, the one that ends soonest. */
+struct peer {
+    bool exists;
+    uint64_t call;
+    size_t below;
+};
+
+struct tree {
+    const struct dump *dump;
+    struct interner names, nodes;
+    struct peer *peers; /* array, by node */
+};
+
+static void tree_clear(struct tree *tree)
+{
+    interner_clear(&tree->names);
+    interner_clear(&tree->nodes);
+    arrfree(tree->peers);
+}
+
+/* A parent process parts from its children in the function that forks them, whatever they then do.
+ * So across processes, only a thread that waits for input is taken to be idle. */
+enum scope { SCOPE_ALL_PROCESSES, SCOPE_OWN_PROCESS };
+
+static uint64_t call_of(const struct dump_frame *frame)
+{
+    return frame->address % PAGE;
+}
+
+static uint32_t add_node(struct tree *tree, uint64_t parent, uint64_t call, const char *name,
+                         size_t length)
+{
+    uint64_t key[] = {parent, call, interner_add(&tree->names, name, length)};
+    uint32_t node = interner_add(&tree->nodes, key, sizeof key);
+    if (node == arrlenu(tree->peers))
+        arrput(tree->peers, (struct peer){0});
+    return node;
+}
+
+/* Peers have the same name, up to any number in it. */
+static uint32_t add_root(struct tree *tree, const struct dump_thread *thread, enum scope scope)
+{
+    struct dump_process *process = NULL;
+    if (scope == SCOPE_OWN_PROCESS)
+        dump_find_thread(tree->dump, thread->tid, &process);
+    return add_node(tree, UINT64_MAX, process ? (uint64_t)process->pid : 0, thread->name,
+                    strcspn(thread->name, "0123456789"));
+}
+
+/* Where native frames stop saying what the thread does: at generated code, or at a function that
+ * recurs, as an interpreter's does. NULL if they never do. */
+static const struct dump_frame *outermost_opaque(const struct dump_thread *thread)
+{
+    SCOPED(interner_clear) struct interner seen = {0};
+    const struct dump_frame *opaque = NULL;
+    array_each(frame, thread->frames) {
+        if (!program_frames_is_own_call(frame))
+            continue;
+        size_t known = interner_count(&seen);
+        if (interner_add(&seen, frame->function, strlen(frame->function)) < known ||
+            frame->kind == CODE_JIT)
+            opaque = frame;
+    }
+    return opaque;
+}
+
+/* An array, from the root. It is empty for a cut stack, whose root is unknown. */
+static struct step *trace(struct tree *tree, const struct place *place, enum scope scope)
+{
+    const struct dump_thread *thread = place->threads[0];
+    if (thread->walk_end != WALK_ROOT)
+        return NULL;
+    const struct dump_frame *opaque = outermost_opaque(thread);
+    struct step *steps = NULL,
+                step = {.node = add_root(tree, thread, scope), .below = place->depth};
+    for (size_t i = arrlenu(thread->frames); i-- > 0 && &thread->frames[i] != opaque;) {
+        const struct dump_frame *frame = &thread->frames[i];
+        if (frame->is_inlined || frame->kind == CODE_KERNEL)
+            continue;
+        step.node = add_node(tree, step.node, step.frame ? call_of(step.frame) : 0, frame->function,
+                             strlen(frame->function));
+        step.frame = frame;
+        step.below -= program_frames_is_own_call(frame);
+        arrput(steps, step);
+    }
+    return steps;
+}
+
+static bool may_be_idle(const struct place *place, enum scope scope)
+{
+    return place->purpose == PURPOSE_INPUT ||
+           (scope == SCOPE_OWN_PROCESS &&
+            (place->purpose == PURPOSE_CONNECTION || place->purpose == PURPOSE_EVENT));
+}
+
+static void add_peer(struct tree *tree, const struct place *place, enum scope scope)
+{
+    SCOPED(array_free) struct step *steps = trace(tree, place, scope);
+    array_each(step, steps) {
+        struct peer *peer = &tree->peers[step->node];
+        if (!peer->exists || step->below < peer->below)
+            *peer = (struct peer){true, call_of(step->frame), step->below};
+    }
+}
+
+static void compare(struct tree *tree, struct place *place, enum scope scope)
+{
+    SCOPED(array_free) struct step *steps = trace(tree, place, scope);
+    array_each(step, steps) {
+        const struct peer *peer = &tree->peers[step->node];
+        if (!peer->exists || peer->call == call_of(step->frame))
+            continue;
+        if (step->below >= peer->below + DEEPER_BY && program_frames_is_own(step->frame)) {
+            place->standing = STANDING_HELD_UP;
+            place->parting = step->frame;
+        } else if (place->purpose == PURPOSE_LOCK && step->below <= 1 &&
+                   place->threads[0]->state != DUMP_UNINTERRUPTIBLE) {
+            /* As in `lock(); accept(); unlock();`, where one idle worker holds up the rest. */
+            place->standing = STANDING_IN_TURN;
+        }
+    }
+}
+
+void idle_peers_compare(const struct dump *dump, struct place *places)
+{
+    for (enum scope scope = SCOPE_ALL_PROCESSES; scope <= SCOPE_OWN_PROCESS; scope++) {
+        SCOPED(tree_clear) struct tree tree = {.dump = dump};
+        array_each(place, places)
+            if (may_be_idle(place, scope) && !place->parting)
+                add_peer(&tree, place, scope);
+        array_each(place, places)
+            if (place->standing != STANDING_IDLE && !place->parting)
+                compare(&tree, place, scope);
+    }
+}
