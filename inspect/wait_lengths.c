@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/utsname.h>
 
 #include "base/array.h"
 #include "base/duration.h"
@@ -15,12 +16,19 @@
 /* The scheduler's clock is not corrected as others are, so it may be fast by one part in this. */
 enum { DRIFT = 1000 };
 
-/* Each CPU has a clock of its own, which can be read only by running there. The kernel may move a
- * thread to another CPU just after it blocks, without a new time stamp, so only the clock that is
- * furthest behind gives a sure bound. */
+/* To use the clock of a thread's own CPU takes three reads in place of one. */
+enum { MOST_REFINED = 1000 };
+
+/* Reading every thread of a huge pool would add a quarter to the cost of a dump. */
+enum { MOST_PER_STACK = 200 };
+
+/* Each CPU has a clock of its own, which can be read only by running there. The one that is
+ * furthest behind gives a bound for any thread. */
 struct clocks {
-    cpu_set_t allowed, visited;
+    cpu_set_t allowed;
+    int64_t now[CPU_SETSIZE]; /* 0 for a CPU that was not visited */
     int64_t earliest;
+    long visited;
     atomic_bool is_late;
 };
 
@@ -34,10 +42,11 @@ static void *visit_cpus(void *argument)
         CPU_SET(cpu, &one);
         if (sched_setaffinity(0, sizeof one, &one) != 0)
             continue;
-        int64_t now = task_peek_last_run(0);
+        int64_t now = task_own_last_run().time;
         if (!now || clocks->is_late) /* it may have been moved, to let it finish */
             break;
-        CPU_SET(cpu, &clocks->visited);
+        clocks->now[cpu] = now;
+        clocks->visited++;
         clocks->earliest = now < clocks->earliest ? now : clocks->earliest;
     }
     return NULL;
@@ -67,29 +76,77 @@ static void read_clocks(struct clocks *clocks)
     }
 }
 
-static bool ran_on_visited_cpu(const struct clocks *clocks, pid_t tid)
+/* Since Linux 6.12, a thread that blocks may stay queued for a while, and be moved to another CPU
+ * with no new time stamp. */
+static bool do_blocked_threads_move(void)
 {
-    int cpu = task_peek_cpu(tid);
-    return cpu >= 0 && CPU_ISSET((size_t)cpu, &clocks->visited);
+    struct utsname system;
+    return uname(&system) != 0 || strverscmp(system.release, "6.12") >= 0;
+}
+
+/* The clock of the thread's CPU, or 0 if that is unknown or the thread has run since `run`. */
+static int64_t own_clock(const struct clocks *clocks, pid_t pid, pid_t tid, struct last_run run)
+{
+    int cpu = task_peek_cpu(pid, tid);
+    bool is_known = cpu >= 0 && cpu < CPU_SETSIZE && task_peek_last_run(pid, tid).time == run.time;
+    return is_known ? clocks->now[cpu] : 0;
+}
+
+struct reading {
+    struct clocks clocks;
+    bool has_all_clocks, do_blocked_move;
+    size_t refined;
+    struct interner stacks;
+    size_t *counts; /* array: of the threads seen with each of `stacks` */
+};
+
+static void reading_clear(struct reading *reading)
+{
+    interner_clear(&reading->stacks);
+    arrfree(reading->counts);
+}
+
+static bool is_one_too_many(struct reading *reading, const struct dump_thread *thread)
+{
+    SCOPED(array_free) uint64_t *key = NULL;
+    arrput(key, thread->is_behind_cause);
+    array_each(frame, thread->frames)
+        arrput(key, frame->address);
+    uint32_t stack = interner_add(&reading->stacks, key, arrlenu(key) * sizeof *key);
+    if (stack == arrlenu(reading->counts))
+        arrput(reading->counts, 0);
+    return reading->counts[stack]++ >= MOST_PER_STACK;
+}
+
+/* How long before the clocks were read it last ran. Not positive if that is unknown. */
+static int64_t time_since_run(struct reading *reading, pid_t pid, pid_t tid)
+{
+    struct last_run run = task_peek_last_run(pid, tid);
+    if (!run.time)
+        return 0;
+    bool is_where_it_ran = !reading->do_blocked_move || !run.has_migrated;
+    if (is_where_it_ran && reading->refined++ < MOST_REFINED)
+        return own_clock(&reading->clocks, pid, tid, run) - run.time;
+    return reading->has_all_clocks ? reading->clocks.earliest - run.time : 0;
 }
 
 void wait_lengths_read(struct dump *dump)
 {
-    struct clocks clocks = {.earliest = INT64_MAX};
-    read_clocks(&clocks);
+    SCOPED(reading_clear)
+    struct reading reading = {.clocks.earliest = INT64_MAX,
+                              .do_blocked_move = do_blocked_threads_move()};
+    read_clocks(&reading.clocks);
     /* Counted up to the dump's start, so a thread that has left the wait shown gets no length. */
     int64_t since_start = clock_read(CLOCK_REALTIME) - dump->time;
-    if (!CPU_COUNT(&clocks.visited) || since_start < 0)
+    if (!reading.clocks.visited || since_start < 0)
         return;
-    bool has_all = CPU_COUNT(&clocks.visited) == sysconf(_SC_NPROCESSORS_CONF);
+    reading.has_all_clocks = reading.clocks.visited == sysconf(_SC_NPROCESSORS_ONLN);
     array_each(process, dump->processes)
         array_each(thread, process->threads) {
-            if (thread->state == DUMP_RUNNING ||
-                (!has_all && !ran_on_visited_cpu(&clocks, thread->tid)))
+            if (thread->state == DUMP_RUNNING || is_one_too_many(&reading, thread))
                 continue;
-            int64_t last_run = task_peek_last_run(thread->tid);
-            int64_t waited = clocks.earliest - since_start - last_run;
-            if (last_run && waited > 0)
+            int64_t waited = time_since_run(&reading, process->pid, thread->tid) - since_start;
+            if (waited > 0)
                 thread->waited = waited - waited / DRIFT;
         }
 }

@@ -6,5 +6,6 @@
 
 #include "profile/dump.h"
 
-/* Sets `waited` for each thread that is not running, where the kernel tells. It stops nothing. */
+/* Sets `waited` for threads that are not running, where the kernel tells, but for only some of a
+ * huge pool. It stops nothing. */
 void wait_lengths_read(struct dump *dump);

@@ -4,8 +4,9 @@ LINT := $(BUILD)/lint
 # Tests know the line numbers of tests/sources, so those are left as they are.
 C_FILES := $(sort $(shell find $(FOLDERS) packaging tests \( -name node_modules -o -path tests/sources \) -prune -o \
 	\( -name '*.[ch]' -o -name '*.cc' \) -print))
-SHELL_FILES := .ci/run $(wildcard scripts/*) tests/real/run tests/real/unpack-servers \
-	tests/release/run packaging/debian/pack packaging/help/tabulate packaging/help/stacktap.bash
+SHELL_FILES := .ci/run $(wildcard scripts/*) tests/real/run tests/real/headlines.sh \
+	tests/real/unpack-servers tests/release/run packaging/debian/pack \
+	packaging/help/tabulate packaging/help/stacktap.bash
 
 # A small part of the analyser's usual budget for each function keeps the whole tree within minutes.
 TIDY_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=25000 -DSOURCE_DIRECTORY='"."'

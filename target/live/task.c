@@ -105,31 +105,46 @@ enum activity task_peek_activity(pid_t tid, struct blocked_place *place)
     return task_read_activity(&task, place);
 }
 
-int64_t task_peek_last_run(pid_t tid)
+/* What follows the label in a line such as "se.exec_start    :    12.345678", or "". */
+static const char *sched_field(const char *text, const char *label)
 {
-    /* Too long for a thread's name, which comes first, to imitate. */
-    static const char label[] = "--------\nse.exec_start ";
-    struct proc_path path =
-        tid ? task_path(&(struct task){.tid = tid, .directory = AT_FDCWD}, "sched")
-            : proc_path("/proc/thread-self/sched");
-    char text[256];
-    const char *at = proc_read(AT_FDCWD, path.text, text, sizeof text) ? strstr(text, label) : NULL;
-    if (!at)
-        return 0;
-    at += strlen(label);
-    at += strspn(at, " :");
-    uint64_t milliseconds = take_decimal(&at);
-    if (*at++ != '.')
-        return 0;
-    return (int64_t)(milliseconds * MILLISECOND + take_decimal(&at));
+    const char *at = strstr(text, label);
+    return at ? at + strlen(label) + strspn(at + strlen(label), " :") : "";
 }
 
-int task_peek_cpu(pid_t tid)
+static struct last_run read_last_run(const char *path)
+{
+    char text[512];
+    if (!proc_read(AT_FDCWD, path, text, sizeof text))
+        return (struct last_run){0};
+    /* Both labels are too long for the thread's name, which comes first, to imitate. */
+    const char *at = sched_field(text, "--------\nse.exec_start ");
+    int64_t milliseconds = (int64_t)take_decimal(&at);
+    if (*at++ != '.')
+        return (struct last_run){0};
+    return (struct last_run){milliseconds * MILLISECOND + (int64_t)take_decimal(&at),
+                             *sched_field(text, "\nse.nr_migrations ") != '0'};
+}
+
+struct last_run task_peek_last_run(pid_t pid, pid_t tid)
+{
+    struct task task = {tid, AT_FDCWD, .pid = pid};
+    return read_last_run(task_path(&task, "sched").text);
+}
+
+struct last_run task_own_last_run(void)
+{
+    return read_last_run("/proc/thread-self/sched");
+}
+
+int task_peek_cpu(pid_t pid, pid_t tid)
 {
     enum { FIELDS_FROM_NAME = 37 };
-    struct proc_path path = task_path(&(struct task){.tid = tid, .directory = AT_FDCWD}, "stat");
+    struct task task = {tid, AT_FDCWD, .pid = pid};
     char text[PROC_STAT_SIZE];
-    const char *at = proc_read(AT_FDCWD, path.text, text, sizeof text) ? strrchr(text, ')') : NULL;
+    if (!proc_read(AT_FDCWD, task_path(&task, "stat").text, text, sizeof text))
+        return -1;
+    const char *at = strrchr(text, ')');
     for (int i = 0; at && i < FIELDS_FROM_NAME; i++)
         at = strchr(at + 1, ' ');
     return at ? (int)strtol(at, NULL, 10) : -1;

@@ -51,13 +51,20 @@ enum activity task_read_activity(struct task *task, struct blocked_place *place)
 bool task_peek_mark(pid_t tid, struct run_mark *mark);
 enum activity task_peek_activity(pid_t tid, struct blocked_place *place);
 
-/* When it last ran, by the scheduler's clock of the CPU that it ran on; 0 if unknown. That clock
- * leaves out stolen time and perhaps interrupts, so it differs between CPUs. A tid of 0 is the
- * calling thread. */
-int64_t task_peek_last_run(pid_t tid);
+struct last_run {
+    /* By the scheduler's clock of the CPU that it ran on; 0 if unknown. That clock leaves out
+     * stolen time and perhaps interrupts, so it differs between CPUs. */
+    int64_t time;
+    bool has_migrated; /* ever */
+};
 
-/* The CPU that it last ran on, or -1. */
-int task_peek_cpu(pid_t tid);
+struct last_run task_peek_last_run(pid_t pid, pid_t tid);
+
+/* The same for the calling thread, whose ids in /proc may not be those that it knows. */
+struct last_run task_own_last_run(void);
+
+/* The CPU that it is assigned to, or -1. */
+int task_peek_cpu(pid_t pid, pid_t tid);
 
 /* With `is_frequent`, the file is kept open from now on. */
 bool task_read_stat(struct task *task, struct proc_stat *stat, bool is_frequent);

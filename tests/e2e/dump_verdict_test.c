@@ -75,5 +75,5 @@ TEST(a_frozen_cgroup_is_named)
     kill(pid, SIGKILL);
     run_ok("until rmdir %s/inner %s; do sleep 0.01; done", group, group);
     assert_contains(result.out, test_format("FROZEN by the cgroup %s:", group));
-    assert_contains(result.out, "in spin_under_lock");
+    assert_contains(result.out, "in take_turns");
 }

@@ -61,6 +61,11 @@ static void add_cause(struct dump *dump, enum cause_kind kind, pid_t first, int 
     for (int i = 0; i < behind; i++)
         arrput(cause.behind, first + roots + i);
     arrput(dump->causes, cause);
+    for (int i = 0; i < roots + behind; i++) {
+        struct dump_thread *thread = dump_find_thread(dump, first + i, NULL);
+        thread->cause = &arrlast(dump->causes);
+        thread->is_behind_cause = i >= roots;
+    }
 }
 
 static struct dump *deadlocked_bank(void)

@@ -1,0 +1,42 @@
+#include "base/duration.h"
+#include "tests/harness/dumping.h"
+
+/* The lines before the stacks, once they hold `wanted`: the workers may still be on their way. */
+static const char *headline_with(pid_t pid, const char *wanted)
+{
+    for (int64_t deadline = clock_now() + 20 * SECOND;;) {
+        char *text = run_ok("stacktap dump %d --children | sed '/^$/Q'", pid).out;
+        if (strstr(text, wanted))
+            return text;
+        ck_assert_msg(clock_now() < deadline, "no \"%s\" in:\n%s", wanted, text);
+    }
+}
+
+static const struct {
+    const char *arguments, *rest, *crowd;
+} pile_ups[] = {
+    {"threads 8 5", "the rest: 8 waiting for input, 13 in other waits", "5 threads"},
+    {"threads 8 5 busy", "the rest: 1 running, 8 waiting for input, 12 in", "5 threads"},
+    {"processes 8 5", "the rest: 8 waiting for input, 13 in other waits", "5 processes"},
+};
+
+TEST_EACH(a_pile_up_leads_the_dump_though_idle_pools_are_larger, 3)
+{
+    pid_t pid = target_start(test_format("request_pool %s", pile_ups[_i].arguments)).pid;
+    const char *start = test_format(
+        "PILE-UP: 5 of 26 threads wait in the middle of their work\n  %s ", pile_ups[_i].crowd);
+    headline_with(pid, start);
+    const char *text = headline_with(pid, pile_ups[_i].rest);
+    assert_contains(text, "in lock_row < update_row < execute\n");
+    ck_assert_str_eq(dumped_text(dump_of(pid, "--children"), "pile_up.0.function"), "lock_row");
+}
+
+TEST_EACH(an_idle_server_raises_no_alarm, 2)
+{
+    pid_t pid = target_start(test_format("request_pool %s 8 0", _i ? "processes" : "threads")).pid;
+    headline_with(pid, _i ? "12 processes" : "12 threads");
+    const char *text = headline_with(pid, _i ? "8 processes" : "8 threads");
+    assert_contains(text, "in read_request");
+    assert_lacks(text, "PILE-UP");
+    ck_assert_uint_eq(dumped_count(dump_of(pid, "--children"), "pile_up"), 0);
+}

@@ -1,0 +1,101 @@
+/* request_pool threads|processes IDLE HELD [busy]: a server with a worker for each client. IDLE
+ * workers wait for a request, and HELD ones have one that waits for a row, as in a database. A
+ * larger pool with another job waits through the same wrapper.
+ *
+ * request_pool brief: starts a thread for each request, one after another. */
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define NOT_INLINED __attribute__((noinline, used))
+
+enum { FLUSHERS = 12 };
+
+static volatile long work; /* counted after each call, so that none is a tail call */
+
+NOT_INLINED static void wait_for_event(void)
+{
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+    pthread_mutex_lock(&mutex);
+    while (work >= 0)
+        pthread_cond_wait(&never, &mutex);
+}
+
+#define CALLER(name, callee)           \
+    NOT_INLINED static void name(void) \
+    {                                  \
+        callee();                      \
+        work++;                        \
+    }
+
+CALLER(lock_row, wait_for_event)
+CALLER(update_row, lock_row)
+CALLER(execute, update_row)
+CALLER(await_dirty_pages, wait_for_event)
+
+NOT_INLINED static void read_request(int client)
+{
+    poll(&(struct pollfd){.fd = client, .events = POLLIN}, 1, -1);
+    work++;
+}
+
+NOT_INLINED static void *serve(void *has_request)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0 ||
+        (has_request && write(ends[1], "u", 1) != 1))
+        abort();
+    read_request(ends[0]);
+    execute();
+    return NULL;
+}
+
+NOT_INLINED static void *flush(void *unused)
+{
+    await_dirty_pages();
+    return unused;
+}
+
+NOT_INLINED static void *request(void *unused)
+{
+    for (long i = 0; i < 3000000; i++)
+        work++;
+    return unused;
+}
+
+NOT_INLINED static void start(int as_process, void *(*body)(void *), void *argument)
+{
+    if (!as_process) {
+        pthread_create(&(pthread_t){0}, NULL, body, argument);
+    } else if (fork() == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+        body(argument);
+        _exit(0);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    if (argc >= 4) {
+        int as_process = strcmp(argv[1], "processes") == 0;
+        long idle = strtol(argv[2], NULL, 10), held = strtol(argv[3], NULL, 10);
+        for (long i = 0; i < FLUSHERS + idle + held; i++)
+            start(as_process, i < FLUSHERS ? flush : serve, i >= FLUSHERS + idle ? argv : NULL);
+    }
+    puts("ready");
+    fflush(stdout);
+    for (pthread_t thread; argc == 2 && pthread_create(&thread, NULL, request, NULL) == 0;)
+        pthread_join(thread, NULL);
+    while (argc == 5)
+        request(NULL);
+    pause();
+}
