@@ -42,7 +42,8 @@ bool findings_has_trouble(const struct findings *findings)
 
 bool findings_is_in_trouble(const struct findings *findings, const struct dump_thread *thread)
 {
-    return thread->cause && findings->is_trouble[thread->cause - findings->dump->causes];
+    return thread->cause && findings->is_trouble &&
+           findings->is_trouble[thread->cause - findings->dump->causes];
 }
 
 /* A known cause or a hung mount says more than a pile-up would. */

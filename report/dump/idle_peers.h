@@ -7,7 +7,7 @@
  * and so makes no peers of them. */
 #pragma once
 
-#include "report/dump/places.h"
+#include "report/dump/place.h"
 
 /* Corrects the `standing` of those `places`, an array, that have an idle peer, and sets their
  * `parting`. */

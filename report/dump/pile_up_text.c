@@ -1,6 +1,9 @@
 #include "report/dump/pile_up_text.h"
 
+#include <sys/param.h>
+
 #include "base/array.h"
+#include "base/duration.h"
 #include "report/dump/place_text.h"
 #include "report/dump/thread_selection.h"
 
@@ -62,6 +65,14 @@ static void write_others(const struct dump_printer *printer, thread_list all)
         fprintf(printer->stream, "  the rest: %s\n", text);
 }
 
+static int64_t longest_wait(const struct dump *dump, thread_list threads)
+{
+    int64_t longest = 0;
+    array_each(thread, threads)
+        longest = MAX(longest, dump_thread_waited(dump, *thread));
+    return longest;
+}
+
 void pile_up_text_write(const struct dump_printer *printer)
 {
     SCOPED(array_free) thread_list piled = NULL;
@@ -74,6 +85,11 @@ void pile_up_text_write(const struct dump_printer *printer)
     write_heading(printer, piled, arrlenu(all));
     place_text_write(printer, 2, piled, LISTED_PLACES);
     write_others(printer, all);
+    /* A busy server has brief queues too. A dump with no lengths at all says nothing of that. */
+    if (longest_wait(printer->dump, piled) < SECOND && longest_wait(printer->dump, all) > 0)
+        fputs(
+            "  no wait in it is known to be a second old, so dump again to see whether it lasts\n",
+            printer->stream);
 }
 
 void pile_up_text_write_crowds(const struct dump_printer *printer)

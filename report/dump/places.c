@@ -112,9 +112,10 @@ struct places places_find(const struct dump *dump)
     thread_list *groups = thread_groups_make(dump, waiting, SAME_STACK | ANY_PROCESS);
     struct places places = {0};
     array_each(group, groups) {
+        struct place place = place_of_group(*group);
         array_each(thread, *group)
             arrput(places.index, ((struct place_member){(*thread)->tid, arrlenu(places.all)}));
-        arrput(places.all, place_of_group(*group));
+        arrput(places.all, place);
     }
     array_sort(places.index, by_tid);
     idle_peers_compare(dump, places.all);

@@ -40,7 +40,7 @@ static void add_group(struct ordering *ordering, thread_list group)
         struct dump_process *process = NULL;
         dump_find_thread(dump, (*thread)->tid, &process);
         size_t *section = &ordering->section_of[process - dump->processes];
-        if (!*section) {
+        if (!ordering->sections || !*section) {
             bool merges = ordering->may_merge && arrlenu(process->threads) == 1;
             *section = merges && merged ? merged : add_section(ordering);
             merged = merges ? *section : merged;

@@ -50,7 +50,7 @@ static void write_merged_heading(const struct dump_printer *printer,
         const char *command = (*process)->command ?: "unknown command";
         counts[interner_add(&commands, command, strlen(command))]++;
     }
-    size_t count = interner_count(&commands),
+    size_t count = arrlenu(commands.entries),
            listed = dump_printer_limit(printer, count, LISTED_COMMANDS);
     dump_printer_print(printer, EMPHASIS_BOLD, "%zu processes", arrlenu(section->processes));
     fprintf(printer->stream,

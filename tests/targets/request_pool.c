@@ -95,7 +95,8 @@ int main(int argc, char **argv)
     fflush(stdout);
     for (pthread_t thread; argc == 2 && pthread_create(&thread, NULL, request, NULL) == 0;)
         pthread_join(thread, NULL);
-    while (argc == 5)
-        request(NULL);
+    if (argc == 5)
+        for (;;)
+            request(NULL);
     pause();
 }

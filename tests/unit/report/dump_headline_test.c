@@ -128,6 +128,14 @@ TEST(a_pile_up_leads_with_its_count_and_its_stack_comes_first)
     assert_contains(report(dump, TEXT), "44 threads: server\n\n  thread 140 ");
 }
 
+TEST_EACH(a_pile_up_that_may_be_brief_says_so, 2)
+{
+    OWNED(dump) *dump = dump_of_server();
+    add_threads(dump, 1, CLIENT, IDLE)->waited = MINUTE;
+    add_threads(dump, 4, CONDITION, AT_WORK)->waited = _i ? 2 * SECOND : MILLISECOND;
+    ck_assert_int_eq(strstr(report(dump, TEXT), "see whether it lasts") == NULL, _i);
+}
+
 static const struct {
     enum how peer_waits, crowd_waits;
     const char *peer, *crowd;
