@@ -7,6 +7,7 @@
 #include "inspect/global_string.h"
 #include "inspect/wait_confirmation.h"
 #include "inspect/wait_graph.h"
+#include "inspect/wait_lengths.h"
 #include "inspect/waits/mount_waits.h"
 #include "inspect/waits/waits.h"
 #include "target/live/lookup.h"
@@ -158,6 +159,7 @@ struct dump *dump_collect(const pid_t *targets, const struct dump_collect_option
         !read_and_follow(&collection, error))
         return NULL;
     find_causes(&collection);
+    wait_lengths_read(dump);
     for (size_t i = 0; i < arrlenu(dump->processes); i++)
         read_values(&collection, thread_snapshot_process(snapshots, i));
     find_hung_mounts(&collection); /* last, since it may take a second */
