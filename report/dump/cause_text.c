@@ -4,23 +4,27 @@
 #include "report/dump/place_text.h"
 #include "report/dump/thread_selection.h"
 #include "report/dump/thread_text.h"
+#include "report/dump/wait_text.h"
 
 enum { LISTED_CAUSES = 5, LISTED_IN_CYCLE = 20, LISTED_ROWS = 6, LISTED_ORDINARY = 3 };
 
-static const char *way_out_of(const struct dump *dump, const struct dump_cause *cycle)
+/* The caller frees it. */
+static char *way_out_of(const struct dump *dump, const struct dump_cause *cycle)
 {
     SCOPED(array_free) thread_list threads = thread_selection_by_id(dump, cycle->threads);
     array_each(thread, threads)
         if ((*thread)->wait.is_timed)
-            return (*thread)->wait.kind == WAIT_SOCKET ? "a socket in it may have a timeout"
-                                                       : "a timeout may end it";
+            return memory_copy_text((*thread)->wait.kind == WAIT_SOCKET
+                                        ? "a socket in it may have a timeout"
+                                        : "a timeout may end it");
     array_each(thread, threads)
-        if ((*thread)->wait.ending_signals)
-            return "a signal's handler may end it";
+        if ((*thread)->wait.ending_signals || (*thread)->wait.kind == WAIT_POLL)
+            return memory_copy_text("a signal's handler may end it");
     array_each(thread, threads)
         if ((*thread)->wait.has_other_ways_out)
-            return "a process that stacktap cannot see might end it";
-    return "another holder might yet end it";
+            return wait_text_doubt(&(*thread)->wait)
+                       ?: memory_copy_text("a process that stacktap cannot see might end it");
+    return memory_copy_text("another holder might yet end it");
 }
 
 static void write_cause_heading(const struct dump_printer *printer, const struct dump_cause *cause)
@@ -33,8 +37,8 @@ static void write_cause_heading(const struct dump_printer *printer, const struct
     }
     if (cause->kind == CAUSE_CYCLE) {
         dump_printer_print(printer, EMPHASIS_ALARM, "Cycle of waits");
-        fprintf(printer->stream, " among %zu threads, but %s\n", count,
-                way_out_of(printer->dump, cause));
+        SCOPED(pointer_free) char *way_out = way_out_of(printer->dump, cause);
+        fprintf(printer->stream, " among %zu threads, but %s\n", count, way_out);
         return;
     }
     dump_printer_print(printer, EMPHASIS_ALARM, "%s",
