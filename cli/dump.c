@@ -5,14 +5,16 @@
 #include "cli/common/signals.h"
 #include "cli/options/debug_options.h"
 #include "cli/options/sampling_options.h"
-#include "inspect/dump_collect.h"
+#include "inspect/core_dump.h"
 #include "inspect/dump_watch.h"
 #include "report/dump_report.h"
 #include "sampler/naming.h"
+#include "target/core/core_file.h"
 #include "target/live/lookup.h"
 
 struct request {
     const char **targets; /* array */
+    struct core_request core;
     bool all, json, full, check;
     struct dump_collect_options collection; /* its duration is that of --watch */
     struct debug_search debug;
@@ -38,9 +40,45 @@ static const struct argp_option options[] = {
      "Sample for TIME first, and say which threads never moved, are busy or are starved", 0},
     {"full", FIELD_KEY(request, full), NULL, 0, "Fold no frames away", 0},
     {"check", FIELD_KEY(request, check), NULL, 0,
-     "Exit with status 3 on a deadlock or an abandoned lock", 0},
+     "Exit with status 3 on a deadlock, an abandoned lock or a crash", 0},
+    {"exe", FIELD_KEY(request, core.program), "FILE", 0, "The core's program, if it has moved", 0},
+    {"sysroot", FIELD_KEY(request, core.sysroot), "DIR", 0,
+     "Look under DIR first for the core's program and libraries", 0},
     {0},
 };
+
+/* Digits are a PID. A bare word is a process's name unless it is a core, since a program often lies
+ * in the current folder. A name may have a slash too, as kernel threads' do. */
+static bool is_file(const char *argument)
+{
+    if (lookup_is_pid(argument))
+        return false;
+    if (!strchr(argument, '/'))
+        return core_file_is_likely(argument);
+    SCOPED(array_free) pid_t *named = access(argument, F_OK) == 0 ? NULL : lookup_name(argument);
+    return !named;
+}
+
+static void check_request(struct argp_state *state, const struct request *request)
+{
+    const struct sampler_options *capture = &request->collection.capture;
+    const char *for_live = request->all                    ? "--all"
+                           : capture->duration             ? "--watch"
+                           : capture->children             ? "--children"
+                           : capture->kernel               ? "--kernel"
+                           : capture->stop != STOP_RUNNING ? "--stop"
+                                                           : NULL;
+    const struct core_request *core = &request->core;
+    if (!request->targets && !core->path)
+        argp_error(state, "nothing to dump; give a PID, a process name or a core file");
+    else if (core->path && request->targets)
+        argp_error(state, "%s is a file, and cannot be dumped together with processes", core->path);
+    else if (core->path && for_live)
+        argp_error(state, "%s is for live processes, and %s is a file", for_live, core->path);
+    else if (!core->path && (core->program || core->sysroot))
+        argp_error(state, "%s is for core files, and '%s' is not one",
+                   core->program ? "--exe" : "--sysroot", request->targets[0]);
+}
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
@@ -50,14 +88,18 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         return CLI_SET_CHILD_INPUTS(state, &request->collection.capture, &request->debug);
     case 'p':
     case ARGP_KEY_ARG:
-        arrput(request->targets, argument);
+        if (key == 'p' || !is_file(argument))
+            arrput(request->targets, argument);
+        else if (request->core.path)
+            argp_error(state, "give one core file at a time");
+        else
+            request->core.path = argument;
         return 0;
     case KEY_STRING:
         arrput(request->collection.strings, argument);
         return 0;
     case ARGP_KEY_END:
-        if (!request->targets)
-            argp_error(state, "nothing to dump; give a PID or a process name");
+        check_request(state, request);
         return 0;
     default:
         return cli_parse_field(options, key, argument, state);
@@ -73,14 +115,16 @@ static const struct argp_child children[] = {
 static const struct argp parser = {
     .options = options,
     .parser = parse_option,
-    .args_doc = "TARGET...",
+    .args_doc = "TARGET...\nCORE",
     .doc = "Say why a process is stuck: what each thread waits for and who holds it, then every "
-           "stack. No blocked thread is stopped. TARGET is a PID or an exact process name.\v"
+           "stack. No blocked thread is stopped. TARGET is a PID or an exact process name. "
+           "CORE is a core file, also compressed by zstd, and its dump begins with the crash.\v"
            "Examples:\n"
            "  stacktap dump 1234\n"
            "  stacktap dump 1234 --watch 5s --args\n"
            "  stacktap dump postgres --all --string debug_query_string\n"
-           "  stacktap dump 1234 --check --json > dump.json",
+           "  stacktap dump 1234 --check --json > dump.json\n"
+           "  stacktap dump ./core.1234 --exe build/server --args",
     .children = children,
 };
 
@@ -118,6 +162,17 @@ static struct dump *watch_and_dump(const struct request *request, const pid_t *p
     return dump;
 }
 
+static struct dump *take_dump(const struct request *request, struct error *error)
+{
+    if (request->core.path)
+        return core_dump_read(&request->core, &request->collection, error);
+    SCOPED(array_free) pid_t *pids = lookup_targets(request->targets, request->all, error);
+    if (!pids)
+        return NULL;
+    return request->collection.capture.duration ? watch_and_dump(request, pids, error)
+                                                : dump_collect(pids, &request->collection, error);
+}
+
 int dump_command(int argc, char **argv)
 {
     SCOPED(request_clear)
@@ -126,12 +181,7 @@ int dump_command(int argc, char **argv)
     argp_parse(&parser, argc, argv, 0, NULL, &request);
 
     struct error error;
-    SCOPED(array_free) pid_t *pids = lookup_targets(request.targets, request.all, &error);
-    if (!pids)
-        return cli_fail(&error);
-    OWNED(dump) *dump = request.collection.capture.duration
-                            ? watch_and_dump(&request, pids, &error)
-                            : dump_collect(pids, &request.collection, &error);
+    OWNED(dump) *dump = take_dump(&request, &error);
     if (!dump)
         return cli_fail(&error);
     if (request.json)
@@ -141,5 +191,6 @@ int dump_command(int argc, char **argv)
                          (struct dump_style){request.full, cli_wants_colour(STDOUT_FILENO)});
     if (!cli_flush_output(&error))
         return cli_fail(&error);
-    return request.check && dump_is_stuck(dump) ? EXIT_STUCK : EXIT_DONE;
+    bool is_bad = dump_is_stuck(dump) || dump->verdict == VERDICT_CRASHED;
+    return request.check && is_bad ? EXIT_STUCK : EXIT_DONE;
 }

@@ -131,18 +131,17 @@ static void find_hung_mounts(const struct collection *collection)
     mount_waits_find(collection->dump, processes);
 }
 
-static void read_values(const struct collection *collection,
-                        const struct inspected_process *process)
+void dump_collect_values(struct dump *dump, const struct inspected_process *process,
+                         const struct dump_collect_options *options)
 {
-    const struct dump_collect_options *options = collection->options;
     if (!process->threads)
         return;
     if (process->entry->is_target)
         array_each(symbol, options->strings)
             arrput(process->entry->strings,
-                   global_string_read(collection->dump, process, *symbol, options->search));
+                   global_string_read(dump, process, *symbol, options->search));
     if (options->arguments)
-        arguments_read(collection->dump, process, options->search);
+        arguments_read(dump, process, options->search);
 }
 
 struct dump *dump_collect(const pid_t *targets, const struct dump_collect_options *options,
@@ -161,7 +160,7 @@ struct dump *dump_collect(const pid_t *targets, const struct dump_collect_option
     find_causes(&collection);
     wait_lengths_read(dump);
     for (size_t i = 0; i < arrlenu(dump->processes); i++)
-        read_values(&collection, thread_snapshot_process(snapshots, i));
+        dump_collect_values(dump, thread_snapshot_process(snapshots, i), options);
     find_hung_mounts(&collection); /* last, since it may take a second */
     /* Now, since a process's blockages are forgotten with it. */
     blockage_warn_finally(options->search ? options->search->warner : NULL);

@@ -21,3 +21,7 @@ struct dump_collect_options {
 /* `targets` is an array. Fails only if none of them can be read. */
 struct dump *dump_collect(const pid_t *targets, const struct dump_collect_options *options,
                           struct error *error);
+
+/* One of its steps: reads the arguments and strings that the options ask for. */
+void dump_collect_values(struct dump *dump, const struct inspected_process *process,
+                         const struct dump_collect_options *options);

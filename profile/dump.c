@@ -34,6 +34,7 @@ void dump_destroy(struct dump *dump)
     array_each(process, dump->processes)
         clear_process(process);
     arrfree(dump->processes);
+    arrfree(dump->core.files);
     dump_clear_causes(dump);
     interner_clear(&dump->texts);
     free(dump);

@@ -127,6 +127,34 @@ struct dump_signal {
     uint64_t address; /* of the fault */
     pid_t sender;     /* or 0 */
     bool is_crash;    /* else it only asked for a core, and the waits decide the verdict */
+    bool is_own;      /* the process sent it to itself */
+    bool is_overflow; /* the fault is in the thread's innermost frame on its stack */
+    bool is_jump;     /* the fault is at the instruction to be run */
+};
+
+enum dump_file_state {
+    DUMP_FILE_SAME,
+    DUMP_FILE_MISSING,
+    DUMP_FILE_CHANGED,   /* only other builds were found */
+    DUMP_FILE_UNCHECKED, /* the core lacks its header, so it is not used */
+    DUMP_FILE_TRUSTED,   /* likewise, but it is used, since the user said where it is */
+};
+
+/* A program or a library that a core mentions. */
+struct dump_file {
+    const char *path, *build_id; /* the latter is NULL if unknown */
+    enum dump_file_state state;
+    bool is_program;
+    bool is_needed; /* it is the program, or a stack leads into it */
+};
+
+/* The core file that a dump is of, and what it lacks. */
+struct dump_core {
+    const char *path;          /* NULL for live processes */
+    uint64_t size, whole_size; /* unpacked; they differ if it is cut short */
+    const char *damage;        /* what zstd found wrong with it, or NULL */
+    bool is_partly_read;       /* a limit on time or memory was reached */
+    struct dump_file *files;   /* array */
 };
 
 struct dump {
@@ -135,6 +163,7 @@ struct dump {
     struct dump_ended ended;
     struct dump_stall stall;
     struct dump_signal signal;
+    struct dump_core core;
     enum verdict verdict;
     struct dump_cause *causes;      /* array, the most serious first */
     struct dump_process *processes; /* array, targets first */

@@ -38,7 +38,8 @@ struct address_space {
     struct region_facts *facts;  /* array, beside `regions` */
     pid_t pid;
     int mem_fd;
-    bool is_provisional; /* some region is */
+    struct remote_source *source; /* if there is one, `mem_fd` is borrowed from it */
+    bool is_provisional;          /* some region is */
     int64_t retried_at;
     bool is_jit_provisional;
     uint64_t recoveries; /* blockage_recoveries() before the last refresh */
@@ -59,6 +60,19 @@ struct address_space *address_space_create(struct module_set *modules, pid_t pid
     return space;
 }
 
+struct address_space *address_space_create_fixed(const struct fixed_region *regions,
+                                                 struct remote remote)
+{
+    struct address_space *space = address_space_create(NULL, remote.pid);
+    space->mem_fd = remote.mem_fd;
+    space->source = remote.source;
+    array_each(region, regions) {
+        arrput(space->regions, region->code);
+        arrput(space->facts, (struct region_facts){.kind = region->kind});
+    }
+    return space;
+}
+
 static void forget_regions(struct address_space *space)
 {
     array_each(region, space->regions)
@@ -72,7 +86,8 @@ void address_space_destroy(struct address_space *space)
     blockage_forget_process(space->pid);
     forget_regions(space);
     perf_map_source_release(space->jit);
-    fd_close(&space->mem_fd);
+    if (!space->source)
+        fd_close(&space->mem_fd);
     free(space);
 }
 
@@ -93,7 +108,7 @@ struct perf_map_source *address_space_jit(const struct address_space *space)
 
 struct remote address_space_remote(const struct address_space *space, pid_t tid)
 {
-    return (struct remote){tid, space->mem_fd, .pid = space->pid};
+    return (struct remote){tid, space->mem_fd, .pid = space->pid, .source = space->source};
 }
 
 static uint64_t hash_header(struct remote remote, uint64_t address)

@@ -10,6 +10,17 @@ struct address_space;
 
 /* Empty until refreshed. `modules` must outlive it. */
 struct address_space *address_space_create(struct module_set *modules, pid_t pid);
+
+struct fixed_region {
+    struct code_region code;
+    enum code_kind kind;
+};
+
+/* One that must not be refreshed, as of a core. `regions` is a sorted array, whose references to
+ * modules it takes. What `remote` refers to must outlive it. */
+struct address_space *address_space_create_fixed(const struct fixed_region *regions,
+                                                 struct remote remote);
+
 void address_space_destroy(struct address_space *space);
 DECLARE_OWNED(address_space);
 

@@ -9,6 +9,7 @@
 #include "base/scope.h"
 
 enum { MOST_SEGMENTS = 32, MOST_DYNAMIC_ENTRIES = 128, WORDS_SEARCHED = 512 };
+enum { NOTES_SEARCHED = 2048 };
 
 struct image {
     struct remote remote;
@@ -52,6 +53,42 @@ static bool read_image(struct image *image, struct remote remote, uint64_t addre
     each_segment(segment, image)
         if (segment->p_type == PT_LOAD)
             image->end = MAX(image->end, image->bias + segment->p_vaddr + segment->p_memsz);
+    return true;
+}
+
+static void find_build_id(const struct image *image, const Elf64_Phdr *segment, struct build_id *id)
+{
+    unsigned char notes[NOTES_SEARCHED];
+    size_t size = remote_read(image->remote, image->bias + segment->p_vaddr, notes,
+                              MIN(segment->p_filesz, sizeof notes));
+    size_t alignment = segment->p_align == 8 ? 8 : 4;
+    Elf64_Nhdr note;
+    for (size_t at = 0; at + sizeof note <= size;) {
+        memcpy(&note, notes + at, sizeof note);
+        size_t start = roundup(at + sizeof note + note.n_namesz, alignment);
+        if (start + note.n_descsz <= size && note.n_type == NT_GNU_BUILD_ID &&
+            note.n_namesz == sizeof ELF_NOTE_GNU &&
+            memcmp(notes + at + sizeof note, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) == 0)
+            *id = build_id_from_bytes(notes + start, note.n_descsz);
+        at = roundup(start + note.n_descsz, alignment);
+    }
+}
+
+bool loaded_image_outline(struct remote remote, uint64_t header, struct image_outline *outline)
+{
+    struct image image;
+    if (!read_image(&image, remote, header))
+        return false;
+    *outline = (struct image_outline){{image.bias}, image.end, .code_start = UINT64_MAX};
+    each_segment(segment, &image) {
+        uint64_t start = image.bias + segment->p_vaddr;
+        if (segment->p_type == PT_NOTE)
+            find_build_id(&image, segment, &outline->build_id);
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) {
+            outline->code_start = MIN(outline->code_start, start);
+            outline->code_end = MAX(outline->code_end, start + segment->p_filesz);
+        }
+    }
     return true;
 }
 

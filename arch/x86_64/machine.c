@@ -24,22 +24,37 @@ struct registers machine_blocked_registers(const struct system_call *call, uint6
     return registers;
 }
 
+struct stopped_registers machine_saved_registers(const void *saved)
+{
+    struct user_regs_struct raw;
+    memcpy(&raw, saved, sizeof raw);
+    struct stopped_registers stopped = {.thread_pointer = raw.fs_base};
+    stopped.registers = (struct registers){
+        .values = {raw.rax, raw.rdx, raw.rcx, raw.rbx, raw.rsi, raw.rdi, raw.rbp, raw.rsp, raw.r8,
+                   raw.r9, raw.r10, raw.r11, raw.r12, raw.r13, raw.r14, raw.r15, raw.rip},
+        .known = (1U << REGISTER_COUNT) - 1,
+    };
+    stopped.is_foreign = raw.cs != CODE_SEGMENT_64_BIT;
+    stopped.call.number = stopped.is_foreign ? NO_SYSTEM_CALL : (long)raw.orig_rax;
+    for (size_t i = 0; i < SYSTEM_CALL_ARGUMENTS; i++)
+        stopped.call.arguments[i] = stopped.registers.values[argument_registers[i]];
+    stopped.result = (int64_t)raw.rax;
+    return stopped;
+}
+
 bool machine_read_stopped(pid_t tid, struct stopped_registers *stopped)
 {
     struct user_regs_struct raw;
     if (ptrace(PTRACE_GETREGS, tid, NULL, &raw) != 0)
         return false;
-    stopped->registers = (struct registers){
-        .values = {raw.rax, raw.rdx, raw.rcx, raw.rbx, raw.rsi, raw.rdi, raw.rbp, raw.rsp, raw.r8,
-                   raw.r9, raw.r10, raw.r11, raw.r12, raw.r13, raw.r14, raw.r15, raw.rip},
-        .known = (1U << REGISTER_COUNT) - 1,
-    };
-    stopped->is_foreign = raw.cs != CODE_SEGMENT_64_BIT;
-    stopped->call.number = stopped->is_foreign ? NO_SYSTEM_CALL : (long)raw.orig_rax;
-    for (size_t i = 0; i < SYSTEM_CALL_ARGUMENTS; i++)
-        stopped->call.arguments[i] = stopped->registers.values[argument_registers[i]];
-    stopped->result = (int64_t)raw.rax;
+    *stopped = machine_saved_registers(&raw);
     return true;
+}
+
+void machine_undo_call(struct registers *registers, uint64_t top)
+{
+    registers->values[REGISTER_PC] = top - 1;
+    registers->values[REGISTER_SP] += WORD_SIZE;
 }
 
 bool machine_set_result(pid_t tid, int64_t result)

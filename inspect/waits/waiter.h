@@ -76,3 +76,6 @@ void signal_exit_describe(const struct waiter *waiter, struct dump_wait *wait);
 /* Whether a call of the poll family was given a timeout. */
 bool poll_is_timed(const struct system_call *call);
 bool call_is_epoll(const struct system_call *call);
+
+/* In place of all those, for a thread of a core file. */
+struct dump_wait saved_wait_describe(const struct waiter *waiter);

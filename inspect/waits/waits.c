@@ -75,6 +75,8 @@ static struct wait_key key_of(const struct waiter *waiter)
 
 static struct dump_wait describe_cached(struct waits *waits, const struct waiter *waiter)
 {
+    if (waiter->remote.source)
+        return saved_wait_describe(waiter);
     struct wait_key key = key_of(waiter);
     uint32_t id = interner_add(&waits->cache_keys, &key, sizeof key);
     if (id == arrlenu(waits->cached))
@@ -137,7 +139,8 @@ struct dump_wait waits_describe(struct waits *waits, const struct inspected_proc
         .pid = process->entry->pid,
         .tid = entry->tid,
         .remote = thread->remote,
-        .call = system_call_original(entry->tid, &thread->call),
+        .call =
+            thread->remote.source ? thread->call : system_call_original(entry->tid, &thread->call),
     };
     waiter.traits = system_call_traits(waiter.call.number);
     struct dump_wait wait =

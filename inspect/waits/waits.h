@@ -1,5 +1,5 @@
 /* Says what a blocked thread waits for, and who can end the wait. It reads /proc and the target's
- * memory, and stops nothing. */
+ * memory, and stops nothing. For a core file it reads only the memory. */
 #pragma once
 
 #include "inspect/inspected_process.h"

@@ -126,7 +126,8 @@ void debuginfod_destroy(struct debuginfod *client)
     free(client);
 }
 
-char *debuginfod_fetch(struct debuginfod *client, const char *build_id, const struct warner *warner)
+static char *fetch(struct debuginfod *client, const char *kind, const char *build_id,
+                   const struct warner *warner)
 {
     struct budget *budget = client->budget;
     if (budget->time_left <= 0)
@@ -134,8 +135,7 @@ char *debuginfod_fetch(struct debuginfod *client, const char *build_id, const st
     parse_child_allow_sleep(MIN(budget->time_left, client->time_limit));
     struct answer answer = {0};
     struct error error;
-    bool has_run =
-        ask((const char *[]){PROGRAM, "debuginfo", build_id, NULL}, budget, &answer, &error);
+    bool has_run = ask((const char *[]){PROGRAM, kind, build_id, NULL}, budget, &answer, &error);
     if (!has_run || answer.was_cut)
         budget->time_left = 0;
     bool is_news = budget->time_left <= 0 && !atomic_exchange(&budget->has_warned_of_end, true);
@@ -144,8 +144,8 @@ char *debuginfod_fetch(struct debuginfod *client, const char *build_id, const st
     else if (is_news)
         warner_say(warner,
                    "downloads were interrupted, or took over %s; those that finished are cached, "
-                   "and '" PROGRAM " debuginfo %s' fetches the next with no limit",
-                   duration_show(client->time_limit).text, build_id);
+                   "and '" PROGRAM " %s %s' fetches the next with no limit",
+                   duration_show(client->time_limit).text, kind, build_id);
     if (!has_run || answer.was_cut)
         return NULL;
     if (*answer.out)
@@ -155,4 +155,15 @@ char *debuginfod_fetch(struct debuginfod *client, const char *build_id, const st
         warner_say(warner, PROGRAM " failed (%.*s); check DEBUGINFOD_URLS",
                    (int)strcspn(answer.err, "\n"), answer.err);
     return NULL;
+}
+
+char *debuginfod_fetch(struct debuginfod *client, const char *build_id, const struct warner *warner)
+{
+    return fetch(client, "debuginfo", build_id, warner);
+}
+
+char *debuginfod_fetch_code(struct debuginfod *client, const char *build_id,
+                            const struct warner *warner)
+{
+    return fetch(client, "executable", build_id, warner);
 }

@@ -19,3 +19,7 @@ DECLARE_OWNED(debuginfod);
  * not have is no error. Each kind of error is warned of once. */
 char *debuginfod_fetch(struct debuginfod *client, const char *build_id,
                        const struct warner *warner);
+
+/* The same for the program or library itself. */
+char *debuginfod_fetch_code(struct debuginfod *client, const char *build_id,
+                            const struct warner *warner);

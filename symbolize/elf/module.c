@@ -168,6 +168,13 @@ struct module *module_create_by_path(const char *location, const char *path)
     return module ? module : module_create(-1, path);
 }
 
+struct module *module_create_absent(const char *path, const char *build_id)
+{
+    struct module *module = module_create(-1, path);
+    snprintf(module->build_id.text, sizeof module->build_id.text, "%s", build_id);
+    return module;
+}
+
 struct module *module_create_saved(const char *path, const char *build_id)
 {
     /* The id becomes part of paths and of a command line. */
@@ -178,9 +185,7 @@ struct module *module_create_saved(const char *path, const char *build_id)
     if (strcmp(module->build_id.text, build_id) == 0)
         return module;
     module_release(module);
-    module = module_create(-1, path);
-    memcpy(module->build_id.text, build_id, length);
-    return module;
+    return module_create_absent(path, build_id);
 }
 
 struct module *module_retain(struct module *module)

@@ -37,6 +37,9 @@ struct module *module_create_by_handle(int handle, uint64_t device, const char *
 /* The same for the file that is now at `location`. Never NULL. */
 struct module *module_create_by_path(const char *location, const char *path);
 
+/* One with no file. Its build id, in hex or "", may still lead to a debug file. */
+struct module *module_create_absent(const char *path, const char *build_id);
+
 /* A module that a saved profile mentions. It has the file at `path` only if that is still the same
  * build; otherwise it is unreadable, but keeps the build id, by which its debug file is found. */
 struct module *module_create_saved(const char *path, const char *build_id);

@@ -156,6 +156,11 @@ static bool answer(void *context, const void *question, size_t size, FILE *out)
 void perf_map_source_name(const struct perf_map_source *origin, const struct file_address *wanted,
                           const struct warner *warner, name_receiver *receive, void *context)
 {
+    if (!origin) {
+        for (size_t i = 0; i < arrlenu(wanted); i++)
+            receive(context, i, &(struct named_frame){.name = "[jit]"}, 1);
+        return;
+    }
     struct job job = {origin, wanted, proc_path("perf-%ld.map", origin->own_pid), -1};
     struct parse_job work = {.open = open_map,
                              .answer = answer,

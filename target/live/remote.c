@@ -126,7 +126,7 @@ static size_t without_blocked(struct remote remote, struct remote_file file, uin
 
 bool remote_is_readable(struct remote remote)
 {
-    return blockage_readable_size(process_of(remote), 0, 1);
+    return remote.source || blockage_readable_size(process_of(remote), 0, 1);
 }
 
 static int open_mem(pid_t tid)
@@ -162,6 +162,8 @@ static int plan_steps(uint64_t address, size_t size, struct iovec steps[MOST_STE
 
 size_t remote_read(struct remote remote, uint64_t address, void *bytes, size_t size)
 {
+    if (remote.source)
+        return remote.source->read(remote.source, address, bytes, size);
     if (remote.is_direct)
         return read_here(remote.tid, remote.mem_fd,
                          (struct iovec){(void *)(uintptr_t)address, size}, bytes);

@@ -13,12 +13,21 @@ struct remote_file {
     const char *path; /* NULL if the read is in no file, or that is not known */
 };
 
+/* Memory that is not a live process's, as in a core file. */
+struct remote_source {
+    size_t (*read)(struct remote_source *source, uint64_t address, void *bytes, size_t size);
+};
+
 struct remote {
     pid_t tid;
     int mem_fd;     /* -1, except where a proxy may not call process_vm_readv() */
     pid_t pid;      /* of the process, whose threads share their blockages; 0 stands for `tid` */
     bool is_direct; /* no proxy: for a worker, which may block */
     struct remote_file file;
+
+    /* NULL for a live process. Otherwise the ids mean nothing on this machine, `mem_fd` is the file
+     * that the source reads, and remote_read_pieces() does not apply. */
+    struct remote_source *source;
 };
 
 /* Some containers deny process_vm_readv() but allow /proc/PID/mem. And under Yama a process may

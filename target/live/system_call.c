@@ -150,13 +150,23 @@ static bool polls_nothing(const struct system_call *call)
            ((int)arguments[0] == 0 || !(arguments[1] | arguments[2] | arguments[3]));
 }
 
+static bool depends_on_descriptor(const struct system_call *call)
+{
+    const struct system_call_traits *traits = system_call_traits(call->number);
+    return traits->on_descriptor && traits->wait == WAIT_FILE;
+}
+
+enum wait_kind system_call_plain_wait_kind(const struct system_call *call)
+{
+    const struct system_call_traits *traits = system_call_traits(call->number);
+    if (polls_nothing(call))
+        return WAIT_SLEEP;
+    return traits->name && !depends_on_descriptor(call) ? traits->wait : WAIT_UNKNOWN;
+}
+
 enum wait_kind system_call_wait_kind(pid_t tid, const struct system_call *call)
 {
     struct system_call original = system_call_original(tid, call);
-    const struct system_call_traits *traits = system_call_traits(original.number);
-    if (traits->on_descriptor && traits->wait == WAIT_FILE)
-        return descriptor_wait_kind(tid, &original);
-    if (polls_nothing(&original))
-        return WAIT_SLEEP;
-    return traits->name ? traits->wait : WAIT_UNKNOWN;
+    return depends_on_descriptor(&original) ? descriptor_wait_kind(tid, &original)
+                                            : system_call_plain_wait_kind(&original);
 }

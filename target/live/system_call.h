@@ -68,3 +68,6 @@ struct system_call system_call_original(pid_t tid, const struct system_call *cal
 /* What a thread that is blocked in `call` waits for, as far as one look at /proc tells. Every futex
  * is WAIT_FUTEX. Never WAIT_NONE. */
 enum wait_kind system_call_wait_kind(pid_t tid, const struct system_call *call);
+
+/* The same from the registers alone, so WAIT_UNKNOWN where it depends on what a descriptor is. */
+enum wait_kind system_call_plain_wait_kind(const struct system_call *call);

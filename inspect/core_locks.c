@@ -1,0 +1,121 @@
+#include "inspect/core_locks.h"
+
+#include <linux/futex.h>
+
+#include "base/sorted.h"
+#include "inspect/waits/wait_peek.h"
+
+/* glibc's descriptor of a thread, which is where the thread pointer points. */
+enum { SELF_AT = 0x10, THREAD_ID_AT = 0x2d0 };
+
+struct id_pair {
+    pid_t own, listed; /* as the process saw it, and as the core has it */
+};
+
+DEFINE_ORDER(by_own_id, struct id_pair, own)
+
+struct owners {
+    struct id_pair *ids; /* array, by own id */
+    pid_t pid;
+    pid_t leader; /* the first thread's own id; 0 if it is not there */
+    bool is_complete;
+};
+
+/* Locks record the ids of the process's PID namespace. The kernel lists those, but a debugger lists
+ * the ids of its own. 0 if unknown. */
+static pid_t own_id(const struct core_process *core, const struct core_thread *thread)
+{
+    if (!core->file->is_by_debugger)
+        return thread->tid;
+    struct remote remote = address_space_remote(core->space, thread->tid);
+    uint64_t descriptor = thread->stopped.thread_pointer, self;
+    pid_t id;
+    return remote_read_all(remote, descriptor + SELF_AT, &self, sizeof self) &&
+                   self == descriptor &&
+                   remote_read_all(remote, descriptor + THREAD_ID_AT, &id, sizeof id)
+               ? id
+               : 0;
+}
+
+static struct owners list_owners(const struct core_process *core)
+{
+    struct owners owners = {.pid = core->notes.pid, .is_complete = !core->notes.is_partial};
+    array_each(thread, core->notes.threads) {
+        pid_t id = own_id(core, thread);
+        owners.is_complete &= id > 0;
+        if (id > 0)
+            arrput(owners.ids, ((struct id_pair){id, thread->tid}));
+        if (thread->tid == owners.pid)
+            owners.leader = id;
+    }
+    array_sort(owners.ids, by_own_id);
+    return owners;
+}
+
+static struct dump_holder find_holder(const struct owners *owners, const struct glibc_object *lock)
+{
+    pid_t id = (pid_t)lock->owner;
+    const struct id_pair *pair = array_last_up_to(owners->ids, own, id);
+    if (pair && pair->own == id)
+        return (struct dump_holder){owners->pid, .tid = pair->listed};
+    /* Another process may hold a shared lock. A core leaves out a thread that was exiting, whose
+     * join was about to end. */
+    if ((!id && !lock->owner_has_exited) || lock->is_shared || lock->kind == WAIT_JOIN ||
+        !owners->is_complete)
+        return (struct dump_holder){0};
+    /* An id from before the process began is from before a fork(): see lock_owners.h. */
+    return (struct dump_holder){owners->pid, id, true, id && id < owners->leader ? owners->pid : 0};
+}
+
+/* Threads are stopped one by one, so another may have released the futex after its waiter was. */
+static bool would_wait_again(const struct inspected_thread *thread)
+{
+    const uint64_t *arguments = thread->call.arguments;
+    uint32_t command = (uint32_t)arguments[1] & FUTEX_CMD_MASK, word;
+    if (!remote_read_all(thread->remote, arguments[0], &word, sizeof word))
+        return false;
+    if (command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2)
+        return word & FUTEX_TID_MASK;
+    return word == (uint32_t)arguments[2];
+}
+
+static struct glibc_object read_lock(const struct inspected_thread *thread)
+{
+    enum { GLIBC_FRAMES_SIZE = 128 };
+    static const enum wait_kind guesses[] = {WAIT_NONE, WAIT_RWLOCK};
+    uint64_t sp = thread->snapshot.registers.values[REGISTER_SP];
+    struct sleeper sleeper = {.kind = WAIT_FUTEX, .call = thread->call, .sp = sp};
+    struct glibc_wait wait = {.remote = thread->remote,
+                              .call = &thread->call,
+                              .is_on_own_frame =
+                                  thread->call.arguments[0] - sp < GLIBC_FRAMES_SIZE};
+    for (size_t i = 0; i < COUNT_OF(guesses) && wait_peek_may_be_lock(&sleeper); i++) {
+        wait.named = guesses[i];
+        struct glibc_object object = glibc_object_read(&wait);
+        if (object.owner || object.owner_has_exited || object.is_refused || object.readers)
+            return object;
+    }
+    return (struct glibc_object){.kind = WAIT_FUTEX};
+}
+
+void core_locks_find(const struct inspected_process *process, const struct core_process *core)
+{
+    struct owners owners = list_owners(core);
+    array_each(thread, process->threads) {
+        if (thread->call.number != SYS_futex)
+            continue;
+        struct glibc_object object = read_lock(thread);
+        struct dump_holder holder = find_holder(&owners, &object);
+        bool waits = would_wait_again(thread);
+        /* The kernel hands a priority-inheriting mutex to a waiter before that has run. */
+        bool is_handed_over = holder.tid == thread->entry->tid &&
+                              (thread->call.arguments[1] & FUTEX_CMD_MASK) != FUTEX_WAIT &&
+                              (thread->call.arguments[1] & FUTEX_CMD_MASK) != FUTEX_WAIT_BITSET;
+        thread->lock = (struct found_lock){.object = object};
+        if (!is_handed_over)
+            thread->lock.holder = holder;
+        thread->entry->is_unchanged =
+            waits && !is_handed_over && (object.kind != WAIT_JOIN || holder.pid);
+    }
+    arrfree(owners.ids);
+}
