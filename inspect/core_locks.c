@@ -17,7 +17,7 @@ DEFINE_ORDER(by_own_id, struct id_pair, own)
 struct owners {
     struct id_pair *ids; /* array, by own id */
     pid_t pid;
-    pid_t leader; /* the first thread's own id; 0 if it is not there */
+    pid_t heir; /* see lock_owners_find_heir() */
     bool is_complete;
 };
 
@@ -45,8 +45,8 @@ static struct owners list_owners(const struct core_process *core)
         owners.is_complete &= id > 0;
         if (id > 0)
             arrput(owners.ids, ((struct id_pair){id, thread->tid}));
-        if (thread->tid == owners.pid)
-            owners.leader = id;
+        if (thread->tid == owners.pid && core->notes.is_forked)
+            owners.heir = owners.pid;
     }
     array_sort(owners.ids, by_own_id);
     return owners;
@@ -63,8 +63,7 @@ static struct dump_holder find_holder(const struct owners *owners, const struct 
     if ((!id && !lock->owner_has_exited) || lock->is_shared || lock->kind == WAIT_JOIN ||
         !owners->is_complete)
         return (struct dump_holder){0};
-    /* An id from before the process began is from before a fork(): see lock_owners.h. */
-    return (struct dump_holder){owners->pid, id, true, id && id < owners->leader ? owners->pid : 0};
+    return (struct dump_holder){owners->pid, id, true, id ? owners->heir : 0};
 }
 
 /* Threads are stopped one by one, so another may have released the futex after its waiter was. */

@@ -8,7 +8,7 @@ BENCH_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/bench/*.c))
 
 # Built as users' programs are, whatever CFLAGS says: optimised, no frame pointers, no -g.
 TARGET_FLAGS := -std=gnu11 -pthread -D_GNU_SOURCE $(WARNINGS) -O2 -fomit-frame-pointer
-$(BUILD)/targets/word_list $(BUILD)/targets/logger: TARGET_FLAGS += -g
+$(BUILD)/targets/word_list $(BUILD)/targets/logger $(BUILD)/targets/crashes: TARGET_FLAGS += -g
 
 .PHONY: test test-programs soak programs bench deps-bench browser-modules
 

@@ -7,6 +7,8 @@
 
 enum { MOST_THREADS = 1 << 17, LARGEST_NOTE = 64 << 20 };
 
+enum { PF_FORKNOEXEC = 0x40 }; /* among the kernel's flags of a task */
+
 DEFINE_ORDER(by_tid, struct core_thread, tid)
 DEFINE_ORDER(by_start, struct core_mapping, start)
 
@@ -33,6 +35,7 @@ static bool take_process(struct core_notes *notes, const char *bytes, size_t siz
         return false;
     memcpy(&process, bytes, size);
     notes->pid = process.pr_pid;
+    notes->is_forked = process.pr_flag & PF_FORKNOEXEC;
     memcpy(notes->name, process.pr_fname, sizeof process.pr_fname);
     memcpy(notes->command, process.pr_psargs, sizeof process.pr_psargs);
     for (size_t end = strlen(notes->command); end && notes->command[end - 1] == ' ';)

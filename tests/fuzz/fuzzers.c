@@ -8,13 +8,16 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "flamegraph/flamegraph.h"
+#include "inspect/core_dump.h"
 #include "profile/formats/folded.h"
 #include "profile/formats/pprof.h"
 #include "profile/formats/saved.h"
 #include "profile/merge.h"
+#include "report/dump_report.h"
 #include "symbolize/demangle.h"
 #include "symbolize/perf_map.h"
 #include "symbolize/symbolizer.h"
+#include "target/core/core_notes.h"
 #include "target/live/maps.h"
 #include "target/loaded_image.h"
 #include "unwind/expression.h"
@@ -184,6 +187,39 @@ static void feed_saved(const uint8_t *bytes, size_t size)
     flamegraph_write(nowhere, view, &flamegraph_defaults);
 }
 
+static void feed_core(const uint8_t *bytes, size_t size)
+{
+    struct error error;
+    OWNED(core_file) *file = core_file_open(as_file(bytes, size), &error);
+    SCOPED(core_notes_clear) struct core_notes notes = {0};
+    if (!file || !core_notes_read(&notes, file, &error))
+        return;
+    array_each(thread, notes.threads) {
+        uint64_t sp = thread->stopped.registers.values[REGISTER_SP];
+        unsigned char first[5000], again[sizeof first];
+        core_file_expect(file, sp, sizeof first);
+        size_t got = core_file_read_memory(file, sp, first, sizeof first);
+        if (core_file_size(file) > file->whole_size ||
+            memcmp(first, again, MIN(got, core_file_read_memory(file, sp, again, got))) != 0)
+            abort();
+    }
+}
+
+/* Much slower than the parser alone, since it starts workers. */
+static void feed_core_dump(const uint8_t *bytes, size_t size)
+{
+    SCOPED(fd_close) int fd = as_file(bytes, size);
+    SCOPED(pointer_free) char *path = memory_format("/proc/self/fd/%d", fd);
+    struct error error;
+    OWNED(dump) *dump = core_dump_read(&(struct core_request){.path = path},
+                                       &(struct dump_collect_options){0}, &error);
+    SCOPED(stream_close) FILE *nowhere = fopen("/dev/null", "we");
+    if (!dump)
+        return;
+    dump_report_text(nowhere, dump, (struct dump_style){0});
+    dump_report_json(nowhere, dump);
+}
+
 const struct fuzzer fuzzers[] = {
     {"elf", feed_elf},
     {"loaded-image", feed_loaded_image},
@@ -194,6 +230,8 @@ const struct fuzzer fuzzers[] = {
     {"perf-map", feed_perf_map},
     {"folded", feed_folded},
     {"saved", feed_saved},
+    {"core", feed_core},
+    {"core-dump", feed_core_dump},
 };
 const size_t fuzzer_count = COUNT_OF(fuzzers);
 

@@ -1,0 +1,354 @@
+/* `stacktap dump CORE`, on real cores of tests/targets/crashes.c. */
+#include <elf.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "base/array.h"
+#include "base/scope.h"
+#include "tests/harness/dumping.h"
+#include "tests/harness/require.h"
+
+static void require_kernel_cores(void)
+{
+    const char *pattern = run_ok("cat /proc/sys/kernel/core_pattern").out;
+    if (strncmp(pattern, "core", 4) != 0 || strchr(pattern, '/'))
+        test_skip("kernel.core_pattern does not put cores in the current folder");
+    struct rlimit unlimited = {RLIM_INFINITY, RLIM_INFINITY};
+    if (setrlimit(RLIMIT_CORE, &unlimited) != 0)
+        test_skip("the size of cores is limited");
+}
+
+/* Each of these leaves a core called "saved". */
+static void crash(const char *command)
+{
+    require_kernel_cores();
+    run_ok("ulimit -s 1024; %s; mv core* saved", command);
+}
+
+static void take_with_gcore(pid_t pid)
+{
+    require_tool("gcore");
+    run_ok("DEBUGINFOD_URLS= gcore -o taken %d && mv taken.%d saved", pid, pid);
+}
+
+static void take_with_signal(struct child *child, int number)
+{
+    require_kernel_cores();
+    ck_assert_int_eq(
+        prlimit(child->pid, RLIMIT_CORE, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}, NULL), 0);
+    kill(child->pid, number);
+    ck_assert_ptr_null(fgets((char[8]){0}, 8, child->out));
+    child_finish(child);
+    run_ok("mv core* saved");
+}
+
+static struct child start(const char *mode)
+{
+    struct child child = child_start("sh -c 'ulimit -s 1024; exec crashes %s'", mode);
+    ck_assert_str_eq(child_read_line(&child), "ready");
+    return child;
+}
+
+static json_t *dump_core(const char *arguments)
+{
+    static json_t *all;
+    all = all ?: json_array();
+    json_t *dump = json_loads(run_ok("stacktap dump --json %s", arguments).out, 0, NULL);
+    ck_assert_int_eq(json_array_append_new(all, dump), 0);
+    return dump;
+}
+
+static const char *text_of(const char *arguments)
+{
+    return run_ok("stacktap dump %s", arguments).out;
+}
+
+static void assert_starts(const char *text, const char *start)
+{
+    ck_assert_msg(strncmp(text, start, strlen(start)) == 0, "not '%s':\n%.2000s", start, text);
+}
+
+static void assert_stacks_equal_eu_stack(void)
+{
+    require_tool("eu-stack");
+    const char *theirs = run_ok("DEBUGINFOD_URLS= eu-stack -q -n 0 --core saved | "
+                                "awk '/^TID/ { printf \"\\n%%s\", $2 } "
+                                "/^#/ { sub(/0x0*/, \"0x\", $2); printf \" %%s\", $2 } "
+                                "END { print \"\" }'")
+                             .out;
+    json_t *threads = dumped_at(dump_core("saved"), "processes.0.threads");
+    ck_assert_int_eq(json_array_size(threads), count_occurrences(theirs, ":"));
+    for (size_t i = 0; i < json_array_size(threads); i++) {
+        json_t *thread = json_array_get(threads, i);
+        SCOPED(pointer_free) char *ours = memory_format("\n%ld:", dumped_number(thread, "tid"));
+        for (size_t j = 0; j < dumped_count(thread, "frames"); j++) {
+            json_t *frame = json_array_get(dumped_at(thread, "frames"), j);
+            if (!json_is_true(dumped_at(frame, "inlined")))
+                memory_append(&ours, " %s", dumped_text(frame, "address"));
+        }
+        ck_assert_msg(strstr(theirs, test_format("%s\n", ours)), "%.1000s\nis not in%.2000s", ours,
+                      theirs);
+    }
+}
+
+static const struct {
+    const char *mode, *start, *part;
+} endings[] = {
+    {"segv", "CRASHED with SIGSEGV at address 0x1234000: nothing is mapped", "\" in store ("},
+    {"abort", "CRASHED with SIGABRT: the process raised it", "\" in give_up ("},
+    {"handler", "CRASHED with SIGABRT", "\n    store "},
+    {"overflow", "CRASHED with SIGSEGV at address 0x7", ": the stack overflowed\n"},
+    {"thread-overflow", "CRASHED with SIGSEGV at address 0x7", ": the stack overflowed\n"},
+    {"null-call", "CRASHED with SIGSEGV at address 0x0: a call", "\" in call_nothing ("},
+};
+
+TEST_EACH(a_crash_leads_and_has_whole_stacks, COUNT_OF(endings))
+{
+    crash(test_format("crashes %s", endings[_i].mode));
+    struct result result = run("stacktap dump saved --check");
+    ck_assert_int_eq(result.status, 3);
+    assert_starts(result.out, endings[_i].start);
+    assert_contains(result.out, endings[_i].part);
+    assert_lacks(result.out, "truncated");
+    if (strcmp(endings[_i].mode, "null-call") != 0) /* there eu-stack loses the caller */
+        assert_stacks_equal_eu_stack();
+}
+
+TEST(json_has_the_signal_arguments_and_strings)
+{
+    crash("crashes segv");
+    json_t *dump = dump_core("saved --args --string constant --string on_heap");
+    json_t *process = dumped_at(dump, "processes.0");
+    ck_assert_str_eq(dumped_text(dump, "verdict"), "crashed");
+    ck_assert_str_eq(dumped_text(dump, "signal.name"), "SIGSEGV");
+    ck_assert_str_eq(dumped_text(dump, "signal.address"), "0x1234000");
+    ck_assert_int_eq(dumped_number(dump, "signal.tid"), dumped_number(process, "pid"));
+    ck_assert_str_eq(dumped_text(process, "command"), "crashes segv");
+    ck_assert_str_eq(dumped_text(process, "strings.constant"), "from the file");
+    ck_assert_str_eq(dumped_text(process, "strings.on_heap"), "from the heap");
+    assert_contains(dumped_show(dumped_at(process, "threads")), "\\\"a constant\\\"");
+}
+
+static void assert_same_threads(json_t *live, json_t *saved)
+{
+    static const char *const paths[] = {"tid", "state", "frames", "wait.holders", "wait.timed"};
+    ck_assert_str_eq(dumped_text(saved, "verdict"), dumped_text(live, "verdict"));
+    ck_assert(json_equal(dumped_at(saved, "deadlocks"), dumped_at(live, "deadlocks")));
+    for (size_t i = 0; i < dumped_count(live, "processes.0.threads"); i++) {
+        /* The first thread reads a pipe, which only the live dump can follow. */
+        if (dumped_number(live, test_format("processes.0.threads.%zu.tid", i)) ==
+            dumped_number(live, "processes.0.pid"))
+            continue;
+        for (size_t j = 0; j < COUNT_OF(paths); j++) {
+            const char *path = test_format("processes.0.threads.%zu.%s", i, paths[j]);
+            ck_assert_str_eq(dumped_show(dumped_at(saved, path)),
+                             dumped_show(dumped_at(live, path)));
+        }
+    }
+}
+
+static const struct {
+    const char *mode, *start;
+    int signal; /* or 0 for gcore */
+} stuck[] = {
+    {"deadlock", "DEADLOCK among 2 threads", 0},
+    {"deadlock", "DEADLOCK among 2 threads", SIGABRT},
+    {"abandoned", "ABANDONED", SIGABRT},
+    {"healthy", "WAITING", 0},
+};
+
+TEST_EACH(a_core_gives_the_same_answer_as_the_live_process, COUNT_OF(stuck))
+{
+    struct child child = start(stuck[_i].mode);
+    json_t *live = dump_when_waiting(child.pid, "", "crashes", "pipe");
+    if (stuck[_i].signal)
+        take_with_signal(&child, stuck[_i].signal);
+    else
+        take_with_gcore(child.pid);
+    assert_same_threads(live, dump_core("saved"));
+    const char *text = text_of("saved");
+    assert_starts(text, stuck[_i].start);
+    assert_contains(text, "waits to read from descriptor 0");
+    ck_assert_int_eq(strstr(text, "ended by SIGABRT") != NULL, stuck[_i].signal != 0);
+    assert_stacks_equal_eu_stack();
+}
+
+TEST(a_lock_held_across_fork_is_not_abandoned)
+{
+    crash("crashes forked");
+    const char *text = text_of("saved --check");
+    assert_starts(text, "RUNNING");
+    assert_contains(text, "if it was taken before a fork");
+}
+
+/* As if the holder had unlocked it between the stops of the two threads. */
+TEST(a_waiter_whose_lock_was_released_is_not_deadlocked)
+{
+    struct child child = start("deadlock");
+    require_tool("gdb");
+    run_ok("DEBUGINFOD_URLS= gdb -nx -batch -p %d -ex 'set var first_lock.__data.__lock = 1' "
+           "-ex 'gcore saved'",
+           child.pid);
+    assert_starts(text_of("saved"), "WAITING");
+}
+
+TEST(calls_that_were_resumed_after_a_stop_are_recognised)
+{
+    struct child child = start("healthy");
+    run_ok("kill -STOP %d; while grep -q ') [^T]' /proc/%d/task/*/stat; do :; done; "
+           "kill -CONT %d; while grep -q ') [^S]' /proc/%d/task/*/stat; do :; done",
+           child.pid, child.pid, child.pid, child.pid);
+    take_with_signal(&child, SIGABRT);
+    const char *text = text_of("saved");
+    assert_contains(text, test_format("waits for mutex first_lock, held by %d", child.pid));
+    assert_contains(text, "waits in a sleep of 16.7 min");
+    assert_contains(text, "waits in poll");
+}
+
+TEST(gcore_from_outside_a_pid_namespace_still_has_the_holders)
+{
+    require_root();
+    if (run("unshare --pid --fork --mount-proc true").status != 0)
+        test_skip("no PID namespace can be made");
+    struct child child = child_start("unshare --pid --kill-child --mount-proc crashes deadlock");
+    ck_assert_str_eq(child_read_line(&child), "ready");
+    take_with_gcore((pid_t)strtol(run_ok("pgrep -P %d", child.pid).out, NULL, 10));
+    assert_starts(text_of("saved"), "DEADLOCK among 2 threads");
+}
+
+TEST(a_running_thread_is_unwound_through_the_vdso)
+{
+    for (int attempt = 0;; attempt++) {
+        struct child child = start("clock");
+        while (!strstr(text_of(test_format("%d", child.pid)), "read_clock"))
+            continue;
+        take_with_signal(&child, SIGABRT);
+        const char *text = text_of("saved");
+        assert_lacks(text, "truncated");
+        assert_contains(text, "read_clock");
+        if (strstr(text, "[vdso]"))
+            break;
+        ck_assert_int_lt(attempt, 20);
+    }
+    assert_stacks_equal_eu_stack();
+}
+
+TEST(a_compressed_core_gives_the_same_answer)
+{
+    require_tool("zstd");
+    crash("crashes full");
+    run_ok("zstd -q -1 <saved >saved.zst");
+    json_t *plain = dump_core("saved --args --string on_heap");
+    json_t *packed = dump_core("saved.zst --args --string on_heap");
+    ck_assert_str_eq(dumped_text(packed, "processes.0.strings.on_heap"), "far into the heap");
+    ck_assert(json_equal(dumped_at(plain, "processes"), dumped_at(packed, "processes")));
+    ck_assert(json_is_false(dumped_at(packed, "core.cut")));
+    run_ok("head -c -2000 saved.zst >cut.zst");
+    assert_contains(text_of("cut.zst"), "The core is cut short");
+}
+
+TEST(a_cut_core_gives_what_it_has)
+{
+    crash("crashes thread-overflow");
+    run_ok("head -c -150000 saved >late; head -c 3000000 saved >early; head -c 100 saved >head");
+    const char *text = text_of("early");
+    assert_starts(text, "CRASHED with SIGSEGV");
+    assert_contains(text, "The core is cut short");
+    assert_contains(text, "\n    recurse ");
+    assert_contains(text, "libc.so.6 is not used, as the core lacks its build id");
+    assert_lacks(text, "nanosleep");
+    text = text_of("early --sysroot /");
+    assert_contains(text, "libc.so.6 is used unchecked");
+    assert_contains(text, "nanosleep");
+    text = text_of("late");
+    assert_contains(text, "The core is cut short");
+    assert_contains(text, "sleep_long");
+    assert_contains(run("stacktap dump head").err, "cut short within its headers");
+}
+
+TEST_EACH(a_changed_or_missing_program_is_named_and_never_used, 2)
+{
+    run_ok("cp %s app", test_built("targets/crashes"));
+    if (_i)
+        run_ok("objcopy -R .note.gnu.build-id app");
+    crash("./app segv");
+    run_ok("mkdir -p \"root$PWD\" && mv app moved && cp moved \"root$PWD/app\"");
+    const char *text = text_of("saved");
+    assert_contains(text, "/app is missing");
+    assert_contains(text, "--exe FILE, --sysroot DIR");
+    assert_contains(text, " in app+0x");
+
+    run_ok("cp %s app", test_built("targets/locking"));
+    text = text_of("saved");
+    assert_contains(text, "/app has changed");
+    assert_contains(text, " in app+0x");
+    struct result wrong = run("stacktap dump saved --exe app");
+    ck_assert_int_eq(wrong.status, 1);
+    assert_contains(wrong.err, "app is not its program");
+
+    assert_contains(text_of("saved --exe moved"), " in store (");
+    text = text_of("saved --sysroot root");
+    assert_contains(text, " in store (");
+    assert_lacks(text, "has changed");
+}
+
+TEST(debuginfod_supplies_a_missing_program)
+{
+    require_tool("debuginfod-find");
+    run_ok("cp %s app", test_built("targets/crashes"));
+    crash("./app segv");
+    run_ok("id=$(readelf -n app | sed -n 's/.*Build ID: //p'); mkdir -p server/buildid/$id; "
+           "mv app server/buildid/$id/executable");
+    assert_contains(run_ok("DEBUGINFOD_URLS=file://$PWD/server DEBUGINFOD_CACHE_PATH=$PWD/cache "
+                           "stacktap dump saved --debuginfod")
+                        .out,
+                    "\n    main ");
+}
+
+TEST(a_large_core_is_not_read_whole)
+{
+    crash("crashes sparse");
+    /* A process's counters include the children that it has waited for. */
+    const char *counters = run_ok("stacktap dump saved >text; grep rchar /proc/$$/io").out;
+    assert_contains(test_read_file("text"), " in store (");
+    ck_assert_int_gt(dumped_number(dump_core("saved"), "core.bytes"), 4L << 30);
+    ck_assert_int_lt(strtol(counters + strlen("rchar:"), NULL, 10), 100 << 20);
+}
+
+TEST(what_is_not_a_usable_core_is_refused)
+{
+    static const char *const cases[][2] = {
+        {"./absent", "cannot open ./absent"},
+        {"./empty", "it is empty"},
+        {"./text", "not a core file"},
+        {"/bin/sh", "a program or a library"},
+        {"/dev/null", "not a regular file"},
+        {"text", "no such process"},
+        {"-p narrow", "no such process"},
+        {"text.gz", "gzip -d"},
+        {"narrow", "32-bit"},
+        {"foreign", "another architecture"},
+        {"narrow foreign", "one core file at a time"},
+        {"narrow 1", "together with processes"},
+        {"narrow --watch 1s", "--watch is for live processes"},
+        {"narrow --children", "--children is for live processes"},
+        {"narrow --exe absent", "--exe: cannot open"},
+        {"narrow --sysroot absent", "--sysroot: cannot open"},
+        {"text --exe text", "--exe is for core files"},
+    };
+    run_ok("touch empty; seq 100 >text; gzip -k text");
+    for (int is_narrow = 0; is_narrow < 2; is_narrow++) {
+        Elf64_Ehdr header = {
+            {ELFMAG0, 'E', 'L', 'F', is_narrow ? ELFCLASS32 : ELFCLASS64, ELFDATA2LSB},
+            ET_CORE,
+            .e_machine = is_narrow ? EM_386 : EM_AARCH64};
+        SCOPED(fd_close) int fd = creat(is_narrow ? "narrow" : "foreign", 0600);
+        ck_assert_int_eq(write(fd, &header, sizeof header), sizeof header);
+    }
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct result result = run("stacktap dump %s", cases[i][0]);
+        ck_assert_int_ne(result.status, 0);
+        assert_contains(result.err, cases[i][1]);
+    }
+}
