@@ -61,7 +61,8 @@ _stacktap_value() {
     files) compopt -o default ;;
     directories) compopt -o dirnames ;;
     pids) _stacktap_processes pids ;;
-    processes)
+    processes | processes-or-files)
+        [[ $1 == processes ]] || compopt -o default
         _stacktap_processes names
         [[ $typed != [0-9]* ]] || _stacktap_processes pids
         ;;

@@ -36,6 +36,7 @@ _stacktap_value() {
     (directories) _files -/ ;;
     (pids) _stacktap_processes pids ;;
     (processes) { [[ $PREFIX == <-> ]] && _stacktap_processes pids } || _stacktap_processes names ;;
+    (processes-or-files) _stacktap_value processes || _files ;;
     (groups) _groups ;;
     (users) _users ;;
     (words) _wanted values expl value compadd -- $@[2,-1] ;;

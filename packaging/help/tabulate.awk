@@ -38,7 +38,10 @@ function print_option(    short, names, value) {
         trimmed(substr($0, 60))
 }
 
-NR == 1 { print "operand", command, /TARGET/ ? "processes" : / DIR$/ ? "directories" : "files" }
+NR == 1 {
+    live = command == "dump" ? "processes-or-files" : "processes"
+    print "operand", command, /TARGET/ ? live : / DIR$/ ? "directories" : "files"
+}
 
 /^(Usage|  or):/ { sub(/^[^:]*: */, ""); print "usage", command, $0; next }
 /^Examples:/ { in_examples = 1; next }
