@@ -84,8 +84,8 @@ static struct dump *inspect(struct core_process *core, const char *path,
 {
     struct dump *dump = dump_create();
     dump->time = MIN(MAX(core->file->status.st_mtime, 0), INT64_MAX / SECOND) * SECOND;
-    dump->core = (struct dump_core){dump_text(dump, "%s", path), core->size,
-                                    .whole_size = core->file->whole_size};
+    dump->core = (struct dump_core){dump_text(dump, "%s", path), core->size, core->file->whole_size,
+                                    .is_partly_read = core->lacks_modules};
     dump->signal = read_signal(core);
     SCOPED(core_snapshot_clear)
     struct inspected_process process = core_snapshot_take(dump, core, options->search);

@@ -178,8 +178,8 @@ void crash_write_notes(const struct dump_printer *printer)
         fprintf(printer->stream, "\nThe core is damaged, and may mislead. zstd says: %s\n",
                 core->damage);
     if (core->is_partly_read)
-        fputs("\nSome stacks or values would have taken too long, or too much memory, to read.\n"
-              "  If the core is compressed, unpack it with 'zstd -d'.\n",
+        fputs("\nSome stacks or values are missing, for want of time, memory or descriptors.\n"
+              "  Raise 'ulimit -n', and unpack the core with 'zstd -d' if it is compressed.\n",
               printer->stream);
     write_files(printer);
 }

@@ -64,7 +64,8 @@ struct module *module_create(int fd, const char *path)
         fstat(fd, &module->status);
     module->path = memory_copy_text(path);
 
-    Elf *elf = module_open_elf(module);
+    /* Files of /proc look empty, and reading some of them has side effects. */
+    Elf *elf = module->status.st_size ? module_open_elf(module) : NULL;
     bool readable = read_headers(module, elf);
     elf_end(elf);
     if (!readable)

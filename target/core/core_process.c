@@ -3,8 +3,9 @@
 #include <sys/param.h>
 
 #include "base/sorted.h"
+#include "target/live/descriptor_budget.h"
 
-enum { PAGE = 4096, MOST_MODULES = 8192 };
+enum { PAGE = 4096, MOST_MODULES = 8192, MOST_REBUILT = 8 };
 
 /* What is expected of a compressed core. A stack in a larger segment is part of some heap. */
 enum { LARGEST_STACK = 16 << 20, STACK_IN_HEAP = 64 << 10, LARGEST_DATA = 4 << 20 };
@@ -152,8 +153,11 @@ static struct core_module open_module(struct core_process *process, const struct
         module_release(TAKE(found.module));
         found.state = DUMP_FILE_CHANGED;
     }
-    /* gcore keeps the code of a deleted file. */
-    if (!found.module && load->has_image)
+    /* gcore keeps the code of a deleted file. Each copy may take LOADED_IMAGE_LIMIT. */
+    char last;
+    if (!found.module && load->has_image &&
+        core_file_read_memory(process->file, load->image.code_end - 1, &last, 1) &&
+        process->rebuilt++ < MOST_REBUILT)
         found.module = loaded_image_rebuild(wanted.remote, loaded.start, path);
     loaded.module = found.module ?: module_create_absent(path, load->image.build_id.text);
     loaded.state = found.state;
@@ -181,7 +185,11 @@ static void add_files(struct core_process *process, const struct file_search *se
                       struct fixed_region **regions)
 {
     size_t count = arrlenu(process->notes.mappings);
-    for (size_t i = 0; i < count && arrlenu(process->modules) < MOST_MODULES;) {
+    for (size_t i = 0; i < count;) {
+        process->lacks_modules =
+            arrlenu(process->modules) == MOST_MODULES || !module_set_may_open(process->set);
+        if (process->lacks_modules)
+            return;
         struct load load = load_from(process, &process->notes.mappings[i]);
         if (may_be_module(process, &load))
             add_module(process, &load, open_module(process, &load, search), regions);
@@ -236,6 +244,7 @@ struct core_process *core_process_open(int fd, const struct file_search *search,
     OWNED(core_process) *process = NEW(struct core_process);
     process->memory.read = read_memory;
     process->set = module_set_create();
+    descriptor_budget_create(); /* raises the limit, since each module takes one */
     process->file = core_file_open(fd, error);
     if (!process->file || !core_notes_read(&process->notes, process->file, error))
         return NULL;

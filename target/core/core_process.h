@@ -21,6 +21,8 @@ struct core_process {
     struct core_notes notes;
     uint64_t size;               /* see core_file_size() */
     struct core_module *modules; /* array, by address */
+    bool lacks_modules;          /* there were too many to open */
+    size_t rebuilt;
     struct module_set *set;
     struct address_space *space;
 };

@@ -147,7 +147,7 @@ static void unpack_chunk(struct zstd_reader *reader)
 static bool seek(struct zstd_reader *reader, uint64_t offset)
 {
     if (offset < reader->chunk.start) {
-        reader->gave_up = reader->unpacked / MOST_PASSES >= reader->furthest;
+        reader->gave_up |= reader->unpacked / MOST_PASSES >= reader->furthest;
         if (reader->gave_up)
             return false;
         ZSTD_DCtx_reset(reader->stream, ZSTD_reset_session_only);

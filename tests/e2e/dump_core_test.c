@@ -316,6 +316,17 @@ TEST(a_large_core_is_not_read_whole)
     ck_assert_int_lt(strtol(counters + strlen("rchar:"), NULL, 10), 100 << 20);
 }
 
+/* The kernel does that from 65,535 segments on, which few machines allow. */
+TEST(a_core_whose_header_does_not_count_its_segments_is_read)
+{
+    crash("crashes segv");
+    json_t *before = dump_core("saved");
+    SCOPED(fd_close) int fd = open("saved", O_WRONLY | O_CLOEXEC);
+    ck_assert_int_eq(pwrite(fd, &(uint16_t){PN_XNUM}, 2, offsetof(Elf64_Ehdr, e_phnum)), 2);
+    ck_assert(
+        json_equal(dumped_at(dump_core("saved"), "processes"), dumped_at(before, "processes")));
+}
+
 TEST(what_is_not_a_usable_core_is_refused)
 {
     static const char *const cases[][2] = {
