@@ -76,6 +76,7 @@ void crash_write_verdict(const struct dump_printer *printer)
     const struct dump *dump = printer->dump;
     if (dump->verdict != VERDICT_CRASHED)
         return;
+    dump_printer_start_paragraph(printer);
     dump_printer_print(printer, EMPHASIS_ALARM, "CRASHED");
     fputs(" with ", printer->stream);
     write_signal(printer->stream, &dump->signal);
@@ -92,13 +93,11 @@ void crash_write_verdict(const struct dump_printer *printer)
         fprintf(printer->stream, " (%s:%u)", text_base_name(frame->file), frame->line);
     fputc('\n', printer->stream);
     /* Otherwise its stack is the first of those that follow. */
-    bool has_rivals = dump->causes || thread->state != DUMP_RUNNING;
+    bool has_rivals = dump->causes || printer->findings->pile_up || thread->state != DUMP_RUNNING;
     array_each(other, process->threads)
         has_rivals |= other != thread && other->state == DUMP_RUNNING;
     if (has_rivals && arrlenu(process->threads) > 1)
         stack_text_write(printer, group);
-    if (dump->causes && dump->causes->kind <= CAUSE_ABANDONED)
-        fputc('\n', printer->stream);
 }
 
 static const struct {
@@ -137,13 +136,16 @@ static void write_files(const struct dump_printer *printer)
         lacks_program |= file->is_program && file->state != DUMP_FILE_TRUSTED;
         has_ids |= file->state == DUMP_FILE_MISSING || file->state == DUMP_FILE_CHANGED;
     }
-    if (!printer->dump->core.files)
-        fputs("\nThe core names no files of code, so its stacks have no names. The kernel omits a "
+    if (!printer->dump->core.files) {
+        dump_printer_start_paragraph(printer);
+        fputs("The core names no files of code, so its stacks have no names. The kernel omits a "
               "list\nthat is larger than kernel.core_file_note_size_limit.\n",
               printer->stream);
+    }
     size_t count = arrlenu(files), listed = dump_printer_limit(printer, count, LISTED_FILES);
     for (size_t i = 0; i < listed; i++) {
-        fputs(i ? "" : "\n", printer->stream);
+        if (!i)
+            dump_printer_start_paragraph(printer);
         dump_printer_print(printer, EMPHASIS_BOLD, "%s", files[i]->path);
         fprintf(printer->stream, " %s", file_states[files[i]->state].problem);
         if (files[i]->build_id && files[i]->state != DUMP_FILE_TRUSTED)
@@ -163,24 +165,29 @@ void crash_write_notes(const struct dump_printer *printer)
     if (!core->path)
         return;
     if (dump->signal.number && !dump->signal.is_crash) {
-        fputs("\nThe process was then ended by ", printer->stream);
+        dump_printer_start_paragraph(printer);
+        fputs("The process was then ended by ", printer->stream);
         write_signal(printer->stream, &dump->signal);
     }
     if (core->size < core->whole_size) {
-        fputc('\n', printer->stream);
+        dump_printer_start_paragraph(printer);
         dump_printer_print(printer, EMPHASIS_BOLD, "The core is cut short");
         fprintf(printer->stream,
                 ": it has %s of %s, so stacks and values may be missing.\n"
                 "  Check 'ulimit -c', the free space and systemd's coredump.conf.\n",
                 size_show((int64_t)core->size).text, size_show((int64_t)core->whole_size).text);
     }
-    if (core->damage)
-        fprintf(printer->stream, "\nThe core is damaged, and may mislead. zstd says: %s\n",
+    if (core->damage) {
+        dump_printer_start_paragraph(printer);
+        fprintf(printer->stream, "The core is damaged, and may mislead. zstd says: %s\n",
                 core->damage);
-    if (core->is_partly_read)
-        fputs("\nSome stacks or values are missing, for want of time, memory or descriptors.\n"
+    }
+    if (core->is_partly_read) {
+        dump_printer_start_paragraph(printer);
+        fputs("Some stacks or values are missing, for want of time, memory or descriptors.\n"
               "  Raise 'ulimit -n', and unpack the core with 'zstd -d' if it is compressed.\n",
               printer->stream);
+    }
     write_files(printer);
 }
 
