@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "report/dump/crash.h"
 #include "report/dump/findings.h"
 #include "report/dump/wait_text.h"
 #include "report/dump_report.h"
@@ -172,6 +173,7 @@ void dump_report_json(FILE *stream, const struct dump *dump)
                         json_real((double)dump->watched / (double)SECOND));
     json_object_set_new(object, "ended_threads", ended_json(dump));
     json_object_set_new(object, "processes", processes);
+    crash_add_json(object, dump);
     json_dumpf(object, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
     fputc('\n', stream);
 }

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "report/dump/cause_text.h"
+#include "report/dump/crash.h"
 #include "report/dump/mount_text.h"
 #include "report/dump/pile_up_text.h"
 #include "report/dump/verdict_text.h"
@@ -65,13 +66,14 @@ static void write_not_stuck(const struct dump_printer *printer)
     if (!pile_up_leads)
         pile_up_text_write(printer);
     bool has_listed_waits = dump->verdict == VERDICT_WAITING && !findings_has_trouble(findings);
-    if (!has_listed_waits && !findings->pile_up && !dump->watched)
+    if (!has_listed_waits && !findings->pile_up && !dump->watched && !dump->signal.is_crash)
         pile_up_text_write_crowds(printer);
 }
 
 /* Each part writes whole paragraphs, and none if it has nothing to say. */
 void summary_write(const struct dump_printer *printer)
 {
+    crash_write_verdict(printer);
     if (dump_is_stuck(printer->dump))
         write_stuck(printer);
     else
@@ -80,5 +82,6 @@ void summary_write(const struct dump_printer *printer)
     cause_text_write_ordinary(printer);
     if (printer->dump->watched)
         watch_text_write(printer);
+    crash_write_notes(printer);
     write_strings(printer);
 }
