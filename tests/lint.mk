@@ -5,8 +5,8 @@ LINT := $(BUILD)/lint
 C_FILES := $(sort $(shell find $(FOLDERS) packaging tests \( -name node_modules -o -path tests/sources \) -prune -o \
 	\( -name '*.[ch]' -o -name '*.cc' \) -print))
 SHELL_FILES := .ci/run $(wildcard scripts/*) tests/real/run tests/real/headlines.sh \
-	tests/real/unpack-servers tests/release/run packaging/debian/pack \
-	packaging/help/tabulate packaging/help/stacktap.bash
+	tests/real/unpack-servers tests/glibc/run tests/glibc/unpack tests/release/run \
+	packaging/debian/pack packaging/help/tabulate packaging/help/stacktap.bash
 
 # A small part of the analyser's usual budget for each function keeps the whole tree within minutes.
 TIDY_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=25000 -DSOURCE_DIRECTORY='"."'

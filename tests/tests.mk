@@ -16,7 +16,7 @@ test: test-programs
 	@scripts/run-tests $(BUILD) $(ONLY)
 
 # The files whose tests use quick_or_soak(). The multiplier gives each test half an hour.
-SOAKED := harm_test matrix_test dump_locks_test dump_truth_test serve_limits_test daemon_soak_test incident_test
+SOAKED := harm_test matrix_test dump_locks_test dump_futex_test dump_truth_test serve_limits_test daemon_soak_test incident_test
 
 soak: test-programs
 	@STACKTAP_SOAK=1 CK_TIMEOUT_MULTIPLIER=15 scripts/run-tests $(BUILD) $(or $(ONLY),$(SOAKED))
@@ -61,5 +61,6 @@ $(BUILD)/tests/bench/run: $(BENCH_OBJECTS) $(BUILD)/libstacktap.a
 programs: test-programs $(BUILD)/tests/bench/run
 
 include tests/bench/giant/giant.mk
+include tests/glibc/glibc.mk
 
 -include $(TEST_OBJECTS:.o=.d) $(BENCH_OBJECTS:.o=.d)

@@ -2,27 +2,27 @@
 
 #include <linux/futex.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "base/array.h"
 #include "base/sorted.h"
 #include "base/text.h"
+#include "inspect/waits/futex_callers.h"
 #include "inspect/waits/glibc_objects.h"
-#include "profile/futex_function.h"
+#include "inspect/waits/shared_memory.h"
 #include "symbolize/elf/elf_file.h"
 #include "symbolize/module_worker.h"
 #include "symbolize/variables.h"
 
-enum { FUTEX_ADDRESS_ARGUMENT = 0, FUTEX_TIMEOUT_ARGUMENT = 3 };
+enum { ADDRESS, OPERATION, VALUE, TIMEOUT }; /* futex()'s arguments */
 enum { MOST_WORKERS = 8 };
 
 static const char *const standard_streams[] = {"stdin", "stdout", "stderr"};
 
-enum glibc_form { GLIBC_UNCHECKED, GLIBC_ABSENT, GLIBC_SHARED, GLIBC_LINKED_IN };
-
 struct module_info {
     const struct module *module; /* retained by `variables` */
     struct variables *variables;
-    enum glibc_form glibc;
+    enum c_library library; /* 0 until it is checked */
     bool has_looked_up_streams;
     struct variable streams[COUNT_OF(standard_streams)];
 };
@@ -31,12 +31,13 @@ struct futex_waits {
     struct dump *dump;
     const struct debug_search *search;
     struct module_info *modules; /* array */
+    struct shared_memory shared;
 };
 
 struct futex_waits *futex_waits_create(struct dump *dump, const struct debug_search *search)
 {
     struct futex_waits *futexes = NEW(struct futex_waits);
-    *futexes = (struct futex_waits){dump, search, NULL};
+    *futexes = (struct futex_waits){.dump = dump, .search = search};
     return futexes;
 }
 
@@ -45,6 +46,7 @@ void futex_waits_destroy(struct futex_waits *futexes)
     array_each(info, futexes->modules)
         variables_destroy(info->variables);
     arrfree(futexes->modules);
+    shared_memory_clear(&futexes->shared);
     free(futexes);
 }
 
@@ -65,7 +67,14 @@ static bool answer_is_linked_in(void *module, const void *question, size_t size,
     return true;
 }
 
-static enum glibc_form glibc_form_of(struct module *module, const struct debug_search *search)
+static bool has_variable(struct variables *variables, const char *name)
+{
+    struct variable unused;
+    return variables_find(variables, name, &unused) > 0;
+}
+
+static enum c_library c_library_of(struct module *module, struct variables *variables,
+                                   const struct debug_search *search)
 {
     static const char *const libraries[] = {"libc.so.6", "libc-2.", "libpthread.so.0",
                                             "libpthread-2."};
@@ -73,6 +82,10 @@ static enum glibc_form glibc_form_of(struct module *module, const struct debug_s
     for (size_t i = 0; i < COUNT_OF(libraries); i++)
         if (text_starts_with(name, libraries[i]))
             return GLIBC_SHARED;
+    /* Others are called libc.so too, but are not their own dynamic loader. */
+    if (text_starts_with(name, "ld-musl-") ||
+        (text_starts_with(name, "libc.so") && has_variable(variables, "_dl_debug_addr")))
+        return MUSL_SHARED;
     SCOPED(parse_worker_stop) struct parse_worker worker = {0};
     struct parse_job job = {open_module, NULL, answer_is_linked_in, module,
                             .largest_answer = sizeof(uint64_t)};
@@ -80,7 +93,9 @@ static enum glibc_form glibc_form_of(struct module *module, const struct debug_s
         module_is_readable(module) &&
         module_worker_ask(&worker, job, module, search, NULL, 0) == PARSE_ANSWERED &&
         message_number(&worker.answer, true);
-    return is_linked_in ? GLIBC_LINKED_IN : GLIBC_ABSENT;
+    if (is_linked_in)
+        return GLIBC_LINKED_IN;
+    return has_variable(variables, "__libc") ? MUSL_LINKED_IN : NO_C_LIBRARY;
 }
 
 /* Borrowed until the next call. */
@@ -89,8 +104,7 @@ static struct module_info *module_info_of(struct futex_waits *futexes, struct mo
     array_each(info, futexes->modules)
         if (info->module == module)
             return info;
-    struct module_info info = {module, variables_create(module, futexes->search),
-                               .glibc = GLIBC_UNCHECKED};
+    struct module_info info = {module, .variables = variables_create(module, futexes->search)};
     if (arrlenu(futexes->modules) % MOST_WORKERS == 0)
         array_each(earlier, futexes->modules)
             variables_stop_worker(earlier->variables);
@@ -106,31 +120,6 @@ static const struct code_region *region_below(const struct inspected_process *pr
     return sorted_last_up_to(code.regions, code.count, start, address);
 }
 
-/* Reads the names from the leaf up to the first that says what is waited for. False if the leaf
- * is not glibc's own, as with a program that calls syscall(). */
-static bool read_names(const struct dump_thread *thread, struct glibc_wait *wait)
-{
-    const char *module = NULL;
-    array_each(frame, thread->frames) {
-        if (frame->kind == CODE_KERNEL || frame->is_inlined)
-            continue;
-        bool is_leaf = !module;
-        if (!is_leaf && strcmp(frame->module, module) != 0)
-            break;
-        module = frame->module;
-        if (frame->is_unnamed)
-            continue;
-        wait->has_names = true;
-        enum wait_kind kind = futex_function_find(frame->function)->glibc_object;
-        if (kind == WAIT_UNKNOWN)
-            return !is_leaf;
-        wait->named = kind;
-        if (kind != WAIT_NONE)
-            break;
-    }
-    return true;
-}
-
 static bool is_on_frames_of(const struct code_region *code, const struct walk *walk,
                             uint64_t address)
 {
@@ -140,26 +129,25 @@ static bool is_on_frames_of(const struct code_region *code, const struct walk *w
     return false;
 }
 
-/* The code that made the call if it is glibc's, else NULL. */
-static const struct code_region *find_glibc(struct futex_waits *futexes,
-                                            const struct inspected_process *process,
-                                            const struct inspected_thread *thread,
-                                            struct glibc_wait *wait)
+/* NULL if it is unknown. */
+static const struct code_region *calling_code(const struct inspected_process *process,
+                                              const struct walk *walk)
 {
-    uint64_t pc = thread->walk.depth ? thread->walk.frames[0].address : 0;
-    const struct code_region *code = region_below(process, pc);
-    if (!code || pc >= code->end)
-        return NULL;
+    return walk->depth ? code_map_find(address_space_code(process->space), walk->frames[0].address)
+                       : NULL;
+}
+
+static struct futex_site site_of(struct futex_waits *futexes, const struct code_region *code,
+                                 const struct inspected_thread *thread,
+                                 const struct system_call *call)
+{
+    if (!code)
+        return (struct futex_site){thread->entry->frames, call, .library = NO_C_LIBRARY};
     struct module_info *info = module_info_of(futexes, code->module);
-    if (info->glibc == GLIBC_UNCHECKED)
-        info->glibc = glibc_form_of(code->module, futexes->search);
-    enum glibc_form form = info->glibc;
-    if (form == GLIBC_ABSENT || !read_names(thread->entry, wait))
-        return NULL;
-    wait->has_names |= form == GLIBC_SHARED;
-    wait->is_on_own_frame =
-        is_on_frames_of(code, &thread->walk, wait->call->arguments[FUTEX_ADDRESS_ARGUMENT]);
-    return code;
+    if (!info->library)
+        info->library = c_library_of(code->module, info->variables, futexes->search);
+    return (struct futex_site){thread->entry->frames, call, info->library,
+                               is_on_frames_of(code, &thread->walk, call->arguments[ADDRESS])};
 }
 
 /* The lock's memory may have changed since the stacks were read, so what was found then counts,
@@ -176,17 +164,38 @@ static bool agrees(const struct glibc_wait *wait, const struct found_lock *found
            (wait->named == WAIT_NONE && now->kind == WAIT_FUTEX);
 }
 
-static bool is_lock(enum wait_kind kind)
+static enum futex_role role_of(const struct glibc_object *object)
 {
-    return kind == WAIT_MUTEX || kind == WAIT_RWLOCK || kind == WAIT_STDIO_LOCK ||
-           kind == WAIT_JOIN;
+    if (object->is_refused)
+        return FUTEX_IS_REFUSED;
+    return object->kind == WAIT_CONDITION || object->kind == WAIT_SEMAPHORE ? FUTEX_NO_LOCK
+                                                                            : FUTEX_IS_LOCK;
+}
+
+/* Adds what glibc's objects show to what the names said, which stands where the layout is unknown
+ * or the memory has gone. Gives whether the thread's `lock` is the one that it waits for. */
+static bool read_glibc_object(const struct futex_site *site, const struct inspected_thread *thread,
+                              struct futex_use *use)
+{
+    struct glibc_wait wait = {thread->remote, site->call, use->glibc_object, use->has_names,
+                              site->is_on_own_frame};
+    struct glibc_object object = glibc_object_read(&wait);
+    bool is_found = agrees(&wait, &thread->lock, &object);
+    if (is_found)
+        object = thread->lock.object;
+    if (object.kind != WAIT_FUTEX) {
+        use->kind = object.kind;
+        use->role = role_of(&object);
+        use->address = object.address;
+    }
+    return is_found;
 }
 
 static const char *variable_at(struct futex_waits *futexes, const struct inspected_process *process,
-                               const struct glibc_object *object)
+                               const struct futex_use *object)
 {
-    /* The two futexes of a condition variable, in glibc before 2.41 and since. */
-    static const char *const condition_offsets[] = {"+0x28", "+0x2c", "+0x20", "+0x24"};
+    /* The futexes of a condition variable, in glibc before 2.25, before 2.41, and since. */
+    static const char *const condition_offsets[] = {"+0x4", "+0x28", "+0x2c", "+0x20", "+0x24"};
     const struct code_region *code = region_below(process, object->address);
     if (!code)
         return NULL;
@@ -195,7 +204,9 @@ static const char *variable_at(struct futex_waits *futexes, const struct inspect
                                    address_in_file(object->address, code->bias));
     if (!name)
         return NULL;
-    char *offset = object->kind == WAIT_CONDITION ? strrchr(name, '+') : NULL;
+    char *offset = object->glibc_object == WAIT_CONDITION && object->kind == WAIT_CONDITION
+                       ? strrchr(name, '+')
+                       : NULL;
     for (size_t i = 0; offset && i < COUNT_OF(condition_offsets); i++)
         if (strcmp(offset, condition_offsets[i]) == 0)
             *offset = '\0';
@@ -222,40 +233,70 @@ static struct wait_object stream_of(struct futex_waits *futexes, const struct co
     return (struct wait_object){0};
 }
 
+/* A futex call without the private flag is private all the same if its memory is. */
+static bool is_private(struct futex_waits *futexes, struct remote remote,
+                       const struct system_call *call, enum wait_kind kind)
+{
+    return call->arguments[OPERATION] & FUTEX_PRIVATE_FLAG || kind == WAIT_JOIN ||
+           !shared_memory_may_contain(&futexes->shared, remote, call->arguments[ADDRESS]);
+}
+
+/* A stop takes a thread off the futex's queue, so it may have missed its wake-up. It will wait
+ * again only if the word is what it was. */
+static bool may_have_been_woken(const struct inspected_thread *thread,
+                                const struct system_call *call)
+{
+    uint32_t word;
+    return dump_state_is_stopped(thread->entry->state) &&
+           !(remote_read_all(thread->remote, call->arguments[ADDRESS], &word, sizeof word) &&
+             word == (uint32_t)call->arguments[VALUE]);
+}
+
+static struct wait_object object_of(struct futex_waits *futexes,
+                                    const struct inspected_process *process,
+                                    const struct futex_use *use)
+{
+    if (!use->address)
+        return (struct wait_object){0};
+    const char *name = variable_at(futexes, process, use);
+    return name ? (struct wait_object){OBJECT_VARIABLE, .name = name}
+                : (struct wait_object){OBJECT_ADDRESS, .number = use->address};
+}
+
 struct dump_wait futex_waits_describe(struct futex_waits *futexes,
                                       const struct inspected_process *process,
                                       const struct inspected_thread *thread,
                                       const struct system_call *call)
 {
-    struct glibc_wait in_glibc = {.remote = thread->remote, .call = call};
-    const struct code_region *glibc = find_glibc(futexes, process, thread, &in_glibc);
-    struct glibc_object object = {.kind = WAIT_FUTEX,
-                                  .address = call->arguments[FUTEX_ADDRESS_ARGUMENT]};
-    if (glibc)
-        object = glibc_object_read(&in_glibc);
-    bool is_found = glibc && agrees(&in_glibc, &thread->lock, &object);
-    if (is_found)
-        object = thread->lock.object;
-
-    struct dump_wait wait = {.kind = object.kind,
+    /* futex_waitv() has a list of futexes, and its timeout in the same place. */
+    struct dump_wait wait = {.kind = WAIT_FUTEX,
                              .operation = OPERATION_FUTEX,
-                             .count = is_found ? object.readers : 0,
-                             .is_timed = call->arguments[FUTEX_TIMEOUT_ARGUMENT] != 0,
-                             .is_refused = object.is_refused,
-                             .is_lock = is_lock(object.kind),
-                             .is_private = call->arguments[1] & FUTEX_PRIVATE_FLAG ||
-                                           object.kind == WAIT_JOIN};
-    wait.changes_hands = wait.is_lock && wait.kind != WAIT_JOIN && thread->lock.changes_hands;
+                             .is_timed = call->arguments[TIMEOUT] != 0};
+    if (call->number != SYS_futex)
+        return wait;
+
+    const struct code_region *code = calling_code(process, &thread->walk);
+    struct futex_site site = site_of(futexes, code, thread, call);
+    struct futex_use use = futex_callers_find_use(&site);
+    bool is_in_glibc = code && use.glibc_object != WAIT_UNKNOWN;
+    bool is_found = is_in_glibc && read_glibc_object(&site, thread, &use);
+
+    wait.kind = use.kind;
+    wait.operation = use.role == FUTEX_IS_ONCE ? OPERATION_ONCE : OPERATION_FUTEX;
+    wait.count = is_found ? thread->lock.object.readers : 0;
+    wait.is_refused = use.role == FUTEX_IS_REFUSED;
+    wait.is_lock = use.role != FUTEX_NO_LOCK;
+    wait.is_private = is_private(futexes, thread->remote, call, use.kind);
+    wait.changes_hands =
+        use.role == FUTEX_IS_LOCK && use.kind != WAIT_JOIN && thread->lock.changes_hands;
     if (is_found && thread->lock.holder.pid) {
         arrput(wait.holders, thread->lock.holder);
         wait.needs_all_holders = true;
     }
-    if (glibc && object.kind == WAIT_STDIO_LOCK)
-        wait.on = stream_of(futexes, glibc, thread->remote, object.address);
-    if (!wait.on.type && object.address) {
-        const char *name = variable_at(futexes, process, &object);
-        wait.on = name ? (struct wait_object){OBJECT_VARIABLE, .name = name}
-                       : (struct wait_object){OBJECT_ADDRESS, .number = object.address};
-    }
+    wait.has_other_ways_out = !wait.holders && may_have_been_woken(thread, call);
+    if (is_in_glibc && use.kind == WAIT_STDIO_LOCK)
+        wait.on = stream_of(futexes, code, thread->remote, use.address);
+    if (!wait.on.type)
+        wait.on = object_of(futexes, process, &use);
     return wait;
 }

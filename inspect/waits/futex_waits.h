@@ -1,4 +1,4 @@
-/* Describes futex waits: which of the C library's objects a thread waits on, and its owner. */
+/* Describes futex waits: what a thread waits on, whether that is a lock, and its owner. */
 #pragma once
 
 #include "inspect/inspected_process.h"

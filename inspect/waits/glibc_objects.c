@@ -1,4 +1,10 @@
-/* The layouts are those of 64-bit glibc since 2.25. */
+/* The layouts are those of 64-bit glibc from 2.17 to 2.43, which tests/glibc checks. They differ
+ * so:
+ *
+ *   before 2.25  An rwlock and a condition variable have other layouts, and wait with FUTEX_WAIT.
+ *                That rwlock is not read.
+ *   before 2.33  A condition variable with no timeout waits with FUTEX_WAIT.
+ *   since 2.43   A join waits on the thread's state, and no longer on its id. */
 #include "inspect/waits/glibc_objects.h"
 
 #include <linux/futex.h>
@@ -7,10 +13,13 @@
 #include "base/array.h"
 
 enum {
-    CONTENDED = 2,        /* a low-level lock that has waiters */
-    MOST_IDS = 1 << 22,   /* the kernel's limit */
-    THREAD_ID_AT = 0x2d0, /* in a thread's descriptor, on x86-64 */
+    CONTENDED = 2,      /* a low-level lock that has waiters */
+    MOST_IDS = 1 << 22, /* the kernel's limit */
 };
+
+/* In a thread's descriptor, on x86-64. */
+enum { THREAD_ID_AT = 0x2d0, THREAD_STATE_AT = 0x628 };
+enum { THREAD_EXITING = 1, THREAD_JOINABLE = 2 };
 
 enum {
     MUTEX_TYPE = 3,
@@ -100,7 +109,7 @@ static bool mutex_fits(const struct mutex *mutex, const struct futex *futex)
 
 static struct glibc_object read_mutex(const struct glibc_wait *wait, const struct futex *futex)
 {
-    /* A condition variable retakes its mutex with no timeout, and itself waits with a bit set. */
+    /* A condition variable retakes its mutex with no timeout, and so with no bit set. */
     bool retakes = wait->named == WAIT_CONDITION && futex->command != FUTEX_WAIT_BITSET;
     struct mutex mutex;
     if (!(may_be(wait, WAIT_MUTEX) || retakes) || futex->address % sizeof(uint64_t) ||
@@ -148,12 +157,23 @@ static struct glibc_object read_rwlock(const struct glibc_wait *wait, const stru
 
 static struct glibc_object read_join(const struct glibc_wait *wait, const struct futex *futex)
 {
-    uint32_t id;
-    if (!may_be(wait, WAIT_JOIN) || !is_plain_wait(futex) || !futex->is_shared ||
-        !is_thread(futex->remote, futex->address - THREAD_ID_AT) ||
-        !READ(futex->remote, futex->address, &id))
+    static const struct {
+        uint64_t offset;
+        uint32_t least, most; /* of the value that is waited on */
+    } words[] = {{THREAD_ID_AT, 1, MOST_IDS}, {THREAD_STATE_AT, THREAD_EXITING, THREAD_JOINABLE}};
+    if (!may_be(wait, WAIT_JOIN) || !is_plain_wait(futex) || !futex->is_shared)
         return NO_MATCH;
-    return (struct glibc_object){WAIT_JOIN, .owner = id == futex->value ? id : 0};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        uint64_t thread = futex->address - words[i].offset;
+        uint32_t id, word;
+        /* The word comes last: once it has changed, the descriptor may be another thread's. */
+        if (futex->value >= words[i].least && futex->value <= words[i].most &&
+            is_thread(futex->remote, thread) && READ(futex->remote, thread + THREAD_ID_AT, &id) &&
+            READ(futex->remote, futex->address, &word))
+            return (struct glibc_object){WAIT_JOIN,
+                                         .owner = word == futex->value && id <= MOST_IDS ? id : 0};
+    }
+    return NO_MATCH;
 }
 
 /* malloc() and others wait in the same function, but no thread's address follows their word. */
@@ -174,7 +194,10 @@ static struct glibc_object read_stream_lock(const struct glibc_wait *wait,
 /* The futex is one of two words in a condition variable, so the variable's address is unknown. */
 static struct glibc_object read_condition(const struct glibc_wait *wait, const struct futex *futex)
 {
-    if (wait->named != WAIT_CONDITION || futex->command != FUTEX_WAIT_BITSET)
+    bool may_be_mutex = futex->command != FUTEX_WAIT_BITSET &&
+                        futex->address % sizeof(uint64_t) == 0 &&
+                        (futex->value || futex->command != FUTEX_WAIT);
+    if (wait->named != WAIT_CONDITION || may_be_mutex)
         return NO_MATCH;
     return (struct glibc_object){.kind = WAIT_CONDITION, .address = futex->address};
 }
@@ -203,11 +226,8 @@ struct glibc_object glibc_object_read(const struct glibc_wait *wait)
     struct glibc_object object = NO_MATCH;
     for (size_t i = 0; i < COUNT_OF(readers) && object.kind == WAIT_NONE; i++)
         object = readers[i](wait, &futex);
-    /* If the thread has since exited its memory can't be read, but its function gives the kind. */
-    bool is_mutex = wait->named == WAIT_MUTEX && !wait->is_on_own_frame;
     if (object.kind == WAIT_NONE)
-        object =
-            (struct glibc_object){is_mutex ? WAIT_MUTEX : WAIT_FUTEX, .address = futex.address};
+        object = (struct glibc_object){WAIT_FUTEX, .address = futex.address};
     object.is_shared = futex.is_shared && object.kind != WAIT_JOIN;
     return object;
 }

@@ -206,17 +206,6 @@ TEST(the_arena_lock_of_malloc_gets_no_owner)
     assert_wait(dump, (struct expected_wait){"waiter", "futex", NULL, NULL});
 }
 
-TEST_EACH(a_mutex_of_musl_gets_no_owner, 2)
-{
-    test_write_file("app.c",
-                    "#include <pthread.h>\n#include <unistd.h>\npthread_mutex_t lock;\n"
-                    "int main(void) { pthread_mutex_lock(&lock); write(1, \"ready\\n\", 6);"
-                    " pthread_mutex_lock(&lock); }");
-    run_ok("musl-gcc %s -o app app.c", _i ? "-static" : "");
-    json_t *dump = dump_when_waiting(start("./app"), "", "app", "futex");
-    assert_wait(dump, (struct expected_wait){"app", "futex", "lock+0x4", NULL});
-}
-
 TEST_EACH(the_owner_of_a_shared_mutex_is_found_in_another_process, 2)
 {
     pid_t pid = (_i ? start_in_namespace : start)("locking shared");
