@@ -60,6 +60,9 @@ static void add_table(struct symbols *symbols, Elf *elf, const struct section *t
             entry.st_name >= names_size || entry.st_shndx >= arrlenu(ends) ||
             entry.st_value >= ends[entry.st_shndx])
             continue;
+        /* Red Hat's compilers mark where each file and function starts and ends. */
+        if (text_starts_with(names + entry.st_name, ".annobin"))
+            continue;
         uint64_t room = ends[entry.st_shndx] - entry.st_value;
         uint64_t size = entry.st_size && entry.st_size < room ? entry.st_size : room;
         GElf_Versym version = 0;

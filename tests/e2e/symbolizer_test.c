@@ -136,6 +136,16 @@ TEST(assembly_labels_and_ifuncs_get_sensible_names)
                 "chosen@plt");
 }
 
+TEST(a_mark_of_annobin_names_no_function)
+{
+    test_write_file("p.s", ".annobin_p.c:\n__inner: ret\n.type __inner, @function\n"
+                           ".size __inner, 1\n");
+    run_ok("gcc -shared -nostdlib p.s -o p");
+    struct symbolizer *symbolizer = open_symbolizer("p");
+    assert_name(symbolizer, address_of("p", "__inner"), "__inner");
+    symbolizer_destroy(symbolizer);
+}
+
 TEST(best_known_alias_wins_in_libc)
 {
     static const char *const names[] = {"read", "malloc", "free", "lseek", "raise", "nanosleep"};
