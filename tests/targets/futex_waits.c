@@ -111,7 +111,7 @@ static void locks(void)
 
 /* A handler calls a function that it has interrupted, with the function's lock held. */
 #ifdef __GLIBC__
-PART(reenter, malloc_trim(0))
+PART(reenter, malloc_trim(0)) /* NOLINT(bugprone-signal-handler) */
 #else
 PART(reenter, tzset())
 #endif
