@@ -127,8 +127,10 @@ static struct glibc_object read_mutex(const struct glibc_wait *wait, const struc
 static struct glibc_object read_refused_mutex(const struct glibc_wait *wait,
                                               const struct futex *futex)
 {
+    /* 2.31 sets no bits, and that call is too common to count without a name. */
+    bool is_named = wait->named == WAIT_MUTEX && futex->command == FUTEX_WAIT;
     if (!may_be(wait, WAIT_MUTEX) || !wait->is_on_own_frame || futex->value ||
-        futex->command != FUTEX_WAIT_BITSET)
+        (futex->command != FUTEX_WAIT_BITSET && !is_named))
         return NO_MATCH;
     return (struct glibc_object){WAIT_MUTEX, .is_refused = true};
 }
