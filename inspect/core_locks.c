@@ -5,9 +5,6 @@
 #include "base/sorted.h"
 #include "inspect/waits/wait_peek.h"
 
-/* glibc's descriptor of a thread, which is where the thread pointer points. */
-enum { SELF_AT = 0x10, THREAD_ID_AT = 0x2d0 };
-
 struct id_pair {
     pid_t own, listed; /* as the process saw it, and as the core has it */
 };
@@ -27,14 +24,8 @@ static pid_t own_id(const struct core_process *core, const struct core_thread *t
 {
     if (!core->file->is_by_debugger)
         return thread->tid;
-    struct remote remote = address_space_remote(core->space, thread->tid);
-    uint64_t descriptor = thread->stopped.thread_pointer, self;
-    pid_t id;
-    return remote_read_all(remote, descriptor + SELF_AT, &self, sizeof self) &&
-                   self == descriptor &&
-                   remote_read_all(remote, descriptor + THREAD_ID_AT, &id, sizeof id)
-               ? id
-               : 0;
+    return glibc_thread_id(address_space_remote(core->space, thread->tid),
+                           thread->stopped.thread_pointer);
 }
 
 static struct owners list_owners(const struct core_process *core)
@@ -80,21 +71,11 @@ static bool would_wait_again(const struct inspected_thread *thread)
 
 static struct glibc_object read_lock(const struct inspected_thread *thread)
 {
-    enum { GLIBC_FRAMES_SIZE = 128 };
-    static const enum wait_kind guesses[] = {WAIT_NONE, WAIT_RWLOCK};
-    uint64_t sp = thread->snapshot.registers.values[REGISTER_SP];
-    struct sleeper sleeper = {.kind = WAIT_FUTEX, .call = thread->call, .sp = sp};
-    struct glibc_wait wait = {.remote = thread->remote,
-                              .call = &thread->call,
-                              .is_on_own_frame =
-                                  thread->call.arguments[0] - sp < GLIBC_FRAMES_SIZE};
-    for (size_t i = 0; i < COUNT_OF(guesses) && wait_peek_may_be_lock(&sleeper); i++) {
-        wait.named = guesses[i];
-        struct glibc_object object = glibc_object_read(&wait);
-        if (object.owner || object.owner_has_exited || object.is_refused || object.readers)
-            return object;
-    }
-    return (struct glibc_object){.kind = WAIT_FUTEX};
+    struct sleeper sleeper = {.kind = WAIT_FUTEX,
+                              .call = thread->call,
+                              .sp = thread->snapshot.registers.values[REGISTER_SP]};
+    return wait_peek_may_be_lock(&sleeper) ? wait_peek_at_lock_in(thread->remote, &sleeper)
+                                           : (struct glibc_object){.kind = WAIT_FUTEX};
 }
 
 void core_locks_find(const struct inspected_process *process, const struct core_process *core)

@@ -234,6 +234,12 @@ struct glibc_object glibc_object_read(const struct glibc_wait *wait)
     return object;
 }
 
+pid_t glibc_thread_id(struct remote remote, uint64_t thread)
+{
+    pid_t id;
+    return is_thread(remote, thread) && READ(remote, thread + THREAD_ID_AT, &id) ? id : 0;
+}
+
 int glibc_stream_descriptor(struct remote remote, uint64_t stream, uint64_t lock)
 {
     uint64_t its_lock;

@@ -27,6 +27,9 @@ struct glibc_object {
 
 struct glibc_object glibc_object_read(const struct glibc_wait *wait);
 
+/* The id of the thread whose thread pointer this is, in its own PID namespace; 0 if unknown. */
+pid_t glibc_thread_id(struct remote remote, uint64_t thread);
+
 /* The descriptor of the FILE at `stream` if its lock is at `lock`, else -1. */
 int glibc_stream_descriptor(struct remote remote, uint64_t stream, uint64_t lock);
 

@@ -4,6 +4,8 @@
 
 bool shared_memory_may_contain(struct shared_memory *memory, struct remote remote, uint64_t address)
 {
+    if (remote.source)
+        return true; /* a core does not say */
     pid_t pid = remote.pid ?: remote.tid;
     if (memory->pid != pid) {
         shared_memory_clear(memory);

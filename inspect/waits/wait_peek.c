@@ -30,13 +30,11 @@ bool wait_peek_may_be_lock(const struct sleeper *sleeper)
            command == FUTEX_LOCK_PI2 || is_on_own_frame(sleeper);
 }
 
-struct glibc_object wait_peek_at_lock(const struct sleeper *sleeper)
+struct glibc_object wait_peek_at_lock_in(struct remote remote, const struct sleeper *sleeper)
 {
     static const enum wait_kind guesses[] = {WAIT_NONE, WAIT_RWLOCK};
-    SCOPED(fd_close) int mem_fd = remote_open_mem(sleeper->pid, sleeper->tid);
-    struct glibc_wait wait = {.remote = {sleeper->tid, mem_fd, .pid = sleeper->pid},
-                              .call = &sleeper->call,
-                              .is_on_own_frame = is_on_own_frame(sleeper)};
+    struct glibc_wait wait = {
+        .remote = remote, .call = &sleeper->call, .is_on_own_frame = is_on_own_frame(sleeper)};
     for (size_t i = 0; i < COUNT_OF(guesses); i++) {
         wait.named = guesses[i];
         struct glibc_object object = glibc_object_read(&wait);
@@ -44,6 +42,13 @@ struct glibc_object wait_peek_at_lock(const struct sleeper *sleeper)
             return object;
     }
     return (struct glibc_object){.kind = WAIT_FUTEX};
+}
+
+struct glibc_object wait_peek_at_lock(const struct sleeper *sleeper)
+{
+    SCOPED(fd_close) int mem_fd = remote_open_mem(sleeper->pid, sleeper->tid);
+    return wait_peek_at_lock_in((struct remote){sleeper->tid, mem_fd, .pid = sleeper->pid},
+                                sleeper);
 }
 
 bool wait_peek_is_timed(const struct sleeper *sleeper)

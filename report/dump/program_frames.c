@@ -43,8 +43,32 @@ bool program_frames_has_name(const struct dump_frame *frame)
     return !frame->is_unnamed && frame->function[0] != '[';
 }
 
+/* A blocked thread that made its call from the program's own file has its C library linked in. That
+ * has names such as fwrite, but usually no lines. */
+static const struct dump_frame *find_above_static_library(const struct dump_thread *thread)
+{
+    const struct dump_frame *leaf = NULL, *first = NULL;
+    array_each(frame, thread->frames) {
+        if (frame->kind == CODE_KERNEL)
+            continue;
+        leaf = leaf ?: frame;
+        if (leaf->kind != CODE_PROGRAM || thread->state == DUMP_RUNNING)
+            return NULL;
+        if (program_frames_is_standard_library(frame))
+            continue;
+        if (frame->line)
+            return frame;
+        if (!first && frame != leaf)
+            first = frame;
+    }
+    return first;
+}
+
 const struct dump_frame *program_frames_innermost(const struct dump_thread *thread)
 {
+    const struct dump_frame *own = find_above_static_library(thread);
+    if (own)
+        return own;
     const struct dump_frame *leaf = NULL, *in_library = NULL;
     array_each(frame, thread->frames) {
         if (frame->kind == CODE_KERNEL)

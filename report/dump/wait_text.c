@@ -59,6 +59,7 @@ static const struct phrase {
     {OPERATION_FUTEX, WAIT_STDIO_LOCK, "for stdio lock of $o", ALWAYS},
     {OPERATION_FUTEX, WAIT_JOIN, "to join a thread", ALWAYS},
     {OPERATION_FUTEX, WAIT_CONDITION, "on condition variable $o", ALWAYS},
+    {OPERATION_FUTEX, WAIT_CONDITION, "on a condition variable", ALWAYS},
     {OPERATION_FUTEX, WAIT_SEMAPHORE, "on semaphore $o", ALWAYS},
     {OPERATION_FUTEX, ANY_KIND, "for internal lock $o", IF_LOCK},
     {OPERATION_FUTEX, ANY_KIND, "on futex $o", ALWAYS},

@@ -111,8 +111,10 @@ TEST(owners_in_a_pid_namespace_get_our_ids)
 
 TEST(locks_are_known_in_a_static_program_even_if_it_is_stripped)
 {
-    build_locking("-static");
-    assert_every_kind(start("./app kinds"));
+    build_locking("-static -g");
+    pid_t pid = start("./app kinds");
+    assert_every_kind(pid);
+    assert_contains(run_ok("stacktap dump %d --full", pid).out, "in want_stream (locking.c:");
     run_ok("strip -o bare app");
     assert_deadlock(dump_of(start("./bare two"), ""), 2);
 }

@@ -57,8 +57,9 @@ headline_postgresql() {
         repeat 20 background psql -c 'update t set n = n + 1' &&
         repeat 10 background psql -c 'select * from u' &&
         expect_pile_up 19 'ProcSleep.*LockTuple' 10 'ProcSleep.*LockRelationOid' &&
-        background psql -c 'do $$ begin loop end loop; end $$' &&
-        await has_headline 'PILE-UP: 30 of (.*\n)+RUNNING'
+        background psql -c "set statement_timeout = '1min'" -c 'do $$ begin loop end loop; end $$' &&
+        await has_headline 'PILE-UP: 30 of (.*\n)+RUNNING' &&
+        psql -c "select pg_cancel_backend(pid) from pg_stat_activity where query like 'do %'"
 }
 
 # The readers queue behind an ALTER TABLE, which waits for the transaction.
