@@ -17,7 +17,7 @@ static const struct {
     {"busy", "CPU for many running threads, with --stop never", bench_busy},
     {"tick", "Sampling one busy thread among sleepers at 99 Hz", bench_tick},
     {"bursts", "Time counted for rare 1 ms bursts among 1,000 threads", bench_bursts},
-    {"hour", "An hour's worth of ticks of a server with 8 threads", bench_hour},
+    {"hour", "An hour's worth of samples of a server with 8 threads", bench_hour},
     {"redis", "Throughput that a loaded redis-server loses at 99 Hz", bench_redis},
     {"daemon", "The daemon on a server with 100 threads, two of them busy", bench_daemon},
     {"day", "A day of a 100-thread server's windows, drawn as one flame graph", bench_day},

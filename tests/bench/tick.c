@@ -11,8 +11,10 @@
 
 enum { RATE = 99, ROUNDS = 2, WINDOWS = 3 };
 
-/* By then the first reads are over, and sleepers are visited as seldom as they ever will be. */
 #define START_UP (3 * SECOND)
+
+/* So much later for each sleeper, the first reads are over even on a slow machine. */
+#define SETTLING_TIME (300 * MICROSECOND)
 #define WINDOW (500 * MILLISECOND)
 
 /* Arrays, all. */
@@ -51,6 +53,7 @@ static void measure_stacktap(struct sampled *target, int sleepers, struct costs 
     arrput(costs->first_sample, (double)(clock_now() - start) / MILLISECOND);
     sampled_sleep(start + START_UP - clock_now());
     arrput(costs->start_up, usage_cpu(run.pid) * 1e3);
+    sampled_sleep(sleepers * SETTLING_TIME);
 
     for (int window = 0; window < WINDOWS; window++) {
         double cpu = usage_cpu(run.pid);
