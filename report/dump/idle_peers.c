@@ -24,6 +24,7 @@ struct peer {
 
 struct tree {
     const struct dump *dump;
+    enum wait_purpose purpose; /* of the peers' waits */
     struct interner names, nodes;
     struct peer *peers; /* array, by node */
 };
@@ -34,10 +35,6 @@ static void tree_clear(struct tree *tree)
     interner_clear(&tree->nodes);
     arrfree(tree->peers);
 }
-
-/* A parent process parts from its children in the function that forks them, whatever they then do.
- * So across processes, only a thread that waits for input is taken to be idle. */
-enum scope { SCOPE_ALL_PROCESSES, SCOPE_OWN_PROCESS };
 
 static uint64_t call_of(const struct dump_frame *frame)
 {
@@ -54,11 +51,12 @@ static uint32_t add_node(struct tree *tree, uint64_t parent, uint64_t call, cons
     return node;
 }
 
-/* Peers have the same name, up to any number in it. */
-static uint32_t add_root(struct tree *tree, const struct dump_thread *thread, enum scope scope)
+/* Peers have the same name, up to any number in it. A parent process that waits for an event parts
+ * from its children where it forks them, so such a peer must be in the same process. */
+static uint32_t add_root(struct tree *tree, const struct dump_thread *thread)
 {
     struct dump_process *process = NULL;
-    if (scope == SCOPE_OWN_PROCESS)
+    if (tree->purpose == PURPOSE_EVENT)
         dump_find_thread(tree->dump, thread->tid, &process);
     return add_node(tree, UINT64_MAX, process ? (uint64_t)process->pid : 0, thread->name,
                     strcspn(thread->name, "0123456789"));
@@ -82,14 +80,13 @@ static const struct dump_frame *outermost_opaque(const struct dump_thread *threa
 }
 
 /* An array, from the root. It is empty for a cut stack, whose root is unknown. */
-static struct step *trace(struct tree *tree, const struct place *place, enum scope scope)
+static struct step *trace(struct tree *tree, const struct place *place)
 {
     const struct dump_thread *thread = place->threads[0];
     if (thread->walk_end != WALK_ROOT)
         return NULL;
     const struct dump_frame *opaque = outermost_opaque(thread);
-    struct step *steps = NULL,
-                step = {.node = add_root(tree, thread, scope), .below = place->depth};
+    struct step *steps = NULL, step = {.node = add_root(tree, thread), .below = place->depth};
     for (size_t i = arrlenu(thread->frames); i-- > 0 && &thread->frames[i] != opaque;) {
         const struct dump_frame *frame = &thread->frames[i];
         if (frame->is_inlined || frame->kind == CODE_KERNEL)
@@ -103,16 +100,9 @@ static struct step *trace(struct tree *tree, const struct place *place, enum sco
     return steps;
 }
 
-static bool may_be_idle(const struct place *place, enum scope scope)
+static void add_peer(struct tree *tree, const struct place *place)
 {
-    return place->purpose == PURPOSE_INPUT ||
-           (scope == SCOPE_OWN_PROCESS &&
-            (place->purpose == PURPOSE_CONNECTION || place->purpose == PURPOSE_EVENT));
-}
-
-static void add_peer(struct tree *tree, const struct place *place, enum scope scope)
-{
-    SCOPED(array_free) struct step *steps = trace(tree, place, scope);
+    SCOPED(array_free) struct step *steps = trace(tree, place);
     array_each(step, steps) {
         struct peer *peer = &tree->peers[step->node];
         if (!peer->exists || step->below < peer->below)
@@ -120,17 +110,21 @@ static void add_peer(struct tree *tree, const struct place *place, enum scope sc
     }
 }
 
-static void compare(struct tree *tree, struct place *place, enum scope scope)
+static void compare(struct tree *tree, struct place *place)
 {
-    SCOPED(array_free) struct step *steps = trace(tree, place, scope);
+    SCOPED(array_free) struct step *steps = trace(tree, place);
     array_each(step, steps) {
         const struct peer *peer = &tree->peers[step->node];
         if (!peer->exists || peer->call == call_of(step->frame))
             continue;
-        if (step->below >= peer->below + DEEPER_BY && program_frames_is_own(step->frame)) {
+        /* Otherwise the peer may just have another role, as a listener has beside its workers. */
+        bool is_evidence = tree->purpose == PURPOSE_INPUT || place->purpose == PURPOSE_REPLY;
+        if (is_evidence && step->below >= peer->below + DEEPER_BY &&
+            program_frames_is_own(step->frame)) {
             place->standing = STANDING_HELD_UP;
             place->parting = step->frame;
         } else if (place->purpose == PURPOSE_LOCK && step->below <= 1 &&
+                   (tree->purpose != PURPOSE_EVENT || peer->below <= 1) &&
                    place->threads[0]->state != DUMP_UNINTERRUPTIBLE) {
             /* As in `lock(); accept(); unlock();`, where one idle worker holds up the rest. */
             place->standing = STANDING_IN_TURN;
@@ -140,13 +134,14 @@ static void compare(struct tree *tree, struct place *place, enum scope scope)
 
 void idle_peers_compare(const struct dump *dump, struct place *places)
 {
-    for (enum scope scope = SCOPE_ALL_PROCESSES; scope <= SCOPE_OWN_PROCESS; scope++) {
-        SCOPED(tree_clear) struct tree tree = {.dump = dump};
+    static const enum wait_purpose purposes[] = {PURPOSE_INPUT, PURPOSE_CONNECTION, PURPOSE_EVENT};
+    for (size_t i = 0; i < COUNT_OF(purposes); i++) {
+        SCOPED(tree_clear) struct tree tree = {dump, .purpose = purposes[i]};
         array_each(place, places)
-            if (may_be_idle(place, scope) && !place->parting)
-                add_peer(&tree, place, scope);
+            if (place->purpose == tree.purpose && !place->parting)
+                add_peer(&tree, place);
         array_each(place, places)
             if (place->standing != STANDING_IDLE && !place->parting)
-                compare(&tree, place, scope);
+                compare(&tree, place);
     }
 }

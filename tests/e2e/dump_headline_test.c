@@ -40,3 +40,27 @@ TEST_EACH(an_idle_server_raises_no_alarm, 2)
     assert_lacks(text, "PILE-UP");
     ck_assert_uint_eq(dumped_count(dump_of(pid, "--children"), "pile_up"), 0);
 }
+
+static const struct {
+    const char *shape, *crowd, *alarm;
+} shapes[] = {
+    {"roles", "5 threads", NULL},
+    {"prefork", "5 processes", NULL},
+    {"hang", "5 threads", "Root cause of 5 threads"},
+};
+
+TEST_EACH(only_a_holder_that_is_at_work_is_a_root_cause, 3)
+{
+    pid_t pid = target_start(test_format("request_pool shape %s", shapes[_i].shape)).pid;
+    const char *text = "";
+    for (int64_t deadline = clock_now() + 20 * SECOND;
+         !strstr(text, shapes[_i].crowd) || strstr(text, "running");) {
+        ck_assert_msg(clock_now() < deadline, "%s", text);
+        text = run_ok("stacktap dump %d --children", pid).out;
+    }
+    assert_lacks(text, "PILE-UP");
+    if (shapes[_i].alarm)
+        assert_contains(text, shapes[_i].alarm);
+    else
+        assert_lacks(text, "Root cause");
+}

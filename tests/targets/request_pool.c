@@ -2,13 +2,17 @@
  * workers wait for a request, and HELD ones have one that waits for a row, as in a database. A
  * larger pool with another job waits through the same wrapper.
  *
- * request_pool brief: starts a thread for each request, one after another. */
+ * request_pool brief: starts a thread for each request, one after another.
+ *
+ * request_pool shape roles|hang|prefork: an idle listener and workers with one entry function;
+ * workers behind one that waits deep down with a lock; idle processes that take turns to accept. */
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -70,6 +74,32 @@ NOT_INLINED static void *request(void *unused)
     return unused;
 }
 
+static int listener;
+
+NOT_INLINED static void *play_role(void *is_worker)
+{
+    if (is_worker)
+        execute();
+    else
+        work += accept(listener, NULL, NULL);
+    return NULL;
+}
+
+NOT_INLINED static void *execute_with_lock(void *unused)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    execute();
+    return unused;
+}
+
+NOT_INLINED static void *accept_in_turn(void *unused)
+{
+    flock(creat("lock", S_IRWXU), LOCK_EX);
+    work += accept(listener, NULL, NULL);
+    return unused;
+}
+
 NOT_INLINED static void start(int as_process, void *(*body)(void *), void *argument)
 {
     if (!as_process) {
@@ -82,9 +112,26 @@ NOT_INLINED static void start(int as_process, void *(*body)(void *), void *argum
     }
 }
 
+static void start_shape(const char *shape)
+{
+    listener = socket(AF_UNIX, SOCK_STREAM, 0);
+    if (bind(listener, &(struct sockaddr){.sa_family = AF_UNIX}, sizeof(sa_family_t)) != 0 ||
+        listen(listener, 1) != 0)
+        abort();
+    int forks = strcmp(shape, "prefork") == 0, hangs = strcmp(shape, "hang") == 0;
+    for (int i = 0; i < 6; i++)
+        start(forks,
+              forks   ? accept_in_turn
+              : hangs ? execute_with_lock
+                      : play_role,
+              i ? &listener : NULL);
+}
+
 int main(int argc, char **argv)
 {
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    if (argc == 3)
+        start_shape(argv[2]);
     if (argc >= 4) {
         int as_process = strcmp(argv[1], "processes") == 0;
         long idle = strtol(argv[2], NULL, 10), held = strtol(argv[3], NULL, 10);

@@ -151,6 +151,7 @@ static const struct {
     {CLIENT, CONDITION, IDLE, "start serve:2 take wait", false},
     {CLIENT, CONDITION, "start [jit]:1 read", "start [jit]:2 a b c d park", false},
     {CLIENT, CONDITION, "start eval call eval:1 read", "start eval call eval:2 a b c d", false},
+    {ACCEPT, CONDITION, "start role:1 listen", "start role:2 loop next pop wait", false},
     {ACCEPT, LOCK, "start work:2", "start work:1", false},
 };
 
