@@ -74,7 +74,7 @@ static struct glibc_object read_lock(const struct inspected_thread *thread)
     struct sleeper sleeper = {.kind = WAIT_FUTEX,
                               .call = thread->call,
                               .sp = thread->snapshot.registers.values[REGISTER_SP]};
-    return wait_peek_may_be_lock(&sleeper) ? wait_peek_at_lock_in(thread->remote, &sleeper)
+    return wait_peek_may_be_lock(&sleeper) ? wait_peek_guess_lock(thread->remote, &sleeper)
                                            : (struct glibc_object){.kind = WAIT_FUTEX};
 }
 

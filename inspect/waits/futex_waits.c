@@ -161,7 +161,8 @@ static bool agrees(const struct glibc_wait *wait, const struct found_lock *found
     if (found->holder.is_gone && !wait->has_names)
         return false;
     return found->object.kind == now->kind || found->object.kind == wait->named ||
-           (wait->named == WAIT_NONE && now->kind == WAIT_FUTEX);
+           (wait->named == WAIT_NONE && now->kind == WAIT_FUTEX && !found->object.is_guess &&
+            found->holder.tid && !found->holder.is_gone);
 }
 
 static enum futex_role role_of(const struct glibc_object *object)

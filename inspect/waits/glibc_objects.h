@@ -22,6 +22,7 @@ struct glibc_object {
     uint32_t owner;        /* an id in the owner's own PID namespace, or 0 */
     bool owner_has_exited; /* in which case `owner` is 0 */
     bool is_refused;       /* the kernel has said that it can never be acquired */
+    bool is_guess;         /* it fits only if the names say the same */
     uint32_t readers;      /* that hold a rwlock */
 };
 

@@ -230,14 +230,40 @@ static bool has_stayed_in_parent(pid_t pid, pid_t parent, pid_t id)
     return true;
 }
 
+/* Whether the id was handed out after the process's. Ids go round, so it must lie between that and
+ * the newest. One that is in use may be an ancestor's from an earlier round. */
+static bool is_younger(pid_t pid, pid_t id)
+{
+    struct proc_stat other;
+    pid_t inner = inner_id(pid);
+    return (uint32_t)(id - (inner ?: pid)) <= (uint32_t)(proc_read_load().newest_id - pid) &&
+           (inner || !proc_peek_stat(id, &other));
+}
+
+/* Then the parent is still the one that forked it, and so is not an owner that has gone. */
+static bool is_in_parents_session(pid_t pid)
+{
+    struct proc_stat own, parent;
+    return proc_peek_stat(pid, &own) && proc_peek_stat(own.parent, &parent) &&
+           own.session == parent.session && parent.parent;
+}
+
 pid_t lock_owners_find_heir(pid_t pid, pid_t id)
 {
     struct proc_stat leader;
     if (!id || !process_read_thread_stat(pid, pid, &leader) || !leader.is_forked ||
         leader.is_exiting)
         return 0;
-    bool is_younger = id > (inner_id(pid) ?: pid) && !proc_ids_may_have_wrapped();
-    return is_younger || has_stayed_in_parent(pid, leader.parent, id) ? 0 : pid;
+    return is_younger(pid, id) || has_stayed_in_parent(pid, leader.parent, id) ? 0 : pid;
+}
+
+static bool is_in_shared_memory(struct lock_owners *owners, pid_t pid, uint64_t address)
+{
+    const struct shared_mapping *mappings = candidate_of(owners, pid)->shared;
+    array_each(mapping, mappings)
+        if (mapping->start <= address && address < mapping->end)
+            return true;
+    return false;
 }
 
 struct dump_holder lock_owners_find_holder(struct lock_owners *owners, struct dump_holder waiter,
@@ -252,5 +278,8 @@ struct dump_holder lock_owners_find_holder(struct lock_owners *owners, struct du
         search = lock_owners_find(owners, waiter.pid, id, &holder);
     if (search != OWNER_GONE)
         return search == OWNER_FOUND ? holder : (struct dump_holder){0};
-    return (struct dump_holder){waiter.pid, id, true, lock_owners_find_heir(waiter.pid, id)};
+    bool was_anothers = lock->is_shared && is_in_parents_session(waiter.pid) &&
+                        is_in_shared_memory(owners, waiter.pid, lock->address);
+    return (struct dump_holder){waiter.pid, id, true,
+                                was_anothers ? 0 : lock_owners_find_heir(waiter.pid, id)};
 }

@@ -30,14 +30,18 @@ bool wait_peek_may_be_lock(const struct sleeper *sleeper)
            command == FUTEX_LOCK_PI2 || is_on_own_frame(sleeper);
 }
 
-struct glibc_object wait_peek_at_lock_in(struct remote remote, const struct sleeper *sleeper)
+/* Each is what a function's name might say, which makes the check of the memory less strict. */
+static const enum wait_kind guesses[] = {WAIT_NONE, WAIT_RWLOCK, WAIT_MUTEX};
+
+static struct glibc_object try_guesses(struct remote remote, const struct sleeper *sleeper,
+                                       size_t count)
 {
-    static const enum wait_kind guesses[] = {WAIT_NONE, WAIT_RWLOCK};
     struct glibc_wait wait = {
         .remote = remote, .call = &sleeper->call, .is_on_own_frame = is_on_own_frame(sleeper)};
-    for (size_t i = 0; i < COUNT_OF(guesses); i++) {
+    for (size_t i = 0; i < count; i++) {
         wait.named = guesses[i];
         struct glibc_object object = glibc_object_read(&wait);
+        object.is_guess = i > 0;
         if (object.owner || object.owner_has_exited || object.is_refused || object.readers)
             return object;
     }
@@ -47,8 +51,13 @@ struct glibc_object wait_peek_at_lock_in(struct remote remote, const struct slee
 struct glibc_object wait_peek_at_lock(const struct sleeper *sleeper)
 {
     SCOPED(fd_close) int mem_fd = remote_open_mem(sleeper->pid, sleeper->tid);
-    return wait_peek_at_lock_in((struct remote){sleeper->tid, mem_fd, .pid = sleeper->pid},
-                                sleeper);
+    return try_guesses((struct remote){sleeper->tid, mem_fd, .pid = sleeper->pid}, sleeper,
+                       COUNT_OF(guesses) - 1);
+}
+
+struct glibc_object wait_peek_guess_lock(struct remote remote, const struct sleeper *sleeper)
+{
+    return try_guesses(remote, sleeper, COUNT_OF(guesses));
 }
 
 bool wait_peek_is_timed(const struct sleeper *sleeper)

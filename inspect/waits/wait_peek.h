@@ -11,7 +11,9 @@ bool wait_peek_may_be_lock(const struct sleeper *sleeper);
 
 /* The lock or join that such a wait is on, if it is held; else one of kind WAIT_FUTEX. */
 struct glibc_object wait_peek_at_lock(const struct sleeper *sleeper);
-struct glibc_object wait_peek_at_lock_in(struct remote remote, const struct sleeper *sleeper);
+
+/* The same with a looser check for a mutex, for a caller that will compare it with the names. */
+struct glibc_object wait_peek_guess_lock(struct remote remote, const struct sleeper *sleeper);
 
 bool wait_peek_is_timed(const struct sleeper *sleeper);
 

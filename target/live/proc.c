@@ -185,17 +185,6 @@ struct proc_load proc_read_load(void)
     return load;
 }
 
-bool proc_ids_may_have_wrapped(void)
-{
-    static const char key[] = "\nprocesses ";
-    char limit[32];
-    SCOPED(pointer_free) char *text = proc_read_all(AT_FDCWD, "/proc/stat", NULL);
-    const char *forks = text ? strstr(text, key) : NULL;
-    /* A fork that fails uses an id, but is not counted. Hence the margin. */
-    return !forks || !proc_read(AT_FDCWD, "/proc/sys/kernel/pid_max", limit, sizeof limit) ||
-           strtoull(forks + strlen(key), NULL, 10) > strtoull(limit, NULL, 10) / 2;
-}
-
 int proc_compare_ids(const void *left, const void *right)
 {
     return COMPARE(*(const pid_t *)left, *(const pid_t *)right);

@@ -81,8 +81,5 @@ struct proc_load {
 
 struct proc_load proc_read_load(void);
 
-/* Whether the kernel may have gone round its ids, so that a higher one need not be a later one. */
-bool proc_ids_may_have_wrapped(void);
-
 /* For sorting and searching ids, or structs that start with one. */
 int proc_compare_ids(const void *left, const void *right);

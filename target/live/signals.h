@@ -4,9 +4,11 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+uint64_t signals_set_of(long number);
+
 /* Those that have a handler, and that a fault or the C library does not raise. */
 uint64_t signals_handled(pid_t pid);
 
-/* Those that one of its timers may send. The kernel shows neither alarm() nor whether a timer is
- * armed, so SIGALRM is always among them. */
+/* Those that its POSIX timers send. The kernel shows neither alarm() nor whether a timer is armed.
+ */
 uint64_t signals_of_timers(pid_t pid);

@@ -119,7 +119,7 @@ static void check_dump(pid_t pid, int seed, const char *truth, const char *optio
 TEST_EACH(no_statement_about_a_generated_program_is_false, 4)
 {
     static const char *const options[] = {"", "", "--stop all", ""};
-    setenv("STACKTAP_SYSTEM_DEBUG_DIR", _i % 2 ? "" : "/usr/lib/debug", 1);
+    setenv("STACKTAP_SYSTEM_DEBUG_DIR", _i ? "" : "/usr/lib/debug", 1);
     struct tally tally = {0};
     long programs = SEEDS_A_TEST * quick_or_soak(1, 21), dumps = quick_or_soak(3, 20);
     for (int seed = _i * (int)programs; seed < (_i + 1) * programs; seed++) {

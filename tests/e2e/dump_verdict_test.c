@@ -23,6 +23,8 @@ static const struct {
     {"flock", "deadlock", "DEADLOCK of 1 thread with itself"},
     {"fork", "waiting", "if it was taken before a fork"},
     {"fork-and-join", "abandoned", "ABANDONED lock"},
+    {"abandon-after-fork", "abandoned", "ABANDONED lock"},
+    {"stray-unlock", "deadlock", "DEADLOCK of 1 thread with itself"},
     {"upgrade", "deadlock", "no thread is left to unlock"},
     {"upgrade-and-consumer", "waiting", "Only a signal can wake"},
     {"upgrade-and-sleeper", "waiting", "no deadlock found"},
@@ -35,6 +37,36 @@ TEST_EACH(only_a_wait_that_nothing_can_end_fails_the_check, COUNT_OF(cases))
     assert_contains(result.out, cases[_i].said);
     ck_assert_int_eq(result.status, strcmp(cases[_i].verdict, "waiting") == 0 ? 0 : 3);
     ck_assert_str_eq(dumped_text(dump_of(pid, ""), "verdict"), cases[_i].verdict);
+}
+
+TEST(a_counter_in_a_stripped_static_program_is_no_lock)
+{
+    run_ok("cc -O1 -static -s -pthread -D_GNU_SOURCE -o app %s",
+           test_source("tests/targets/false_alarms.c"));
+    for (int value = 0; value <= 26; value += 26) {
+        pid_t pid = target_start(test_format("./app counter-%d", value)).pid;
+        json_t *dump = dump_when_waiting(pid, "", "app", "futex");
+        ck_assert_str_eq(dumped_text(dump, "verdict"), "waiting");
+    }
+}
+
+TEST(a_handler_that_only_cleans_up_hides_no_deadlock)
+{
+    pid_t pid = target_start("bash -c 'trap true EXIT; exec 8>lock 9>lock; flock 8; echo ready; "
+                             "flock 9; true'")
+                    .pid;
+    ck_assert_str_eq(dumped_text(dump_when_waiting(pid, "", "flock", "file_lock"), "verdict"),
+                     "deadlock");
+}
+
+TEST(waiters_that_time_out_do_not_hide_a_holder_that_never_unlocks)
+{
+    pid_t pid = target_start("false_alarms hog").pid;
+    for (int i = 0; i < 5; i++) {
+        json_t *waiter = dumped_thread(dump_of(pid, ""), "waiter");
+        ck_assert_int_eq(dumped_number(waiter, "wait.holders.0.tid"), pid);
+    }
+    assert_lacks(run_ok("stacktap dump %d", pid).out, "changing hands");
 }
 
 TEST(a_plain_join_has_no_root_cause)

@@ -1,8 +1,10 @@
 /* false_alarms SCENARIO: waits that look like a deadlock and are none, and their stuck twins. It
  * runs until it is killed. */
+#include <linux/futex.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/file.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "settled.h"
@@ -58,6 +60,71 @@ static void fork_with_lock(int joins)
     if (joins)
         pthread_join(waiter, NULL);
     pause();
+}
+
+static void *leave_locked(void *unused)
+{
+    pthread_mutex_lock(&lock);
+    return unused;
+}
+
+static void abandon_after_fork(int unused)
+{
+    (void)unused;
+    if (fork()) {
+        wait(NULL);
+        return;
+    }
+    pthread_join(start_thread("holder", leave_locked), NULL);
+    start_thread("waiter", want_lock);
+    say_ready_when_settled();
+    pause();
+}
+
+static void *unlock_then_lock_twice(void *unused)
+{
+    pthread_mutex_unlock(&lock);
+    pthread_mutex_lock(&lock);
+    return want_lock(unused);
+}
+
+static void unlock_too_often(int unused)
+{
+    (void)unused;
+    start_thread("waiter", unlock_then_lock_twice);
+    say_ready_when_settled();
+    pause();
+}
+
+/* A futex of the program's own, on its stack, whose value looks like an rwlock's or like none. */
+static void wait_on_counter(int value)
+{
+    _Alignas(8) int words[16] = {value};
+    signal(SIGALRM, write_byte);
+    say_ready();
+    syscall(SYS_futex, words, FUTEX_WAIT_BITSET_PRIVATE, value, NULL, NULL, FUTEX_BITSET_MATCH_ANY);
+}
+
+FRAME void *keep_retrying(void *unused)
+{
+    for (struct timespec soon;; pthread_mutex_timedlock(&lock, &soon)) {
+        clock_gettime(CLOCK_REALTIME, &soon);
+        soon.tv_sec += soon.tv_nsec >= 999000000;
+        soon.tv_nsec = (soon.tv_nsec + 1000000) % 1000000000;
+    }
+    return unused;
+}
+
+FRAME void hog(int retriers)
+{
+    pthread_mutex_lock(&lock);
+    start_thread("waiter", want_lock);
+    while (count_awake_threads() > 1)
+        sched_yield();
+    for (int i = 0; i < retriers; i++)
+        start_thread("retrier", keep_retrying);
+    for (say_ready();;)
+        burn(1000);
 }
 
 FRAME void *upgrade(void *unused)
@@ -147,6 +214,11 @@ int main(int count, char **arguments)
         {"upgrade", upgrade_and_join, ALONE},
         {"upgrade-and-consumer", upgrade_and_join, WITH_CONSUMER},
         {"upgrade-and-sleeper", upgrade_and_join, WITH_SLEEPER},
+        {"abandon-after-fork", abandon_after_fork, 0},
+        {"stray-unlock", unlock_too_often, 0},
+        {"counter-0", wait_on_counter, 0},
+        {"counter-26", wait_on_counter, 26},
+        {"hog", hog, 8},
         {"join", join_sleeper, 0},
         {"sleep-under-lock", contend, 0},
         {"spin-under-lock", contend, 1},
