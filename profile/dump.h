@@ -137,7 +137,7 @@ enum dump_file_state {
     DUMP_FILE_MISSING,
     DUMP_FILE_CHANGED,   /* only other builds were found */
     DUMP_FILE_UNCHECKED, /* the core lacks its header, so it is not used */
-    DUMP_FILE_TRUSTED,   /* likewise, but it is used, since the user said where it is */
+    DUMP_FILE_TRUSTED,   /* used with no build id: its headers match, or the user chose it */
 };
 
 /* A program or a library that a core mentions. */

@@ -107,7 +107,9 @@ static const struct {
     [DUMP_FILE_MISSING] = {"missing", "is missing"},
     [DUMP_FILE_CHANGED] = {"changed", "has changed, so it is not used"},
     [DUMP_FILE_UNCHECKED] = {"unchecked", "is not used, as the core lacks its build id"},
-    [DUMP_FILE_TRUSTED] = {"trusted", "is used unchecked, as the core lacks its build id"},
+    [DUMP_FILE_TRUSTED] =
+        {"trusted",
+         "is used unchecked, for lack of a build id; if it was rebuilt, names may be wrong"},
 };
 
 static void write_remedy(const struct dump_printer *printer, bool lacks_program, bool has_ids)

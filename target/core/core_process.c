@@ -149,7 +149,8 @@ static struct core_module open_module(struct core_process *process, const struct
     struct wanted_file wanted = {path, loaded.is_program, remote_of(process), loaded.start,
                                  load->has_image ? &load->image : NULL};
     struct found_file found = file_search_find(search, &wanted);
-    if (found.state == DUMP_FILE_TRUSTED && !has_layout_of(load, found.module)) {
+    if (found.state == DUMP_FILE_TRUSTED && !load->has_image &&
+        !has_layout_of(load, found.module)) {
         module_release(TAKE(found.module));
         found.state = DUMP_FILE_CHANGED;
     }

@@ -1,5 +1,6 @@
 #include "target/core/file_search.h"
 
+#include <elf.h>
 #include <sys/param.h>
 
 #include "base/array.h"
@@ -11,15 +12,24 @@ struct attempt {
     struct found_file found;
 };
 
-/* With no build id, the headers must do. They give the size of each part of the file. */
+/* With no build id, the headers must do. They give the size of each part of the file, which a
+ * small change leaves as it was. */
 static bool is_same_build(const struct wanted_file *wanted, const struct module *module)
 {
     if (*wanted->image->build_id.text)
         return strcmp(wanted->image->build_id.text, module_build_id(module)) == 0;
-    char mapped[FILE_HEADER_SIZE], stored[FILE_HEADER_SIZE] = {0};
-    size_t size = remote_read(wanted->remote, wanted->header, mapped, sizeof mapped);
-    return pread(module_descriptor(module), stored, size, 0) > 0 &&
-           memcmp(mapped, stored, size) == 0;
+    union {
+        char bytes[FILE_HEADER_SIZE];
+        Elf64_Ehdr elf;
+    } mapped = {0}, stored = {0};
+    size_t size = remote_read(wanted->remote, wanted->header, mapped.bytes, sizeof mapped.bytes);
+    if (pread(module_descriptor(module), stored.bytes, size, 0) <= 0)
+        return false;
+    /* strip changes these. */
+    stored.elf.e_shoff = mapped.elf.e_shoff;
+    stored.elf.e_shnum = mapped.elf.e_shnum;
+    stored.elf.e_shstrndx = mapped.elf.e_shstrndx;
+    return memcmp(mapped.bytes, stored.bytes, size) == 0;
 }
 
 /* Takes `module`, which may be NULL. True if it will do. */
@@ -30,8 +40,9 @@ static bool try_module(struct attempt *attempt, struct module *module)
     if (module && module_is_readable(module) && module_code(module).end.value) {
         module_open(module); /* a proxy has just seen its mount answer */
         if (!wanted->image || is_same_build(wanted, module)) {
+            bool has_id = wanted->image && *wanted->image->build_id.text;
             attempt->found =
-                (struct found_file){module, wanted->image ? DUMP_FILE_SAME : DUMP_FILE_TRUSTED};
+                (struct found_file){module, has_id ? DUMP_FILE_SAME : DUMP_FILE_TRUSTED};
             return true;
         }
         attempt->found.state = DUMP_FILE_CHANGED;

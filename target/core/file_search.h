@@ -25,6 +25,6 @@ struct found_file {
     enum dump_file_state state;
 };
 
-/* A file that cannot be checked is taken only from where the user said to look. */
+/* A file whose header the core lacks is taken only from where the user said to look. */
 struct found_file file_search_find(const struct file_search *search,
                                    const struct wanted_file *wanted);

@@ -327,6 +327,16 @@ TEST(a_core_whose_header_does_not_count_its_segments_is_read)
         json_equal(dumped_at(dump_core("saved"), "processes"), dumped_at(before, "processes")));
 }
 
+TEST(a_program_with_no_build_id_is_unchecked_and_may_be_unstripped)
+{
+    run_ok("objcopy -R .note.gnu.build-id %s whole && strip -o app whole",
+           test_built("targets/crashes"));
+    crash("./app segv");
+    assert_contains(text_of("saved"), "/app is used unchecked");
+    ck_assert_str_eq(dumped_text(dump_core("saved"), "core.files.0.state"), "trusted");
+    assert_contains(text_of("saved --exe whole"), " in store (");
+}
+
 TEST(what_is_not_a_usable_core_is_refused)
 {
     static const char *const cases[][2] = {
