@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/id_index.h"
 #include "report/dump/program_frames.h"
 #include "report/dump/wait_text.h"
 
@@ -17,11 +18,18 @@ static void add_text(char **key, const char *text)
     strcpy(arraddnptr(*key, strlen(text) + 1), text);
 }
 
+/* For texts that a deep stack repeats, since they may be long. */
+static void add_hash(char **key, const char *text)
+{
+    text = text ?: "";
+    add_number(key, (int64_t)hash_bytes(text, strlen(text)));
+}
+
 /* Keys hold only what is printed, so threads at different instructions of one line are grouped. */
 static void add_frame(char **key, const struct dump_frame *frame, unsigned group_by)
 {
-    add_text(key, frame->function);
-    add_text(key, frame->file ? frame->file : frame->module);
+    add_hash(key, frame->function);
+    add_hash(key, frame->file ? frame->file : frame->module);
     add_number(key, frame->line);
     if (group_by & SAME_ARGUMENTS)
         array_each(argument, frame->arguments)

@@ -1,5 +1,6 @@
 #include "target/core/core_notes.h"
 
+#include <limits.h>
 #include <sys/param.h>
 #include <sys/procfs.h>
 
@@ -74,12 +75,16 @@ static bool take_mappings(struct core_notes *notes, const char *bytes, size_t si
         return false;
     size_t first_path = sizeof head + head[0] * sizeof row, room = size - first_path;
     notes->paths = memcpy(memory_allocate(room + 1, 1), bytes + first_path, room);
-    for (size_t i = 0, at = 0; i < head[0]; i++, at += strlen(notes->paths + at) + 1) {
+    for (size_t i = 0, at = 0; i < head[0]; i++) {
         memcpy(row, bytes + sizeof head + i * sizeof row, sizeof row);
         if (at >= room || row[0] >= row[1])
             return false;
         arrput(notes->mappings,
                ((struct core_mapping){row[0], row[1], row[2] * head[1], notes->paths + at}));
+        size_t length = strlen(notes->paths + at);
+        if (length >= PATH_MAX) /* it could not be opened, and reports repeat it for each frame */
+            notes->paths[at + PATH_MAX - 1] = '\0';
+        at += length + 1;
     }
     array_sort(notes->mappings, by_start);
     for (size_t i = 1; i < arrlenu(notes->mappings); i++)

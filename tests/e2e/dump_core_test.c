@@ -1,7 +1,9 @@
 /* `stacktap dump CORE`, on real cores of tests/targets/crashes.c. */
 #include <elf.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
+#include <sys/procfs.h>
 #include <sys/resource.h>
 
 #include "base/array.h"
@@ -335,6 +337,52 @@ TEST(a_program_with_no_build_id_is_unchecked_and_may_be_unstripped)
     assert_contains(text_of("saved"), "/app is used unchecked");
     ck_assert_str_eq(dumped_text(dump_core("saved"), "core.files.0.state"), "trusted");
     assert_contains(text_of("saved --exe whole"), " in store (");
+}
+
+/* A core of one thread and two mapped files, of which the first has a long path. */
+static void write_bare_core(int signal)
+{
+    struct note {
+        Elf64_Nhdr header;
+        char owner[8];
+    };
+    struct __attribute__((packed)) {
+        Elf64_Ehdr header;
+        Elf64_Phdr segment;
+        struct note thread_note;
+        struct elf_prstatus thread;
+        struct note files_note;
+        uint64_t rows[8];
+        char long_path[3 * PATH_MAX], short_path[8];
+    } core = {
+        {{ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+         ET_CORE,
+         EM_X86_64,
+         EV_CURRENT,
+         .e_phoff = sizeof core.header,
+         .e_phentsize = sizeof core.segment,
+         .e_phnum = 1},
+        {PT_NOTE, .p_offset = sizeof core.header + sizeof core.segment,
+         .p_filesz = sizeof core - sizeof core.header - sizeof core.segment},
+        {{5, sizeof core.thread, NT_PRSTATUS}, "CORE"},
+        {.pr_cursig = (short)signal,
+         .pr_pid = 100,
+         .pr_reg[offsetof(struct user_regs_struct, cs) / 8] = 0x33},
+        {{5, sizeof core.rows + sizeof core.long_path + sizeof core.short_path, NT_FILE}, "CORE"},
+        {2, 4096, 0x400000, 0x401000, 0, 0x500000, 0x501000, 0},
+        .short_path = "/second",
+    };
+    memset(core.long_path, 'a', sizeof core.long_path - 1);
+    SCOPED(fd_close) int fd = creat("saved", 0600);
+    ck_assert_int_eq(write(fd, &core, sizeof core), sizeof core);
+}
+
+TEST(a_long_path_is_cut)
+{
+    write_bare_core(SIGSEGV);
+    json_t *dump = dump_core("saved");
+    ck_assert_int_eq(strlen(dumped_text(dump, "core.files.0.path")), PATH_MAX - 1);
+    ck_assert_str_eq(dumped_text(dump, "core.files.1.path"), "/second");
 }
 
 TEST(what_is_not_a_usable_core_is_refused)
