@@ -16,13 +16,15 @@ static bool is_fault(int number)
     return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE;
 }
 
-/* A debugger's core names whatever stopped the thread, such as a breakpoint or SIGSTOP. */
+/* Only signals that dump core count. A debugger's core names whatever stopped the thread, such as a
+ * breakpoint or SIGSTOP. */
 static bool ends_process(const struct core_process *core)
 {
     int number = core->notes.signal;
-    if (!core->file->is_by_debugger)
-        return number > 0 && number < NSIG;
-    return is_fault(number) || number == SIGABRT || number == SIGSYS;
+    if (is_fault(number) || number == SIGABRT || number == SIGSYS)
+        return true;
+    return !core->file->is_by_debugger &&
+           (number == SIGQUIT || number == SIGTRAP || number == SIGXCPU || number == SIGXFSZ);
 }
 
 static struct dump_signal read_signal(const struct core_process *core)

@@ -385,6 +385,14 @@ TEST(a_long_path_is_cut)
     ck_assert_str_eq(dumped_text(dump, "core.files.1.path"), "/second");
 }
 
+TEST(only_a_signal_that_dumps_core_is_a_crash)
+{
+    write_bare_core(SIGXCPU);
+    assert_starts(text_of("saved"), "CRASHED with SIGXCPU");
+    write_bare_core(SIGSTOP);
+    assert_lacks(text_of("saved --check"), "SIGSTOP");
+}
+
 TEST(what_is_not_a_usable_core_is_refused)
 {
     static const char *const cases[][2] = {
