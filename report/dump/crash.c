@@ -9,6 +9,7 @@
 #include "report/dump/program_frames.h"
 #include "report/dump/stack_text.h"
 #include "report/dump/thread_text.h"
+#include "report/dump/verdict_text.h"
 
 enum { LISTED_FILES = 5, NULL_REACH = 4096, ANY_CODE = 0 };
 
@@ -74,8 +75,10 @@ static void write_signal(FILE *stream, const struct dump_signal *signal)
 void crash_write_verdict(const struct dump_printer *printer)
 {
     const struct dump *dump = printer->dump;
-    if (dump->verdict != VERDICT_CRASHED)
+    if (dump->verdict != VERDICT_CRASHED) {
+        verdict_text_write_incomplete(printer);
         return;
+    }
     dump_printer_start_paragraph(printer);
     dump_printer_print(printer, EMPHASIS_ALARM, "CRASHED");
     fputs(" with ", printer->stream);

@@ -6,7 +6,7 @@
 
 #include "report/dump/dump_printer.h"
 
-/* The verdict, if it is a crash. */
+/* The verdict, if it is a crash, or else a warning if the core lacks too much to give one. */
 void crash_write_verdict(const struct dump_printer *printer);
 
 /* What belongs after the causes: a signal that only asked for the core, and what is lacking. */

@@ -84,6 +84,22 @@ void verdict_text_write_needing_signal(const struct dump_printer *printer)
     fputs(": every thread waits for another, with no timeout\n", printer->stream);
 }
 
+static bool is_incomplete(const struct dump_core *core)
+{
+    return core->size < core->whole_size || core->is_partly_read;
+}
+
+void verdict_text_write_incomplete(const struct dump_printer *printer)
+{
+    const struct dump_core *core = &printer->dump->core;
+    if (!is_incomplete(core) || dump_is_stuck(printer->dump))
+        return;
+    dump_printer_start_paragraph(printer);
+    dump_printer_print(printer, EMPHASIS_BOLD, "CANNOT TELL");
+    fprintf(printer->stream, " whether there is a deadlock: the core %s\n",
+            core->size < core->whole_size ? "is cut short" : "was only partly read");
+}
+
 void verdict_text_write_waiting(const struct dump_printer *printer)
 {
     const struct dump *dump = printer->dump;
@@ -97,6 +113,8 @@ void verdict_text_write_waiting(const struct dump_printer *printer)
         meaning = "threads wait for each other, though perhaps not for good";
     else if (printer->findings->pile_up)
         return;
+    else if (is_incomplete(&dump->core))
+        meaning = "no thread that was read is running";
     dump_printer_start_paragraph(printer);
     dump_printer_print(printer, EMPHASIS_BOLD, "WAITING");
     fprintf(printer->stream, ": %s\n", meaning);

@@ -11,3 +11,6 @@ void verdict_text_write_waiting(const struct dump_printer *printer);
 /* These two are about single targets, so they may go with any verdict. */
 void verdict_text_write_frozen(const struct dump_printer *printer);
 void verdict_text_write_needing_signal(const struct dump_printer *printer);
+
+/* For a core that shows no deadlock, but lacks parts that might. */
+void verdict_text_write_incomplete(const struct dump_printer *printer);

@@ -393,6 +393,17 @@ TEST(only_a_signal_that_dumps_core_is_a_crash)
     assert_lacks(text_of("saved --check"), "SIGSTOP");
 }
 
+TEST(a_cut_core_does_not_deny_a_deadlock)
+{
+    struct child child = start("deadlock");
+    take_with_signal(&child, SIGABRT);
+    /* Only the notes are left. */
+    run_ok("truncate -s $(($(readelf -lW saved | awk '/LOAD/ { print $2; exit }'))) saved");
+    const char *text = text_of("saved");
+    assert_starts(text, "CANNOT TELL whether there is a deadlock: the core is cut short\n");
+    assert_lacks(text, "no deadlock found");
+}
+
 TEST(what_is_not_a_usable_core_is_refused)
 {
     static const char *const cases[][2] = {
