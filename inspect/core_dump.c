@@ -11,17 +11,12 @@
 #include "inspect/wait_graph.h"
 #include "inspect/waits/waits.h"
 
-static bool is_fault(int number)
-{
-    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE;
-}
-
 /* Only signals that dump core count. A debugger's core names whatever stopped the thread, such as a
  * breakpoint or SIGSTOP. */
 static bool ends_process(const struct core_process *core)
 {
     int number = core->notes.signal;
-    if (is_fault(number) || number == SIGABRT || number == SIGSYS)
+    if (dump_signal_is_fault(number) || number == SIGABRT || number == SIGSYS)
         return true;
     return !core->file->is_by_debugger &&
            (number == SIGQUIT || number == SIGTRAP || number == SIGXCPU || number == SIGXFSZ);
@@ -41,7 +36,8 @@ static struct dump_signal read_signal(const struct core_process *core)
     /* A debugger may number the process otherwise, but only abort() and raise() use tgkill(). */
     signal.is_own = was_sent && (signal.sender == notes->pid ||
                                  (core->file->is_by_debugger && signal.code == SI_TKILL));
-    signal.has_address = is_fault(signal.number) && signal.code > 0 && signal.code != SI_KERNEL;
+    signal.has_address =
+        dump_signal_is_fault(signal.number) && signal.code > 0 && signal.code != SI_KERNEL;
     signal.address = signal.has_address ? (uintptr_t)details->si_addr : 0;
     signal.is_crash =
         signal.number != SIGQUIT && (signal.number != SIGABRT || signal.is_own || !was_sent);
@@ -60,6 +56,18 @@ static bool is_overflow(const struct dump_signal *signal, const struct inspected
     uint64_t sp = walk->frames[0].sp;
     uint64_t top = walk->depth > 1 ? walk->frames[1].sp : sp + WORD_SIZE;
     return sp > RED_ZONE_SIZE && signal->address >= sp - RED_ZONE_SIZE && signal->address < top;
+}
+
+/* Past the leaf, only a frame that a signal interrupted is not a caller. The outermost counts,
+ * since a handler's abort() may run another handler. */
+static size_t count_handler_frames(const struct inspected_thread *thread)
+{
+    size_t count = 0, depth = 0;
+    array_each(frame, thread->entry->frames)
+        if (!frame->is_inlined && ++depth < thread->walk.depth &&
+            !thread->walk.frames[depth].is_caller)
+            count = (size_t)(frame - thread->entry->frames) + 1;
+    return count;
 }
 
 static void list_files(struct dump *dump, const struct core_process *core,
@@ -92,8 +100,10 @@ static struct dump *inspect(struct core_process *core, const char *path,
     SCOPED(core_snapshot_clear)
     struct inspected_process process = core_snapshot_take(dump, core, options->search);
     array_each(thread, process.threads)
-        if (thread->entry->tid == dump->signal.tid)
+        if (thread->entry->tid == dump->signal.tid) {
             dump->signal.is_overflow = is_overflow(&dump->signal, thread);
+            dump->signal.handler_frames = count_handler_frames(thread);
+        }
     list_files(dump, core, &process);
 
     core_locks_find(&process, core);

@@ -4,6 +4,7 @@
  * so. Ids are as stacktap's own PID namespace numbers them. */
 #pragma once
 
+#include <signal.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -124,13 +125,19 @@ struct dump_signal {
     pid_t tid;
     int code; /* si_code */
     bool has_address;
-    uint64_t address; /* of the fault */
-    pid_t sender;     /* or 0 */
-    bool is_crash;    /* else it only asked for a core, and the waits decide the verdict */
-    bool is_own;      /* the process sent it to itself */
-    bool is_overflow; /* the fault is in the thread's innermost frame on its stack */
-    bool is_jump;     /* the fault is at the instruction to be run */
+    uint64_t address;      /* of the fault */
+    pid_t sender;          /* or 0 */
+    bool is_crash;         /* else it only asked for a core, and the waits decide the verdict */
+    bool is_own;           /* the process sent it to itself */
+    bool is_overflow;      /* the fault is in the thread's innermost frame on its stack */
+    bool is_jump;          /* the fault is at the instruction to be run */
+    size_t handler_frames; /* how many of the thread's frames are above a signal's; or 0 */
 };
+
+static inline bool dump_signal_is_fault(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE;
+}
 
 enum dump_file_state {
     DUMP_FILE_SAME,

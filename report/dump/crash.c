@@ -5,11 +5,12 @@
 
 #include "base/array.h"
 #include "base/size.h"
-#include "base/text.h"
+#include "report/dump/location_text.h"
 #include "report/dump/program_frames.h"
 #include "report/dump/stack_text.h"
 #include "report/dump/thread_text.h"
 #include "report/dump/verdict_text.h"
+#include "report/fatal_signal_text.h"
 
 enum { LISTED_FILES = 5, NULL_REACH = 4096, ANY_CODE = 0 };
 
@@ -32,17 +33,15 @@ static const struct meaning {
     {SIGXCPU, ANY_CODE, "it reached its limit of CPU time"},
 };
 
-static char *signal_name(int number)
-{
-    const char *name = sigabbrev_np(number);
-    return name ? memory_format("SIG%s", name) : memory_format("signal %d", number);
-}
-
 /* NULL if there is nothing to add to its name. */
 static char *explain(const struct dump_signal *signal)
 {
     if (signal->number == SIGXFSZ) /* the kernel sends it in the process's own name */
         return memory_copy_text("a file reached the limit on its size");
+    if (signal->is_own && dump_signal_is_fault(signal->number))
+        return memory_copy_text("it was raised again, probably by a handler after a fault");
+    if (signal->is_own && signal->handler_frames)
+        return memory_copy_text("a signal handler raised it");
     if (signal->is_own)
         return memory_format("the process raised it itself%s",
                              signal->number == SIGABRT ? ", as abort() does" : "");
@@ -64,12 +63,44 @@ static char *explain(const struct dump_signal *signal)
 
 static void write_signal(FILE *stream, const struct dump_signal *signal)
 {
-    SCOPED(pointer_free) char *name = signal_name(signal->number);
+    SCOPED(pointer_free) char *name = fatal_signal_name(signal->number);
     SCOPED(pointer_free) char *why = explain(signal);
     fputs(name, stream);
     if (signal->has_address)
         fprintf(stream, " at address 0x%" PRIx64, signal->address);
     fprintf(stream, "%s%s\n", why ? ": " : "", why ?: "");
+}
+
+/* The function that the signal's frame called. NULL if it left by a tail call to the C library. */
+static const struct dump_frame *find_handler(const struct dump_thread *thread,
+                                             size_t handler_frames)
+{
+    for (size_t i = handler_frames - 1; i-- > 0;)
+        if (program_frames_is_own_call(&thread->frames[i]))
+            return &thread->frames[i];
+    return NULL;
+}
+
+/* A handler that raises a signal only reports the trouble. One that faults is the trouble. */
+static void append_location(char **text, const struct dump_thread *thread,
+                            const struct dump_signal *signal)
+{
+    size_t skipped = signal->is_own ? signal->handler_frames : 0;
+    SCOPED(array_free) struct dump_frame *frames = NULL;
+    for (size_t i = skipped; i < arrlenu(thread->frames); i++)
+        arrput(frames, thread->frames[i]);
+    struct dump_thread interrupted = *thread;
+    interrupted.frames = frames;
+    const struct dump_frame *frame = program_frames_innermost(&interrupted);
+    if (frame)
+        location_text_append(text, " in ", frame);
+    if (!skipped)
+        return;
+    const struct dump_frame *handler = find_handler(thread, skipped);
+    if (handler)
+        location_text_append(text, ", then its handler ", handler);
+    else
+        memory_append(text, ", then a signal handler");
 }
 
 void crash_write_verdict(const struct dump_printer *printer)
@@ -90,11 +121,8 @@ void crash_write_verdict(const struct dump_printer *printer)
     SCOPED(array_free) thread_list group = NULL;
     arrput(group, thread);
     SCOPED(pointer_free) char *label = thread_text_label(printer, group);
-    const struct dump_frame *frame = program_frames_innermost(thread);
-    fprintf(printer->stream, "  %s%s%s", label, frame ? " in " : "", frame ? frame->function : "");
-    if (frame && frame->file && frame->line)
-        fprintf(printer->stream, " (%s:%u)", text_base_name(frame->file), frame->line);
-    fputc('\n', printer->stream);
+    append_location(&label, thread, &dump->signal);
+    fprintf(printer->stream, "  %s\n", label);
     /* Otherwise its stack is the first of those that follow. */
     bool has_rivals = dump->causes || printer->findings->pile_up || thread->state != DUMP_RUNNING;
     array_each(other, process->threads)
@@ -200,7 +228,7 @@ static json_t *signal_json(const struct dump_signal *signal)
 {
     if (!signal->number)
         return json_null();
-    SCOPED(pointer_free) char *name = signal_name(signal->number);
+    SCOPED(pointer_free) char *name = fatal_signal_name(signal->number);
     SCOPED(pointer_free) char *why = explain(signal);
     return json_pack("{sssisisisososbss?}", "name", name, "number", signal->number, "code",
                      signal->code, "tid", signal->tid, "address",

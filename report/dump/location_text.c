@@ -6,11 +6,16 @@
 
 enum { LISTED_CALLERS = 3, WIDTH = 90, MOST_COMPARED = 32 };
 
-static void append_frame(char **text, const struct dump_frame *frame)
+void location_text_append(char **text, const char *lead, const struct dump_frame *frame)
 {
-    memory_append(text, "%s%s", *text ? " < " : "in ", frame->function);
+    memory_append(text, "%s%s", lead, frame->function);
     if (frame->file && frame->line)
         memory_append(text, " (%s:%u)", text_base_name(frame->file), frame->line);
+}
+
+static void append_frame(char **text, const struct dump_frame *frame)
+{
+    location_text_append(text, *text ? " < " : "in ", frame);
 }
 
 static char *text_of(const struct dump_frame *frame)

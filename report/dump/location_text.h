@@ -4,6 +4,9 @@
 
 #include "report/dump/places.h"
 
+/* Adds `lead` and then `post_entry (ledger.c:88)` to `*text`, which may be NULL. */
+void location_text_append(char **text, const char *lead, const struct dump_frame *frame);
+
 char *location_text_of_group(const struct places *places, thread_list group);
 
 /* An array with a text for each of `threads`, whose stacks differ. Where two are at one line, each

@@ -95,11 +95,12 @@ static void assert_stacks_equal_eu_stack(void)
 }
 
 static const struct {
-    const char *mode, *start, *part;
+    const char *mode, *start, *part, *handler;
 } endings[] = {
     {"segv", "CRASHED with SIGSEGV at address 0x1234000: nothing is mapped", "\" in store ("},
     {"abort", "CRASHED with SIGABRT: the process raised it", "\" in give_up ("},
-    {"handler", "CRASHED with SIGABRT", "\n    store "},
+    {"handler", "CRASHED with SIGABRT: a signal handler raised it", "\" in store (", "give_up"},
+    {"raise-again", "CRASHED with SIGSEGV: it was raised again", "\" in store (", "raise_again"},
     {"overflow", "CRASHED with SIGSEGV at address 0x7", ": the stack overflowed\n"},
     {"thread-overflow", "CRASHED with SIGSEGV at address 0x7", ": the stack overflowed\n"},
     {"null-call", "CRASHED with SIGSEGV at address 0x0: a call", "\" in call_nothing ("},
@@ -112,6 +113,10 @@ TEST_EACH(a_crash_leads_and_has_whole_stacks, COUNT_OF(endings))
     ck_assert_int_eq(result.status, 3);
     assert_starts(result.out, endings[_i].start);
     assert_contains(result.out, endings[_i].part);
+    if (endings[_i].handler)
+        assert_contains(result.out, test_format("), then its handler %s", endings[_i].handler));
+    else
+        assert_lacks(result.out, ", then ");
     assert_lacks(result.out, "truncated");
     if (strcmp(endings[_i].mode, "null-call") != 0) /* there eu-stack loses the caller */
         assert_stacks_equal_eu_stack();

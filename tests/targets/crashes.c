@@ -118,6 +118,12 @@ static void handle_on_other_stack(void)
     sigaction(SIGSEGV, &(struct sigaction){.sa_handler = give_up, .sa_flags = SA_ONSTACK}, NULL);
 }
 
+FRAME void raise_again(int number)
+{
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
 static void quit(void)
 {
     signal(SIGQUIT, SIG_DFL);
@@ -137,6 +143,9 @@ int main(int argc, char **argv)
         fill(80 << 20);
     if (IS("handler"))
         handle_on_other_stack();
+    if (IS("raise-again"))
+        sigaction(SIGSEGV, &(struct sigaction){.sa_handler = raise_again, .sa_flags = SA_NODEFER},
+                  NULL);
     if (IS("deadlock")) {
         start_thread("forwards", forwards);
         start_thread("backwards", backwards);
