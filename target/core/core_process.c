@@ -182,17 +182,38 @@ static void add_module(struct core_process *process, const struct load *load,
     arrput(process->modules, loaded);
 }
 
+/* gcore leaves out a file's unchanged pages, save an ELF header if coredump_filter asks for it. */
+static bool is_left_out(const struct core_process *process, const struct load *load)
+{
+    for (const struct core_mapping *mapping = load->first; mapping < load->end; mapping++)
+        if (core_file_segment(process->file, mapping->start))
+            return false;
+    return !load->has_image;
+}
+
+static bool has_any_image(struct core_process *process)
+{
+    array_each(mapping, process->notes.mappings) {
+        struct image_outline image = {0};
+        if (!mapping->file_offset &&
+            loaded_image_outline(remote_of(process), mapping->start, &image))
+            return true;
+    }
+    return false;
+}
+
 static void add_files(struct core_process *process, const struct file_search *search,
                       struct fixed_region **regions)
 {
     size_t count = arrlenu(process->notes.mappings);
+    bool keeps_headers = has_any_image(process); /* then a file that is left out is data */
     for (size_t i = 0; i < count;) {
         process->lacks_modules =
             arrlenu(process->modules) == MOST_MODULES || !module_set_may_open(process->set);
         if (process->lacks_modules)
             return;
         struct load load = load_from(process, &process->notes.mappings[i]);
-        if (may_be_module(process, &load))
+        if (!(keeps_headers && is_left_out(process, &load)) && may_be_module(process, &load))
             add_module(process, &load, open_module(process, &load, search), regions);
         i += (size_t)(load.end - load.first);
     }

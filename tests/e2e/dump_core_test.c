@@ -409,6 +409,15 @@ TEST(a_cut_core_does_not_deny_a_deadlock)
     assert_lacks(text, "no deadlock found");
 }
 
+TEST(mapped_data_files_are_not_taken_for_code)
+{
+    run_ok("seq 1000 >table");
+    take_with_gcore(start("mapped").pid);
+    const char *files = dumped_show(dumped_at(dump_core("saved"), "core.files"));
+    assert_contains(files, "/crashes");
+    assert_lacks(files, "/table");
+}
+
 TEST(what_is_not_a_usable_core_is_refused)
 {
     static const char *const cases[][2] = {

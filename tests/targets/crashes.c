@@ -1,4 +1,5 @@
 /* Ends in the way that its argument names, or waits to have its core taken. */
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -146,6 +147,9 @@ int main(int argc, char **argv)
     if (IS("raise-again"))
         sigaction(SIGSEGV, &(struct sigaction){.sa_handler = raise_again, .sa_flags = SA_NODEFER},
                   NULL);
+    if (IS("mapped") &&
+        mmap(NULL, 1, PROT_READ, MAP_SHARED, open("table", O_RDONLY | O_CLOEXEC), 0) == MAP_FAILED)
+        return 2;
     if (IS("deadlock")) {
         start_thread("forwards", forwards);
         start_thread("backwards", backwards);
@@ -164,7 +168,7 @@ int main(int argc, char **argv)
 
     if (IS("clock"))
         start_thread("clock", read_clock);
-    if (IS("deadlock") || IS("abandoned") || IS("healthy") || IS("clock"))
+    if (IS("deadlock") || IS("abandoned") || IS("healthy") || IS("clock") || IS("mapped"))
         await_end();
     else if (IS("forked"))
         quit();
