@@ -15,10 +15,16 @@ static struct wait_object first_descriptor(const struct waiter *waiter)
 static void describe_descriptor(const struct waiter *waiter, struct dump_wait *wait)
 {
     enum transfer transfer = waiter->traits->transfer;
+    long number = waiter->call.number;
     wait->on = first_descriptor(waiter);
-    wait->operation = transfer == TRANSFER_IN    ? OPERATION_READ
-                      : transfer == TRANSFER_OUT ? OPERATION_WRITE
-                                                 : OPERATION_CALL;
+    if (number == SYS_accept || number == SYS_accept4)
+        wait->operation = OPERATION_ACCEPT;
+    else if (number == SYS_recvfrom || number == SYS_recvmsg || number == SYS_recvmmsg)
+        wait->operation = OPERATION_RECEIVE;
+    else
+        wait->operation = transfer == TRANSFER_IN    ? OPERATION_READ
+                          : transfer == TRANSFER_OUT ? OPERATION_WRITE
+                                                     : OPERATION_CALL;
 }
 
 static void describe_path(const struct waiter *waiter, struct dump_wait *wait)

@@ -19,6 +19,7 @@ enum condition {
     IF_SEVERAL,
     IF_PIPE,
     IF_FILE,
+    IF_DESCRIPTOR,
     IF_ENDLESS,
     IF_LENGTH
 };
@@ -33,6 +34,7 @@ static bool holds(enum condition condition, const struct dump_wait *wait)
         [IF_SEVERAL] = wait->count > 1,
         [IF_PIPE] = wait->on.type == OBJECT_PIPE,
         [IF_FILE] = wait->on.type == OBJECT_FILE,
+        [IF_DESCRIPTOR] = wait->on.type == OBJECT_STREAM,
         [IF_ENDLESS] = !wait->is_timed,
         [IF_LENGTH] = wait->duration >= 0,
     };
@@ -77,8 +79,10 @@ static const struct phrase {
     {OPERATION_WRITE, ANY_KIND, "to write to $o", ALWAYS},
     {OPERATION_OPEN_FIFO, ANY_KIND, "for the other end of FIFO $o to be opened", ALWAYS},
     {OPERATION_CALL, ANY_KIND, "in $c on $o", ALWAYS},
+    {OPERATION_ACCEPT, ANY_KIND, "for a connection on $o", IF_DESCRIPTOR},
     {OPERATION_ACCEPT, ANY_KIND, "for a connection to a $o", ALWAYS},
     {OPERATION_CONNECT, ANY_KIND, "to connect a $o", ALWAYS},
+    {OPERATION_RECEIVE, ANY_KIND, "to receive on $o", IF_DESCRIPTOR},
     {OPERATION_RECEIVE, ANY_KIND, "to receive on a $o", ALWAYS},
     {OPERATION_SEND, ANY_KIND, "to send on a $o", ALWAYS},
     {OPERATION_SOCKET_CALL, ANY_KIND, "in $c on a $o", ALWAYS},

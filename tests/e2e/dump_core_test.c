@@ -418,6 +418,14 @@ TEST(mapped_data_files_are_not_taken_for_code)
     assert_lacks(files, "/table");
 }
 
+TEST(waits_for_clients_are_known_by_their_calls)
+{
+    take_with_gcore(start("server").pid);
+    const char *text = text_of("saved");
+    assert_contains(text, "waits for a connection on descriptor ");
+    assert_contains(text, "waits to receive on descriptor ");
+}
+
 TEST(what_is_not_a_usable_core_is_refused)
 {
     static const char *const cases[][2] = {

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "settled.h"
@@ -90,6 +91,25 @@ FRAME void *poll_long(void *unused)
     return unused;
 }
 
+FRAME void *accept_client(void *unused)
+{
+    int listener = socket(AF_UNIX, SOCK_STREAM, 0);
+    if (bind(listener, &(struct sockaddr){AF_UNIX}, sizeof(sa_family_t)) != 0 ||
+        listen(listener, 1) != 0)
+        abort();
+    accept(listener, NULL, NULL);
+    return unused;
+}
+
+FRAME void *receive_request(void *unused)
+{
+    int ends[2];
+    char byte;
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0 || recv(ends[0], &byte, 1, 0) < 0)
+        abort();
+    return unused;
+}
+
 FRAME void *read_clock(void *unused)
 {
     for (arrived++; never;)
@@ -150,6 +170,10 @@ int main(int argc, char **argv)
     if (IS("mapped") &&
         mmap(NULL, 1, PROT_READ, MAP_SHARED, open("table", O_RDONLY | O_CLOEXEC), 0) == MAP_FAILED)
         return 2;
+    if (IS("server")) {
+        start_thread("acceptor", accept_client);
+        start_thread("receiver", receive_request);
+    }
     if (IS("deadlock")) {
         start_thread("forwards", forwards);
         start_thread("backwards", backwards);
@@ -168,7 +192,8 @@ int main(int argc, char **argv)
 
     if (IS("clock"))
         start_thread("clock", read_clock);
-    if (IS("deadlock") || IS("abandoned") || IS("healthy") || IS("clock") || IS("mapped"))
+    if (IS("deadlock") || IS("abandoned") || IS("healthy") || IS("clock") || IS("mapped") ||
+        IS("server"))
         await_end();
     else if (IS("forked"))
         quit();
