@@ -1,6 +1,7 @@
 /* stacktap dump: why a process is stuck. */
 #include "base/array.h"
 #include "base/duration.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/common/signals.h"
 #include "cli/options/debug_options.h"
@@ -47,16 +48,17 @@ static const struct argp_option options[] = {
     {0},
 };
 
-/* Digits are a PID. A bare word is a process's name unless it is a core, since a program often lies
- * in the current folder. A name may have a slash too, as kernel threads' do. */
+/* Digits are a PID. Processes come before files, since the current folder may be on a hung mount. A
+ * name may have a slash, as kernel threads' do. A bare word is a file only if it is a core, since a
+ * program often lies in the current folder. */
 static bool is_file(const char *argument)
 {
     if (lookup_is_pid(argument))
         return false;
-    if (!strchr(argument, '/'))
-        return core_file_is_likely(argument);
-    SCOPED(array_free) pid_t *named = access(argument, F_OK) == 0 ? NULL : lookup_name(argument);
-    return !named;
+    if (argument[0] == '/' || text_starts_with(argument, "./"))
+        return true;
+    SCOPED(array_free) pid_t *named = lookup_name(argument);
+    return !named && (strchr(argument, '/') || core_file_is_likely(argument));
 }
 
 static void check_request(struct argp_state *state, const struct request *request)

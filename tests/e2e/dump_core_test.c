@@ -426,6 +426,18 @@ TEST(waits_for_clients_are_known_by_their_calls)
     assert_contains(text, "waits to receive on descriptor ");
 }
 
+TEST(a_process_comes_before_a_core_of_its_name)
+{
+    const char *name = test_format("twin%d", getpid());
+    write_bare_core(SIGSEGV);
+    run_ok("mv saved %s; mkdir bin; cp %s bin/%s", name, test_built("targets/crashes"), name);
+    assert_starts(text_of(name), "CRASHED");
+    struct child child = child_start("bin/%s healthy", name);
+    ck_assert_str_eq(child_read_line(&child), "ready");
+    ck_assert_int_eq(dumped_number(dump_core(name), "processes.0.pid"), child.pid);
+    assert_starts(text_of(test_format("./%s", name)), "CRASHED");
+}
+
 TEST(what_is_not_a_usable_core_is_refused)
 {
     static const char *const cases[][2] = {
