@@ -11,21 +11,46 @@
 #include "tests/harness/dumping.h"
 #include "tests/harness/require.h"
 
-static void require_kernel_cores(void)
+static bool allow_kernel_cores(void)
 {
     const char *pattern = run_ok("cat /proc/sys/kernel/core_pattern").out;
-    if (strncmp(pattern, "core", 4) != 0 || strchr(pattern, '/'))
-        test_skip("kernel.core_pattern does not put cores in the current folder");
-    struct rlimit unlimited = {RLIM_INFINITY, RLIM_INFINITY};
-    if (setrlimit(RLIMIT_CORE, &unlimited) != 0)
-        test_skip("the size of cores is limited");
+    return strncmp(pattern, "core", 4) == 0 && !strchr(pattern, '/') &&
+           setrlimit(RLIMIT_CORE, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}) == 0;
+}
+
+static void require_kernel_cores(void)
+{
+    if (!allow_kernel_cores())
+        test_skip("the kernel does not put whole cores in the current folder");
 }
 
 /* Each of these leaves a core called "saved". */
-static void crash(const char *command)
+static void crash_under_kernel(const char *command)
 {
     require_kernel_cores();
     run_ok("ulimit -s 1024; %s; mv core* saved", command);
+}
+
+/* gdb stops at each signal, so one that the program handles must be passed on. */
+static void crash_under_gdb(const char *command, bool is_handled)
+{
+    require_tool("gdb");
+    run_ok("DEBUGINFOD_URLS= gdb -nx -batch -ex 'set exec-wrapper prlimit --stack=1048576' "
+           "-ex run %s -ex 'gcore saved' --args %s",
+           is_handled ? "-ex continue" : "", command);
+}
+
+static void crash_somehow(const char *command, bool is_handled)
+{
+    if (allow_kernel_cores())
+        crash_under_kernel(command);
+    else
+        crash_under_gdb(command, is_handled);
+}
+
+static void crash(const char *command)
+{
+    crash_somehow(command, false);
 }
 
 static void take_with_gcore(pid_t pid)
@@ -108,7 +133,7 @@ static const struct {
 
 TEST_EACH(a_crash_leads_and_has_whole_stacks, COUNT_OF(endings))
 {
-    crash(test_format("crashes %s", endings[_i].mode));
+    crash_somehow(test_format("crashes %s", endings[_i].mode), endings[_i].handler != NULL);
     struct result result = run("stacktap dump saved --check");
     ck_assert_int_eq(result.status, 3);
     assert_starts(result.out, endings[_i].start);
@@ -131,7 +156,7 @@ TEST(json_has_the_signal_arguments_and_strings)
     ck_assert_str_eq(dumped_text(dump, "signal.name"), "SIGSEGV");
     ck_assert_str_eq(dumped_text(dump, "signal.address"), "0x1234000");
     ck_assert_int_eq(dumped_number(dump, "signal.tid"), dumped_number(process, "pid"));
-    ck_assert_str_eq(dumped_text(process, "command"), "crashes segv");
+    assert_contains(dumped_text(process, "command"), "crashes segv");
     ck_assert_str_eq(dumped_text(process, "strings.constant"), "from the file");
     ck_assert_str_eq(dumped_text(process, "strings.on_heap"), "from the heap");
     assert_contains(dumped_show(dumped_at(process, "threads")), "\\\"a constant\\\"");
@@ -183,7 +208,7 @@ TEST_EACH(a_core_gives_the_same_answer_as_the_live_process, COUNT_OF(stuck))
 
 TEST(a_lock_held_across_fork_is_not_abandoned)
 {
-    crash("crashes forked");
+    crash_under_kernel("crashes forked");
     const char *text = text_of("saved --check");
     assert_starts(text, "RUNNING");
     assert_contains(text, "if it was taken before a fork");
@@ -244,7 +269,7 @@ TEST(a_running_thread_is_unwound_through_the_vdso)
 TEST(a_compressed_core_gives_the_same_answer)
 {
     require_tool("zstd");
-    crash("crashes full");
+    crash_under_kernel("crashes full");
     run_ok("zstd -q -1 <saved >saved.zst");
     json_t *plain = dump_core("saved --args --string on_heap");
     json_t *packed = dump_core("saved.zst --args --string on_heap");
@@ -257,7 +282,7 @@ TEST(a_compressed_core_gives_the_same_answer)
 
 TEST(a_cut_core_gives_what_it_has)
 {
-    crash("crashes thread-overflow");
+    crash_under_kernel("crashes thread-overflow");
     run_ok("head -c -150000 saved >late; head -c 3000000 saved >early; head -c 100 saved >head");
     const char *text = text_of("early");
     assert_starts(text, "CRASHED with SIGSEGV");
@@ -315,7 +340,7 @@ TEST(debuginfod_supplies_a_missing_program)
 
 TEST(a_large_core_is_not_read_whole)
 {
-    crash("crashes sparse");
+    crash_under_kernel("crashes sparse");
     /* A process's counters include the children that it has waited for. */
     const char *counters = run_ok("stacktap dump saved >text; grep rchar /proc/$$/io").out;
     assert_contains(test_read_file("text"), " in store (");
@@ -326,7 +351,7 @@ TEST(a_large_core_is_not_read_whole)
 /* The kernel does that from 65,535 segments on, which few machines allow. */
 TEST(a_core_whose_header_does_not_count_its_segments_is_read)
 {
-    crash("crashes segv");
+    crash_under_kernel("crashes segv");
     json_t *before = dump_core("saved");
     SCOPED(fd_close) int fd = open("saved", O_WRONLY | O_CLOEXEC);
     ck_assert_int_eq(pwrite(fd, &(uint16_t){PN_XNUM}, 2, offsetof(Elf64_Ehdr, e_phnum)), 2);
