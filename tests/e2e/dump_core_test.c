@@ -122,13 +122,13 @@ static void assert_stacks_equal_eu_stack(void)
 static const struct {
     const char *mode, *start, *part, *handler;
 } endings[] = {
-    {"segv", "CRASHED with SIGSEGV at address 0x1234000: nothing is mapped", "\" in store ("},
-    {"abort", "CRASHED with SIGABRT: the process raised it", "\" in give_up ("},
+    {"segv", "CRASHED with SIGSEGV at address 0x1234000: nothing is mapped", "\" in store (", NULL},
+    {"abort", "CRASHED with SIGABRT: the process raised it", "\" in give_up (", NULL},
     {"handler", "CRASHED with SIGABRT: a signal handler raised it", "\" in store (", "give_up"},
     {"raise-again", "CRASHED with SIGSEGV: it was raised again", "\" in store (", "raise_again"},
-    {"overflow", "CRASHED with SIGSEGV at address 0x7", ": the stack overflowed\n"},
-    {"thread-overflow", "CRASHED with SIGSEGV at address 0x7", ": the stack overflowed\n"},
-    {"null-call", "CRASHED with SIGSEGV at address 0x0: a call", "\" in call_nothing ("},
+    {"overflow", "CRASHED with SIGSEGV at address 0x7", ": the stack overflowed\n", NULL},
+    {"thread-overflow", "CRASHED with SIGSEGV at address 0x7", ": the stack overflowed\n", NULL},
+    {"null-call", "CRASHED with SIGSEGV at address 0x0: a call", "\" in call_nothing (", NULL},
 };
 
 TEST_EACH(a_crash_leads_and_has_whole_stacks, COUNT_OF(endings))
