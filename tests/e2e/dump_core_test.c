@@ -104,7 +104,7 @@ static void assert_stacks_equal_eu_stack(void)
                                 "/^#/ { sub(/0x0*/, \"0x\", $2); printf \" %%s\", $2 } "
                                 "END { print \"\" }'")
                              .out;
-    json_t *threads = dumped_at(dump_core("saved"), "processes.0.threads");
+    json_t *threads = dumped_at(dump_core("./saved"), "processes.0.threads");
     ck_assert_int_eq(json_array_size(threads), count_occurrences(theirs, ":"));
     for (size_t i = 0; i < json_array_size(threads); i++) {
         json_t *thread = json_array_get(threads, i);
@@ -134,7 +134,7 @@ static const struct {
 TEST_EACH(a_crash_leads_and_has_whole_stacks, COUNT_OF(endings))
 {
     crash_somehow(test_format("crashes %s", endings[_i].mode), endings[_i].handler != NULL);
-    struct result result = run("stacktap dump saved --check");
+    struct result result = run("stacktap dump ./saved --check");
     ck_assert_int_eq(result.status, 3);
     assert_starts(result.out, endings[_i].start);
     assert_contains(result.out, endings[_i].part);
@@ -150,7 +150,7 @@ TEST_EACH(a_crash_leads_and_has_whole_stacks, COUNT_OF(endings))
 TEST(json_has_the_signal_arguments_and_strings)
 {
     crash("crashes segv");
-    json_t *dump = dump_core("saved --args --string constant --string on_heap");
+    json_t *dump = dump_core("./saved --args --string constant --string on_heap");
     json_t *process = dumped_at(dump, "processes.0");
     ck_assert_str_eq(dumped_text(dump, "verdict"), "crashed");
     ck_assert_str_eq(dumped_text(dump, "signal.name"), "SIGSEGV");
@@ -198,8 +198,8 @@ TEST_EACH(a_core_gives_the_same_answer_as_the_live_process, COUNT_OF(stuck))
         take_with_signal(&child, stuck[_i].signal);
     else
         take_with_gcore(child.pid);
-    assert_same_threads(live, dump_core("saved"));
-    const char *text = text_of("saved");
+    assert_same_threads(live, dump_core("./saved"));
+    const char *text = text_of("./saved");
     assert_starts(text, stuck[_i].start);
     assert_contains(text, "waits to read from descriptor 0");
     ck_assert_int_eq(strstr(text, "ended by SIGABRT") != NULL, stuck[_i].signal != 0);
@@ -209,7 +209,7 @@ TEST_EACH(a_core_gives_the_same_answer_as_the_live_process, COUNT_OF(stuck))
 TEST(a_lock_held_across_fork_is_not_abandoned)
 {
     crash_under_kernel("crashes forked");
-    const char *text = text_of("saved --check");
+    const char *text = text_of("./saved --check");
     assert_starts(text, "RUNNING");
     assert_contains(text, "if it was taken before a fork");
 }
@@ -222,7 +222,7 @@ TEST(a_waiter_whose_lock_was_released_is_not_deadlocked)
     run_ok("DEBUGINFOD_URLS= gdb -nx -batch -p %d -ex 'set var first_lock.__data.__lock = 1' "
            "-ex 'gcore saved'",
            child.pid);
-    assert_starts(text_of("saved"), "WAITING");
+    assert_starts(text_of("./saved"), "WAITING");
 }
 
 TEST(calls_that_were_resumed_after_a_stop_are_recognised)
@@ -232,7 +232,7 @@ TEST(calls_that_were_resumed_after_a_stop_are_recognised)
            "kill -CONT %d; while grep -q ') [^S]' /proc/%d/task/*/stat; do :; done",
            child.pid, child.pid, child.pid, child.pid);
     take_with_signal(&child, SIGABRT);
-    const char *text = text_of("saved");
+    const char *text = text_of("./saved");
     assert_contains(text, test_format("waits for mutex first_lock, held by %d", child.pid));
     assert_contains(text, "waits in a sleep of 16.7 min");
     assert_contains(text, "waits in poll");
@@ -246,7 +246,7 @@ TEST(gcore_from_outside_a_pid_namespace_still_has_the_holders)
     struct child child = child_start("unshare --pid --kill-child --mount-proc crashes deadlock");
     ck_assert_str_eq(child_read_line(&child), "ready");
     take_with_gcore((pid_t)strtol(run_ok("pgrep -P %d", child.pid).out, NULL, 10));
-    assert_starts(text_of("saved"), "DEADLOCK among 2 threads");
+    assert_starts(text_of("./saved"), "DEADLOCK among 2 threads");
 }
 
 TEST(a_running_thread_is_unwound_through_the_vdso)
@@ -256,7 +256,7 @@ TEST(a_running_thread_is_unwound_through_the_vdso)
         while (!strstr(text_of(test_format("%d", child.pid)), "read_clock"))
             continue;
         take_with_signal(&child, SIGABRT);
-        const char *text = text_of("saved");
+        const char *text = text_of("./saved");
         assert_lacks(text, "truncated");
         assert_contains(text, "read_clock");
         if (strstr(text, "[vdso]"))
@@ -271,32 +271,32 @@ TEST(a_compressed_core_gives_the_same_answer)
     require_tool("zstd");
     crash_under_kernel("crashes full");
     run_ok("zstd -q -1 <saved >saved.zst");
-    json_t *plain = dump_core("saved --args --string on_heap");
-    json_t *packed = dump_core("saved.zst --args --string on_heap");
+    json_t *plain = dump_core("./saved --args --string on_heap");
+    json_t *packed = dump_core("./saved.zst --args --string on_heap");
     ck_assert_str_eq(dumped_text(packed, "processes.0.strings.on_heap"), "far into the heap");
     ck_assert(json_equal(dumped_at(plain, "processes"), dumped_at(packed, "processes")));
     ck_assert(json_is_false(dumped_at(packed, "core.cut")));
     run_ok("head -c -2000 saved.zst >cut.zst");
-    assert_contains(text_of("cut.zst"), "The core is cut short");
+    assert_contains(text_of("./cut.zst"), "The core is cut short");
 }
 
 TEST(a_cut_core_gives_what_it_has)
 {
     crash_under_kernel("crashes thread-overflow");
     run_ok("head -c -150000 saved >late; head -c 3000000 saved >early; head -c 100 saved >head");
-    const char *text = text_of("early");
+    const char *text = text_of("./early");
     assert_starts(text, "CRASHED with SIGSEGV");
     assert_contains(text, "The core is cut short");
     assert_contains(text, "\n    recurse ");
     assert_contains(text, "libc.so.6 is not used, as the core lacks its build id");
     assert_lacks(text, "nanosleep");
-    text = text_of("early --sysroot /");
+    text = text_of("./early --sysroot /");
     assert_contains(text, "libc.so.6 is used unchecked");
     assert_contains(text, "nanosleep");
-    text = text_of("late");
+    text = text_of("./late");
     assert_contains(text, "The core is cut short");
     assert_contains(text, "sleep_long");
-    assert_contains(run("stacktap dump head").err, "cut short within its headers");
+    assert_contains(run("stacktap dump ./head").err, "cut short within its headers");
 }
 
 TEST_EACH(a_changed_or_missing_program_is_named_and_never_used, 2)
@@ -306,21 +306,21 @@ TEST_EACH(a_changed_or_missing_program_is_named_and_never_used, 2)
         run_ok("objcopy -R .note.gnu.build-id app");
     crash("./app segv");
     run_ok("mkdir -p \"root$PWD\" && mv app moved && cp moved \"root$PWD/app\"");
-    const char *text = text_of("saved");
+    const char *text = text_of("./saved");
     assert_contains(text, "/app is missing");
     assert_contains(text, "--exe FILE, --sysroot DIR");
     assert_contains(text, " in app+0x");
 
     run_ok("cp %s app", test_built("targets/locking"));
-    text = text_of("saved");
+    text = text_of("./saved");
     assert_contains(text, "/app has changed");
     assert_contains(text, " in app+0x");
-    struct result wrong = run("stacktap dump saved --exe app");
+    struct result wrong = run("stacktap dump ./saved --exe app");
     ck_assert_int_eq(wrong.status, 1);
     assert_contains(wrong.err, "app is not its program");
 
-    assert_contains(text_of("saved --exe moved"), " in store (");
-    text = text_of("saved --sysroot root");
+    assert_contains(text_of("./saved --exe moved"), " in store (");
+    text = text_of("./saved --sysroot root");
     assert_contains(text, " in store (");
     assert_lacks(text, "has changed");
 }
@@ -333,7 +333,7 @@ TEST(debuginfod_supplies_a_missing_program)
     run_ok("id=$(readelf -n app | sed -n 's/.*Build ID: //p'); mkdir -p server/buildid/$id; "
            "mv app server/buildid/$id/executable");
     assert_contains(run_ok("DEBUGINFOD_URLS=file://$PWD/server DEBUGINFOD_CACHE_PATH=$PWD/cache "
-                           "stacktap dump saved --debuginfod")
+                           "stacktap dump ./saved --debuginfod")
                         .out,
                     "\n    main ");
 }
@@ -342,9 +342,9 @@ TEST(a_large_core_is_not_read_whole)
 {
     crash_under_kernel("crashes sparse");
     /* A process's counters include the children that it has waited for. */
-    const char *counters = run_ok("stacktap dump saved >text; grep rchar /proc/$$/io").out;
+    const char *counters = run_ok("stacktap dump ./saved >text; grep rchar /proc/$$/io").out;
     assert_contains(test_read_file("text"), " in store (");
-    ck_assert_int_gt(dumped_number(dump_core("saved"), "core.bytes"), 4L << 30);
+    ck_assert_int_gt(dumped_number(dump_core("./saved"), "core.bytes"), 4L << 30);
     ck_assert_int_lt(strtol(counters + strlen("rchar:"), NULL, 10), 100 << 20);
 }
 
@@ -352,11 +352,11 @@ TEST(a_large_core_is_not_read_whole)
 TEST(a_core_whose_header_does_not_count_its_segments_is_read)
 {
     crash_under_kernel("crashes segv");
-    json_t *before = dump_core("saved");
+    json_t *before = dump_core("./saved");
     SCOPED(fd_close) int fd = open("saved", O_WRONLY | O_CLOEXEC);
     ck_assert_int_eq(pwrite(fd, &(uint16_t){PN_XNUM}, 2, offsetof(Elf64_Ehdr, e_phnum)), 2);
     ck_assert(
-        json_equal(dumped_at(dump_core("saved"), "processes"), dumped_at(before, "processes")));
+        json_equal(dumped_at(dump_core("./saved"), "processes"), dumped_at(before, "processes")));
 }
 
 TEST(a_program_with_no_build_id_is_unchecked_and_may_be_unstripped)
@@ -364,9 +364,9 @@ TEST(a_program_with_no_build_id_is_unchecked_and_may_be_unstripped)
     run_ok("objcopy -R .note.gnu.build-id %s whole && strip -o app whole",
            test_built("targets/crashes"));
     crash("./app segv");
-    assert_contains(text_of("saved"), "/app is used unchecked");
-    ck_assert_str_eq(dumped_text(dump_core("saved"), "core.files.0.state"), "trusted");
-    assert_contains(text_of("saved --exe whole"), " in store (");
+    assert_contains(text_of("./saved"), "/app is used unchecked");
+    ck_assert_str_eq(dumped_text(dump_core("./saved"), "core.files.0.state"), "trusted");
+    assert_contains(text_of("./saved --exe whole"), " in store (");
 }
 
 /* A core of one thread and two mapped files, of which the first has a long path. */
@@ -410,7 +410,7 @@ static void write_bare_core(int signal)
 TEST(a_long_path_is_cut)
 {
     write_bare_core(SIGSEGV);
-    json_t *dump = dump_core("saved");
+    json_t *dump = dump_core("./saved");
     ck_assert_int_eq(strlen(dumped_text(dump, "core.files.0.path")), PATH_MAX - 1);
     ck_assert_str_eq(dumped_text(dump, "core.files.1.path"), "/second");
 }
@@ -418,9 +418,9 @@ TEST(a_long_path_is_cut)
 TEST(only_a_signal_that_dumps_core_is_a_crash)
 {
     write_bare_core(SIGXCPU);
-    assert_starts(text_of("saved"), "CRASHED with SIGXCPU");
+    assert_starts(text_of("./saved"), "CRASHED with SIGXCPU");
     write_bare_core(SIGSTOP);
-    assert_lacks(text_of("saved --check"), "SIGSTOP");
+    assert_lacks(text_of("./saved --check"), "SIGSTOP");
 }
 
 TEST(a_cut_core_does_not_deny_a_deadlock)
@@ -429,7 +429,7 @@ TEST(a_cut_core_does_not_deny_a_deadlock)
     take_with_signal(&child, SIGABRT);
     /* Only the notes are left. */
     run_ok("truncate -s $(($(readelf -lW saved | awk '/LOAD/ { print $2; exit }'))) saved");
-    const char *text = text_of("saved");
+    const char *text = text_of("./saved");
     assert_starts(text, "CANNOT TELL whether there is a deadlock: the core is cut short\n");
     assert_lacks(text, "no deadlock found");
 }
@@ -438,7 +438,7 @@ TEST(mapped_data_files_are_not_taken_for_code)
 {
     run_ok("seq 1000 >table");
     take_with_gcore(start("mapped").pid);
-    const char *files = dumped_show(dumped_at(dump_core("saved"), "core.files"));
+    const char *files = dumped_show(dumped_at(dump_core("./saved"), "core.files"));
     assert_contains(files, "/crashes");
     assert_lacks(files, "/table");
 }
@@ -446,7 +446,7 @@ TEST(mapped_data_files_are_not_taken_for_code)
 TEST(waits_for_clients_are_known_by_their_calls)
 {
     take_with_gcore(start("server").pid);
-    const char *text = text_of("saved");
+    const char *text = text_of("./saved");
     assert_contains(text, "waits for a connection on descriptor ");
     assert_contains(text, "waits to receive on descriptor ");
 }
@@ -471,26 +471,26 @@ TEST(what_is_not_a_usable_core_is_refused)
         {"./text", "not a core file"},
         {"/bin/sh", "a program or a library"},
         {"/dev/null", "not a regular file"},
-        {"text", "no such process"},
-        {"-p narrow", "no such process"},
-        {"text.gz", "gzip -d"},
-        {"narrow", "32-bit"},
-        {"foreign", "another architecture"},
-        {"narrow foreign", "one core file at a time"},
-        {"narrow 1", "together with processes"},
-        {"narrow --watch 1s", "--watch is for live processes"},
-        {"narrow --children", "--children is for live processes"},
-        {"narrow --exe absent", "--exe: cannot open"},
-        {"narrow --sysroot absent", "--sysroot: cannot open"},
-        {"text --exe text", "--exe is for core files"},
+        {"not-a-core", "no such process"},
+        {"-p narrow-core", "no such process"},
+        {"./text.gz", "gzip -d"},
+        {"narrow-core", "32-bit"},
+        {"foreign-core", "another architecture"},
+        {"narrow-core foreign-core", "one core file at a time"},
+        {"narrow-core 1", "together with processes"},
+        {"narrow-core --watch 1s", "--watch is for live processes"},
+        {"narrow-core --children", "--children is for live processes"},
+        {"narrow-core --exe absent", "--exe: cannot open"},
+        {"narrow-core --sysroot absent", "--sysroot: cannot open"},
+        {"not-a-core --exe text", "--exe is for core files"},
     };
-    run_ok("touch empty; seq 100 >text; gzip -k text");
+    run_ok("touch empty; seq 100 >text; gzip -k text; cp text not-a-core");
     for (int is_narrow = 0; is_narrow < 2; is_narrow++) {
         Elf64_Ehdr header = {
             {ELFMAG0, 'E', 'L', 'F', is_narrow ? ELFCLASS32 : ELFCLASS64, ELFDATA2LSB},
             ET_CORE,
             .e_machine = is_narrow ? EM_386 : EM_AARCH64};
-        SCOPED(fd_close) int fd = creat(is_narrow ? "narrow" : "foreign", 0600);
+        SCOPED(fd_close) int fd = creat(is_narrow ? "narrow-core" : "foreign-core", 0600);
         ck_assert_int_eq(write(fd, &header, sizeof header), sizeof header);
     }
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

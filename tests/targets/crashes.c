@@ -94,7 +94,7 @@ FRAME void *poll_long(void *unused)
 FRAME void *accept_client(void *unused)
 {
     int listener = socket(AF_UNIX, SOCK_STREAM, 0);
-    if (bind(listener, &(struct sockaddr){AF_UNIX}, sizeof(sa_family_t)) != 0 ||
+    if (bind(listener, &(struct sockaddr){.sa_family = AF_UNIX}, sizeof(sa_family_t)) != 0 ||
         listen(listener, 1) != 0)
         abort();
     accept(listener, NULL, NULL);
