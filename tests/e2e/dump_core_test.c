@@ -361,7 +361,8 @@ TEST(a_core_whose_header_does_not_count_its_segments_is_read)
 
 TEST(a_program_with_no_build_id_is_unchecked_and_may_be_unstripped)
 {
-    run_ok("objcopy -R .note.gnu.build-id %s whole && strip -o app whole",
+    /* The second objcopy clears the header of the emptied segment, as strip would. */
+    run_ok("objcopy -R .note.gnu.build-id %s whole && objcopy whole && strip -o app whole",
            test_built("targets/crashes"));
     crash("./app segv");
     assert_contains(text_of("./saved"), "/app is used unchecked");
