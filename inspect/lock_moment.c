@@ -30,6 +30,7 @@ struct lock {
     struct dump_holder holder; /* zero if unknown */
     struct inspected_thread *thread;
     uint64_t arrivals; /* the holder's, if it was blocked where it was read; else 0 */
+    bool will_wake;    /* at its next unlock */
     bool has_sleeper, has_woken_waiter, is_proven;
 };
 
@@ -132,7 +133,8 @@ static void read_holder(struct lock_moment *moment, struct lock *lock,
     if (lock->thread && thread_is_as_read(lock->thread, &mark))
         lock->arrivals = mark.arrivals;
     else if (lock->thread && moment->attempts > 1)
-        lock->thread->is_outdated = true;
+        lock->will_wake = lock->thread->is_outdated =
+            wait_peek_is_marked(lock->first->thread->remote, &lock->first->sleeper);
 }
 
 static void find_queues(struct lock_moment *moment, struct inspected_thread **threads)
@@ -208,7 +210,7 @@ static bool has_kept_lock(const struct lock_moment *moment, const struct lock *l
     if (lock->arrivals)
         return thread_has_slept(lock->holder.tid, lock->arrivals);
     /* Only if the first waiter was there before this attempt have all ahead of it been seen. */
-    return lock->first->since < moment->attempts &&
+    return lock->will_wake && lock->first->since < moment->attempts &&
            !array_find(unlockers, &lock->holder.tid, proc_compare_ids);
 }
 

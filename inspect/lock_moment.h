@@ -5,7 +5,8 @@
  * the place where it was read, and one of these holds:
  *
  *   - The holder too slept throughout in the place where it was read.
- *   - The holder was read in between, and no waiter woke. An unlock would have woken one.
+ *   - The holder was read in between, the lock was marked as having waiters, and none of them woke.
+ *     An unlock would have woken one.
  *
  * An attempt is: lock_moment_open(), a new read of the threads that it marks as outdated, and
  * lock_moment_close(). It needs no names, and so takes well under a millisecond. */

@@ -180,6 +180,9 @@ static bool read_glibc_object(const struct futex_site *site, const struct inspec
 {
     struct glibc_wait wait = {thread->remote, site->call, use->glibc_object, use->has_names,
                               site->is_on_own_frame};
+    uint32_t word;
+    if (!remote_read_all(wait.remote, site->call->arguments[ADDRESS], &word, sizeof word))
+        wait.remote.tid = wait.remote.pid; /* the thread may have exited since */
     struct glibc_object object = glibc_object_read(&wait);
     bool is_found = agrees(&wait, &thread->lock, &object);
     if (is_found)

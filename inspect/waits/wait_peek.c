@@ -60,6 +60,16 @@ struct glibc_object wait_peek_guess_lock(struct remote remote, const struct slee
     return try_guesses(remote, sleeper, COUNT_OF(guesses));
 }
 
+bool wait_peek_is_marked(struct remote remote, const struct sleeper *sleeper)
+{
+    const uint64_t *arguments = sleeper->call.arguments;
+    uint32_t word, command = (uint32_t)arguments[OPERATION] & FUTEX_CMD_MASK;
+    bool holds_id =
+        arguments[VALUE] & FUTEX_WAITERS || command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2;
+    return remote_read_all(remote, arguments[ADDRESS], &word, sizeof word) &&
+           word & (holds_id ? FUTEX_WAITERS : HAS_WAITERS);
+}
+
 bool wait_peek_is_timed(const struct sleeper *sleeper)
 {
     return wait_peek_may_be_lock(sleeper) && sleeper->call.arguments[TIMEOUT];

@@ -15,6 +15,10 @@ struct glibc_object wait_peek_at_lock(const struct sleeper *sleeper);
 /* The same with a looser check for a mutex, for a caller that will compare it with the names. */
 struct glibc_object wait_peek_guess_lock(struct remote remote, const struct sleeper *sleeper);
 
+/* Whether the lock's word says that there are waiters, so that an unlock will wake one. It does not
+ * when the lock was taken while a waiter that had been woken was still on its way. */
+bool wait_peek_is_marked(struct remote remote, const struct sleeper *sleeper);
+
 bool wait_peek_is_timed(const struct sleeper *sleeper);
 
 bool wait_peek_is_endless_futex(const struct sleeper *sleeper);
