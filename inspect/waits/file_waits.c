@@ -106,15 +106,22 @@ void descriptor_wait_describe(const struct waiter *waiter, struct dump_wait *wai
         describe_pipe(waiter, &file, wait);
 }
 
-void path_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
+bool waiter_describe_path(const struct waiter *waiter, struct dump_wait *wait)
 {
     char path[PATH_MAX];
     uint64_t address = waiter->call.arguments[waiter->traits->path_argument];
     size_t size = remote_read(waiter->remote, address, path, sizeof path);
     if (!memchr(path, '\0', size) || !path[0])
-        return;
+        return false;
     wait->operation = OPERATION_CALL;
     wait->on = (struct wait_object){OBJECT_FILE, .name = keep_text(waiter, path)};
+    return true;
+}
+
+void path_wait_describe(const struct waiter *waiter, struct dump_wait *wait)
+{
+    if (!waiter_describe_path(waiter, wait))
+        return;
     struct wait_channel channel = wait_channel_read(waiter->tid);
     if (strcmp(channel.name, "wait_for_partner") == 0 || strcmp(channel.name, "fifo_open") == 0) {
         wait->kind = WAIT_PIPE;

@@ -1,7 +1,6 @@
 /* Waits other than on a futex, from registers and memory alone, which is all that a core has. What
  * a descriptor was, and who could have ended the wait, only the kernel knew. */
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/file.h>
 #include <time.h>
 
@@ -25,17 +24,6 @@ static void describe_descriptor(const struct waiter *waiter, struct dump_wait *w
         wait->operation = transfer == TRANSFER_IN    ? OPERATION_READ
                           : transfer == TRANSFER_OUT ? OPERATION_WRITE
                                                      : OPERATION_CALL;
-}
-
-static void describe_path(const struct waiter *waiter, struct dump_wait *wait)
-{
-    char path[PATH_MAX];
-    uint64_t address = waiter->call.arguments[waiter->traits->path_argument];
-    size_t size = remote_read(waiter->remote, address, path, sizeof path);
-    if (!memchr(path, '\0', size) || !path[0])
-        return;
-    wait->operation = OPERATION_CALL;
-    wait->on = (struct wait_object){OBJECT_FILE, .name = dump_text(waiter->dump, "%s", path)};
 }
 
 static void describe_file_lock(const struct waiter *waiter, struct dump_wait *wait)
@@ -111,7 +99,7 @@ struct dump_wait saved_wait_describe(const struct waiter *waiter)
     if (waiter->traits->on_descriptor)
         describe_descriptor(waiter, &wait);
     else if (waiter->traits->on_path)
-        describe_path(waiter, &wait);
+        waiter_describe_path(waiter, &wait);
     else if (by_kind[wait.kind])
         by_kind[wait.kind](waiter, &wait);
     return wait;

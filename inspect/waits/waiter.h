@@ -44,6 +44,9 @@ static inline void wait_add_process(struct dump_wait *wait, pid_t pid)
 /* The file, pipe or socket behind a descriptor; OBJECT_NONE if it has been closed. */
 struct wait_object waiter_descriptor_object(const struct waiter *waiter, int fd);
 
+/* Makes it a call on the path that it was given. False if that cannot be read. */
+bool waiter_describe_path(const struct waiter *waiter, struct dump_wait *wait);
+
 void waiter_name_process(const struct waiter *waiter, struct named_processes *list, pid_t pid);
 
 struct waited_socket {
