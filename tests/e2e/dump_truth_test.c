@@ -1,5 +1,6 @@
 /* Checks every statement of many dumps, of programs that tests/targets/random_locks.c makes up. */
 #include <signal.h>
+#include <sys/syscall.h>
 
 #include "base/array.h"
 #include "tests/harness/dumping.h"
@@ -125,9 +126,11 @@ TEST_EACH(no_statement_about_a_generated_program_is_false, 4)
     for (int seed = _i * (int)programs; seed < (_i + 1) * programs; seed++) {
         struct child target = child_start("random_locks %d", seed);
         const char *truth = child_read_line(&target);
-        /* One that is sick has yet to block in its first thread. */
+        /* In one that is sick, workers go on until they want the lock that is never released. */
         if (strcmp(truth, "healthy") != 0)
-            run_ok("while grep -q running /proc/%d/syscall; do :; done", target.pid);
+            run_ok("until [ $(for i in 1 2 3; do cat /proc/%d/task/*/syscall || echo gone; done | "
+                   "grep -cvE '^(%d|%d) ') = 0 ]; do :; done",
+                   target.pid, SYS_futex, SYS_pause);
         for (long i = 0; i < dumps; i++)
             check_dump(target.pid, seed, truth, options[i % (long)COUNT_OF(options)], &tally);
         kill(target.pid, SIGKILL);

@@ -3,11 +3,12 @@
  *
  * A thread wants or has lock_N only within with_lock_N(), so its stack shows whether it can be the
  * holder. Workers take locks in order. Only threads that are called "culprit" break the rules. */
+#include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "settled.h"
+#include "target.h"
 
 enum { LOCKS = 5, MOST_WORKERS = 10 };
 enum kind { PLAIN, RECURSIVE, ROBUST, INHERITING, TIMED, READ_WRITE, KINDS };
@@ -211,8 +212,6 @@ int main(int argc, char **argv)
     pthread_t last = 0;
     for (int left = 2 + below(&random, MOST_WORKERS - 1); left > 0; left--)
         last = start_thread("worker", passes_batons ? pass_baton : keep_working);
-    while (is_sick && count_awake_threads() > 1)
-        sched_yield();
     allow_tracing();
     say(!is_sick ? "healthy" : fault == EXIT ? "abandoned" : "deadlock");
     if ((is_sick && fault == UPGRADE) || below(&random, 2))
