@@ -8,12 +8,13 @@ enum { HOUR_OF_TICKS = 3600 * 99, RATE = 10000 };
 static struct record_run measure(const char *what, pid_t target, int ticks)
 {
     SCOPED(pointer_free)
-    char *options = memory_format("-r %d -d %g --budget 100 --stop never", RATE, (double)ticks / RATE);
+    char *options =
+        memory_format("-r %d -d %g --budget 100 --stop never", RATE, (double)ticks / RATE);
     struct record_run run = record_run_start(target, options);
     usage_watch_memory(run.pid);
     record_run_finish(&run);
-    printf("  %-24s %9.0f stacks, %.1f s of CPU, %.1f MB\n", what, run.stacks, run.usage.cpu_seconds,
-           run.usage.peak_megabytes);
+    printf("  %-24s %9.0f stacks, %.1f s of CPU, %.1f MB\n", what, run.stacks,
+           run.usage.cpu_seconds, run.usage.peak_megabytes);
     return run;
 }
 

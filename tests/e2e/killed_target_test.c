@@ -11,7 +11,10 @@
 
 static json_t *killed_in_stats(void)
 {
-    return dumped_at(json_load_file("stats.json", 0, NULL), "killed");
+    static json_t *stats; /* lasts until the test ends */
+    json_decref(stats);
+    stats = json_load_file("stats.json", 0, NULL);
+    return dumped_at(stats, "killed");
 }
 
 TEST(record_names_the_signal_that_ended_its_command)
@@ -36,7 +39,7 @@ TEST(a_core_is_mentioned)
     if (run("grep -qx core /proc/sys/kernel/core_pattern && ulimit -c unlimited").status != 0)
         test_skip("cores do not go to the working directory");
     assert_contains(
-        run("ulimit -c unlimited; stacktap record -o out.folded -- sh -c 'kill -SEGV $$'").err,
+        run("stacktap record -o out.folded -- sh -c 'ulimit -c unlimited; kill -SEGV $$'").err,
         "killed by SIGSEGV and dumped core; 'stacktap dump CORE'");
 }
 

@@ -43,10 +43,11 @@ static struct dump_wait wait_of(struct dump *dump, enum how how, pid_t tid)
     const char *peer = how == REPLY ? "10.0.0.1:5432" : dump_text(dump, "10.0.0.2:%d", tid);
     struct wait_object socket = {OBJECT_SOCKET, .name = "TCP", .peer = peer};
     const struct dump_wait waits[] = {
-        [CONDITION] = {WAIT_CONDITION, OPERATION_FUTEX, {OBJECT_ADDRESS, .number = (uint64_t)tid}},
+        [CONDITION] = {WAIT_CONDITION, OPERATION_FUTEX,
+                       .on = {OBJECT_ADDRESS, .number = (uint64_t)tid}},
         [CLIENT] = {WAIT_SOCKET, OPERATION_RECEIVE, .on = socket},
         [REPLY] = {WAIT_SOCKET, OPERATION_RECEIVE, .on = socket},
-        [ACCEPT] = {WAIT_SOCKET, OPERATION_ACCEPT, {OBJECT_SOCKET, .is_listening = true}},
+        [ACCEPT] = {WAIT_SOCKET, OPERATION_ACCEPT, .on = {OBJECT_SOCKET, .is_listening = true}},
         [LOCK] = {WAIT_MUTEX,
                   OPERATION_FUTEX,
                   {OBJECT_VARIABLE, .name = "big"},
