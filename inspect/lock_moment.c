@@ -1,5 +1,8 @@
 #include "inspect/lock_moment.h"
 
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
 #include "base/array.h"
 #include "inspect/thread_stillness.h"
 #include "inspect/waits/lock_owners.h"
@@ -118,6 +121,16 @@ static int compare_with_thread(const void *tid, const void *thread)
     return COMPARE(*(const pid_t *)tid, (*(struct inspected_thread *const *)thread)->remote.tid);
 }
 
+/* The kernel writes a waiter's id into a priority-inheriting mutex before it wakes that waiter. It
+ * never lets a true owner wait for it. */
+static bool is_being_handed_over(const struct lock *lock)
+{
+    const struct system_call *call = &lock->thread->call;
+    uint32_t command = (uint32_t)call->arguments[1] & FUTEX_CMD_MASK;
+    return call->number == SYS_futex && (command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2) &&
+           call->arguments[0] == lock->first->sleeper.call.arguments[0];
+}
+
 static void read_holder(struct lock_moment *moment, struct lock *lock,
                         struct inspected_thread **threads)
 {
@@ -207,6 +220,8 @@ static bool has_kept_lock(const struct lock_moment *moment, const struct lock *l
 {
     if (!lock->thread)
         return true;
+    if (is_being_handed_over(lock))
+        return false;
     if (lock->arrivals)
         return thread_has_slept(lock->holder.tid, lock->arrivals);
     /* Only if the first waiter was there before this attempt have all ahead of it been seen. */
