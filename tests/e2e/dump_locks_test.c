@@ -250,8 +250,11 @@ TEST(no_blocked_thread_is_woken)
 
 static void assert_never_stuck(pid_t pid)
 {
+    /* These locks are held so briefly that many a dump names no holder. */
+    enum { MOST_EXTRA_DUMPS = 60 };
     long with_holders = 0;
-    for (long left = quick_or_soak(10, 1000); left > 0; left--) {
+    for (long left = quick_or_soak(10, 1000); left > (with_holders ? 0 : -MOST_EXTRA_DUMPS);
+         left--) {
         struct result result = run("stacktap dump %d --json --check", pid);
         ck_assert_msg(result.status == 0, "%s%.3000s", result.err, result.out);
         json_t *dump = json_loads(result.out, 0, NULL), *thread;
