@@ -167,12 +167,21 @@ static int64_t pause_of(const struct thread_capture *capture, const struct stop 
     return MAX(held, stop->released_at - capture->awake_from - others);
 }
 
+static bool is_same_transfer(const struct system_call *call, const struct system_call *other)
+{
+    return call->number == other->number && call->arguments[0] == other->arguments[0] &&
+           call->arguments[1] == other->arguments[1];
+}
+
 static void count_stop(struct reader *reader, struct thread_capture *capture,
                        const struct stop *stop)
 {
     reader->stats.restarted_calls += stop->restarted;
-    if (stop->ended_short && system_call_can_be_cut(capture->task.tid, &stop->call)) {
+    /* The thread has run on, and may have closed the descriptor by now. */
+    if (stop->ended_short && (is_same_transfer(&stop->call, &capture->last_cut) ||
+                              system_call_can_be_cut(capture->task.tid, &stop->call))) {
         reader->stats.cut_transfers++;
+        capture->last_cut = stop->call;
         capture->makes_long_transfers = true;
     }
 }

@@ -50,7 +50,8 @@ struct thread_capture {
     uint64_t classified_user_ticks, classified_system_ticks;
     bool runs_mostly_user_code; /* false until it has shown so */
     bool makes_long_transfers;
-    int64_t outgrew_event_at; /* when its stack was last too large for a perf event, or 0 */
+    struct system_call last_cut; /* the last transfer that a stop ended early */
+    int64_t outgrew_event_at;    /* when its stack was last too large for a perf event, or 0 */
 
     /* If it was last seen blocked in a call that a stop would damage even after it has woken: its
      * counters then, and how much more CPU time it may use and still be in that call. Else 0. */
