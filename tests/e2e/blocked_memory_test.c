@@ -2,7 +2,10 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include <math.h>
+
 #include "base/array.h"
+#include "base/duration.h"
 #include "tests/harness/fuse_mount.h"
 #include "tests/harness/life_events.h"
 #include "tests/harness/require.h"
@@ -192,12 +195,17 @@ TEST_EACH(program_that_maps_memory_all_the_time_gets_no_warning, COUNT_OF(health
                       run.said, stacks);
 }
 
-/* The share of time that the computing thread loses during a command. */
+/* The share of time that the computing thread loses during a command. What a hypervisor takes
+ * would look the same, so it is subtracted. */
 static double share_lost(struct child *target, const char *command)
 {
+    int64_t start = clock_now();
+    double stolen = test_stolen_seconds();
     ck_assert_str_eq(step(target), "measuring");
     run_ok("%s", command);
-    return strtod(step(target), NULL);
+    double lost = strtod(step(target), NULL);
+    return fmax(0,
+                lost - (test_stolen_seconds() - stolen) * SECOND / (double)(clock_now() - start));
 }
 
 LONELY_TEST_EACH(computing_thread_loses_little_beside_a_held_memory_map_lock, 4)

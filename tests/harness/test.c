@@ -60,3 +60,13 @@ int count_occurrences(const char *text, const char *part)
         count++;
     return count;
 }
+
+double test_stolen_seconds(void)
+{
+    enum { STEAL_COLUMN = 8 };
+    char *rest = test_read_file("/proc/stat") + strlen("cpu");
+    double ticks = 0;
+    for (int column = 0; column < STEAL_COLUMN; column++)
+        ticks = strtod(rest, &rest);
+    return ticks / (double)sysconf(_SC_CLK_TCK);
+}

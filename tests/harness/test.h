@@ -56,6 +56,9 @@ void test_write_file(const char *path, const char *text);
 /* A warner's `say`, which adds a line to the `const char *` that `text` points to. */
 void test_note_warning(void *text, const char *message);
 
+/* The time that a hypervisor has taken from all CPUs so far. */
+double test_stolen_seconds(void);
+
 int count_occurrences(const char *text, const char *part);
 
 #define assert_contains(text, part)                                                    \

@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/ioctl.h>
@@ -27,13 +28,20 @@ enum { STACK_SIZE = 1 << 20, PAGE = 4096, POPULATE_READ = 22 /* Linux 5.14 */ };
 static const size_t LARGE_SIZE = (size_t)8 << 30;
 
 static atomic_int started;
-static atomic_bool wants_reading;
-static double read_at, lost_so_far;
+
+/* After a fork, a write to private memory faults, and waits for the next fork like any reader of
+ * the mappings. So while the computing thread is measured, all that it writes to is shared. */
+static struct {
+    atomic_bool is_wanted;
+    double time, lost;
+} * reading;
+
 static char *area, *computer_buffer, *sleeper_buffer;
 
-static char *map(size_t size, int protection)
+static void *map(size_t size, int sharing)
 {
-    char *memory = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *memory =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED)
         abort();
     return memory;
@@ -69,10 +77,10 @@ FRAME void *compute(void *unused)
     computer_buffer = buffer;
     int schedstat = open("/proc/thread-self/schedstat", O_RDONLY);
     for (started++;; burn(100000)) {
-        if (wants_reading) {
-            lost_so_far = seconds_lost(schedstat);
-            read_at = seconds_now();
-            wants_reading = false;
+        if (reading->is_wanted) {
+            reading->lost = seconds_lost(schedstat);
+            reading->time = seconds_now();
+            reading->is_wanted = false;
         }
     }
     return unused;
@@ -88,9 +96,9 @@ FRAME void *doze(void *unused)
 }
 
 /* Gives the memory just above its stack, which is in the same mapping. */
-static char *start_on_own_stack(const char *name, void *(*body)(void *))
+static char *start_on_own_stack(const char *name, void *(*body)(void *), int sharing)
 {
-    char *stack = map((size_t)2 * STACK_SIZE, PROT_READ | PROT_WRITE);
+    char *stack = map((size_t)2 * STACK_SIZE, sharing);
     memset(stack, 0, STACK_SIZE);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
@@ -170,7 +178,7 @@ static void hold_lock(const char *path)
 FRAME void *churn(void *unused)
 {
     for (;;) {
-        char *memory = map(STACK_SIZE, PROT_READ | PROT_WRITE);
+        char *memory = map(STACK_SIZE, MAP_PRIVATE);
         memset(memory, 1, STACK_SIZE);
         munmap(memory, STACK_SIZE);
     }
@@ -189,7 +197,8 @@ FRAME void *protect_often(void *unused)
 FRAME void *fork_often(void *unused)
 {
     for (;;) {
-        pid_t child = fork();
+        /* glibc's fork() would clear the child's list of threads, which is partly shared. */
+        pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
         if (child == 0)
             _exit(0);
         waitpid(child, NULL, 0);
@@ -201,13 +210,13 @@ FRAME void *fork_often(void *unused)
 static void take_reading(void)
 {
     await_step();
-    for (wants_reading = true; wants_reading;)
+    for (reading->is_wanted = true; reading->is_wanted;)
         usleep(1000);
 }
 
 static void measure_beside(void *(*body)(void *))
 {
-    area = map(LARGE_SIZE, PROT_READ | PROT_WRITE);
+    area = map(LARGE_SIZE, MAP_PRIVATE);
     madvise(area, LARGE_SIZE, MADV_NOHUGEPAGE);
     *area = 1; /* else fork() would not copy its page tables */
     if (madvise(area, LARGE_SIZE, POPULATE_READ) != 0)
@@ -216,10 +225,10 @@ static void measure_beside(void *(*body)(void *))
     say_ready();
     for (;;) {
         take_reading();
-        double start = read_at, lost = lost_so_far;
+        double start = reading->time, lost = reading->lost;
         say("measuring");
         take_reading();
-        printf("%f\n", (lost_so_far - lost) / (read_at - start));
+        printf("%f\n", (reading->lost - lost) / (reading->time - start));
         fflush(stdout);
     }
 }
@@ -227,8 +236,11 @@ static void measure_beside(void *(*body)(void *))
 int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "";
-    char *above_computer = start_on_own_stack("computer", compute);
-    char *above_sleeper = start_on_own_stack("sleeper", doze);
+    bool forks = strcmp(mode, "fork") == 0;
+    reading = map(sizeof *reading, MAP_SHARED);
+    char *above_computer =
+        start_on_own_stack("computer", compute, forks ? MAP_SHARED : MAP_PRIVATE);
+    char *above_sleeper = start_on_own_stack("sleeper", doze, MAP_PRIVATE);
     while (started < 2)
         usleep(1000);
     if (strcmp(mode, "computer") == 0) {
@@ -243,7 +255,7 @@ int main(int argc, char **argv)
     } else if (strcmp(mode, "idle") == 0) {
         say_ready();
     } else {
-        measure_beside(strcmp(mode, "fork") == 0 ? fork_often : protect_often);
+        measure_beside(forks ? fork_often : protect_often);
     }
     await_end();
 }
