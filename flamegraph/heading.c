@@ -113,7 +113,7 @@ static void add_recording(struct flow *flow, const struct profile *profile, cons
 static void add_filters(struct flow *flow, const struct view_options *options)
 {
     if (options->mode != VIEW_WALL)
-        add_fact(flow, "%s only", options->mode == VIEW_CPU ? "running" : "waiting");
+        add_fact(flow, "%s only", view_mode_description(options->mode));
     if (options->thread)
         add_fact(flow, "--thread %s", options->thread);
     if (options->focus)

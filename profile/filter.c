@@ -39,10 +39,13 @@ static bool calls_any(const struct profile *profile, uint32_t stack_id, const bo
 static bool keeps(void *context, struct profile_sample *sample)
 {
     const struct filter *filter = context;
-    return view_mode_keeps(filter->mode, sample->labels.state) &&
+    uint32_t stack = filter->mode == VIEW_BLAME
+                         ? filter->profile->blames[sample->labels.blame].stack
+                         : sample->stack;
+    return view_mode_keeps(filter->mode, &sample->labels) &&
            (!filter->threads || filter->threads[sample->labels.thread]) &&
-           (!filter->focused || calls_any(filter->profile, sample->stack, filter->focused)) &&
-           !(filter->ignored && calls_any(filter->profile, sample->stack, filter->ignored));
+           (!filter->focused || calls_any(filter->profile, stack, filter->focused)) &&
+           !(filter->ignored && calls_any(filter->profile, stack, filter->ignored));
 }
 
 bool profile_filter(struct profile *profile, const struct view_options *options,
@@ -50,9 +53,17 @@ bool profile_filter(struct profile *profile, const struct view_options *options,
 {
     if (options->mode == VIEW_WALL && !options->thread && !options->focus && !options->ignore)
         return true;
+    if (options->mode != VIEW_WALL && profile->event == EVENT_FAULTS)
+        return error_set(error, "--mode divides time, and this input counts page faults");
     if (options->mode != VIEW_WALL && view_lacks_labels(profile))
         return error_set(error, "--mode needs thread states, which this input lacks (folded text "
                                 "has none); give --mode when recording");
+    if ((options->mode == VIEW_QUEUED || options->mode == VIEW_BLAME) && !profile->has_queued &&
+        profile->samples)
+        return error_set(
+            error, "--mode %s needs %s, which other tools and format 1 did not keep; record again",
+            view_mode_name(options->mode),
+            options->mode == VIEW_QUEUED ? "queued time" : "the holders of locks");
     if (options->thread && view_lacks_labels(profile))
         return error_set(error, "--thread needs thread names, which this input lacks; if its "
                                 "stacks start with them, use --focus");
@@ -66,6 +77,7 @@ bool profile_filter(struct profile *profile, const struct view_options *options,
                    error))
         return false;
     profile_rewrite_samples(profile, keeps, &filter);
+    profile->lacks_states |= options->mode != VIEW_WALL;
     return true;
 }
 

@@ -4,7 +4,8 @@
 #include "profile/view.h"
 
 /* Drops the samples that `mode`, `thread`, `focus` and `ignore` rule out. Patterns are POSIX
- * extended regexes; those on frames also match a function's aliases.
+ * extended regexes; those on frames also match a function's aliases. With VIEW_BLAME they match the
+ * holder's frames, and `thread` the waiter's name.
  *
  * Fails, leaving the profile as it was, if it cannot serve an option (a mode with no states) or if
  * a pattern matches nothing; the message then suggests near names. */

@@ -6,6 +6,7 @@ const char *thread_state_name(enum thread_state state)
         [STATE_UNKNOWN] = "unknown",
         [STATE_RUNNING] = "running",
         [STATE_WAITING] = "waiting",
+        [STATE_QUEUED] = "queued",
     };
     return names[state];
 }

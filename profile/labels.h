@@ -6,8 +6,13 @@
 
 typedef uint32_t string_id;
 
-/* Running includes runnable: the thread wants a CPU, whether or not it has one. */
-enum thread_state { STATE_UNKNOWN, STATE_RUNNING, STATE_WAITING };
+enum thread_state {
+    STATE_UNKNOWN,
+    STATE_RUNNING, /* on a CPU; or also queued, where the source does not tell the two apart */
+    STATE_WAITING,
+    STATE_QUEUED, /* ready to run, but given no CPU */
+    STATE_COUNT
+};
 
 /* Why the walk of a stack ended. */
 enum walk_end {
@@ -53,7 +58,19 @@ struct labels {
     enum thread_state state;
     enum walk_end walk_end;
     enum wait_kind wait; /* only with STATE_WAITING */
+    uint32_t blame;      /* of a wait for a lock: a position among the profile's blames */
 };
+
+static inline bool wait_kind_is_lock(enum wait_kind kind)
+{
+    return kind == WAIT_MUTEX || kind == WAIT_RWLOCK || kind == WAIT_STDIO_LOCK ||
+           kind == WAIT_FILE_LOCK;
+}
+
+static inline bool thread_state_is_runnable(enum thread_state state)
+{
+    return state == STATE_RUNNING || state == STATE_QUEUED;
+}
 
 static inline bool walk_end_is_cut(enum walk_end end)
 {

@@ -76,10 +76,19 @@ static void copy_samples(struct profile *into, const struct profile *from)
     copy_mappings_and_functions(&copy);
     copy_locations(&copy);
     copy.stacks = profile_copy_stacks(into, from, copy.locations);
+    SCOPED(pointer_free) uint32_t *blames = memory_allocate(arrlenu(from->blames), sizeof *blames);
+    array_each(original, from->blames) {
+        struct profile_blame blame = *original;
+        blame.lock = copy_string(&copy, blame.lock);
+        blame.stack = copy.stacks[blame.stack];
+        blame.thread = copy_string(&copy, blame.thread);
+        blames[original - from->blames] = profile_add_blame(into, blame);
+    }
     array_each(original, from->samples) {
         struct profile_sample sample = *original;
         sample.stack = copy.stacks[sample.stack];
         sample.labels.thread = copy_string(&copy, sample.labels.thread);
+        sample.labels.blame = blames[sample.labels.blame];
         if (into->period && !from->period)
             sample.weight *= (double)into->period;
         profile_add_sample(into, sample);
@@ -89,6 +98,10 @@ static void copy_samples(struct profile *into, const struct profile *from)
 static void join(struct merge *merge, struct profile *into, const struct profile *from)
 {
     copy_samples(into, from);
+    timeline_clear(&into->timeline);
+    resources_join(&into->resources, from->resources);
+    into->has_queued |= from->has_queued;
+    into->lacks_states |= from->lacks_states;
     if (from->period)
         into->period = MIN(into->period, from->period);
     if (!into->start_time || (from->start_time && from->start_time < into->start_time))

@@ -3,7 +3,8 @@
  * Weights are time, so they add up whatever the periods; the result has the shortest. A bare count
  * beside timed samples stands for one such period. Each profile's blocks follow on from those
  * before it. The start is the earliest, and the duration is the sum, unless one is unknown. The
- * command is kept if all that have one agree. A zeroed merge is empty. */
+ * command is kept if all that have one agree. The order of the samples is lost. A zeroed merge is
+ * empty. */
 #pragma once
 
 #include "profile/profile.h"

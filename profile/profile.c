@@ -41,6 +41,7 @@ struct profile *profile_create(void)
     profile_add_mapping(profile, (struct profile_mapping){0});
     profile_add_lines(profile, NULL, 0);
     profile_add_stack(profile, NULL, 0);
+    profile_add_blame(profile, (struct profile_blame){0});
     return profile;
 }
 
@@ -49,13 +50,17 @@ void profile_destroy(struct profile *profile)
     arrfree(profile->mappings);
     arrfree(profile->functions);
     arrfree(profile->locations);
+    arrfree(profile->blames);
     arrfree(profile->samples);
+    arrfree(profile->resources);
+    timeline_clear(&profile->timeline);
     interner_clear(&profile->strings);
     interner_clear(&profile->line_lists);
     interner_clear(&profile->stacks);
     id_index_clear(&profile->mapping_index);
     id_index_clear(&profile->function_index);
     id_index_clear(&profile->location_index);
+    id_index_clear(&profile->blame_index);
     id_index_clear(&profile->sample_index);
     free(profile);
 }
@@ -93,6 +98,11 @@ uint32_t profile_add_location(struct profile *profile, struct profile_location l
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *locations, size_t depth)
 {
     return interner_add(&profile->stacks, locations, depth * sizeof *locations);
+}
+
+uint32_t profile_add_blame(struct profile *profile, struct profile_blame blame)
+{
+    return INTERN(profile->blames, &profile->blame_index, blame, sizeof blame);
 }
 
 uint32_t profile_add_named_location(struct profile *profile, uint32_t mapping, string_id name)
@@ -148,7 +158,7 @@ static uint32_t intern_sample(struct profile *profile, struct profile_sample emp
                           hash_sample(&empty));
 }
 
-void profile_add_sample(struct profile *profile, struct profile_sample sample)
+uint32_t profile_add_sample(struct profile *profile, struct profile_sample sample)
 {
     uint32_t id = intern_sample(
         profile, (struct profile_sample){.stack = sample.stack, .labels = sample.labels});
@@ -157,17 +167,35 @@ void profile_add_sample(struct profile *profile, struct profile_sample sample)
         *count = INT64_MAX;
     profile->samples[id].weight += sample.weight;
     profile->samples[id].earlier += sample.earlier;
+    return id;
+}
+
+struct profile_sample *profile_take_samples(struct profile *profile)
+{
+    id_index_clear(&profile->sample_index);
+    return TAKE(profile->samples);
 }
 
 void profile_rewrite_samples(struct profile *profile,
                              bool (*rewrite)(void *context, struct profile_sample *sample),
                              void *context)
 {
-    SCOPED(array_free) struct profile_sample *old = TAKE(profile->samples);
-    id_index_clear(&profile->sample_index);
+    SCOPED(array_free) struct profile_sample *old = profile_take_samples(profile);
+    SCOPED(pointer_free) uint32_t *ids = memory_allocate(arrlenu(old), sizeof *ids);
     array_each(sample, old)
-        if (rewrite(context, sample))
-            profile_add_sample(profile, *sample);
+        ids[sample - old] =
+            rewrite(context, sample) ? profile_add_sample(profile, *sample) : TIMELINE_NO_SAMPLE;
+    timeline_renumber(&profile->timeline, ids);
+}
+
+struct profile_sample profile_blamed_sample(const struct profile *profile,
+                                            struct profile_sample sample)
+{
+    const struct profile_blame *blame = &profile->blames[sample.labels.blame];
+    sample.stack = blame->stack;
+    sample.labels.thread = blame->thread;
+    sample.labels.walk_end = blame->walk_end;
+    return sample;
 }
 
 bool profile_is_unnamed(const struct profile *profile, uint32_t location)

@@ -2,9 +2,11 @@
  *
  *     sample -> stack -> locations -> lines -> function
  *                        location  -> mapping
+ *     sample -> blame -> stack
  *
- * Everything is interned and named by its position. Entry 0 of the strings, mappings and stacks
- * is the empty one. Strings are raw bytes from a target or a file: clean them on the way out. */
+ * Everything is interned and named by its position. Entry 0 of the strings, mappings, stacks and
+ * blames is the empty one. Strings are raw bytes from a target or a file: clean them on the way
+ * out. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,6 +16,8 @@
 #include "base/interner.h"
 #include "base/scope.h"
 #include "profile/labels.h"
+#include "profile/resources.h"
+#include "profile/timeline.h"
 
 enum code_kind { CODE_UNKNOWN, CODE_PROGRAM, CODE_LIBRARY, CODE_KERNEL, CODE_JIT };
 
@@ -54,6 +58,19 @@ struct profile_sample {
     double earlier; /* the first count of a two-count folded line */
 };
 
+/* The lock that a sample waited for, and what its holder was doing then. */
+struct profile_blame {
+    string_id lock; /* its variable, or else its address */
+    uint32_t stack;
+    string_id thread;
+    enum thread_state state; /* STATE_UNKNOWN if the holder is, and then only `lock` is set */
+    enum walk_end walk_end;
+    enum wait_kind wait;
+};
+
+/* What is sampled. With page faults there is no period, and weights are numbers of faults. */
+enum profile_event { EVENT_TIME, EVENT_FAULTS };
+
 /* Read the fields freely; add through the functions below. */
 struct profile {
     /* Nanoseconds a tick, and weights are then nanoseconds. 0 where the input had bare counts,
@@ -63,14 +80,20 @@ struct profile {
     int64_t duration;   /* nanoseconds; 0 if unknown */
     string_id command;  /* what was sampled, for titles */
     bool has_earlier;   /* the samples come from two-count lines */
+    enum profile_event event;
+    bool has_queued;   /* its recorder told queued threads from running ones */
+    bool lacks_states; /* a filter has dropped the samples of some */
+    struct timeline timeline;
+    struct resource_reading *resources; /* array */
 
     struct profile_mapping *mappings;   /* array */
     struct profile_function *functions; /* array */
     struct profile_location *locations; /* array */
+    struct profile_blame *blames;       /* array */
     struct profile_sample *samples;     /* array, in order of first appearance */
 
     struct interner strings, line_lists, stacks;
-    struct id_index mapping_index, function_index, location_index, sample_index;
+    struct id_index mapping_index, function_index, location_index, blame_index, sample_index;
 };
 
 struct profile_lines {
@@ -95,6 +118,7 @@ uint32_t profile_add_function(struct profile *profile, struct profile_function f
 uint32_t profile_add_lines(struct profile *profile, const struct profile_line *lines, size_t count);
 uint32_t profile_add_location(struct profile *profile, struct profile_location location);
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *locations, size_t depth);
+uint32_t profile_add_blame(struct profile *profile, struct profile_blame blame);
 
 /* A location that is only a name, as in folded text or a kernel stack. */
 uint32_t profile_add_named_location(struct profile *profile, uint32_t mapping, string_id name);
@@ -104,13 +128,21 @@ uint32_t profile_add_named_location(struct profile *profile, uint32_t mapping, s
 uint32_t *profile_copy_stacks(struct profile *profile, const struct profile *from,
                               const uint32_t *locations);
 
-/* Adds to the sample with the same stack and labels, if there is one. */
-void profile_add_sample(struct profile *profile, struct profile_sample sample);
+/* Adds to the sample with the same stack and labels, if there is one. Gives its position. */
+uint32_t profile_add_sample(struct profile *profile, struct profile_sample sample);
+
+/* Leaves none, and gives the array. The caller must mend the timeline. */
+struct profile_sample *profile_take_samples(struct profile *profile);
 
 /* Lets `rewrite` change each sample, or drop it by returning false. Equal ones are then joined. */
 void profile_rewrite_samples(struct profile *profile,
                              bool (*rewrite)(void *context, struct profile_sample *sample),
                              void *context);
+
+/* The sample with its lock's holder's stack, thread name and walk_end in place of its own. If the
+ * holder is unknown, they are all empty. */
+struct profile_sample profile_blamed_sample(const struct profile *profile,
+                                            struct profile_sample sample);
 
 /* Whether the location has no frames, or only an offset in its module for a name. */
 bool profile_is_unnamed(const struct profile *profile, uint32_t location);

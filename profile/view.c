@@ -156,9 +156,12 @@ static void append_stack(struct builder *builder, const struct profile_sample *s
         const char *thread = profile_string(view->profile, sample->labels.thread);
         arrput(builder->rows, add_frame(view, thread, (struct view_frame){.role = FRAME_THREAD}));
     }
+    bool lacks_holder =
+        view->options.mode == VIEW_BLAME && !view->profile->blames[sample->labels.blame].state;
     if (walk_end_is_cut(sample->labels.walk_end) || stack.depth == 0)
         arrput(builder->rows,
-               add_frame(view, VIEW_TRUNCATED_NAME, (struct view_frame){.role = FRAME_TRUNCATED}));
+               add_frame(view, lacks_holder ? VIEW_NO_HOLDER_NAME : VIEW_TRUNCATED_NAME,
+                         (struct view_frame){.role = FRAME_TRUNCATED}));
     builder->may_repeat |= arrlenu(builder->rows) > start ||
                            (sample > view->profile->samples && sample->stack <= sample[-1].stack);
     for (size_t left = stack.depth; (left = append_singles(builder, stack.locations, left)) > 0;)
@@ -202,8 +205,15 @@ struct view *view_create(const struct profile *profile, const struct view_option
         return NULL;
     }
     struct view *view = NEW(struct view);
-    view->profile = profile;
+    view->source = view->profile = profile;
     view->options = *options;
+    if (options->mode == VIEW_BLAME) {
+        view->blamed = *profile;
+        view->blamed.samples = NULL;
+        array_each(sample, profile->samples)
+            arrput(view->blamed.samples, profile_blamed_sample(profile, *sample));
+        view->profile = profile = &view->blamed;
+    }
     SCOPED(builder_clear)
     struct builder builder = {
         .view = view,
@@ -217,6 +227,7 @@ struct view *view_create(const struct profile *profile, const struct view_option
 
 void view_destroy(struct view *view)
 {
+    arrfree(view->blamed.samples);
     arrfree(view->frames);
     arrfree(view->sample_stacks);
     interner_clear(&view->names);
@@ -225,21 +236,44 @@ void view_destroy(struct view *view)
     free(view);
 }
 
-static const char *const mode_names[] = {
-    [VIEW_WALL] = "wall", [VIEW_CPU] = "cpu", [VIEW_WAIT] = "wait"};
+#define STATE_BIT(state) (1U << (state))
+
+static const struct {
+    const char *name, *description;
+    unsigned states;
+} modes[VIEW_MODE_COUNT] = {
+    [VIEW_WALL] = {"wall", "sampled", ~0U},
+    [VIEW_CPU] = {"cpu", "running", STATE_BIT(STATE_RUNNING)},
+    [VIEW_QUEUED] = {"queued", "queued", STATE_BIT(STATE_QUEUED)},
+    [VIEW_RUNNABLE] = {"runnable", "running or queued",
+                       STATE_BIT(STATE_RUNNING) | STATE_BIT(STATE_QUEUED)},
+    [VIEW_WAIT] = {"wait", "waiting", STATE_BIT(STATE_WAITING)},
+    [VIEW_BLAME] = {"blame", "lock-waiting", STATE_BIT(STATE_WAITING)},
+};
 
 const char *view_mode_name(enum view_mode mode)
 {
-    return mode_names[mode];
+    return modes[mode].name;
 }
 
 bool view_mode_parse(const char *text, enum view_mode *mode)
 {
-    for (size_t i = 0; i < COUNT_OF(mode_names); i++) {
-        if (strcmp(text, mode_names[i]) == 0) {
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+        if (strcmp(text, modes[i].name) == 0) {
             *mode = (enum view_mode)i;
             return true;
         }
     }
     return false;
+}
+
+const char *view_mode_description(enum view_mode mode)
+{
+    return modes[mode].description;
+}
+
+bool view_mode_keeps(enum view_mode mode, const struct labels *labels)
+{
+    return modes[mode].states & STATE_BIT(labels->state) &&
+           (mode != VIEW_BLAME || wait_kind_is_lock(labels->wait));
 }

@@ -5,7 +5,17 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
-enum view_mode { VIEW_WALL, VIEW_CPU, VIEW_WAIT };
+enum view_mode {
+    VIEW_WALL,
+    VIEW_CPU,
+    VIEW_QUEUED,
+    VIEW_RUNNABLE, /* on a CPU or queued */
+    VIEW_WAIT,
+    VIEW_BLAME, /* waits for locks, each under its holder's stack */
+    VIEW_MODE_COUNT
+};
+
+#define VIEW_MODE_NAMES "wall, cpu, queued, runnable, wait or blame"
 
 struct view_options {
     /* Which samples count: see profile/filter.h. The patterns may be NULL. */
@@ -24,6 +34,7 @@ enum frame_role { FRAME_CODE, FRAME_THREAD, FRAME_TRUNCATED };
 enum frame_mark { MARK_NONE, MARK_KERNEL, MARK_JIT, MARK_INLINED, MARK_WAKER };
 
 #define VIEW_TRUNCATED_NAME "[truncated]"
+#define VIEW_NO_HOLDER_NAME "[no known holder]"
 #define VIEW_NO_FUNCTION UINT32_MAX
 
 /* Frames with the same name are one frame; most other fields come from its first use. */
@@ -52,7 +63,10 @@ struct view_stack {
 };
 
 struct view {
-    const struct profile *profile; /* borrowed: it must outlive the view, unchanged */
+    const struct profile *source; /* borrowed: it must outlive the view, unchanged */
+    /* The same, or with VIEW_BLAME a shallow copy that has the holders' stacks in its samples. */
+    const struct profile *profile;
+    struct profile blamed;
     struct view_options options;
     struct view_frame *frames; /* array */
     uint32_t *sample_stacks;   /* array: for each of the profile's samples, its stack here */
@@ -81,11 +95,11 @@ static inline const struct view_frame *view_frame_at(const struct view *view,
 /* Whether the profile has samples, but none with a thread or a state, as from folded text. */
 bool view_lacks_labels(const struct profile *profile);
 
-/* "wall", "cpu" or "wait", and back. */
+/* The word in options, such as "cpu", and back. */
 const char *view_mode_name(enum view_mode mode);
 bool view_mode_parse(const char *text, enum view_mode *mode);
 
-static inline bool view_mode_keeps(enum view_mode mode, enum thread_state state)
-{
-    return mode == VIEW_WALL || state == (mode == VIEW_CPU ? STATE_RUNNING : STATE_WAITING);
-}
+/* What the mode keeps, to go before "only": "running", "queued" and so on. */
+const char *view_mode_description(enum view_mode mode);
+
+bool view_mode_keeps(enum view_mode mode, const struct labels *labels);

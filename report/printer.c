@@ -44,7 +44,7 @@ static bool has_errors(const struct printer *printer)
 
 static void write_states(const struct printer *printer)
 {
-    double weights[STATE_WAITING + 1] = {0};
+    double weights[STATE_COUNT] = {0};
     array_each(sample, printer->view->profile->samples)
         weights[sample->labels.state] += sample->weight;
     enum view_mode mode = printer->view->options.mode;

@@ -68,9 +68,18 @@ static void improve_mapping(struct profile *profile, const uint32_t *wanted, uin
             ids[wanted[i]] = request.locations[i];
 }
 
-static bool replace_stack(void *stack_ids, struct profile_sample *sample)
+struct new_stacks {
+    struct profile *profile;
+    const uint32_t *ids;
+};
+
+static bool replace_stack(void *context, struct profile_sample *sample)
 {
-    sample->stack = ((const uint32_t *)stack_ids)[sample->stack];
+    const struct new_stacks *stacks = context;
+    struct profile_blame blame = stacks->profile->blames[sample->labels.blame];
+    blame.stack = stacks->ids[blame.stack];
+    sample->stack = stacks->ids[sample->stack];
+    sample->labels.blame = profile_add_blame(stacks->profile, blame);
     return true;
 }
 
@@ -98,5 +107,5 @@ void naming_improve(struct profile *profile, const struct debug_search *search)
     if (!has_changed)
         return;
     SCOPED(array_free) uint32_t *stack_ids = profile_copy_stacks(profile, profile, ids);
-    profile_rewrite_samples(profile, replace_stack, stack_ids);
+    profile_rewrite_samples(profile, replace_stack, &(struct new_stacks){profile, stack_ids});
 }

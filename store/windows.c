@@ -30,7 +30,8 @@ struct reading {
     size_t pending_count;
     bool drops_tids, drops_pids;
     struct interner targets, pids;
-    bool commands_differ;
+    struct resource_reading *latest_resources; /* array, by target: at its last window's end */
+    bool commands_differ, lacks_resources;
     int64_t covered_until;
     size_t skipped;
 };
@@ -39,6 +40,8 @@ static void reading_clear(struct reading *reading)
 {
     gunzip_clear(&reading->gunzip);
     arrfree(reading->content.samples);
+    arrfree(reading->content.resources);
+    arrfree(reading->latest_resources);
     interner_clear(&reading->targets);
     interner_clear(&reading->pids);
     arrfree(reading->pending);
@@ -148,11 +151,13 @@ static bool add_samples(struct reading *reading, uint32_t block)
 {
     while (arrlenu(reading->pending) < interner_count(&reading->profile->stacks))
         arrput(reading->pending, (struct profile_sample){0});
-    bool has_samples = false;
+    bool has_samples = false, shares_window = false;
     int32_t latest_pid = 0;
     array_each(sample, reading->content.samples) {
-        if (reading->pid && sample->labels.pid != reading->pid)
+        if (reading->pid && sample->labels.pid != reading->pid) {
+            shares_window = true;
             continue;
+        }
         if (sample->labels.pid != latest_pid && !reading->drops_pids)
             interner_add(&reading->pids, &sample->labels.pid, sizeof latest_pid);
         latest_pid = sample->labels.pid;
@@ -162,7 +167,34 @@ static bool add_samples(struct reading *reading, uint32_t block)
         has_samples = true;
     }
     limit_ids(reading);
+    reading->lacks_resources |= has_samples && shares_window;
     return has_samples || !reading->pid;
+}
+
+/* Totals add up. A level is the sum of each target's latest, or before its first window, of the one
+ * that it began with. */
+static void add_resources(struct reading *reading, uint32_t target)
+{
+    const struct resource_reading *window = reading->content.resources;
+    struct resource_reading **all = &reading->profile->resources;
+    reading->lacks_resources |= !window;
+    if (reading->lacks_resources)
+        return;
+    if (!*all)
+        arrput(*all, (struct resource_reading){0});
+    if (target >= arrlenu(reading->latest_resources)) {
+        arrput(reading->latest_resources, window[0]);
+        array_each(earlier, *all)
+            for (size_t i = RESOURCE_FIRST_LEVEL; i < RESOURCE_COUNT; i++)
+                earlier->values[i] += window[0].values[i];
+    }
+    struct resource_reading sum = arrlast(*all), *latest = &reading->latest_resources[target];
+    sum.time = reading->profile->duration;
+    for (size_t i = 0; i < RESOURCE_COUNT; i++)
+        sum.values[i] +=
+            arrlast(window).values[i] - (i < RESOURCE_FIRST_LEVEL ? 0 : latest->values[i]);
+    *latest = arrlast(window);
+    resources_add(all, sum);
 }
 
 static void add_heading(struct reading *reading, const struct store_entry *entry)
@@ -176,10 +208,11 @@ static void add_heading(struct reading *reading, const struct store_entry *entry
     }
     profile->period = MIN(profile->period, content->period);
     reading->commands_differ |= content->command != profile->command;
-    interner_add(&reading->targets, entry->target, strlen(entry->target));
+    profile->has_queued |= content->has_queued;
     int64_t end = MAX(entry->time + entry->span, reading->covered_until);
     profile->duration += end - MAX(entry->time, reading->covered_until);
     reading->covered_until = end;
+    add_resources(reading, interner_add(&reading->targets, entry->target, strlen(entry->target)));
 }
 
 /* If the windows have different command lines, use the targets' names as the title. */
@@ -217,5 +250,7 @@ struct profile *windows_read(const char *directory, const struct store_entry *en
     if (reading.skipped > MOST_WARNINGS)
         warner_say(warner, "skipped %zu windows in all", reading.skipped);
     choose_command(&reading);
+    if (reading.lacks_resources)
+        arrfree(reading.profile->resources);
     return reading.profile;
 }

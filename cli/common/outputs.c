@@ -15,7 +15,7 @@
 
 static void write_pprof(FILE *stream, const struct view *view)
 {
-    pprof_write(stream, view->profile, NULL);
+    pprof_write(stream, view->source, NULL);
 }
 
 /* The first is the one for standard output. */

@@ -6,7 +6,9 @@ enum { OPTION_MODE = 0x200, OPTION_THREAD, OPTION_FOCUS, OPTION_IGNORE };
 
 static const struct argp_option options[] = {
     {"mode", OPTION_MODE, "MODE", 0,
-     "wall: all samples (default); cpu: running or runnable threads; wait: blocked ones", 0},
+     "wall: all samples (default); cpu: time on a CPU; queued: ready to run but given no CPU; "
+     "runnable: those two; wait: blocked; blame: waits for locks, under their holders' stacks",
+     0},
     {"threads", FIELD_KEY(view_options, threads), NULL, 0,
      "Start each stack with its thread's name", 0},
     {"thread", OPTION_THREAD, "RE", 0, "Keep threads whose name matches", 0},
@@ -33,7 +35,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     switch (key) {
     case OPTION_MODE:
         if (!view_mode_parse(argument, &view->mode))
-            argp_error(state, "--mode takes wall, cpu or wait, not '%s'", argument);
+            argp_error(state, "--mode takes " VIEW_MODE_NAMES ", not '%s'", argument);
         return 0;
     case OPTION_THREAD:
         return set_pattern(state, "--thread", &view->thread, argument);

@@ -6,8 +6,9 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
-/* Saved files hold these constants. This is raised only if an older reader would misread them. */
-enum { PPROF_VERSION = 1 };
+/* Saved files hold these constants. This is raised only if an older reader would misread them. A
+ * profile that does not tell queued time from running is still written as format 1. */
+enum { PPROF_VERSION = 2 };
 
 /* Comments for what pprof has no field for. Its own tools hide those that start with '#'. A note on
  * an entry is "ID\nNAME\nVALUE", so that it lapses if another tool renumbers the entries. */
@@ -15,6 +16,11 @@ enum { PPROF_VERSION = 1 };
 #define PPROF_NOTE_COMMAND "#stacktap command "
 #define PPROF_NOTE_ALIASES "#stacktap aliases "
 #define PPROF_NOTE_KIND "#stacktap kind "
+#define PPROF_NOTE_RESOURCES "#stacktap resources "
+#define PPROF_NOTE_TIMELINE "#stacktap timeline "
+#define PPROF_NOTE_LACKS_STATES "#stacktap lacks states"
+
+#define PPROF_FAULTS_TYPE "page_faults"
 
 static inline const char *pprof_kind_name(enum code_kind kind)
 {
@@ -45,12 +51,15 @@ bool pprof_recognises(const char *bytes, size_t size);
 struct pprof_content {
     int64_t period, start_time, duration;
     string_id command;
-    struct profile_sample *samples; /* array; equal ones are not yet joined */
+    enum profile_event event;
+    bool has_queued;
+    struct resource_reading *resources; /* array */
+    struct profile_sample *samples;     /* array; equal ones are not yet joined */
 };
 
 /* For reading many files into one profile: adds a file's strings, locations and stacks to it, and
  * leaves the rest to the caller, so that a damaged file adds no samples. `content` is zeroed or
- * comes from an earlier call; the caller frees its array. */
+ * comes from an earlier call; the caller frees its arrays. A timeline is not read. */
 bool pprof_read_content(const char *bytes, size_t size, struct profile *profile,
                         struct pprof_content *content, struct error *error);
 

@@ -7,6 +7,7 @@
 #include "base/duration.h"
 #include "profile/formats/pprof.h"
 #include "profile/formats/pprof_sample.h"
+#include "profile/formats/pprof_series.h"
 #include "profile/view.h"
 
 /* Over all distinct stacks, with inlined calls spelled out. */
@@ -23,12 +24,17 @@ struct reader {
     double scale;            /* from a value to a weight */
     enum thread_state state; /* of samples that don't say */
     size_t frames;
+    uint32_t *holders; /* array, by their numbers less one: blames that have no lock */
+    bool has_timeline;
+    struct pprof_positions positions;
 };
 
 static void reader_clear(struct reader *reader)
 {
     pprof_tables_clear(&reader->tables);
     pprof_decoder_clear(&reader->decoder);
+    arrfree(reader->holders);
+    arrfree(reader->positions.samples);
 }
 
 struct value_type {
@@ -106,6 +112,11 @@ static bool read_heading(struct reader *reader, struct error *error)
     content->start_time = (int64_t)file->numbers[FILE_TIME];
     content->duration = (int64_t)file->numbers[FILE_DURATION];
     content->command = reader->tables.command;
+    content->has_queued = reader->tables.has_queued;
+    content->event =
+        reader->tables.is_ours && !content->period && strcmp(value.name, PPROF_FAULTS_TYPE) == 0
+            ? EVENT_FAULTS
+            : EVENT_TIME;
     reader->scale =
         !content->period ? 1 : (double)(counts_ticks ? content->period : value.nanoseconds);
     reader->has_counts &= content->period || counts_ticks;
@@ -147,6 +158,25 @@ static bool add_stack(struct reader *reader, struct interned stack, uint32_t *id
                      FRAME_LIMIT_MILLIONS);
 }
 
+static void add_holder(struct reader *reader, const struct profile_sample *sample)
+{
+    const struct labels *labels = &sample->labels;
+    struct profile_blame holder = {
+        0, sample->stack, labels->thread, labels->state, labels->walk_end, labels->wait};
+    arrput(reader->holders, holder.state ? profile_add_blame(reader->tables.profile, holder) : 0);
+}
+
+/* The holder is unknown if another tool has dropped its sample. */
+static uint32_t blame_of(const struct reader *reader, struct pprof_lock_labels locking)
+{
+    struct profile *profile = reader->tables.profile;
+    bool is_known = locking.held_by && locking.held_by <= arrlenu(reader->holders);
+    struct profile_blame blame =
+        profile->blames[is_known ? reader->holders[locking.held_by - 1] : 0];
+    blame.lock = locking.lock;
+    return profile_add_blame(profile, blame);
+}
+
 static bool add_sample(struct reader *reader, const struct pprof_sample *raw, struct interned stack,
                        struct error *error)
 {
@@ -167,10 +197,19 @@ static bool add_sample(struct reader *reader, const struct pprof_sample *raw, st
         return error_set(error, "it is damaged: a sample's weight is out of range");
     if (!add_stack(reader, stack, &sample.stack, error))
         return false;
-    if (sample.weight > 0 && reader->adds_samples)
-        profile_add_sample(reader->tables.profile, sample);
-    else if (sample.weight > 0)
+    if (raw->locking.holder == arrlenu(reader->holders) + 1)
+        add_holder(reader, &sample);
+    if (!(sample.weight > 0))
+        return true;
+    if (raw->locking.lock)
+        sample.labels.blame = blame_of(reader, raw->locking);
+    if (!reader->adds_samples) {
         arrput(reader->content->samples, sample);
+        return true;
+    }
+    uint32_t id = profile_add_sample(reader->tables.profile, sample);
+    if (reader->has_timeline)
+        pprof_positions_add(&reader->positions, id, &sample);
     return true;
 }
 
@@ -208,10 +247,18 @@ static bool read_file(const char *bytes, size_t size, struct profile *profile,
     if (!pprof_tables_load(&reader.tables, bytes, size, error) || !read_heading(&reader, error))
         return false;
     reader.decoder.tables = &reader.tables;
+    const char *resources = reader.tables.resources, *timeline = reader.tables.timeline;
+    reader.has_timeline =
+        adds_samples && timeline && *timeline && content->period && content->duration;
     for (struct span rest = reader.tables.file.samples; rest.start != rest.end;)
         if (!read_batch(&reader, &rest, error))
             return false;
-    return true;
+    profile->lacks_states |= reader.tables.lacks_states;
+    arrfree(content->resources);
+    return (!resources || !*resources ||
+            pprof_series_read_resources(resources, &content->resources, error)) &&
+           (!reader.has_timeline ||
+            pprof_series_read_timeline(timeline, &reader.positions, &profile->timeline, error));
 }
 
 bool pprof_read_content(const char *bytes, size_t size, struct profile *profile,
@@ -224,8 +271,12 @@ bool pprof_read_content(const char *bytes, size_t size, struct profile *profile,
 bool pprof_read(const char *bytes, size_t size, struct profile *profile, struct error *error)
 {
     struct pprof_content content = {0};
-    if (!read_file(bytes, size, profile, &content, true, error))
+    bool is_read = read_file(bytes, size, profile, &content, true, error);
+    profile->resources = content.resources;
+    if (!is_read)
         return false;
+    profile->event = content.event;
+    profile->has_queued = content.has_queued;
     profile->period = content.period;
     profile->start_time = content.start_time;
     profile->duration = content.duration;

@@ -16,6 +16,9 @@ enum label_key {
     KEY_STATE,
     KEY_WALK_END,
     KEY_WAIT,
+    KEY_LOCK,
+    KEY_HELD_BY,
+    KEY_HOLDER,
     KEY_WEIGHT
 };
 
@@ -51,6 +54,9 @@ static const char *key_name(enum label_key key)
         [KEY_STATE] = "state",
         [KEY_WALK_END] = "walk_end",
         [KEY_WAIT] = "wait",
+        [KEY_LOCK] = "lock",
+        [KEY_HELD_BY] = "held_by",
+        [KEY_HOLDER] = "holder",
         [KEY_WEIGHT] = "weight",
     };
     return names[key];
@@ -66,7 +72,7 @@ static bool learn_word(struct pprof_decoder *decoder, uint64_t position, struct 
     word->is_known = true;
     word->key =
         VALUE_NAMED(text, key_name, decoder->tables->is_ours ? KEY_WEIGHT : KEY_THREAD, KEY_OTHER);
-    word->state = VALUE_NAMED(text, thread_state_name, STATE_WAITING, STATE_UNKNOWN);
+    word->state = VALUE_NAMED(text, thread_state_name, STATE_COUNT - 1, STATE_UNKNOWN);
     word->walk_end = VALUE_NAMED(text, walk_end_name, WALK_END_COUNT - 1, WALK_NO_RULE);
     word->wait = VALUE_NAMED(text, wait_kind_name, WAIT_KIND_COUNT - 1, WAIT_UNKNOWN);
     return true;
@@ -136,6 +142,15 @@ static bool read_label(struct pprof_decoder *decoder, struct span message,
     case KEY_WAIT:
         labels->wait = word->wait;
         break;
+    case KEY_LOCK:
+        sample->locking.lock = decoder->tables->strings[label[LABEL_TEXT]];
+        break;
+    case KEY_HELD_BY:
+        sample->locking.held_by = (uint32_t)id_number(label[LABEL_NUMBER]);
+        break;
+    case KEY_HOLDER:
+        sample->locking.holder = (uint32_t)id_number(label[LABEL_NUMBER]);
+        break;
     default:
         break;
     }
@@ -197,6 +212,7 @@ static bool read_labels(struct pprof_decoder *decoder, struct span fields,
         &decoder->known[hash_bytes(fields.start, size) % COUNT_OF(decoder->known)];
     if (span_size(known->bytes) == size && memcmp(known->bytes.start, fields.start, size) == 0) {
         sample->labels = known->labels;
+        sample->locking = known->locking;
         return true;
     }
     bool are_all_labels = true;
@@ -211,7 +227,7 @@ static bool read_labels(struct pprof_decoder *decoder, struct span fields,
             return false;
     }
     if (are_all_labels && !sample->has_weight)
-        *known = (struct pprof_cached_labels){fields, sample->labels};
+        *known = (struct pprof_cached_labels){fields, sample->labels, sample->locking};
     return true;
 }
 

@@ -3,8 +3,16 @@
 
 #include "profile/formats/pprof_tables.h"
 
+/* The labels from which a blame is made. */
+struct pprof_lock_labels {
+    string_id lock;
+    uint32_t held_by,
+        holder; /* the number of a holder's sample: that it waits for, or that it is */
+};
+
 struct pprof_sample {
     struct labels labels;
+    struct pprof_lock_labels locking;
     size_t value_count;
     int64_t value, count; /* from the decoder's two columns */
     bool has_weight;      /* in a label, as it is no whole number */
@@ -17,6 +25,7 @@ struct pprof_sample {
 struct pprof_cached_labels {
     struct span bytes;
     struct labels labels;
+    struct pprof_lock_labels locking;
 };
 
 /* The caller sets the first three fields, and may empty `locations` between samples. */

@@ -158,6 +158,13 @@ static const char *note_for(const struct profile *profile, string_id note, strin
     return rest && *rest == '\n' ? rest + 1 : "";
 }
 
+/* A second note of a kind means that another tool has merged files, and neither holds for all. */
+static void keep_if_first(char **kept, const char *text)
+{
+    SCOPED(pointer_free) char *earlier = *kept;
+    *kept = memory_copy_text(earlier ? "" : text);
+}
+
 static bool read_note(struct pprof_tables *tables, const char *note, struct error *error)
 {
     const char *rest;
@@ -167,6 +174,13 @@ static bool read_note(struct pprof_tables *tables, const char *note, struct erro
                 error, "it has format %.20s, and this release reads up to %d; upgrade stacktap",
                 rest, PPROF_VERSION);
         tables->is_ours = true;
+        tables->has_queued = strtol(rest, NULL, 10) > 1;
+    } else if ((rest = after(note, PPROF_NOTE_RESOURCES))) {
+        keep_if_first(&tables->resources, rest);
+    } else if ((rest = after(note, PPROF_NOTE_TIMELINE))) {
+        keep_if_first(&tables->timeline, rest);
+    } else if (after(note, PPROF_NOTE_LACKS_STATES)) {
+        tables->lacks_states = true;
     } else if ((rest = after(note, PPROF_NOTE_COMMAND))) {
         tables->command = profile_add_string(tables->profile, rest);
     } else if ((rest = after(note, PPROF_NOTE_ALIASES))) {
@@ -316,6 +330,8 @@ void pprof_tables_clear(struct pprof_tables *tables)
     for (size_t id = 0; id < FILE_FIELDS; id++)
         arrfree(tables->file.entries[id]);
     free(tables->strings);
+    free(tables->resources);
+    free(tables->timeline);
     arrfree(tables->lines);
     arrfree(tables->mappings);
     arrfree(tables->functions);

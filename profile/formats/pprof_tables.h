@@ -61,7 +61,8 @@ struct pprof_id {
 struct pprof_tables {
     struct pprof_file file;
     struct profile *profile;
-    bool is_ours;
+    bool is_ours, has_queued, lacks_states;
+    char *resources, *timeline; /* the texts of those notes; NULL or empty if there are none */
     string_id command;
     string_id *strings; /* by position in the file; 0 until it is needed */
     struct pprof_id *mappings, *functions, *locations; /* arrays, by id */

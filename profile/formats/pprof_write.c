@@ -7,6 +7,8 @@
 #include "profile/formats/input_stream.h"
 #include "profile/formats/pprof.h"
 #include "profile/formats/pprof.pb-c.h"
+#include "profile/formats/pprof_series.h"
+#include "profile/time_order.h"
 #include "profile/view.h"
 
 /* Numbers a table's entries from 1, in order of first use. */
@@ -25,11 +27,16 @@ struct writer {
     z_stream gzip;
     unsigned char *pending; /* array: not yet compressed */
     struct interner strings;
-    struct numbering mappings, functions, locations;
+    struct numbering mappings, functions, locations, blames;
     uint64_t *notes; /* array of strings */
 };
 
-enum { CHUNK_SIZE = 32 * 1024, GZIP_WINDOW_BITS = 15 + 16, GZIP_MEMORY_LEVEL = 8, MOST_LABELS = 8 };
+enum {
+    CHUNK_SIZE = 32 * 1024,
+    GZIP_WINDOW_BITS = 15 + 16,
+    GZIP_MEMORY_LEVEL = 8,
+    MOST_LABELS = 10
+};
 
 /* The position of the extra "[truncated]" location or function, which is the root of cut stacks. */
 #define MARKER(table) ((uint32_t)arrlenu(table))
@@ -62,6 +69,7 @@ static void writer_clear(struct writer *writer)
     numbering_clear(&writer->mappings);
     numbering_clear(&writer->functions);
     numbering_clear(&writer->locations);
+    numbering_clear(&writer->blames);
     arrfree(writer->notes);
 }
 
@@ -137,7 +145,7 @@ static void add_label(struct writer *writer, struct label_list *list, const char
 
 static void add_labels(struct writer *writer, struct label_list *list, const struct labels *labels)
 {
-    if (writer->scrape) {
+    if (writer->scrape && labels->pid) {
         SCOPED(pointer_free) char *target = text_clean(writer->scrape->targets[labels->pid - 1]);
         add_label(writer, list, "target", target, 0);
     } else {
@@ -149,9 +157,14 @@ static void add_labels(struct writer *writer, struct label_list *list, const str
     add_label(writer, list, "walk_end", labels->walk_end ? walk_end_name(labels->walk_end) : "", 0);
     add_label(writer, list, "block", "", labels->block);
     add_label(writer, list, "wait", labels->wait ? wait_kind_name(labels->wait) : "", 0);
+    const struct profile_blame *blame = &writer->profile->blames[labels->blame];
+    add_label(writer, list, "lock", profile_string(writer->profile, blame->lock), 0);
+    add_label(writer, list, "held_by", "", blame->state ? writer->blames.ids[labels->blame] : 0);
 }
 
-static void write_sample(struct writer *writer, const struct profile_sample *sample)
+/* `holder` is 0, or the number by which waiters refer to this sample. */
+static void write_sample(struct writer *writer, const struct profile_sample *sample,
+                         uint32_t holder)
 {
     const struct profile *profile = writer->profile;
     struct profile_stack stack = profile_stack(profile, sample->stack);
@@ -166,6 +179,7 @@ static void write_sample(struct writer *writer, const struct profile_sample *sam
     size_t value_count = profile->period ? 2 : 1;
     struct label_list list = {0};
     add_labels(writer, &list, &sample->labels);
+    add_label(writer, &list, "holder", "", holder);
     if ((double)values[value_count - 1] != sample->weight) {
         SCOPED(pointer_free) char *exact = memory_format("%.17g", sample->weight);
         add_label(writer, &list, "weight", exact, 0);
@@ -179,6 +193,21 @@ static void write_sample(struct writer *writer, const struct profile_sample *sam
     entry.labels = list.pointers;
     entry.n_labels = list.count;
     WRITE_ENTRY(writer, samples, &entry);
+}
+
+/* A lock's holder is a sample of no weight, which other tools pass over, before its first waiter.
+ */
+static void write_holder_once(struct writer *writer, uint32_t position)
+{
+    const struct profile_blame *blame = &writer->profile->blames[position];
+    if (!blame->state || writer->blames.ids[position])
+        return;
+    struct labels labels = {.thread = blame->thread,
+                            .state = blame->state,
+                            .walk_end = blame->walk_end,
+                            .wait = blame->wait};
+    write_sample(writer, &(struct profile_sample){.stack = blame->stack, .labels = labels},
+                 id_of(&writer->blames, position));
 }
 
 static void write_location(struct writer *writer, uint32_t position)
@@ -268,7 +297,7 @@ static void write_heading(struct writer *writer)
     Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, wall = PPROF__VALUE_TYPE__INIT;
     Pprof__ValueType *types[] = {&count, &wall};
     Pprof__Profile heading = PPROF__PROFILE__INIT;
-    count.type_text = word(writer, "samples");
+    count.type_text = word(writer, profile->event == EVENT_FAULTS ? PPROF_FAULTS_TYPE : "samples");
     count.unit_text = word(writer, "count");
     if (profile->period) {
         wall.type_text = word(writer, writer->scrape ? writer->scrape->time_type : "wall");
@@ -282,9 +311,24 @@ static void write_heading(struct writer *writer)
     heading.duration_nanos = profile->duration;
     pprof__profile__pack_to_buffer(&heading, &writer->sink);
 
-    add_note(writer, PPROF_NOTE_VERSION "%d", PPROF_VERSION);
+    add_note(writer, PPROF_NOTE_VERSION "%d", profile->has_queued ? PPROF_VERSION : 1);
     if (profile->command)
         add_note(writer, PPROF_NOTE_COMMAND "%s", profile_string(profile, profile->command));
+}
+
+static void add_series(struct writer *writer)
+{
+    const struct profile *profile = writer->profile;
+    if (profile->lacks_states && profile->has_queued)
+        add_note(writer, PPROF_NOTE_LACKS_STATES);
+    if (profile->resources) {
+        SCOPED(pointer_free) char *text = pprof_series_write_resources(profile->resources);
+        add_note(writer, PPROF_NOTE_RESOURCES "%s", text);
+    }
+    if (time_order_is_kept(profile)) {
+        SCOPED(pointer_free) char *text = pprof_series_write_timeline(profile);
+        add_note(writer, PPROF_NOTE_TIMELINE "%s", text);
+    }
 }
 
 /* Strings come last, so that a file cut short anywhere lacks one that it needs. */
@@ -305,10 +349,14 @@ static void write_profile(struct writer *writer)
     writer->mappings = numbering_create(arrlenu(profile->mappings));
     writer->functions = numbering_create(arrlenu(profile->functions));
     writer->locations = numbering_create(arrlenu(profile->locations));
+    writer->blames = numbering_create(arrlenu(profile->blames));
     word(writer, "");
     write_heading(writer);
-    array_each(sample, profile->samples)
-        write_sample(writer, sample);
+    add_series(writer);
+    array_each(sample, profile->samples) {
+        write_holder_once(writer, sample->labels.blame);
+        write_sample(writer, sample, 0);
+    }
     number_programs_first(writer);
     array_each(position, writer->locations.used)
         write_location(writer, *position);

@@ -35,8 +35,7 @@ static void counter_clear(struct counter *counter)
 
 static bool is_selected(const struct table_query *query, const struct labels *labels)
 {
-    return (!query->tid || labels->tid == query->tid) &&
-           view_mode_keeps(query->mode, labels->state);
+    return (!query->tid || labels->tid == query->tid) && view_mode_keeps(query->mode, labels);
 }
 
 static uint32_t add_name(struct table *table, const char *name)

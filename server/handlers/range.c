@@ -48,7 +48,7 @@ static enum status read_range(struct response *response, bool keeps_blocks,
     if (arrlenu((*profile)->samples) == 0)
         return response_refuse(response, STATUS_NOT_FOUND,
                                "no samples in this range are of %s threads; try the mode 'wall'",
-                               query->view.mode == VIEW_CPU ? "running" : "waiting");
+                               view_mode_description(query->view.mode));
     return STATUS_OK;
 }
 

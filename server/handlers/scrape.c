@@ -34,7 +34,7 @@ static bool relabel(void *context, struct profile_sample *sample)
     labels->block = 0;
     if (!how->view->threads)
         labels->thread = 0;
-    return view_mode_keeps(how->view->mode, labels->state);
+    return view_mode_keeps(how->view->mode, labels);
 }
 
 static struct store_entry *windows_of(const struct store_entry *windows, const char *target)

@@ -16,7 +16,7 @@ enum { MOST_INCIDENTS = 1000, MOST_BUCKETS = 1000 * 1000 };
 #define USUAL_RANGE (600 * SECOND)
 
 /* `count` buckets, each `step` long, from `since`. The last may be cut short by `until`. */
-struct timeline {
+struct time_grid {
     int64_t since, until, step;
     size_t count;
 };
@@ -32,16 +32,16 @@ static int64_t divide_up(int64_t positive, int64_t by)
 }
 
 /* At most `points` buckets of whole milliseconds. `since` must be before `until`. */
-static struct timeline timeline_divide(int64_t since, int64_t until, size_t points)
+static struct time_grid divide_range(int64_t since, int64_t until, size_t points)
 {
     int64_t milliseconds = divide_up(divide_up(until - since, MILLISECOND), (int64_t)points);
     int64_t step = MIN(milliseconds, INT64_MAX / MILLISECOND) * MILLISECOND;
-    return (struct timeline){since, until, step, (size_t)divide_up(until - since, step)};
+    return (struct time_grid){since, until, step, (size_t)divide_up(until - since, step)};
 }
 
 /* Spreads a window evenly over the buckets that it touches. */
-static void timeline_add(const struct timeline *timeline, struct timeline_bucket *buckets,
-                         const struct store_entry *window)
+static void add_window(const struct time_grid *timeline, struct timeline_bucket *buckets,
+                       const struct store_entry *window)
 {
     int64_t from = MAX(window->time, timeline->since) - timeline->since;
     int64_t to = MIN(window->time + window->span, timeline->until) - timeline->since;
@@ -74,8 +74,8 @@ static int64_t whole_milliseconds(int64_t time)
     return time - time % MILLISECOND;
 }
 
-static struct timeline choose_timeline(const struct query *query, struct time_bounds time_bounds,
-                                       size_t targets)
+static struct time_grid choose_grid(const struct query *query, struct time_bounds time_bounds,
+                                    size_t targets)
 {
     int64_t since = query->since, until = query->until;
     if (!until)
@@ -86,7 +86,7 @@ static struct timeline choose_timeline(const struct query *query, struct time_bo
     since = whole_milliseconds(since);
     until = MAX(whole_milliseconds(until), since + 1);
     size_t most_points = MAX(MOST_BUCKETS / MAX(targets, 1), 1);
-    return timeline_divide(since, until, MIN((size_t)query->points, most_points));
+    return divide_range(since, until, MIN((size_t)query->points, most_points));
 }
 
 static json_t *time_json(int64_t time)
@@ -107,7 +107,7 @@ static json_t *target_json(const char *name, const struct timeline_bucket *bucke
     return json_pack("{sososo}", "name", json_clean_string(name), "cpu", cpu, "wait", wait);
 }
 
-static json_t *targets_json(const struct listing *listing, const struct timeline *timeline)
+static json_t *targets_json(const struct listing *listing, const struct time_grid *timeline)
 {
     SCOPED(interner_clear) struct interner rows = {0};
     array_each(target, listing->targets)
@@ -118,7 +118,7 @@ static json_t *targets_json(const struct listing *listing, const struct timeline
     array_each(entry, listing->entries) {
         size_t row = interner_add(&rows, entry->target, strlen(entry->target));
         if (entry->kind == ENTRY_WINDOW)
-            timeline_add(timeline, buckets + row * timeline->count, entry);
+            add_window(timeline, buckets + row * timeline->count, entry);
     }
     json_t *list = json_array();
     for (size_t row = 0; row < arrlenu(listing->targets); row++)
@@ -139,7 +139,7 @@ static json_t *incident_json(const struct store_entry *entry)
 }
 
 /* Keeps the latest, and counts the rest. */
-static json_t *incidents_json(const struct listing *listing, const struct timeline *timeline,
+static json_t *incidents_json(const struct listing *listing, const struct time_grid *timeline,
                               json_int_t *omitted)
 {
     json_t *list = json_array();
@@ -163,7 +163,7 @@ enum status handle_timeline(struct response *response)
     if (!listing_read(&listing, query->directory, &(struct store_range){0}, &response->error))
         return STATUS_FAILED;
     struct time_bounds time_bounds = time_bounds_of(&listing);
-    struct timeline timeline = choose_timeline(query, time_bounds, arrlenu(listing.targets));
+    struct time_grid timeline = choose_grid(query, time_bounds, arrlenu(listing.targets));
     json_int_t omitted = 0;
     json_t *incidents = incidents_json(&listing, &timeline, &omitted);
 

@@ -1,8 +1,7 @@
 /* Targets with a page that never comes in, or whose memory-map lock is held. */
+#include <math.h>
 #include <signal.h>
 #include <unistd.h>
-
-#include <math.h>
 
 #include "base/array.h"
 #include "base/duration.h"

@@ -1,0 +1,76 @@
+#include "profile/time_order.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#include "base/array.h"
+
+enum { MOST_BLOCKS = 20 };
+
+static int compare_threads(const struct profile *profile, const struct timeline_run *left,
+                           const struct timeline_run *right)
+{
+    const struct labels *a = &profile->samples[left->sample].labels,
+                        *b = &profile->samples[right->sample].labels;
+    return COMPARE(a->pid, b->pid) ?: COMPARE(a->tid, b->tid);
+}
+
+static int by_thread_and_time(const void *left, const void *right, void *profile)
+{
+    const struct timeline_run *a = left, *b = right;
+    return compare_threads(profile, a, b) ?: COMPARE(a->start, b->start) ?: COMPARE(a->sample, b->sample);
+}
+
+struct timeline_run *time_order_runs(const struct profile *profile)
+{
+    struct timeline_run *runs = NULL;
+    array_extend(runs, profile->timeline.runs);
+    if (!runs)
+        return NULL;
+    qsort_r(runs, arrlenu(runs), sizeof *runs, by_thread_and_time, (void *)profile);
+    size_t kept = 0;
+    array_each(run, runs) {
+        if (kept && compare_threads(profile, &runs[kept - 1], run) == 0)
+            run->start = MAX(run->start, runs[kept - 1].end);
+        run->end = MIN(run->end, profile->duration);
+        if (run->start < run->end)
+            runs[kept++] = *run;
+    }
+    arrsetlen(runs, kept);
+    return runs;
+}
+
+size_t time_order_thread_end(const struct profile *profile, const struct timeline_run *runs,
+                             size_t first)
+{
+    size_t end = first + 1;
+    while (end < arrlenu(runs) && compare_threads(profile, &runs[first], &runs[end]) == 0)
+        end++;
+    return end;
+}
+
+void time_order_cut(struct profile *profile, int64_t since, int64_t until)
+{
+    SCOPED(array_free) struct timeline_run *runs = time_order_runs(profile);
+    SCOPED(array_free) struct profile_sample *samples = profile_take_samples(profile);
+    struct timeline cut = {profile->timeline.grain, profile->timeline.origin + since, NULL, NULL};
+    timeline_clear(&profile->timeline);
+    int64_t length = until - since, block_length = MAX(cut.grain, (length - 1) / MOST_BLOCKS + 1);
+    array_each(run, runs) {
+        int64_t start = MAX(run->start, since) - since, end = MIN(run->end, until) - since;
+        for (int64_t part; start < end; start += part) {
+            part = MIN(end - start, block_length - start % block_length);
+            struct profile_sample sample = samples[run->sample];
+            sample.labels.block = (uint32_t)(start / block_length + 1);
+            sample.weight = (double)part;
+            sample.count = llround(fmin(profile_count_of(profile, sample.weight), 0x1p62));
+            timeline_append(&cut, (struct timeline_run){start, start + part,
+                                                        profile_add_sample(profile, sample)});
+        }
+    }
+    profile->timeline = cut;
+    resources_cut(&profile->resources, since, until);
+    if (profile->start_time && profile->start_time <= INT64_MAX - since)
+        profile->start_time += since;
+    profile->duration = length;
+}

@@ -1,0 +1,21 @@
+/* Reads and cuts a profile by its timeline. */
+#pragma once
+
+#include "profile/profile.h"
+
+static inline bool time_order_is_kept(const struct profile *profile)
+{
+    return profile->timeline.grain > 0;
+}
+
+/* The runs, thread by thread and each thread's in order, with none overlapping the next or ending
+ * after the profile. An array that the caller frees. */
+struct timeline_run *time_order_runs(const struct profile *profile);
+
+/* The position after the last run of the thread whose run is at `first` in such an array. */
+size_t time_order_thread_end(const struct profile *profile, const struct timeline_run *runs,
+                             size_t first);
+
+/* Keeps the time between two moments, counted from the profile's start, and divides it into blocks
+ * anew. The weights then come from the runs, so they are as coarse as the timeline's grain. */
+void time_order_cut(struct profile *profile, int64_t since, int64_t until);
