@@ -134,6 +134,7 @@ static struct stack_counts *sample(const struct request *request, struct error *
 {
     struct sampler_options sampling = request->collection.capture;
     sampling.never_stops_sleepers = true; /* a stop would make a blocked thread seem to have run */
+    sampling.kernel = false;              /* it only tells where threads are busy */
     if (sampling.stop == STOP_ALL)
         sampling.stop = STOP_RUNNING;
     SCOPED(signals_release) struct signals signals = signals_catch();

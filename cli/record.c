@@ -25,6 +25,7 @@
 #define BRIEF_DURATION (10 * SECOND)
 #define LONGEST_TICK (160 * MILLISECOND)
 
+enum { OPTION_EVENT = 0x380 };
 enum { PROGRESS_STEP_MS = 200, CHILD_POLL_MS = 20, WARNING_STEP_MS = 1000 };
 
 struct record_options {
@@ -41,6 +42,10 @@ static const struct argp_option option_table[] = {
     {"pid", 'p', "PID", 0, "The process to sample", 0},
     {"all", FIELD_KEY(record_options, all), NULL, 0, "Sample every process that has the name", 0},
     {"duration", 'd', "TIME", 0, "Stop after TIME, such as 500ms, 30s or 5m", 0},
+    {"event", OPTION_EVENT, "WHAT", 0,
+     "What to sample: time (default), or faults, to see where memory is first touched (needs perf "
+     "events)",
+     0},
     {0},
 };
 
@@ -53,6 +58,22 @@ static const char help[] =
     "  stacktap record nginx --all --mode cpu -d 1m\n"
     "  stacktap record -o build.svg -- make -j8\n"
     "  stacktap record 1234 -d 5 --threads -o - | grep flush";
+
+static enum profile_event parse_event(struct argp_state *state, const char *text)
+{
+    if (strcmp(text, "faults") != 0 && strcmp(text, "time") != 0)
+        argp_error(state, "--event takes time or faults, not '%s'", text);
+    return strcmp(text, "faults") == 0 ? EVENT_FAULTS : EVENT_TIME;
+}
+
+static void prepare_for_faults(struct argp_state *state, struct record_options *record)
+{
+    if (record->view.mode != VIEW_WALL)
+        argp_error(state, "--mode divides time, so it does not go with --event faults");
+    if (record->sampling.sampler.stop == STOP_ALL)
+        argp_error(state, "--event faults stops no thread; leave out --stop all");
+    record->sampling.sampler.stop = STOP_NEVER;
+}
 
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
@@ -72,7 +93,12 @@ static error_t parse(int key, char *argument, struct argp_state *state)
     case 'd':
         record->sampling.sampler.duration = cli_duration(state, "--duration", argument);
         return 0;
+    case OPTION_EVENT:
+        record->sampling.sampler.event = parse_event(state, argument);
+        return 0;
     case ARGP_KEY_END:
+        if (record->sampling.sampler.event == EVENT_FAULTS)
+            prepare_for_faults(state, record);
         if (record->command && record->targets)
             argp_error(state, "give either a target or '-- COMMAND', not both");
         if (record->command ? !record->command[0] : !record->targets)
@@ -196,6 +222,7 @@ static bool prepare(struct recording *recording, struct error *error)
         return false;
     recording->pid = options->sampling.sampler.own_child = recording->launch.pid;
     options->sampling.sampler.longest_tick = LONGEST_TICK;
+    options->sampling.sampler.keeps_order = true;
     recording->signals = signals_catch();
     recording->sampler = sampler_create(&options->sampling.sampler, error);
     if (!recording->sampler)

@@ -165,8 +165,11 @@ static void name_frames(struct dump *dump, struct inspected_process *process,
     OWNED(stack_counts) *counts = stack_counts_create(1);
     array_each(thread, process->threads)
         stack_counts_count(counts,
-                           stack_counts_add_walk(counts, process->space, &thread->walk, NULL),
-                           (struct labels){.tid = thread->entry->tid}, 1, 1);
+                           (struct counted_time){
+                               stack_counts_add_walk(counts, process->space, &thread->walk, NULL),
+                               {.tid = thread->entry->tid},
+                               .ticks = 1,
+                               .periods = 1});
     OWNED(profile) *profile = naming_name_counts(counts, search, NULL);
     SCOPED(dump_frames_close) struct dump_frames frames = dump_frames_open(dump, profile);
     array_each(thread, process->threads) {

@@ -136,7 +136,7 @@ static double keep_running(const struct view *view, uint32_t *samples, size_t *c
     double running = 0;
     for (size_t i = 0; i < *count; i++) {
         const struct profile_sample *sample = &view->profile->samples[samples[i]];
-        if (sample->labels.state == STATE_RUNNING) {
+        if (thread_state_is_runnable(sample->labels.state)) {
             running += sample->weight;
             samples[kept++] = samples[i];
         }

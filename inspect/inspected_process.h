@@ -2,9 +2,9 @@
  * Its threads are no longer stopped, and may have run since. */
 #pragma once
 
-#include "inspect/waits/glibc_objects.h"
 #include "profile/dump.h"
 #include "target/address_space.h"
+#include "target/glibc_objects.h"
 #include "target/live/system_call.h"
 
 /* What a thread's futex was at one moment with the stacks, going by its memory alone. */

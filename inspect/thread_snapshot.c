@@ -456,8 +456,10 @@ bool thread_snapshot_read(struct thread_snapshot *snapshots, size_t most_process
     uint32_t serial = 0; /* keeps the samples apart */
     for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++)
         array_each(thread, snapshots->processes[i].threads)
-            stack_counts_count(counts, (*thread)->stack, (struct labels){.tid = (int32_t)++serial},
-                               1, 1);
+            stack_counts_count(counts, (struct counted_time){(*thread)->stack,
+                                                             {.tid = (int32_t)++serial},
+                                                             .ticks = 1,
+                                                             .periods = 1});
     OWNED(profile) *profile = naming_name_counts(counts, snapshots->search, snapshots->names);
     SCOPED(dump_frames_close)
     struct dump_frames frames = dump_frames_open(snapshots->dump, profile);

@@ -15,7 +15,7 @@ static const struct {
     {"pthread_cond_", WAIT_CONDITION},        {"pthread_join", WAIT_JOIN},
     {"pthread_clockjoin", WAIT_JOIN},         {"pthread_timedjoin", WAIT_JOIN},
     {"new_sem_wait", WAIT_SEMAPHORE},         {"sem_timedwait", WAIT_SEMAPHORE},
-    {"sem_clockwait", WAIT_SEMAPHORE},
+    {"sem_clockwait", WAIT_SEMAPHORE},        {"lll_lock_wait_private", WAIT_MUTEX},
 
     {"Mutex::lock_contended", WAIT_MUTEX},    {"RwLock::read_contended", WAIT_RWLOCK},
     {"RwLock::write_contended", WAIT_RWLOCK}, {"Condvar::wait", WAIT_CONDITION},

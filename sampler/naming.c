@@ -1,8 +1,9 @@
 #include "sampler/naming.h"
 
-#include "base/array.h"
+#include "base/sorted.h"
 #include "profile/futex_function.h"
 #include "sampler/naming_request.h"
+#include "symbolize/variables.h"
 
 static void name_kernel_code(struct naming_request *request, const struct stack_counts *counts)
 {
@@ -48,6 +49,90 @@ static uint32_t *name_locations(struct profile *profile, const struct stack_coun
     return ids;
 }
 
+/* What has been named so far. */
+struct naming {
+    struct profile *profile;
+    const struct stack_counts *counts;
+    const struct debug_search *search;
+    uint32_t *locations,
+        *stacks;      /* by their ids in the counts; a stack's is 0 until it is needed */
+    string_id *locks; /* the same, by the ids of their addresses as strings */
+    struct variables **variables; /* the same, by source */
+    uint32_t *scratch;            /* array */
+};
+
+static void naming_clear(struct naming *naming)
+{
+    for (size_t i = 0; i < arrlenu(naming->counts->sources); i++)
+        variables_release(&naming->variables[i]);
+    free(naming->variables);
+    free(naming->locations);
+    free(naming->stacks);
+    free(naming->locks);
+    arrfree(naming->scratch);
+}
+
+static uint32_t name_stack(struct naming *naming, uint32_t id)
+{
+    if (!naming->stacks[id]) {
+        struct profile_stack stack = profile_stack(naming->counts->profile, id);
+        array_clear(naming->scratch);
+        for (size_t i = 0; i < stack.depth; i++)
+            arrput(naming->scratch, naming->locations[stack.locations[i]]);
+        naming->stacks[id] = profile_add_stack(naming->profile, naming->scratch, stack.depth);
+    }
+    return naming->stacks[id];
+}
+
+static string_id copy_string(struct naming *naming, string_id id)
+{
+    return profile_add_string(naming->profile, profile_string(naming->counts->profile, id));
+}
+
+static string_id name_lock(struct naming *naming, string_id address)
+{
+    if (naming->locks[address])
+        return naming->locks[address];
+    const struct stack_counts_lock *lock = array_last_up_to(naming->counts->locks, name, address);
+    SCOPED(pointer_free) char *name = NULL;
+    if (lock && lock->name == address) {
+        struct variables **variables = &naming->variables[lock->source];
+        if (!*variables)
+            *variables =
+                variables_create(naming->counts->sources[lock->source].module, naming->search);
+        name = variables_name_at(*variables, lock->address);
+    }
+    return naming->locks[address] =
+               name ? profile_add_string(naming->profile, name) : copy_string(naming, address);
+}
+
+static enum wait_kind name_wait(const struct naming *naming, enum wait_kind kind, uint32_t stack)
+{
+    return kind == WAIT_FUTEX ? futex_function_classify_stack(naming->profile, stack) : kind;
+}
+
+static uint32_t name_blame(struct naming *naming, uint32_t id)
+{
+    struct profile_blame blame = naming->counts->profile->blames[id];
+    blame.lock = name_lock(naming, blame.lock);
+    blame.stack = name_stack(naming, blame.stack);
+    blame.thread = copy_string(naming, blame.thread);
+    blame.wait = name_wait(naming, blame.wait, blame.stack);
+    return profile_add_blame(naming->profile, blame);
+}
+
+static uint32_t name_sample(struct naming *naming, struct profile_sample sample)
+{
+    struct labels *labels = &sample.labels;
+    sample.stack = name_stack(naming, sample.stack);
+    labels->thread = copy_string(naming, labels->thread);
+    labels->wait = name_wait(naming, labels->wait, sample.stack);
+    /* Only the names tell some other futexes from locks. */
+    labels->blame =
+        labels->blame && wait_kind_is_lock(labels->wait) ? name_blame(naming, labels->blame) : 0;
+    return profile_add_sample(naming->profile, sample);
+}
+
 struct profile *naming_name_counts(const struct stack_counts *counts,
                                    const struct debug_search *search, struct name_cache *cache)
 {
@@ -56,28 +141,27 @@ struct profile *naming_name_counts(const struct stack_counts *counts,
     profile->period = unnamed->period;
     profile->start_time = unnamed->start_time;
     profile->duration = unnamed->duration;
+    profile->event = unnamed->event;
+    profile->has_queued = unnamed->has_queued;
+    array_extend(profile->resources, unnamed->resources);
 
-    SCOPED(pointer_free) uint32_t *location_ids = name_locations(profile, counts, search, cache);
+    SCOPED(naming_clear)
+    struct naming naming = {
+        .profile = profile,
+        .counts = counts,
+        .search = search,
+        .locations = name_locations(profile, counts, search, cache),
+        .stacks = memory_allocate(interner_count(&unnamed->stacks), sizeof(uint32_t)),
+        .locks = memory_allocate(interner_count(&unnamed->strings), sizeof(string_id)),
+        .variables = memory_allocate(arrlenu(counts->sources), sizeof(struct variables *)),
+    };
     if (cache)
         name_cache_sweep(cache);
-    SCOPED(pointer_free)
-    uint32_t *stack_ids = memory_allocate(interner_count(&unnamed->stacks), sizeof *stack_ids);
-    SCOPED(array_free) uint32_t *locations = NULL;
-    array_each(counted, unnamed->samples) {
-        if (!stack_ids[counted->stack]) {
-            struct profile_stack stack = profile_stack(unnamed, counted->stack);
-            array_clear(locations);
-            for (size_t i = 0; i < stack.depth; i++)
-                arrput(locations, location_ids[stack.locations[i]]);
-            stack_ids[counted->stack] = profile_add_stack(profile, locations, stack.depth);
-        }
-        struct profile_sample sample = *counted;
-        sample.stack = stack_ids[counted->stack];
-        sample.labels.thread =
-            profile_add_string(profile, profile_string(unnamed, counted->labels.thread));
-        if (sample.labels.wait == WAIT_FUTEX)
-            sample.labels.wait = futex_function_classify_stack(profile, sample.stack);
-        profile_add_sample(profile, sample);
-    }
+    SCOPED(array_free) uint32_t *ids = NULL;
+    array_each(counted, unnamed->samples)
+        arrput(ids, name_sample(&naming, *counted));
+    profile->timeline.grain = unnamed->timeline.grain;
+    array_extend(profile->timeline.runs, unnamed->timeline.runs);
+    timeline_renumber(&profile->timeline, ids);
     return profile;
 }

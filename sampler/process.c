@@ -5,8 +5,10 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "base/sorted.h"
 #include "target/live/access.h"
 #include "target/live/exit_status.h"
+#include "target/live/namespace.h"
 #include "target/live/process.h"
 
 enum { DIRECTORY_LINKS = 2, PROCESS_DESCRIPTORS = 2 };
@@ -14,6 +16,9 @@ enum { DIRECTORY_LINKS = 2, PROCESS_DESCRIPTORS = 2 };
 /* More new threads than this at once would hold up a tick for so long that time is lost, so they
  * queue for their first visit. However late a tick is, it takes a few steps along that queue. */
 enum { MOST_FIRST_VISITS = 2048, FEWEST_STEPS = 16 };
+
+/* In the search for a lock's owner in a container, which goes on at the next tick. */
+enum { MOST_ID_READS = 64 };
 
 enum stage { STAGE_LISTED, STAGE_PEEKED, STAGE_VISITED };
 
@@ -37,6 +42,10 @@ struct process {
     struct address_space *space;
     struct member *members; /* array, by tid */
     long queued;            /* of those, how many have had no visit */
+    struct lock_blame locks;
+    struct process_usage usage;
+    bool has_run;     /* since that was read */
+    bool has_our_ids; /* it is in our PID namespace */
     bool has_gone, wants_listing, has_zombie_leader;
 };
 
@@ -73,6 +82,34 @@ static void keep_pidfd(struct process *process)
     process->pidfd = fd_take(&pidfd);
 }
 
+DEFINE_ORDER(by_tid, struct member, tid)
+
+static struct member *find_by_inner_id(struct process *process, pid_t id)
+{
+    if (process->has_our_ids)
+        return array_find(process->members, &(struct member){.tid = id}, by_tid);
+    int reads_left = MOST_ID_READS;
+    array_each(member, process->members)
+        if (thread_inner_id(member->thread, &reads_left) == id)
+            return member;
+    return NULL;
+}
+
+static struct holder find_holder(void *process, pid_t owner)
+{
+    struct member *member = find_by_inner_id(process, owner);
+    if (!member || member->stage != STAGE_VISITED)
+        return (struct holder){0};
+    struct holder holder = thread_as_holder(member->thread);
+    /* It has woken unseen, and its next visit may be far off. */
+    if (!holder.status &&
+        member->next_visit > ((struct process *)process)->clock->elapsed.ticks + 1) {
+        thread_expect_visit(member->thread);
+        member->next_visit = 0;
+    }
+    return holder;
+}
+
 struct process *process_create(struct process_context *context, struct group_clock *clock,
                                pid_t pid, struct error *error)
 {
@@ -95,7 +132,10 @@ struct process *process_create(struct process_context *context, struct group_clo
         .task_directory = AT_FDCWD,
         .start_ticks = leader.start_ticks,
         .space = address_space_create(context->modules, pid),
+        .has_our_ids = namespace_is_ours(pid, "pid"),
     };
+    process->locks =
+        (struct lock_blame){&clock->counts, process->space, find_holder, process, NULL};
     keep_directories(process, &directory);
     keep_pidfd(process);
     return process;
@@ -105,6 +145,7 @@ void process_destroy(struct process *process)
 {
     array_each(member, process->members)
         thread_destroy(member->thread);
+    lock_blame_clear(&process->locks);
     process->context->descriptors.promised -= process->queued;
     arrfree(process->members);
     address_space_destroy(process->space);
@@ -203,11 +244,6 @@ bool process_has_queue(const struct process *process)
     return process->queued;
 }
 
-static int by_tid(const void *left, const void *right)
-{
-    return COMPARE(((const struct member *)left)->tid, ((const struct member *)right)->tid);
-}
-
 /* Unless it is queued it is visited at once, since many threads are short-lived. */
 static void add_thread(struct process *process, pid_t tid, bool is_queued)
 {
@@ -218,7 +254,8 @@ static void add_thread(struct process *process, pid_t tid, bool is_queued)
         .next_visit = INT64_MAX,
         .tid = tid,
         .stage = is_queued ? STAGE_LISTED : STAGE_VISITED,
-        .thread = thread_create(context, process->clock, process->pid, task, process->space),
+        .thread = thread_create(context, process->clock, process->pid, task, process->space,
+                                &process->locks),
     };
     process->queued += is_queued;
     context->descriptors.promised += is_queued;
@@ -285,7 +322,11 @@ bool process_tick(struct process *process)
     bool is_by_pid = process->directory < 0;
     if (is_by_pid && has_ended(process, &leader))
         return false;
+    process->context->has_run = false;
+    lock_blame_begin_tick(&process->locks);
     visit_those_due(process);
+    lock_blame_end_tick(&process->locks);
+    process->has_run |= process->context->has_run;
     size_t threads = is_by_pid ? (size_t)leader.threads : count_threads(process->task_directory);
     /* A thread that is exiting is no member, and a new one may take its place at any time, so the
      * count is compared with ours and not with the last. */
@@ -307,6 +348,22 @@ void process_flush(struct process *process, bool ends_streams)
 {
     array_each(member, process->members)
         thread_flush(member->thread, ends_streams);
+    lock_blame_flush(&process->locks);
+}
+
+void process_measure(struct process *process, struct resource_meter *meter, bool even_if_idle)
+{
+    if (process->has_run || even_if_idle)
+        resource_meter_update(meter, &process->usage, process->directory, process->pid);
+    process->has_run = false;
+}
+
+void process_end_measuring(struct process *process, struct resource_meter *meter)
+{
+    /* With no directory, its PID may be another's by now. */
+    if (process->directory >= 0)
+        process_measure(process, meter, true);
+    resource_meter_forget(meter, &process->usage);
 }
 
 void process_carry_over(struct process *process, struct stack_counts *next)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/fatal_signal.h"
+#include "sampler/resource_meter.h"
 #include "sampler/thread.h"
 
 struct process;
@@ -34,6 +35,10 @@ bool process_has_queue(const struct process *process);
 /* Counts every thread's time up to now. The time of a read that is still pending goes to the last
  * stack. */
 void process_flush(struct process *process, bool ends_streams);
+
+/* Adds what it has used since the last call. The second is for when it is sampled no more. */
+void process_measure(struct process *process, struct resource_meter *meter, bool even_if_idle);
+void process_end_measuring(struct process *process, struct resource_meter *meter);
 
 /* After a flush: copies each thread's last stack to `next`, which is about to replace the clock's
  * counts. */

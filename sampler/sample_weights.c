@@ -26,6 +26,7 @@ struct sample_weights sample_weights_open(const struct group_clock *clock, pid_t
         .tid = tid,
         .walk_end = WALK_NOT_RECORDED,
         .assigned = sum(clock->elapsed, times(clock->tick, -1)),
+        .counted = clock->elapsed.periods - clock->tick.periods,
         .idle_since = clock->elapsed.ticks,
     };
 }
@@ -35,8 +36,8 @@ void sample_weights_note_asleep(struct sample_weights *weights, const struct gro
     weights->seen_asleep = sum(clock->elapsed, times(clock->tick, -1));
 }
 
-static void count(const struct sample_weights *weights, struct group_clock *clock,
-                  enum thread_state state, struct weight weight)
+struct labels sample_weights_labels(const struct sample_weights *weights,
+                                    const struct group_clock *clock, enum thread_state state)
 {
     struct labels labels = {
         .pid = weights->pid,
@@ -47,17 +48,42 @@ static void count(const struct sample_weights *weights, struct group_clock *cloc
     };
     if (state == STATE_WAITING)
         labels.wait = weights->wait ? weights->wait : WAIT_UNKNOWN;
-    stack_counts_count(clock->counts, weights->stack, labels, MAX(weight.ticks, 0), weight.periods);
+    return labels;
+}
+
+static void count(struct sample_weights *weights, struct group_clock *clock,
+                  enum thread_state state, struct weight weight)
+{
+    struct counted_time time = {weights->stack, sample_weights_labels(weights, clock, state),
+                                MAX(weight.ticks, 0), weights->counted, weight.periods};
+    weights->counted += weight.periods;
+    if (state == STATE_WAITING && weights->futex)
+        lock_blame_count(weights->locks, weights->futex, time);
+    else
+        stack_counts_count(clock->counts, time);
+}
+
+void sample_weights_note_queued(struct sample_weights *weights)
+{
+    struct weight *pending = weights->pending;
+    pending[STATE_QUEUED] = sum(pending[STATE_QUEUED], pending[STATE_RUNNING]);
+    pending[STATE_RUNNING] = (struct weight){0};
+}
+
+static void flush_state(struct sample_weights *weights, struct group_clock *clock,
+                        enum thread_state state)
+{
+    if (weights->pending[state].periods > 0)
+        count(weights, clock, state, weights->pending[state]);
+    weights->pending[state] = (struct weight){0};
 }
 
 void sample_weights_flush(struct sample_weights *weights, struct group_clock *clock,
                           enum thread_state state)
 {
-    struct weight *pending =
-        state == STATE_RUNNING ? &weights->pending_running : &weights->pending_waiting;
-    if (pending->periods > 0)
-        count(weights, clock, state, *pending);
-    *pending = (struct weight){0};
+    flush_state(weights, clock, state);
+    if (state == STATE_RUNNING)
+        flush_state(weights, clock, STATE_QUEUED);
 }
 
 void sample_weights_catch_up(struct sample_weights *weights, struct group_clock *clock,
@@ -82,17 +108,16 @@ void sample_weights_visited(struct sample_weights *weights, const struct sample_
     if (sample_weights_is_new(weights)) {
         if (look.state == STATE_RUNNING)
             sample_weights_catch_up(&asleep, clock, weights->seen_asleep);
-        weights->assigned = asleep.assigned;
-        share = sum(clock->elapsed, times(weights->assigned, -1));
+        share = sum(clock->elapsed, times(asleep.assigned, -1));
     } else if (weights->stride > 1) {
         sample_weights_catch_up(&asleep, clock, sum(clock->elapsed, times(share, -1)));
-        weights->assigned = asleep.assigned;
     }
+    weights->assigned = asleep.assigned;
+    weights->counted += asleep.counted - before->counted;
     if (look.result == LOOK_GONE)
         return;
     weights->assigned = sum(weights->assigned, share);
-    struct weight *pending =
-        look.state == STATE_RUNNING ? &weights->pending_running : &weights->pending_waiting;
+    struct weight *pending = &weights->pending[look.is_queued ? STATE_QUEUED : look.state];
     *pending = sum(*pending, share);
     weights->has_woken = before->walk_end != WALK_NOT_RECORDED || look.state == STATE_RUNNING;
     weights->idle_since = clock->elapsed.ticks;

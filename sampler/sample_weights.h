@@ -14,6 +14,7 @@
 #pragma once
 
 #include "sampler/capture/reader.h"
+#include "sampler/lock_blame.h"
 #include "sampler/stack_counts.h"
 
 /* A tick stands for several periods when it is late, or when the budget lowers the rate. */
@@ -26,6 +27,7 @@ struct group_clock {
     struct stack_counts *counts;
     struct weight elapsed; /* all ticks so far, this one included */
     struct weight tick;    /* this one */
+    int64_t lost;          /* periods of the run that no tick has stood for */
     uint64_t random;
     int64_t awake_stride; /* the longest stride of a thread that woke lately; 0 means 1 */
 };
@@ -40,11 +42,14 @@ struct sample_weights {
     char name[PROC_NAME_SIZE];
     uint32_t stack; /* the last one read, as an id in the clock's counts */
     enum walk_end walk_end;
-    enum wait_kind wait; /* what it waited for when it was last seen blocked */
+    enum wait_kind wait;      /* what it waited for when it was last seen blocked */
+    uint64_t futex;           /* the address that it waited on, if that may be a lock's; else 0 */
+    struct lock_blame *locks; /* its process's, which counts such waits; borrowed */
 
-    struct weight assigned;    /* the part of `elapsed` that is counted or pending */
-    struct weight seen_asleep; /* see sample_weights_note_asleep() */
-    struct weight pending_running, pending_waiting; /* for a stack that is still being read */
+    struct weight assigned;             /* the part of `elapsed` that is counted or pending */
+    struct weight seen_asleep;          /* see sample_weights_note_asleep() */
+    struct weight pending[STATE_COUNT]; /* for a stack that is still being read */
+    int64_t counted;                    /* the period up to which its samples reach, end to end */
     int64_t stride;     /* the k with which the next visit was drawn; 0 before the first */
     int64_t idle_since; /* a tick */
     bool has_woken;
@@ -63,11 +68,19 @@ static inline bool sample_weights_is_new(const struct sample_weights *weights)
  * counts as waiting whatever that visit finds, or it would have two chances to count as running. */
 void sample_weights_note_asleep(struct sample_weights *weights, const struct group_clock *clock);
 
+/* Those of its last stack, with no block. */
+struct labels sample_weights_labels(const struct sample_weights *weights,
+                                    const struct group_clock *clock, enum thread_state state);
+
 /* Assigns time according to what a look found. `before` is a copy from before the look. */
 void sample_weights_visited(struct sample_weights *weights, const struct sample_weights *before,
                             struct group_clock *clock, struct look look);
 
-/* Counts the time that is pending for `state` under the last stack. */
+/* Says that the look which asked for the pending stack found the thread with no CPU. */
+void sample_weights_note_queued(struct sample_weights *weights);
+
+/* Counts the time that is pending for `state` under the last stack. STATE_RUNNING takes in queued
+ * time. */
 void sample_weights_flush(struct sample_weights *weights, struct group_clock *clock,
                           enum thread_state state);
 

@@ -32,6 +32,8 @@ enum { QUIET_PERIODS_A_STEP = 4 };
 /* Each proxy's CPU time takes a system call to read, and the budget needs only a mean. */
 enum { TICKS_BETWEEN_PROXY_CLOCKS = 8 };
 
+#define MEASURING_INTERVAL (250 * MILLISECOND)
+
 enum { MOST_KILLED = 1024 };
 
 struct sampler {
@@ -44,10 +46,11 @@ struct sampler {
     /* The tick thread's, while it runs. */
     struct process_context context;
     struct group_clock *groups;    /* array, which never grows */
+    struct resource_meter *meters; /* array, beside it */
     struct process **processes;    /* array */
     struct killed_process *killed; /* array */
     struct ticker ticker;
-    int64_t window_start, stopped_at;
+    int64_t window_start, stopped_at, measured_at;
     int64_t processes_seen;
     int64_t quiet_since; /* the period since which ticks have found nothing new */
     bool is_under_way;   /* the threads that were there at the start have all been visited */
@@ -63,6 +66,8 @@ static struct stack_counts *start_counts(const struct sampler_options *options)
     struct stack_counts *counts = stack_counts_create(period_of(options));
     if (options->has_one_block)
         stack_counts_keep_one_block(counts);
+    if (options->keeps_order && options->event == EVENT_TIME)
+        stack_counts_keep_order(counts);
     return counts;
 }
 
@@ -77,6 +82,7 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
         .modules = module_set_create(),
         .descriptors = descriptor_budget_create(),
         .follows_children = options->children,
+        .samples_faults = options->event == EVENT_FAULTS,
         .visits_all = options->stop == STOP_ALL,
         .idle_visits = pace->idle_visits,
         .name_age = pace->name_age,
@@ -86,6 +92,7 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
                                     .random = (uint64_t)clock_now(),
                                     .awake_stride = pace->awake_stride};
         arrput(sampler->groups, clock);
+        arrput(sampler->meters, (struct resource_meter){.counts_children = options->children});
     } while (arrlenu(sampler->groups) < options->groups);
     if (sampler->finished_fd < 0 || sampler->stop_fd < 0 ||
         sysconf(_SC_OPEN_MAX) < FEWEST_DESCRIPTORS) {
@@ -97,15 +104,27 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
                                      .deliver = thread_deliver,
                                      .kernel = options->kernel,
                                      .never_stops_sleepers = options->never_stops_sleepers,
-                                     .period = period_of(options)};
+                                     .period = period_of(options),
+                                     .samples_faults = options->event == EVENT_FAULTS};
     sampler->context.reader = reader_create(&reading, error);
     return sampler->context.reader ? TAKE(sampler) : NULL;
+}
+
+static size_t group_of(const struct sampler *sampler, const struct process *process)
+{
+    return (size_t)(process_clock(process) - sampler->groups);
+}
+
+static void end_process(struct sampler *sampler, struct process *process)
+{
+    process_end_measuring(process, &sampler->meters[group_of(sampler, process)]);
+    process_destroy(process);
 }
 
 void sampler_remove_all(struct sampler *sampler)
 {
     array_each(process, sampler->processes)
-        process_destroy(*process);
+        end_process(sampler, *process);
     arrfree(sampler->processes);
 }
 
@@ -120,6 +139,9 @@ void sampler_destroy(struct sampler *sampler)
     array_each(clock, sampler->groups)
         stack_counts_destroy(clock->counts);
     arrfree(sampler->groups);
+    array_each(meter, sampler->meters)
+        resource_meter_clear(meter);
+    arrfree(sampler->meters);
     module_set_destroy(sampler->context.modules);
     fd_close(&sampler->finished_fd);
     fd_close(&sampler->stop_fd);
@@ -134,11 +156,9 @@ static bool has_process(const struct sampler *sampler, pid_t pid)
     return false;
 }
 
-bool sampler_add_to_group(struct sampler *sampler, size_t group, pid_t pid,
-                          const struct warner *warner, struct error *error)
+static bool add_process(struct sampler *sampler, size_t group, pid_t pid,
+                        const struct warner *warner, struct error *error)
 {
-    if (has_process(sampler, pid))
-        return true;
     if (pid == getpid())
         return error_set(error, "process %d is stacktap itself; sample it from a second one", pid);
     OWNED(process) *process =
@@ -154,8 +174,20 @@ bool sampler_add_to_group(struct sampler *sampler, size_t group, pid_t pid,
                            ? "only its blocked threads get stacks"
                            : "its running threads are read by perf events");
     }
+    process_measure(process, &sampler->meters[group], true);
     arrput(sampler->processes, TAKE(process));
     sampler->processes_seen++;
+    return true;
+}
+
+bool sampler_add_to_group(struct sampler *sampler, size_t group, pid_t pid,
+                          const struct warner *warner, struct error *error)
+{
+    if (has_process(sampler, pid))
+        return true;
+    if (!add_process(sampler, group, pid, warner, error))
+        return false;
+    resource_meter_add_cgroups(&sampler->meters[group], pid);
     return true;
 }
 
@@ -178,14 +210,13 @@ pid_t *sampler_group(const struct sampler *sampler, size_t group)
 static void drop_process(struct sampler *sampler, size_t index)
 {
     struct process *process = sampler->processes[index];
-    struct killed_process killed = {process_fatal_signal(process),
-                                    (size_t)(process_clock(process) - sampler->groups)};
+    struct killed_process killed = {process_fatal_signal(process), group_of(sampler, process)};
     if (killed.signal.number) {
         if (arrlenu(sampler->killed) == MOST_KILLED)
             arrdel(sampler->killed, 0);
         arrput(sampler->killed, killed);
     }
-    process_destroy(process);
+    end_process(sampler, process);
     arrdel(sampler->processes, index);
 }
 
@@ -232,6 +263,32 @@ static bool drain_queues(struct sampler *sampler, int64_t deadline)
     return has_queue;
 }
 
+static void measure_processes(struct sampler *sampler, bool even_if_idle)
+{
+    array_each(process, sampler->processes)
+        process_measure(*process, &sampler->meters[group_of(sampler, *process)], even_if_idle);
+    sampler->measured_at = clock_now();
+}
+
+static void add_reading(struct sampler *sampler, size_t group, int64_t moment)
+{
+    struct stack_counts *counts = sampler->groups[group].counts;
+    struct resource_reading reading = resource_meter_read(&sampler->meters[group]);
+    reading.time = moment - sampler->window_start;
+    reading.values[RESOURCE_QUEUED] = (double)counts->queued_time;
+    resources_add(&counts->profile->resources, reading);
+}
+
+/* The first reading of a profile has its levels, and no totals. */
+static void start_readings(struct sampler *sampler, size_t group)
+{
+    resource_meter_restart(&sampler->meters[group]);
+    struct resource_reading first = {0};
+    for (size_t i = RESOURCE_FIRST_LEVEL; i < RESOURCE_CPU_LIMIT; i++)
+        first.values[i] = sampler->meters[group].values[i];
+    resources_add(&sampler->groups[group].counts->profile->resources, first);
+}
+
 static void tick(struct sampler *sampler, int64_t periods)
 {
     struct process_context *context = &sampler->context;
@@ -240,13 +297,14 @@ static void tick(struct sampler *sampler, int64_t periods)
         clock->tick = (struct weight){1, periods};
         clock->elapsed.ticks++;
         clock->elapsed.periods += periods;
-        stack_counts_advance(clock->counts, periods);
+        clock->lost = sampler->ticker.next_period - clock->elapsed.periods;
+        stack_counts_advance(clock->counts, periods, clock->lost);
     }
 
     context->longest_tick = INT64_MAX;
     reader_begin_round(context->reader);
     for (size_t i = 0; i < arrlenu(sampler->processes);) {
-        size_t group = (size_t)(process_clock(sampler->processes[i]) - sampler->groups);
+        size_t group = group_of(sampler, sampler->processes[i]);
         if (process_tick(sampler->processes[i]))
             i++;
         else
@@ -254,12 +312,17 @@ static void tick(struct sampler *sampler, int64_t periods)
         /* New ones join this same tick. One that we may not sample is left out. */
         struct error ignored;
         array_each(child, context->children)
-            sampler_add_to_group(sampler, group, *child, NULL, &ignored);
+            if (!has_process(sampler, *child))
+                add_process(sampler, group, *child, NULL, &ignored);
         array_clear(context->children);
     }
     if (!drain_queues(sampler, queue_deadline))
         sampler->is_under_way = true;
     reader_end_round(context->reader);
+    if (sampler->options.keeps_order && clock_now() - sampler->measured_at > MEASURING_INTERVAL) {
+        measure_processes(sampler, false);
+        add_reading(sampler, 0, MIN(sampler->measured_at, sampler->ticker.due));
+    }
     if (module_set_has_grown(context->modules))
         close_unused_modules(sampler);
     sampler->ticks = sampler->ticker.ticks;
@@ -325,6 +388,9 @@ bool sampler_start(struct sampler *sampler, struct error *error)
 {
     if (!sampler->ticker.period) {
         const struct sampler_options *options = &sampler->options;
+        measure_processes(sampler, true);
+        for (size_t group = 0; group < arrlenu(sampler->groups); group++)
+            start_readings(sampler, group);
         sampler->window_start = sampler->stopped_at = clock_now();
         sampler->ticker = ticker_start(period_of(options), options->duration, options->budget,
                                        sampler->window_start, (uint64_t)clock_read(CLOCK_REALTIME));
@@ -414,7 +480,11 @@ static struct stack_counts *take_group(struct sampler *sampler, struct group_clo
             process_carry_over(*process, next);
         }
     }
+    size_t group = (size_t)(clock - sampler->groups);
+    add_reading(sampler, group, sampler->stopped_at);
     clock->counts = next;
+    start_readings(sampler, group);
+    stack_counts_finish(taken, sampler->options.event);
     taken->profile->start_time = clock_read(CLOCK_REALTIME) - (clock_now() - sampler->window_start);
     taken->profile->duration = sampler->stopped_at - sampler->window_start;
     return taken;
@@ -423,6 +493,7 @@ static struct stack_counts *take_group(struct sampler *sampler, struct group_clo
 struct stack_counts **sampler_take_groups(struct sampler *sampler)
 {
     struct stack_counts **taken = NULL;
+    measure_processes(sampler, true);
     array_each(clock, sampler->groups)
         arrput(taken, take_group(sampler, clock));
     close_unused_modules(sampler);
@@ -432,6 +503,7 @@ struct stack_counts **sampler_take_groups(struct sampler *sampler)
 
 struct stack_counts *sampler_take(struct sampler *sampler)
 {
+    measure_processes(sampler, true);
     struct stack_counts *taken = take_group(sampler, sampler->groups);
     close_unused_modules(sampler);
     sampler->window_start = sampler->stopped_at;

@@ -7,7 +7,7 @@ int64_t sampler_warnings_count(const struct sampler_stats *stats)
     return stats->capture.cut_transfers + stats->capture.refused + stats->capture.outranked +
            !!*stats->capture.unparsed_file + !!stats->capture.stuck_in_execve +
            stats->unopened_files + stats->capture.unmapped_rings +
-           stats->capture.cut_by_small_rings;
+           stats->capture.cut_by_small_rings + stats->capture.lacked_kernel_frames;
 }
 
 void sampler_warnings_say(const struct sampler_options *options, const struct sampler_stats *stats,
@@ -54,6 +54,12 @@ void sampler_warnings_say(const struct sampler_options *options, const struct sa
         warner_say(warner,
                    "the limit on locked memory kept some busy threads from the cheapest way of "
                    "sampling, so the rate was lowered; raise it with 'ulimit -l', or run as root");
+    if (stats->capture.lacked_kernel_frames)
+        warner_say(warner, "running threads have no kernel frames: %s",
+                   holds_all             ? "leave out --stop all"
+                   : stats->perf_refusal ? stats->perf_refusal
+                                         : "/proc/kallsyms hides its addresses; give stacktap "
+                                           "CAP_SYSLOG, with kernel.kptr_restrict under 2");
     if (stats->unopened_files)
         warner_say(warner, "too few file descriptors to read every binary, so some names and "
                            "callers are missing; raise the limit with 'ulimit -n'");

@@ -1,6 +1,11 @@
 #include "sampler/stack_counts.h"
 
+#include <inttypes.h>
+#include <math.h>
+#include <sys/param.h>
+
 #include "base/array.h"
+#include "base/sorted.h"
 
 enum { MOST_BLOCKS = 28 };
 
@@ -9,6 +14,7 @@ struct stack_counts *stack_counts_create(int64_t period)
     struct stack_counts *counts = NEW(struct stack_counts);
     counts->profile = profile_create();
     counts->profile->period = period;
+    counts->profile->has_queued = true;
     counts->block_periods = 1;
     counts->kernel = module_create(-1, "[kernel]");
     return counts;
@@ -24,6 +30,9 @@ void stack_counts_destroy(struct stack_counts *counts)
     arrfree(counts->sources);
     id_index_clear(&counts->source_index);
     profile_destroy(counts->profile);
+    arrfree(counts->gaps);
+    arrfree(counts->locks);
+    arrfree(counts->measured);
     arrfree(counts->scratch);
     free(counts);
 }
@@ -31,6 +40,11 @@ void stack_counts_destroy(struct stack_counts *counts)
 void stack_counts_keep_one_block(struct stack_counts *counts)
 {
     counts->block_periods = INT64_MAX / MOST_BLOCKS;
+}
+
+void stack_counts_keep_order(struct stack_counts *counts)
+{
+    counts->profile->timeline.grain = counts->profile->period;
 }
 
 static uint32_t add_source(struct stack_counts *counts, struct stack_counts_source source)
@@ -101,6 +115,26 @@ uint32_t stack_counts_adopt_stack(struct stack_counts *counts, const struct stac
     return finish_stack(counts);
 }
 
+string_id stack_counts_add_lock(struct stack_counts *counts, const struct address_space *space,
+                                uint64_t address)
+{
+    char text[sizeof "0x" + 2 * sizeof address];
+    snprintf(text, sizeof text, "%#" PRIx64, address);
+    string_id name = profile_add_string(counts->profile, text);
+    /* A module's variables follow its code. Strings are numbered in order, so this one is new. */
+    struct code_map code = address_space_code(space);
+    const struct code_region *below = sorted_last_up_to(code.regions, code.count, start, address);
+    if (below && (!counts->locks || arrlast(counts->locks).name < name)) {
+        enum code_kind kind = address_space_kind(space, (uint32_t)(below - code.regions));
+        struct stack_counts_source source = {below->module, kind, NULL};
+        if (kind != CODE_JIT)
+            arrput(counts->locks,
+                   ((struct stack_counts_lock){name, add_source(counts, source),
+                                               address_in_file(address, below->bias)}));
+    }
+    return name;
+}
+
 static bool join_block_with_neighbour(void *context, struct profile_sample *sample)
 {
     (void)context;
@@ -108,8 +142,10 @@ static bool join_block_with_neighbour(void *context, struct profile_sample *samp
     return true;
 }
 
-void stack_counts_advance(struct stack_counts *counts, int64_t periods)
+void stack_counts_advance(struct stack_counts *counts, int64_t periods, int64_t lost)
 {
+    if (counts->profile->timeline.grain && lost > (counts->gaps ? arrlast(counts->gaps).length : 0))
+        arrput(counts->gaps, ((struct stack_counts_gap){counts->periods, lost}));
     counts->periods += periods;
     while (counts->periods > MOST_BLOCKS * counts->block_periods) {
         counts->block_periods *= 2;
@@ -117,14 +153,63 @@ void stack_counts_advance(struct stack_counts *counts, int64_t periods)
     }
 }
 
-void stack_counts_count(struct stack_counts *counts, uint32_t stack, struct labels labels,
-                        int64_t ticks, int64_t periods)
+static uint32_t add_sample(struct stack_counts *counts, struct profile_sample sample)
 {
-    labels.block =
+    sample.labels.block =
         (uint32_t)(counts->periods ? (counts->periods - 1) / counts->block_periods + 1 : 1);
-    profile_add_sample(counts->profile, (struct profile_sample){
-                                            .stack = stack,
-                                            .labels = labels,
-                                            .count = ticks,
-                                            .weight = (double)(periods * counts->profile->period)});
+    return profile_add_sample(counts->profile, sample);
+}
+
+/* One run for each part between two gaps. */
+static void place(struct stack_counts *counts, uint32_t sample, int64_t start, int64_t end)
+{
+    int64_t period = counts->profile->period;
+    for (int64_t until; start < end; start = until) {
+        const struct stack_counts_gap *gap = array_last_up_to(counts->gaps, after, start);
+        size_t next = gap ? (size_t)(gap - counts->gaps) + 1 : 0;
+        int64_t lost = gap ? gap->length : 0;
+        until = next < arrlenu(counts->gaps) ? MIN(end, counts->gaps[next].after) : end;
+        timeline_record(
+            &counts->profile->timeline,
+            (struct timeline_run){(start + lost) * period, (until + lost) * period, sample});
+    }
+}
+
+void stack_counts_count(struct stack_counts *counts, struct counted_time time)
+{
+    struct profile *profile = counts->profile;
+    int64_t weight = time.periods * profile->period;
+    uint32_t sample = add_sample(
+        counts, (struct profile_sample){time.stack, time.labels, time.ticks, (double)weight, 0});
+    if (time.labels.state == STATE_QUEUED)
+        counts->queued_time += weight;
+    if (profile->timeline.grain)
+        place(counts, sample, time.start, time.start + time.periods);
+}
+
+void stack_counts_count_faults(struct stack_counts *counts, uint32_t stack, struct labels labels,
+                               int64_t faults)
+{
+    add_sample(counts, (struct profile_sample){stack, labels, faults, (double)faults, 0});
+}
+
+void stack_counts_finish(struct stack_counts *counts, enum profile_event event)
+{
+    struct profile *profile = counts->profile;
+    profile->event = event;
+    if (event == EVENT_FAULTS) {
+        profile->period = 0;
+        return;
+    }
+    cpu_calibration_apply(profile, counts->measured);
+    double queued = 0;
+    array_each(sample, profile->samples)
+        queued += sample->labels.state == STATE_QUEUED ? sample->weight : 0;
+    array_each(reading, profile->resources) {
+        double *value = &reading->values[RESOURCE_QUEUED];
+        *value = round(queued * (counts->queued_time
+                                     ? *value / (double)counts->queued_time
+                                     : (double)reading->time /
+                                           (double)MAX(1, arrlast(profile->resources).time)));
+    }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "sampler/cpu_calibration.h"
 #include "target/address_space.h"
 #include "target/live/kernel_stack.h"
 
@@ -9,6 +10,19 @@ struct stack_counts_source {
     struct module *module; /* a reference */
     enum code_kind kind;
     struct perf_map_source *jit; /* a reference with CODE_JIT, else NULL */
+};
+
+/* Where a lock lies, for its name. */
+struct stack_counts_lock {
+    string_id name; /* among the blames: its address in the process */
+    uint32_t source;
+    struct file_address address;
+};
+
+/* Time that no tick stood for. */
+struct stack_counts_gap {
+    int64_t after;  /* so many periods */
+    int64_t length; /* in periods, with all earlier gaps */
 };
 
 struct stack_counts {
@@ -20,7 +34,11 @@ struct stack_counts {
     struct module *kernel; /* has only a path */
     int64_t periods;       /* so far */
     int64_t block_periods; /* doubles as the run grows, so that there are always about 20 blocks */
-    uint32_t *scratch;     /* array */
+    int64_t queued_time;   /* so far */
+    struct stack_counts_gap *gaps;    /* array; only with a timeline */
+    struct stack_counts_lock *locks;  /* array, by name */
+    struct measured_thread *measured; /* array */
+    uint32_t *scratch;                /* array */
 };
 
 struct stack_counts *stack_counts_create(int64_t period);
@@ -30,6 +48,9 @@ DECLARE_OWNED(stack_counts);
 /* Puts all that follows into block 1, for counts that are themselves one slice of a longer run. */
 void stack_counts_keep_one_block(struct stack_counts *counts);
 
+/* Keeps a timeline. Only for counts that begin with the run. */
+void stack_counts_keep_order(struct stack_counts *counts);
+
 /* `kernel` may be NULL. */
 uint32_t stack_counts_add_walk(struct stack_counts *counts, const struct address_space *space,
                                const struct walk *walk, const struct kernel_stack *kernel);
@@ -38,9 +59,27 @@ uint32_t stack_counts_add_walk(struct stack_counts *counts, const struct address
 uint32_t stack_counts_adopt_stack(struct stack_counts *counts, const struct stack_counts *other,
                                   uint32_t stack);
 
-/* Moves the clock on, for the samples that follow. */
-void stack_counts_advance(struct stack_counts *counts, int64_t periods);
+/* The name that a lock has in blames until the counts are named. */
+string_id stack_counts_add_lock(struct stack_counts *counts, const struct address_space *space,
+                                uint64_t address);
 
-/* Sets the block label itself. */
-void stack_counts_count(struct stack_counts *counts, uint32_t stack, struct labels labels,
-                        int64_t ticks, int64_t periods);
+/* Moves the clock on, for the samples that follow. `lost` periods of the run have gone before with
+ * no tick. */
+void stack_counts_advance(struct stack_counts *counts, int64_t periods, int64_t lost);
+
+/* A stretch of one thread's time. */
+struct counted_time {
+    uint32_t stack;
+    struct labels labels; /* but for the block */
+    int64_t ticks;
+    int64_t start, periods;
+};
+
+void stack_counts_count(struct stack_counts *counts, struct counted_time time);
+
+/* For counts of page faults, of which one sample stands for `faults`. */
+void stack_counts_count_faults(struct stack_counts *counts, uint32_t stack, struct labels labels,
+                               int64_t faults);
+
+/* Call it last: it brings the CPU time into line with `measured`. */
+void stack_counts_finish(struct stack_counts *counts, enum profile_event event);

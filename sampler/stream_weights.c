@@ -15,8 +15,8 @@ void stream_weights_clear(struct stream_weights *stream)
 
 void stream_weights_take_pending(struct stream_weights *stream, struct sample_weights *weights)
 {
-    stream->balance += weights->pending_running.periods;
-    weights->pending_running = (struct weight){0};
+    stream->balance += weights->pending[STATE_RUNNING].periods;
+    weights->pending[STATE_RUNNING] = (struct weight){0};
 }
 
 void stream_weights_add(struct stream_weights *stream, struct streamed_stack stack)
@@ -50,20 +50,28 @@ void stream_weights_share_out(struct stream_weights *stream, struct sample_weigh
     /* Rounding from a random offset gives every sample the same weight on average. */
     int64_t count = arrlen(stream->stacks);
     int64_t offset = (int64_t)(random_fraction(&clock->random) * (double)count);
+    double queued_share = stream->measured > 0 ? stream->queued / stream->measured : 0;
+    double queued_due = random_fraction(&clock->random);
     struct sample_weights one = *weights;
     for (int64_t i = 0; i < count; i++) {
         int64_t so_far = ((i + 1) * due + offset) / count;
         one.stack = stream->stacks[i].stack;
         one.walk_end = stream->stacks[i].walk_end;
-        one.pending_running = (struct weight){1, so_far - given};
+        queued_due += queued_share * (double)(so_far - given);
+        int64_t queued = MIN((int64_t)queued_due, so_far - given),
+                running = so_far - given - queued;
+        queued_due -= (double)queued;
+        one.pending[STATE_QUEUED] = (struct weight){!running, queued};
+        one.pending[STATE_RUNNING] = (struct weight){1, running};
         sample_weights_flush(&one, clock, STATE_RUNNING);
         given = so_far;
     }
+    weights->counted = one.counted;
     stream->balance -= due;
     if (moment == STREAM_HAS_ENDED) {
         weights->assigned.periods -= stream->balance;
         stream->balance = 0;
     }
-    stream->measured = 0;
+    stream->measured = stream->queued = 0;
     array_clear(stream->stacks);
 }

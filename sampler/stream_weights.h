@@ -1,7 +1,7 @@
 /* Weighs the samples of a thread's stream (see capture/stream.h).
  *
  * A stream sees only time on a CPU. The scheduler's counters tell how long the thread was running
- * or ready to between two drains, and the samples of that drain share this time evenly. Ticks
+ * or ready to between two drains, and the samples of that drain share both times evenly. Ticks
  * measure the same time, coarsely, and a thread's total must agree with them as it does for any
  * other thread. So the difference is made up a little at each drain. */
 #pragma once
@@ -17,6 +17,7 @@ struct streamed_stack {
 struct stream_weights {
     int64_t balance; /* periods of running by the ticks, less those that were counted */
     double measured; /* periods by the scheduler, since the last samples were counted */
+    double queued;   /* the part of that in which it had no CPU */
     struct streamed_stack *stacks; /* array: the samples since then */
     struct streamed_stack latest;  /* at which it was seen running, by any means */
 };

@@ -4,14 +4,16 @@
 
 #include "base/array.h"
 #include "base/duration.h"
-#include "sampler/stream_weights.h"
+#include "sampler/fault_weights.h"
+#include "sampler/thread_wait.h"
+#include "target/live/namespace.h"
 
 enum { LONGEST_STRIDE = 64 };
 
 #define OLDEST_NAME (30 * SECOND)
 
-/* A wait that lasts this many ticks is worth one more read of `stat`. */
-enum { LASTING_WAIT = 3 };
+/* In a process with more threads, one gets an event on its page faults only once it has run. */
+enum { FEW_THREADS = 16 };
 
 struct thread {
     struct thread_capture capture; /* first, so that the reader's pointer is also ours */
@@ -19,20 +21,21 @@ struct thread {
     struct stream_weights stream;
     struct group_clock *clock;
     struct process_context *context;
-    int64_t stale_maps_at;   /* when its last stack was read by maps that may be incomplete; or 0 */
-    uint64_t last_arguments; /* hashed, of the last call that it was blocked in */
-    enum wait_kind last_kind;
-    bool has_stale_state; /* its wait was classed by a `stat` that may be older than the wait */
-    bool is_asleep;
-    struct sleeper sleeper; /* while it is asleep */
+    int64_t stale_maps_at; /* when its last stack was read by maps that may be incomplete; or 0 */
+    struct thread_wait wait;
+    struct fault_weights faults;
+    struct run_meter meter;
+    pid_t inner_tid; /* in its own PID namespace; 0 until that is needed */
 };
 
 struct thread *thread_create(struct process_context *context, struct group_clock *clock, pid_t pid,
-                             struct task task, struct address_space *space)
+                             struct task task, struct address_space *space,
+                             struct lock_blame *locks)
 {
     struct thread *thread = NEW(struct thread);
     thread->capture = (struct thread_capture){.task = task, .space = space};
     thread->weights = sample_weights_open(clock, pid, task.tid);
+    thread->weights.locks = locks;
     thread->clock = clock;
     thread->context = context;
     return thread;
@@ -41,6 +44,7 @@ struct thread *thread_create(struct process_context *context, struct group_clock
 /* Its pending time is dropped: it was exiting then, and had no stack. */
 void thread_destroy(struct thread *thread)
 {
+    run_meter_report(&thread->meter, thread->weights.tid, &thread->clock->counts->measured);
     reader_forget(thread->context->reader, &thread->capture);
     stream_weights_clear(&thread->stream);
     task_close(&thread->capture.task);
@@ -53,83 +57,48 @@ static void flush_weights(struct thread *thread)
     sample_weights_flush(&thread->weights, thread->clock, STATE_WAITING);
 }
 
-/* `otherwise`, unless the thread's state says more than its system call does. */
-static enum wait_kind wait_by_state(const struct thread_capture *capture, enum wait_kind otherwise)
-{
-    char state = capture->stat.state;
-    return state == 'D' ? WAIT_DISK : state == 'T' || state == 't' ? WAIT_STOPPED : otherwise;
-}
-
-/* A call that our stop has just interrupted may show only as a restart, with the same arguments. */
-static enum wait_kind wait_by_call(struct thread *thread, const struct system_call *call)
-{
-    if (!call)
-        return WAIT_UNKNOWN;
-    enum wait_kind kind = system_call_wait_kind(thread->capture.task.tid, call);
-    uint64_t arguments = hash_bytes(call->arguments, sizeof call->arguments);
-    if (kind != WAIT_UNKNOWN || arguments != thread->last_arguments)
-        thread->last_kind = kind;
-    thread->last_arguments = arguments;
-    return thread->last_kind;
-}
-
-/* `stat` is costly, so it is read afresh only where D or a stop is likely. */
-static void note_wait(struct thread *thread, const struct reading *reading)
-{
-    struct thread_capture *capture = &thread->capture;
-    enum wait_kind kind = wait_by_call(thread, reading->call);
-    bool is_likely = kind == WAIT_FILE || kind == WAIT_UNKNOWN || wait_by_state(capture, WAIT_NONE);
-    if (is_likely)
-        thread_capture_refresh(capture, 0);
-    bool is_our_stop = reading->is_answer && capture->stat.state == 't';
-    thread->weights.wait = is_our_stop ? kind : wait_by_state(capture, kind);
-    thread->has_stale_state = !is_likely;
-}
-
-static void confirm_wait(struct thread *thread, const struct group_clock *clock)
-{
-    if (!thread->has_stale_state ||
-        clock->elapsed.ticks - thread->weights.idle_since < LASTING_WAIT)
-        return;
-    thread->has_stale_state = false;
-    if (thread_capture_refresh(&thread->capture, 0))
-        thread->weights.wait = wait_by_state(&thread->capture, thread->weights.wait);
-}
-
-static void note_sleep(struct thread *thread, const struct reading *reading, int64_t now)
-{
-    /* A stop puts it on a CPU twice, or once more if it is preempted. */
-    enum { ARRIVALS_PER_STOP = 3 };
-    struct sleeper *sleeper = &thread->sleeper;
-    const struct system_call *call = reading->call;
-    uint64_t arrivals = thread->capture.mark.arrivals;
-    bool was_asleep = thread->is_asleep;
-    thread->is_asleep = call && reading->snapshot;
-    if (!thread->is_asleep)
-        return;
-    bool is_parked =
-        was_asleep && memcmp(call->arguments, sleeper->call.arguments, sizeof call->arguments) == 0;
-    if (!is_parked)
-        sleeper->parked_since = now;
-    if (!is_parked || !arrivals ||
-        arrivals - sleeper->arrivals > (reading->is_answer ? ARRIVALS_PER_STOP : 0))
-        sleeper->still_since = now;
-    sleeper->call = *call;
-    sleeper->sp = reading->snapshot->registers.values[REGISTER_SP];
-    sleeper->arrivals = arrivals;
-}
-
 void thread_list_if_asleep(const struct thread *thread, struct sleepers *sleepers)
 {
-    if (!thread->is_asleep)
+    if (!thread->wait.is_asleep)
         return;
-    struct sleeper sleeper = thread->sleeper;
-    sleeper.pid = thread->weights.pid;
-    sleeper.tid = thread->weights.tid;
-    sleeper.kind = thread->weights.wait;
+    struct sleeper sleeper = thread->wait.sleeper;
     if (thread->context->visits_all && sleeper.kind != WAIT_DISK)
         sleeper.arrivals = 0;
     arrput(sleepers->threads, sleeper);
+}
+
+static struct profile_blame doing(const struct thread *thread, enum thread_state state)
+{
+    struct labels labels = sample_weights_labels(&thread->weights, thread->clock, state);
+    if (labels.walk_end == WALK_NOT_CAPTURED)
+        return (struct profile_blame){0};
+    return (struct profile_blame){0,     thread->weights.stack, labels.thread,
+                                  state, labels.walk_end,       labels.wait};
+}
+
+struct holder thread_as_holder(struct thread *thread)
+{
+    struct thread_capture *capture = &thread->capture;
+    struct holder holder = {.tid = thread->weights.tid};
+    struct run_mark mark;
+    if (task_read_mark(&capture->task, &mark) && run_mark_unchanged(capture->mark, mark)) {
+        holder.status = HOLDER_STILL;
+        holder.arrivals = mark.arrivals;
+        holder.doing = doing(thread, capture->was_running ? STATE_QUEUED : STATE_WAITING);
+    } else if (capture->pending != PENDING_NOTHING) {
+        holder.status = HOLDER_ASKED;
+    }
+    reader_avoid_stream(capture);
+    return holder;
+}
+
+pid_t thread_inner_id(struct thread *thread, int *reads_left)
+{
+    if (!thread->inner_tid && (*reads_left)-- > 0) {
+        SCOPED(array_free) pid_t *ids = namespace_ids(thread->weights.tid, NAMESPACE_THREAD_ID);
+        thread->inner_tid = ids ? arrlast(ids) : -1;
+    }
+    return thread->inner_tid;
 }
 
 void thread_deliver(void *context, struct thread_capture *capture, const struct reading *reading)
@@ -145,20 +114,27 @@ void thread_deliver(void *context, struct thread_capture *capture, const struct 
         reading->walk.met_unknown_code || address_space_is_provisional(capture->space) ? clock_now()
                                                                                        : 0;
     memcpy(weights->name, capture->stat.name, sizeof weights->name);
-    if (!reading->is_answer || weights->pending_waiting.periods > 0) {
-        note_wait(thread, reading);
-        note_sleep(thread, reading, group_clock_now(clock));
-    }
-    if (reading->is_answer && capture->was_running)
+    if (!reading->is_answer || weights->pending[STATE_WAITING].periods > 0)
+        thread_wait_note(&thread->wait, capture, reading, weights, clock);
+    if (!reading->is_answer)
+        return;
+    if (capture->was_running)
         thread->stream.latest = (struct streamed_stack){weights->stack, weights->walk_end};
-    if (reading->is_answer)
-        flush_weights(thread);
+    if (reading->was_queued)
+        sample_weights_note_queued(weights);
+    if (lock_blame_awaits(weights->locks, weights->tid))
+        lock_blame_answer(weights->locks, weights->tid,
+                          doing(thread, !capture->was_running ? STATE_WAITING
+                                        : reading->was_queued ? STATE_QUEUED
+                                                              : STATE_RUNNING));
+    flush_weights(thread);
 }
 
-static void receive_streamed(struct thread_capture *capture, const struct walk *walk)
+static void receive_streamed(struct thread_capture *capture, const struct walk *walk,
+                             const struct kernel_stack *kernel)
 {
     struct thread *thread = (struct thread *)capture;
-    uint32_t stack = stack_counts_add_walk(thread->clock->counts, capture->space, walk, NULL);
+    uint32_t stack = stack_counts_add_walk(thread->clock->counts, capture->space, walk, kernel);
     stream_weights_add(&thread->stream, (struct streamed_stack){stack, walk->end});
 }
 
@@ -169,8 +145,10 @@ static void drain_stream(struct thread *thread, enum stream_moment moment)
                              receive_streamed))
         return;
     memcpy(thread->weights.name, capture->stat.name, sizeof thread->weights.name);
-    thread->stream.measured +=
-        (double)capture->stream.drained_time / (double)thread->clock->counts->profile->period;
+    double period = (double)thread->clock->counts->profile->period;
+    double queued = (double)capture->stream.drained_queue_time / period;
+    thread->stream.measured += (double)capture->stream.drained_run_time / period + queued;
+    thread->stream.queued += queued;
     if (moment == STREAM_GOES_ON && !capture->stream.event)
         moment = capture->was_running ? STREAM_FLUSHES : STREAM_HAS_ENDED;
     stream_weights_share_out(&thread->stream, &thread->weights, thread->clock, moment);
@@ -220,12 +198,54 @@ static struct look look_at(struct thread *thread)
     struct look look = reader_look(thread->context->reader, capture, assumes_asleep);
     if (look.result == LOOK_UNCHANGED) {
         if (look.state == STATE_WAITING)
-            confirm_wait(thread, thread->clock);
+            thread_wait_confirm(&thread->wait, capture, weights, thread->clock);
         thread_capture_refresh(capture,
                                MIN(thread->context->name_age * stride * stride, OLDEST_NAME));
         memcpy(weights->name, capture->stat.name, sizeof weights->name);
     }
+    if (look.state == STATE_WAITING)
+        thread_wait_follow_lock(&thread->wait, weights);
+    if (look.result != LOOK_GONE)
+        run_meter_note(&thread->meter, capture->seen.run_time, thread->clock->lost);
+    thread->context->has_run |= look.result != LOOK_UNCHANGED;
     return look;
+}
+
+static int64_t faults_of(const struct thread_capture *capture)
+{
+    return (int64_t)(capture->stat.own.minor_faults + capture->stat.own.major_faults);
+}
+
+static void count_faults(struct thread *thread, bool may_start, bool is_last)
+{
+    struct thread_capture *capture = &thread->capture;
+    int64_t faults =
+        reader_drain_faults(thread->context->reader, capture, may_start, receive_streamed);
+    memcpy(thread->weights.name, capture->stat.name, sizeof thread->weights.name);
+    struct labels labels = sample_weights_labels(&thread->weights, thread->clock, STATE_RUNNING);
+    fault_weights_share_out(&thread->faults, faults, &thread->stream, labels,
+                            thread->clock->counts);
+    if (is_last)
+        fault_weights_flush(&thread->faults, faults_of(capture), &thread->stream, labels,
+                            thread->clock->counts);
+}
+
+static int64_t visit_for_faults(struct thread *thread, size_t threads, bool is_first)
+{
+    struct thread_capture *capture = &thread->capture;
+    struct run_mark before = capture->seen;
+    bool is_there = task_read_mark(&capture->task, &capture->seen);
+    bool has_run = !run_mark_unchanged(before, capture->seen);
+    is_there = is_there && thread_capture_refresh(capture, has_run ? 0 : thread->context->name_age);
+    if (is_first && thread->clock->elapsed.ticks == 1)
+        thread->faults.counted = faults_of(capture);
+    thread->weights.stride = 1;
+    thread->context->threads_seen += is_first;
+    thread->context->has_run |= has_run;
+    count_faults(thread, is_there && (is_first ? threads < FEW_THREADS : has_run), !is_there);
+    if (is_there && has_run && thread->context->follows_children)
+        note_children(thread->context, thread);
+    return is_there ? thread->clock->elapsed.ticks + 1 : THREAD_GONE;
 }
 
 int64_t thread_visit(struct thread *thread, size_t threads)
@@ -235,6 +255,8 @@ int64_t thread_visit(struct thread *thread, size_t threads)
     bool is_first = sample_weights_is_new(&thread->weights);
     if (is_first && !open_capture(thread))
         return THREAD_GONE;
+    if (context->samples_faults)
+        return visit_for_faults(thread, threads, is_first);
     struct sample_weights *weights = &thread->weights, before = *weights;
     struct look look = look_at(thread);
     sample_weights_visited(weights, &before, clock, look);
@@ -245,7 +267,7 @@ int64_t thread_visit(struct thread *thread, size_t threads)
     if (look.result == LOOK_GONE)
         return THREAD_GONE;
     context->threads_seen += is_first;
-    thread->is_asleep &= look.state == STATE_WAITING;
+    thread->wait.is_asleep &= look.state == STATE_WAITING;
 
     /* A perf event's answer is still to come even if the thread has gone to sleep first. */
     if (look.result != LOOK_PENDING)
@@ -262,15 +284,27 @@ int64_t thread_visit(struct thread *thread, size_t threads)
 
 void thread_expect_visit(struct thread *thread)
 {
-    sample_weights_expect_visit(&thread->weights, thread->clock);
+    if (!thread->context->samples_faults)
+        sample_weights_expect_visit(&thread->weights, thread->clock);
 }
 
 void thread_flush(struct thread *thread, bool ends_stream)
 {
+    if (thread->context->samples_faults) {
+        thread_capture_refresh(&thread->capture, 0);
+        count_faults(thread, false, true);
+        return;
+    }
     thread->capture.stream.is_ending |= ends_stream && thread->capture.stream.event;
     drain_stream(thread, STREAM_FLUSHES);
     flush_weights(thread);
     sample_weights_catch_up(&thread->weights, thread->clock, thread->clock->elapsed);
+    /* Its last visit may be long ago. */
+    struct run_mark mark;
+    if (thread->weights.stride > 1 && thread->meter.run_time &&
+        task_read_mark(&thread->capture.task, &mark))
+        run_meter_note(&thread->meter, mark.run_time, thread->clock->lost);
+    run_meter_report(&thread->meter, thread->weights.tid, &thread->clock->counts->measured);
 }
 
 void thread_carry_over(struct thread *thread, struct stack_counts *next)

@@ -10,13 +10,15 @@ struct process_context {
     struct module_set *modules;
     struct descriptor_budget descriptors;
     bool follows_children;
-    bool visits_all; /* at every tick, however long they have slept */
+    bool samples_faults; /* instead of time */
+    bool visits_all;     /* at every tick, however long they have slept */
     int idle_visits; /* about how many of its sleepers a tick visits, until the stride is longest */
     /* A thread can be renamed in its sleep. Its name is read again after this, times stride
      * squared. */
     int64_t name_age;
     pid_t *children;      /* array: those seen in this tick, new or not */
     int64_t longest_tick; /* the least reader_longest_tick() of this tick's visits */
+    bool has_run;         /* set by each visit that finds its thread to have run */
     int64_t threads_seen;
 };
 
@@ -24,7 +26,8 @@ struct thread;
 
 /* Reads nothing yet, but its time counts from this tick on. It owns `task` and borrows the rest. */
 struct thread *thread_create(struct process_context *context, struct group_clock *clock, pid_t pid,
-                             struct task task, struct address_space *space);
+                             struct task task, struct address_space *space,
+                             struct lock_blame *locks);
 void thread_destroy(struct thread *thread);
 
 /* Before its first visit: a cheap look that reads no stack. If false, visit it now. */
@@ -41,6 +44,12 @@ void thread_expect_visit(struct thread *thread);
 
 /* The reader's callback, which needs no context. */
 void thread_deliver(void *context, struct thread_capture *capture, const struct reading *reading);
+
+/* For a thread that a lock has just named as its owner. */
+struct holder thread_as_holder(struct thread *thread);
+
+/* Its id in its own PID namespace. The first call costs a read, and gives 0 if none is left. */
+pid_t thread_inner_id(struct thread *thread, int *reads_left);
 
 void thread_list_if_asleep(const struct thread *thread, struct sleepers *sleepers);
 

@@ -24,7 +24,7 @@ void summary_count(struct summary *summary, const struct profile *profile)
     array_each(sample, profile->samples) {
         double count = profile_count_of(profile, sample->weight);
         summary->samples += count;
-        if (sample->labels.state == STATE_RUNNING) {
+        if (thread_state_is_runnable(sample->labels.state)) {
             summary->running_stacks +=
                 sample->labels.walk_end == WALK_NOT_CAPTURED ? 0 : (double)sample->count;
             summary->running_time += sample->weight;

@@ -15,7 +15,7 @@ static const struct argp_option capture_options[] = {
     {"children", FIELD_KEY(sampler_options, children), NULL, 0,
      "Include descendants, present and future", 0},
     {"kernel", FIELD_KEY(sampler_options, kernel), NULL, 0,
-     "Add the kernel frames of blocked threads (needs root)", 0},
+     "Add kernel frames (needs root, and for running threads perf events)", 0},
     {0},
 };
 

@@ -8,11 +8,11 @@
 #include "base/sorted.h"
 #include "base/text.h"
 #include "inspect/waits/futex_callers.h"
-#include "inspect/waits/glibc_objects.h"
 #include "inspect/waits/shared_memory.h"
 #include "symbolize/elf/elf_file.h"
 #include "symbolize/module_worker.h"
 #include "symbolize/variables.h"
+#include "target/glibc_objects.h"
 
 enum { ADDRESS, OPERATION, VALUE, TIMEOUT }; /* futex()'s arguments */
 enum { MOST_WORKERS = 8 };

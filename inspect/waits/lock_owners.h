@@ -2,8 +2,8 @@
  * need not be ours. Lookups are cached, so create a new lock_owners for fresh data. */
 #pragma once
 
-#include "inspect/waits/glibc_objects.h"
 #include "profile/dump.h"
+#include "target/glibc_objects.h"
 
 struct lock_owners;
 

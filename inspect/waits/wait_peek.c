@@ -3,7 +3,6 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
-#include "base/array.h"
 #include "base/id_index.h"
 #include "base/scope.h"
 #include "target/live/task.h"
@@ -23,41 +22,26 @@ bool wait_peek_may_be_lock(const struct sleeper *sleeper)
     if (sleeper->kind != WAIT_FUTEX &&
         (sleeper->kind != WAIT_STOPPED || sleeper->call.number != SYS_futex))
         return false;
-    uint32_t operation = (uint32_t)sleeper->call.arguments[OPERATION];
-    uint32_t value = (uint32_t)sleeper->call.arguments[VALUE], command = operation & FUTEX_CMD_MASK;
-    bool may_be_join = value && !(operation & FUTEX_PRIVATE_FLAG);
-    return value & (HAS_WAITERS | FUTEX_WAITERS) || may_be_join || command == FUTEX_LOCK_PI ||
-           command == FUTEX_LOCK_PI2 || is_on_own_frame(sleeper);
+    const uint64_t *arguments = sleeper->call.arguments;
+    bool may_be_join = (uint32_t)arguments[VALUE] && !(arguments[OPERATION] & FUTEX_PRIVATE_FLAG);
+    return glibc_call_is_contended(&sleeper->call) || may_be_join || is_on_own_frame(sleeper);
 }
 
-/* Each is what a function's name might say, which makes the check of the memory less strict. */
-static const enum wait_kind guesses[] = {WAIT_NONE, WAIT_RWLOCK, WAIT_MUTEX};
-
-static struct glibc_object try_guesses(struct remote remote, const struct sleeper *sleeper,
-                                       size_t count)
+static struct glibc_wait wait_of(struct remote remote, const struct sleeper *sleeper)
 {
-    struct glibc_wait wait = {
-        .remote = remote, .call = &sleeper->call, .is_on_own_frame = is_on_own_frame(sleeper)};
-    for (size_t i = 0; i < count; i++) {
-        wait.named = guesses[i];
-        struct glibc_object object = glibc_object_read(&wait);
-        object.is_guess = i > 0;
-        if (object.owner || object.owner_has_exited || object.is_refused || object.readers)
-            return object;
-    }
-    return (struct glibc_object){.kind = WAIT_FUTEX};
+    return (struct glibc_wait){remote, &sleeper->call, .is_on_own_frame = is_on_own_frame(sleeper)};
 }
 
 struct glibc_object wait_peek_at_lock(const struct sleeper *sleeper)
 {
     SCOPED(fd_close) int mem_fd = remote_open_mem(sleeper->pid, sleeper->tid);
-    return try_guesses((struct remote){sleeper->tid, mem_fd, .pid = sleeper->pid}, sleeper,
-                       COUNT_OF(guesses) - 1);
+    return glibc_object_guess(
+        wait_of((struct remote){sleeper->tid, mem_fd, .pid = sleeper->pid}, sleeper), false);
 }
 
 struct glibc_object wait_peek_guess_lock(struct remote remote, const struct sleeper *sleeper)
 {
-    return try_guesses(remote, sleeper, COUNT_OF(guesses));
+    return glibc_object_guess(wait_of(remote, sleeper), true);
 }
 
 bool wait_peek_is_marked(struct remote remote, const struct sleeper *sleeper)

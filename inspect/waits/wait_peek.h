@@ -2,8 +2,8 @@
  * is worth its cost, and never enough for a verdict. */
 #pragma once
 
-#include "inspect/waits/glibc_objects.h"
 #include "sampler/sleeper.h"
+#include "target/glibc_objects.h"
 
 /* By the call's arguments alone: false for most condition variables, semaphores and runtimes' own
  * futexes. */

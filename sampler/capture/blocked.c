@@ -87,6 +87,6 @@ enum attempt blocked_read(struct reader *reader, struct thread_capture *capture,
     reader->stats.blocked++;
     reader_state_deliver(reader, capture,
                          (struct reading){walk, &snapshot, &place->call, false,
-                                          reader->options.kernel ? &kernel : NULL});
+                                          reader->options.kernel ? &kernel : NULL, false});
     return ATTEMPT_DONE;
 }

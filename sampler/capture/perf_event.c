@@ -14,8 +14,6 @@
 #include "base/memory.h"
 #include "base/scope.h"
 
-#define FIRES_AFTER (20 * MICROSECOND)
-
 /* Room for the rest of a sample, in a ring that is too small for a whole stack. */
 enum { SAMPLE_OVERHEAD = 512 };
 
@@ -23,27 +21,32 @@ struct perf_event {
     int fd;
     size_t ring_size;                     /* 0 for the anchor */
     struct perf_event_mmap_page *control; /* the ring follows it */
-    bool is_running;
+    bool is_running, has_kernel_frames;
 };
 
-struct perf_event *perf_event_create(pid_t tid, size_t ring_size)
+struct perf_event *perf_event_create(pid_t tid, size_t ring_size, struct perf_event_kind kind)
 {
+    size_t overhead =
+        SAMPLE_OVERHEAD + (kind.has_kernel_frames ? PERF_KERNEL_DEPTH * sizeof(uint64_t) : 0);
     /* Time in the kernel is not excluded, though that would need less privilege: it would be
      * blamed on whatever user code came next. */
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof attributes,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = FIRES_AFTER,
-        .sample_type =
-            PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .config = kind.counts_faults ? PERF_COUNT_SW_PAGE_FAULTS : PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = kind.counts_faults ? 1 : PERF_ARMED_DELAY,
+        .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER |
+                       PERF_SAMPLE_STACK_USER |
+                       (kind.has_kernel_frames ? PERF_SAMPLE_CALLCHAIN : 0),
+        .exclude_callchain_user = true,
+        .sample_max_stack = PERF_KERNEL_DEPTH,
         .disabled = true,
         /* With 0, the kernel spends no interrupt on waking us until the ring is half full. */
         .wakeup_events = ring_size <= PERF_WHOLE_RING,
         .use_clockid = true,
         .clockid = CLOCK_MONOTONIC,
         .sample_regs_user = machine_perf_mask(),
-        .sample_stack_user = (uint32_t)MIN(ring_size - SAMPLE_OVERHEAD, (size_t)PERF_STACK_LIMIT),
+        .sample_stack_user = (uint32_t)MIN(ring_size - overhead, (size_t)PERF_STACK_LIMIT),
     };
     SCOPED(fd_close)
     int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
@@ -57,7 +60,10 @@ struct perf_event *perf_event_create(pid_t tid, size_t ring_size)
         return NULL;
     }
     struct perf_event *event = NEW(struct perf_event);
-    *event = (struct perf_event){.fd = fd_take(&fd), .ring_size = ring_size, .control = control};
+    *event = (struct perf_event){.fd = fd_take(&fd),
+                                 .ring_size = ring_size,
+                                 .control = control,
+                                 .has_kernel_frames = kind.has_kernel_frames};
     return event;
 }
 
@@ -86,7 +92,7 @@ struct perf_event *perf_event_create_anchor(struct error *error)
                      system.release);
         return NULL;
     }
-    struct perf_event *event = perf_event_create(0, 0);
+    struct perf_event *event = perf_event_create(0, 0, (struct perf_event_kind){0});
     if (!event)
         error_format(error,
                      "perf events are not allowed here (%s); run as root, or run 'sudo sysctl "
@@ -111,6 +117,12 @@ bool perf_event_run(struct perf_event *event, int64_t interval)
     if (!event->is_running)
         event->is_running = ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0) == 0;
     return event->is_running;
+}
+
+int64_t perf_event_count(const struct perf_event *event)
+{
+    int64_t count;
+    return read(event->fd, &count, sizeof count) == sizeof count ? count : 0;
 }
 
 int perf_event_fd(const struct perf_event *event)
@@ -140,20 +152,35 @@ static uint64_t read_ring(const struct perf_event *event, uint64_t position, voi
     return position + size;
 }
 
-/* A sample is: the time, the CPU in a word of its own, the registers' ABI, their values, the room
- * for the stack, the stack, and how much of the room was filled. */
+/* A count, and then addresses among which are markers of their context. */
+static uint64_t read_call_chain(const struct perf_event *event, uint64_t position,
+                                struct perf_sample *sample)
+{
+    uint64_t count, address;
+    for (position = read_ring(event, position, &count, sizeof count); count > 0; count--) {
+        position = read_ring(event, position, &address, sizeof address);
+        if (address < PERF_CONTEXT_MAX && sample->kernel_depth < PERF_KERNEL_DEPTH)
+            sample->kernel[sample->kernel_depth++] = address;
+    }
+    return position;
+}
+
+/* A sample is: the time, the CPU in a word of its own, perhaps a call chain, the registers' ABI,
+ * their values, the room for the stack, the stack, and how much of the room was filled. */
 static void read_sample(const struct perf_event *event, uint64_t position,
                         struct perf_sample *sample, unsigned char *buffer)
 {
     struct {
         uint64_t time;
         uint32_t cpu, reserved;
-        uint64_t abi;
     } head;
-    uint64_t values[REGISTER_COUNT], room, filled = 0;
+    uint64_t abi, values[REGISTER_COUNT], room, filled = 0;
     position = read_ring(event, position, &head, sizeof head);
     *sample = (struct perf_sample){.cpu = (int)head.cpu, .time = (int64_t)head.time};
-    if (head.abi != PERF_SAMPLE_REGS_ABI_64)
+    if (event->has_kernel_frames)
+        position = read_call_chain(event, position, sample);
+    position = read_ring(event, position, &abi, sizeof abi);
+    if (abi != PERF_SAMPLE_REGS_ABI_64)
         return;
     position = read_ring(event, position, values, sizeof values);
     position = read_ring(event, position, &room, sizeof room);

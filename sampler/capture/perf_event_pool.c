@@ -55,7 +55,7 @@ static struct perf_event *open_event(const struct perf_event_pool *pool,
     errno = EMFILE;
     if (!pool->anchor || budget->spare <= -budget->for_perf || !descriptor_budget_has_room())
         return NULL;
-    struct perf_event *event = perf_event_create(capture->task.tid, ring_size);
+    struct perf_event *event = perf_event_create(capture->task.tid, ring_size, pool->kind);
     budget->spare -= event != NULL;
     return event;
 }

@@ -9,6 +9,7 @@
 
 struct perf_event_pool {
     struct perf_event *anchor;        /* NULL if perf events cannot be used */
+    struct perf_event_kind kind;      /* set by the caller */
     struct error refusal;             /* why not */
     struct thread_capture **captures; /* array: those that have an event to arm */
     size_t ring_size;                 /* of such events */

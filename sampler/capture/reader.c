@@ -7,6 +7,7 @@
 #include "base/proxy.h"
 #include "base/worker.h"
 #include "sampler/capture/blocked.h"
+#include "sampler/capture/fault_stream.h"
 #include "sampler/capture/running.h"
 #include "sampler/capture/stream.h"
 #include "target/live/access.h"
@@ -27,10 +28,16 @@ struct reader *reader_create(const struct reader_options *options, struct error 
     if (options->stop != STOP_ALL)
         perf_event_pool_open(&reader->events);
     if (options->stop == STOP_NEVER && !reader->events.anchor) {
-        error_format(error, "--stop never needs perf events, but %s",
+        error_format(error, "%s needs perf events, but %s",
+                     options->samples_faults ? "--event faults" : "--stop never",
                      reader->events.refusal.message);
         return NULL;
     }
+    /* Reading the names takes longer than a whole dump. */
+    if (options->kernel && options->period && reader->events.anchor)
+        reader->kernel_symbols = kernel_symbols_read();
+    reader->events.kind =
+        (struct perf_event_kind){options->samples_faults, reader->kernel_symbols.all};
     return options->stop == STOP_NEVER || access_check_ptrace(error) ? TAKE(reader) : NULL;
 }
 
@@ -39,6 +46,7 @@ void reader_destroy(struct reader *reader)
     tracer_destroy(reader->tracer);
     perf_event_pool_close(&reader->events);
     unwinder_destroy(reader->unwinder);
+    kernel_symbols_clear(&reader->kernel_symbols);
     free(reader->buffer);
     arrfree(reader->to_stop);
     arrfree(reader->stopping);
@@ -65,17 +73,18 @@ bool reader_start_thread(pthread_t *thread, void *(*run)(void *), void *argument
 static struct look reuse(struct reader *reader, enum thread_state state)
 {
     reader->stats.reused++;
-    return (struct look){LOOK_UNCHANGED, state};
+    return (struct look){LOOK_UNCHANGED, state, state == STATE_RUNNING};
 }
 
 static struct look give_up(struct reader *reader, struct thread_capture *capture, bool was_refused)
 {
     if (!thread_capture_refresh(capture, 0))
-        return (struct look){LOOK_GONE, STATE_UNKNOWN};
+        return (struct look){.result = LOOK_GONE};
     if (was_refused)
         reader_state_count_refusal(reader, capture);
     reader_state_deliver_nothing(reader, capture, false);
-    return (struct look){LOOK_READ, capture->stat.state == 'R' ? STATE_RUNNING : STATE_WAITING};
+    return (struct look){LOOK_READ, capture->stat.state == 'R' ? STATE_RUNNING : STATE_WAITING,
+                         false};
 }
 
 static struct look look_at_running(struct reader *reader, struct thread_capture *capture,
@@ -83,10 +92,12 @@ static struct look look_at_running(struct reader *reader, struct thread_capture 
 {
     /* A sample with no stack is better than a damaged call. */
     bool is_in_call = stop_policy_is_in_call(capture, mark);
+    /* On a CPU it would have answered by now, or else have used some time in the kernel. */
+    bool is_queued = capture->pending != PENDING_NOTHING && run_mark_unchanged(capture->seen, mark);
     enum request request = running_ask(reader, capture, !is_in_call);
     if (request != REQUEST_FAILED)
         return (struct look){request == REQUEST_STREAMED ? LOOK_STREAMED : LOOK_PENDING,
-                             STATE_RUNNING};
+                             STATE_RUNNING, is_queued};
     struct look look = give_up(reader, capture, !is_in_call);
     if (look.result == LOOK_READ)
         look.state = STATE_RUNNING;
@@ -136,7 +147,8 @@ static struct look look_at(struct reader *reader, struct thread_capture *capture
         if (outcome == ATTEMPT_NEEDS_STOP && !running_ask_for_stop(reader, capture))
             return give_up(reader, capture, true);
         if (outcome != ATTEMPT_AGAIN)
-            return (struct look){outcome == ATTEMPT_DONE ? LOOK_READ : LOOK_PENDING, STATE_WAITING};
+            return (struct look){outcome == ATTEMPT_DONE ? LOOK_READ : LOOK_PENDING, STATE_WAITING,
+                                 false};
     }
     return give_up(reader, capture, false);
 }
@@ -147,6 +159,7 @@ struct look reader_look(struct reader *reader, struct thread_capture *capture, b
     if (!task_read_mark(&capture->task, &mark))
         return give_up(reader, capture, false);
     struct look look = look_at(reader, capture, mark, assumes_asleep);
+    capture->seen = mark;
     stream_note_look(reader, capture, look.state == STATE_RUNNING, mark);
     return look;
 }
@@ -155,6 +168,17 @@ bool reader_drain_stream(struct reader *reader, struct thread_capture *capture, 
                          stream_receiver *receive)
 {
     return stream_drain(reader, capture, is_urgent, receive);
+}
+
+int64_t reader_drain_faults(struct reader *reader, struct thread_capture *capture, bool may_start,
+                            stream_receiver *receive)
+{
+    return fault_stream_drain(reader, capture, may_start, receive);
+}
+
+void reader_avoid_stream(struct thread_capture *capture)
+{
+    stream_bar(capture);
 }
 
 void reader_prefer_streams(struct reader *reader)
@@ -220,6 +244,8 @@ void reader_forget_modules(struct reader *reader)
 const struct capture_stats *reader_stats(struct reader *reader)
 {
     reader->stats.unmapped_rings = reader->events.unmapped_rings;
+    reader->stats.lacked_kernel_frames =
+        reader->options.kernel && !reader->events.kind.has_kernel_frames;
     reader->stats.lacked_stream = reader->events.has_refused_stream;
     return &reader->stats;
 }

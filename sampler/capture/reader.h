@@ -25,7 +25,8 @@ enum look_result {
 
 struct look {
     enum look_result result;
-    enum thread_state state;
+    enum thread_state state; /* STATE_RUNNING or STATE_WAITING */
+    bool is_queued;          /* it is known to have no CPU; else an answer may yet say so */
 };
 
 struct reader;
@@ -54,6 +55,14 @@ struct look reader_look(struct reader *reader, struct thread_capture *capture, b
  * its samples and gives true. The stream may end then. */
 bool reader_drain_stream(struct reader *reader, struct thread_capture *capture, bool is_urgent,
                          stream_receiver *receive);
+
+/* With `samples_faults`: hands over the thread's samples, and gives how many page faults it has had
+ * since the last call. They are counted once `may_start` has been true. */
+int64_t reader_drain_faults(struct reader *reader, struct thread_capture *capture, bool may_start,
+                            stream_receiver *receive);
+
+/* Says that the thread's stack is needed at each look, which a stream does not give. */
+void reader_avoid_stream(struct thread_capture *capture);
 
 /* Says that the reads cost too much. Threads that are busy in the next seconds get streams instead
  * of stops, and keep them while they stay busy. */

@@ -66,6 +66,14 @@ bool reader_state_unwind(struct reader *reader, struct thread_capture *capture,
     return true;
 }
 
+const struct kernel_stack *reader_state_name_kernel(const struct reader *reader,
+                                                    const struct perf_sample *sample,
+                                                    struct kernel_stack *stack)
+{
+    kernel_symbols_name(&reader->kernel_symbols, sample->kernel, sample->kernel_depth, stack);
+    return stack->depth ? stack : NULL;
+}
+
 void reader_state_count_refusal(struct reader *reader, const struct thread_capture *capture)
 {
     if (reader->options.stop != STOP_NEVER &&

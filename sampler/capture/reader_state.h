@@ -7,6 +7,7 @@
 #include "sampler/capture/reading.h"
 #include "sampler/capture/stop_policy.h"
 #include "sampler/capture/tracer.h"
+#include "target/live/kernel_symbols.h"
 
 enum { MOST_RETAKES = 4 };
 
@@ -15,6 +16,7 @@ struct reader {
     struct tracer *tracer;
     struct perf_event_pool events;
     struct unwinder *unwinder;
+    struct kernel_symbols kernel_symbols;
     unsigned char *buffer;            /* STACK_COPY_LIMIT bytes, mostly never touched */
     struct thread_capture **to_stop;  /* array: together, at the end of the round */
     struct thread_capture **stopping; /* array: those that the tracer was asked for */
@@ -31,6 +33,11 @@ struct reader {
  * maps were read, and there is no telling whether before or after the snapshot. */
 bool reader_state_unwind(struct reader *reader, struct thread_capture *capture,
                          const struct snapshot *snapshot, struct walk *walk);
+
+/* Fills `stack` and gives it, or gives NULL if the sample has no kernel frames. */
+const struct kernel_stack *reader_state_name_kernel(const struct reader *reader,
+                                                    const struct perf_sample *sample,
+                                                    struct kernel_stack *stack);
 
 void reader_state_deliver(struct reader *reader, struct thread_capture *capture,
                           struct reading reading);

@@ -12,18 +12,21 @@ struct reading {
     const struct snapshot *snapshot;   /* NULL with WALK_NOT_CAPTURED */
     const struct system_call *call;    /* the one that it is blocked in, or NULL */
     bool is_answer;                    /* to an earlier look, which was pending */
-    const struct kernel_stack *kernel; /* NULL unless asked for and read while it was blocked */
+    const struct kernel_stack *kernel; /* NULL unless asked for, and always after a stop */
+    bool was_queued;                   /* at that look, it was ready to run but had no CPU */
 };
 
-/* The walk is borrowed for the call. */
-typedef void stream_receiver(struct thread_capture *capture, const struct walk *walk);
+/* Both are borrowed for the call, and `kernel` may be NULL. */
+typedef void stream_receiver(struct thread_capture *capture, const struct walk *walk,
+                             const struct kernel_stack *kernel);
 
 struct reader_options {
     enum stop_mode stop;
     pid_t own_child; /* see tracer_create() */
     void (*deliver)(void *context, struct thread_capture *capture, const struct reading *reading);
     void *context;
-    bool kernel;               /* read the kernel frames of blocked threads */
+    bool kernel;               /* read kernel frames too */
     bool never_stops_sleepers; /* a cut stack is better than stopping a sleeping thread for it */
     int64_t period;            /* between rounds, if they are regular; else 0 */
+    bool samples_faults;       /* so reader_drain_faults() takes the place of looks */
 };

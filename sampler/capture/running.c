@@ -10,6 +10,7 @@
 #include "base/scheduling.h"
 #include "base/worker.h"
 #include "sampler/capture/blocked.h"
+#include "sampler/capture/fault_stream.h"
 #include "sampler/capture/stream.h"
 
 /* The longest that threads are held together for the sake of one that is slow to stop. */
@@ -81,11 +82,15 @@ bool running_ask_for_stop(struct reader *reader, struct thread_capture *capture)
 enum request running_ask(struct reader *reader, struct thread_capture *capture, bool stop_is_safe)
 {
     bool may_stop = stop_is_safe && reader_state_may_stop(reader, capture);
-    bool wants_perf = !may_stop || stop_policy_prefers_perf(capture);
+    bool wants_perf =
+        !may_stop || stop_policy_prefers_perf(capture, reader->events.kind.has_kernel_frames);
     if (stream_covers(reader, capture))
         return REQUEST_STREAMED;
-    if (capture->pending != PENDING_NOTHING ||
-        (wants_perf && perf_event_pool_arm(&reader->events, capture)))
+    if (capture->pending != PENDING_NOTHING)
+        return REQUEST_MADE;
+    capture->awake_from = reader->woke_at;
+    capture->was_queued = false;
+    if (wants_perf && perf_event_pool_arm(&reader->events, capture))
         return REQUEST_MADE;
     /* Other threads are giving up their larger rings, and a stop may damage this one's call. */
     bool waits_for_ring = wants_perf && capture->lacks_ring && !capture->runs_mostly_user_code;
@@ -143,6 +148,15 @@ static bool retake_by_stop(struct reader *reader, struct thread_capture *capture
 static int64_t queued_for(const struct thread_capture *capture, const struct stop *stop)
 {
     return stop->mark.arrivals ? (int64_t)(stop->mark.queue_time - capture->queue_time) : 0;
+}
+
+/* It had no CPU when it was asked if it joined the queue before we woke. */
+static void note_queueing(struct thread_capture *capture, struct run_mark mark, int64_t answered_at)
+{
+    int64_t queued = mark.arrivals ? (int64_t)(mark.queue_time - capture->queue_time) : 0;
+    if (!capture->retakes)
+        capture->was_queued |=
+            queued > 0 && answered_at - queued < capture->awake_from - SWITCHING_TIME;
 }
 
 /* A thread that joined the queue when we woke lost its CPU to us. */
@@ -203,6 +217,7 @@ static void take_stop(struct reader *reader, struct thread_capture *capture,
     if (!stop->happened)
         return;
     count_stop(reader, capture, stop);
+    note_queueing(capture, stop->mark, stop->served_at);
     struct walk walk;
     bool is_sound =
         !stop->is_foreign && reader_state_unwind(reader, capture, &stop->snapshot, &walk);
@@ -230,8 +245,9 @@ static void take_stop(struct reader *reader, struct thread_capture *capture,
     capture->was_blocked = false;
     reader->stats.stopped++;
     const struct system_call *call = stop->call.number == NO_SYSTEM_CALL ? NULL : &stop->call;
-    reader_state_deliver(reader, capture,
-                         (struct reading){walk, &stop->snapshot, call, true, NULL});
+    reader_state_deliver(
+        reader, capture,
+        (struct reading){walk, &stop->snapshot, call, true, NULL, capture->was_queued});
 }
 
 static void take_and_time_stop(struct reader *reader, struct thread_capture *capture,
@@ -260,6 +276,9 @@ static void take_event(struct reader *reader, struct thread_capture *capture,
     const struct snapshot *snapshot = &sample->snapshot;
     capture->pending = PENDING_NOTHING;
     capture->mark = (struct run_mark){0};
+    struct run_mark mark;
+    if (task_read_mark(&capture->task, &mark))
+        note_queueing(capture, mark, sample->time - PERF_ARMED_DELAY);
     if (sample->cpu == sched_getcpu())
         cpu_migration_note_sharing(&reader->cpu_migration, reader->round);
     struct walk walk;
@@ -278,7 +297,11 @@ static void take_event(struct reader *reader, struct thread_capture *capture,
         reader->stats.cut_by_small_rings += has_small_ring;
     }
     reader->stats.by_perf++;
-    reader_state_deliver(reader, capture, (struct reading){walk, snapshot, NULL, true, NULL});
+    struct kernel_stack kernel;
+    reader_state_deliver(reader, capture,
+                         (struct reading){walk, snapshot, NULL, true,
+                                          reader_state_name_kernel(reader, sample, &kernel),
+                                          capture->was_queued});
 }
 
 static void take_answers(struct reader *reader)
@@ -360,4 +383,5 @@ void running_forget(struct reader *reader, struct thread_capture *capture)
     }
     perf_event_pool_remove(&reader->events, capture);
     stream_end(reader, capture);
+    fault_stream_end(reader, capture);
 }

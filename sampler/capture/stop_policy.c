@@ -24,14 +24,14 @@ enum { SYSTEM_TIME_PARTS = 4 };
 
 static void classify(struct thread_capture *capture)
 {
-    uint64_t user = capture->stat.user_ticks - capture->classified_user_ticks;
-    uint64_t system = capture->stat.system_ticks - capture->classified_system_ticks;
+    uint64_t user = capture->stat.own.user_ticks - capture->classified_user_ticks;
+    uint64_t system = capture->stat.own.system_ticks - capture->classified_system_ticks;
     bool is_first = capture->classified_user_ticks + capture->classified_system_ticks == 0;
     if (user + system < (is_first ? FIRST_CLASSIFICATION : LATER_CLASSIFICATIONS))
         return;
     capture->runs_mostly_user_code = system * SYSTEM_TIME_PARTS <= user + system;
-    capture->classified_user_ticks = capture->stat.user_ticks;
-    capture->classified_system_ticks = capture->stat.system_ticks;
+    capture->classified_user_ticks = capture->stat.own.user_ticks;
+    capture->classified_system_ticks = capture->stat.own.system_ticks;
 }
 
 void stop_policy_note_call(struct thread_capture *capture, const struct system_call *call,
@@ -80,10 +80,11 @@ bool stop_policy_outgrows_event(const struct thread_capture *capture)
     return capture->outgrew_event_at && clock_now() - capture->outgrew_event_at < OUTGROWN_TIME;
 }
 
-bool stop_policy_prefers_perf(struct thread_capture *capture)
+bool stop_policy_prefers_perf(struct thread_capture *capture, bool wants_kernel_frames)
 {
     classify(capture);
-    bool dislikes_stops = !capture->runs_mostly_user_code || capture->stat.priority;
+    bool dislikes_stops =
+        !capture->runs_mostly_user_code || capture->stat.priority || wants_kernel_frames;
     return capture->makes_long_transfers ||
            (dislikes_stops && !stop_policy_outgrows_event(capture)) ||
            address_space_was_slow(capture->space);

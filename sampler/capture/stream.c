@@ -106,15 +106,23 @@ static struct walk unwind_sample(struct reader *reader, struct thread_capture *c
         return (struct walk){.end = WALK_NOT_CAPTURED};
     /* Perhaps a library came and went between two drains. */
     if (walk.met_unknown_code && walk.end != WALK_ROOT)
-        capture->stream.barred_until = clock_now() + SETTLING_TIME;
+        stream_bar(capture);
     if (walk.end == WALK_UNREADABLE)
         stop_policy_note_outgrown_event(capture);
     return walk;
 }
 
-static int64_t runnable_time(struct run_mark mark)
+void stream_hand_over(struct reader *reader, struct thread_capture *capture,
+                      const struct perf_sample *sample, stream_receiver *receive)
 {
-    return (int64_t)(mark.run_time + mark.queue_time);
+    struct walk walk = unwind_sample(reader, capture, sample);
+    struct kernel_stack kernel;
+    receive(capture, &walk, reader_state_name_kernel(reader, sample, &kernel));
+}
+
+void stream_bar(struct thread_capture *capture)
+{
+    capture->stream.barred_until = clock_now() + SETTLING_TIME;
 }
 
 bool stream_drain(struct reader *reader, struct thread_capture *capture, bool is_urgent,
@@ -133,22 +141,22 @@ bool stream_drain(struct reader *reader, struct thread_capture *capture, bool is
     for (struct perf_sample sample;
          taken <= 2 * room &&
          perf_event_take(stream->event, &sample, reader->buffer, &reader->stats.lost);
-         taken++) {
-        struct walk walk = unwind_sample(reader, capture, &sample);
-        receive(capture, &walk);
-    }
+         taken++)
+        stream_hand_over(reader, capture, &sample, receive);
     /* An execve() may end the event and leave the thread's id in use. */
     bool has_run =
         (int64_t)(stream->mark.run_time - stream->drained_mark.run_time) > reader->options.period;
     if (!taken && has_run && perf_event_has_ended(stream->event)) {
-        receive(capture, &(struct walk){.end = WALK_NOT_CAPTURED});
+        receive(capture, &(struct walk){.end = WALK_NOT_CAPTURED}, NULL);
         stream->is_ending = true;
     }
     reader->stats.by_perf += taken;
     reader->stats.streamed += taken;
     stream->samples += taken;
     stream->drained_at = clock_now();
-    stream->drained_time = runnable_time(stream->mark) - runnable_time(stream->drained_mark);
+    stream->drained_run_time = (int64_t)(stream->mark.run_time - stream->drained_mark.run_time);
+    stream->drained_queue_time =
+        (int64_t)(stream->mark.queue_time - stream->drained_mark.queue_time);
     stream->drained_mark = stream->mark;
 
     /* Not at every drain: it starts the interval over, which a queued thread would never finish. */

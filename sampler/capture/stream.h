@@ -17,6 +17,13 @@ void stream_note_look(const struct reader *reader, struct thread_capture *captur
 /* For a running thread that is to be read by perf events: whether it has a stream, or gets one. */
 bool stream_covers(struct reader *reader, struct thread_capture *capture);
 
+/* Unwinds a sample that has waited in a ring. */
+void stream_hand_over(struct reader *reader, struct thread_capture *capture,
+                      const struct perf_sample *sample, stream_receiver *receive);
+
+/* The thread gives up its stream at the next drain, and gets none for a few seconds. */
+void stream_bar(struct thread_capture *capture);
+
 /* See reader_drain_stream(). */
 bool stream_drain(struct reader *reader, struct thread_capture *capture, bool is_urgent,
                   stream_receiver *receive);

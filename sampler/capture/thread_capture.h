@@ -16,9 +16,17 @@ struct stream_state {
     uint16_t busy_looks; /* a bit for each of the last, the latest lowest */
     int64_t looked_at;
     struct run_mark mark, drained_mark; /* at the last look, and at the one before the last drain */
-    int64_t drained_time;               /* running or queued, between the last two drains */
+    int64_t drained_run_time, drained_queue_time; /* between the last two drains */
     int64_t stretch; /* of the interval, while drains are too rare for the ring */
     int64_t barred_until;
+};
+
+/* See fault_stream.h. */
+struct fault_stream_state {
+    struct perf_event *event; /* or NULL */
+    int64_t counted;          /* by it, at the last drain */
+    int64_t interval;         /* faults between two samples */
+    double expected;          /* faults between two drains */
 };
 
 struct thread_capture {
@@ -34,17 +42,20 @@ struct thread_capture {
     struct run_mark mark; /* with which the last stack still holds; zero if there is none */
     bool was_blocked;     /* when the mark was read */
     bool was_running;     /* at the last look that asked the kernel */
+    struct run_mark seen; /* at the last look */
 
     enum pending pending;
     int retakes;                     /* of the pending read, for want of bytes or maps */
     uint64_t queue_time;             /* the scheduler's counter, when the stop was asked for */
     int64_t awake_from, awake_until; /* our own stretch of work in which it was asked for */
     bool blocked_since_asked;        /* so the time until it stopped was none of our doing */
+    bool was_queued;                 /* when it was asked, as its first answer tells */
     bool answers_promptly;           /* its last stop came at once, from another CPU */
     struct perf_event *event;        /* or NULL */
     int64_t event_armed_at;
     bool lacks_ring; /* its last event was refused by the limit on locked memory */
     struct stream_state stream;
+    struct fault_stream_state faults;
 
     /* What decides between a stop and a perf event. */
     uint64_t classified_user_ticks, classified_system_ticks;

@@ -42,7 +42,7 @@ static char *unescape(char *text)
 /* A line is "ID PARENT MAJOR:MINOR ROOT POINT OPTIONS [TAG...] - TYPE SOURCE OPTIONS". */
 static bool parse_line(char *line, struct mount_entry *entry)
 {
-    enum { ID, DEVICE = 2, POINT = 4, FIELDS };
+    enum { ID, DEVICE = 2, ROOT, POINT, FIELDS };
     char *type = strstr(line, " - "), *fields[FIELDS], *minor;
     for (int i = 0; i < FIELDS; i++)
         fields[i] = strsep(&line, " ");
@@ -52,8 +52,11 @@ static bool parse_line(char *line, struct mount_entry *entry)
     unsigned major = (unsigned)strtoul(fields[DEVICE], &minor, 10);
     entry->device = makedev(major, (unsigned)strtoul(minor + (*minor == ':'), NULL, 10));
     entry->id = (int)strtol(fields[ID], NULL, 10);
+    entry->root = unescape(fields[ROOT]);
     entry->point = unescape(fields[POINT]);
     entry->type = unescape(strsep(&type, " "));
+    strsep(&type, " ");
+    entry->options = type ? type : "";
     entry->server = server_of(entry->type);
     return true;
 }

@@ -11,8 +11,10 @@ enum mount_server { MOUNT_LOCAL, MOUNT_FUSE, MOUNT_NETWORK };
 struct mount_entry {
     int id;
     uint64_t device;
-    const char *point; /* from the thread's root */
-    const char *type;  /* such as "nfs4" or "fuse.sshfs" */
+    const char *root;    /* the part of its file system that is mounted */
+    const char *point;   /* from the thread's root */
+    const char *type;    /* such as "nfs4" or "fuse.sshfs" */
+    const char *options; /* of the file system */
     enum mount_server server;
 };
 

@@ -106,12 +106,22 @@ enum {
     FIELD_PARENT = 4,
     FIELD_SESSION = 6,
     FIELD_FLAGS = 9,
-    FIELD_USER_TICKS = 14,
+    FIELD_MINOR_FAULTS = 10, /* the children's follows each of these two */
+    FIELD_MAJOR_FAULTS = 12,
+    FIELD_USER_TICKS = 14, /* and follows both of these */
     FIELD_SYSTEM_TICKS = 15,
     FIELD_THREADS = 20,
     FIELD_START = 22,
     FIELD_PRIORITY = 18, /* -1 less the real-time one; -101 with SCHED_DEADLINE */
 };
+
+static struct proc_usage parse_usage(const char *const *fields, bool of_children)
+{
+    return (struct proc_usage){strtoull(fields[FIELD_USER_TICKS + 2 * of_children], NULL, 10),
+                               strtoull(fields[FIELD_SYSTEM_TICKS + 2 * of_children], NULL, 10),
+                               strtoull(fields[FIELD_MINOR_FAULTS + of_children], NULL, 10),
+                               strtoull(fields[FIELD_MAJOR_FAULTS + of_children], NULL, 10)};
+}
 
 bool proc_parse_stat(const char *text, struct proc_stat *stat)
 {
@@ -134,8 +144,8 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat)
         .is_exiting = (flags & PF_EXITING) || proc_state_is_dead(fields[FIELD_STATE][1]),
         .is_forked = flags & PF_FORKNOEXEC,
         .priority = (unsigned)MAX(0, -1 - strtol(fields[FIELD_PRIORITY], NULL, 10)),
-        .user_ticks = strtoull(fields[FIELD_USER_TICKS], NULL, 10),
-        .system_ticks = strtoull(fields[FIELD_SYSTEM_TICKS], NULL, 10),
+        .own = parse_usage(fields, false),
+        .reaped = parse_usage(fields, true),
         .start_ticks = strtoull(fields[FIELD_START], NULL, 10),
     };
     memcpy(stat->name, name + 1, MIN((size_t)(name_end - name - 1), sizeof stat->name - 1));

@@ -42,6 +42,10 @@ static inline pid_t *proc_list_threads(pid_t pid)
  */
 const char *proc_field(const char *text, const char *key);
 
+struct proc_usage {
+    uint64_t user_ticks, system_ticks, minor_faults, major_faults;
+};
+
 struct proc_stat {
     char name[PROC_NAME_SIZE];
     char state; /* R, S, D, T, t, Z and so on */
@@ -51,7 +55,8 @@ struct proc_stat {
     bool is_exiting;
     bool is_forked;    /* it has run no execve() since it was made */
     unsigned priority; /* 0, or a real-time one. Above all of those with SCHED_DEADLINE. */
-    uint64_t user_ticks, system_ticks, start_ticks;
+    uint64_t start_ticks;
+    struct proc_usage own, reaped; /* the second by the children that it has waited for */
 };
 
 bool proc_parse_stat(const char *text, struct proc_stat *stat);

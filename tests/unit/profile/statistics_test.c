@@ -55,8 +55,9 @@ static struct stack_counts *simulate(const double *truth, int ticks, int64_t per
             for (phase = 0; phase + 1 < FUNCTIONS && draw >= truth[phase]; phase++)
                 draw -= truth[phase];
         }
-        stack_counts_advance(counts, 1);
-        stack_counts_count(counts, stacks[phase], (struct labels){0}, THREADS, THREADS);
+        stack_counts_advance(counts, 1, 0);
+        stack_counts_count(
+            counts, (struct counted_time){stacks[phase], .ticks = THREADS, .periods = THREADS});
     }
     return counts;
 }

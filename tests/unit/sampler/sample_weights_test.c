@@ -37,7 +37,7 @@ static struct outcome live(double chance, int length, int most_periods, int awak
         weights.walk_end = WALK_ROOT;
         sample_weights_visited(&weights, &before, &clock,
                                (struct look){has_run ? LOOK_READ : LOOK_UNCHANGED,
-                                             is_busy ? STATE_RUNNING : STATE_WAITING});
+                                             is_busy ? STATE_RUNNING : STATE_WAITING, false});
         sample_weights_flush(&weights, &clock, STATE_RUNNING);
         sample_weights_flush(&weights, &clock, STATE_WAITING);
         next_visit = sample_weights_plan_visit(&weights, &clock, LONGEST_STRIDE);
@@ -65,7 +65,7 @@ TEST_EACH(a_late_first_visit_stands_for_the_time_since_the_thread_was_seen_aslee
     clock.elapsed = (struct weight){10, 10};
     struct sample_weights before = weights;
     sample_weights_visited(&weights, &before, &clock,
-                           (struct look){LOOK_READ, _i ? STATE_RUNNING : STATE_WAITING});
+                           (struct look){LOOK_READ, _i ? STATE_RUNNING : STATE_WAITING, false});
     sample_weights_flush(&weights, &clock, STATE_RUNNING);
     sample_weights_flush(&weights, &clock, STATE_WAITING);
     int64_t running = 0, all = 0;

@@ -13,7 +13,8 @@ static double weight_of(const struct group_clock *clock, uint32_t stack)
 
 static void run_for(struct stream_weights *stream, int64_t periods)
 {
-    stream_weights_take_pending(stream, &(struct sample_weights){.pending_running = {1, periods}});
+    stream_weights_take_pending(stream,
+                                &(struct sample_weights){.pending[STATE_RUNNING] = {1, periods}});
     stream->measured += (double)periods;
 }
 

@@ -28,6 +28,13 @@ struct glibc_object {
 
 struct glibc_object glibc_object_read(const struct glibc_wait *wait);
 
+/* With no names to go by: the object if it is held, else one of kind WAIT_FUTEX. `is_loose` accepts
+ * a mutex that fits only if the names agree. */
+struct glibc_object glibc_object_guess(struct glibc_wait wait, bool is_loose);
+
+/* Whether a futex wait has the arguments of one for a mutex, a stdio lock or an rwlock. */
+bool glibc_call_is_contended(const struct system_call *call);
+
 /* The id of the thread whose thread pointer this is, in its own PID namespace; 0 if unknown. */
 pid_t glibc_thread_id(struct remote remote, uint64_t thread);
 

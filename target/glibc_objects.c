@@ -5,7 +5,7 @@
  *                That rwlock is not read.
  *   before 2.33  A condition variable with no timeout waits with FUTEX_WAIT.
  *   since 2.43   A join waits on the thread's state, and no longer on its id. */
-#include "inspect/waits/glibc_objects.h"
+#include "target/glibc_objects.h"
 
 #include <linux/futex.h>
 #include <stdio.h>
@@ -232,6 +232,27 @@ struct glibc_object glibc_object_read(const struct glibc_wait *wait)
         object = (struct glibc_object){WAIT_FUTEX, .address = futex.address};
     object.is_shared = futex.is_shared && object.kind != WAIT_JOIN;
     return object;
+}
+
+struct glibc_object glibc_object_guess(struct glibc_wait wait, bool is_loose)
+{
+    /* Each is what a function's name might say, which makes the check of the memory less strict. */
+    static const enum wait_kind guesses[] = {WAIT_NONE, WAIT_RWLOCK, WAIT_MUTEX};
+    for (size_t i = 0; i < COUNT_OF(guesses) - !is_loose; i++) {
+        wait.named = guesses[i];
+        struct glibc_object object = glibc_object_read(&wait);
+        object.is_guess = i > 0;
+        if (object.owner || object.owner_has_exited || object.is_refused || object.readers)
+            return object;
+    }
+    return (struct glibc_object){.kind = WAIT_FUTEX};
+}
+
+bool glibc_call_is_contended(const struct system_call *call)
+{
+    uint32_t command = (uint32_t)call->arguments[1] & FUTEX_CMD_MASK;
+    return call->arguments[2] & (CONTENDED | FUTEX_WAITERS) || command == FUTEX_LOCK_PI ||
+           command == FUTEX_LOCK_PI2;
 }
 
 pid_t glibc_thread_id(struct remote remote, uint64_t thread)

@@ -1,0 +1,61 @@
+#include "sampler/capture/fault_stream.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#include "base/random.h"
+#include "sampler/capture/stream.h"
+
+enum { SAMPLES_A_DRAIN = 3, MOST_SAMPLES_A_DRAIN = 64 };
+
+/* How much of its expected number of faults a thread keeps at each drain. One that faults in bursts
+ * would otherwise be sampled only at the start of each. */
+#define DECAY 0.95
+
+static int64_t next_prime(int64_t number)
+{
+    for (int64_t divisor = 2; divisor * divisor <= number;)
+        if (number % divisor++ == 0)
+            number++, divisor = 2;
+    return number;
+}
+
+/* A prime, so that a loop which faults in several places does not keep step with it. A change
+ * starts the interval over, so it is made only when that is far off. */
+static void choose_interval(struct reader *reader, struct fault_stream_state *stream,
+                            int64_t faults)
+{
+    stream->expected = fmax((double)faults, DECAY * stream->expected);
+    double wanted = fmax(1, stream->expected / SAMPLES_A_DRAIN);
+    if (wanted < 2 * (double)stream->interval && wanted > (double)stream->interval / 2)
+        return;
+    stream->interval =
+        wanted < 2 ? 1 : next_prime((int64_t)(wanted * (1 + random_fraction(&reader->random) / 2)));
+    perf_event_run(stream->event, stream->interval);
+}
+
+int64_t fault_stream_drain(struct reader *reader, struct thread_capture *capture, bool may_start,
+                           stream_receiver *receive)
+{
+    struct fault_stream_state *stream = &capture->faults;
+    if (!stream->event && may_start)
+        stream->event = perf_event_pool_open_stream(&reader->events, capture);
+    if (!stream->event)
+        return 0;
+    int64_t counted = MAX(perf_event_count(stream->event), stream->counted), taken = 0, lost = 0;
+    int64_t faults = counted - stream->counted;
+    stream->counted = counted;
+    for (struct perf_sample sample; taken < MOST_SAMPLES_A_DRAIN &&
+                                    perf_event_take(stream->event, &sample, reader->buffer, &lost);
+         taken++)
+        stream_hand_over(reader, capture, &sample, receive);
+    reader->stats.by_perf += taken;
+    choose_interval(reader, stream, faults);
+    return faults;
+}
+
+void fault_stream_end(struct reader *reader, struct thread_capture *capture)
+{
+    if (capture->faults.event)
+        perf_event_pool_close_stream(&reader->events, capture, TAKE(capture->faults.event));
+}

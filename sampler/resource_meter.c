@@ -1,0 +1,150 @@
+#include "sampler/resource_meter.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/duration.h"
+#include "base/id_index.h"
+#include "base/scope.h"
+#include "target/live/proc.h"
+
+enum { MOST_CGROUPS = 64 };
+
+struct metered_cgroup {
+    struct cgroup cgroup;
+    struct cgroup_cpu cpu;  /* at the last reading */
+    int64_t throttled_time; /* since the last restart */
+};
+
+void resource_meter_clear(struct resource_meter *meter)
+{
+    array_each(metered, meter->cgroups)
+        free(metered->cgroup.folder);
+    arrfree(meter->cgroups);
+}
+
+static bool has_cgroup(const struct resource_meter *meter, const char *folder)
+{
+    array_each(metered, meter->cgroups)
+        if (strcmp(metered->cgroup.folder, folder) == 0)
+            return true;
+    return false;
+}
+
+void resource_meter_add_cgroups(struct resource_meter *meter, pid_t pid)
+{
+    SCOPED(pointer_free) char *list = cgroups_read(pid);
+    if (!list || hash_bytes(list, strlen(list)) == meter->last_cgroups)
+        return;
+    meter->last_cgroups = hash_bytes(list, strlen(list));
+    SCOPED(cgroups_free) struct cgroup *cgroups = cgroups_find(list, "cpu");
+    array_each(cgroup, cgroups) {
+        struct cgroup_cpu cpu;
+        if (arrlenu(meter->cgroups) < MOST_CGROUPS && !has_cgroup(meter, cgroup->folder) &&
+            cgroup_read_cpu(cgroup, &cpu))
+            arrput(meter->cgroups,
+                   ((struct metered_cgroup){{TAKE(cgroup->folder), cgroup->is_v2}, cpu, 0}));
+    }
+}
+
+static void convert(const struct proc_usage *from, double *to)
+{
+    double tick = (double)SECOND / (double)sysconf(_SC_CLK_TCK);
+    to[RESOURCE_USER] = (double)from->user_ticks * tick;
+    to[RESOURCE_SYSTEM] = (double)from->system_ticks * tick;
+    to[RESOURCE_MINOR_FAULTS] = (double)from->minor_faults;
+    to[RESOURCE_MAJOR_FAULTS] = (double)from->major_faults;
+}
+
+/* `statm` has pages: the size, those that are resident, and of them those that are not anonymous.
+ */
+static void read_memory(int directory, double *values)
+{
+    char text[PROC_STAT_SIZE], *rest = text;
+    if (!proc_read(directory, "statm", text, sizeof text))
+        return;
+    strtoull(rest, &rest, 10);
+    double resident = (double)strtoull(rest, &rest, 10), shared = (double)strtoull(rest, &rest, 10);
+    /* A process that is exiting has none. */
+    if (resident) {
+        values[RESOURCE_RSS] = resident * getpagesize();
+        values[RESOURCE_ANONYMOUS] = fmax(0, resident - shared) * getpagesize();
+    }
+}
+
+void resource_meter_update(struct resource_meter *meter, struct process_usage *usage, int directory,
+                           pid_t pid)
+{
+    SCOPED(fd_close) int opened = directory < 0 ? proc_open(pid) : -1;
+    directory = directory < 0 ? opened : directory;
+    struct proc_stat stat;
+    if (!proc_read_stat(directory, "stat", &stat))
+        return;
+    struct process_usage before = *usage;
+    usage->is_known = true;
+    convert(&stat.own, usage->own);
+    convert(&stat.reaped, usage->reaped);
+    read_memory(directory, usage->own);
+    for (size_t i = before.is_known ? 0 : RESOURCE_FIRST_LEVEL; i < RESOURCE_COUNT; i++)
+        meter->values[i] += usage->own[i] - before.own[i];
+    for (size_t i = 0; before.is_known && i < RESOURCE_FIRST_LEVEL; i++)
+        meter->reaped[i] += usage->reaped[i] - before.reaped[i];
+}
+
+void resource_meter_forget(struct resource_meter *meter, const struct process_usage *usage)
+{
+    for (size_t i = 0; i < RESOURCE_FIRST_LEVEL; i++)
+        meter->ended[i] += usage->own[i] + usage->reaped[i];
+    for (size_t i = RESOURCE_FIRST_LEVEL; i < RESOURCE_COUNT; i++)
+        meter->values[i] -= usage->own[i];
+}
+
+static void read_cgroups(struct resource_meter *meter)
+{
+    int64_t most = 0;
+    meter->values[RESOURCE_CPU_LIMIT] = 0;
+    for (size_t i = arrlenu(meter->cgroups); i-- > 0;) {
+        struct metered_cgroup *metered = &meter->cgroups[i];
+        struct cgroup_cpu before = metered->cpu;
+        if (!cgroup_read_cpu(&metered->cgroup, &metered->cpu)) {
+            free(metered->cgroup.folder);
+            arrdelswap(meter->cgroups, i);
+            meter->last_cgroups = 0;
+            continue;
+        }
+        int64_t more = metered->cpu.throttled_time - before.throttled_time;
+        if (before.limit && more > 0) {
+            metered->throttled_time += more;
+            meter->values[RESOURCE_THROTTLED] += (double)more;
+        }
+        if (metered->throttled_time > most) {
+            most = metered->throttled_time;
+            meter->values[RESOURCE_CPU_LIMIT] = round(1000 * metered->cpu.limit);
+        }
+    }
+}
+
+struct resource_reading resource_meter_read(struct resource_meter *meter)
+{
+    read_cgroups(meter);
+    double *values = meter->latest.values;
+    for (size_t i = 0; i < RESOURCE_FIRST_LEVEL; i++) {
+        if (meter->counts_children)
+            meter->unseen[i] = fmax(meter->unseen[i], meter->reaped[i] - meter->ended[i]);
+        values[i] = meter->values[i] + meter->unseen[i];
+    }
+    for (size_t i = RESOURCE_FIRST_LEVEL; i < RESOURCE_COUNT; i++)
+        if (meter->values[RESOURCE_RSS] > 0 || i == RESOURCE_CPU_LIMIT)
+            values[i] = meter->values[i];
+    return meter->latest;
+}
+
+void resource_meter_restart(struct resource_meter *meter)
+{
+    for (size_t i = 0; i < RESOURCE_FIRST_LEVEL; i++)
+        meter->values[i] = meter->reaped[i] = meter->ended[i] = meter->unseen[i] = 0;
+    meter->latest = (struct resource_reading){0};
+    array_each(metered, meter->cgroups)
+        metered->throttled_time = 0;
+}
