@@ -119,7 +119,7 @@ static bool read_heading(struct reader *reader, struct error *error)
             : EVENT_TIME;
     reader->scale =
         !content->period ? 1 : (double)(counts_ticks ? content->period : value.nanoseconds);
-    reader->has_counts &= content->period || counts_ticks;
+    reader->has_counts &= content->period || counts_ticks || content->event == EVENT_FAULTS;
     if (content->period && strcmp(period.name, "cpu") == 0)
         reader->state = STATE_RUNNING;
     return true;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 #include "profile/time_order.h"
@@ -149,9 +150,12 @@ bool pprof_series_read_timeline(const char *text, const struct pprof_positions *
     if ((uint64_t)heading[HASH] != positions->hash)
         return true;
     timeline->grain = heading[GRAIN];
+    int64_t distinct = 0;
+    array_each(id, positions->samples)
+        distinct = MAX(distinct, (int64_t)*id + 1);
     /* A cut splits some runs, so there may be more than a recorder keeps. */
-    for (int64_t left = 4 * (TIMELINE_SPARE_RUNS + samples); *text; left--) {
-        if (!left || !take_row(&text, row, COLUMNS) || row[POSITION] < 0 ||
+    for (int64_t left = 4 * (TIMELINE_SPARE_RUNS + distinct); *text; left--) {
+        if (!left || !take_row(&text, row, COLUMNS) || row[LENGTH] <= 0 || row[POSITION] < 0 ||
             row[POSITION] >= samples || !advance(&time, row[GAP], heading[UNIT]))
             return fail(error, "timeline");
         int64_t start = time;

@@ -162,6 +162,12 @@ static void add_labels(struct writer *writer, struct label_list *list, const str
     add_label(writer, list, "held_by", "", blame->state ? writer->blames.ids[labels->blame] : 0);
 }
 
+/* Bare counts are their own weights. */
+static size_t column_count(const struct profile *profile)
+{
+    return profile->period || profile->event == EVENT_FAULTS ? 2 : 1;
+}
+
 /* `holder` is 0, or the number by which waiters refer to this sample. */
 static void write_sample(struct writer *writer, const struct profile_sample *sample,
                          uint32_t holder)
@@ -176,7 +182,7 @@ static void write_sample(struct writer *writer, const struct profile_sample *sam
 
     int64_t values[] = {sample->count,
                         sample->weight < 0x1p63 ? llround(sample->weight) : INT64_MAX};
-    size_t value_count = profile->period ? 2 : 1;
+    size_t value_count = column_count(profile);
     struct label_list list = {0};
     add_labels(writer, &list, &sample->labels);
     add_label(writer, &list, "holder", "", holder);
@@ -294,17 +300,20 @@ static void number_programs_first(struct writer *writer)
 static void write_heading(struct writer *writer)
 {
     const struct profile *profile = writer->profile;
-    Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, wall = PPROF__VALUE_TYPE__INIT;
-    Pprof__ValueType *types[] = {&count, &wall};
+    Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, weight = PPROF__VALUE_TYPE__INIT;
+    Pprof__ValueType *types[] = {&count, &weight};
     Pprof__Profile heading = PPROF__PROFILE__INIT;
-    count.type_text = word(writer, profile->event == EVENT_FAULTS ? PPROF_FAULTS_TYPE : "samples");
+    count.type_text = word(writer, "samples");
     count.unit_text = word(writer, "count");
     if (profile->period) {
-        wall.type_text = word(writer, writer->scrape ? writer->scrape->time_type : "wall");
-        wall.unit_text = word(writer, "nanoseconds");
+        weight.type_text = word(writer, writer->scrape ? writer->scrape->time_type : "wall");
+        weight.unit_text = word(writer, "nanoseconds");
+    } else if (profile->event == EVENT_FAULTS) {
+        weight.type_text = word(writer, PPROF_FAULTS_TYPE);
+        weight.unit_text = count.unit_text;
     }
     heading.sample_types = types;
-    heading.n_sample_types = profile->period ? 2 : 1;
+    heading.n_sample_types = column_count(profile);
     heading.period_type = types[heading.n_sample_types - 1];
     heading.period = profile->period;
     heading.time_nanos = profile->start_time;

@@ -30,7 +30,7 @@ static const struct {
     {"\x12\x0b\x10\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01", "negative values"},
     {"\x12\xff\xff\xff\xff\x0f", "runs past its end"},
     {"\x12\x01\x0a", "a sample cannot be decoded"},
-    {"\x68\x01\x32\x12#stacktap format 2", "upgrade stacktap"},
+    {"\x68\x01\x32\x12#stacktap format 3", "upgrade stacktap"},
 };
 
 TEST_EACH(damage_is_refused_with_its_cause, COUNT_OF(faults))
