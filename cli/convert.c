@@ -95,11 +95,11 @@ static bool convert(struct request *request, struct error *error)
 {
     if (!outputs_check(&request->outputs, error))
         return false;
-    const struct output *pprof = outputs_find_pprof(&request->outputs);
+    const struct output *pprof = outputs_find(&request->outputs, "pprof");
     request->inputs.selection.has_one_block = !pprof; /* no other format keeps blocks */
     struct time_range extent;
     OWNED(profile) *profile = inputs_load(&request->inputs, &extent, error);
-    if (!profile)
+    if (!profile || !outputs_check_order(&request->outputs, profile, error))
         return false;
     if (!outputs_check_readable(&request->outputs, profile, error))
         return error_wrap(error, "wrote nothing; merge less, or choose another format");
@@ -134,6 +134,7 @@ int convert_command(int argc, char **argv)
                "pprof, gperftools or folded file, a daemon's directory, or - for standard input.\v"
                "Examples:\n"
                "  stacktap convert app.pb.gz --mode cpu -o cpu.folded\n"
+               "  stacktap convert app.pb.gz --since +2.5s --until +4s -o stall.trace.json\n"
                "  stacktap convert monday.pb.gz tuesday.pb.gz -o both.pb.gz\n"
                "  stacktap convert app.pb.gz --debug-dir ./debug -o named.pb.gz\n"
                "  stacktap convert /var/lib/stacktap --since 1h -o last-hour.pb.gz",

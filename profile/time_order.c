@@ -4,8 +4,26 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "profile/view.h"
 
 enum { MOST_BLOCKS = 20 };
+
+bool time_order_check(const struct profile *profile, struct error *error)
+{
+    if (profile->event == EVENT_FAULTS)
+        return error_set(error, "it counts page faults, whose order is not kept; record without "
+                                "--event faults");
+    if (time_order_is_kept(profile))
+        return true;
+    if (view_lacks_labels(profile))
+        return error_set(error, "its samples have no times (folded text has none); record to "
+                                ".pb.gz, which keeps them");
+    if (!profile->has_queued)
+        return error_set(error, "its samples have no times, which other tools and format 1 did not "
+                                "keep; record again");
+    return error_set(error, "its samples have no times, which a merge and a daemon's windows do "
+                            "not keep; use one file as 'stacktap record' wrote it");
+}
 
 static int compare_threads(const struct profile *profile, const struct timeline_run *left,
                            const struct timeline_run *right)
@@ -63,11 +81,13 @@ void time_order_cut(struct profile *profile, int64_t since, int64_t until)
             struct profile_sample sample = samples[run->sample];
             sample.labels.block = (uint32_t)(start / block_length + 1);
             sample.weight = (double)part;
-            sample.count = llround(fmin(profile_count_of(profile, sample.weight), 0x1p62));
+            sample.count = 0;
             timeline_append(&cut, (struct timeline_run){start, start + part,
                                                         profile_add_sample(profile, sample)});
         }
     }
+    array_each(sample, profile->samples)
+        sample->count = llround(fmin(profile_count_of(profile, sample->weight), 0x1p62));
     profile->timeline = cut;
     resources_cut(&profile->resources, since, until);
     if (profile->start_time && profile->start_time <= INT64_MAX - since)

@@ -1,12 +1,16 @@
 /* Reads and cuts a profile by its timeline. */
 #pragma once
 
+#include "base/error.h"
 #include "profile/profile.h"
 
 static inline bool time_order_is_kept(const struct profile *profile)
 {
     return profile->timeline.grain > 0;
 }
+
+/* Fails unless the order is kept. The error gives the reason and the remedy, about "it". */
+bool time_order_check(const struct profile *profile, struct error *error);
 
 /* The runs, thread by thread and each thread's in order, with none overlapping the next or ending
  * after the profile. An array that the caller frees. */

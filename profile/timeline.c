@@ -47,15 +47,19 @@ static struct timeline_run *take_runs(struct timeline *timeline)
     return TAKE(timeline->runs);
 }
 
+void timeline_coarsen(struct timeline *timeline)
+{
+    SCOPED(array_free) struct timeline_run *runs = take_runs(timeline);
+    timeline->grain *= 2;
+    array_each(old, runs)
+        append_rounded(timeline, *old);
+}
+
 void timeline_record(struct timeline *timeline, struct timeline_run run)
 {
     append_rounded(timeline, run);
-    while (arrlenu(timeline->runs) > TIMELINE_SPARE_RUNS + arrlenu(timeline->latest)) {
-        SCOPED(array_free) struct timeline_run *runs = take_runs(timeline);
-        timeline->grain *= 2;
-        array_each(old, runs)
-            append_rounded(timeline, *old);
-    }
+    while (arrlenu(timeline->runs) > TIMELINE_SPARE_RUNS + arrlenu(timeline->latest))
+        timeline_coarsen(timeline);
 }
 
 void timeline_renumber(struct timeline *timeline, const uint32_t *ids)

@@ -33,5 +33,8 @@ void timeline_append(struct timeline *timeline, struct timeline_run run);
 /* The same for a recorder: rounds the run to the grain, and keeps the number of runs bounded. */
 void timeline_record(struct timeline *timeline, struct timeline_run run);
 
+/* Doubles the grain. */
+void timeline_coarsen(struct timeline *timeline);
+
 /* Gives each run the sample `ids[sample]`, or drops it if that is TIMELINE_NO_SAMPLE. */
 void timeline_renumber(struct timeline *timeline, const uint32_t *ids);

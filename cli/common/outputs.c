@@ -12,10 +12,22 @@
 #include "profile/formats/folded.h"
 #include "profile/formats/pprof.h"
 #include "profile/formats/speedscope.h"
+#include "profile/formats/trace_event.h"
+#include "profile/time_order.h"
 
 static void write_pprof(FILE *stream, const struct view *view)
 {
     pprof_write(stream, view->source, NULL);
+}
+
+static void write_speedscope(FILE *stream, const struct view *view)
+{
+    speedscope_write(stream, view, &cli_warner);
+}
+
+static void write_trace(FILE *stream, const struct view *view)
+{
+    trace_event_write(stream, view, &cli_warner);
 }
 
 /* The first is the one for standard output. */
@@ -23,21 +35,19 @@ static const struct format {
     const char *name, *ending;
     void (*write)(FILE *stream, const struct view *view); /* NULL for SVG, which has options */
 } formats[] = {
-    {"folded", ".folded", folded_write},
-    {"svg", ".svg", NULL},
-    {"pprof", ".pb.gz", write_pprof},
-    {"speedscope", ".speedscope.json", speedscope_write},
-    {"callgrind", ".callgrind", callgrind_write},
+    {"folded", ".folded", folded_write},   {"svg", ".svg", NULL},
+    {"pprof", ".pb.gz", write_pprof},      {"speedscope", ".speedscope.json", write_speedscope},
+    {"trace", ".trace.json", write_trace}, {"callgrind", ".callgrind", callgrind_write},
 };
 
-#define FORMAT_NAMES "svg, pprof, folded, speedscope or callgrind"
+#define FORMAT_NAMES "svg, pprof, folded, speedscope, trace or callgrind"
 
 enum { OPTION_FORMAT = 0x300 };
 
 static const struct argp_option options[] = {
     {"output", 'o', "FILE", 0,
      "Write FILE, in the format that its name ends in (.svg, .pb.gz, .folded, .speedscope.json, "
-     ".callgrind); - is folded text on standard output. May be repeated",
+     ".trace.json, .callgrind); - is folded text on standard output. May be repeated",
      0},
     {"format", OPTION_FORMAT, "FORMAT", 0, "Write " FORMAT_NAMES ", whatever the name", 0},
     {0},
@@ -117,18 +127,34 @@ bool outputs_check(const struct outputs *outputs, struct error *error)
     return true;
 }
 
-const struct output *outputs_find_pprof(const struct outputs *outputs)
+const struct output *outputs_find(const struct outputs *outputs, const char *format)
 {
     array_each(output, outputs->files)
-        if (output->format == format_named("pprof"))
+        if (output->format == format_named(format))
             return output;
     return NULL;
+}
+
+static bool check_order(const struct output *output, const struct profile *profile,
+                        struct error *error)
+{
+    return output->format != format_named("trace") || time_order_check(profile, error) ||
+           error_wrap(error, "cannot write a trace of this profile");
+}
+
+bool outputs_check_order(const struct outputs *outputs, const struct profile *profile,
+                         struct error *error)
+{
+    array_each(output, outputs->files)
+        if (!check_order(output, profile, error))
+            return false;
+    return true;
 }
 
 bool outputs_check_readable(const struct outputs *outputs, const struct profile *profile,
                             struct error *error)
 {
-    const struct output *pprof = outputs_find_pprof(outputs);
+    const struct output *pprof = outputs_find(outputs, "pprof");
     return !pprof || pprof_check_readable(profile, error) ||
            error_wrap(error, "stacktap could not read %s back", pprof->path);
 }
@@ -162,6 +188,8 @@ static bool write_file(const struct output *output, const struct view *view, str
 
 bool output_write(const struct output *output, const struct view *view, struct error *error)
 {
+    if (!check_order(output, view->source, error))
+        return false;
     /* A reader that left must not kill us before the other files are written. */
     sighandler_t previous = signal(SIGPIPE, SIG_IGN);
     bool written = is_standard_output(output->path) ? write_standard_output(output, view, error)

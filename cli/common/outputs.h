@@ -32,8 +32,12 @@ void outputs_add(struct outputs *outputs, const char *path);
 /* Whether every file can be written: asked before the work that would be lost. */
 bool outputs_check(const struct outputs *outputs, struct error *error);
 
-/* The first that is pprof, or NULL. */
-const struct output *outputs_find_pprof(const struct outputs *outputs);
+/* The first in the format that --format calls `format`, or NULL. */
+const struct output *outputs_find(const struct outputs *outputs, const char *format);
+
+/* Fails if one is a trace, and `profile` does not keep the order of its samples. */
+bool outputs_check_order(const struct outputs *outputs, const struct profile *profile,
+                         struct error *error);
 
 /* Fails if one is pprof, and `profile` is past the limits for reading that back. */
 bool outputs_check_readable(const struct outputs *outputs, const struct profile *profile,

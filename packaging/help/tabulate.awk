@@ -18,9 +18,9 @@ BEGIN {
     completion["NAME|PID"] = "processes"
     completion["GROUP"] = "groups"
     completion["USER"] = "users"
-    completion["FORMAT"] = "words svg pprof folded speedscope callgrind"
+    completion["FORMAT"] = "words svg pprof folded speedscope trace callgrind"
     completion["WHICH"] = "words running all never"
-    completion["MODE"] = "words wall cpu wait"
+    completion["MODE"] = "words wall cpu queued runnable wait blame"
     completion["COLOUR"] = "words yellow blue green grey"
     completion["PALETTE"] = "words hot mem io wakeup chain java js perl red green blue aqua " \
         "yellow purple orange"

@@ -12,7 +12,10 @@
 #include "profile/formats/folded.h"
 #include "profile/formats/pprof.h"
 #include "profile/formats/saved.h"
+#include "profile/formats/speedscope.h"
+#include "profile/formats/trace_event.h"
 #include "profile/merge.h"
+#include "profile/time_order.h"
 #include "report/dump_report.h"
 #include "symbolize/demangle.h"
 #include "symbolize/perf_map.h"
@@ -167,6 +170,20 @@ static void feed_folded(const uint8_t *bytes, size_t size)
     flamegraph_write(nowhere, view, &flamegraph_defaults);
 }
 
+/* A merge loses the order, so a profile is cut and exported before that. */
+static void export_in_order(struct profile *profile)
+{
+    if (!time_order_is_kept(profile))
+        return;
+    time_order_cut(profile, profile->duration / 4, profile->duration);
+    struct error error;
+    OWNED(view) *view = view_create(profile, &(struct view_options){.mode = VIEW_BLAME}, &error);
+    SCOPED(stream_close) FILE *nowhere = fopen("/dev/null", "we");
+    pprof_write(nowhere, profile, NULL);
+    trace_event_write(nowhere, view, NULL);
+    speedscope_write(nowhere, view, NULL);
+}
+
 static void feed_saved(const uint8_t *bytes, size_t size)
 {
     SCOPED(merge_clear) struct merge merge = {0};
@@ -177,6 +194,8 @@ static void feed_saved(const uint8_t *bytes, size_t size)
             saved_read(fd, "input", &(struct folded_options){0}, NULL, &error);
         if (!profile)
             return;
+        if (copy)
+            export_in_order(profile);
         merge_add(&merge, profile);
     }
     OWNED(profile) *merged = merge_finish(&merge);
