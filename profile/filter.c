@@ -1,5 +1,6 @@
 #include "profile/filter.h"
 
+#include "base/array.h"
 #include "profile/pattern.h"
 
 /* Flags as profile/pattern.h gives them; NULL where the option was not given. */
@@ -22,6 +23,22 @@ static bool select_by(const char *option, const char *text, finder *find,
                       const struct profile *profile, bool **flags, struct error *error)
 {
     return !text || (*flags = find(text, profile, error)) || error_wrap(error, "%s", option);
+}
+
+static bool *find_holders_functions(const char *text, const struct profile *profile,
+                                    struct error *error)
+{
+    SCOPED(array_free) struct profile_sample *samples = NULL;
+    array_each(sample, profile->samples)
+        arrput(samples, profile_blamed_sample(profile, *sample));
+    struct profile blamed = *profile;
+    blamed.samples = samples;
+    return pattern_find_functions(text, &blamed, error);
+}
+
+static finder *function_finder(enum view_mode mode)
+{
+    return mode == VIEW_BLAME ? find_holders_functions : pattern_find_functions;
 }
 
 static bool calls_any(const struct profile *profile, uint32_t stack_id, const bool *functions)
@@ -69,12 +86,11 @@ bool profile_filter(struct profile *profile, const struct view_options *options,
                                 "stacks start with them, use --focus");
 
     SCOPED(filter_clear) struct filter filter = {.profile = profile, .mode = options->mode};
+    finder *find = function_finder(options->mode);
     if (!select_by("--thread", options->thread, pattern_find_threads, profile, &filter.threads,
                    error) ||
-        !select_by("--focus", options->focus, pattern_find_functions, profile, &filter.focused,
-                   error) ||
-        !select_by("--ignore", options->ignore, pattern_find_functions, profile, &filter.ignored,
-                   error))
+        !select_by("--focus", options->focus, find, profile, &filter.focused, error) ||
+        !select_by("--ignore", options->ignore, find, profile, &filter.ignored, error))
         return false;
     profile_rewrite_samples(profile, keeps, &filter);
     profile->lacks_states |= options->mode != VIEW_WALL;
@@ -88,14 +104,19 @@ static bool occurs(const char *text, finder *find, const struct profile *profile
     return flags != NULL;
 }
 
-/* Clears a pattern that matches only in the other profile, and says whether it did. */
-static bool clear_if_only_in_other(const char **text, finder *find, const struct profile *profile,
-                                   const struct profile *other)
+/* Clears a pattern that matches only in other profiles, and says whether it did. */
+static bool clear_if_only_in_others(const char **text, finder *find, const struct profile *profile,
+                                    struct profile *const *all, size_t count)
 {
-    if (!*text || occurs(*text, find, profile) || !occurs(*text, find, other))
+    if (!*text || occurs(*text, find, profile))
         return false;
-    *text = NULL;
-    return true;
+    for (size_t i = 0; i < count; i++) {
+        if (occurs(*text, find, all[i])) {
+            *text = NULL;
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool drop(void *context, struct profile_sample *sample)
@@ -105,25 +126,32 @@ static bool drop(void *context, struct profile_sample *sample)
     return false;
 }
 
-bool filter_pair(struct profile *const profiles[2], char *const names[2],
-                 const struct view_options *options, struct error *error)
+bool filter_compared(struct profile *const *profiles, char *const *names, size_t count,
+                     const struct view_options *options, struct error *error)
 {
-    struct view_options own[2] = {*options, *options};
-    bool keeps_none[2];
-    for (int i = 0; i < 2; i++) {
-        const struct profile *profile = profiles[i], *other = profiles[1 - i];
-        clear_if_only_in_other(&own[i].ignore, pattern_find_functions, profile, other);
-        keeps_none[i] =
-            clear_if_only_in_other(&own[i].focus, pattern_find_functions, profile, other);
+    SCOPED(pointer_free) struct view_options *own = memory_allocate(count, sizeof *own);
+    SCOPED(pointer_free) bool *keeps_none = memory_allocate(count, sizeof *keeps_none);
+    finder *find = function_finder(options->mode);
+    for (size_t i = 0; i < count; i++) {
+        const struct profile *profile = profiles[i];
+        own[i] = *options;
+        clear_if_only_in_others(&own[i].ignore, find, profile, profiles, count);
+        keeps_none[i] = clear_if_only_in_others(&own[i].focus, find, profile, profiles, count);
         if (!view_lacks_labels(profile))
-            keeps_none[i] |=
-                clear_if_only_in_other(&own[i].thread, pattern_find_threads, profile, other);
+            keeps_none[i] |= clear_if_only_in_others(&own[i].thread, pattern_find_threads, profile,
+                                                     profiles, count);
     }
-    for (int i = 0; i < 2; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (!profile_filter(profiles[i], &own[i], error))
             return error_wrap(error, "%s", names[i]);
         if (keeps_none[i])
             profile_rewrite_samples(profiles[i], drop, NULL);
     }
     return true;
+}
+
+bool filter_pair(struct profile *const profiles[2], char *const names[2],
+                 const struct view_options *options, struct error *error)
+{
+    return filter_compared(profiles, names, 2, options, error);
 }

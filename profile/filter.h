@@ -16,3 +16,7 @@ bool profile_filter(struct profile *profile, const struct view_options *options,
  * function may be what a change removed. An error starts with the profile's entry in `names`. */
 bool filter_pair(struct profile *const profiles[2], char *const names[2],
                  const struct view_options *options, struct error *error);
+
+/* Likewise for any number. */
+bool filter_compared(struct profile *const *profiles, char *const *names, size_t count,
+                     const struct view_options *options, struct error *error);

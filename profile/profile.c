@@ -198,6 +198,13 @@ struct profile_sample profile_blamed_sample(const struct profile *profile,
     return sample;
 }
 
+bool profile_counts_queued_as_running(const struct profile *profile)
+{
+    /* Only our own recorder numbers blocks. */
+    return !profile->has_queued && profile->period && arrlenu(profile->samples) &&
+           profile->samples[0].labels.block;
+}
+
 bool profile_is_unnamed(const struct profile *profile, uint32_t location)
 {
     struct profile_lines list = profile_lines(profile, location);

@@ -144,6 +144,10 @@ void profile_rewrite_samples(struct profile *profile,
 struct profile_sample profile_blamed_sample(const struct profile *profile,
                                             struct profile_sample sample);
 
+/* Whether it is a recording of ours from before queued time was told apart. Other tools' profiles
+ * of CPU time leave that time out. */
+bool profile_counts_queued_as_running(const struct profile *profile);
+
 /* Whether the location has no frames, or only an offset in its module for a name. */
 bool profile_is_unnamed(const struct profile *profile, uint32_t location);
 

@@ -76,6 +76,37 @@ double estimate_compare(struct estimate first, struct estimate second)
     return both_tails(gap / sqrt(variance), freedom);
 }
 
+void run_shares_add(struct run_shares *runs, double share, double variance)
+{
+    double distance = share - runs->mean;
+    runs->mean += distance / ++runs->count;
+    runs->squares += distance * (share - runs->mean);
+    runs->sampling_noise += variance;
+}
+
+/* The sides are pooled, since an unchanged program has one spread, and a side of one run has none
+ * of its own. A few runs may agree by luck, so the spread is never taken as less than sampling
+ * gives. */
+double run_shares_spread(const struct run_shares sides[2])
+{
+    double count = sides[0].count + sides[1].count;
+    if (!sides[0].count || !sides[1].count || count < 3)
+        return NAN;
+    return sqrt(fmax((sides[0].squares + sides[1].squares) / (count - 2),
+                     (sides[0].sampling_noise + sides[1].sampling_noise) / count));
+}
+
+double run_shares_compare(const struct run_shares sides[2])
+{
+    double spread = run_shares_spread(sides);
+    if (isnan(spread))
+        return NAN;
+    struct estimate gap = {sides[1].mean - sides[0].mean,
+                           spread * spread * (1 / sides[0].count + 1 / sides[1].count),
+                           sides[0].count + sides[1].count - 2};
+    return estimate_compare(gap, (struct estimate){.freedom = 1});
+}
+
 static int by_value(const void *left, const void *right)
 {
     return COMPARE(*(const double *)left, *(const double *)right);

@@ -11,5 +11,15 @@ struct view_diff {
     double *before; /* array: for each sample, its count in the earlier view */
 };
 
+/* One side of a comparison: views of separate runs. There is one at least. */
+struct view_runs {
+    const struct view *const *views;
+    size_t count;
+};
+
 struct view_diff view_diff_of(const struct view *before, const struct view *after);
+
+/* Each side becomes one run of its mean size, in which a stack has the mean of its shares. */
+struct view_diff view_diff_of_runs(struct view_runs before, struct view_runs after);
+
 void view_diff_clear(struct view_diff *diff);

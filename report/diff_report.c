@@ -10,6 +10,13 @@
 /* If the two totals differ by more than this fraction, a note says how to read the times. */
 #define SIMILAR_LENGTH 0.1
 
+/* Runs a side. With fewer in all than twice this, only large changes pass the test. */
+enum { ADVISED_RUNS = 5 };
+
+#define MIXED_CPU_NOTE                                                                             \
+    "CPU time includes queued time in format 1, but not in newer files. --mode runnable compares " \
+    "like with like."
+
 static bool is_listed(const struct change *change, double min_share)
 {
     return change->is_significant ||
@@ -22,6 +29,16 @@ static bool is_timed(const struct comparison *comparison)
     return !isnan(comparison->sides[BEFORE].time + comparison->sides[AFTER].time);
 }
 
+static bool has_spread(const struct comparison *comparison)
+{
+    return comparison->is_between_runs && comparison_is_tested(comparison);
+}
+
+static const char *amount_name(const struct comparison *comparison)
+{
+    return is_timed(comparison) ? "time" : comparison->counts_faults ? "faults" : "samples";
+}
+
 /* Time where both sides know it, else samples. */
 static double amount_of(const struct comparison *comparison, int side)
 {
@@ -29,13 +46,41 @@ static double amount_of(const struct comparison *comparison, int side)
 }
 
 static void write_side(FILE *stream, const char *label, const char *name,
-                       const struct comparison_side *side)
+                       const struct comparison *comparison, const struct comparison_side *side)
 {
-    fprintf(stream, "%s %s, %.0f sample%s", label, name, side->samples,
+    fprintf(stream, "%s %s, %s%.0f %s%s", label, name, side->runs > 1 ? "a mean of " : "",
+            side->samples, comparison->counts_faults ? "page fault" : "sample",
             text_plural(llround(side->samples)));
     if (side->time > 0)
-        fprintf(stream, ", %s of thread time", duration_show((int64_t)side->time).text);
+        fprintf(stream, ", %s of %s time", duration_show((int64_t)side->time).text,
+                comparison->mode == VIEW_WALL ? "thread" : view_mode_description(comparison->mode));
+    if (side->empty_runs && side->empty_runs < side->runs)
+        fprintf(stream, "; shares leave out %zu run%s with no samples", side->empty_runs,
+                text_plural((long long)side->empty_runs));
     fputc('\n', stream);
+}
+
+static void write_meaning_of_noise(FILE *stream, const struct comparison *comparison)
+{
+    size_t before = comparison_runs_with_samples(&comparison->sides[BEFORE]);
+    size_t after = comparison_runs_with_samples(&comparison->sides[AFTER]);
+    if (!comparison->is_between_runs) {
+        fprintf(
+            stream,
+            "Noise is measured within each run. Noise between separate runs of a program is not,\n"
+            "so a * may come from the machine and not from the code. To tell, record %d runs a "
+            "side:\n"
+            "  stacktap diff before-*.pb.gz --versus after-*.pb.gz\n",
+            ADVISED_RUNS);
+        return;
+    }
+    fputs("Noise is the spread between runs: the standard deviation of a total share, in points.\n",
+          stream);
+    if (before == 1 || after == 1)
+        fputs("The single run is taken to vary as much as those of the other side.\n", stream);
+    if (before + after < (size_t)2 * ADVISED_RUNS)
+        fprintf(stream, "With %zu runs in all, only large changes earn a mark; record %d a side.\n",
+                before + after, ADVISED_RUNS);
 }
 
 static void write_verdict(FILE *stream, const struct comparison *comparison, char *const names[2])
@@ -52,11 +97,12 @@ static void write_verdict(FILE *stream, const struct comparison *comparison, cha
         count += change->is_significant;
     if (count)
         fprintf(stream, "%d function%s changed beyond noise (*).\n", count, text_plural(count));
+    else if (comparison->is_between_runs)
+        fputs("Nothing changed beyond noise.\n", stream);
     else
         fputs("Nothing changed beyond noise: every share is as before, within its error.\n",
               stream);
-    fputs("Noise is measured within each run. Noise between separate runs of a program is not.\n",
-          stream);
+    write_meaning_of_noise(stream, comparison);
 }
 
 static void write_shares(FILE *stream, const struct estimate shares[2])
@@ -71,6 +117,8 @@ static void write_row(FILE *stream, const struct comparison *comparison,
 {
     fputc(change->is_significant ? '*' : ' ', stream);
     write_shares(stream, change->total);
+    if (has_spread(comparison))
+        fprintf(stream, " %6.1f ", 100 * change->spread);
     write_shares(stream, change->self);
     double gain = change->total[AFTER].value * amount_of(comparison, AFTER) -
                   change->total[BEFORE].value * amount_of(comparison, BEFORE);
@@ -88,9 +136,10 @@ static void write_row(FILE *stream, const struct comparison *comparison,
 static void write_table(FILE *stream, const struct comparison *comparison, double min_share)
 {
     fprintf(stream,
-            "\n  -------- total --------  -------- self ---------  %10s\n"
-            "   before   after  change   before   after  change      change  function\n",
-            is_timed(comparison) ? "time" : "samples");
+            "\n  %s  -------- self ---------  %10s\n"
+            "   before   after  change%s   before   after  change      change  function\n",
+            has_spread(comparison) ? "------------ total ------------" : "-------- total --------",
+            amount_name(comparison), has_spread(comparison) ? "  spread" : "");
     int hidden = 0;
     array_each(change, comparison->changes) {
         if (is_listed(change, min_share))
@@ -107,8 +156,10 @@ void diff_report_text(FILE *stream, const struct comparison *comparison, char *c
 {
     SCOPED(pointer_free) char *before = text_clean(names[BEFORE]);
     SCOPED(pointer_free) char *after = text_clean(names[AFTER]);
-    write_side(stream, "Before:", before, &comparison->sides[BEFORE]);
-    write_side(stream, "After: ", after, &comparison->sides[AFTER]);
+    write_side(stream, "Before:", before, comparison, &comparison->sides[BEFORE]);
+    write_side(stream, "After: ", after, comparison, &comparison->sides[AFTER]);
+    if (comparison->mixes_cpu_times)
+        fputs(MIXED_CPU_NOTE "\n", stream);
     write_verdict(stream, comparison, (char *[]){before, after});
     if (!comparison->changes)
         return;
@@ -118,7 +169,7 @@ void diff_report_text(FILE *stream, const struct comparison *comparison, char *c
         fprintf(stream,
                 "\nThe totals differ: shares compare, but %s only if both runs did the "
                 "same work.\n",
-                is_timed(comparison) ? "times" : "samples");
+                is_timed(comparison) ? "times" : amount_name(comparison));
 }
 
 static json_t *seconds_json(double nanoseconds)
@@ -128,20 +179,21 @@ static json_t *seconds_json(double nanoseconds)
 
 static json_t *side_json(const struct comparison_side *side)
 {
-    return json_pack("{sfsoss?}", "samples", side->samples, "seconds", seconds_json(side->time),
-                     "untestable", side->untestable);
+    return json_pack("{sIsfsoss?}", "runs", (json_int_t)side->runs, "samples", side->samples,
+                     "seconds", seconds_json(side->time), "untestable", side->untestable);
 }
 
 static json_t *change_json(const struct comparison *comparison, const struct change *change)
 {
     double before = change->total[BEFORE].value, after = change->total[AFTER].value;
     return json_pack(
-        "{sssfsfsfsfsosososs?}", "name", change->name, "before", before, "after", after,
+        "{sssfsfsfsfsosososs?so}", "name", change->name, "before", before, "after", after,
         "self_before", change->self[BEFORE].value, "self_after", change->self[AFTER].value,
         "seconds_before", seconds_json(before * comparison->sides[BEFORE].time), "seconds_after",
         seconds_json(after * comparison->sides[AFTER].time), "significant",
         comparison_is_tested(comparison) ? json_boolean(change->is_significant) : json_null(),
-        "fate", change_presence(change));
+        "fate", change_presence(change), "spread",
+        isnan(change->spread) ? json_null() : json_real(change->spread));
 }
 
 void diff_report_json(FILE *stream, const struct comparison *comparison, double min_share)
@@ -150,9 +202,14 @@ void diff_report_json(FILE *stream, const struct comparison *comparison, double 
     array_each(change, comparison->changes)
         if (is_listed(change, min_share))
             json_array_append_new(functions, change_json(comparison, change));
+    const char *noise = comparison->is_between_runs ? "between_runs" : "within_runs";
     json_auto_t *object =
-        json_pack("{sososo}", "before", side_json(&comparison->sides[BEFORE]), "after",
-                  side_json(&comparison->sides[AFTER]), "functions", functions);
+        json_pack("{sososs?sssoso}", "before", side_json(&comparison->sides[BEFORE]), "after",
+                  side_json(&comparison->sides[AFTER]), "noise",
+                  comparison_is_tested(comparison) ? noise : NULL, "unit",
+                  comparison->counts_faults ? "page_faults" : "samples", "notes",
+                  comparison->mixes_cpu_times ? json_pack("[s]", MIXED_CPU_NOTE) : json_array(),
+                  "functions", functions);
     json_dumpf(object, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
     fputc('\n', stream);
 }

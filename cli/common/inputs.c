@@ -33,7 +33,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         inputs->count = (size_t)(state->argc - state->next);
         return 0;
     case ARGP_KEY_NO_ARGS:
-        if (isatty(STDIN_FILENO))
+        if (!inputs->count && isatty(STDIN_FILENO))
             argp_error(state, "name a profile (.pb.gz or folded stacks) or a daemon's directory, "
                               "or pipe a profile in");
         return 0;
@@ -48,7 +48,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static const struct argp_child children[] = {
     {&view_options_argp, 0, "View:", 1},
     {&debug_options_argp, 0, "Names:", 2},
-    {&selection_argp, 0, "A daemon's directory:", 1},
+    {&selection_argp, 0, "Part of a recording or of a daemon's directory:", 1},
     {0},
 };
 
@@ -114,11 +114,20 @@ static bool add_input(struct merge *merge, const char *path, const struct inputs
                          "cannot merge %s, as only some of the inputs have two counts a line; draw "
                          "them separately",
                          name);
+    if (others && others->event != profile->event)
+        return error_set(error,
+                         "cannot merge %s, as only some of the inputs count page faults; read "
+                         "them separately",
+                         name);
+    if (others &&
+        (profile->has_queued ? profile_counts_queued_as_running(others)
+                             : others->has_queued && profile_counts_queued_as_running(profile)))
+        warner_say(&cli_warner, "some inputs are of format 1, whose queued time counts as running");
     merge_add(merge, TAKE(profile));
     return true;
 }
 
-struct profile *inputs_load(const struct inputs *inputs, struct time_range *extent,
+struct profile *inputs_read(const struct inputs *inputs, struct time_range *extent,
                             struct error *error)
 {
     SCOPED(merge_clear) struct merge merge = {0};
@@ -136,9 +145,16 @@ struct profile *inputs_load(const struct inputs *inputs, struct time_range *exte
             &cli_warner,
             "some inputs have bare counts; each count is taken as %s, the period of the others",
             duration_show(merge.timed->period).text);
-    OWNED(profile) *profile = merge_finish(&merge);
+    struct profile *profile = merge_finish(&merge);
     naming_improve(profile, &inputs->debug);
-    return profile_filter(profile, &inputs->view, error) ? TAKE(profile) : NULL;
+    return profile;
+}
+
+struct profile *inputs_load(const struct inputs *inputs, struct time_range *extent,
+                            struct error *error)
+{
+    OWNED(profile) *profile = inputs_read(inputs, extent, error);
+    return profile && profile_filter(profile, &inputs->view, error) ? TAKE(profile) : NULL;
 }
 
 void inputs_clear(struct inputs *inputs)

@@ -26,6 +26,10 @@ extern const struct argp inputs_argp;
 struct profile *inputs_load(const struct inputs *inputs, struct time_range *extent,
                             struct error *error);
 
+/* The same, but leaves profile_filter() to the caller. */
+struct profile *inputs_read(const struct inputs *inputs, struct time_range *extent,
+                            struct error *error);
+
 bool inputs_is_directory(const char *path);
 
 void inputs_clear(struct inputs *inputs);

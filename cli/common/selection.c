@@ -33,17 +33,22 @@ static char *describe_targets(const struct store_entry *entries, size_t *count)
     return lines;
 }
 
+static struct store_range range_of(const struct time_cut *times, const char *target)
+{
+    return (struct store_range){times->since.time, times->until.time, target};
+}
+
 static char *describe_selection(const struct selection *selection)
 {
-    const struct store_range *range = &selection->range;
-    return memory_format("%s%s%s%s%s%s",
-                         !range->target   ? ""
-                         : selection->pid ? " of process "
-                                          : " of ",
-                         range->target ? range->target : "", range->since ? " since " : "",
-                         range->since ? timestamp_show(range->since).text : "",
-                         range->until ? " until " : "",
-                         range->until ? timestamp_show(range->until).text : "");
+    const struct time_cut *times = &selection->times;
+    char *text = memory_copy_text("");
+    if (selection->process)
+        memory_append(&text, " of %s%s", selection->pid ? "process " : "", selection->process);
+    if (times->since.kind != MOMENT_OPEN)
+        memory_append(&text, " since %s", timestamp_show(times->since.time).text);
+    if (times->until.kind != MOMENT_OPEN)
+        memory_append(&text, " until %s", timestamp_show(times->until.time).text);
+    return text;
 }
 
 static bool explain_emptiness(const struct selection *selection, const char *directory,
@@ -77,9 +82,19 @@ static void say_what_was_read(const struct store_entry *used, const char *direct
 struct profile *selection_read(const struct selection *selection, const char *directory,
                                struct time_range *extent, struct error *error)
 {
+    const struct time_cut *times = &selection->times, *other = selection->other_times;
+    if (times->since.kind == MOMENT_OFFSET || times->until.kind == MOMENT_OFFSET) {
+        error_format(error,
+                     "a time with + counts from the start of a recording, and %s is a daemon's "
+                     "directory; give a time ago (10m) or of day (03:12)",
+                     directory);
+        return NULL;
+    }
+    struct store_range range = range_of(times, selection->process);
+    struct store_range other_range = other ? range_of(other, NULL) : range;
     SCOPED(listing_clear) struct listing listing = {0};
     int32_t pid;
-    if (!listing_read_process(&listing, directory, &selection->range, &pid, error))
+    if (!listing_read_process(&listing, directory, &range, &pid, error))
         return NULL;
     if (!listing.target)
         listing_warn_of_unreadable(&listing, directory, &cli_warner);
@@ -87,18 +102,16 @@ struct profile *selection_read(const struct selection *selection, const char *di
     SCOPED(array_free) struct store_entry *chosen = NULL;
     array_each(entry, listing.entries)
         if (entry->kind == ENTRY_WINDOW &&
-            !(selection->other_range &&
-              time_range_prefers_other(selection->other_range, &selection->range, entry)))
+            !(other && time_range_prefers_other(&other_range, &range, entry)))
             arrput(chosen, *entry);
     SCOPED(array_free) struct store_entry *used = NULL;
     OWNED(profile) *profile =
         windows_read(directory, chosen, pid, selection->has_one_block, &used, &cli_warner);
     if (!profile->samples) {
-        const char *lack = used || (chosen && pid) ? "samples"
-                           : chosen                ? "readable windows"
-                           : listing.entries && selection->other_range
-                               ? "windows mostly in the range"
-                               : "windows";
+        const char *lack = used || (chosen && pid)    ? "samples"
+                           : chosen                   ? "readable windows"
+                           : listing.entries && other ? "windows mostly in the range"
+                                                      : "windows";
         explain_emptiness(selection, directory, lack, error);
         return NULL;
     }
@@ -112,17 +125,9 @@ static bool has_pid(void *pid, struct profile_sample *sample)
     return sample->labels.pid == *(const int32_t *)pid;
 }
 
-bool selection_apply(const struct selection *selection, struct profile *profile, const char *name,
-                     struct error *error)
+static bool keep_process(const struct selection *selection, struct profile *profile,
+                         const char *name, struct error *error)
 {
-    const struct store_range *range = &selection->range;
-    if (range->since || range->until)
-        return error_set(error,
-                         "a range of time needs a daemon's directory, and %s is a single profile, "
-                         "whose samples have no times",
-                         name);
-    if (!range->target)
-        return true;
     SCOPED(interner_clear) struct interner pids = {0};
     array_each(sample, profile->samples) {
         if (!sample->labels.pid)
@@ -133,6 +138,8 @@ bool selection_apply(const struct selection *selection, struct profile *profile,
         interner_add(&pids, &sample->labels.pid, sizeof sample->labels.pid);
     }
     profile_rewrite_samples(profile, has_pid, &(int32_t){selection->pid});
+    if (arrlenu(pids.entries) > 1)
+        arrfree(profile->resources); /* they are sums over all the processes */
     if (profile->samples)
         return true;
     SCOPED(pointer_free) char *list = NULL;
@@ -146,4 +153,11 @@ bool selection_apply(const struct selection *selection, struct profile *profile,
                          name, list ? list : "none");
     return error_set(error, "%s has no samples of process %d; it has %s", name, selection->pid,
                      list ? list : "none");
+}
+
+bool selection_apply(const struct selection *selection, struct profile *profile, const char *name,
+                     struct error *error)
+{
+    return (!selection->process || keep_process(selection, profile, name, error)) &&
+           time_cut_apply(&selection->times, profile, name, error);
 }

@@ -9,5 +9,5 @@
 extern const struct argp selection_argp;
 
 /* For option parsers: FROM..TO, where either may be missing, or exit with a usage error. */
-struct store_range selection_parse_range(struct argp_state *state, const char *option,
-                                         const char *text, int64_t now);
+struct time_cut selection_parse_range(struct argp_state *state, const char *option,
+                                      const char *text, int64_t now);

@@ -108,3 +108,70 @@ TEST(comparisons_seldom_raise_a_false_alarm_and_find_a_real_change)
     ck_assert_int_le(count_alarms(usual, usual), RUNS / 10);
     ck_assert_int_ge(count_alarms(usual, changed), RUNS * 0.8);
 }
+
+enum { MOST_RUNS = 5, TRIALS = 400 };
+
+/* The machine moves each run's first two shares by up to 15 points, one against the other. */
+static struct stack_counts *simulate_drift(const double *truth, uint64_t *random)
+{
+    double drift = 0.15 * (random_fraction(random) - random_fraction(random));
+    const double shares[FUNCTIONS] = {truth[0] + drift, truth[1] - drift, truth[2], truth[3]};
+    struct stack_counts *counts = stack_counts_create(MILLISECOND);
+    for (uint32_t i = 0; i < FUNCTIONS; i++) {
+        uint32_t location = profile_add_named_location(
+            counts->profile, 0, profile_add_bytes(counts->profile, &"abcd"[i], 1));
+        uint32_t stack = profile_add_stack(counts->profile, &location, 1);
+        for (uint32_t block = 1; block <= 20; block++) {
+            double ticks = 100 * shares[i] * (0.8 + 0.4 * random_fraction(random));
+            profile_add_sample(
+                counts->profile,
+                (struct profile_sample){stack, {.block = block}, 1, ticks * MILLISECOND, 0});
+        }
+    }
+    return counts;
+}
+
+static int count_alarms_between_runs(const double *after, size_t before_runs, size_t after_runs)
+{
+    uint64_t random = 3;
+    int alarms = 0;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        struct stack_counts *counts[2 * MOST_RUNS];
+        struct view *views[2 * MOST_RUNS];
+        for (size_t i = 0; i < before_runs + after_runs; i++) {
+            counts[i] = simulate_drift(i < before_runs ? usual : after, &random);
+            views[i] = view_of(counts[i]);
+        }
+        const struct view *const *all = (const struct view *const *)views;
+        SCOPED(comparison_clear)
+        struct comparison comparison =
+            comparison_of_runs((struct view_runs){all, before_runs},
+                               (struct view_runs){all + before_runs, after_runs});
+        alarms += comparison.changes[0].is_significant;
+        for (size_t i = 0; i < before_runs + after_runs; i++) {
+            view_destroy(views[i]);
+            stack_counts_destroy(counts[i]);
+        }
+    }
+    return alarms;
+}
+
+TEST(drift_between_runs_fools_one_run_a_side_but_not_several)
+{
+    ck_assert_int_ge(count_alarms_between_runs(usual, 1, 1), TRIALS / 2);
+    ck_assert_int_le(count_alarms_between_runs(usual, 1, 5), TRIALS / 20);
+    ck_assert_int_le(count_alarms_between_runs(usual, 2, 2), TRIALS / 20);
+    ck_assert_int_le(count_alarms_between_runs(usual, 5, 5), TRIALS / 20);
+    ck_assert_int_ge(count_alarms_between_runs(changed, 5, 5), TRIALS * 0.95);
+}
+
+TEST(runs_that_agree_by_luck_are_no_surer_than_their_samples)
+{
+    struct run_shares sides[2] = {0};
+    for (int run = 0; run < 3; run++) {
+        run_shares_add(&sides[0], 0.10, 0.0004);
+        run_shares_add(&sides[1], 0.10 + 2.776 * 0.02 * sqrt(2.0 / 3), 0.0004);
+    }
+    ck_assert_double_eq_tol(run_shares_spread(sides), 0.02, 1e-9);
+    ck_assert_double_eq_tol(run_shares_compare(sides), 0.05, 0.0005); /* t with 4 degrees */
+}
