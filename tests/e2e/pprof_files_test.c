@@ -2,8 +2,12 @@
 
 #include "base/array.h"
 #include "profile/formats/saved.h"
+#include "profile/time_order.h"
 #include "tests/harness/child.h"
+#include "tests/harness/go_pprof.h"
+#include "tests/harness/ordered_profiles.h"
 #include "tests/harness/profiles.h"
+#include "tests/harness/require.h"
 #include "tests/harness/test.h"
 
 TEST(round_trip_keeps_every_field_and_gives_the_same_bytes)
@@ -22,6 +26,78 @@ TEST(file_of_the_first_release_still_reads)
     OWNED(profile) *expected = profiles_example();
     OWNED(profile) *old = profiles_load("old");
     ck_assert_str_eq(profiles_describe(old), profiles_describe(expected));
+    ck_assert(!old->has_queued && !old->resources && !time_order_is_kept(old));
+    profiles_save(old, "again");
+    run_ok("gzip -d <old >plain && gzip -d <again | cmp - plain");
+}
+
+static void assert_is_ordered_example(const char *path)
+{
+    OWNED(profile) *expected = ordered_profile_example();
+    OWNED(profile) *profile = profiles_load(path);
+    ck_assert_str_eq(profiles_describe(profile), profiles_describe(expected));
+    ck_assert_str_eq(ordered_profile_describe(profile), ordered_profile_describe(expected));
+    ck_assert(profile->has_queued && !profile->lacks_states);
+    ck_assert_int_eq(profile->timeline.grain, expected->timeline.grain);
+    ck_assert_uint_eq(arrlenu(profile->resources), 3);
+    ck_assert_mem_eq(profile->resources, expected->resources, 3 * sizeof *profile->resources);
+}
+
+TEST(format_2_keeps_blames_order_and_resources_and_gives_the_same_bytes)
+{
+    OWNED(profile) *original = ordered_profile_example();
+    profiles_save(original, "first");
+    assert_is_ordered_example("first");
+    run_ok("stacktap convert first -o second.pb.gz && cmp first second.pb.gz");
+    run_ok("stacktap convert first --mode cpu -o cpu.pb.gz");
+    OWNED(profile) *filtered = profiles_load("cpu.pb.gz");
+    ck_assert(filtered->lacks_states);
+    assert_contains(ordered_profile_describe(filtered), "7 0-1000 running main;parse\n7 3000-4000");
+}
+
+TEST(saved_file_of_format_2_still_reads)
+{
+    run_ok("base64 -d %s >old", test_source("tests/fixtures/format-2.pb.gz.base64"));
+    assert_is_ordered_example("old");
+}
+
+/* Each sample stands for several faults. */
+static void save_faults(const char *path)
+{
+    OWNED(profile) *profile = profile_create();
+    profile->event = EVENT_FAULTS;
+    profile_add_sample(
+        profile,
+        (struct profile_sample){ordered_profile_stack(profile, "main;grow"), {.tid = 1}, 3, 48, 0});
+    profiles_save(profile, path);
+}
+
+TEST(page_faults_stay_page_faults)
+{
+    save_faults("faults");
+    OWNED(profile) *copy = profiles_load("faults");
+    ck_assert(copy->event == EVENT_FAULTS && !copy->period);
+    ck_assert(copy->samples[0].count == 3 && copy->samples[0].weight == 48);
+}
+
+TEST(go_reads_format_2_and_what_it_rewrites_keeps_no_wrong_times)
+{
+    require_tool("go");
+    OWNED(profile) *original = ordered_profile_example();
+    profiles_save(original, "app.pb.gz");
+    char *top = go_pprof("-top app.pb.gz | tr -s ' '").out;
+    assert_contains(top, "Total samples = 10s");
+    assert_contains(top, " 3s 30.00% 30.00% 3s 30.00% parse");
+    assert_lacks(top, "#stacktap");
+    assert_contains(go_pprof("-top -tagfocus=state=queued app.pb.gz").out, "accounting for 1s,");
+    save_faults("faults.pb.gz");
+    top = go_pprof("-top faults.pb.gz").out;
+    assert_contains(top, "Type: page_faults");
+    assert_contains(top, "of 48 total");
+
+    go_pprof("-proto -ignore=idle -output=part.pb.gz app.pb.gz");
+    OWNED(profile) *part = profiles_load("part.pb.gz");
+    ck_assert(arrlenu(part->samples) == 8 && !time_order_is_kept(part));
 }
 
 TEST(file_cut_short_anywhere_is_refused)

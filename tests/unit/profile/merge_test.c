@@ -1,6 +1,8 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "profile/merge.h"
+#include "profile/time_order.h"
+#include "tests/harness/ordered_profiles.h"
 #include "tests/harness/profiles.h"
 #include "tests/harness/test.h"
 
@@ -36,4 +38,30 @@ TEST_EACH(bare_count_is_one_period_in_either_order, 2)
     OWNED(profile) *sum = merge_finish(&merge);
     ck_assert_double_eq(arrlast(sum->samples).weight, 25 * MILLISECOND);
     ck_assert_int_eq(sum->duration, 0);
+}
+
+TEST(merge_of_one_profile_keeps_its_order)
+{
+    struct merge merge = {0};
+    merge_add(&merge, ordered_profile_example());
+    OWNED(profile) *same = merge_finish(&merge);
+    OWNED(profile) *expected = ordered_profile_example();
+    ck_assert_str_eq(ordered_profile_describe(same), ordered_profile_describe(expected));
+}
+
+TEST(merge_keeps_blames_adds_resources_and_loses_the_order)
+{
+    struct profile *first = ordered_profile_create();
+    ordered_profile_add(first, ordered_profile_stack(first, "x;y"), (struct labels){0}, 0, 10);
+    resources_add(&first->resources, (struct resource_reading){10 * MILLISECOND, {5}});
+    struct merge merge = {0};
+    merge_add(&merge, first);
+    merge_add(&merge, ordered_profile_example());
+    OWNED(profile) *sum = merge_finish(&merge);
+    ck_assert(!time_order_is_kept(sum) && sum->has_queued);
+    ck_assert_double_eq(arrlast(sum->resources).values[RESOURCE_USER], 4e9 + 5);
+    const struct profile_blame *blame = &sum->blames[sum->samples[5].labels.blame];
+    ck_assert_str_eq(profile_string(sum, blame->lock), "cache_lock");
+    ck_assert_str_eq(profile_string(sum, blame->thread), "writer");
+    ck_assert_uint_eq(blame->stack, ordered_profile_stack(sum, "run;put;audit;flush"));
 }
