@@ -305,23 +305,29 @@ static bool check_events(const struct runs *runs, struct error *error)
                      of_faults, of_time);
 }
 
+static bool overlap(const struct profile *first, const struct profile *second)
+{
+    int64_t gap = second->timeline.origin - first->timeline.origin;
+    return time_order_is_kept(first) && gap < first->duration && -gap < second->duration;
+}
+
 /* Whether two parts of one recording are apart, now that its start is known. */
 static bool check_parts(const struct request *request, const struct runs *runs, struct error *error)
 {
-    const struct profile *first = runs->profiles[0], *second = runs->profiles[request->first_after];
-    if (!request->splits_input || !time_order_is_kept(first) ||
-        !is_same_file(request->paths[0], request->paths[request->first_after]))
-        return true;
-    int64_t gap = second->timeline.origin - first->timeline.origin;
-    return gap >= first->duration || -gap >= second->duration || error_set(error, OVERLAP_MESSAGE);
+    for (size_t second = 1; request->splits_input && second < arrlenu(runs->profiles); second++)
+        for (size_t first = 0; first < second; first++)
+            if (is_same_file(request->paths[first], request->paths[second]) &&
+                overlap(runs->profiles[first], runs->profiles[second]))
+                return error_set(error, OVERLAP_MESSAGE);
+    return true;
 }
 
 static bool read_runs(const struct request *request, struct runs *runs, struct error *error)
 {
-    size_t count = arrlenu(request->paths);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < arrlenu(request->paths); i++)
         if (!load(request, i, runs, error))
             return false;
+    size_t count = arrlenu(runs->profiles);
     if (!check_events(runs, error) || !check_parts(request, runs, error) ||
         !filter_compared(runs->profiles, runs->names, count, &request->inputs.view, error))
         return false;
@@ -334,8 +340,13 @@ static bool read_runs(const struct request *request, struct runs *runs, struct e
     return true;
 }
 
-static char *name_side(const char *first, size_t count)
+static char *name_side(const struct request *request, const struct runs *runs, int side)
 {
+    const char *first = NULL;
+    size_t count = 0;
+    array_each(name, runs->names)
+        if (side_of(request, (size_t)(name - runs->names)) == side && count++ == 0)
+            first = *name;
     return count > 1 ? memory_format("%s and %zu more", first, count - 1) : memory_copy_text(first);
 }
 
@@ -347,8 +358,8 @@ static bool compare(const struct request *request, struct error *error)
     const struct view *const *views = (const struct view *const *)runs.views;
     size_t split = request->first_after;
     const struct view_runs sides[] = {{views, split}, {views + split, arrlenu(runs.views) - split}};
-    SCOPED(pointer_free) char *before = name_side(runs.names[0], sides[BEFORE].count);
-    SCOPED(pointer_free) char *after = name_side(runs.names[split], sides[AFTER].count);
+    SCOPED(pointer_free) char *before = name_side(request, &runs, BEFORE);
+    SCOPED(pointer_free) char *after = name_side(request, &runs, AFTER);
     char *const names[] = {before, after};
     return (!request->picture || draw(request->picture, sides, names, error)) &&
            print(request, sides, names, error);

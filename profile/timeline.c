@@ -18,7 +18,7 @@ void timeline_append(struct timeline *timeline, struct timeline_run run)
     while (arrlenu(timeline->latest) <= run.sample)
         arrput(timeline->latest, 0);
     uint32_t *latest = &timeline->latest[run.sample];
-    if (*latest && timeline->runs[*latest - 1].end == run.start) {
+    if (timeline->runs && *latest && timeline->runs[*latest - 1].end == run.start) {
         timeline->runs[*latest - 1].end = run.end;
         return;
     }
