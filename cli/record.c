@@ -16,7 +16,7 @@
 #include "cli/options/debug_options.h"
 #include "cli/options/sampling_options.h"
 #include "cli/options/view_options.h"
-#include "profile/filter.h"
+#include "report/slow/diagnosis_text.h"
 #include "sampler/naming.h"
 #include "target/live/launch.h"
 #include "target/live/lookup.h"
@@ -163,6 +163,7 @@ static void recording_clear(struct recording *recording)
     free(recording->stem);
     arrfree(recording->pids);
     arrfree(recording->summary.killed);
+    diagnosis_free(&recording->summary.findings);
     arrfree(recording->summary.files);
     arrfree(recording->summary.unnamed);
 }
@@ -357,7 +358,12 @@ static bool save(struct recording *recording)
     summary_count(&recording->summary, profile);
 
     struct error error;
-    bool is_filtered = !profile->samples || profile_filter(profile, &options->view, &error);
+    const struct output *saved = outputs_find(&options->outputs, "pprof");
+    SCOPED(pointer_free) char *input = NULL;
+    if (saved && strcmp(saved->path, "-") != 0 && options->view.mode == VIEW_WALL)
+        diagnosis_text_append_word(&input, saved->path);
+    bool is_filtered = !profile->samples || diagnosis_filter(profile, &options->view, input,
+                                                             &recording->summary.findings, &error);
     if (!is_filtered)
         cli_say("%s\nAll the samples are written instead.", error.message);
     OWNED(view) *view = view_create(profile, &options->view, &error);
@@ -383,7 +389,7 @@ static bool save(struct recording *recording)
             outputs_save_elsewhere(view, recording->stem);
     }
     summary_print(&recording->summary, view);
-    if (!recording->summary.samples)
+    if (!recording->summary.samples && profile->event == EVENT_TIME)
         warner_say(&cli_warner, "the run ended before the first sample; try a higher --rate");
     return wrote_all && is_filtered;
 }

@@ -9,11 +9,14 @@
 
 enum { WIDEST_NAME_COLUMN = 40 };
 
+/* Any running thread is queued now and then. */
+#define NOTABLE_QUEUED_SHARE 0.05
+
 struct row {
     const struct view_frame *frame;
     struct estimate self, total;
     /* Parts of its own weight. */
-    double inlined, waiting;
+    double inlined, queued, waiting;
     enum wait_kind wait; /* WAIT_UNKNOWN if there are several kinds */
 };
 
@@ -33,6 +36,8 @@ static void row_add_own_sample(struct row *row, const struct profile_sample *sam
 {
     if (entry & VIEW_INLINED)
         row->inlined += sample->weight;
+    if (sample->labels.state == STATE_QUEUED)
+        row->queued += sample->weight;
     if (sample->labels.state != STATE_WAITING)
         return;
     row->wait =
@@ -86,7 +91,11 @@ static char *remark_of(const struct printer *printer, const struct row *row)
     SCOPED(pointer_free)
     char *parts = memory_format("%s%s%s", *module ? ", " : "", module,
                                 row->inlined > self / 2 ? ", inlined" : "");
-    double percent = self > 0 ? 100 * row->waiting / self : 0;
+    if (self > 0 && row->queued >= NOTABLE_QUEUED_SHARE * self)
+        memory_append(&parts, ", %.0f%% queued", 100 * row->queued / self);
+    /* A blamed sample has its holder's stack, but its waiter's state. */
+    double percent =
+        self > 0 && printer->view->options.mode != VIEW_BLAME ? 100 * row->waiting / self : 0;
     if (percent >= 1)
         memory_append(&parts, ", %.0f%% waiting", percent);
     if (percent >= 1 && row->wait != WAIT_NONE && row->wait != WAIT_UNKNOWN)
@@ -124,12 +133,16 @@ static json_t *row_json(const struct printer *printer, const struct row *row)
 {
     SCOPED(pointer_free) char *module = module_of(printer, row->frame);
     struct estimate waiting = {.value = row->waiting / printer->blocks.total};
-    return json_pack("{sssosososososs?}", "name", row->frame->name, "self",
+    struct estimate queued = {.value = row->queued / printer->blocks.total};
+    return json_pack("{sssososososososs?}", "name", row->frame->name, "self",
                      printer_json_samples(printer, row->self), "total",
                      printer_json_samples(printer, row->total), "self_error",
                      printer_json_error(printer, row->self), "total_error",
                      printer_json_error(printer, row->total), "self_waiting",
-                     printer_json_samples(printer, waiting), "module", *module ? module : NULL);
+                     printer_json_samples(printer, waiting), "self_queued",
+                     printer->view->profile->has_queued ? printer_json_samples(printer, queued)
+                                                        : json_null(),
+                     "module", *module ? module : NULL);
 }
 
 static void write_json(const struct printer *printer, const struct table *table)

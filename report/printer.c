@@ -8,6 +8,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "base/utf8.h"
+#include "report/slow/diagnosis_text.h"
 #include "report/unnamed.h"
 
 enum { SHARE_WIDTH = 6, ERROR_WIDTH = 6, GAP = 2, SHORTEST_NAME = 24, UNNAMED_MODULES = 3 };
@@ -48,12 +49,17 @@ static void write_states(const struct printer *printer)
     array_each(sample, printer->view->profile->samples)
         weights[sample->labels.state] += sample->weight;
     enum view_mode mode = printer->view->options.mode;
-    if (mode != VIEW_WALL)
-        fprintf(printer->stream, ", %s threads only", mode == VIEW_CPU ? "running" : "waiting");
-    else if (weights[STATE_RUNNING] + weights[STATE_WAITING] > 0)
-        fprintf(printer->stream, ": %.1f%% running, %.1f%% waiting",
-                100 * weights[STATE_RUNNING] / printer->blocks.total,
-                100 * weights[STATE_WAITING] / printer->blocks.total);
+    double percent = 100 / printer->blocks.total;
+    if (mode == VIEW_BLAME) {
+        fputs(", waits for locks only, each under its holder's stack", printer->stream);
+    } else if (mode != VIEW_WALL) {
+        fprintf(printer->stream, ", %s threads only", view_mode_description(mode));
+    } else if (weights[STATE_RUNNING] + weights[STATE_QUEUED] + weights[STATE_WAITING] > 0) {
+        fprintf(printer->stream, ": %.1f%% running, ", percent * weights[STATE_RUNNING]);
+        if (printer->view->profile->has_queued)
+            fprintf(printer->stream, "%.1f%% queued, ", percent * weights[STATE_QUEUED]);
+        fprintf(printer->stream, "%.1f%% waiting", percent * weights[STATE_WAITING]);
+    }
 }
 
 static void write_filter(const struct printer *printer, const char *option, const char *pattern)
@@ -70,14 +76,21 @@ void printer_write_heading(const struct printer *printer)
         printer_write_name(printer, PRINTER_BOLD, command, "", 0, PRINTER_WIDTH);
     }
     double count = sample_count(printer);
-    fprintf(printer->stream, "%.*f sample%s", count > 0 && count < 1 ? 3 : 0, count,
+    fprintf(printer->stream, "%.*f %s%s", count > 0 && count < 1 ? 3 : 0, count,
+            profile->event == EVENT_FAULTS ? "page fault" : "sample",
             count >= 1 && count < 1.5 ? "" : "s");
     if (profile->duration)
         fprintf(printer->stream, " in %s", duration_show(profile->duration).text);
     if (profile->period)
         fprintf(printer->stream, " at %.5g Hz", (double)SECOND / (double)profile->period);
-    write_states(printer);
+    if (profile->event == EVENT_TIME)
+        write_states(printer);
     fputc('\n', printer->stream);
+    SCOPED(pointer_free) char *used = diagnosis_text_resources(profile);
+    if (used)
+        printer_write_note(printer, "In all: %s", used);
+    if (profile->event == EVENT_FAULTS)
+        printer_write_note(printer, "%s", DIAGNOSIS_TEXT_FAULTS_NOTE);
     write_filter(printer, "--thread", printer->view->options.thread);
     write_filter(printer, "--focus", printer->view->options.focus);
     write_filter(printer, "--ignore", printer->view->options.ignore);
@@ -196,6 +209,10 @@ void printer_json_begin(const struct printer *printer, json_t *more, const char 
         count_json(sample_count(printer)), "seconds",
         profile->duration ? json_real((double)profile->duration / (double)SECOND) : NULL, "rate",
         profile->period ? json_real((double)SECOND / (double)profile->period) : NULL);
+    json_object_set_new(facts, "event",
+                        json_string(profile->event == EVENT_FAULTS ? "faults" : "time"));
+    json_object_set_new(facts, "findings", diagnosis_text_json(printer->findings));
+    json_object_set_new(facts, "resources", diagnosis_text_resources_json(profile));
     if (more)
         json_object_update_new(facts, more);
     fputc('{', printer->stream);

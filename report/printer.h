@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "report/shares.h"
+#include "report/slow/diagnosis.h"
 
 enum { PRINTER_WIDTH = 100 };
 
@@ -21,6 +22,7 @@ struct printer {
     const struct view *view;
     struct blocks blocks;
     struct printer_options options;
+    const struct finding *findings; /* array */
 };
 
 enum printer_style { PRINTER_PLAIN, PRINTER_BOLD, PRINTER_FAINT };
@@ -38,7 +40,7 @@ static inline bool printer_is_under(double share, double min)
     return share < min * (1 - 1e-9);
 }
 
-/* What was sampled, and a blank line. */
+/* What was sampled and what it used, and a blank line. */
 void printer_write_heading(const struct printer *printer);
 
 /* A column's title, and a cell in it such as " 12.5% ±0.8  ". Each gives the width that it took. */

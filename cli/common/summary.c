@@ -14,10 +14,12 @@
 #include "profile/wait_times.h"
 #include "report/fatal_signal_text.h"
 #include "report/hotspots.h"
+#include "report/slow/diagnosis_text.h"
 #include "sampler/sampler_warnings.h"
 
 enum { LISTED_SPOTS = 5, LISTED_MODULES = 3, LISTED_WAITS = 6, LISTED_KILLED = 3, NAME_BYTES = 70 };
 #define NOTABLE_UNNAMED_SHARE 0.01
+#define NOTABLE_QUEUED_THREADS 0.05
 
 void summary_count(struct summary *summary, const struct profile *profile)
 {
@@ -83,9 +85,13 @@ static void print_hotspots(const struct view *view, enum thread_state state, con
     if (!found.spots)
         return;
     bool colour = cli_wants_colour(STDERR_FILENO);
-    fprintf(stderr, "\n%s%s%s (%.2f threads on average)\n", colour ? "\033[1m" : "", heading,
-            colour ? "\033[0m" : "", ratio(found.total, (double)view->profile->duration));
-    for (size_t i = 0; i < arrlenu(found.spots) && i < LISTED_SPOTS; i++) {
+    double threads = ratio(found.total, (double)view->profile->duration);
+    fprintf(stderr, "\n%s%s%s", colour ? "\033[1m" : "", heading, colour ? "\033[0m" : "");
+    if (view->profile->event == EVENT_TIME)
+        fprintf(stderr, " (%.2f threads on average)", threads);
+    fputc('\n', stderr);
+    bool is_brief = state == STATE_QUEUED && threads < NOTABLE_QUEUED_THREADS;
+    for (size_t i = 0; !is_brief && i < arrlenu(found.spots) && i < LISTED_SPOTS; i++) {
         fprintf(stderr, "  %5.1f%%", 100 * found.spots[i].weight / found.total);
         print_name("  ", found.spots[i].name);
         if (found.spots[i].caller)
@@ -191,21 +197,58 @@ static void print_all_killed(const struct summary *summary)
         fprintf(stderr, "        and %zu more; --stats lists them all\n", count - LISTED_KILLED);
 }
 
+static void print_extent(const struct summary *summary, const struct view *view)
+{
+    const struct sampler_stats *stats = &summary->stats;
+    const struct profile *profile = view->source;
+    SCOPED(interner_clear) struct interner tids = {0};
+    double kept = 0;
+    array_each(sample, profile->samples) {
+        kept += profile_count_of(profile, sample->weight);
+        interner_add(&tids, &sample->labels.tid, sizeof sample->labels.tid);
+    }
+    bool is_filtered = llround(kept) != llround(summary->samples);
+    int64_t threads = is_filtered ? (int64_t)interner_count(&tids) : stats->threads;
+    fprintf(stderr, "%.0f %s of %" PRId64 " thread%s", kept,
+            profile->event == EVENT_FAULTS ? "page faults" : "samples", threads,
+            text_plural(threads));
+    if (stats->processes > 1 && !is_filtered)
+        fprintf(stderr, " in %" PRId64 " processes", stats->processes);
+    fprintf(stderr, " over %s%s", duration_show(stats->elapsed).text,
+            stats->targets_ended ? ", until the target exited" : "");
+    if (is_filtered)
+        fprintf(stderr, "; the filters left out %.0f more", summary->samples - kept);
+    fputc('\n', stderr);
+}
+
+static void print_places(const struct view *view)
+{
+    if (view->profile->event == EVENT_FAULTS) {
+        print_hotspots(view, STATE_RUNNING, "Page faults");
+        fprintf(stderr, "%s\n", DIAGNOSIS_TEXT_FAULTS_NOTE);
+        return;
+    }
+    print_hotspots(view, STATE_RUNNING, "On CPU");
+    print_hotspots(view, STATE_QUEUED, "Queued for a CPU");
+    print_hotspots(view, STATE_WAITING,
+                   view->options.mode == VIEW_BLAME ? "Holding a lock while others wait"
+                                                    : "Waiting");
+    print_wait_kinds(view->profile);
+}
+
 void summary_print(const struct summary *summary, const struct view *view)
 {
     const struct sampler_stats *stats = &summary->stats;
-    fprintf(stderr, "%.0f samples of %" PRId64 " thread%s", summary->samples, stats->threads,
-            text_plural(stats->threads));
-    if (stats->processes > 1)
-        fprintf(stderr, " in %" PRId64 " processes", stats->processes);
-    fprintf(stderr, " over %s%s\n", duration_show(stats->elapsed).text,
-            stats->targets_ended ? ", until the target exited" : "");
-    print_hotspots(view, STATE_RUNNING, "On CPU");
-    print_hotspots(view, STATE_WAITING, "Waiting");
-    print_wait_kinds(view->profile);
+    diagnosis_text_write(stderr, summary->findings, cli_wants_colour(STDERR_FILENO));
+    print_extent(summary, view);
+    print_places(view);
     fputc('\n', stderr);
+    SCOPED(pointer_free) char *used = diagnosis_text_resources(view->profile);
+    if (used)
+        fprintf(stderr, "Used    %s\n", used);
     print_all_killed(summary);
-    print_rate(summary);
+    if (view->profile->event == EVENT_TIME)
+        print_rate(summary);
     if (summary->samples > 0)
         print_completeness(summary);
     print_unnamed(summary);
@@ -292,6 +335,7 @@ static json_t *to_json(const struct summary *summary)
         {"cpu_seconds", json_real(seconds(summary->cpu_time))},
         {"cpu_share", json_real(cpu_share(summary))},
         {"files", files},
+        {"findings", diagnosis_text_json(summary->findings)},
     };
     json_t *object = json_object();
     for (size_t i = 0; i < COUNT_OF(fields); i++)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/view.h"
+#include "report/slow/diagnosis.h"
 #include "report/unnamed.h"
 #include "sampler/sampler.h"
 
@@ -15,8 +16,9 @@ struct summary {
     bool omits_unnamed;                  /* where many windows are counted, and none is kept */
     int64_t cpu_time;                    /* ours, while sampling */
     struct fatal_signal *killed;         /* array: the targets that a signal ended */
-    bool lists_killed;  /* else they are logged as they happen, or not looked for */
-    const char **files; /* array, of borrowed paths */
+    bool lists_killed;        /* else they are logged as they happen, or not looked for */
+    struct finding *findings; /* array */
+    const char **files;       /* array, of borrowed paths */
 };
 
 /* Adds to `samples` and `walk_ends`, and sets `unnamed`, which borrows from the profile. */

@@ -1,31 +1,11 @@
 #include "report/dump/program_frames.h"
 
 #include "base/array.h"
-#include "base/text.h"
+#include "report/standard_library.h"
 
-#define STARTS_WITH_ANY(text, prefixes) starts_with_any(text, prefixes, COUNT_OF(prefixes))
-
-static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (text_starts_with(text, prefixes[i]))
-            return true;
-    return false;
-}
-
-/* Names and files count too, since templates and static links put such code in the program. */
 bool program_frames_is_standard_library(const struct dump_frame *frame)
 {
-    static const char *const modules[] = {"libc.so", "libc-",     "libpthread", "libstdc++",
-                                          "ld-",     "libc++.so", "libgcc_s",   "[vdso]"};
-    static const char *const names[] = {
-        "std::", "core::",   "alloc::",  "<std::",   "<core::",  "<alloc::",  "__",
-        "_IO_",  "pthread_", "runtime.", "runtime/", "syscall.", "internal/", "sync."};
-    static const char *const files[] = {"/usr/include/", "/rustc/"};
-    return (frame->module && STARTS_WITH_ANY(text_base_name(frame->module), modules)) ||
-           STARTS_WITH_ANY(frame->function, names) || STARTS_WITH_ANY(frame->file, files) ||
-           (frame->file && strstr(frame->file, "/include/c++/")) ||
-           strcmp(frame->function, "_start") == 0;
+    return standard_library_has(frame->function, frame->module, frame->file);
 }
 
 bool program_frames_is_own(const struct dump_frame *frame)

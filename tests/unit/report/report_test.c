@@ -66,7 +66,8 @@ static char *report(struct ask ask)
     *view = view_create(profile, &(struct view_options){.no_inline = ask.no_inline}, &error);
     FILE *stream = fopen("out", "w");
     ck_assert(stream && view);
-    struct printer printer = {stream, view, blocks_of(profile), {.json = ask.json, .min = ask.min}};
+    struct printer printer = {
+        stream, view, blocks_of(profile), {.json = ask.json, .min = ask.min}, NULL};
     size_t depth = ask.depth ? ask.depth : SIZE_MAX;
     bool done = true;
     if (ask.callers)
