@@ -95,14 +95,18 @@ struct entry_name entry_file(const struct store_entry *entry)
     int length =
         snprintf(file.text, sizeof file.text, "%02d%02d%02d.%03dZ-", calendar.tm_hour,
                  calendar.tm_min, calendar.tm_sec, (int)(entry->time / MILLISECOND % 1000));
-    if (entry->kind == ENTRY_WINDOW)
-        snprintf(file.text + length, sizeof file.text - length,
-                 "span%" PRId64 "-cpu%" PRId64 "-wait%" PRId64 ".pb.gz",
-                 milliseconds_of(entry->span), milliseconds_of(entry->cpu),
-                 milliseconds_of(entry->wait));
-    else
+    if (entry->kind != ENTRY_WINDOW) {
         snprintf(file.text + length, sizeof file.text - length, "%s.%s", kind_names[entry->kind],
                  entry->is_json ? "json" : "txt");
+        return file;
+    }
+    length += snprintf(file.text + length, sizeof file.text - length,
+                       "span%" PRId64 "-cpu%" PRId64 "-wait%" PRId64, milliseconds_of(entry->span),
+                       milliseconds_of(entry->cpu), milliseconds_of(entry->wait));
+    if (entry->has_queued)
+        length += snprintf(file.text + length, sizeof file.text - length, "-queued%" PRId64,
+                           milliseconds_of(entry->queued));
+    snprintf(file.text + length, sizeof file.text - length, ".pb.gz");
     return file;
 }
 
@@ -181,6 +185,10 @@ bool entry_parse_file(const char *name, int64_t day, struct store_entry *entry)
             return entry->is_json || strcmp(name, ".txt") == 0;
         }
     }
-    return take_length(&name, "span", &entry->span) && take_length(&name, "-cpu", &entry->cpu) &&
-           take_length(&name, "-wait", &entry->wait) && strcmp(name, ".pb.gz") == 0;
+    if (!take_length(&name, "span", &entry->span) || !take_length(&name, "-cpu", &entry->cpu) ||
+        !take_length(&name, "-wait", &entry->wait))
+        return false;
+    entry->has_queued = *name == '-';
+    return (!entry->has_queued || take_length(&name, "-queued", &entry->queued)) &&
+           strcmp(name, ".pb.gz") == 0;
 }

@@ -1,6 +1,6 @@
 /* The files of a daemon's directory, and what their paths say. The layout is:
  *
- *     TARGET/2026-03-01/031210.000Z-span10000-cpu20105-wait979895.pb.gz
+ *     TARGET/2026-03-01/031210.000Z-span10000-cpu20105-wait979895-queued310.pb.gz
  *     TARGET/2026-03-01/031214.250Z-deadlock.txt, and .json beside it
  *
  * A path holds all that a timeline needs, so there is no index that could disagree with the files.
@@ -19,8 +19,9 @@ struct store_entry {
     int64_t time; /* since 1970: a window's start, or when an incident happened */
     bool is_json; /* of an incident's two files */
 
-    /* Of a window: its length, and its threads' time running and blocked. */
-    int64_t span, cpu, wait;
+    /* Of a window: its length, and its threads' time running, blocked and queued. */
+    int64_t span, cpu, wait, queued;
+    bool has_queued; /* false in format 1, where `cpu` includes that time */
 };
 
 /* The word in paths and JSON, such as "deadlock". */

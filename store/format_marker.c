@@ -7,7 +7,7 @@
 #include "base/text.h"
 
 #define PREFIX "stacktap store "
-#define VERSION 1
+#define VERSION 2
 
 enum format_marker format_marker_read(int store, const char *directory, struct error *error)
 {
@@ -16,11 +16,13 @@ enum format_marker format_marker_read(int store, const char *directory, struct e
     if (fd < 0 || read(fd, text, sizeof text - 1) < 0 || !text_starts_with(text, PREFIX))
         return MARKER_MISSING;
     long version = strtol(text + strlen(PREFIX), NULL, 10);
+    if (version < 1)
+        return MARKER_MISSING;
     if (version <= VERSION)
-        return version == VERSION ? MARKER_PRESENT : MARKER_MISSING;
+        return version == VERSION ? MARKER_PRESENT : MARKER_EARLIER;
     error_format(error,
-                 "%s is a store of format %ld, and this stacktap knows only format %d; use a newer "
-                 "stacktap",
+                 "%s is a store of format %ld, and this stacktap knows formats up to %d; use a "
+                 "newer stacktap",
                  directory, version, VERSION);
     return MARKER_REFUSED;
 }

@@ -148,7 +148,7 @@ static bool check_directory(int store, const char *directory, enum format_marker
     if (status.st_mode & S_IWOTH)
         return error_set(error, "anyone may write to %s, so it cannot be a store; %s", directory,
                          NEW_DIRECTORY);
-    if (marker == MARKER_PRESENT)
+    if (marker != MARKER_MISSING)
         return true;
     return check_contents(store, directory, error) &&
            (!is_home(&status) ||

@@ -31,9 +31,10 @@ struct reading {
     bool drops_tids, drops_pids;
     struct interner targets, pids;
     struct resource_reading *latest_resources; /* array, by target: at its last window's end */
+    double most_throttled;                     /* in any one window */
     bool commands_differ, lacks_resources;
     int64_t covered_until;
-    size_t skipped;
+    size_t skipped, without_queued;
 };
 
 static void reading_clear(struct reading *reading)
@@ -172,7 +173,7 @@ static bool add_samples(struct reading *reading, uint32_t block)
 }
 
 /* Totals add up. A level is the sum of each target's latest, or before its first window, of the one
- * that it began with. */
+ * that it began with. Limits do not add up, so the most throttled window's is kept. */
 static void add_resources(struct reading *reading, uint32_t target)
 {
     const struct resource_reading *window = reading->content.resources;
@@ -186,7 +187,7 @@ static void add_resources(struct reading *reading, uint32_t target)
         arrput(reading->latest_resources, window[0]);
         array_each(earlier, *all)
             for (size_t i = RESOURCE_FIRST_LEVEL; i < RESOURCE_COUNT; i++)
-                earlier->values[i] += window[0].values[i];
+                earlier->values[i] += i == RESOURCE_CPU_LIMIT ? 0 : window[0].values[i];
     }
     struct resource_reading sum = arrlast(*all), *latest = &reading->latest_resources[target];
     sum.time = reading->profile->duration;
@@ -194,6 +195,11 @@ static void add_resources(struct reading *reading, uint32_t target)
         sum.values[i] +=
             arrlast(window).values[i] - (i < RESOURCE_FIRST_LEVEL ? 0 : latest->values[i]);
     *latest = arrlast(window);
+    bool is_most_throttled = latest->values[RESOURCE_THROTTLED] > reading->most_throttled;
+    if (is_most_throttled)
+        reading->most_throttled = latest->values[RESOURCE_THROTTLED];
+    sum.values[RESOURCE_CPU_LIMIT] =
+        (is_most_throttled ? latest : &arrlast(*all))->values[RESOURCE_CPU_LIMIT];
     resources_add(all, sum);
 }
 
@@ -209,6 +215,7 @@ static void add_heading(struct reading *reading, const struct store_entry *entry
     profile->period = MIN(profile->period, content->period);
     reading->commands_differ |= content->command != profile->command;
     profile->has_queued |= content->has_queued;
+    reading->without_queued += !content->has_queued;
     int64_t end = MAX(entry->time + entry->span, reading->covered_until);
     profile->duration += end - MAX(entry->time, reading->covered_until);
     reading->covered_until = end;
@@ -249,6 +256,10 @@ struct profile *windows_read(const char *directory, const struct store_entry *en
         flush_sample(&reading, sample);
     if (reading.skipped > MOST_WARNINGS)
         warner_say(warner, "skipped %zu windows in all", reading.skipped);
+    if (reading.profile->has_queued && reading.without_queued)
+        warner_say(warner,
+                   "queued time counts as running in the %zu window%s of format 1 in this range",
+                   reading.without_queued, reading.without_queued == 1 ? "" : "s");
     choose_command(&reading);
     if (reading.lacks_resources)
         arrfree(reading.profile->resources);

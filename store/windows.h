@@ -9,7 +9,7 @@
  * window is skipped with a warning, and one that has been deleted meanwhile with none. The result
  * may have no samples. One that would be large has no thread ids, and with thousands of processes
  * none of theirs. It has resources only if every window does, and with a `pid` has no other
- * process.
+ * process. A range with windows of both formats gets a warning.
  *
  * `has_one_block` puts all samples in one block, which saves time and memory if the caller needs no
  * error estimates. Unless `used` is NULL, the windows that were read are appended to that array:

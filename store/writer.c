@@ -167,15 +167,17 @@ static bool save(struct writer *writer, struct store_entry *entry, const struct 
 
 static struct store_entry describe_window(const char *target, const struct profile *profile)
 {
-    double cpu = 0, wait = 0;
+    double times[STATE_COUNT] = {0};
     array_each(sample, profile->samples)
-        *(sample->labels.state == STATE_WAITING ? &wait : &cpu) += sample->weight;
+        times[sample->labels.state] += sample->weight;
     return (struct store_entry){.target = target,
                                 .kind = ENTRY_WINDOW,
                                 .time = profile->start_time,
                                 .span = profile->duration,
-                                .cpu = (int64_t)cpu,
-                                .wait = (int64_t)wait};
+                                .cpu = (int64_t)(times[STATE_RUNNING] + times[STATE_UNKNOWN]),
+                                .wait = (int64_t)times[STATE_WAITING],
+                                .queued = (int64_t)times[STATE_QUEUED],
+                                .has_queued = profile->has_queued};
 }
 
 bool writer_add_window(struct writer *writer, const char *target, const struct profile *profile,

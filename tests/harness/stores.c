@@ -1,5 +1,7 @@
 #include "tests/harness/stores.h"
 
+#include <fnmatch.h>
+
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/size.h"
@@ -22,30 +24,58 @@ int64_t store_time(const char *text)
     return timegm(&calendar) * SECOND;
 }
 
-static void add_line(struct profile *profile, int32_t pid, char *line)
+static enum thread_state state_of(const char *names)
 {
-    char *space = strrchr(line, ' ');
-    ck_assert_ptr_nonnull(space);
-    *space = '\0';
-    bool waits = space - line >= 4 && strcmp(space - 4, "wait") == 0;
-    int64_t count = strtoll(space + 1, NULL, 10);
+    if (fnmatch("*wait", names, 0) == 0)
+        return STATE_WAITING;
+    return fnmatch("*queued", names, 0) == 0 ? STATE_QUEUED : STATE_RUNNING;
+}
+
+static uint32_t add_stack(struct profile *profile, const char *names)
+{
     SCOPED(array_free) uint32_t *stack = NULL;
-    while (line) {
-        string_id name = profile_add_string(profile, strsep(&line, ";"));
+    for (char *rest = test_format("%s", names); rest;) {
+        string_id name = profile_add_string(profile, strsep(&rest, ";"));
         arrput(stack, 0);
         memmove(stack + 1, stack, (arrlenu(stack) - 1) * sizeof *stack);
         stack[0] = profile_add_named_location(profile, 0, name);
     }
+    return profile_add_stack(profile, stack, arrlenu(stack));
+}
+
+static struct profile_sample sample_of(struct profile *profile, int32_t pid, char *line)
+{
+    char *space = strrchr(line, ' ');
+    ck_assert_ptr_nonnull(space);
+    *space = '\0';
+    int64_t count = strtoll(space + 1, NULL, 10);
     struct labels labels = {.pid = pid,
                             .tid = pid,
                             .thread = profile_add_string(profile, "main"),
-                            .state = waits ? STATE_WAITING : STATE_RUNNING};
-    profile_add_sample(profile, (struct profile_sample){
-                                    .stack = profile_add_stack(profile, stack, arrlenu(stack)),
-                                    .labels = labels,
-                                    .count = count,
-                                    .weight = (double)(count * STORE_PERIOD),
-                                });
+                            .state = state_of(line)};
+    profile->has_queued |= labels.state == STATE_QUEUED;
+    return (struct profile_sample){.stack = add_stack(profile, line),
+                                   .labels = labels,
+                                   .count = count,
+                                   .weight = (double)(count * STORE_PERIOD)};
+}
+
+void store_add_lock_wait(struct profile *window, int32_t pid, const char *line, const char *lock,
+                         const char *holder)
+{
+    struct profile_blame blame = {.lock = profile_add_string(window, lock)};
+    if (holder) {
+        blame.stack = add_stack(window, holder);
+        blame.thread = profile_add_string(window, "holder");
+        blame.state = state_of(holder);
+        blame.wait = blame.state == STATE_WAITING ? WAIT_FILE : WAIT_NONE;
+    }
+    struct profile_sample sample = sample_of(window, pid, test_format("%s", line));
+    sample.labels.state = STATE_WAITING;
+    sample.labels.wait = WAIT_MUTEX;
+    sample.labels.blame = profile_add_blame(window, blame);
+    profile_add_sample(window, sample);
+    window->has_queued = true;
 }
 
 struct profile *store_window(int32_t pid, int64_t start, int64_t span, const char *folded)
@@ -56,7 +86,7 @@ struct profile *store_window(int32_t pid, int64_t start, int64_t span, const cha
     profile->duration = span;
     for (char *rest = test_format("%s", folded), *line; (line = strsep(&rest, "\n"));)
         if (*line)
-            add_line(profile, pid, line);
+            profile_add_sample(profile, sample_of(profile, pid, line));
     return profile;
 }
 

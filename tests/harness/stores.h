@@ -13,8 +13,13 @@ struct writer *store_create(const char *directory);
 int64_t store_time(const char *text);
 
 /* A window of process `pid`. `folded` is lines such as "main;work 7"; a stack whose leaf ends in
- * "wait" is waiting, and the others are running. */
+ * "wait" is waiting, one in "queued" is queued, and the others are running. With none queued, it is
+ * of format 1. */
 struct profile *store_window(int32_t pid, int64_t start, int64_t span, const char *folded);
+
+/* Adds such a line as a wait for a mutex. `holder` is a stack with no count, or NULL if unknown. */
+void store_add_lock_wait(struct profile *window, int32_t pid, const char *line, const char *lock,
+                         const char *holder);
 
 /* Saves such a window. */
 void store_add_window(struct writer *writer, const char *target, int32_t pid, int64_t start,

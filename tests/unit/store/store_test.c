@@ -152,11 +152,34 @@ TEST(a_store_of_format_1_still_opens)
     ck_assert_str_eq(refusal("store"), "accepted");
 }
 
+TEST(a_store_of_format_1_is_continued_in_format_2)
+{
+    run_ok("base64 -d %s | tar xz && chown -R %d store && touch store/notes",
+           test_source("tests/fixtures/store-1.tar.gz.base64"), geteuid());
+    char *entries = listed("store", ALL_TIME), *sums = run_ok("cksum store/*/*/*").out;
+    const char *old_range = "stacktap convert store --until 2026-03-03T00:00Z --mode cpu -o - 2>&1";
+    char *stacks = run_ok("%s", old_range).out;
+    ck_assert_str_eq(test_read_file("store/.stacktap-store"), "stacktap store 1\n");
+
+    OWNED(writer) *writer = store_create("store");
+    ck_assert_str_eq(test_read_file("store/.stacktap-store"), "stacktap store 2\n");
+    store_add_window(writer, "my app", 1, NOON + 2 * DAY, SECOND, "work 3\nwait 5\nqueued 7");
+    ck_assert_str_eq(
+        listed("store", ALL_TIME),
+        test_format("%smy%%20app/2026-03-03/120000.000Z-span1000-cpu30-wait50-queued70.pb.gz\n",
+                    entries));
+    assert_contains(run_ok("cksum store/*/*/*").out, sums);
+    ck_assert_str_eq(run_ok("%s", old_range).out, stacks);
+    struct result both = run_ok("stacktap convert store --mode queued -o -");
+    ck_assert_str_eq(both.out, "queued 7\n");
+    assert_contains(both.err, "queued time counts as running in the 2 windows of format 1");
+}
+
 TEST(a_later_format_is_neither_read_nor_written)
 {
     add_one("s", &no_limits, NOON);
-    test_write_file("s/.stacktap-store", "stacktap store 2\r\n");
-    assert_contains(listed("s", ALL_TIME), "format 2");
+    test_write_file("s/.stacktap-store", "stacktap store 3\r\n");
+    assert_contains(listed("s", ALL_TIME), "format 3");
     assert_contains(refusal("s"), "use a newer stacktap");
 }
 

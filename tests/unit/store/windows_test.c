@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "tests/harness/child.h"
+#include "tests/harness/profiles.h"
 #include "tests/harness/stores.h"
 #include "tests/harness/test.h"
 
@@ -125,4 +126,63 @@ TEST_EACH(threads_that_come_and_go_do_not_pile_up, 2)
     ck_assert_uint_eq(arrlenu(profile->samples), 4);
     for (uint32_t block = 1; block <= 4; block++)
         ck_assert_int_eq(count_in(profile, _i ? 0 : 1, block), 6000);
+}
+
+/* A window whose memory goes from `rss` to 10 more, and which is throttled to `limit`. */
+static void add_measured(struct writer *writer, const char *target, int32_t pid, int index,
+                         double rss, double throttled, double limit)
+{
+    OWNED(profile) *window = store_window(pid, START + index * SPAN, SPAN, "main 1\nqueued 2");
+    resources_add(&window->resources, (struct resource_reading){0, {[RESOURCE_RSS] = rss}});
+    resources_add(&window->resources, (struct resource_reading){SPAN,
+                                                                {[RESOURCE_USER] = 100,
+                                                                 [RESOURCE_THROTTLED] = throttled,
+                                                                 [RESOURCE_RSS] = rss + 10,
+                                                                 [RESOURCE_CPU_LIMIT] = limit}});
+    ck_assert(writer_add_window(writer, target, window, &(struct error){0}));
+}
+
+TEST(totals_add_over_time_and_memory_over_targets)
+{
+    OWNED(writer) *writer = store_create("store");
+    add_measured(writer, "a", 1, 0, 1000, 5, 2000);
+    add_measured(writer, "a", 1, 1, 1010, 70, 500);
+    add_measured(writer, "b", 2, 1, 300, 20, 1500);
+    add_measured(writer, "a", 1, 2, 1020, 0, 0);
+    OWNED(profile) *merged = read_all();
+    profiles_save(merged, "merged.pb.gz");
+    OWNED(profile) *profile = profiles_load("merged.pb.gz");
+    ck_assert(profile->has_queued && profile->resources);
+    struct resource_reading first = profile->resources[0], last = arrlast(profile->resources);
+    ck_assert(first.time == 0 && last.time == 3 * SPAN);
+    ck_assert_double_eq(first.values[RESOURCE_USER], 0);
+    ck_assert_double_eq(last.values[RESOURCE_USER], 400);
+    ck_assert_double_eq(last.values[RESOURCE_THROTTLED], 95);
+    ck_assert_double_eq(last.values[RESOURCE_CPU_LIMIT], 500);
+    /* A target that joins is not growth. */
+    ck_assert_double_eq(first.values[RESOURCE_RSS], 1300);
+    ck_assert_double_eq(last.values[RESOURCE_RSS], 1340);
+
+    SCOPED(listing_clear) struct listing listing = list();
+    OWNED(profile) *one = windows_read("store", listing.entries, 2, false, NULL, NULL);
+    ck_assert_double_eq(arrlast(one->resources).values[RESOURCE_USER], 100);
+
+    store_add_window(writer, "a", 1, START + 3 * SPAN, SPAN, "main 1");
+    OWNED(profile) *partly_measured = read_all();
+    ck_assert_ptr_null(partly_measured->resources);
+}
+
+TEST(holders_stay_with_their_waiters_across_windows)
+{
+    OWNED(writer) *writer = store_create("store");
+    const char *holders[] = {"main;put", "main;flush;wait"};
+    for (int i = 0; i < 2; i++) {
+        OWNED(profile) *window = store_window(1, START + i * SPAN, SPAN, "");
+        store_add_lock_wait(window, 1, "main;get 1", "cache", holders[i]);
+        store_add_lock_wait(window, 1, "main;get 10", "cache", holders[!i]);
+        store_add_lock_wait(window, 1, "main;get 100", "cache", i ? NULL : holders[0]);
+        ck_assert(writer_add_window(writer, "a", window, &(struct error){0}));
+    }
+    ck_assert_str_eq(run_ok("stacktap convert store --mode blame -o -").out,
+                     "[no known holder] 100\nmain;flush;wait 11\nmain;put 111\n");
 }
