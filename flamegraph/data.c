@@ -46,6 +46,8 @@ static void write_settings(const struct picture *picture)
         fprintf(picture->stream, " %s=\"%.15g\"", numbers[i].name, numbers[i].value);
     fputs("/>\n<words", picture->stream);
     xml_write_attribute(picture->stream, "countName", options->count_name);
+    xml_write_attribute(picture->stream, "unit", picture_unit(picture, true));
+    xml_write_attribute(picture->stream, "mode", view_mode_name(picture->view->options.mode));
     xml_write_attribute(picture->stream, "nameType", options->name_type);
     diff_colors_write_steps(picture);
     fputs("/>\n", picture->stream);

@@ -103,6 +103,8 @@ static const char *explain(const struct picture *picture)
                "were.";
     if (picture->options->before)
         return "Width is the share after, and colour its change.";
+    if (picture_blames(picture))
+        return "Width is the time that other threads waited for a lock while this stack held it.";
     if (picture->options->flamechart)
         return "Left to right is the order of the input.";
     return picture->options->inverted != picture->options->reverse

@@ -39,7 +39,8 @@ static void write_title(const struct picture *picture, const struct box *box)
     xml_write_hundredths(stream, weight > 0 ? 100 * weight / picture->layout.boxes[0].total : 0);
     fputs("%)", stream);
     if (box->waits)
-        fprintf(stream, "&#10;Waits: %s", picture_waits(picture, box->waits));
+        fprintf(stream, "&#10;%s: %s", picture_blames(picture) ? "Holder waits" : "Waits",
+                picture_waits(picture, box->waits));
     if (picture->options->before)
         diff_colors_write_details(picture, box);
     fputs("</title>", stream);
@@ -64,7 +65,14 @@ static void write_rectangle(const struct picture *picture, const char *class, co
     fputs("/>", stream);
 }
 
-/* The first <rect> spans the whole frame, since tools that parse flame graphs expect that. */
+static struct place right_part(const struct picture *picture, struct place place, double weight)
+{
+    double width = weight * picture->scale;
+    return (struct place){place.x + place.width - width, width, place.y};
+}
+
+/* The first <rect> spans the whole frame, since tools that parse flame graphs expect that. Each
+ * later one covers the right of the last. */
 static void write_rectangles(const struct picture *picture, const struct box *box,
                              struct place place)
 {
@@ -73,13 +81,14 @@ static void write_rectangles(const struct picture *picture, const struct box *bo
         return;
     }
     struct paint_text fill = paint_fill(picture, paint_frame_of(box));
-    bool only_waits = box->waiting >= box->total;
-    write_rectangle(picture, only_waits ? "w" : "r", fill.text, place);
-    if (only_waits || box->waiting <= 0 || *fill.text)
+    bool runs = paint_has_running(box), queues = box->queued > 0;
+    write_rectangle(picture, runs ? "r" : queues ? "q" : "w", fill.text, place);
+    if (*fill.text)
         return;
-    double waiting = box->waiting * picture->scale;
-    write_rectangle(picture, "w", "",
-                    (struct place){place.x + place.width - waiting, waiting, place.y});
+    if (runs && queues)
+        write_rectangle(picture, "q", "", right_part(picture, place, box->queued + box->waiting));
+    if ((runs || queues) && box->waiting > 0)
+        write_rectangle(picture, "w", "", right_part(picture, place, box->waiting));
 }
 
 static void write_label(const struct picture *picture, const struct box *box, struct place place)

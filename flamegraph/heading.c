@@ -112,7 +112,9 @@ static void add_recording(struct flow *flow, const struct profile *profile, cons
 
 static void add_filters(struct flow *flow, const struct view_options *options)
 {
-    if (options->mode != VIEW_WALL)
+    if (options->mode == VIEW_BLAME)
+        add_fact(flow, "waits for locks, under their holders' stacks");
+    else if (options->mode != VIEW_WALL)
         add_fact(flow, "%s only", view_mode_description(options->mode));
     if (options->thread)
         add_fact(flow, "--thread %s", options->thread);
@@ -120,6 +122,19 @@ static void add_filters(struct flow *flow, const struct view_options *options)
         add_fact(flow, "--focus %s", options->focus);
     if (options->ignore)
         add_fact(flow, "--ignore %s", options->ignore);
+}
+
+static void add_states(struct flow *flow, const struct box *root)
+{
+    const char *whose = picture_blames(flow->picture) ? "holder " : "";
+    if (root->running > 0 && (root->queued > 0 || root->waiting > 0 || *whose))
+        add_fact(flow, "%srunning %.1f%%", whose, 100 * root->running / root->total);
+    if (root->queued > 0)
+        add_fact(flow, "%squeued %.1f%%", whose, 100 * root->queued / root->total);
+    if (root->waiting > 0)
+        add_fact(flow, "%swaiting %.1f%%%s%s%s", whose, 100 * root->waiting / root->total,
+                 root->waits ? " (" : "", picture_waits(flow->picture, root->waits),
+                 root->waits ? ")" : "");
 }
 
 static void write_facts(struct flow *flow)
@@ -134,13 +149,13 @@ static void write_facts(struct flow *flow)
         add_fact(flow, "%s after, %s before", count, before);
     else
         add_fact(flow, "%s", count);
+    if (picture_counts_faults(picture)) {
+        add_fact(flow, "page faults show where memory is first touched");
+        add_fact(flow, "this is not an allocation profile");
+    }
     add_filters(flow, &picture->view->options);
-    if (root->running > 0 && root->waiting > 0 && !picture->options->before)
-        add_fact(flow, "running %.1f%%", 100 * root->running / root->total);
-    if (root->waiting > 0 && !picture->options->before)
-        add_fact(flow, "waiting %.1f%%%s%s%s", 100 * root->waiting / root->total,
-                 root->waits ? " (" : "", picture_waits(picture, root->waits),
-                 root->waits ? ")" : "");
+    if (!picture->options->before)
+        add_states(flow, root);
     flush_facts(flow);
 }
 
@@ -157,9 +172,9 @@ static void write_key(struct flow *flow, const char *group, const char *class, c
                x + SWATCH_WIDTH + SWATCH_GAP, word);
 }
 
-/* What the legend must explain. `running` and `waiting` are bit sets of enum paint_kind. */
+/* What the legend must explain. The first three are bit sets of enum paint_kind. */
 struct legend_kinds {
-    unsigned running, waiting;
+    unsigned running, queued, waiting;
     const struct box *inlined; /* the widest such, or NULL */
 };
 
@@ -170,7 +185,8 @@ static struct legend_kinds find_legend_kinds(const struct picture *picture)
         enum paint_kind kind = paint_kind(picture, paint_frame_of(box));
         if (kind >= PAINT_GROUP || !picture_draws(picture, box))
             continue;
-        kinds.running |= (unsigned)(box->waiting < box->total) << kind;
+        kinds.running |= (unsigned)paint_has_running(box) << kind;
+        kinds.queued |= (unsigned)(box->queued > 0) << kind;
         kinds.waiting |= (unsigned)(box->waiting > 0) << kind;
         if (paint_is_inlined(picture, box) && (!kinds.inlined || box->total > kinds.inlined->total))
             kinds.inlined = box;
@@ -203,22 +219,33 @@ static void write_kinds(struct flow *flow, unsigned kinds, const char *state, co
     flow->x += ITEM_GAP;
 }
 
+static const char *widest_class(const struct box *box)
+{
+    double running = box->total - box->queued - box->waiting;
+    return box->waiting > fmax(running, box->queued) ? "w" : box->queued > running ? "q" : "r";
+}
+
 static void write_colours(struct flow *flow)
 {
     const struct box *root = flow->picture->layout.boxes;
     struct legend_kinds kinds = find_legend_kinds(flow->picture);
-    bool has_states = root->running > 0 || root->waiting > 0;
+    bool has_states = root->running > 0 || root->queued > 0 || root->waiting > 0;
     if (!has_states && kinds.running == 1U << PAINT_PROGRAM && !kinds.inlined)
         return; /* one colour needs no key */
-    write_kinds(flow, kinds.running, has_states ? "Running" : NULL, "r");
-    write_kinds(flow, kinds.waiting, "Waiting", "w");
+    bool blames = picture_blames(flow->picture);
+    write_kinds(flow, kinds.running,
+                !has_states ? NULL
+                : blames    ? "Holder running"
+                            : "Running",
+                "r");
+    write_kinds(flow, kinds.queued, blames ? "Holder queued" : "Queued", "q");
+    write_kinds(flow, kinds.waiting, blames ? "Holder waiting" : "Waiting", "w");
     if (!kinds.inlined)
         return;
     SCOPED(pointer_free)
     char *group = memory_format("%s inlined",
                                 paint_kind_class(paint_kind(flow->picture, kinds.inlined->frame)));
-    write_key(flow, group, kinds.inlined->waiting > kinds.inlined->total / 2 ? "w" : "r",
-              "inlined");
+    write_key(flow, group, widest_class(kinds.inlined), "inlined");
 }
 
 static void write_changes(struct flow *flow)

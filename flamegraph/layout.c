@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "flamegraph/activity.h"
 #include "profile/wait_times.h"
 
 enum { LISTED_WAITS = 4 };
@@ -119,18 +120,20 @@ static struct part measure(const struct splitter *splitter, struct stack_range r
 static void add_details(struct splitter *splitter, struct part *part)
 {
     const double *before = splitter->partition->options->before;
+    const struct view *view = splitter->partition->view;
     struct box *box = &part->box;
     struct wait_times times = {0};
     const struct stack_item *items = splitter->partition->items;
     for (ptrdiff_t i = part->range.begin - items; i < part->range.end - items; i++) {
         const struct stack_item *item = &items[splitter->order[i]];
-        const struct profile_sample *sample =
-            &splitter->partition->view->profile->samples[item->sample];
-        double waiting = sample->labels.state == STATE_WAITING ? sample->weight : 0;
+        const struct profile_sample *sample = &view->profile->samples[item->sample];
+        struct activity activity = activity_of(view, &sample->labels);
+        double waiting = activity.state == STATE_WAITING ? sample->weight : 0;
         box->before += before ? before[item->sample] : 0;
-        box->running += sample->labels.state == STATE_RUNNING ? sample->weight : 0;
+        box->running += activity.state == STATE_RUNNING ? sample->weight : 0;
+        box->queued += activity.state == STATE_QUEUED ? sample->weight : 0;
         box->waiting += waiting;
-        times.weights[sample->labels.wait] += waiting;
+        times.weights[activity.wait] += waiting;
     }
     if (box->waiting <= 0)
         return;

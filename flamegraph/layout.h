@@ -10,11 +10,11 @@ struct box {
     uint32_t frame; /* in the view; unused in the root */
     uint32_t depth; /* 0 for the root, which stands for all samples */
     double start, total;
-    double running, waiting; /* parts of `total` */
-    double inlined;          /* the part of `total` in which this call was inlined */
-    uint32_t waits;          /* in `wait_texts` */
-    double before;           /* the earlier count, that of vanished callees included */
-    bool has_vanished;       /* if so, `total` is its earlier share of the present weight */
+    double running, queued, waiting; /* parts of `total`, by activity_of() */
+    double inlined;                  /* the part of `total` in which this call was inlined */
+    uint32_t waits;                  /* in `wait_texts` */
+    double before;                   /* the earlier count, that of vanished callees included */
+    bool has_vanished;               /* if so, `total` is its earlier share of the present weight */
 };
 
 struct layout {

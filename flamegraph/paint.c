@@ -14,25 +14,34 @@ static const struct {
     {".note", "#505964", "#a9b2bd"},
     {".tick", "#505964", "#a9b2bd"},
     {".program .r", "#f7953f", "#ee9145"},
+    {".program .q", "#d9679f", "#d46a9e"},
     {".program .w", "#62a8ee", "#62a4e8"},
     {".library .r", "#f8da6e", "#f0d77f"},
+    {".library .q", "#fbcfd6", "#f2c8d0"},
     {".library .w", "#b9defa", "#b3d7f2"},
     {".jit .r", "#8fc7a2", "#8fc7a2"},
+    {".jit .q", "#b58a98", "#b58a98"},
     {".jit .w", "#c3aed0", "#c3aed0"},
     {".shade1 .r", "#f9a24b", "#f09d4f"},
     {".shade2 .r", "#fbaf55", "#f2aa59"},
     {".program.inlined .r", "#fab57e", "#f2ae78"},
+    {".program.inlined .q", "#e594bc", "#e094ba"},
     {".program.inlined .w", "#8dc0f3", "#88b9ee"},
     {".library.inlined .r", "#fceaa8", "#f5e6ad"},
+    {".library.inlined .q", "#fde3e7", "#f6dce1"},
     {".library.inlined .w", "#d6ecfc", "#d0e6f7"},
     {".jit.inlined .r", "#b4dac1", "#b4dac1"},
+    {".jit.inlined .q", "#cdafb9", "#cdafb9"},
     {".jit.inlined .w", "#d9cbe1", "#d9cbe1"},
     {".kernel .r", "#9c3316", "#b04424"},
+    {".kernel .q", "#852049", "#9c2f5e"},
     {".kernel .w", "#27489c", "#3a5fc0"},
     {".waker rect", "#a5d8e6", "#a5d8e6"},
     {".group .r", "#e9e2d9", "#4a453f"},
+    {".group .q", "#ecdde3", "#4f3e47"},
     {".group .w", "#dde2e9", "#3c444f"},
     {".truncated .r", "#736e68", "#67625c"},
+    {".truncated .q", "#7a6971", "#6d5c64"},
     {".truncated .w", "#68707a", "#5b636d"},
     {"#frames .group text", "#14171c", "#f4f5f7"},
     {"#frames .truncated text", "#ffffff", "#ffffff"},
@@ -89,7 +98,8 @@ enum paint_kind paint_kind(const struct picture *picture, uint32_t frame)
     if (frame == PAINT_ROOT || picture->view->frames[frame].role == FRAME_THREAD)
         return PAINT_GROUP;
     const struct view_frame *code = &picture->view->frames[frame];
-    if (strcmp(code->name, VIEW_TRUNCATED_NAME) == 0)
+    if (strcmp(code->name, VIEW_TRUNCATED_NAME) == 0 ||
+        strcmp(code->name, VIEW_NO_HOLDER_NAME) == 0)
         return PAINT_TRUNCATED;
     if (code->mark == MARK_KERNEL)
         return PAINT_KERNEL;

@@ -1,5 +1,5 @@
-/* What colour a frame has. Warm is running and cool is waiting; lightness gives the kind of code.
- */
+/* What colour a frame has. Orange is running, pink is queued and blue is waiting; lightness gives
+ * the kind of code. */
 #pragma once
 
 #include "flamegraph/picture.h"
@@ -28,13 +28,19 @@ static inline uint32_t paint_frame_of(const struct box *box)
     return box->depth ? box->frame : PAINT_ROOT;
 }
 
+/* Whether part of the box is running, or has no state. Sums of fractions may differ by rounding. */
+static inline bool paint_has_running(const struct box *box)
+{
+    return box->queued + box->waiting < box->total * (1 - 1e-12);
+}
+
 enum paint_kind paint_kind(const struct picture *picture, uint32_t frame);
 
 /* The kind's CSS class. */
 const char *paint_kind_class(enum paint_kind kind);
 
-/* The CSS classes of a frame's <g>, whose rects have class "r" (running) or "w" (waiting). Add
- * "inlined" where most of a box's weight was inlined. */
+/* The CSS classes of a frame's <g>, whose rects have class "r" (running), "q" (queued) or "w"
+ * (waiting). Add "inlined" where most of a box's weight was inlined. */
 struct paint_text paint_class(const struct picture *picture, uint32_t frame);
 
 /* The `fill` attribute of a frame's rects under one of flamegraph.pl's palettes, or else empty. */

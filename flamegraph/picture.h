@@ -44,12 +44,30 @@ static inline const char *picture_waits(const struct picture *picture, uint32_t 
     return picture->layout.wait_texts.entries[waits].bytes;
 }
 
+static inline bool picture_counts_faults(const struct picture *picture)
+{
+    return picture->view->profile->event == EVENT_FAULTS;
+}
+
+static inline bool picture_blames(const struct picture *picture)
+{
+    return picture->view->options.mode == VIEW_BLAME;
+}
+
+/* What is counted, unless the options name it. */
+static inline const char *picture_unit(const struct picture *picture, bool is_one)
+{
+    if (picture_counts_faults(picture))
+        return is_one ? "fault" : "faults";
+    return is_one ? "sample" : "samples";
+}
+
 /* Such as "12 samples", not yet safe in XML. The caller frees it. */
 static inline char *picture_format_count(const struct picture *picture, double count)
 {
     const char *unit = picture->options->count_name;
     count = round(count * picture->options->factor * 100) / 100;
-    unit = unit ? unit : count == 1 ? "sample" : "samples";
+    unit = unit ? unit : picture_unit(picture, count == 1);
     /* Whole numbers are the usual case, and faster to print (`make bench ONLY=svg`). */
     return count >= 0 && count < 1e15 && count == floor(count)
                ? memory_format("%lld %s", (long long)count, unit)

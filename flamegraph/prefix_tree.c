@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "flamegraph/activity.h"
 
 /* About how many bytes each takes in the file. A name is there twice, whole and shortened. */
 enum { NODE_COST = 10, STACK_COST = 14, FRAME_COST = 50, NAME_COPIES = 2 };
@@ -62,7 +63,8 @@ static void number_groups(struct builder *builder)
     uint32_t id = 0;
     for (size_t i = 0; i < arrlenu(profile->samples); i++) {
         const struct labels *labels = &profile->samples[i].labels;
-        struct prefix_group group = {labels->thread, labels->state, labels->wait};
+        struct activity activity = activity_of(builder->view, labels);
+        struct prefix_group group = {labels->thread, activity.state, activity.wait};
         if (!groups || memcmp(&group, &groups[id], sizeof group) != 0)
             id = interner_add(&seen, &group, sizeof group);
         if (id == arrlenu(groups))

@@ -2,9 +2,17 @@
 /* global settings, groups, stacks, threads */
 /* exported MODES, hasModes, readAddress, writeAddress */
 
-const MODES = { wall: "", cpu: "running", wait: "waiting" };
-const hasModes = ["running", "waiting"].every((state) => groups.some((group) => group.state === state));
+const MODES = listModes();
+const hasModes = Object.keys(MODES).length > 1;
 const DEFAULT_VIEW = { mode: "wall", thread: "", from: settings.reverse ? "leaf" : "root", search: "", theme: "", zoom: "" };
+
+// The states that each mode keeps. One is offered if all of them occur, and some other does too.
+function listModes() {
+  const present = new Set(groups.map((group) => group.state).filter(Boolean));
+  const all = { cpu: ["running"], queued: ["queued"], runnable: ["running", "queued"], wait: ["waiting"] };
+  const narrows = ([, states]) => states.length < present.size && states.every((state) => present.has(state));
+  return { wall: null, ...Object.fromEntries(Object.entries(all).filter(narrows)) };
+}
 
 // A zoom is "ROOT.STACK.DEPTH": the box at that depth on the way from that root along that stack.
 function readAddress() {

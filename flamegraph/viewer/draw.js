@@ -30,7 +30,8 @@ function paintBox(group, tree, box, width) {
   } else if (box.frame.fill) {
     paint("r", width).setAttribute("fill", box.frame.fill);
   } else {
-    if (box.waiting < box.total) paint("r", width);
+    if (box.running > 0) paint("r", width);
+    if (box.queued > 0) paint("q", (width * (box.queued + box.waiting)) / box.total);
     if (box.waiting > 0) paint("w", (width * box.waiting) / box.total);
   }
 }

@@ -19,7 +19,7 @@ function nodeAbove(tree, stack, depth) {
 function createBox(frame, caller) {
   const depth = caller ? caller.depth + 1 : 0;
   const box = { frame, caller, depth, root: caller?.root, stacks: [], callees: null };
-  return Object.assign(box, { start: 0, total: 0, before: 0, waiting: 0, inlined: 0 });
+  return Object.assign(box, { start: 0, total: 0, before: 0, running: 0, queued: 0, waiting: 0, inlined: 0 });
 }
 
 // A stack that vanished is as wide as its earlier share.
@@ -31,6 +31,8 @@ function addStack(box, stack, inlined) {
   box.total += width;
   box.before += stack.before;
   if (stack.group.state === "waiting") box.waiting += width;
+  else if (stack.group.state === "queued") box.queued += width;
+  else box.running += width; // or of no state, which has the same colour
   if (inlined) box.inlined += width;
 }
 
@@ -81,8 +83,8 @@ function createRoot(name, members, fields) {
 }
 
 // `whole` is what shares are of, and `extent` is where the last root ends.
-function buildTree({ state, thread, fromLeaf }) {
-  const chosen = stacks.filter(({ group }) => (!state || group.state === state) && (!thread || group.thread === thread));
+function buildTree({ states, thread, fromLeaf }) {
+  const chosen = stacks.filter(({ group }) => (!states || states.includes(group.state)) && (!thread || group.thread === thread));
   const all = createRoot("all", chosen);
   const whole = all.total > 0 ? Math.max(all.total, settings.total) : 0;
   const wholeBefore = all.total > 0 ? all.before * (whole / all.total) : all.before;

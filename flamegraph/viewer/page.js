@@ -1,16 +1,23 @@
 // Builds the page around the frames: heading, controls, status line, tooltip and help.
 // Names are untrusted: they reach the page only as text nodes and attribute values.
-/* global settings, threads, hasModes */
+/* global settings, threads, MODES, hasModes */
 /* exported ui, showTooltip */
 
 const SVG = "http://www.w3.org/2000/svg";
 const HTML = "http://www.w3.org/1999/xhtml";
+const MODE_WORDS = {
+  wall: [settings.mode === "wall" ? "Wall" : "All", "All samples"],
+  cpu: ["CPU", "Running only"],
+  queued: ["Queued", "Ready to run, but given no CPU"],
+  runnable: ["Runnable", "Running or queued"],
+  wait: ["Wait", "Waiting only"],
+};
 const HELP = [
   ["Click", "Zoom to a frame"],
   ["↑ ↓ ← →", "Zoom to the frame above, below or beside"],
   ["/ or Ctrl-F", "Search with a regex"],
   ["n, N", "Next or previous match; also Enter, Shift-Enter"],
-  hasModes && ["m", "Wall, CPU or wait"],
+  hasModes && ["m", Object.keys(MODES).map((mode) => MODE_WORDS[mode][0]).join(", ")],
   threads.length > 1 && ["t, T", "Next or previous thread"],
   ["r", "Merge from the leaf, or from the root"],
   ["d", "Dark or light"],
@@ -65,9 +72,10 @@ function buildControls(parent) {
   const button = (holder, id, text, title) => addHtml(holder, "button", { id, title }, text);
   if (hasModes) {
     const modes = addHtml(bar, "div", { class: "joined" });
-    button(modes, "wall", "Wall", "All samples (m)");
-    button(modes, "cpu", "CPU", "Running only (m)");
-    button(modes, "wait", "Wait", "Waiting only (m)");
+    for (const mode of Object.keys(MODES)) {
+      const [name, meaning] = MODE_WORDS[mode];
+      button(modes, mode, name, `${meaning}${settings.mode === "blame" && MODES[mode] ? ", by the holder's state" : ""} (m)`);
+    }
   }
   if (threads.length > 1) {
     const menu = addHtml(bar, "select", { id: "thread", title: "Thread (t)" });

@@ -70,7 +70,7 @@ function show(view, typed) {
   const needsSearch = differs("search") || typed !== shown.typed;
   const hasMoved = differs("mode", "thread", "from", "zoom");
   if (differs("mode", "thread", "from")) {
-    shown.tree = buildTree({ state: MODES[view.mode], thread: view.thread, fromLeaf: view.from === "leaf" });
+    shown.tree = buildTree({ states: MODES[view.mode], thread: view.thread, fromLeaf: view.from === "leaf" });
     shown.matches = null;
   }
   Object.assign(shown, { view, typed, zoom: findZoom(shown.tree, view.zoom) });

@@ -1,8 +1,10 @@
 // The text of tooltips and of the status line.
-/* global settings, nodeAbove, sum, matchedCount */
+/* global settings, groups, nodeAbove, sum, matchedCount */
 /* exported describeBox, describeTree, describeMatches */
 
 const LISTED_WAITS = 4;
+// Only a profile that tells queued threads from running ones can have any.
+const STATES = ["running", "queued", "waiting"].filter((state) => state !== "queued" || groups.some((group) => group.state === state));
 
 const percent = (count, whole) => (whole > 0 ? (100 * count) / whole : 0);
 const share = (count, whole) => `${percent(count, whole).toFixed(2)}%`;
@@ -11,7 +13,7 @@ const countOf = (list) => sum(list, (stack) => stack.count);
 
 function counted(count) {
   const number = (count * settings.factor).toLocaleString("en-US", { maximumFractionDigits: 2 });
-  return `${number} ${settings.countName || (number === "1" ? "sample" : "samples")}`;
+  return `${number} ${settings.countName || settings.unit + (number === "1" ? "" : "s")}`;
 }
 
 const amount = (count, whole) => `${counted(count)}, ${share(count, whole)}`;
@@ -34,9 +36,12 @@ function describeChange(tree, box, bound) {
 }
 
 function describeStates(box) {
-  const running = countOf(box.stacks.filter((stack) => stack.group.state === "running"));
-  if (running + box.waiting === 0) return [];
-  const lines = [`${share(running, box.total)} running, ${share(box.waiting, box.total)} waiting`];
+  const countIn = (state) => countOf(box.stacks.filter((stack) => stack.group.state === state));
+  if (sum(STATES, countIn) === 0) return [];
+  const blames = settings.mode === "blame";
+  const shares = STATES.map((state) => `${share(countIn(state), box.total)} ${state}`);
+  if (blames && countIn(undefined) > 0) shares.push(`${share(countIn(undefined), box.total)} unknown`);
+  const lines = [`${blames ? "Holder: " : ""}${shares.join(", ")}`];
 
   const waits = new Map();
   for (const { group, count } of box.stacks) {
@@ -46,7 +51,7 @@ function describeStates(box) {
   const rest = kinds.splice(LISTED_WAITS);
   if (rest.length > 0) kinds.push(["other", sum(rest, ([, count]) => count)]);
   const parts = kinds.map(([kind, count]) => `${kind} ${percent(count, box.waiting).toFixed(0)}%`);
-  return parts.length > 0 ? [...lines, `Waits: ${parts.join(", ")}`] : lines;
+  return parts.length > 0 ? [...lines, `${blames ? "Holder waits" : "Waits"}: ${parts.join(", ")}`] : lines;
 }
 
 // Self is time in the frame's own code, so from the leaf only the first row has any.
@@ -75,7 +80,7 @@ function describeTree(tree, zoom) {
   let text = `Showing ${counted(tree.all.total)}.`;
   if (zoom?.root.hasVanished) text = "Zoomed to stacks that vanished.";
   else if (zoom) text = `Zoomed to ${amount(zoom.total, tree.whole)}.`;
-  if (tree.omitted > 0) text += ` Narrow frames were omitted from ${share(tree.omitted, tree.all.total)} of all samples.`;
+  if (tree.omitted > 0) text += ` Narrow frames were omitted from ${share(tree.omitted, tree.all.total)} of all ${settings.unit}s.`;
   return text;
 }
 

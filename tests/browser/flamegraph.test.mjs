@@ -15,6 +15,15 @@ const LABELLED = pprof([
   ["main;crunch+mix", 25, { thread: "worker", state: "running" }],
   ["main;crunch;read", 5, { thread: "worker", state: "running" }],
 ]);
+const CONTENDED = pprof([
+  ["main;crunch", 10, { state: "running" }],
+  ["main;crunch", 30, { state: "queued" }],
+  ["main;put", 0, { state: "queued", holder: 1 }],
+  ["main;get", 15, { state: "waiting", wait: "mutex", lock: "cache", held_by: 1 }],
+  ["main;put;write", 0, { state: "waiting", wait: "file", holder: 2 }],
+  ["main;get", 30, { state: "waiting", wait: "mutex", lock: "cache", held_by: 2 }],
+  ["main;get", 15, { state: "waiting", wait: "mutex", lock: "cache" }],
+], 2);
 // The frames then span 1,000 pixels.
 const WINDOW = { width: 1020, height: 600 };
 
@@ -89,6 +98,7 @@ describe("the flame graph in a browser", () => {
     const width = ["flamegraph", "--width=1020"];
     const options = [[], ["--inverted"], ["--reverse"], ["--flamechart"], ["--total=200"], ["--colors=java"]];
     const paths = [...options.map((flags) => draw(folded, [...width, ...flags])), draw(LABELLED, width)];
+    paths.push(draw(CONTENDED, [...width, "--mode=blame"]));
     for (const flags of [[], ["--negate"]]) paths.push(draw("m;a 10 50\nm;b 80 41\nm;c 10 9\n", [...width, ...flags]));
     for (const path of paths) {
       await Promise.all([visit(path), still.goto(pathToFileURL(path).href)]);
@@ -164,6 +174,29 @@ describe("the flame graph in a browser", () => {
     assert.equal(await status(), "Showing 40 samples.");
     await press("m");
     assert.equal(await status(), "Showing 50 samples.");
+  });
+
+  it("tells queued time from running, and offers the modes that would differ", async () => {
+    const modes = () => page.locator("nav > :first-child button").allTextContents();
+    await open(CONTENDED);
+    assert.deepEqual(await modes(), ["Wall", "CPU", "Queued", "Runnable", "Wait"]);
+    assert.match(await tooltipOf("main"), /10.00% running, 30.00% queued, 60.00% waiting/);
+    const parts = (rects) => rects.map((rect) => `${rect.getAttribute("class")} ${Math.round(rect.getAttribute("width"))}`);
+    assert.deepEqual(await page.$$eval('[aria-label="main"] rect', parts), ["r 999", "q 899", "w 599"]);
+    for (const count of [10, 30, 40, 60, 100]) {
+      await press("m");
+      assert.equal(await status(), `Showing ${count} samples.`);
+    }
+    await open(CONTENDED, "--mode=runnable");
+    assert.deepEqual(await modes(), ["All", "CPU", "Queued"]);
+    await open(LABELLED);
+    assert.deepEqual(await modes(), ["Wall", "CPU", "Wait"]);
+  });
+
+  it("describes the holder under blame", async () => {
+    await open(CONTENDED, "--mode=blame");
+    assert.match(await tooltipOf("all"), /Holder: 0.00% running, 25.00% queued, 50.00% waiting, 25.00% unknown\nHolder waits: file 100%/);
+    assert.equal(await widthOf("put"), 750);
   });
 
   it("merges from the leaf, and back", async () => {

@@ -17,8 +17,9 @@ function message(...fields) {
 }
 
 // A sample is [stack, count, labels]. Functions are in app.c, and the nth to appear starts on line 10n.
+// A label is a text or a number. With no count, a sample can be a lock's `holder`.
 // In a stack, "a+b" is one location in which b was inlined into a.
-export function pprof(samples) {
+export function pprof(samples, format = 1) {
   const [strings, functions, locations] = [[""], [], []];
   const place = (list, item) => (list.includes(item) ? list.indexOf(item) : list.push(item) - 1);
   const text = (string) => place(strings, string);
@@ -28,7 +29,7 @@ export function pprof(samples) {
       ...stack.split(";").map((location) => [1, place(locations, location) + 1]).reverse(),
       [2, count],
       [2, count * PERIOD],
-      ...Object.entries(labels).map(([key, value]) => [3, type(key, value)]),
+      ...Object.entries(labels).map(([key, value]) => [3, typeof value === "number" ? message([1, text(key)], [3, value]) : type(key, value)]),
     );
   const lines = (location) => location.split("+").map((name) => [4, message([1, place(functions, name) + 1])]);
   const fields = [
@@ -40,7 +41,7 @@ export function pprof(samples) {
     ...functions.map((name, i) => [5, message([1, i + 1], [2, text(name)], [4, text("app.c")], [5, 10 * (i + 1)])]),
     [11, type("wall", "nanoseconds")],
     [12, PERIOD],
-    [13, text("#stacktap format 1")],
+    [13, text(`#stacktap format ${format}`)],
   ];
   return gzipSync(Buffer.from(message(...fields, ...strings.map((string) => [6, Buffer.from(string)]))));
 }
