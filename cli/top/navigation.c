@@ -37,6 +37,8 @@ void navigation_refresh(struct navigation *navigation)
 
 static void start_over(struct navigation *navigation)
 {
+    if (navigation->query.order == ORDER_QUEUED && !navigation->query.lists_threads)
+        navigation->query.order = ORDER_TOTAL; /* the next column that functions have */
     navigation->follows_row = false;
     navigation_refresh(navigation);
 }
@@ -128,7 +130,9 @@ void navigation_press(struct navigation *navigation, int key, size_t page)
         start_over(navigation);
         break;
     case 'm':
-        navigation->query.mode = (navigation->query.mode + 1) % (VIEW_WAIT + 1);
+    case 'M':
+        navigation->query.mode =
+            (navigation->query.mode + (key == 'm' ? 1 : VIEW_MODE_COUNT - 1)) % VIEW_MODE_COUNT;
         navigation_refresh(navigation);
         break;
     case 'p':

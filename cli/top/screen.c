@@ -12,7 +12,7 @@
 #include "base/array.h"
 #include "cli/cli.h"
 
-enum { HEADING_LINES = 4, ESCAPE_DELAY_MS = 25, ACCENT_PAIR = 1 };
+enum { HEADING_LINES = 5, ESCAPE_DELAY_MS = 25, ACCENT_PAIR = 1 };
 
 static const char help[] =
     "q quit  t threads/functions  Enter open  Esc back  s sort  m mode  p pause";
@@ -129,6 +129,7 @@ void screen_draw(struct screen *screen, const struct navigation *navigation, con
         char *state = memory_format("%s%s", navigation->is_paused ? "PAUSED  " : "", title);
         put_line(top++, A_BOLD, state);
         put_line(top++, A_NORMAL, navigation->table.summary);
+        put_line(top++, A_NORMAL, navigation->table.states);
         put_line(top++, A_NORMAL, place);
         put_line(top++, screen->accent, navigation->table.columns);
         put_line(--end, screen->accent, help);

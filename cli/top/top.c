@@ -192,7 +192,8 @@ static bool print_page(struct top *top, struct error *error)
     char time_text[16];
     strftime(time_text, sizeof time_text, "%T",
              localtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
-    printf("%s  %s\n%s\n", time_text, top->title, top->navigation.table.summary);
+    printf("%s  %s\n%s\n%s\n", time_text, top->title, top->navigation.table.summary,
+           top->navigation.table.states);
     print_table(&top->navigation.table, PLAIN_FUNCTIONS);
     print_table(&threads, PLAIN_THREADS);
     if (fflush(stdout) != 0 && errno == EPIPE) {

@@ -12,33 +12,60 @@ static bool keep_if(void *context, struct profile_sample *sample)
 
 /* Applies the patterns one by one and ignores errors: one that matches nothing in this window may
  * match in the next. */
-static void narrow(struct profile *profile, const struct view_options *options)
+static struct view *narrow(struct profile *profile, struct view_options options,
+                           enum view_mode mode)
 {
     struct error unmatched;
     bool matches =
-        profile_filter(profile, &(struct view_options){.thread = options->thread}, &unmatched) &&
-        profile_filter(profile, &(struct view_options){.focus = options->focus}, &unmatched);
-    profile_filter(profile, &(struct view_options){.ignore = options->ignore}, &unmatched);
+        profile_filter(profile, &(struct view_options){.mode = mode, .thread = options.thread},
+                       &unmatched) &&
+        profile_filter(profile, &(struct view_options){.mode = mode, .focus = options.focus},
+                       &unmatched);
+    profile_filter(profile, &(struct view_options){.mode = mode, .ignore = options.ignore},
+                   &unmatched);
     profile_rewrite_samples(profile, keep_if, &matches);
+    options.mode = mode;
+    return view_create(profile, &options, &unmatched);
+}
+
+static struct profile *borrow_lock_waits(const struct profile *profile)
+{
+    struct profile *waits = NEW(struct profile);
+    *waits = *profile;
+    waits->samples = NULL;
+    waits->sample_index = (struct id_index){0};
+    waits->timeline = (struct timeline){0};
+    array_each(sample, profile->samples)
+        if (view_mode_keeps(VIEW_BLAME, &sample->labels))
+            profile_add_sample(waits, *sample);
+    return waits;
+}
+
+static void window_clear(struct window *window)
+{
+    view_release(&window->view);
+    view_release(&window->blame_view);
+    SCOPED(array_free) struct profile_sample *own = profile_take_samples(window->lock_waits);
+    free(window->lock_waits);
+    profile_destroy(window->profile);
 }
 
 static void drop_oldest(struct history *history)
 {
-    view_destroy(history->windows[0].view);
-    profile_destroy(history->windows[0].profile);
+    window_clear(&history->windows[0]);
     arrdel(history->windows, 0);
 }
 
 void history_add(struct history *history, struct profile *profile)
 {
-    narrow(profile, &history->options);
-    struct error error;
-    struct view *view = view_create(profile, &history->options, &error);
-    if (!view) {
-        profile_destroy(profile);
+    struct window window = {.profile = profile, .lock_waits = borrow_lock_waits(profile)};
+    window.view = narrow(profile, history->options, VIEW_WALL);
+    window.blame_view = narrow(window.lock_waits, history->options, VIEW_BLAME);
+    if (!window.view || !window.blame_view) {
+        window_clear(&window);
         return;
     }
-    arrput(history->windows, ((struct window){profile, view}));
+    arrput(history->windows, window);
     /* To the nearest window, since their lengths vary a little. */
     while (arrlenu(history->windows) > 1 &&
            history_duration(history) - history->windows[0].profile->duration / 2 > history->span)

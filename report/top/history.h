@@ -1,11 +1,15 @@
-/* The last few windows of samples. Each is filtered, and gets its view, once on arrival. */
+/* The last few windows of samples. Each is filtered, and gets its views, once on arrival. */
 #pragma once
 
 #include "profile/view.h"
 
 struct window {
     struct profile *profile;
-    struct view *view;
+    struct view *view; /* for every mode but VIEW_BLAME */
+    /* Patterns match the holder's frames in that mode, so it has samples of its own. Every other
+     * table is borrowed from `profile`. */
+    struct profile *lock_waits;
+    struct view *blame_view;
 };
 
 struct history {

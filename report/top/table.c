@@ -9,13 +9,17 @@
 /* What a thread was doing. It is interned by its bytes. */
 struct activity {
     uint32_t row, name;
+    enum thread_state state;
     enum wait_kind wait;
+    uint32_t
+        lock; /* with VIEW_BLAME, a name: the thread waited for it, and the rest is its holder's */
 };
 
 struct counter {
     const struct table_query *query;
     struct table *table;
-    double whole, samples; /* the weight and the ticks that the query selects */
+    double whole, samples;      /* the weight and the ticks that the query selects */
+    double states[STATE_COUNT]; /* weights, in any mode */
     size_t visits;
     size_t *last_visits;   /* array, by function: a recursive one counts once in a stack */
     struct interner tids;  /* numbered as the rows are */
@@ -54,7 +58,7 @@ static void count_function(struct counter *counter, const char *name, double wei
     if (is_self)
         table->rows[id].first += weight;
     if (counter->last_visits[id] != counter->visits)
-        table->rows[id].second += weight;
+        table->rows[id].total += weight;
     counter->last_visits[id] = counter->visits;
 }
 
@@ -98,46 +102,78 @@ static const char *place_of(const struct view *view, struct view_stack stack, bo
     return view_frame_at(view, stack, stack.depth - 1)->name;
 }
 
-static void count_thread(struct counter *counter, const struct view *view, struct view_stack stack,
-                         const struct profile_sample *sample)
+static uint32_t find_thread(struct counter *counter, const struct profile *profile,
+                            const struct labels *labels)
 {
     struct table *table = counter->table;
-    const struct labels *labels = &sample->labels;
     uint32_t row = interner_add(&counter->tids, &labels->tid, sizeof labels->tid);
     if (row == arrlenu(table->rows)) {
         arrput(table->rows, (struct table_row){.tid = labels->tid});
         arrput(counter->thread_wholes, 0);
     }
-    SCOPED(pointer_free) char *clean = text_clean(profile_string(view->profile, labels->thread));
+    SCOPED(pointer_free) char *clean = text_clean(profile_string(profile, labels->thread));
     table->rows[row].name = interner_keep(&table->names, clean);
-    counter->thread_wholes[row] += sample->weight;
-    if (labels->state == STATE_RUNNING)
-        table->rows[row].first += sample->weight;
-    if (!is_selected(counter->query, labels))
-        return;
-    table->rows[row].second += sample->weight;
+    return row;
+}
 
-    bool is_waiting = labels->state == STATE_WAITING;
-    struct activity activity = {row, add_name(table, place_of(view, stack, is_waiting)),
-                                is_waiting && !labels->wait ? WAIT_UNKNOWN : labels->wait};
+static void count_states(struct counter *counter, const struct profile *profile)
+{
+    array_each(sample, profile->samples) {
+        const struct labels *labels = &sample->labels;
+        if (!counter->query->tid || labels->tid == counter->query->tid)
+            counter->states[labels->state] += sample->weight;
+        if (!counter->query->lists_threads)
+            continue;
+        uint32_t row = find_thread(counter, profile, labels);
+        counter->thread_wholes[row] += sample->weight;
+        if (labels->state == STATE_RUNNING)
+            counter->table->rows[row].first += sample->weight;
+        if (labels->state == STATE_QUEUED)
+            counter->table->rows[row].queued += sample->weight;
+    }
+}
+
+static void count_activity(struct counter *counter, const struct view *view,
+                           struct view_stack stack, const struct profile_sample *sample)
+{
+    struct table *table = counter->table;
+    const struct labels *labels = &sample->labels;
+    struct activity activity = {.row = find_thread(counter, view->profile, labels),
+                                .state = labels->state,
+                                .wait = labels->wait};
+    table->rows[activity.row].total += sample->weight;
+    if (counter->query->mode == VIEW_BLAME) {
+        const struct profile_blame *blame = &view->profile->blames[labels->blame];
+        SCOPED(pointer_free)
+        char *lock = text_clean(blame->lock ? profile_string(view->profile, blame->lock)
+                                            : wait_kind_name(labels->wait));
+        activity = (struct activity){.row = activity.row,
+                                     .state = blame->state,
+                                     .wait = blame->wait,
+                                     .lock = add_name(table, lock)};
+    }
+    activity.name = add_name(table, place_of(view, stack, activity.state == STATE_WAITING));
     uint32_t id = interner_add(&counter->activities, &activity, sizeof activity);
     if (id == arrlenu(counter->activity_weights))
         arrput(counter->activity_weights, 0);
     counter->activity_weights[id] += sample->weight;
 }
 
-static void count_window(struct counter *counter, const struct view *view)
+static void count_window(struct counter *counter, const struct window *window)
 {
-    for (size_t i = 0; i < arrlenu(view->profile->samples); i++) {
-        const struct profile_sample *sample = &view->profile->samples[i];
+    count_states(counter, window->profile);
+    const struct view *view =
+        counter->query->mode == VIEW_BLAME ? window->blame_view : window->view;
+    for (size_t i = 0; i < arrlenu(view->source->samples); i++) {
+        const struct profile_sample *sample = &view->source->samples[i];
         struct view_stack stack = view_stack(view, view->sample_stacks[i]);
-        if (counter->query->lists_threads)
-            count_thread(counter, view, stack, sample);
         if (!is_selected(counter->query, &sample->labels))
             continue;
         counter->whole += sample->weight;
         counter->samples += (double)sample->count;
-        if (!counter->query->lists_threads)
+        if (counter->query->lists_threads)
+            count_activity(counter, view, stack, sample);
+        else
             count_functions(counter, view, stack, sample->weight);
     }
 }
@@ -146,10 +182,23 @@ static void finish_functions(struct counter *counter)
 {
     array_each(row, counter->table->rows) {
         row->first /= counter->whole;
-        row->second /= counter->whole;
+        row->total /= counter->whole;
         row->text =
-            memory_format("%7.1f%% %7.1f%%  %s", 100 * row->first, 100 * row->second, row->name);
+            memory_format("%7.1f%% %7.1f%%  %s", 100 * row->first, 100 * row->total, row->name);
     }
+}
+
+static char *describe_activity(const struct counter *counter, const struct activity *activity)
+{
+    const struct interned *names = counter->table->names.entries;
+    const char *place = names[activity->name].bytes, *lock = names[activity->lock].bytes;
+    const char *doing = activity->state == STATE_WAITING
+                            ? wait_kind_name(activity->wait ? activity->wait : WAIT_UNKNOWN)
+                            : thread_state_name(activity->state);
+    if (counter->query->mode != VIEW_BLAME)
+        return memory_format("%s in %s", doing, place);
+    return activity->state ? memory_format("%s; holder: %s in %s", lock, doing, place)
+                           : memory_format("%s; no known holder", lock);
 }
 
 /* Describes each thread by its commonest activity. One that has none in this mode is left out. */
@@ -169,12 +218,15 @@ static void finish_threads(struct counter *counter)
             continue;
         const struct activity *activity = activities[best[i] - counter->activity_weights].bytes;
         struct table_row row = table->rows[i];
-        row.first /= counter->thread_wholes[i];
-        row.second /= counter->whole;
-        row.text = memory_format("%7.1f%% %7.1f%%  %-15s %7d  %s in %s", 100 * row.first,
-                                 100 * row.second, row.name, row.tid,
-                                 activity->wait ? wait_kind_name(activity->wait) : "running",
-                                 (const char *)table->names.entries[activity->name].bytes);
+        /* A pattern may match a waiter's holder, and none of its own stacks. */
+        if (counter->thread_wholes[i] > 0) {
+            row.first /= counter->thread_wholes[i];
+            row.queued /= counter->thread_wholes[i];
+        }
+        row.total /= counter->whole;
+        SCOPED(pointer_free) char *mostly = describe_activity(counter, activity);
+        row.text = memory_format("%7.1f%% %7.1f%% %7.1f%%  %-15s %7d  %s", 100 * row.first,
+                                 100 * row.queued, 100 * row.total, row.name, row.tid, mostly);
         table->rows[kept++] = row;
     }
     arrsetlen(table->rows, kept);
@@ -183,32 +235,46 @@ static void finish_threads(struct counter *counter)
 static int in_order(const void *left, const void *right, void *context)
 {
     const struct table_row *a = left, *b = right;
-    int first = COMPARE(b->first, a->first), second = COMPARE(b->second, a->second);
-    enum table_order order = *(const enum table_order *)context;
-    if (order == ORDER_SECOND_COLUMN && second)
-        return second;
-    return (order == ORDER_NAME ? 0 : first ?: second) ?: strcmp(a->name, b->name) ?: COMPARE(a->tid, b->tid);
+    const int by[ORDER_COUNT] = {[ORDER_FIRST_COLUMN] = COMPARE(b->first, a->first),
+                                 [ORDER_QUEUED] = COMPARE(b->queued, a->queued),
+                                 [ORDER_TOTAL] = COMPARE(b->total, a->total),
+                                 [ORDER_NAME] =
+                                     strcmp(a->name, b->name) ?: COMPARE(a->tid, b->tid)};
+    int result = by[*(const enum table_order *)context];
+    for (size_t order = 0; order < ORDER_COUNT && !result; order++)
+        result = by[order];
+    return result;
 }
 
 static char *name_columns(const struct table_query *query)
 {
-    const char *marks[ORDER_COUNT] = {" ", " ", " "};
+    const char *marks[ORDER_COUNT] = {" ", " ", " ", " "};
     marks[query->order] = "*";
     if (query->lists_threads)
-        return memory_format("RUNNING%s   TOTAL%s  THREAD%s             TID  MOSTLY", marks[0],
-                             marks[1], marks[2]);
-    return memory_format("   SELF%s   TOTAL%s  %s%s", marks[0], marks[1],
-                         arrlenu(query->path) ? "CALLER" : "FUNCTION", marks[2]);
+        return memory_format("RUNNING%s  QUEUED%s   TOTAL%s  THREAD%s             TID  MOSTLY",
+                             marks[ORDER_FIRST_COLUMN], marks[ORDER_QUEUED], marks[ORDER_TOTAL],
+                             marks[ORDER_NAME]);
+    const char *subject = arrlenu(query->path)        ? "CALLER"
+                          : query->mode == VIEW_BLAME ? "HOLDER'S FUNCTION"
+                                                      : "FUNCTION";
+    return memory_format("   SELF%s   TOTAL%s  %s%s", marks[ORDER_FIRST_COLUMN], marks[ORDER_TOTAL],
+                         subject, marks[ORDER_NAME]);
+}
+
+static double mean_threads(double weight, double duration)
+{
+    return duration > 0 ? weight / duration : 0;
 }
 
 struct table table_build(const struct history *history, const struct table_query *query)
 {
-    static const char *const modes[] = {
-        [VIEW_WALL] = "Wall", [VIEW_CPU] = "CPU", [VIEW_WAIT] = "Wait"};
+    static const char *const modes[VIEW_MODE_COUNT] = {
+        [VIEW_WALL] = "Wall",         [VIEW_CPU] = "CPU",   [VIEW_QUEUED] = "Queued",
+        [VIEW_RUNNABLE] = "Runnable", [VIEW_WAIT] = "Wait", [VIEW_BLAME] = "Lock wait"};
     struct table table = {.columns = name_columns(query)};
     SCOPED(counter_clear) struct counter counter = {.query = query, .table = &table};
     array_each(window, history->windows)
-        count_window(&counter, window->view);
+        count_window(&counter, window);
     if (query->lists_threads)
         finish_threads(&counter);
     else
@@ -221,8 +287,12 @@ struct table table_build(const struct history *history, const struct table_query
     double duration = (double)history_duration(history);
     table.summary = memory_format(
         "%s time over the last %.1f s: %.0f samples, %.2f threads on average%s", modes[query->mode],
-        duration / (double)SECOND, counter.samples, duration > 0 ? counter.whole / duration : 0,
+        duration / (double)SECOND, counter.samples, mean_threads(counter.whole, duration),
         options->thread || options->focus || options->ignore ? " (filtered)" : "");
+    table.states = memory_format("Mean threads: %.2f running, %.2f queued, %.2f waiting",
+                                 mean_threads(counter.states[STATE_RUNNING], duration),
+                                 mean_threads(counter.states[STATE_QUEUED], duration),
+                                 mean_threads(counter.states[STATE_WAITING], duration));
     return table;
 }
 
@@ -232,6 +302,7 @@ void table_clear(struct table *table)
         free(row->text);
     arrfree(table->rows);
     free(table->summary);
+    free(table->states);
     free(table->columns);
     interner_clear(&table->names);
 }

@@ -4,7 +4,13 @@
 
 #include "report/top/history.h"
 
-enum table_order { ORDER_FIRST_COLUMN, ORDER_SECOND_COLUMN, ORDER_NAME, ORDER_COUNT };
+enum table_order {
+    ORDER_FIRST_COLUMN,
+    ORDER_QUEUED, /* only threads have that column */
+    ORDER_TOTAL,
+    ORDER_NAME,
+    ORDER_COUNT
+};
 
 struct table_query {
     bool lists_threads;
@@ -19,12 +25,14 @@ struct table_row {
     const char *name;
     int32_t tid;   /* 0 for a function */
     double first;  /* a function's self share, or how much of its time a thread runs */
-    double second; /* a function's or thread's total share */
+    double queued; /* how much of its time a thread is queued */
+    double total;  /* a function's or thread's total share */
     char *text;
 };
 
 struct table {
     char *summary; /* what the shares are of */
+    char *states;  /* the mean number of threads in each state, whatever the mode */
     char *columns;
     struct table_row *rows; /* array */
     struct interner names;

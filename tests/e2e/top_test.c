@@ -72,7 +72,9 @@ static double share_of(const char *text, const char *part, int column)
     ck_assert_msg(row, "no '%s' in:\n%.3000s", part, text);
     while (row > text && row[-1] != '\n')
         row--;
-    return strtod(column ? strchr(row, '%') + 1 : row, NULL) / 100;
+    while (column-- > 0)
+        row = strchr(row, '%') + 1;
+    return strtod(row, NULL) / 100;
 }
 
 LONELY_TEST(shares_on_the_screen_are_those_that_the_target_measured)
@@ -89,11 +91,10 @@ LONELY_TEST(shares_on_the_screen_are_those_that_the_target_measured)
     ck_assert_double_eq(share_of(screen, "%  worker\n", 0), 0);
     ck_assert_double_ge(share_of(screen, "%  worker\n", 1), 0.99);
     screen = press("t", "RUNNING");
-    /* On a busy machine part of its rest is a wait for a CPU, which counts as running. */
     char *times = run_ok("cat /proc/%d/task/*/schedstat | sort -n | tail -n1", target.pid).out;
-    double on_cpu = strtod(times, &times), runnable = strtod(times, NULL);
-    ck_assert_double_eq_tol(share_of(screen, "%  worker ", 0), (on_cpu + runnable) / 1e9 / whole,
-                            0.12);
+    double on_cpu = strtod(times, &times), queued = strtod(times, NULL);
+    ck_assert_double_eq_tol(share_of(screen, "%  worker ", 0), on_cpu / 1e9 / whole, 0.12);
+    ck_assert_double_eq_tol(share_of(screen, "%  worker ", 1), queued / 1e9 / whole, 0.12);
 }
 
 TEST(keys_sort_switch_and_climb_through_callers)
@@ -110,7 +111,11 @@ TEST(keys_sort_switch_and_climb_through_callers)
     press("s", FIRST_ROW("TOTAL\\*") " (100|9[0-9])\\.[0-9]%");
     press("s", "FUNCTION\\*.*%  second\n.*%  worker\n");
     press("s", "SELF\\*");
+    press("m", "Queued time");
+    press("m", "Runnable time.*%  second\n");
     assert_lacks(press("m", "Wait time.*%  main\n"), "%  second\n");
+    press("m m", "Wall time");
+    press("M", "Lock wait time");
     press("m", "Wall time");
     char *screen = press("t", "\nThreads\n" FIRST_ROW("MOSTLY") "%  worker ");
     assert_contains(screen, test_format("%d  pipe in ", target.pid));
@@ -124,7 +129,8 @@ TEST(keys_sort_switch_and_climb_through_callers)
         press(test_format("Left %s Enter", to_worker[i]), "Functions\n.*%  worker\n");
         press("Left", "\nThreads\n");
     }
-    press("Tab", "\nFunctions\n");
+    press("s", "QUEUED\\*");
+    press("Tab", "\nFunctions\n.*TOTAL\\*");
 }
 
 TEST(a_pause_holds_the_numbers_until_it_ends)
@@ -150,7 +156,7 @@ TEST(the_screen_follows_a_resize_even_to_one_cell)
     run_ok(TMUX "resize-window -x 1 -y 1");
     press("NPage End t", "^ *\n$");
     run_ok(TMUX "resize-window -x 120 -y 40");
-    await_screen("^([^\n]*\n){2}Threads\n([^\n]*\n){36}q quit[^\n]*pause\n$");
+    await_screen("^([^\n]*\n){3}Threads\n([^\n]*\n){35}q quit[^\n]*pause\n$");
 }
 
 TEST_EACH(the_terminal_is_restored_however_it_ends, 5)
@@ -223,7 +229,7 @@ TEST(off_a_terminal_each_interval_prints_plain_text)
     assert_lacks(top.out, "\033");
     assert_lacks(top.out, "last 0.6 s");
     assert_contains(strstr(top.out, "MOSTLY"), "Wall time over the last");
-    ck_assert_double_eq_tol(share_of(top.out, "%  periodic ", 1), 0.5, 0.1);
+    ck_assert_double_eq_tol(share_of(top.out, "%  periodic ", 2), 0.5, 0.1);
     ck_assert_double_gt(recording_stat("ticks"), 50);
     assert_contains(run_ok("stacktap top %d -d 100ms --focus nothing_yet", target.pid).out,
                     ": 0 samples");
