@@ -1,16 +1,17 @@
 /* /debug/pprof/profile, once its seconds are over: the windows that the scraper has not had. */
+#include <math.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "base/text.h"
 #include "profile/formats/pprof.h"
 #include "profile/merge.h"
 #include "profile/view.h"
 #include "server/handlers/handlers.h"
 #include "store/entry.h"
 #include "store/windows.h"
-#include <math.h>
 
 /* A window that closed longer ago than this is not sent late. */
 #define LONGEST_DELAY (60 * SECOND)
@@ -18,9 +19,26 @@
 #define EMPTY_PERIOD (10 * MILLISECOND)
 
 struct relabelling {
+    struct profile *profile;
     const struct view_options *view;
     int32_t target; /* from 1 */
 };
+
+/* A scraper cannot follow a waiter to its holder, so the wait itself takes the holder's stack. The
+ * lock stays as a label if it has a name: there can be any number of addresses. */
+static void move_to_holder(struct profile *profile, struct profile_sample *sample)
+{
+    struct profile_blame blame = profile->blames[sample->labels.blame];
+    *sample = profile_blamed_sample(profile, *sample);
+    if (!blame.state) {
+        string_id name = profile_add_string(profile, VIEW_NO_HOLDER_NAME);
+        sample->stack = profile_add_stack(
+            profile, &(uint32_t){profile_add_named_location(profile, 0, name)}, 1);
+    }
+    bool is_address = text_starts_with(profile_string(profile, blame.lock), "0x");
+    sample->labels.blame =
+        is_address ? 0 : profile_add_blame(profile, (struct profile_blame){.lock = blame.lock});
+}
 
 /* Drops the labels that can take any number of values, since a scraper's database keeps a series
  * for each distinct set. */
@@ -28,13 +46,19 @@ static bool relabel(void *context, struct profile_sample *sample)
 {
     const struct relabelling *how = context;
     struct labels *labels = &sample->labels;
+    if (!view_mode_keeps(how->view->mode, labels))
+        return false;
+    if (how->view->mode == VIEW_BLAME)
+        move_to_holder(how->profile, sample);
+    else
+        labels->blame = 0;
     sample->weight = round(sample->weight); /* a fraction would be written as a label */
     labels->pid = how->target;
     labels->tid = 0;
     labels->block = 0;
     if (!how->view->threads)
         labels->thread = 0;
-    return view_mode_keeps(how->view->mode, labels);
+    return true;
 }
 
 static struct store_entry *windows_of(const struct store_entry *windows, const char *target)
@@ -61,11 +85,15 @@ static struct profile *scrape_read(const char *directory, const struct store_ent
         if (!profile->period)
             continue;
         longest = MAX(longest, profile->duration);
-        profile_rewrite_samples(profile, relabel, &(struct relabelling){view, (int32_t)i + 1});
+        profile_rewrite_samples(profile, relabel,
+                                &(struct relabelling){profile, view, (int32_t)i + 1});
         merge_add(&merge, TAKE(profile));
     }
     struct profile *sum = merge_finish(&merge);
     sum->duration = longest; /* the targets ran side by side */
+    sum->lacks_states = view->mode != VIEW_WALL;
+    arrfree(
+        sum->resources); /* a scraper would store the comment that holds them, and not read it */
     return sum;
 }
 

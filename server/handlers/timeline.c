@@ -23,7 +23,8 @@ struct time_grid {
 
 /* Nanoseconds. `cpu` over `recorded` is the mean number of threads that were running. */
 struct timeline_bucket {
-    double recorded, cpu, wait;
+    double recorded, cpu, queued, wait;
+    bool has_queued;
 };
 
 static int64_t divide_up(int64_t positive, int64_t by)
@@ -51,6 +52,8 @@ static void add_window(const struct time_grid *timeline, struct timeline_bucket 
         struct timeline_bucket *bucket = &buckets[from / timeline->step];
         bucket->recorded += (double)part;
         bucket->cpu += share * (double)window->cpu;
+        bucket->queued += share * (double)window->queued;
+        bucket->has_queued |= window->has_queued;
         bucket->wait += share * (double)window->wait;
         from += part;
     }
@@ -94,17 +97,23 @@ static json_t *time_json(int64_t time)
     return json_integer(time / MILLISECOND);
 }
 
+static json_t *mean_json(double time, double recorded)
+{
+    return recorded > 0 ? json_real(time / recorded) : json_null();
+}
+
 static json_t *target_json(const char *name, const struct timeline_bucket *buckets, size_t count)
 {
-    json_t *cpu = json_array(), *wait = json_array();
+    json_t *cpu = json_array(), *queued = json_array(), *wait = json_array();
     for (size_t i = 0; i < count; i++) {
         double recorded = buckets[i].recorded;
-        json_array_append_new(cpu,
-                              recorded > 0 ? json_real(buckets[i].cpu / recorded) : json_null());
-        json_array_append_new(wait,
-                              recorded > 0 ? json_real(buckets[i].wait / recorded) : json_null());
+        json_array_append_new(cpu, mean_json(buckets[i].cpu, recorded));
+        json_array_append_new(queued, buckets[i].has_queued ? mean_json(buckets[i].queued, recorded)
+                                                            : json_null());
+        json_array_append_new(wait, mean_json(buckets[i].wait, recorded));
     }
-    return json_pack("{sososo}", "name", json_clean_string(name), "cpu", cpu, "wait", wait);
+    return json_pack("{sosososo}", "name", json_clean_string(name), "cpu", cpu, "queued", queued,
+                     "wait", wait);
 }
 
 static json_t *targets_json(const struct listing *listing, const struct time_grid *timeline)

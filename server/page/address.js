@@ -31,7 +31,7 @@ function readAddress() {
     end: number("end"),
     target: text("target"),
     ...(from !== null && to > from && { from, to, incident: number("incident") }),
-    ...(["cpu", "wait"].includes(text("mode")) && { mode: text("mode") }),
+    ...(["cpu", "queued", "runnable", "wait", "blame"].includes(text("mode")) && { mode: text("mode") }),
     threads: text("threads") === "true",
     focus: text("focus"),
     graph: text("graph"),

@@ -27,10 +27,12 @@ function cursorRange() {
   return step > USUAL_WINDOW ? [start, Math.round(start + step)] : [time, time + 1];
 }
 
-function describeLoad({ cpu, wait }, from, to) {
-  const [running, waiting] = [cpu, wait].map((values) => values.slice(bucketOf(from), bucketOf(to - 1) + 1).filter((value) => value !== null));
-  const mean = (values) => Number((values.reduce((sum, value) => sum + value) / values.length).toFixed(2));
-  return running.length > 0 ? `${mean(running)} running, ${mean(waiting)} waiting` : "nothing recorded";
+function describeLoad({ cpu, queued, wait }, from, to) {
+  const recorded = (values) => values.slice(bucketOf(from), bucketOf(to - 1) + 1).filter((value) => value !== null);
+  const count = recorded(cpu).length;
+  const mean = (values) => Number((recorded(values).reduce((sum, value) => sum + value) / count).toFixed(2));
+  const known = Object.entries({ running: cpu, queued, waiting: wait }).filter(([, values]) => recorded(values).length > 0);
+  return known.map(([state, values]) => `${mean(values)} ${state}`).join(", ") || "nothing recorded";
 }
 
 function showCursor(incident) {

@@ -1,6 +1,6 @@
-// Draws the timeline: the axis, and for each target a lane with its CPU, waiting and incidents.
+// Draws the timeline: the axis, and for each target a lane with its CPU, queued and waiting threads, and incidents.
 /* global ui, addHtml, addSvg, clamp, ticksBetween */
-/* exported lanes, incidentOfMarker, drawTimeline, drawSelection, placeRange, shareOfTime */
+/* exported lanes, runnableOf, incidentOfMarker, drawTimeline, drawSelection, placeRange, shareOfTime */
 
 const TICK_PIXELS = 80;
 const MOST_TALL_LANES = 2;
@@ -32,13 +32,18 @@ function outline(values, heightOf) {
   return values.map((value, index) => (isGap(index) ? "" : piece(value, index))).join("");
 }
 
+// `queued` is also null for windows of format 1, whose `cpu` includes it.
+const runnableOf = ({ cpu, queued }) => cpu.map((value, index) => (value === null ? null : value + (queued[index] ?? 0)));
+
 function drawSeries(lane, kind, { since, until, step }) {
   const values = lane.target[kind];
-  const top = scaleTop(values);
+  const totals = kind === "cpu" ? runnableOf(lane.target) : values;
+  const top = scaleTop(totals);
   const picture = lane.plot.querySelector(`.${kind}`);
   lane.row.querySelector(`.scale.${kind} .top`).textContent = top;
   picture.setAttribute("viewBox", `0 0 ${(until - since) / step} 1`);
   picture.querySelector(".recorded").setAttribute("d", outline(values, () => 1));
+  picture.querySelector(".queued")?.setAttribute("d", outline(totals, (value) => value / top));
   picture.querySelector(".area").setAttribute("d", outline(values, (value) => value / top));
 }
 
@@ -89,6 +94,7 @@ function drawTimeline(timeline) {
   ui.chart.classList.toggle("crowded", timeline.targets.length > MOST_TALL_LANES);
   arrangeLanes(timeline.targets);
   for (const lane of lanes.values()) {
+    lane.row.querySelector(".key.queued").hidden = lane.target.queued.every((value) => value === null);
     drawSeries(lane, "cpu", timeline);
     drawSeries(lane, "wait", timeline);
     drawMarkers(lane, timeline);

@@ -1,7 +1,7 @@
 // Holds the current view and timeline, and makes the page show them.
 /* global ui, addHtml, say, setPressed, clamp, SECOND, MINUTE, HOUR, formatTime, formatRange, formatZone, LEAST_SPAN,
    MOST_SPAN, readAddress, writeAddress, NO_ANSWER, fetchTimeline, drawTimeline, drawSelection, listIncidents, showDump,
-   showGraph, retryGraph */
+   runnableOf, showGraph, retryGraph */
 /* exported shown, change, showAddress, loadTimeline, around, presentTime */
 
 const BUCKET_PIXELS = 3;
@@ -28,7 +28,7 @@ function fitTimeline({ from, to }, { now, first, last }) {
 
 // The selection for a URL that names none: the busiest target's last five minutes in sight.
 function fitSelection(view, { since, until, step, targets }) {
-  const work = ({ cpu }) => cpu.reduce((sum, value) => sum + value, 0);
+  const work = (target) => runnableOf(target).reduce((sum, value) => sum + value, 0);
   const recorded = targets.filter(({ name, cpu }) => [name, ""].includes(view.target) && cpu.some((value) => value !== null));
   const [target] = recorded.sort((a, b) => work(b) - work(a));
   if (!target) return {};

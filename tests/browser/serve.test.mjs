@@ -83,7 +83,7 @@ async function type(selector, text) {
 async function drawn() {
   await settle();
   const names = await graph().locator("#frames g[aria-label]").evaluateAll((all) => all.map((each) => each.getAttribute("aria-label")));
-  return names.filter((name) => /^(minute|spike|lurk|fresh)/.test(name)).sort();
+  return names.filter((name) => /^(minute|spike|lurk|fresh|starve)/.test(name)).sort();
 }
 
 // In the lane of "shop", while the timeline is NIGHT.
@@ -137,6 +137,23 @@ describe("the page of stacktap serve", () => {
     await page.mouse.move(...(await pointAt("03:06:30")));
     assert.match(await page.textContent("#readout"), /shop: nothing recorded$/);
   });
+
+  it("stacks queued threads on running ones, and draws them alone", inPage({}, async () => {
+    const store = createStore(join(directory, "starved"));
+    addWindow(store, "shop", at("03:02"), "minute2");
+    addWindow(store, "shop", at("03:10"), "minute10", 2, 98, 6);
+    await visit(`${NIGHT}&target=shop&from=${at("03:10")}&to=${at("03:11")}&mode=queued`, await serve(store));
+    assert.deepEqual(await drawn(), ["starve"]);
+    assert.deepEqual(await page.locator(".top").allTextContents(), ["8", "100"]);
+    const heights = await page.$$eval("svg.cpu :is(.queued, .area)", (paths) => paths.map((path) => path.getBBox().height));
+    assert.deepEqual(heights, [1, 0.25]);
+    await page.mouse.move(...(await pointAt("03:10:05")));
+    assert.match(await page.textContent("#readout"), /shop: 2 running, 6 queued, 98 waiting$/);
+    await click("#modes [value=runnable]");
+    assert.deepEqual(await drawn(), ["minute10", "starve"]);
+    await click("#modes [value=blame]");
+    await shows("#outcome", "lock-waiting");
+  }));
 
   it("draws a dragged range, in either direction and ending outside", async () => {
     await visit();

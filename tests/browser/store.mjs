@@ -26,12 +26,15 @@ export function createStore(store) {
 }
 
 // A window in which `running` threads are in the function `name`, and `waiting` ones in "rest".
-export function addWindow(store, target, time, name, running = 2, waiting = 98) {
+// With `queued` ones, which are in "starve", it is of format 2.
+export function addWindow(store, target, time, name, running = 2, waiting = 98, queued = 0) {
   const samples = [
     [`main;${name}`, running * 1000, { thread: "worker", state: "running" }],
     ["main;rest", waiting * 1000, { thread: "idler", state: "waiting" }],
   ];
-  addEntry(store, target, time, `span${WINDOW}-cpu${running * WINDOW}-wait${waiting * WINDOW}.pb.gz`, pprof(samples));
+  if (queued) samples.push(["main;starve", queued * 1000, { thread: "worker", state: "queued" }]);
+  const times = `span${WINDOW}-cpu${running * WINDOW}-wait${waiting * WINDOW}${queued ? `-queued${queued * WINDOW}` : ""}`;
+  addEntry(store, target, time, `${times}.pb.gz`, pprof(samples, queued ? 2 : 1));
 }
 
 export function addIncident(store, target, time, kind, text) {

@@ -120,3 +120,36 @@ TEST(a_scrape_takes_a_mode_and_a_process_and_may_be_empty)
     assert_contains(go_pprof("-raw body").out, "samples/count cpu/nanoseconds\nLocations");
     server_stop(&server);
 }
+
+TEST(a_scrape_tells_queued_from_running_and_has_holders_only_if_asked)
+{
+    OWNED(writer) *writer = store_create("store");
+    struct server server = server_start("stacktap serve store");
+    int cpu = server_ask(&server, SCRAPE);
+    int queued = server_ask(&server, SCRAPE "&mode=queued");
+    int wall = server_ask(&server, SCRAPE "&mode=wall");
+    int blame = start_scrape(&server, SCRAPE "&mode=blame");
+    int64_t now = clock_read(CLOCK_REALTIME) + 2 * MILLISECOND;
+    OWNED(profile) *window = store_window(7, now - SECOND, SECOND, "work 1\nqueued 2\nwait 3");
+    store_add_lock_wait(window, 7, "get 10", "cache_lock", "put");
+    store_add_lock_wait(window, 7, "get 20", "0x7f001000", "flush");
+    store_add_lock_wait(window, 7, "get 40", "0x7f002000", "flush");
+    store_add_lock_wait(window, 7, "get 80", "cache_lock", NULL);
+    ck_assert(writer_add_window(writer, "web", window, &(struct error){0}));
+    kill(server.child.pid, SIGCONT);
+
+    ck_assert_str_eq(folded_reply(cpu), "work 1\n");
+    ck_assert_str_eq(folded_reply(queued), "queued 2\n");
+    ck_assert_str_eq(folded_reply(wall), "get 150\nqueued 2\nwait 3\nwork 1\n");
+    char *raw = go_pprof("-raw body").out;
+    assert_contains(raw, "state:[queued]");
+    ck_assert_int_eq(count_occurrences(raw, "state:["), 4);
+    assert_lacks(raw, "lock:");
+    ck_assert_str_eq(folded_reply(blame), "[no known holder] 80\nflush 60\nput 10\n");
+    raw = go_pprof("-raw body").out;
+    ck_assert_int_eq(count_occurrences(raw, "state:["), 3);
+    ck_assert_int_eq(count_occurrences(raw, "lock:["), 2);
+    assert_contains(raw, "lock:[cache_lock]");
+    assert_lacks(raw, "held_by");
+    server_stop(&server);
+}

@@ -76,6 +76,23 @@ TEST(the_timeline_gives_mean_threads_and_null_for_gaps)
     ck_assert_str_eq(server_stop(&server), "");
 }
 
+TEST(queued_time_is_served_from_the_windows_that_have_it)
+{
+    struct server server = serve_store();
+    OWNED(writer) *writer = store_create("store");
+    store_add_window(writer, "web", 12, START_TIME + 30 * SECOND, 10 * SECOND,
+                     "main;late 500\nmain;queued 3000");
+    json_t *timeline = timeline_of(&server, "points=4");
+    assert_json(timeline, "targets.1.cpu", "[0.5, null, 1.5, 0.5]");
+    assert_json(timeline, "targets.1.queued", "[null, null, null, 3.0]");
+    assert_json(timeline_of(&server, "points=2"), "targets.1.queued", "[null, 1.5]");
+    ck_assert_str_eq(folded_of(&server, "since=@1772334751&mode=runnable"),
+                     "main;late 500\nmain;queued 3000\n");
+    assert_contains(server_get(&server, "/flamegraph.svg?process=db&mode=queued", 404).body,
+                    "format 1");
+    server_stop(&server);
+}
+
 TEST(odd_ranges_and_an_empty_store_have_timelines)
 {
     writer_destroy(store_create("empty"));
@@ -128,7 +145,7 @@ TEST(a_bad_request_is_told_its_fault)
     } cases[] = {
         {"/flamegraph.svg?since=yesterdayish", 400, "since: "},
         {"/flamegraph.svg?since=1m&until=2m", 400, "earlier than until"},
-        {"/flamegraph.svg?mode=fast", 400, "wall, cpu or wait"},
+        {"/flamegraph.svg?mode=fast", 400, "runnable, wait or blame"},
         {"/flamegraph.svg?width=1e3", 400, "whole number"},
         {"/flamegraph.svg?focus=(", 400, "not a regex"},
         {"/flamegraph.svg?threads", 400, "NAME=VALUE"},
