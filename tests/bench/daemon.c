@@ -19,7 +19,7 @@ static void print_store(const char *store)
     struct error error;
     if (!listing_read(&listing, store, &(struct store_range){0}, &error))
         errx(EXIT_FAILURE, "%s", error.message);
-    double windows = 0, bytes = 0, disk = 0, cpu = 0, wait = 0;
+    double windows = 0, bytes = 0, disk = 0, cpu = 0, queued = 0, wait = 0;
     array_each(entry, listing.entries) {
         SCOPED(pointer_free) char *relative = entry_path(entry);
         SCOPED(pointer_free) char *path = memory_format("%s/%s", store, relative);
@@ -30,6 +30,7 @@ static void print_store(const char *store)
         bytes += (double)file.st_size;
         disk += (double)file.st_blocks * S_BLKSIZE;
         cpu += (double)entry->cpu / WINDOW;
+        queued += (double)entry->queued / WINDOW;
         wait += (double)entry->wait / WINDOW;
     }
     if (windows == 0)
@@ -37,8 +38,8 @@ static void print_store(const char *store)
     double scale = (double)DAY / WINDOW / windows / 1e6;
     printf("  %-24s %9.1f MB a day on disk  (%.1f MB in the files; %.0f whole windows)\n", "store",
            disk * scale, bytes * scale, windows);
-    printf("  %-24s %9.1f running, %.1f waiting\n", "threads in a window", cpu / windows,
-           wait / windows);
+    printf("  %-24s %9.1f running, %.1f queued, %.1f waiting\n", "threads in a window",
+           cpu / windows, queued / windows, wait / windows);
 }
 
 void bench_daemon(void)

@@ -86,7 +86,7 @@ TEST(a_disk_that_hangs_holds_no_thread_and_pauses_the_counting)
     array_each(window, windows)
         longest = window->span > longest->span ? window : longest;
     ck_assert_int_gt(longest->span, 2 * SECOND);
-    ck_assert_int_gt(longest->cpu + longest->wait, 2 * longest->span);
+    ck_assert_int_gt(longest->cpu + longest->queued + longest->wait, 2 * longest->span);
     ck_assert_int_gt(longest[1].time, longest->time + longest->span + 200 * MILLISECOND);
 }
 

@@ -24,6 +24,21 @@ static struct child start_alias(const char *name, const char *arguments)
     return target_start(test_format("./%s %s", name, arguments));
 }
 
+TEST(a_store_of_format_1_is_continued)
+{
+    run_ok("base64 -d %s | tar xz && chown -R %d store",
+           test_source("tests/fixtures/store-1.tar.gz.base64"), geteuid());
+    const char *old_target = "stacktap report store --process 'my app' && cksum store/my*/*/*";
+    char *before = run_ok("%s", old_target).out;
+    const char *name = daemon_alias("server", "web");
+    start_alias(name, "5 0");
+    struct child daemon = daemon_start(test_format("--keep 36500d %s", name));
+    daemon_await_windows(name, 1);
+    daemon_end(&daemon, SIGTERM);
+    ck_assert_str_eq(run_ok("%s", old_target).out, before);
+    ck_assert(daemon_windows(name)->has_queued);
+}
+
 TEST(windows_follow_on_from_each_other_and_hold_all_the_time)
 {
     const char *name = daemon_alias("server", "web");
