@@ -204,13 +204,15 @@ static void write_kinds(struct flow *flow, unsigned kinds, const char *state, co
                                                    [PAINT_WAKER] = "waker"};
     if (!kinds)
         return;
-    int width = state ? width_of(state) : 0;
+    /* Bold letters are wider, which a short word has no slack for. */
+    int state_width = state ? (int)fmax(width_of(state), width_of("Running")) : 0;
+    int width = state_width;
     for (enum paint_kind kind = 0; kind < PAINT_GROUP; kind++)
         if (kinds >> kind & 1)
             width += ITEM_GAP + SWATCH_WIDTH + SWATCH_GAP + width_of(words[kind]);
     flow->x = make_room(flow, width); /* a state's keys stay together if they can */
     if (state)
-        write_text(flow, "note state", make_room(flow, width_of(state)), state);
+        write_text(flow, "note state", make_room(flow, state_width), state);
     bool is_vague = !state && !(kinds >> PAINT_LIBRARY & 1);
     for (enum paint_kind kind = 0; kind < PAINT_GROUP; kind++)
         if (kinds >> kind & 1)

@@ -34,7 +34,7 @@ static const struct {
     {".jit.inlined .q", "#cdafb9", "#cdafb9"},
     {".jit.inlined .w", "#d9cbe1", "#d9cbe1"},
     {".kernel .r", "#9c3316", "#b04424"},
-    {".kernel .q", "#852049", "#9c2f5e"},
+    {".kernel .q", "#6f1f5c", "#862c70"},
     {".kernel .w", "#27489c", "#3a5fc0"},
     {".waker rect", "#a5d8e6", "#a5d8e6"},
     {".group .r", "#e9e2d9", "#4a453f"},
