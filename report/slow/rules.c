@@ -156,11 +156,29 @@ struct measure rule_memory(struct evidence *evidence, struct measure least)
     return measure;
 }
 
+/* A short wait is often over before we see that it is uninterruptible. So other waits for a file
+ * count too, at a place where some were; a read of an idle device never is. */
+static struct weighted_stack *blocked_stacks(struct evidence *evidence)
+{
+    struct weighted_stack *blocked = evidence_stacks(evidence, STATE_WAITING, WAIT_DISK);
+    SCOPED(array_free)
+    struct weighted_stack *on_files = evidence_stacks(evidence, STATE_WAITING, WAIT_FILE);
+    SCOPED(pointer_free)
+    bool *was_blocked =
+        memory_allocate(interner_count(&evidence->profile->stacks), sizeof *was_blocked);
+    array_each(part, blocked)
+        was_blocked[part->stack] = true;
+    array_each(part, on_files)
+        if (was_blocked[part->stack])
+            arrput(blocked, *part);
+    return blocked;
+}
+
 struct measure rule_io(struct evidence *evidence, struct measure least)
 {
     enum { MANY_MAJOR_FAULTS = 10 };
     SCOPED(array_free)
-    struct weighted_stack *blocked = evidence_stacks(evidence, STATE_WAITING, WAIT_DISK);
+    struct weighted_stack *blocked = blocked_stacks(evidence);
     double time = 0;
     array_each(part, blocked)
         time += part->weight;

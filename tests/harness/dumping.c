@@ -6,15 +6,19 @@
 
 static json_t *all_dumps;
 
-json_t *dump_of(pid_t pid, const char *options)
+json_t *dumping_parse(const char *text)
 {
-    const char *text = run_ok("stacktap dump %d --json %s", pid, options).out;
     json_error_t error;
     json_t *dump = json_loads(text, JSON_REJECT_DUPLICATES, &error);
     ck_assert_msg(dump, "%s in:\n%.3000s", error.text, text);
     all_dumps = all_dumps ?: json_array();
     json_array_append_new(all_dumps, dump);
     return dump;
+}
+
+json_t *dump_of(pid_t pid, const char *options)
+{
+    return dumping_parse(run_ok("stacktap dump %d --json %s", pid, options).out);
 }
 
 static bool has_text(json_t *value, const char *path, const char *wanted)

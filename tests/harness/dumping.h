@@ -6,6 +6,7 @@
 
 #include "tests/harness/recording.h"
 
+json_t *dumping_parse(const char *text);
 json_t *dump_of(pid_t pid, const char *options);
 
 /* Dumps until the thread called `name` has a wait of this kind, since a target can only say that it
