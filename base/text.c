@@ -61,3 +61,10 @@ const char *text_base_name(const char *path)
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
+
+const char *text_path_within(const char *directory, const char *path)
+{
+    size_t length = strcmp(directory, "/") == 0 ? 0 : strlen(directory);
+    bool is_within = strncmp(path, directory, length) == 0 && strchr("/", path[length]);
+    return is_within ? path + length : NULL;
+}

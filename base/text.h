@@ -11,6 +11,9 @@ char *text_clean(const char *text);
 /* The part after the last slash. */
 const char *text_base_name(const char *path);
 
+/* What follows `directory` in `path`, or NULL if the path is not within it. */
+const char *text_path_within(const char *directory, const char *path);
+
 /* False if `text` is NULL. */
 static inline bool text_starts_with(const char *text, const char *prefix)
 {

@@ -11,14 +11,26 @@ static const struct {
     const char *name;
     enum wait_kind kind;
 } functions[] = {
-    {"pthread_mutex_", WAIT_MUTEX},           {"pthread_rwlock_", WAIT_RWLOCK},
-    {"pthread_cond_", WAIT_CONDITION},        {"pthread_join", WAIT_JOIN},
-    {"pthread_clockjoin", WAIT_JOIN},         {"pthread_timedjoin", WAIT_JOIN},
-    {"new_sem_wait", WAIT_SEMAPHORE},         {"sem_timedwait", WAIT_SEMAPHORE},
-    {"sem_clockwait", WAIT_SEMAPHORE},        {"lll_lock_wait_private", WAIT_MUTEX},
+    {"pthread_mutex_", WAIT_MUTEX},
+    {"pthread_rwlock_", WAIT_RWLOCK},
+    {"pthread_cond_", WAIT_CONDITION},
+    {"pthread_join", WAIT_JOIN},
+    {"pthread_clockjoin", WAIT_JOIN},
+    {"pthread_timedjoin", WAIT_JOIN},
+    {"new_sem_wait", WAIT_SEMAPHORE},
+    {"sem_timedwait", WAIT_SEMAPHORE},
+    {"sem_clockwait", WAIT_SEMAPHORE},
+    {"lll_lock_wait_private", WAIT_MUTEX},
 
-    {"Mutex::lock_contended", WAIT_MUTEX},    {"RwLock::read_contended", WAIT_RWLOCK},
-    {"RwLock::write_contended", WAIT_RWLOCK}, {"Condvar::wait", WAIT_CONDITION},
+    /* Rust's newer mangling puts a method's type in angle brackets. */
+    {"Mutex::lock_contended", WAIT_MUTEX},
+    {"Mutex>::lock_contended", WAIT_MUTEX},
+    {"RwLock::read_contended", WAIT_RWLOCK},
+    {"RwLock>::read_contended", WAIT_RWLOCK},
+    {"RwLock::write_contended", WAIT_RWLOCK},
+    {"RwLock>::write_contended", WAIT_RWLOCK},
+    {"Condvar::wait", WAIT_CONDITION},
+    {"Condvar>::wait", WAIT_CONDITION},
     {"std::thread::join", WAIT_JOIN},
 };
 

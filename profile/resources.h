@@ -10,14 +10,14 @@ enum resource {
     RESOURCE_USER,
     RESOURCE_SYSTEM,
     RESOURCE_QUEUED,
-    RESOURCE_THROTTLED, /* of the processes' cgroups, summed over CPUs */
+    RESOURCE_THROTTLED, /* of the cgroup that was throttled most, summed over CPUs */
     RESOURCE_MINOR_FAULTS,
     RESOURCE_MAJOR_FAULTS,
 
     /* Levels, which are 0 if unknown. */
     RESOURCE_RSS,       /* bytes */
     RESOURCE_ANONYMOUS, /* the part of that which is neither a file's nor shared */
-    RESOURCE_CPU_LIMIT, /* thousandths of a CPU, of the cgroup that was throttled most */
+    RESOURCE_CPU_LIMIT, /* thousandths of a CPU, of that cgroup */
     RESOURCE_COUNT,
     RESOURCE_FIRST_LEVEL = RESOURCE_RSS
 };

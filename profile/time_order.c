@@ -67,9 +67,56 @@ size_t time_order_thread_end(const struct profile *profile, const struct timelin
     return end;
 }
 
+/* One thread's time in each state. CPU time is calibrated, so weights and runs differ. */
+struct thread_times {
+    double weights[STATE_COUNT], runs[STATE_COUNT];
+};
+
+/* An array by thread. `thread_of` is beside the samples. */
+static struct thread_times *sum_times(const struct profile *profile,
+                                      const struct timeline_run *runs, uint32_t *thread_of)
+{
+    SCOPED(interner_clear) struct interner threads = {0};
+    struct thread_times *times = NULL;
+    array_each(sample, profile->samples) {
+        int32_t key[] = {sample->labels.pid, sample->labels.tid};
+        uint32_t thread = interner_add(&threads, key, sizeof key);
+        if (thread >= arrlenu(times))
+            arrput(times, (struct thread_times){0});
+        thread_of[sample - profile->samples] = thread;
+        times[thread].weights[sample->labels.state] += sample->weight;
+    }
+    array_each(run, runs)
+        times[thread_of[run->sample]].runs[profile->samples[run->sample].labels.state] +=
+            (double)(run->end - run->start);
+    return times;
+}
+
+/* Adds a sample whose weight is the length of a run, scaled as all its thread's runs are. */
+static uint32_t add_scaled(struct profile *profile, struct profile_sample sample,
+                           const struct thread_times *times)
+{
+    enum thread_state state = sample.labels.state,
+                      other = state == STATE_RUNNING ? STATE_QUEUED : STATE_RUNNING;
+    double share = sample.weight / times->runs[state];
+    /* A thread that was only ever seen running may have been queued too, and the reverse. */
+    if ((state == STATE_RUNNING || state == STATE_QUEUED) && !times->runs[other]) {
+        struct profile_sample unseen = sample;
+        unseen.labels.state = other;
+        unseen.weight = round(share * times->weights[other]);
+        if (unseen.weight > 0)
+            profile_add_sample(profile, unseen);
+    }
+    sample.weight = fmax(1, round(share * times->weights[state]));
+    return profile_add_sample(profile, sample);
+}
+
 void time_order_cut(struct profile *profile, int64_t since, int64_t until)
 {
     SCOPED(array_free) struct timeline_run *runs = time_order_runs(profile);
+    SCOPED(pointer_free)
+    uint32_t *thread_of = memory_allocate(arrlenu(profile->samples), sizeof *thread_of);
+    SCOPED(array_free) struct thread_times *times = sum_times(profile, runs, thread_of);
     SCOPED(array_free) struct profile_sample *samples = profile_take_samples(profile);
     struct timeline cut = {profile->timeline.grain, profile->timeline.origin + since, NULL, NULL};
     timeline_clear(&profile->timeline);
@@ -82,8 +129,8 @@ void time_order_cut(struct profile *profile, int64_t since, int64_t until)
             sample.labels.block = (uint32_t)(start / block_length + 1);
             sample.weight = (double)part;
             sample.count = 0;
-            timeline_append(&cut, (struct timeline_run){start, start + part,
-                                                        profile_add_sample(profile, sample)});
+            uint32_t id = add_scaled(profile, sample, &times[thread_of[run->sample]]);
+            timeline_append(&cut, (struct timeline_run){start, start + part, id});
         }
     }
     array_each(sample, profile->samples)

@@ -15,7 +15,8 @@ void fault_weights_share_out(struct fault_weights *weights, int64_t faults,
                              struct stack_counts *counts);
 
 /* Counts the faults that have no sample. `total` is the thread's own counter, which also has those
- * that no event sees: before it began, or as mmap() fills pages ahead. They get no stack. */
+ * that no sample stands for: before the event began, while its ring was full, or as mmap() fills
+ * pages ahead. They get no stack. */
 void fault_weights_flush(struct fault_weights *weights, int64_t total,
                          const struct stream_weights *stream, struct labels labels,
                          struct stack_counts *counts);

@@ -37,9 +37,11 @@ static struct glibc_wait wait_of(const struct lock_blame *blame, const struct sl
                                .named = kind};
 }
 
+/* What only looks like a lock may have any number where the owner would be. */
 static pid_t read_owner(const struct lock_blame *blame, const struct contended_lock *lock)
 {
-    struct glibc_wait wait = wait_of(blame, &lock->waiter, lock->kind);
+    struct glibc_wait wait =
+        wait_of(blame, &lock->waiter, lock->is_certain ? lock->kind : WAIT_NONE);
     return (pid_t)glibc_object_read(&wait).owner;
 }
 
@@ -48,7 +50,7 @@ static void count(struct lock_blame *blame, struct counted_time time, uint64_t a
 {
     struct stack_counts *counts = *blame->counts;
     doing.lock = stack_counts_add_lock(counts, blame->space, address);
-    time.labels.blame = profile_add_blame(counts->profile, doing);
+    time.labels.blame = doing.lock ? profile_add_blame(counts->profile, doing) : 0;
     stack_counts_count(counts, time);
 }
 
@@ -108,7 +110,7 @@ bool lock_blame_follow(struct lock_blame *blame, const struct sleeper *waiter, b
     }
     if (!may_read || !make_room(blame))
         return false;
-    struct glibc_object object = glibc_object_guess(wait_of(blame, waiter, WAIT_NONE), true);
+    struct glibc_object object = glibc_object_guess(wait_of(blame, waiter, WAIT_NONE), false);
     if (!wait_kind_is_lock(object.kind))
         return false;
     arrput(blame->locks, ((struct contended_lock){*waiter, object.address, object.kind,

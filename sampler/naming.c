@@ -1,9 +1,10 @@
 #include "sampler/naming.h"
 
-#include "base/sorted.h"
+#include <inttypes.h>
+
+#include "base/array.h"
 #include "profile/futex_function.h"
 #include "sampler/naming_request.h"
-#include "symbolize/variables.h"
 
 static void name_kernel_code(struct naming_request *request, const struct stack_counts *counts)
 {
@@ -49,26 +50,39 @@ static uint32_t *name_locations(struct profile *profile, const struct stack_coun
     return ids;
 }
 
+/* An array, beside the counts' locks. */
+static string_id *name_locks(struct profile *profile, const struct stack_counts *counts,
+                             const struct debug_search *search, struct name_cache *cache)
+{
+    OWNED(name_cache) *own_cache = cache ? NULL : name_cache_create(0);
+    string_id *names = NULL;
+    array_each(lock, counts->locks) {
+        const char *variable =
+            lock->is_in_module
+                ? name_cache_variable(cache ?: own_cache, counts->sources[lock->source].module,
+                                      search, lock->in_file)
+                : NULL;
+        SCOPED(pointer_free) char *address = memory_format("%#" PRIx64, lock->address);
+        arrput(names, profile_add_string(profile, variable ?: address));
+    }
+    return names;
+}
+
 /* What has been named so far. */
 struct naming {
     struct profile *profile;
     const struct stack_counts *counts;
-    const struct debug_search *search;
-    uint32_t *locations,
-        *stacks;      /* by their ids in the counts; a stack's is 0 until it is needed */
-    string_id *locks; /* the same, by the ids of their addresses as strings */
-    struct variables **variables; /* the same, by source */
-    uint32_t *scratch;            /* array */
+    /* By their ids in the counts. A stack's is 0 until it is needed. */
+    uint32_t *locations, *stacks;
+    string_id *locks;  /* array */
+    uint32_t *scratch; /* array */
 };
 
 static void naming_clear(struct naming *naming)
 {
-    for (size_t i = 0; i < arrlenu(naming->counts->sources); i++)
-        variables_release(&naming->variables[i]);
-    free(naming->variables);
     free(naming->locations);
     free(naming->stacks);
-    free(naming->locks);
+    arrfree(naming->locks);
     arrfree(naming->scratch);
 }
 
@@ -89,23 +103,6 @@ static string_id copy_string(struct naming *naming, string_id id)
     return profile_add_string(naming->profile, profile_string(naming->counts->profile, id));
 }
 
-static string_id name_lock(struct naming *naming, string_id address)
-{
-    if (naming->locks[address])
-        return naming->locks[address];
-    const struct stack_counts_lock *lock = array_last_up_to(naming->counts->locks, name, address);
-    SCOPED(pointer_free) char *name = NULL;
-    if (lock && lock->name == address) {
-        struct variables **variables = &naming->variables[lock->source];
-        if (!*variables)
-            *variables =
-                variables_create(naming->counts->sources[lock->source].module, naming->search);
-        name = variables_name_at(*variables, lock->address);
-    }
-    return naming->locks[address] =
-               name ? profile_add_string(naming->profile, name) : copy_string(naming, address);
-}
-
 static enum wait_kind name_wait(const struct naming *naming, enum wait_kind kind, uint32_t stack)
 {
     return kind == WAIT_FUTEX ? futex_function_classify_stack(naming->profile, stack) : kind;
@@ -114,7 +111,7 @@ static enum wait_kind name_wait(const struct naming *naming, enum wait_kind kind
 static uint32_t name_blame(struct naming *naming, uint32_t id)
 {
     struct profile_blame blame = naming->counts->profile->blames[id];
-    blame.lock = name_lock(naming, blame.lock);
+    blame.lock = naming->locks[blame.lock - 1];
     blame.stack = name_stack(naming, blame.stack);
     blame.thread = copy_string(naming, blame.thread);
     blame.wait = name_wait(naming, blame.wait, blame.stack);
@@ -149,11 +146,9 @@ struct profile *naming_name_counts(const struct stack_counts *counts,
     struct naming naming = {
         .profile = profile,
         .counts = counts,
-        .search = search,
         .locations = name_locations(profile, counts, search, cache),
         .stacks = memory_allocate(interner_count(&unnamed->stacks), sizeof(uint32_t)),
-        .locks = memory_allocate(interner_count(&unnamed->strings), sizeof(string_id)),
-        .variables = memory_allocate(arrlenu(counts->sources), sizeof(struct variables *)),
+        .locks = name_locks(profile, counts, search, cache),
     };
     if (cache)
         name_cache_sweep(cache);

@@ -351,6 +351,12 @@ void process_flush(struct process *process, bool ends_streams)
     lock_blame_flush(&process->locks);
 }
 
+void process_start_measuring(struct process *process, struct resource_meter *meter, bool is_child)
+{
+    process->usage = resource_meter_add(meter, process->start_ticks, is_child);
+    process_measure(process, meter, true);
+}
+
 void process_measure(struct process *process, struct resource_meter *meter, bool even_if_idle)
 {
     if (process->has_run || even_if_idle)

@@ -36,7 +36,8 @@ bool process_has_queue(const struct process *process);
  * stack. */
 void process_flush(struct process *process, bool ends_streams);
 
-/* Adds what it has used since the last call. The second is for when it is sampled no more. */
+/* Each adds what it has used since the last. `is_child` says that its parent is measured too. */
+void process_start_measuring(struct process *process, struct resource_meter *meter, bool is_child);
 void process_measure(struct process *process, struct resource_meter *meter, bool even_if_idle);
 void process_end_measuring(struct process *process, struct resource_meter *meter);
 

@@ -1,7 +1,9 @@
 #include "sampler/resource_meter.h"
 
+#include <errno.h>
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 #include "base/duration.h"
@@ -57,8 +59,7 @@ static void convert(const struct proc_usage *from, double *to)
     to[RESOURCE_MAJOR_FAULTS] = (double)from->major_faults;
 }
 
-/* `statm` has pages: the size, those that are resident, and of them those that are not anonymous.
- */
+/* `statm` has pages: all, the resident ones, and those of them that are not anonymous. */
 static void read_memory(int directory, double *values)
 {
     char text[PROC_STAT_SIZE], *rest = text;
@@ -73,16 +74,31 @@ static void read_memory(int directory, double *values)
     }
 }
 
+struct process_usage resource_meter_add(struct resource_meter *meter, uint64_t start_ticks,
+                                        bool is_child)
+{
+    if (!is_child)
+        meter->added_ticks = proc_ticks_now();
+    return (struct process_usage){.is_known = is_child && start_ticks > meter->added_ticks,
+                                  .is_child = is_child};
+}
+
 void resource_meter_update(struct resource_meter *meter, struct process_usage *usage, int directory,
                            pid_t pid)
 {
     SCOPED(fd_close) int opened = directory < 0 ? proc_open(pid) : -1;
     directory = directory < 0 ? opened : directory;
     struct proc_stat stat;
-    if (!proc_read_stat(directory, "stat", &stat))
+    if (!proc_read_stat(directory, "stat", &stat)) {
+        /* At once, since its parent's counters may have it already. */
+        if (errno == ESRCH || errno == ENOENT)
+            resource_meter_forget(meter, usage);
         return;
+    }
     struct process_usage before = *usage;
     usage->is_known = true;
+    usage->is_child &= !before.parent || before.parent == stat.parent;
+    usage->parent = stat.parent;
     convert(&stat.own, usage->own);
     convert(&stat.reaped, usage->reaped);
     read_memory(directory, usage->own);
@@ -92,18 +108,18 @@ void resource_meter_update(struct resource_meter *meter, struct process_usage *u
         meter->reaped[i] += usage->reaped[i] - before.reaped[i];
 }
 
-void resource_meter_forget(struct resource_meter *meter, const struct process_usage *usage)
+void resource_meter_forget(struct resource_meter *meter, struct process_usage *usage)
 {
-    for (size_t i = 0; i < RESOURCE_FIRST_LEVEL; i++)
+    for (size_t i = 0; usage->is_child && i < RESOURCE_FIRST_LEVEL; i++)
         meter->ended[i] += usage->own[i] + usage->reaped[i];
     for (size_t i = RESOURCE_FIRST_LEVEL; i < RESOURCE_COUNT; i++)
         meter->values[i] -= usage->own[i];
+    *usage = (struct process_usage){0};
 }
 
+/* Only the one that was throttled most counts, since nested ones are throttled at the same time. */
 static void read_cgroups(struct resource_meter *meter)
 {
-    int64_t most = 0;
-    meter->values[RESOURCE_CPU_LIMIT] = 0;
     for (size_t i = arrlenu(meter->cgroups); i-- > 0;) {
         struct metered_cgroup *metered = &meter->cgroups[i];
         struct cgroup_cpu before = metered->cpu;
@@ -114,12 +130,10 @@ static void read_cgroups(struct resource_meter *meter)
             continue;
         }
         int64_t more = metered->cpu.throttled_time - before.throttled_time;
-        if (before.limit && more > 0) {
-            metered->throttled_time += more;
-            meter->values[RESOURCE_THROTTLED] += (double)more;
-        }
-        if (metered->throttled_time > most) {
-            most = metered->throttled_time;
+        if (before.limit)
+            metered->throttled_time += MAX(0, more);
+        if ((double)metered->throttled_time > meter->values[RESOURCE_THROTTLED]) {
+            meter->values[RESOURCE_THROTTLED] = (double)metered->throttled_time;
             meter->values[RESOURCE_CPU_LIMIT] = round(1000 * metered->cpu.limit);
         }
     }
@@ -142,8 +156,12 @@ struct resource_reading resource_meter_read(struct resource_meter *meter)
 
 void resource_meter_restart(struct resource_meter *meter)
 {
-    for (size_t i = 0; i < RESOURCE_FIRST_LEVEL; i++)
-        meter->values[i] = meter->reaped[i] = meter->ended[i] = meter->unseen[i] = 0;
+    for (size_t i = 0; i < RESOURCE_FIRST_LEVEL; i++) {
+        /* A child that has ended may be waited for later. */
+        meter->ended[i] = fmax(0, meter->ended[i] + meter->unseen[i] - meter->reaped[i]);
+        meter->values[i] = meter->reaped[i] = meter->unseen[i] = 0;
+    }
+    meter->values[RESOURCE_CPU_LIMIT] = 0;
     meter->latest = (struct resource_reading){0};
     array_each(metered, meter->cgroups)
         metered->throttled_time = 0;

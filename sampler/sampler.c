@@ -156,7 +156,7 @@ static bool has_process(const struct sampler *sampler, pid_t pid)
     return false;
 }
 
-static bool add_process(struct sampler *sampler, size_t group, pid_t pid,
+static bool add_process(struct sampler *sampler, size_t group, pid_t pid, bool is_child,
                         const struct warner *warner, struct error *error)
 {
     if (pid == getpid())
@@ -174,7 +174,7 @@ static bool add_process(struct sampler *sampler, size_t group, pid_t pid,
                            ? "only its blocked threads get stacks"
                            : "its running threads are read by perf events");
     }
-    process_measure(process, &sampler->meters[group], true);
+    process_start_measuring(process, &sampler->meters[group], is_child);
     arrput(sampler->processes, TAKE(process));
     sampler->processes_seen++;
     return true;
@@ -185,7 +185,7 @@ bool sampler_add_to_group(struct sampler *sampler, size_t group, pid_t pid,
 {
     if (has_process(sampler, pid))
         return true;
-    if (!add_process(sampler, group, pid, warner, error))
+    if (!add_process(sampler, group, pid, false, warner, error))
         return false;
     resource_meter_add_cgroups(&sampler->meters[group], pid);
     return true;
@@ -280,13 +280,20 @@ static void add_reading(struct sampler *sampler, size_t group, int64_t moment)
 }
 
 /* The first reading of a profile has its levels, and no totals. */
-static void start_readings(struct sampler *sampler, size_t group)
+static void set_first_reading(struct sampler *sampler, size_t group)
 {
-    resource_meter_restart(&sampler->meters[group]);
+    struct resource_reading **readings = &sampler->groups[group].counts->profile->resources;
     struct resource_reading first = {0};
     for (size_t i = RESOURCE_FIRST_LEVEL; i < RESOURCE_CPU_LIMIT; i++)
         first.values[i] = sampler->meters[group].values[i];
-    resources_add(&sampler->groups[group].counts->profile->resources, first);
+    array_clear(*readings);
+    resources_add(readings, first);
+}
+
+static void start_readings(struct sampler *sampler, size_t group)
+{
+    resource_meter_restart(&sampler->meters[group]);
+    set_first_reading(sampler, group);
 }
 
 static void tick(struct sampler *sampler, int64_t periods)
@@ -313,9 +320,12 @@ static void tick(struct sampler *sampler, int64_t periods)
         struct error ignored;
         array_each(child, context->children)
             if (!has_process(sampler, *child))
-                add_process(sampler, group, *child, NULL, &ignored);
+                add_process(sampler, group, *child, true, NULL, &ignored);
         array_clear(context->children);
     }
+    /* The children that were there at the start have only now been found, and are no growth. */
+    for (size_t group = 0; !sampler->is_under_way && group < arrlenu(sampler->groups); group++)
+        set_first_reading(sampler, group);
     if (!drain_queues(sampler, queue_deadline))
         sampler->is_under_way = true;
     reader_end_round(context->reader);
@@ -388,6 +398,7 @@ bool sampler_start(struct sampler *sampler, struct error *error)
 {
     if (!sampler->ticker.period) {
         const struct sampler_options *options = &sampler->options;
+        sampler->context.start_ticks = proc_ticks_now();
         measure_processes(sampler, true);
         for (size_t group = 0; group < arrlenu(sampler->groups); group++)
             start_readings(sampler, group);

@@ -1,6 +1,5 @@
 #include "sampler/stack_counts.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <sys/param.h>
 
@@ -8,6 +7,9 @@
 #include "base/sorted.h"
 
 enum { MOST_BLOCKS = 28 };
+
+/* With a lock in every object, nearly each wait would be a sample of its own. */
+enum { MOST_LOCKS = 4096 };
 
 struct stack_counts *stack_counts_create(int64_t period)
 {
@@ -32,6 +34,7 @@ void stack_counts_destroy(struct stack_counts *counts)
     profile_destroy(counts->profile);
     arrfree(counts->gaps);
     arrfree(counts->locks);
+    id_index_clear(&counts->lock_index);
     arrfree(counts->measured);
     arrfree(counts->scratch);
     free(counts);
@@ -115,24 +118,37 @@ uint32_t stack_counts_adopt_stack(struct stack_counts *counts, const struct stac
     return finish_stack(counts);
 }
 
-string_id stack_counts_add_lock(struct stack_counts *counts, const struct address_space *space,
-                                uint64_t address)
+static struct stack_counts_lock locate_lock(struct stack_counts *counts,
+                                            const struct address_space *space, uint64_t address)
 {
-    char text[sizeof "0x" + 2 * sizeof address];
-    snprintf(text, sizeof text, "%#" PRIx64, address);
-    string_id name = profile_add_string(counts->profile, text);
-    /* A module's variables follow its code. Strings are numbered in order, so this one is new. */
+    /* A module's variables follow its code. */
     struct code_map code = address_space_code(space);
     const struct code_region *below = sorted_last_up_to(code.regions, code.count, start, address);
-    if (below && (!counts->locks || arrlast(counts->locks).name < name)) {
-        enum code_kind kind = address_space_kind(space, (uint32_t)(below - code.regions));
-        struct stack_counts_source source = {below->module, kind, NULL};
-        if (kind != CODE_JIT)
-            arrput(counts->locks,
-                   ((struct stack_counts_lock){name, add_source(counts, source),
-                                               address_in_file(address, below->bias)}));
+    if (!below || !module_is_writable(below->module, address_in_file(address, below->bias)))
+        return (struct stack_counts_lock){.address = address};
+    enum code_kind kind = address_space_kind(space, (uint32_t)(below - code.regions));
+    return (struct stack_counts_lock){
+        address, true, add_source(counts, (struct stack_counts_source){below->module, kind, NULL}),
+        address_in_file(address, below->bias)};
+}
+
+uint32_t stack_counts_add_lock(struct stack_counts *counts, const struct address_space *space,
+                               uint64_t address)
+{
+    struct stack_counts_lock lock = locate_lock(counts, space, address);
+    struct id_probe probe =
+        id_index_probe(&counts->lock_index, hash_pair(address, lock.in_file.value));
+    for (uint32_t id; id_index_next(&counts->lock_index, &probe, &id);) {
+        const struct stack_counts_lock *known = &counts->locks[id];
+        if (known->address == address && known->source == lock.source &&
+            known->in_file.value == lock.in_file.value)
+            return id + 1;
     }
-    return name;
+    if (!lock.is_in_module && arrlenu(counts->locks) >= MOST_LOCKS)
+        return 0;
+    id_index_insert(&counts->lock_index, &probe, (uint32_t)arrlenu(counts->locks));
+    arrput(counts->locks, lock);
+    return (uint32_t)arrlenu(counts->locks);
 }
 
 static bool join_block_with_neighbour(void *context, struct profile_sample *sample)

@@ -14,9 +14,10 @@ struct stack_counts_source {
 
 /* Where a lock lies, for its name. */
 struct stack_counts_lock {
-    string_id name; /* among the blames: its address in the process */
+    uint64_t address; /* in the process */
+    bool is_in_module;
     uint32_t source;
-    struct file_address address;
+    struct file_address in_file;
 };
 
 /* Time that no tick stood for. */
@@ -27,7 +28,8 @@ struct stack_counts_gap {
 
 struct stack_counts {
     /* Its locations have no lines, and their `mapping` is a position in `sources`. In the
-     * kernel, `address` is the id of the function's name among its strings. */
+     * kernel, `address` is the id of the function's name among its strings. A blame's `lock` is a
+     * position in `locks`, from 1. */
     struct profile *profile;
     struct stack_counts_source *sources; /* array */
     struct id_index source_index;
@@ -35,8 +37,9 @@ struct stack_counts {
     int64_t periods;       /* so far */
     int64_t block_periods; /* doubles as the run grows, so that there are always about 20 blocks */
     int64_t queued_time;   /* so far */
-    struct stack_counts_gap *gaps;    /* array; only with a timeline */
-    struct stack_counts_lock *locks;  /* array, by name */
+    struct stack_counts_gap *gaps;   /* array; only with a timeline */
+    struct stack_counts_lock *locks; /* array */
+    struct id_index lock_index;
     struct measured_thread *measured; /* array */
     uint32_t *scratch;                /* array */
 };
@@ -59,9 +62,9 @@ uint32_t stack_counts_add_walk(struct stack_counts *counts, const struct address
 uint32_t stack_counts_adopt_stack(struct stack_counts *counts, const struct stack_counts *other,
                                   uint32_t stack);
 
-/* The name that a lock has in blames until the counts are named. */
-string_id stack_counts_add_lock(struct stack_counts *counts, const struct address_space *space,
-                                uint64_t address);
+/* What stands for a lock in blames until the counts are named; 0 if there are too many. */
+uint32_t stack_counts_add_lock(struct stack_counts *counts, const struct address_space *space,
+                               uint64_t address);
 
 /* Moves the clock on, for the samples that follow. `lost` periods of the run have gone before with
  * no tick. */

@@ -237,7 +237,7 @@ static int64_t visit_for_faults(struct thread *thread, size_t threads, bool is_f
     bool is_there = task_read_mark(&capture->task, &capture->seen);
     bool has_run = !run_mark_unchanged(before, capture->seen);
     is_there = is_there && thread_capture_refresh(capture, has_run ? 0 : thread->context->name_age);
-    if (is_first && thread->clock->elapsed.ticks == 1)
+    if (is_first && capture->stat.start_ticks <= thread->context->start_ticks)
         thread->faults.counted = faults_of(capture);
     thread->weights.stride = 1;
     thread->context->threads_seen += is_first;

@@ -20,6 +20,7 @@ struct process_context {
     int64_t longest_tick; /* the least reader_longest_tick() of this tick's visits */
     bool has_run;         /* set by each visit that finds its thread to have run */
     int64_t threads_seen;
+    uint64_t start_ticks; /* of the sampling, as in `struct proc_stat` */
 };
 
 struct thread;

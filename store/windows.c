@@ -16,6 +16,12 @@ enum { MOST_BLOCKS = 20, MOST_WARNINGS = 5, MOST_NAMED_TARGETS = 8 };
  * processes would make nearly every sample distinct, and memory would grow with the range. */
 enum { MOST_SAMPLES_WITH_TIDS = 20000, MOST_PIDS = 4096 };
 
+/* At the end of a target's last window. */
+struct target_resources {
+    struct resource_reading reading;
+    int64_t lasts_until; /* in the profile's time; a target with no window by then has ended */
+};
+
 struct reading {
     const char *directory;
     int32_t pid;
@@ -30,7 +36,7 @@ struct reading {
     size_t pending_count;
     bool drops_tids, drops_pids;
     struct interner targets, pids;
-    struct resource_reading *latest_resources; /* array, by target: at its last window's end */
+    struct target_resources *latest_resources; /* array, by target */
     double most_throttled;                     /* in any one window */
     bool commands_differ, lacks_resources;
     int64_t covered_until;
@@ -174,7 +180,7 @@ static bool add_samples(struct reading *reading, uint32_t block)
 
 /* Totals add up. A level is the sum of each target's latest, or before its first window, of the one
  * that it began with. Limits do not add up, so the most throttled window's is kept. */
-static void add_resources(struct reading *reading, uint32_t target)
+static void add_resources(struct reading *reading, uint32_t target, int64_t span)
 {
     const struct resource_reading *window = reading->content.resources;
     struct resource_reading **all = &reading->profile->resources;
@@ -184,17 +190,22 @@ static void add_resources(struct reading *reading, uint32_t target)
     if (!*all)
         arrput(*all, (struct resource_reading){0});
     if (target >= arrlenu(reading->latest_resources)) {
-        arrput(reading->latest_resources, window[0]);
+        arrput(reading->latest_resources, ((struct target_resources){window[0], 0}));
         array_each(earlier, *all)
             for (size_t i = RESOURCE_FIRST_LEVEL; i < RESOURCE_COUNT; i++)
                 earlier->values[i] += i == RESOURCE_CPU_LIMIT ? 0 : window[0].values[i];
     }
-    struct resource_reading sum = arrlast(*all), *latest = &reading->latest_resources[target];
+    struct resource_reading sum = arrlast(*all),
+                            *latest = &reading->latest_resources[target].reading;
     sum.time = reading->profile->duration;
-    for (size_t i = 0; i < RESOURCE_COUNT; i++)
-        sum.values[i] +=
-            arrlast(window).values[i] - (i < RESOURCE_FIRST_LEVEL ? 0 : latest->values[i]);
     *latest = arrlast(window);
+    reading->latest_resources[target].lasts_until = sum.time + 2 * span;
+    for (size_t i = 0; i < RESOURCE_COUNT; i++)
+        sum.values[i] = i < RESOURCE_FIRST_LEVEL ? sum.values[i] + latest->values[i] : 0;
+    array_each(other, reading->latest_resources)
+        for (size_t i = RESOURCE_FIRST_LEVEL; other->lasts_until > sum.time && i < RESOURCE_COUNT;
+             i++)
+            sum.values[i] += other->reading.values[i];
     bool is_most_throttled = latest->values[RESOURCE_THROTTLED] > reading->most_throttled;
     if (is_most_throttled)
         reading->most_throttled = latest->values[RESOURCE_THROTTLED];
@@ -219,7 +230,8 @@ static void add_heading(struct reading *reading, const struct store_entry *entry
     int64_t end = MAX(entry->time + entry->span, reading->covered_until);
     profile->duration += end - MAX(entry->time, reading->covered_until);
     reading->covered_until = end;
-    add_resources(reading, interner_add(&reading->targets, entry->target, strlen(entry->target)));
+    add_resources(reading, interner_add(&reading->targets, entry->target, strlen(entry->target)),
+                  entry->span);
 }
 
 /* If the windows have different command lines, use the targets' names as the title. */

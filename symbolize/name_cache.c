@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/interner.h"
+#include "symbolize/variables.h"
 
 enum { MOST_MODULES = 256, MOST_FRAMES = 1 << 18, MOST_WORKERS = 8, WORKER_LIFE_FACTOR = 10 };
 
@@ -20,12 +21,17 @@ struct known_module {
     struct interner addresses, texts;
     struct named_frame *frames; /* array; the strings are in `texts` */
     struct span *spans;         /* array, beside the addresses */
+    struct interner data_addresses;
+    const char **variables; /* array, beside those; NULL where there is none */
     struct parse_worker worker;
     int64_t used_at, worker_started_at;
 };
 
 struct name_cache {
     struct known_module *modules; /* array */
+    /* Of the module that was last asked for one, until a sweep. */
+    struct variables *variables;
+    const struct module *variables_module;
     int64_t idle_time, swept_at;
     size_t lookups;
 };
@@ -45,6 +51,8 @@ static void forget(struct known_module *known)
     interner_clear(&known->texts);
     arrfree(known->frames);
     arrfree(known->spans);
+    interner_clear(&known->data_addresses);
+    arrfree(known->variables);
 }
 
 void name_cache_destroy(struct name_cache *cache)
@@ -52,6 +60,7 @@ void name_cache_destroy(struct name_cache *cache)
     array_each(known, cache->modules)
         forget(known);
     arrfree(cache->modules);
+    variables_release(&cache->variables);
     free(cache);
 }
 
@@ -177,6 +186,25 @@ void name_cache_find(struct name_cache *cache, struct module *module,
     arrfree(lookup.ids);
 }
 
+const char *name_cache_variable(struct name_cache *cache, struct module *module,
+                                const struct debug_search *search, struct file_address address)
+{
+    struct known_module *known = find_module(cache, module);
+    known->used_at = clock_now();
+    uint32_t id = interner_add(&known->data_addresses, &address, sizeof address);
+    if (id < arrlenu(known->variables))
+        return known->variables[id];
+    if (!cache->variables || cache->variables_module != module) {
+        variables_release(&cache->variables);
+        cache->variables = variables_create(module, search);
+        cache->variables_module = module;
+    }
+    cache->lookups++;
+    SCOPED(pointer_free) char *name = variables_name_at(cache->variables, address);
+    arrput(known->variables, keep_text(known, name));
+    return arrlast(known->variables);
+}
+
 static int latest_first(const void *left, const void *right)
 {
     const struct known_module *a = left, *b = right;
@@ -187,13 +215,16 @@ void name_cache_sweep(struct name_cache *cache)
 {
     int64_t now = clock_now();
     size_t kept = 0, frames = 0;
+    variables_release(&cache->variables);
+    cache->variables = NULL;
     array_sort(cache->modules, latest_first);
     array_each(known, cache->modules) {
         /* Even a busy worker goes: it holds old copies of our memory, and files that may be
          * deleted. */
         if (now - known->worker_started_at >= WORKER_LIFE_FACTOR * cache->idle_time)
             parse_worker_stop(&known->worker);
-        size_t size = MAX(arrlenu(known->frames), arrlenu(known->spans));
+        size_t size =
+            MAX(arrlenu(known->frames), arrlenu(known->spans)) + arrlenu(known->variables);
         bool is_idle = known->used_at < cache->swept_at && now - known->used_at >= cache->idle_time;
         if (is_idle || kept == MOST_MODULES || frames + size > MOST_FRAMES) {
             forget(known);

@@ -20,6 +20,10 @@ void name_cache_find(struct name_cache *cache, struct module *module,
                      const struct debug_search *search, const struct file_address *addresses,
                      size_t count, name_receiver *receive, void *context);
 
+/* Like variables_name_at(). The name lasts until the next sweep. */
+const char *name_cache_variable(struct name_cache *cache, struct module *module,
+                                const struct debug_search *search, struct file_address address);
+
 /* Has the module's debug data opened in the background, for a name_cache_find() that will come. */
 void name_cache_expect(struct name_cache *cache, struct module *module,
                        const struct debug_search *search);

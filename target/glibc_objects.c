@@ -65,7 +65,7 @@ struct futex {
     struct remote remote;
     uint64_t address;
     uint32_t command, value;
-    bool is_shared;
+    bool is_shared, has_timeout;
 };
 
 #define NO_MATCH ((struct glibc_object){.kind = WAIT_NONE})
@@ -117,7 +117,9 @@ static struct glibc_object read_mutex(const struct glibc_wait *wait, const struc
         return NO_MATCH;
     bool word_is_owner = mutex.kind & (MUTEX_ROBUST | MUTEX_INHERITS);
     uint32_t owner = word_is_owner ? mutex.word & FUTEX_TID_MASK : mutex.word ? mutex.owner : 0;
-    if (wait->named != WAIT_MUTEX && !(owner && mutex.users))
+    /* Rust's mutex waits so, and is followed by the data that it guards. */
+    bool is_unusual_call = futex->command == FUTEX_WAIT_BITSET && !futex->has_timeout;
+    if (wait->named != WAIT_MUTEX && (!owner || !mutex.users || is_unusual_call))
         return NO_MATCH;
     return (struct glibc_object){WAIT_MUTEX, futex->address, .owner = owner};
 }
@@ -223,8 +225,12 @@ struct glibc_object glibc_object_read(const struct glibc_wait *wait)
         read_rwlock, read_condition,   read_semaphore,
     };
     const uint64_t *arguments = wait->call->arguments;
-    struct futex futex = {wait->remote, arguments[0], (uint32_t)arguments[1] & FUTEX_CMD_MASK,
-                          (uint32_t)arguments[2], !(arguments[1] & FUTEX_PRIVATE_FLAG)};
+    struct futex futex = {wait->remote,
+                          arguments[0],
+                          (uint32_t)arguments[1] & FUTEX_CMD_MASK,
+                          (uint32_t)arguments[2],
+                          !(arguments[1] & FUTEX_PRIVATE_FLAG),
+                          arguments[3] != 0};
     struct glibc_object object = NO_MATCH;
     for (size_t i = 0; i < COUNT_OF(readers) && object.kind == WAIT_NONE; i++)
         object = readers[i](wait, &futex);

@@ -4,7 +4,7 @@ LINT := $(BUILD)/lint
 # Tests know the line numbers of tests/sources, so those are left as they are.
 C_FILES := $(sort $(shell find $(FOLDERS) packaging tests \( -name node_modules -o -path tests/sources \) -prune -o \
 	\( -name '*.[ch]' -o -name '*.cc' \) -print))
-SHELL_FILES := .ci/run $(wildcard scripts/*) tests/real/run tests/real/headlines.sh \
+SHELL_FILES := .ci/run $(wildcard scripts/*) tests/real/run tests/real/headlines.sh tests/real/healthy.sh \
 	tests/real/unpack-servers tests/glibc/run tests/glibc/unpack tests/release/run \
 	packaging/debian/pack packaging/help/tabulate packaging/help/stacktap.bash
 

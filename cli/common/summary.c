@@ -128,7 +128,7 @@ static void print_rate(const struct summary *summary)
     fputc('\n', stderr);
 }
 
-static void print_completeness(const struct summary *summary)
+static void print_completeness(const struct summary *summary, enum profile_event event)
 {
     /* Rounded down, so that 100% means all. */
     fprintf(stderr, "Stacks  %.1f%% complete", floor(1000 * complete_share(summary)) / 10);
@@ -138,7 +138,9 @@ static void print_completeness(const struct summary *summary)
             commonest = end;
     if (summary->walk_ends[commonest] > 0)
         fprintf(stderr, "; the rest are marked [truncated] (mostly: %s)",
-                walk_end_cause(commonest));
+                event == EVENT_FAULTS && commonest == WALK_NOT_CAPTURED
+                    ? "faults that no perf event saw, as in a new thread or in mmap"
+                    : walk_end_cause(commonest));
     fputc('\n', stderr);
 }
 
@@ -250,7 +252,7 @@ void summary_print(const struct summary *summary, const struct view *view)
     if (view->profile->event == EVENT_TIME)
         print_rate(summary);
     if (summary->samples > 0)
-        print_completeness(summary);
+        print_completeness(summary, view->profile->event);
     print_unnamed(summary);
     print_costs(summary);
     array_each(file, summary->files) {

@@ -50,9 +50,10 @@ static size_t shared_levels(const struct ordered_export *export, size_t position
     while (level < MIN(before.depth, stack.depth) &&
            view_entry_frame(before.entries[level]) == view_entry_frame(stack.entries[level]))
         level++;
-    return level + (level == before.depth && level == stack.depth && is_off_cpu(new) &&
-                    old->state == new->state &&
-                    old->wait == new->wait &&lock_of(export, old) == lock_of(export, new));
+    if (level < before.depth || level < stack.depth || !is_off_cpu(new))
+        return level;
+    bool is_same_lock = lock_of(export, old) == lock_of(export, new);
+    return level + (is_same_lock && old->state == new->state && old->wait == new->wait);
 }
 
 /* A clean text has no control characters, so only these two are escaped. */

@@ -179,9 +179,9 @@ static bool interrupts_usual_work(struct search *search, const struct stretch *s
     return is_same;
 }
 
-static struct episode describe(struct search *search, const struct stretch *stretch,
-                               string_id function)
+static struct episode describe(struct search *search, const struct stretch *stretch)
 {
+    string_id function = stretch->function;
     struct episode episode = {search->runs[stretch->first].start, search->runs[stretch->last].end,
                               .threads = 1};
     SCOPED(array_free) struct weighted_stack *parts = NULL;
@@ -221,14 +221,14 @@ static void choose_episodes(struct search *search)
     array_each(stretch, search->stretches) {
         if (!take(search, stretch))
             continue;
-        string_id function = most_specific(search, stretch).function;
-        struct episode episode = describe(search, stretch, function);
+        struct stretch specific = most_specific(search, stretch);
+        struct episode episode = describe(search, &specific);
         /* A thread that gets little CPU makes any of its work last long. */
-        if (episode.times[STATE_QUEUED] > (double)stretch->length / 2 &&
-            (double)stretch->length - episode.times[STATE_QUEUED] < SHORTEST_EPISODE)
+        if (episode.times[STATE_QUEUED] > (double)specific.length / 2 &&
+            (double)specific.length - episode.times[STATE_QUEUED] < SHORTEST_EPISODE)
             continue;
         if (interrupts_usual_work(search, stretch, episode.path)) {
-            search->tallies[function].has_episode = true;
+            search->tallies[specific.function].has_episode = true;
             arrput(search->episodes, episode);
         } else {
             arrput(doubtful, episode);

@@ -8,9 +8,9 @@
 
 enum { SAMPLES_A_DRAIN = 3, MOST_SAMPLES_A_DRAIN = 64 };
 
-/* How much of its expected number of faults a thread keeps at each drain. One that faults in bursts
- * would otherwise be sampled only at the start of each. */
-#define DECAY 0.95
+/* A burst that comes while the interval is short fills the ring, and the rest of it has no stack.
+ * So a thread's expected number of faults falls slowly, and more slowly after each such burst. */
+enum { SHORTEST_MEMORY = 20, LONGEST_MEMORY = 5000, MEMORY_FACTOR = 4 };
 
 static int64_t next_prime(int64_t number)
 {
@@ -25,7 +25,8 @@ static int64_t next_prime(int64_t number)
 static void choose_interval(struct reader *reader, struct fault_stream_state *stream,
                             int64_t faults)
 {
-    stream->expected = fmax((double)faults, DECAY * stream->expected);
+    stream->expected =
+        fmax((double)faults, stream->expected * (1 - 1.0 / MAX(SHORTEST_MEMORY, stream->memory)));
     double wanted = fmax(1, stream->expected / SAMPLES_A_DRAIN);
     if (wanted < 2 * (double)stream->interval && wanted > (double)stream->interval / 2)
         return;
@@ -50,8 +51,11 @@ int64_t fault_stream_drain(struct reader *reader, struct thread_capture *capture
          taken++)
         stream_hand_over(reader, capture, &sample, receive);
     reader->stats.by_perf += taken;
+    int64_t sampled = MIN(faults, (taken + 1) * MAX(1, stream->interval));
+    if (sampled < faults / 2)
+        stream->memory = MIN(LONGEST_MEMORY, MEMORY_FACTOR * MAX(SHORTEST_MEMORY, stream->memory));
     choose_interval(reader, stream, faults);
-    return faults;
+    return sampled;
 }
 
 void fault_stream_end(struct reader *reader, struct thread_capture *capture)

@@ -27,6 +27,7 @@ struct fault_stream_state {
     int64_t counted;          /* by it, at the last drain */
     int64_t interval;         /* faults between two samples */
     double expected;          /* faults between two drains */
+    int memory;               /* drains in which that falls to a third */
 };
 
 struct thread_capture {

@@ -25,11 +25,10 @@ static bool lists(const char *list, const char *word)
 static bool add_upwards(struct cgroup **cgroups, const struct mount_entry *mount, const char *path,
                         bool is_v2)
 {
-    size_t hidden = strcmp(mount->root, "/") == 0 ? 0 : strlen(mount->root);
-    if (strncmp(path, mount->root, hidden) != 0 || (path[hidden] && path[hidden] != '/'))
+    const char *part = text_path_within(mount->root, path);
+    if (!part)
         return false;
-    SCOPED(pointer_free)
-    char *below = memory_copy_text(strcmp(path, "/") == 0 ? "" : path + hidden);
+    SCOPED(pointer_free) char *below = memory_copy_text(strcmp(part, "/") == 0 ? "" : part);
     for (char *end = strchr(below, '\0'); end; end = strrchr(below, '/')) {
         *end = '\0';
         arrput(*cgroups, ((struct cgroup){memory_format("%s%s", mount->point, below), is_v2}));

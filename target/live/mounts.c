@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "target/live/descriptor.h"
 #include "target/live/proc.h"
 #include "target/live/proxied_file.h"
@@ -98,14 +99,6 @@ const struct mount_entry *mounts_find_descriptor(const struct mounts *mounts, pi
     return NULL;
 }
 
-/* What follows `directory` in `path`, or NULL if the path is not within it. */
-static const char *part_within(const char *directory, const char *path)
-{
-    size_t length = strcmp(directory, "/") == 0 ? 0 : strlen(directory);
-    bool is_within = strncmp(path, directory, length) == 0 && strchr("/", path[length]);
-    return is_within ? path + length : NULL;
-}
-
 /* Without ".", ".." or repeated slashes. The root is "". */
 static char *normalize(const char *path)
 {
@@ -129,7 +122,7 @@ const struct mount_entry *mounts_find_path(const struct mounts *mounts, const ch
     const struct mount_entry *found = NULL;
     /* Of two at one point, the later covers the earlier. */
     array_each(entry, mounts->all)
-        if (part_within(entry->point, normal) &&
+        if (text_path_within(entry->point, normal) &&
             (!found || strlen(entry->point) >= strlen(found->point)))
             found = entry;
     return found;
@@ -147,7 +140,7 @@ const struct mount_entry *mounts_find_path_at(const struct mounts *mounts, pid_t
     char *start = directory == AT_FDCWD
                       ? proc_read_link(AT_FDCWD, proc_path("/proc/%d/cwd", tid).text)
                       : descriptor_link(tid, directory);
-    const char *within = root && start ? part_within(root, start) : NULL;
+    const char *within = root && start ? text_path_within(root, start) : NULL;
     if (!within)
         return NULL;
     SCOPED(pointer_free) char *whole = memory_format("%s/%s", within, path);

@@ -177,6 +177,11 @@ bool proc_has_ended(int directory)
     return leader.state == 'Z' && leader.threads == 1;
 }
 
+uint64_t proc_ticks_now(void)
+{
+    return (uint64_t)(clock_read(CLOCK_BOOTTIME) / (SECOND / sysconf(_SC_CLK_TCK)));
+}
+
 int64_t proc_start_time(int directory)
 {
     struct proc_stat stat;

@@ -59,6 +59,9 @@ struct proc_stat {
     struct proc_usage own, reaped; /* the second by the children that it has waited for */
 };
 
+/* The `start_ticks` of a thread that starts now. */
+uint64_t proc_ticks_now(void);
+
 bool proc_parse_stat(const char *text, struct proc_stat *stat);
 bool proc_read_stat(int directory, const char *path, struct proc_stat *stat);
 

@@ -111,7 +111,7 @@ TEST(resources_take_in_children_that_were_too_brief_to_be_read)
 {
     const char *times = run_ok("stacktap record -o slow.pb.gz -- bash -c "
                                "'for i in $(seq 150); do head -c 2M /dev/zero | cksum; done "
-                               ">/dev/null; times; sleep 0.1'")
+                               ">/dev/null; times'")
                             .out;
     double truth = 0;
     for (char *minutes = strchr(times, 'm'); minutes; minutes = strchr(minutes + 1, 'm'))

@@ -55,15 +55,27 @@ TEST_EACH(a_contended_lock_is_blamed_on_what_its_holder_does, COUNT_OF(queues))
                             share_with(holders, "write_audit"), 0.01);
 }
 
-TEST(a_holder_in_a_container_is_found)
+static pid_t start_in_container(const char *scene)
 {
     if (run("unshare -rpf true").status != 0)
         test_skip("no PID namespace can be made here");
-    struct child outer = target_start("unshare -rpf --kill-child slow_service lock");
-    pid_t pid = (pid_t)strtol(
+    struct child outer =
+        target_start(test_format("unshare -rpf --kill-child slow_service %s", scene));
+    return (pid_t)strtol(
         test_read_file(test_format("/proc/%d/task/%d/children", outer.pid, outer.pid)), NULL, 10);
-    assert_contains(reporting_record(pid, "-d 0.6 -r 299"),
+}
+
+TEST(a_holder_in_a_container_is_found)
+{
+    assert_contains(reporting_record(start_in_container("lock"), "-d 0.6 -r 299"),
                     "by cache_put → write_audit (waiting in usleep)");
+}
+
+TEST(a_number_that_only_looks_like_an_owner_blames_nobody)
+{
+    reporting_record(start_in_container("arena"), "-d 0.3");
+    assert_contains(run_ok("stacktap report slow.pb.gz --locks").out,
+                    "Held by\n    100.0%  [no known holder]\n");
 }
 
 TEST(waits_with_no_known_holder_are_shown_as_such)
@@ -134,6 +146,25 @@ TEST(growing_memory_is_reported_and_page_faults_show_where)
                             0.15);
     assert_contains(run("stacktap record %d --event faults --mode cpu", pid).err,
                     "--mode divides time");
+}
+
+TEST(the_start_of_a_burst_of_faults_gets_no_more_than_its_share)
+{
+    require_perf();
+    const char *folded = recording_of(start("floods"), "-d 3.4 --event faults");
+    double all = (double)stacks_count(folded, ".");
+    ck_assert_double_lt(stacks_count(folded, "start_burst") / all, 0.15);
+    ck_assert_double_gt(stacks_count(folded, "remember_session") / all, 0.5);
+}
+
+TEST(children_that_were_there_at_the_start_are_no_growth)
+{
+    struct child parent = target_start("sh -c 'dd if=/dev/zero bs=64M count=1 | { head -c 1 "
+                                       ">/dev/null; slow_service none 4<&0 <&3; }' 3<&0");
+    reporting_record(parent.pid, "-d 0.6 --children");
+    json_t *report = reporting_json("");
+    ck_assert_double_gt(dumped_real(report, "resources.rss_start_bytes"), 64e6);
+    reporting_assert_healthy(report);
 }
 
 static const char *const stalls[] = {"stall-running", "stall-waiting", "stall-locked"};

@@ -1,8 +1,10 @@
 /* slow_service SCENE: a program that is slow for one known reason, or is healthy. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include "target.h"
 
@@ -146,6 +148,31 @@ FRAME void *leak(void *unused)
     return unused;
 }
 
+FRAME void start_burst(void)
+{
+    touch_pages(new_pages(MEGABYTE / 2), MEGABYTE / 2);
+}
+
+FRAME void *fault_in_bursts(void *unused)
+{
+    for (int round = 0; round < 8; round++) {
+        usleep(400000);
+        start_burst();
+        for (int i = 0; i < 6; i++)
+            remember_session();
+    }
+    return unused;
+}
+
+/* As malloc() waits for its arena, whose fields look like a mutex that thread 1 holds. */
+FRAME void *lll_lock_wait_private(void *unused)
+{
+    static _Alignas(8) int arena[10] = {2, 0, 1};
+    for (;;)
+        syscall(SYS_futex, arena, FUTEX_WAIT_PRIVATE, 2, NULL);
+    return unused;
+}
+
 FRAME void *write_through(void *unused)
 {
     static char block[PAGE];
@@ -275,6 +302,8 @@ int main(int argc, char **argv)
         {"readers", "writer", write_table, 2},
         {"faults", "churner", churn_buffers, 1},
         {"leak", "leaker", leak, 1},
+        {"floods", "flooder", fault_in_bursts, 1},
+        {"arena", "worker", lll_lock_wait_private, 2},
         {"disk", "journal", write_through, 2},
         {"stall", "server", serve, 1},
         {"stall", "idler", idle, IDLERS},

@@ -24,4 +24,5 @@ TEST(a_wrapper_counts_as_its_lock)
 {
     ck_assert_int_eq(classify("__wrap_pthread_mutex_lock"), WAIT_MUTEX);
     ck_assert_int_eq(classify("std::sys::sync::mutex::futex::Mutex::lock_contended"), WAIT_MUTEX);
+    ck_assert_int_eq(classify("<std::sys::sync::mutex::futex::Mutex>::lock_contended"), WAIT_MUTEX);
 }

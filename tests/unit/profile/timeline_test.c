@@ -83,3 +83,22 @@ TEST(cut_keeps_its_part_of_the_weights_and_resources_in_new_blocks)
                     "7 450-500 queued main;parse\n7 500-550 waiting main;put for cache_lock");
     ck_assert_double_eq(arrlast(profile->resources).values[RESOURCE_USER], 1e9);
 }
+
+TEST(cut_keeps_the_calibration_of_cpu_time)
+{
+    OWNED(profile) *profile = ordered_profile_create();
+    uint32_t stack = ordered_profile_stack(profile, "a");
+    ordered_profile_add(profile, stack, (struct labels){.tid = 1, .state = STATE_RUNNING}, 0, 1000);
+    profile->duration = SECOND;
+    struct profile_sample unseen = profile->samples[0];
+    profile->samples[0].weight = 8e8;
+    unseen.weight = 2e8;
+    unseen.labels.state = STATE_QUEUED;
+    profile_add_sample(profile, unseen);
+    time_order_cut(profile, 0, SECOND / 2);
+    double weights[STATE_COUNT] = {0};
+    array_each(sample, profile->samples)
+        weights[sample->labels.state] += sample->weight;
+    ck_assert_double_eq(weights[STATE_RUNNING], 4e8);
+    ck_assert_double_eq(weights[STATE_QUEUED], 1e8);
+}

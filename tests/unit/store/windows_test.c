@@ -172,6 +172,17 @@ TEST(totals_add_over_time_and_memory_over_targets)
     ck_assert_ptr_null(partly_measured->resources);
 }
 
+TEST(memory_of_a_target_that_has_ended_leaves_the_total)
+{
+    OWNED(writer) *writer = store_create("store");
+    add_measured(writer, "b", 2, 0, 300, 0, 0);
+    for (int i = 0; i < 4; i++)
+        add_measured(writer, "a", 1, i, 1000, 0, 0);
+    OWNED(profile) *profile = read_all();
+    ck_assert_double_eq(profile->resources[0].values[RESOURCE_RSS], 1300);
+    ck_assert_double_eq(arrlast(profile->resources).values[RESOURCE_RSS], 1010);
+}
+
 TEST(holders_stay_with_their_waiters_across_windows)
 {
     OWNED(writer) *writer = store_create("store");
