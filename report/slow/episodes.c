@@ -253,34 +253,44 @@ static void search_thread(struct search *search)
     array_clear(search->stretches);
 }
 
-static int by_function_and_start(const void *left, const void *right)
-{
-    const struct episode *a = left, *b = right;
-    return COMPARE(own_stack_innermost(a->path), own_stack_innermost(b->path)) ?: COMPARE(a->start, b->start) ?: COMPARE(b->end, a->end);
-}
-
 static int by_start(const void *left, const void *right)
 {
-    return COMPARE(((const struct episode *)left)->start, ((const struct episode *)right)->start)
-               ?: by_function_and_start(left, right);
+    const struct episode *a = left, *b = right;
+    int order = COMPARE(a->start, b->start) ?: COMPARE(b->end, a->end);
+    return order ?: COMPARE(own_stack_innermost(a->path), own_stack_innermost(b->path));
+}
+
+/* A waiter sees only part of what a holder does, and so may name a function further down. */
+static bool absorb(struct episode *joined, const struct episode *other)
+{
+    struct episode outer = *joined;
+    if (!own_stack_has(other->path, own_stack_innermost(joined->path))) {
+        if (!own_stack_has(joined->path, own_stack_innermost(other->path)))
+            return false;
+        outer = *other;
+    }
+    outer.start = joined->start;
+    outer.end = MAX(joined->end, other->end);
+    outer.threads = joined->threads + 1;
+    *joined = outer;
+    return true;
 }
 
 /* Joins those that several threads had in one function at once. */
 static struct episode *join(struct episode *all)
 {
+    enum { MOST_COMPARED = 64 };
     struct episode *joined = NULL;
-    array_sort(all, by_function_and_start);
+    array_sort(all, by_start);
     array_each(episode, all) {
-        struct episode *last = joined ? &arrlast(joined) : NULL;
-        if (last && own_stack_innermost(last->path) == own_stack_innermost(episode->path) &&
-            episode->start < last->end) {
-            last->end = MAX(last->end, episode->end);
-            last->threads++;
-        } else {
-            arrput(joined, *episode);
+        bool is_joined = false;
+        for (size_t back = 1; !is_joined && back <= MIN(MOST_COMPARED, arrlenu(joined)); back++) {
+            struct episode *earlier = &joined[arrlenu(joined) - back];
+            is_joined = episode->start < earlier->end && absorb(earlier, episode);
         }
+        if (!is_joined)
+            arrput(joined, *episode);
     }
-    array_sort(joined, by_start);
     return joined;
 }
 
