@@ -94,6 +94,7 @@ bool profile_filter(struct profile *profile, const struct view_options *options,
         return false;
     profile_rewrite_samples(profile, keeps, &filter);
     profile->lacks_states |= options->mode != VIEW_WALL;
+    profile->lacks_stacks |= options->thread || options->focus || options->ignore;
     return true;
 }
 

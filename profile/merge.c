@@ -102,6 +102,7 @@ static void join(struct merge *merge, struct profile *into, const struct profile
     resources_join(&into->resources, from->resources);
     into->has_queued |= from->has_queued;
     into->lacks_states |= from->lacks_states;
+    into->lacks_stacks |= from->lacks_stacks;
     if (from->period)
         into->period = MIN(into->period, from->period);
     if (!into->start_time || (from->start_time && from->start_time < into->start_time))

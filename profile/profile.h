@@ -83,6 +83,7 @@ struct profile {
     enum profile_event event;
     bool has_queued;   /* its recorder told queued threads from running ones */
     bool lacks_states; /* a filter has dropped the samples of some */
+    bool lacks_stacks; /* or of some threads or functions */
     struct timeline timeline;
     struct resource_reading *resources; /* array */
 

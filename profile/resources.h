@@ -16,7 +16,7 @@ enum resource {
 
     /* Levels, which are 0 if unknown. */
     RESOURCE_RSS,       /* bytes */
-    RESOURCE_ANONYMOUS, /* the part of that which is neither a file's nor shared */
+    RESOURCE_ANONYMOUS, /* the part of that which is no file's, not shared, and not from a fork */
     RESOURCE_CPU_LIMIT, /* thousandths of a CPU, of that cgroup */
     RESOURCE_COUNT,
     RESOURCE_FIRST_LEVEL = RESOURCE_RSS

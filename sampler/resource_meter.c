@@ -60,11 +60,11 @@ static void convert(const struct proc_usage *from, double *to)
 }
 
 /* `statm` has pages: all, the resident ones, and those of them that are not anonymous. */
-static void read_memory(int directory, double *values)
+static bool read_memory(int directory, double *values)
 {
     char text[PROC_STAT_SIZE], *rest = text;
     if (!proc_read(directory, "statm", text, sizeof text))
-        return;
+        return false;
     strtoull(rest, &rest, 10);
     double resident = (double)strtoull(rest, &rest, 10), shared = (double)strtoull(rest, &rest, 10);
     /* A process that is exiting has none. */
@@ -72,6 +72,7 @@ static void read_memory(int directory, double *values)
         values[RESOURCE_RSS] = resident * getpagesize();
         values[RESOURCE_ANONYMOUS] = fmax(0, resident - shared) * getpagesize();
     }
+    return resident > 0;
 }
 
 struct process_usage resource_meter_add(struct resource_meter *meter, uint64_t start_ticks,
@@ -101,7 +102,13 @@ void resource_meter_update(struct resource_meter *meter, struct process_usage *u
     usage->parent = stat.parent;
     convert(&stat.own, usage->own);
     convert(&stat.reaped, usage->reaped);
-    read_memory(directory, usage->own);
+    if (read_memory(directory, usage->own)) {
+        if (!stat.is_forked)
+            usage->inherited = 0;
+        else if (before.is_known && !before.parent)
+            usage->inherited = usage->own[RESOURCE_ANONYMOUS];
+        usage->own[RESOURCE_ANONYMOUS] = fmax(0, usage->own[RESOURCE_ANONYMOUS] - usage->inherited);
+    }
     for (size_t i = before.is_known ? 0 : RESOURCE_FIRST_LEVEL; i < RESOURCE_COUNT; i++)
         meter->values[i] += usage->own[i] - before.own[i];
     for (size_t i = 0; before.is_known && i < RESOURCE_FIRST_LEVEL; i++)

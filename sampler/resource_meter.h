@@ -9,6 +9,7 @@ struct process_usage {
     bool is_known;
     bool is_child; /* of a process that is measured too */
     pid_t parent;
+    double inherited; /* anonymous memory that a new child shared with it when first read */
     double own[RESOURCE_COUNT];
     double reaped[RESOURCE_FIRST_LEVEL]; /* by the children that it has waited for */
 };

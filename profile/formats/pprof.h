@@ -19,6 +19,7 @@ enum { PPROF_VERSION = 2 };
 #define PPROF_NOTE_RESOURCES "#stacktap resources "
 #define PPROF_NOTE_TIMELINE "#stacktap timeline "
 #define PPROF_NOTE_LACKS_STATES "#stacktap lacks states"
+#define PPROF_NOTE_LACKS_STACKS "#stacktap lacks stacks"
 
 #define PPROF_FAULTS_TYPE "page_faults"
 

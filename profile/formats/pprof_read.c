@@ -254,6 +254,7 @@ static bool read_file(const char *bytes, size_t size, struct profile *profile,
         if (!read_batch(&reader, &rest, error))
             return false;
     profile->lacks_states |= reader.tables.lacks_states;
+    profile->lacks_stacks |= reader.tables.lacks_stacks;
     arrfree(content->resources);
     return (!resources || !*resources ||
             pprof_series_read_resources(resources, &content->resources, error)) &&

@@ -181,6 +181,8 @@ static bool read_note(struct pprof_tables *tables, const char *note, struct erro
         keep_if_first(&tables->timeline, rest);
     } else if (after(note, PPROF_NOTE_LACKS_STATES)) {
         tables->lacks_states = true;
+    } else if (after(note, PPROF_NOTE_LACKS_STACKS)) {
+        tables->lacks_stacks = true;
     } else if ((rest = after(note, PPROF_NOTE_COMMAND))) {
         tables->command = profile_add_string(tables->profile, rest);
     } else if ((rest = after(note, PPROF_NOTE_ALIASES))) {

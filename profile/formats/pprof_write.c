@@ -330,6 +330,8 @@ static void add_series(struct writer *writer)
     const struct profile *profile = writer->profile;
     if (profile->lacks_states && profile->has_queued)
         add_note(writer, PPROF_NOTE_LACKS_STATES);
+    if (profile->lacks_stacks && profile->has_queued)
+        add_note(writer, PPROF_NOTE_LACKS_STACKS);
     if (profile->resources) {
         SCOPED(pointer_free) char *text = pprof_series_write_resources(profile->resources);
         add_note(writer, PPROF_NOTE_RESOURCES "%s", text);

@@ -26,21 +26,6 @@ static const struct {
     {"spike", rule_spike, 0, 0.002, STATE_RUNNING},
 };
 
-static int32_t busiest_pid(const struct profile *profile)
-{
-    /* A weighted vote, which a process with most of the samples is sure to win. */
-    int32_t leader = 0;
-    double lead = 0;
-    array_each(sample, profile->samples) {
-        lead += sample->labels.pid == leader ? sample->weight : -sample->weight;
-        if (lead < 0) {
-            leader = sample->labels.pid;
-            lead = -lead;
-        }
-    }
-    return leader;
-}
-
 static struct evidence gather(const struct profile *profile, const struct view_options *options,
                               const char *input)
 {
@@ -48,18 +33,17 @@ static struct evidence gather(const struct profile *profile, const struct view_o
                                 {.profile = profile},
                                 (double)profile->duration,
                                 .input = input,
-                                .pid = busiest_pid(profile)};
+                                .mode = options->mode};
     array_each(sample, profile->samples)
         evidence.times[sample->labels.state] += sample->weight;
     /* The counters are of whole processes, so a filter must have kept most of their work. */
     const double *used = profile->resources ? arrlast(profile->resources).values : NULL;
-    bool is_filtered = options->thread || options->focus || options->ignore;
     bool has_most =
         used && evidence.times[STATE_RUNNING] >
                     (profile->event == EVENT_FAULTS ? used[RESOURCE_MINOR_FAULTS]
                                                     : used[RESOURCE_USER] + used[RESOURCE_SYSTEM]) /
                         2;
-    evidence.used = !is_filtered || has_most ? used : NULL;
+    evidence.used = !profile->lacks_stacks || has_most ? used : NULL;
     return evidence;
 }
 
@@ -71,6 +55,8 @@ static bool applies(size_t rule_index, const struct profile *profile, enum view_
     if (!profile->period || profile->lacks_states ||
         profile->duration / FEWEST_PERIODS < profile->period)
         return false;
+    if (rules[rule_index].measure == rule_spike)
+        return true; /* which goes by each episode's state */
     /* Queued time explains why there is little on a CPU. */
     return view_mode_keeps(mode, &(struct labels){.state = state,
                                                   .wait = rules[rule_index].measure == rule_lock

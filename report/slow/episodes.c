@@ -35,13 +35,13 @@ struct tally {
 struct search {
     struct own_stacks *stacks;
     const struct profile *profile;
-    struct timeline_run *runs; /* array */
-    size_t first, end;         /* those of the thread in hand */
-    struct tally *tallies;     /* by name */
-    string_id *touched;        /* array: those in use */
-    struct stretch *stretches; /* array */
-    bool *is_taken;            /* by run */
-    struct episode *episodes;  /* array */
+    struct timeline_run *runs;            /* array */
+    size_t first, end;                    /* those of the thread in hand */
+    struct tally *tallies;                /* by name */
+    string_id *touched;                   /* array: those in use */
+    struct stretch *stretches, *in_order; /* arrays: the same, by length and by start */
+    bool *is_taken;                       /* by run */
+    struct episode *episodes;             /* array */
 };
 
 static void search_clear(struct search *search)
@@ -50,6 +50,7 @@ static void search_clear(struct search *search)
     free(search->tallies);
     arrfree(search->touched);
     arrfree(search->stretches);
+    arrfree(search->in_order);
     free(search->is_taken);
     arrfree(search->episodes);
 }
@@ -126,14 +127,19 @@ static int longest_first(const void *left, const void *right)
     return COMPARE(b->length, a->length) ?: COMPARE(a->first, b->first) ?: COMPARE(a->level, b->level);
 }
 
+DEFINE_ORDER(by_first, struct stretch, first)
+
 /* Of the functions that fill nearly all of `longest`, the one that the thread uses least at other
  * times, and then the deepest. */
 static struct stretch most_specific(const struct search *search, const struct stretch *longest)
 {
-    const struct stretch *best = longest, *end = search->stretches + arrlenu(search->stretches);
-    for (const struct stretch *other = longest + 1;
-         other < end && (double)other->length >= LEAST_COVER * (double)longest->length; other++) {
-        if (other->first < longest->first || other->last > longest->last)
+    const struct stretch *best = longest;
+    const struct stretch *last = array_last_up_to(search->in_order, first, longest->last);
+    for (size_t i = (size_t)(last - search->in_order) + 1;
+         i-- > 0 && search->in_order[i].first >= longest->first;) {
+        const struct stretch *other = &search->in_order[i];
+        if (other->last > longest->last ||
+            (double)other->length < LEAST_COVER * (double)longest->length)
             continue;
         int64_t more = time_elsewhere(search, other) - time_elsewhere(search, best);
         if (more < 0 || (more == 0 && other->level > best->level))
@@ -188,6 +194,7 @@ static struct episode describe(struct search *search, const struct stretch *stre
     for (size_t run = stretch->first; run <= stretch->last; run++) {
         struct profile_blame what = doing(search, run);
         episode.times[what.state] += (double)length_of(search, run);
+        episode.on_socket += what.wait == WAIT_SOCKET ? (double)length_of(search, run) : 0;
         if (own_stack_has(stack_of(search, run), function))
             arrput(parts, ((struct weighted_stack){what.stack, (double)length_of(search, run)}));
     }
@@ -217,6 +224,9 @@ static void choose_episodes(struct search *search)
             search->stretches[kept++] = *stretch;
     arrsetlen(search->stretches, kept);
     array_sort(search->stretches, longest_first);
+    array_clear(search->in_order);
+    array_extend(search->in_order, search->stretches);
+    array_sort(search->in_order, by_first);
     SCOPED(array_free) struct episode *doubtful = NULL;
     array_each(stretch, search->stretches) {
         if (!take(search, stretch))

@@ -12,6 +12,7 @@ struct episode {
     struct own_stack path;     /* its innermost function is the episode's */
     size_t threads;            /* that it took up at once */
     double times[STATE_COUNT]; /* of that function's own thread */
+    double on_socket;          /* of its waiting time */
 };
 
 /* An array in order of time, which the caller frees. Empty if the profile has no timeline. */

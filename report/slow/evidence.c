@@ -12,6 +12,23 @@ struct weighted_stack *evidence_stacks(const struct evidence *evidence, enum thr
     return parts;
 }
 
+int32_t evidence_pid(const struct evidence *evidence, enum thread_state state, enum wait_kind wait)
+{
+    /* A weighted vote, which a process with most of the samples is sure to win. */
+    int32_t leader = 0;
+    double lead = 0;
+    array_each(sample, evidence->profile->samples) {
+        if (sample->labels.state != state || sample->labels.wait != wait)
+            continue;
+        lead += sample->labels.pid == leader ? sample->weight : -sample->weight;
+        if (lead < 0) {
+            leader = sample->labels.pid;
+            lead = -lead;
+        }
+    }
+    return leader;
+}
+
 char *evidence_report_command(const struct evidence *evidence, const char *options)
 {
     if (evidence->input)
@@ -22,7 +39,12 @@ char *evidence_report_command(const struct evidence *evidence, const char *optio
 
 char *evidence_record_command(const struct evidence *evidence, const char *options)
 {
-    if (!evidence->pid)
+    const struct profile_sample *samples = evidence->profile->samples;
+    int32_t pid = samples ? samples->labels.pid : 0;
+    array_each(sample, samples)
+        if (sample->labels.pid != pid)
+            return memory_format("stacktap record, on the same processes, with %s", options);
+    if (!pid)
         return memory_format("stacktap record PID -d 10s %s", options);
-    return memory_format("stacktap record %d -d 10s %s", evidence->pid, options);
+    return memory_format("stacktap record %d -d 10s %s", pid, options);
 }

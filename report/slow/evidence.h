@@ -1,6 +1,7 @@
 /* What the rules of a diagnosis read. */
 #pragma once
 
+#include "profile/view.h"
 #include "report/slow/main_path.h"
 
 struct evidence {
@@ -10,7 +11,7 @@ struct evidence {
     double times[STATE_COUNT];
     const double *used; /* the last reading of resources; NULL if they are not these samples' */
     const char *input;  /* see diagnosis_filter() */
-    int32_t pid;        /* of the process with most samples, or 0 */
+    enum view_mode mode;
 };
 
 /* What a rule measures; the table in diagnosis.c says how much of each makes a finding. */
@@ -36,6 +37,9 @@ static inline double evidence_runnable(const struct evidence *evidence)
 /* The stacks of one state, and with `wait` of that kind. An array that the caller frees. */
 struct weighted_stack *evidence_stacks(const struct evidence *evidence, enum thread_state state,
                                        enum wait_kind wait);
+
+/* The process with most of those samples, or 0. */
+int32_t evidence_pid(const struct evidence *evidence, enum thread_state state, enum wait_kind wait);
 
 /* Commands, which the caller frees: a report with `options`, and another recording with them. */
 char *evidence_report_command(const struct evidence *evidence, const char *options);

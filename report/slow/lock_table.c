@@ -66,21 +66,35 @@ static bool has_holder(const struct profile *profile, uint32_t sample, string_id
     return blame->lock == lock && blame->state;
 }
 
-DEFINE_ORDER(by_start, struct timeline_run, start)
+struct held_time {
+    int32_t pid;
+    int64_t start, end;
+};
 
+static int by_process_and_start(const void *left, const void *right)
+{
+    const struct held_time *a = left, *b = right;
+    return COMPARE(a->pid, b->pid) ?: COMPARE(a->start, b->start);
+}
+
+/* In the process where it is longest, since each has a lock of that name. */
 static double time_with_waiter(const struct profile *profile, const struct lock_row *row)
 {
-    SCOPED(array_free) struct timeline_run *runs = NULL;
+    SCOPED(array_free) struct held_time *times = NULL;
     array_each(run, profile->timeline.runs)
         if (has_holder(profile, run->sample, row->name))
-            arrput(runs, *run);
-    array_sort(runs, by_start);
-    int64_t covered = 0, until = 0;
-    array_each(run, runs) {
-        covered += MAX(0, run->end - MAX(until, run->start));
-        until = MAX(until, run->end);
+            arrput(times, ((struct held_time){profile->samples[run->sample].labels.pid, run->start,
+                                              run->end}));
+    array_sort(times, by_process_and_start);
+    int64_t covered = 0, until = 0, most = 0;
+    array_each(time, times) {
+        if (time > times && time[-1].pid != time->pid)
+            covered = until = 0;
+        covered += MAX(0, time->end - MAX(until, time->start));
+        until = MAX(until, time->end);
+        most = MAX(most, covered);
     }
-    return (double)covered;
+    return (double)most;
 }
 
 static double longest_of_one_waiter(const struct profile *profile, const struct lock_row *row)

@@ -150,6 +150,9 @@ bool locks_report_write(const struct printer *printer, struct error *error)
                          view_mode_name(printer->view->options.mode));
     SCOPED(own_stacks_clear) struct own_stacks stacks = {.profile = profile};
     SCOPED(lock_table_free) struct lock_row *rows = lock_table_make(profile);
+    if (!rows && profile->lacks_states && printer->view->options.mode == VIEW_WALL)
+        return error_set(error, "it has no waits for locks, but was saved with --mode, which may "
+                                "have left them out; record without that");
     if (!printer->options.json) {
         write_text(printer, &stacks, rows);
         return true;

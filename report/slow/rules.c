@@ -48,11 +48,10 @@ static char *describe_queue(const struct evidence *evidence, struct measure meas
                          evidence->times[STATE_RUNNING] / evidence->duration);
 }
 
-static char *command_with_pid(const struct evidence *evidence, const char *before,
-                              const char *after)
+static char *command_with_pid(int32_t pid, const char *before, const char *after)
 {
-    return evidence->pid ? memory_format("%s%d%s", before, evidence->pid, after)
-                         : memory_format("%sPID%s", before, after);
+    return pid ? memory_format("%s%d%s", before, pid, after)
+               : memory_format("%sPID%s", before, after);
 }
 
 struct measure rule_throttled(struct evidence *evidence, struct measure least)
@@ -66,8 +65,8 @@ struct measure rule_throttled(struct evidence *evidence, struct measure least)
     if (limit)
         memory_append(&measure.text, " of %g", limit / 1000);
     memory_append(&measure.text, ": %s.", figures);
-    measure.next =
-        command_with_pid(evidence, "cat /proc/", "/cgroup, and raise that cgroup's limit");
+    measure.next = command_with_pid(evidence_pid(evidence, STATE_QUEUED, WAIT_NONE), "cat /proc/",
+                                    "/cgroup, and raise that cgroup's limit");
     return measure;
 }
 
@@ -78,9 +77,10 @@ struct measure rule_starved(struct evidence *evidence, struct measure least)
         return measure;
     SCOPED(pointer_free) char *figures = describe_queue(evidence, measure);
     measure.text = memory_format("Starved of CPU: %s.", figures);
-    measure.next = command_with_pid(
-        evidence, "top -H, for what has the CPUs and at what nice value; taskset -acp ",
-        ", for which it may use");
+    measure.next =
+        command_with_pid(evidence_pid(evidence, STATE_QUEUED, WAIT_NONE),
+                         "top -H, for what has the CPUs and at what nice value; taskset -acp ",
+                         ", for which it may use");
     return measure;
 }
 
@@ -117,6 +117,20 @@ struct measure rule_kernel(struct evidence *evidence, struct measure least)
     return measure;
 }
 
+/* A program that starts, or takes one large buffer, grows in one step. */
+static bool is_gradual(const struct resource_reading *readings, double from, double growth)
+{
+    int64_t first = -1, last = -1, end = arrlast(readings).time;
+    array_each(reading, readings) {
+        double share = (reading->values[RESOURCE_ANONYMOUS] - from) / growth;
+        if (reading->time >= end / 4 && share > 0.1 && share < 0.9) {
+            first = first < 0 ? reading->time : first;
+            last = reading->time;
+        }
+    }
+    return last - first >= end / 5;
+}
+
 struct measure rule_memory(struct evidence *evidence, struct measure least)
 {
     enum { QUARTERS = 4, LEAST_GROWTH = 32 << 20, GREAT_GROWTH = 512 << 20 };
@@ -127,22 +141,27 @@ struct measure rule_memory(struct evidence *evidence, struct measure least)
     for (int i = 0; i <= QUARTERS; i++)
         levels[i] = resources_at(readings, arrlast(readings).time / QUARTERS * i)
                         .values[RESOURCE_ANONYMOUS];
-    /* A program that starts, or takes one large buffer, grows once. */
     double growth = levels[QUARTERS] - levels[1];
-    int rises = 0, falls = 0;
-    for (int i = 1; i < QUARTERS; i++) {
-        rises += levels[i + 1] - levels[i] > growth / 8;
-        falls += levels[i] - levels[i + 1] > growth / 8;
-    }
+    bool falls = false;
+    for (int i = 1; i < QUARTERS; i++)
+        falls |= levels[i] - levels[i + 1] > growth / 8;
     struct measure measure = {.threads = 1,
                               .share = growth >= GREAT_GROWTH ? 1 : growth / fmax(levels[1], 1)};
-    if (growth < LEAST_GROWTH || rises < 2 || falls || !measure_reaches(measure, least))
+    if (growth < LEAST_GROWTH || !is_gradual(readings, levels[1], growth) || falls ||
+        !measure_reaches(measure, least))
         return (struct measure){0};
     double first = readings[0].values[RESOURCE_RSS], last = evidence->used[RESOURCE_RSS];
-    measure.text = memory_format("Memory grew from %s to %s in %s",
-                                 size_show((int64_t)fmin(first, 0x1p62)).text,
-                                 size_show((int64_t)fmin(last, 0x1p62)).text,
-                                 duration_show(evidence->profile->duration).text);
+    int64_t time = evidence->profile->duration;
+    bool is_hidden = last - first < growth / 2; /* by a fall in other memory, or an earlier one */
+    if (is_hidden) {
+        first = levels[1];
+        last = levels[QUARTERS];
+        time -= time / QUARTERS;
+    }
+    measure.text =
+        memory_format("%s grew from %s to %s in %s", is_hidden ? "Anonymous memory" : "Memory",
+                      size_show((int64_t)fmin(first, 0x1p62)).text,
+                      size_show((int64_t)fmin(last, 0x1p62)).text, duration_show(time).text);
     if (evidence->profile->event == EVENT_FAULTS) {
         SCOPED(array_free)
         struct weighted_stack *faults = evidence_stacks(evidence, STATE_RUNNING, WAIT_NONE);
@@ -194,7 +213,8 @@ struct measure rule_io(struct evidence *evidence, struct measure least)
     if (faults >= MANY_MAJOR_FAULTS)
         memory_append(&measure.text, ", with %.0f major page faults a second", faults);
     memory_append(&measure.text, ".");
-    measure.next = command_with_pid(evidence, "stacktap dump ", " --kernel, for the file or mount");
+    measure.next = command_with_pid(evidence_pid(evidence, STATE_WAITING, WAIT_DISK),
+                                    "stacktap dump ", " --kernel, for the file or mount");
     return measure;
 }
 
@@ -211,11 +231,26 @@ static string_id worst_function(const struct profile *profile, const struct epis
     return worst;
 }
 
+static void keep_those_of_mode(struct episode **episodes, enum view_mode mode)
+{
+    size_t kept = 0;
+    array_each(episode, *episodes) {
+        double shown = 0;
+        for (enum thread_state state = 0; state < STATE_COUNT; state++)
+            shown +=
+                view_mode_keeps(mode, &(struct labels){.state = state}) * episode->times[state];
+        if (shown >= (double)(episode->end - episode->start) / 4 || mode == VIEW_WALL)
+            (*episodes)[kept++] = *episode;
+    }
+    arrsetlen(*episodes, kept);
+}
+
 struct measure rule_spike(struct evidence *evidence, struct measure least)
 {
     enum { LISTED_STARTS = 4 };
     const struct profile *profile = evidence->profile;
     SCOPED(array_free) struct episode *episodes = episodes_find(&evidence->stacks);
+    keep_those_of_mode(&episodes, evidence->mode);
     string_id function = episodes ? worst_function(profile, episodes) : 0;
     const struct episode *longest = NULL;
     SCOPED(pointer_free) char *starts = NULL;
@@ -243,6 +278,9 @@ struct measure rule_spike(struct evidence *evidence, struct measure least)
                                  text_plural(count), count > 1 ? "up to " : "",
                                  duration_show(longest->end - longest->start).text, where, state,
                                  starts, count > LISTED_STARTS ? " and later" : "");
+    if (longest->on_socket > (double)(longest->end - longest->start) / 2)
+        memory_append(&measure.text,
+                      " Its peer was silent, which is harmless if that is a client.");
     measure.next = evidence_report_command(evidence, "--timeline");
     return measure;
 }

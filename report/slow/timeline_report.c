@@ -127,7 +127,8 @@ static void write_text(const struct printer *printer, const struct chart *chart,
     if (!episodes) {
         printer_write_note(printer,
                            profile->lacks_states
-                               ? "Episodes need the samples of every state, so leave out --mode."
+                               ? "Episodes need the samples of every state: leave out --mode, here "
+                                 "and when saving."
                                : "No episodes: no thread left its usual work for 0.2 s or more.");
         return;
     }

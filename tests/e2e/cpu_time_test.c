@@ -33,7 +33,9 @@ LONELY_TEST_EACH(a_thread_that_gets_little_of_a_cpu_is_starved, 2)
     target_start(test_format("taskset -c %d slow_service spin", cpu));
     struct child target =
         target_start(test_format("taskset -c %d nice -n 19 slow_service spin", cpu));
-    const char *summary = reporting_record(target.pid, test_format("-d 1 %s", ways[_i]));
+    pid_t idle = target_start("slow_service readers").pid;
+    const char *summary =
+        reporting_record(target.pid, test_format("%d -d 1 --ignore _table %s", idle, ways[_i]));
     ck_assert_msg(strncmp(summary, "Starved of CPU: threads were queued for 9", 41) == 0, "%s",
                   summary);
     assert_contains(summary, "Queued for a CPU (");

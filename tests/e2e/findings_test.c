@@ -100,6 +100,8 @@ TEST(findings_and_the_summary_follow_the_filters)
     reporting_finding(reporting_json("--thread worker"), "lock");
     reporting_assert_healthy(reporting_json("--mode cpu"));
     reporting_assert_healthy(reporting_json("--ignore cache_put"));
+    run_ok("stacktap convert slow.pb.gz --mode cpu -o cpu.pb.gz");
+    assert_contains(run("stacktap report cpu.pb.gz --locks").err, "was saved with --mode");
 }
 
 LONELY_TEST(time_in_page_faults_is_kernel_time_with_kernel_frames)
@@ -144,6 +146,8 @@ TEST(growing_memory_is_reported_and_page_faults_show_where)
     const char *folded = run_ok("stacktap convert slow.pb.gz -o -").out;
     ck_assert_double_eq_tol(stacks_count(folded, "remember_session;touch_pages") / faults, 0.75,
                             0.15);
+    run_ok("stacktap convert slow.pb.gz --ignore remember_session -o part.pb.gz");
+    assert_lacks(run_ok("stacktap report part.pb.gz").out, "Memory grew");
     assert_contains(run("stacktap record %d --event faults --mode cpu", pid).err,
                     "--mode divides time");
 }
@@ -179,6 +183,8 @@ TEST_EACH(stalls_are_listed_as_episodes_and_can_be_cut_out, COUNT_OF(stalls))
     const char *text = reporting_finding(reporting_json(""), "spike");
     assert_contains(text, "3 episodes of up to ");
     assert_contains(text, "rebuild_index (");
+    reporting_finding(reporting_json(_i ? "--mode wait" : "--mode runnable"), "spike");
+    reporting_assert_healthy(reporting_json(_i ? "--mode runnable" : "--mode wait"));
 
     json_t *timeline = reporting_json("--timeline");
     ck_assert_int_eq(dumped_count(timeline, "episodes"), 3);
@@ -196,11 +202,11 @@ TEST_EACH(stalls_are_listed_as_episodes_and_can_be_cut_out, COUNT_OF(stalls))
     ck_assert_int_eq(stacks_count(run_ok(cut, first + 0.5, first + 1).out, "rebuild_index"), 0);
 }
 
-static const char *const healthy[] = {"leader-accepts", "leader-waits", "bursts", "phases",
-                                      "buffer"};
+static const char *const healthy[] = {"leader-accepts", "leader-waits", "bursts",
+                                      "phases",         "buffer",       "prefork"};
 
 TEST_EACH(a_healthy_program_gets_no_finding, COUNT_OF(healthy))
 {
-    reporting_record(start(healthy[_i]), _i < 3 ? "-d 0.6" : "-d 1.6");
+    reporting_record(start(healthy[_i]), _i < 3 ? "-d 0.6" : "-d 1.6 --children");
     reporting_assert_healthy(reporting_json(""));
 }

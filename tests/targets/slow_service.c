@@ -278,6 +278,17 @@ FRAME void *take_one_buffer(void *unused)
     return idle(unused);
 }
 
+FRAME void *add_workers(void *unused)
+{
+    touch_pages(new_pages(24 * MEGABYTE), 24 * MEGABYTE);
+    for (int i = 0; i < 8; i++) {
+        usleep(250000);
+        if (fork() == 0)
+            _exit((int)sleep(3));
+    }
+    return unused;
+}
+
 static void listen_locally(void)
 {
     listener = socket(AF_UNIX, SOCK_STREAM, 0);
@@ -310,6 +321,7 @@ int main(int argc, char **argv)
         {"stall-locked", "janitor", maintain, 1},
         {"leader", "worker", take_turns, WORKERS},
         {"phases", "compiler", run_phases, 1},
+        {"prefork", "master", add_workers, 1},
         {"buffer", "loader", take_one_buffer, 1},
     };
     scene = argc > 1 ? argv[1] : "";
