@@ -37,6 +37,23 @@ FRAME void *overflow(void *unused)
     return unused;
 }
 
+/* eu-stack, which the tests compare with, cannot unwind a thread that is still in clone(). */
+static volatile int is_created;
+
+FRAME void *overflow_when_created(void *unused)
+{
+    while (!is_created)
+        continue;
+    return overflow(unused);
+}
+
+static void overflow_in_thread(void)
+{
+    pthread_t thread = start_thread("deep", overflow_when_created);
+    is_created = 1;
+    pthread_join(thread, NULL);
+}
+
 FRAME void give_up(int number)
 {
     (void)number;
@@ -202,7 +219,7 @@ int main(int argc, char **argv)
     else if (IS("overflow"))
         overflow(NULL);
     else if (IS("thread-overflow"))
-        pthread_join(start_thread("deep", overflow), NULL);
+        overflow_in_thread();
     else if (IS("null-call"))
         call_nothing();
     else
