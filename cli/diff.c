@@ -331,8 +331,10 @@ static bool read_runs(const struct request *request, struct runs *runs, struct e
     if (!check_events(runs, error) || !check_parts(request, runs, error) ||
         !filter_compared(runs->profiles, runs->names, count, &request->inputs.view, error))
         return false;
+    struct view_options shown = request->inputs.view;
+    shown.compared = runs->profiles;
     for (size_t i = 0; i < count; i++) {
-        struct view *view = view_create(runs->profiles[i], &request->inputs.view, error);
+        struct view *view = view_create(runs->profiles[i], &shown, error);
         if (!view)
             return error_wrap(error, "%s", runs->names[i]);
         arrput(runs->views, view);

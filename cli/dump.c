@@ -6,6 +6,7 @@
 #include "cli/common/signals.h"
 #include "cli/options/debug_options.h"
 #include "cli/options/sampling_options.h"
+#include "cli/options/view_options.h"
 #include "inspect/core_dump.h"
 #include "inspect/dump_watch.h"
 #include "report/dump_report.h"
@@ -28,7 +29,7 @@ static void request_clear(struct request *request)
     debug_options_clear(&request->debug);
 }
 
-enum { KEY_STRING = 0x400 };
+enum { KEY_STRING = 0x400, KEY_FRAMES };
 
 static const struct argp_option options[] = {
     {"pid", 'p', "PID", 0, "A process to dump", 0},
@@ -40,6 +41,7 @@ static const struct argp_option options[] = {
     {"watch", FIELD_KEY(request, collection.capture.duration), "TIME", 0,
      "Sample for TIME first, and say which threads never moved, are busy or are starved", 0},
     {"full", FIELD_KEY(request, full), NULL, 0, "Fold no frames away", 0},
+    {"frames", KEY_FRAMES, "WHICH", 0, VIEW_OPTIONS_FRAMES_HELP, 0},
     {"check", FIELD_KEY(request, check), NULL, 0,
      "Exit with status 3 on a deadlock, an abandoned lock or a crash", 0},
     {"exe", FIELD_KEY(request, core.program), "FILE", 0, "The core's program, if it has moved", 0},
@@ -97,6 +99,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         else
             request->core.path = argument;
         return 0;
+    case KEY_FRAMES:
+        return view_options_parse_frames(state, argument, &request->collection.frames);
     case KEY_STRING:
         arrput(request->collection.strings, argument);
         return 0;

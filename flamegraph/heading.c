@@ -197,11 +197,9 @@ static struct legend_kinds find_legend_kinds(const struct picture *picture)
 /* `state` is NULL for input that has none, which doesn't tell programs from libraries either. */
 static void write_kinds(struct flow *flow, unsigned kinds, const char *state, const char *class)
 {
-    static const char *const words[PAINT_GROUP] = {[PAINT_PROGRAM] = "program",
-                                                   [PAINT_LIBRARY] = "library",
-                                                   [PAINT_JIT] = "JIT",
-                                                   [PAINT_KERNEL] = "kernel",
-                                                   [PAINT_WAKER] = "waker"};
+    static const char *const words[PAINT_GROUP] = {
+        [PAINT_PROGRAM] = "program", [PAINT_LIBRARY] = "library", [PAINT_JIT] = "JIT",
+        [PAINT_PYTHON] = "Python",   [PAINT_KERNEL] = "kernel",   [PAINT_WAKER] = "waker"};
     if (!kinds)
         return;
     /* Bold letters are wider, which a short word has no slack for. */

@@ -22,6 +22,9 @@ static const struct {
     {".jit .r", "#8fc7a2", "#8fc7a2"},
     {".jit .q", "#b58a98", "#b58a98"},
     {".jit .w", "#c3aed0", "#c3aed0"},
+    {".python .r", "#a8cf5c", "#a3c85b"},
+    {".python .q", "#c79c8a", "#c79c8a"},
+    {".python .w", "#6fcbc6", "#6cc4c0"},
     {".shade1 .r", "#f9a24b", "#f09d4f"},
     {".shade2 .r", "#fbaf55", "#f2aa59"},
     {".program.inlined .r", "#fab57e", "#f2ae78"},
@@ -99,7 +102,8 @@ enum paint_kind paint_kind(const struct picture *picture, uint32_t frame)
         return PAINT_GROUP;
     const struct view_frame *code = &picture->view->frames[frame];
     if (strcmp(code->name, VIEW_TRUNCATED_NAME) == 0 ||
-        strcmp(code->name, VIEW_NO_HOLDER_NAME) == 0)
+        strcmp(code->name, VIEW_NO_HOLDER_NAME) == 0 ||
+        strcmp(code->name, LANGUAGE_UNREAD_NAME) == 0)
         return PAINT_TRUNCATED;
     if (code->mark == MARK_KERNEL)
         return PAINT_KERNEL;
@@ -107,15 +111,17 @@ enum paint_kind paint_kind(const struct picture *picture, uint32_t frame)
         return PAINT_WAKER;
     if (code->kind == CODE_JIT)
         return PAINT_JIT;
+    if (code->kind == CODE_PYTHON)
+        return PAINT_PYTHON;
     return code->kind == CODE_LIBRARY ? PAINT_LIBRARY : PAINT_PROGRAM;
 }
 
 const char *paint_kind_class(enum paint_kind kind)
 {
     static const char *const classes[PAINT_KIND_COUNT] = {
-        [PAINT_PROGRAM] = "program",    [PAINT_LIBRARY] = "library", [PAINT_JIT] = "jit",
-        [PAINT_KERNEL] = "kernel",      [PAINT_WAKER] = "waker",     [PAINT_GROUP] = "group",
-        [PAINT_TRUNCATED] = "truncated"};
+        [PAINT_PROGRAM] = "program",     [PAINT_LIBRARY] = "library", [PAINT_JIT] = "jit",
+        [PAINT_KERNEL] = "kernel",       [PAINT_WAKER] = "waker",     [PAINT_GROUP] = "group",
+        [PAINT_TRUNCATED] = "truncated", [PAINT_PYTHON] = "python"};
     return classes[kind];
 }
 

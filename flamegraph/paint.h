@@ -11,6 +11,7 @@ enum paint_kind {
     PAINT_PROGRAM,
     PAINT_LIBRARY,
     PAINT_JIT,
+    PAINT_PYTHON,
     PAINT_KERNEL,
     PAINT_WAKER,
     PAINT_GROUP, /* a root or a thread */

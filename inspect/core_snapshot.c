@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "inspect/dump_frames.h"
+#include "inspect/language_frames.h"
 #include "sampler/capture/stack_plan.h"
 #include "sampler/naming.h"
 
@@ -115,6 +116,22 @@ static void read_stack(struct stack_reader *reader, struct inspected_thread *thr
     trim_copy(reader, thread);
 }
 
+static void read_language(struct stack_reader *reader, struct dump *dump, struct python *python,
+                          struct inspected_thread *thread)
+{
+    pid_t tid = thread->entry->tid;
+    python_prepare(python, &thread->python, tid);
+    size_t room = thread->python.plan.layout ? PYTHON_MOST_FRAMES : 0;
+    SCOPED(pointer_free)
+    struct python_frame *frames = memory_resize(NULL, (room + 1) * sizeof *frames);
+    struct python_reading reading = {
+        .copy = python_frames_copy(thread->python.plan, thread->remote, frames, room)};
+    struct language_stack stack;
+    python_resolve(python, &thread->python, tid, &thread->walk, reading, &stack);
+    language_frames_keep(dump, thread, &stack);
+    reader->frames += reading.copy.count;
+}
+
 static bool has_room(const struct stack_reader *reader)
 {
     return reader->kept < MOST_KEPT && reader->frames < MOST_FRAMES && reader->copied < MOST_COPIED;
@@ -165,11 +182,11 @@ static void name_frames(struct dump *dump, struct inspected_process *process,
     OWNED(stack_counts) *counts = stack_counts_create(1);
     array_each(thread, process->threads)
         stack_counts_count(counts,
-                           (struct counted_time){
-                               stack_counts_add_walk(counts, process->space, &thread->walk, NULL),
-                               {.tid = thread->entry->tid},
-                               .ticks = 1,
-                               .periods = 1});
+                           (struct counted_time){stack_counts_add_walk(counts, process->space,
+                                                                       &thread->walk, NULL, NULL),
+                                                 {.tid = thread->entry->tid},
+                                                 .ticks = 1,
+                                                 .periods = 1});
     OWNED(profile) *profile = naming_name_counts(counts, search, NULL);
     SCOPED(dump_frames_close) struct dump_frames frames = dump_frames_open(dump, profile);
     array_each(thread, process->threads) {
@@ -188,7 +205,8 @@ static struct inspected_process list_threads(struct dump *dump, const struct cor
                .command = dump_text(dump, "%s", *notes->command ? notes->command : notes->name),
                .is_target = true,
                .has_unread_threads = notes->is_partial}));
-    struct inspected_process process = {dump->processes, .space = core->space};
+    struct inspected_process process = {dump->processes, .space = core->space,
+                                        .python = python_create(core->space)};
     const char *name = dump_text(dump, "%s", notes->name); /* a core has no names of threads */
     array_each(saved, notes->threads) {
         struct inspected_thread thread = {.remote = address_space_remote(core->space, saved->tid),
@@ -216,10 +234,12 @@ struct inspected_process core_snapshot_take(struct dump *dump, struct core_proce
     struct stack_reader reader = {unwinder, .code = address_space_code(core->space)};
     array_each(thread, process.threads) {
         bool is_signalled = thread->entry->tid == dump->signal.tid;
-        if (!is_signalled && !has_room(&reader))
+        if (!is_signalled && !has_room(&reader)) {
             dump->core.is_partly_read = true;
-        else if (!core->notes.threads[thread - process.threads].stopped.is_foreign)
+        } else if (!core->notes.threads[thread - process.threads].stopped.is_foreign) {
             read_stack(&reader, thread, is_signalled && dump->signal.is_jump);
+            read_language(&reader, dump, process.python, thread);
+        }
     }
     name_frames(dump, &process, search);
     array_each(thread, process.threads)
@@ -232,9 +252,11 @@ void core_snapshot_clear(struct inspected_process *process)
 {
     array_each(thread, process->threads) {
         free((void *)thread->walk.frames);
+        arrfree(thread->language);
         free((void *)thread->snapshot.code.bytes);
         for (size_t i = 0; i < thread->snapshot.range_count; i++)
             free((void *)thread->snapshot.ranges[i].bytes);
     }
     arrfree(process->threads);
+    python_destroy(process->python);
 }

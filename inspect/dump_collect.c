@@ -5,6 +5,7 @@
 #include "base/duration.h"
 #include "inspect/arguments/arguments.h"
 #include "inspect/global_string.h"
+#include "inspect/language_frames.h"
 #include "inspect/wait_confirmation.h"
 #include "inspect/wait_graph.h"
 #include "inspect/wait_lengths.h"
@@ -142,6 +143,8 @@ void dump_collect_values(struct dump *dump, const struct inspected_process *proc
                    global_string_read(dump, process, *symbol, options->search));
     if (options->arguments)
         arguments_read(dump, process, options->search);
+    language_frames_merge(dump, process, options->frames,
+                          options->search ? options->search->warner : NULL);
 }
 
 struct dump *dump_collect(const pid_t *targets, const struct dump_collect_options *options,

@@ -4,6 +4,7 @@
 
 #include "inspect/thread_snapshot.h"
 #include "profile/dump.h"
+#include "profile/language.h"
 #include "sampler/sampler.h"
 #include "symbolize/debug_files/debug_files.h"
 
@@ -14,6 +15,7 @@ struct dump_collect_options {
     struct sampler_options capture; /* only `stop`, `children` and `kernel` */
     enum concurrent_sampler concurrent_sampler;
     bool arguments;
+    enum frames_choice frames;
     const char **strings; /* array: the symbols of global strings to read */
     const struct debug_search *search;
 };
@@ -22,6 +24,7 @@ struct dump_collect_options {
 struct dump *dump_collect(const pid_t *targets, const struct dump_collect_options *options,
                           struct error *error);
 
-/* One of its steps: reads the arguments and strings that the options ask for. */
+/* One of its steps: reads the arguments and strings that the options ask for, and then puts in the
+ * frames of the process's language. */
 void dump_collect_values(struct dump *dump, const struct inspected_process *process,
                          const struct dump_collect_options *options);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "profile/dump.h"
-#include "target/address_space.h"
+#include "runtime/python/python.h"
 #include "target/glibc_objects.h"
 #include "target/live/system_call.h"
 
@@ -12,6 +12,11 @@ struct found_lock {
     struct glibc_object object; /* of kind WAIT_NONE if it was not looked at, or was not settled */
     struct dump_holder holder;  /* zero if there is none, or it is unknown */
     bool changes_hands;
+};
+
+struct placed_frame {
+    struct dump_frame frame;
+    size_t position; /* see `struct language_frame` */
 };
 
 struct inspected_thread {
@@ -25,10 +30,14 @@ struct inspected_thread {
     uint64_t arrivals;        /* its times on a CPU, if it was read while blocked; else 0 */
     struct found_lock lock;
     bool is_outdated; /* and is to be read again */
+    struct python_thread python;
+    struct placed_frame *language; /* array, innermost first */
+    bool is_language_cut;
 };
 
 struct inspected_process {
     struct dump_process *entry;
     struct address_space *space;
     struct inspected_thread *threads; /* array, parallel to the entry's */
+    struct python *python;
 };

@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "inspect/dump_frames.h"
+#include "inspect/language_frames.h"
 #include "inspect/lock_moment.h"
 #include "sampler/naming.h"
 #include "target/live/access.h"
@@ -72,6 +73,7 @@ static void *copy_of(const void *bytes, size_t size)
 static void forget_reading(struct inspected_thread *inspected)
 {
     free((void *)inspected->walk.frames);
+    arrfree(inspected->language);
     for (size_t i = 0; i < inspected->snapshot.range_count; i++)
         free((void *)inspected->snapshot.ranges[i].bytes);
     *inspected =
@@ -99,8 +101,10 @@ static void keep_reading(void *context, struct thread_capture *capture,
     struct inspected_thread *inspected = &thread->inspected;
     forget_reading(inspected);
     thread->was_read = true;
-    thread->stack =
-        stack_counts_add_walk(snapshots->counts, capture->space, &reading->walk, reading->kernel);
+    thread->stack = stack_counts_add_walk(snapshots->counts, capture->space, &reading->walk,
+                                          reading->kernel, NULL);
+    language_frames_keep(snapshots->dump, inspected, &reading->language);
+    inspected->python = capture->python_thread;
     inspected->remote = thread_capture_remote(capture);
     inspected->arrivals = reading->is_answer ? 0 : capture->mark.arrivals;
     if (reading->is_answer && thread->state != STATE_RUNNING)
@@ -151,6 +155,7 @@ void thread_snapshot_destroy(struct thread_snapshot *snapshots)
         }
         arrfree(process->threads);
         arrfree(process->inspected.threads);
+        python_destroy(process->inspected.python);
         address_space_destroy(process->inspected.space);
         fd_close(&process->task_directory);
     }
@@ -199,6 +204,7 @@ bool thread_snapshot_add(struct thread_snapshot *snapshots, pid_t pid, bool is_t
         .pid = pid, .command = dump_text(snapshots->dump, "%s", command), .is_target = is_target};
     struct process process = {.inspected.space = address_space_create(snapshots->modules, pid),
                               .task_directory = -1};
+    process.inspected.python = python_create(process.inspected.space);
     if (access_check(directory, pid, error)) {
         process.task_directory = process_open_threads(directory);
         SCOPED(pointer_free) char *freezer = freezer_find(pid);
@@ -221,6 +227,7 @@ static bool open_thread(struct thread_snapshot *snapshots, size_t index, struct 
     if (!thread_capture_open(&thread->capture, thread->capture.task, space))
         return false;
     thread->capture.leader = entry->pid;
+    thread->capture.python = snapshots->processes[index].inspected.python;
     thread->capture.must_not_stop =
         !entry->is_target || snapshots->concurrent_sampler == CONCURRENT_SAMPLER_NO_STOPS;
     if (!address_space_code(space).count)

@@ -7,6 +7,7 @@
 #include "inspect/lock_moment.h"
 #include "inspect/thread_stillness.h"
 #include "inspect/wait_graph.h"
+#include "inspect/waits/python_waits.h"
 #include "inspect/waits/waits.h"
 #include "target/live/process.h"
 
@@ -74,10 +75,12 @@ static void look_up_again(struct waits *waits, const struct held_up_thread *wait
 {
     struct dump_thread *entry = waiter->thread->entry;
     struct dump_wait *wait = &entry->wait;
-    if (wait->call_number == SYS_futex) {
+    if (wait->call_number == SYS_futex && waiter->thread->lock.holder.pid) {
         entry->is_unchanged &= !wait->holders || lock_moment_still_holds(waiter->thread);
         return;
     }
+    if (wait->call_number == SYS_futex && !wait->holders)
+        return;
     SCOPED(dump_wait_clear) struct dump_wait again = {0};
     if (entry->is_unchanged)
         again = waits_describe(waits, waiter->process, waiter->thread);
@@ -98,6 +101,14 @@ static bool has_unread_threads(const struct dump *dump, const struct dump_proces
     return (size_t)leader.threads > arrlenu(process->threads) + has_dead_leader;
 }
 
+/* Such a thread keeps waking, but gets no further while the GIL's holder sleeps. */
+static bool wants_gil(const struct held_up_thread *waiter)
+{
+    const struct dump_thread *entry = waiter->thread->entry;
+    return entry->wait.kind == WAIT_GIL && entry->wait.holders &&
+           python_waits_wants_gil(waiter->process, entry->tid);
+}
+
 void wait_confirmation_run(struct dump *dump, const struct inspected_process **processes,
                            const struct debug_search *search)
 {
@@ -111,7 +122,8 @@ void wait_confirmation_run(struct dump *dump, const struct inspected_process **p
     if (is_for_verdict)
         nanosleep(&pause, NULL);
     array_each(waiter, waiters)
-        waiter->thread->entry->is_unchanged = thread_is_as_read(waiter->thread, &waiter->mark);
+        waiter->thread->entry->is_unchanged =
+            wants_gil(waiter) || thread_is_as_read(waiter->thread, &waiter->mark);
 
     OWNED(waits) *waits = waits_create(dump, search);
     array_each(waiter, waiters)
@@ -120,7 +132,8 @@ void wait_confirmation_run(struct dump *dump, const struct inspected_process **p
         process->has_unread_threads = is_for_verdict && has_unread_threads(dump, process);
     array_each(waiter, waiters) {
         struct dump_thread *entry = waiter->thread->entry;
-        entry->is_unchanged = is_for_verdict && entry->is_unchanged &&
-                              thread_has_slept(entry->tid, waiter->mark.arrivals);
+        entry->is_unchanged =
+            is_for_verdict && entry->is_unchanged &&
+            (wants_gil(waiter) || thread_has_slept(entry->tid, waiter->mark.arrivals));
     }
 }

@@ -21,7 +21,8 @@ struct dump_frame {
     const char *module; /* a path */
     const char *file;   /* or NULL */
     uint32_t line;
-    uint64_t address; /* in the process: the pc, or else the return address; 0 in the kernel */
+    uint64_t address; /* in the process: the pc, or else the return address; 0 in the kernel or a
+                         language */
     enum code_kind kind;
     bool is_inlined, is_unnamed;
     struct dump_argument *arguments; /* array; only with --args */
@@ -67,7 +68,14 @@ struct dump_thread {
     struct dump_activity activity;
     const struct dump_cause *cause; /* the one that it is part of or waits behind, or NULL */
     bool is_behind_cause;
+    const char *runtime_name; /* what its language calls it, or NULL */
+    bool blocks_event_loop;   /* it waits inside a task, so that no other task runs */
 };
+
+static inline const char *dump_thread_name(const struct dump_thread *thread)
+{
+    return thread->runtime_name ?: thread->name;
+}
 
 /* A global that --string asked for. */
 struct dump_string {

@@ -36,6 +36,10 @@ enum wait_operation {
     OPERATION_SIGNAL_STOP,
     OPERATION_PTRACE_STOP,
     OPERATION_FROZEN,
+    OPERATION_GIL,
+    OPERATION_LOCK, /* a language's, which has no owner */
+    OPERATION_RLOCK,
+    OPERATION_LIBRARY_CALL, /* the object names a function of a language's library */
 };
 
 /* Each says which fields of a wait_object it uses. The others are zero. */

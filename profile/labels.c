@@ -25,16 +25,27 @@ const char *walk_end_name(enum walk_end end)
 const char *wait_kind_name(enum wait_kind kind)
 {
     static const char *const names[WAIT_KIND_COUNT] = {
-        [WAIT_NONE] = "none",           [WAIT_MUTEX] = "mutex",
-        [WAIT_RWLOCK] = "rwlock",       [WAIT_STDIO_LOCK] = "stdio_lock",
-        [WAIT_JOIN] = "join",           [WAIT_CONDITION] = "condition",
-        [WAIT_SEMAPHORE] = "semaphore", [WAIT_FUTEX] = "futex",
-        [WAIT_FILE_LOCK] = "file_lock", [WAIT_PIPE] = "pipe",
-        [WAIT_SOCKET] = "socket",       [WAIT_TERMINAL] = "terminal",
-        [WAIT_FILE] = "file",           [WAIT_POLL] = "poll",
-        [WAIT_CHILD] = "child",         [WAIT_SLEEP] = "sleep",
-        [WAIT_SIGNAL] = "signal",       [WAIT_DISK] = "disk",
-        [WAIT_STOPPED] = "stopped",     [WAIT_UNKNOWN] = "unknown",
+        [WAIT_NONE] = "none",
+        [WAIT_MUTEX] = "mutex",
+        [WAIT_RWLOCK] = "rwlock",
+        [WAIT_STDIO_LOCK] = "stdio_lock",
+        [WAIT_JOIN] = "join",
+        [WAIT_CONDITION] = "condition",
+        [WAIT_SEMAPHORE] = "semaphore",
+        [WAIT_FUTEX] = "futex",
+        [WAIT_FILE_LOCK] = "file_lock",
+        [WAIT_PIPE] = "pipe",
+        [WAIT_SOCKET] = "socket",
+        [WAIT_TERMINAL] = "terminal",
+        [WAIT_FILE] = "file",
+        [WAIT_POLL] = "poll",
+        [WAIT_CHILD] = "child",
+        [WAIT_SLEEP] = "sleep",
+        [WAIT_SIGNAL] = "signal",
+        [WAIT_DISK] = "disk",
+        [WAIT_STOPPED] = "stopped",
+        [WAIT_UNKNOWN] = "unknown",
+        [WAIT_GIL] = "gil",
     };
     return names[kind];
 }

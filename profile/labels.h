@@ -48,6 +48,7 @@ enum wait_kind {
     WAIT_DISK, /* any uninterruptible wait in the kernel: D state */
     WAIT_STOPPED,
     WAIT_UNKNOWN,
+    WAIT_GIL, /* Python's global interpreter lock */
     WAIT_KIND_COUNT
 };
 
@@ -64,7 +65,7 @@ struct labels {
 static inline bool wait_kind_is_lock(enum wait_kind kind)
 {
     return kind == WAIT_MUTEX || kind == WAIT_RWLOCK || kind == WAIT_STDIO_LOCK ||
-           kind == WAIT_FILE_LOCK;
+           kind == WAIT_FILE_LOCK || kind == WAIT_GIL;
 }
 
 static inline bool thread_state_is_runnable(enum thread_state state)

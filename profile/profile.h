@@ -19,7 +19,15 @@
 #include "profile/resources.h"
 #include "profile/timeline.h"
 
-enum code_kind { CODE_UNKNOWN, CODE_PROGRAM, CODE_LIBRARY, CODE_KERNEL, CODE_JIT };
+enum code_kind {
+    CODE_UNKNOWN,
+    CODE_PROGRAM,
+    CODE_LIBRARY,
+    CODE_KERNEL,
+    CODE_JIT,
+    CODE_PYTHON,
+    CODE_KIND_COUNT
+};
 
 /* A file of code. Addresses are the file's own, as if it were loaded with no bias, so that they
  * agree across processes and restarts. */

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "profile/namesakes.h"
 
 /* Deep stacks end a batch early, so that it stays in the cache. */
 enum { BATCH_ENTRIES = 4096 };
@@ -23,6 +24,8 @@ struct builder {
     /* Whether two samples so far might have the same row. They can't while each has a stack of its
      * own, and each location a frame of its own. */
     bool may_repeat;
+    struct namesakes namesakes;
+    uint32_t *chosen; /* array, reused */
 };
 
 static void builder_clear(struct builder *builder)
@@ -31,6 +34,8 @@ static void builder_clear(struct builder *builder)
     arrfree(builder->expanded);
     free(builder->singles);
     arrfree(builder->rows);
+    arrfree(builder->chosen);
+    namesakes_clear(&builder->namesakes);
 }
 
 static void read_mark(struct view *view, struct view_frame *frame)
@@ -64,17 +69,23 @@ static uint32_t add_frame(struct view *view, const char *name, struct view_frame
     return id;
 }
 
-static uint32_t add_code_frame(struct view *view, uint32_t location, struct profile_line line)
+static uint32_t add_code_frame(struct builder *builder, uint32_t location, struct profile_line line)
 {
+    struct view *view = builder->view;
     const struct profile *profile = view->profile;
     const struct profile_function *function = &profile->functions[line.function];
     enum code_kind kind = profile->mappings[profile->locations[location].mapping].kind;
     const char *name = profile_string(profile, function->name);
     const char *suffix = kind == CODE_KERNEL ? "_[k]" : "";
-    const char *file = text_base_name(profile_string(profile, function->file));
+    const char *path = profile_string(profile, function->file);
+    const char *ending =
+        language_name(kind) ? namesakes_ending(&builder->namesakes, name, path) : "";
+    const char *file = *ending ? ending : text_base_name(path);
     SCOPED(pointer_free) char *text = NULL;
     if (view->options.lines && *file && line.line)
         text = memory_format("%s (%s:%" PRIu32 ")%s", name, file, line.line, suffix);
+    else if (*ending)
+        text = memory_format("%s (%s)", name, ending);
     else if (*suffix)
         text = memory_format("%s%s", name, suffix);
     return add_frame(
@@ -105,7 +116,7 @@ static struct span expand_location(struct builder *builder, uint32_t location)
         uint32_t inlined = i + 1 < lines.count ? VIEW_INLINED : 0;
         if (inlined && view->options.no_inline)
             break;
-        uint32_t frame = add_code_frame(view, location, lines.lines[i]);
+        uint32_t frame = add_code_frame(builder, location, lines.lines[i]);
         if (view->frames[frame].mark == MARK_INLINED)
             inlined = VIEW_INLINED;
         view->frames[frame].may_be_inlined |= inlined != 0;
@@ -150,7 +161,8 @@ static size_t append_singles(struct builder *builder, const uint32_t *locations,
 static void append_stack(struct builder *builder, const struct profile_sample *sample)
 {
     struct view *view = builder->view;
-    struct profile_stack stack = profile_stack(view->profile, sample->stack);
+    struct profile_stack stack =
+        view_locations(view, (size_t)(sample - view->profile->samples), &builder->chosen);
     size_t start = arrlenu(builder->rows);
     if (view->options.threads) {
         const char *thread = profile_string(view->profile, sample->labels.thread);
@@ -220,6 +232,11 @@ struct view *view_create(const struct profile *profile, const struct view_option
         .spans = memory_allocate(arrlenu(profile->locations), sizeof(struct span)),
         .singles = memory_allocate(arrlenu(profile->locations), sizeof(uint32_t)),
     };
+    view->sorts = language_sort_locations(profile);
+    builder.may_repeat = view->sorts != NULL;
+    namesakes_add(&builder.namesakes, profile);
+    array_each(other, options->compared)
+        namesakes_add(&builder.namesakes, *other);
     for (size_t i = 0, count = arrlenu(profile->samples); i < count;)
         i += add_stacks(&builder, profile->samples + i, count - i);
     return view;
@@ -229,6 +246,7 @@ void view_destroy(struct view *view)
 {
     arrfree(view->blamed.samples);
     arrfree(view->frames);
+    arrfree(view->sorts);
     arrfree(view->sample_stacks);
     interner_clear(&view->names);
     interner_clear(&view->labels);

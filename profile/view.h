@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "profile/profile.h"
+#include "profile/language.h"
 
 enum view_mode {
     VIEW_WALL,
@@ -26,6 +26,9 @@ struct view_options {
     bool threads;   /* start with the thread's name */
     bool lines;     /* frames are "name (file:line)" */
     bool no_inline; /* leave inlined calls out */
+    enum frames_choice frames;
+    /* An array of the profiles that are compared with this one, so that names agree; or NULL. */
+    struct profile *const *compared;
 };
 
 enum frame_role { FRAME_CODE, FRAME_THREAD, FRAME_TRUNCATED };
@@ -71,6 +74,7 @@ struct view {
     struct view_frame *frames; /* array */
     uint32_t *sample_stacks;   /* array: for each of the profile's samples, its stack here */
     struct interner names, labels, stacks;
+    enum frame_sort *sorts; /* see language_sort_locations() */
 };
 
 /* Applies the options that say how stacks read; profile_filter() applies the others. Fails if the
@@ -90,6 +94,15 @@ static inline const struct view_frame *view_frame_at(const struct view *view,
                                                      struct view_stack stack, size_t level)
 {
     return &view->frames[view_entry_frame(stack.entries[level])];
+}
+
+/* The locations that a sample's stack here was made from. It may borrow from `scratch`, an array.
+ */
+static inline struct profile_stack view_locations(const struct view *view, size_t sample,
+                                                  uint32_t **scratch)
+{
+    struct profile_stack all = profile_stack(view->profile, view->profile->samples[sample].stack);
+    return language_choose(view->sorts, view->options.frames, all, scratch);
 }
 
 /* Whether the profile has samples, but none with a thread or a state, as from folded text. */

@@ -10,7 +10,7 @@ static void write_wait(FILE *stream, const struct dump *dump, pid_t tid)
     const struct dump_thread *thread = dump_find_thread(dump, tid, NULL);
     const struct dump_wait *wait = &thread->wait;
     SCOPED(pointer_free) char *phrase = wait_text_phrase(wait);
-    fprintf(stream, "thread %d \"%s\" ", tid, thread->name);
+    fprintf(stream, "thread %d \"%s\" ", tid, dump_thread_name(thread));
     if (tid == dump->stall.tid)
         fprintf(stream, "has waited at least %s %s", duration_show(dump->stall.waited).text,
                 phrase);

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "profile/language.h"
 
 #define STARTS_WITH_ANY(text, prefixes) starts_with_any(text, prefixes, COUNT_OF(prefixes))
 
@@ -22,6 +23,8 @@ bool standard_library_has(const char *function, const char *module, const char *
         "std::", "core::",   "alloc::",  "<std::",   "<core::",  "<alloc::",  "__",
         "_IO_",  "pthread_", "runtime.", "runtime/", "syscall.", "internal/", "sync."};
     static const char *const files[] = {"/usr/include/", "/rustc/"};
+    if (module && strcmp(module, language_module(CODE_PYTHON)) == 0)
+        return language_is_standard_file(file) || strcmp(function, LANGUAGE_UNREAD_NAME) == 0;
     return (module && STARTS_WITH_ANY(text_base_name(module), modules)) ||
            STARTS_WITH_ANY(function, names) || STARTS_WITH_ANY(file, files) ||
            (file && strstr(file, "/include/c++/")) || strcmp(function, "_start") == 0;

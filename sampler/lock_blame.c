@@ -8,7 +8,7 @@ enum { MOST_LOCKS = 16, FOLLOWED_TICKS = 25 };
 
 struct contended_lock {
     struct sleeper waiter; /* the latest, whose call says how to read the lock */
-    uint64_t address;
+    uint64_t futex, address;
     enum wait_kind kind;
     bool is_certain; /* that it is of that kind */
     int idle_ticks;
@@ -18,16 +18,19 @@ struct contended_lock {
     struct counted_time *kept; /* array */
 };
 
-static uint64_t futex_of(const struct sleeper *sleeper)
+uint64_t lock_blame_futex_of(const struct lock_blame *blame, const struct sleeper *sleeper)
 {
-    return sleeper->call.arguments[0];
+    uint64_t futex = sleeper->call.arguments[0];
+    if (sleeper->kind != WAIT_FUTEX)
+        return 0;
+    return python_gil_at(blame->python, futex)
+               ?: glibc_call_is_contended(&sleeper->call) ? futex
+                                                          : 0;
 }
 
-uint64_t lock_blame_futex_of(const struct sleeper *sleeper)
+bool lock_blame_is_gil(const struct lock_blame *blame, uint64_t futex)
 {
-    return sleeper->kind == WAIT_FUTEX && glibc_call_is_contended(&sleeper->call)
-               ? futex_of(sleeper)
-               : 0;
+    return futex && python_gil_at(blame->python, futex) == futex;
 }
 
 static struct glibc_wait wait_of(const struct lock_blame *blame, const struct sleeper *waiter,
@@ -40,6 +43,8 @@ static struct glibc_wait wait_of(const struct lock_blame *blame, const struct sl
 /* What only looks like a lock may have any number where the owner would be. */
 static pid_t read_owner(const struct lock_blame *blame, const struct contended_lock *lock)
 {
+    if (lock->kind == WAIT_GIL)
+        return python_gil_holder(blame->python, lock->waiter.tid, lock->address);
     struct glibc_wait wait =
         wait_of(blame, &lock->waiter, lock->is_certain ? lock->kind : WAIT_NONE);
     return (pid_t)glibc_object_read(&wait).owner;
@@ -49,7 +54,7 @@ static void count(struct lock_blame *blame, struct counted_time time, uint64_t a
                   struct profile_blame doing)
 {
     struct stack_counts *counts = *blame->counts;
-    doing.lock = stack_counts_add_lock(counts, blame->space, address);
+    doing.lock = stack_counts_add_lock(counts, blame->space, address, time.labels.wait == WAIT_GIL);
     time.labels.blame = doing.lock ? profile_add_blame(counts->profile, doing) : 0;
     stack_counts_count(counts, time);
 }
@@ -82,7 +87,7 @@ void lock_blame_clear(struct lock_blame *blame)
 static struct contended_lock *find(const struct lock_blame *blame, uint64_t futex)
 {
     array_each(lock, blame->locks)
-        if (futex_of(&lock->waiter) == futex)
+        if (lock->futex == futex)
             return lock;
     return NULL;
 }
@@ -103,17 +108,20 @@ static bool make_room(struct lock_blame *blame)
 
 bool lock_blame_follow(struct lock_blame *blame, const struct sleeper *waiter, bool may_read)
 {
-    struct contended_lock *known = find(blame, futex_of(waiter));
+    uint64_t futex = lock_blame_futex_of(blame, waiter);
+    struct contended_lock *known = find(blame, futex);
     if (known) {
         known->waiter = *waiter;
         return true;
     }
     if (!may_read || !make_room(blame))
         return false;
-    struct glibc_object object = glibc_object_guess(wait_of(blame, waiter, WAIT_NONE), false);
+    struct glibc_object object = lock_blame_is_gil(blame, futex)
+                                     ? (struct glibc_object){WAIT_GIL, .address = futex}
+                                     : glibc_object_guess(wait_of(blame, waiter, WAIT_NONE), false);
     if (!wait_kind_is_lock(object.kind))
         return false;
-    arrput(blame->locks, ((struct contended_lock){*waiter, object.address, object.kind,
+    arrput(blame->locks, ((struct contended_lock){*waiter, futex, object.address, object.kind,
                                                   .is_certain = !object.is_guess}));
     return true;
 }

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "profile/futex_function.h"
+#include "profile/language.h"
 #include "sampler/naming_request.h"
 
 static void name_kernel_code(struct naming_request *request, const struct stack_counts *counts)
@@ -13,6 +14,21 @@ static void name_kernel_code(struct naming_request *request, const struct stack_
             request->profile, profile_string(counts->profile, (string_id)address->value));
         arrput(request->locations,
                profile_add_named_location(request->profile, request->mapping, name));
+    }
+}
+
+/* They were named as they were read. `ids` has one for each of the request's addresses. */
+static void copy_language_frames(struct naming_request *request, const struct stack_counts *counts,
+                                 const uint32_t *ids)
+{
+    for (size_t i = 0; i < arrlenu(request->addresses); i++) {
+        struct language_frame frame = stack_counts_language_frame(counts, ids[i]);
+        struct named_frame named = {.name = frame.name,
+                                    .system_name = frame.name,
+                                    .file = frame.file,
+                                    .line = frame.line,
+                                    .start_line = frame.first_line};
+        naming_request_answer(request, i, &named, 1);
     }
 }
 
@@ -38,6 +54,8 @@ static uint32_t *name_locations(struct profile *profile, const struct stack_coun
             arrput(request.addresses, (struct file_address){locations[order[i]].address});
         if (source->kind == CODE_KERNEL)
             name_kernel_code(&request, counts);
+        else if (language_name(source->kind))
+            copy_language_frames(&request, counts, order + first);
         else if (source->kind == CODE_JIT)
             perf_map_source_name(source->jit, request.addresses, search ? search->warner : NULL,
                                  naming_request_answer, &request);
@@ -63,7 +81,7 @@ static string_id *name_locks(struct profile *profile, const struct stack_counts 
                                       search, lock->in_file)
                 : NULL;
         SCOPED(pointer_free) char *address = memory_format("%#" PRIx64, lock->address);
-        arrput(names, profile_add_string(profile, variable ?: address));
+        arrput(names, profile_add_string(profile, lock->is_gil ? "the GIL" : variable ?: address));
     }
     return names;
 }

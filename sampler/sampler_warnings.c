@@ -2,12 +2,18 @@
 
 #include <inttypes.h>
 
+#include "profile/language.h"
+
+/* Of a share that is worth a warning. */
+enum { NOTABLE_PARTS = 20 };
+
 int64_t sampler_warnings_count(const struct sampler_stats *stats)
 {
     return stats->capture.cut_transfers + stats->capture.refused + stats->capture.outranked +
            !!*stats->capture.unparsed_file + !!stats->capture.stuck_in_execve +
            stats->unopened_files + stats->capture.unmapped_rings +
-           stats->capture.cut_by_small_rings + stats->capture.lacked_kernel_frames;
+           stats->capture.cut_by_small_rings + stats->capture.lacked_kernel_frames +
+           !!stats->capture.unread_runtime;
 }
 
 void sampler_warnings_say(const struct sampler_options *options, const struct sampler_stats *stats,
@@ -60,6 +66,18 @@ void sampler_warnings_say(const struct sampler_options *options, const struct sa
                    : stats->perf_refusal ? stats->perf_refusal
                                          : "/proc/kallsyms hides its addresses; give stacktap "
                                            "CAP_SYSLOG, with kernel.kptr_restrict under 2");
+    if (stats->capture.unread_runtime)
+        warner_say(warner, "process %d has only native frames: %s", stats->capture.unread_runtime,
+                   stats->capture.runtime_problem);
+    if (stats->capture.partial_language_stacks > stats->capture.language_stacks / NOTABLE_PARTS)
+        warner_say(warner,
+                   "%" PRId64 " Python stacks end in " LANGUAGE_UNREAD_NAME
+                   ", because they were read while their thread ran on; %s",
+                   stats->capture.partial_language_stacks,
+                   options->stop == STOP_NEVER ? "leave out --stop never"
+                   : options->kernel
+                       ? "leave out --kernel"
+                       : "--stop all reads them whole, but may cut a large read or write short");
     if (stats->unopened_files)
         warner_say(warner, "too few file descriptors to read every binary, so some names and "
                            "callers are missing; raise the limit with 'ulimit -n'");

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/sorted.h"
+#include "profile/language.h"
 
 enum { MOST_BLOCKS = 28 };
 
@@ -19,6 +20,7 @@ struct stack_counts *stack_counts_create(int64_t period)
     counts->profile->has_queued = true;
     counts->block_periods = 1;
     counts->kernel = module_create(-1, "[kernel]");
+    counts->python = module_create(-1, language_module(CODE_PYTHON));
     return counts;
 }
 
@@ -29,6 +31,7 @@ void stack_counts_destroy(struct stack_counts *counts)
         perf_map_source_release(source->jit);
     }
     module_release(counts->kernel);
+    module_release(counts->python);
     arrfree(counts->sources);
     id_index_clear(&counts->source_index);
     profile_destroy(counts->profile);
@@ -79,6 +82,31 @@ static void push_kernel_frame(struct stack_counts *counts, const char *name)
                   (struct file_address){profile_add_string(counts->profile, name)});
 }
 
+static void push_language_frame(struct stack_counts *counts, const struct language_frame *frame)
+{
+    struct profile *profile = counts->profile;
+    struct profile_function function = {.name = profile_add_string(profile, frame->name),
+                                        .file = profile_add_string(profile, frame->file),
+                                        .start_line = frame->first_line};
+    struct profile_line line = {profile_add_function(profile, function), frame->line};
+    struct profile_location location = {
+        .mapping =
+            add_source(counts, (struct stack_counts_source){counts->python, CODE_PYTHON, NULL}),
+        .lines = profile_add_lines(profile, &line, 1)};
+    arrput(counts->scratch, profile_add_location(profile, location));
+}
+
+struct language_frame stack_counts_language_frame(const struct stack_counts *counts,
+                                                  uint32_t location)
+{
+    const struct profile *profile = counts->profile;
+    struct profile_line line = *profile_lines(profile, location).lines;
+    const struct profile_function *function = &profile->functions[line.function];
+    return (struct language_frame){profile_string(profile, function->name),
+                                   profile_string(profile, function->file), line.line,
+                                   .first_line = function->start_line};
+}
+
 static uint32_t finish_stack(struct stack_counts *counts)
 {
     uint32_t stack = profile_add_stack(counts->profile, counts->scratch, arrlenu(counts->scratch));
@@ -87,12 +115,16 @@ static uint32_t finish_stack(struct stack_counts *counts)
 }
 
 uint32_t stack_counts_add_walk(struct stack_counts *counts, const struct address_space *space,
-                               const struct walk *walk, const struct kernel_stack *kernel)
+                               const struct walk *walk, const struct kernel_stack *kernel,
+                               const struct language_stack *language)
 {
     for (size_t i = 0; kernel && i < kernel->depth; i++)
         push_kernel_frame(counts, kernel->names[i]);
     struct code_map code = address_space_code(space);
+    size_t next = 0, language_depth = language ? language->depth : 0;
     for (size_t i = 0; i < walk->depth; i++) {
+        while (next < language_depth && language->frames[next].position <= i)
+            push_language_frame(counts, &language->frames[next++]);
         const struct walk_frame *frame = &walk->frames[i];
         const struct code_region *region = &code.regions[frame->region];
         enum code_kind kind = address_space_kind(space, frame->region);
@@ -100,6 +132,8 @@ uint32_t stack_counts_add_walk(struct stack_counts *counts, const struct address
         push_location(counts, (struct stack_counts_source){region->module, kind, jit},
                       address_in_file(frame->address, region->bias));
     }
+    while (next < language_depth)
+        push_language_frame(counts, &language->frames[next++]);
     return finish_stack(counts);
 }
 
@@ -110,6 +144,11 @@ uint32_t stack_counts_adopt_stack(struct stack_counts *counts, const struct stac
     for (size_t i = 0; i < frames.depth; i++) {
         struct profile_location location = other->profile->locations[frames.locations[i]];
         struct stack_counts_source source = other->sources[location.mapping];
+        if (language_name(source.kind)) {
+            struct language_frame frame = stack_counts_language_frame(other, frames.locations[i]);
+            push_language_frame(counts, &frame);
+            continue;
+        }
         if (source.kind == CODE_KERNEL)
             push_kernel_frame(counts, profile_string(other->profile, (string_id)location.address));
         else
@@ -128,23 +167,25 @@ static struct stack_counts_lock locate_lock(struct stack_counts *counts,
         return (struct stack_counts_lock){.address = address};
     enum code_kind kind = address_space_kind(space, (uint32_t)(below - code.regions));
     return (struct stack_counts_lock){
-        address, true, add_source(counts, (struct stack_counts_source){below->module, kind, NULL}),
+        address, false, true,
+        add_source(counts, (struct stack_counts_source){below->module, kind, NULL}),
         address_in_file(address, below->bias)};
 }
 
 uint32_t stack_counts_add_lock(struct stack_counts *counts, const struct address_space *space,
-                               uint64_t address)
+                               uint64_t address, bool is_gil)
 {
-    struct stack_counts_lock lock = locate_lock(counts, space, address);
+    struct stack_counts_lock lock =
+        is_gil ? (struct stack_counts_lock){.is_gil = true} : locate_lock(counts, space, address);
     struct id_probe probe =
-        id_index_probe(&counts->lock_index, hash_pair(address, lock.in_file.value));
+        id_index_probe(&counts->lock_index, hash_pair(lock.address, lock.in_file.value));
     for (uint32_t id; id_index_next(&counts->lock_index, &probe, &id);) {
         const struct stack_counts_lock *known = &counts->locks[id];
-        if (known->address == address && known->source == lock.source &&
+        if (known->address == lock.address && known->source == lock.source &&
             known->in_file.value == lock.in_file.value)
             return id + 1;
     }
-    if (!lock.is_in_module && arrlenu(counts->locks) >= MOST_LOCKS)
+    if (!is_gil && !lock.is_in_module && arrlenu(counts->locks) >= MOST_LOCKS)
         return 0;
     id_index_insert(&counts->lock_index, &probe, (uint32_t)arrlenu(counts->locks));
     arrput(counts->locks, lock);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "runtime/language_stack.h"
 #include "sampler/cpu_calibration.h"
 #include "target/address_space.h"
 #include "target/live/kernel_stack.h"
@@ -15,7 +16,7 @@ struct stack_counts_source {
 /* Where a lock lies, for its name. */
 struct stack_counts_lock {
     uint64_t address; /* in the process */
-    bool is_in_module;
+    bool is_gil, is_in_module;
     uint32_t source;
     struct file_address in_file;
 };
@@ -27,14 +28,14 @@ struct stack_counts_gap {
 };
 
 struct stack_counts {
-    /* Its locations have no lines, and their `mapping` is a position in `sources`. In the
-     * kernel, `address` is the id of the function's name among its strings. A blame's `lock` is a
-     * position in `locks`, from 1. */
+    /* Its locations have no lines, but for a language's, and their `mapping` is a position in
+     * `sources`. In the kernel, `address` is the id of the function's name among its strings. A
+     * blame's `lock` is a position in `locks`, from 1. */
     struct profile *profile;
     struct stack_counts_source *sources; /* array */
     struct id_index source_index;
-    struct module *kernel; /* has only a path */
-    int64_t periods;       /* so far */
+    struct module *kernel, *python; /* have only a path */
+    int64_t periods;                /* so far */
     int64_t block_periods; /* doubles as the run grows, so that there are always about 20 blocks */
     int64_t queued_time;   /* so far */
     struct stack_counts_gap *gaps;   /* array; only with a timeline */
@@ -54,9 +55,14 @@ void stack_counts_keep_one_block(struct stack_counts *counts);
 /* Keeps a timeline. Only for counts that begin with the run. */
 void stack_counts_keep_order(struct stack_counts *counts);
 
-/* `kernel` may be NULL. */
+/* `kernel` and `language` may be NULL. */
 uint32_t stack_counts_add_walk(struct stack_counts *counts, const struct address_space *space,
-                               const struct walk *walk, const struct kernel_stack *kernel);
+                               const struct walk *walk, const struct kernel_stack *kernel,
+                               const struct language_stack *language);
+
+/* What a location with lines was made from. Its texts are the counts'. */
+struct language_frame stack_counts_language_frame(const struct stack_counts *counts,
+                                                  uint32_t location);
 
 /* The id here of a stack in other counts. */
 uint32_t stack_counts_adopt_stack(struct stack_counts *counts, const struct stack_counts *other,
@@ -64,7 +70,7 @@ uint32_t stack_counts_adopt_stack(struct stack_counts *counts, const struct stac
 
 /* What stands for a lock in blames until the counts are named; 0 if there are too many. */
 uint32_t stack_counts_add_lock(struct stack_counts *counts, const struct address_space *space,
-                               uint64_t address);
+                               uint64_t address, bool is_gil);
 
 /* Moves the clock on, for the samples that follow. `lost` periods of the run have gone before with
  * no tick. */

@@ -26,14 +26,15 @@ struct thread {
     struct fault_weights faults;
     struct run_meter meter;
     pid_t inner_tid; /* in its own PID namespace; 0 until that is needed */
+    bool has_runtime_name;
 };
 
 struct thread *thread_create(struct process_context *context, struct group_clock *clock, pid_t pid,
-                             struct task task, struct address_space *space,
+                             struct task task, struct address_space *space, struct python *python,
                              struct lock_blame *locks)
 {
     struct thread *thread = NEW(struct thread);
-    thread->capture = (struct thread_capture){.task = task, .space = space};
+    thread->capture = (struct thread_capture){.task = task, .space = space, .python = python};
     thread->weights = sample_weights_open(clock, pid, task.tid);
     thread->weights.locks = locks;
     thread->clock = clock;
@@ -49,6 +50,22 @@ void thread_destroy(struct thread *thread)
     stream_weights_clear(&thread->stream);
     task_close(&thread->capture.task);
     free(thread);
+}
+
+/* The main thread keeps the process's name, which says more than "MainThread". */
+static void take_name(struct thread *thread)
+{
+    struct thread_capture *capture = &thread->capture;
+    struct sample_weights *weights = &thread->weights;
+    const char *name =
+        weights->tid == weights->pid
+            ? NULL
+            : python_thread_name(capture->python, &capture->python_thread, weights->tid);
+    thread->has_runtime_name |= name != NULL;
+    thread->has_runtime_name &= capture->python_thread.plan.layout != NULL;
+    /* Python forgets a thread just before it ends. */
+    if (name || !thread->has_runtime_name)
+        stpcpy(weights->name, name ?: capture->stat.name);
 }
 
 static void flush_weights(struct thread *thread)
@@ -107,13 +124,13 @@ void thread_deliver(void *context, struct thread_capture *capture, const struct 
     struct thread *thread = (struct thread *)capture;
     struct group_clock *clock = thread->clock;
     struct sample_weights *weights = &thread->weights;
-    weights->stack =
-        stack_counts_add_walk(clock->counts, capture->space, &reading->walk, reading->kernel);
-    weights->walk_end = reading->walk.end;
+    weights->stack = stack_counts_add_walk(clock->counts, capture->space, &reading->walk,
+                                           reading->kernel, &reading->language);
+    weights->walk_end = reading->language.is_cut ? WALK_TOO_DEEP : reading->walk.end;
     thread->stale_maps_at =
         reading->walk.met_unknown_code || address_space_is_provisional(capture->space) ? clock_now()
                                                                                        : 0;
-    memcpy(weights->name, capture->stat.name, sizeof weights->name);
+    take_name(thread);
     if (!reading->is_answer || weights->pending[STATE_WAITING].periods > 0)
         thread_wait_note(&thread->wait, capture, reading, weights, clock);
     if (!reading->is_answer)
@@ -134,7 +151,8 @@ static void receive_streamed(struct thread_capture *capture, const struct walk *
                              const struct kernel_stack *kernel)
 {
     struct thread *thread = (struct thread *)capture;
-    uint32_t stack = stack_counts_add_walk(thread->clock->counts, capture->space, walk, kernel);
+    uint32_t stack =
+        stack_counts_add_walk(thread->clock->counts, capture->space, walk, kernel, NULL);
     stream_weights_add(&thread->stream, (struct streamed_stack){stack, walk->end});
 }
 
@@ -144,7 +162,7 @@ static void drain_stream(struct thread *thread, enum stream_moment moment)
     if (!reader_drain_stream(thread->context->reader, capture, moment != STREAM_GOES_ON,
                              receive_streamed))
         return;
-    memcpy(thread->weights.name, capture->stat.name, sizeof thread->weights.name);
+    take_name(thread);
     double period = (double)thread->clock->counts->profile->period;
     double queued = (double)capture->stream.drained_queue_time / period;
     thread->stream.measured += (double)capture->stream.drained_run_time / period + queued;
@@ -173,10 +191,12 @@ bool thread_peek_finds_asleep(struct thread *thread)
 static bool open_capture(struct thread *thread)
 {
     struct thread_capture *capture = &thread->capture;
+    struct python *python = capture->python;
     if (!thread_capture_open(capture, capture->task, capture->space))
         return false;
+    capture->python = python;
     capture->leader = thread->weights.pid;
-    memcpy(thread->weights.name, capture->stat.name, sizeof thread->weights.name);
+    take_name(thread);
     if (!address_space_code(capture->space).count)
         address_space_refresh(capture->space, capture->task.tid);
     return true;
@@ -201,7 +221,7 @@ static struct look look_at(struct thread *thread)
             thread_wait_confirm(&thread->wait, capture, weights, thread->clock);
         thread_capture_refresh(capture,
                                MIN(thread->context->name_age * stride * stride, OLDEST_NAME));
-        memcpy(weights->name, capture->stat.name, sizeof weights->name);
+        take_name(thread);
     }
     if (look.state == STATE_WAITING)
         thread_wait_follow_lock(&thread->wait, weights);
@@ -221,7 +241,7 @@ static void count_faults(struct thread *thread, bool may_start, bool is_last)
     struct thread_capture *capture = &thread->capture;
     int64_t faults =
         reader_drain_faults(thread->context->reader, capture, may_start, receive_streamed);
-    memcpy(thread->weights.name, capture->stat.name, sizeof thread->weights.name);
+    take_name(thread);
     struct labels labels = sample_weights_labels(&thread->weights, thread->clock, STATE_RUNNING);
     fault_weights_share_out(&thread->faults, faults, &thread->stream, labels,
                             thread->clock->counts);

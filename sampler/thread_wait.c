@@ -72,7 +72,9 @@ void thread_wait_note(struct thread_wait *wait, struct thread_capture *capture,
     wait->sleeper.tid = weights->tid;
     wait->sleeper.kind = weights->wait = classify(wait, capture, reading);
     note_sleep(wait, capture->mark.arrivals, reading, group_clock_now(clock));
-    weights->futex = wait->is_asleep ? lock_blame_futex_of(&wait->sleeper) : 0;
+    weights->futex = wait->is_asleep ? lock_blame_futex_of(weights->locks, &wait->sleeper) : 0;
+    if (lock_blame_is_gil(weights->locks, weights->futex))
+        weights->wait = WAIT_GIL;
 }
 
 void thread_wait_confirm(struct thread_wait *wait, struct thread_capture *capture,
@@ -81,8 +83,8 @@ void thread_wait_confirm(struct thread_wait *wait, struct thread_capture *captur
     if (!wait->has_stale_state || clock->elapsed.ticks - weights->idle_since < LASTING_WAIT)
         return;
     wait->has_stale_state = false;
-    if (thread_capture_refresh(capture, 0))
-        wait->sleeper.kind = weights->wait = wait_by_state(capture, weights->wait);
+    if (thread_capture_refresh(capture, 0) && wait_by_state(capture, WAIT_NONE))
+        wait->sleeper.kind = weights->wait = wait_by_state(capture, WAIT_NONE);
 }
 
 void thread_wait_follow_lock(struct thread_wait *wait, const struct sample_weights *weights)

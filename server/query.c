@@ -76,6 +76,9 @@ static bool read_view(struct query *query, struct error *error)
     const char *mode = value_of(query, "mode");
     if (mode && !view_mode_parse(mode, &query->view.mode))
         return error_set(error, "mode takes " VIEW_MODE_NAMES ", not '%s'", mode);
+    const char *frames = value_of(query, "frames");
+    if (frames && !language_parse_choice(frames, &query->view.frames))
+        return error_set(error, "frames takes " FRAMES_CHOICE_NAMES ", not '%s'", frames);
     query->view.focus = value_of(query, "focus");
     if (query->view.focus && strlen(query->view.focus) > MOST_PATTERN_BYTES)
         return error_set(error, "focus takes a regex of at most %d bytes", MOST_PATTERN_BYTES);

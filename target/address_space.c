@@ -377,6 +377,11 @@ void address_space_confirm_ahead(struct address_space *space, pid_t tid, int64_t
         confirm_all(space, batch, count, address_space_remote(space, tid), round);
 }
 
+int64_t address_space_changed_at(const struct address_space *space)
+{
+    return space->changed_at;
+}
+
 int64_t address_space_unmapped_at(const struct address_space *space)
 {
     return space->unmapped_at;

@@ -51,6 +51,9 @@ bool address_space_confirms(struct address_space *space, pid_t tid, const struct
 /* Checks the files that recent walks went through, before this round's walks need that. */
 void address_space_confirm_ahead(struct address_space *space, pid_t tid, int64_t round);
 
+/* When a refresh last found any change in the code; or 0. */
+int64_t address_space_changed_at(const struct address_space *space);
+
 /* When a refresh last found that a file's code had gone, as after dlclose or execve; or 0. */
 int64_t address_space_unmapped_at(const struct address_space *space);
 

@@ -2,7 +2,7 @@
 
 #include "cli/cli.h"
 
-enum { OPTION_MODE = 0x200, OPTION_THREAD, OPTION_FOCUS, OPTION_IGNORE };
+enum { OPTION_MODE = 0x200, OPTION_THREAD, OPTION_FOCUS, OPTION_IGNORE, OPTION_FRAMES };
 
 static const struct argp_option options[] = {
     {"mode", OPTION_MODE, "MODE", 0,
@@ -16,6 +16,7 @@ static const struct argp_option options[] = {
     {"ignore", OPTION_IGNORE, "RE", 0, "Drop stacks with a matching function", 0},
     {"lines", FIELD_KEY(view_options, lines), NULL, 0, "Show frames as name (file:line)", 0},
     {"no-inline", FIELD_KEY(view_options, no_inline), NULL, 0, "Leave inlined calls out", 0},
+    {"frames", OPTION_FRAMES, "WHICH", 0, VIEW_OPTIONS_FRAMES_HELP, 0},
     {0},
 };
 
@@ -29,6 +30,14 @@ static error_t set_pattern(struct argp_state *state, const char *option, const c
     return 0;
 }
 
+error_t view_options_parse_frames(struct argp_state *state, const char *text,
+                                  enum frames_choice *choice)
+{
+    if (!language_parse_choice(text, choice))
+        argp_error(state, "--frames takes " FRAMES_CHOICE_NAMES ", not '%s'", text);
+    return 0;
+}
+
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     struct view_options *view = state->input;
@@ -37,6 +46,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         if (!view_mode_parse(argument, &view->mode))
             argp_error(state, "--mode takes " VIEW_MODE_NAMES ", not '%s'", argument);
         return 0;
+    case OPTION_FRAMES:
+        return view_options_parse_frames(state, argument, &view->frames);
     case OPTION_THREAD:
         return set_pattern(state, "--thread", &view->thread, argument);
     case OPTION_FOCUS:

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "inspect/waits/futex_waits.h"
+#include "inspect/waits/python_waits.h"
 #include "inspect/waits/waiter.h"
 #include "target/live/process.h"
 
@@ -147,6 +148,7 @@ struct dump_wait waits_describe(struct waits *waits, const struct inspected_proc
         waiter.traits->wait == WAIT_FUTEX
             ? futex_waits_describe(waits->futexes, process, thread, &waiter.call)
             : describe_cached(waits, &waiter);
+    python_waits_describe(waits->dump, process, thread, &waiter.call, &wait);
     if (entry->state == DUMP_UNINTERRUPTIBLE)
         make_uninterruptible(&waiter, &wait);
     wait.call = waiter.traits->name;

@@ -50,7 +50,8 @@ static string_id file_of(const struct view *view, uint32_t frame)
 static void find_lines(const struct view *view, size_t sample, uint32_t *lines)
 {
     const struct profile *profile = view->profile;
-    struct profile_stack locations = profile_stack(profile, profile->samples[sample].stack);
+    SCOPED(array_free) uint32_t *chosen = NULL;
+    struct profile_stack locations = view_locations(view, sample, &chosen);
     struct view_stack stack = view_stack(view, view->sample_stacks[sample]);
     memset(lines, 0, stack.depth * sizeof *lines);
     size_t level = stack.depth;

@@ -27,7 +27,7 @@ static inline const char *pprof_kind_name(enum code_kind kind)
 {
     static const char *const names[] = {
         [CODE_UNKNOWN] = "unknown", [CODE_PROGRAM] = "program", [CODE_LIBRARY] = "library",
-        [CODE_KERNEL] = "kernel",   [CODE_JIT] = "jit",
+        [CODE_KERNEL] = "kernel",   [CODE_JIT] = "jit",         [CODE_PYTHON] = "python",
     };
     return names[kind];
 }

@@ -227,7 +227,7 @@ static bool add_mapping(struct pprof_tables *tables, struct pprof_id *id, struct
         !pprof_tables_string(tables, entry[MAPPING_BUILD_ID], &mapping.build_id, error))
         return false;
     const char *name = note_for(tables->profile, id->note, mapping.path);
-    for (enum code_kind kind = CODE_UNKNOWN; kind <= CODE_JIT; kind++)
+    for (enum code_kind kind = CODE_UNKNOWN; kind < CODE_KIND_COUNT; kind++)
         if (strcmp(name, pprof_kind_name(kind)) == 0)
             mapping.kind = kind;
     id->position = profile_add_mapping(tables->profile, mapping);

@@ -37,8 +37,9 @@ static void visit_frames(struct accumulator *accumulator,
                          void (*act)(struct accumulator *, const struct visit *))
 {
     const struct view *view = accumulator->annotation->printer.view;
+    SCOPED(array_free) uint32_t *chosen = NULL;
     for (size_t i = 0; i < arrlenu(view->profile->samples); i++) {
-        struct profile_stack stack = profile_stack(view->profile, view->profile->samples[i].stack);
+        struct profile_stack stack = view_locations(view, i, &chosen);
         struct view_stack spelled = view_stack(view, view->sample_stacks[i]);
         for (size_t depth = 0; depth < stack.depth; depth++) {
             struct visit visit = {.sample = i,

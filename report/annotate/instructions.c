@@ -9,11 +9,13 @@ static struct disassembly *read_code(const struct annotation *annotation, uint32
 {
     const struct profile *profile = annotation->profile;
     const struct profile_mapping *mapping = &profile->mappings[id];
-    if (!mapping->path || mapping->kind == CODE_KERNEL || mapping->kind == CODE_JIT) {
+    if (!mapping->path || mapping->kind == CODE_KERNEL || mapping->kind == CODE_JIT ||
+        language_name(mapping->kind)) {
         error_format(error, "no file holds the instructions of %s; leave out --asm",
-                     mapping->kind == CODE_KERNEL ? "the kernel's frames"
-                     : mapping->kind == CODE_JIT  ? "code that was generated at run time"
-                                                  : "frames that the input only names");
+                     mapping->kind == CODE_KERNEL   ? "the kernel's frames"
+                     : mapping->kind == CODE_JIT    ? "code that was generated at run time"
+                     : language_name(mapping->kind) ? "interpreted code"
+                                                    : "frames that the input only names");
         return NULL;
     }
     return disassembly_create(profile_string(profile, mapping->path),

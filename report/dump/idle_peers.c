@@ -38,7 +38,7 @@ static void tree_clear(struct tree *tree)
 
 static uint64_t call_of(const struct dump_frame *frame)
 {
-    return frame->address % PAGE;
+    return frame->address ? frame->address % PAGE : frame->line;
 }
 
 static uint32_t add_node(struct tree *tree, uint64_t parent, uint64_t call, const char *name,

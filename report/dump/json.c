@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "profile/language.h"
 #include "report/dump/crash.h"
 #include "report/dump/findings.h"
 #include "report/dump/wait_text.h"
@@ -40,10 +41,11 @@ static json_t *argument_json(const struct dump_argument *argument)
 static json_t *frame_json(const struct dump_frame *frame)
 {
     json_t *arguments = LIST_OF(frame->arguments, argument_json);
-    return json_pack("{ss?ss?soss?sosbsbso}", "function", frame->function, "module", frame->module,
-                     "address", json_sprintf("0x%" PRIx64, frame->address), "file", frame->file,
-                     "line", number_or_null(frame->line), "inlined", frame->is_inlined, "kernel",
-                     frame->kind == CODE_KERNEL, "arguments", arguments);
+    return json_pack("{ss?ss?soss?sosbsbss?so}", "function", frame->function, "module",
+                     frame->module, "address", json_sprintf("0x%" PRIx64, frame->address), "file",
+                     frame->file, "line", number_or_null(frame->line), "inlined", frame->is_inlined,
+                     "kernel", frame->kind == CODE_KERNEL, "language", language_name(frame->kind),
+                     "arguments", arguments);
 }
 
 static json_t *holder_json(const struct dump_holder *holder, const struct dump_thread *waiter)
@@ -93,10 +95,12 @@ static json_t *activity_json(const struct dump_activity *activity)
 static json_t *thread_json(const struct dump_thread *thread, const struct dump *dump)
 {
     json_t *frames = LIST_OF(thread->frames, frame_json);
-    return json_pack("{siss?sssbsssososo}", "tid", thread->tid, "name", thread->name, "state",
-                     dump_state_name(thread->state), "complete", thread->walk_end == WALK_ROOT,
-                     "walk_end", walk_end_name(thread->walk_end), "wait", wait_json(thread, dump),
-                     "watch", activity_json(&thread->activity), "frames", frames);
+    return json_pack("{siss?ss?sbsssbsssososo}", "tid", thread->tid, "name", thread->name,
+                     "runtime_name", thread->runtime_name, "blocks_event_loop",
+                     thread->blocks_event_loop, "state", dump_state_name(thread->state), "complete",
+                     thread->walk_end == WALK_ROOT, "walk_end", walk_end_name(thread->walk_end),
+                     "wait", wait_json(thread, dump), "watch", activity_json(&thread->activity),
+                     "frames", frames);
 }
 
 static json_t *process_json(const struct dump_process *process, const struct dump *dump)

@@ -1,6 +1,7 @@
 #include "report/dump/program_frames.h"
 
 #include "base/array.h"
+#include "profile/language.h"
 #include "report/standard_library.h"
 
 bool program_frames_is_standard_library(const struct dump_frame *frame)
@@ -57,7 +58,8 @@ const struct dump_frame *program_frames_innermost(const struct dump_thread *thre
             leaf = frame;
         if (program_frames_is_standard_library(frame))
             continue;
-        if (frame->kind == CODE_PROGRAM || frame->kind == CODE_JIT)
+        if (frame->kind == CODE_PROGRAM || frame->kind == CODE_JIT ||
+            (language_name(frame->kind) && !language_is_package_file(frame->file)))
             return frame;
         if (!in_library)
             in_library = frame;

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "report/dump/cause_text.h"
 #include "report/dump/crash.h"
+#include "report/dump/event_loop_text.h"
 #include "report/dump/mount_text.h"
 #include "report/dump/pile_up_text.h"
 #include "report/dump/verdict_text.h"
@@ -54,6 +55,7 @@ static void write_not_stuck(const struct dump_printer *printer)
     bool pile_up_leads = does_pile_up_lead(findings);
     mount_text_write(printer);
     verdict_text_write_frozen(printer);
+    event_loop_text_write(printer);
     if (pile_up_leads)
         pile_up_text_write(printer);
     if (dump->verdict == VERDICT_RUNNING)

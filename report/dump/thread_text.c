@@ -15,7 +15,7 @@ static void append_names(const struct dump_printer *printer, char **text, thread
 {
     SCOPED(interner_clear) struct interner names = {0};
     array_each(thread, group)
-        interner_add(&names, (*thread)->name, strlen((*thread)->name));
+        interner_keep(&names, dump_thread_name(*thread));
     size_t count = arrlenu(names.entries),
            listed = dump_printer_limit(printer, count, LISTED_NAMES);
     for (size_t i = 0; i < listed; i++)
@@ -73,7 +73,7 @@ char *thread_text_label(const struct dump_printer *printer, thread_list group)
         return memory_format("process %d \"%s\"", process->pid, group[0]->name);
 
     if (arrlenu(group) == 1) {
-        memory_append(&text, "thread %d \"%s\"", group[0]->tid, group[0]->name);
+        memory_append(&text, "thread %d \"%s\"", group[0]->tid, dump_thread_name(group[0]));
     } else {
         memory_append(&text, "%zu threads", arrlenu(group));
         append_names(printer, &text, group);

@@ -23,6 +23,7 @@ enum wait_purpose wait_purpose_of(const struct dump_wait *wait)
     case WAIT_RWLOCK:
     case WAIT_STDIO_LOCK:
     case WAIT_FILE_LOCK:
+    case WAIT_GIL:
         return PURPOSE_LOCK;
     case WAIT_DISK:
         return wait->operation == OPERATION_VFORK ? PURPOSE_OTHER : PURPOSE_LOCK;

@@ -105,6 +105,10 @@ static const struct phrase {
     {OPERATION_SIGNAL_STOP, ANY_KIND, "for SIGCONT, having been stopped", ALWAYS},
     {OPERATION_PTRACE_STOP, ANY_KIND, "for its tracer to resume it", ALWAYS},
     {OPERATION_FROZEN, ANY_KIND, "for its cgroup to be thawed", ALWAYS},
+    {OPERATION_GIL, ANY_KIND, "for the GIL", ALWAYS},
+    {OPERATION_LOCK, ANY_KIND, "for Lock $o", ALWAYS},
+    {OPERATION_RLOCK, ANY_KIND, "for RLock $o", ALWAYS},
+    {OPERATION_LIBRARY_CALL, ANY_KIND, "in $o", ALWAYS},
 };
 
 static char *socket_text(const struct wait_object *socket)

@@ -18,6 +18,7 @@ static const struct {
     enum thread_state state; /* that it is about, and needs the samples of; or none */
 } rules[] = {
     {"lock", rule_lock, 0.5, 0.25, STATE_WAITING},
+    {"gil", rule_gil, 0.5, 0.25, STATE_WAITING},
     {"throttled", rule_throttled, 0.1, 0.15, STATE_QUEUED},
     {"starved", rule_starved, 0.25, 0.33, STATE_QUEUED},
     {"kernel", rule_kernel, 0.3, 0.6, STATE_RUNNING},
@@ -58,10 +59,10 @@ static bool applies(size_t rule_index, const struct profile *profile, enum view_
     if (rules[rule_index].measure == rule_spike)
         return true; /* which goes by each episode's state */
     /* Queued time explains why there is little on a CPU. */
-    return view_mode_keeps(mode, &(struct labels){.state = state,
-                                                  .wait = rules[rule_index].measure == rule_lock
-                                                              ? WAIT_MUTEX
-                                                              : WAIT_NONE}) ||
+    enum wait_kind wait = rules[rule_index].measure == rule_io ? WAIT_DISK : WAIT_MUTEX;
+    return view_mode_keeps(mode,
+                           &(struct labels){.state = state,
+                                            .wait = state == STATE_WAITING ? wait : WAIT_NONE}) ||
            (state == STATE_QUEUED && mode == VIEW_CPU);
 }
 

@@ -1,4 +1,4 @@
-/* rule_lock() of rules.h. */
+/* rule_lock() and rule_gil() of rules.h. */
 #include <math.h>
 
 #include "base/array.h"
@@ -30,9 +30,11 @@ static struct weighted_stack *harmful_holders(struct evidence *evidence, const s
     array_each(id, row->samples) {
         const struct profile_sample *sample = &profile->samples[*id];
         const struct profile_blame *blame = &profile->blames[sample->labels.blame];
-        if (blame->state != STATE_WAITING ||
-            !own_stacks_awaits_work(&evidence->stacks, blame->stack, blame->wait) ||
-            !own_stack_has(own_stacks_get(&evidence->stacks, blame->stack), taker))
+        if (row->kind == WAIT_GIL)
+            arrput(parts, ((struct weighted_stack){blame->stack, sample->weight}));
+        else if (blame->state != STATE_WAITING ||
+                 !own_stacks_awaits_work(&evidence->stacks, blame->stack, blame->wait) ||
+                 !own_stack_has(own_stacks_get(&evidence->stacks, blame->stack), taker))
             arrput(parts, ((struct weighted_stack){
                               blame->stack, sample->weight * (blame->state ? 1 : unexplained)}));
     }
@@ -64,7 +66,7 @@ static char *describe(struct evidence *evidence, const struct lock_row *row, str
         known_time += holder->stack ? holder->weight : 0;
     }
     SCOPED(pointer_free) char *title = lock_table_title(profile, row);
-    char *text = memory_format("Lock contention: %s", title);
+    char *text = memory_format("%s contention: %s", row->kind == WAIT_GIL ? "GIL" : "Lock", title);
     bool has_holder = known_time >= threads * evidence->duration / 4;
     if (has_holder) {
         double held = floor(100 * lock_table_held_share(profile, row));
@@ -90,13 +92,13 @@ static char *describe(struct evidence *evidence, const struct lock_row *row, str
     return text;
 }
 
-struct measure rule_lock(struct evidence *evidence, struct measure least)
+static struct measure measure_worst(struct evidence *evidence, struct measure least, bool of_gil)
 {
     SCOPED(lock_table_free) struct lock_row *rows = lock_table_make(evidence->profile);
     for (size_t i = 0; i < arrlenu(rows) && i < MOST_JUDGED_LOCKS &&
                        rows[i].waited >= least.threads * evidence->duration;
          i++) {
-        if (!rows[i].name)
+        if (!rows[i].name || (rows[i].kind == WAIT_GIL) != of_gil)
             continue;
         SCOPED(array_free)
         struct weighted_stack *waiters = lock_table_waiters(evidence->profile, &rows[i]);
@@ -116,4 +118,14 @@ struct measure rule_lock(struct evidence *evidence, struct measure least)
         }
     }
     return (struct measure){0};
+}
+
+struct measure rule_lock(struct evidence *evidence, struct measure least)
+{
+    return measure_worst(evidence, least, false);
+}
+
+struct measure rule_gil(struct evidence *evidence, struct measure least)
+{
+    return measure_worst(evidence, least, true);
 }

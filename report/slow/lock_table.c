@@ -127,6 +127,7 @@ char *lock_table_title(const struct profile *profile, const struct lock_row *row
         [WAIT_MUTEX] = {"mutex", "mutexes"},
         [WAIT_RWLOCK] = {"rwlock", "rwlocks"},
         [WAIT_STDIO_LOCK] = {"stdio lock", "stdio locks"},
+        [WAIT_GIL] = {"GIL", "GILs"},
         [WAIT_FILE_LOCK] = {"file lock", "file locks"},
     };
     if (!row->name)

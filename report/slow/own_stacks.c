@@ -9,12 +9,14 @@
 enum { LONGEST_NAME = 60 };
 
 /* How a list is stored: its names follow. */
-enum { LIST_CALL, LIST_IS_IN_LIBRARY, LIST_NAMES };
+enum { LIST_CALL, LIST_NATIVE_CALL, LIST_IS_IN_LIBRARY, LIST_NAMES };
 
 void own_stacks_clear(struct own_stacks *stacks)
 {
     interner_clear(&stacks->lists);
     arrfree(stacks->ids);
+    arrfree(stacks->sorts);
+    arrfree(stacks->chosen);
 }
 
 bool own_stack_has(struct own_stack stack, string_id name)
@@ -30,6 +32,10 @@ static uint32_t add_list(struct own_stacks *stacks, struct profile_stack stack)
     const struct profile *profile = stacks->profile;
     string_id list[LIST_NAMES + OWN_STACK_DEPTH] = {0}, names[OWN_STACK_DEPTH];
     struct own_stack found = {.names = names}; /* innermost first, for now */
+    bool has_passed_language = false;
+    if (!interner_count(&stacks->lists))
+        stacks->sorts = language_sort_locations(profile);
+    stack = language_choose(stacks->sorts, FRAMES_MIXED, stack, &stacks->chosen);
     for (size_t i = 0; i < stack.depth && found.depth < OWN_STACK_DEPTH; i++) {
         const struct profile_mapping *mapping =
             &profile->mappings[profile->locations[stack.locations[i]].mapping];
@@ -44,13 +50,16 @@ static uint32_t add_list(struct own_stacks *stacks, struct profile_stack stack)
             if (!found.depth)
                 list[is_own ? LIST_IS_IN_LIBRARY : LIST_CALL] =
                     is_own ? mapping->kind == CODE_LIBRARY : function->name;
+            if (!found.depth && !is_own && !language_name(mapping->kind) && !has_passed_language)
+                list[LIST_NATIVE_CALL] = function->name;
+            has_passed_language |= language_name(mapping->kind) != NULL;
             if (is_own && !own_stack_has(found, function->name))
                 names[found.depth++] = function->name;
         }
     }
     /* With nothing of the program's, the outermost frame is only where the thread began. */
     if (!found.depth)
-        list[LIST_CALL] = 0;
+        list[LIST_CALL] = list[LIST_NATIVE_CALL] = 0;
     for (size_t i = 0; i < found.depth; i++)
         list[LIST_NAMES + i] = names[found.depth - 1 - i];
     return interner_add(&stacks->lists, list, (LIST_NAMES + found.depth) * sizeof *list);
@@ -71,7 +80,7 @@ struct own_stack own_stacks_get(struct own_stacks *stacks, uint32_t stack)
     struct interned entry = stacks->lists.entries[id];
     const string_id *list = entry.bytes;
     return (struct own_stack){list + LIST_NAMES, entry.size / sizeof *list - LIST_NAMES,
-                              list[LIST_CALL], list[LIST_IS_IN_LIBRARY]};
+                              list[LIST_CALL], list[LIST_NATIVE_CALL], list[LIST_IS_IN_LIBRARY]};
 }
 
 bool own_stacks_awaits_work(struct own_stacks *stacks, uint32_t id, enum wait_kind kind)
@@ -79,7 +88,7 @@ bool own_stacks_awaits_work(struct own_stacks *stacks, uint32_t id, enum wait_ki
     struct own_stack stack = own_stacks_get(stacks, id);
     /* In a static program, the library's functions may count as its own. */
     const char *call =
-        profile_string(stacks->profile, stack.call ? stack.call : own_stack_innermost(stack));
+        profile_string(stacks->profile, stack.native_call ?: own_stack_innermost(stack));
     switch (kind) {
     case WAIT_POLL:
         /* A client library, or getaddrinfo(), polls for a reply. */

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "profile/profile.h"
+#include "profile/language.h"
 
 /* Of a deeper stack, the innermost are kept. */
 enum { OWN_STACK_DEPTH = 64 };
@@ -12,8 +12,9 @@ enum { OWN_STACK_DEPTH = 64 };
 struct own_stack {
     const string_id *names; /* outermost first, and each only once */
     size_t depth;
-    string_id call;     /* such as fsync, or 0 */
-    bool is_in_library; /* the innermost of `names` is a shared library's */
+    string_id call;        /* such as fsync, or 0 */
+    string_id native_call; /* the same, or the one that a language's library made for it */
+    bool is_in_library;    /* the innermost of `names` is a shared library's */
 };
 
 /* Set `profile`, and zero the rest. Stacks are worked out as they are asked for. */
@@ -21,6 +22,8 @@ struct own_stacks {
     const struct profile *profile;
     struct interner lists;
     uint32_t *ids; /* array, by stack: its list, from 1 */
+    enum frame_sort *sorts;
+    uint32_t *chosen; /* array, reused */
 };
 
 void own_stacks_clear(struct own_stacks *stacks);

@@ -3,8 +3,9 @@
 
 #include "report/slow/evidence.h"
 
-/* Waits for the worst lock, of those and all the time that threads ran or were ready to. */
-rule rule_lock;
+/* Waits for the worst lock, or for the GIL, of those and all the time that threads ran or were
+ * ready to. */
+rule rule_lock, rule_gil;
 
 /* Queued time, of that and CPU time. A cgroup's limit must explain it for the first, and must not
  * for the second. */

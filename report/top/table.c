@@ -97,7 +97,8 @@ static const char *place_of(const struct view *view, struct view_stack stack, bo
 {
     for (size_t level = stack.depth; is_waiting && level-- > 0;)
         if (view_frame_at(view, stack, level)->kind == CODE_PROGRAM ||
-            view_frame_at(view, stack, level)->kind == CODE_JIT)
+            view_frame_at(view, stack, level)->kind == CODE_JIT ||
+            language_name(view_frame_at(view, stack, level)->kind))
             return view_frame_at(view, stack, level)->name;
     return view_frame_at(view, stack, stack.depth - 1)->name;
 }

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/blockage.h"
+#include "sampler/capture/language_capture.h"
 
 bool blocked_may_stop(const struct reader *reader, struct thread_capture *capture,
                       const struct system_call *call)
@@ -52,6 +53,7 @@ enum attempt blocked_read(struct reader *reader, struct thread_capture *capture,
     uint64_t failures = blockage_failures();
     stack_plan_copy(&capture->plan, thread_capture_remote(capture), &snapshot, reader->buffer,
                     STACK_COPY_LIMIT);
+    struct python_copy frames = language_capture_copy(reader, capture);
     struct kernel_stack kernel;
     if (reader->options.kernel)
         kernel_stack_read(&kernel, &capture->task);
@@ -81,12 +83,19 @@ enum attempt blocked_read(struct reader *reader, struct thread_capture *capture,
     }
     if (walk.end != WALK_ROOT && !thread_capture_refresh(capture, 0))
         return ATTEMPT_AGAIN; /* a thread that is exiting has no stack */
+    struct language_stack language;
+    enum python_outcome outcome =
+        language_capture_resolve(reader, capture, &walk, frames, &language);
+    if (outcome == PYTHON_AGAIN && reader_state_may_retake(capture))
+        return ATTEMPT_AGAIN;
+    is_provisional |= outcome != PYTHON_FINAL;
 
     capture->mark = is_provisional ? (struct run_mark){0} : *mark;
     capture->was_blocked = true;
     reader->stats.blocked++;
     reader_state_deliver(reader, capture,
                          (struct reading){walk, &snapshot, &place->call, false,
-                                          reader->options.kernel ? &kernel : NULL, false});
+                                          reader->options.kernel ? &kernel : NULL, false,
+                                          language});
     return ATTEMPT_DONE;
 }

@@ -15,6 +15,11 @@ struct capture_stats {
     bool lacked_kernel_frames;  /* of running threads, though they were asked for */
     int64_t cut_by_small_rings; /* stacks */
 
+    int64_t language_stacks;
+    int64_t partial_language_stacks; /* of those, the ones that changed while they were read */
+    int unread_runtime; /* the first process whose runtime is not one that we know, or 0 */
+    char runtime_problem[128];
+
     int64_t stops;
     int64_t restarted_calls; /* would have failed with EINTR */
     int64_t cut_transfers;   /* returned early from a stop, with part of their bytes */

@@ -8,6 +8,7 @@
 #include "base/worker.h"
 #include "sampler/capture/blocked.h"
 #include "sampler/capture/fault_stream.h"
+#include "sampler/capture/language_capture.h"
 #include "sampler/capture/running.h"
 #include "sampler/capture/stream.h"
 #include "target/live/access.h"
@@ -48,6 +49,7 @@ void reader_destroy(struct reader *reader)
     unwinder_destroy(reader->unwinder);
     kernel_symbols_clear(&reader->kernel_symbols);
     free(reader->buffer);
+    free(reader->python_frames);
     arrfree(reader->to_stop);
     arrfree(reader->stopping);
     arrfree(reader->polled);
@@ -125,6 +127,7 @@ static struct look look_at(struct reader *reader, struct thread_capture *capture
 
     for (int attempt = 0; attempt <= 2 * MOST_RETAKES; attempt++, is_unchanged = false) {
         struct blocked_place place;
+        language_capture_prepare(capture);
         enum activity activity = task_read_activity(&capture->task, &place);
         if (activity == ACTIVITY_GONE || activity == ACTIVITY_DENIED)
             return give_up(reader, capture, activity == ACTIVITY_DENIED);

@@ -17,10 +17,11 @@ struct reader {
     struct perf_event_pool events;
     struct unwinder *unwinder;
     struct kernel_symbols kernel_symbols;
-    unsigned char *buffer;            /* STACK_COPY_LIMIT bytes, mostly never touched */
-    struct thread_capture **to_stop;  /* array: together, at the end of the round */
-    struct thread_capture **stopping; /* array: those that the tracer was asked for */
-    struct pollfd *polled;            /* array, reused */
+    unsigned char *buffer;              /* STACK_COPY_LIMIT bytes, mostly never touched */
+    struct python_frame *python_frames; /* see language_capture.c; NULL until it is needed */
+    struct thread_capture **to_stop;    /* array: together, at the end of the round */
+    struct thread_capture **stopping;   /* array: those that the tracer was asked for */
+    struct pollfd *polled;              /* array, reused */
     int64_t round, spins_from_round;
     struct cpu_migration cpu_migration;
     uint64_t random;

@@ -14,6 +14,7 @@ struct reading {
     bool is_answer;                    /* to an earlier look, which was pending */
     const struct kernel_stack *kernel; /* NULL unless asked for, and always after a stop */
     bool was_queued;                   /* at that look, it was ready to run but had no CPU */
+    struct language_stack language;
 };
 
 /* Both are borrowed for the call, and `kernel` may be NULL. */

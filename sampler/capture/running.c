@@ -11,6 +11,7 @@
 #include "base/worker.h"
 #include "sampler/capture/blocked.h"
 #include "sampler/capture/fault_stream.h"
+#include "sampler/capture/language_capture.h"
 #include "sampler/capture/stream.h"
 
 /* The longest that threads are held together for the sake of one that is slow to stop. */
@@ -39,11 +40,21 @@ static void remove_capture(struct thread_capture **captures, const struct thread
     }
 }
 
+static bool arm_event(struct reader *reader, struct thread_capture *capture)
+{
+    language_capture_before_event(reader, capture);
+    return perf_event_pool_arm(&reader->events, capture);
+}
+
 static bool request_stop(struct reader *reader, struct thread_capture *capture)
 {
-    struct stop_request request = {capture,         thread_capture_remote(capture),
-                                   capture->plan,   capture->task.schedstat_fd,
-                                   capture->leader, capture->stat.priority};
+    struct stop_request request = {capture,
+                                   thread_capture_remote(capture),
+                                   capture->plan,
+                                   capture->task.schedstat_fd,
+                                   capture->leader,
+                                   capture->stat.priority,
+                                   capture->python_thread.plan};
     /* The copy must find the proxy on this CPU, and in its caches. */
     STAY_ON_THIS_CPU;
     address_space_confirm_ahead(capture->space, capture->task.tid, reader->round);
@@ -67,7 +78,7 @@ static bool request_stop(struct reader *reader, struct thread_capture *capture)
     }
     /* Most likely a debugger has it, which does not hinder a perf event. */
     return cause == EPERM && thread_capture_refresh(capture, 0) && capture->stat.state == 'R' &&
-           perf_event_pool_arm(&reader->events, capture);
+           arm_event(reader, capture);
 }
 
 bool running_ask_for_stop(struct reader *reader, struct thread_capture *capture)
@@ -82,6 +93,10 @@ bool running_ask_for_stop(struct reader *reader, struct thread_capture *capture)
 enum request running_ask(struct reader *reader, struct thread_capture *capture, bool stop_is_safe)
 {
     bool may_stop = stop_is_safe && reader_state_may_stop(reader, capture);
+    /* A language's frames are not in a perf event, any more than a deep stack's are. */
+    if (language_capture_is_wanted(capture) && !reader->events.kind.has_kernel_frames &&
+        !stop_policy_outgrows_event(capture))
+        stop_policy_note_outgrown_event(capture);
     bool wants_perf =
         !may_stop || stop_policy_prefers_perf(capture, reader->events.kind.has_kernel_frames);
     if (stream_covers(reader, capture))
@@ -90,7 +105,7 @@ enum request running_ask(struct reader *reader, struct thread_capture *capture, 
         return REQUEST_MADE;
     capture->awake_from = reader->woke_at;
     capture->was_queued = false;
-    if (wants_perf && perf_event_pool_arm(&reader->events, capture))
+    if (wants_perf && arm_event(reader, capture))
         return REQUEST_MADE;
     /* Other threads are giving up their larger rings, and a stop may damage this one's call. */
     bool waits_for_ring = wants_perf && capture->lacks_ring && !capture->runs_mostly_user_code;
@@ -224,7 +239,7 @@ static void take_stop(struct reader *reader, struct thread_capture *capture,
     if (stop->was_blocked)
         address_space_note_slow(capture->space);
     bool is_short = stop->was_blocked && is_sound && walk.end != WALK_ROOT;
-    if (is_short && capture->was_running && perf_event_pool_arm(&reader->events, capture))
+    if (is_short && capture->was_running && arm_event(reader, capture))
         return;
     bool wants_retake =
         !is_short &&
@@ -237,17 +252,24 @@ static void take_stop(struct reader *reader, struct thread_capture *capture,
         reader_state_deliver_nothing(reader, capture, true);
         return;
     }
+    struct language_stack language;
+    enum python_outcome outcome =
+        language_capture_resolve(reader, capture, &walk, stop->python, &language);
+    if (outcome == PYTHON_AGAIN && retake_by_stop(reader, capture)) {
+        capture->asked_registers = asked_registers;
+        return;
+    }
     if (asked_registers && !is_short)
         blocked_remember(capture, &stop->snapshot, &walk);
     if (is_beyond_event(&walk))
         capture->outgrew_event_at = stop->served_at;
-    capture->mark = is_short ? (struct run_mark){0} : stop->mark;
+    capture->mark = is_short || outcome != PYTHON_FINAL ? (struct run_mark){0} : stop->mark;
     capture->was_blocked = false;
     reader->stats.stopped++;
     const struct system_call *call = stop->call.number == NO_SYSTEM_CALL ? NULL : &stop->call;
     reader_state_deliver(
         reader, capture,
-        (struct reading){walk, &stop->snapshot, call, true, NULL, capture->was_queued});
+        (struct reading){walk, &stop->snapshot, call, true, NULL, capture->was_queued, language});
 }
 
 static void take_and_time_stop(struct reader *reader, struct thread_capture *capture,
@@ -283,7 +305,7 @@ static void take_event(struct reader *reader, struct thread_capture *capture,
         cpu_migration_note_sharing(&reader->cpu_migration, reader->round);
     struct walk walk;
     if (!snapshot->range_count || !reader_state_unwind(reader, capture, snapshot, &walk)) {
-        if (!reader_state_may_retake(capture) || !perf_event_pool_arm(&reader->events, capture))
+        if (!reader_state_may_retake(capture) || !arm_event(reader, capture))
             reader_state_deliver_nothing(reader, capture, true);
         return;
     }
@@ -296,12 +318,16 @@ static void take_event(struct reader *reader, struct thread_capture *capture,
             return;
         reader->stats.cut_by_small_rings += has_small_ring;
     }
+    struct language_stack language;
+    if (language_capture_after_event(reader, capture, &walk, &language) == PYTHON_AGAIN &&
+        reader_state_may_retake(capture) && arm_event(reader, capture))
+        return;
     reader->stats.by_perf++;
     struct kernel_stack kernel;
     reader_state_deliver(reader, capture,
                          (struct reading){walk, snapshot, NULL, true,
                                           reader_state_name_kernel(reader, sample, &kernel),
-                                          capture->was_queued});
+                                          capture->was_queued, language});
 }
 
 static void take_answers(struct reader *reader)
@@ -384,4 +410,5 @@ void running_forget(struct reader *reader, struct thread_capture *capture)
     perf_event_pool_remove(&reader->events, capture);
     stream_end(reader, capture);
     fault_stream_end(reader, capture);
+    language_capture_forget(capture);
 }

@@ -4,6 +4,7 @@
 
 #include "base/duration.h"
 #include "base/random.h"
+#include "sampler/capture/language_capture.h"
 
 /* Of its last 16 looks, how many must have found it busy for a stream to start, and to go on. */
 enum { LOOKS_TO_START = 8, LOOKS_TO_CONTINUE = 4 };
@@ -40,7 +41,8 @@ void stream_note_look(const struct reader *reader, struct thread_capture *captur
 static bool is_suitable(const struct reader *reader, const struct thread_capture *capture,
                         int looks)
 {
-    if (reader->options.stop != STOP_NEVER && stop_policy_outgrows_event(capture))
+    if (language_capture_is_wanted(capture) ||
+        (reader->options.stop != STOP_NEVER && stop_policy_outgrows_event(capture)))
         return false;
     int64_t unmapped_at = address_space_unmapped_at(capture->space);
     return __builtin_popcount(capture->stream.busy_looks) >= looks &&

@@ -110,6 +110,16 @@ static bool repair_call(pid_t tid, const struct stopped_registers *stopped)
            machine_set_result(tid, -ERESTARTNOHAND);
 }
 
+static struct python_copy copy_python(struct tracer *tracer, const struct stop_request *request)
+{
+    size_t start = roundup(tracer->arena_used, _Alignof(struct python_frame));
+    struct python_copy copy = python_frames_copy(request->python, request->remote,
+                                                 (struct python_frame *)(tracer->arena + start),
+                                                 (ARENA_SIZE - start) / sizeof *copy.frames);
+    tracer->arena_used = start + copy.count * sizeof *copy.frames;
+    return copy;
+}
+
 static void examine(struct tracer *tracer, struct hold *hold)
 {
     const struct stop_request *request = &hold->request;
@@ -132,6 +142,7 @@ static void examine(struct tracer *tracer, struct hold *hold)
     tracer->arena_used +=
         stack_plan_copy(&request->plan, request->remote, &stop->snapshot,
                         tracer->arena + tracer->arena_used, ARENA_SIZE - tracer->arena_used);
+    stop->python = copy_python(tracer, request);
     stop->was_blocked = failures != blockage_failures();
     proxy_set_urgency(urgency);
     task_reread_mark(request->schedstat_fd, &stop->mark);

@@ -13,6 +13,7 @@
 #include <poll.h>
 
 #include "base/scope.h"
+#include "runtime/python/frames.h"
 #include "sampler/capture/stack_plan.h"
 #include "target/live/task.h"
 
@@ -23,15 +24,17 @@ struct stop_request {
     int schedstat_fd;  /* or -1 */
     pid_t leader;      /* of its process */
     unsigned priority; /* its real-time one, or 0 */
+    struct python_plan python;
 };
 
 struct stop {
     void *owner;   /* NULL if the request was abandoned */
     bool happened; /* else the thread died first, and nothing below is set */
     bool is_foreign;
-    bool was_blocked;         /* the copy is short, because the rest did not come in time */
-    struct snapshot snapshot; /* its bytes last until the next tracer_next() */
-    struct run_mark mark;     /* read while it was held; zero if it could not be */
+    bool was_blocked;          /* the copy is short, because the rest did not come in time */
+    struct snapshot snapshot;  /* its bytes last until the next tracer_next() */
+    struct python_copy python; /* and so do these frames */
+    struct run_mark mark;      /* read while it was held; zero if it could not be */
     struct system_call call;
     bool restarted;   /* the call's EINTR was turned into a restart */
     bool ended_short; /* the call is a transfer that moved less than it was asked to */

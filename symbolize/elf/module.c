@@ -27,6 +27,7 @@ struct module {
     struct build_id build_id;
     struct root *root;
     struct file_address entry;
+    struct runtime_symbols runtime_symbols;
     GElf_Phdr *segments; /* array: those that load bytes from the file, or are only data */
 };
 
@@ -89,6 +90,8 @@ struct headers {
     struct stat status;
     struct build_id build_id;
     struct file_address entry;
+    bool wants_symbols;
+    struct runtime_symbols runtime_symbols;
     size_t segment_count;
     GElf_Phdr segments[MOST_SEGMENTS];
 };
@@ -108,15 +111,17 @@ static void describe(void *data, struct proxy_fds *fds)
     headers->segment_count = MIN(arrlenu(module->segments), (size_t)MOST_SEGMENTS);
     for (size_t i = 0; i < headers->segment_count; i++)
         headers->segments[i] = module->segments[i];
+    Elf *elf = headers->wants_symbols ? module_open_elf(module) : NULL;
+    headers->runtime_symbols = runtime_symbols_read(elf);
+    elf_end(elf);
     module_release(module);
 }
 
-/* Uses `*handle`, or sets it from `location`. False if the mount does not answer. A file that
- * crashes the proxy is no module. */
+/* Fills `headers`, which is zero but for `wants_symbols`. Uses `*handle`, or sets it from
+ * `location`. False if the mount does not answer. A file that crashes the proxy is no module. */
 static bool read_by_proxy(struct headers *headers, int *handle, const char *location,
                           struct blockage blockage)
 {
-    *headers = (struct headers){0};
     snprintf(headers->location, sizeof headers->location, "%s", location);
     SCOPED(proxy_release) struct proxy *proxy = proxy_acquire();
     void *data = proxy ? memcpy(proxy_data(proxy), headers, sizeof *headers) : NULL;
@@ -135,7 +140,7 @@ static struct module *create_by_proxy(int handle, const char *location, uint64_t
                                       const char *path)
 {
     SCOPED(fd_close) int owned = handle;
-    struct headers headers;
+    struct headers headers = {.wants_symbols = true};
     if (!read_by_proxy(&headers, &owned, location, blockage_of_file(device, path)))
         return NULL;
     struct module *module = module_create(-1, path);
@@ -146,6 +151,7 @@ static struct module *create_by_proxy(int handle, const char *location, uint64_t
     module->status = headers.status;
     module->build_id = headers.build_id;
     module->entry = headers.entry;
+    module->runtime_symbols = headers.runtime_symbols;
     for (size_t i = 0; i < headers.segment_count; i++)
         arrput(module->segments, headers.segments[i]);
     return module;
@@ -245,7 +251,7 @@ struct file_place module_place(const struct module *module)
 
 enum module_state module_check(const struct module *module)
 {
-    struct headers now;
+    struct headers now = {0};
     int handle = module->fd;
     if (handle < 0)
         return MODULE_INTACT;
@@ -284,6 +290,12 @@ bool module_is_writable(const struct module *module, struct file_address address
 int module_descriptor(const struct module *module)
 {
     return module->fd;
+}
+
+struct runtime_symbol_place module_runtime_symbol(const struct module *module,
+                                                  enum runtime_symbol symbol)
+{
+    return module->runtime_symbols.places[symbol];
 }
 
 struct file_address module_entry(const struct module *module)

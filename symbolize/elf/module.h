@@ -17,6 +17,7 @@
 #include "base/hung_places.h"
 #include "symbolize/elf/address.h"
 #include "symbolize/elf/root.h"
+#include "symbolize/elf/runtime_symbols.h"
 
 struct Elf;
 struct module;
@@ -97,6 +98,10 @@ static inline bool module_read_all(const struct module *module, struct file_addr
 {
     return module_read(module, address, bytes, size) == size;
 }
+
+/* Known only if a proxy read the headers. */
+struct runtime_symbol_place module_runtime_symbol(const struct module *module,
+                                                  enum runtime_symbol symbol);
 
 /* Where a program starts: the ELF header's e_entry. Zero if it has none. */
 struct file_address module_entry(const struct module *module);

@@ -189,3 +189,121 @@ size_t remote_read_pieces(struct remote remote, const struct remote_piece *piece
         steps[usable] = (struct iovec){(void *)(uintptr_t)pieces[usable].address, size};
     return usable ? read_by_proxy(remote, steps, pieces, (int)usable, bytes, NULL) / size : 0;
 }
+
+enum { CACHED_PAGES = 8, MOST_PAGES_A_JOB = 1 << 14 };
+
+/* What a job reads through, in the proxy. */
+struct page_cache {
+    struct remote_source source;
+    struct job_request *request;
+    int mem_fd, loads;
+    struct {
+        uint64_t end; /* 0 if it is unused */
+        bool is_readable;
+    } slots[CACHED_PAGES];
+    unsigned char pages[CACHED_PAGES][PAGE];
+};
+
+struct job_request {
+    pid_t tid;
+    void (*function)(struct remote, struct remote_job *);
+    struct remote_job job;
+    _Atomic uint64_t page; /* the one being read, or 0 while taking the lock */
+    _Alignas(uint64_t) unsigned char head[REMOTE_MOST_HEAD_BYTES], items[REMOTE_MOST_ITEM_BYTES];
+};
+
+_Static_assert(sizeof(struct job_request) <= PROXY_DATA_SIZE, "a job must fit a proxy");
+
+static const unsigned char *load_page(struct page_cache *cache, uint64_t page)
+{
+    size_t slot = 0;
+    while (slot < CACHED_PAGES && cache->slots[slot].end != page + PAGE)
+        slot++;
+    if (!page || page > INT64_MAX || (slot == CACHED_PAGES && cache->loads == MOST_PAGES_A_JOB))
+        return NULL;
+    if (slot == CACHED_PAGES) {
+        slot = (size_t)cache->loads++ % CACHED_PAGES;
+        cache->request->page = page;
+        cache->slots[slot].end = page + PAGE;
+        cache->slots[slot].is_readable =
+            read_here(cache->request->tid, cache->mem_fd,
+                      (struct iovec){(void *)(uintptr_t)page, PAGE}, cache->pages[slot]) == PAGE;
+    }
+    return cache->slots[slot].is_readable ? cache->pages[slot] : NULL;
+}
+
+static size_t read_cached(struct remote_source *source, uint64_t address, void *bytes, size_t size)
+{
+    size_t done = 0;
+    for (size_t length; done < size; done += length) {
+        size_t within = (address + done) % PAGE;
+        const unsigned char *page = load_page((struct page_cache *)source, address + done - within);
+        if (!page)
+            break;
+        length = MIN(size - done, PAGE - within);
+        memcpy((char *)bytes + done, page + within, length);
+    }
+    return done;
+}
+
+static void run_job(void *data, struct proxy_fds *fds)
+{
+    static struct page_cache cache;
+    struct job_request *request = data;
+    cache.source.read = read_cached;
+    cache.request = request;
+    cache.mem_fd = fds->given[0];
+    cache.loads = 0;
+    memset(cache.slots, 0, sizeof cache.slots);
+    read_here(request->tid, cache.mem_fd, (struct iovec){NULL, 1}, cache.pages);
+    request->job.head = request->head;
+    request->job.items = request->items;
+    request->function((struct remote){request->tid, -1, .source = &cache.source}, &request->job);
+}
+
+static bool run_by_proxy(struct remote remote, void (*function)(struct remote, struct remote_job *),
+                         struct remote_job *job)
+{
+    /* There is no telling which pages it will want. */
+    bool is_free = blockage_readable_size(process_of(remote), 0, INT64_MAX) == INT64_MAX;
+    SCOPED(proxy_release) struct proxy *proxy = is_free ? proxy_acquire() : NULL;
+    if (!proxy) {
+        blockage_count_failure();
+        return false;
+    }
+    struct job_request *request = proxy_data(proxy);
+    request->tid = remote.tid;
+    request->function = function;
+    request->job = *job;
+    request->page = 0;
+    memcpy(request->head, job->head, job->head_size);
+    if (job->size)
+        memcpy(request->items, job->items, job->size);
+    struct proxy_fds fds = {{remote.mem_fd, -1}, -1};
+    enum proxy_result result = proxy_call(proxy, run_job, &fds, blockage_limit(BLOCKAGE_MAP_LOCK));
+    if (result == PROXY_DONE) {
+        memcpy(job->head, request->head, job->head_size);
+        job->size = MIN(request->job.size, job->room);
+        if (job->size)
+            memcpy(job->items, request->items, job->size);
+    } else if (result == PROXY_DIED) {
+        blockage_count_failure();
+    } else {
+        struct iovec page = {(void *)(uintptr_t)request->page, PAGE};
+        blockage_add(&proxy, blockage_at(remote, &page, NULL, page.iov_base ? 0 : TAKING_LOCK));
+    }
+    return result == PROXY_DONE;
+}
+
+bool remote_run(struct remote remote, void (*function)(struct remote, struct remote_job *),
+                struct remote_job *job)
+{
+    job->room = MIN(job->room, (size_t)REMOTE_MOST_ITEM_BYTES);
+    if (remote.source || remote.is_direct) {
+        function(remote, job);
+        return true;
+    }
+    bool is_done = run_by_proxy(remote, function, job);
+    job->size = is_done ? job->size : 0;
+    return is_done;
+}

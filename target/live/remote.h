@@ -58,5 +58,21 @@ enum { REMOTE_MOST_PIECES = 8 };
 size_t remote_read_pieces(struct remote remote, const struct remote_piece *pieces, size_t count,
                           void *bytes, size_t size);
 
+enum { REMOTE_MOST_HEAD_BYTES = 8 << 10, REMOTE_MOST_ITEM_BYTES = 192 << 10 };
+
+/* What remote_run() passes there and back. Neither part may hold pointers into our memory. */
+struct remote_job {
+    void *head;
+    size_t head_size;
+    void *items;
+    size_t size, room; /* in bytes. The function sees no more room than REMOTE_MOST_ITEM_BYTES. */
+};
+
+/* Runs a function that follows pointers, next to the memory. That takes one call to a proxy instead
+ * of one for each read, and a page is read only once or twice. After very many pages, reads fail.
+ * False if it did not finish, and then there are no items. */
+bool remote_run(struct remote remote, void (*function)(struct remote, struct remote_job *),
+                struct remote_job *job);
+
 /* False if it is known that no read of this process would return now. */
 bool remote_is_readable(struct remote remote);
