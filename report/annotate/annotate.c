@@ -45,7 +45,7 @@ bool annotate_write(const struct printer *printer, const struct annotate_options
         .profile = profile,
         .options = options,
         .search = search,
-        .printer = {printer->stream, view, printer->blocks, printer->options},
+        .printer = {printer->stream, view, printer->blocks, printer->options, NULL},
         .sources = {.directories = options->source_directories,
                     .recorded = profile->start_time,
                     .warner = options->warner},

@@ -45,8 +45,8 @@ LONELY_TEST_EACH(a_thread_that_gets_little_of_a_cpu_is_starved, 2)
                     test_format("taskset -acp %d", target.pid));
     ck_assert_double_gt(dumped_real(report, "resources.queued_seconds"), 0.9);
     ck_assert_double_gt(reporting_seconds("queued"), 0.9);
-    ck_assert_double_eq_tol(reporting_seconds("runnable"), 1, 0.05);
-    ck_assert_double_lt(reporting_seconds("cpu"), 0.07);
+    ck_assert_double_eq_tol(reporting_seconds("runnable --thread spinner"), 1, 0.05);
+    ck_assert_double_lt(reporting_seconds("cpu --thread spinner"), 0.07);
 }
 
 LONELY_TEST_EACH(cpu_time_is_the_kernels_on_an_overloaded_machine, 3)
