@@ -10,10 +10,20 @@ BENCH_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/bench/*.c))
 TARGET_FLAGS := -std=gnu11 -pthread -D_GNU_SOURCE $(WARNINGS) -O2 -fomit-frame-pointer
 $(BUILD)/targets/word_list $(BUILD)/targets/logger $(BUILD)/targets/crashes: TARGET_FLAGS += -g
 
-.PHONY: test test-programs soak programs bench deps-bench browser-modules
+.PHONY: test test-programs test-sanitized sanitized-programs soak programs bench deps-bench browser-modules
 
 test: test-programs
 	@scripts/run-tests $(BUILD) $(ONLY)
+
+SANITIZED := BUILD=$(BUILD)/sanitize \
+	CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all'
+
+sanitized-programs:
+	@$(MAKE) $(SANITIZED) test-programs
+
+# The C tests only: the browser tests spend their time in Chromium.
+test-sanitized:
+	@UBSAN_OPTIONS=print_stacktrace=1:print_summary=1 $(MAKE) $(SANITIZED) test ONLY='$(or $(ONLY),_test.c)'
 
 # The files whose tests use quick_or_soak(). The multiplier gives each test half an hour.
 SOAKED := harm_test matrix_test dump_locks_test dump_futex_test dump_truth_test serve_limits_test daemon_soak_test incident_test

@@ -45,7 +45,8 @@ static void window_clear(struct window *window)
 {
     view_release(&window->view);
     view_release(&window->blame_view);
-    SCOPED(array_free) struct profile_sample *own = profile_take_samples(window->lock_waits);
+    SCOPED(array_free)
+    __attribute__((unused)) struct profile_sample *own = profile_take_samples(window->lock_waits);
     free(window->lock_waits);
     profile_destroy(window->profile);
 }

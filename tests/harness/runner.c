@@ -29,10 +29,18 @@ static struct job *registered; /* array */
 static struct progress *progress;
 static char scratch_root[] = "/tmp/stacktap-test-XXXXXX";
 
+/* Cases that launch programs are the slow ones. */
+static bool is_left_out(const char *file, int index, int cases)
+{
+    return getenv("STACKTAP_FEW_CASES") && strstr(file, "/e2e/") && index != 0 &&
+           index != cases / 2 && index != cases - 1;
+}
+
 void test_register(const char *file, const TTest *test, int cases, enum test_kind kind)
 {
     for (int index = 0; index < cases; index++)
-        arrput(registered, ((struct job){file, test, index, kind}));
+        if (!is_left_out(file, index, cases))
+            arrput(registered, ((struct job){file, test, index, kind}));
 }
 
 void test_skip(const char *why)
