@@ -355,6 +355,7 @@ static bool save(struct recording *recording)
     sampler_remove_all(recording->sampler); /* the outputs may need their descriptors */
     OWNED(profile) *profile = naming_name_counts(counts, &options->debug, NULL);
     profile->command = profile_add_string(profile, recording->command);
+    recording->summary.frames = options->view.frames;
     summary_count(&recording->summary, profile);
 
     struct error error;

@@ -174,7 +174,9 @@ void printer_write_footer(const struct printer *printer)
     else
         printer_write_note(printer, "No errors are given: the input does not say when its samples "
                                     "were taken. Record to a .pb.gz file.");
-    SCOPED(array_free) struct unnamed_module *modules = unnamed_find(printer->view->profile);
+    SCOPED(array_free)
+    struct unnamed_module *modules =
+        unnamed_find(printer->view->profile, printer->view->options.frames);
     for (size_t i = 0; i < MIN(arrlenu(modules), UNNAMED_MODULES); i++)
         if (modules[i].share >= NOTABLE_UNNAMED_SHARE)
             printer_write_note(printer, "%s has code with no name: %s.",

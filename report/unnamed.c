@@ -38,7 +38,7 @@ struct module_weight {
     const struct profile_sample *last; /* so that a sample counts once */
 };
 
-struct unnamed_module *unnamed_find(const struct profile *profile)
+struct unnamed_module *unnamed_find(const struct profile *profile, enum frames_choice frames)
 {
     SCOPED(pointer_free) bool *unnamed = memory_allocate(arrlenu(profile->locations), sizeof(bool));
     for (uint32_t i = 0; i < arrlenu(profile->locations); i++)
@@ -46,10 +46,13 @@ struct unnamed_module *unnamed_find(const struct profile *profile)
 
     SCOPED(pointer_free)
     struct module_weight *weights = memory_allocate(arrlenu(profile->mappings), sizeof *weights);
+    SCOPED(array_free) enum frame_sort *sorts = language_sort_locations(profile);
+    SCOPED(array_free) uint32_t *chosen = NULL;
     double total = 0;
     array_each(sample, profile->samples) {
         total += sample->weight;
-        struct profile_stack stack = profile_stack(profile, sample->stack);
+        struct profile_stack stack =
+            language_choose(sorts, frames, profile_stack(profile, sample->stack), &chosen);
         for (size_t i = 0; i < stack.depth; i++) {
             struct module_weight *module = &weights[profile->locations[stack.locations[i]].mapping];
             if (unnamed[stack.locations[i]] && module->last != sample)

@@ -1,7 +1,7 @@
 /* Which modules have code with no name in a profile, and what would name it. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/language.h"
 
 struct unnamed_module {
     const char *path, *build_id; /* raw bytes, borrowed from the profile */
@@ -10,4 +10,4 @@ struct unnamed_module {
 };
 
 /* An array, the largest share first. The caller frees it with arrfree(). */
-struct unnamed_module *unnamed_find(const struct profile *profile);
+struct unnamed_module *unnamed_find(const struct profile *profile, enum frames_choice frames);

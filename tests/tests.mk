@@ -26,7 +26,7 @@ test-sanitized:
 	@UBSAN_OPTIONS=print_stacktrace=1:print_summary=1 $(MAKE) $(SANITIZED) test ONLY='$(or $(ONLY),_test.c)'
 
 # The files whose tests use quick_or_soak(). The multiplier gives each test half an hour.
-SOAKED := harm_test matrix_test dump_locks_test dump_futex_test dump_truth_test serve_limits_test daemon_soak_test incident_test
+SOAKED := python_fuzz_test harm_test matrix_test dump_locks_test dump_futex_test dump_truth_test serve_limits_test daemon_soak_test incident_test
 
 soak: test-programs
 	@STACKTAP_SOAK=1 CK_TIMEOUT_MULTIPLIER=15 scripts/run-tests $(BUILD) $(or $(ONLY),$(SOAKED))
@@ -61,9 +61,11 @@ tests/browser/node_modules/.package-lock.json: tests/browser/package-lock.json
 
 deps-bench: deps
 	scripts/install-packages tests/bench/packages.txt
+	command -v py-spy || tests/runtimes/install $(BUILD)/runtimes py-spy
 
 bench: $(BUILD)/stacktap $(BUILD)/tests/bench/run $(BUILD)/targets/gaps $(BUILD)/targets/server
-	PATH="$(abspath $(BUILD)):$(abspath $(BUILD))/targets:$$PATH" $(BUILD)/tests/bench/run $(ONLY)
+	PATH="$(abspath $(BUILD)):$(abspath $(BUILD))/targets:$$PATH:$(abspath $(BUILD))/runtimes/py-spy/bin" \
+		 $(BUILD)/tests/bench/run $(ONLY)
 
 $(BUILD)/tests/bench/run: $(BENCH_OBJECTS) $(BUILD)/libstacktap.a
 	$(call step,LINK) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
@@ -72,5 +74,6 @@ programs: test-programs $(BUILD)/tests/bench/run
 
 include tests/bench/giant/giant.mk
 include tests/glibc/glibc.mk
+include tests/runtimes/runtimes.mk
 
 -include $(TEST_OBJECTS:.o=.d) $(BENCH_OBJECTS:.o=.d)

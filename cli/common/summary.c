@@ -34,7 +34,7 @@ void summary_count(struct summary *summary, const struct profile *profile)
         summary->walk_ends[sample->labels.walk_end] += count;
     }
     if (!summary->omits_unnamed)
-        summary->unnamed = unnamed_find(profile);
+        summary->unnamed = unnamed_find(profile, summary->frames);
 }
 
 static double ratio(double part, double whole)

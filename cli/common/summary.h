@@ -14,6 +14,7 @@ struct summary {
     double running_stacks, running_time; /* of running threads */
     struct unnamed_module *unnamed;      /* array; the same, by module */
     bool omits_unnamed;                  /* where many windows are counted, and none is kept */
+    enum frames_choice frames;           /* only those that are shown need names */
     int64_t cpu_time;                    /* ours, while sampling */
     struct fatal_signal *killed;         /* array: the targets that a signal ended */
     bool lists_killed;        /* else they are logged as they happen, or not looked for */

@@ -15,8 +15,10 @@
 static const struct inspected_thread *find_thread(const struct inspected_process *process,
                                                   pid_t inner_tid)
 {
+    if (!inner_tid)
+        return NULL;
     array_each(thread, process->threads)
-        if (inner_tid && (thread->python.inner_tid ?: thread->entry->tid) == inner_tid)
+        if ((thread->python.inner_tid ?: thread->entry->tid) == inner_tid)
             return thread;
     return NULL;
 }
@@ -24,9 +26,9 @@ static const struct inspected_thread *find_thread(const struct inspected_process
 static void set_holder(struct dump_wait *wait, const struct inspected_process *process,
                        const struct inspected_thread *holder)
 {
+    struct dump_holder gone = {.is_gone = true};
     arrput(wait->holders,
-           ((struct dump_holder){process->entry->pid, holder ? holder->entry->tid : 0,
-                                 .is_gone = !holder}));
+           holder ? ((struct dump_holder){process->entry->pid, .tid = holder->entry->tid}) : gone);
     wait->needs_all_holders = true;
 }
 
@@ -46,6 +48,11 @@ bool python_waits_wants_gil(const struct inspected_process *process, pid_t tid)
     return sleeper.kind == WAIT_FUTEX && is_in_gil(process, &sleeper.call);
 }
 
+static bool has_slept(const struct inspected_thread *thread)
+{
+    return thread->remote.source || thread_has_slept(thread->entry->tid, thread->arrivals);
+}
+
 static void describe_gil(const struct inspected_process *process, pid_t tid, uint64_t gil,
                          struct dump_wait *wait)
 {
@@ -54,24 +61,32 @@ static void describe_gil(const struct inspected_process *process, pid_t tid, uin
     *wait = (struct dump_wait){WAIT_GIL, OPERATION_GIL, .is_private = true, .is_lock = true};
     const struct inspected_thread *holder =
         find_thread(process, python_gil_holder(process->python, tid, gil));
-    wait->has_other_ways_out = wait->changes_hands = !holder || is_in_gil(process, &holder->call);
+    wait->has_other_ways_out = wait->changes_hands =
+        !holder || is_in_gil(process, &holder->call) ||
+        (holder->entry->state != DUMP_RUNNING && !has_slept(holder));
     if (!wait->changes_hands)
         set_holder(wait, process, holder);
 }
 
-/* Gives "threading.Event.wait" or the like if the program called it, or else the innermost of the
- * library's functions. NULL if the innermost frame is the program's own. */
+static bool is_in_threading(const struct dump_frame *frame, const char *class, const char *method)
+{
+    SCOPED(pointer_free) char *qualified = memory_format("%s.%s", class, method);
+    return frame->file && strcmp(text_base_name(frame->file), "threading.py") == 0 &&
+           (strcmp(frame->function, method) == 0 || strcmp(frame->function, qualified) == 0);
+}
+
+/* The standard library's function that the program called, such as "Event.wait"; or NULL. */
 static const char *library_call(struct dump *dump, const struct inspected_thread *thread)
 {
     const struct dump_frame *call = NULL;
-    size_t depth = 0;
-    for (; depth < arrlenu(thread->language) &&
-           language_is_standard_file(thread->language[depth].frame.file);
-         depth++)
-        call = &thread->language[depth].frame;
+    array_each(placed, thread->language) {
+        if (!language_is_standard_file(placed->frame.file) ||
+            is_in_threading(&placed->frame, "Thread", "run"))
+            break;
+        call = &placed->frame;
+    }
     if (!call)
         return NULL;
-    call = depth == arrlenu(thread->language) ? &thread->language->frame : call;
     const char *module = text_base_name(call->file);
     if (*module == '_' || *module == '<' || strchr(call->function, '.'))
         return call->function;
@@ -81,14 +96,7 @@ static const char *library_call(struct dump *dump, const struct inspected_thread
 /* A condition, and so an event, a semaphore or a queue, waits on a lock that it made and took. */
 static bool is_in_condition(const struct inspected_thread *thread)
 {
-    const struct dump_frame *frame = &thread->language->frame;
-    return frame->file && strcmp(text_base_name(frame->file), "threading.py") == 0 &&
-           (strcmp(frame->function, "wait") == 0 || strcmp(frame->function, "Condition.wait") == 0);
-}
-
-static bool has_slept(const struct inspected_thread *thread)
-{
-    return thread->remote.source || thread_has_slept(thread->entry->tid, thread->arrivals);
+    return is_in_threading(&thread->language->frame, "Condition", "wait");
 }
 
 static void find_owner(const struct inspected_process *process,

@@ -25,6 +25,10 @@ static bool is_trouble(const struct findings *findings, const struct dump_cause 
     SCOPED(array_free) thread_list behind = thread_selection_by_id(findings->dump, cause->behind);
     array_each(thread, behind) {
         const struct dump_wait *wait = &(*thread)->wait;
+        /* Python's threads take turns to run. */
+        if (wait->kind == WAIT_GIL && root->state == DUMP_RUNNING &&
+            arrlenu(behind) < FINDINGS_CROWD)
+            continue;
         if (wait->operation == OPERATION_WRITE || wait->operation == OPERATION_SEND ||
             (wait_purpose_of(wait) == PURPOSE_LOCK && !takes_turns(findings, *thread, root)))
             return true;

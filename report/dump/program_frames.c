@@ -47,16 +47,22 @@ static const struct dump_frame *find_above_static_library(const struct dump_thre
 
 const struct dump_frame *program_frames_innermost(const struct dump_thread *thread)
 {
-    const struct dump_frame *own = find_above_static_library(thread);
+    bool has_language = false;
+    array_each(frame, thread->frames)
+        has_language |= language_name(frame->kind) != NULL;
+    const struct dump_frame *own = has_language ? NULL : find_above_static_library(thread);
     if (own)
         return own;
     const struct dump_frame *leaf = NULL, *in_library = NULL;
     array_each(frame, thread->frames) {
         if (frame->kind == CODE_KERNEL)
             continue;
-        if (!leaf)
+        if (!leaf || (language_name(frame->kind) && !language_name(leaf->kind)))
             leaf = frame;
-        if (program_frames_is_standard_library(frame))
+        if (program_frames_is_standard_library(frame) ||
+            (has_language &&
+             language_is_plumbing(frame->module, frame->function, frame->is_unnamed) &&
+             !language_name(frame->kind)))
             continue;
         if (frame->kind == CODE_PROGRAM || frame->kind == CODE_JIT ||
             (language_name(frame->kind) && !language_is_package_file(frame->file)))

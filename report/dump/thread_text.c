@@ -195,6 +195,8 @@ static char *varied_status(thread_list group)
         SCOPED(pointer_free) char *phrase = wait_text_phrase(&group[i]->wait);
         is_shared = strcmp(phrase, first) == 0;
     }
+    if (!is_shared && (wait->operation == OPERATION_LOCK || wait->operation == OPERATION_RLOCK))
+        return memory_copy_text("wait for locks");
     if (is_shared || phrases[wait->kind])
         return memory_format("wait %s", is_shared ? first : phrases[wait->kind]);
     return memory_format("wait in %s", wait->call ?: "the kernel");

@@ -132,7 +132,7 @@ static void write_text(const struct printer *printer, struct own_stacks *stacks,
                                     "who held it. Record again.");
     else
         printer_write_note(printer, "Shares are of the time waited. A holder is known for glibc's "
-                                    "locks, if it is a thread of the same process, "
+                                    "locks and the GIL, if it is a thread of the same process, "
                                     "is no reader, and keeps the lock while its stack is read. To "
                                     "draw the holders, add --mode blame to 'stacktap convert'.");
 }

@@ -14,8 +14,8 @@
  *   3.12       A frame on the C stack takes the place of the flag. Each interpreter has a GIL.
  *   3.13       The state points to the frame. _PyRuntime begins with a table of offsets. Attributes
  *              lie in their object. A free-threaded build has a longer header on each object.
- *   3.14       A lock is a byte in its object, where it was a semaphore. In a free-threaded build
- *              each thread runs a copy of the bytecode. */
+ *              A lock may be a byte in its object, where it was a semaphore.
+ *   3.14       In a free-threaded build each thread runs a copy of the bytecode. */
 #pragma once
 
 #include "base/error.h"

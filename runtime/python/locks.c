@@ -63,14 +63,16 @@ static void find(struct remote remote, struct remote_job *job)
     /* A parked thread has a semaphore of its own, which follows the address that it waits on. */
     if (search->layout.minor >= 13)
         lock->parked = python_word(memory, search->semaphore - sizeof(uint64_t));
-    lock->address = search->layout.minor >= 14 ? lock->parked - search->layout.header
-                                               : find_on_stack(memory, search);
+    /* Locks became bytes during 3.13's life. */
+    bool is_parked = lock->parked && kind_of(memory, lock->parked - search->layout.header);
+    lock->address =
+        is_parked ? lock->parked - search->layout.header : find_on_stack(memory, search);
     lock->kind = kind_of(memory, lock->address);
     if (!lock->kind)
         return;
-    /* In 3.14 the count is of the acquisitions after the first. */
+    /* In such a lock the count is of the acquisitions after the first. */
     if (lock->kind == PYTHON_RLOCK &&
-        (search->layout.minor >= 14 || python_member(memory, lock->address, RLOCK_COUNT)))
+        (is_parked || python_member(memory, lock->address, RLOCK_COUNT)))
         lock->owner = python_member(memory, lock->address, RLOCK_OWNER);
     find_name(memory, search);
 }

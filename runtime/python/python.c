@@ -328,7 +328,7 @@ pid_t python_gil_holder(struct python *python, pid_t tid, uint64_t gil)
 
 pid_t python_joined_thread(struct python *python, pid_t tid, uint64_t semaphore, uint64_t parked)
 {
-    enum { HANDLE_SIZE = 56 };
+    enum { HANDLE_SIZE = 64 };
     if (!python->named_times.read_at)
         list_named(python, tid);
     array_each(named, python->named)

@@ -22,6 +22,16 @@ static struct python_copy copy_into(struct reader *reader, struct thread_capture
                               PYTHON_MOST_FRAMES);
 }
 
+/* A call or a return during the copy leaves a chain that leads nowhere. */
+static struct python_copy copy_running(struct reader *reader, struct thread_capture *capture,
+                                       size_t half)
+{
+    struct python_copy copy = copy_into(reader, capture, half);
+    for (int retakes = 0; copy.end == PYTHON_TORN && retakes < MOST_RETAKES; retakes++)
+        copy = copy_into(reader, capture, half);
+    return copy;
+}
+
 struct python_copy language_capture_copy(struct reader *reader, struct thread_capture *capture)
 {
     return copy_into(reader, capture, 0);
@@ -56,7 +66,7 @@ enum python_outcome language_capture_resolve(struct reader *reader, struct threa
 
 void language_capture_before_event(struct reader *reader, struct thread_capture *capture)
 {
-    struct python_copy copy = language_capture_copy(reader, capture);
+    struct python_copy copy = copy_running(reader, capture, 0);
     arrsetlen(capture->python_frames, copy.count);
     for (size_t i = 0; i < copy.count; i++)
         capture->python_frames[i] = copy.frames[i];
@@ -70,8 +80,8 @@ enum python_outcome language_capture_after_event(struct reader *reader,
 {
     struct python_copy before = {capture->python_end, capture->python_frames,
                                  arrlenu(capture->python_frames)};
-    struct python_copy first = copy_into(reader, capture, 0),
-                       second = copy_into(reader, capture, 1);
+    struct python_copy first = copy_running(reader, capture, 0),
+                       second = copy_running(reader, capture, 1);
     struct python_copy common = python_frames_common(python_frames_common(first, second), before);
     bool is_partial =
         common.count < first.count || common.count < second.count || common.count < before.count;

@@ -192,16 +192,17 @@ size_t remote_read_pieces(struct remote remote, const struct remote_piece *piece
 
 enum { CACHED_PAGES = 8, MOST_PAGES_A_JOB = 1 << 14 };
 
-/* What a job reads through, in the proxy. */
+/* What a job reads through. */
 struct page_cache {
     struct remote_source source;
-    struct job_request *request;
-    int mem_fd, loads;
+    struct remote remote;
+    _Atomic uint64_t *progress; /* the page being read */
+    int loads;
     struct {
-        uint64_t end; /* 0 if it is unused */
+        uint64_t page; /* 0 if it is unused */
         bool is_readable;
     } slots[CACHED_PAGES];
-    unsigned char pages[CACHED_PAGES][PAGE];
+    unsigned char (*pages)[PAGE];
 };
 
 struct job_request {
@@ -209,6 +210,7 @@ struct job_request {
     void (*function)(struct remote, struct remote_job *);
     struct remote_job job;
     _Atomic uint64_t page; /* the one being read, or 0 while taking the lock */
+    bool is_finished;
     _Alignas(uint64_t) unsigned char head[REMOTE_MOST_HEAD_BYTES], items[REMOTE_MOST_ITEM_BYTES];
 };
 
@@ -217,17 +219,15 @@ _Static_assert(sizeof(struct job_request) <= PROXY_DATA_SIZE, "a job must fit a 
 static const unsigned char *load_page(struct page_cache *cache, uint64_t page)
 {
     size_t slot = 0;
-    while (slot < CACHED_PAGES && cache->slots[slot].end != page + PAGE)
+    while (slot < CACHED_PAGES && cache->slots[slot].page != page)
         slot++;
-    if (!page || page > INT64_MAX || (slot == CACHED_PAGES && cache->loads == MOST_PAGES_A_JOB))
+    if (!page || page > INT64_MAX || cache->loads == MOST_PAGES_A_JOB)
         return NULL;
     if (slot == CACHED_PAGES) {
         slot = (size_t)cache->loads++ % CACHED_PAGES;
-        cache->request->page = page;
-        cache->slots[slot].end = page + PAGE;
+        *cache->progress = cache->slots[slot].page = page;
         cache->slots[slot].is_readable =
-            read_here(cache->request->tid, cache->mem_fd,
-                      (struct iovec){(void *)(uintptr_t)page, PAGE}, cache->pages[slot]) == PAGE;
+            remote_read_all(cache->remote, page, cache->pages[slot], PAGE);
     }
     return cache->slots[slot].is_readable ? cache->pages[slot] : NULL;
 }
@@ -246,19 +246,23 @@ static size_t read_cached(struct remote_source *source, uint64_t address, void *
     return done;
 }
 
+static bool run_here(struct remote remote, void (*function)(struct remote, struct remote_job *),
+                     struct remote_job *job, _Atomic uint64_t *progress)
+{
+    unsigned char pages[CACHED_PAGES][PAGE];
+    struct page_cache cache = {{read_cached}, remote, progress, .pages = pages};
+    function((struct remote){remote.tid, -1, .source = &cache.source}, job);
+    return cache.loads < MOST_PAGES_A_JOB;
+}
+
 static void run_job(void *data, struct proxy_fds *fds)
 {
-    static struct page_cache cache;
     struct job_request *request = data;
-    cache.source.read = read_cached;
-    cache.request = request;
-    cache.mem_fd = fds->given[0];
-    cache.loads = 0;
-    memset(cache.slots, 0, sizeof cache.slots);
-    read_here(request->tid, cache.mem_fd, (struct iovec){NULL, 1}, cache.pages);
+    struct remote remote = {request->tid, fds->given[0], .is_direct = true};
+    remote_read(remote, 0, (char[1]){0}, 1); /* which can block only on the memory-map lock */
     request->job.head = request->head;
     request->job.items = request->items;
-    request->function((struct remote){request->tid, -1, .source = &cache.source}, &request->job);
+    request->is_finished = run_here(remote, request->function, &request->job, &request->page);
 }
 
 static bool run_by_proxy(struct remote remote, void (*function)(struct remote, struct remote_job *),
@@ -292,18 +296,16 @@ static bool run_by_proxy(struct remote remote, void (*function)(struct remote, s
         struct iovec page = {(void *)(uintptr_t)request->page, PAGE};
         blockage_add(&proxy, blockage_at(remote, &page, NULL, page.iov_base ? 0 : TAKING_LOCK));
     }
-    return result == PROXY_DONE;
+    return result == PROXY_DONE && request->is_finished;
 }
 
 bool remote_run(struct remote remote, void (*function)(struct remote, struct remote_job *),
                 struct remote_job *job)
 {
     job->room = MIN(job->room, (size_t)REMOTE_MOST_ITEM_BYTES);
-    if (remote.source || remote.is_direct) {
-        function(remote, job);
-        return true;
-    }
-    bool is_done = run_by_proxy(remote, function, job);
+    _Atomic uint64_t progress;
+    bool is_done = remote.source || remote.is_direct ? run_here(remote, function, job, &progress)
+                                                     : run_by_proxy(remote, function, job);
     job->size = is_done ? job->size : 0;
     return is_done;
 }

@@ -69,8 +69,8 @@ struct remote_job {
 };
 
 /* Runs a function that follows pointers, next to the memory. That takes one call to a proxy instead
- * of one for each read, and a page is read only once or twice. After very many pages, reads fail.
- * False if it did not finish, and then there are no items. */
+ * of one for each read, and a page is read only once or twice. False, with no
+ * items, if a read blocked or it read very many pages. */
 bool remote_run(struct remote remote, void (*function)(struct remote, struct remote_job *),
                 struct remote_job *job);
 

@@ -64,3 +64,28 @@ void bench_pause(void)
     printf("  stacktap's is %.2f times the bare loop's, and %.2f times with the sleepers\n",
            median / baseline, crowded_median / baseline);
 }
+
+static void under_py_spy(pid_t pid)
+{
+    run_quietly("py-spy record --native -d 2 -r 20 -f raw -o /dev/null", pid);
+}
+
+static void compare_with_py_spy(int sleepers)
+{
+    SCOPED(array_free) double *ours = NULL;
+    SCOPED(array_free) double *theirs = NULL;
+    SCOPED(pointer_free)
+    char *target = memory_format("/usr/bin/python3 tests/targets/gaps.py %d", sleepers);
+    for (int round = 0; round < ROUNDS; round++) {
+        collect(target, under_stacktap, &ours);
+        collect(target, under_py_spy, &theirs);
+    }
+    printf("  With %d sleeping threads\n", sleepers);
+    bench_row("py-spy --native", theirs, "µs", bench_row("stacktap", ours, "µs", 0));
+}
+
+void bench_python(void)
+{
+    compare_with_py_spy(0);
+    compare_with_py_spy(30);
+}

@@ -158,6 +158,17 @@ def held():
     settle()
 
 
+def take_in_order():
+    while True:
+        with ledger_lock, audit_lock, plain_lock:
+            time.sleep(0.001)
+
+
+def turns():
+    for _ in range(4):
+        start("taker", take_in_order)
+
+
 def gil_deadlock():
     mutex = ctypes.create_string_buffer(64)
     releases, keeps = ctypes.CDLL(None), ctypes.PyDLL(None)
@@ -270,6 +281,17 @@ def namesakes():
         exec(compile("def work(): time.sleep(1000)", path, "exec"), space)
         start("worker", space["work"])
     settle()
+
+
+def in_child():
+    time.sleep(0.2)
+
+
+def forks():
+    if os.fork() == 0:
+        in_child()
+        os._exit(0)
+    os.wait()
 
 
 def corrupt():

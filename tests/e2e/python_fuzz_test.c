@@ -1,0 +1,117 @@
+/* Reads a real interpreter through memory that has seeded damage. */
+#include <sys/param.h>
+
+#include "base/array.h"
+#include "base/random.h"
+#include "runtime/python/locks.h"
+#include "runtime/python/python.h"
+#include "target/live/task.h"
+#include "tests/harness/pythons.h"
+#include "tests/harness/soak.h"
+
+struct damaged_memory {
+    struct remote_source source;
+    struct remote real;
+    uint64_t seed, one_word_in; /* none is damaged with 0 */
+    long bytes_read;
+};
+
+static uint64_t damage(uint64_t word, uint64_t address, uint64_t random)
+{
+    const uint64_t others[] = {0,
+                               UINT64_MAX,
+                               random,
+                               random >> 48,
+                               word + 8,
+                               word ^ 1ULL << random % 64,
+                               address - random % 16 * 8};
+    return others[(random >> 32) % COUNT_OF(others)];
+}
+
+static size_t read_damaged(struct remote_source *source, uint64_t address, void *bytes, size_t size)
+{
+    struct damaged_memory *memory = (struct damaged_memory *)source;
+    size = remote_read(memory->real, address, bytes, size);
+    memory->bytes_read += (long)size;
+    for (size_t at = 0; memory->one_word_in && at + sizeof(uint64_t) <= size;
+         at += sizeof(uint64_t)) {
+        uint64_t state = hash_pair(memory->seed, address + at), word;
+        if (state % memory->one_word_in)
+            continue;
+        memcpy(&word, (char *)bytes + at, sizeof word);
+        word = damage(word, address + at, random_next(&state));
+        memcpy((char *)bytes + at, &word, sizeof word);
+    }
+    return size;
+}
+
+static struct address_space *copy_space(const struct address_space *live, struct remote remote)
+{
+    SCOPED(array_free) struct fixed_region *regions = NULL;
+    struct code_map code = address_space_code(live);
+    for (uint32_t i = 0; i < code.count; i++) {
+        module_retain(code.regions[i].module);
+        arrput(regions, ((struct fixed_region){code.regions[i], address_space_kind(live, i)}));
+    }
+    return address_space_create_fixed(regions, remote);
+}
+
+/* Gives how many threads had frames. */
+static int read_everything(struct address_space *space, const pid_t *tids)
+{
+    static struct python_frame frames[PYTHON_MOST_FRAMES];
+    OWNED(python) *python = python_create(space);
+    int with_frames = 0;
+    array_each(tid, tids) {
+        struct remote remote = address_space_remote(space, *tid);
+        struct python_thread thread = {0};
+        python_prepare(python, &thread, *tid);
+        struct python_reading reading = {
+            .copy = python_frames_copy(thread.plan, remote, frames, COUNT_OF(frames))};
+        struct language_stack stack;
+        python_resolve(python, &thread, *tid, &(struct walk){.end = WALK_NO_RULE}, reading, &stack);
+        for (size_t i = 0; i < stack.depth; i++)
+            if (strlen(stack.frames[i].name) > 256 || strlen(stack.frames[i].file) > 1024 ||
+                stack.frames[i].position)
+                ck_abort_msg("frame %zu is out of bounds", i);
+        with_frames += stack.depth > 0;
+        ck_assert_int_lt(strlen(python_thread_name(python, &thread, *tid) ?: ""),
+                         PYTHON_LONGEST_THREAD_NAME);
+        struct blocked_place place = {0};
+        task_peek_activity(*tid, &place);
+        static unsigned char top[2048];
+        uint64_t sp = place.registers.values[REGISTER_SP], futex = place.call.arguments[0];
+        struct snapshot snapshot = {place.registers,
+                                    {{sp, remote_read(remote, sp, top, sizeof top), top}},
+                                    .range_count = 1};
+        python_joined_thread(python, *tid, futex,
+                             python_locks_find(thread.plan, remote, &snapshot, futex).parked);
+        python_gil_holder(python, *tid, thread.plan.state);
+    }
+    return with_frames;
+}
+
+TEST(damaged_structures_cost_frames_and_nothing_more)
+{
+    pid_t pid = python_start("idle").pid;
+    SCOPED(array_free) pid_t *tids = proc_list_threads(pid);
+    OWNED(module_set) *modules = module_set_create();
+    OWNED(address_space) *live = address_space_create(modules, pid);
+    address_space_refresh(live, pid);
+    struct damaged_memory memory = {{read_damaged}, .real = remote_open_direct(pid)};
+    OWNED(address_space) *space =
+        copy_space(live, (struct remote){pid, -1, pid, .source = &memory.source});
+    ck_assert_int_eq(read_everything(space, tids), arrlen(tids));
+
+    int rounds = quick_or_soak(300, 30000), with_some = 0;
+    for (int round = 0; round < rounds; round++) {
+        memory.seed = (uint64_t)round;
+        memory.one_word_in = 16U << round % 7;
+        memory.bytes_read = 0;
+        int with_frames = read_everything(space, tids);
+        with_some += with_frames > 0 && with_frames < arrlen(tids);
+        ck_assert_int_lt(memory.bytes_read, 1L << 30);
+    }
+    ck_assert_int_gt(with_some, rounds / 10);
+    close(memory.real.mem_fd);
+}

@@ -1,0 +1,18 @@
+/* Starts the scenes of tests/targets/scenes.py. */
+#pragma once
+
+#include "tests/harness/dumping.h"
+
+/* The system's, or the one that `make test-runtimes` names. */
+const char *python_program(void);
+
+struct child python_start(const char *scene);
+
+/* Skips the test in a free-threaded build. */
+void python_require_gil(void);
+
+/* The dumped thread that Python calls so. */
+json_t *python_thread(json_t *dump, const char *name);
+
+/* Its Python frames, innermost first, each as "name file:line\n". */
+const char *python_frames(json_t *thread);

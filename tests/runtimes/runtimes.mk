@@ -1,0 +1,8 @@
+# Other versions of Python and Go, which are downloaded. ONLY="python-3.8 go-1.24" picks some.
+
+RUNTIMES := $(addprefix python-3.,8 9 10 11 12 13 13t 14 14t)
+
+.PHONY: test-runtimes
+
+test-runtimes: test-programs
+	@tests/runtimes/run $(BUILD) $(or $(ONLY),$(RUNTIMES))
