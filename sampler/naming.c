@@ -50,12 +50,13 @@ static uint32_t *name_locations(struct profile *profile, const struct stack_coun
     return ids;
 }
 
-/* An array, beside the counts' locks. */
+/* An array, by the locks' numbers in the counts' blames. */
 static string_id *name_locks(struct profile *profile, const struct stack_counts *counts,
                              const struct debug_search *search, struct name_cache *cache)
 {
     OWNED(name_cache) *own_cache = cache ? NULL : name_cache_create(0);
     string_id *names = NULL;
+    arrput(names, 0);
     array_each(lock, counts->locks) {
         const char *variable =
             lock->is_in_module
@@ -111,7 +112,7 @@ static enum wait_kind name_wait(const struct naming *naming, enum wait_kind kind
 static uint32_t name_blame(struct naming *naming, uint32_t id)
 {
     struct profile_blame blame = naming->counts->profile->blames[id];
-    blame.lock = naming->locks[blame.lock - 1];
+    blame.lock = naming->locks[blame.lock];
     blame.stack = name_stack(naming, blame.stack);
     blame.thread = copy_string(naming, blame.thread);
     blame.wait = name_wait(naming, blame.wait, blame.stack);

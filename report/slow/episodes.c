@@ -199,7 +199,7 @@ static struct episode describe(struct search *search, const struct stretch *stre
             arrput(parts, ((struct weighted_stack){what.stack, (double)length_of(search, run)}));
     }
     episode.path = main_path_find(search->stacks, parts, 0.5).stack;
-    if (!own_stack_has(episode.path, function))
+    if (parts && !own_stack_has(episode.path, function))
         episode.path = own_stacks_get(search->stacks, parts[0].stack);
     while (own_stack_innermost(episode.path) != function)
         episode.path.depth--;

@@ -68,9 +68,10 @@ static void write_row(const struct printer *printer, const struct chart *chart, 
     for (size_t i = 0; i < chart->count; i++)
         peak = fmax(peak, chart->threads[i][state]);
     double full = fmax(1, ceil(peak - 0.01));
+    size_t highest = COUNT_OF(bars) - 1;
     fprintf(printer->stream, "%-*s", LABEL_WIDTH, label);
     for (size_t i = 0; i < chart->count; i++) {
-        double height = chart->threads[i][state] / full * (COUNT_OF(bars) - 1);
+        double height = chart->threads[i][state] / full * (double)highest;
         fputs(bars[height > 0 ? MAX(1, lround(height)) : 0], printer->stream);
     }
     printer_printf(printer, PRINTER_FAINT, "  0 to %.0f thread%s\n", full, full == 1 ? "" : "s");
