@@ -30,7 +30,11 @@ const char *language_module(enum code_kind kind)
 
 bool language_is_package_file(const char *file)
 {
-    return file && (strstr(file, "/site-packages/") || strstr(file, "/dist-packages/"));
+    if (!file)
+        return false;
+    /* Such as the one that starts gunicorn. */
+    bool is_launcher = strstr(file, "/bin/") && !strchr(text_base_name(file), '.');
+    return is_launcher || strstr(file, "/site-packages/") || strstr(file, "/dist-packages/");
 }
 
 bool language_is_standard_file(const char *file)

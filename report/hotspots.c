@@ -6,6 +6,9 @@
 
 enum { NO_FRAME = -1 };
 
+/* A language's function that is this near a wait says more than the wrappers between. */
+enum { NEAR_FRAMES = 5 };
+
 struct place {
     int64_t frame, caller;
 };
@@ -24,10 +27,17 @@ static struct place place_of_wait(const struct view *view, struct view_stack sta
                locations[top->location].mapping)
         entry--;
     if (entry == 0)
-        entry = leaf; /* the whole thread is the library's own */
-    bool has_caller = entry > 0 && view_frame_at(view, stack, entry - 1)->role == FRAME_CODE;
+        entry = leaf;      /* the whole thread is the library's own */
+    size_t caller = entry; /* one past it */
+    for (size_t level = entry; level > 0 && level + NEAR_FRAMES > entry; level--) {
+        if (language_name(view_frame_at(view, stack, level - 1)->kind)) {
+            caller = level;
+            break;
+        }
+    }
+    bool has_caller = caller > 0 && view_frame_at(view, stack, caller - 1)->role == FRAME_CODE;
     return (struct place){view_entry_frame(stack.entries[entry]),
-                          has_caller ? (int64_t)view_entry_frame(stack.entries[entry - 1])
+                          has_caller ? (int64_t)view_entry_frame(stack.entries[caller - 1])
                                      : NO_FRAME};
 }
 

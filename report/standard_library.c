@@ -25,7 +25,8 @@ bool standard_library_has(const char *function, const char *module, const char *
     static const char *const files[] = {"/usr/include/", "/rustc/"};
     if (module && strcmp(module, language_module(CODE_PYTHON)) == 0)
         return language_is_standard_file(file) || strcmp(function, LANGUAGE_UNREAD_NAME) == 0;
-    return (module && STARTS_WITH_ANY(text_base_name(module), modules)) ||
+    return (module && strstr(module, "/lib-dynload/")) ||
+           (module && STARTS_WITH_ANY(text_base_name(module), modules)) ||
            STARTS_WITH_ANY(function, names) || STARTS_WITH_ANY(file, files) ||
            (file && strstr(file, "/include/c++/")) || strcmp(function, "_start") == 0;
 }

@@ -1,7 +1,6 @@
 #include "report/dump/places.h"
 
 #include "base/array.h"
-#include "profile/language.h"
 #include "report/dump/idle_peers.h"
 #include "report/dump/program_frames.h"
 
@@ -76,9 +75,9 @@ static const struct dump_frame *first_named(const struct dump_thread *thread,
          frame && frame < thread->frames + arrlenu(thread->frames); frame++) {
         if (!program_frames_is_own(frame) || !program_frames_has_name(frame))
             continue;
-        if (frame->kind != CODE_LIBRARY && !language_is_package_file(frame->file))
+        if (!program_frames_is_in_library(frame))
             return frame;
-        in_library = in_library ?: frame;
+        in_library = program_frames_more_telling(in_library, frame);
     }
     return in_library;
 }

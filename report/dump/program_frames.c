@@ -24,6 +24,18 @@ bool program_frames_has_name(const struct dump_frame *frame)
     return !frame->is_unnamed && frame->function[0] != '[';
 }
 
+bool program_frames_is_in_library(const struct dump_frame *frame)
+{
+    return frame->kind == CODE_LIBRARY ||
+           (language_name(frame->kind) && language_is_package_file(frame->file));
+}
+
+const struct dump_frame *program_frames_more_telling(const struct dump_frame *inner,
+                                                     const struct dump_frame *outer)
+{
+    return !inner || (language_name(outer->kind) && !language_name(inner->kind)) ? outer : inner;
+}
+
 /* A blocked thread that made its call from the program's own file has its C library linked in. That
  * has names such as fwrite, but usually no lines. */
 static const struct dump_frame *find_above_static_library(const struct dump_thread *thread)
@@ -57,18 +69,15 @@ const struct dump_frame *program_frames_innermost(const struct dump_thread *thre
     array_each(frame, thread->frames) {
         if (frame->kind == CODE_KERNEL)
             continue;
-        if (!leaf || (language_name(frame->kind) && !language_name(leaf->kind)))
-            leaf = frame;
+        leaf = program_frames_more_telling(leaf, frame);
         if (program_frames_is_standard_library(frame) ||
             (has_language &&
              language_is_plumbing(frame->module, frame->function, frame->is_unnamed) &&
              !language_name(frame->kind)))
             continue;
-        if (frame->kind == CODE_PROGRAM || frame->kind == CODE_JIT ||
-            (language_name(frame->kind) && !language_is_package_file(frame->file)))
+        if (frame->kind != CODE_UNKNOWN && !program_frames_is_in_library(frame))
             return frame;
-        if (!in_library)
-            in_library = frame;
+        in_library = program_frames_more_telling(in_library, frame);
     }
     return in_library ? in_library : leaf;
 }

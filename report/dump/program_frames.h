@@ -17,3 +17,10 @@ bool program_frames_has_name(const struct dump_frame *frame);
 /* The frame nearest the leaf that is the program's own code; failing that, the nearest outside the
  * standard libraries, or the leaf. NULL if there are no frames. */
 const struct dump_frame *program_frames_innermost(const struct dump_thread *thread);
+
+/* In a shared library, or in a package of a language. */
+bool program_frames_is_in_library(const struct dump_frame *frame);
+
+/* The inner one, unless that is NULL or only the outer is a language's. */
+const struct dump_frame *program_frames_more_telling(const struct dump_frame *inner,
+                                                     const struct dump_frame *outer);
