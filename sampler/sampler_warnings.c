@@ -66,6 +66,10 @@ void sampler_warnings_say(const struct sampler_options *options, const struct sa
                    : stats->perf_refusal ? stats->perf_refusal
                                          : "/proc/kallsyms hides its addresses; give stacktap "
                                            "CAP_SYSLOG, with kernel.kptr_restrict under 2");
+    if (stats->capture.lacked_language)
+        warner_say(warner,
+                   "page faults have no Python frames, which change before they can be read; "
+                   "to see where Python allocates, use its tracemalloc module");
     if (stats->capture.unread_runtime)
         warner_say(warner, "process %d has only native frames: %s", stats->capture.unread_runtime,
                    stats->capture.runtime_problem);

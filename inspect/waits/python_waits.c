@@ -126,15 +126,13 @@ static void describe_lock(struct dump *dump, const struct inspected_process *pro
     wait->on = *lock->name ? (struct wait_object){OBJECT_VARIABLE,
                                                   .name = dump_text(dump, "%s", lock->name)}
                            : (struct wait_object){OBJECT_ADDRESS, .number = lock->address};
-    if (lock->kind == PYTHON_RLOCK) {
+    /* Anyone may release a Lock, also a signal's handler. Python itself handles SIGINT. */
+    if (lock->kind == PYTHON_RLOCK)
         find_owner(process, thread, lock->owner, wait);
-    } else if (thread->remote.source) {
-        wait->has_other_ways_out = thread->entry->tid == process->entry->pid;
-    } else if (thread->entry->tid == process->entry->pid) {
-        /* Anyone may release a Lock, and the main thread runs handlers while it waits. Python
-         * itself handles SIGINT. */
+    else if (thread->remote.source)
+        wait->has_other_ways_out = true; /* a core does not show the handlers */
+    else
         wait->ending_signals = signals_handled(process->entry->pid) & ~signals_set_of(SIGINT);
-    }
 }
 
 void python_waits_describe(struct dump *dump, const struct inspected_process *process,

@@ -8,8 +8,8 @@
 
 enum { LONGEST_NAME = 256, LONGEST_PATH = 1024, LARGEST_LINE_TABLE = 128 << 10 };
 
-/* Past either, the cache starts over. */
-enum { MOST_CODES = 1 << 16, MOST_BYTES = 32 << 20 };
+/* Past any, the cache starts over. */
+enum { MOST_CODES = 1 << 16, MOST_LINES = 1 << 18, MOST_BYTES = 32 << 20 };
 
 /* For one stack, since a corrupt one can have thousands of large tables. */
 enum { MOST_NEW_BYTES = 8 << 20 };
@@ -32,6 +32,8 @@ void python_code_cache_clear(struct python_code_cache *cache)
 {
     interner_clear(&cache->keys);
     interner_clear(&cache->texts);
+    interner_clear(&cache->instructions);
+    arrfree(cache->lines);
     arrfree(cache->codes);
     arrfree(cache->places);
     *cache = (struct python_code_cache){0};
@@ -152,18 +154,34 @@ static bool learn(struct python_code_cache *cache, const struct python_layout *l
     return true;
 }
 
+/* A table is read from its start, so a stack's lookups have a `budget` of bytes. */
+static uint32_t line_of(struct python_code_cache *cache, const struct python_place *place,
+                        const struct python_code *code, size_t *budget)
+{
+    uint64_t key[] = {place->key, (uint64_t)place->offset};
+    uint32_t id = interner_add(&cache->instructions, key, sizeof key);
+    if (id >= arrlenu(cache->lines))
+        arrput(cache->lines, 0);
+    if (!cache->lines[id] && code->lines.size <= *budget) {
+        *budget -= code->lines.size;
+        cache->lines[id] = python_line_table_find(code->lines, place->offset);
+    }
+    return cache->lines[id];
+}
+
 bool python_code_cache_name(struct python_code_cache *cache, const struct python_layout *layout,
                             struct remote remote, struct python_copy copy,
                             struct language_frame *named)
 {
-    if (arrlenu(cache->codes) > MOST_CODES || cache->size > MOST_BYTES)
+    if (arrlenu(cache->codes) > MOST_CODES || arrlenu(cache->lines) > MOST_LINES ||
+        cache->size > MOST_BYTES)
         python_code_cache_clear(cache);
     array_clear(cache->places);
     for (size_t i = 0; i < copy.count; i++)
         arrput(cache->places, (struct python_place){.frame = copy.frames[i]});
     if (!identify_all(cache, layout, remote))
         return false;
-    size_t most_size = cache->size + MOST_NEW_BYTES;
+    size_t most_size = cache->size + MOST_NEW_BYTES, budget = MOST_NEW_BYTES;
     array_each(place, cache->places) {
         struct language_frame *frame = &named[place - cache->places];
         *frame = (struct language_frame){0};
@@ -175,9 +193,9 @@ bool python_code_cache_name(struct python_code_cache *cache, const struct python
         struct python_code *code = &cache->codes[id];
         if (!code->name && (cache->size > most_size || !learn(cache, layout, remote, place, code)))
             return false;
-        *frame = (struct language_frame){code->name, code->file,
-                                         python_line_table_find(code->lines, place->offset),
-                                         .first_line = code->lines.first_line};
+        *frame =
+            (struct language_frame){code->name, code->file, line_of(cache, place, code, &budget),
+                                    .first_line = code->lines.first_line};
     }
     return true;
 }

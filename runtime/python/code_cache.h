@@ -11,7 +11,9 @@
 struct python_code_cache {
     uint64_t code_type;
     struct interner keys, texts;
-    struct python_code *codes;   /* array, beside the keys */
+    struct python_code *codes; /* array, beside the keys */
+    struct interner instructions;
+    uint32_t *lines;             /* array, beside those */
     size_t size;                 /* of the texts and line tables */
     struct python_place *places; /* array, reused */
 };

@@ -4,8 +4,8 @@
 
 #include "runtime/python/objects.h"
 
-/* From 3.12, a frame with this owner or a later one is an entry. */
-enum { OWNED_BY_C_STACK = 3 };
+/* From 3.12, a frame that the C stack or a later kind of owner has is an entry. */
+enum { OWNED_BY_GENERATOR = 1, OWNED_BY_C_STACK = 3 };
 
 /* In 3.14, the low bits of a frame's code say how it is counted. */
 #define WITHOUT_TAG (~UINT64_C(7))
@@ -61,12 +61,18 @@ static enum python_copy_end step(struct python_memory memory, struct cursor *cur
             return PYTHON_TORN;
     }
     *(*next)++ = frame;
-    if (layout->minor == 11 && owner) {
-        *(*next)++ = (struct python_frame){.address = cursor->cframe};
-        cursor->cframe = python_field(memory, cursor->cframe, PY_CFRAME_PREVIOUS);
-        /* A call that has only just begun may still show the frame of an earlier one. */
-        if (cursor->frame && cursor->frame != python_field(memory, cursor->cframe, PY_CFRAME_FRAME))
+    if (layout->minor == 11 &&
+        python_number(memory, frame.address + layout->at[PY_FRAME_IS_ENTRY], 1)) {
+        uint64_t outer = python_field(memory, cursor->cframe, PY_CFRAME_PREVIOUS);
+        /* A call that has only just begun may still show the frame of an earlier one. And a
+         * generator that an exception is thrown through is in the chain, with its flag from when it
+         * last ran. */
+        if (!cursor->frame || cursor->frame == python_field(memory, outer, PY_CFRAME_FRAME)) {
+            *(*next)++ = (struct python_frame){.address = cursor->cframe};
+            cursor->cframe = outer;
+        } else if (owner != OWNED_BY_GENERATOR) {
             return PYTHON_TORN;
+        }
     }
     return cursor->frame ? PYTHON_TOO_DEEP : PYTHON_WHOLE;
 }

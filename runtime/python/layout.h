@@ -38,8 +38,9 @@ enum python_field {
     PY_FRAME_CODE,
     PY_FRAME_INSTRUCTION,
     PY_FRAME_GLOBALS,
-    PY_FRAME_OWNER, /* in 3.11, the flag */
-    PY_FRAME_COPY,  /* of the bytecode */
+    PY_FRAME_OWNER,
+    PY_FRAME_IS_ENTRY,
+    PY_FRAME_COPY, /* of the bytecode */
     PY_CODE_NAME,
     PY_CODE_FILE,
     PY_CODE_FIRST_LINE,

@@ -136,11 +136,12 @@ static void note_listing(struct listing_times *times, int64_t started_at, int re
         (struct listing_times){started_at, now + rest * MAX(0, now - started_at - CHEAP_LISTING)};
 }
 
-/* Of a thread's states, one with frames comes first. */
+/* Of a thread's states, the newest interpreter's with frames comes first. */
 static int by_tid(const void *left, const void *right)
 {
     const struct python_state *a = left, *b = right;
-    return COMPARE(a->tid, b->tid) ?: COMPARE(b->has_frames, a->has_frames);
+    int order = COMPARE(a->tid, b->tid) ?: COMPARE(b->has_frames, a->has_frames);
+    return order ?: COMPARE(a->interpreter, b->interpreter);
 }
 
 static bool list_states(struct python *python, pid_t tid)
@@ -177,7 +178,9 @@ static void find_state(const struct python *python, struct python_thread *thread
         state--;
     thread->plan = state ? (struct python_plan){&python->layout, state->address, state->ident}
                          : (struct python_plan){0};
-    thread->found_at = clock_now();
+    thread->is_nested = state && state < &arrlast(python->states) && state[1].tid == state->tid &&
+                        state[1].has_frames;
+    thread->found_at = python->states_times.read_at;
 }
 
 void python_prepare(struct python *python, struct python_thread *thread, pid_t tid)
@@ -222,6 +225,22 @@ static bool name_frames(struct python *python, pid_t tid, struct python_reading 
     return is_sound;
 }
 
+static struct language_frame unread_calls(size_t position)
+{
+    return (struct language_frame){LANGUAGE_UNREAD_NAME, "", .position = position};
+}
+
+/* For a thread that is in the evaluation loop, but gave no frames. */
+static enum python_outcome explain_lack(struct python *python, struct python_thread *thread,
+                                        pid_t tid, struct python_copy copy, bool was_blocked)
+{
+    if (was_blocked || !remote_is_readable(address_space_remote(python->space, tid)))
+        return PYTHON_LATER;
+    bool may_be_elsewhere =
+        copy.end == PYTHON_NOT_COPIED || (copy.end == PYTHON_WHOLE && !copy.count);
+    return may_be_elsewhere ? seek_state(python, thread, tid) : PYTHON_FINAL;
+}
+
 enum python_outcome python_resolve(struct python *python, struct python_thread *thread, pid_t tid,
                                    const struct walk *walk, struct python_reading reading,
                                    struct language_stack *stack)
@@ -239,22 +258,30 @@ enum python_outcome python_resolve(struct python *python, struct python_thread *
     if (!depth && loop == walk->depth)
         return PYTHON_FINAL;
 
-    size_t position = depth ? python->frames[1].position : loop;
-    for (size_t outer = loop; !depth && outer < walk->depth;)
-        outer = python_placement_next_loop(native, (position = outer) + 1);
-    stack->is_partial = !depth || reading.is_partial || (reading.was_running && loop < position);
+    size_t loops = 0, outermost = loop;
+    for (size_t next = loop; next < walk->depth; loops++)
+        next = python_placement_next_loop(native, (outermost = next) + 1);
+    size_t position = depth ? python->frames[1].position : outermost;
+    /* The thread may have entered another interpreter. */
+    bool has_spare_loop = python->layout.minor >= 11 ? loop < position : loops > depth;
+    enum python_outcome outcome = PYTHON_FINAL;
+    if (!depth)
+        outcome = explain_lack(python, thread, tid, reading.copy, failures != blockage_failures());
+    else if (has_spare_loop && seek_state(python, thread, tid) == PYTHON_AGAIN)
+        outcome = PYTHON_AGAIN;
+
+    if (outcome == PYTHON_AGAIN)
+        arrsetlen(python->frames, 1);
+    else if (depth && thread->is_nested && outermost < walk->depth &&
+             arrlast(python->frames).position < outermost)
+        arrput(python->frames, unread_calls(outermost));
+    python->frames[0] = unread_calls(position);
+    stack->is_partial = !depth || outcome == PYTHON_AGAIN || reading.is_partial ||
+                        (reading.was_running && loop < position);
     stack->is_cut = is_sound && reading.copy.end == PYTHON_TOO_DEEP;
-    python->frames[0] = (struct language_frame){LANGUAGE_UNREAD_NAME, "", .position = position};
     stack->frames = python->frames + !stack->is_partial;
-    stack->depth = depth + stack->is_partial;
-    if (depth)
-        return PYTHON_FINAL;
-    if (failures != blockage_failures() ||
-        !remote_is_readable(address_space_remote(python->space, tid)))
-        return PYTHON_LATER;
-    bool may_be_elsewhere = reading.copy.end == PYTHON_NOT_COPIED ||
-                            (reading.copy.end == PYTHON_WHOLE && !reading.copy.count);
-    return may_be_elsewhere ? seek_state(python, thread, tid) : PYTHON_FINAL;
+    stack->depth = arrlenu(python->frames) - !stack->is_partial;
+    return outcome;
 }
 
 static int by_ident(const void *left, const void *right)

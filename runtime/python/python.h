@@ -23,7 +23,8 @@ const char *python_problem(const struct python *python);
 struct python_thread {
     struct python_plan plan;
     pid_t inner_tid;  /* in its own PID namespace; 0 until it is needed */
-    int64_t found_at; /* when its state was last sought */
+    int64_t found_at; /* when the list was read in which its state was last sought */
+    bool is_nested;   /* it has frames in an older interpreter too */
 };
 
 /* Brings the thread's plan up to date. It costs nothing in a process with no Python. */

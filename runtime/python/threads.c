@@ -38,7 +38,8 @@ static struct python_state read_state(struct python_memory memory, const struct 
 {
     const struct python_layout *layout = memory.layout;
     struct python_state state = {listing->state,
-                                 .ident = python_field(memory, listing->state, PY_STATE_IDENT)};
+                                 .ident = python_field(memory, listing->state, PY_STATE_IDENT),
+                                 .interpreter = listing->interpreters};
     state.gil = layout->minor >= 12 ? python_field(memory, listing->interpreter, PY_INTERPRETER_GIL)
                                     : listing->runtime + layout->at[PY_RUNTIME_GIL];
     /* The C library's record comes first, since early 3.11 keeps its parent's id after a fork. */

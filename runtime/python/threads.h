@@ -6,8 +6,9 @@
 /* The interpreter's record of one thread. A thread has one in each interpreter that it has used. */
 struct python_state {
     uint64_t address, ident;
-    uint64_t gil; /* the address of its interpreter's */
-    pid_t tid;    /* in the process's own PID namespace; 0 if unknown */
+    uint64_t gil;    /* the address of its interpreter's */
+    pid_t tid;       /* in the process's own PID namespace; 0 if unknown */
+    int interpreter; /* from 1, the newest first */
     bool has_frames;
 };
 

@@ -19,6 +19,7 @@ struct capture_stats {
     int64_t partial_language_stacks; /* of those, the ones that changed while they were read */
     int unread_runtime; /* the first process whose runtime is not one that we know, or 0 */
     char runtime_problem[128];
+    bool lacked_language; /* in samples of page faults */
 
     int64_t stops;
     int64_t restarted_calls; /* would have failed with EINTR */

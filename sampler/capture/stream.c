@@ -118,6 +118,9 @@ void stream_hand_over(struct reader *reader, struct thread_capture *capture,
                       const struct perf_sample *sample, stream_receiver *receive)
 {
     struct walk walk = unwind_sample(reader, capture, sample);
+    language_capture_prepare(capture);
+    reader->stats.lacked_language |=
+        reader->options.samples_faults && language_capture_is_wanted(capture);
     struct kernel_stack kernel;
     receive(capture, &walk, reader_state_name_kernel(reader, sample, &kernel));
 }

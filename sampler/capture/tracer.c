@@ -23,6 +23,9 @@ enum { ARENA_SIZE = 4 * STACK_COPY_LIMIT };
 
 enum { OUR_TRACEES = __WALL | __WNOTHREAD | WNOHANG };
 
+/* Each adds up to a microsecond to the pause. */
+enum { MOST_PYTHON_FRAMES = 4096 };
+
 #define LONGEST_SEIZURE (50 * MILLISECOND)
 
 struct hold {
@@ -113,9 +116,9 @@ static bool repair_call(pid_t tid, const struct stopped_registers *stopped)
 static struct python_copy copy_python(struct tracer *tracer, const struct stop_request *request)
 {
     size_t start = roundup(tracer->arena_used, _Alignof(struct python_frame));
-    struct python_copy copy = python_frames_copy(request->python, request->remote,
-                                                 (struct python_frame *)(tracer->arena + start),
-                                                 (ARENA_SIZE - start) / sizeof *copy.frames);
+    struct python_copy copy = python_frames_copy(
+        request->python, request->remote, (struct python_frame *)(tracer->arena + start),
+        MIN((ARENA_SIZE - start) / sizeof *copy.frames, (size_t)MOST_PYTHON_FRAMES));
     tracer->arena_used = start + copy.count * sizeof *copy.frames;
     return copy;
 }

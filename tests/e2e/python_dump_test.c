@@ -4,16 +4,21 @@
 #include "tests/harness/pythons.h"
 #include "tests/harness/require.h"
 
-static void assert_stacks_are_pythons_own(json_t *dump)
+static void assert_stacks_are_pythons_own(json_t *dump, bool was_stopped)
 {
     json_t *account = dumping_parse(test_read_file("account.json")), *stack;
     const char *name;
-    ck_assert_int_eq(json_object_size(account), 6);
+    ck_assert_int_eq(json_object_size(account), 7);
     json_object_foreach(account, name, stack)
     {
-        const char *ours = python_frames(python_thread(dump, name));
-        ck_assert_msg(strcmp(ours, json_string_value(stack)) == 0, "%.2000s\nis not\n%.2000s", ours,
-                      json_string_value(stack));
+        json_t *thread = python_thread(dump, name);
+        const char *ours = python_frames(thread), *theirs = json_string_value(stack);
+        bool is_cut = was_stopped && strcmp(name, "deep") == 0;
+        ck_assert_str_eq(dumped_text(thread, "walk_end"), is_cut ? "too_deep" : "root");
+        ck_assert_msg(is_cut
+                          ? count_occurrences(ours, "\n") > 4000 && text_starts_with(theirs, ours)
+                          : strcmp(ours, theirs) == 0,
+                      "%.600s\nis not\n%.600s", ours, theirs);
     }
 }
 
@@ -23,7 +28,7 @@ TEST_EACH(stacks_equal_pythons_own_account, COUNT_OF(ways))
 {
     if (_i == 2)
         require_perf();
-    assert_stacks_are_pythons_own(dump_of(python_start("shapes").pid, ways[_i]));
+    assert_stacks_are_pythons_own(dump_of(python_start("shapes").pid, ways[_i]), _i == 1);
 }
 
 TEST(frames_can_be_chosen)
@@ -51,7 +56,8 @@ TEST(a_core_has_the_same_stacks)
     require_tool("gcore");
     pid_t pid = python_start("shapes").pid;
     run_ok("DEBUGINFOD_URLS= gcore -o core %d", pid);
-    assert_stacks_are_pythons_own(dumping_parse(run_ok("stacktap dump --json ./core.%d", pid).out));
+    assert_stacks_are_pythons_own(dumping_parse(run_ok("stacktap dump --json ./core.%d", pid).out),
+                                  false);
 }
 
 TEST(a_crash_shows_its_native_function_and_its_python_line)
@@ -138,6 +144,16 @@ TEST(an_idle_program_is_only_waiting)
     json_t *worker = python_thread(dump_of(pid, ""), "worker-2");
     ck_assert_str_eq(dumped_text(worker, "wait.kind"), "condition");
     assert_contains(dumped_text(worker, "wait.phrase"), "ueue.get");
+}
+
+TEST(a_lock_that_a_handler_may_release_is_no_deadlock)
+{
+    pid_t pid = python_start("handled").pid;
+    json_t *dump = dump_of(pid, "--check");
+    for (int tries = 0; tries < 50 && !strstr(dumped_show(dump), "\"kind\": \"join\""); tries++)
+        dump = dump_of(pid, "--check");
+    ck_assert_str_eq(dumped_text(python_thread(dump, "MainThread"), "wait.kind"), "join");
+    assert_contains(dumped_text(python_thread(dump, "waiter"), "wait.details.0"), "SIGUSR1");
 }
 
 TEST(threads_that_take_turns_at_locks_are_never_stuck)

@@ -4,7 +4,7 @@
 #include "tests/harness/reporting.h"
 #include "tests/harness/require.h"
 
-/* All that calls() in scenes.py can be doing. A generator is also resumed as it is freed. */
+/* All that calls() in scenes.py can be doing. */
 #define POSSIBLE "run;calls(;a1(;a2)?|;b1(;b2(;b3)?)?|;c1(;c2)?)?"
 
 TEST_EACH(stacks_under_load_are_possible_ones, 2)
@@ -91,6 +91,25 @@ TEST(python_is_followed_through_exec_and_fork)
            "</dev/null",
            python_program(), test_source("tests/targets/scenes.py"));
     ck_assert_int_gt(stacks_count(test_read_file("out.folded"), "forks;in_child$"), 20);
+}
+
+TEST(a_thread_is_followed_into_a_subinterpreter)
+{
+    run_ok("stacktap record -r 499 --frames language -o out.folded -- %s %s nests </dev/null",
+           python_program(), test_source("tests/targets/scenes.py"));
+    const char *folded = test_read_file("out.folded");
+    ck_assert_int_gt(stacks_count(folded, ";nests$"), 20);
+    ck_assert_int_gt(stacks_count(folded, "^\\[unread calls\\];<module>[^;]*;inner$"), 50);
+}
+
+TEST(page_faults_say_that_they_lack_python_frames)
+{
+    require_perf();
+    assert_contains(run_ok("stacktap record --event faults -o out.folded -- %s -c \"import time; "
+                           "time.sleep(0.05); b'x' * (30 << 20); time.sleep(0.05)\"",
+                           python_program())
+                        .err,
+                    "page faults have no Python frames");
 }
 
 TEST(the_daemon_keeps_python_frames_of_sleepers_across_windows)

@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import queue
+import signal
 import sys
 import threading
 import time
@@ -67,6 +68,24 @@ async def query():
     time.sleep(1000)
 
 
+async def clean_up():
+    try:
+        await asyncio.sleep(1000)
+    finally:
+        time.sleep(1000)
+
+
+async def pass_on():
+    await clean_up()
+
+
+async def cancel():
+    task = asyncio.ensure_future(pass_on())
+    await asyncio.sleep(0)
+    task.cancel()
+    await task
+
+
 def descend(depth):
     return descend(depth - 1) if depth else never.wait()
 
@@ -104,6 +123,7 @@ def shapes():
     start("method", Report)
     start("generator", lambda: list(rows()))
     start("coroutine", lambda: asyncio.run(fetch()))
+    start("cancelled", lambda: asyncio.run(cancel()))
     start("deep", descend, 9000)
     start("wide é", größe_日本)
     vars(start("has a dictionary", never.wait))
@@ -137,6 +157,15 @@ def locks():
     last = cross(plain_lock, other_lock)
     ready()
     last.join()
+
+
+def handled():
+    signal.signal(signal.SIGUSR1, lambda *_: plain_lock.release())
+    plain_lock.acquire()
+    waiter = start("waiter", plain_lock.acquire)
+    settle()
+    ready()
+    waiter.join()
 
 
 def abandoned():
@@ -292,6 +321,12 @@ def forks():
         in_child()
         os._exit(0)
     os.wait()
+
+
+def nests():
+    module = __import__("_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters")
+    time.sleep(0.1)
+    module.run_string(module.create(), "import time\ndef inner(): time.sleep(0.2)\ninner()")
 
 
 def corrupt():
