@@ -267,8 +267,8 @@ enum python_outcome python_resolve(struct python *python, struct python_thread *
     enum python_outcome outcome = PYTHON_FINAL;
     if (!depth)
         outcome = explain_lack(python, thread, tid, reading.copy, failures != blockage_failures());
-    else if (has_spare_loop && seek_state(python, thread, tid) == PYTHON_AGAIN)
-        outcome = PYTHON_AGAIN;
+    else if (has_spare_loop)
+        outcome = seek_state(python, thread, tid);
 
     if (outcome == PYTHON_AGAIN)
         arrsetlen(python->frames, 1);

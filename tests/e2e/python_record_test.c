@@ -99,7 +99,7 @@ TEST(a_thread_is_followed_into_a_subinterpreter)
            python_program(), test_source("tests/targets/scenes.py"));
     const char *folded = test_read_file("out.folded");
     ck_assert_int_gt(stacks_count(folded, ";nests$"), 20);
-    ck_assert_int_gt(stacks_count(folded, "^\\[unread calls\\];<module>[^;]*;inner$"), 50);
+    ck_assert_int_gt(stacks_count(folded, "^\\[unread calls\\];<module>[^;]*;nested$"), 50);
 }
 
 TEST(page_faults_say_that_they_lack_python_frames)

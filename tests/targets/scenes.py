@@ -326,7 +326,7 @@ def forks():
 def nests():
     module = __import__("_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters")
     time.sleep(0.1)
-    module.run_string(module.create(), "import time\ndef inner(): time.sleep(0.2)\ninner()")
+    module.run_string(module.create(), "import time\ndef nested(): time.sleep(0.2)\nnested()")
 
 
 def corrupt():
