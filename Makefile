@@ -48,8 +48,8 @@ $(BUILD)/symbolize/opcodes.o $(BUILD)/lint/symbolize/opcodes.c.ok: FILE_FLAGS = 
 	2>/dev/null | grep -q fprintf_styled_ftype && echo -DOPCODES_HAVE_STYLES)
 
 # Each may include only those after it, which `make lint` checks.
-FOLDERS := cli daemon server inspect report flamegraph sampler target unwind store symbolize profile \
-	arch base
+FOLDERS := cli daemon server inspect report flamegraph sampler runtime target unwind store symbolize \
+	profile arch base
 LIBRARY_SOURCES := $(sort $(shell find $(filter-out cli,$(FOLDERS)) -name '*.c'))
 CLI_SOURCES := $(sort $(shell find cli -name '*.c'))
 ALL_SOURCES = $(LIBRARY_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES)

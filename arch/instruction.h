@@ -51,6 +51,7 @@ struct instruction {
     bool is_padding;
     bool is_landing_pad; /* it only marks a place where an indirect jump may arrive */
     bool uses_global;    /* its memory operand is at a fixed distance from the code */
+    int64_t global;      /* that distance, from the instruction's end */
 };
 
 struct instruction instruction_decode(const unsigned char *bytes, size_t size);

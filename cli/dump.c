@@ -181,6 +181,7 @@ int dump_command(int argc, char **argv)
     SCOPED(request_clear)
     struct request request = {.collection.capture = sampling_options_default().sampler};
     request.collection.search = &request.debug;
+    request.collection.goroutines = true;
     argp_parse(&parser, argc, argv, 0, NULL, &request);
 
     struct error error;

@@ -5,6 +5,7 @@
 #include "base/duration.h"
 #include "inspect/arguments/arguments.h"
 #include "inspect/global_string.h"
+#include "inspect/goroutine_dump.h"
 #include "inspect/wait_confirmation.h"
 #include "inspect/wait_graph.h"
 #include "inspect/wait_lengths.h"
@@ -136,6 +137,8 @@ void dump_collect_values(struct dump *dump, const struct inspected_process *proc
 {
     if (!process->threads)
         return;
+    if (options->goroutines && process->entry->is_target)
+        goroutine_dump_read(dump, process, options->search);
     if (process->entry->is_target)
         array_each(symbol, options->strings)
             arrput(process->entry->strings,

@@ -13,7 +13,7 @@ enum { DUMP_MOST_FOLLOWED = 64 };
 struct dump_collect_options {
     struct sampler_options capture; /* only `stop`, `children` and `kernel` */
     enum concurrent_sampler concurrent_sampler;
-    bool arguments;
+    bool arguments, goroutines;
     const char **strings; /* array: the symbols of global strings to read */
     const struct debug_search *search;
 };
@@ -22,6 +22,6 @@ struct dump_collect_options {
 struct dump *dump_collect(const pid_t *targets, const struct dump_collect_options *options,
                           struct error *error);
 
-/* One of its steps: reads the arguments and strings that the options ask for. */
+/* One of its steps: reads the arguments, strings and goroutines that the options ask for. */
 void dump_collect_values(struct dump *dump, const struct inspected_process *process,
                          const struct dump_collect_options *options);

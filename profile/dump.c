@@ -18,6 +18,7 @@ static void clear_process(struct dump_process *process)
     }
     arrfree(process->threads);
     arrfree(process->strings);
+    goroutines_destroy(process->goroutines);
 }
 
 void dump_clear_causes(struct dump *dump)

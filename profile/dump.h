@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "profile/dump_wait.h"
+#include "profile/goroutines.h"
 #include "profile/profile.h"
 
 struct dump_argument {
@@ -79,13 +80,14 @@ struct dump_string {
 struct dump_process {
     pid_t pid;
     const char *command;
-    bool is_target;              /* else it is here because a wait led to it */
-    const char *problem;         /* why its threads could not be read, or NULL */
-    struct dump_thread *threads; /* array, by tid */
-    struct dump_string *strings; /* array */
-    const char *frozen_by;       /* the folder of a cgroup, or NULL */
-    bool has_unread_threads;     /* they started while the others were read */
-    bool needs_signal;           /* every thread waits for good, unless a signal comes */
+    bool is_target;                /* else it is here because a wait led to it */
+    const char *problem;           /* why its threads could not be read, or NULL */
+    struct dump_thread *threads;   /* array, by tid */
+    struct dump_string *strings;   /* array */
+    const char *frozen_by;         /* the folder of a cgroup, or NULL */
+    struct goroutines *goroutines; /* NULL unless it is a Go program */
+    bool has_unread_threads;       /* they started while the others were read */
+    bool needs_signal;             /* every thread waits for good, unless a signal comes */
 };
 
 enum verdict {

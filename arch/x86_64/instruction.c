@@ -316,6 +316,7 @@ struct instruction instruction_decode(const unsigned char *bytes, size_t size)
     struct instruction instruction = classify(&decoder, form);
     instruction.length = decoder.length;
     instruction.uses_global = decoder.pc_relative;
+    instruction.global = decoder.pc_relative ? decoder.displacement : 0;
     instruction.is_padding = decoder.opcode == (decoder.map == MAP_ONE_BYTE ? 0x90 : 0x1f);
     instruction.is_landing_pad = /* endbr64 */
         decoder.map == MAP_0F && decoder.opcode == 0x1e && decoder.extension == 7;

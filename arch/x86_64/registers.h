@@ -26,7 +26,12 @@ enum {
     REGISTER_SP = REGISTER_RSP,
     REGISTER_PC = REGISTER_RIP,
     REGISTER_RESULT = REGISTER_RAX,
+    REGISTER_GO_G = REGISTER_R14,       /* in Go code, the current g */
+    REGISTER_GO_KEPT_SP = REGISTER_R12, /* while Go calls the vDSO, the sp from before */
 };
+
+/* The instruction that sets the latter: mov %rsp, %r12. */
+#define GO_KEEP_SP_CODE "\x49\x89\xe4"
 
 /* Bytes below sp that a function may use, and where an epilogue leaves what it has popped. */
 enum { RED_ZONE_SIZE = 128 };

@@ -80,6 +80,7 @@ struct findings findings_make(const struct dump *dump)
         arrput(findings.is_trouble, verdict);
     }
     findings.pile_up = find_pile_up(&findings);
+    findings.goroutines = goroutine_places_find(dump);
     return findings;
 }
 
@@ -87,5 +88,6 @@ void findings_clear(struct findings *findings)
 {
     places_clear(&findings->places);
     arrfree(findings->is_trouble);
+    arrfree(findings->goroutines);
     array_free_arrays(&findings->pile_up);
 }

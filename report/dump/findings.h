@@ -2,6 +2,7 @@
  * pile up with no known cause. */
 #pragma once
 
+#include "report/dump/goroutine_places.h"
 #include "report/dump/places.h"
 
 /* Fewer threads at one place may be chance. */
@@ -12,6 +13,7 @@ struct findings {
     struct places places;
     bool *is_trouble;     /* array, beside the dump's causes; the others are ordinary chains */
     thread_list *pile_up; /* array: the targets' held-up threads by place, if some are a crowd */
+    struct goroutine_place *goroutines; /* array */
 };
 
 struct findings findings_make(const struct dump *dump);

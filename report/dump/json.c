@@ -5,6 +5,7 @@
 #include "base/duration.h"
 #include "report/dump/crash.h"
 #include "report/dump/findings.h"
+#include "report/dump/goroutine_json.h"
 #include "report/dump/wait_text.h"
 #include "report/dump_report.h"
 
@@ -174,6 +175,6 @@ void dump_report_json(FILE *stream, const struct dump *dump)
     json_object_set_new(object, "ended_threads", ended_json(dump));
     json_object_set_new(object, "processes", processes);
     crash_add_json(object, dump);
-    json_dumpf(object, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    goroutine_json_write_report(stream, object, JSON_INDENT(2) | JSON_REAL_PRECISION(6), dump);
     fputc('\n', stream);
 }

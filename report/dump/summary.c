@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "report/dump/cause_text.h"
 #include "report/dump/crash.h"
+#include "report/dump/goroutine_text.h"
 #include "report/dump/mount_text.h"
 #include "report/dump/pile_up_text.h"
 #include "report/dump/verdict_text.h"
@@ -45,6 +46,7 @@ static void write_stuck(const struct dump_printer *printer)
     mount_text_write(printer);
     verdict_text_write_frozen(printer);
     pile_up_text_write(printer);
+    goroutine_text_write_headline(printer);
 }
 
 static void write_not_stuck(const struct dump_printer *printer)
@@ -54,6 +56,8 @@ static void write_not_stuck(const struct dump_printer *printer)
     bool pile_up_leads = does_pile_up_lead(findings);
     mount_text_write(printer);
     verdict_text_write_frozen(printer);
+    if (dump->verdict != VERDICT_STOPPED)
+        goroutine_text_write_headline(printer);
     if (pile_up_leads)
         pile_up_text_write(printer);
     if (dump->verdict == VERDICT_RUNNING)
@@ -62,6 +66,8 @@ static void write_not_stuck(const struct dump_printer *printer)
         verdict_text_write_stopped(printer);
     else if (dump->verdict == VERDICT_WAITING)
         verdict_text_write_waiting(printer);
+    if (dump->verdict == VERDICT_STOPPED)
+        goroutine_text_write_headline(printer);
     cause_text_write_trouble(printer);
     if (!pile_up_leads)
         pile_up_text_write(printer);
@@ -78,6 +84,7 @@ void summary_write(const struct dump_printer *printer)
         write_stuck(printer);
     else
         write_not_stuck(printer);
+    goroutine_text_write_notes(printer);
     verdict_text_write_needing_signal(printer);
     cause_text_write_ordinary(printer);
     if (printer->dump->watched)

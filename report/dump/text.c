@@ -1,6 +1,7 @@
 /* The text report: the summary, then each process's stacks, the interesting ones first. */
 #include "base/text.h"
 #include "base/array.h"
+#include "report/dump/goroutine_text.h"
 #include "report/dump/stack_order.h"
 #include "report/dump/stack_text.h"
 #include "report/dump/summary.h"
@@ -104,6 +105,7 @@ void dump_report_text(FILE *stream, const struct dump *dump, struct dump_style s
     bool has_paragraph = false;
     struct dump_printer printer = {stream, dump, style, &findings, &has_paragraph};
     summary_write(&printer);
+    goroutine_text_write_stacks(&printer);
     SCOPED(stack_order_free)
     struct stack_section *sections = stack_order_make(&findings, !style.full);
     array_each(section, sections)

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "report/dump/goroutine_text.h"
 #include "report/dump/pile_up_text.h"
 #include "report/dump/place_text.h"
 #include "report/dump/thread_selection.h"
@@ -111,7 +112,7 @@ void verdict_text_write_waiting(const struct dump_printer *printer)
                   "process";
     else if (dump->causes && dump->causes->kind == CAUSE_CYCLE)
         meaning = "threads wait for each other, though perhaps not for good";
-    else if (printer->findings->pile_up)
+    else if (printer->findings->pile_up || goroutine_text_has_trouble(printer))
         return;
     else if (is_incomplete(&dump->core))
         meaning = "no thread that was read is running";

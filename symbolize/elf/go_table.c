@@ -12,13 +12,14 @@
 #define FIRST_WORD(magic) (UINT64_C(0x0801) << 48 | (magic))
 
 enum {
-    FLAGS_OFFSET_GO_1_18 = 37,
-    FLAGS_OFFSET_GO_1_20 = 41,
     MODULE_DATA_TEXT_OFFSET = 176,
     FLAG_TOP_FRAME = 1,
     FLAG_WRITES_SP = 2,
     SEARCH_LIMIT = 256 << 20,
     FRAME_SIZES_LIMIT = 16 << 10, /* bytes for one function: about 3,000 returns */
+    VALUES_LIMIT = 256 << 10,     /* likewise for its other tables */
+    MOST_SEARCHED = 1 << 20,      /* functions, for a name; the runtime's come early */
+    LONGEST_PAIR = 20,            /* two varints */
 };
 
 struct header {
@@ -34,7 +35,12 @@ struct index_entry {
 };
 
 struct record {
-    uint32_t start, name, arguments, defer_return, frame_sizes;
+    uint32_t start, name, arguments, defer_return, frame_sizes, files, lines, table_count, unit;
+};
+
+/* Follows the record, after a line number from Go 1.20 on. */
+struct record_end {
+    uint8_t role, flags, padding, data_count;
 };
 
 static bool read_all(const struct module *module, uint64_t address, void *bytes, size_t size)
@@ -53,11 +59,14 @@ static struct go_table read_header(const struct module *module, uint64_t base, u
     return (struct go_table){
         .module = module,
         .function_count = header.function_count,
+        .header = base,
         .text = header.text,
         .names = base + header.names,
+        .units = base + header.units,
+        .files = base + header.files,
         .values = base + header.values,
         .functions = base + header.functions,
-        .flags_offset = header.magic == MAGIC_GO_1_18 ? FLAGS_OFFSET_GO_1_18 : FLAGS_OFFSET_GO_1_20,
+        .is_before_1_20 = header.magic == MAGIC_GO_1_18,
     };
 }
 
@@ -112,15 +121,23 @@ static bool read_function(const struct go_table *table, struct index_entry entry
                           struct go_function *function)
 {
     struct record record;
-    uint8_t flags;
+    struct record_end end;
     uint64_t address = table->functions + entry.record;
+    uint64_t end_address = address + sizeof record + (table->is_before_1_20 ? 0 : sizeof(int32_t));
     if (!read_all(table->module, address, &record, sizeof record) || record.start != entry.start ||
-        !read_all(table->module, address + table->flags_offset, &flags, sizeof flags))
+        !read_all(table->module, end_address, &end, sizeof end))
         return false;
     *function = (struct go_function){.start = {table->text + entry.start},
-                                     .is_top = flags & FLAG_TOP_FRAME,
-                                     .writes_sp = flags & FLAG_WRITES_SP,
-                                     .frame_sizes = record.frame_sizes};
+                                     .is_top = end.flags & FLAG_TOP_FRAME,
+                                     .writes_sp = end.flags & FLAG_WRITES_SP,
+                                     .role = end.role,
+                                     .frame_sizes = record.frame_sizes,
+                                     .files = record.files,
+                                     .lines = record.lines,
+                                     .unit = record.unit,
+                                     .extras = end_address + sizeof end,
+                                     .table_count = record.table_count,
+                                     .data_count = end.data_count};
     module_read(table->module, (struct file_address){table->names + record.name}, function->name,
                 sizeof function->name - 1);
     return function->name[0] != '\0';
@@ -155,23 +172,66 @@ bool go_table_find(const struct go_table *table, struct file_address address,
     return false;
 }
 
-/* The sizes are pairs: a zigzag-coded change, starting from -1, and the bytes of code for which the
- * result holds. A change of zero ends them. */
+void go_table_find_named(const struct go_table *table, const char *const *names, size_t count,
+                         struct go_function *functions)
+{
+    size_t missing = count;
+    for (uint64_t i = 0; i < table->function_count && i < MOST_SEARCHED && missing; i++) {
+        struct index_entry entry;
+        struct go_function function;
+        if (!read_all(table->module, table->functions + i * sizeof entry, &entry, sizeof entry))
+            return;
+        if (!read_function(table, entry, &function))
+            continue;
+        for (size_t j = 0; j < count; j++)
+            if (!*functions[j].name && !strcmp(function.name, names[j])) {
+                functions[j] = function;
+                missing--;
+            }
+    }
+}
+
+/* A table is pairs: a zigzag-coded change, starting from -1, and the bytes of code for which the
+ * result holds. A change of zero ends them, unless it is the first. */
+static bool find_value(const struct go_table *table, const struct go_function *function,
+                       uint32_t offset, struct file_address address, size_t limit, int32_t *value)
+{
+    uint8_t bytes[1024];
+    uint64_t reached = function->start.value, change, length;
+    uint32_t sum = UINT32_MAX;
+    bool is_first = true;
+    for (size_t done = 0; offset && done < limit;) {
+        struct file_address place = {table->values + offset + done};
+        size_t size = module_read(table->module, place, bytes, sizeof bytes);
+        struct span rest = {bytes, bytes + size};
+        while (size < sizeof bytes || span_size(rest) >= LONGEST_PAIR) {
+            if (!span_take_varint(&rest, &change) || (change == 0 && !is_first) ||
+                !span_take_varint(&rest, &length))
+                return false;
+            is_first = false;
+            sum += (uint32_t)(change & 1 ? ~(change >> 1) : change >> 1);
+            reached += length;
+            *value = (int32_t)sum;
+            if (address.value < reached)
+                return true;
+        }
+        done += (size_t)(rest.start - bytes);
+    }
+    return false;
+}
+
+bool go_table_value(const struct go_table *table, const struct go_function *function,
+                    uint32_t offset, struct file_address address, int32_t *value)
+{
+    return find_value(table, function, offset, address, VALUES_LIMIT, value);
+}
+
 bool go_table_frame_size(const struct go_table *table, const struct go_function *function,
                          struct file_address address, uint32_t *size)
 {
-    if (function->frame_sizes == 0)
-        return false;
-    uint8_t bytes[FRAME_SIZES_LIMIT];
-    struct file_address place = {table->values + function->frame_sizes};
-    struct span rest = {bytes, bytes + module_read(table->module, place, bytes, sizeof bytes)};
-    uint64_t reached = function->start.value, change, length;
-    *size = UINT32_MAX;
-    while (span_take_varint(&rest, &change) && change != 0 && span_take_varint(&rest, &length)) {
-        *size += (uint32_t)(change & 1 ? ~(change >> 1) : change >> 1);
-        reached += length;
-        if (address.value < reached)
-            return *size <= INT32_MAX;
-    }
-    return false;
+    int32_t value = -1;
+    bool is_found =
+        find_value(table, function, function->frame_sizes, address, FRAME_SIZES_LIMIT, &value);
+    *size = (uint32_t)value;
+    return is_found && value >= 0;
 }
