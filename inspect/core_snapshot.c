@@ -91,6 +91,20 @@ static void trim_copy(struct stack_reader *reader, struct inspected_thread *thre
     }
 }
 
+static void add_goroutine(struct stack_reader *reader, struct inspected_thread *thread)
+{
+    struct go_system_stack system = {0};
+    if (!go_system_stack_learn(&system, thread->remote, &thread->snapshot, &thread->walk))
+        return;
+    size_t count = thread->snapshot.range_count;
+    unsigned char *bytes = memory_resize(NULL, GO_LARGEST_GOROUTINE_COPY);
+    go_system_stack_copy(&system, thread->remote, &thread->snapshot, bytes,
+                         GO_LARGEST_GOROUTINE_COPY);
+    if (thread->snapshot.range_count == count)
+        free(bytes);
+    thread->walk = unwinder_walk(reader->unwinder, reader->code, &thread->snapshot);
+}
+
 static void read_stack(struct stack_reader *reader, struct inspected_thread *thread, bool is_jump)
 {
     struct snapshot *snapshot = &thread->snapshot;
@@ -106,6 +120,7 @@ static void read_stack(struct stack_reader *reader, struct inspected_thread *thr
         thread->walk = unwinder_walk(reader->unwinder, reader->code, snapshot);
     while (thread->walk.end == WALK_UNREADABLE && thread->walk.depth &&
            copy_more(reader, thread, thread->walk.missing_address));
+    add_goroutine(reader, thread);
 
     struct walk_frame *frames = memory_allocate(thread->walk.depth + 1, sizeof *frames);
     memcpy(frames, thread->walk.frames, thread->walk.depth * sizeof *frames);

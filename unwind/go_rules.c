@@ -29,13 +29,51 @@ static bool switches_stacks(const struct go_function *function)
                                    is_named(function, "time.now") || is_named(function, "gogo"));
 }
 
+static struct unwind_rule switch_rule(const struct go_table *table,
+                                      const struct go_function *function,
+                                      struct file_address address, enum switch_kind kind)
+{
+    uint32_t size;
+    if (!go_table_frame_size(table, function, address, &size))
+        return (struct unwind_rule){.kind = RULE_ROOT};
+    return (struct unwind_rule){RULE_ROOT, kind, .cfa_offset = (int64_t)size + WORD_SIZE};
+}
+
+/* These call the vDSO. Just after their prologue they put sp in a register, and leave it there. */
+static struct unwind_rule vdso_caller_rule(const struct go_table *table,
+                                           const struct go_function *function,
+                                           struct file_address address)
+{
+    unsigned char code[128];
+    size_t size = module_read(table->module, function->start, code, sizeof code);
+    const unsigned char *keep = memmem(code, size, GO_KEEP_SP_CODE, strlen(GO_KEEP_SP_CODE));
+    struct file_address kept = {keep ? function->start.value + (uint64_t)(keep - code) : 0};
+    if (!keep || address.value <= kept.value)
+        return (struct unwind_rule){.kind = RULE_ROOT};
+    return switch_rule(table, function, kept, SWITCH_KEEPS_SP);
+}
+
+/* After the others, such as mcall and morestack, the thread may take up another goroutine. */
+static struct unwind_rule root_rule(const struct go_table *table,
+                                    const struct go_function *function, struct file_address address)
+{
+    if (is_named(function, "runtime.systemstack"))
+        return switch_rule(table, function, address, SWITCH_SYSTEM_STACK);
+    if (is_named(function, "runtime.asmcgocall"))
+        return switch_rule(table, function, address, SWITCH_INTO_C);
+    if (is_named(function, "time.now") || is_named(function, "runtime.nanotime1") ||
+        is_named(function, "runtime.vgetrandom1"))
+        return vdso_caller_rule(table, function, address);
+    return (struct unwind_rule){.kind = RULE_ROOT};
+}
+
 static struct unwind_rule rule_in(const struct go_table *table, const struct go_function *function,
                                   struct file_address address)
 {
     if (go_function_ends_signal(function))
         return unwind_rule_for_signal_frame();
     if ((function->is_top && !is_named(function, "runtime.sigtramp")) || switches_stacks(function))
-        return (struct unwind_rule){.kind = RULE_ROOT};
+        return root_rule(table, function, address);
     uint32_t size;
     if (function->writes_sp || !go_table_frame_size(table, function, address, &size))
         return (struct unwind_rule){.kind = RULE_NONE};

@@ -1,5 +1,5 @@
 /* Unwind rules for Go code. They come before its .debug_frame, which marks no roots and is wrong
- * wherever the runtime switches stacks. A walk ends at such a switch. */
+ * wherever the runtime switches stacks. Such a switch is a root, but see go_switch.h. */
 #pragma once
 
 #include "symbolize/elf/go_table.h"

@@ -41,9 +41,17 @@ enum rule_kind {
     RULE_CLONE,       /* a root in the new thread, and compact in its parent */
 };
 
+/* How a root in Go's runtime left another stack, on which its CFA is `cfa_offset` above sp. */
+enum switch_kind {
+    SWITCH_NONE,
+    SWITCH_SYSTEM_STACK, /* that sp is saved in the goroutine */
+    SWITCH_INTO_C,       /* likewise, unless it was on the system stack already */
+    SWITCH_KEEPS_SP,     /* it is in a register */
+};
+
 struct unwind_rule {
     uint8_t kind;
-    uint8_t cfa_register;
+    uint8_t cfa_register; /* in a RULE_ROOT, an enum switch_kind instead */
     /* For each of preserved_registers: how many words below the CFA it is; 0 if it is unchanged. */
     uint8_t slots[PRESERVED_REGISTER_COUNT];
     union {
@@ -58,6 +66,11 @@ void unwind_rule_clear(struct unwind_rule *rule);
 static inline bool unwind_rule_is_signal_frame(const struct unwind_rule *rule)
 {
     return rule->kind == RULE_ROW && rule->row->is_signal_frame;
+}
+
+static inline enum switch_kind unwind_rule_switch_kind(const struct unwind_rule *rule)
+{
+    return rule->kind == RULE_ROOT ? rule->cfa_register : SWITCH_NONE;
 }
 
 /* The rule where a signal handler returns to. The caller clears it. */

@@ -17,11 +17,19 @@ struct snapshot_range {
     const unsigned char *bytes;
 };
 
+/* The goroutine that a thread on Go's system stack works for. One of the ranges has its stack. */
+struct snapshot_goroutine {
+    uint64_t address; /* of its g; 0 if there is none */
+    uint64_t saved_sp, stack_high;
+    bool is_thread_stale; /* what was known of the thread no longer holds */
+};
+
 struct snapshot {
     struct registers registers;
     struct snapshot_range ranges[SNAPSHOT_MAX_RANGES];
     size_t range_count;
     struct snapshot_range code; /* from the pc on; empty unless unwinder_wants_code() */
+    struct snapshot_goroutine goroutine;
 };
 
 /* False unless all `size` bytes were copied. */

@@ -53,7 +53,8 @@ struct walk unwinder_walk(struct unwinder *unwinder, struct code_map code,
                          end,
                          end == WALK_UNREADABLE ? walker.missing_address : 0,
                          walker.met_unknown_code,
-                         lacks_register};
+                         lacks_register,
+                         walker.go_switch};
 }
 
 void unwinder_keep_states(struct unwinder *unwinder, struct frame_state *states)

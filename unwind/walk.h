@@ -23,6 +23,12 @@ struct frame_state {
     bool interrupted; /* else it is in a call, and only preserved registers are its own */
 };
 
+/* The last frame in which Go's runtime may have left a goroutine's stack for the thread's. */
+struct go_switch {
+    size_t depth;          /* up to and with that frame; 0 if there is none */
+    uint64_t likely_gs[3]; /* one of them may point to a g of the thread */
+};
+
 struct walk {
     const struct walk_frame *frames; /* leaf first; borrowed until the next walk */
     size_t depth;                    /* 0 if the pc itself is in no known code */
@@ -34,4 +40,12 @@ struct walk {
     bool met_unknown_code;
     /* A register was unknown and could not be worked out, however the walk then ended. */
     bool lacks_register;
+
+    struct go_switch go_switch;
 };
+
+/* The frames up to a switch of stacks by Go's runtime, or else all. */
+static inline size_t walk_depth_before_switch(const struct walk *walk)
+{
+    return walk->go_switch.depth ?: walk->depth;
+}

@@ -1,6 +1,7 @@
 #include "unwind/walker.h"
 
 #include "unwind/expression.h"
+#include "unwind/go_switch.h"
 #include "unwind/inferred_rule.h"
 
 /* What a step gives when it has found the caller. */
@@ -8,6 +9,9 @@
 
 /* In code with no CFI, a frame pointer further above sp than this is taken to be other data. */
 enum { FRAME_POINTER_DISTANCE = 1 << 20 };
+
+/* The clock may be read on the system stack, which is then the second. */
+enum { MOST_SWITCHES = 2 };
 
 static inline bool read_word(struct walker *walker, uint64_t address, uint64_t *word)
 {
@@ -244,6 +248,27 @@ static bool is_new_thread(const struct walker *walker)
            walker->registers.values[REGISTER_RESULT] == 0;
 }
 
+/* The stack is whole without the goroutine's frames, so they are added only if they are whole too.
+ * Were a missing part reported, the sample would be retaken, and this work would be undercounted.
+ */
+static void follow_go_switch(struct walker *walker, const struct unwind_rule *rule)
+{
+    walker->go_switch = go_switch_describe(walker->depth, &walker->registers, walker->snapshot);
+    uint64_t cfa =
+        go_switch_find_cfa(rule, &walker->registers, walker->interrupted, walker->snapshot);
+    struct walker trial = *walker;
+    uint64_t return_address;
+    if (!cfa || trial.switches++ == MOST_SWITCHES ||
+        !read_word(&trial, cfa - WORD_SIZE, &return_address))
+        return;
+    trial.registers.known &= 1U << REGISTER_GO_G;
+    registers_set(&trial.registers, REGISTER_SP, cfa);
+    registers_set(&trial.registers, REGISTER_PC, return_address);
+    trial.interrupted = false;
+    if (walker_run(&trial) == WALK_ROOT)
+        *walker = trial;
+}
+
 static enum walk_end step(struct walker *walker, const struct code_region *region, uint64_t address)
 {
     const struct unwind_rule *rule =
@@ -254,6 +279,8 @@ static enum walk_end step(struct walker *walker, const struct code_region *regio
     case RULE_ROW:
         return step_by_row(walker, rule->row, region->bias);
     case RULE_ROOT:
+        if (unwind_rule_switch_kind(rule) != SWITCH_NONE)
+            follow_go_switch(walker, rule);
         return WALK_ROOT;
     case RULE_BEFORE_ROOT:
         walker->frames[walker->depth - 1].address++; /* so that it gets the root's name */

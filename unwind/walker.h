@@ -24,6 +24,8 @@ struct walker {
     uint64_t missing_address;
     bool met_unknown_code;
     struct frame_state *states; /* beside `frames`; NULL unless they are wanted */
+    struct go_switch go_switch;
+    unsigned switches; /* how many have been followed */
 };
 
 struct walker walker_start(struct code_map code, const struct snapshot *snapshot,

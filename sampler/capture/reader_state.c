@@ -63,6 +63,8 @@ bool reader_state_unwind(struct reader *reader, struct thread_capture *capture,
         return false;
     if (walk->met_unknown_code && address_space_refresh_sparingly(space, tid))
         *walk = walk_with_code(reader, capture, *snapshot);
+    if (go_system_stack_learn(&capture->plan.go, thread_capture_remote(capture), snapshot, walk))
+        capture->plan.is_go_news = true;
     return true;
 }
 

@@ -204,7 +204,8 @@ static void count_stop(struct reader *reader, struct thread_capture *capture,
 static bool is_beyond_event(const struct walk *walk)
 {
     return walk->depth > 0 &&
-           walk->frames[walk->depth - 1].sp - walk->frames[0].sp > PERF_STACK_LIMIT;
+           walk->frames[walk_depth_before_switch(walk) - 1].sp - walk->frames[0].sp >
+               PERF_STACK_LIMIT;
 }
 
 static void take_stop(struct reader *reader, struct thread_capture *capture,

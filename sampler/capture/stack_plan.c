@@ -55,6 +55,9 @@ size_t stack_plan_copy(const struct stack_plan *plan, struct remote remote,
     if (plan->second_stack && !reached_top)
         used += copy_range(plan, remote, plan->second_stack, SECOND_STACK_MARGIN, snapshot,
                            buffer + used, capacity - used);
+    snapshot->goroutine = (struct snapshot_goroutine){0};
+    if (go_system_stack_holds(&plan->go, sp))
+        used += go_system_stack_copy(&plan->go, remote, snapshot, buffer + used, capacity - used);
     return used;
 }
 
@@ -82,7 +85,12 @@ bool stack_plan_learn(struct stack_plan *plan, const struct snapshot *snapshot,
 {
     if (walk->depth == 0)
         return false;
-    uint64_t last_sp = walk->frames[walk->depth - 1].sp, missing = walk->missing_address;
+    if (plan->is_go_news) {
+        plan->is_go_news = false;
+        return true;
+    }
+    uint64_t last_sp = walk->frames[walk_depth_before_switch(walk) - 1].sp,
+             missing = walk->missing_address;
     if (walk->end == WALK_ROOT)
         learn_top(plan, last_sp + TOP_MARGIN);
     if (walk->end != WALK_UNREADABLE)

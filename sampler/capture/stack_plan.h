@@ -2,6 +2,7 @@
  * pause, so each thread's plan is learnt from its walks. A zeroed plan is a fresh one. */
 #pragma once
 
+#include "runtime/go/system_stack.h"
 #include "target/live/remote.h"
 #include "unwind/unwinder.h"
 
@@ -13,6 +14,8 @@ struct stack_plan {
     bool switches_stacks;  /* whole stacks end in different places: it runs coroutines */
     size_t copy_size;      /* how far to copy when the top is no guide */
     uint64_t second_stack; /* the lowest address needed on a second stack; 0 if none was */
+    struct go_system_stack go;
+    bool is_go_news; /* `go` was learnt from the last walk */
 };
 
 /* Fills the ranges of a snapshot that has its registers, using at most `capacity` bytes of
@@ -20,6 +23,7 @@ struct stack_plan {
 size_t stack_plan_copy(const struct stack_plan *plan, struct remote remote,
                        struct snapshot *snapshot, unsigned char *buffer, size_t capacity);
 
-/* True if the walk ran out of bytes, and a copy by the changed plan would have more of them. */
+/* True if the walk ran out of bytes or lacks its goroutine, and a copy by the changed plan would
+ * have more. */
 bool stack_plan_learn(struct stack_plan *plan, const struct snapshot *snapshot,
                       const struct walk *walk);

@@ -64,8 +64,9 @@ static struct walk walk_words(uint64_t pc, uint64_t fp, const uint64_t *words, s
     struct walker walker = walker_start((struct code_map){regions, COUNT_OF(regions)}, &snapshot,
                                         (struct rule_source){.find = find}, frames);
     enum walk_end end = walker_run(&walker);
-    return (struct walk){frames, walker.depth, end, walker.missing_address, walker.met_unknown_code,
-                         false};
+    return (struct walk){
+        frames, walker.depth,    end, walker.missing_address, walker.met_unknown_code,
+        false,  walker.go_switch};
 }
 
 static const struct {
