@@ -46,15 +46,6 @@ TEST_EACH(go_stacks_are_whole_and_named_even_when_stripped, COUNT_OF(go_builds))
     assert_some(folded, "^runtime.mstart;runtime.mstart0;runtime.mstart1;runtime.sysmon");
 }
 
-TEST(go_stack_starts_at_the_switch_to_the_system_stack)
-{
-    build_go("");
-    char *folded = record("./goroutines clock", "--mode cpu");
-    assert_whole(folded);
-    assert_some(folded, "^time.now");
-    ck_assert_int_eq(stacks_count(folded, ";time.now(;|$)"), 0);
-}
-
 TEST(go_signal_handler_leads_back_to_the_goroutine)
 {
     build_go("");

@@ -1,4 +1,4 @@
-// Keeps Go busy in the way that its argument names, or in all of them.
+// Keeps Go busy in the way that its argument names, or in all of them but "allocate".
 package main
 
 import (
@@ -35,6 +35,11 @@ func compute() { middle(0) }
 
 func clock() { time.Now() }
 
+var kept []*int
+
+// Each is large enough to come from the heap itself, on the system stack.
+func allocate() { kept = make([]*int, 5000) }
+
 func signal() { syscall.Tgkill(syscall.Getpid(), syscall.Gettid(), syscall.SIGWINCH) }
 
 func block() {
@@ -65,8 +70,9 @@ func main() {
 	runtime.GOMAXPROCS(2)
 	for name, work := range map[string]func(){
 		"compute": compute, "clock": clock, "block": block, "churn": churn, "signal": signal,
+		"allocate": allocate,
 	} {
-		if len(os.Args) < 2 || os.Args[1] == name {
+		if len(os.Args) < 2 && name != "allocate" || len(os.Args) > 1 && os.Args[1] == name {
 			go repeat(work)
 		}
 	}
