@@ -111,43 +111,45 @@ static bool take_wait_reasons(struct go_program *program, uint64_t address)
     return true;
 }
 
-/* Each global is found in the code of a function that every program has, or else in the one that
- * this calls where nothing is inlined. */
+/* Each global is found in the code of a function that every program has. A row with the same name
+ * as the next has that to fall back on. */
 static const struct {
-    const char *name, *users[2];
+    const char *name, *user;
     bool (*take)(struct go_program *program, uint64_t address);
 } globals[] = {
-    {"runtime.allgs", {"runtime.allgadd", "runtime.forEachG"}, take_goroutines},
-    {"runtime.firstmoduledata", {"runtime.findfunc", "runtime.modulesinit"}, take_module_data},
-    {"runtime.waitReasonStrings",
-     {"runtime.goroutineheader", "runtime.waitReason.String"},
-     take_wait_reasons},
+    {"runtime.allgs", "runtime.allgadd", take_goroutines},
+    {"runtime.firstmoduledata", "runtime.modulesinit", take_module_data},
+    {"runtime.waitReasonStrings", "runtime.goroutineheader", take_wait_reasons},
+    /* Where nothing is inlined. */
+    {"runtime.waitReasonStrings", "runtime.waitReason.String", take_wait_reasons},
 };
 
-enum { USERS = COUNT_OF(globals[0].users) };
-
-static bool find_global(struct go_program *program, size_t index, const struct go_function *users)
+static bool find_global(struct go_program *program, size_t row, const struct go_function *user)
 {
-    for (size_t i = 0; i < USERS; i++) {
-        SCOPED(array_free) uint64_t *addresses = list_globals(program, &users[i]);
-        array_each(address, addresses)
-            if (globals[index].take(program, *address))
-                return true;
-    }
+    SCOPED(array_free) uint64_t *addresses = list_globals(program, user);
+    array_each(address, addresses)
+        if (globals[row].take(program, *address))
+            return true;
     return false;
 }
 
 static bool find_globals(struct go_program *program, struct error *error)
 {
-    const char *names[COUNT_OF(globals) * USERS];
-    struct go_function users[COUNT_OF(names)] = {0};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        names[i] = globals[i / USERS].users[i % USERS];
-    go_table_find_named(&program->table, names, COUNT_OF(names), users);
+    const char *names[COUNT_OF(globals)];
+    struct go_function users[COUNT_OF(globals)] = {0};
     for (size_t i = 0; i < COUNT_OF(globals); i++)
-        if (!find_global(program, i, &users[i * USERS]))
+        names[i] = globals[i].user;
+    go_table_find_named(&program->table, names, COUNT_OF(names), users);
+    bool is_found = false;
+    for (size_t i = 0; i < COUNT_OF(globals); i++) {
+        is_found = is_found || find_global(program, i, &users[i]);
+        if (i + 1 < COUNT_OF(globals) && strcmp(globals[i].name, globals[i + 1].name) == 0)
+            continue;
+        if (!is_found)
             return error_set(error, "%s is missing, or is not as %s lays it out", globals[i].name,
                              program->version);
+        is_found = false;
+    }
     return true;
 }
 

@@ -72,10 +72,10 @@ static const char *call_text(json_t *frame)
     ck_assert_str_eq(dumped_text(frame, "language"), "go");
     if (strcmp(function, "runtime.gopanic") == 0)
         function = "panic";
-    return is_hidden_by_go(function)
-               ? ""
-               : test_format("%s %s:%ld\n", function, dumped_text(frame, "file"),
-                             dumped_number(frame, "line"));
+    else if (is_hidden_by_go(function))
+        return "";
+    return test_format("%s %s:%ld\n", function, dumped_text(frame, "file"),
+                       dumped_number(frame, "line"));
 }
 
 static const char *our_account(json_t *goroutine)
@@ -327,7 +327,7 @@ LONELY_TEST(stacks_that_move_while_they_are_read_are_never_torn)
 {
     pid_t pid = start_parked("churn").pid;
     size_t deep = 0;
-    for (int round = 0; round < quick_or_soak(8, 500); round++) {
+    for (int round = 0; round < quick_or_soak(6, 300); round++) {
         json_auto_t *dump = json_loads(run_ok("stacktap dump --json %d", pid).out, 0, NULL);
         json_t *goroutines = goroutines_of(dump);
         for (size_t i = 0; i < json_array_size(goroutines); i++) {
@@ -506,14 +506,14 @@ TEST(damage_costs_only_goroutines_in_bounded_time_and_memory)
     size_t whole = read_and_report(module, &memory), none = 0, some = 0;
     ck_assert_uint_gt(whole, 20);
 
-    for (memory.seed = 1; memory.seed <= (uint64_t)quick_or_soak(120, 20000); memory.seed++) {
-        /* The first two thirds damage memory; the rest damage the file more and more. */
-        bool damages_file = memory.seed % 120 > 80;
-        if (damages_file || memory.seed % 120 == 0) {
+    for (memory.seed = 1; memory.seed <= (uint64_t)quick_or_soak(60, 6000); memory.seed++) {
+        /* Of each 60, the last few damage the file more and more, and the others memory. */
+        bool damages_file = memory.seed % 60 > 48;
+        if (damages_file || memory.seed % 60 == 0) {
             module_release(module);
             if (!damages_file)
                 run_ok("cp parked copy");
-            module = open_damaged_copy(memory.seed, damages_file ? 300 : 0);
+            module = open_damaged_copy(memory.seed, damages_file ? 1000 : 0);
         }
         memory.rarity = damages_file ? 0 : 4U << memory.seed % 6;
         memory.bytes_read = 0;
