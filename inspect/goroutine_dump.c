@@ -75,10 +75,19 @@ static void describe_missing(const struct go_goroutine_reader *reader, struct er
                      reader->damaged);
 }
 
+/* Else a second look would show nothing. */
+static bool can_run(const struct job *job)
+{
+    array_each(thread, job->process->entry->threads)
+        if (!dump_state_is_stopped(thread->state))
+            return !job->remote.source;
+    return false;
+}
+
 static bool find_held_up(struct job *job)
 {
     bool has_any = false;
-    for (uint32_t i = 0; !job->remote.source && i < interner_count(&job->reader->groups); i++) {
+    for (uint32_t i = 0; i < interner_count(&job->reader->groups); i++) {
         const struct go_group *group = go_goroutine_reader_group(job->reader, i);
         arrput(job->is_held_up, goroutine_wait_holds_up(go_groups_wait(job->reader, group)));
         has_any |= arrlast(job->is_held_up);
@@ -102,7 +111,7 @@ static void answer_read(struct job *job, FILE *out)
                        kind == GO_PROGRAM_KNOWN && !job->reader ? GO_PROGRAM_UNREADABLE : kind);
     message_put_text(out, job->program.version);
     message_put_text(out, problem.message);
-    message_put_number(out, job->reader && find_held_up(job));
+    message_put_number(out, job->reader && can_run(job) && find_held_up(job));
 }
 
 static bool answer(void *context, const void *question, size_t size, FILE *out)

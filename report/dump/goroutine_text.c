@@ -118,6 +118,8 @@ static void write_still(const struct dump_printer *printer, const struct gorouti
         fprintf(printer->stream,
                 "  none of them ran in the next %s; dump again to see whether it lasts\n",
                 duration_show(second_look).text);
+    else
+        fputs("  this is one moment, so it may be only a brief queue\n", printer->stream);
 }
 
 /* Whether the ordinary places come before the verdict. */
