@@ -5,8 +5,11 @@
 #include "base/sorted.h"
 #include "runtime/go/groups.h"
 
-/* The last goroutine that is read may pass the reader's limit. */
-enum { MOST_FRAMES = 4 * GO_MOST_KEPT_FRAMES };
+/* The last goroutine that is read may pass the reader's limits. */
+enum {
+    MOST_FRAMES = 4 * GO_MOST_KEPT_FRAMES,
+    MOST_LISTED_FRAMES = GO_MOST_WALKED_FRAMES + MOST_FRAMES
+};
 
 /* Gives the position of each location's first frame, as an array. */
 static size_t *write_frames(FILE *out, const struct go_location *locations)
@@ -124,8 +127,10 @@ static void read_members(struct message *message, struct goroutine_group *groups
         groups[position].moved += message_number(message, true);
         arrput(groups[position].members, member);
     }
+    size_t listed = 0; /* JSON repeats a group's frames for each member */
     array_each(group, groups) {
-        message->is_malformed |= !group->members;
+        listed += arrlenu(group->members) * arrlenu(group->frames);
+        message->is_malformed |= !group->members || listed > MOST_LISTED_FRAMES;
         array_sort(group->members, by_id);
     }
 }

@@ -5,7 +5,7 @@
 #include "base/duration.h"
 #include "base/sorted.h"
 
-enum { MOST_ATTEMPTS = 8, MOST_WALKED_FRAMES = 16 << 20 };
+enum { MOST_ATTEMPTS = 8 };
 #define LONGEST_READING (20 * SECOND)
 
 /* Most parked goroutines use less than the first size. */
@@ -114,9 +114,9 @@ static const struct go_location *add_frame(struct reading *reading, uint64_t pc,
     struct go_locations *locations = &reading->reader->locations;
     struct go_group *group = reading->group;
     uint32_t number;
-    reading->walked_frames++;
     if (!go_locations_find(locations, pc, is_caller, &number))
         return NULL;
+    reading->walked_frames += arrlenu(locations->all[number].lines);
     group->frames[group->depth++] = number;
     return &locations->all[number];
 }
@@ -297,7 +297,7 @@ static struct thread_frame *list_thread_frames(const struct walk *threads)
 
 static bool has_room(const struct reading *reading)
 {
-    return reading->walked_frames < MOST_WALKED_FRAMES &&
+    return reading->walked_frames < GO_MOST_WALKED_FRAMES &&
            reading->kept_frames < GO_MOST_KEPT_FRAMES &&
            !go_locations_are_full(&reading->reader->locations);
 }
@@ -324,7 +324,7 @@ struct go_goroutine_reader *go_goroutine_reader_create(const struct go_program *
     struct reading reading = {reader, thread_frames, .group = group};
     array_each(address, addresses) {
         if (!has_room(&reading) || clock_now() > deadline)
-            reader->skipped += reader->skipped < SIZE_MAX;
+            reader->skipped++;
         else if (*address) /* the length grows just before the entry is stored */
             read_goroutine(&reading, *address);
     }

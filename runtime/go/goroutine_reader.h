@@ -12,7 +12,8 @@
 
 enum {
     GO_MOST_GOROUTINES = 2 << 20,
-    GO_MOST_KEPT_FRAMES = 1 << 20, /* in all groups, with inlined calls */
+    GO_MOST_WALKED_FRAMES = 16 << 20, /* in all goroutines, with inlined calls */
+    GO_MOST_KEPT_FRAMES = 1 << 20,    /* likewise in all groups */
     GO_NO_LOCATION = INT32_MAX,
 };
 
