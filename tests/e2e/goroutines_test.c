@@ -272,8 +272,11 @@ LONELY_TEST(work_in_c_stands_on_its_goroutine)
     const char *folded = recording_of(target_start("./calls_c busy").pid, BY_STOPS);
     long linked = stacks_count(folded, "^runtime.goexit;main.compute;main.step;main._Cfunc_work_in_"
                                        "c[^;]*;runtime.cgocall;runtime.asmcgocall;.*work_in_c$");
-    ck_assert_msg(linked > 20 && linked >= stacks_count(folded, ";work_in_c$") * 9 / 10, "%.3000s",
+    ck_assert_msg(linked > 10 && linked >= stacks_count(folded, ";work_in_c$") * 9 / 10, "%.3000s",
                   folded);
+    assert_some(folded, ";main.computeOther;.*;other_in_c$");
+    ck_assert_int_eq(
+        stacks_count(folded, ";main.compute;.*other_in_c|;main.computeOther;.*work_in_c"), 0);
 }
 
 LONELY_TEST(allocation_and_the_clock_stand_on_their_goroutines)

@@ -1,4 +1,5 @@
-// One goroutine is blocked in C, one in Go under a call from C, and with an argument one is busy in C.
+// One goroutine is blocked in C, and one in Go under a call from C. With an argument, two more take
+// turns on a thread, each busy in a C function of its own.
 // A line on its input makes it write runtime.Stack's account of them to stacks.txt.
 package main
 
@@ -20,6 +21,12 @@ __attribute__((noinline)) static void wait_in_c(void)
 __attribute__((noinline)) static void work_in_c(void)
 {
 	for (volatile int i = 0; i < 100000; i++)
+		continue;
+}
+
+__attribute__((noinline)) static void other_in_c(void)
+{
+	for (volatile int i = 0; i < 90000; i++)
 		continue;
 }
 
@@ -51,6 +58,15 @@ func step() { C.work_in_c() }
 func compute() {
 	for {
 		step()
+		runtime.Gosched()
+	}
+}
+
+//go:noinline
+func computeOther() {
+	for {
+		C.other_in_c()
+		runtime.Gosched()
 	}
 }
 
@@ -66,7 +82,9 @@ func main() {
 		runtime.Gosched()
 	}
 	if len(os.Args) > 1 {
+		runtime.GOMAXPROCS(1)
 		go compute()
+		go computeOther()
 	}
 	fmt.Println("ready")
 	for input := bufio.NewScanner(os.Stdin); input.Scan(); {
