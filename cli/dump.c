@@ -123,7 +123,8 @@ static const struct argp parser = {
     .parser = parse_option,
     .args_doc = "TARGET...\nCORE",
     .doc = "Say why a process is stuck: what each thread waits for and who holds it, then every "
-           "stack. No blocked thread is stopped. TARGET is a PID or an exact process name. "
+           "stack, and a Go program's goroutines. No blocked thread is stopped. TARGET is a PID or "
+           "an exact process name. "
            "CORE is a core file, also compressed by zstd, and its dump begins with the crash.\v"
            "Examples:\n"
            "  stacktap dump 1234\n"
@@ -185,6 +186,7 @@ int dump_command(int argc, char **argv)
     SCOPED(request_clear)
     struct request request = {.collection.capture = sampling_options_default().sampler};
     request.collection.search = &request.debug;
+    request.collection.goroutines = true;
     argp_parse(&parser, argc, argv, 0, NULL, &request);
 
     struct error error;

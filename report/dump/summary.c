@@ -4,6 +4,7 @@
 #include "report/dump/cause_text.h"
 #include "report/dump/crash.h"
 #include "report/dump/event_loop_text.h"
+#include "report/dump/goroutine_text.h"
 #include "report/dump/mount_text.h"
 #include "report/dump/pile_up_text.h"
 #include "report/dump/verdict_text.h"
@@ -46,6 +47,7 @@ static void write_stuck(const struct dump_printer *printer)
     mount_text_write(printer);
     verdict_text_write_frozen(printer);
     pile_up_text_write(printer);
+    goroutine_text_write_headline(printer);
 }
 
 static void write_not_stuck(const struct dump_printer *printer)
@@ -56,6 +58,8 @@ static void write_not_stuck(const struct dump_printer *printer)
     mount_text_write(printer);
     verdict_text_write_frozen(printer);
     event_loop_text_write(printer);
+    if (dump->verdict != VERDICT_STOPPED)
+        goroutine_text_write_headline(printer);
     if (pile_up_leads)
         pile_up_text_write(printer);
     if (dump->verdict == VERDICT_RUNNING)
@@ -64,6 +68,8 @@ static void write_not_stuck(const struct dump_printer *printer)
         verdict_text_write_stopped(printer);
     else if (dump->verdict == VERDICT_WAITING)
         verdict_text_write_waiting(printer);
+    if (dump->verdict == VERDICT_STOPPED)
+        goroutine_text_write_headline(printer);
     cause_text_write_trouble(printer);
     if (!pile_up_leads)
         pile_up_text_write(printer);
@@ -80,6 +86,7 @@ void summary_write(const struct dump_printer *printer)
         write_stuck(printer);
     else
         write_not_stuck(printer);
+    goroutine_text_write_notes(printer);
     verdict_text_write_needing_signal(printer);
     cause_text_write_ordinary(printer);
     if (printer->dump->watched)
