@@ -124,9 +124,8 @@ static bool answer(void *context, const void *question, size_t size, FILE *out)
     }
     if (!job->reader)
         return false;
-    array_each(goroutine, job->reader->goroutines)
-        if (job->is_held_up && job->is_held_up[goroutine->group])
-            go_goroutine_reader_check(job->reader, goroutine);
+    if (job->is_held_up)
+        go_goroutine_reader_look_again(job->reader, job->is_held_up);
     goroutine_message_write(out, job->reader);
     return true;
 }

@@ -60,6 +60,7 @@ void goroutine_message_write(FILE *out, const struct go_goroutine_reader *reader
         message_put_number(out, goroutine->id);
         message_put_number(out, goroutine->parent);
         message_put_number(out, goroutine->has_run);
+        message_put_number(out, goroutine->is_in_moving_queue);
     }
 }
 
@@ -124,7 +125,9 @@ static void read_members(struct message *message, struct goroutine_group *groups
          left && read_position(message, arrlenu(groups), &position); left--) {
         struct goroutine member = {.id = message_number(message, INT64_MAX)};
         member.parent = message_number(message, INT64_MAX);
-        groups[position].moved += message_number(message, true);
+        bool has_run = message_number(message, true);
+        groups[position].moved += has_run;
+        groups[position].in_moving_queue += message_number(message, true) || has_run;
         arrput(groups[position].members, member);
     }
     size_t listed = 0; /* JSON repeats a group's frames for each member */

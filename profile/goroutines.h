@@ -52,6 +52,7 @@ struct goroutine_group {
         *created_by;           /* an array of the `go` statement; empty for the first goroutine */
     struct goroutine *members; /* array, by id; never empty */
     size_t moved;              /* how many of those that were held up had run by a second look */
+    size_t in_moving_queue;    /* those, and any that wait for the same lock or channel */
 };
 
 struct goroutines {

@@ -9,6 +9,7 @@
 #include "target/live/open_files.h"
 #include "target/live/sockets.h"
 #include "target/live/system_call.h"
+#include "unwind/snapshot.h"
 
 /* What the describers of one dump look up once, and share. */
 struct wait_lookups {
@@ -24,14 +25,17 @@ struct waiter {
     struct wait_lookups *lookups;
     pid_t pid, tid;
     struct remote remote;
+    const struct snapshot *snapshot;
     struct system_call call; /* the original, if it was restarted */
     const struct system_call_traits *traits;
 };
 
+/* The copy of the stack comes first, since the call may have returned by now. */
 static inline bool waiter_read(const struct waiter *waiter, uint64_t address, void *bytes,
                                size_t size)
 {
-    return remote_read_all(waiter->remote, address, bytes, size);
+    return snapshot_read(waiter->snapshot, address, bytes, size) ||
+           remote_read_all(waiter->remote, address, bytes, size);
 }
 
 /* Adds a process to the holders. Only consecutive duplicates are dropped. */

@@ -140,6 +140,7 @@ struct dump_wait waits_describe(struct waits *waits, const struct inspected_proc
         .pid = process->entry->pid,
         .tid = entry->tid,
         .remote = thread->remote,
+        .snapshot = &thread->snapshot,
         .call =
             thread->remote.source ? thread->call : system_call_original(entry->tid, &thread->call),
     };

@@ -59,8 +59,32 @@ static const struct dump_frame *find_telling(const struct goroutine_group *group
 /* A dump keeps one copy of each text, so pointers can be compared. */
 struct place_key {
     const char *function, *file, *state;
-    uint32_t line, wait;
+    uint32_t line;
+    uint16_t wait, is_moving;
 };
+
+/* `keys` numbers the places from `first` on. */
+static void add_part(struct goroutine_place **places, size_t first, struct interner *keys,
+                     struct goroutine_place part)
+{
+    const struct goroutine_group *group = part.group;
+    const struct dump_frame *frame = part.frame ?: group->created_by;
+    struct place_key key = {frame ? frame->function : NULL,
+                            frame ? frame->file : NULL,
+                            group->wait == GOROUTINE_OTHER ? group->state : NULL,
+                            frame ? frame->line : 0,
+                            (uint16_t)group->wait,
+                            part.is_moving};
+    if (!part.count)
+        return;
+    size_t index = first + interner_add(keys, &key, sizeof key);
+    if (index >= arrlenu(*places)) {
+        arrput(*places, part);
+    } else {
+        (*places)[index].count += part.count;
+        (*places)[index].moved += part.moved;
+    }
+}
 
 static void add_places(struct goroutine_place **places, const struct dump_process *process)
 {
@@ -70,28 +94,26 @@ static void add_places(struct goroutine_place **places, const struct dump_proces
         if (group->is_runtime)
             continue;
         const struct dump_frame *frame = find_telling(group);
-        struct place_key key = {frame ? frame->function : NULL, frame ? frame->file : NULL,
-                                group->wait == GOROUTINE_OTHER ? group->state : NULL,
-                                frame ? frame->line : 0, group->wait};
-        size_t index = first + interner_add(&keys, &key, sizeof key);
-        if (index >= arrlenu(*places))
-            arrput(*places, ((struct goroutine_place){process, group, .frame = frame}));
-        (*places)[index].count += arrlenu(group->members);
-        (*places)[index].moved += group->moved;
+        add_part(
+            places, first, &keys,
+            (struct goroutine_place){process, group, frame, false,
+                                     .count = arrlenu(group->members) - group->in_moving_queue});
+        add_part(places, first, &keys,
+                 (struct goroutine_place){process, group, frame, true, group->in_moving_queue,
+                                          .moved = group->moved});
     }
 }
 
 static enum goroutine_standing standing_of(const struct goroutine_place *place)
 {
-    bool is_crowd = place->count >= CROWD, is_still = place->moved == 0;
-    if (goroutine_wait_is_lock(place->group->wait) && is_still)
+    bool is_lock = goroutine_wait_is_lock(place->group->wait);
+    if (is_lock && !place->is_moving)
         return GOROUTINES_STUCK_AT_LOCK;
-    if (goroutine_wait_is_lock(place->group->wait))
-        return is_crowd ? GOROUTINES_CONTENDING : GOROUTINES_ORDINARY;
-    /* A queue that moves is still a pile-up if most of it stood still. */
-    bool is_piled = place->count - place->moved >= CROWD && place->moved <= place->count / 2;
-    return goroutine_wait_holds_up(place->group->wait) && is_piled ? GOROUTINES_PILED_UP
-                                                                   : GOROUTINES_ORDINARY;
+    /* Senders that soon get their turn are only ahead of their receivers. */
+    size_t held_up = is_lock ? place->count : place->count - place->moved;
+    if (!goroutine_wait_holds_up(place->group->wait) || held_up < CROWD)
+        return GOROUTINES_ORDINARY;
+    return place->is_moving ? GOROUTINES_CONTENDING : GOROUTINES_PILED_UP;
 }
 
 static int rank_of(enum goroutine_standing standing)

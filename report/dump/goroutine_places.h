@@ -1,13 +1,14 @@
 /* Where a process's goroutines wait, for the summary: those that wait in one way at one line of the
- * program are taken together, whatever called it. */
+ * program are taken together, whatever called it. Those whose lock or channel moves are kept apart
+ * from the rest. */
 #pragma once
 
 #include "profile/dump.h"
 
 enum goroutine_standing {
-    GOROUTINES_STUCK_AT_LOCK, /* they wait for a lock, and did not run between two looks */
-    GOROUTINES_PILED_UP,      /* many cannot send, and did not run */
-    GOROUTINES_CONTENDING,    /* many wait for a lock that changes hands */
+    GOROUTINES_STUCK_AT_LOCK, /* they wait for locks that none got between two looks */
+    GOROUTINES_PILED_UP,      /* likewise, many cannot send */
+    GOROUTINES_CONTENDING,    /* many wait for a lock or a channel that moves */
     GOROUTINES_ORDINARY,      /* as idle or busy goroutines are, however many */
 };
 
@@ -15,6 +16,7 @@ struct goroutine_place {
     const struct dump_process *process;
     const struct goroutine_group *group; /* the first of those here */
     const struct dump_frame *frame;      /* the one to look at; NULL if they have none */
+    bool is_moving;
     size_t count, moved;
     enum goroutine_standing standing;
 };

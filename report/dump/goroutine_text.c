@@ -57,31 +57,18 @@ static void write_place(const struct dump_printer *printer, const struct gorouti
     write_phrase(printer->stream, place->group, place->count);
     if (place->frame)
         write_frame(printer->stream, ", in ", place->frame);
+    else if (place->group->created_by)
+        write_frame(printer->stream, ", started by ", place->group->created_by);
     fputc('\n', printer->stream);
-}
-
-static bool stands_still(const struct goroutine_place *place)
-{
-    return place->standing == GOROUTINES_STUCK_AT_LOCK || place->standing == GOROUTINES_PILED_UP;
-}
-
-static bool is_contending(const struct goroutine_place *place)
-{
-    return place->standing == GOROUTINES_CONTENDING;
-}
-
-static bool is_ordinary(const struct goroutine_place *place)
-{
-    return place->standing == GOROUTINES_ORDINARY;
 }
 
 /* An array. */
 static struct goroutine_place *select_places(const struct dump_printer *printer,
-                                             bool (*is_wanted)(const struct goroutine_place *))
+                                             enum goroutine_standing standing)
 {
     struct goroutine_place *places = NULL;
     array_each(place, printer->findings->goroutines)
-        if (is_wanted(place))
+        if (place->standing == standing)
             arrput(places, *place);
     return places;
 }
@@ -103,18 +90,14 @@ static void write_paragraph(const struct dump_printer *printer, const char *head
                 arrlenu(places) - listed);
 }
 
-static void write_still(const struct dump_printer *printer, const struct goroutine_place *places)
+static void write_still(const struct dump_printer *printer, enum goroutine_standing standing)
 {
-    write_paragraph(printer, places->standing == GOROUTINES_PILED_UP ? "PILE-UP" : "BLOCKED",
-                    places);
-    size_t moved = 0;
-    array_each(place, places)
-        moved += place->moved;
+    SCOPED(array_free) struct goroutine_place *places = select_places(printer, standing);
+    if (!places)
+        return;
+    write_paragraph(printer, standing == GOROUTINES_PILED_UP ? "PILE-UP" : "BLOCKED", places);
     int64_t second_look = places->process->goroutines->second_look;
-    if (second_look && moved)
-        fprintf(printer->stream, "  %zu of them ran in the next %s, so the queue does move\n",
-                moved, duration_show(second_look).text);
-    else if (second_look)
+    if (second_look)
         fprintf(printer->stream,
                 "  none of them ran in the next %s; dump again to see whether it lasts\n",
                 duration_show(second_look).text);
@@ -130,27 +113,35 @@ static bool is_large(const struct goroutine_place *ordinary)
 
 void goroutine_text_write_headline(const struct dump_printer *printer)
 {
-    SCOPED(array_free) struct goroutine_place *still = select_places(printer, stands_still);
-    SCOPED(array_free) struct goroutine_place *contending = select_places(printer, is_contending);
-    SCOPED(array_free) struct goroutine_place *ordinary = select_places(printer, is_ordinary);
-    if (still)
-        write_still(printer, still);
+    SCOPED(array_free)
+    struct goroutine_place *contending = select_places(printer, GOROUTINES_CONTENDING);
+    SCOPED(array_free)
+    struct goroutine_place *ordinary = select_places(printer, GOROUTINES_ORDINARY);
+    const struct goroutine_place *first = printer->findings->goroutines;
+    bool is_pile_first = first && first->standing == GOROUTINES_PILED_UP;
+    write_still(printer, is_pile_first ? GOROUTINES_PILED_UP : GOROUTINES_STUCK_AT_LOCK);
+    write_still(printer, is_pile_first ? GOROUTINES_STUCK_AT_LOCK : GOROUTINES_PILED_UP);
     if (contending) {
         write_paragraph(printer, "CONTENTION", contending);
-        fputs("  some have run since, so they are slowed but not stuck\n", printer->stream);
+        fputs("  their queues have moved since, so they are slowed but not stuck\n",
+              printer->stream);
     }
     if (is_large(ordinary))
-        write_paragraph(printer, still || contending ? "Other goroutines" : "Goroutines", ordinary);
+        write_paragraph(printer,
+                        goroutine_text_has_trouble(printer) ? "Other goroutines" : "Goroutines",
+                        ordinary);
 }
 
 bool goroutine_text_has_trouble(const struct dump_printer *printer)
 {
-    return printer->findings->goroutines && !is_ordinary(printer->findings->goroutines);
+    return printer->findings->goroutines &&
+           printer->findings->goroutines->standing != GOROUTINES_ORDINARY;
 }
 
 void goroutine_text_write_notes(const struct dump_printer *printer)
 {
-    SCOPED(array_free) struct goroutine_place *ordinary = select_places(printer, is_ordinary);
+    SCOPED(array_free)
+    struct goroutine_place *ordinary = select_places(printer, GOROUTINES_ORDINARY);
     if (ordinary && !is_large(ordinary))
         write_paragraph(printer,
                         goroutine_text_has_trouble(printer) ? "Other goroutines" : "Goroutines",

@@ -31,6 +31,7 @@ struct reading {
     struct go_goroutine_reader *reader;
     struct thread_frame *thread_frames; /* array, by sp */
     struct go_group *group;             /* being made, with room for UNWIND_MAX_DEPTH frames */
+    uint64_t object;                    /* of the goroutine being read */
     size_t walked_frames, kept_frames;
 
     /* Part of the stack being walked. */
@@ -136,6 +137,9 @@ static enum walk_end walk_saved(struct reading *reading, const struct g *g)
         sp += location->frame_size;
         if (!read_stack_word(reading, g, sp, &pc))
             return WALK_UNREADABLE;
+        /* An argument that outlasts a call is saved just above the return address. */
+        if (location->waits_on_argument)
+            read_stack_word(reading, g, sp + WORD_SIZE, &reading->object);
         is_caller = !location->is_injected;
     }
     return WALK_TOO_DEEP;
@@ -179,6 +183,7 @@ static enum walk_end walk_steadily(struct reading *reading, uint64_t address, st
     const struct go_program *program = reading->reader->program;
     for (int attempt = 0; attempt < MOST_ATTEMPTS && is_alive(g); attempt++) {
         reading->group->depth = 0;
+        reading->object = 0;
         if (g->status == GO_RUNNING)
             return walk_running(reading, g);
         enum walk_end end = walk_saved(reading, g);
@@ -234,7 +239,7 @@ static void read_goroutine(struct reading *reading, uint64_t address)
     group->created_at = number_or_none(&reader->locations, g.id == 1 ? 0 : g.created_at, true);
     group->start = number_or_none(&reader->locations, g.start, false);
     struct go_goroutine goroutine = {
-        address, g.id, g.parent, keep_group(reading), mark_of(&g), .has_run = false};
+        address, g.id, g.parent, keep_group(reading), mark_of(&g), .object = reading->object};
     arrput(reader->goroutines, goroutine);
 }
 
@@ -269,12 +274,23 @@ struct stack_place {
 
 DEFINE_ORDER(by_stack, struct stack_place, stack)
 
+/* Sorts the list, and clears entries that repeat. */
+static void drop_repeats(struct go_goroutine_reader *reader, uint64_t *addresses)
+{
+    array_sort(addresses, by_value);
+    for (size_t i = 1; i < arrlenu(addresses); i++) {
+        if (addresses[i] && addresses[i] == addresses[i - 1]) {
+            addresses[i - 1] = 0;
+            reader->damaged++;
+        }
+    }
+}
+
 /* A compressed core can only be read forwards. So this reads every g in order, which its reader
  * then has at hand, and puts them in the order of their stacks. */
 static void order_by_stack(const struct go_program *program, uint64_t *addresses)
 {
     SCOPED(array_free) struct stack_place *places = NULL;
-    array_sort(addresses, by_value);
     array_each(address, addresses) {
         struct g g;
         uint64_t stack = read_g(program, *address, &g) ? g.stack_low : 0;
@@ -314,6 +330,7 @@ struct go_goroutine_reader *go_goroutine_reader_create(const struct go_program *
         error_format(error, "the runtime's list of them is damaged");
         return NULL;
     }
+    drop_repeats(reader, addresses);
     if (program->remote.source)
         order_by_stack(program, addresses);
 
@@ -339,10 +356,20 @@ void go_goroutine_reader_destroy(struct go_goroutine_reader *reader)
     free(reader);
 }
 
-void go_goroutine_reader_check(const struct go_goroutine_reader *reader,
-                               struct go_goroutine *goroutine)
+void go_goroutine_reader_look_again(struct go_goroutine_reader *reader, const bool *is_wanted)
 {
-    struct g g;
-    goroutine->has_run =
-        !read_g(reader->program, goroutine->address, &g) || mark_of(&g) != goroutine->mark;
+    SCOPED(array_free) uint64_t *moving = NULL;
+    array_each(goroutine, reader->goroutines) {
+        struct g g;
+        goroutine->has_run =
+            is_wanted[goroutine->group] &&
+            (!read_g(reader->program, goroutine->address, &g) || mark_of(&g) != goroutine->mark);
+        if (goroutine->has_run && goroutine->object)
+            arrput(moving, goroutine->object);
+    }
+    array_sort(moving, by_value);
+    array_each(goroutine, reader->goroutines)
+        goroutine->is_in_moving_queue =
+            goroutine->has_run ||
+            (is_wanted[goroutine->group] && array_find(moving, &goroutine->object, by_value));
 }

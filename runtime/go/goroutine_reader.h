@@ -30,8 +30,9 @@ struct go_goroutine {
     uint64_t address;
     uint64_t id, parent; /* the latter is 0 if unknown */
     uint32_t group;
-    uint64_t mark; /* changes when it runs */
-    bool has_run;  /* see go_goroutine_reader_check() */
+    uint64_t mark;   /* changes when it runs */
+    uint64_t object; /* the lock's semaphore, or the channel that it sends on; or 0 */
+    bool has_run, is_in_moving_queue; /* see go_goroutine_reader_look_again() */
 };
 
 struct go_goroutine_reader {
@@ -57,6 +58,6 @@ go_goroutine_reader_group(const struct go_goroutine_reader *reader, uint32_t num
     return reader->groups.entries[number].bytes;
 }
 
-/* Looks at the goroutine again, and sets its `has_run`. */
-void go_goroutine_reader_check(const struct go_goroutine_reader *reader,
-                               struct go_goroutine *goroutine);
+/* Finds which goroutines have run since, and which wait on the same object as one that has.
+ * `is_wanted` has a flag for each group. */
+void go_goroutine_reader_look_again(struct go_goroutine_reader *reader, const bool *is_wanted);

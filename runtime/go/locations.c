@@ -37,6 +37,8 @@ static bool look_up(const struct go_program *program, struct go_location *locati
     location->leaves_go = function.writes_sp && !is_named(&function, "runtime.cgocallback");
     location->is_injected =
         is_named(&function, "runtime.asyncPreempt") || is_named(&function, "runtime.sigpanic");
+    location->waits_on_argument =
+        is_named(&function, "runtime.semacquire1") || is_named(&function, "runtime.chansend");
     address.value -= location->is_caller && address.value > function.start.value;
     location->lines = go_lines_find(&program->table, program->function_data, &function, address);
     return true;

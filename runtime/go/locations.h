@@ -13,10 +13,11 @@ struct go_location {
     uint64_t function_start; /* in the process */
     uint32_t frame_size;
     bool has_frame_size;
-    bool is_top;           /* the function that a goroutine returns to */
-    bool leaves_go;        /* its frame size holds only at the place where it saved sp */
-    bool is_injected;      /* a signal handler made the goroutine call it */
-    struct go_line *lines; /* array, never empty */
+    bool is_top;            /* the function that a goroutine returns to */
+    bool leaves_go;         /* its frame size holds only at the place where it saved sp */
+    bool is_injected;       /* a signal handler made the goroutine call it */
+    bool waits_on_argument; /* its first is a semaphore or a channel, which it needs on waking */
+    struct go_line *lines;  /* array, never empty */
 };
 
 /* Start with only `program` set. */

@@ -210,6 +210,20 @@ TEST(stuck_locks_are_told_from_busy_ones)
     assert_contains(busy, " goroutines wait to lock a mutex, in main.contend");
 }
 
+LONELY_TEST(each_lock_and_channel_is_judged_by_itself)
+{
+    struct child locks = start_parked("shared-line");
+    const char *text = text_of(locks.pid);
+    assert_starts(text, test_format("BLOCKED: 2 goroutines wait to lock a mutex, in "
+                                    "main.(*account).take (%s)\n  none of them ran",
+                                    place_of("takes")));
+    assert_contains(text, "\nCONTENTION: ");
+    kill(locks.pid, SIGKILL);
+    text = text_of(target_start("./parked back-pressure").pid);
+    assert_starts(text, "PILE-UP: 12 goroutines wait to send");
+    assert_contains(text, "\nCONTENTION: 1");
+}
+
 TEST(an_idle_server_is_not_called_sick)
 {
     build("idle_server", STRIPPED);
@@ -288,11 +302,6 @@ LONELY_TEST(allocation_and_the_clock_stand_on_their_goroutines)
         stacks_count(folded, "^runtime.goexit;[^;]+;main.repeat;main.clock;time.Now;.*time.now");
     ck_assert_msg(linked > 20 && linked > 10 * stacks_count(folded, "^time.now"), "%.3000s",
                   folded);
-    /* A perf event holds only the system stack, which is then whole by itself. */
-    if (run("stacktap record --stop never -d 200ms -o events.folded %d", clock.pid).status == 0) {
-        assert_some(test_read_file("events.folded"), "^time.now;");
-        assert_share(test_read_file("events.folded"), "^\\[truncated\\]", 0);
-    }
     kill(clock.pid, SIGKILL);
 
     folded = recording_of(target_start("./goroutines allocate").pid, BY_STOPS);
@@ -301,6 +310,16 @@ LONELY_TEST(allocation_and_the_clock_stand_on_their_goroutines)
         folded, test_format("^runtime.goexit;[^;]+;main.repeat;main.allocate;.*;%s", growth));
     ck_assert_msg(linked > 0 && stacks_count(folded, test_format("^%s", growth)) <= linked / 4,
                   "%.3000s", folded);
+}
+
+LONELY_TEST(a_perf_event_on_the_system_stack_is_whole_by_itself)
+{
+    require_perf();
+    build("goroutines", STRIPPED);
+    const char *folded =
+        recording_of(target_start("./goroutines clock").pid, "--stop never -d 200ms");
+    assert_some(folded, "^time.now;");
+    assert_share(folded, "^\\[truncated\\]", 0);
 }
 
 static bool has_function(json_t *goroutine, const char *function)

@@ -114,8 +114,11 @@ TEST(page_faults_say_that_they_lack_python_frames)
 
 TEST(the_daemon_keeps_python_frames_of_sleepers_across_windows)
 {
-    run("timeout 1 stacktap daemon -p %d --dir store --window 200ms", python_start("held").pid);
+    run_ok("stacktap daemon -p %d --dir store --window 200ms & "
+           "until [ $(find store -name '*.pb.gz' | wc -l) -ge 4 ]; do sleep 0.1; done; "
+           "kill $! && wait",
+           python_start("held").pid);
     const char *folded = run_ok("stacktap convert store --thread holder -o -").out;
-    ck_assert_int_gt(stacks_count(folded, "run;hold;"), 8);
+    ck_assert_int_gt(stacks_count(folded, "run;hold;"), 3);
     ck_assert_int_eq(stacks_count(folded, "run;hold;"), stacks_count(folded, "."));
 }

@@ -169,6 +169,14 @@ func contend(lock *sync.Mutex) {
 	}
 }
 
+func audit(a *account, length time.Duration) {
+	for {
+		a.take()
+		time.Sleep(length)
+		a.lock.Unlock()
+	}
+}
+
 func allStacks(size int) string {
 	text := make([]byte, size)
 	return string(text[:runtime.Stack(text, true)])
@@ -215,6 +223,23 @@ func main() {
 		for atomic.LoadInt64(&turns) == 0 {
 			runtime.Gosched()
 		}
+	case "shared-line":
+		deadlock()
+		awaitParked()
+		var busy account
+		repeat(100, func() { go audit(&busy, 5*time.Millisecond) })
+		go contend(&busy.lock)
+		time.Sleep(10 * time.Millisecond)
+	case "back-pressure":
+		events, unread := make(chan int), make(chan int)
+		repeat(12, func() { go publish(unread) })
+		repeat(2000, func() { go publish(events) })
+		go func() {
+			for range events {
+				time.Sleep(10 * time.Millisecond)
+			}
+		}()
+		time.Sleep(50 * time.Millisecond)
 	case "contend":
 		var lock sync.Mutex
 		repeat(30, func() { go contend(&lock) })
