@@ -41,7 +41,7 @@ static const struct argp_option options[] = {
     {"watch", FIELD_KEY(request, collection.capture.duration), "TIME", 0,
      "Sample for TIME first, and say which threads never moved, are busy or are starved", 0},
     {"full", FIELD_KEY(request, full), NULL, 0, "Fold no frames away", 0},
-    {"frames", KEY_FRAMES, "WHICH", 0, VIEW_OPTIONS_FRAMES_HELP, 0},
+    {"frames", KEY_FRAMES, "FRAMES", 0, VIEW_OPTIONS_FRAMES_HELP, 0},
     {"check", FIELD_KEY(request, check), NULL, 0,
      "Exit with status 3 on a deadlock, an abandoned lock or a crash", 0},
     {"exe", FIELD_KEY(request, core.program), "FILE", 0, "The core's program, if it has moved", 0},

@@ -16,7 +16,7 @@ static const struct argp_option options[] = {
     {"ignore", OPTION_IGNORE, "RE", 0, "Drop stacks with a matching function", 0},
     {"lines", FIELD_KEY(view_options, lines), NULL, 0, "Show frames as name (file:line)", 0},
     {"no-inline", FIELD_KEY(view_options, no_inline), NULL, 0, "Leave inlined calls out", 0},
-    {"frames", OPTION_FRAMES, "WHICH", 0, VIEW_OPTIONS_FRAMES_HELP, 0},
+    {"frames", OPTION_FRAMES, "FRAMES", 0, VIEW_OPTIONS_FRAMES_HELP, 0},
     {0},
 };
 

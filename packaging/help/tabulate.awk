@@ -20,6 +20,7 @@ BEGIN {
     completion["USER"] = "users"
     completion["FORMAT"] = "words svg pprof folded speedscope trace callgrind"
     completion["WHICH"] = "words running all never"
+    completion["FRAMES"] = "words mixed native language all"
     completion["MODE"] = "words wall cpu queued runnable wait blame"
     completion["COLOUR"] = "words yellow blue green grey"
     completion["PALETTE"] = "words hot mem io wakeup chain java js perl red green blue aqua " \
