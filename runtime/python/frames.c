@@ -64,10 +64,11 @@ static enum python_copy_end step(struct python_memory memory, struct cursor *cur
     if (layout->minor == 11 &&
         python_number(memory, frame.address + layout->at[PY_FRAME_IS_ENTRY], 1)) {
         uint64_t outer = python_field(memory, cursor->cframe, PY_CFRAME_PREVIOUS);
-        /* A call that has only just begun may still show the frame of an earlier one. And a
-         * generator that an exception is thrown through is in the chain, with its flag from when it
-         * last ran. */
-        if (!cursor->frame || cursor->frame == python_field(memory, outer, PY_CFRAME_FRAME)) {
+        /* A call that has only just begun may still show the frame of an earlier one, such as a
+         * generator's that has no caller now. And a generator that an exception is thrown through
+         * is in the chain, with its flag from when it last ran. */
+        if (cursor->frame == python_field(memory, outer, PY_CFRAME_FRAME) ||
+            (!cursor->frame && owner != OWNED_BY_GENERATOR)) {
             *(*next)++ = (struct python_frame){.address = cursor->cframe};
             cursor->cframe = outer;
         } else if (owner != OWNED_BY_GENERATOR) {
