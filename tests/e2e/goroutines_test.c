@@ -149,7 +149,7 @@ static void assert_equals_runtime_stack(json_t *dump, size_t fewest)
 static const char *const builds[] = {
     "",
     STRIPPED,
-    "-buildmode=pie " STRIPPED,
+    "-buildmode=pie -ldflags='-s -w'",
     "-buildmode=pie -ldflags='-s -w -linkmode=external'",
 };
 
@@ -523,7 +523,6 @@ TEST(damage_costs_only_goroutines_in_bounded_time_and_memory)
 {
     pid_t pid = start_parked("publish 20").pid;
     struct damaged_memory memory = {{read_damaged}, .real = remote_open_direct(pid)};
-    SCOPED(fd_close) int mem_fd = memory.real.mem_fd;
     run_ok("cp parked copy");
     struct module *module = open_damaged_copy(0, 0);
     size_t whole = read_and_report(module, &memory), none = 0, some = 0;
@@ -548,5 +547,6 @@ TEST(damage_costs_only_goroutines_in_bounded_time_and_memory)
         some += count > 0 && count != whole;
     }
     module_release(module);
+    close(memory.real.mem_fd);
     ck_assert_msg(none > 0 && some > 0, "%zu read none, and %zu some", none, some);
 }
