@@ -198,8 +198,9 @@ static struct legend_kinds find_legend_kinds(const struct picture *picture)
 static void write_kinds(struct flow *flow, unsigned kinds, const char *state, const char *class)
 {
     static const char *const words[PAINT_GROUP] = {
-        [PAINT_PROGRAM] = "program", [PAINT_LIBRARY] = "library", [PAINT_JIT] = "JIT",
-        [PAINT_PYTHON] = "Python",   [PAINT_KERNEL] = "kernel",   [PAINT_WAKER] = "waker"};
+        [PAINT_PROGRAM] = "program", [PAINT_LIBRARY] = "library",      [PAINT_JIT] = "JIT",
+        [PAINT_PYTHON] = "Python",   [PAINT_KERNEL] = "kernel",        [PAINT_WAKER] = "waker",
+        [PAINT_JAVA] = "Java",       [PAINT_JAVASCRIPT] = "JavaScript"};
     if (!kinds)
         return;
     /* Bold letters are wider, which a short word has no slack for. */

@@ -113,15 +113,20 @@ enum paint_kind paint_kind(const struct picture *picture, uint32_t frame)
         return PAINT_JIT;
     if (code->kind == CODE_PYTHON)
         return PAINT_PYTHON;
+    if (code->kind == CODE_JAVA)
+        return PAINT_JAVA;
+    if (code->kind == CODE_JAVASCRIPT)
+        return PAINT_JAVASCRIPT;
     return code->kind == CODE_LIBRARY ? PAINT_LIBRARY : PAINT_PROGRAM;
 }
 
 const char *paint_kind_class(enum paint_kind kind)
 {
     static const char *const classes[PAINT_KIND_COUNT] = {
-        [PAINT_PROGRAM] = "program",     [PAINT_LIBRARY] = "library", [PAINT_JIT] = "jit",
-        [PAINT_KERNEL] = "kernel",       [PAINT_WAKER] = "waker",     [PAINT_GROUP] = "group",
-        [PAINT_TRUNCATED] = "truncated", [PAINT_PYTHON] = "python"};
+        [PAINT_PROGRAM] = "program",      [PAINT_LIBRARY] = "library", [PAINT_JIT] = "jit",
+        [PAINT_KERNEL] = "kernel",        [PAINT_WAKER] = "waker",     [PAINT_GROUP] = "group",
+        [PAINT_TRUNCATED] = "truncated",  [PAINT_PYTHON] = "python",   [PAINT_JAVA] = "java",
+        [PAINT_JAVASCRIPT] = "javascript"};
     return classes[kind];
 }
 

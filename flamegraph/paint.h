@@ -12,6 +12,8 @@ enum paint_kind {
     PAINT_LIBRARY,
     PAINT_JIT,
     PAINT_PYTHON,
+    PAINT_JAVA,
+    PAINT_JAVASCRIPT,
     PAINT_KERNEL,
     PAINT_WAKER,
     PAINT_GROUP, /* a root or a thread */

@@ -39,13 +39,15 @@ static enum hue java_hue(const struct view_frame *frame)
 {
     if (frame->mark == MARK_INLINED)
         return AQUA;
-    return frame->kind == CODE_JIT || is_java(frame->label) ? GREEN : native_hue(frame);
+    return frame->kind == CODE_JIT || frame->kind == CODE_JAVA || is_java(frame->label)
+               ? GREEN
+               : native_hue(frame);
 }
 
 static enum hue js_hue(const struct view_frame *frame)
 {
     const char *slash = strchr(frame->label, '/');
-    if (slash && strstr(slash, ".js"))
+    if (frame->kind == CODE_JAVASCRIPT || (slash && strstr(slash, ".js")))
         return GREEN;
     bool is_builtin = strchr(frame->label, ':') && !strstr(frame->label, "::");
     return frame->kind == CODE_JIT || is_builtin ? AQUA : native_hue(frame);

@@ -6,6 +6,7 @@
 
 #include "inspect/dump_frames.h"
 #include "inspect/language_frames.h"
+#include "inspect/runtime_locks.h"
 #include "sampler/capture/stack_plan.h"
 #include "sampler/naming.h"
 
@@ -20,6 +21,7 @@ enum { FIRST_RESTART = 512, LAST_RESTART = 516 };
 
 struct stack_reader {
     struct unwinder *unwinder;
+    struct runtime *runtime;
     struct code_map code;
     uint64_t kept, frames, copied;
 };
@@ -103,7 +105,8 @@ static void add_goroutine(struct stack_reader *reader, struct inspected_thread *
                          GO_LARGEST_GOROUTINE_COPY);
     if (thread->snapshot.range_count == count)
         free(bytes);
-    thread->walk = unwinder_walk(reader->unwinder, reader->code, &thread->snapshot);
+    thread->walk =
+        runtime_walk(reader->runtime, thread->entry->tid, reader->unwinder, &thread->snapshot);
 }
 
 static void read_stack(struct stack_reader *reader, struct inspected_thread *thread, bool is_jump)
@@ -118,7 +121,8 @@ static void read_stack(struct stack_reader *reader, struct inspected_thread *thr
     if (unwinder_wants_code(reader->unwinder, reader->code, pc))
         copy_range(reader, thread->remote, &snapshot->code, pc, SNAPSHOT_CODE_SIZE);
     do
-        thread->walk = unwinder_walk(reader->unwinder, reader->code, snapshot);
+        thread->walk =
+            runtime_walk(reader->runtime, thread->entry->tid, reader->unwinder, snapshot);
     while (thread->walk.end == WALK_UNREADABLE && thread->walk.depth &&
            copy_more(reader, thread, thread->walk.missing_address));
     add_goroutine(reader, thread);
@@ -131,20 +135,25 @@ static void read_stack(struct stack_reader *reader, struct inspected_thread *thr
     trim_copy(reader, thread);
 }
 
-static void read_language(struct stack_reader *reader, struct dump *dump, struct python *python,
+static void read_language(struct stack_reader *reader, struct dump *dump,
                           struct inspected_thread *thread)
 {
     pid_t tid = thread->entry->tid;
-    python_prepare(python, &thread->python, tid);
-    size_t room = thread->python.plan.layout ? PYTHON_MOST_FRAMES : 0;
+    runtime_prepare(reader->runtime, &thread->runtime, tid);
+    struct python_plan plan = thread->runtime.python.plan;
+    size_t room = plan.layout ? PYTHON_MOST_FRAMES : 0;
     SCOPED(pointer_free)
     struct python_frame *frames = memory_resize(NULL, (room + 1) * sizeof *frames);
-    struct python_reading reading = {
-        .copy = python_frames_copy(thread->python.plan, thread->remote, frames, room)};
+    struct runtime_reading reading = {&thread->snapshot, &thread->walk,
+                                      .python.copy =
+                                          python_frames_copy(plan, thread->remote, frames, room)};
     struct language_stack stack;
-    python_resolve(python, &thread->python, tid, &thread->walk, reading, &stack);
+    runtime_resolve(reader->runtime, &thread->runtime, tid, reading, &stack);
     language_frames_keep(dump, thread, &stack);
-    reader->frames += reading.copy.count;
+    reader->frames += MAX(reading.python.copy.count, stack.depth);
+    if (system_call_may_be_futex(&thread->call))
+        thread->runtime_wait =
+            runtime_wait_of(reader->runtime, &thread->runtime, tid, thread->call.arguments[0]);
 }
 
 static bool has_room(const struct stack_reader *reader)
@@ -221,7 +230,7 @@ static struct inspected_process list_threads(struct dump *dump, const struct cor
                .is_target = true,
                .has_unread_threads = notes->is_partial}));
     struct inspected_process process = {dump->processes, .space = core->space,
-                                        .python = python_create(core->space)};
+                                        .runtime = runtime_create(core->space)};
     const char *name = dump_text(dump, "%s", notes->name); /* a core has no names of threads */
     array_each(saved, notes->threads) {
         struct inspected_thread thread = {.remote = address_space_remote(core->space, saved->tid),
@@ -246,16 +255,22 @@ struct inspected_process core_snapshot_take(struct dump *dump, struct core_proce
 {
     struct inspected_process process = list_threads(dump, core);
     OWNED(unwinder) *unwinder = unwinder_create();
-    struct stack_reader reader = {unwinder, .code = address_space_code(core->space)};
+    struct stack_reader reader = {unwinder, process.runtime,
+                                  .code = address_space_code(core->space)};
     array_each(thread, process.threads) {
         bool is_signalled = thread->entry->tid == dump->signal.tid;
         if (!is_signalled && !has_room(&reader)) {
             dump->core.is_partly_read = true;
         } else if (!core->notes.threads[thread - process.threads].stopped.is_foreign) {
             read_stack(&reader, thread, is_signalled && dump->signal.is_jump);
-            read_language(&reader, dump, process.python, thread);
+            read_language(&reader, dump, thread);
         }
     }
+    SCOPED(array_free) struct inspected_thread **all = NULL;
+    array_each(thread, process.threads)
+        arrput(all, thread);
+    runtime_locks_open(process.runtime, all);
+    process.entry->is_collecting = runtime_is_collecting(process.runtime, process.entry->pid);
     name_frames(dump, &process, search);
     array_each(thread, process.threads)
         if (thread->call.number == SYS_restart_syscall)
@@ -273,5 +288,5 @@ void core_snapshot_clear(struct inspected_process *process)
             free((void *)thread->snapshot.ranges[i].bytes);
     }
     arrfree(process->threads);
-    python_destroy(process->python);
+    runtime_destroy(process->runtime);
 }

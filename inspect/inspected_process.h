@@ -3,7 +3,7 @@
 #pragma once
 
 #include "profile/dump.h"
-#include "runtime/python/python.h"
+#include "runtime/runtime.h"
 #include "target/glibc_objects.h"
 #include "target/live/system_call.h"
 
@@ -11,6 +11,12 @@
 struct found_lock {
     struct glibc_object object; /* of kind WAIT_NONE if it was not looked at, or was not settled */
     struct dump_holder holder;  /* zero if there is none, or it is unknown */
+    bool changes_hands;
+};
+
+/* Likewise for a Java lock. */
+struct runtime_lock {
+    pid_t holder; /* see runtime_holder() */
     bool changes_hands;
 };
 
@@ -30,7 +36,9 @@ struct inspected_thread {
     uint64_t arrivals;        /* its times on a CPU, if it was read while blocked; else 0 */
     struct found_lock lock;
     bool is_outdated; /* and is to be read again */
-    struct python_thread python;
+    struct runtime_thread runtime;
+    struct runtime_wait runtime_wait; /* read just after its stack */
+    struct runtime_lock runtime_lock;
     struct placed_frame *language; /* array, innermost first */
     bool is_language_cut;
 };
@@ -39,5 +47,5 @@ struct inspected_process {
     struct dump_process *entry;
     struct address_space *space;
     struct inspected_thread *threads; /* array, parallel to the entry's */
-    struct python *python;
+    struct runtime *runtime;
 };

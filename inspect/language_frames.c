@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "inspect/idle_runtime.h"
 
 void language_frames_keep(struct dump *dump, struct inspected_thread *thread,
                           const struct language_stack *stack)
@@ -34,17 +35,22 @@ static bool is_in_event_loop_task(const struct inspected_thread *thread)
 
 struct merger {
     enum frames_choice choice;
+    enum code_kind language;
     const char *interpreter;   /* its module, or NULL */
     bool keeps_all;            /* for now */
     struct dump_frame *merged; /* array */
 };
 
 /* `frames` is one native frame with the calls inlined into it. */
-static void add_native(struct merger *merger, struct dump_frame *frames, size_t count)
+static void add_native(struct merger *merger, struct dump_frame *frames, size_t count,
+                       bool runs_language)
 {
     const struct dump_frame *outer = &frames[count - 1];
-    bool is_plumbing = merger->interpreter && strcmp(outer->module, merger->interpreter) == 0 &&
-                       language_is_plumbing(outer->module, outer->function, outer->is_unnamed);
+    struct native_code code = {
+        outer->module, outer->function,
+        outer->is_unnamed || (outer->kind == CODE_JIT && *outer->function == '['),
+        merger->interpreter && strcmp(outer->module, merger->interpreter) == 0};
+    bool is_plumbing = runs_language || language_is_plumbing(merger->language, code);
     for (size_t i = 0; i < count; i++) {
         if (merger->keeps_all ||
             language_shows(merger->choice, is_plumbing ? SORT_PLUMBING : SORT_NATIVE))
@@ -64,12 +70,14 @@ static const char *interpreter_of(const struct inspected_thread *thread)
     return NULL;
 }
 
-/* A crash shows the very function that it was in, so nothing inside the last Python frame goes. */
+/* A crash shows the very function that it was in, so nothing inside the language's last frame goes.
+ */
 static void merge(const struct inspected_thread *thread, enum frames_choice choice,
                   struct dump_signal *crash)
 {
     struct dump_thread *entry = thread->entry;
-    struct merger merger = {choice, interpreter_of(thread), .keeps_all = crash != NULL};
+    struct merger merger = {choice, thread->language->frame.kind, interpreter_of(thread),
+                            .keeps_all = crash != NULL};
     size_t position = 0, next = 0, first = 0, count = arrlenu(entry->frames);
     size_t handler_frames = crash ? crash->handler_frames : 0;
     for (size_t i = 0; i <= count; i++) {
@@ -78,6 +86,7 @@ static void merge(const struct inspected_thread *thread, enum frames_choice choi
         bool is_kernel = i < count && entry->frames[i].kind == CODE_KERNEL;
         if (crash && handler_frames && first == handler_frames)
             crash->handler_frames = arrlenu(merger.merged);
+        size_t placed = next;
         for (; !is_kernel && next < arrlenu(thread->language) &&
                (i == count || thread->language[next].position <= position);
              next++) {
@@ -85,7 +94,7 @@ static void merge(const struct inspected_thread *thread, enum frames_choice choi
             merger.keeps_all = false;
         }
         if (i < count)
-            add_native(&merger, entry->frames + first, i + 1 - first);
+            add_native(&merger, entry->frames + first, i + 1 - first, next > placed);
         position += !is_kernel;
         first = i + 1;
     }
@@ -98,13 +107,14 @@ static void merge(const struct inspected_thread *thread, enum frames_choice choi
 void language_frames_merge(struct dump *dump, const struct inspected_process *process,
                            enum frames_choice choice, const struct warner *warner)
 {
-    if (python_problem(process->python))
+    if (runtime_problem(process->runtime))
         warner_say(warner, "process %d has only native frames: %s", process->entry->pid,
-                   python_problem(process->python));
+                   runtime_problem(process->runtime));
     array_each(thread, process->threads) {
         struct dump_thread *entry = thread->entry;
-        const char *name = python_thread_name(process->python, &thread->python, entry->tid);
+        const char *name = runtime_thread_name(process->runtime, &thread->runtime, entry->tid);
         entry->runtime_name = name ? dump_text(dump, "%s", name) : NULL;
+        entry->is_runtime_idle = idle_runtime_has(thread);
         entry->blocks_event_loop =
             is_in_event_loop_task(thread) && entry->wait.kind != WAIT_GIL &&
             (entry->state == DUMP_SLEEPING || entry->state == DUMP_UNINTERRUPTIBLE);

@@ -8,6 +8,7 @@
 #include "inspect/dump_frames.h"
 #include "inspect/language_frames.h"
 #include "inspect/lock_moment.h"
+#include "inspect/runtime_locks.h"
 #include "sampler/naming.h"
 #include "target/live/access.h"
 #include "target/live/freezer.h"
@@ -104,7 +105,7 @@ static void keep_reading(void *context, struct thread_capture *capture,
     thread->stack = stack_counts_add_walk(snapshots->counts, capture->space, &reading->walk,
                                           reading->kernel, NULL);
     language_frames_keep(snapshots->dump, inspected, &reading->language);
-    inspected->python = capture->python_thread;
+    inspected->runtime = capture->language;
     inspected->remote = thread_capture_remote(capture);
     inspected->arrivals = reading->is_answer ? 0 : capture->mark.arrivals;
     if (reading->is_answer && thread->state != STATE_RUNNING)
@@ -114,6 +115,9 @@ static void keep_reading(void *context, struct thread_capture *capture,
         copy_of(reading->walk.frames, reading->walk.depth * sizeof *reading->walk.frames);
     if (reading->call && thread->state != STATE_RUNNING)
         inspected->call = *reading->call;
+    if (system_call_may_be_futex(&inspected->call))
+        inspected->runtime_wait = runtime_wait_of(capture->runtime, &capture->language,
+                                                  capture->task.tid, inspected->call.arguments[0]);
     if (!reading->snapshot)
         return;
     inspected->snapshot.registers = reading->snapshot->registers;
@@ -155,7 +159,7 @@ void thread_snapshot_destroy(struct thread_snapshot *snapshots)
         }
         arrfree(process->threads);
         arrfree(process->inspected.threads);
-        python_destroy(process->inspected.python);
+        runtime_destroy(process->inspected.runtime);
         address_space_destroy(process->inspected.space);
         fd_close(&process->task_directory);
     }
@@ -204,7 +208,7 @@ bool thread_snapshot_add(struct thread_snapshot *snapshots, pid_t pid, bool is_t
         .pid = pid, .command = dump_text(snapshots->dump, "%s", command), .is_target = is_target};
     struct process process = {.inspected.space = address_space_create(snapshots->modules, pid),
                               .task_directory = -1};
-    process.inspected.python = python_create(process.inspected.space);
+    process.inspected.runtime = runtime_create(process.inspected.space);
     if (access_check(directory, pid, error)) {
         process.task_directory = process_open_threads(directory);
         SCOPED(pointer_free) char *freezer = freezer_find(pid);
@@ -227,7 +231,7 @@ static bool open_thread(struct thread_snapshot *snapshots, size_t index, struct 
     if (!thread_capture_open(&thread->capture, thread->capture.task, space))
         return false;
     thread->capture.leader = entry->pid;
-    thread->capture.python = snapshots->processes[index].inspected.python;
+    thread->capture.runtime = snapshots->processes[index].inspected.runtime;
     thread->capture.must_not_stop =
         !entry->is_target || snapshots->concurrent_sampler == CONCURRENT_SAMPLER_NO_STOPS;
     if (!address_space_code(space).count)
@@ -341,19 +345,23 @@ static int by_tid(const void *left, const void *right)
                    (*(struct inspected_thread *const *)right)->remote.tid);
 }
 
+static void append_read(struct inspected_thread ***all, const struct process *process)
+{
+    array_each(each, process->threads) {
+        struct thread *thread = *each;
+        if (thread->state == STATE_UNKNOWN)
+            continue;
+        thread->inspected.remote = thread_capture_remote(&thread->capture);
+        arrput(*all, &thread->inspected);
+    }
+}
+
 /* Those that have been read but are yet to be named, as an array. */
 static struct inspected_thread **list_read(struct thread_snapshot *snapshots)
 {
     struct inspected_thread **all = NULL;
-    for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++) {
-        array_each(each, snapshots->processes[i].threads) {
-            struct thread *thread = *each;
-            if (thread->state == STATE_UNKNOWN)
-                continue;
-            thread->inspected.remote = thread_capture_remote(&thread->capture);
-            arrput(all, &thread->inspected);
-        }
-    }
+    for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++)
+        append_read(&all, &snapshots->processes[i]);
     array_sort(all, by_tid);
     return all;
 }
@@ -370,6 +378,11 @@ static bool add_others(struct thread_snapshot *snapshots, const pid_t *pids)
     return arrlenu(snapshots->processes) > before;
 }
 
+static bool is_last_attempt(int attempt, int64_t deadline)
+{
+    return attempt >= MOST_ATTEMPTS || (attempt >= FEWEST_ATTEMPTS && clock_now() > deadline);
+}
+
 static void find_lock_holders(struct thread_snapshot *snapshots)
 {
     OWNED(lock_moment) *moment = lock_moment_create();
@@ -381,11 +394,34 @@ static void find_lock_holders(struct thread_snapshot *snapshots)
         read_outdated(snapshots);
         if (has_grown)
             continue;
-        if (lock_moment_close(moment) || attempt >= MOST_ATTEMPTS ||
-            (attempt >= FEWEST_ATTEMPTS && clock_now() > deadline))
+        if (lock_moment_close(moment) || is_last_attempt(attempt, deadline))
             return;
         read_outdated(snapshots);
     }
+}
+
+static void find_runtime_holders(struct thread_snapshot *snapshots, const struct process *process)
+{
+    SCOPED(array_free) struct inspected_thread **threads = NULL;
+    append_read(&threads, process);
+    int64_t deadline = clock_now() + ATTEMPTING_TIME;
+    for (int attempt = 1; runtime_locks_mark_moved(threads); attempt++) {
+        read_outdated(snapshots);
+        runtime_locks_open(process->inspected.runtime, threads);
+        read_outdated(snapshots);
+        if (runtime_locks_close(process->inspected.runtime, threads) ||
+            is_last_attempt(attempt, deadline))
+            return;
+    }
+}
+
+static void note_collection(struct thread_snapshot *snapshots, size_t index)
+{
+    const struct process *process = &snapshots->processes[index];
+    struct dump_process *entry = &snapshots->dump->processes[index];
+    entry->is_collecting = runtime_is_collecting(process->inspected.runtime, entry->pid);
+    array_each(thread, process->threads)
+        entry->is_collecting |= (*thread)->inspected.runtime_wait.kind == WAIT_GC;
 }
 
 static void *read_threads(void *argument)
@@ -393,7 +429,11 @@ static void *read_threads(void *argument)
     struct thread_snapshot *snapshots = argument;
     reader_enter(snapshots->reader);
     read_outdated(snapshots);
+    for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++)
+        note_collection(snapshots, i);
     find_lock_holders(snapshots);
+    for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++)
+        find_runtime_holders(snapshots, &snapshots->processes[i]);
     for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++)
         array_each(thread, snapshots->processes[i].threads)
             reader_forget(snapshots->reader, &(*thread)->capture);

@@ -7,6 +7,7 @@
 #include "inspect/lock_moment.h"
 #include "inspect/thread_stillness.h"
 #include "inspect/wait_graph.h"
+#include "inspect/waits/java_waits.h"
 #include "inspect/waits/python_waits.h"
 #include "inspect/waits/waits.h"
 #include "target/live/process.h"
@@ -71,10 +72,19 @@ static void keep_file_lock_holders(struct dump_wait *wait, const struct dump_wai
     }
 }
 
+static bool is_at_java_lock(const struct held_up_thread *waiter)
+{
+    return waiter->thread->runtime_wait.java_lock.kind;
+}
+
 static void look_up_again(struct waits *waits, const struct held_up_thread *waiter)
 {
     struct dump_thread *entry = waiter->thread->entry;
     struct dump_wait *wait = &entry->wait;
+    if (is_at_java_lock(waiter)) {
+        entry->is_unchanged &= java_waits_wants_same_lock(waiter->process, waiter->thread);
+        return;
+    }
     if (wait->call_number == SYS_futex && waiter->thread->lock.holder.pid) {
         entry->is_unchanged &= !wait->holders || lock_moment_still_holds(waiter->thread);
         return;
@@ -123,7 +133,9 @@ void wait_confirmation_run(struct dump *dump, const struct inspected_process **p
         nanosleep(&pause, NULL);
     array_each(waiter, waiters)
         waiter->thread->entry->is_unchanged =
-            wants_gil(waiter) || thread_is_as_read(waiter->thread, &waiter->mark);
+            is_at_java_lock(waiter)
+                ? task_peek_mark(waiter->thread->entry->tid, &waiter->mark)
+                : wants_gil(waiter) || thread_is_as_read(waiter->thread, &waiter->mark);
 
     OWNED(waits) *waits = waits_create(dump, search);
     array_each(waiter, waiters)

@@ -71,6 +71,7 @@ struct dump_thread {
     bool is_behind_cause;
     const char *runtime_name; /* what its language calls it, or NULL */
     bool blocks_event_loop;   /* it waits inside a task, so that no other task runs */
+    bool is_runtime_idle;     /* it is one of a JVM's own, and has nothing to do */
 };
 
 static inline const char *dump_thread_name(const struct dump_thread *thread)
@@ -96,6 +97,7 @@ struct dump_process {
     struct goroutines *goroutines; /* NULL unless it is a Go program */
     bool has_unread_threads;       /* they started while the others were read */
     bool needs_signal;             /* every thread waits for good, unless a signal comes */
+    bool is_collecting;            /* its runtime has paused it, to collect garbage */
 };
 
 enum verdict {

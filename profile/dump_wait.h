@@ -40,6 +40,8 @@ enum wait_operation {
     OPERATION_LOCK, /* a language's, which has no owner */
     OPERATION_RLOCK,
     OPERATION_LIBRARY_CALL, /* the object names a function of a language's library */
+    OPERATION_JAVA_LOCK,    /* the object has its runtime's name for it, and a monitor's address */
+    OPERATION_GC,
 };
 
 /* Each says which fields of a wait_object it uses. The others are zero. */

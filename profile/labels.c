@@ -46,6 +46,7 @@ const char *wait_kind_name(enum wait_kind kind)
         [WAIT_STOPPED] = "stopped",
         [WAIT_UNKNOWN] = "unknown",
         [WAIT_GIL] = "gil",
+        [WAIT_GC] = "gc",
     };
     return names[kind];
 }

@@ -49,6 +49,7 @@ enum wait_kind {
     WAIT_STOPPED,
     WAIT_UNKNOWN,
     WAIT_GIL, /* Python's global interpreter lock */
+    WAIT_GC,  /* a pause for the garbage collector */
     WAIT_KIND_COUNT
 };
 

@@ -18,14 +18,57 @@ bool language_parse_choice(const char *text, enum frames_choice *choice)
     return false;
 }
 
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static const struct language {
+    const char *name, *module;
+    const char *const *runtime_files; /* each of these lists has the starts of names */
+    const char *const *plumbing;
+} languages[CODE_KIND_COUNT] = {
+    /* Where Python is linked into another program, the rest of that file is the program's own. */
+    [CODE_PYTHON] = {"python", "[python]", LIST("python", "libpython"),
+                     LIST("Py", "_Py", "pymain_", "pyrun_", "pythread_", "thread_run", "run_",
+                          "slot_", "method_", "cfunction_", "function_", "type_call", "gen_",
+                          "builtin_")},
+    [CODE_JAVA] = {"java", "[java]", LIST("libjvm.so", "libjli.so", "[jit]"),
+                   LIST("JavaCalls::", "JavaThread::run", "JavaThread::thread_main_inner",
+                        "Thread::call_run", "thread_entry", "thread_native_entry", "java_start",
+                        "jni_invoke_", "jni_Call", "JavaMain", "ThreadJavaMain", "invoke",
+                        "Reflection::invoke", "JVM_InvokeMethod", "JVM_DoPrivileged")},
+    [CODE_JAVASCRIPT] = {"javascript", "[javascript]", LIST("node", "libnode.so", "[jit]"),
+                         LIST("Builtins_JSEntry", "Builtins_JSRunMicrotasksEntry",
+                              "Builtins_JSConstruct", "Builtins_Interpreter", "Builtins_Baseline",
+                              "Builtins_CEntry", "Builtins_CallApi", "Builtins_Construct",
+                              "v8::Function::Call", "v8::Function::NewInstance",
+                              "v8::internal::Execution::", "v8::internal::Invoke",
+                              "v8::internal::(anonymous namespace)::Invoke",
+                              "v8::internal::(anonymous namespace)::HandleApiCall",
+                              "v8::internal::Builtin_HandleApiCall")},
+};
+
 const char *language_name(enum code_kind kind)
 {
-    return kind == CODE_PYTHON ? "python" : NULL;
+    return languages[kind].name;
 }
 
 const char *language_module(enum code_kind kind)
 {
-    return kind == CODE_PYTHON ? "[python]" : NULL;
+    return languages[kind].module;
+}
+
+enum code_kind language_of_module(const char *module)
+{
+    for (enum code_kind kind = 0; module && kind < CODE_KIND_COUNT; kind++)
+        if (languages[kind].module && strcmp(module, languages[kind].module) == 0)
+            return kind;
+    return CODE_UNKNOWN;
+}
+
+static bool starts_with_any(const char *text, const char *const *starts)
+{
+    while (*starts && !text_starts_with(text, *starts))
+        starts++;
+    return *starts;
 }
 
 bool language_is_package_file(const char *file)
@@ -34,33 +77,47 @@ bool language_is_package_file(const char *file)
         return false;
     /* Such as the one that starts gunicorn. */
     bool is_launcher = strstr(file, "/bin/") && !strchr(text_base_name(file), '.');
-    return is_launcher || strstr(file, "/site-packages/") || strstr(file, "/dist-packages/");
+    return is_launcher || strstr(file, "/site-packages/") || strstr(file, "/dist-packages/") ||
+           strstr(file, "/node_modules/") || text_starts_with(file, "/usr/share/nodejs/");
 }
 
-bool language_is_standard_file(const char *file)
+bool language_is_standard(enum code_kind kind, const char *function, const char *file)
 {
+    if (*function == '[')
+        return true;
+    if (kind == CODE_JAVA)
+        return starts_with_any(function, LIST("java.", "jdk.", "sun.", "com.sun.")) ||
+               strstr(function, "$$Lambda");
+    if (kind == CODE_JAVASCRIPT)
+        return !file || !*file || text_starts_with(file, "node:");
     return file && !language_is_package_file(file) &&
            (strstr(file, "/lib/python3") || strstr(file, "/lib64/python3") ||
             text_starts_with(file, "<frozen "));
 }
 
-bool language_is_plumbing(const char *module, const char *function, bool is_unnamed)
+bool language_is_runtime(enum code_kind kind, const char *module)
 {
-    /* No line of the program shows a garbage collection. */
-    static const char *const collectors[] = {"gc_collect_main", "_PyGC_Collect", "collect"};
-    /* Where Python is linked into another program, the rest of that file is the program's own. */
-    static const char *const prefixes[] = {
-        "Py",    "_Py",     "pymain_",    "pyrun_",    "pythread_", "thread_run", "run_",
-        "slot_", "method_", "cfunction_", "function_", "type_call", "gen_",       "builtin_"};
-    for (size_t i = 0; i < COUNT_OF(collectors); i++)
-        if (strcmp(function, collectors[i]) == 0)
-            return false;
-    const char *file = text_base_name(module);
-    bool is_plumbing =
-        is_unnamed || text_starts_with(file, "python") || text_starts_with(file, "libpython");
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        is_plumbing |= text_starts_with(function, prefixes[i]);
-    return is_plumbing;
+    return starts_with_any(text_base_name(module), languages[kind].runtime_files);
+}
+
+bool language_is_plumbing(enum code_kind kind, struct native_code code)
+{
+    const struct language *language = &languages[kind];
+    bool is_in_runtime = language_is_runtime(kind, code.module);
+    if (kind == CODE_PYTHON) {
+        /* No line of the program shows a garbage collection. */
+        bool is_collector =
+            strcmp(code.function, "collect") == 0 ||
+            starts_with_any(code.function, LIST("gc_collect_main", "_PyGC_Collect"));
+        return code.is_in_interpreter && !is_collector &&
+               (code.is_unnamed || is_in_runtime ||
+                starts_with_any(code.function, language->plumbing));
+    }
+    /* V8 has a function for each bytecode. */
+    bool is_bytecode =
+        text_starts_with(code.function, "Builtins_") && strstr(code.function, "Handler");
+    return (is_in_runtime || code.is_in_interpreter) &&
+           (code.is_unnamed || is_bytecode || starts_with_any(code.function, language->plumbing));
 }
 
 bool language_shows(enum frames_choice choice, enum frame_sort sort)
@@ -82,45 +139,52 @@ static bool is_language(const struct profile *profile, uint32_t location)
     return language_name(profile->mappings[profile->locations[location].mapping].kind);
 }
 
-/* Flags by mapping: those that run a language's frames. */
-static bool *find_interpreters(const struct profile *profile)
+/* Marks the locations that run a language's frame, and gives flags for their mappings. */
+static bool *find_interpreters(const struct profile *profile, enum frame_sort *sorts)
 {
     bool *flags = memory_allocate(arrlenu(profile->mappings), sizeof *flags);
     for (uint32_t id = 0; id < interner_count(&profile->stacks); id++) {
         struct profile_stack stack = profile_stack(profile, id);
-        for (size_t i = 1; i < stack.depth; i++)
-            if (is_language(profile, stack.locations[i - 1]))
-                flags[profile->locations[stack.locations[i]].mapping] = true;
+        for (size_t i = 1; i < stack.depth; i++) {
+            uint32_t location = stack.locations[i];
+            if (sorts[stack.locations[i - 1]] == SORT_LANGUAGE &&
+                sorts[location] != SORT_LANGUAGE) {
+                sorts[location] = SORT_PLUMBING;
+                flags[profile->locations[location].mapping] = true;
+            }
+        }
     }
     return flags;
 }
 
-static enum frame_sort sort_in_interpreter(const struct profile *profile, uint32_t location)
+static struct native_code code_at(const struct profile *profile, uint32_t location,
+                                  const bool *is_interpreter)
 {
     struct profile_lines lines = profile_lines(profile, location);
     string_id name =
         lines.count ? profile->functions[lines.lines[lines.count - 1].function].name : 0;
-    string_id module = profile->mappings[profile->locations[location].mapping].path;
-    return language_is_plumbing(profile_string(profile, module), profile_string(profile, name),
-                                profile_is_unnamed(profile, location))
-               ? SORT_PLUMBING
-               : SORT_NATIVE;
+    uint32_t mapping = profile->locations[location].mapping;
+    return (struct native_code){profile_string(profile, profile->mappings[mapping].path),
+                                profile_string(profile, name),
+                                profile_is_unnamed(profile, location), is_interpreter[mapping]};
 }
 
 enum frame_sort *language_sort_locations(const struct profile *profile)
 {
-    bool has_any = false;
+    unsigned kinds = 0;
     array_each(mapping, profile->mappings)
-        has_any |= language_name(mapping->kind) != NULL;
-    if (!has_any)
+        kinds |= (unsigned)(language_name(mapping->kind) != NULL) << mapping->kind;
+    if (!kinds)
         return NULL;
-    SCOPED(pointer_free) bool *is_interpreter = find_interpreters(profile);
     enum frame_sort *sorts = NULL;
     for (uint32_t id = 0; id < arrlenu(profile->locations); id++)
-        arrput(sorts, is_language(profile, id) ? SORT_LANGUAGE
-                      : is_interpreter[profile->locations[id].mapping]
-                          ? sort_in_interpreter(profile, id)
-                          : SORT_NATIVE);
+        arrput(sorts, is_language(profile, id) ? SORT_LANGUAGE : SORT_NATIVE);
+    SCOPED(pointer_free) bool *is_interpreter = sorts ? find_interpreters(profile, sorts) : NULL;
+    for (uint32_t id = 0; id < arrlenu(sorts); id++)
+        for (enum code_kind kind = 0; sorts[id] == SORT_NATIVE && kind < CODE_KIND_COUNT; kind++)
+            if (kinds >> kind & 1 &&
+                language_is_plumbing(kind, code_at(profile, id, is_interpreter)))
+                sorts[id] = SORT_PLUMBING;
     return sorts;
 }
 

@@ -18,19 +18,31 @@ enum frames_choice {
 
 bool language_parse_choice(const char *text, enum frames_choice *choice);
 
-/* "python", or NULL if the code is native. */
+/* Such as "python", or NULL if the code is native. */
 const char *language_name(enum code_kind kind);
 
 /* What stands for a file as the module of its frames. */
 const char *language_module(enum code_kind kind);
 
-/* Whether a frame's file, which may be NULL, is of the language's standard library; or of a package
- * that was installed. */
-bool language_is_standard_file(const char *file);
+/* Whether a function is of the language's standard library; or its file of a package that was
+ * installed. The file may be NULL. */
+bool language_is_standard(enum code_kind kind, const char *function, const char *file);
 bool language_is_package_file(const char *file);
 
-/* Whether a function in the interpreter's module only does what the language's frames show. */
-bool language_is_plumbing(const char *module, const char *function, bool is_unnamed);
+/* Of a module from language_module(); else CODE_UNKNOWN. */
+enum code_kind language_of_module(const char *module);
+
+/* Whether a native module is the language's runtime. */
+bool language_is_runtime(enum code_kind kind, const char *module);
+
+struct native_code {
+    const char *module, *function;
+    bool is_unnamed;
+    bool is_in_interpreter; /* its module runs some of the language's frames */
+};
+
+/* Whether it only does what the language's frames show. So does any code that runs one of them. */
+bool language_is_plumbing(enum code_kind kind, struct native_code code);
 
 enum frame_sort { SORT_NATIVE, SORT_PLUMBING, SORT_LANGUAGE };
 

@@ -26,6 +26,8 @@ enum code_kind {
     CODE_KERNEL,
     CODE_JIT,
     CODE_PYTHON,
+    CODE_JAVA,
+    CODE_JAVASCRIPT,
     CODE_KIND_COUNT
 };
 

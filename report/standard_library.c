@@ -17,14 +17,14 @@ static bool starts_with_any(const char *text, const char *const *prefixes, size_
 /* Names and files count too, since templates and static links put such code in the program. */
 bool standard_library_has(const char *function, const char *module, const char *file)
 {
-    static const char *const modules[] = {"libc.so", "libc-",     "libpthread", "libstdc++",
-                                          "ld-",     "libc++.so", "libgcc_s",   "[vdso]"};
+    static const char *const modules[] = {"libc.so",   "libc-",    "libpthread", "libstdc++", "ld-",
+                                          "libc++.so", "libgcc_s", "[vdso]",     "libjvm.so"};
     static const char *const names[] = {
         "std::", "core::",   "alloc::",  "<std::",   "<core::",  "<alloc::",  "__",
         "_IO_",  "pthread_", "runtime.", "runtime/", "syscall.", "internal/", "sync."};
     static const char *const files[] = {"/usr/include/", "/rustc/"};
-    if (module && strcmp(module, language_module(CODE_PYTHON)) == 0)
-        return language_is_standard_file(file) || strcmp(function, LANGUAGE_UNREAD_NAME) == 0;
+    if (language_of_module(module))
+        return language_is_standard(language_of_module(module), function, file);
     return (module && strstr(module, "/lib-dynload/")) ||
            (module && STARTS_WITH_ANY(text_base_name(module), modules)) ||
            STARTS_WITH_ANY(function, names) || STARTS_WITH_ANY(file, files) ||

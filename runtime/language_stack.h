@@ -5,6 +5,14 @@
 
 #include "profile/profile.h"
 
+enum { LANGUAGE_LONGEST_THREAD_NAME = 128 };
+
+enum language_outcome {
+    LANGUAGE_FINAL,
+    LANGUAGE_AGAIN, /* more is known of the thread now, and a new copy would have frames */
+    LANGUAGE_LATER, /* that may be so after a while */
+};
+
 struct language_frame {
     const char *name, *file; /* raw bytes from the target */
     uint32_t line, first_line;

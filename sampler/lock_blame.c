@@ -1,5 +1,7 @@
 #include "sampler/lock_blame.h"
 
+#include <sys/param.h>
+
 #include "base/array.h"
 #include "target/glibc_objects.h"
 
@@ -18,19 +20,13 @@ struct contended_lock {
     struct counted_time *kept; /* array */
 };
 
-uint64_t lock_blame_futex_of(const struct lock_blame *blame, const struct sleeper *sleeper)
+uint64_t lock_blame_futex_of(const struct sleeper *sleeper)
 {
-    uint64_t futex = sleeper->call.arguments[0];
     if (sleeper->kind != WAIT_FUTEX)
         return 0;
-    return python_gil_at(blame->python, futex)
-               ?: glibc_call_is_contended(&sleeper->call) ? futex
-                                                          : 0;
-}
-
-bool lock_blame_is_gil(const struct lock_blame *blame, uint64_t futex)
-{
-    return futex && python_gil_at(blame->python, futex) == futex;
+    if (sleeper->runtime.kind)
+        return sleeper->runtime.lock;
+    return glibc_call_is_contended(&sleeper->call) ? sleeper->call.arguments[0] : 0;
 }
 
 static struct glibc_wait wait_of(const struct lock_blame *blame, const struct sleeper *waiter,
@@ -43,18 +39,18 @@ static struct glibc_wait wait_of(const struct lock_blame *blame, const struct sl
 /* What only looks like a lock may have any number where the owner would be. */
 static pid_t read_owner(const struct lock_blame *blame, const struct contended_lock *lock)
 {
-    if (lock->kind == WAIT_GIL)
-        return python_gil_holder(blame->python, lock->waiter.tid, lock->address);
+    if (lock->waiter.runtime.lock)
+        return MAX(0, runtime_holder(blame->runtime, lock->waiter.tid, &lock->waiter.runtime));
     struct glibc_wait wait =
         wait_of(blame, &lock->waiter, lock->is_certain ? lock->kind : WAIT_NONE);
     return (pid_t)glibc_object_read(&wait).owner;
 }
 
 static void count(struct lock_blame *blame, struct counted_time time, uint64_t address,
-                  struct profile_blame doing)
+                  const char *name, struct profile_blame doing)
 {
     struct stack_counts *counts = *blame->counts;
-    doing.lock = stack_counts_add_lock(counts, blame->space, address, time.labels.wait == WAIT_GIL);
+    doing.lock = stack_counts_add_lock(counts, blame->space, address, name);
     time.labels.blame = doing.lock ? profile_add_blame(counts->profile, doing) : 0;
     stack_counts_count(counts, time);
 }
@@ -65,7 +61,7 @@ static void settle(struct lock_blame *blame, struct contended_lock *lock,
     array_each(time, lock->kept) {
         if (lock->is_certain)
             time->labels.wait = lock->kind;
-        count(blame, *time, lock->address, doing);
+        count(blame, *time, lock->address, lock->waiter.runtime.name, doing);
     }
     array_clear(lock->kept);
 }
@@ -108,7 +104,7 @@ static bool make_room(struct lock_blame *blame)
 
 bool lock_blame_follow(struct lock_blame *blame, const struct sleeper *waiter, bool may_read)
 {
-    uint64_t futex = lock_blame_futex_of(blame, waiter);
+    uint64_t futex = lock_blame_futex_of(waiter);
     struct contended_lock *known = find(blame, futex);
     if (known) {
         known->waiter = *waiter;
@@ -116,8 +112,8 @@ bool lock_blame_follow(struct lock_blame *blame, const struct sleeper *waiter, b
     }
     if (!may_read || !make_room(blame))
         return false;
-    struct glibc_object object = lock_blame_is_gil(blame, futex)
-                                     ? (struct glibc_object){WAIT_GIL, .address = futex}
+    struct glibc_object object = waiter->runtime.lock
+                                     ? (struct glibc_object){waiter->runtime.kind, .address = futex}
                                      : glibc_object_guess(wait_of(blame, waiter, WAIT_NONE), false);
     if (!wait_kind_is_lock(object.kind))
         return false;
@@ -135,7 +131,8 @@ void lock_blame_count(struct lock_blame *blame, uint64_t futex, struct counted_t
         lock->idle_ticks = 0;
         arrput(lock->kept, time);
     } else {
-        count(blame, time, futex, (struct profile_blame){0});
+        count(blame, time, futex, lock ? lock->waiter.runtime.name : NULL,
+              (struct profile_blame){0});
     }
 }
 

@@ -9,7 +9,6 @@
  * lock changes hands meanwhile, the wait is counted with no holder. */
 #pragma once
 
-#include "runtime/python/python.h"
 #include "sampler/sleeper.h"
 #include "sampler/stack_counts.h"
 
@@ -29,7 +28,7 @@ typedef struct holder holder_finder(void *context, pid_t owner);
 struct lock_blame {
     struct stack_counts *const *counts; /* where the current ones are */
     const struct address_space *space;
-    struct python *python;
+    struct runtime *runtime;
     holder_finder *find_holder;
     void *context;
     struct contended_lock *locks; /* array */
@@ -39,14 +38,12 @@ struct lock_blame {
 void lock_blame_flush(struct lock_blame *blame);
 void lock_blame_clear(struct lock_blame *blame);
 
-/* The futex that it waits on, if that may be a lock's; else 0. For the GIL, which has several, it
- * is the GIL's address. */
-uint64_t lock_blame_futex_of(const struct lock_blame *blame, const struct sleeper *sleeper);
+/* The futex that it waits on, if that may be a lock's; else 0. For a runtime's lock, which has
+ * several, it is the lock's address. */
+uint64_t lock_blame_futex_of(const struct sleeper *sleeper);
 
-bool lock_blame_is_gil(const struct lock_blame *blame, uint64_t futex);
-
-/* Follows the lock that such a thread waits for, if it is the GIL, or one of glibc's that is held.
- * A lock that is not followed yet takes `may_read`, since finding out costs several reads of
+/* Follows the lock that such a thread waits for, if it is a runtime's, or one of glibc's that is
+ * held. A lock that is not followed yet takes `may_read`, since finding out costs several reads of
  * memory. */
 bool lock_blame_follow(struct lock_blame *blame, const struct sleeper *waiter, bool may_read);
 

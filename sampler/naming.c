@@ -82,7 +82,7 @@ static string_id *name_locks(struct profile *profile, const struct stack_counts 
                                       search, lock->in_file)
                 : NULL;
         SCOPED(pointer_free) char *address = memory_format("%#" PRIx64, lock->address);
-        arrput(names, profile_add_string(profile, lock->is_gil ? "the GIL" : variable ?: address));
+        arrput(names, profile_add_string(profile, lock->name ? profile_string(counts->profile, lock->name) : variable ?: address));
     }
     return names;
 }

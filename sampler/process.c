@@ -40,7 +40,7 @@ struct process {
     uint64_t start_ticks;
     int pidfd; /* for its exit status, or -1 */
     struct address_space *space;
-    struct python *python;
+    struct runtime *runtime;
     struct member *members; /* array, by tid */
     long queued;            /* of those, how many have had no visit */
     struct lock_blame locks;
@@ -135,8 +135,8 @@ struct process *process_create(struct process_context *context, struct group_clo
         .space = address_space_create(context->modules, pid),
         .has_our_ids = namespace_is_ours(pid, "pid"),
     };
-    process->python = python_create(process->space);
-    process->locks = (struct lock_blame){&clock->counts, process->space, process->python,
+    process->runtime = runtime_create(process->space);
+    process->locks = (struct lock_blame){&clock->counts, process->space, process->runtime,
                                          find_holder,    process,        NULL};
     keep_directories(process, &directory);
     keep_pidfd(process);
@@ -150,7 +150,7 @@ void process_destroy(struct process *process)
     lock_blame_clear(&process->locks);
     process->context->descriptors.promised -= process->queued;
     arrfree(process->members);
-    python_destroy(process->python);
+    runtime_destroy(process->runtime);
     address_space_destroy(process->space);
     if (process->directory >= 0) {
         close(process->task_directory);
@@ -258,7 +258,7 @@ static void add_thread(struct process *process, pid_t tid, bool is_queued)
         .tid = tid,
         .stage = is_queued ? STAGE_LISTED : STAGE_VISITED,
         .thread = thread_create(context, process->clock, process->pid, task, process->space,
-                                process->python, &process->locks),
+                                process->runtime, &process->locks),
     };
     process->queued += is_queued;
     context->descriptors.promised += is_queued;

@@ -39,7 +39,7 @@ static inline int64_t group_clock_now(const struct group_clock *clock)
 
 struct sample_weights {
     pid_t pid, tid;
-    char name[PYTHON_LONGEST_THREAD_NAME];
+    char name[LANGUAGE_LONGEST_THREAD_NAME];
     uint32_t stack; /* the last one read, as an id in the clock's counts */
     enum walk_end walk_end;
     enum wait_kind wait;      /* what it waited for when it was last seen blocked */

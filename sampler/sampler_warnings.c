@@ -68,8 +68,8 @@ void sampler_warnings_say(const struct sampler_options *options, const struct sa
                                            "CAP_SYSLOG, with kernel.kptr_restrict under 2");
     if (stats->capture.lacked_language)
         warner_say(warner,
-                   "page faults have no Python frames, which change before they can be read; "
-                   "to see where Python allocates, use its tracemalloc module");
+                   "page faults have no Python frames or JavaScript frames, which change before "
+                   "they can be read; use Python's tracemalloc module, or node --heap-prof");
     if (stats->capture.unread_runtime)
         warner_say(warner, "process %d has only native frames: %s", stats->capture.unread_runtime,
                    stats->capture.runtime_problem);

@@ -2,6 +2,7 @@
  * which is 0 at its start and moves a tick at a time. */
 #pragma once
 
+#include "runtime/runtime.h"
 #include "target/live/system_call.h"
 
 struct sleeper {
@@ -12,7 +13,15 @@ struct sleeper {
     int64_t parked_since; /* every read has found it in this call; it may have run between */
     int64_t still_since;  /* it has not run at all, except for our own stops */
     uint64_t arrivals;    /* times on a CPU so far; 0 if our own stops keep adding to it */
+    struct runtime_wait runtime;
+    pid_t runtime_holder; /* only in `struct sleepers`; see runtime_holder() */
 };
+
+/* One of its language's, which unlike the GIL is not meant to be taken in turns. */
+static inline bool sleeper_wants_lock(const struct sleeper *sleeper)
+{
+    return sleeper->runtime.lock && sleeper->runtime.kind != WAIT_GIL;
+}
 
 struct sleepers {
     int64_t now;

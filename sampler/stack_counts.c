@@ -20,7 +20,9 @@ struct stack_counts *stack_counts_create(int64_t period)
     counts->profile->has_queued = true;
     counts->block_periods = 1;
     counts->kernel = module_create(-1, "[kernel]");
-    counts->python = module_create(-1, language_module(CODE_PYTHON));
+    for (enum code_kind kind = 0; kind < CODE_KIND_COUNT; kind++)
+        if (language_module(kind))
+            counts->languages[kind] = module_create(-1, language_module(kind));
     return counts;
 }
 
@@ -31,7 +33,9 @@ void stack_counts_destroy(struct stack_counts *counts)
         perf_map_source_release(source->jit);
     }
     module_release(counts->kernel);
-    module_release(counts->python);
+    for (enum code_kind kind = 0; kind < CODE_KIND_COUNT; kind++)
+        if (counts->languages[kind])
+            module_release(counts->languages[kind]);
     arrfree(counts->sources);
     id_index_clear(&counts->source_index);
     profile_destroy(counts->profile);
@@ -82,7 +86,8 @@ static void push_kernel_frame(struct stack_counts *counts, const char *name)
                   (struct file_address){profile_add_string(counts->profile, name)});
 }
 
-static void push_language_frame(struct stack_counts *counts, const struct language_frame *frame)
+static void push_language_frame(struct stack_counts *counts, enum code_kind kind,
+                                const struct language_frame *frame)
 {
     struct profile *profile = counts->profile;
     struct profile_function function = {.name = profile_add_string(profile, frame->name),
@@ -91,7 +96,7 @@ static void push_language_frame(struct stack_counts *counts, const struct langua
     struct profile_line line = {profile_add_function(profile, function), frame->line};
     struct profile_location location = {
         .mapping =
-            add_source(counts, (struct stack_counts_source){counts->python, CODE_PYTHON, NULL}),
+            add_source(counts, (struct stack_counts_source){counts->languages[kind], kind, NULL}),
         .lines = profile_add_lines(profile, &line, 1)};
     arrput(counts->scratch, profile_add_location(profile, location));
 }
@@ -124,7 +129,7 @@ uint32_t stack_counts_add_walk(struct stack_counts *counts, const struct address
     size_t next = 0, language_depth = language ? language->depth : 0;
     for (size_t i = 0; i < walk->depth; i++) {
         while (next < language_depth && language->frames[next].position <= i)
-            push_language_frame(counts, &language->frames[next++]);
+            push_language_frame(counts, language->kind, &language->frames[next++]);
         const struct walk_frame *frame = &walk->frames[i];
         const struct code_region *region = &code.regions[frame->region];
         enum code_kind kind = address_space_kind(space, frame->region);
@@ -133,7 +138,7 @@ uint32_t stack_counts_add_walk(struct stack_counts *counts, const struct address
                       address_in_file(frame->address, region->bias));
     }
     while (next < language_depth)
-        push_language_frame(counts, &language->frames[next++]);
+        push_language_frame(counts, language->kind, &language->frames[next++]);
     return finish_stack(counts);
 }
 
@@ -146,7 +151,7 @@ uint32_t stack_counts_adopt_stack(struct stack_counts *counts, const struct stac
         struct stack_counts_source source = other->sources[location.mapping];
         if (language_name(source.kind)) {
             struct language_frame frame = stack_counts_language_frame(other, frames.locations[i]);
-            push_language_frame(counts, &frame);
+            push_language_frame(counts, source.kind, &frame);
             continue;
         }
         if (source.kind == CODE_KERNEL)
@@ -167,25 +172,26 @@ static struct stack_counts_lock locate_lock(struct stack_counts *counts,
         return (struct stack_counts_lock){.address = address};
     enum code_kind kind = address_space_kind(space, (uint32_t)(below - code.regions));
     return (struct stack_counts_lock){
-        address, false, true,
+        address, 0, true,
         add_source(counts, (struct stack_counts_source){below->module, kind, NULL}),
         address_in_file(address, below->bias)};
 }
 
 uint32_t stack_counts_add_lock(struct stack_counts *counts, const struct address_space *space,
-                               uint64_t address, bool is_gil)
+                               uint64_t address, const char *name)
 {
     struct stack_counts_lock lock =
-        is_gil ? (struct stack_counts_lock){.is_gil = true} : locate_lock(counts, space, address);
-    struct id_probe probe =
-        id_index_probe(&counts->lock_index, hash_pair(lock.address, lock.in_file.value));
+        name ? (struct stack_counts_lock){.name = profile_add_string(counts->profile, name)}
+             : locate_lock(counts, space, address);
+    struct id_probe probe = id_index_probe(&counts->lock_index,
+                                           hash_pair(lock.address + lock.name, lock.in_file.value));
     for (uint32_t id; id_index_next(&counts->lock_index, &probe, &id);) {
         const struct stack_counts_lock *known = &counts->locks[id];
-        if (known->address == lock.address && known->source == lock.source &&
-            known->in_file.value == lock.in_file.value)
+        if (known->address == lock.address && known->name == lock.name &&
+            known->source == lock.source && known->in_file.value == lock.in_file.value)
             return id + 1;
     }
-    if (!is_gil && !lock.is_in_module && arrlenu(counts->locks) >= MOST_LOCKS)
+    if (!name && !lock.is_in_module && arrlenu(counts->locks) >= MOST_LOCKS)
         return 0;
     id_index_insert(&counts->lock_index, &probe, (uint32_t)arrlenu(counts->locks));
     arrput(counts->locks, lock);

@@ -16,7 +16,8 @@ struct stack_counts_source {
 /* Where a lock lies, for its name. */
 struct stack_counts_lock {
     uint64_t address; /* in the process */
-    bool is_gil, is_in_module;
+    string_id name;   /* if its runtime has one for it; the rest is then zero */
+    bool is_in_module;
     uint32_t source;
     struct file_address in_file;
 };
@@ -34,8 +35,8 @@ struct stack_counts {
     struct profile *profile;
     struct stack_counts_source *sources; /* array */
     struct id_index source_index;
-    struct module *kernel, *python; /* have only a path */
-    int64_t periods;                /* so far */
+    struct module *kernel, *languages[CODE_KIND_COUNT]; /* have only a path */
+    int64_t periods;                                    /* so far */
     int64_t block_periods; /* doubles as the run grows, so that there are always about 20 blocks */
     int64_t queued_time;   /* so far */
     struct stack_counts_gap *gaps;   /* array; only with a timeline */
@@ -68,9 +69,10 @@ struct language_frame stack_counts_language_frame(const struct stack_counts *cou
 uint32_t stack_counts_adopt_stack(struct stack_counts *counts, const struct stack_counts *other,
                                   uint32_t stack);
 
-/* What stands for a lock in blames until the counts are named; 0 if there are too many. */
+/* What stands for a lock in blames until the counts are named; 0 if there are too many. Locks
+ * with one `name` count as one; it is NULL for a native lock. */
 uint32_t stack_counts_add_lock(struct stack_counts *counts, const struct address_space *space,
-                               uint64_t address, bool is_gil);
+                               uint64_t address, const char *name);
 
 /* Moves the clock on, for the samples that follow. `lost` periods of the run have gone before with
  * no tick. */

@@ -30,11 +30,11 @@ struct thread {
 };
 
 struct thread *thread_create(struct process_context *context, struct group_clock *clock, pid_t pid,
-                             struct task task, struct address_space *space, struct python *python,
+                             struct task task, struct address_space *space, struct runtime *runtime,
                              struct lock_blame *locks)
 {
     struct thread *thread = NEW(struct thread);
-    thread->capture = (struct thread_capture){.task = task, .space = space, .python = python};
+    thread->capture = (struct thread_capture){.task = task, .space = space, .runtime = runtime};
     thread->weights = sample_weights_open(clock, pid, task.tid);
     thread->weights.locks = locks;
     thread->clock = clock;
@@ -60,9 +60,9 @@ static void take_name(struct thread *thread)
     const char *name =
         weights->tid == weights->pid
             ? NULL
-            : python_thread_name(capture->python, &capture->python_thread, weights->tid);
+            : runtime_thread_name(capture->runtime, &capture->language, weights->tid);
     thread->has_runtime_name |= name != NULL;
-    thread->has_runtime_name &= capture->python_thread.plan.layout != NULL;
+    thread->has_runtime_name &= capture->language.python.plan.layout != NULL;
     /* Python forgets a thread just before it ends. */
     if (name || !thread->has_runtime_name)
         stpcpy(weights->name, name ?: capture->stat.name);
@@ -74,6 +74,16 @@ static void flush_weights(struct thread *thread)
     sample_weights_flush(&thread->weights, thread->clock, STATE_WAITING);
 }
 
+/* A pool's threads are neighbours, and mostly wait for one lock. */
+static pid_t holder_of(const struct thread *thread, const struct sleeper *sleeper,
+                       const struct sleepers *listed)
+{
+    const struct sleeper *last = arrlenu(listed->threads) ? &arrlast(listed->threads) : NULL;
+    return last && last->pid == sleeper->pid && last->runtime.lock == sleeper->runtime.lock
+               ? last->runtime_holder
+               : runtime_holder(thread->capture.runtime, sleeper->tid, &sleeper->runtime);
+}
+
 void thread_list_if_asleep(const struct thread *thread, struct sleepers *sleepers)
 {
     if (!thread->wait.is_asleep)
@@ -81,6 +91,8 @@ void thread_list_if_asleep(const struct thread *thread, struct sleepers *sleeper
     struct sleeper sleeper = thread->wait.sleeper;
     if (thread->context->visits_all && sleeper.kind != WAIT_DISK)
         sleeper.arrivals = 0;
+    if (sleeper_wants_lock(&sleeper))
+        sleeper.runtime_holder = holder_of(thread, &sleeper, sleepers);
     arrput(sleepers->threads, sleeper);
 }
 
@@ -148,11 +160,12 @@ void thread_deliver(void *context, struct thread_capture *capture, const struct 
 }
 
 static void receive_streamed(struct thread_capture *capture, const struct walk *walk,
-                             const struct kernel_stack *kernel)
+                             const struct kernel_stack *kernel,
+                             const struct language_stack *language)
 {
     struct thread *thread = (struct thread *)capture;
     uint32_t stack =
-        stack_counts_add_walk(thread->clock->counts, capture->space, walk, kernel, NULL);
+        stack_counts_add_walk(thread->clock->counts, capture->space, walk, kernel, language);
     stream_weights_add(&thread->stream, (struct streamed_stack){stack, walk->end});
 }
 
@@ -191,10 +204,10 @@ bool thread_peek_finds_asleep(struct thread *thread)
 static bool open_capture(struct thread *thread)
 {
     struct thread_capture *capture = &thread->capture;
-    struct python *python = capture->python;
+    struct runtime *runtime = capture->runtime;
     if (!thread_capture_open(capture, capture->task, capture->space))
         return false;
-    capture->python = python;
+    capture->runtime = runtime;
     capture->leader = thread->weights.pid;
     take_name(thread);
     if (!address_space_code(capture->space).count)

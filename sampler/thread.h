@@ -27,7 +27,7 @@ struct thread;
 
 /* Reads nothing yet, but its time counts from this tick on. It owns `task` and borrows the rest. */
 struct thread *thread_create(struct process_context *context, struct group_clock *clock, pid_t pid,
-                             struct task task, struct address_space *space, struct python *python,
+                             struct task task, struct address_space *space, struct runtime *runtime,
                              struct lock_blame *locks);
 void thread_destroy(struct thread *thread);
 

@@ -72,9 +72,14 @@ void thread_wait_note(struct thread_wait *wait, struct thread_capture *capture,
     wait->sleeper.tid = weights->tid;
     wait->sleeper.kind = weights->wait = classify(wait, capture, reading);
     note_sleep(wait, capture->mark.arrivals, reading, group_clock_now(clock));
-    weights->futex = wait->is_asleep ? lock_blame_futex_of(weights->locks, &wait->sleeper) : 0;
-    if (lock_blame_is_gil(weights->locks, weights->futex))
-        weights->wait = WAIT_GIL;
+    struct sleeper *sleeper = &wait->sleeper;
+    sleeper->runtime = wait->is_asleep && system_call_may_be_futex(&sleeper->call)
+                           ? runtime_wait_of(capture->runtime, &capture->language, weights->tid,
+                                             sleeper->call.arguments[0])
+                           : (struct runtime_wait){0};
+    weights->futex = wait->is_asleep ? lock_blame_futex_of(sleeper) : 0;
+    if (sleeper->kind == WAIT_FUTEX && sleeper->runtime.kind)
+        weights->wait = sleeper->runtime.kind;
 }
 
 void thread_wait_confirm(struct thread_wait *wait, struct thread_capture *capture,

@@ -35,3 +35,22 @@ static inline struct code_place code_region_place(const struct code_region *regi
 {
     return (struct code_place){region->module, address_in_file(address, region->bias)};
 }
+
+/* Where a runtime's symbol is in the process. 0 if the module lacks it, or `region` is NULL. */
+static inline uint64_t code_region_symbol(const struct code_region *region,
+                                          enum runtime_symbol symbol)
+{
+    struct file_address address =
+        region ? module_runtime_symbol(region->module, symbol).address : (struct file_address){0};
+    return address.value ? address_in_process(address, region->bias) : 0;
+}
+
+/* The first region whose module has the symbol, or NULL. */
+static inline const struct code_region *code_map_find_runtime(struct code_map code,
+                                                              enum runtime_symbol symbol)
+{
+    for (size_t i = 0; i < code.count; i++)
+        if (code_region_symbol(&code.regions[i], symbol))
+            return &code.regions[i];
+    return NULL;
+}

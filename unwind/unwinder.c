@@ -35,9 +35,17 @@ void unwinder_destroy(struct unwinder *unwinder)
 struct walk unwinder_walk(struct unwinder *unwinder, struct code_map code,
                           const struct snapshot *snapshot)
 {
+    return unwinder_walk_generated(unwinder, code, snapshot, NULL);
+}
+
+struct walk unwinder_walk_generated(struct unwinder *unwinder, struct code_map code,
+                                    const struct snapshot *snapshot,
+                                    struct generated_code *generated)
+{
     struct rule_source rules = {code_cache_rule, unwinder->cache};
     struct walker walker = walker_start(code, snapshot, rules, unwinder->frames);
     walker.states = unwinder->states;
+    walker.generated = generated;
     enum walk_end end = walker_run(&walker);
     size_t known_depth = walker.depth;
     bool needed_register = end == WALK_UNKNOWN_REGISTER;

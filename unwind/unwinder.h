@@ -4,8 +4,7 @@
 
 #include "base/scope.h"
 #include "unwind/code_map.h"
-#include "unwind/snapshot.h"
-#include "unwind/walk.h"
+#include "unwind/generated_code.h"
 
 struct unwinder;
 
@@ -19,6 +18,11 @@ DECLARE_OWNED(unwinder);
 /* Retains each module that it meets until it is destroyed. */
 struct walk unwinder_walk(struct unwinder *unwinder, struct code_map code,
                           const struct snapshot *snapshot);
+
+/* The same, for a process whose runtime knows the frames of its generated code. */
+struct walk unwinder_walk_generated(struct unwinder *unwinder, struct code_map code,
+                                    const struct snapshot *snapshot,
+                                    struct generated_code *generated);
 
 /* Makes later walks fill in `states`, beside their frames. It has room for UNWIND_MAX_DEPTH. */
 void unwinder_keep_states(struct unwinder *unwinder, struct frame_state *states);

@@ -13,6 +13,7 @@ struct walk_frame {
      * one, which lies inside the call. */
     uint64_t address;
     uint64_t sp;
+    uint64_t fp;     /* only in code with no CFI, such as a runtime's; else 0 */
     uint32_t region; /* its position in the code map */
     bool is_caller;  /* `address` comes from a return address */
 };

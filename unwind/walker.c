@@ -220,9 +220,25 @@ static bool is_return_address(const struct walker *walker, uint64_t address)
            code_cache_precedes_return(walker->rules.cache, code_region_place(region, address - 1));
 }
 
+static enum walk_end step_by_runtime(struct walker *walker)
+{
+    struct frame_state frame = {walker->registers, walker->interrupted};
+    enum walk_end end = walker->generated->step(walker->generated, walker->snapshot, &frame,
+                                                &walker->missing_address);
+    if (end == STEPPED) {
+        walker->registers = frame.registers;
+        walker->interrupted = false;
+    }
+    return end == WALK_NO_RULE ? step_by_frame_pointer(walker) : end;
+}
+
 /* The frame pointer comes second: in a function that has not set it, it would skip the caller. */
 static enum walk_end step_without_cfi(struct walker *walker, const struct code_region *region)
 {
+    if (registers_has(&walker->registers, REGISTER_FP))
+        walker->frames[walker->depth - 1].fp = walker->registers.values[REGISTER_FP];
+    if (walker->generated && !module_is_readable(region->module))
+        return step_by_runtime(walker);
     if (!walker->rules.cache)
         return step_by_frame_pointer(walker);
     struct unwind_rule rule = code_cache_inferred_rule(
@@ -320,7 +336,7 @@ enum walk_end walker_run(struct walker *walker)
         if (walker->states)
             walker->states[walker->depth] = (struct frame_state){*registers, walker->interrupted};
         walker->frames[walker->depth++] =
-            (struct walk_frame){address, registers->values[REGISTER_SP],
+            (struct walk_frame){address, registers->values[REGISTER_SP], 0,
                                 (uint32_t)(region - walker->code.regions), !walker->interrupted};
         end = step(walker, region, address);
     }

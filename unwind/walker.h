@@ -3,8 +3,7 @@
 #pragma once
 
 #include "unwind/code_cache.h"
-#include "unwind/snapshot.h"
-#include "unwind/walk.h"
+#include "unwind/generated_code.h"
 
 struct rule_source {
     /* code_cache_rule(), or a test's stand-in for it. */
@@ -23,7 +22,8 @@ struct walker {
     bool interrupted; /* the pc is that of the next instruction to run, not a return address */
     uint64_t missing_address;
     bool met_unknown_code;
-    struct frame_state *states; /* beside `frames`; NULL unless they are wanted */
+    struct frame_state *states;       /* beside `frames`; NULL unless they are wanted */
+    struct generated_code *generated; /* or NULL */
     struct go_switch go_switch;
     unsigned switches; /* how many have been followed */
 };

@@ -10,7 +10,7 @@ extern const struct argp view_options_argp;
 
 /* For --frames, which dump has too. */
 #define VIEW_OPTIONS_FRAMES_HELP                                                                \
-    "mixed: Python's frames in place of the interpreter's, with other native calls (default); " \
-    "native: native frames only; language: Python's only; all: every frame"
+    "mixed: a language's frames in place of its runtime's, with other native calls (default); " \
+    "native: native frames only; language: the language's only; all: every frame"
 error_t view_options_parse_frames(struct argp_state *state, const char *text,
                                   enum frames_choice *choice);

@@ -120,6 +120,17 @@ static void read_futex(struct tracked_lock *lock, const struct tracked_lock *old
     find_holder(lock, old, sleepers, owners);
 }
 
+static void take_runtime_lock(struct tracked_lock *lock, const struct tracked_lock *old,
+                              const struct process_sleepers *sleepers, struct lock_owners *owners)
+{
+    pid_t holder = lock->waiter.runtime_holder;
+    /* Without a holder it may be a pool's queue, between two owners. */
+    lock->kind = holder ? lock->waiter.runtime.kind : WAIT_FUTEX;
+    lock->owner = (uint32_t)MAX(holder, 0);
+    lock->is_abandoned = holder == RUNTIME_HOLDER_HAS_ENDED;
+    find_holder(lock, old, sleepers, owners);
+}
+
 static bool is_in_call(const struct process_sleepers *sleepers, pid_t tid,
                        const struct system_call *call)
 {
@@ -146,7 +157,9 @@ struct tracked_lock *lock_scan_process(const struct process_sleepers *sleepers,
     struct tracked_lock *locks = group_by_lock(sleepers);
     array_each(lock, locks) {
         const struct tracked_lock *old = lock_tracker_find(previous, lock->key);
-        if (wait_peek_may_be_lock(&lock->waiter))
+        if (sleeper_wants_lock(&lock->waiter))
+            take_runtime_lock(lock, old, sleepers, owners);
+        else if (wait_peek_may_be_lock(&lock->waiter))
             read_futex(lock, old, sleepers, owners);
         const struct sleeper *holder = lock_tracker_find_thread(sleepers, lock->holder);
         if (old && old->queue_head == lock->queue_head)

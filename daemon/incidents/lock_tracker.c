@@ -12,6 +12,8 @@ uint64_t lock_tracker_key(const struct sleeper *sleeper)
 {
     if (sleeper->kind == WAIT_FILE_LOCK || sleeper->kind == WAIT_DISK)
         return hash_pair((uint64_t)sleeper->tid, (uint64_t)sleeper->still_since) | 1;
+    if (sleeper_wants_lock(sleeper))
+        return sleeper->runtime.lock;
     return wait_peek_may_be_lock(sleeper) ? sleeper->call.arguments[0] : 0;
 }
 

@@ -18,7 +18,7 @@ static const struct inspected_thread *find_thread(const struct inspected_process
     if (!inner_tid)
         return NULL;
     array_each(thread, process->threads)
-        if ((thread->python.inner_tid ?: thread->entry->tid) == inner_tid)
+        if ((thread->runtime.python.inner_tid ?: thread->entry->tid) == inner_tid)
             return thread;
     return NULL;
 }
@@ -34,8 +34,8 @@ static void set_holder(struct dump_wait *wait, const struct inspected_process *p
 
 static bool is_in_gil(const struct inspected_process *process, const struct system_call *call)
 {
-    return (call->number == SYS_futex || call->number == SYS_restart_syscall) &&
-           python_gil_at(process->python, call->arguments[0]);
+    return system_call_may_be_futex(call) &&
+           python_gil_at(runtime_python(process->runtime), call->arguments[0]);
 }
 
 bool python_waits_wants_gil(const struct inspected_process *process, pid_t tid)
@@ -60,7 +60,7 @@ static void describe_gil(const struct inspected_process *process, pid_t tid, uin
     /* Its timeout only makes it ask again. */
     *wait = (struct dump_wait){WAIT_GIL, OPERATION_GIL, .is_private = true, .is_lock = true};
     const struct inspected_thread *holder =
-        find_thread(process, python_gil_holder(process->python, tid, gil));
+        find_thread(process, python_gil_holder(runtime_python(process->runtime), tid, gil));
     wait->has_other_ways_out = wait->changes_hands =
         !holder || is_in_gil(process, &holder->call) ||
         (holder->entry->state != DUMP_RUNNING && !has_slept(holder));
@@ -80,7 +80,7 @@ static const char *library_call(struct dump *dump, const struct inspected_thread
 {
     const struct dump_frame *call = NULL;
     array_each(placed, thread->language) {
-        if (!language_is_standard_file(placed->frame.file) ||
+        if (!language_is_standard(CODE_PYTHON, placed->frame.function, placed->frame.file) ||
             is_in_threading(&placed->frame, "Thread", "run"))
             break;
         call = &placed->frame;
@@ -106,7 +106,8 @@ static void find_owner(const struct inspected_process *process,
     const struct inspected_thread *holder =
         find_thread(process, glibc_thread_id(thread->remote, owner));
     array_each(other, process->threads)
-        if (!holder && other->python.plan.layout && other->python.plan.ident == owner)
+        if (!holder && other->runtime.python.plan.layout &&
+            other->runtime.python.plan.ident == owner)
             holder = other;
     /* The owner was read after the stacks. It held the lock then too if either has not run since.
      */
@@ -142,16 +143,17 @@ void python_waits_describe(struct dump *dump, const struct inspected_process *pr
     if (call->number != SYS_futex)
         return;
     pid_t tid = thread->entry->tid;
-    uint64_t futex = call->arguments[0], gil = python_gil_at(process->python, futex);
+    uint64_t futex = call->arguments[0],
+             gil = python_gil_at(runtime_python(process->runtime), futex);
     if (gil)
         describe_gil(process, tid, gil, wait);
     if (!thread->language || wait->is_lock ||
         (wait->kind != WAIT_SEMAPHORE && wait->kind != WAIT_FUTEX))
         return;
     struct python_lock lock =
-        python_locks_find(thread->python.plan, thread->remote, &thread->snapshot, futex);
-    const struct inspected_thread *joined =
-        find_thread(process, python_joined_thread(process->python, tid, futex, lock.parked));
+        python_locks_find(thread->runtime.python.plan, thread->remote, &thread->snapshot, futex);
+    const struct inspected_thread *joined = find_thread(
+        process, python_joined_thread(runtime_python(process->runtime), tid, futex, lock.parked));
     const char *library = library_call(dump, thread);
     if (joined) {
         *wait = (struct dump_wait){WAIT_JOIN, OPERATION_FUTEX, .is_timed = wait->is_timed,

@@ -56,7 +56,9 @@ bool wait_peek_is_marked(struct remote remote, const struct sleeper *sleeper)
 
 bool wait_peek_is_timed(const struct sleeper *sleeper)
 {
-    return wait_peek_may_be_lock(sleeper) && sleeper->call.arguments[TIMEOUT];
+    return (sleeper_wants_lock(sleeper) ? !sleeper->runtime.is_endless
+                                        : wait_peek_may_be_lock(sleeper)) &&
+           sleeper->call.arguments[TIMEOUT];
 }
 
 bool wait_peek_is_endless_futex(const struct sleeper *sleeper)

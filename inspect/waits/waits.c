@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "inspect/waits/futex_waits.h"
+#include "inspect/waits/java_waits.h"
 #include "inspect/waits/python_waits.h"
 #include "inspect/waits/waiter.h"
 #include "target/live/process.h"
@@ -120,9 +121,10 @@ struct dump_wait waits_describe_stopped_lock(struct waits *waits,
 {
     /* Only plain waits: a waiter for a priority-inheriting mutex may already own it. */
     uint32_t command = (uint32_t)thread->call.arguments[1] & FUTEX_CMD_MASK;
-    if (thread->call.number != SYS_futex || (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET))
-        return (struct dump_wait){0};
-    struct dump_wait wait = futex_waits_describe(waits->futexes, process, thread, &thread->call);
+    struct dump_wait wait = java_waits_describe_lock(waits->dump, process, thread);
+    if (!wait.kind && thread->call.number == SYS_futex &&
+        (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET))
+        wait = futex_waits_describe(waits->futexes, process, thread, &thread->call);
     wait.call = system_call_traits(SYS_futex)->name;
     wait.call_number = SYS_futex;
     return wait;
@@ -145,10 +147,12 @@ struct dump_wait waits_describe(struct waits *waits, const struct inspected_proc
             thread->remote.source ? thread->call : system_call_original(entry->tid, &thread->call),
     };
     waiter.traits = system_call_traits(waiter.call.number);
-    struct dump_wait wait =
-        waiter.traits->wait == WAIT_FUTEX
-            ? futex_waits_describe(waits->futexes, process, thread, &waiter.call)
-            : describe_cached(waits, &waiter);
+    struct dump_wait wait = java_waits_describe_lock(waits->dump, process, thread);
+    if (!wait.kind)
+        wait = waiter.traits->wait == WAIT_FUTEX
+                   ? futex_waits_describe(waits->futexes, process, thread, &waiter.call)
+                   : describe_cached(waits, &waiter);
+    java_waits_name_call(thread, &wait);
     python_waits_describe(waits->dump, process, thread, &waiter.call, &wait);
     if (entry->state == DUMP_UNINTERRUPTIBLE)
         make_uninterruptible(&waiter, &wait);

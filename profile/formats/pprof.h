@@ -26,8 +26,10 @@ enum { PPROF_VERSION = 2 };
 static inline const char *pprof_kind_name(enum code_kind kind)
 {
     static const char *const names[] = {
-        [CODE_UNKNOWN] = "unknown", [CODE_PROGRAM] = "program", [CODE_LIBRARY] = "library",
-        [CODE_KERNEL] = "kernel",   [CODE_JIT] = "jit",         [CODE_PYTHON] = "python",
+        [CODE_UNKNOWN] = "unknown", [CODE_PROGRAM] = "program",
+        [CODE_LIBRARY] = "library", [CODE_KERNEL] = "kernel",
+        [CODE_JIT] = "jit",         [CODE_PYTHON] = "python",
+        [CODE_JAVA] = "java",       [CODE_JAVASCRIPT] = "javascript",
     };
     return names[kind];
 }

@@ -59,10 +59,10 @@ static const struct dump_frame *find_above_static_library(const struct dump_thre
 
 const struct dump_frame *program_frames_innermost(const struct dump_thread *thread)
 {
-    bool has_language = false;
+    enum code_kind language = CODE_UNKNOWN;
     array_each(frame, thread->frames)
-        has_language |= language_name(frame->kind) != NULL;
-    const struct dump_frame *own = has_language ? NULL : find_above_static_library(thread);
+        language = language_name(frame->kind) ? frame->kind : language;
+    const struct dump_frame *own = language ? NULL : find_above_static_library(thread);
     if (own)
         return own;
     const struct dump_frame *leaf = NULL, *in_library = NULL;
@@ -70,10 +70,11 @@ const struct dump_frame *program_frames_innermost(const struct dump_thread *thre
         if (frame->kind == CODE_KERNEL)
             continue;
         leaf = program_frames_more_telling(leaf, frame);
+        struct native_code code = {frame->module, frame->function, frame->is_unnamed, true};
         if (program_frames_is_standard_library(frame) ||
-            (has_language &&
-             language_is_plumbing(frame->module, frame->function, frame->is_unnamed) &&
-             !language_name(frame->kind)))
+            (language && !language_name(frame->kind) &&
+             (language_is_plumbing(language, code) ||
+              language_is_runtime(language, frame->module))))
             continue;
         if (frame->kind != CODE_UNKNOWN && !program_frames_is_in_library(frame))
             return frame;

@@ -5,6 +5,7 @@
 #include "report/dump/crash.h"
 #include "report/dump/event_loop_text.h"
 #include "report/dump/goroutine_text.h"
+#include "report/dump/jvm_text.h"
 #include "report/dump/mount_text.h"
 #include "report/dump/pile_up_text.h"
 #include "report/dump/verdict_text.h"
@@ -58,6 +59,7 @@ static void write_not_stuck(const struct dump_printer *printer)
     mount_text_write(printer);
     verdict_text_write_frozen(printer);
     event_loop_text_write(printer);
+    jvm_text_write_pauses(printer);
     if (dump->verdict != VERDICT_STOPPED)
         goroutine_text_write_headline(printer);
     if (pile_up_leads)

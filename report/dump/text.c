@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "base/array.h"
 #include "report/dump/goroutine_text.h"
+#include "report/dump/jvm_text.h"
 #include "report/dump/stack_order.h"
 #include "report/dump/stack_text.h"
 #include "report/dump/summary.h"
@@ -78,13 +79,14 @@ static void write_heading(const struct dump_printer *printer, const struct dump_
         fprintf(printer->stream, "  not read: %s\n", process->problem);
 }
 
-static void write_section(const struct dump_printer *printer, const struct stack_section *section)
+static void write_section(const struct dump_printer *printer, struct stack_section *section)
 {
     dump_printer_start_paragraph(printer);
     if (arrlenu(section->processes) > 1)
         write_merged_heading(printer, section);
     else
         write_heading(printer, section->processes[0]);
+    SCOPED(array_free) thread_list idle = jvm_text_take_idle(printer, &section->threads);
     size_t unlisted = arrlenu(section->threads);
     SCOPED(array_free_arrays)
     thread_list *groups =
@@ -97,6 +99,7 @@ static void write_section(const struct dump_printer *printer, const struct stack
     if (unlisted)
         fprintf(printer->stream, "\n  and %zu threads with other stacks; --full shows them\n",
                 unlisted);
+    jvm_text_write_idle(printer, idle);
 }
 
 void dump_report_text(FILE *stream, const struct dump *dump, struct dump_style style)

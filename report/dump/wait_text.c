@@ -109,6 +109,8 @@ static const struct phrase {
     {OPERATION_LOCK, ANY_KIND, "for Lock $o", ALWAYS},
     {OPERATION_RLOCK, ANY_KIND, "for RLock $o", ALWAYS},
     {OPERATION_LIBRARY_CALL, ANY_KIND, "in $o", ALWAYS},
+    {OPERATION_JAVA_LOCK, ANY_KIND, "for $o", ALWAYS},
+    {OPERATION_GC, ANY_KIND, "for the garbage collector", ALWAYS},
 };
 
 static char *socket_text(const struct wait_object *socket)

@@ -6,20 +6,16 @@
 #include "base/blockage.h"
 #include "base/duration.h"
 #include "profile/language.h"
+#include "runtime/pacing.h"
 #include "runtime/python/code_cache.h"
 #include "runtime/python/placement.h"
 #include "target/live/namespace.h"
 
 /* A list that was costly to read is not read again for this many times as long. */
 enum { STATES_REST = 10, NAMES_REST = 100 };
-#define CHEAP_LISTING (300 * MICROSECOND)
 
 /* A thread can be renamed. */
 #define NAME_AGE (2 * SECOND)
-
-struct listing_times {
-    int64_t read_at, rests_until;
-};
 
 struct python {
     struct address_space *space;
@@ -32,7 +28,7 @@ struct python {
 
     struct python_state *states;       /* array, by tid */
     struct python_named_thread *named; /* array, by ident */
-    struct listing_times states_times, named_times;
+    struct pacing states_pacing, named_pacing;
     struct python_code_cache codes;
     struct language_frame *frames; /* array: the last stack */
 };
@@ -66,24 +62,19 @@ const char *python_problem(const struct python *python)
     return *python->problem.message ? python->problem.message : NULL;
 }
 
-static uint64_t address_of(const struct code_region *region, enum runtime_symbol symbol)
-{
-    struct file_address address = module_runtime_symbol(region->module, symbol).address;
-    return address.value ? address_in_process(address, region->bias) : 0;
-}
-
 /* Py_Version came with 3.11. Before, each version is known by a function that came with it. */
 static uint32_t read_version(const struct code_region *region, struct remote remote)
 {
     uint32_t version = 0;
-    if (address_of(region, SYMBOL_PYTHON_VERSION)) {
-        remote_read(remote, address_of(region, SYMBOL_PYTHON_VERSION), &version, sizeof version);
+    if (code_region_symbol(region, SYMBOL_PYTHON_VERSION)) {
+        remote_read(remote, code_region_symbol(region, SYMBOL_PYTHON_VERSION), &version,
+                    sizeof version);
         return version;
     }
-    return address_of(region, SYMBOL_PYTHON_3_10)  ? 0x030a00f0
-           : address_of(region, SYMBOL_PYTHON_3_9) ? 0x030900f0
-           : address_of(region, SYMBOL_PYTHON_3_8) ? 0x030800f0
-                                                   : 0;
+    return code_region_symbol(region, SYMBOL_PYTHON_3_10)  ? 0x030a00f0
+           : code_region_symbol(region, SYMBOL_PYTHON_3_9) ? 0x030900f0
+           : code_region_symbol(region, SYMBOL_PYTHON_3_8) ? 0x030800f0
+                                                           : 0;
 }
 
 /* Whether there is a Python that can be read. */
@@ -92,12 +83,9 @@ static bool detect(struct python *python, pid_t tid)
     if (python->checked_at == address_space_changed_at(python->space))
         return python->layout.minor;
     python->checked_at = address_space_changed_at(python->space);
-    struct code_map code = address_space_code(python->space);
-    const struct code_region *region = NULL;
-    for (size_t i = 0; !region && i < code.count; i++)
-        if (address_of(&code.regions[i], SYMBOL_PYTHON_EVALUATE))
-            region = &code.regions[i];
-    uint64_t runtime = region ? address_of(region, SYMBOL_PYTHON_RUNTIME) : 0;
+    const struct code_region *region =
+        code_map_find_runtime(address_space_code(python->space), SYMBOL_PYTHON_EVALUATE);
+    uint64_t runtime = code_region_symbol(region, SYMBOL_PYTHON_RUNTIME);
     if (python->layout.minor && region && region->module == python->native.interpreter &&
         runtime == python->runtime)
         return true;
@@ -119,21 +107,9 @@ static bool detect(struct python *python, pid_t tid)
     python->runtime = runtime;
     python->native = (struct python_native_stack){
         .interpreter = region->module,
-        .loop_start = address_of(region, SYMBOL_PYTHON_LOOP),
+        .loop_start = code_region_symbol(region, SYMBOL_PYTHON_LOOP),
         .loop_size = module_runtime_symbol(region->module, SYMBOL_PYTHON_LOOP).size};
     return true;
-}
-
-static bool may_list(const struct listing_times *times)
-{
-    return clock_now() >= times->rests_until;
-}
-
-static void note_listing(struct listing_times *times, int64_t started_at, int rest)
-{
-    int64_t now = clock_now();
-    *times =
-        (struct listing_times){started_at, now + rest * MAX(0, now - started_at - CHEAP_LISTING)};
 }
 
 /* Of a thread's states, the newest interpreter's with frames comes first. */
@@ -146,14 +122,13 @@ static int by_tid(const void *left, const void *right)
 
 static bool list_states(struct python *python, pid_t tid)
 {
-    if (!may_list(&python->states_times))
+    if (!pacing_begin(&python->states_pacing))
         return false;
-    int64_t start = clock_now();
     arrfree(python->states);
     python->states = python_threads_states(
         &python->layout, address_space_remote(python->space, tid), python->runtime);
     array_sort(python->states, by_tid);
-    note_listing(&python->states_times, start, STATES_REST);
+    pacing_end(&python->states_pacing, STATES_REST);
     return true;
 }
 
@@ -164,14 +139,9 @@ static int compare_with_state(const void *tid, const void *state)
 
 static void find_state(const struct python *python, struct python_thread *thread, pid_t tid)
 {
-    if (!thread->inner_tid) {
-        bool is_live = !address_space_remote(python->space, tid).source;
-        SCOPED(array_free)
-        pid_t *ids = is_live && !namespace_is_ours(tid, "pid")
-                         ? namespace_ids(tid, NAMESPACE_THREAD_ID)
-                         : NULL;
-        thread->inner_tid = ids ? arrlast(ids) : tid;
-    }
+    if (!thread->inner_tid)
+        thread->inner_tid =
+            address_space_remote(python->space, tid).source ? tid : namespace_inner_tid(tid);
     const struct python_state *state =
         array_find(python->states, &thread->inner_tid, compare_with_state);
     while (state && state > python->states && state[-1].tid == state->tid)
@@ -180,7 +150,7 @@ static void find_state(const struct python *python, struct python_thread *thread
                          : (struct python_plan){0};
     thread->is_nested = state && state < &arrlast(python->states) && state[1].tid == state->tid &&
                         state[1].has_frames;
-    thread->found_at = python->states_times.read_at;
+    thread->found_at = python->states_pacing.began_at;
 }
 
 void python_prepare(struct python *python, struct python_thread *thread, pid_t tid)
@@ -194,16 +164,16 @@ void python_prepare(struct python *python, struct python_thread *thread, pid_t t
     }
 }
 
-static enum python_outcome seek_state(struct python *python, struct python_thread *thread,
-                                      pid_t tid)
+static enum language_outcome seek_state(struct python *python, struct python_thread *thread,
+                                        pid_t tid)
 {
     struct python_plan before = thread->plan;
     bool is_fresh = list_states(python, tid);
     find_state(python, thread, tid);
     if (thread->plan.layout &&
         (thread->plan.state != before.state || thread->plan.ident != before.ident))
-        return PYTHON_AGAIN;
-    return is_fresh ? PYTHON_FINAL : PYTHON_LATER;
+        return LANGUAGE_AGAIN;
+    return is_fresh ? LANGUAGE_FINAL : LANGUAGE_LATER;
 }
 
 /* Leaves in `frames` those that are shown, after a free place for the mark. */
@@ -231,23 +201,23 @@ static struct language_frame unread_calls(size_t position)
 }
 
 /* For a thread that is in the evaluation loop, but gave no frames. */
-static enum python_outcome explain_lack(struct python *python, struct python_thread *thread,
-                                        pid_t tid, struct python_copy copy, bool was_blocked)
+static enum language_outcome explain_lack(struct python *python, struct python_thread *thread,
+                                          pid_t tid, struct python_copy copy, bool was_blocked)
 {
     if (was_blocked || !remote_is_readable(address_space_remote(python->space, tid)))
-        return PYTHON_LATER;
+        return LANGUAGE_LATER;
     bool may_be_elsewhere =
         copy.end == PYTHON_NOT_COPIED || (copy.end == PYTHON_WHOLE && !copy.count);
-    return may_be_elsewhere ? seek_state(python, thread, tid) : PYTHON_FINAL;
+    return may_be_elsewhere ? seek_state(python, thread, tid) : LANGUAGE_FINAL;
 }
 
-enum python_outcome python_resolve(struct python *python, struct python_thread *thread, pid_t tid,
-                                   const struct walk *walk, struct python_reading reading,
-                                   struct language_stack *stack)
+enum language_outcome python_resolve(struct python *python, struct python_thread *thread, pid_t tid,
+                                     const struct walk *walk, struct python_reading reading,
+                                     struct language_stack *stack)
 {
     *stack = (struct language_stack){.kind = CODE_PYTHON};
     if (!detect(python, tid))
-        return PYTHON_FINAL;
+        return LANGUAGE_FINAL;
     struct python_native_stack *native = &python->native;
     native->walk = walk;
     native->code = address_space_code(python->space);
@@ -256,7 +226,7 @@ enum python_outcome python_resolve(struct python *python, struct python_thread *
     size_t depth = arrlenu(python->frames) - 1;
     size_t loop = python_placement_next_loop(native, 0);
     if (!depth && loop == walk->depth)
-        return PYTHON_FINAL;
+        return LANGUAGE_FINAL;
 
     size_t loops = 0, outermost = loop;
     for (size_t next = loop; next < walk->depth; loops++)
@@ -264,19 +234,19 @@ enum python_outcome python_resolve(struct python *python, struct python_thread *
     size_t position = depth ? python->frames[1].position : outermost;
     /* The thread may have entered another interpreter. */
     bool has_spare_loop = python->layout.minor >= 11 ? loop < position : loops > depth;
-    enum python_outcome outcome = PYTHON_FINAL;
+    enum language_outcome outcome = LANGUAGE_FINAL;
     if (!depth)
         outcome = explain_lack(python, thread, tid, reading.copy, failures != blockage_failures());
     else if (has_spare_loop)
         outcome = seek_state(python, thread, tid);
 
-    if (outcome == PYTHON_AGAIN)
+    if (outcome == LANGUAGE_AGAIN)
         arrsetlen(python->frames, 1);
     else if (depth && thread->is_nested && outermost < walk->depth &&
              arrlast(python->frames).position < outermost)
         arrput(python->frames, unread_calls(outermost));
     python->frames[0] = unread_calls(position);
-    stack->is_partial = !depth || outcome == PYTHON_AGAIN || reading.is_partial ||
+    stack->is_partial = !depth || outcome == LANGUAGE_AGAIN || reading.is_partial ||
                         (reading.was_running && loop < position);
     stack->is_cut = is_sound && reading.copy.end == PYTHON_TOO_DEEP;
     stack->frames = python->frames + !stack->is_partial;
@@ -292,14 +262,13 @@ static int by_ident(const void *left, const void *right)
 
 static void list_named(struct python *python, pid_t tid)
 {
-    if (!may_list(&python->named_times))
+    if (!pacing_begin(&python->named_pacing))
         return;
-    int64_t start = clock_now();
     arrfree(python->named);
     python->named = python_threads_named(&python->layout, address_space_remote(python->space, tid),
                                          python->runtime);
     array_sort(python->named, by_ident);
-    note_listing(&python->named_times, start, NAMES_REST);
+    pacing_end(&python->named_pacing, NAMES_REST);
 }
 
 /* A new thread may have the ident of one that has ended, so an earlier list does not count. */
@@ -307,8 +276,8 @@ static const char *listed_name(const struct python *python, const struct python_
 {
     const struct python_named_thread *named = array_find(
         python->named, &(struct python_named_thread){.ident = thread->plan.ident}, by_ident);
-    return named && *named->name && python->named_times.read_at >= thread->found_at ? named->name
-                                                                                    : NULL;
+    return named && *named->name && python->named_pacing.began_at >= thread->found_at ? named->name
+                                                                                      : NULL;
 }
 
 const char *python_thread_name(struct python *python, const struct python_thread *thread, pid_t tid)
@@ -317,7 +286,7 @@ const char *python_thread_name(struct python *python, const struct python_thread
     enum { STARTING_TIME = 200 * MILLISECOND };
     if (!thread->plan.layout)
         return NULL;
-    int64_t read_at = python->named_times.read_at;
+    int64_t read_at = python->named_pacing.began_at;
     if (clock_now() - read_at > NAME_AGE ||
         (!listed_name(python, thread) && read_at < thread->found_at + STARTING_TIME))
         list_named(python, tid);
@@ -356,7 +325,7 @@ pid_t python_gil_holder(struct python *python, pid_t tid, uint64_t gil)
 pid_t python_joined_thread(struct python *python, pid_t tid, uint64_t semaphore, uint64_t parked)
 {
     enum { HANDLE_SIZE = 64 };
-    if (!python->named_times.read_at)
+    if (!python->named_pacing.began_at)
         list_named(python, tid);
     array_each(named, python->named)
         if (named->end && (python->layout.minor >= 13 ? parked - named->end < HANDLE_SIZE

@@ -30,12 +30,6 @@ struct python_thread {
 /* Brings the thread's plan up to date. It costs nothing in a process with no Python. */
 void python_prepare(struct python *python, struct python_thread *thread, pid_t tid);
 
-enum python_outcome {
-    PYTHON_FINAL,
-    PYTHON_AGAIN, /* the plan has changed, and a new copy would have frames */
-    PYTHON_LATER, /* that may be so after a while */
-};
-
 struct python_reading {
     struct python_copy copy;
     bool was_running; /* so the copy is not from the very moment of the walk */
@@ -44,9 +38,9 @@ struct python_reading {
 
 /* Always fills `stack`, which lasts until the next call. Frames that could not be read are marked.
  */
-enum python_outcome python_resolve(struct python *python, struct python_thread *thread, pid_t tid,
-                                   const struct walk *walk, struct python_reading reading,
-                                   struct language_stack *stack);
+enum language_outcome python_resolve(struct python *python, struct python_thread *thread, pid_t tid,
+                                     const struct walk *walk, struct python_reading reading,
+                                     struct language_stack *stack);
 
 /* Its name in the threading module, or NULL. Borrowed until the next call. */
 const char *python_thread_name(struct python *python, const struct python_thread *thread,

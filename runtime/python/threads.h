@@ -1,6 +1,7 @@
 /* Lists a process's threads as Python knows them. */
 #pragma once
 
+#include "runtime/language_stack.h"
 #include "runtime/python/layout.h"
 
 /* The interpreter's record of one thread. A thread has one in each interpreter that it has used. */
@@ -12,13 +13,11 @@ struct python_state {
     bool has_frames;
 };
 
-enum { PYTHON_LONGEST_THREAD_NAME = 64 };
-
 /* A threading.Thread that has started. */
 struct python_named_thread {
     uint64_t ident;
     uint64_t end; /* the semaphore that join() waits on, or from 3.13 the record with that event */
-    char name[PYTHON_LONGEST_THREAD_NAME];
+    char name[LANGUAGE_LONGEST_THREAD_NAME];
 };
 
 /* Each gives an array, which the caller frees. */

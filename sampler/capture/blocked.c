@@ -84,11 +84,12 @@ enum attempt blocked_read(struct reader *reader, struct thread_capture *capture,
     if (walk.end != WALK_ROOT && !thread_capture_refresh(capture, 0))
         return ATTEMPT_AGAIN; /* a thread that is exiting has no stack */
     struct language_stack language;
-    enum python_outcome outcome =
-        language_capture_resolve(reader, capture, &walk, frames, &language);
-    if (outcome == PYTHON_AGAIN && reader_state_may_retake(capture))
+    enum language_outcome outcome = language_capture_resolve(
+        reader, capture, (struct runtime_reading){&snapshot, &walk, .python.copy = frames},
+        &language);
+    if (outcome == LANGUAGE_AGAIN && reader_state_may_retake(capture))
         return ATTEMPT_AGAIN;
-    is_provisional |= outcome != PYTHON_FINAL;
+    is_provisional |= outcome != LANGUAGE_FINAL;
 
     capture->mark = is_provisional ? (struct run_mark){0} : *mark;
     capture->was_blocked = true;

@@ -4,20 +4,20 @@
 
 void language_capture_prepare(struct thread_capture *capture)
 {
-    if (capture->python)
-        python_prepare(capture->python, &capture->python_thread, capture->task.tid);
+    if (capture->runtime)
+        runtime_prepare(capture->runtime, &capture->language, capture->task.tid);
 }
 
 /* The reader has room for two copies. */
 static struct python_copy copy_into(struct reader *reader, struct thread_capture *capture,
                                     size_t half)
 {
-    if (!language_capture_is_wanted(capture))
+    if (!language_capture_needs_copy(capture))
         return (struct python_copy){0};
     if (!reader->python_frames)
         reader->python_frames =
             memory_resize(NULL, sizeof *reader->python_frames * 2 * PYTHON_MOST_FRAMES);
-    return python_frames_copy(capture->python_thread.plan, thread_capture_remote(capture),
+    return python_frames_copy(capture->language.python.plan, thread_capture_remote(capture),
                               reader->python_frames + half * PYTHON_MOST_FRAMES,
                               PYTHON_MOST_FRAMES);
 }
@@ -37,31 +37,25 @@ struct python_copy language_capture_copy(struct reader *reader, struct thread_ca
     return copy_into(reader, capture, 0);
 }
 
-static enum python_outcome resolve(struct reader *reader, struct thread_capture *capture,
-                                   const struct walk *walk, struct python_reading reading,
-                                   struct language_stack *stack)
+enum language_outcome language_capture_resolve(struct reader *reader,
+                                               struct thread_capture *capture,
+                                               struct runtime_reading reading,
+                                               struct language_stack *stack)
 {
     *stack = (struct language_stack){0};
-    if (!capture->python)
-        return PYTHON_FINAL;
-    enum python_outcome outcome = python_resolve(capture->python, &capture->python_thread,
-                                                 capture->task.tid, walk, reading, stack);
+    if (!capture->runtime)
+        return LANGUAGE_FINAL;
+    enum language_outcome outcome =
+        runtime_resolve(capture->runtime, &capture->language, capture->task.tid, reading, stack);
     struct capture_stats *stats = &reader->stats;
     stats->language_stacks += stack->depth > 0;
-    stats->partial_language_stacks += stack->is_partial && reading.was_running;
-    if (python_problem(capture->python) && !stats->unread_runtime) {
+    stats->partial_language_stacks += stack->is_partial && reading.python.was_running;
+    if (runtime_problem(capture->runtime) && !stats->unread_runtime) {
         stats->unread_runtime = capture->leader;
         snprintf(stats->runtime_problem, sizeof stats->runtime_problem, "%s",
-                 python_problem(capture->python));
+                 runtime_problem(capture->runtime));
     }
     return outcome;
-}
-
-enum python_outcome language_capture_resolve(struct reader *reader, struct thread_capture *capture,
-                                             const struct walk *walk, struct python_copy copy,
-                                             struct language_stack *stack)
-{
-    return resolve(reader, capture, walk, (struct python_reading){.copy = copy}, stack);
 }
 
 void language_capture_before_event(struct reader *reader, struct thread_capture *capture)
@@ -73,10 +67,10 @@ void language_capture_before_event(struct reader *reader, struct thread_capture 
     capture->python_end = copy.end;
 }
 
-enum python_outcome language_capture_after_event(struct reader *reader,
-                                                 struct thread_capture *capture,
-                                                 const struct walk *walk,
-                                                 struct language_stack *stack)
+enum language_outcome language_capture_after_event(struct reader *reader,
+                                                   struct thread_capture *capture,
+                                                   struct runtime_reading reading,
+                                                   struct language_stack *stack)
 {
     struct python_copy before = {capture->python_end, capture->python_frames,
                                  arrlenu(capture->python_frames)};
@@ -85,7 +79,8 @@ enum python_outcome language_capture_after_event(struct reader *reader,
     struct python_copy common = python_frames_common(python_frames_common(first, second), before);
     bool is_partial =
         common.count < first.count || common.count < second.count || common.count < before.count;
-    return resolve(reader, capture, walk, (struct python_reading){common, true, is_partial}, stack);
+    reading.python = (struct python_reading){common, true, is_partial};
+    return language_capture_resolve(reader, capture, reading, stack);
 }
 
 void language_capture_forget(struct thread_capture *capture)

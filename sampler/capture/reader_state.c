@@ -45,7 +45,9 @@ static struct walk walk_with_code(struct reader *reader, struct thread_capture *
     if (unwinder_wants_code(reader->unwinder, map, pc))
         snapshot.code = (struct snapshot_range){
             pc, remote_read(thread_capture_remote(capture), pc, code, sizeof code), code};
-    return unwinder_walk(reader->unwinder, map, &snapshot);
+    return capture->runtime
+               ? runtime_walk(capture->runtime, capture->task.tid, reader->unwinder, &snapshot)
+               : unwinder_walk(reader->unwinder, map, &snapshot);
 }
 
 bool reader_state_unwind(struct reader *reader, struct thread_capture *capture,

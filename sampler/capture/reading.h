@@ -17,9 +17,10 @@ struct reading {
     struct language_stack language;
 };
 
-/* Both are borrowed for the call, and `kernel` may be NULL. */
+/* All are borrowed for the call, and the last two may be NULL. */
 typedef void stream_receiver(struct thread_capture *capture, const struct walk *walk,
-                             const struct kernel_stack *kernel);
+                             const struct kernel_stack *kernel,
+                             const struct language_stack *language);
 
 struct reader_options {
     enum stop_mode stop;

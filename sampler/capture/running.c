@@ -54,7 +54,7 @@ static bool request_stop(struct reader *reader, struct thread_capture *capture)
                                    capture->task.schedstat_fd,
                                    capture->leader,
                                    capture->stat.priority,
-                                   capture->python_thread.plan};
+                                   capture->language.python.plan};
     /* The copy must find the proxy on this CPU, and in its caches. */
     STAY_ON_THIS_CPU;
     address_space_confirm_ahead(capture->space, capture->task.tid, reader->round);
@@ -93,8 +93,8 @@ bool running_ask_for_stop(struct reader *reader, struct thread_capture *capture)
 enum request running_ask(struct reader *reader, struct thread_capture *capture, bool stop_is_safe)
 {
     bool may_stop = stop_is_safe && reader_state_may_stop(reader, capture);
-    /* A language's frames are not in a perf event, any more than a deep stack's are. */
-    if (language_capture_is_wanted(capture) && !reader->events.kind.has_kernel_frames &&
+    /* Python's frames are not in a perf event, any more than a deep stack's are. */
+    if (language_capture_needs_copy(capture) && !reader->events.kind.has_kernel_frames &&
         !stop_policy_outgrows_event(capture))
         stop_policy_note_outgrown_event(capture);
     bool wants_perf =
@@ -254,9 +254,10 @@ static void take_stop(struct reader *reader, struct thread_capture *capture,
         return;
     }
     struct language_stack language;
-    enum python_outcome outcome =
-        language_capture_resolve(reader, capture, &walk, stop->python, &language);
-    if (outcome == PYTHON_AGAIN && retake_by_stop(reader, capture)) {
+    enum language_outcome outcome = language_capture_resolve(
+        reader, capture,
+        (struct runtime_reading){&stop->snapshot, &walk, .python.copy = stop->python}, &language);
+    if (outcome == LANGUAGE_AGAIN && retake_by_stop(reader, capture)) {
         capture->asked_registers = asked_registers;
         return;
     }
@@ -264,7 +265,7 @@ static void take_stop(struct reader *reader, struct thread_capture *capture,
         blocked_remember(capture, &stop->snapshot, &walk);
     if (is_beyond_event(&walk))
         capture->outgrew_event_at = stop->served_at;
-    capture->mark = is_short || outcome != PYTHON_FINAL ? (struct run_mark){0} : stop->mark;
+    capture->mark = is_short || outcome != LANGUAGE_FINAL ? (struct run_mark){0} : stop->mark;
     capture->was_blocked = false;
     reader->stats.stopped++;
     const struct system_call *call = stop->call.number == NO_SYSTEM_CALL ? NULL : &stop->call;
@@ -320,7 +321,8 @@ static void take_event(struct reader *reader, struct thread_capture *capture,
         reader->stats.cut_by_small_rings += has_small_ring;
     }
     struct language_stack language;
-    if (language_capture_after_event(reader, capture, &walk, &language) == PYTHON_AGAIN &&
+    struct runtime_reading reading = {snapshot, .walk = &walk};
+    if (language_capture_after_event(reader, capture, reading, &language) == LANGUAGE_AGAIN &&
         reader_state_may_retake(capture) && arm_event(reader, capture))
         return;
     reader->stats.by_perf++;

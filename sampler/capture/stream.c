@@ -41,7 +41,7 @@ void stream_note_look(const struct reader *reader, struct thread_capture *captur
 static bool is_suitable(const struct reader *reader, const struct thread_capture *capture,
                         int looks)
 {
-    if (language_capture_is_wanted(capture) ||
+    if (runtime_has_brief_frames(&capture->language) ||
         (reader->options.stop != STOP_NEVER && stop_policy_outgrows_event(capture)))
         return false;
     int64_t unmapped_at = address_space_unmapped_at(capture->space);
@@ -119,10 +119,14 @@ void stream_hand_over(struct reader *reader, struct thread_capture *capture,
 {
     struct walk walk = unwind_sample(reader, capture, sample);
     language_capture_prepare(capture);
+    struct language_stack language;
+    language_capture_resolve(reader, capture,
+                             (struct runtime_reading){&sample->snapshot, &walk, .is_late = true},
+                             &language);
     reader->stats.lacked_language |=
-        reader->options.samples_faults && language_capture_is_wanted(capture);
+        reader->options.samples_faults && runtime_has_brief_frames(&capture->language);
     struct kernel_stack kernel;
-    receive(capture, &walk, reader_state_name_kernel(reader, sample, &kernel));
+    receive(capture, &walk, reader_state_name_kernel(reader, sample, &kernel), &language);
 }
 
 void stream_bar(struct thread_capture *capture)
@@ -152,7 +156,7 @@ bool stream_drain(struct reader *reader, struct thread_capture *capture, bool is
     bool has_run =
         (int64_t)(stream->mark.run_time - stream->drained_mark.run_time) > reader->options.period;
     if (!taken && has_run && perf_event_has_ended(stream->event)) {
-        receive(capture, &(struct walk){.end = WALK_NOT_CAPTURED}, NULL);
+        receive(capture, &(struct walk){.end = WALK_NOT_CAPTURED}, NULL, NULL);
         stream->is_ending = true;
     }
     reader->stats.by_perf += taken;

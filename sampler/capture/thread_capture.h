@@ -1,7 +1,7 @@
 /* A thread that is being read again and again, and what has been learnt about it. */
 #pragma once
 
-#include "runtime/python/python.h"
+#include "runtime/runtime.h"
 #include "sampler/capture/stack_plan.h"
 #include "target/address_space.h"
 #include "target/live/task.h"
@@ -36,8 +36,8 @@ struct thread_capture {
     pid_t leader;       /* its process's id, which the caller sets */
     bool must_not_stop; /* set by the caller too: the user did not ask for it, so never stop it */
     struct address_space *space; /* borrowed */
-    struct python *python; /* its process's, borrowed; the caller sets it, or leaves it NULL */
-    struct proc_stat stat; /* its name, among other things */
+    struct runtime *runtime; /* its process's, borrowed; the caller sets it, or leaves it NULL */
+    struct proc_stat stat;   /* its name, among other things */
     int64_t first_seen_at, stat_read_at;
 
     /* Everything below is the reader's. */
@@ -59,7 +59,7 @@ struct thread_capture {
     bool lacks_ring; /* its last event was refused by the limit on locked memory */
     struct stream_state stream;
     struct fault_stream_state faults;
-    struct python_thread python_thread;
+    struct runtime_thread language;
     struct python_frame *python_frames; /* array: from just before its perf event was armed */
     enum python_copy_end python_end;
 

@@ -42,3 +42,10 @@ pid_t *namespace_ids(pid_t tid, enum namespace_id which)
         arrput(ids, id);
     }
 }
+
+pid_t namespace_inner_tid(pid_t tid)
+{
+    SCOPED(array_free)
+    pid_t *ids = namespace_is_ours(tid, "pid") ? NULL : namespace_ids(tid, NAMESPACE_THREAD_ID);
+    return ids ? arrlast(ids) : tid;
+}

@@ -19,3 +19,6 @@ enum namespace_id { NAMESPACE_THREAD_ID, NAMESPACE_GROUP_ID };
 /* The id of a thread, or of its process group, in each PID namespace from ours inwards, as an array
  * that the caller frees. */
 pid_t *namespace_ids(pid_t tid, enum namespace_id which);
+
+/* A thread's id in its own PID namespace. */
+pid_t namespace_inner_tid(pid_t tid);

@@ -246,6 +246,12 @@ static size_t read_cached(struct remote_source *source, uint64_t address, void *
     return done;
 }
 
+struct remote remote_uncached(struct remote remote)
+{
+    bool is_cache = remote.source && remote.source->read == read_cached;
+    return is_cache ? ((struct page_cache *)remote.source)->remote : remote;
+}
+
 static bool run_here(struct remote remote, void (*function)(struct remote, struct remote_job *),
                      struct remote_job *job, _Atomic uint64_t *progress)
 {

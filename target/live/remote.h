@@ -74,5 +74,8 @@ struct remote_job {
 bool remote_run(struct remote remote, void (*function)(struct remote, struct remote_job *),
                 struct remote_job *job);
 
+/* For a job that must see a change since it began. Any other remote is given back as it is. */
+struct remote remote_uncached(struct remote remote);
+
 /* False if it is known that no read of this process would return now. */
 bool remote_is_readable(struct remote remote);

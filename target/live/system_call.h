@@ -65,6 +65,12 @@ struct wait_channel wait_channel_read(pid_t tid);
  * arguments. This gives the original call if it can be told, and any other call as it is. */
 struct system_call system_call_original(pid_t tid, const struct system_call *call);
 
+/* Without asking the kernel: after a stop, a timed wait shows only as a restart. */
+static inline bool system_call_may_be_futex(const struct system_call *call)
+{
+    return call->number == SYS_futex || call->number == SYS_restart_syscall;
+}
+
 /* What a thread that is blocked in `call` waits for, as far as one look at /proc tells. Every futex
  * is WAIT_FUTEX. Never WAIT_NONE. */
 enum wait_kind system_call_wait_kind(pid_t tid, const struct system_call *call);

@@ -76,7 +76,7 @@ static int read_everything(struct address_space *space, const pid_t *tids)
                 ck_abort_msg("frame %zu is out of bounds", i);
         with_frames += stack.depth > 0;
         ck_assert_int_lt(strlen(python_thread_name(python, &thread, *tid) ?: ""),
-                         PYTHON_LONGEST_THREAD_NAME);
+                         LANGUAGE_LONGEST_THREAD_NAME);
         struct blocked_place place = {0};
         task_peek_activity(*tid, &place);
         static unsigned char top[2048];
