@@ -99,7 +99,8 @@ void cause_text_write_ordinary(const struct dump_printer *printer)
     const struct dump *dump = printer->dump;
     SCOPED(array_free) pid_t *end_ids = NULL, *waiter_ids = NULL;
     array_each(cause, dump->causes)
-        if (!printer->findings->is_trouble[cause - dump->causes]) {
+        if (!printer->findings->is_trouble[cause - dump->causes] &&
+            !findings_holds_only_idle_runtime(dump, cause)) {
             array_extend(end_ids, cause->threads);
             array_extend(waiter_ids, cause->behind);
         }

@@ -19,6 +19,8 @@ static bool is_trouble(const struct findings *findings, const struct dump_cause 
 {
     if (cause->kind != CAUSE_HOLDER)
         return true;
+    if (findings_holds_only_idle_runtime(findings->dump, cause))
+        return false;
     const struct dump_thread *root = dump_find_thread(findings->dump, cause->threads[0], NULL);
     if (root->state != DUMP_RUNNING && root->state != DUMP_SLEEPING)
         return true;
@@ -34,6 +36,14 @@ static bool is_trouble(const struct findings *findings, const struct dump_cause 
             return true;
     }
     return false;
+}
+
+bool findings_holds_only_idle_runtime(const struct dump *dump, const struct dump_cause *cause)
+{
+    array_each(tid, cause->behind)
+        if (!dump_find_thread(dump, *tid, NULL)->is_runtime_idle)
+            return false;
+    return cause->kind == CAUSE_HOLDER;
 }
 
 bool findings_has_trouble(const struct findings *findings)

@@ -26,3 +26,6 @@ bool findings_is_in_trouble(const struct findings *findings, const struct dump_t
 
 /* Whether a target's thread is part of the pile-up. */
 bool findings_is_piled_up(const struct findings *findings, const struct dump_thread *thread);
+
+/* As when a JVM's launcher waits for main() to return, which says nothing. */
+bool findings_holds_only_idle_runtime(const struct dump *dump, const struct dump_cause *cause);

@@ -96,12 +96,12 @@ static json_t *activity_json(const struct dump_activity *activity)
 static json_t *thread_json(const struct dump_thread *thread, const struct dump *dump)
 {
     json_t *frames = LIST_OF(thread->frames, frame_json);
-    return json_pack("{siss?ss?sbsssbsssososo}", "tid", thread->tid, "name", thread->name,
+    return json_pack("{siss?ss?sbsbsssbsssososo}", "tid", thread->tid, "name", thread->name,
                      "runtime_name", thread->runtime_name, "blocks_event_loop",
-                     thread->blocks_event_loop, "state", dump_state_name(thread->state), "complete",
-                     thread->walk_end == WALK_ROOT, "walk_end", walk_end_name(thread->walk_end),
-                     "wait", wait_json(thread, dump), "watch", activity_json(&thread->activity),
-                     "frames", frames);
+                     thread->blocks_event_loop, "runtime_idle", thread->is_runtime_idle, "state",
+                     dump_state_name(thread->state), "complete", thread->walk_end == WALK_ROOT,
+                     "walk_end", walk_end_name(thread->walk_end), "wait", wait_json(thread, dump),
+                     "watch", activity_json(&thread->activity), "frames", frames);
 }
 
 static json_t *process_json(const struct dump_process *process, const struct dump *dump)
@@ -113,10 +113,11 @@ static json_t *process_json(const struct dump_process *process, const struct dum
         if (!string->value)
             json_object_set_new(problems, string->symbol, json_string(string->problem));
     }
-    return json_pack("{siss?ss?sbsbss?sososo}", "pid", process->pid, "command", process->command,
+    return json_pack("{siss?ss?sbsbsbss?sososo}", "pid", process->pid, "command", process->command,
                      "frozen_by", process->frozen_by, "needs_signal", process->needs_signal,
-                     "target", process->is_target, "problem", process->problem, "strings", strings,
-                     "string_problems", problems, "threads", threads);
+                     "gc_pause", process->is_collecting, "target", process->is_target, "problem",
+                     process->problem, "strings", strings, "string_problems", problems, "threads",
+                     threads);
 }
 
 static json_t *cause_json(const struct dump_cause *cause, const struct findings *findings)

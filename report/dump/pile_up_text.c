@@ -16,8 +16,10 @@ thread_list pile_up_text_other_threads(const struct dump_printer *printer)
         thread_selection_by_traits(printer->dump, 0, TRAIT_RUNNING | TRAIT_STOPPED);
     thread_list others = NULL;
     array_each(thread, waiting)
-        if (!(*thread)->cause && !(*thread)->wait.mount.point &&
-            !findings_is_piled_up(printer->findings, *thread))
+        if ((!(*thread)->cause ||
+             findings_holds_only_idle_runtime(printer->dump, (*thread)->cause)) &&
+            !(*thread)->wait.mount.point && !(*thread)->is_runtime_idle &&
+            (*thread)->wait.kind != WAIT_GC && !findings_is_piled_up(printer->findings, *thread))
             arrput(others, *thread);
     return others;
 }

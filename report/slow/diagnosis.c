@@ -19,6 +19,7 @@ static const struct {
 } rules[] = {
     {"lock", rule_lock, 0.5, 0.25, STATE_WAITING},
     {"gil", rule_gil, 0.5, 0.25, STATE_WAITING},
+    {"gc", rule_gc, 0.2, 0.2, STATE_WAITING},
     {"throttled", rule_throttled, 0.1, 0.15, STATE_QUEUED},
     {"starved", rule_starved, 0.25, 0.33, STATE_QUEUED},
     {"kernel", rule_kernel, 0.3, 0.6, STATE_RUNNING},

@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/size.h"
+#include "base/sorted.h"
 #include "base/text.h"
 #include "report/slow/episodes.h"
 
@@ -81,6 +82,38 @@ struct measure rule_starved(struct evidence *evidence, struct measure least)
         command_with_pid(evidence_pid(evidence, STATE_QUEUED, WAIT_NONE),
                          "top -H, for what has the CPUs and at what nice value; taskset -acp ",
                          ", for which it may use");
+    return measure;
+}
+
+struct thread_time {
+    int32_t tid;
+    double time;
+};
+
+DEFINE_ORDER(by_tid, struct thread_time, tid)
+
+/* A pause holds all threads at once, so the one that had most tells how long they were. */
+struct measure rule_gc(struct evidence *evidence, struct measure least)
+{
+    SCOPED(array_free) struct thread_time *parts = NULL;
+    array_each(sample, evidence->profile->samples)
+        if (sample->labels.wait == WAIT_GC && sample->labels.tid)
+            arrput(parts, ((struct thread_time){sample->labels.tid, sample->weight}));
+    array_sort(parts, by_tid);
+    struct measure measure = {0};
+    double own = 0;
+    array_each(part, parts) {
+        own = part->time + (part > parts && part[-1].tid == part->tid ? own : 0);
+        measure.threads += part->time / evidence->duration;
+        measure.share = fmax(measure.share, fmin(1, own / evidence->duration));
+    }
+    if (!measure_reaches(measure, least))
+        return measure;
+    measure.text =
+        memory_format("Garbage collection: the JVM is paused for at least %.0f%% of the time.",
+                      floor(100 * measure.share));
+    measure.next = command_with_pid(evidence_pid(evidence, STATE_WAITING, WAIT_GC),
+                                    "jstat -gcutil ", " 1s, for whether its heap is nearly full");
     return measure;
 }
 

@@ -7,6 +7,9 @@
  * ready to. */
 rule rule_lock, rule_gil;
 
+/* Pauses for a garbage collector, of the run; for the thread that had most. */
+rule rule_gc;
+
 /* Queued time, of that and CPU time. A cgroup's limit must explain it for the first, and must not
  * for the second. */
 rule rule_throttled, rule_starved;
