@@ -45,12 +45,17 @@ static inline uint64_t code_region_symbol(const struct code_region *region,
     return address.value ? address_in_process(address, region->bias) : 0;
 }
 
-/* The first region whose module has the symbol, or NULL. */
+/* A region whose module has the symbol, or NULL. It is the largest, because V8 maps a part of its
+ * code a second time, away from its data. */
 static inline const struct code_region *code_map_find_runtime(struct code_map code,
                                                               enum runtime_symbol symbol)
 {
-    for (size_t i = 0; i < code.count; i++)
-        if (code_region_symbol(&code.regions[i], symbol))
-            return &code.regions[i];
-    return NULL;
+    const struct code_region *found = NULL;
+    for (size_t i = 0; i < code.count; i++) {
+        const struct code_region *region = &code.regions[i];
+        if (code_region_symbol(region, symbol) &&
+            (!found || region->end - region->start > found->end - found->start))
+            found = region;
+    }
+    return found;
 }

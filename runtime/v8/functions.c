@@ -166,7 +166,7 @@ static struct language_frame read_function(struct v8_functions *functions, struc
         return (struct language_frame){0};
     uint32_t line = line_of(functions, memory.remote, &function);
     /* With their lines, those of one file stay apart in a graph. */
-    if (!*function.name)
+    if (!*function.name && function.has_script)
         snprintf(function.name, sizeof function.name, line ? "(anonymous:%u)" : "(anonymous)",
                  line);
     static const char scheme[] = "file://";

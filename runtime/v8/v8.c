@@ -114,9 +114,14 @@ void v8_resolve(struct v8 *v8, pid_t tid, const struct snapshot *snapshot, const
         v8_functions_name(&v8->functions,
                           (struct v8_memory){address_space_remote(v8->space, tid), &v8->layout},
                           v8->calls, arraddnptr(v8->frames, arrlenu(v8->calls)));
-    array_each(frame, v8->frames)
+    size_t kept = 0;
+    array_each(frame, v8->frames) {
         if (!frame->name)
             *frame = (struct language_frame){LANGUAGE_UNREAD_NAME, "", .position = frame->position};
+        if (*frame->name)
+            v8->frames[kept++] = *frame;
+    }
+    arrsetlen(v8->frames, kept);
     array_sort(v8->frames, by_position);
     *stack = (struct language_stack){CODE_JAVASCRIPT, v8->frames, .depth = arrlenu(v8->frames)};
 }
