@@ -62,17 +62,19 @@ static void resolve_java(struct runtime *runtime, struct runtime_thread *thread,
     jvm_refresh_thread(runtime->jvm, &thread->jvm, tid, thread->inner_tid);
 }
 
-static void resolve_javascript(struct runtime *runtime, struct runtime_thread *thread, pid_t tid,
+/* False if another copy may do better. */
+static bool resolve_javascript(struct runtime *runtime, struct runtime_thread *thread, pid_t tid,
                                struct runtime_reading reading, struct language_stack *stack)
 {
     bool has_v8 = v8_detect(runtime->v8, tid);
     thread->runs_javascript &= has_v8;
     if (!has_v8)
-        return;
-    v8_resolve(runtime->v8, tid, reading.snapshot, reading.walk, stack);
+        return true;
+    bool is_whole = v8_resolve(runtime->v8, tid, reading.snapshot, reading.walk, stack);
     thread->runs_javascript |= stack->depth > 0;
     if (reading.is_late)
         stack->depth = 0;
+    return is_whole;
 }
 
 enum language_outcome runtime_resolve(struct runtime *runtime, struct runtime_thread *thread,
@@ -86,9 +88,11 @@ enum language_outcome runtime_resolve(struct runtime *runtime, struct runtime_th
                                                          reading.walk, reading.python, stack);
     if (!stack->depth)
         resolve_java(runtime, thread, tid, reading, stack);
-    if (!stack->depth)
-        resolve_javascript(runtime, thread, tid, reading, stack);
-    return outcome;
+    if (!stack->depth && !resolve_javascript(runtime, thread, tid, reading, stack))
+        outcome = LANGUAGE_AGAIN;
+    bool is_blocked = (thread->inner_tid || thread->runs_javascript) &&
+                      !remote_is_readable(address_space_remote(runtime->space, tid));
+    return is_blocked ? LANGUAGE_LATER : outcome;
 }
 
 const char *runtime_thread_name(struct runtime *runtime, const struct runtime_thread *thread,

@@ -254,6 +254,11 @@ static enum walk_end step_without_cfi(struct walker *walker, const struct code_r
         walker->met_unknown_code |= end != STEPPED && !code_map_find(walker->code, caller - 1);
         return end;
     }
+    /* V8's builtins take back fp in ways that the rule does not show. */
+    uint64_t *values = trial.registers.values;
+    if (end == STEPPED && registers_has(&trial.registers, REGISTER_FP) &&
+        values[REGISTER_FP] == values[REGISTER_SP] - WORD_SIZE - WORD_SIZE)
+        read_word(&trial, values[REGISTER_FP], &values[REGISTER_FP]);
     *walker = trial;
     return end;
 }

@@ -8,9 +8,6 @@
 
 enum { LARGEST_TABLES = 8 << 20, LARGEST_FRAME = 1 << 20, FREE_SEGMENT = 0xff };
 
-/* Threads that are read in one tick share a check. */
-#define CONFIRMATION_AGE (5 * MILLISECOND)
-
 struct jvm_known_blob {
     uint64_t start;
     struct jvm_blob *blob;
@@ -202,14 +199,19 @@ static struct jvm_blob *add_blob(struct jvm_blobs *blobs, struct jvm_memory memo
     return blob;
 }
 
+static struct jvm_blob *known_at(const struct jvm_blobs *blobs, uint64_t address)
+{
+    const struct jvm_known_blob *known = array_last_up_to(blobs->known, start, address);
+    return known && address < known->blob->end ? known->blob : NULL;
+}
+
 const struct jvm_blob *jvm_blobs_find(struct jvm_blobs *blobs, struct jvm_memory memory,
                                       uint64_t address)
 {
-    const struct jvm_known_blob *known = array_last_up_to(blobs->known, start, address);
-    struct jvm_blob *blob = known && address < known->blob->end ? known->blob : NULL;
+    struct jvm_blob *blob = known_at(blobs, address);
     if (!blob && blobs->size < JVM_LARGEST_CACHE)
         blob = add_blob(blobs, memory, address);
-    if (blob && !blob->is_listed && blobs->now - blob->confirmed_at > CONFIRMATION_AGE) {
+    if (blob && !blob->is_listed && blobs->now - blob->confirmed_at > JVM_CONFIRMATION_AGE) {
         blob->is_listed = true;
         arrput(blobs->unconfirmed, blob);
     }
@@ -228,9 +230,23 @@ static void take_fingerprints(struct jvm_memory memory, struct remote_job *job)
         checks[i].fingerprint = fingerprint_of(memory, checks[i].start, checks[i].kind);
 }
 
-bool jvm_blobs_confirm(struct jvm_blobs *blobs, struct jvm_memory memory)
+/* An old return address may lead to a blob that the compiler is still filling. */
+static void keep_only_walked(struct jvm_blobs *blobs, const struct walk *walk)
 {
-    enum { BATCH = 256 };
+    for (size_t i = 0; i < walk->depth; i++) {
+        struct jvm_blob *blob = known_at(blobs, walk->frames[i].address);
+        if (blob)
+            blob->has_run = true;
+    }
+    array_each(blob, blobs->unconfirmed)
+        if (!(*blob)->has_run && known_at(blobs, (*blob)->start) == *blob)
+            remove_range(blobs, (*blob)->start, (*blob)->end);
+}
+
+bool jvm_blobs_confirm(struct jvm_blobs *blobs, struct jvm_memory memory, const struct walk *walk)
+{
+    enum { BATCH = 128 };
+    keep_only_walked(blobs, walk);
     bool all_hold = true;
     while (arrlenu(blobs->unconfirmed)) {
         struct check checks[BATCH];
@@ -239,12 +255,13 @@ bool jvm_blobs_confirm(struct jvm_blobs *blobs, struct jvm_memory memory)
         for (size_t i = 0; i < count; i++)
             checks[i] = (struct check){batch[i]->start, 0, batch[i]->kind};
         struct remote_job job = {checks, 0, checks, count * sizeof *checks, sizeof checks};
-        jvm_run(memory, take_fingerprints, &job);
+        bool is_read = jvm_run(memory, take_fingerprints, &job);
         for (size_t i = 0; i < count; i++) {
-            bool holds = checks[i].fingerprint == batch[i]->fingerprint;
+            /* Blocked is not changed. */
+            bool holds = !is_read || checks[i].fingerprint == batch[i]->fingerprint;
             batch[i]->is_listed = false;
             batch[i]->confirmed_at = blobs->now;
-            if (!holds)
+            if (!holds && known_at(blobs, batch[i]->start) == batch[i])
                 remove_range(blobs, batch[i]->start, batch[i]->end);
             all_hold &= holds;
         }
@@ -255,6 +272,7 @@ bool jvm_blobs_confirm(struct jvm_blobs *blobs, struct jvm_memory memory)
 
 static void free_replaced(struct jvm_blobs *blobs)
 {
+    keep_only_walked(blobs, &(struct walk){0});
     array_each(blob, blobs->unconfirmed)
         (*blob)->is_listed = false;
     array_clear(blobs->unconfirmed);

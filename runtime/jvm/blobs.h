@@ -5,6 +5,7 @@
 #pragma once
 
 #include "runtime/jvm/memory.h"
+#include "unwind/walk.h"
 
 enum jvm_blob_kind { BLOB_STUB, BLOB_INTERPRETER, BLOB_COMPILED, BLOB_NATIVE_WRAPPER };
 
@@ -31,7 +32,7 @@ struct jvm_blob {
     /* The cache's own. */
     unsigned char *tables; /* those three, end to end */
     int64_t read_at, confirmed_at;
-    bool is_listed;
+    bool is_listed, has_run;
 };
 
 struct jvm_code_heap {
@@ -58,8 +59,9 @@ void jvm_blobs_begin(struct jvm_blobs *blobs, struct jvm_memory memory);
 const struct jvm_blob *jvm_blobs_find(struct jvm_blobs *blobs, struct jvm_memory memory,
                                       uint64_t address);
 
-/* False if some blob that was found has gone. It is then forgotten. */
-bool jvm_blobs_confirm(struct jvm_blobs *blobs, struct jvm_memory memory);
+/* False if some blob that was found has gone. It is then forgotten, as is a new one that is
+ * not in the walk. */
+bool jvm_blobs_confirm(struct jvm_blobs *blobs, struct jvm_memory memory, const struct walk *walk);
 
 /* The compiler describes only calls and safepoints. This gives the first at or after `pc`, and sets
  * `is_exact`; or gives 0. */

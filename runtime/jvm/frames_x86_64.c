@@ -2,8 +2,8 @@
  * interpreted one hangs from rbp. Those rules are exact at a call.
  *
  * An interrupted thread may be building a frame, or in a stub that has none. There the few places
- * that can hold the return address are tried in turn, and one counts only if the callers that
- * follow from it are all at calls. */
+ * that can hold the return address are tried. One counts if the callers that follow from it are all
+ * at calls; if two do, the stack is cut rather than guessed. */
 #include "runtime/jvm/frames.h"
 
 #include "arch/instruction.h"
@@ -13,15 +13,18 @@
 #include "unwind/inferred_rule.h"
 
 /* Of an interpreted frame, in words from rbp. Before JDK 9 the last two are one nearer. */
-enum { CALLER_SP_SLOT = -1, METHOD_SLOT = -3, BYTECODE_SLOT = -8, LOWEST_SLOT = -9 };
+enum {
+    CALLER_SP_SLOT = -1,
+    LAST_SP_SLOT = -2,
+    METHOD_SLOT = -3,
+    BYTECODE_SLOT = -8,
+    LOWEST_SLOT = -9
+};
 
 /* In the interpreter, this has the address of the bytecode, and during a call the caller's sp. */
 enum { BYTECODE_REGISTER = REGISTER_R13 };
 
 enum { LARGEST_FRAME = 1 << 20, CHECKED_CALLERS = 6, SCANNED_WORDS = 160 };
-
-/* No class is unloaded and replaced so soon after it ran. */
-#define METHOD_AGE SECOND
 
 struct frame {
     uint64_t pc, sp, fp; /* `fp` is 0 if it is unknown */
@@ -66,9 +69,9 @@ static const struct jvm_method *interpreted_method(struct step *step, struct fra
     if (!is_just_above(slot(frame.fp, LOWEST_SLOT + shift), frame.sp) ||
         !is_just_above(word_at(step, slot(frame.fp, CALLER_SP_SLOT)), slot(frame.fp, 2)))
         return NULL;
-    const struct jvm_method *method = jvm_methods_find(frames->methods, frames->memory,
-                                                       word_at(step, slot(frame.fp, METHOD_SLOT)),
-                                                       frames->blobs->now - METHOD_AGE);
+    const struct jvm_method *method = jvm_methods_presume(
+        frames->methods, frames->memory, word_at(step, slot(frame.fp, METHOD_SLOT)),
+        frames->blobs->now - JVM_CONFIRMATION_AGE);
     if (!method)
         return NULL;
     /* It is 0 in a native method, and in JDK 8 an index during a collection. */
@@ -104,8 +107,8 @@ static bool is_at_call(struct step *step, const struct jvm_blob *blob, struct fr
     bool is_exact = false;
     if (blob->kind == BLOB_COMPILED)
         jvm_blob_scope_at(blob, original_pc(step, blob, frame), &is_exact);
-    return is_exact || blob->kind == BLOB_INTERPRETER || blob->kind == BLOB_NATIVE_WRAPPER ||
-           frame.pc == blob->entry_return;
+    return (is_exact && frame.sp % CALL_ALIGNMENT == 0) || blob->kind == BLOB_INTERPRETER ||
+           blob->kind == BLOB_NATIVE_WRAPPER || frame.pc == blob->entry_return;
 }
 
 /* Its pc is 0 if the frame does not keep to its blob's rule. */
@@ -165,22 +168,52 @@ static bool scan_from(struct step *step, uint64_t depth, bool is_java_frame)
     return false;
 }
 
-/* Between compiled and interpreted code, the return address and the caller's sp pass through
- * registers while the arguments are moved. */
-static bool try_registers(struct step *step, const struct registers *registers)
+/* rbp may be an interpreted frame's from far up the stack, so that one must be calling from here.
+ * From JDK 22 it keeps its sp as a number of words from rbp. */
+static bool calls_from(struct step *step, struct frame caller)
 {
-    const uint64_t *values = registers->values, sp = step->from.sp;
+    enum { MOST_PADDING = 3 * WORD_SIZE };
+    const struct jvm_blob *blob = blob_at(step, caller.pc - 1);
+    if (!blob || blob->kind != BLOB_INTERPRETER)
+        return blob;
+    uint64_t last_sp = word_at(step, slot(caller.fp, LAST_SP_SLOT));
+    return ((int64_t)last_sp < 0 ? slot(caller.fp, (int64_t)last_sp) : last_sp) - caller.sp <=
+           MOST_PADDING;
+}
+
+/* Between compiled and interpreted code, the return address and the caller's sp pass through
+ * registers while the arguments are moved. Gives how many guesses are sound, up to two. */
+static int count_passages(struct step *step, const struct registers *registers)
+{
+    enum { LARGEST_EXTENSION = 4096 };
+    const uint64_t *values = registers->values, sp = step->from.sp, fp = step->from.fp;
+    uint64_t top = word_at(step, sp), kept = values[BYTECODE_REGISTER];
     const struct frame guesses[] = {
-        {word_at(step, sp), values[BYTECODE_REGISTER], step->from.fp},
-        {values[REGISTER_RAX], values[BYTECODE_REGISTER], step->from.fp},
-        {word_at(step, slot(sp, 1)), values[BYTECODE_REGISTER], word_at(step, sp)},
-        {word_at(step, sp), values[REGISTER_RBX], step->from.fp},
-        {values[BYTECODE_REGISTER], values[REGISTER_RBX], step->from.fp},
+        {top, slot(sp, 1), fp},
+        {top, kept, fp},
+        {kept - sp <= LARGEST_EXTENSION ? word_at(step, kept) : 0, slot(kept, 1), fp},
+        {values[REGISTER_RAX], sp, fp},
+        {values[REGISTER_RAX], kept, fp},
+        {word_at(step, slot(sp, 1)), kept, top},
+        {top, values[REGISTER_RBX], fp},
+        {kept, values[REGISTER_RBX], fp},
     };
-    for (size_t i = 0; i < COUNT_OF(guesses); i++)
-        if (accept(step, guesses[i], true))
-            return true;
-    return false;
+    struct frame found = {0};
+    for (size_t i = 0; i < COUNT_OF(guesses); i++) {
+        const struct frame guess = guesses[i];
+        if (guess.sp - sp > LARGEST_EXTENSION || !calls_from(step, guess) ||
+            !accept(step, guess, true))
+            continue;
+        bool is_interpreted = blob_at(step, guess.pc - 1)->kind == BLOB_INTERPRETER;
+        /* Only the registers of a call from compiled code can be told from old values. */
+        if (is_interpreted && guess.sp > slot(sp, 1))
+            continue;
+        if (found.pc && (found.pc != guess.pc || (found.sp != guess.sp && !is_interpreted)))
+            return 2;
+        found = guess;
+    }
+    step->caller = found;
+    return found.pc != 0;
 }
 
 static bool step_in_interpreter(struct step *step, const struct jvm_blob *blob,
@@ -189,7 +222,9 @@ static bool step_in_interpreter(struct step *step, const struct jvm_blob *blob,
     struct frame from = step->from;
     uint32_t index;
     const struct jvm_method *method = interpreted_method(step, from, &index);
-    if (method && registers->values[BYTECODE_REGISTER] - method->code < method->code_size)
+    /* A frame that makes no call is the innermost. */
+    if (method && (registers->values[BYTECODE_REGISTER] - method->code < method->code_size ||
+                   !word_at(step, slot(from.fp, LAST_SP_SLOT))))
         return accept(step, caller_by_rule(step, blob, from), true);
     /* The frame is still being filled. */
     if (!method && from.fp - from.sp < (uint64_t)-LOWEST_SLOT * WORD_SIZE) {
@@ -199,9 +234,8 @@ static bool step_in_interpreter(struct step *step, const struct jvm_blob *blob,
         if (accept(step, caller, true))
             return true;
     }
-    return try_registers(step, registers) || accept(step, caller_by_rule(step, blob, from), true) ||
-           try_depth(step, 0, true) ||
-           accept(step, (struct frame){registers->values[REGISTER_RAX], from.sp, from.fp}, true);
+    int passages = count_passages(step, registers);
+    return passages ? passages == 1 : accept(step, caller_by_rule(step, blob, from), true);
 }
 
 /* How far above sp an interrupted frame has its return address, by the instructions to come. */
@@ -258,8 +292,7 @@ static bool step_in_sized_frame(struct step *step, const struct jvm_blob *blob, 
     caller.fp = is_unsaved || !depth ? step->from.fp : caller.fp;
     return accept(step, caller, is_java(blob)) ||
            (blob->kind != BLOB_COMPILED && try_frame_pointer(step)) ||
-           (is_interrupted && try_depth(step, 0, is_java(blob))) ||
-           scan_from(step, blob->kind == BLOB_COMPILED ? whole : 0, is_java(blob));
+           (!is_interrupted && scan_from(step, whole, is_java(blob)));
 }
 
 static bool step_in_stub(struct step *step, const struct jvm_blob *blob,
@@ -268,9 +301,14 @@ static bool step_in_stub(struct step *step, const struct jvm_blob *blob,
     /* Those that stand between a call and its method. */
     bool is_passage = blob->kind == BLOB_NATIVE_WRAPPER || strstr(blob->name, "vtable") ||
                       strstr(blob->name, "adapters") || strstr(blob->name, "InlineCache");
-    if (is_passage && state->interrupted &&
-        (try_depth(step, 0, true) || try_registers(step, &state->registers)))
-        return true;
+    if (is_passage && state->interrupted && strstr(blob->name, "I2C"))
+        return count_passages(step, &state->registers) == 1;
+    if (is_passage && state->interrupted)
+        return try_depth(step, 0, true);
+    /* An adapter that calls the JVM has kept its sp in a register. */
+    if (is_passage)
+        return registers_has(&state->registers, BYTECODE_REGISTER) &&
+               try_depth(step, state->registers.values[BYTECODE_REGISTER] - step->from.sp, true);
     const struct snapshot_range *code = &step->snapshot->code;
     struct unwind_rule rule = state->interrupted && code->start == step->from.pc
                                   ? inferred_rule_with_frame_pointer(code->bytes, code->size)
@@ -278,16 +316,16 @@ static bool step_in_stub(struct step *step, const struct jvm_blob *blob,
     if (rule.kind == RULE_COMPACT && rule.cfa_register == REGISTER_SP &&
         try_depth(step, (uint64_t)rule.cfa_offset - WORD_SIZE, false))
         return true;
-    return try_frame_pointer(step) || (is_passage && scan_from(step, 0, true)) ||
-           (!is_passage && scan_from(step, 0, false));
+    return try_frame_pointer(step) ||
+           (state->interrupted ? try_depth(step, 0, false) : scan_from(step, 0, false));
 }
 
-/* Whether C calls it, with a frame pointer. */
+/* Whether C calls it, so that the rules for C's frames apply. */
 static bool is_entry(const struct jvm_blob *blob, uint64_t pc)
 {
     enum { ENTRY_LENGTH = 192 }; /* on each side of its call */
     return pc + ENTRY_LENGTH - blob->entry_return < (uint64_t)2 * ENTRY_LENGTH ||
-           strcasestr(blob->name, "upcall");
+           strcasestr(blob->name, "upcall") || strstr(blob->name, "flush_icache");
 }
 
 /* The common case, which needs no check of further callers. */

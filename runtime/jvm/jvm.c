@@ -107,7 +107,8 @@ struct walk jvm_walk(struct jvm *jvm, pid_t tid, struct unwinder *unwinder,
     for (int i = 0; i < MOST_WALKS; i++) {
         jvm_blobs_begin(&jvm->blobs, frames.memory);
         struct walk walk = unwinder_walk_generated(unwinder, code, snapshot, &frames.stepper);
-        if (jvm_blobs_confirm(&jvm->blobs, frames.memory))
+        bool are_methods_there = jvm_methods_confirm(&jvm->methods, frames.memory);
+        if (jvm_blobs_confirm(&jvm->blobs, frames.memory, &walk) && are_methods_there)
             return walk;
     }
     return (struct walk){.end = WALK_NOT_CAPTURED};

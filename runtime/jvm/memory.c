@@ -54,11 +54,15 @@ static void symbol_text(struct jvm_memory memory, uint64_t symbol, char *text, s
     jvm_c_text(memory, symbol + memory.layout->at[JVM_SYMBOL_BYTES], text, length + 1);
 }
 
-void jvm_pool_text(struct jvm_memory memory, uint64_t pool, uint64_t index, char *text, size_t size)
+uint64_t jvm_pool_symbol(struct jvm_memory memory, uint64_t pool, uint64_t index)
 {
     uint64_t entry = pool + memory.layout->at[JVM_SIZE_OF_POOL] + index * sizeof entry;
-    bool is_inside = index && index < jvm_get(memory, pool, JVM_POOL_LENGTH);
-    symbol_text(memory, is_inside ? jvm_word(memory, entry) : 0, text, size);
+    return index && index < jvm_get(memory, pool, JVM_POOL_LENGTH) ? jvm_word(memory, entry) : 0;
+}
+
+void jvm_pool_text(struct jvm_memory memory, uint64_t pool, uint64_t index, char *text, size_t size)
+{
+    symbol_text(memory, jvm_pool_symbol(memory, pool, index), text, size);
 }
 
 void jvm_class_name(struct jvm_memory memory, uint64_t class, char *text, size_t size)

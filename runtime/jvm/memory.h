@@ -3,10 +3,14 @@
  * These make many small reads, so call them inside jvm_run(). */
 #pragma once
 
+#include "base/duration.h"
 #include "runtime/jvm/layout.h"
 
 /* In bytes, for a process's methods and for its blobs. A cache that is half full starts afresh. */
 enum { JVM_LARGEST_CACHE = 128 << 20 };
+
+/* Nothing that ran is freed, replaced and run again in less. Threads of one tick share a check. */
+#define JVM_CONFIRMATION_AGE (2 * MILLISECOND)
 
 struct jvm_memory {
     struct remote remote;
@@ -40,6 +44,8 @@ static inline uint64_t jvm_get(struct jvm_memory memory, uint64_t structure, enu
                                   memory.layout->width[field])
                      : 0;
 }
+
+uint64_t jvm_pool_symbol(struct jvm_memory memory, uint64_t pool, uint64_t index);
 
 /* Each cuts the text to fit. */
 void jvm_c_text(struct jvm_memory memory, uint64_t address, char *text, size_t size);

@@ -95,7 +95,8 @@ static void describe(struct remote remote, struct remote_job *job)
     const struct v8_layout *layout = &function->layout;
     struct v8_memory memory = {remote, layout};
     uint64_t scope = v8_field(memory, function->shared, layout->shared_scope);
-    if (v8_type(memory, scope) == layout->scope_type)
+    bool is_compiled = v8_type(memory, scope) == layout->scope_type;
+    if (is_compiled)
         read_scope(memory, scope, function);
     else
         v8_strings_read(memory, scope, function->name, sizeof function->name);
@@ -110,7 +111,11 @@ static void describe(struct remote remote, struct remote_job *job)
         function->script_id = v8_number(memory, script, SCRIPT_ID, WORD);
         function->first_line = v8_small_integer(v8_number(memory, script, SCRIPT_FIRST_LINE, WORD));
     }
-    function->key = key_of((struct v8_memory){remote_uncached(remote), layout}, function->shared);
+    /* Only V8's own functions have neither, so anything else was read while it moved. */
+    if (function->has_script ? is_compiled
+                             : v8_strings_is_string(memory, scope) || !v8_is_object(scope))
+        function->key =
+            key_of((struct v8_memory){remote_uncached(remote), layout}, function->shared);
 }
 
 /* An array of positions, which ends with that of the last character read. */

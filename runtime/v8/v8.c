@@ -95,7 +95,7 @@ static int by_position(const void *left, const void *right)
                    ((const struct language_frame *)right)->position);
 }
 
-void v8_resolve(struct v8 *v8, pid_t tid, const struct snapshot *snapshot, const struct walk *walk,
+bool v8_resolve(struct v8 *v8, pid_t tid, const struct snapshot *snapshot, const struct walk *walk,
                 struct language_stack *stack)
 {
     array_clear(v8->calls);
@@ -115,7 +115,9 @@ void v8_resolve(struct v8 *v8, pid_t tid, const struct snapshot *snapshot, const
                           (struct v8_memory){address_space_remote(v8->space, tid), &v8->layout},
                           v8->calls, arraddnptr(v8->frames, arrlenu(v8->calls)));
     size_t kept = 0;
+    bool is_whole = true;
     array_each(frame, v8->frames) {
+        is_whole &= frame->name != NULL;
         if (!frame->name)
             *frame = (struct language_frame){LANGUAGE_UNREAD_NAME, "", .position = frame->position};
         if (*frame->name)
@@ -124,4 +126,5 @@ void v8_resolve(struct v8 *v8, pid_t tid, const struct snapshot *snapshot, const
     arrsetlen(v8->frames, kept);
     array_sort(v8->frames, by_position);
     *stack = (struct language_stack){CODE_JAVASCRIPT, v8->frames, .depth = arrlenu(v8->frames)};
+    return is_whole;
 }

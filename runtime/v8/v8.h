@@ -20,6 +20,7 @@ bool v8_detect(struct v8 *v8, pid_t tid);
 /* Why the V8 that the process has cannot be read; or NULL. */
 const char *v8_problem(const struct v8 *v8);
 
-/* Needs v8_detect() to be true. Fills `stack`, which lasts until the next call. */
-void v8_resolve(struct v8 *v8, pid_t tid, const struct snapshot *snapshot, const struct walk *walk,
+/* Needs v8_detect() to be true. Fills `stack`, which lasts until the next call. False
+ * if some function was no longer there, and is marked. */
+bool v8_resolve(struct v8 *v8, pid_t tid, const struct snapshot *snapshot, const struct walk *walk,
                 struct language_stack *stack);
