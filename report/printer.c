@@ -8,6 +8,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "base/utf8.h"
+#include "report/interpreter.h"
 #include "report/slow/diagnosis_text.h"
 #include "report/unnamed.h"
 
@@ -174,6 +175,11 @@ void printer_write_footer(const struct printer *printer)
     else
         printer_write_note(printer, "No errors are given: the input does not say when its samples "
                                     "were taken. Record to a .pb.gz file.");
+    SCOPED(pointer_free) char *note = interpreter_note(printer->view->profile);
+    if (note) {
+        printer_write_note(printer, "%s.", note);
+        return;
+    }
     SCOPED(array_free)
     struct unnamed_module *modules =
         unnamed_find(printer->view->profile, printer->view->options.frames);

@@ -13,11 +13,45 @@ static bool is_generated(const struct profile *profile, const struct profile_map
     return mapping->kind == CODE_JIT || (is_memory && !mapping->limit);
 }
 
+static bool has_module(const struct profile *profile, const char *start)
+{
+    array_each(mapping, profile->mappings)
+        if (text_starts_with(text_base_name(profile_string(profile, mapping->path)), start))
+            return true;
+    return false;
+}
+
+/* By the runtime's own file, which is in its stacks too. */
+static const char *remedy_for_generated(const struct profile *profile)
+{
+    static const struct {
+        const char *file, *remedy;
+    } runtimes[] = {
+        {"libjvm.so", "'jcmd PID Compiler.perfmap' writes a perf map, from JDK 17"},
+        {"libj9vm", "start OpenJ9 with -Xjit:perfTool, for a perf map"},
+        {"libnode.so", "start node with --perf-basic-prof, for a perf map"},
+        {"node", "start node with --perf-basic-prof, for a perf map"},
+        {"deno", "start deno with --v8-flags=--perf-basic-prof, for a perf map"},
+        {"libcoreclr.so", "start .NET with DOTNET_PerfMapEnabled=1, for a perf map"},
+        {"mono", "start mono with --jitmap, for a perf map"},
+        {"beam.smp", "start erl with '+JPperf map', for a perf map"},
+        {"libruby", "start ruby with --yjit-perf=map, from 3.3, for a perf map"},
+        {"ruby", "start ruby with --yjit-perf=map, from 3.3, for a perf map"},
+        {"php", "set opcache.jit_debug=0x10, for a perf map"},
+        {"wasmtime", "start wasmtime with --profile=perfmap"},
+        {"libluajit", "none, unless LuaJIT is built with LUAJIT_USE_PERFTOOLS"},
+        {"luajit", "none, unless LuaJIT is built with LUAJIT_USE_PERFTOOLS"},
+    };
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+        if (has_module(profile, runtimes[i].file))
+            return runtimes[i].remedy;
+    return "it was generated at run time, so none unless its runtime can write a perf map";
+}
+
 static const char *remedy_for(const struct profile *profile, const struct profile_mapping *mapping)
 {
     if (is_generated(profile, mapping))
-        return "have the runtime write a perf map (node --perf-basic-prof; jcmd PID "
-               "Compiler.perfmap)";
+        return remedy_for_generated(profile);
     if (strcmp(profile_string(profile, mapping->path), "[vdso]") == 0)
         return "install the kernel's debug package";
     if (mapping->build_id)

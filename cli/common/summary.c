@@ -14,6 +14,7 @@
 #include "profile/wait_times.h"
 #include "report/fatal_signal_text.h"
 #include "report/hotspots.h"
+#include "report/interpreter.h"
 #include "report/slow/diagnosis_text.h"
 #include "sampler/sampler_warnings.h"
 
@@ -253,7 +254,11 @@ void summary_print(const struct summary *summary, const struct view *view)
         print_rate(summary);
     if (summary->samples > 0)
         print_completeness(summary, view->profile->event);
-    print_unnamed(summary);
+    SCOPED(pointer_free) char *note = interpreter_note(view->profile);
+    if (note)
+        fprintf(stderr, "Names   %s\n", note);
+    else
+        print_unnamed(summary);
     print_costs(summary);
     array_each(file, summary->files) {
         SCOPED(pointer_free) char *path = text_clean(*file);

@@ -12,7 +12,7 @@ static void find_holder(const struct inspected_process *process,
     pid_t holder = thread->runtime_lock.holder;
     wait->changes_hands = thread->runtime_lock.changes_hands;
     if (holder == RUNTIME_HOLDER_HAS_ENDED)
-        arrput(wait->holders, ((struct dump_holder){process->entry->pid, .is_gone = true}));
+        arrput(wait->holders, ((struct dump_holder){.is_gone = true}));
     array_each(other, process->threads)
         if (holder > 0 && other->runtime.inner_tid == holder)
             arrput(wait->holders,

@@ -146,10 +146,11 @@ static uint32_t line_of(struct v8_functions *functions, struct remote remote,
     uint64_t key[] = {function->script_id, function->source.length,
                       hash_bytes(function->file, strlen(function->file))};
     uint32_t id = interner_add(&functions->script_keys, key, sizeof key);
-    if (id == arrlenu(functions->line_ends)) {
-        uint32_t *ends = find_line_ends(remote, function->source, LARGEST_CACHE / 4);
-        arrput(functions->line_ends, ends);
-        functions->size += arrlenu(ends) * sizeof *ends;
+    if (id == arrlenu(functions->line_ends))
+        arrput(functions->line_ends, NULL);
+    if (!functions->line_ends[id]) {
+        functions->line_ends[id] = find_line_ends(remote, function->source, LARGEST_CACHE / 4);
+        functions->size += arrlenu(functions->line_ends[id]) * sizeof(uint32_t);
     }
     const uint32_t *ends = functions->line_ends[id];
     size_t low = 0;
@@ -161,15 +162,34 @@ static uint32_t line_of(struct v8_functions *functions, struct remote remote,
     return low < arrlenu(ends) ? function->first_line + (uint32_t)low + 1 : 0;
 }
 
+static bool read_once(struct v8_memory memory, const struct v8_call *call,
+                      struct description *function)
+{
+    *function = (struct description){*memory.layout, .shared = call->shared};
+    struct remote_job job = {function, .head_size = sizeof *function};
+    return remote_run(memory.remote, describe, &job) && function->key == call->key;
+}
+
+static bool is_same(const struct description *one, const struct description *other)
+{
+    return strcmp(one->name, other->name) == 0 && strcmp(one->file, other->file) == 0 &&
+           one->start == other->start && one->source.address == other->source.address;
+}
+
 static struct language_frame read_function(struct v8_functions *functions, struct v8_memory memory,
                                            const struct v8_call *call)
 {
-    struct description function = {*memory.layout, .shared = call->shared};
-    struct remote_job job = {&function, .head_size = sizeof function};
-    if (functions->size >= LARGEST_CACHE || !remote_run(memory.remote, describe, &job) ||
-        function.key != call->key)
+    struct description function, again;
+    if (functions->size >= LARGEST_CACHE || !read_once(memory, call, &function))
         return (struct language_frame){0};
+    size_t scripts = arrlenu(functions->line_ends);
     uint32_t line = line_of(functions, memory.remote, &function);
+    /* The key does not cover its strings, which may have been moving. */
+    if (!read_once(memory, call, &again) || !is_same(&function, &again)) {
+        if (arrlenu(functions->line_ends) > scripts)
+            arrfree(arrlast(functions->line_ends));
+        return (struct language_frame){0};
+    }
     /* With their lines, those of one file stay apart in a graph. */
     if (!*function.name && function.has_script)
         snprintf(function.name, sizeof function.name, line ? "(anonymous:%u)" : "(anonymous)",
