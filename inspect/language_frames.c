@@ -46,10 +46,9 @@ static void add_native(struct merger *merger, struct dump_frame *frames, size_t 
                        bool runs_language)
 {
     const struct dump_frame *outer = &frames[count - 1];
-    struct native_code code = {
-        outer->module, outer->function,
-        outer->is_unnamed || (outer->kind == CODE_JIT && *outer->function == '['),
-        merger->interpreter && strcmp(outer->module, merger->interpreter) == 0};
+    struct native_code code = {outer->module, outer->function, outer->is_unnamed,
+                               merger->interpreter &&
+                                   strcmp(outer->module, merger->interpreter) == 0};
     bool is_plumbing = runs_language || language_is_plumbing(merger->language, code);
     for (size_t i = 0; i < count; i++) {
         if (merger->keeps_all ||

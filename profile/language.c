@@ -113,6 +113,9 @@ bool language_is_plumbing(enum code_kind kind, struct native_code code)
                (code.is_unnamed || is_in_runtime ||
                 starts_with_any(code.function, language->plumbing));
     }
+    /* What matters among a JVM's stubs has a frame of its own. */
+    if (strcmp(code.module, "[jit]") == 0)
+        return kind == CODE_JAVA || strcmp(code.function, "[jit]") == 0;
     /* V8 has a function for each bytecode. */
     bool is_bytecode =
         text_starts_with(code.function, "Builtins_") && strstr(code.function, "Handler");

@@ -13,6 +13,14 @@ static bool is_generated(const struct profile *profile, const struct profile_map
     return mapping->kind == CODE_JIT || (is_memory && !mapping->limit);
 }
 
+static bool is_bare_jit(const struct profile *profile, uint32_t location)
+{
+    struct profile_lines lines = profile_lines(profile, location);
+    return lines.count &&
+           strcmp(profile_string(profile, profile->functions[lines.lines->function].name),
+                  "[jit]") == 0;
+}
+
 static bool has_module(const struct profile *profile, const char *start)
 {
     array_each(mapping, profile->mappings)
@@ -76,7 +84,7 @@ struct unnamed_module *unnamed_find(const struct profile *profile, enum frames_c
 {
     SCOPED(pointer_free) bool *unnamed = memory_allocate(arrlenu(profile->locations), sizeof(bool));
     for (uint32_t i = 0; i < arrlenu(profile->locations); i++)
-        unnamed[i] = profile_is_unnamed(profile, i);
+        unnamed[i] = profile_is_unnamed(profile, i) || is_bare_jit(profile, i);
 
     SCOPED(pointer_free)
     struct module_weight *weights = memory_allocate(arrlenu(profile->mappings), sizeof *weights);

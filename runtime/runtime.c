@@ -132,6 +132,8 @@ struct runtime_wait runtime_wait_of(struct runtime *runtime, const struct runtim
     uint64_t gil = python_gil_at(runtime->python, futex);
     if (gil)
         return (struct runtime_wait){WAIT_GIL, gil, .name = "the GIL"};
+    if (thread->jvm.is_in_sleep)
+        return (struct runtime_wait){.kind = WAIT_SLEEP};
     return thread->jvm.address && thread->jvm.has_frames && jvm_detect(runtime->jvm, tid)
                ? java_wait(runtime->jvm, &thread->jvm, tid)
                : (struct runtime_wait){0};

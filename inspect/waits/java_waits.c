@@ -69,7 +69,7 @@ void java_waits_name_call(const struct inspected_thread *thread, struct dump_wai
     }
     if (!call)
         return;
-    wait->kind = WAIT_CONDITION;
+    wait->kind = thread->runtime_wait.kind ?: WAIT_CONDITION;
     wait->operation = OPERATION_LIBRARY_CALL;
     wait->on = (struct wait_object){OBJECT_VARIABLE, .name = short_name(call)};
 }

@@ -102,7 +102,9 @@ void cause_text_write_ordinary(const struct dump_printer *printer)
         if (!printer->findings->is_trouble[cause - dump->causes] &&
             !findings_holds_only_idle_runtime(dump, cause)) {
             array_extend(end_ids, cause->threads);
-            array_extend(waiter_ids, cause->behind);
+            array_each(tid, cause->behind)
+                if (!dump_find_thread(dump, *tid, NULL)->is_runtime_idle)
+                    arrput(waiter_ids, *tid);
         }
     if (!end_ids)
         return;

@@ -5,6 +5,7 @@
 
 #include "base/duration.h"
 #include "base/sorted.h"
+#include "base/text.h"
 #include "profile/language.h"
 #include "runtime/jvm/frames.h"
 #include "runtime/jvm/threads.h"
@@ -128,6 +129,8 @@ void jvm_resolve(struct jvm *jvm, struct jvm_thread *thread, pid_t tid,
     *stack = (struct language_stack){CODE_JAVA, jvm->frames, arrlenu(jvm->frames),
                                      .is_cut = i < walk->depth};
     thread->has_frames = stack->depth;
+    thread->is_in_sleep =
+        stack->depth && text_starts_with(jvm->frames->name, "java.lang.Thread.sleep");
     thread->is_in_native_method =
         stack->depth && jvm_frames_is_native(&frames, snapshot, walk, jvm->frames->position);
 }

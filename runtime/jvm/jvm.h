@@ -30,7 +30,7 @@ struct walk jvm_walk(struct jvm *jvm, pid_t tid, struct unwinder *unwinder,
 struct jvm_thread {
     uint64_t address; /* of its JavaThread, or 0 */
     int64_t named_at;
-    bool has_frames;
+    bool has_frames, is_in_sleep;
     bool is_in_native_method; /* as for every wait that Java itself asks for */
     char name[LANGUAGE_LONGEST_THREAD_NAME];
 };

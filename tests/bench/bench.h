@@ -15,6 +15,7 @@ double bench_row(const char *who, double *values, const char *unit, double ours)
 
 void bench_pause(void);
 void bench_python(void);
+void bench_compiled(void);
 void bench_sample(void);
 void bench_busy(void);
 void bench_tick(void);

@@ -14,6 +14,8 @@ static const struct {
 } benchmarks[] = {
     {"pause", "Pause that a spinning thread 30 frames deep sees", bench_pause},
     {"python", "Pause that a spinning Python thread 30 calls deep sees", bench_python},
+    {"compiled", "Pause that a spinning thread 30 calls deep sees, in Java and Node",
+     bench_compiled},
     {"sample", "CPU for a sample of a steadily busy thread at 99 Hz", bench_sample},
     {"busy", "CPU for many running threads, with --stop never", bench_busy},
     {"tick", "Sampling one busy thread among sleepers at 99 Hz", bench_tick},

@@ -89,3 +89,18 @@ void bench_python(void)
     compare_with_py_spy(0);
     compare_with_py_spy(30);
 }
+
+void bench_compiled(void)
+{
+    SCOPED(array_free) double *native = NULL;
+    SCOPED(array_free) double *java = NULL;
+    SCOPED(array_free) double *node = NULL;
+    for (int round = 0; round < ROUNDS; round++) {
+        collect("gaps", under_stacktap, &native);
+        collect("java tests/targets/java/Gaps.java", under_stacktap, &java);
+        collect("node tests/targets/gaps.js", under_stacktap, &node);
+    }
+    double median = bench_row("C", native, "µs", 0);
+    bench_row("Java", java, "µs", median);
+    bench_row("Node", node, "µs", median);
+}

@@ -71,7 +71,7 @@ TEST(node_names_its_functions_with_perf_basic_prof)
                     "function hot(n) { let x = 0; while (n--) x ^= n; return x; }\n"
                     "for (let i = 0; ; i++) { hot(1e6); if (i == 50) console.log('ready'); }\n");
     struct child node = target_start("node --perf-basic-prof hot.js");
-    char *folded = recording_of(node.pid, "");
+    char *folded = recording_of(node.pid, "--frames native");
     unlink(test_format("/tmp/perf-%d.map", node.pid));
     ck_assert_msg(stacks_count(folded, "^_start;.*;[A-Za-z]+:[*~^]?hot [^;]*hot.js"), "%.3000s",
                   folded);
@@ -88,7 +88,7 @@ TEST(java_names_its_methods_with_a_map_written_during_the_run)
                     "hot(); if (i == 500) System.out.println(\"ready\"); } } }\n");
     struct child java =
         target_start("java -XX:+PreserveFramePointer -XX:TieredStopAtLevel=1 -Xbatch Hot.java");
-    struct child recorder = recording_start(java.pid, "");
+    struct child recorder = recording_start(java.pid, "--frames native");
     struct result dump = run("jcmd %d Compiler.perfmap", java.pid);
     kill(java.pid, SIGTERM);
     char *folded = recording_finish(&recorder);

@@ -11,8 +11,8 @@ static void assert_stacks_are_pythons_own(json_t *dump, bool was_stopped)
     ck_assert_int_eq(json_object_size(account), 7);
     json_object_foreach(account, name, stack)
     {
-        json_t *thread = python_thread(dump, name);
-        const char *ours = python_frames(thread), *theirs = json_string_value(stack);
+        json_t *thread = dumped_runtime_thread(dump, name);
+        const char *ours = dumped_language_frames(thread), *theirs = json_string_value(stack);
         bool is_cut = was_stopped && strcmp(name, "deep") == 0;
         ck_assert_str_eq(dumped_text(thread, "walk_end"), is_cut ? "too_deep" : "root");
         ck_assert_msg(is_cut
@@ -43,7 +43,8 @@ TEST(frames_can_be_chosen)
                    {"all", true, true, true}};
     for (size_t i = 0; i < COUNT_OF(choices); i++) {
         json_t *dump = dump_of(pid, test_format("--frames %s", choices[i].choice));
-        const char *frames = dumped_show(dumped_at(python_thread(dump, "holder"), "frames"));
+        const char *frames =
+            dumped_show(dumped_at(dumped_runtime_thread(dump, "holder"), "frames"));
         ck_assert_int_eq(!!strstr(frames, "\"hold\""), choices[i].has_python);
         ck_assert_int_eq(!!strstr(frames, "libc.so"), choices[i].has_libc);
         ck_assert_int_eq(!!strstr(frames, "_PyEval_EvalFrameDefault"), choices[i].has_loop);
@@ -83,7 +84,8 @@ TEST(python_in_a_container_is_read)
         test_read_file(test_format("/proc/%d/task/%d/children", outer.pid, outer.pid)), NULL, 10);
     json_t *dump = dump_of(pid, "");
     ck_assert_str_eq(dumped_text(dump, "verdict"), "deadlock");
-    ck_assert(text_starts_with(python_frames(python_thread(dump, "post")), "take_both "));
+    ck_assert(text_starts_with(dumped_language_frames(dumped_runtime_thread(dump, "post")),
+                               "take_both "));
 }
 
 /* Debian's comes as a shared library and as an archive. */
@@ -141,7 +143,7 @@ TEST(an_idle_program_is_only_waiting)
     ck_assert_msg(text_starts_with(text, "WAITING: no deadlock found"), "%s", text);
     assert_lacks(text, "Root cause");
     assert_lacks(text, "PILE-UP");
-    json_t *worker = python_thread(dump_of(pid, ""), "worker-2");
+    json_t *worker = dumped_runtime_thread(dump_of(pid, ""), "worker-2");
     ck_assert_str_eq(dumped_text(worker, "wait.kind"), "condition");
     assert_contains(dumped_text(worker, "wait.phrase"), "ueue.get");
 }
@@ -152,8 +154,9 @@ TEST(a_lock_that_a_handler_may_release_is_no_deadlock)
     json_t *dump = dump_of(pid, "--check");
     for (int tries = 0; tries < 50 && !strstr(dumped_show(dump), "\"kind\": \"join\""); tries++)
         dump = dump_of(pid, "--check");
-    ck_assert_str_eq(dumped_text(python_thread(dump, "MainThread"), "wait.kind"), "join");
-    assert_contains(dumped_text(python_thread(dump, "waiter"), "wait.details.0"), "SIGUSR1");
+    ck_assert_str_eq(dumped_text(dumped_runtime_thread(dump, "MainThread"), "wait.kind"), "join");
+    assert_contains(dumped_text(dumped_runtime_thread(dump, "waiter"), "wait.details.0"),
+                    "SIGUSR1");
 }
 
 TEST(threads_that_take_turns_at_locks_are_never_stuck)
@@ -169,10 +172,11 @@ TEST(threads_that_take_turns_at_locks_are_never_stuck)
 TEST(a_corrupt_frame_costs_only_its_own_threads_frames)
 {
     json_t *dump = dump_of(python_start("corrupt").pid, "");
-    json_t *victim = python_thread(dump, "victim");
-    ck_assert_str_eq(python_frames(victim), "[unread calls] :0\n");
+    json_t *victim = dumped_runtime_thread(dump, "victim");
+    ck_assert_str_eq(dumped_language_frames(victim), "[unread calls] :0\n");
     ck_assert(json_is_true(dumped_at(victim, "complete")));
-    assert_contains(python_frames(python_thread(dump, "bystander")), "threading.py:");
+    assert_contains(dumped_language_frames(dumped_runtime_thread(dump, "bystander")),
+                    "threading.py:");
 }
 
 TEST(an_unknown_version_gets_native_frames_and_a_warning)

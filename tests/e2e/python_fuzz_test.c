@@ -2,59 +2,12 @@
 #include <sys/param.h>
 
 #include "base/array.h"
-#include "base/random.h"
 #include "runtime/python/locks.h"
 #include "runtime/python/python.h"
 #include "target/live/task.h"
+#include "tests/harness/damaged_memory.h"
 #include "tests/harness/pythons.h"
 #include "tests/harness/soak.h"
-
-struct damaged_memory {
-    struct remote_source source;
-    struct remote real;
-    uint64_t seed, one_word_in; /* none is damaged with 0 */
-    long bytes_read;
-};
-
-static uint64_t damage(uint64_t word, uint64_t address, uint64_t random)
-{
-    const uint64_t others[] = {0,
-                               UINT64_MAX,
-                               random,
-                               random >> 48,
-                               word + 8,
-                               word ^ 1ULL << random % 64,
-                               address - random % 16 * 8};
-    return others[(random >> 32) % COUNT_OF(others)];
-}
-
-static size_t read_damaged(struct remote_source *source, uint64_t address, void *bytes, size_t size)
-{
-    struct damaged_memory *memory = (struct damaged_memory *)source;
-    size = remote_read(memory->real, address, bytes, size);
-    memory->bytes_read += (long)size;
-    for (size_t at = 0; memory->one_word_in && at + sizeof(uint64_t) <= size;
-         at += sizeof(uint64_t)) {
-        uint64_t state = hash_pair(memory->seed, address + at), word;
-        if (state % memory->one_word_in)
-            continue;
-        memcpy(&word, (char *)bytes + at, sizeof word);
-        word = damage(word, address + at, random_next(&state));
-        memcpy((char *)bytes + at, &word, sizeof word);
-    }
-    return size;
-}
-
-static struct address_space *copy_space(const struct address_space *live, struct remote remote)
-{
-    SCOPED(array_free) struct fixed_region *regions = NULL;
-    struct code_map code = address_space_code(live);
-    for (uint32_t i = 0; i < code.count; i++) {
-        module_retain(code.regions[i].module);
-        arrput(regions, ((struct fixed_region){code.regions[i], address_space_kind(live, i)}));
-    }
-    return address_space_create_fixed(regions, remote);
-}
 
 /* Gives how many threads had frames. */
 static int read_everything(struct address_space *space, const pid_t *tids)
@@ -98,9 +51,8 @@ TEST(damaged_structures_cost_frames_and_nothing_more)
     OWNED(module_set) *modules = module_set_create();
     OWNED(address_space) *live = address_space_create(modules, pid);
     address_space_refresh(live, pid);
-    struct damaged_memory memory = {{read_damaged}, .real = remote_open_direct(pid)};
-    OWNED(address_space) *space =
-        copy_space(live, (struct remote){pid, -1, pid, .source = &memory.source});
+    struct damaged_memory memory = damaged_memory_open(pid);
+    OWNED(address_space) *space = damaged_memory_space(&memory, live);
     ck_assert_int_eq(read_everything(space, tids), arrlen(tids));
 
     int rounds = quick_or_soak(300, 30000), with_some = 0;

@@ -59,7 +59,8 @@ TEST(go_signal_handler_leads_back_to_the_goroutine)
 TEST(running_javascript_reaches_the_root)
 {
     require_tool("node");
-    char *folded = record(test_format("node %s", test_source("tests/targets/jitted.js")), "");
+    char *folded =
+        record(test_format("node %s", test_source("tests/targets/jitted.js")), "--frames native");
     assert_whole(folded);
     assert_some(folded, "node::Start;.*;\\[jit\\]");
 }
@@ -85,4 +86,22 @@ TEST(prologues_and_stubs_in_generated_code_keep_their_caller)
     assert_some(folded, ";main;outer[^;]*;tiny");
     assert_some(folded, ";main;outer[^;]*;stub");
     ck_assert_int_eq(stacks_count(folded, ";main;(tiny|stub)"), 0);
+}
+
+TEST(an_interpreter_that_cannot_be_read_is_named_in_one_line)
+{
+    require_tool("perl");
+    pid_t pid = target_start("perl -e '$| = 1; print \"ready\\n\"; $i++ while 1'").pid;
+    const char *summary = run_ok("stacktap record -d 0.3 -o saved.pb.gz %d", pid).err;
+    ck_assert_int_eq(count_occurrences(summary, "of the CPU time is in the Perl interpreter"), 1);
+    assert_lacks(summary, "install its debug package");
+    assert_contains(run_ok("stacktap report saved.pb.gz").out, "in the Perl interpreter");
+}
+
+TEST(generated_code_of_an_unknown_runtime_is_not_sent_for_a_debug_package)
+{
+    const char *summary =
+        run_ok("stacktap record -d 0.3 -o saved.pb.gz %d", target_start("generated_code").pid).err;
+    assert_contains(summary, "for names: it was generated at run time");
+    assert_lacks(summary, "interpreter");
 }

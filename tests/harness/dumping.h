@@ -25,3 +25,9 @@ size_t dumped_count(json_t *value, const char *path);
 
 /* As JSON, for messages. */
 const char *dumped_show(json_t *value);
+
+/* The thread that its language calls so. */
+json_t *dumped_runtime_thread(json_t *dump, const char *name);
+
+/* Its language's frames, innermost first, each as "name file:line\n". */
+const char *dumped_language_frames(json_t *thread);

@@ -10,9 +10,3 @@ struct child python_start(const char *scene);
 
 /* Skips the test in a free-threaded build. */
 void python_require_gil(void);
-
-/* The dumped thread that Python calls so. */
-json_t *python_thread(json_t *dump, const char *name);
-
-/* Its Python frames, innermost first, each as "name file:line\n". */
-const char *python_frames(json_t *thread);

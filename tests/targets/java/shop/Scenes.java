@@ -24,6 +24,7 @@ public class Scenes {
     static class Audit {}
 
     static final List<Thread> started = new ArrayList<>();
+    static final CountDownLatch warmedUp = new CountDownLatch(1);
     static volatile Object sink;
 
     static Thread start(String name, Task task) {
@@ -77,12 +78,12 @@ public class Scenes {
     }
 
     static class Nap implements Task {
+        long length;
+
         public void run() {
             /* No branch, which would throw the compiled code away when it is first taken. */
             LockSupport.parkNanos(length);
         }
-
-        long length;
     }
 
     /** Parks in compiled code, with inlined calls. */
@@ -94,6 +95,7 @@ public class Scenes {
                 outer(turn, nap);
             }
         nap.length = Long.MAX_VALUE / 4;
+        warmedUp.countDown();
         outer(0, nap);
     }
 
@@ -106,7 +108,7 @@ public class Scenes {
 
     static void shapes() throws Exception {
         start("sleeper with a long name: ünï 名前 \uD83D\uDE00", Scenes::rest);
-        Thread compiled = start("compiled", Scenes::parkCompiled);
+        start("compiled", Scenes::parkCompiled);
         start("deep", () -> descend(300, Scenes::rest));
         start("reflective", () -> Scenes.class.getDeclaredMethod("rest").invoke(null));
         start("latched", new CountDownLatch(1)::await);
@@ -117,8 +119,7 @@ public class Scenes {
                 event.wait();
             }
         });
-        for (int calm = 0; calm < 5; Thread.sleep(10))
-            calm = compiled.getState() == Thread.State.TIMED_WAITING ? calm + 1 : 0;
+        warmedUp.await();
         awaitStillness();
     }
 
@@ -268,6 +269,7 @@ public class Scenes {
         switch (arguments[0]) {
         case "shapes": shapes(); break;
         case "monitors": monitors(); break;
+        case "shapes-and-locks": shapes(); monitors(); break;
         case "locks": locks(new ReentrantLock(), new ReentrantLock(true)); break;
         case "write-locks":
             locks(new ReentrantReadWriteLock().writeLock(), new ReentrantReadWriteLock().writeLock());
