@@ -13,6 +13,19 @@ struct place {
     int64_t frame, caller;
 };
 
+/* Every wait in Java goes through the same few methods, so the program's own caller says more. */
+static size_t past_java_library(const struct view *view, struct view_stack stack, size_t caller)
+{
+    for (size_t level = caller; level > 0; level--) {
+        const struct view_frame *frame = view_frame_at(view, stack, level - 1);
+        if (frame->kind != CODE_JAVA)
+            break;
+        if (!language_is_standard(CODE_JAVA, frame->name, NULL))
+            return level;
+    }
+    return caller;
+}
+
 static struct place place_of_wait(const struct view *view, struct view_stack stack)
 {
     size_t leaf = stack.depth - 1;
@@ -35,6 +48,7 @@ static struct place place_of_wait(const struct view *view, struct view_stack sta
             break;
         }
     }
+    caller = past_java_library(view, stack, caller);
     bool has_caller = caller > 0 && view_frame_at(view, stack, caller - 1)->role == FRAME_CODE;
     return (struct place){view_entry_frame(stack.entries[entry]),
                           has_caller ? (int64_t)view_entry_frame(stack.entries[caller - 1])

@@ -105,7 +105,10 @@ struct unnamed_module *unnamed_find(const struct profile *profile, enum frames_c
     struct unnamed_module *found = NULL;
     for (size_t i = 1; i < arrlenu(profile->mappings); i++) {
         const struct profile_mapping *mapping = &profile->mappings[i];
-        if (weights[i].weight > 0)
+        /* It has one frame, which only waits for the JVM. */
+        bool is_launcher =
+            sorts && strcmp(text_base_name(profile_string(profile, mapping->path)), "java") == 0;
+        if (weights[i].weight > 0 && !is_launcher)
             arrput(found, ((struct unnamed_module){profile_string(profile, mapping->path),
                                                    profile_string(profile, mapping->build_id),
                                                    remedy_for(profile, mapping),

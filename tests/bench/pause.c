@@ -98,7 +98,8 @@ void bench_compiled(void)
     for (int round = 0; round < ROUNDS; round++) {
         collect("gaps", under_stacktap, &native);
         collect("java tests/targets/java/Gaps.java", under_stacktap, &java);
-        collect("node tests/targets/gaps.js", under_stacktap, &node);
+        /* A wait for one of V8's helper threads would count as a stop. */
+        collect("node --single-threaded tests/targets/gaps.js", under_stacktap, &node);
     }
     double median = bench_row("C", native, "µs", 0);
     bench_row("Java", java, "µs", median);
