@@ -33,6 +33,19 @@ static bool is_in_event_loop_task(const struct inspected_thread *thread)
     return false;
 }
 
+/* Node's main thread waits for events with no JavaScript on its stack. V8 waits on futexes for its
+ * own helpers, and only briefly. */
+static bool is_in_node_callback(const struct inspected_thread *thread, pid_t pid)
+{
+    const struct dump_thread *entry = thread->entry;
+    if (entry->tid != pid || !thread->language || thread->language->frame.kind != CODE_JAVASCRIPT)
+        return false;
+    bool is_programs_wait = !system_call_may_be_futex(&thread->call);
+    array_each(frame, entry->frames)
+        is_programs_wait |= strstr(frame->function, "FutexEmulation::Wait") != NULL;
+    return is_programs_wait && thread->call.number != NO_SYSTEM_CALL;
+}
+
 struct merger {
     enum frames_choice choice;
     enum code_kind language;
@@ -115,7 +128,8 @@ void language_frames_merge(struct dump *dump, const struct inspected_process *pr
         entry->runtime_name = name ? dump_text(dump, "%s", name) : NULL;
         entry->is_runtime_idle = idle_runtime_has(thread);
         entry->blocks_event_loop =
-            is_in_event_loop_task(thread) && entry->wait.kind != WAIT_GIL &&
+            (is_in_event_loop_task(thread) || is_in_node_callback(thread, process->entry->pid)) &&
+            entry->wait.kind != WAIT_GIL &&
             (entry->state == DUMP_SLEEPING || entry->state == DUMP_UNINTERRUPTIBLE);
         if (thread->language && choice != FRAMES_NATIVE)
             merge(thread, choice, entry->tid == dump->signal.tid ? &dump->signal : NULL);

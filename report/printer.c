@@ -176,10 +176,8 @@ void printer_write_footer(const struct printer *printer)
         printer_write_note(printer, "No errors are given: the input does not say when its samples "
                                     "were taken. Record to a .pb.gz file.");
     SCOPED(pointer_free) char *note = interpreter_note(printer->view->profile);
-    if (note) {
+    if (note)
         printer_write_note(printer, "%s.", note);
-        return;
-    }
     SCOPED(array_free)
     struct unnamed_module *modules =
         unnamed_find(printer->view->profile, printer->view->options.frames);

@@ -4,6 +4,8 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "report/interpreter.h"
+#include "report/module_name.h"
 
 /* Some runtimes keep their generated code in shared memory, which maps like a file. */
 static bool is_generated(const struct profile *profile, const struct profile_mapping *mapping)
@@ -21,10 +23,10 @@ static bool is_bare_jit(const struct profile *profile, uint32_t location)
                   "[jit]") == 0;
 }
 
-static bool has_module(const struct profile *profile, const char *start)
+static bool has_module(const struct profile *profile, const char *name)
 {
     array_each(mapping, profile->mappings)
-        if (text_starts_with(text_base_name(profile_string(profile, mapping->path)), start))
+        if (module_name_is(profile_string(profile, mapping->path), name))
             return true;
     return false;
 }
@@ -43,9 +45,10 @@ static const char *remedy_for_generated(const struct profile *profile)
         {"libcoreclr.so", "start .NET with DOTNET_PerfMapEnabled=1, for a perf map"},
         {"mono", "start mono with --jitmap, for a perf map"},
         {"beam.smp", "start erl with '+JPperf map', for a perf map"},
-        {"libruby", "start ruby with --yjit-perf=map, from 3.3, for a perf map"},
-        {"ruby", "start ruby with --yjit-perf=map, from 3.3, for a perf map"},
+        {"libruby", "start ruby with --yjit-perf, from 3.3, for a perf map"},
+        {"ruby", "start ruby with --yjit-perf, from 3.3, for a perf map"},
         {"php", "set opcache.jit_debug=0x10, for a perf map"},
+        {"php-fpm", "set opcache.jit_debug=0x10, for a perf map"},
         {"wasmtime", "start wasmtime with --profile=perfmap"},
         {"libluajit", "none, unless LuaJIT is built with LUAJIT_USE_PERFTOOLS"},
         {"luajit", "none, unless LuaJIT is built with LUAJIT_USE_PERFTOOLS"},
@@ -102,13 +105,15 @@ struct unnamed_module *unnamed_find(const struct profile *profile, enum frames_c
         }
     }
 
+    /* Its own note says that a debug package would not help. */
+    uint32_t interpreter = interpreter_find(profile).mapping;
     struct unnamed_module *found = NULL;
     for (size_t i = 1; i < arrlenu(profile->mappings); i++) {
         const struct profile_mapping *mapping = &profile->mappings[i];
         /* It has one frame, which only waits for the JVM. */
         bool is_launcher =
             sorts && strcmp(text_base_name(profile_string(profile, mapping->path)), "java") == 0;
-        if (weights[i].weight > 0 && !is_launcher)
+        if (weights[i].weight > 0 && !is_launcher && i != interpreter)
             arrput(found, ((struct unnamed_module){profile_string(profile, mapping->path),
                                                    profile_string(profile, mapping->build_id),
                                                    remedy_for(profile, mapping),

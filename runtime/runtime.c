@@ -3,6 +3,9 @@
 #include "runtime/v8/v8.h"
 #include "target/live/namespace.h"
 
+#define HEAP_LOCK_AGE SECOND
+#define OBJECT_WAIT_AGE (3 * SECOND)
+
 struct runtime {
     struct address_space *space;
     struct python *python;
@@ -74,7 +77,18 @@ static bool resolve_javascript(struct runtime *runtime, struct runtime_thread *t
     thread->runs_javascript |= stack->depth > 0;
     if (reading.is_late)
         stack->depth = 0;
-    return is_whole;
+    /* What fails twice running would fail again, and each try may stop the thread. */
+    bool may_do_better = !is_whole && !thread->had_unread_function;
+    thread->had_unread_function = !is_whole;
+    return !may_do_better;
+}
+
+static bool awaits_jvm(const struct runtime *runtime, const struct walk *walk)
+{
+    for (size_t i = 0; jvm_is_awaited(runtime->jvm) && i < walk->depth; i++)
+        if (address_space_kind(runtime->space, walk->frames[i].region) == CODE_JIT)
+            return true;
+    return false;
 }
 
 enum language_outcome runtime_resolve(struct runtime *runtime, struct runtime_thread *thread,
@@ -92,7 +106,7 @@ enum language_outcome runtime_resolve(struct runtime *runtime, struct runtime_th
         outcome = LANGUAGE_AGAIN;
     bool is_blocked = (thread->inner_tid || thread->runs_javascript) &&
                       !remote_is_readable(address_space_remote(runtime->space, tid));
-    return is_blocked ? LANGUAGE_LATER : outcome;
+    return is_blocked || awaits_jvm(runtime, reading.walk) ? LANGUAGE_LATER : outcome;
 }
 
 const char *runtime_thread_name(struct runtime *runtime, const struct runtime_thread *thread,
@@ -102,28 +116,40 @@ const char *runtime_thread_name(struct runtime *runtime, const struct runtime_th
                              : python_thread_name(runtime->python, &thread->python, tid);
 }
 
-static struct runtime_wait java_wait(struct jvm *jvm, const struct jvm_thread *thread, pid_t tid)
+static struct runtime_wait describe_java_lock(struct jvm_wait found)
 {
-    struct jvm_wait found = jvm_wait_of(jvm, tid, thread->address);
-    struct runtime_wait wait = {WAIT_MUTEX, found.lock.address, .java_lock = found.lock,
-                                .java_thread = thread->address};
+    /* Another lock may have its address after a collection. */
+    uint64_t on_heap = hash_pair(found.lock.address, found.lock.epoch) | 1;
     switch (found.lock.kind) {
     case JVM_MONITOR:
         /* One of its waiters wakes now and then, only to look again. */
-        wait.is_endless = true;
-        wait.name = found.name ?: "a monitor";
-        return wait;
+        return (struct runtime_wait){WAIT_MUTEX, found.lock.address, found.name ?: "a monitor",
+                                     .is_endless = true};
     case JVM_REENTRANT_LOCK:
-        wait.name = "a ReentrantLock";
-        return wait;
+        return (struct runtime_wait){WAIT_MUTEX, on_heap, .name = "a ReentrantLock"};
     case JVM_READ_WRITE_LOCK:
-        wait.kind = WAIT_RWLOCK;
-        wait.name = "a ReentrantReadWriteLock";
-        return wait;
+        return (struct runtime_wait){WAIT_RWLOCK, on_heap, .name = "a ReentrantReadWriteLock"};
     default:
-        return (struct runtime_wait){
-            .kind = found.is_collecting && !thread->is_in_native_method ? WAIT_GC : WAIT_NONE};
+        return (struct runtime_wait){0};
     }
+}
+
+static struct runtime_wait java_wait(struct jvm *jvm, const struct jvm_thread *thread, pid_t tid)
+{
+    struct jvm_wait found = jvm_wait_of(jvm, tid, thread->address);
+    struct runtime_wait wait = describe_java_lock(found);
+    wait.java_lock = found.lock;
+    wait.java_thread = thread->address;
+    if (!wait.kind && found.is_collecting && !thread->is_in_native_method)
+        wait.kind = WAIT_GC;
+    /* A collection hides the heap and moves locks, and notify() wakes no one. */
+    if (found.is_collecting)
+        wait.expires_at = clock_now();
+    else if (found.lock.kind && found.lock.kind != JVM_MONITOR)
+        wait.expires_at = clock_now() + HEAP_LOCK_AGE;
+    else if (!found.lock.kind && thread->is_in_object_wait)
+        wait.expires_at = clock_now() + OBJECT_WAIT_AGE;
+    return wait;
 }
 
 struct runtime_wait runtime_wait_of(struct runtime *runtime, const struct runtime_thread *thread,

@@ -25,7 +25,7 @@ struct runtime_thread {
     struct python_thread python;
     struct jvm_thread jvm;
     pid_t inner_tid; /* in its own PID namespace; 0 unless it is in a JVM */
-    bool runs_javascript;
+    bool runs_javascript, had_unread_function;
 };
 
 /* It costs nothing in a process with no runtime. */
@@ -64,6 +64,7 @@ struct runtime_wait {
     uint64_t lock;       /* the same for all who wait for one lock; 0 if it is none */
     const char *name;    /* of the lock, or NULL; it lasts as long as the runtime */
     bool is_endless;     /* whatever timeout the futex has */
+    int64_t expires_at;  /* when to ask again even if the thread has not run; or 0 */
     struct jvm_lock java_lock;
     uint64_t java_thread;
 };

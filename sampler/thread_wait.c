@@ -64,6 +64,19 @@ static void note_sleep(struct thread_wait *wait, uint64_t arrivals, const struct
     sleeper->arrivals = arrivals;
 }
 
+static void ask_runtime(struct thread_wait *wait, const struct thread_capture *capture,
+                        struct sample_weights *weights)
+{
+    struct sleeper *sleeper = &wait->sleeper;
+    sleeper->runtime = wait->is_asleep && system_call_may_be_futex(&sleeper->call)
+                           ? runtime_wait_of(capture->runtime, &capture->language, weights->tid,
+                                             sleeper->call.arguments[0])
+                           : (struct runtime_wait){0};
+    weights->futex = wait->is_asleep ? lock_blame_futex_of(sleeper) : 0;
+    if (sleeper->kind == WAIT_FUTEX)
+        weights->wait = sleeper->runtime.kind ?: WAIT_FUTEX;
+}
+
 void thread_wait_note(struct thread_wait *wait, struct thread_capture *capture,
                       const struct reading *reading, struct sample_weights *weights,
                       const struct group_clock *clock)
@@ -72,19 +85,14 @@ void thread_wait_note(struct thread_wait *wait, struct thread_capture *capture,
     wait->sleeper.tid = weights->tid;
     wait->sleeper.kind = weights->wait = classify(wait, capture, reading);
     note_sleep(wait, capture->mark.arrivals, reading, group_clock_now(clock));
-    struct sleeper *sleeper = &wait->sleeper;
-    sleeper->runtime = wait->is_asleep && system_call_may_be_futex(&sleeper->call)
-                           ? runtime_wait_of(capture->runtime, &capture->language, weights->tid,
-                                             sleeper->call.arguments[0])
-                           : (struct runtime_wait){0};
-    weights->futex = wait->is_asleep ? lock_blame_futex_of(sleeper) : 0;
-    if (sleeper->kind == WAIT_FUTEX && sleeper->runtime.kind)
-        weights->wait = sleeper->runtime.kind;
+    ask_runtime(wait, capture, weights);
 }
 
 void thread_wait_confirm(struct thread_wait *wait, struct thread_capture *capture,
                          struct sample_weights *weights, const struct group_clock *clock)
 {
+    if (wait->sleeper.runtime.expires_at && clock_now() >= wait->sleeper.runtime.expires_at)
+        ask_runtime(wait, capture, weights);
     if (!wait->has_stale_state || clock->elapsed.ticks - weights->idle_since < LASTING_WAIT)
         return;
     wait->has_stale_state = false;

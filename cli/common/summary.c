@@ -257,8 +257,7 @@ void summary_print(const struct summary *summary, const struct view *view)
     SCOPED(pointer_free) char *note = interpreter_note(view->profile);
     if (note)
         fprintf(stderr, "Names   %s\n", note);
-    else
-        print_unnamed(summary);
+    print_unnamed(summary);
     print_costs(summary);
     array_each(file, summary->files) {
         SCOPED(pointer_free) char *path = text_clean(*file);

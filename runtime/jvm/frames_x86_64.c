@@ -66,8 +66,9 @@ static const struct jvm_method *interpreted_method(struct step *step, struct fra
 {
     struct jvm_frames *frames = step->frames;
     int shift = frames->memory.layout->release < 9;
+    /* A method handle drops an argument, so the return address may lie at the caller's sp. */
     if (!is_just_above(slot(frame.fp, LOWEST_SLOT + shift), frame.sp) ||
-        !is_just_above(word_at(step, slot(frame.fp, CALLER_SP_SLOT)), slot(frame.fp, 2)))
+        !is_just_above(word_at(step, slot(frame.fp, CALLER_SP_SLOT)), slot(frame.fp, 1)))
         return NULL;
     const struct jvm_method *method = jvm_methods_presume(
         frames->methods, frames->memory, word_at(step, slot(frame.fp, METHOD_SLOT)),
@@ -204,7 +205,8 @@ static int count_passages(struct step *step, const struct registers *registers)
         if (guess.sp - sp > LARGEST_EXTENSION || !calls_from(step, guess) ||
             !accept(step, guess, true))
             continue;
-        bool is_interpreted = blob_at(step, guess.pc - 1)->kind == BLOB_INTERPRETER;
+        const struct jvm_blob *blob = blob_at(step, guess.pc - 1);
+        bool is_interpreted = !blob || blob->kind == BLOB_INTERPRETER;
         /* Only the registers of a call from compiled code can be told from old values. */
         if (is_interpreted && guess.sp > slot(sp, 1))
             continue;

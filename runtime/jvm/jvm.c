@@ -19,7 +19,7 @@ enum { MOST_WALKS = 3, MOST_CLASS_NAMES = 4096, LONGEST_CLASS_NAME = 256, REST =
 struct jvm {
     struct address_space *space;
     int64_t checked_at; /* the address space's last change then */
-    uint64_t structs, types;
+    struct jvm_tables tables;
     struct jvm_layout layout; /* of release 0 until it has been read */
     struct pacing layout_pacing, objects_pacing, threads_pacing;
     struct error problem;
@@ -72,20 +72,25 @@ static void find_tables(struct jvm *jvm)
     const struct code_region *region =
         code_map_find_runtime(address_space_code(jvm->space), SYMBOL_JVM_STRUCTS);
     uint64_t structs = code_region_symbol(region, SYMBOL_JVM_STRUCTS);
-    if (structs != jvm->structs)
-        forget(jvm);
-    jvm->structs = structs;
-    jvm->types = code_region_symbol(region, SYMBOL_JVM_TYPES);
+    if (structs == jvm->tables.structs)
+        return;
+    forget(jvm);
+    jvm->tables =
+        (struct jvm_tables){structs, .types = code_region_symbol(region, SYMBOL_JVM_TYPES)};
+}
+
+bool jvm_is_awaited(const struct jvm *jvm)
+{
+    return jvm->tables.structs && !jvm->layout.release && !jvm_problem(jvm);
 }
 
 bool jvm_detect(struct jvm *jvm, pid_t tid)
 {
     if (jvm->checked_at != address_space_changed_at(jvm->space))
         find_tables(jvm);
-    if (jvm->structs && !jvm->layout.release && !jvm_problem(jvm) &&
-        pacing_begin(&jvm->layout_pacing)) {
-        jvm_layout_read(&jvm->layout, address_space_remote(jvm->space, tid), jvm->structs,
-                        jvm->types, &jvm->problem);
+    if (jvm_is_awaited(jvm) && pacing_begin(&jvm->layout_pacing)) {
+        jvm_layout_read(&jvm->layout, address_space_remote(jvm->space, tid), &jvm->tables,
+                        &jvm->problem);
         pacing_end(&jvm->layout_pacing, REST);
     }
     return jvm->layout.release;
@@ -131,6 +136,8 @@ void jvm_resolve(struct jvm *jvm, struct jvm_thread *thread, pid_t tid,
     thread->has_frames = stack->depth;
     thread->is_in_sleep =
         stack->depth && text_starts_with(jvm->frames->name, "java.lang.Thread.sleep");
+    thread->is_in_object_wait =
+        stack->depth && text_starts_with(jvm->frames->name, "java.lang.Object.wait");
     thread->is_in_native_method =
         stack->depth && jvm_frames_is_native(&frames, snapshot, walk, jvm->frames->position);
 }
@@ -221,9 +228,11 @@ static void read_wait(struct jvm_memory memory, struct remote_job *job)
 {
     struct question *question = job->head;
     struct jvm_heap heap = {memory, &question->objects};
-    question->is_collecting = !jvm_objects_epoch(memory);
+    uint64_t epoch = jvm_objects_epoch(memory);
+    question->is_collecting = !epoch;
     if (question->thread)
         question->lock = jvm_locks_wanted(heap, question->thread);
+    question->is_collecting |= epoch != jvm_objects_epoch(memory);
     if (question->lock.kind == JVM_MONITOR)
         jvm_locks_class(heap, question->lock, question->text, sizeof question->text);
 }

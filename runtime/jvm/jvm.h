@@ -18,6 +18,9 @@ DECLARE_OWNED(jvm);
 /* Whether there is one that can be read. `tid` is any live thread, here and below. */
 bool jvm_detect(struct jvm *jvm, pid_t tid);
 
+/* Whether there is one that cannot be read yet, as while it starts. */
+bool jvm_is_awaited(const struct jvm *jvm);
+
 /* Why the JVM that the process has cannot be read; or NULL. */
 const char *jvm_problem(const struct jvm *jvm);
 
@@ -30,7 +33,7 @@ struct walk jvm_walk(struct jvm *jvm, pid_t tid, struct unwinder *unwinder,
 struct jvm_thread {
     uint64_t address; /* of its JavaThread, or 0 */
     int64_t named_at;
-    bool has_frames, is_in_sleep;
+    bool has_frames, is_in_sleep, is_in_object_wait;
     bool is_in_native_method; /* as for every wait that Java itself asks for */
     char name[LANGUAGE_LONGEST_THREAD_NAME];
 };

@@ -212,21 +212,39 @@ static void search_tables(struct remote remote, struct remote_job *job)
                 sizeof search->layout.release);
 }
 
-bool jvm_layout_read(struct jvm_layout *layout, struct remote remote, uint64_t structs,
-                     uint64_t types, struct error *problem)
+static bool has_started(struct remote remote, const struct jvm_tables *tables)
+{
+    uint64_t mark = 0;
+    return tables->start_mark && remote_read_all(remote, tables->start_mark, &mark, sizeof mark) &&
+           mark;
+}
+
+bool jvm_layout_read(struct jvm_layout *layout, struct remote remote, struct jvm_tables *tables,
+                     struct error *problem)
 {
     /* Before JDK 9, HotSpot had numbers of its own. */
-    enum { OWN_NUMBER_LESS_RELEASE = 17 };
-    struct search search = {structs, .types = types};
-    struct remote_job job = {&search, .head_size = sizeof search};
-    /* The version is set as the JVM starts. */
-    if (!remote_run(remote, search_tables, &job) || !search.layout.release)
+    enum { OWN_NUMBER_LESS_RELEASE = 17, MOST_FAILURES = 200 };
+    bool had_started = has_started(remote, tables);
+    if (tables->start_mark && !had_started)
         return false;
+    struct search search = {tables->structs, .types = tables->types};
+    struct remote_job job = {&search, .head_size = sizeof search};
+    if (!remote_run(remote, search_tables, &job))
+        return false;
+    tables->start_mark = search.layout.at[JVM_ENTRY_RETURN];
+    if (!had_started && tables->start_mark &&
+        !(has_started(remote, tables) && remote_run(remote, search_tables, &job)))
+        return false;
+    if (!search.layout.release)
+        return ++tables->failures >= MOST_FAILURES &&
+               error_set(problem, "this JVM does not list its own structures");
     if (jvm_layout_has(&search.layout, JVM_CODE_HEAP))
         search.layout.release -= OWN_NUMBER_LESS_RELEASE;
     if (search.layout.release < OLDEST_RELEASE || search.layout.release > NEWEST_RELEASE)
         return error_set(problem, "stacktap knows HotSpot in JDK %d to %d, and this is %d",
                          OLDEST_RELEASE, NEWEST_RELEASE, (int)search.layout.release);
+    if (!tables->start_mark && ++tables->failures < MOST_FAILURES)
+        return false;
     for (size_t i = 0; i < COUNT_OF(wanted); i++)
         if (!wanted[i].is_optional && !jvm_layout_has(&search.layout, wanted[i].field))
             return error_set(problem, "this build of JDK %u does not list %s",

@@ -122,10 +122,16 @@ struct jvm_layout {
     bool has_thread_handles;        /* a JavaThread holds its java.lang.Thread by a handle */
 };
 
-/* `structs` and `types` are the addresses of gHotSpotVMStructs and gHotSpotVMTypes. On failure,
- * `problem` stays empty if a later try may succeed. */
-bool jvm_layout_read(struct jvm_layout *layout, struct remote remote, uint64_t structs,
-                     uint64_t types, struct error *problem);
+struct jvm_tables {
+    uint64_t structs, types; /* the addresses of gHotSpotVMStructs and gHotSpotVMTypes */
+    uint64_t start_mark;     /* of a word that is 0 until the JVM has started; or 0 if unknown */
+    int failures;
+};
+
+/* The library fills in its tables as it is loaded, so they count only once the JVM has started. On
+ * failure, `problem` stays empty if a later try may succeed. */
+bool jvm_layout_read(struct jvm_layout *layout, struct remote remote, struct jvm_tables *tables,
+                     struct error *problem);
 
 static inline bool jvm_layout_has(const struct jvm_layout *layout, enum jvm_field field)
 {

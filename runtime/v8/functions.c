@@ -111,9 +111,8 @@ static void describe(struct remote remote, struct remote_job *job)
         function->script_id = v8_number(memory, script, SCRIPT_ID, WORD);
         function->first_line = v8_small_integer(v8_number(memory, script, SCRIPT_FIRST_LINE, WORD));
     }
-    /* Only V8's own functions have neither, so anything else was read while it moved. */
-    if (function->has_script ? is_compiled
-                             : v8_strings_is_string(memory, scope) || !v8_is_object(scope))
+    /* A function with a scope has a script, unless it was read while that moved. */
+    if (function->has_script || !is_compiled)
         function->key =
             key_of((struct v8_memory){remote_uncached(remote), layout}, function->shared);
 }

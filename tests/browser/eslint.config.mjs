@@ -7,4 +7,5 @@ export default [
   { rules: { eqeqeq: "error", "no-shadow": "error", "no-var": "error", "prefer-const": "error" } },
   { files: ["flamegraph/viewer/*.js", "server/page/*.js"], languageOptions: { sourceType: "script", globals: globals.browser } },
   { files: ["tests/browser/*.mjs"], languageOptions: { globals: globals.node } },
+  { files: ["tests/targets/*.js"], languageOptions: { sourceType: "commonjs", globals: globals.node } },
 ];

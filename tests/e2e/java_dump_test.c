@@ -127,7 +127,7 @@ TEST(a_core_has_the_same_stacks_and_locks)
 {
     require_tool("gcore");
     /* gcore copies all that the JVM has reserved. */
-    pid_t pid = java_start("-XX:CompressedClassSpaceSize=8m -XX:ReservedCodeCacheSize=16m "
+    pid_t pid = java_start("-XX:CompressedClassSpaceSize=16m -XX:ReservedCodeCacheSize=16m "
                            "-XX:+UseSerialGC",
                            "shapes-and-locks")
                     .pid;
@@ -191,7 +191,7 @@ TEST(an_idle_jvm_is_calm_and_its_own_threads_are_one_line)
     assert_contains(text, " wait in LinkedBlockingQueue.take");
     assert_contains(text, " idle threads of the JVM's own; --full shows them\n");
     static const char *const absent[] = {"Root cause", "PILE-UP",   "GC PAUSE",
-                                         "to join", "Finalizer", "[jit]"};
+                                         "to join",    "Finalizer", "[jit]"};
     for (size_t i = 0; i < COUNT_OF(absent); i++)
         assert_lacks(text, absent[i]);
     assert_contains(run_ok("stacktap dump --full --args %d", pid).out, "\"Reference Handler\"");
@@ -199,7 +199,7 @@ TEST(an_idle_jvm_is_calm_and_its_own_threads_are_one_line)
 
 LONELY_TEST(a_pause_for_the_collector_leads_the_dump)
 {
-    pid_t pid = java_start("-XX:+UseSerialGC", "hoard").pid;
+    pid_t pid = java_start("-XX:+UseSerialGC", "collect").pid;
     const char *text = "";
     for (int round = 0; round < 20 && !strstr(text, " waits for the garbage collector"); round++)
         text = run_ok("stacktap dump %d", pid).out;

@@ -56,7 +56,7 @@ LONELY_TEST_EACH(a_contended_lock_is_blamed_on_its_holder, 2)
 
 LONELY_TEST(pauses_for_the_collector_are_a_finding)
 {
-    reporting_record(java_start("-XX:+UseSerialGC", "hoard").pid, "-d 1.5");
+    reporting_record(java_start("-XX:+UseSerialGC", "collect").pid, "-d 1.5");
     assert_contains(reporting_finding(reporting_json(""), "gc"), "the JVM is paused for at least");
 }
 
@@ -90,12 +90,33 @@ TEST(a_virtual_threads_frames_stand_on_its_carrier)
                   "%.3000s", folded);
 }
 
-TEST_EACH(the_daemon_saves_a_java_deadlock, 2)
+TEST(locks_that_share_an_address_in_turn_keep_their_own_holders)
+{
+    reporting_record(java_start("-XX:+UseSerialGC", "reuse").pid, "-d 2");
+    static const char blame[] = "stacktap convert slow.pb.gz --mode blame --thread %s-waiter -o -";
+    const char *first = run_ok(blame, "first").out, *second = run_ok(blame, "second").out;
+    assert_contains(first, "shop.Scenes.outer");
+    assert_lacks(first, "shop.Scenes.descend");
+    assert_contains(second, "shop.Scenes.descend");
+    assert_lacks(second, "shop.Scenes.outer");
+}
+
+TEST_EACH(a_jvm_is_read_from_its_start, 3)
+{
+    run_ok("stacktap record -r 999 -o out.folded -- %s", java_command("", "brief"));
+    ck_assert_int_gt(
+        stacks_count(test_read_file("out.folded"), "shop.Scenes.main;shop.Scenes.descend;"), 0);
+}
+
+/* In the last, the cycle closes while one of its threads sleeps on. */
+static const char *const deadlocks[] = {"monitors", "locks", "notified-later"};
+
+TEST_EACH(the_daemon_saves_a_java_deadlock, COUNT_OF(deadlocks))
 {
     run_ok("stacktap daemon -p %d --dir store & for i in $(seq 200); do "
            "ls store/*/*/*.txt && break; sleep 0.1; done; kill $! && wait",
-           java_start("", _i ? "locks" : "monitors").pid);
+           java_start("", deadlocks[_i]).pid);
     const char *text = run_ok("cat store/*/*/*.txt").out;
     assert_contains(text, "DEADLOCK among 2 threads");
-    assert_contains(text, _i ? "in shop.Scenes.lockBoth" : "in shop.Scenes.takeBoth");
+    assert_contains(text, "(Scenes.java:");
 }

@@ -90,6 +90,22 @@ TEST(native_calls_stand_on_their_javascript_caller)
                     "class=\"javascript");
 }
 
+TEST(webassembly_stands_on_its_caller)
+{
+    const char *folded = recording_of(start("", "assembly"), "");
+    ck_assert_int_gt(stacks_count(folded, ";assembly;(.*;)?\\[wasm\\]$"), 0);
+    ck_assert_int_eq(stacks_count(folded, "unread calls"), 0);
+}
+
+TEST(a_blocking_call_on_the_main_thread_leads_the_dump)
+{
+    pid_t pid = start("", "shell");
+    run_ok("until grep -qE '^(232|281|441) ' /proc/%d/syscall; do sleep 0.01; done", pid);
+    const char *text = run_ok("stacktap dump %d | head -n 3", pid).out;
+    ck_assert_msg(text_starts_with(text, "BLOCKED EVENT LOOP: the main thread"), "%s", text);
+    assert_contains(text, "in shell (scenes.js:");
+}
+
 TEST(a_worker_has_its_own_frames)
 {
     const char *folded = recording_of(start("", "worker"), "");
@@ -103,6 +119,7 @@ TEST(an_idle_server_is_calm)
     reporting_record(pid, "-d 0.6");
     reporting_assert_healthy(reporting_json(""));
     const char *text = run_ok("stacktap dump --check %d", pid).out;
+    assert_lacks(text, "BLOCKED");
     assert_lacks(text, "PILE-UP");
     assert_lacks(text, "Root cause");
 }

@@ -98,6 +98,17 @@ TEST(an_interpreter_that_cannot_be_read_is_named_in_one_line)
     assert_contains(run_ok("stacktap report saved.pb.gz").out, "in the Perl interpreter");
 }
 
+TEST(a_program_whose_name_starts_like_an_interpreters_is_not_one)
+{
+    test_write_file("noise.c", "#include <stdio.h>\n"
+                               "int main(void) { puts(\"ready\"); fflush(stdout); for (;;); }\n");
+    run_ok("gcc -s -o perlin-noise noise.c");
+    const char *summary =
+        run_ok("stacktap record -d 0.3 -o saved.pb.gz %d", target_start("./perlin-noise").pid).err;
+    assert_lacks(summary, "interpreter");
+    assert_contains(summary, "install its debug package");
+}
+
 TEST(generated_code_of_an_unknown_runtime_is_not_sent_for_a_debug_package)
 {
     const char *summary =

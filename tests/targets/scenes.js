@@ -107,6 +107,18 @@ function pack() {
     }
 }
 
+// A function that loops for good, exported as "f".
+function assembly() {
+    const bytes = Buffer.from("0061736d0100000001040160000003020100070501016600000a0901070003400c000b0b", "hex");
+    const { f } = new WebAssembly.Instance(new WebAssembly.Module(bytes)).exports;
+    sayReady();
+    f();
+}
+
+function shell() {
+    require("child_process").execSync("echo ready; sleep 100", { stdio: "inherit" });
+}
+
 function crunch() {
     sayReady();
     for (let value = 0; ; value = batch(Math.abs, value));
@@ -117,6 +129,8 @@ const scenes = {
     load,
     regex,
     pack,
+    assembly,
+    shell,
     worker: () => new Worker(__filename),
     idle: () => require("http").createServer().listen(0, "127.0.0.1", sayReady),
 };

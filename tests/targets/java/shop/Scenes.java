@@ -164,7 +164,7 @@ public class Scenes {
     }
 
     /** One thread has been notified, but cannot leave wait(). */
-    static void notified() throws Exception {
+    static void notified(long delay) throws Exception {
         Object ledger = new Ledger(), audit = new Audit();
         await(start("post", () -> {
             synchronized (ledger) {
@@ -173,6 +173,7 @@ public class Scenes {
                 }
             }
         }), Thread.State.WAITING);
+        Thread.sleep(delay);
         await(start("scan", () -> {
             synchronized (audit) {
                 audit.notify();
@@ -234,20 +235,40 @@ public class Scenes {
         awaitStillness();
     }
 
-    /** Keeps the heap nearly full. */
-    static void hoard() throws Exception {
+    static List<Object[]> hoard(int count) {
         List<Object[]> kept = new ArrayList<>();
-        try {
-            for (;;)
-                kept.add(new Object[] {new Object(), new Object(), new Object()});
-        } catch (OutOfMemoryError full) {
-            for (int count = kept.size() / 40; count > 0; count--)
-                kept.remove(kept.size() - 1);
-        }
+        while (kept.size() < count)
+            kept.add(new Object[] {new Object(), new Object()});
+        return kept;
+    }
+
+    /** Most of the time goes in full collections. */
+    static void collect() {
+        Object kept = hoard(300000);
         start("allocator", () -> {
             for (;;)
-                sink = new Object[] {kept, new byte[4096]};
+                sink = new Object[] {kept, new byte[64]};
         });
+        start("collector", () -> {
+            for (;; Thread.sleep(2))
+                System.gc();
+        });
+    }
+
+    /** Each lock is made just after a collection, and so at the same address. */
+    static void reuse() throws Exception {
+        for (String name : new String[] {"first", "second"}) {
+            Thread.sleep(300);
+            System.gc();
+            Lock lock = new ReentrantLock();
+            await(start(name + "-holder", () -> {
+                lock.lock();
+                if (name.equals("first"))
+                    outer(0, Scenes::rest);
+                descend(0, Scenes::rest);
+            }), Thread.State.TIMED_WAITING);
+            await(start(name + "-waiter", lock::lock), Thread.State.WAITING);
+        }
     }
 
     static void virtual() throws Exception {
@@ -274,13 +295,16 @@ public class Scenes {
         case "write-locks":
             locks(new ReentrantReadWriteLock().writeLock(), new ReentrantReadWriteLock().writeLock());
             break;
-        case "notified": notified(); break;
+        case "notified": notified(0); break;
         case "abandoned": abandoned(); break;
         case "timed": timed(); break;
         case "busy-monitor": contend(true); break;
         case "busy-lock": contend(false); break;
         case "idle": idle(); break;
-        case "hoard": hoard(); break;
+        case "collect": collect(); break;
+        case "reuse": start("maker", Scenes::reuse); break;
+        case "notified-later": start("maker", () -> notified(1500)); break;
+        case "brief": descend(3, () -> Thread.sleep(300)); return;
         case "virtual": virtual(); break;
         case "load": start("busy", Load::run); break;
         case "native":
