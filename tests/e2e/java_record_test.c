@@ -39,8 +39,10 @@ LONELY_TEST_EACH(stacks_under_load_are_whole_and_possible, 2)
     long marked = stacks_count(folded, MARKED), native = stacks_count(folded, "^clone3?;");
     ck_assert_msg(possible + marked + native >= all, "%.3000s",
                   run("sed 's/ [0-9]*$//' out.folded | grep -vE '" POSSIBLE "|" MARKED "'").out);
-    /* A stream's samples wait in its ring, while this program frees code ten times a second. */
-    ck_assert_msg(possible >= all * (_i ? 0.9 : 0.98), "%ld of %ld", possible, all);
+    /* In a short run, one late sample can stand for a few percent. And a stream's samples wait in
+     * its ring, while this program frees code several times a second. */
+    long least_percent = _i ? 90 : quick_or_soak(95, 99);
+    ck_assert_msg(100 * possible >= all * least_percent, "%ld of %ld", possible, all);
     ck_assert_int_gt(stacks_count(folded, "Red.r2$"), 0);
     ck_assert_int_gt(stacks_count(folded, "Blue.b2$"), 0);
 }

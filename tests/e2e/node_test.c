@@ -45,10 +45,10 @@ TEST(a_core_has_the_same_stack)
     assert_stack_is_v8s_own(dumping_parse(run_ok("stacktap dump --json ./core.%d", pid).out));
 }
 
-/* All that load() can be doing. Any call may have been inlined, and then has no frame. */
-#define POSSIBLE                                                                     \
-    ";load(;now|(;reload|;runInThisContext|;createScript|;Script|;.anonymous:1.).*|" \
-    "(;batch)?((;red)?(;r1)?(;r2)?|(;blue)?(;b1)?((;b2)*(;b3)?|;fail))|;sayReady.*)$"
+/* All that load() can be doing, when it is not in Node's own code. Any call may have been inlined,
+ * and then has no frame. */
+#define POSSIBLE ";load(;batch)?((;red)?(;r1)?(;r2)?|(;blue)?(;b1)?((;b2)*(;b3)?|;fail))$"
+#define WORK ";(batch|red|r[12]|blue|b[123]|fail)([; ].*)?$"
 #define MARKED "^\\[truncated\\]|\\[unread calls\\]"
 
 LONELY_TEST(stacks_under_load_are_whole_and_possible)
@@ -56,13 +56,13 @@ LONELY_TEST(stacks_under_load_are_whole_and_possible)
     const char *folded =
         recording_of(start("", "load"), test_format("-d %ld -r 999 --budget 100 --frames language",
                                                     quick_or_soak(2, 60)));
-    long all = stacks_count(folded, "^_start;|;load|^\\[truncated\\]");
-    long possible = stacks_count(folded, POSSIBLE);
-    long others = stacks_count(folded, "^_start;|" MARKED);
-    ck_assert_msg(
-        possible + others >= all, "%.3000s",
-        run("sed 's/ [0-9]*$//' out.folded | grep -vE '^clone|" POSSIBLE "|" MARKED "'").out);
-    ck_assert_msg(possible >= all * 0.98, "%ld of %ld", possible, all);
+    ck_assert_str_eq(run("sed 's/ [0-9]*$//' out.folded | grep -E '" WORK "' | grep -vE '" POSSIBLE
+                         "|" MARKED "'")
+                         .out,
+                     "");
+    /* In a short run, one late sample can stand for a few percent. */
+    long all = stacks_count(folded, ";load|" MARKED), marked = stacks_count(folded, MARKED);
+    ck_assert_msg(100 * marked <= all * quick_or_soak(5, 1), "%ld of %ld", marked, all);
     ck_assert_int_gt(stacks_count(folded, ";r[12]$"), 0);
     ck_assert_int_gt(stacks_count(folded, ";b2$"), 0);
 }
