@@ -114,8 +114,8 @@ bool language_is_plumbing(enum code_kind kind, struct native_code code)
                 starts_with_any(code.function, language->plumbing));
     }
     /* What matters among a JVM's stubs has a frame of its own. */
-    if (strcmp(code.module, "[jit]") == 0)
-        return kind == CODE_JAVA || strcmp(code.function, "[jit]") == 0;
+    if (text_starts_with(code.module, "[jit]"))
+        return kind == CODE_JAVA || text_starts_with(code.function, "[jit]");
     /* V8 has a function for each bytecode. */
     bool is_bytecode =
         text_starts_with(code.function, "Builtins_") && strstr(code.function, "Handler");

@@ -25,6 +25,7 @@ struct v8_call {
 };
 
 /* Fills in a frame of `named` for each of the array `calls`. Its name is NULL if the function is no
- * longer there, and "" for a step inside V8, as of a promise. The texts last until the next call. */
+ * longer there, and "" for a step inside V8, as of a promise. The texts last until the next call.
+ */
 void v8_functions_name(struct v8_functions *functions, struct v8_memory memory,
                        struct v8_call *calls, struct language_frame *named);
