@@ -64,7 +64,7 @@ void sampler_warnings_say(const struct sampler_options *options, const struct sa
         warner_say(warner, "running threads have no kernel frames: %s",
                    holds_all             ? "leave out --stop all"
                    : stats->perf_refusal ? stats->perf_refusal
-                                         : "/proc/kallsyms hides its addresses; give stacktap "
+                                         : "addresses are hidden in /proc/kallsyms; give stacktap "
                                            "CAP_SYSLOG, with kernel.kptr_restrict under 2");
     if (stats->capture.lacked_language)
         warner_say(warner,
