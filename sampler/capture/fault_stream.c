@@ -6,7 +6,7 @@
 #include "base/random.h"
 #include "sampler/capture/stream.h"
 
-enum { SAMPLES_A_DRAIN = 3, MOST_SAMPLES_A_DRAIN = 64 };
+enum { SAMPLES_A_DRAIN = 3, MOST_SAMPLES_A_DRAIN = 64, SAMPLES_AN_INTERVAL = 12 };
 
 /* A burst that comes while the interval is short fills the ring, and the rest of it has no stack.
  * So a thread's expected number of faults falls slowly, and more slowly after each such burst. */
@@ -20,16 +20,19 @@ static int64_t next_prime(int64_t number)
     return number;
 }
 
-/* A prime, so that a loop which faults in several places does not keep step with it. A change
- * starts the interval over, so it is made only when that is far off. */
+/* A loop which faults in several places must not keep step with it. So it is a prime, and is drawn
+ * again now and then, since 257 is nearly as bad as 256. A change starts the interval over, so it
+ * is not made at every drain. */
 static void choose_interval(struct reader *reader, struct fault_stream_state *stream,
                             int64_t faults)
 {
     stream->expected =
         fmax((double)faults, stream->expected * (1 - 1.0 / MAX(SHORTEST_MEMORY, stream->memory)));
     double wanted = fmax(1, stream->expected / SAMPLES_A_DRAIN);
-    if (wanted < 2 * (double)stream->interval && wanted > (double)stream->interval / 2)
+    bool is_due = stream->interval > 1 && stream->samples >= SAMPLES_AN_INTERVAL;
+    if (!is_due && wanted < 2 * (double)stream->interval && wanted > (double)stream->interval / 2)
         return;
+    stream->samples = 0;
     stream->interval =
         wanted < 2 ? 1 : next_prime((int64_t)(wanted * (1 + random_fraction(&reader->random) / 2)));
     perf_event_run(stream->event, stream->interval);
@@ -51,6 +54,7 @@ int64_t fault_stream_drain(struct reader *reader, struct thread_capture *capture
          taken++)
         stream_hand_over(reader, capture, &sample, receive);
     reader->stats.by_perf += taken;
+    stream->samples += taken;
     int64_t sampled = MIN(faults, (taken + 1) * MAX(1, stream->interval));
     if (sampled < faults / 2)
         stream->memory = MIN(LONGEST_MEMORY, MEMORY_FACTOR * MAX(SHORTEST_MEMORY, stream->memory));

@@ -27,6 +27,7 @@ struct fault_stream_state {
     struct perf_event *event; /* or NULL */
     int64_t counted;          /* by it, at the last drain */
     int64_t interval;         /* faults between two samples */
+    int64_t samples;          /* taken at that interval */
     double expected;          /* faults between two drains */
     int memory;               /* drains in which that falls to a third */
 };
