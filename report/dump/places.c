@@ -71,11 +71,12 @@ static const struct dump_frame *first_named(const struct dump_thread *thread,
                                             const struct dump_frame *start)
 {
     const struct dump_frame *in_library = NULL;
+    enum code_kind language = program_frames_language(thread);
     for (const struct dump_frame *frame = start;
          frame && frame < thread->frames + arrlenu(thread->frames); frame++) {
         if (!program_frames_is_own(frame) || !program_frames_has_name(frame))
             continue;
-        if (!program_frames_is_in_library(frame))
+        if (!program_frames_is_in_library(frame) && !program_frames_is_runtime(language, frame))
             return frame;
         in_library = program_frames_more_telling(in_library, frame);
     }

@@ -57,11 +57,24 @@ static const struct dump_frame *find_above_static_library(const struct dump_thre
     return first;
 }
 
-const struct dump_frame *program_frames_innermost(const struct dump_thread *thread)
+enum code_kind program_frames_language(const struct dump_thread *thread)
 {
     enum code_kind language = CODE_UNKNOWN;
     array_each(frame, thread->frames)
         language = language_name(frame->kind) ? frame->kind : language;
+    return language;
+}
+
+bool program_frames_is_runtime(enum code_kind language, const struct dump_frame *frame)
+{
+    struct native_code code = {frame->module, frame->function, frame->is_unnamed, true};
+    return language && !language_name(frame->kind) &&
+           (language_is_plumbing(language, code) || language_is_runtime(language, frame->module));
+}
+
+const struct dump_frame *program_frames_innermost(const struct dump_thread *thread)
+{
+    enum code_kind language = program_frames_language(thread);
     const struct dump_frame *own = language ? NULL : find_above_static_library(thread);
     if (own)
         return own;
@@ -70,11 +83,7 @@ const struct dump_frame *program_frames_innermost(const struct dump_thread *thre
         if (frame->kind == CODE_KERNEL)
             continue;
         leaf = program_frames_more_telling(leaf, frame);
-        struct native_code code = {frame->module, frame->function, frame->is_unnamed, true};
-        if (program_frames_is_standard_library(frame) ||
-            (language && !language_name(frame->kind) &&
-             (language_is_plumbing(language, code) ||
-              language_is_runtime(language, frame->module))))
+        if (program_frames_is_standard_library(frame) || program_frames_is_runtime(language, frame))
             continue;
         if (frame->kind != CODE_UNKNOWN && !program_frames_is_in_library(frame))
             return frame;

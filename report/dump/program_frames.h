@@ -24,3 +24,10 @@ bool program_frames_is_in_library(const struct dump_frame *frame);
 /* The inner one, unless that is NULL or only the outer is a language's. */
 const struct dump_frame *program_frames_more_telling(const struct dump_frame *inner,
                                                      const struct dump_frame *outer);
+
+/* That of the thread's outermost frame of a language, or CODE_UNKNOWN. */
+enum code_kind program_frames_language(const struct dump_thread *thread);
+
+/* Whether it is native code of that language's runtime, which says less than the frames that call
+ * it. */
+bool program_frames_is_runtime(enum code_kind language, const struct dump_frame *frame);

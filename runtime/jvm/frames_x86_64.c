@@ -314,7 +314,7 @@ static bool step_in_stub(struct step *step, const struct jvm_blob *blob,
     const struct snapshot_range *code = &step->snapshot->code;
     struct unwind_rule rule = state->interrupted && code->start == step->from.pc
                                   ? inferred_rule_with_frame_pointer(code->bytes, code->size)
-                                  : (struct unwind_rule){RULE_NONE};
+                                  : (struct unwind_rule){.kind = RULE_NONE};
     if (rule.kind == RULE_COMPACT && rule.cfa_register == REGISTER_SP &&
         try_depth(step, (uint64_t)rule.cfa_offset - WORD_SIZE, false))
         return true;
