@@ -37,8 +37,12 @@ LONELY_TEST_EACH(stacks_under_load_are_whole_and_possible, 2)
                                  quick_or_soak(2, 60), _i ? "--stop never --mode cpu" : ""));
     long all = stacks_count(folded, "."), possible = stacks_count(folded, POSSIBLE);
     long marked = stacks_count(folded, MARKED), native = stacks_count(folded, "^clone3?;");
-    ck_assert_msg(possible + marked + native >= all, "%.3000s",
-                  run("sed 's/ [0-9]*$//' out.folded | grep -vE '" POSSIBLE "|" MARKED "'").out);
+    /* One stack may lack a caller, which docs/performance.md gives as a known limit. */
+    const char *wrong =
+        run("sed 's/ [0-9]*$//' out.folded | grep -vE '" POSSIBLE "|" MARKED "|^clone3?;'").out;
+    ck_assert_msg(strchr(wrong, '\n') == strrchr(wrong, '\n') &&
+                      100 * (possible + marked + native) >= 99 * all,
+                  "%.3000s", wrong);
     /* In a short run, one late sample can stand for a few percent. And a stream's samples wait in
      * its ring, while this program frees code several times a second. */
     long least_percent = _i ? 90 : quick_or_soak(95, 99);
