@@ -3,6 +3,7 @@
 #include <stdint.h>
 
 #include "base/memory.h"
+#include "base/scope.h"
 
 static const char replacement[] = "\xef\xbf\xbd";
 
@@ -54,6 +55,14 @@ char *text_clean(const char *text)
     }
     *end = '\0';
     return clean;
+}
+
+char *text_clean_command(const char *command)
+{
+    SCOPED(pointer_free) char *line = memory_copy_text(command);
+    for (char *at = line; (at = strpbrk(at, "\t\n\v\f\r"));)
+        *at = ' ';
+    return text_clean(line);
 }
 
 const char *text_base_name(const char *path)

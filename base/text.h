@@ -8,6 +8,9 @@
  * direction override and invalid byte becomes U+FFFD. The caller frees it. */
 char *text_clean(const char *text);
 
+/* The same for a command line, in which a script's tabs and line breaks become spaces. */
+char *text_clean_command(const char *command);
+
 /* The part after the last slash. */
 const char *text_base_name(const char *path);
 

@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 #include <sys/param.h>
 
+#include "base/text.h"
 #include "inspect/dump_frames.h"
 #include "inspect/language_frames.h"
 #include "inspect/runtime_locks.h"
@@ -223,12 +224,12 @@ static void name_frames(struct dump *dump, struct inspected_process *process,
 static struct inspected_process list_threads(struct dump *dump, const struct core_process *core)
 {
     const struct core_notes *notes = &core->notes;
-    arrput(dump->processes,
-           ((struct dump_process){
-               .pid = notes->pid,
-               .command = dump_text(dump, "%s", *notes->command ? notes->command : notes->name),
-               .is_target = true,
-               .has_unread_threads = notes->is_partial}));
+    SCOPED(pointer_free)
+    char *command = text_clean_command(*notes->command ? notes->command : notes->name);
+    arrput(dump->processes, ((struct dump_process){.pid = notes->pid,
+                                                   .command = dump_text(dump, "%s", command),
+                                                   .is_target = true,
+                                                   .has_unread_threads = notes->is_partial}));
     struct inspected_process process = {dump->processes, .space = core->space,
                                         .runtime = runtime_create(core->space)};
     const char *name = dump_text(dump, "%s", notes->name); /* a core has no names of threads */

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/duration.h"
+#include "base/text.h"
 #include "inspect/dump_frames.h"
 #include "inspect/language_frames.h"
 #include "inspect/lock_moment.h"
@@ -203,7 +204,8 @@ bool thread_snapshot_add(struct thread_snapshot *snapshots, pid_t pid, bool is_t
                          struct error *error)
 {
     SCOPED(fd_close) int directory = proc_open(pid);
-    SCOPED(pointer_free) char *command = memory_files_command(directory);
+    SCOPED(pointer_free) char *raw_command = memory_files_command(directory);
+    SCOPED(pointer_free) char *command = text_clean_command(raw_command);
     struct dump_process entry = {
         .pid = pid, .command = dump_text(snapshots->dump, "%s", command), .is_target = is_target};
     struct process process = {.inspected.space = address_space_create(snapshots->modules, pid),

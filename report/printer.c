@@ -73,7 +73,8 @@ void printer_write_heading(const struct printer *printer)
 {
     const struct profile *profile = printer->view->profile;
     if (profile->command) {
-        SCOPED(pointer_free) char *command = text_clean(profile_string(profile, profile->command));
+        SCOPED(pointer_free)
+        char *command = text_clean_command(profile_string(profile, profile->command));
         printer_write_name(printer, PRINTER_BOLD, command, "", 0, PRINTER_WIDTH);
     }
     double count = sample_count(printer);
@@ -209,7 +210,8 @@ json_t *printer_json_error(const struct printer *printer, struct estimate share)
 void printer_json_begin(const struct printer *printer, json_t *more, const char *key)
 {
     const struct profile *profile = printer->view->profile;
-    SCOPED(pointer_free) char *command = text_clean(profile_string(profile, profile->command));
+    SCOPED(pointer_free)
+    char *command = text_clean_command(profile_string(profile, profile->command));
     json_auto_t *facts = json_pack(
         "{ss?soso?so?}", "command", *command ? command : NULL, "samples",
         count_json(sample_count(printer)), "seconds",

@@ -144,7 +144,7 @@ static char *make_title(pid_t pid, int64_t processes)
     char *title = processes > 1 ? memory_format("%d (%.60s) and %lld more", pid, command,
                                                 (long long)processes - 1)
                                 : memory_format("%d (%.60s)", pid, command);
-    return text_clean(title);
+    return text_clean_command(title);
 }
 
 static bool prepare(struct top *top, struct error *error)

@@ -142,7 +142,8 @@ void callgrind_write(FILE *stream, const struct view *view)
     bool *flags = memory_allocate(2 * strings + arrlenu(view->frames), sizeof *flags);
     struct known known = {flags, flags + strings, flags + 2 * strings};
 
-    SCOPED(pointer_free) char *command = text_clean(profile_string(profile, profile->command));
+    SCOPED(pointer_free)
+    char *command = text_clean_command(profile_string(profile, profile->command));
     fputs("# callgrind format\nversion: 1\ncreator: stacktap " STACKTAP_VERSION "\n", stream);
     if (*command)
         fprintf(stream, "cmd: %s\n", command);

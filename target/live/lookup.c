@@ -69,7 +69,7 @@ static void list_matches(const char *name, const pid_t *matches, struct error *e
     for (size_t i = 0; i < arrlenu(matches) && i < MOST_LISTED; i++) {
         SCOPED(fd_close) int process = proc_open(matches[i]);
         SCOPED(pointer_free) char *command = memory_files_command(process);
-        SCOPED(pointer_free) char *clean = text_clean(command);
+        SCOPED(pointer_free) char *clean = text_clean_command(command);
         error_format(error, "%s\n  %7d  %.100s", error->message, matches[i], clean);
     }
     if (arrlenu(matches) > MOST_LISTED)

@@ -64,3 +64,13 @@ TEST_EACH(only_a_holder_that_is_at_work_is_a_root_cause, 3)
     else
         assert_lacks(text, "Root cause");
 }
+
+TEST(a_scripts_line_breaks_are_spaces_in_its_command)
+{
+    pid_t pid = target_start("slow_service spin 'a\n\tb'").pid;
+    assert_contains(run("stacktap dump %d", pid).out, "slow_service spin a  b\n");
+    assert_contains(run_ok("stacktap record %d -d 50ms -o a.pb.gz -o a.svg", pid).err,
+                    "slow_service spin a  b)");
+    assert_contains(run_ok("stacktap report a.pb.gz").out, "slow_service spin a  b\n");
+    assert_contains(test_read_file("a.svg"), "slow_service spin a  b</title>");
+}
