@@ -6,6 +6,8 @@
 #include "cli/common/inputs.h"
 #include "cli/common/outputs.h"
 #include "cli/options/graph_options.h"
+#include "profile/filter.h"
+#include "report/slow/insights.h"
 
 struct request {
     struct inputs inputs;
@@ -19,6 +21,7 @@ static void request_clear(struct request *request)
 {
     inputs_clear(&request->inputs);
     outputs_clear(&request->outputs);
+    insights_clear(&request->graph.style.insights);
     graph_options_clear(&request->graph);
     free(request->when);
 }
@@ -91,6 +94,16 @@ static void add_extent(struct request *request, const struct time_range *extent)
     request->graph.style.when = request->when;
 }
 
+/* A picture also shows what was found. */
+static bool filter(struct request *request, struct profile *profile, struct error *error)
+{
+    if (!outputs_find(&request->outputs, "svg"))
+        return profile_filter(profile, &request->inputs.view, error);
+    SCOPED(diagnosis_free) struct finding *findings = NULL;
+    return insights_filter(profile, &request->inputs.view, NULL, &findings,
+                           &request->graph.style.insights, error);
+}
+
 static bool convert(struct request *request, struct error *error)
 {
     if (!outputs_check(&request->outputs, error))
@@ -98,8 +111,9 @@ static bool convert(struct request *request, struct error *error)
     const struct output *pprof = outputs_find(&request->outputs, "pprof");
     request->inputs.selection.has_one_block = !pprof; /* no other format keeps blocks */
     struct time_range extent;
-    OWNED(profile) *profile = inputs_load(&request->inputs, &extent, error);
-    if (!profile || !outputs_check_order(&request->outputs, profile, error))
+    OWNED(profile) *profile = inputs_read(&request->inputs, &extent, error);
+    if (!profile || !filter(request, profile, error) ||
+        !outputs_check_order(&request->outputs, profile, error))
         return false;
     if (!outputs_check_readable(&request->outputs, profile, error))
         return error_wrap(error, "wrote nothing; merge less, or choose another format");

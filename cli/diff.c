@@ -214,16 +214,7 @@ static bool draw(const char *path, const struct view_runs sides[2], char *const 
     OWNED(atomic_file) *file = atomic_file_create(path, 0666, error);
     if (!file)
         return false;
-    SCOPED(view_diff_clear)
-    struct view_diff overlay = view_diff_of_runs(sides[BEFORE], sides[AFTER]);
-    SCOPED(pointer_free) char *title = memory_format("From %s to %s", names[BEFORE], names[AFTER]);
-    struct flamegraph_options style = flamegraph_defaults;
-    style.title = title;
-    if (sides[BEFORE].count > 1 || sides[AFTER].count > 1)
-        style.subtitle = "Each side is the mean of its runs";
-    style.before = overlay.before;
-    style.draws_vanished = true;
-    flamegraph_write(file->stream, overlay.view, &style);
+    flamegraph_write_diff(file->stream, sides, names, flamegraph_defaults);
     return atomic_file_commit(file, error);
 }
 

@@ -16,7 +16,9 @@
 #include "cli/options/debug_options.h"
 #include "cli/options/sampling_options.h"
 #include "cli/options/view_options.h"
+#include "flamegraph/flamegraph.h"
 #include "report/slow/diagnosis_text.h"
+#include "report/slow/insights.h"
 #include "sampler/naming.h"
 #include "target/live/launch.h"
 #include "target/live/lookup.h"
@@ -148,7 +150,8 @@ struct recording {
     pid_t pid;     /* of the first target */
     pid_t *pids;   /* array, sorted: of all the targets, without descendants */
     char *command; /* its command line */
-    char *stem;    /* NAME-PID-TIME */
+    struct flamegraph_options style;
+    char *stem; /* NAME-PID-TIME */
     struct summary summary;
 };
 
@@ -160,6 +163,7 @@ static void recording_clear(struct recording *recording)
     outputs_clear(&recording->options.outputs);
     debug_options_clear(&recording->options.debug);
     free(recording->command);
+    insights_clear(&recording->style.insights);
     free(recording->stem);
     arrfree(recording->pids);
     arrfree(recording->summary.killed);
@@ -251,7 +255,7 @@ static void announce(const struct recording *recording, int64_t processes)
 {
     const struct sampler_options *options = &recording->options.sampling.sampler;
     SCOPED(pointer_free) char *start = memory_format("%.60s", recording->command);
-    SCOPED(pointer_free) char *command = text_clean(start);
+    SCOPED(pointer_free) char *command = text_clean_command(start);
     SCOPED(pointer_free)
     char *others = processes > 1 ? memory_format(" and %" PRId64 " more", processes - 1)
                                  : memory_copy_text("");
@@ -340,12 +344,24 @@ static bool write_outputs(struct recording *recording, const struct view *view, 
         struct error error;
         if ((strcmp(output->path, "-") == 0) != to_stream)
             continue;
+        output->style = &recording->style;
         if (!output_write(output, view, &error))
             wrote_all = !cli_fail(&error);
         else if (!to_stream)
             arrput(recording->summary.files, output->path);
     }
     return wrote_all;
+}
+
+static bool filter(struct recording *recording, struct profile *profile, const char *input,
+                   struct error *error)
+{
+    const struct view_options *options = &recording->options.view;
+    struct finding **findings = &recording->summary.findings;
+    return outputs_find(&recording->options.outputs, "svg")
+               ? insights_filter(profile, options, input, findings, &recording->style.insights,
+                                 error)
+               : diagnosis_filter(profile, options, input, findings, error);
 }
 
 static bool save(struct recording *recording)
@@ -363,8 +379,8 @@ static bool save(struct recording *recording)
     SCOPED(pointer_free) char *input = NULL;
     if (saved && strcmp(saved->path, "-") != 0 && options->view.mode == VIEW_WALL)
         diagnosis_text_append_word(&input, saved->path);
-    bool is_filtered = !profile->samples || diagnosis_filter(profile, &options->view, input,
-                                                             &recording->summary.findings, &error);
+    recording->style = flamegraph_defaults;
+    bool is_filtered = !profile->samples || filter(recording, profile, input, &error);
     if (!is_filtered)
         cli_say("%s\nAll the samples are written instead.", error.message);
     OWNED(view) *view = view_create(profile, &options->view, &error);

@@ -205,6 +205,9 @@ static void run_once(struct daemon *daemon, bool closes_window)
     struct sampler_stats stats = sampler_stats(daemon->sampler);
     start_sampling(daemon);
     save_window(daemon, closed);
+    for (size_t i = 0; i < target_set_size(daemon->set); i++)
+        if (target_set_take_restart(daemon->set, i))
+            result_writer_add_restart(daemon->results, target_set_name(daemon->set, i));
     say_warnings(daemon, &stats);
     incident_monitor_work(daemon->monitor);
 }

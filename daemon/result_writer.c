@@ -103,3 +103,10 @@ bool result_writer_add_incident(struct result_writer *results, const char *targe
         note_failure(results, &error);
     return path != NULL;
 }
+
+void result_writer_add_restart(struct result_writer *results, const char *target)
+{
+    struct error error;
+    if (!writer_add_restart(results->writer, target, &error))
+        note_failure(results, &error);
+}

@@ -36,3 +36,5 @@ void result_writer_end_round(struct result_writer *results);
 
 bool result_writer_add_incident(struct result_writer *results, const char *target,
                                 const struct incident *incident);
+
+void result_writer_add_restart(struct result_writer *results, const char *target);

@@ -21,6 +21,7 @@ struct target {
     pid_t *given;               /* array: by PID, and sampled whatever they are called now */
     pid_t *sampled;             /* array, sorted, descendants too */
     struct admission admission; /* of one search's matches */
+    bool has_run, has_restarted;
     struct log_rate_limit changes, warnings, crashes, kills;
 };
 
@@ -274,6 +275,19 @@ static void log_change(struct target_set *set, size_t index, pid_t *now)
                    set->scanner.users ? " of the given users" : "");
 }
 
+static void note_restart(struct target *target, pid_t *now)
+{
+    target->has_restarted |= target->has_run && arrlenu(now) && !has_survivor(target, now);
+    target->has_run |= arrlenu(now) > 0;
+}
+
+bool target_set_take_restart(struct target_set *set, size_t target)
+{
+    bool has_restarted = set->targets[target].has_restarted;
+    set->targets[target].has_restarted = false;
+    return has_restarted;
+}
+
 static void note_exits(struct target_set *set, size_t target, pid_t *now)
 {
     array_each(pid, set->targets[target].sampled)
@@ -323,6 +337,7 @@ void target_set_apply(struct target_set *set, struct sampler *sampler)
     for (size_t i = 0; i < arrlenu(set->targets); i++) {
         pid_t *now = sampler_group(sampler, i);
         log_change(set, i, now);
+        note_restart(&set->targets[i], now);
         note_exits(set, i, now);
         arrfree(set->targets[i].sampled);
         set->targets[i].sampled = now;

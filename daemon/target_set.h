@@ -27,6 +27,9 @@ void target_set_search(struct target_set *set);
 /* Brings the stopped sampler into line with the last search. */
 void target_set_apply(struct target_set *set, struct sampler *sampler);
 
+/* Whether, since the last call, new processes have taken the place of all that it had. */
+bool target_set_take_restart(struct target_set *set, size_t target);
+
 /* NULL unless the process was sampled at the last target_set_apply(), or shortly before. */
 const char *target_set_name_of(const struct target_set *set, pid_t pid);
 

@@ -1,24 +1,21 @@
 #include "flamegraph/data.h"
 
-#include <inttypes.h>
-#include <string.h>
+#include <sys/param.h>
 
 #include "base/array.h"
-#include "base/text.h"
-#include "base/utf8.h"
+#include "base/duration.h"
 #include "flamegraph/diff_colors.h"
-#include "flamegraph/label.h"
+#include "flamegraph/layer.h"
 #include "flamegraph/paint.h"
-#include "flamegraph/prefix_tree.h"
 
-/* In bytes: enough for zooming to find detail, few enough for the file to open at once. */
-enum { DATA_BUDGET = 3 << 20 };
-
-enum { WIDEST_ROOM = 300 };
+/* In bytes: enough for zooming to find detail, few enough for the file to open at once. The layers
+ * that a switch shows share a second such budget, and each is small enough to be read at a key. */
+enum { DATA_BUDGET = 3 << 20, LARGEST_OTHER_LAYER = 1 << 20 };
 
 static void write_settings(const struct picture *picture)
 {
     const struct flamegraph_options *options = picture->options;
+    const struct profile *profile = picture->view->profile;
     const struct {
         const char *name;
         double value;
@@ -40,6 +37,11 @@ static void write_settings(const struct picture *picture)
         {"isDifferential", options->before != NULL},
         {"vanishedGap", LAYOUT_VANISHED_GAP},
         {"drawsVanished", options->draws_vanished},
+        {"hasSwitches", !options->has_no_switches},
+        {"hasLanguages", picture->view->sorts != NULL},
+        {"origin", (double)profile->timeline.origin / SECOND},
+        {"duration", (double)profile->duration / SECOND},
+        {"grain", (double)profile->timeline.grain / SECOND},
     };
     fputs("<settings", picture->stream);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
@@ -47,151 +49,83 @@ static void write_settings(const struct picture *picture)
     fputs("/>\n<words", picture->stream);
     xml_write_attribute(picture->stream, "countName", options->count_name);
     xml_write_attribute(picture->stream, "unit", picture_unit(picture, true));
-    xml_write_attribute(picture->stream, "mode", view_mode_name(picture->view->options.mode));
     xml_write_attribute(picture->stream, "nameType", options->name_type);
     diff_colors_write_steps(picture);
     fputs("/>\n", picture->stream);
 }
 
-static void write_paint(const struct picture *picture, uint32_t frame)
-{
-    xml_write_attribute(picture->stream, "class", paint_class(picture, frame).text);
-    xml_write_attribute(picture->stream, "fill", paint_fill(picture, frame).text);
-}
-
-/* `rests` lists the label's length after each leading qualifier is dropped in turn. */
-static void write_label(FILE *stream, const char *name)
-{
-    SCOPED(pointer_free) char *label = label_shorten(name);
-    if (strcmp(label, name) != 0)
-        xml_write_attribute(stream, "label", label);
-    const char *last = label;
-    for (;;) {
-        int room = (int)fmin(utf8_length(last) - 1, WIDEST_ROOM);
-        const char *rest = label_drop_qualifiers(last, room);
-        if (rest == last)
-            break;
-        fputs(last == label ? " rests=\"" : " ", stream);
-        xml_write_whole(stream, utf8_length(rest));
-        last = rest;
-    }
-    if (last != label)
-        fputc('"', stream);
-}
-
-/* Where the function starts, or failing that a line that was sampled in it. */
-static uint32_t line_of(const struct profile *profile, const struct view_frame *frame)
-{
-    uint32_t line = profile->functions[frame->function].start_line;
-    struct profile_lines lines = profile_lines(profile, frame->location);
-    for (size_t i = 0; i < lines.count && !line; i++)
-        if (lines.lines[i].function == frame->function)
-            line = lines.lines[i].line;
-    return line;
-}
-
-static void write_origin(const struct picture *picture, const struct view_frame *frame)
-{
-    const struct profile *profile = picture->view->profile;
-    string_id path = profile->mappings[profile->locations[frame->location].mapping].path;
-    xml_write_attribute(picture->stream, "module", text_base_name(profile_string(profile, path)));
-    if (frame->function == VIEW_NO_FUNCTION || !profile->functions[frame->function].file)
-        return;
-    const char *file = profile_string(profile, profile->functions[frame->function].file);
-    xml_write_attribute(picture->stream, "file", text_base_name(file));
-    uint32_t line = line_of(profile, frame);
-    if (line)
-        fprintf(picture->stream, " line=\"%" PRIu32 "\"", line);
-}
-
-static void write_frame(const struct picture *picture, uint32_t id)
-{
-    const struct view_frame *frame = &picture->view->frames[id];
-    fputs("<frame", picture->stream);
-    write_paint(picture, id);
-    if (frame->role == FRAME_CODE) {
-        write_label(picture->stream, frame->name);
-        write_origin(picture, frame);
-    }
-    fputc('>', picture->stream);
-    xml_write(picture->stream, frame->name);
-    fputs("</frame>\n", picture->stream);
-}
-
-static void write_whole(FILE *stream, char separator, uint32_t number)
-{
-    putc_unlocked(separator, stream);
-    xml_write_whole(stream, number);
-}
-
-/* A node's line has how far back its parent is, its frame, and a 1 if it was inlined. */
-static void write_nodes(const struct picture *picture, const struct prefix_node *nodes)
-{
-    SCOPED(pointer_free) /* by frame: its place among those written, from 1 */
-    uint32_t *places = memory_allocate(arrlenu(picture->view->frames), sizeof *places);
-    uint32_t count = 0;
-    for (size_t i = 1; i < arrlenu(nodes); i++) {
-        if (places[nodes[i].frame])
-            continue;
-        places[nodes[i].frame] = ++count;
-        write_frame(picture, nodes[i].frame);
-    }
-    fputs("<nodes>", picture->stream);
-    for (uint32_t i = 1; i < arrlenu(nodes); i++) {
-        write_whole(picture->stream, '\n', i - nodes[i].parent);
-        write_whole(picture->stream, ' ', places[nodes[i].frame] - 1);
-        if (nodes[i].is_inlined)
-            write_whole(picture->stream, ' ', 1);
-    }
-    fputs("\n</nodes>\n", picture->stream);
-}
-
-static void write_groups(const struct picture *picture, const struct prefix_group *groups)
+/* A line has a run's start and length in grains, and its count. */
+static void write_runs(const struct picture *picture)
 {
     FILE *stream = picture->stream;
-    array_each(group, groups) {
-        fputs("<group", stream);
-        xml_write_attribute(stream, "thread",
-                            profile_string(picture->view->profile, group->thread));
-        xml_write_attribute(stream, "state", group->state ? thread_state_name(group->state) : NULL);
-        xml_write_attribute(stream, "wait", group->wait ? wait_kind_name(group->wait) : NULL);
-        fputs("/>\n", stream);
-    }
+    double grain = (double)picture->view->profile->timeline.grain;
+    fputs("<runs>", stream);
+    array_each(run, picture->runs)
+        fprintf(stream, "\n%.9g %.9g %.4g", (double)run->run.start / grain,
+                (double)(run->run.end - run->run.start) / grain,
+                picture_count(picture, run->weight));
+    fputs("\n</runs>\n", stream);
 }
 
-/* Whole numbers are the usual case, and faster to print (`make bench ONLY=svg`). */
-static void write_count(FILE *stream, double count)
+static bool has_lock_waits(const struct profile *profile)
 {
-    if (count > 0 && count <= UINT32_MAX && count == (uint32_t)count)
-        write_whole(stream, ' ', (uint32_t)count);
-    else
-        fprintf(stream, " %.15g", count);
+    array_each(sample, profile->samples)
+        if (profile->has_queued && view_mode_keeps(VIEW_BLAME, &sample->labels))
+            return true;
+    return false;
 }
 
-static void write_stacks(const struct picture *picture, const struct prefix_stack *stacks)
+/* An array of the views that the switches for blame and for frames lead to. */
+static struct view_options *list_other_views(const struct view *view)
 {
-    fputs("<stacks>", picture->stream);
-    array_each(stack, stacks) {
-        write_whole(picture->stream, '\n', stack->place.node);
-        write_whole(picture->stream, ' ', stack->place.group);
-        write_whole(picture->stream, ' ', stack->place.flags);
-        write_count(picture->stream, picture_count(picture, stack->weight));
-        if (stack->before > 0)
-            write_count(picture->stream, stack->before);
+    struct view_options own = view->options, *others = NULL;
+    enum view_mode modes[] = {own.mode, own.mode == VIEW_BLAME ? VIEW_WAIT : VIEW_BLAME};
+    size_t mode_count = has_lock_waits(view->source) ? COUNT_OF(modes) : 1;
+    for (size_t i = 0; i < mode_count; i++) {
+        for (enum frames_choice frames = 0; frames <= FRAMES_ALL; frames++) {
+            struct view_options other = own;
+            other.mode = modes[i];
+            other.frames = frames;
+            if (frames == own.frames ? i > 0 : view->sorts && frames != FRAMES_ALL)
+                arrput(others, other);
+        }
     }
-    fputs("\n</stacks>\n", picture->stream);
+    return others;
+}
+
+static void write_other_layer(struct picture picture, const struct view_options *options,
+                              size_t budget)
+{
+    /* Samples that the mode drops keep their places, by which the runs refer to them. */
+    struct profile profile = *picture.view->source;
+    SCOPED(array_free) struct profile_sample *samples = NULL;
+    array_extend(samples, profile.samples);
+    array_each(sample, samples)
+        if (options->mode == VIEW_BLAME && !view_mode_keeps(VIEW_BLAME, &sample->labels))
+            sample->weight = 0;
+    profile.samples = samples;
+    struct error unused; /* the picture's view has served the options that can fail */
+    OWNED(view) *view = view_create(&profile, options, &unused);
+    picture.view = view;
+    SCOPED(stack_partition_clear)
+    struct stack_partition partition = stack_partition_start(view, picture.options, NULL);
+    layer_write(&picture, &partition, budget);
 }
 
 void data_write(const struct picture *picture, struct stack_partition *partition)
 {
-    SCOPED(prefix_tree_clear)
-    struct prefix_tree tree = prefix_tree_build(partition, DATA_BUDGET);
+    const struct flamegraph_options *options = picture->options;
     fputs("<metadata><graph xmlns=\"urn:stacktap:flamegraph\">\n<root", picture->stream);
-    write_paint(picture, PAINT_ROOT);
+    paint_write_attributes(picture, PAINT_ROOT);
     fputs("/>\n", picture->stream);
     write_settings(picture);
-    write_groups(picture, tree.groups);
-    write_nodes(picture, tree.nodes);
-    write_stacks(picture, tree.stacks);
+    if (picture->runs)
+        write_runs(picture);
+    layer_write(picture, partition, DATA_BUDGET);
+    SCOPED(array_free)
+    struct view_options *others =
+        options->before || options->has_no_switches ? NULL : list_other_views(picture->view);
+    array_each(other, others)
+        write_other_layer(*picture, other, MIN(DATA_BUDGET / arrlenu(others), LARGEST_OTHER_LAYER));
     fputs("</graph></metadata>\n", picture->stream);
 }

@@ -8,13 +8,16 @@
 #include "flamegraph/frames.h"
 #include "flamegraph/heading.h"
 #include "flamegraph/paint.h"
+#include "flamegraph/strip.h"
 
 #define PART(name) EMBED_FILE("flamegraph/viewer/" name)
 
 /* The files are joined into one script, and run in this order. */
 EMBED(assets_script,
-      PART("data.js") PART("layout.js") PART("search.js") PART("wording.js") PART("address.js")
-          PART("page.js") PART("draw.js") PART("show.js") PART("input.js"));
+      PART("data.js") PART("layer.js") PART("counts.js") PART("layout.js") PART("zoom.js")
+          PART("functions.js") PART("search.js") PART("wording.js") PART("status.js")
+              PART("address.js") PART("page.js") PART("draw.js") PART("ranking.js") PART("show.js")
+                  PART("strip.js") PART("input.js"));
 EMBED(assets_style, PART("controls.css"));
 
 enum { HAIRLINE_WIDTH = 8, SPARE_ROWS = 4, PROSE_CHARACTER_WIDTH = 6 };
@@ -134,11 +137,14 @@ void flamegraph_write(FILE *stream, const struct view *view,
     SCOPED(layout_clear)
     struct layout layout = layout_build(&partition, min_share);
     double total = layout.extent;
+    SCOPED(array_free)
+    struct weighed_run *runs = options->flamechart ? NULL : strip_find_runs(view->profile);
     struct picture picture = {
         .stream = stream,
         .view = view,
         .options = options,
         .layout = layout,
+        .runs = runs,
         .scale = total > 0 ? span / total : 0,
         .character_width =
             options->font_size * (options->font_width > 0 ? options->font_width : CHARACTER_WIDTH),
@@ -161,4 +167,17 @@ void flamegraph_write(FILE *stream, const struct view *view,
     }
     fputs("</svg>\n", stream);
     __fsetlocking(stream, locking);
+}
+
+void flamegraph_write_diff(FILE *stream, const struct view_runs sides[2], char *const names[2],
+                           struct flamegraph_options options)
+{
+    SCOPED(view_diff_clear) struct view_diff overlay = view_diff_of_runs(sides[0], sides[1]);
+    SCOPED(pointer_free) char *title = memory_format("From %s to %s", names[0], names[1]);
+    options.title = options.title ? options.title : title;
+    if (sides[0].count > 1 || sides[1].count > 1)
+        options.subtitle = "Each side is the mean of its runs";
+    options.before = overlay.before;
+    options.draws_vanished = true;
+    flamegraph_write(stream, overlay.view, &options);
 }

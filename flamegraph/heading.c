@@ -7,14 +7,18 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/text.h"
-#include "base/utf8.h"
+#include "flamegraph/columns.h"
 #include "flamegraph/diff_colors.h"
+#include "flamegraph/label.h"
 #include "flamegraph/paint.h"
+#include "flamegraph/strip.h"
 
 enum { TITLE_BASELINE = 28, LINE_HEIGHT = 19, ITEM_GAP = 12, SWATCH_WIDTH = 14, SWATCH_GAP = 5 };
 
 /* Mean character widths in pixels, overestimated because the reader's font is unknown. */
 enum { TITLE_CHARACTER_WIDTH = 11, NOTE_CHARACTER_WIDTH = 7 };
+
+enum { MOST_HOTTEST = 5, WIDEST_HOTTEST = 32, MOST_FINDING_LINES = 4 };
 
 struct flow {
     const struct picture *picture;
@@ -52,7 +56,7 @@ static void write_text(struct flow *flow, const char *class, int x, const char *
 
 static int width_of(const char *clean)
 {
-    return (int)fmin(utf8_length(clean), INT16_MAX) * NOTE_CHARACTER_WIDTH;
+    return (int)fmin((double)columns_of(clean), INT16_MAX) * NOTE_CHARACTER_WIDTH;
 }
 
 static void write_note(struct flow *flow, const char *text)
@@ -69,13 +73,32 @@ static void write_title(const struct picture *picture)
     const char *title = picture->options->title;
     if (!title)
         title = profile->command ? profile_string(profile, profile->command) : "Flame graph";
-    SCOPED(pointer_free) char *clean = text_clean(title);
+    SCOPED(pointer_free) char *clean = text_clean_command(title);
     fputs("<title>", picture->stream);
     xml_write(picture->stream, clean);
     fprintf(picture->stream, "</title>\n<text id=\"title\" x=\"%d\" y=\"%d\">", PICTURE_MARGIN,
             TITLE_BASELINE);
     xml_write_fitted(picture->stream, clean, span_of(picture) / TITLE_CHARACTER_WIDTH);
     fputs("</text>\n", picture->stream);
+}
+
+/* Lines break at spaces. */
+static void write_finding(struct flow *flow, const char *text)
+{
+    SCOPED(pointer_free) char *clean = text_clean(text);
+    fputs("<g class=\"finding\"><desc>", flow->picture->stream);
+    xml_write(flow->picture->stream, clean);
+    fputs("</desc>", flow->picture->stream);
+    char *rest = clean;
+    for (int lines = 1; rest; lines++) {
+        char *line = TAKE(rest);
+        const char *end = columns_skip(line, span_of(flow->picture) / NOTE_CHARACTER_WIDTH);
+        if (*end && lines < MOST_FINDING_LINES && (rest = memrchr(line, ' ', (size_t)(end - line))))
+            *rest++ = '\0';
+        write_text(flow, "", PICTURE_MARGIN, line);
+        flow->y += LINE_HEIGHT;
+    }
+    fputs("</g>\n", flow->picture->stream);
 }
 
 /* Consecutive facts share one <text> while they fit on a line, so that the renderer spaces them. */
@@ -157,6 +180,42 @@ static void write_facts(struct flow *flow)
     if (!picture->options->before)
         add_states(flow, root);
     flush_facts(flow);
+}
+
+/* The functions with the most time of their own on a CPU. */
+static void write_hottest(struct flow *flow)
+{
+    const struct view *view = flow->picture->view;
+    double running = flow->picture->layout.boxes->running;
+    if (running <= 0 || flow->picture->options->before || picture_blames(flow->picture))
+        return;
+    SCOPED(pointer_free) double *self = memory_allocate(arrlenu(view->frames), sizeof *self);
+    array_each(sample, view->profile->samples) {
+        struct view_stack stack =
+            view_stack(view, view->sample_stacks[sample - view->profile->samples]);
+        if (sample->labels.state == STATE_RUNNING)
+            self[view_entry_frame(stack.entries[stack.depth - 1])] += sample->weight;
+    }
+    SCOPED(pointer_free) char *text = memory_copy_text("Hottest on a CPU:");
+    for (int rank = 0; rank < MOST_HOTTEST; rank++) {
+        size_t best = 0;
+        for (size_t i = 1; i < arrlenu(view->frames); i++)
+            if ((COMPARE(self[i], self[best])
+                     ?: strcmp(view->frames[best].name, view->frames[i].name)) > 0)
+                best = i;
+        SCOPED(pointer_free) char *label = label_shorten(view->frames[best].name);
+        SCOPED(pointer_free)
+        char *item =
+            memory_format("%s %s %.0f%%", rank ? "," : "",
+                          label_drop_qualifiers(label, WIDEST_HOTTEST), 100 * self[best] / running);
+        if (rank && (self[best] < running / 100 ||
+                     width_of(text) + width_of(item) > span_of(flow->picture)))
+            break;
+        memory_append(&text, "%s", item);
+        self[best] = 0;
+    }
+    write_note(flow, text);
+    end_line(flow);
 }
 
 /* `group` and `class` are those of a frame's <g> and <rect>. */
@@ -272,10 +331,14 @@ int heading_write(const struct picture *picture)
         xml_write(picture->stream, options->notes);
         fputs("</desc>\n", picture->stream);
     }
+    array_each(finding, options->insights.findings)
+        write_finding(&flow, *finding);
     fputs("<g id=\"facts\">\n", picture->stream);
     write_note(&flow, options->subtitle);
     end_line(&flow);
     write_facts(&flow);
+    fputs("</g>\n<g id=\"hottest\">\n", picture->stream);
+    write_hottest(&flow);
     flow.y += 2;
     fputs("</g>\n<g id=\"legend\">\n", picture->stream);
     if (options->before)
@@ -284,5 +347,6 @@ int heading_write(const struct picture *picture)
         write_colours(&flow);
     fputs("</g>\n", picture->stream);
     end_line(&flow);
-    return flow.y - LINE_HEIGHT / 4;
+    int bottom = flow.y - LINE_HEIGHT / 4;
+    return bottom + strip_write(picture, bottom - LINE_HEIGHT / 4);
 }

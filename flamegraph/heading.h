@@ -1,4 +1,5 @@
-/* The heading of a flame graph: the title, the facts of the recording, and the legend. */
+/* The heading of a flame graph: the title, the findings, the facts of the recording, the legend and
+ * the timeline. */
 #pragma once
 
 #include "flamegraph/picture.h"

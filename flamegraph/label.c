@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "base/array.h"
-#include "base/utf8.h"
+#include "flamegraph/columns.h"
 
 enum { RUST_HASH_DIGITS = 16, DEEPEST_TYPE = 8 };
 
@@ -224,14 +224,14 @@ const char *label_drop_qualifiers(const char *label, int room)
 {
     if (strstr(label, "+0x")) /* "libc.so.6+0x10" has dots, but no qualifiers */
         return label;
-    long length = utf8_length(label), passed = 0;
+    long length = columns_of(label), passed = 0;
     const char *rest = label;
     bool has_space = false; /* dots after a space belong to a file name */
     for (const char *at = label; *at && length > room; at++) {
         if (starts_with(at, "operator ")) /* a conversion's type is part of its name */
             break;
         has_space |= *at == ' ';
-        passed += !utf8_continues(*at);
+        passed += columns_at(at);
         bool ends_qualifier =
             at > label && ((*at == '.' && !has_space) || starts_with(at - 1, "::"));
         if (ends_qualifier && stands_alone(at + 1)) {

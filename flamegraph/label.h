@@ -6,6 +6,6 @@
  * it. */
 char *label_shorten(const char *name);
 
-/* The rest of a label after as few leading qualifiers as leave at most `room` characters. If even
+/* The rest of a label after as few leading qualifiers as leave at most `room` columns. If even
  * the function's own name is longer, that is what remains. */
 const char *label_drop_qualifiers(const char *label, int room);

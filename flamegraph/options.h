@@ -3,6 +3,18 @@
 
 #include "flamegraph/palettes.h"
 
+/* A stretch of a recording to mark on its timeline. */
+struct flamegraph_episode {
+    int64_t start, end; /* nanoseconds from the profile's start */
+    char *function, *text;
+};
+
+/* What has been found out about the profile. */
+struct flamegraph_insights {
+    char **findings;                     /* array of sentences for the heading */
+    struct flamegraph_episode *episodes; /* array, in order of time */
+};
+
 /* Lengths are in pixels. */
 struct flamegraph_options {
     const char *title;            /* NULL for the profile's command */
@@ -24,6 +36,10 @@ struct flamegraph_options {
     bool negate;      /* a differential graph swaps its hues */
     double factor;    /* multiplies every count that is shown */
     double total;     /* the count that the root and 100% stand for, if above the samples' sum */
+
+    struct flamegraph_insights insights; /* borrowed */
+    bool has_no_switches; /* the viewer may not choose other samples or frames, as a page does that
+                           */
 
     const struct palette *palette; /* NULL for colours by state and kind of code */
     const char *background;        /* "#rrggbb", or NULL for the theme's */

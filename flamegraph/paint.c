@@ -13,6 +13,8 @@ static const struct {
     {"#title", "#1c2128", "#eceff3"},
     {".note", "#505964", "#a9b2bd"},
     {".tick", "#505964", "#a9b2bd"},
+    {".finding", "#a3231f", "#ff9189"},
+    {".lane", "#f1efeb", "#20242b"},
     {".program .r", "#f7953f", "#ee9145"},
     {".program .q", "#d9679f", "#d46a9e"},
     {".program .w", "#62a8ee", "#62a4e8"},
@@ -87,7 +89,10 @@ void paint_write_style(FILE *stream)
     fputs(
         "svg { font-family: system-ui, 'Segoe UI', 'Helvetica Neue', 'DejaVu Sans', sans-serif; }\n"
         "#title { font-size: 17px; font-weight: 600; }\n"
-        ".note { font-size: 12px; }\n"
+        ".note, .finding { font-size: 12px; }\n"
+        ".caption { font-size: 10px; }\n"
+        ".episode text { font-size: 10px; }\n"
+        ".episode .span { fill-opacity: 0.12; }\n"
         ".state { font-weight: 600; }\n"
         ".tick { font-size: 10px; text-anchor: middle; }\n"
         "#frames text { fill: #14171c; }\n"
@@ -162,6 +167,12 @@ struct paint_text paint_fill(const struct picture *picture, uint32_t frame)
             fill.text, sizeof fill.text, "#%06x",
             palette_colour(palette, frame == PAINT_ROOT ? NULL : &picture->view->frames[frame]));
     return fill;
+}
+
+void paint_write_attributes(const struct picture *picture, uint32_t frame)
+{
+    xml_write_attribute(picture->stream, "class", paint_class(picture, frame).text);
+    xml_write_attribute(picture->stream, "fill", paint_fill(picture, frame).text);
 }
 
 bool paint_is_inlined(const struct picture *picture, const struct box *box)

@@ -49,6 +49,9 @@ struct paint_text paint_class(const struct picture *picture, uint32_t frame);
 /* The `fill` attribute of a frame's rects under one of flamegraph.pl's palettes, or else empty. */
 struct paint_text paint_fill(const struct picture *picture, uint32_t frame);
 
+/* Those two as the attributes `class` and `fill`, for the viewer. */
+void paint_write_attributes(const struct picture *picture, uint32_t frame);
+
 /* Whether most of its weight was inlined, or folded text says that it was. */
 bool paint_is_inlined(const struct picture *picture, const struct box *box);
 

@@ -7,6 +7,7 @@
 #include "flamegraph/layout.h"
 #include "flamegraph/options.h"
 #include "flamegraph/xml.h"
+#include "profile/time_order.h"
 
 enum {
     PICTURE_MARGIN = FLAMEGRAPH_MARGIN,
@@ -21,7 +22,8 @@ struct picture {
     const struct view *view;
     const struct flamegraph_options *options;
     struct layout layout;
-    double scale;           /* pixels for each unit of weight */
+    const struct weighed_run *runs; /* array: when the samples were taken; NULL if unknown */
+    double scale;                   /* pixels for each unit of weight */
     double character_width; /* labels are monospaced, so what fits is known without the font */
     int header;             /* the heading's height, at least PICTURE_HEADER */
     long rows;              /* that are drawn */

@@ -27,9 +27,8 @@ struct builder {
     struct branch *pending; /* array */
     uint64_t *sizes;        /* by sample */
     uint64_t *sums; /* by position among the partition's items: the sizes of those before it */
-    struct prefix_place *places; /* by sample */
-    bool *is_frame_counted;      /* by frame */
-    uint32_t *group_marks;       /* by group: the last node whose cost included it */
+    bool *is_frame_counted; /* by frame */
+    uint32_t *group_marks;  /* by group: the last node whose cost included it */
     size_t cost;
 };
 
@@ -38,7 +37,6 @@ static void builder_clear(struct builder *builder)
     arrfree(builder->pending);
     free(builder->sizes);
     free(builder->sums);
-    free(builder->places);
     free(builder->is_frame_counted);
     free(builder->group_marks);
 }
@@ -69,7 +67,7 @@ static void number_groups(struct builder *builder)
             id = interner_add(&seen, &group, sizeof group);
         if (id == arrlenu(groups))
             arrput(groups, group);
-        builder->places[i].group = id;
+        builder->tree.places[i].group = id;
     }
     size_t count = arrlenu(groups);
     if (groups)
@@ -78,7 +76,7 @@ static void number_groups(struct builder *builder)
     for (uint32_t i = 0; i < count; i++)
         ranks[interner_add(&seen, &groups[i], sizeof *groups)] = i;
     for (size_t i = 0; i < arrlenu(profile->samples); i++)
-        builder->places[i].group = ranks[builder->places[i].group];
+        builder->tree.places[i].group = ranks[builder->tree.places[i].group];
     builder->tree.groups = groups;
     builder->group_marks = memory_allocate(count, sizeof *builder->group_marks);
 }
@@ -131,11 +129,16 @@ static size_t count_groups(struct builder *builder, const struct stack_range *ra
     if (most == 1)
         return 1;
     for (const struct stack_item *item = range->begin; item < range->end && count < most; item++) {
-        uint32_t *mark = &builder->group_marks[builder->places[item->sample].group];
+        uint32_t *mark = &builder->group_marks[builder->tree.places[item->sample].group];
         count += *mark != node;
         *mark = node;
     }
     return count;
+}
+
+size_t prefix_tree_frame_cost(const struct view_frame *frame)
+{
+    return FRAME_COST + NAME_COPIES * strlen(frame->name);
 }
 
 static void add_cost(struct builder *builder, const struct branch *branch, uint32_t node)
@@ -143,7 +146,7 @@ static void add_cost(struct builder *builder, const struct branch *branch, uint3
     uint32_t frame = branch->range.frame;
     builder->cost += NODE_COST;
     if (!builder->is_frame_counted[frame])
-        builder->cost += FRAME_COST + NAME_COPIES * strlen(builder->view->frames[frame].name);
+        builder->cost += prefix_tree_frame_cost(&builder->view->frames[frame]);
     builder->is_frame_counted[frame] = true;
     if (!branch->is_only_callee)
         builder->cost += STACK_COST * count_groups(builder, &branch->range, node);
@@ -153,9 +156,10 @@ static void add_cost(struct builder *builder, const struct branch *branch, uint3
 static void leave(struct builder *builder, const struct branch *branch)
 {
     const struct stack_range *range = &branch->range;
+    builder->tree.is_cut |= range->frame != STACK_ENDED && branch->size > 0;
     for (const struct stack_item *item = range->begin; item < range->end; item++) {
-        builder->places[item->sample].node = branch->parent;
-        builder->places[item->sample].flags = range->frame == STACK_ENDED ? 0 : PREFIX_CUT;
+        builder->tree.places[item->sample].node = branch->parent;
+        builder->tree.places[item->sample].flags = range->frame == STACK_ENDED ? 0 : PREFIX_CUT;
     }
 }
 
@@ -163,7 +167,7 @@ static void keep(struct builder *builder, const struct branch *branch)
 {
     uint32_t node = (uint32_t)arrlenu(builder->tree.nodes);
     arrput(builder->tree.nodes,
-           ((struct prefix_node){branch->parent, branch->range.frame, branch->is_inlined}));
+           ((struct prefix_node){branch->parent, branch->is_inlined, branch->range}));
     if (node > 0)
         add_cost(builder, branch, node);
     stack_partition_split(builder->partition, &branch->range, false);
@@ -204,12 +208,12 @@ static uint32_t *order_samples(const struct builder *builder)
     size_t count = arrlenu(builder->view->sample_stacks), nodes = arrlenu(builder->tree.nodes);
     SCOPED(pointer_free) uint32_t *starts = memory_allocate(nodes + 1, sizeof *starts);
     for (size_t i = 0; i < count; i++)
-        starts[builder->places[i].node + 1]++;
+        starts[builder->tree.places[i].node + 1]++;
     for (size_t node = 1; node < nodes; node++)
         starts[node] += starts[node - 1];
     uint32_t *order = memory_allocate(count, sizeof *order);
     for (uint32_t i = 0; i < count; i++)
-        order[builder->options->flamechart ? i : starts[builder->places[i].node]++] = i;
+        order[builder->options->flamechart ? i : starts[builder->tree.places[i].node]++] = i;
     return order;
 }
 
@@ -228,7 +232,7 @@ static size_t gather_node(struct builder *builder, const uint32_t *order, size_t
     struct prefix_tree *tree = &builder->tree;
     size_t first = arrlenu(tree->stacks);
     for (; i < arrlenu(samples); i++) {
-        struct prefix_place place = builder->places[order[i]];
+        struct prefix_place place = builder->tree.places[order[i]];
         if (builder->sizes[order[i]] == 0)
             continue;
         if (first < arrlenu(tree->stacks) && place.node != tree->stacks[first].place.node)
@@ -251,7 +255,7 @@ static void gather_stacks(struct builder *builder)
     size_t count = arrlenu(builder->view->sample_stacks);
     SCOPED(pointer_free) bool *has_vanished = stack_partition_find_vanished(builder->view);
     for (size_t i = 0; i < count; i++)
-        builder->places[i].flags |= has_vanished[i] ? PREFIX_VANISHED : 0;
+        builder->tree.places[i].flags |= has_vanished[i] ? PREFIX_VANISHED : 0;
     SCOPED(pointer_free) uint32_t *order = order_samples(builder);
     SCOPED(pointer_free) /* by group and flags: the last such stack, counted from 1 */
     uint32_t *latest =
@@ -271,7 +275,7 @@ struct prefix_tree prefix_tree_build(struct stack_partition *partition, size_t b
         .partition = partition,
         .sums = memory_allocate(count + 1, sizeof(uint64_t)),
         .sizes = memory_allocate(count, sizeof(uint64_t)),
-        .places = memory_allocate(count, sizeof(struct prefix_place)),
+        .tree.places = memory_allocate(count, sizeof(struct prefix_place)),
         .is_frame_counted = memory_allocate(arrlenu(view->frames), sizeof(bool)),
     };
     number_groups(&builder);
@@ -287,4 +291,16 @@ void prefix_tree_clear(struct prefix_tree *tree)
     arrfree(tree->nodes);
     arrfree(tree->stacks);
     arrfree(tree->groups);
+    free(tree->places);
+}
+
+static int by_place(const void *left, const void *right)
+{
+    const struct prefix_place *a = left, *b = right;
+    return COMPARE(a->node, b->node) ?: by_group(a, b);
+}
+
+const struct prefix_stack *prefix_tree_stack_of(const struct prefix_tree *tree, size_t sample)
+{
+    return array_find(tree->stacks, &tree->places[sample], by_place);
 }

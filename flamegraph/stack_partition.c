@@ -21,7 +21,8 @@ static uint32_t rank_at(const struct stack_partition *partition, const struct st
 static int by_name(const void *left, const void *right, void *frames)
 {
     const struct view_frame *all = frames;
-    return strcmp(all[*(const uint32_t *)left].name, all[*(const uint32_t *)right].name);
+    const struct view_frame *a = &all[*(const uint32_t *)left], *b = &all[*(const uint32_t *)right];
+    return strcmp(a->name, b->name) ?: COMPARE(a->role, b->role);
 }
 
 static void rank_frames(struct stack_partition *partition)

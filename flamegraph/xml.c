@@ -6,7 +6,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "base/utf8.h"
+#include "flamegraph/columns.h"
 
 static void write_escaped(FILE *stream, const char *clean, size_t size)
 {
@@ -35,8 +35,8 @@ void xml_write(FILE *stream, const char *text)
 
 void xml_write_fitted(FILE *stream, const char *clean, int room)
 {
-    bool is_cut = *utf8_skip(clean, room) != '\0';
-    write_escaped(stream, clean, (size_t)(utf8_skip(clean, room - is_cut) - clean));
+    bool is_cut = *columns_skip(clean, room) != '\0';
+    write_escaped(stream, clean, (size_t)(columns_skip(clean, room - is_cut) - clean));
     if (is_cut)
         fputs("…", stream);
 }
@@ -65,6 +65,15 @@ void xml_write_hundredths(FILE *stream, double number)
     putc_unlocked('.', stream);
     xml_write_whole(stream, hundredths / 10 % 10);
     xml_write_whole(stream, hundredths % 10);
+}
+
+void xml_write_cell(FILE *stream, char separator, double number)
+{
+    putc_unlocked(separator, stream);
+    if (number >= 0 && number <= UINT32_MAX && number == (uint32_t)number)
+        xml_write_whole(stream, (uint32_t)number);
+    else
+        fprintf(stream, "%.15g", number);
 }
 
 void xml_write_attribute(FILE *stream, const char *name, const char *value)

@@ -3,14 +3,20 @@
 #include "base/array.h"
 #include "base/text.h"
 
+static const char *const choice_names[] = {[FRAMES_MIXED] = "mixed",
+                                           [FRAMES_NATIVE] = "native",
+                                           [FRAMES_LANGUAGE] = "language",
+                                           [FRAMES_ALL] = "all"};
+
+const char *language_choice_name(enum frames_choice choice)
+{
+    return choice_names[choice];
+}
+
 bool language_parse_choice(const char *text, enum frames_choice *choice)
 {
-    static const char *const names[] = {[FRAMES_MIXED] = "mixed",
-                                        [FRAMES_NATIVE] = "native",
-                                        [FRAMES_LANGUAGE] = "language",
-                                        [FRAMES_ALL] = "all"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (strcmp(text, names[i]) == 0) {
+    for (size_t i = 0; i < COUNT_OF(choice_names); i++) {
+        if (strcmp(text, choice_names[i]) == 0) {
             *choice = (enum frames_choice)i;
             return true;
         }

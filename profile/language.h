@@ -18,6 +18,8 @@ enum frames_choice {
 
 bool language_parse_choice(const char *text, enum frames_choice *choice);
 
+const char *language_choice_name(enum frames_choice choice);
+
 /* Such as "python", or NULL if the code is native. */
 const char *language_name(enum code_kind kind);
 

@@ -92,23 +92,59 @@ static struct thread_times *sum_times(const struct profile *profile,
     return times;
 }
 
+/* A thread that was only ever seen running may have been queued too, and the reverse. Gives the
+ * sample for that time, which may weigh nothing. `share` is of the thread's runs in its state. */
+static struct profile_sample unseen_part(struct profile_sample sample,
+                                         const struct thread_times *times, double share)
+{
+    enum thread_state state = sample.labels.state,
+                      other = state == STATE_RUNNING ? STATE_QUEUED : STATE_RUNNING;
+    bool has_any = thread_state_is_runnable(state) && !times->runs[other];
+    sample.labels.state = other;
+    sample.weight = has_any ? round(share * times->weights[other]) : 0;
+    return sample;
+}
+
 /* Adds a sample whose weight is the length of a run, scaled as all its thread's runs are. */
 static uint32_t add_scaled(struct profile *profile, struct profile_sample sample,
                            const struct thread_times *times)
 {
-    enum thread_state state = sample.labels.state,
-                      other = state == STATE_RUNNING ? STATE_QUEUED : STATE_RUNNING;
-    double share = sample.weight / times->runs[state];
-    /* A thread that was only ever seen running may have been queued too, and the reverse. */
-    if ((state == STATE_RUNNING || state == STATE_QUEUED) && !times->runs[other]) {
-        struct profile_sample unseen = sample;
-        unseen.labels.state = other;
-        unseen.weight = round(share * times->weights[other]);
-        if (unseen.weight > 0)
-            profile_add_sample(profile, unseen);
-    }
-    sample.weight = fmax(1, round(share * times->weights[state]));
+    double share = sample.weight / times->runs[sample.labels.state];
+    struct profile_sample unseen = unseen_part(sample, times, share);
+    if (unseen.weight > 0)
+        profile_add_sample(profile, unseen);
+    sample.weight = fmax(1, round(share * times->weights[sample.labels.state]));
     return profile_add_sample(profile, sample);
+}
+
+/* Samples are distinct, so if all are added in order, this gives their positions. */
+static uint32_t find_sample(struct interner *samples, const struct profile_sample *sample)
+{
+    return interner_add(samples, sample,
+                        offsetof(struct profile_sample, labels) + sizeof sample->labels);
+}
+
+struct weighed_run *time_order_weigh(const struct profile *profile)
+{
+    SCOPED(array_free) struct timeline_run *runs = time_order_runs(profile);
+    SCOPED(pointer_free)
+    uint32_t *thread_of = memory_allocate(arrlenu(profile->samples), sizeof *thread_of);
+    SCOPED(array_free) struct thread_times *all = sum_times(profile, runs, thread_of);
+    SCOPED(interner_clear) struct interner samples = {0};
+    array_each(sample, profile->samples)
+        find_sample(&samples, sample);
+    struct weighed_run *weighed = NULL;
+    array_each(run, runs) {
+        const struct profile_sample *sample = &profile->samples[run->sample];
+        const struct thread_times *times = &all[thread_of[run->sample]];
+        double share = (double)(run->end - run->start) / times->runs[sample->labels.state];
+        arrput(weighed, ((struct weighed_run){*run, share * times->weights[sample->labels.state]}));
+        struct profile_sample unseen = unseen_part(*sample, times, share);
+        run->sample = unseen.weight > 0 ? find_sample(&samples, &unseen) : TIMELINE_NO_SAMPLE;
+        if (run->sample < arrlenu(profile->samples))
+            arrput(weighed, ((struct weighed_run){*run, unseen.weight}));
+    }
+    return weighed;
 }
 
 void time_order_cut(struct profile *profile, int64_t since, int64_t until)

@@ -20,6 +20,16 @@ struct timeline_run *time_order_runs(const struct profile *profile);
 size_t time_order_thread_end(const struct profile *profile, const struct timeline_run *runs,
                              size_t first);
 
+/* A run, and the part of a sample's weight that it stands for. */
+struct weighed_run {
+    struct timeline_run run;
+    double weight;
+};
+
+/* The runs with the weights that time_order_cut() would give them, in no order. An array that the
+ * caller frees. */
+struct weighed_run *time_order_weigh(const struct profile *profile);
+
 /* Keeps the time between two moments, counted from the profile's start, and divides it into blocks
  * anew. The weights then come from the runs, so they are as coarse as the timeline's grain. */
 void time_order_cut(struct profile *profile, int64_t since, int64_t until);

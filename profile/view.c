@@ -57,15 +57,34 @@ static void read_mark(struct view *view, struct view_frame *frame)
         frame->kind = CODE_JIT;
 }
 
+static uint32_t mapping_of(const struct view *view, const struct view_frame *frame)
+{
+    return frame->role == FRAME_CODE ? view->profile->locations[frame->location].mapping : 0;
+}
+
+static uint32_t add_name(struct view *view, const struct view_frame *frame)
+{
+    if (!view->options.splits_namesakes || frame->role != FRAME_CODE)
+        return interner_add(&view->names, frame->name, view_frame_key_size(frame));
+    SCOPED(pointer_free)
+    char *key = memory_format("%s%c%08" PRIx32 "%08" PRIx32, frame->name, '\0', frame->function,
+                              mapping_of(view, frame));
+    return interner_add(&view->names, key, strlen(key) + 1 + strlen(key + strlen(key) + 1));
+}
+
 static uint32_t add_frame(struct view *view, const char *name, struct view_frame frame)
 {
     SCOPED(pointer_free) char *clean = text_clean(*name ? name : "[unknown]");
-    uint32_t id = interner_add(&view->names, clean, strlen(clean));
+    frame.name = clean;
+    uint32_t id = add_name(view, &frame);
     if (id == arrlenu(view->frames)) {
         frame.name = view->names.entries[id].bytes;
         read_mark(view, &frame);
         arrput(view->frames, frame);
     }
+    struct view_frame *first = &view->frames[id];
+    first->has_namesakes |=
+        first->function != frame.function || mapping_of(view, first) != mapping_of(view, &frame);
     return id;
 }
 
@@ -200,6 +219,16 @@ static size_t add_stacks(struct builder *builder, const struct profile_sample *s
     return count;
 }
 
+uint32_t view_frame_line(const struct view *view, const struct view_frame *frame)
+{
+    uint32_t line = view->profile->functions[frame->function].start_line;
+    struct profile_lines lines = profile_lines(view->profile, frame->location);
+    for (size_t i = 0; i < lines.count && !line; i++)
+        if (lines.lines[i].function == frame->function)
+            line = lines.lines[i].line;
+    return line;
+}
+
 bool view_lacks_labels(const struct profile *profile)
 {
     array_each(sample, profile->samples)
@@ -240,6 +269,17 @@ struct view *view_create(const struct profile *profile, const struct view_option
     for (size_t i = 0, count = arrlenu(profile->samples); i < count;)
         i += add_stacks(&builder, profile->samples + i, count - i);
     return view;
+}
+
+struct view *view_split_namesakes(const struct view *view)
+{
+    struct view_options options = view->options;
+    options.splits_namesakes = true;
+    struct error unused; /* these options have been served once */
+    array_each(frame, view->frames)
+        if (frame->has_namesakes)
+            return view_create(view->source, &options, &unused);
+    return NULL;
 }
 
 void view_destroy(struct view *view)

@@ -2,6 +2,8 @@
  * spelled out. Folded text, flame graphs and reports are all drawn from a view. */
 #pragma once
 
+#include <string.h>
+
 #include "base/error.h"
 #include "profile/language.h"
 
@@ -27,6 +29,7 @@ struct view_options {
     bool lines;     /* frames are "name (file:line)" */
     bool no_inline; /* leave inlined calls out */
     enum frames_choice frames;
+    bool splits_namesakes; /* different functions of one name get a frame each */
     /* An array of the profiles that are compared with this one, so that names agree; or NULL. */
     struct profile *const *compared;
 };
@@ -40,7 +43,8 @@ enum frame_mark { MARK_NONE, MARK_KERNEL, MARK_JIT, MARK_INLINED, MARK_WAKER };
 #define VIEW_NO_HOLDER_NAME "[no known holder]"
 #define VIEW_NO_FUNCTION UINT32_MAX
 
-/* Frames with the same name are one frame; most other fields come from its first use. */
+/* Functions with the same name are one frame; most other fields come from its first use. A thread
+ * is never the same frame as a function. */
 struct view_frame {
     const char *name;  /* cleaned by text_clean(); kernel frames end in "_[k]" */
     const char *label; /* the name without its mark, for pictures */
@@ -50,7 +54,14 @@ struct view_frame {
     uint32_t location;   /* in the profile, for FRAME_CODE */
     uint32_t function;   /* likewise; VIEW_NO_FUNCTION if the location was never named */
     bool may_be_inlined; /* if not, none of its entries has VIEW_INLINED */
+    bool has_namesakes;  /* it stands for more than one function */
 };
+
+/* How many bytes of its name identify a frame. A thread's include the NUL. */
+static inline size_t view_frame_key_size(const struct view_frame *frame)
+{
+    return strlen(frame->name) + (frame->role == FRAME_THREAD);
+}
 
 /* A stack entry is a frame's id, with this bit set where the call was inlined. */
 #define VIEW_INLINED 0x80000000U
@@ -84,6 +95,9 @@ struct view *view_create(const struct profile *profile, const struct view_option
 void view_destroy(struct view *view);
 DECLARE_OWNED(view);
 
+/* The same stacks with `splits_namesakes`; or NULL if that would change nothing. */
+struct view *view_split_namesakes(const struct view *view);
+
 static inline struct view_stack view_stack(const struct view *view, uint32_t stack)
 {
     struct interned list = view->stacks.entries[stack];
@@ -95,6 +109,9 @@ static inline const struct view_frame *view_frame_at(const struct view *view,
 {
     return &view->frames[view_entry_frame(stack.entries[level])];
 }
+
+/* Where a frame's function starts, or failing that a line that was sampled in it; or 0. */
+uint32_t view_frame_line(const struct view *view, const struct view_frame *frame);
 
 /* The locations that a sample's stack here was made from. It may borrow from `scratch`, an array.
  */

@@ -5,25 +5,77 @@
 
 #include "base/array.h"
 
-/* An array: for each of the view's stacks, the stack of `profile` that has the same names. */
+struct overlay {
+    struct view_diff diff;
+    bool keeps_labels, keeps_queued;
+};
+
+static string_id copy_string(struct profile *profile, const struct view *view, string_id id)
+{
+    return profile_add_string(profile, profile_string(view->profile, id));
+}
+
+/* Its function has the frame's whole name, and its mapping no kind, so that a view of it
+ * gives that name again. */
+static uint32_t copy_frame(struct profile *profile, const struct view *view,
+                           const struct view_frame *frame)
+{
+    const struct profile *from = view->profile;
+    struct profile_function function = {.name = profile_add_string(profile, frame->name)};
+    struct profile_mapping mapping = {0};
+    if (frame->role == FRAME_CODE)
+        mapping.path = copy_string(profile, view,
+                                   from->mappings[from->locations[frame->location].mapping].path);
+    if (frame->role == FRAME_CODE && frame->function != VIEW_NO_FUNCTION) {
+        function.file = copy_string(profile, view, from->functions[frame->function].file);
+        function.start_line = view_frame_line(view, frame);
+    }
+    struct profile_line line = {profile_add_function(profile, function), 0};
+    return profile_add_location(
+        profile, (struct profile_location){.mapping = profile_add_mapping(profile, mapping),
+                                           .lines = profile_add_lines(profile, &line, 1)});
+}
+
+/* An array: for each of the view's stacks, the stack of `profile` that has the same functions. */
 static uint32_t *copy_stacks(struct profile *profile, const struct view *view)
 {
     SCOPED(pointer_free)
     uint32_t *locations = memory_allocate(arrlenu(view->frames), sizeof *locations);
     for (size_t i = 0; i < arrlenu(view->frames); i++)
-        locations[i] = profile_add_named_location(
-            profile, 0, profile_add_string(profile, view->frames[i].name));
+        locations[i] = copy_frame(profile, view, &view->frames[i]);
 
     uint32_t *stacks = NULL;
     SCOPED(array_free) uint32_t *row = NULL;
     for (uint32_t id = 0; id < interner_count(&view->stacks); id++) {
         struct view_stack stack = view_stack(view, id);
         array_clear(row);
-        for (size_t level = stack.depth; level-- > 0;)
+        /* A thread's frame is made again from the sample's label. */
+        for (size_t level = stack.depth; level-- > view->options.threads;)
             arrput(row, locations[view_entry_frame(stack.entries[level])]);
-        arrput(stacks, profile_add_stack(profile, row, stack.depth));
+        arrput(stacks, profile_add_stack(profile, row, arrlenu(row)));
     }
     return stacks;
+}
+
+static struct labels copy_labels(const struct overlay *overlay, const struct view *view,
+                                 const struct labels *labels, uint32_t stack)
+{
+    struct profile *profile = overlay->diff.profile;
+    if (!overlay->keeps_labels)
+        return (struct labels){0};
+    struct labels copy = {.thread = copy_string(profile, view, labels->thread),
+                          .state = labels->state,
+                          .wait = labels->wait};
+    if (copy.state == STATE_QUEUED && !overlay->keeps_queued)
+        copy.state = STATE_RUNNING;
+    if (view->options.mode == VIEW_BLAME) {
+        const struct profile_blame *blame = &view->profile->blames[labels->blame];
+        copy.blame = profile_add_blame(profile, (struct profile_blame){.stack = stack,
+                                                                       .thread = copy.thread,
+                                                                       .state = blame->state,
+                                                                       .wait = blame->wait});
+    }
+    return copy;
 }
 
 static double sample_count(const struct profile *profile)
@@ -34,64 +86,74 @@ static double sample_count(const struct profile *profile)
     return profile_count_of(profile, weight);
 }
 
-/* Adds one side's stacks to `profile`, and their counts to `counts`. `stacks` has each run's
- * result of copy_stacks(). */
-static void add_side(struct profile *profile, struct view_runs side, uint32_t *const *stacks,
-                     double *counts)
+/* Adds a run's samples with no weight, and their scaled counts to `counts`, an array beside them.
+ */
+static void add_run(struct overlay *overlay, const struct view *run, double scale, double **counts)
 {
-    double total = 0, runs = 0;
+    OWNED(view) *split = view_split_namesakes(run);
+    const struct view *view = split ? split : run;
+    SCOPED(array_free) uint32_t *stacks = copy_stacks(overlay->diff.profile, view);
+    for (size_t i = 0; stacks && i < arrlenu(view->sample_stacks); i++) {
+        const struct profile_sample *sample = &view->profile->samples[i];
+        struct profile_sample copy = {.stack = stacks[view->sample_stacks[i]]};
+        copy.labels = copy_labels(overlay, view, &sample->labels, copy.stack);
+        uint32_t place = profile_add_sample(overlay->diff.profile, copy);
+        while (arrlenu(*counts) <= place)
+            arrput(*counts, 0);
+        (*counts)[place] += scale * profile_count_of(view->profile, sample->weight);
+    }
+}
+
+/* Gives an array of counts, beside the samples that there are so far. */
+static double *add_side(struct overlay *overlay, struct view_runs side)
+{
+    double total = 0, runs = 0, *counts = NULL;
     for (size_t run = 0; run < side.count; run++) {
         double count = sample_count(side.views[run]->profile);
         total += count;
         runs += count > 0;
     }
     for (size_t run = 0; run < side.count; run++) {
-        const struct view *view = side.views[run];
-        double own = sample_count(view->profile);
-        double scale = own > 0 ? total / (double)side.count / runs / own : 0;
-        for (size_t i = 0; i < arrlenu(view->sample_stacks); i++) {
-            uint32_t stack = stacks[run][view->sample_stacks[i]];
-            counts[stack] +=
-                scale * profile_count_of(view->profile, view->profile->samples[i].weight);
-            profile_add_sample(profile, (struct profile_sample){.stack = stack});
-        }
+        double own = sample_count(side.views[run]->profile);
+        add_run(overlay, side.views[run], own > 0 ? total / (double)side.count / runs / own : 0,
+                &counts);
+    }
+    while (arrlenu(counts) < arrlenu(overlay->diff.profile->samples))
+        arrput(counts, 0);
+    return counts;
+}
+
+static void check_labels(struct overlay *overlay, struct view_runs side)
+{
+    for (size_t run = 0; run < side.count; run++) {
+        const struct profile *profile = side.views[run]->profile;
+        overlay->keeps_labels &= !view_lacks_labels(profile);
+        overlay->keeps_queued &= !profile_counts_queued_as_running(profile);
     }
 }
 
 struct view_diff view_diff_of_runs(struct view_runs before, struct view_runs after)
 {
     struct profile *profile = profile_create();
+    struct overlay overlay = {{.profile = profile}, true, true};
     const struct view *first = after.views[0];
     profile->period = first->profile->period;
     profile->event = first->profile->event;
-    SCOPED(array_free_arrays) uint32_t **stacks = NULL;
-    for (size_t run = 0; run < before.count; run++)
-        arrput(stacks, copy_stacks(profile, before.views[run]));
-    for (size_t run = 0; run < after.count; run++) {
-        arrput(stacks, copy_stacks(profile, after.views[run]));
+    for (size_t run = 0; run < after.count; run++)
         profile->duration += after.views[run]->profile->duration / (int64_t)after.count;
-    }
-    size_t count = interner_count(&profile->stacks);
-    SCOPED(pointer_free) double *old_counts = memory_allocate(count, sizeof *old_counts);
-    SCOPED(pointer_free) double *new_counts = memory_allocate(count, sizeof *new_counts);
-    add_side(profile, after, stacks + before.count, new_counts);
-    add_side(profile, before, stacks, old_counts);
+    check_labels(&overlay, before);
+    check_labels(&overlay, after);
 
-    double *earlier = NULL;
-    array_each(sample, profile->samples) {
-        sample->count = llround(fmin(new_counts[sample->stack], 0x1p62));
-        sample->weight = new_counts[sample->stack] * (double)MAX(profile->period, 1);
-        arrput(earlier, old_counts[sample->stack]);
+    SCOPED(array_free) double *counts = add_side(&overlay, after);
+    overlay.diff.before = add_side(&overlay, before);
+    array_each(count, counts) {
+        struct profile_sample *sample = &profile->samples[count - counts];
+        sample->count = llround(fmin(*count, 0x1p62));
+        sample->weight = *count * (double)MAX(profile->period, 1);
     }
-    struct error unused; /* only options can fail */
-    struct view *view = view_create(profile, &(struct view_options){0}, &unused);
-    view->options = first->options; /* already applied, but headings name them */
-    return (struct view_diff){profile, view, earlier};
-}
-
-struct view_diff view_diff_of(const struct view *before, const struct view *after)
-{
-    return view_diff_of_runs((struct view_runs){&before, 1}, (struct view_runs){&after, 1});
+    struct error unused; /* the runs have served these options */
+    overlay.diff.view = view_create(profile, &first->options, &unused);
+    return overlay.diff;
 }
 
 void view_diff_clear(struct view_diff *diff)

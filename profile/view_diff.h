@@ -4,8 +4,8 @@
 #include "profile/view.h"
 
 struct view_diff {
-    /* The later view's weights, with one sample for each stack of either view. A stack that
-     * vanished weighs 0. Frames keep only their names, and samples lose their labels. */
+    /* The later view's weights, with a sample for each stack of either view. One that vanished
+     * weighs 0. Of the labels, the thread's name and its state are kept if every view has them. */
     struct profile *profile;
     struct view *view;
     double *before; /* array: for each sample, its count in the earlier view */
@@ -16,8 +16,6 @@ struct view_runs {
     const struct view *const *views;
     size_t count;
 };
-
-struct view_diff view_diff_of(const struct view *before, const struct view *after);
 
 /* Each side becomes one run of its mean size, in which a stack has the mean of its shares. */
 struct view_diff view_diff_of_runs(struct view_runs before, struct view_runs after);

@@ -38,7 +38,7 @@ static void match_names(struct comparison *comparison, struct interner *names,
                         const struct view *view, struct run *run)
 {
     array_each(frame, view->frames) {
-        uint32_t id = interner_add(names, frame->name, strlen(frame->name));
+        uint32_t id = interner_add(names, frame->name, view_frame_key_size(frame));
         if (id >= arrlenu(comparison->changes))
             arrput(comparison->changes, ((struct change){.name = frame->name, .spread = NAN}));
         while (arrlenu(run->frames) <= id)

@@ -160,6 +160,8 @@ void diff_report_text(FILE *stream, const struct comparison *comparison, char *c
     write_side(stream, "After: ", after, comparison, &comparison->sides[AFTER]);
     if (comparison->mixes_cpu_times)
         fputs(MIXED_CPU_NOTE "\n", stream);
+    if (comparison->warning)
+        fprintf(stream, "%s\n", comparison->warning);
     write_verdict(stream, comparison, (char *[]){before, after});
     if (!comparison->changes)
         return;
@@ -202,13 +204,15 @@ void diff_report_json(FILE *stream, const struct comparison *comparison, double 
     array_each(change, comparison->changes)
         if (is_listed(change, min_share))
             json_array_append_new(functions, change_json(comparison, change));
+    json_t *notes = comparison->mixes_cpu_times ? json_pack("[s]", MIXED_CPU_NOTE) : json_array();
+    if (comparison->warning)
+        json_array_append_new(notes, json_string(comparison->warning));
     const char *noise = comparison->is_between_runs ? "between_runs" : "within_runs";
     json_auto_t *object =
         json_pack("{sososs?sssoso}", "before", side_json(&comparison->sides[BEFORE]), "after",
                   side_json(&comparison->sides[AFTER]), "noise",
                   comparison_is_tested(comparison) ? noise : NULL, "unit",
-                  comparison->counts_faults ? "page_faults" : "samples", "notes",
-                  comparison->mixes_cpu_times ? json_pack("[s]", MIXED_CPU_NOTE) : json_array(),
+                  comparison->counts_faults ? "page_faults" : "samples", "notes", notes,
                   "functions", functions);
     json_dumpf(object, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
     fputc('\n', stream);

@@ -61,6 +61,36 @@ static bool read_times(struct query *query, struct error *error)
             error_set(error, "since must be earlier than until"));
 }
 
+static bool read_range(const struct query *query, const char *name, struct store_range *range,
+                       struct error *error)
+{
+    const char *text = value_of(query, name), *dots = text ? strstr(text, "..") : NULL;
+    if (!dots)
+        return error_set(error, "%s takes FROM..TO, such as 2h..1h, 03:00..03:10 or 10m..", name);
+    SCOPED(pointer_free) char *from = memory_format("%.*s", (int)(dots - text), text);
+    if ((*from && !timestamp_parse(from, query->now, &range->since, error)) ||
+        (dots[2] && !timestamp_parse(dots + 2, query->now, &range->until, error)))
+        return error_wrap(error, "%s", name);
+    return !range->until || range->since < range->until ||
+           error_set(error, "%s must start before it ends", name);
+}
+
+static bool ends_by(const struct store_range *range, int64_t time)
+{
+    return range->until && range->until <= time;
+}
+
+static bool read_comparison(struct query *query, struct error *error)
+{
+    struct store_range *before = &query->compared[0], *after = &query->compared[1];
+    query->has_comparison = value_of(query, "before") || value_of(query, "after");
+    if (!query->has_comparison)
+        return true;
+    return read_range(query, "before", before, error) && read_range(query, "after", after, error) &&
+           (ends_by(before, after->since) || ends_by(after, before->since) ||
+            error_set(error, "the two ranges overlap; end one by the time the other starts"));
+}
+
 /* As in Go, what is no positive number means the default. */
 static bool read_seconds(struct query *query, struct error *error)
 {
@@ -70,7 +100,23 @@ static bool read_seconds(struct query *query, struct error *error)
            read_number(query, "seconds", 1, MOST_SECONDS, &query->seconds, error);
 }
 
-/* The pattern is compiled only in a worker, where its time and memory are limited. */
+/* It is compiled only in a worker, where its time and memory are limited. */
+static bool read_pattern(const struct query *query, const char *name, const char **pattern,
+                         struct error *error)
+{
+    *pattern = value_of(query, name);
+    return !*pattern || strlen(*pattern) <= MOST_PATTERN_BYTES ||
+           error_set(error, "%s takes a regex of at most %d bytes", name, MOST_PATTERN_BYTES);
+}
+
+static bool read_flag(const struct query *query, const char *name, bool *flag, struct error *error)
+{
+    int number = *flag;
+    bool is_valid = read_number(query, name, 0, 1, &number, error);
+    *flag = number;
+    return is_valid;
+}
+
 static bool read_view(struct query *query, struct error *error)
 {
     const char *mode = value_of(query, "mode");
@@ -79,13 +125,10 @@ static bool read_view(struct query *query, struct error *error)
     const char *frames = value_of(query, "frames");
     if (frames && !language_parse_choice(frames, &query->view.frames))
         return error_set(error, "frames takes " FRAMES_CHOICE_NAMES ", not '%s'", frames);
-    query->view.focus = value_of(query, "focus");
-    if (query->view.focus && strlen(query->view.focus) > MOST_PATTERN_BYTES)
-        return error_set(error, "focus takes a regex of at most %d bytes", MOST_PATTERN_BYTES);
-    int threads = 0;
-    bool is_valid = read_number(query, "threads", 0, 1, &threads, error);
-    query->view.threads = threads;
-    return is_valid;
+    return read_pattern(query, "focus", &query->view.focus, error) &&
+           read_pattern(query, "thread", &query->view.thread, error) &&
+           read_flag(query, "threads", &query->view.threads, error) &&
+           read_flag(query, "switches", &query->has_switches, error);
 }
 
 static bool read_format(struct query *query, struct error *error)
@@ -102,8 +145,9 @@ static bool read_parameters(struct query *query, const char *text, struct error 
         return error_set(error, "the query is malformed; write it as NAME=VALUE&NAME=VALUE");
     query->process = value_of(query, "process");
     query->kind = value_of(query, "kind");
-    return read_times(query, error) && read_seconds(query, error) && read_view(query, error) &&
-           read_format(query, error) &&
+    return read_times(query, error) && read_comparison(query, error) &&
+           read_seconds(query, error) && read_view(query, error) && read_format(query, error) &&
+           read_flag(query, "attachment", &query->is_attachment, error) &&
            read_number(query, "points", 1, MOST_POINTS, &query->points, error) &&
            read_number(query, "width", LEAST_WIDTH, MOST_WIDTH, &query->width, error);
 }
@@ -119,6 +163,8 @@ struct query *query_create(const char *directory, const char *text, enum view_mo
         .points = USUAL_POINTS,
         .width = flamegraph_defaults.width,
         .seconds = USUAL_SECONDS,
+        .has_switches = true,
+        .is_attachment = true,
     };
     return read_parameters(query, text ? text : "", error) ? TAKE(query) : NULL;
 }

@@ -7,15 +7,17 @@
 #include "store/listing.h"
 
 struct query {
-    const char *directory;       /* the store: the command line's, never the request's */
-    const struct warner *warner; /* hears of windows that cannot be read */
-    int64_t now;                 /* nanoseconds since 1970, as are the next three */
-    int64_t since, until;        /* 0 if open */
-    int64_t time;                /* of an incident */
+    const char *directory;          /* the store: the command line's, never the request's */
+    const struct warner *warner;    /* hears of windows that cannot be read */
+    int64_t now;                    /* nanoseconds since 1970, as are the next three */
+    int64_t since, until;           /* 0 if open */
+    int64_t time;                   /* of an incident */
+    struct store_range compared[2]; /* before and after; of no target */
+    bool has_comparison;
     const char *process, *kind;
     struct view_options view;
     int points, width, seconds;
-    bool wants_json;
+    bool wants_json, has_switches, is_attachment;
     struct evkeyvalq parameters; /* holds the texts */
 };
 

@@ -1,5 +1,6 @@
 #include "server/request_worker.h"
 
+#include "base/array.h"
 #include "base/memory.h"
 #include "base/sandbox.h"
 #include "profile/pattern.h"
@@ -18,9 +19,12 @@ static enum status handle_within_limits(const struct work *work, struct response
 {
     struct rlimit inherited = {0};
     getrlimit(RLIMIT_AS, &inherited);
-    if (work->query->view.focus) {
+    const char *patterns[] = {work->query->view.focus, work->query->view.thread};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+        if (!patterns[i])
+            continue;
         sandbox_limit_memory((size_t)MOST_PATTERN_MIB << 20, inherited.rlim_cur);
-        if (!pattern_check(work->query->view.focus, &response->error))
+        if (!pattern_check(patterns[i], &response->error))
             return STATUS_BAD_REQUEST;
     }
     sandbox_limit_memory((size_t)MOST_MEMORY_MIB << 20, inherited.rlim_cur);

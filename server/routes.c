@@ -16,6 +16,7 @@
 /* A flame graph is one file, with its viewer inside. */
 #define GRAPH_POLICY "script-src 'unsafe-inline'; style-src 'unsafe-inline'"
 #define UTF8 "; charset=utf-8"
+#define TEXT_TYPE "text/plain" UTF8
 #define JSON_TYPE "application/json"
 #define PPROF_TYPE "application/octet-stream"
 
@@ -24,9 +25,11 @@
 EMBED(assets_page, PART("index.html"));
 EMBED(assets_page_style, PART("page.css"));
 /* They become one script, which runs in this order. */
-EMBED(assets_page_script, PART("time.js") PART("elements.js") PART("address.js") PART("requests.js")
-                              PART("lanes.js") PART("incidents.js") PART("graph.js") PART("show.js")
-                                  PART("moves.js") PART("cursor.js") PART("controls.js"));
+EMBED(assets_page_script,
+      PART("time.js") PART("typed-time.js") PART("elements.js") PART("address.js")
+          PART("requests.js") PART("lanes.js") PART("incidents.js") PART("notices.js")
+              PART("table.js") PART("graph.js") PART("fit.js") PART("show.js") PART("moves.js")
+                  PART("cursor.js") PART("controls.js"));
 
 static const struct route {
     const char *path;
@@ -39,12 +42,14 @@ static const struct route {
     {"/page.css", {.type = "text/css" UTF8}, .text = assets_page_style},
     {"/page.js", {.type = "text/javascript" UTF8}, .text = assets_page_script},
     {"/api/timeline", {.type = JSON_TYPE}, NULL, handle_timeline, QUEUE_QUICK},
-    {"/incident", {.type = "text/plain" UTF8}, NULL, handle_incident, QUEUE_QUICK},
+    {"/incident", {.type = TEXT_TYPE}, NULL, handle_incident, QUEUE_QUICK},
     {"/flamegraph.svg",
      {"image/svg+xml", GRAPH_POLICY, NULL},
      NULL,
      handle_flamegraph,
      QUEUE_HEAVY},
+    {"/diff.svg", {"image/svg+xml", GRAPH_POLICY, NULL}, NULL, handle_diff_picture, QUEUE_HEAVY},
+    {"/diff", {.type = TEXT_TYPE}, NULL, handle_diff_table, QUEUE_HEAVY},
     {"/profile.pb.gz", {PPROF_TYPE, NULL, "profile.pb.gz"}, NULL, handle_profile, QUEUE_HEAVY},
     {"/debug/pprof/profile", {PPROF_TYPE, NULL, "profile"}, NULL, handle_scrape, QUEUE_SCRAPE},
 };
@@ -114,10 +119,18 @@ static void send_text(struct router *router, struct evhttp_request *request,
     evbuffer_free(body);
 }
 
+static const struct content *content_of(const struct route *route, const struct query *query)
+{
+    static const struct content json = {.type = JSON_TYPE}, nameless = {.type = PPROF_TYPE};
+    if (query->wants_json && strcmp(route->content.type, TEXT_TYPE) == 0)
+        return &json;
+    /* A file name of ours would overrule the link's. */
+    return route->content.file_name && !query->is_attachment ? &nameless : &route->content;
+}
+
 static void queue_job(struct router *router, struct evhttp_request *request,
                       const struct route *route)
 {
-    static const struct content json = {.type = JSON_TYPE};
     bool is_scrape = route->queue == QUEUE_SCRAPE;
     struct error error;
     struct query *query = query_create(router->directory,
@@ -131,7 +144,7 @@ static void queue_job(struct router *router, struct evhttp_request *request,
     query->warner = router->warner;
     struct job_spec spec = {
         .request = request,
-        .content = route->handle == handle_incident && query->wants_json ? &json : &route->content,
+        .content = content_of(route, query),
         .queue = route->queue,
         .delay = is_scrape ? query->seconds * SECOND + WRITING_TIME : 0,
         .work = {route->handle, query, is_scrape ? take_cursor(router, request, query->now) : NULL},

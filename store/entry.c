@@ -19,10 +19,8 @@
 #define KEPT_BYTES 80
 
 static const char *const kind_names[ENTRY_KIND_COUNT] = {
-    [ENTRY_WINDOW] = "window",
-    [ENTRY_DEADLOCK] = "deadlock",
-    [ENTRY_ABANDONED] = "abandoned",
-    [ENTRY_STALL] = "stall",
+    [ENTRY_WINDOW] = "window", [ENTRY_DEADLOCK] = "deadlock", [ENTRY_ABANDONED] = "abandoned",
+    [ENTRY_STALL] = "stall",   [ENTRY_RESTART] = "restart",
 };
 
 const char *entry_kind_name(enum entry_kind kind)
@@ -96,8 +94,10 @@ struct entry_name entry_file(const struct store_entry *entry)
         snprintf(file.text, sizeof file.text, "%02d%02d%02d.%03dZ-", calendar.tm_hour,
                  calendar.tm_min, calendar.tm_sec, (int)(entry->time / MILLISECOND % 1000));
     if (entry->kind != ENTRY_WINDOW) {
-        snprintf(file.text + length, sizeof file.text - length, "%s.%s", kind_names[entry->kind],
-                 entry->is_json ? "json" : "txt");
+        snprintf(file.text + length, sizeof file.text - length, "%s%s", kind_names[entry->kind],
+                 !entry_kind_is_incident(entry->kind) ? ""
+                 : entry->is_json                     ? ".json"
+                                                      : ".txt");
         return file;
     }
     length += snprintf(file.text + length, sizeof file.text - length,
@@ -181,6 +181,8 @@ bool entry_parse_file(const char *name, int64_t day, struct store_entry *entry)
     for (int kind = ENTRY_WINDOW + 1; kind < ENTRY_KIND_COUNT; kind++) {
         if (take_word(&name, kind_names[kind])) {
             entry->kind = kind;
+            if (!entry_kind_is_incident(kind))
+                return !*name;
             entry->is_json = strcmp(name, ".json") == 0;
             return entry->is_json || strcmp(name, ".txt") == 0;
         }

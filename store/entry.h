@@ -2,6 +2,7 @@
  *
  *     TARGET/2026-03-01/031210.000Z-span10000-cpu20105-wait979895-queued310.pb.gz
  *     TARGET/2026-03-01/031214.250Z-deadlock.txt, and .json beside it
+ *     TARGET/2026-03-01/031302.001Z-restart, which is empty
  *
  * A path holds all that a timeline needs, so there is no index that could disagree with the files.
  * Paths keep whole milliseconds; the fields here are nanoseconds. */
@@ -11,12 +12,24 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum entry_kind { ENTRY_WINDOW, ENTRY_DEADLOCK, ENTRY_ABANDONED, ENTRY_STALL, ENTRY_KIND_COUNT };
+enum entry_kind {
+    ENTRY_WINDOW,
+    ENTRY_DEADLOCK,
+    ENTRY_ABANDONED,
+    ENTRY_STALL,
+    ENTRY_RESTART,
+    ENTRY_KIND_COUNT
+};
+
+static inline bool entry_kind_is_incident(enum entry_kind kind)
+{
+    return kind != ENTRY_WINDOW && kind != ENTRY_RESTART;
+}
 
 struct store_entry {
     const char *target; /* raw bytes, borrowed; a path has them percent-encoded */
     enum entry_kind kind;
-    int64_t time; /* since 1970: a window's start, or when an incident happened */
+    int64_t time; /* since 1970: a window's start, or when anything else happened */
     bool is_json; /* of an incident's two files */
 
     /* Of a window: its length, and its threads' time running, blocked and queued. */

@@ -5,14 +5,17 @@
 
 #include "base/array.h"
 
+void time_range_add_window(struct time_range *range, const struct store_entry *window)
+{
+    range->start = range->windows++ ? MIN(range->start, window->time) : window->time;
+    range->end = MAX(range->end, window->time + window->span);
+}
+
 void time_range_add(struct time_range *range, const struct store_entry *entries, const char *target)
 {
-    array_each(entry, entries) {
-        if (entry->kind != ENTRY_WINDOW || (target && strcmp(entry->target, target) != 0))
-            continue;
-        range->start = range->windows++ ? MIN(range->start, entry->time) : entry->time;
-        range->end = MAX(range->end, entry->time + entry->span);
-    }
+    array_each(entry, entries)
+        if (entry->kind == ENTRY_WINDOW && (!target || strcmp(entry->target, target) == 0))
+            time_range_add_window(range, entry);
 }
 
 static int64_t overlap(const struct store_entry *entry, const struct store_range *range)

@@ -11,6 +11,8 @@ struct time_range {
     size_t windows;
 };
 
+void time_range_add_window(struct time_range *range, const struct store_entry *window);
+
 /* Adds the windows among `entries`, an array: those of `target`, or all if that is NULL. */
 void time_range_add(struct time_range *range, const struct store_entry *entries,
                     const char *target);

@@ -249,7 +249,7 @@ static void choose_command(struct reading *reading)
 }
 
 struct profile *windows_read(const char *directory, const struct store_entry *entries, int32_t pid,
-                             bool has_one_block, struct store_entry **used,
+                             bool has_one_block, struct windows_used *used,
                              const struct warner *warner)
 {
     SCOPED(reading_clear)
@@ -262,8 +262,10 @@ struct profile *windows_read(const char *directory, const struct store_entry *en
             continue;
         add_heading(&reading, entry);
         if (used)
-            arrput(*used, *entry);
+            arrput(used->entries, *entry);
     }
+    if (used)
+        used->damaged += reading.skipped;
     array_each(sample, reading.pending)
         flush_sample(&reading, sample);
     if (reading.skipped > MOST_WARNINGS)
@@ -276,4 +278,9 @@ struct profile *windows_read(const char *directory, const struct store_entry *en
     if (reading.lacks_resources)
         arrfree(reading.profile->resources);
     return reading.profile;
+}
+
+void windows_used_clear(struct windows_used *used)
+{
+    arrfree(used->entries);
 }

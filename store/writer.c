@@ -207,6 +207,13 @@ char *writer_add_incident(struct writer *writer, const char *target, enum entry_
     return memory_format("%s/%s", writer->directory, path);
 }
 
+bool writer_add_restart(struct writer *writer, const char *target, struct error *error)
+{
+    struct store_entry entry = {
+        .target = target, .kind = ENTRY_RESTART, .time = clock_read(CLOCK_REALTIME)};
+    return save(writer, &entry, &(struct part){STORE_TEMP_FILE, "", 0, false}, 1, error);
+}
+
 void writer_trim(struct writer *writer)
 {
     if (store_lock_is_held(&writer->lock))

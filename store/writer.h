@@ -33,5 +33,8 @@ bool writer_add_window(struct writer *writer, const char *target, const struct p
 char *writer_add_incident(struct writer *writer, const char *target, enum entry_kind kind,
                           const char *text, const char *json, struct error *error);
 
+/* Notes that all of the target's processes are new now. */
+bool writer_add_restart(struct writer *writer, const char *target, struct error *error);
+
 /* Deletes what is too old, then the oldest until the size fits. Cheap enough for every window. */
 void writer_trim(struct writer *writer);

@@ -11,7 +11,6 @@
 #include "cli/options/debug_options.h"
 #include "cli/options/selection_options.h"
 #include "cli/options/view_options.h"
-#include "profile/filter.h"
 #include "profile/formats/saved.h"
 #include "profile/merge.h"
 #include "sampler/naming.h"
@@ -148,13 +147,6 @@ struct profile *inputs_read(const struct inputs *inputs, struct time_range *exte
     struct profile *profile = merge_finish(&merge);
     naming_improve(profile, &inputs->debug);
     return profile;
-}
-
-struct profile *inputs_load(const struct inputs *inputs, struct time_range *extent,
-                            struct error *error)
-{
-    OWNED(profile) *profile = inputs_read(inputs, extent, error);
-    return profile && profile_filter(profile, &inputs->view, error) ? TAKE(profile) : NULL;
 }
 
 void inputs_clear(struct inputs *inputs)

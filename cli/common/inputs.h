@@ -20,13 +20,10 @@ struct inputs {
  * a zeroed `struct inputs`. No INPUT is a usage error if standard input is a terminal. */
 extern const struct argp inputs_argp;
 
-/* Reads, merges, names and filters. Fails if any input cannot serve an option. To read only
- * some of the paths, pass a copy with other `paths` and `count`. `extent` gets the windows that
- * were read, if every input is a directory, and is zeroed otherwise. */
-struct profile *inputs_load(const struct inputs *inputs, struct time_range *extent,
-                            struct error *error);
-
-/* The same, but leaves profile_filter() to the caller. */
+/* Reads, merges and names, but leaves profile_filter() to the caller. Fails if any input cannot
+ * serve an option. To read only some of the paths, pass a copy with other `paths` and `count`.
+ * `extent` gets the windows that were read, if every input is a directory, and is zeroed otherwise.
+ */
 struct profile *inputs_read(const struct inputs *inputs, struct time_range *extent,
                             struct error *error);
 

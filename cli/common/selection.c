@@ -104,19 +104,19 @@ struct profile *selection_read(const struct selection *selection, const char *di
         if (entry->kind == ENTRY_WINDOW &&
             !(other && time_range_prefers_other(&other_range, &range, entry)))
             arrput(chosen, *entry);
-    SCOPED(array_free) struct store_entry *used = NULL;
+    SCOPED(windows_used_clear) struct windows_used used = {0};
     OWNED(profile) *profile =
         windows_read(directory, chosen, pid, selection->has_one_block, &used, &cli_warner);
     if (!profile->samples) {
-        const char *lack = used || (chosen && pid)    ? "samples"
-                           : chosen                   ? "readable windows"
-                           : listing.entries && other ? "windows mostly in the range"
-                                                      : "windows";
+        const char *lack = used.entries || (chosen && pid) ? "samples"
+                           : chosen                        ? "readable windows"
+                           : listing.entries && other      ? "windows mostly in the range"
+                                                           : "windows";
         explain_emptiness(selection, directory, lack, error);
         return NULL;
     }
-    say_what_was_read(used, directory);
-    time_range_add(extent, used, NULL);
+    say_what_was_read(used.entries, directory);
+    time_range_add(extent, used.entries, NULL);
     return TAKE(profile);
 }
 

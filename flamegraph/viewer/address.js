@@ -1,33 +1,42 @@
 // The view, as the URL's hash holds it. Anyone can write a hash, so each value is checked.
-/* global settings, groups, stacks, threads */
-/* exported MODES, hasModes, readAddress, writeAddress */
+/* global settings, graph, LAYERS, openLayer */
+/* exported layerOf, rangeOf, checkView, readAddress, writeAddress */
 
-const MODES = listModes();
-const hasModes = Object.keys(MODES).length > 1;
-const DEFAULT_VIEW = { mode: "wall", thread: "", from: settings.reverse ? "leaf" : "root", search: "", theme: "", zoom: "" };
+const DEFAULT_VIEW = {
+  blame: String(LAYERS[0].blames),
+  frames: LAYERS[0].choice,
+  mode: "wall",
+  thread: "",
+  range: "", // "FROM-TO", in seconds from the picture's start
+  from: settings.reverse ? "leaf" : "root",
+  search: "",
+  list: "", // the column by which functions are ranked, if their list is open
+  theme: "",
+  zoom: "", // see zoom.js
+};
 
-// The states that each mode keeps. One is offered if all of them occur, and some other does too.
-function listModes() {
-  const present = new Set(groups.map((group) => group.state).filter(Boolean));
-  const all = { cpu: ["running"], queued: ["queued"], runnable: ["running", "queued"], wait: ["waiting"] };
-  const narrows = ([, states]) => states.length < present.size && states.every((state) => present.has(state));
-  return { wall: null, ...Object.fromEntries(Object.entries(all).filter(narrows)) };
-}
+const layerOf = (view) => openLayer(LAYERS.find(({ blames, choice }) => String(blames) === view.blame && choice === view.frames) ?? LAYERS[0]);
+const rangeOf = (view) => (view.range ? view.range.split("-").map(Number) : null);
 
-// A zoom is "ROOT.STACK.DEPTH": the box at that depth on the way from that root along that stack.
-function readAddress() {
-  const allows = {
-    mode: (value) => hasModes && Object.hasOwn(MODES, value),
-    thread: (value) => threads.includes(value),
-    from: (value) => value === "leaf" || value === "root",
-    search: () => true,
-    theme: (value) => value === "light" || value === "dark",
-    zoom: (value) => /^[01]\.\d+\.\d+$/.test(value) && Number(value.split(".")[1]) < stacks.length,
+// Puts the default in place of whatever the picture cannot show.
+function checkView(view) {
+  const layer = layerOf(view);
+  const [from, to] = rangeOf(view) ?? [];
+  const isValid = {
+    mode: Object.hasOwn(layer.modes, view.mode),
+    thread: layer.threads.includes(view.thread),
+    range: graph.querySelector(":scope > runs") && /^[\d.]+-[\d.]+$/.test(view.range) && from < to && from < settings.duration,
+    from: ["leaf", "root"].includes(view.from),
+    search: true,
+    list: ["self", "total"].includes(view.list),
+    theme: ["light", "dark"].includes(view.theme),
+    zoom: /^[01]\.\d+\.\d+$/.test(view.zoom),
   };
-  const given = [...new URLSearchParams(location.hash.slice(1))];
-  const valid = given.filter(([key, value]) => Object.hasOwn(allows, key) && allows[key](value));
-  return { ...DEFAULT_VIEW, ...Object.fromEntries(valid) };
+  const valid = Object.keys(isValid).filter((key) => isValid[key]).map((key) => [key, view[key]]);
+  return { ...DEFAULT_VIEW, ...Object.fromEntries(valid), blame: String(layer.blames), frames: layer.choice };
 }
+
+const readAddress = () => checkView({ ...DEFAULT_VIEW, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) });
 
 // The history entry records what the user typed. It survives a reload, and a link can't set it.
 function writeAddress(view, typed, replaces) {

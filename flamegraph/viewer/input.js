@@ -1,10 +1,10 @@
 // Turns clicks and keys into changes of the view, and starts the viewer.
-/* global settings, threads, ui, shown, systemDark, MODES, SPARE_ROWS, hasModes, isDark, change, showAddress,
-   showControls, redraw, drawScene, calleesOf, listMatches, describeBox, showTooltip, boxOfElement */
+/* global settings, ui, shown, systemDark, FRAME_CHOICES, SPARE_ROWS, isDark, change, showAddress, showControls, showDetails,
+   fitWindow, drawScene, nameZoom, calleesOf, listMatches, listEpisodes, describeBox, showTooltip, boxAt */
 
-function zoomTo(box) {
-  change({ zoom: box ? `${shown.tree.roots.indexOf(box.root)}.${box.stacks[0].index}.${box.depth}` : "" });
-}
+const hovered = { box: null, tree: null, lines: [] };
+
+const zoomTo = (box) => change({ zoom: box ? nameZoom(shown.tree, box) : "" });
 
 // Wraps around. From outside the list, it enters at the end that the step comes to first.
 function stepThrough(list, current, step) {
@@ -18,12 +18,21 @@ function stepMatch(step) {
   zoomTo(stepThrough(shown.matches.boxes, shown.zoom, step) ?? shown.zoom);
 }
 
-function stepThread(step) {
-  if (ui.thread) change({ thread: stepThrough(["", ...threads], shown.view.thread, step) });
+// A zoom goes by the names of a stack, which another layer does not have.
+const choose = (name, value) => change({ [name]: value, ...(["blame", "frames"].includes(name) && { zoom: "" }) });
+
+function stepChoice(name, values, step) {
+  if (values.length > 1) choose(name, stepThrough(values, shown.view[name], step));
 }
 
+const stepThread = (step) => shown.tree.layer.threads.length > 1 && stepChoice("thread", ["", ...shown.tree.layer.threads], step);
+const stepEpisode = (step) => stepChoice("range", ["", ...listEpisodes()], step);
+
+// Beside the root of a comparison are the stacks that vanished.
 function zoomBeside(step) {
-  if (shown.zoom?.caller) zoomTo(stepThrough(calleesOf(shown.tree, shown.zoom.caller), shown.zoom, step));
+  const { tree, zoom } = shown;
+  const row = zoom?.caller ? calleesOf(tree, zoom.caller) : tree.roots;
+  if (zoom || row.length > 1) zoomTo(stepThrough(row, zoom ?? tree.all, step));
 }
 
 function zoomIn() {
@@ -31,14 +40,22 @@ function zoomIn() {
   if (callees.length > 0) zoomTo(callees.reduce((widest, box) => (box.total > widest.total ? box : widest)));
 }
 
-const zoomOut = () => zoomTo(shown.zoom?.depth > 1 ? shown.zoom.caller : null);
+const zoomOut = () => zoomTo(shown.zoom?.depth > (shown.zoom?.root.hasVanished ? 0 : 1) ? shown.zoom.caller : null);
 const toggleHelp = () => (ui.help.hidden = !ui.help.hidden);
 const toggleDark = () => change({ theme: isDark() ? "light" : "dark" });
 const toggleLeaf = () => change({ from: shown.view.from === "leaf" ? "root" : "leaf", zoom: "" });
+const toggleBlame = () => ui.blame && choose("blame", String(shown.view.blame !== "true"));
+const toggleRanking = () => change({ list: shown.view.list ? "" : "self" });
+
+function toggleDetails() {
+  ui.details.hidden = !ui.details.hidden;
+  showDetails();
+}
 
 function reset() {
   ui.search.blur();
-  change({ zoom: "", search: "" });
+  ui.details.hidden = true;
+  change({ zoom: "", search: "", range: "" });
 }
 
 function focusSearch() {
@@ -54,7 +71,13 @@ const KEYS = {
   N: () => stepMatch(-1),
   t: () => stepThread(1),
   T: () => stepThread(-1),
-  m: () => hasModes && change({ mode: stepThrough(Object.keys(MODES), shown.view.mode, 1) }),
+  e: () => stepEpisode(1),
+  E: () => stepEpisode(-1),
+  m: () => stepChoice("mode", Object.keys(shown.tree.layer.modes), 1),
+  f: () => stepChoice("frames", FRAME_CHOICES, 1),
+  b: toggleBlame,
+  h: toggleRanking,
+  i: toggleDetails,
   r: toggleLeaf,
   d: toggleDark,
   ArrowUp: settings.inverted ? zoomOut : zoomIn,
@@ -68,7 +91,7 @@ function actionOf({ key, target, ctrlKey, metaKey, altKey, shiftKey }) {
   if (target === ui.search && key === "Enter") {
     return shown.found ? () => stepMatch(shiftKey ? -1 : 1) : () => change({ search: ui.search.value });
   }
-  const isForField = target === ui.search || (target === ui.thread && key.startsWith("Arrow"));
+  const isForField = target === ui.search || (target.localName === "select" && key.startsWith("Arrow"));
   return isForField && key !== "Escape" ? null : KEYS[key];
 }
 
@@ -80,14 +103,16 @@ function press(event) {
 }
 
 function hover(event) {
-  const box = boxOfElement.get(event.target.parentNode);
-  if (box) showTooltip(describeBox(shown.tree, box), event);
-  else ui.tooltip.hidden = true;
+  const [box, { tree }] = [boxAt(shown.scene, event), shown];
+  ui.tooltip.hidden = !box;
+  if (!box) return;
+  if (box !== hovered.box || tree !== hovered.tree) Object.assign(hovered, { box, tree, lines: describeBox(tree, box) });
+  showTooltip(hovered.lines, event);
 }
 
 // Clicking a root undoes the zoom. Only when there is none does it zoom to that root.
 function clickFrame(event) {
-  const box = boxOfElement.get(event.target.parentNode);
+  const box = boxAt(shown.scene, event);
   if (box) zoomTo(box.depth === 0 && (shown.zoom || shown.tree.roots.length === 1) ? null : box);
 }
 
@@ -96,13 +121,14 @@ function followScroll() {
   if (rows > SPARE_ROWS / 2) drawScene(shown.scene, shown.found);
 }
 
-function fitWindow() {
-  redraw();
-  drawScene(shown.scene, shown.found);
-}
+const clickChoice = ({ target }) => target.matches("button[name]") && choose(target.name, target.value);
 
 const CLICKS = {
-  frames: clickFrame,
+  canvas: clickFrame,
+  controls: clickChoice,
+  ranking: clickChoice,
+  blame: toggleBlame,
+  functions: toggleRanking,
   leaf: toggleLeaf,
   reset,
   previous: KEYS.N,
@@ -111,10 +137,8 @@ const CLICKS = {
   keys: toggleHelp,
   help: toggleHelp,
 };
-for (const [id, action] of Object.entries(CLICKS)) ui[id].addEventListener("click", action);
-for (const mode of Object.keys(MODES)) ui[mode]?.addEventListener("click", () => change({ mode }));
-ui.thread?.addEventListener("change", () => change({ thread: ui.thread.value }));
-ui.search.addEventListener("input", () => change({ search: ui.search.value }));
+for (const [id, action] of Object.entries(CLICKS)) ui[id]?.addEventListener("click", action);
+ui.controls.addEventListener("input", ({ target }) => choose(target.name, target.value));
 ui.scroller.addEventListener("mousemove", hover);
 ui.scroller.addEventListener("mouseleave", () => (ui.tooltip.hidden = true));
 ui.scroller.addEventListener("scroll", followScroll);

@@ -1,93 +1,99 @@
 // Holds the current view, and makes the page show it.
-/* global settings, stacks, page, ui, MODES, readAddress, writeAddress, buildTree, findBox, searchFrames,
-   isSurelyQuick, describeTree, describeMatches, arrangeScene, drawScene, scrollToRow */
-/* exported change, showAddress */
+/* global settings, page, ui, layerOf, rangeOf, checkView, readAddress, writeAddress, buildTree, findZoom,
+   findLiteral, findPattern, isSurelyQuick, describeBox, describeView, buildFilters, fillDetails, arrangeScene, drawScene,
+   drawMatches, scrollToRow, countFunctions, showRanking, showBand */
+/* exported change, showAddress, fitWindow, showDetails */
+
+const IDLE_DELAY = 150;
 
 const systemDark = matchMedia("(prefers-color-scheme: dark)");
-const shown = { view: {}, typed: "", tree: null, zoom: null, scene: null, found: null, matches: null, problem: "" };
+const shown = { view: {}, typed: "", isTyping: false, tree: null, zoom: null, hasLostZoom: false, scene: null, found: null, matches: null, problem: "" };
 
 // The picture has a theme of its own if it was given a background.
 const ownTheme = page.getAttribute("class");
 const themeOf = (view) => view.theme || ownTheme;
 const isDark = () => (themeOf(shown.view) ? themeOf(shown.view) === "dark" : systemDark.matches);
 
-function findZoom(tree, text) {
-  if (!text) return null;
-  const [root, stack, depth] = text.split(".").map(Number);
-  const box = tree.roots[root] && findBox(tree, tree.roots[root], stacks[stack], depth);
-  return box?.total > 0 && (box.depth > 0 || tree.roots.length > 1) ? box : null;
-}
-
-function runSearch(text) {
-  Object.assign(shown, { found: null, matches: null, problem: "" });
-  if (!text) return;
+function runSearch(layer, text) {
+  Object.assign(shown, { found: text ? findLiteral(layer, text) : null, matches: null, problem: "" });
+  if (!text || shown.found) return;
   if (text !== shown.typed && !isSurelyQuick(text)) {
     shown.problem = "This link's search could be slow. Press Enter in the search field to run it.";
     return;
   }
   try {
-    shown.found = searchFrames(text);
+    shown.found = findPattern(layer, text);
   } catch (error) {
-    shown.problem = error.message;
+    shown.problem = `No name has this text, and it is no regex. ${error.message}`;
   }
 }
 
-function statusText() {
-  const { tree, zoom, found, matches, problem, scene } = shown;
-  const place = matches?.boxes.indexOf(zoom) ?? -1;
-  const parts = [problem || (found ? describeMatches(tree, found) : describeTree(tree, zoom))];
-  if (place >= 0) parts.push(`match ${place + 1} of ${matches.isPartial ? "at least " : ""}${matches.boxes.length}`);
-  if (scene.isPartial) parts.push("Zoom in to see deeper rows.");
-  return parts.join(" · ");
+function showDetails() {
+  if (!ui.details.hidden) fillDetails(ui.details, describeBox(shown.tree, shown.zoom ?? shown.tree.all));
 }
 
 function showControls() {
   const { view } = shown;
+  const pressed = { leaf: view.from === "leaf", dark: isDark(), blame: view.blame === "true", functions: view.list !== "" };
   for (const theme of ["light", "dark"]) page.classList.toggle(theme, themeOf(view) === theme);
-  for (const mode of Object.keys(MODES)) ui[mode]?.setAttribute("aria-pressed", view.mode === mode);
-  ui.leaf.setAttribute("aria-pressed", view.from === "leaf");
-  ui.dark.setAttribute("aria-pressed", isDark());
-  if (ui.thread) ui.thread.value = view.thread;
-  if (ui.search.value !== view.search) ui.search.value = view.search;
+  for (const [id, isPressed] of Object.entries(pressed)) ui[id]?.setAttribute("aria-pressed", isPressed);
+  for (const button of ui.controls.querySelectorAll("button[name]")) button.setAttribute("aria-pressed", view[button.name] === button.value);
+  for (const field of ui.controls.querySelectorAll("select, input")) if (field.value !== view[field.name]) field.value = view[field.name];
   ui.search.classList.toggle("invalid", shown.problem !== "");
-  ui.next.disabled = ui.previous.disabled = !shown.found?.frames.size;
-  ui.reset.disabled = !shown.zoom && !view.search;
-  ui.status.textContent = statusText();
+  ui.next.disabled = ui.previous.disabled = !shown.found?.frames.length;
+  ui.reset.disabled = !shown.zoom && !view.search && !view.range;
+  ui.status.textContent = describeView(shown);
   ui.tooltip.hidden = true;
+  showBand(rangeOf(view));
+  showDetails();
 }
 
 // Rows keep their distance from the root's edge, so that they stay under the pointer.
-function redraw() {
+function arrange(isNew) {
   const { scroller } = ui;
   const fromBottom = shown.scene ? scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight : 0;
-  shown.scene = arrangeScene(shown.tree, shown.zoom);
+  if (isNew || shown.scene.width !== scroller.clientWidth) shown.scene = arrangeScene(shown.tree, shown.zoom);
   showControls();
   if (!settings.inverted) scroller.scrollTop = scroller.scrollHeight - scroller.clientHeight - fromBottom;
 }
 
+function fitWindow() {
+  arrange(false);
+  drawScene(shown.scene, shown.found);
+}
+
 function show(view, typed) {
   const differs = (...keys) => keys.some((key) => view[key] !== shown.view[key]);
-  const needsSearch = differs("search") || typed !== shown.typed;
-  const hasMoved = differs("mode", "thread", "from", "zoom");
-  if (differs("mode", "thread", "from")) {
-    shown.tree = buildTree({ states: MODES[view.mode], thread: view.thread, fromLeaf: view.from === "leaf" });
+  const layer = layerOf(view);
+  const needsFilters = layer !== shown.tree?.layer;
+  const needsTree = needsFilters || differs("mode", "thread", "range", "from");
+  const needsSearch = needsFilters || differs("search") || typed !== shown.typed;
+  const hasMoved = needsTree || differs("zoom");
+  if (needsFilters) buildFilters(layer);
+  if (needsTree) {
+    shown.tree = buildTree(layer, { states: layer.modes[view.mode], thread: view.thread, range: rangeOf(view) }, view.from === "leaf");
     shown.matches = null;
+    setTimeout(() => countFunctions(shown.tree), IDLE_DELAY); // so that a search's first key need not
   }
-  Object.assign(shown, { view, typed, zoom: findZoom(shown.tree, view.zoom) });
-  if (needsSearch) runSearch(view.search);
-  redraw();
+  Object.assign(shown, { view, typed }, hasMoved && findZoom(shown.tree, view.zoom));
+  if (needsSearch) runSearch(layer, view.search);
+  ui.ranking.hidden = view.list === "";
+  showRanking(shown.tree, view.list, shown.found);
+  arrange(hasMoved);
   if (hasMoved) scrollToRow(shown.scene, shown.scene.zoom.depth);
-  drawScene(shown.scene, shown.found);
+  (shown.scene.drawnAt === ui.scroller.scrollTop ? drawMatches : drawScene)(shown.scene, shown.found);
 }
 
 // Typing a search makes one entry in the history, not one for each key.
 function change(fields) {
-  const view = { ...shown.view, ...fields };
-  const typed = fields.search ?? shown.typed;
+  const view = checkView({ ...shown.view, ...fields });
+  const [typed, wasTyping] = [fields.search ?? shown.typed, shown.isTyping];
+  shown.isTyping = Boolean(fields.search);
   show(view, typed);
-  writeAddress(view, typed, Boolean(fields.search && history.state?.typed));
+  writeAddress(view, typed, shown.isTyping && wasTyping);
 }
 
 function showAddress() {
+  shown.isTyping = false;
   show(readAddress(), history.state?.typed ?? "");
 }

@@ -103,17 +103,30 @@ static struct finding *diagnose(const struct profile *profile, const struct view
     return findings;
 }
 
-bool diagnosis_filter(struct profile *profile, const struct view_options *options,
-                      const char *input, struct finding **findings, struct error *error)
+bool diagnosis_start_filter(struct profile *profile, const struct view_options *options,
+                            const char *input, struct finding **findings, struct error *error)
 {
-    struct view_options first = *options, second = {.mode = options->mode};
+    struct view_options first = *options;
     /* With that mode, patterns match the holders' frames, and so need it. */
     if (options->mode != VIEW_BLAME || !(options->focus || options->ignore))
         first.mode = VIEW_WALL;
     if (!profile_filter(profile, &first, error))
         return false;
     *findings = diagnose(profile, options, input);
-    return profile_filter(profile, &second, error);
+    return true;
+}
+
+bool diagnosis_end_filter(struct profile *profile, const struct view_options *options,
+                          struct error *error)
+{
+    return profile_filter(profile, &(struct view_options){.mode = options->mode}, error);
+}
+
+bool diagnosis_filter(struct profile *profile, const struct view_options *options,
+                      const char *input, struct finding **findings, struct error *error)
+{
+    return diagnosis_start_filter(profile, options, input, findings, error) &&
+           diagnosis_end_filter(profile, options, error);
 }
 
 void diagnosis_free(struct finding **findings)

@@ -15,4 +15,11 @@ struct finding {
  */
 bool diagnosis_filter(struct profile *profile, const struct view_options *options,
                       const char *input, struct finding **findings, struct error *error);
+
+/* Its two halves. Between them, the profile still has the samples of every state. */
+bool diagnosis_start_filter(struct profile *profile, const struct view_options *options,
+                            const char *input, struct finding **findings, struct error *error);
+bool diagnosis_end_filter(struct profile *profile, const struct view_options *options,
+                          struct error *error);
+
 void diagnosis_free(struct finding **findings);

@@ -318,3 +318,16 @@ struct episode *episodes_find(struct own_stacks *stacks)
     }
     return join(search.episodes);
 }
+
+char *episode_where(const struct profile *profile, const struct episode *episode)
+{
+    return main_path_text(profile, (struct main_path){.stack = episode->path});
+}
+
+char *episode_remark(const struct profile *profile, const struct episode *episode)
+{
+    char *remark = own_stacks_state_text(profile, episode->times, episode->path.call);
+    if (episode->threads > 1)
+        memory_append(&remark, "; takes up %zu threads", episode->threads);
+    return remark;
+}

@@ -17,3 +17,7 @@ struct episode {
 
 /* An array in order of time, which the caller frees. Empty if the profile has no timeline. */
 struct episode *episodes_find(struct own_stacks *stacks);
+
+/* Its functions, and what its threads did. The caller frees both. */
+char *episode_where(const struct profile *profile, const struct episode *episode);
+char *episode_remark(const struct profile *profile, const struct episode *episode);

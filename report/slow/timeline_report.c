@@ -8,7 +8,6 @@
 #include "base/json.h"
 #include "profile/time_order.h"
 #include "report/slow/episodes.h"
-#include "report/slow/main_path.h"
 
 enum { MOST_STEPS = 72, LABEL_WIDTH = 9, STEPS_A_MARK = 10, LISTED_EPISODES = 20 };
 
@@ -104,12 +103,8 @@ static void write_marks(const struct printer *printer, const struct chart *chart
 static void write_episode(const struct printer *printer, const struct profile *profile,
                           const struct episode *episode)
 {
-    SCOPED(pointer_free)
-    char *where = main_path_text(profile, (struct main_path){.stack = episode->path});
-    SCOPED(pointer_free)
-    char *remark = own_stacks_state_text(profile, episode->times, episode->path.call);
-    if (episode->threads > 1)
-        memory_append(&remark, "; takes up %zu threads", episode->threads);
+    SCOPED(pointer_free) char *where = episode_where(profile, episode);
+    SCOPED(pointer_free) char *remark = episode_remark(profile, episode);
     SCOPED(pointer_free) char *start = memory_format("+%.2fs", moment(profile, episode->start));
     int width =
         fprintf(printer->stream, "%9s %7.2f s  ", start, seconds(episode->end - episode->start));

@@ -31,6 +31,8 @@ struct response {
 enum status handle_timeline(struct response *response);
 enum status handle_flamegraph(struct response *response);
 enum status handle_profile(struct response *response);
+enum status handle_diff_picture(struct response *response);
+enum status handle_diff_table(struct response *response);
 enum status handle_incident(struct response *response);
 enum status handle_scrape(struct response *response);
 

@@ -31,7 +31,7 @@ enum status handle_incident(struct response *response)
     if (!listing_read(&listing, query->directory, &range, &response->error))
         return STATUS_FAILED;
     array_each(entry, listing.entries)
-        if (entry->kind != ENTRY_WINDOW && entry->time == query->time &&
+        if (entry_kind_is_incident(entry->kind) && entry->time == query->time &&
             entry->is_json == query->wants_json &&
             strcmp(entry_kind_name(entry->kind), query->kind) == 0)
             return copy_entry(response, entry);

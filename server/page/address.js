@@ -1,10 +1,11 @@
 // The view, as the URL's hash holds it. Anyone can write a hash, so each value is checked.
 /* global SECOND, DAY */
-/* exported LEAST_SPAN, MOST_SPAN, readAddress, writeAddress */
+/* exported LEAST_SPAN, MOST_SPAN, MODES, readAddress, writeAddress */
 
 const LEAST_SPAN = 5 * SECOND;
 const MOST_SPAN = 366 * DAY;
 const LAST_TIME = Date.UTC(2200, 0);
+const MODES = ["wall", "cpu", "queued", "runnable", "wait", "blame"];
 
 const DEFAULT_VIEW = {
   span: null, // of the timeline; null until one is fitted to the store
@@ -12,11 +13,15 @@ const DEFAULT_VIEW = {
   target: "", // empty for all
   from: null,
   to: null,
+  baseFrom: null, // of the range that the selection is compared with
+  baseTo: null,
   mode: "wall",
+  thread: "", // a name; empty for all
+  frames: "mixed",
   threads: false,
   focus: "",
   incident: null, // the time of the target's incident whose dump is open
-  graph: "", // the flame graph's own hash: its zoom and search
+  graph: "", // the flame graph's own hash: its zoom, search and theme
 };
 
 function readAddress() {
@@ -24,22 +29,26 @@ function readAddress() {
   const text = (key) => given.get(key) ?? "";
   const number = (key, least = 1, most = LAST_TIME) =>
     /^\d+$/.test(text(key)) && text(key) >= least && text(key) <= most ? Number(text(key)) : null;
-  const [from, to] = [number("from"), number("to")];
+  const [from, to, baseFrom, baseTo] = ["from", "to", "baseFrom", "baseTo"].map((key) => number(key));
   return {
     ...DEFAULT_VIEW,
     span: number("span", LEAST_SPAN, MOST_SPAN),
     end: number("end"),
     target: text("target"),
     ...(from !== null && to > from && { from, to, incident: number("incident") }),
-    ...(["cpu", "queued", "runnable", "wait", "blame"].includes(text("mode")) && { mode: text("mode") }),
+    ...(baseFrom !== null && baseTo > baseFrom && { baseFrom, baseTo }),
+    ...(MODES.includes(text("mode")) && { mode: text("mode") }),
+    ...(["native", "language", "all"].includes(text("frames")) && { frames: text("frames") }),
+    thread: text("thread"),
     threads: text("threads") === "true",
     focus: text("focus"),
     graph: text("graph"),
   };
 }
 
-function writeAddress(view, replaces) {
+// That the selection follows new windows is kept in the history entry, since a link must show what was seen.
+function writeAddress(view, isRolling, replaces) {
   const changed = Object.entries(view).filter(([key, value]) => value !== DEFAULT_VIEW[key]);
   const hash = `#${new URLSearchParams(changed)}`;
-  history[replaces || hash === location.hash ? "replaceState" : "pushState"](null, "", hash);
+  history[replaces || hash === location.hash ? "replaceState" : "pushState"]({ isRolling }, "", hash);
 }

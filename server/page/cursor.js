@@ -1,13 +1,15 @@
 // Pointing at a lane by mouse, touch or keys: the read-out, and choosing a moment or a range.
 /* global ui, say, clamp, SECOND, formatTime, formatRange, lanes, incidentOfMarker, placeRange, shareOfTime,
-   describeIncident, shown, middleTime, pan, zoomIn, zoomOut, select, openIncident */
+   countRestarts, describeIncident, shown, middleTime, pan, zoomIn, zoomOut, select, openIncident */
+/* exported refreshCursor */
 
 const DRAG_PIXELS = 4;
 const KEY_STEPS = 60;
 const USUAL_WINDOW = 10 * SECOND;
 
 // `anchor` is the other end of a range. `grip` is where a pointer went down, until it comes up.
-const cursor = { lane: null, time: null, anchor: null, grip: null };
+// `pointer` is where one last hovered, unless keys have moved the cursor since.
+const cursor = { lane: null, time: null, anchor: null, grip: null, pointer: null };
 
 const laneOf = (element) => lanes.get(element.closest(".lane")?.dataset.target);
 const keepInSight = (time) => Math.round(clamp(time, shown.timeline.since, shown.timeline.until - 1));
@@ -27,12 +29,18 @@ function cursorRange() {
   return step > USUAL_WINDOW ? [start, Math.round(start + step)] : [time, time + 1];
 }
 
-function describeLoad({ cpu, queued, wait }, from, to) {
+function describeLoad({ cpu, queued, wait, runnable_peak: runnablePeaks, wait_peak: waitPeaks, restarts }, from, to) {
   const recorded = (values) => values.slice(bucketOf(from), bucketOf(to - 1) + 1).filter((value) => value !== null);
-  const count = recorded(cpu).length;
-  const mean = (values) => Number((recorded(values).reduce((sum, value) => sum + value) / count).toFixed(2));
+  const round = (value) => Number(value.toFixed(2));
+  const mean = (values) => recorded(values).reduce((sum, value) => sum + value, 0) / recorded(cpu).length;
   const known = Object.entries({ running: cpu, queued, waiting: wait }).filter(([, values]) => recorded(values).length > 0);
-  return known.map(([state, values]) => `${mean(values)} ${state}`).join(", ") || "nothing recorded";
+  const peakOf = (peaks, usual, state) => Math.max(...recorded(peaks)) > 1.2 * usual + 0.1 && `At the peak, ${round(Math.max(...recorded(peaks)))} ${state}`;
+  return [
+    known.map(([state, values]) => `${round(mean(values))} ${state}`).join(", ") || "nothing recorded",
+    peakOf(runnablePeaks, mean(cpu) + mean(queued), "running or queued"),
+    peakOf(waitPeaks, mean(wait), "waiting"),
+    countRestarts(recorded(restarts)),
+  ].filter(Boolean).join("\n");
 }
 
 function showCursor(incident) {
@@ -52,9 +60,17 @@ function showCursor(incident) {
 
 function dropCursor() {
   if (cursor.lane) cursor.lane.cursor.hidden = true;
-  Object.assign(cursor, { lane: null, time: null, anchor: null, grip: null });
+  Object.assign(cursor, { lane: null, time: null, anchor: null, grip: null, pointer: null });
   shown.isHeld = false;
   say(ui.readout, "");
+}
+
+// A new timeline may put another time, or another marker, under a pointer that has not moved.
+function refreshCursor() {
+  const { lane, pointer } = cursor;
+  if (!lane?.row.isConnected) return dropCursor();
+  cursor.time = pointer ? timeAt(lane, pointer) : keepInSight(cursor.time);
+  showCursor(pointer && incidentOfMarker.get(document.elementFromPoint(pointer.clientX, pointer.clientY)));
 }
 
 const selectCursor = () => select(cursor.lane.target.name, ...cursorRange());
@@ -75,7 +91,7 @@ function movePointer(event) {
   if (!grip && !event.target.closest(".plot")) return dropCursor();
   if (!grip) Object.assign(cursor, { lane: laneOf(event.target), anchor: null });
   else if (Math.abs(event.clientX - grip.x) >= DRAG_PIXELS) cursor.anchor = grip.time;
-  cursor.time = timeAt(cursor.lane, event);
+  Object.assign(cursor, { time: timeAt(cursor.lane, event), pointer: event });
   showCursor(incidentOfMarker.get(event.target));
 }
 
@@ -90,7 +106,7 @@ function stepCursor(lane, steps, isExtending) {
   const { since, until } = shown.timeline;
   const start = keepInSight(cursor.time ?? middleTime());
   const anchor = isExtending ? (cursor.anchor ?? start) : null;
-  Object.assign(cursor, { lane, anchor, time: keepInSight(start + (steps * (until - since)) / KEY_STEPS) });
+  Object.assign(cursor, { lane, anchor, pointer: null, time: keepInSight(start + (steps * (until - since)) / KEY_STEPS) });
   showCursor();
 }
 

@@ -9,7 +9,9 @@ const dumps = { listed: "", key: "", request: null };
 
 const describeIncident = ({ kind, target }) => `${KIND_NAMES[kind] ?? kind} in ${target}`;
 
-function listIncidents({ incidents, incidents_omitted: omitted }, view) {
+// Stalls come last, since one may pass by itself and there may be many.
+function listIncidents({ incidents: within, incidents_elsewhere: elsewhere, incidents_omitted: omitted }, view) {
+  const incidents = [...within, ...elsewhere].sort((a, b) => (a.kind === "stall") - (b.kind === "stall") || b.time - a.time);
   say(ui.omitted, omitted ? `Earlier incidents that are not shown: ${omitted}. Zoom in to see them.` : "");
   const listed = JSON.stringify(incidents);
   if (listed !== dumps.listed) {
@@ -17,8 +19,8 @@ function listIncidents({ incidents, incidents_omitted: omitted }, view) {
     const focused = incidentOfButton.get(document.activeElement);
     ui.incidents.replaceChildren();
     ui.incidents.hidden = incidents.length === 0;
-    for (const incident of incidents.toSorted((a, b) => b.time - a.time)) {
-      const button = addHtml(ui.incidents, "button", {}, `${formatTime(incident.time)} · ${describeIncident(incident)}`);
+    for (const incident of incidents) {
+      const button = addHtml(ui.incidents, "button", { "data-kind": incident.kind }, `${formatTime(incident.time)} · ${describeIncident(incident)}`);
       incidentOfButton.set(button, incident);
       if (incident.url === focused?.url) button.focus({ preventScroll: true });
     }

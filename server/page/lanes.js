@@ -1,9 +1,11 @@
-// Draws the timeline: the axis, and for each target a lane with its CPU, queued and waiting threads, and incidents.
-/* global ui, addHtml, addSvg, clamp, ticksBetween */
-/* exported lanes, runnableOf, incidentOfMarker, drawTimeline, drawSelection, placeRange, shareOfTime */
+// Draws the timeline: the axis, and for each target a lane with its CPU, queued and waiting threads, its incidents
+// and its restarts.
+/* global ui, addHtml, addSvg, say, clamp, MINUTE, formatTime, ticksBetween, hasStopped */
+/* exported lanes, runnableOf, recentLoad, countRestarts, incidentOfMarker, drawTimeline, drawSelection, placeRange, shareOfTime */
 
 const TICK_PIXELS = 80;
 const MOST_TALL_LANES = 2;
+const MOST_LANES_IN_SIGHT = 3;
 
 // By target. A lane outlives a refresh, and so do the focus and a drag on it.
 const lanes = new Map();
@@ -35,22 +37,40 @@ function outline(values, heightOf) {
 // `queued` is also null for windows of format 1, whose `cpu` includes it.
 const runnableOf = ({ cpu, queued }) => cpu.map((value, index) => (value === null ? null : value + (queued[index] ?? 0)));
 
+// The mean number of runnable threads in the last minute of what the timeline shows of the store.
+function recentLoad(target, { since, until, step, last }) {
+  const [end, count] = [Math.ceil((Math.min(until, last) - since) / step), Math.ceil(MINUTE / step)];
+  return runnableOf(target).slice(Math.max(0, end - count), Math.max(0, end)).reduce((sum, value) => sum + value, 0) / count;
+}
+
+function countRestarts(counts) {
+  const count = counts.reduce((sum, each) => sum + each, 0);
+  return count > 0 ? `${count} restart${count === 1 ? "" : "s"}` : "";
+}
+
+// A bucket may be many windows long. Its busiest one is drawn too, or a short spike would be lost in the mean.
 function drawSeries(lane, kind, { since, until, step }) {
   const values = lane.target[kind];
   const totals = kind === "cpu" ? runnableOf(lane.target) : values;
-  const top = scaleTop(totals);
+  const peaks = lane.target[kind === "cpu" ? "runnable_peak" : "wait_peak"];
+  const top = scaleTop([...totals, ...peaks]);
   const picture = lane.plot.querySelector(`.${kind}`);
   lane.row.querySelector(`.scale.${kind} .top`).textContent = top;
   picture.setAttribute("viewBox", `0 0 ${(until - since) / step} 1`);
   picture.querySelector(".recorded").setAttribute("d", outline(values, () => 1));
+  picture.querySelector(".peak").setAttribute("d", outline(peaks, (value) => value / top));
   picture.querySelector(".queued")?.setAttribute("d", outline(totals, (value) => value / top));
   picture.querySelector(".area").setAttribute("d", outline(values, (value) => value / top));
 }
 
 function drawMarkers(lane, timeline) {
   lane.markers.replaceChildren();
-  for (const incident of timeline.incidents.filter(({ target }) => target === lane.target.name)) {
-    const marker = addHtml(lane.markers, "div", { class: "marker" });
+  lane.target.restarts.forEach((count, bucket) => {
+    if (count > 0) addHtml(lane.markers, "div", { class: "restart" }).style.left = percent(((bucket + 0.5) * timeline.step) / (timeline.until - timeline.since));
+  });
+  for (const incident of [...timeline.incidents_elsewhere, ...timeline.incidents].filter(({ target }) => target === lane.target.name)) {
+    if (incident.time < timeline.since || incident.time >= timeline.until) continue;
+    const marker = addHtml(lane.markers, "div", { class: "marker", "data-kind": incident.kind });
     marker.style.left = percent(shareOfTime(timeline, incident.time));
     incidentOfMarker.set(marker, incident);
   }
@@ -69,10 +89,27 @@ function drawAxis(timeline) {
 
 function createLane(name) {
   const row = ui.lane.content.firstElementChild.cloneNode(true);
-  const [label, plot, band, cursor, markers] = ["name", "plot", "band", "cursor", "markers"].map((part) => row.querySelector(`.${part}`));
+  const parts = ["name", "remark", "plot", "band", "baseline", "cursor", "markers"];
+  const [label, remark, plot, band, baseline, cursor, markers] = parts.map((part) => row.querySelector(`.${part}`));
   label.textContent = label.title = row.dataset.target = name;
   plot.setAttribute("aria-label", `Timeline of ${name}`);
-  return { row, plot, band, cursor, markers };
+  return { row, remark, plot, band, baseline, cursor, markers };
+}
+
+// If lanes must scroll, the busiest come first. Their order goes by coarse steps of load, so that it is
+// steady, and does not change under the pointer or the focus.
+function orderTargets(timeline) {
+  const places = new Map([...ui.lanes.children].map((row, place) => [row.dataset.target, place]));
+  const isInUse = ui.lanes.matches(":hover, :focus-within");
+  const rankOf = (target) => (isInUse ? (places.get(target.name) ?? places.size) : -Math.round(Math.log2(1 + 4 * recentLoad(target, timeline))));
+  return timeline.targets.length > MOST_LANES_IN_SIGHT ? timeline.targets.toSorted((a, b) => rankOf(a) - rankOf(b)) : timeline.targets;
+}
+
+// When all have stopped, a notice says so.
+function remarkOn(target, { now, targets }) {
+  const hasEnded = hasStopped(target, now) && targets.some((other) => other.last !== null && !hasStopped(other, now));
+  const end = hasEnded && `ended ${formatTime(target.last).slice(now - target.last < 720 * MINUTE ? 11 : 5, 16)}`;
+  return [countRestarts(target.restarts), end].filter(Boolean).join(", ");
 }
 
 function arrangeLanes(targets) {
@@ -92,9 +129,10 @@ function arrangeLanes(targets) {
 function drawTimeline(timeline) {
   ui.chart.hidden = ui.hint.hidden = timeline.targets.length === 0;
   ui.chart.classList.toggle("crowded", timeline.targets.length > MOST_TALL_LANES);
-  arrangeLanes(timeline.targets);
+  arrangeLanes(orderTargets(timeline));
   for (const lane of lanes.values()) {
     lane.row.querySelector(".key.queued").hidden = lane.target.queued.every((value) => value === null);
+    say(lane.remark, remarkOn(lane.target, timeline));
     drawSeries(lane, "cpu", timeline);
     drawSeries(lane, "wait", timeline);
     drawMarkers(lane, timeline);
@@ -109,13 +147,15 @@ function revealLane({ row }) {
 }
 
 // However many lanes there are, Tab stops at one.
-function drawSelection(timeline, { target, from, to }) {
+function drawSelection(timeline, { target, from, to, baseFrom, baseTo }) {
   const stop = lanes.get(target) ?? lanes.values().next().value;
   for (const [name, lane] of lanes) {
     if (name === target && !lane.row.matches(".chosen")) revealLane(lane);
     lane.row.classList.toggle("chosen", name === target);
     lane.plot.tabIndex = lane === stop ? 0 : -1;
     lane.band.hidden = from === null || (target !== "" && name !== target);
+    lane.baseline.hidden = lane.band.hidden || baseFrom === null;
     placeRange(lane.band, timeline, from, to);
+    placeRange(lane.baseline, timeline, baseFrom, baseTo);
   }
 }

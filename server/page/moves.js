@@ -1,6 +1,7 @@
 // The ways to move the timeline and the selection, whichever control asks.
-/* global ui, SECOND, MINUTE, HOUR, shown, change, around, presentTime */
-/* exported middleTime, setSpan, pan, zoomIn, zoomOut, showEverything, toggleFollow, select, selectAndReveal, openIncident */
+/* global ui, SECOND, MINUTE, HOUR, shown, change, showSelection, around, presentTime */
+/* exported middleTime, setSpan, pan, zoomIn, zoomOut, showEverything, toggleFollow, select, selectAndReveal, openIncident,
+   toggleComparison, pickBaseline */
 
 const INCIDENT_MARGIN = 15 * SECOND;
 
@@ -42,15 +43,38 @@ function showEverything() {
 
 const toggleFollow = () => change({ span: sight().span, end: shown.view.end === null ? presentTime() : null });
 
-const select = (target, from, to) => change({ target, from, to, incident: null });
-
-function selectAndReveal(from, to) {
-  const { span, since, until } = sight();
-  const moved = from >= since && to <= until ? {} : around((from + to) / 2, Math.max(span, (to - from) * 1.1));
-  change({ from, to, incident: null, ...moved });
+function pickBaseline(picksBaseline) {
+  shown.picksBaseline = picksBaseline;
+  showSelection();
 }
 
+// The first baseline is the time just before the selection. It must not share a single moment's window.
+function toggleComparison() {
+  const { from, to, baseFrom } = shown.view;
+  const longest = Math.max(SECOND, ...shown.timeline.targets.map((target) => target.window));
+  const baseTo = Math.max(2, to - from < longest ? from - longest : from);
+  shown.picksBaseline = baseFrom === null;
+  if (baseFrom === null) change({ baseFrom: Math.max(1, baseTo - Math.max(to - from, longest)), baseTo, incident: null });
+  else change({ baseFrom: null, baseTo: null });
+}
+
+function select(target, from, to) {
+  const { picksBaseline } = shown;
+  shown.picksBaseline = false;
+  change(picksBaseline ? { baseFrom: from, baseTo: to } : { target, from, to, incident: null });
+}
+
+// The move of the timeline that brings a range into sight, if it is not.
+function reveal(from, to) {
+  const { span, since, until } = sight();
+  const isInSight = from >= since && (to <= until || (shown.view.end === null && from <= until));
+  return isInSight ? {} : around((from + to) / 2, Math.max(span, (to - from) * 1.1));
+}
+
+const selectAndReveal = (from, to) => change({ from, to, incident: null, ...reveal(from, to) });
+
 function openIncident({ target, time }) {
-  change({ target, from: time - INCIDENT_MARGIN, to: time + INCIDENT_MARGIN, incident: time });
+  const [from, to] = [time - INCIDENT_MARGIN, time + INCIDENT_MARGIN];
+  change({ target, from, to, baseFrom: null, baseTo: null, incident: time, ...reveal(time, time) });
   ui.headline.scrollIntoView({ block: "nearest" });
 }

@@ -1,5 +1,6 @@
 // Asks the server, and words the same question for a shell. URLs are relative, for proxies' sake.
-/* exported NO_ANSWER, fetchText, fetchTimeline, selectionQuery, commandLine */
+/* global formatForFile */
+/* exported NO_ANSWER, fetchText, fetchTimeline, requestsFor */
 
 const NO_ANSWER = "The server does not answer.";
 
@@ -26,18 +27,6 @@ async function fetchTimeline({ span, end }, points, signal) {
   return JSON.parse(await fetchText(`api/timeline?${new URLSearchParams({ ...range, points })}`, signal));
 }
 
-// Each parameter has the name of an option of `stacktap flamegraph`.
-function selectionQuery({ from, to, target, mode, threads, focus }) {
-  return new URLSearchParams({
-    since: stamp(from),
-    until: stamp(to),
-    ...(target && { process: target }),
-    ...(mode !== "wall" && { mode }),
-    ...(threads && { threads: 1 }),
-    ...(focus && { focus }),
-  });
-}
-
 // A control character would act on the terminal that it is pasted into, even between quotes.
 function quoteForShell(word) {
   if (/^[\w@.:/+-]+$/.test(word)) return word;
@@ -45,7 +34,47 @@ function quoteForShell(word) {
   return `'${word.replaceAll("'", "'\\''").replace(/\p{C}/gu, escape)}'`;
 }
 
-function commandLine(query) {
+// Each parameter has the name of an option.
+function commandLine(command, query) {
   const options = [...query].map(([key, value]) => (key === "threads" ? "--threads" : `--${key} ${quoteForShell(value)}`));
-  return `stacktap flamegraph DIR ${options.join(" ")} -o flamegraph.svg`;
+  return `stacktap ${command} DIR ${options.join(" ")} -o ${command}.svg`;
+}
+
+// U+FFFD stands for bytes that could not be shown.
+const exactPattern = (name) => `^${name.replace(/[.[(){*+?|^$\\]/g, "\\$&").replaceAll("\ufffd", ".{1,3}")}$`;
+
+function filtersOf({ target, mode, thread, frames, threads, focus }) {
+  return {
+    ...(target && { process: target }),
+    ...(mode !== "wall" && { mode }),
+    ...(thread && { thread: exactPattern(thread) }),
+    ...(frames !== "mixed" && { frames }),
+    ...(threads && { threads: 1 }),
+    ...(focus && { focus }),
+  };
+}
+
+// A range ends with the last window that there is, so that a later download has no more than the
+// graph. `content` changes when a window comes into the range, or is deleted from it.
+function pinRange(from, to, targets) {
+  const extents = targets.filter(({ first, last }) => last > from && first < to).map(({ first, last }) => [Math.max(first, from), Math.min(last, to)]);
+  const end = extents.length > 0 ? Math.max(...extents.map(([, last]) => last)) : to;
+  return { since: stamp(from), until: stamp(end), content: extents };
+}
+
+// All that is asked of the server for a selection. `key` differs whenever the answers would.
+function requestsFor(view, { targets }) {
+  const named = targets.filter(({ name }) => name === view.target);
+  const [own, base] = [[view.from, view.to], [view.baseFrom, view.baseTo]].map((range) => pinRange(...range, named.length > 0 ? named : targets));
+  const plain = new URLSearchParams({ since: own.since, until: own.until, ...filtersOf(view) });
+  const stem = [view.target || "all", formatForFile(view.from), "to", formatForFile(view.to).slice(-6), view.mode].join("-");
+  if (view.baseFrom === null) {
+    const profile = { url: `profile.pb.gz?${plain}&attachment=0`, fileName: `${stem}.pb.gz` };
+    const picture = { url: `flamegraph.svg?${plain}`, fileName: `${stem}.svg` };
+    return { picture, profile, command: commandLine("flamegraph", plain), key: `${plain} ${own.content}` };
+  }
+  const query = new URLSearchParams({ before: `${base.since}..${base.until}`, after: `${own.since}..${own.until}`, ...filtersOf(view) });
+  const picture = { url: `diff.svg?${query}`, fileName: `${stem}-diff.svg` };
+  const changes = { url: `diff?${query}`, fileName: `${stem}-diff.txt` };
+  return { picture, changes, command: commandLine("diff", query), key: `${query} ${own.content} ${base.content}` };
 }

@@ -1,11 +1,10 @@
-// Times as people read and type them, in the browser's zone. A time is milliseconds since 1970.
-/* exported SECOND, MINUTE, HOUR, DAY, formatTime, formatForFile, formatRange, formatZone, parseTime, ticksBetween */
+// Times as people read them, in the browser's zone. A time is milliseconds since 1970.
+/* exported SECOND, MINUTE, HOUR, DAY, formatTime, formatForFile, formatRange, formatZone, toLocal, ticksBetween */
 
 const SECOND = 1000;
 const MINUTE = 60 * SECOND;
 const HOUR = 60 * MINUTE;
 const DAY = 24 * HOUR;
-const UNITS = { ms: 1, s: SECOND, m: MINUTE, h: HOUR, d: DAY };
 const TICK_STEPS = [
   ...[SECOND, MINUTE].flatMap((unit) => [1, 2, 5, 10, 15, 30].map((count) => count * unit)),
   ...[1, 2, 3, 6, 12].map((count) => count * HOUR),
@@ -30,30 +29,6 @@ function formatZone(since, until) {
   const offsets = [...new Set([since, until].map(offsetAt))].join(", then ");
   const { timeZone } = format.resolvedOptions();
   return timeZone === "UTC" ? timeZone : `${timeZone} (${offsets})`;
-}
-
-// Date() would take 30 February, or an hour that summer time skips, for some other time.
-function exactTime(day, clock) {
-  const time = new Date(`${day}T${clock}`).getTime();
-  return time >= 0 && formatTime(time) === `${day} ${clock}` ? time : null;
-}
-
-// Gives { time, length }, where "03:12" is a minute long, or null. A time of day without a date
-// is the past one that is closest to `near`.
-function parseTime(text, near, now) {
-  const ago = /^(\d+(?:\.\d+)?) ?(ms|s|m|h|d)(?: ago)?$/.exec(text === "now" ? "0s" : text);
-  if (ago) {
-    const time = Math.round(now - ago[1] * UNITS[ago[2]]);
-    return time >= 0 ? { time, length: 1 } : null;
-  }
-  const match = /^(\d{4}-\d\d-\d\d)?(?:(?:^|[ T]+)(\d\d?:\d\d)(:\d\d)?)?$/.exec(text);
-  if (!match || text === "") return null;
-  const [, day, minute, second] = match;
-  const clock = (minute ?? "00:00").padStart(5, "0") + (second ?? ":00");
-  const days = day ? [day] : [-1, 0, 1].map((count) => formatTime(Math.min(near, now) + count * DAY).slice(0, 10));
-  const times = days.map((each) => exactTime(each, clock)).filter((time) => time !== null && (day || time <= now));
-  times.sort((a, b) => Math.abs(a - near) - Math.abs(b - near));
-  return times.length > 0 ? { time: times[0], length: second ? 1 : minute ? MINUTE : DAY } : null;
 }
 
 function tickLabel(time, step) {
