@@ -10,7 +10,8 @@ BENCH_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/bench/*.c))
 TARGET_FLAGS := -std=gnu11 -pthread -D_GNU_SOURCE $(WARNINGS) -O2 -fomit-frame-pointer
 $(BUILD)/targets/word_list $(BUILD)/targets/logger $(BUILD)/targets/crashes: TARGET_FLAGS += -g
 
-.PHONY: test test-programs test-sanitized sanitized-programs soak programs bench deps-bench browser-modules
+.PHONY: test test-programs test-sanitized sanitized-programs soak programs bench deps-bench browser-modules \
+	test-firefox bench-viewer
 
 test: test-programs
 	@scripts/run-tests $(BUILD) $(ONLY)
@@ -58,6 +59,13 @@ browser-modules: tests/browser/node_modules/.package-lock.json
 
 tests/browser/node_modules/.package-lock.json: tests/browser/package-lock.json
 	npm --prefix tests/browser ci --no-audit --no-fund
+
+test-firefox: test-programs
+	@command -v firefox-esr >/dev/null || scripts/install-packages tests/browser/packages.txt
+	@STACKTAP_BROWSER=firefox scripts/run-tests $(BUILD) $(or $(ONLY),.test.mjs)
+
+bench-viewer: $(BUILD)/stacktap browser-modules
+	@STACKTAP=$(abspath $(BUILD))/stacktap node tests/browser/bench.mjs
 
 deps-bench: deps
 	scripts/install-packages tests/bench/packages.txt

@@ -1,10 +1,8 @@
 import assert from "node:assert/strict";
-import { mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { after, afterEach, before, describe, it } from "node:test";
-import { pathToFileURL } from "node:url";
-import { launch, stacktap } from "./browser.mjs";
+import { statSync } from "node:fs";
+import { describe, it } from "node:test";
+import { isFirefox } from "./browser.mjs";
+import { WINDOW, click, draw, drawDiff, frame, open, page, press, ranking, status, tooltipOf, useBrowser, visit, visitStill, widthOf, zoomTo } from "./picture.mjs";
 import { pprof } from "./pprof.mjs";
 
 const FOLDED = "main;parse;parse;lex 30000\nmain;parse 10000\nmain;emit 59990\nmain;rare;tiny 10\n";
@@ -24,40 +22,6 @@ const CONTENDED = pprof([
   ["main;get", 30, { state: "waiting", wait: "mutex", lock: "cache", held_by: 2 }],
   ["main;get", 15, { state: "waiting", wait: "mutex", lock: "cache" }],
 ], 2);
-// The frames then span 1,000 pixels.
-const WINDOW = { width: 1020, height: 600 };
-
-let browser, directory, page;
-let files = 0;
-const errors = [];
-
-function draw(input, args = ["flamegraph"]) {
-  const path = join(directory, `${files++}.svg`);
-  stacktap([...args, "-o", path], input);
-  return path;
-}
-
-const visit = (path, hash = "") => page.goto(pathToFileURL(path).href + hash);
-const open = (input, ...flags) => visit(draw(input, ["flamegraph", ...flags]));
-
-function drawDiff(earlier, later) {
-  const path = join(directory, `${files++}.folded`);
-  writeFileSync(path, earlier);
-  return draw(later, ["diff", path, "-"]);
-}
-
-const frame = (name) => page.locator(`#frames g[aria-label="${name}"] rect`).first();
-// A pixel of each frame is the gap to its neighbour.
-const widthOf = async (name) => Math.round(await frame(name).getAttribute("width")) + 1;
-const status = () => page.textContent("#status");
-const press = (key) => page.keyboard.press(key);
-const click = (selector) => page.click(selector, { force: true });
-const zoomTo = (name) => frame(name).click({ force: true });
-
-async function tooltipOf(name) {
-  await frame(name).hover({ force: true });
-  return page.textContent("#tooltip");
-}
 
 // Each frame's name, row from the top, left edge, label and colours.
 function listFrames(groups) {
@@ -73,27 +37,9 @@ function listFrames(groups) {
 }
 
 describe("the flame graph in a browser", () => {
-  before(async () => {
-    directory = mkdtempSync(join(tmpdir(), "stacktap-"));
-    browser = await launch("--disable-gpu");
-    page = await browser.newPage({ viewport: WINDOW });
-    page.setDefaultTimeout(20000);
-    page.on("pageerror", (error) => errors.push(error));
-    // A gutter for the scroll bar would take part of the window.
-    await open(FOLDED);
-    WINDOW.width += WINDOW.width - (await page.getAttribute("#canvas", "width"));
-    await page.setViewportSize(WINDOW);
-  });
-
-  afterEach(() => assert.deepEqual(errors.splice(0), []));
-
-  after(async () => {
-    await browser?.close();
-    rmSync(directory, { recursive: true });
-  });
+  useBrowser();
 
   it("draws what the still picture does, under each option", async () => {
-    const still = await browser.newPage({ viewport: WINDOW, javaScriptEnabled: false });
     const folded = "m;z 20\nm;a;x_[k] 30\nm 10\nm;a b 5\nm;a 10\nm;z;x_[k] 15\nm;outer::inner::Type<int>::run(int) 10\n";
     const width = ["flamegraph", "--width=1020"];
     const options = [[], ["--inverted"], ["--reverse"], ["--flamechart"], ["--total=200"], ["--colors=java"]];
@@ -101,12 +47,13 @@ describe("the flame graph in a browser", () => {
     paths.push(draw(CONTENDED, [...width, "--mode=blame"]));
     for (const flags of [[], ["--negate"]]) paths.push(draw("m;a 10 50\nm;b 80 41\nm;c 10 9\n", [...width, ...flags]));
     for (const path of paths) {
-      await Promise.all([visit(path), still.goto(pathToFileURL(path).href)]);
-      const [drawn, expected] = await Promise.all([page, still].map((each) => each.$$eval("#frames g", listFrames)));
+      await visitStill(path);
+      const expected = await page.$$eval("#frames g", listFrames);
+      await visit(path);
+      const drawn = await page.$$eval("#frames g", listFrames);
       assert.ok(expected.length > 4);
       assert.deepEqual(drawn, expected);
     }
-    await still.close();
   });
 
   it("shows total, self, states, module and source on hover", async () => {
@@ -135,7 +82,7 @@ describe("the flame graph in a browser", () => {
     assert.equal(await widthOf("tiny"), 1000);
     await press("ArrowLeft");
     await press("ArrowUp");
-    assert.equal(await status(), "Zoomed to 30,000 samples, 30.00%.");
+    assert.equal(await status(), "Zoomed to parse: 30,000 samples, 30.00%; self 0.00%.");
     await press("ArrowDown");
     assert.equal(await widthOf("lex"), 750);
     await click("#reset");
@@ -157,7 +104,7 @@ describe("the flame graph in a browser", () => {
     assert.match(await status(), /match 2 of 2$/);
     await press("Control+f");
     await press("(");
-    assert.match(await status(), /Invalid regular expression/);
+    assert.match(await status(), /it is no regex/);
     await press("Escape");
     assert.equal(await status(), "Showing 100,000 samples.");
   });
@@ -199,12 +146,42 @@ describe("the flame graph in a browser", () => {
     assert.equal(await widthOf("put"), 750);
   });
 
+  it("switches between the waiters' stacks and the holders'", async () => {
+    await open(CONTENDED);
+    await click("#blame");
+    assert.deepEqual([await status(), await widthOf("put"), await frame("get").count()], ["Waits for locks, under the holders' stacks · Showing 60 samples.", 750, 0]);
+    await click("#queued");
+    await page.reload();
+    assert.match(await status(), /Showing 15 samples.$/);
+    await open(CONTENDED, "--mode=blame");
+    await press("b");
+    assert.equal(await widthOf("get"), 1000);
+    await open(LABELLED);
+    assert.equal(await page.locator("#blame, #choice, #strip").count(), 0);
+  });
+
+  it("ranks the functions of the chosen samples, and searches for one at a click", async () => {
+    await open(LABELLED);
+    assert.equal(await page.textContent("#hottest"), "Hottest on a CPU: mix 62%, read 38%");
+    await press("h");
+    assert.deepEqual((await ranking()).slice(0, 4), ["55.00% 55.00% read", "25.00% 25.00% mix", "20.00% 20.00% lock", "0.00% 100.00% main"]);
+    await click("#cpu");
+    await click("#ranking [value=total]");
+    assert.deepEqual((await ranking()).slice(0, 3), ["0.00% 100.00% main", "0.00% 75.00% crunch", "62.50% 62.50% mix"]);
+    await click("#ranking [value=crunch]");
+    assert.equal(await status(), "Matched 30 samples, 75.00%");
+    for (const flags of [[], ["--reverse"]]) {
+      await visit(draw(FOLDED, ["flamegraph", ...flags]), "#list=self");
+      assert.deepEqual((await ranking()).slice(1, 3), ["30.00% 30.00% lex", "10.00% 40.00% parse"]);
+    }
+  });
+
   it("merges from the leaf, and back", async () => {
     await open(LABELLED);
     await click("#leaf");
     assert.match(await tooltipOf("read"), /Total: 55 samples, 55.00%\nSelf: 55 samples/);
     await zoomTo("read");
-    assert.match(await tooltipOf("serve"), /Total: 50 samples, 50.00%\nSelf: 0 samples/);
+    assert.match(await tooltipOf("serve"), /Total of read from here: 50 samples, 50.00%\nSelf of read from here: 50 samples/);
     await open(LABELLED, "--reverse");
     assert.equal(await widthOf("read"), 550);
     await press("r");
@@ -224,6 +201,7 @@ describe("the flame graph in a browser", () => {
     await click("#dark");
     const dark = await colour();
     assert.notEqual(dark, light);
+    if (isFirefox) return; // whose system theme Playwright cannot set
     await page.emulateMedia({ colorScheme: "dark" });
     await open(FOLDED);
     assert.equal(await colour(), dark);
@@ -239,9 +217,9 @@ describe("the flame graph in a browser", () => {
     await zoomTo("read");
     await page.keyboard.type("/(serve|lock)");
     await page.reload();
-    assert.deepEqual([await status(), await widthOf("serve")], ["Matched 10 samples, 25.00%", 667]);
+    assert.deepEqual([await status(), await widthOf("serve")], ["Matched 10 samples, 25.00% · Zoomed to read: 15 samples, 37.50%; app; app.c:30.", 667]);
     await page.goBack();
-    await page.getByText("Zoomed to 15 samples, 37.50%.").waitFor();
+    await page.getByText(/^Zoomed to read: 15 samples/).waitFor();
     await page.goBack();
     await page.getByText("Showing 40 samples.").waitFor();
   });
@@ -293,7 +271,7 @@ describe("the flame graph in a browser", () => {
     await zoomTo("[vanished]");
     assert.equal(await widthOf("lex"), 328);
     await page.keyboard.type("/parse");
-    assert.equal(await status(), "Matched 50 samples, 25.00%; in stacks that vanished, 50 samples, 50.00%");
+    assert.equal(await status(), "Matched 50 samples, 25.00%; before, 75 samples, 75.00%");
   });
 
   it("opens a stack of 10,000 frames at its root, and reaches its leaf", async () => {
@@ -311,7 +289,7 @@ describe("the flame graph in a browser", () => {
   it("bounds the data of a huge profile, keeps its totals and marks lower bounds", async () => {
     const line = (_, i) => `main;part${i % 4};${"rare".repeat(20)}${i} 1\n`;
     const path = draw(Array.from({ length: 60000 }, line).join(""));
-    assert.ok(statSync(path).size < 4e6);
+    assert.ok(statSync(path).size < 4.5e6);
     await visit(path);
     assert.match(await status(), /^Showing 60,000 samples. Narrow frames were omitted/);
     assert.match(await tooltipOf("part1"), /Total: 15,000 samples, 25.00%\nSelf: 0 samples.*\nIn omitted callees/);

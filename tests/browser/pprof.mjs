@@ -18,7 +18,7 @@ function message(...fields) {
 
 // A sample is [stack, count, labels]. Functions are in app.c, and the nth to appear starts on line 10n.
 // A label is a text or a number. With no count, a sample can be a lock's `holder`.
-// In a stack, "a+b" is one location in which b was inlined into a.
+// In a stack, "a+b" is one location in which b was inlined into a, and "a@1" is another function called a.
 export function pprof(samples, format = 1) {
   const [strings, functions, locations] = [[""], [], []];
   const place = (list, item) => (list.includes(item) ? list.indexOf(item) : list.push(item) - 1);
@@ -38,7 +38,7 @@ export function pprof(samples, format = 1) {
     ...samples.map((each) => [2, sample(each)]),
     [3, message([1, 1], [3, 4096], [5, text("/bin/app")])],
     ...locations.map((location, i) => [4, message([1, i + 1], [2, 1], [3, i + 1], ...lines(location).reverse())]),
-    ...functions.map((name, i) => [5, message([1, i + 1], [2, text(name)], [4, text("app.c")], [5, 10 * (i + 1)])]),
+    ...functions.map((name, i) => [5, message([1, i + 1], [2, text(name.split("@")[0])], [4, text("app.c")], [5, 10 * (i + 1)])]),
     [11, type("wall", "nanoseconds")],
     [12, PERIOD],
     [13, text(`#stacktap format ${format}`)],

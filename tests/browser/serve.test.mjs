@@ -1,120 +1,17 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, symlinkSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { after, afterEach, before, describe, it } from "node:test";
-import { launch, program, stacktap } from "./browser.mjs";
-import { WINDOW, addIncident, addWindow, createStore, start, stopAll } from "./store.mjs";
-
-const MINUTE = 60_000;
-// The browser is in Berlin.
-const at = (clock) => Date.parse(`2025-03-01T${clock}+01:00`);
-const NIGHT = `#span=${20 * MINUTE}&end=${at("03:20")}`;
-const HOSTILE = "<img src=x onerror=alert(1)>'$(x)& +";
-const DUMP = "deadlock\n<script>alert(1)</script> &amp; waits for <b>oven</b>\n";
-
-let browser, directory, page, night;
-const errors = [];
-
-async function serve(store, port = 0) {
-  const { match, stop } = await start(program, ["serve", store, "--listen", `127.0.0.1:${port}`], /at (http:\S+)\n/);
-  return { url: match[1], store, stop };
-}
-
-// "shop" runs minuteN from 03:00 to 03:20, but for a gap from 03:05 to 03:08 and a spike at 03:12:10.
-function layOutNight() {
-  const store = createStore(join(directory, "night"));
-  for (let time = at("03:00"); time < at("03:20"); time += WINDOW) {
-    const minute = Math.floor((time - at("03:00")) / MINUTE);
-    if (minute < 5 || minute >= 8) addWindow(store, "shop", time, time === at("03:12:10") ? "spike" : `minute${minute}`);
-  }
-  addWindow(store, HOSTILE, at("03:10"), "lurk", 1, 1);
-  addIncident(store, "shop", at("03:12:14.250"), "deadlock", DUMP);
-  addIncident(store, HOSTILE, at("03:10:05"), "stall", "stalled\n");
-  return store;
-}
-
-async function openPage(options) {
-  const context = await browser.newContext({ viewport: { width: 1200, height: 800 }, timezoneId: "Europe/Berlin", ...options });
-  page = await context.newPage();
-  page.setDefaultTimeout(20_000);
-  page.on("pageerror", (error) => errors.push(error.message));
-  page.on("dialog", (dialog) => errors.push(dialog.message()) && dialog.dismiss());
-  page.on("console", (message) => /Content Security Policy/.test(message.text()) && errors.push(message.text()));
-}
-
-// Runs a test in a page of its own.
-const inPage = (options, test) => async () => {
-  const shared = page;
-  await openPage(options);
-  try {
-    await test();
-  } finally {
-    await page.context().close();
-    page = shared;
-  }
-};
-
-const until = (condition) => page.waitForFunction(condition, null, { polling: 10 });
-const settle = () => until(() => !globalThis.document.querySelector('[aria-busy="true"]'));
-const view = () => Object.fromEntries(new URLSearchParams(new URL(page.url()).hash.slice(1)));
-const graph = () => page.frameLocator("iframe");
-const plot = (target = "shop") => page.locator(`[data-target="${target}"] .plot`);
-const shows = (selector, text) => page.locator(selector, { hasText: text }).waitFor();
-
-async function visit(hash = NIGHT, { url } = night) {
-  await page.goto(url + hash);
-  await settle();
-}
-
-async function click(selector) {
-  await page.click(selector, { force: true });
-  await settle();
-}
-
-async function type(selector, text) {
-  await page.fill(selector, text);
-  await page.keyboard.press("Enter");
-  await settle();
-}
-
-// The functions in the graph, but for those that every window has.
-async function drawn() {
-  await settle();
-  const names = await graph().locator("#frames g[aria-label]").evaluateAll((all) => all.map((each) => each.getAttribute("aria-label")));
-  return names.filter((name) => /^(minute|spike|lurk|fresh|starve)/.test(name)).sort();
-}
-
-// In the lane of "shop", while the timeline is NIGHT.
-async function pointAt(clock) {
-  const { x, y, width, height } = await plot().boundingBox();
-  return [x + (width * (at(clock) - at("03:00"))) / (20 * MINUTE), y + height * 0.7];
-}
-
-async function drag(from, to) {
-  await page.mouse.move(...from);
-  await page.mouse.down();
-  await page.mouse.move(...to, { steps: 2 });
-  await page.mouse.up();
-}
-
-async function download(selector) {
-  const [file] = await Promise.all([page.waitForEvent("download"), page.click(selector, { force: true })]);
-  return readFileSync(await file.path());
-}
+import { describe, it } from "node:test";
+import { isFirefox, program, stacktap } from "./browser.mjs";
+import {
+  DUMP, HOSTILE, MINUTE, NIGHT, at, click, directory, download, drag, drawn, graph, inPage, night, page, plot, pointAt, serve, shows, type,
+  usePage, view, visit,
+} from "./page.mjs";
+import { WINDOW, addIncident, addWindow, createStore, start } from "./store.mjs";
 
 describe("the page of stacktap serve", () => {
-  before(async () => {
-    directory = mkdtempSync(join(tmpdir(), "stacktap-page-"));
-    [browser, night] = await Promise.all([launch(), serve(layOutNight())]);
-    await openPage();
-  });
-  after(async () => {
-    await Promise.all([browser?.close(), stopAll()]);
-    rmSync(directory, { recursive: true });
-  });
-  afterEach(() => assert.deepEqual(errors.splice(0), []));
+  usePage();
 
   it("opens on the busiest target's last minutes, in local time", async () => {
     await visit("");
@@ -333,7 +230,7 @@ describe("the page of stacktap serve", () => {
     assert.ok((await drawn()).includes("spike"));
   }));
 
-  it("fits 30 targets on a phone, and takes a finger's drag", inPage({ viewport: { width: 400, height: 800 }, hasTouch: true }, async () => {
+  it("fits 30 targets on a phone, and takes a finger's drag", { skip: isFirefox && "touches need Chromium's protocol" }, inPage({ viewport: { width: 400, height: 800 }, hasTouch: true }, async () => {
     const store = createStore(join(directory, "crowd"));
     for (let count = 0; count < 29; count++) addWindow(store, `a-target-whose-name-is-far-too-long-for-its-column-${count}`, at("03:01"), "lurk", 1);
     for (const minute of [2, 4, 9]) addWindow(store, "shop", at(`03:0${minute}`), `minute${minute}`);
@@ -349,7 +246,7 @@ describe("the page of stacktap serve", () => {
     assert.deepEqual(await drawn(), ["minute2", "minute4"]);
   }));
 
-  it("follows a store from empty, keeps its graph, and outlives the server", inPage({}, async () => {
+  it("follows a store from empty, keeps its graph, and outlives the server", { skip: isFirefox && "Playwright cannot wait under a false clock there" }, inPage({}, async () => {
     const server = await serve(createStore(join(directory, "growing")));
     const refresh = () => page.clock.fastForward(2500);
     await page.clock.install();

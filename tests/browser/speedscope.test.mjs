@@ -9,7 +9,7 @@ const PROFILE = 'main;parse;parse;lex<"\\> 300\nmain;parse 100\nmain;emit 600\n'
 const IN_ORDER = Buffer.from(readFileSync(new URL("../fixtures/format-2.pb.gz.base64", import.meta.url), "ascii"), "base64");
 
 let browser;
-before(async () => (browser = await launch("--enable-unsafe-swiftshader")));
+before(async () => (browser = await launch({ flags: ["--enable-unsafe-swiftshader"] })));
 after(() => browser.close());
 
 async function open(name, buffer) {

@@ -10,7 +10,7 @@ const LONGEST_LIFE = 600_000;
 const children = [];
 
 // Files appear whole, as the daemon's do.
-function addEntry(store, target, time, ending, content) {
+export function addEntry(store, target, time, ending, content) {
   const folder = target.replace(/[^\w-]/g, (character) => `%${character.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0")}`);
   const [day, clock] = new Date(time).toISOString().split("T");
   const path = join(store, folder, day, `${clock.replaceAll(":", "")}-${ending}`);
@@ -42,23 +42,22 @@ export function addIncident(store, target, time, kind, text) {
   addEntry(store, target, time, `${kind}.txt`, text);
 }
 
-// Gives the child, and the match once it has printed something like `pattern`.
-export function start(program, args, pattern) {
+// Gives the child, and the match once it has printed something like `pattern`. `says` waits for more.
+export async function start(program, args, pattern) {
   const child = spawn(program, args, { timeout: LONGEST_LIFE });
   const ended = new Promise((resolve) => child.on("close", resolve));
   const stop = () => (child.kill(), ended);
   children.push(stop);
   let output = "";
-  return new Promise((resolve, reject) => {
-    for (const stream of [child.stdout, child.stderr]) {
-      stream.on("data", (text) => {
-        const match = pattern.exec((output += text));
-        if (match) resolve({ pid: child.pid, match, stop });
-      });
-    }
+  const streams = [child.stdout, child.stderr].map((stream) => stream.on("data", (text) => (output += text)));
+  const says = (wanted) => new Promise((resolve, reject) => {
+    const check = () => wanted.test(output) && resolve(wanted.exec(output));
+    for (const stream of streams) stream.on("data", check);
+    check();
     child.on("error", reject);
     ended.then(() => reject(new Error(`${program} ended: ${output}`)));
   });
+  return { pid: child.pid, stdin: child.stdin, match: await says(pattern), says, stop, ended };
 }
 
 export const stopAll = () => Promise.all(children.splice(0).map((stop) => stop()));

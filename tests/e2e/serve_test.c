@@ -154,7 +154,7 @@ TEST(a_bad_request_is_told_its_fault)
         {"/flamegraph.svg?process=wob", 404, "no target named 'wob'"},
         {"/flamegraph.svg?process=99", 404, "no samples"},
         {"/flamegraph.svg?process=db&mode=wait", 404, "wait"},
-        {"/profile.pb.gz?until=@1000", 404, "choose a wider one"},
+        {"/profile.pb.gz?until=@1000", 404, "the first window starts at"},
         {"/api/timeline?points=10001", 400, "from 1 to 10000"},
         {"/api/timeline?points=0", 400, "from 1 to 10000"},
         {"/debug/pprof/profile?seconds=3601", 400, "from 1 to 3600"},
@@ -310,4 +310,44 @@ TEST(a_bad_command_line_or_a_taken_port_is_refused)
     ck_assert_int_eq(taken.status, 1);
     assert_contains(taken.err, "choose another address");
     server_stop(&server);
+}
+
+TEST(a_comparison_is_that_of_the_command_line)
+{
+    struct server server = serve_store();
+    const char *before = "..@1772334730", *after = "@1772334740..";
+    const char *query = test_format("process=web&mode=cpu&before=%s&after=%s", before, after);
+    const char *expected =
+        run_ok("stacktap diff store --process web --mode cpu --before %s --after %s --json", before,
+               after)
+            .out;
+    assert_contains(expected, "\"fate\": \"vanished\"");
+    struct reply reply = server_get(&server, test_format("/diff?%s&format=json", query), 200);
+    assert_contains(reply.headers, "Content-Type: application/json");
+    ck_assert_str_eq(reply.body, expected);
+    assert_contains(server_get(&server, test_format("/diff.svg?%s", query), 200).body,
+                    "<title>late (1500 samples, 100.00%)&#10;Before: 0 samples");
+
+    assert_contains(server_get(&server, "/diff.svg", 400).body, "give two ranges");
+    assert_contains(server_get(&server, "/diff.svg?before=2h..1h", 400).body,
+                    "after takes FROM..TO");
+    assert_contains(server_get(&server, "/diff?before=1h..2h&after=1h..", 400).body, "before must");
+    assert_contains(server_get(&server, "/diff?before=2h..&after=1h..", 400).body, "overlap");
+    assert_contains(server_get(&server, test_format("/diff?%s&thread=(", query), 400).body,
+                    "not a regex");
+}
+
+TEST(a_deadlock_is_listed_outside_the_range_and_a_restart_is_no_incident)
+{
+    make_store();
+    run_ok("touch store/web/2026-03-01/031215.000Z-restart");
+    struct server server = server_start("stacktap serve store");
+    json_t *timeline = timeline_of(&server, "points=3");
+    assert_json(timeline, "targets.1.restarts", "[0, 1, 0]");
+    assert_json(timeline, "incidents_elsewhere", "[]");
+    ck_assert_int_eq(json_array_size(dumped_at(timeline, "incidents")), 1);
+    timeline = timeline_of(&server, "since=@1772334740&points=1");
+    assert_json(timeline, "incidents", "[]");
+    assert_json(timeline, "incidents_elsewhere.0.kind", "\"deadlock\"");
+    assert_json(timeline_of(&server, "points=1"), "targets.1.runnable_peak", "[1.5]");
 }
