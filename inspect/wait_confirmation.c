@@ -15,6 +15,8 @@
 /* Time for a wake-up that is on its way to arrive. */
 #define SETTLING_TIME (10 * MILLISECOND)
 
+enum { MOST_ATTEMPTS = 12 };
+
 struct held_up_thread {
     const struct inspected_process *process;
     const struct inspected_thread *thread;
@@ -119,15 +121,9 @@ static bool wants_gil(const struct held_up_thread *waiter)
            python_waits_wants_gil(waiter->process, entry->tid);
 }
 
-void wait_confirmation_run(struct dump *dump, const struct inspected_process **processes,
-                           const struct debug_search *search)
+static void confirm(struct dump *dump, struct held_up_thread *waiters, bool is_for_verdict,
+                    const struct debug_search *search)
 {
-    SCOPED(array_free) struct held_up_thread *all = find_held_up_threads(processes);
-    SCOPED(array_free) struct held_up_thread *waiters = NULL;
-    bool is_for_verdict = is_worth_confirming(dump, all);
-    array_each(waiter, all)
-        if (is_for_verdict || waiter->thread->entry->wait.kind == WAIT_FILE_LOCK)
-            arrput(waiters, *waiter);
     struct timespec pause = duration_to_timespec(SETTLING_TIME);
     if (is_for_verdict)
         nanosleep(&pause, NULL);
@@ -147,5 +143,31 @@ void wait_confirmation_run(struct dump *dump, const struct inspected_process **p
         entry->is_unchanged =
             is_for_verdict && entry->is_unchanged &&
             (wants_gil(waiter) || thread_has_slept(entry->tid, waiter->mark.arrivals));
+    }
+}
+
+/* One waiter for each Java monitor wakes on a timer to look at it, and so may run in a deadlock
+ * too. */
+static bool has_woken_at_java_lock(const struct held_up_thread *waiters)
+{
+    array_each(waiter, waiters)
+        if (is_at_java_lock(waiter) && !waiter->thread->entry->is_unchanged)
+            return true;
+    return false;
+}
+
+void wait_confirmation_run(struct dump *dump, const struct inspected_process **processes,
+                           const struct debug_search *search)
+{
+    SCOPED(array_free) struct held_up_thread *all = find_held_up_threads(processes);
+    SCOPED(array_free) struct held_up_thread *waiters = NULL;
+    bool is_for_verdict = is_worth_confirming(dump, all);
+    array_each(waiter, all)
+        if (is_for_verdict || waiter->thread->entry->wait.kind == WAIT_FILE_LOCK)
+            arrput(waiters, *waiter);
+    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+        confirm(dump, waiters, is_for_verdict, search);
+        if (!is_for_verdict || !has_woken_at_java_lock(waiters))
+            return;
     }
 }

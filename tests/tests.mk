@@ -27,7 +27,7 @@ test-sanitized:
 	@UBSAN_OPTIONS=print_stacktrace=1:print_summary=1 $(MAKE) $(SANITIZED) test ONLY='$(or $(ONLY),_test.c)'
 
 # The files whose tests use quick_or_soak(). The multiplier gives each test half an hour.
-SOAKED := python_fuzz_test harm_test matrix_test dump_locks_test dump_futex_test dump_truth_test serve_limits_test daemon_soak_test incident_test
+SOAKED := python_fuzz_test harm_test matrix_test dump_locks_test dump_futex_test dump_truth_test java_dump_test serve_limits_test daemon_soak_test incident_test
 
 soak: test-programs
 	@STACKTAP_SOAK=1 CK_TIMEOUT_MULTIPLIER=15 scripts/run-tests $(BUILD) $(or $(ONLY),$(SOAKED))

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "tests/harness/javas.h"
 #include "tests/harness/require.h"
+#include "tests/harness/soak.h"
 
 #define LONG_NAME "sleeper with a long name: ünï 名前 😀"
 
@@ -110,6 +111,14 @@ TEST_EACH(deadlocks_equal_those_of_jstack, COUNT_OF(deadlocks))
     const char *text = run("stacktap dump --check %d", pid).out;
     ck_assert(text_starts_with(text, "DEADLOCK among 2 threads"));
     assert_contains(text, deadlocks[_i].phrase);
+}
+
+/* Its waiters wake on timers, most often at first. */
+TEST(every_dump_finds_a_deadlock_of_monitors)
+{
+    pid_t pid = java_start("", "monitors").pid;
+    for (long i = 0; i < quick_or_soak(8, 500); i++)
+        assert_deadlock(dump_of(pid, ""));
 }
 
 TEST(a_stopped_jvm_shows_its_deadlock)
