@@ -60,9 +60,12 @@ browser-modules: tests/browser/node_modules/.package-lock.json
 tests/browser/node_modules/.package-lock.json: tests/browser/package-lock.json
 	npm --prefix tests/browser ci --no-audit --no-fund
 
+# Not speedscope's, which try its reader and not our pages.
+FIREFOX_TESTS := $(filter-out %/speedscope.test.mjs,$(wildcard tests/browser/*.test.mjs))
+
 test-firefox: test-programs
 	@command -v firefox-esr >/dev/null || scripts/install-packages tests/browser/packages.txt
-	@STACKTAP_BROWSER=firefox scripts/run-tests $(BUILD) $(or $(ONLY),.test.mjs)
+	@STACKTAP_BROWSER=firefox scripts/run-tests $(BUILD) $(or $(ONLY),$(FIREFOX_TESTS))
 
 bench-viewer: $(BUILD)/stacktap browser-modules
 	@STACKTAP=$(abspath $(BUILD))/stacktap node tests/browser/bench.mjs

@@ -19,7 +19,14 @@ export async function goTo(page, url) {
 
 // A stock Firefox is driven by WebDriver BiDi, since Playwright's usual protocol needs a patched one.
 export function launch({ flags = [], downloads } = {}) {
-  const firefoxUserPrefs = downloads && { "browser.download.folderList": 2, "browser.download.dir": downloads };
+  // Its panel of downloads would take the focus.
+  const firefoxUserPrefs = downloads && {
+    "browser.download.folderList": 2,
+    "browser.download.dir": downloads,
+    "browser.download.alwaysOpenPanel": false,
+    "browser.download.panel.shown": true,
+    "focusmanager.testmode": true,
+  };
   if (isFirefox) return playwright._bidiFirefox.launch({ executablePath: find("firefox-esr"), firefoxUserPrefs });
   return playwright.chromium.launch({ executablePath: find("chromium"), args: ["--disable-quic", "--disable-background-networking", ...flags] });
 }

@@ -194,7 +194,8 @@ describe("what the page of stacktap serve tells", () => {
 
   it("names a download after its selection", async () => {
     await visit(`${MINUTE_ONE}&mode=cpu`);
-    assert.equal((await download("#profile")).name, "shop-2025-03-01-030100-to-030200-cpu.pb.gz");
+    // Firefox numbers a name that it has saved before.
+    assert.match((await download("#profile")).name, /^shop-2025-03-01-030100-to-030200-cpu(\(1\))?\.pb\.gz$/);
   });
 
   it("goes back one zoom at a time, in the same graph", async () => {
@@ -216,14 +217,18 @@ describe("what the page of stacktap serve tells", () => {
   });
 
   it("loses no click that ends typing in Focus", async () => {
+    const typeFocus = async (text) => {
+      await page.locator("#only").selectText();
+      await page.locator("#only").pressSequentially(text);
+    };
     await visit(MINUTE_ONE);
-    await page.fill("#only", "minute");
+    await typeFocus("minute");
     assert.equal(await downloadedSamples(), 12000);
     await settle();
-    await page.fill("#only", "main");
+    await typeFocus("main");
     await graph().locator('[aria-label="minute1"] rect').click({ force: true });
     await graphStatus("Zoomed to minute1: 12,000 samples, 2.00%");
-    await page.fill("#only", "rest");
+    await typeFocus("rest");
     await click("#modes [value=wait]");
     assert.deepEqual([view().focus, view().mode], ["rest", "wait"]);
   });
