@@ -93,11 +93,12 @@ function showSelection(isRefresh = false) {
   if (view.from !== null) showGraph(requestsFor(view, timeline), view.graph, isRefresh, GRAPH_LISTENER);
 }
 
-// Changes the view unasked, and so adds nothing to the history.
+// Changes the view unasked, and so adds nothing to the history. A first selection is no refresh: any
+// graph that is still there is of another range.
 function adjust(fields) {
   const view = { ...shown.view, ...fields };
   writeAddress(view, shown.isRolling, true);
-  show(view, true);
+  show(view, shown.view.from !== null);
 }
 
 function acceptTimeline(timeline) {

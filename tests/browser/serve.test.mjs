@@ -178,6 +178,16 @@ describe("the page of stacktap serve", () => {
     assert.equal(await page.inputValue("#from"), "2025-03-01 03:01:00");
   });
 
+  it("says that it is drawing when a link with no range replaces a graph", async () => {
+    await visit(`${NIGHT}&target=shop&from=${at("03:01")}&to=${at("03:02")}`);
+    let release;
+    const released = new Promise((resolve) => (release = resolve));
+    await page.route("**/flamegraph.svg*", (route) => released.then(() => route.continue()), { times: 1 });
+    await page.evaluate((hash) => (globalThis.location.hash = hash), NIGHT);
+    await shows("#outcome", "Drawing…").finally(release);
+    assert.equal((await drawn()).length, 5);
+  });
+
   it("takes a garbled link for a plain one", async () => {
     await visit(`#span=-1&end=1e99&from=${"9".repeat(30)}&to=x&mode=constructor&incident=5`);
     assert.equal((await drawn()).length, 5);
