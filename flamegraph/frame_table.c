@@ -48,7 +48,7 @@ static void write_origin(FILE *stream, const struct view *view, const struct vie
     const struct profile *profile = view->profile;
     if (frame->role != FRAME_CODE)
         return;
-    string_id path = profile->mappings[profile->locations[frame->location].mapping].path;
+    string_id path = profile->mappings[view_frame_mapping(view, frame)].path;
     xml_write_attribute(stream, "module", text_base_name(profile_string(profile, path)));
     if (frame->function == VIEW_NO_FUNCTION || !profile->functions[frame->function].file)
         return;

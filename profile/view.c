@@ -57,18 +57,13 @@ static void read_mark(struct view *view, struct view_frame *frame)
         frame->kind = CODE_JIT;
 }
 
-static uint32_t mapping_of(const struct view *view, const struct view_frame *frame)
-{
-    return frame->role == FRAME_CODE ? view->profile->locations[frame->location].mapping : 0;
-}
-
 static uint32_t add_name(struct view *view, const struct view_frame *frame)
 {
     if (!view->options.splits_namesakes || frame->role != FRAME_CODE)
         return interner_add(&view->names, frame->name, view_frame_key_size(frame));
     SCOPED(pointer_free)
     char *key = memory_format("%s%c%08" PRIx32 "%08" PRIx32, frame->name, '\0', frame->function,
-                              mapping_of(view, frame));
+                              view_frame_mapping(view, frame));
     return interner_add(&view->names, key, strlen(key) + 1 + strlen(key + strlen(key) + 1));
 }
 
@@ -83,8 +78,8 @@ static uint32_t add_frame(struct view *view, const char *name, struct view_frame
         arrput(view->frames, frame);
     }
     struct view_frame *first = &view->frames[id];
-    first->has_namesakes |=
-        first->function != frame.function || mapping_of(view, first) != mapping_of(view, &frame);
+    first->has_namesakes |= first->function != frame.function ||
+                            view_frame_mapping(view, first) != view_frame_mapping(view, &frame);
     return id;
 }
 

@@ -110,6 +110,12 @@ static inline const struct view_frame *view_frame_at(const struct view *view,
     return &view->frames[view_entry_frame(stack.entries[level])];
 }
 
+/* The empty mapping, unless the frame is code. */
+static inline uint32_t view_frame_mapping(const struct view *view, const struct view_frame *frame)
+{
+    return frame->role == FRAME_CODE ? view->profile->locations[frame->location].mapping : 0;
+}
+
 /* Where a frame's function starts, or failing that a line that was sampled in it; or 0. */
 uint32_t view_frame_line(const struct view *view, const struct view_frame *frame);
 

@@ -22,10 +22,8 @@ static uint32_t copy_frame(struct profile *profile, const struct view *view,
 {
     const struct profile *from = view->profile;
     struct profile_function function = {.name = profile_add_string(profile, frame->name)};
-    struct profile_mapping mapping = {0};
-    if (frame->role == FRAME_CODE)
-        mapping.path = copy_string(profile, view,
-                                   from->mappings[from->locations[frame->location].mapping].path);
+    struct profile_mapping mapping = {
+        .path = copy_string(profile, view, from->mappings[view_frame_mapping(view, frame)].path)};
     if (frame->role == FRAME_CODE && frame->function != VIEW_NO_FUNCTION) {
         function.file = copy_string(profile, view, from->functions[frame->function].file);
         function.start_line = view_frame_line(view, frame);

@@ -80,7 +80,7 @@ static struct table table_of(const struct printer *printer, double min)
 static char *module_of(const struct printer *printer, const struct view_frame *frame)
 {
     const struct profile *profile = printer->view->profile;
-    uint32_t mapping = frame->role == FRAME_CODE ? profile->locations[frame->location].mapping : 0;
+    uint32_t mapping = view_frame_mapping(printer->view, frame);
     return text_clean(text_base_name(profile_string(profile, profile->mappings[mapping].path)));
 }
 

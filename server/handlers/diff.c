@@ -14,6 +14,7 @@ struct sides {
     struct view *views[2];
     struct view_runs runs[2];
     char *names[2]; /* borrowed */
+    size_t damaged; /* windows, on both sides */
 };
 
 static void sides_clear(struct sides *sides)
@@ -42,6 +43,7 @@ static enum status read_sides(struct response *response, struct sides *sides, bo
         }
         arrput(sides->profiles, reading->profile);
         sides->names[side] = reading->period.text;
+        sides->damaged += reading->damaged;
     }
     if (!filter_pair(sides->profiles, words, &query->view, &response->error))
         return STATUS_NOT_FOUND;
@@ -63,8 +65,7 @@ enum status handle_diff_picture(struct response *response)
     if (status != STATUS_OK)
         return status;
     SCOPED(insights_clear) struct flamegraph_insights insights = {0};
-    size_t damaged = sides.readings[BEFORE].damaged + sides.readings[AFTER].damaged;
-    struct flamegraph_options style = reading_style(response->query, damaged, &insights);
+    struct flamegraph_options style = reading_style(response->query, sides.damaged, &insights);
     const struct profile *after = sides.readings[AFTER].profile;
     SCOPED(pointer_free)
     char *title = memory_format("Changes in %s", profile_string(after, after->command));
@@ -86,7 +87,7 @@ enum status handle_diff_table(struct response *response)
     SCOPED(comparison_clear)
     struct comparison comparison = comparison_of_runs(sides.runs[BEFORE], sides.runs[AFTER]);
     SCOPED(pointer_free)
-    char *warning = reading_warning(sides.readings[BEFORE].damaged + sides.readings[AFTER].damaged);
+    char *warning = reading_warning(sides.damaged);
     comparison.warning = warning;
     if (response->query->wants_json)
         diff_report_json(response->body, &comparison, 0);

@@ -1,5 +1,5 @@
 // Pointing at a lane by mouse, touch or keys: the read-out, and choosing a moment or a range.
-/* global ui, say, clamp, SECOND, formatTime, formatRange, lanes, incidentOfMarker, placeRange, shareOfTime,
+/* global ui, say, clamp, sumOf, SECOND, formatTime, formatRange, lanes, incidentOfMarker, placeRange, shareOfTime,
    countRestarts, describeIncident, shown, middleTime, pan, zoomIn, zoomOut, select, openIncident */
 /* exported refreshCursor */
 
@@ -32,7 +32,7 @@ function cursorRange() {
 function describeLoad({ cpu, queued, wait, runnable_peak: runnablePeaks, wait_peak: waitPeaks, restarts }, from, to) {
   const recorded = (values) => values.slice(bucketOf(from), bucketOf(to - 1) + 1).filter((value) => value !== null);
   const round = (value) => Number(value.toFixed(2));
-  const mean = (values) => recorded(values).reduce((sum, value) => sum + value, 0) / recorded(cpu).length;
+  const mean = (values) => sumOf(recorded(values)) / recorded(cpu).length;
   const known = Object.entries({ running: cpu, queued, waiting: wait }).filter(([, values]) => recorded(values).length > 0);
   const peakOf = (peaks, usual, state) => Math.max(...recorded(peaks)) > 1.2 * usual + 0.1 && `At the peak, ${round(Math.max(...recorded(peaks)))} ${state}`;
   return [

@@ -1,10 +1,11 @@
 // Finds and makes elements. Names and dumps are untrusted: they reach the page only as text nodes
 // and attribute values.
-/* exported ui, addHtml, addSvg, say, setPressed, setLink, clamp */
+/* exported ui, addHtml, addSvg, say, setPressed, setLink, clamp, sumOf */
 
 const ui = Object.fromEntries([...document.querySelectorAll("[id]")].map((element) => [element.id, element]));
 
 const clamp = (value, least, most) => Math.max(least, Math.min(value, most));
+const sumOf = (values) => values.reduce((sum, value) => sum + value, 0);
 
 function addElement(namespace, parent, tag, attributes = {}, text = "") {
   const element = parent.appendChild(document.createElementNS(namespace, tag));

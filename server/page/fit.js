@@ -1,5 +1,5 @@
 // Chooses the timeline and the selection where the URL names none.
-/* global MINUTE, HOUR, around, runnableOf, recentLoad */
+/* global MINUTE, HOUR, sumOf, around, runnableOf, recentLoad */
 /* exported fitTimeline, fitSelection */
 
 const OPENING_LENGTH = 5 * MINUTE;
@@ -15,7 +15,7 @@ function fitTimeline({ from, to }, { now, first, last }) {
 // The last five minutes in sight of the target that was busiest at the end.
 function fitSelection(view, timeline) {
   const { since, until, step, targets } = timeline;
-  const work = (target) => runnableOf(target).reduce((sum, value) => sum + value, 0);
+  const work = (target) => sumOf(runnableOf(target));
   const recorded = targets.filter(({ name, cpu }) => [name, ""].includes(view.target) && cpu.some((value) => value !== null));
   const [target] = recorded.sort((a, b) => recentLoad(b, timeline) - recentLoad(a, timeline) || work(b) - work(a));
   if (!target) return {};

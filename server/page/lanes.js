@@ -1,6 +1,6 @@
 // Draws the timeline: the axis, and for each target a lane with its CPU, queued and waiting threads, its incidents
 // and its restarts.
-/* global ui, addHtml, addSvg, say, clamp, MINUTE, formatTime, ticksBetween, hasStopped */
+/* global ui, addHtml, addSvg, say, clamp, sumOf, MINUTE, formatTime, ticksBetween, hasStopped */
 /* exported lanes, runnableOf, recentLoad, countRestarts, incidentOfMarker, drawTimeline, drawSelection, placeRange, shareOfTime */
 
 const TICK_PIXELS = 80;
@@ -40,11 +40,11 @@ const runnableOf = ({ cpu, queued }) => cpu.map((value, index) => (value === nul
 // The mean number of runnable threads in the last minute of what the timeline shows of the store.
 function recentLoad(target, { since, until, step, last }) {
   const [end, count] = [Math.ceil((Math.min(until, last) - since) / step), Math.ceil(MINUTE / step)];
-  return runnableOf(target).slice(Math.max(0, end - count), Math.max(0, end)).reduce((sum, value) => sum + value, 0) / count;
+  return sumOf(runnableOf(target).slice(Math.max(0, end - count), Math.max(0, end))) / count;
 }
 
 function countRestarts(counts) {
-  const count = counts.reduce((sum, each) => sum + each, 0);
+  const count = sumOf(counts);
   return count > 0 ? `${count} restart${count === 1 ? "" : "s"}` : "";
 }
 
