@@ -380,7 +380,8 @@ enum proxy_result proxy_call(struct proxy *proxy, proxy_function *function, stru
     }
     shared->state = CALL_REQUESTED;
     futex(shared, FUTEX_WAKE, 1, NULL);
-    if (shared->state != CALL_DONE)
+    /* It saves a sleep, but on a crowded CPU it can give a whole time slice to a third task. */
+    if (shared->state != CALL_DONE && own_urgency != URGENCY_NONE)
         sched_yield();
     enum proxy_result result = shared->state == CALL_DONE ? PROXY_DONE : await(proxy, limit);
     if (result == PROXY_DONE && fds)

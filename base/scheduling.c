@@ -26,6 +26,20 @@ bool scheduling_set(pid_t tid, struct scheduling scheduling)
     return is_set;
 }
 
+bool scheduling_hurry(void)
+{
+    enum { NICE = -10 };
+    struct scheduling usual = scheduling_get();
+    return usual.policy == SCHED_OTHER && !usual.nice &&
+           scheduling_set(0, (struct scheduling){.nice = NICE});
+}
+
+void scheduling_relax(const bool *hurries)
+{
+    if (*hurries)
+        scheduling_set(0, (struct scheduling){0});
+}
+
 void scheduling_bind(pid_t tid, int cpu)
 {
     cpu_set_t one;

@@ -23,6 +23,15 @@ struct scheduling scheduling_get(void);
 /* A `tid` of 0 is the calling thread. */
 bool scheduling_set(pid_t tid, struct scheduling scheduling);
 
+/* For a short job that a user awaits on an overloaded machine: to the end of the scope, the calling
+ * thread and those that it starts get a lower nice value, if they may and the user has set none. */
+#define HURRY_IF(condition)  \
+    SCOPED(scheduling_relax) \
+    __attribute__((unused)) bool hurries = (condition) && scheduling_hurry()
+
+bool scheduling_hurry(void);
+void scheduling_relax(const bool *hurries);
+
 /* Confines another task to one CPU, or lets it use those that our main thread may. */
 void scheduling_bind(pid_t tid, int cpu);
 void scheduling_unbind(pid_t tid);

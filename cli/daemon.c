@@ -10,6 +10,7 @@
 #include "cli/common/summary.h"
 #include "cli/options/debug_options.h"
 #include "cli/options/sampling_options.h"
+#include "cli/options/selector_options.h"
 #include "daemon/daemon.h"
 #include "target/live/lookup.h"
 #include <grp.h>
@@ -29,7 +30,8 @@ static const struct argp_option option_table[] = {
     {"dir", FIELD_KEY(request, daemon.results.directory), "DIR", 0,
      "The store, which is made if need be", 0},
     {"pid", 'p', "PID", 0, "A process to sample until it exits", 0},
-    {"user", KEY_USER, "USER", 0, "A name matches only this user's processes; may be repeated", 0},
+    {"user", KEY_USER, "USER", 0, "Match only this user's processes, but for PIDs; may be repeated",
+     0},
     {"window", KEY_WINDOW, "TIME", 0, "The time in each file (default 10s)", 0},
     {"keep", FIELD_KEY(request, daemon.results.writer.keep), "TIME", 0,
      "Delete what is older (default 7d)", 0},
@@ -66,8 +68,9 @@ static void add_target(struct daemon_options *daemon, struct argp_state *state, 
 static void check(const struct request *request, struct argp_state *state)
 {
     const struct daemon_options *daemon = &request->daemon;
-    if (!daemon->targets)
-        argp_error(state, "nothing to sample; give a PID or a process name");
+    if (!daemon->targets && !daemon->selectors)
+        argp_error(state,
+                   "nothing to sample; give a PID or a process name, or " SELECTOR_OPTIONS_NAMES);
     if (!daemon->results.directory || !*daemon->results.directory)
         argp_error(state, "nowhere to save; give --dir DIR");
     if (daemon->window < SHORTEST_WINDOW || daemon->window > HOUR)
@@ -87,7 +90,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     const struct passwd *user;
     switch (key) {
     case ARGP_KEY_INIT:
-        return CLI_SET_CHILD_INPUTS(state, &request->sampling, &request->debug);
+        return CLI_SET_CHILD_INPUTS(state, &daemon->selectors, &request->sampling, &request->debug);
     case 'p':
     case ARGP_KEY_ARG:
         add_target(daemon, state, argument);
@@ -111,6 +114,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         return 0;
     case ARGP_KEY_END:
         check(request, state);
+        selector_options_apply(state, daemon->selectors, &request->sampling.sampler);
         return 0;
     default:
         return cli_parse_field(option_table, key, argument, state);
@@ -118,8 +122,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp_child children[] = {
-    {&sampling_options_argp, 0, "Sampling:", 1},
-    {&debug_options_argp, 0, "Names:", 2},
+    {&selector_options_argp, 0, SELECTOR_OPTIONS_HEADING, 1},
+    {&sampling_options_argp, 0, "Sampling:", 2},
+    {&debug_options_argp, 0, "Names:", 3},
     {0},
 };
 
@@ -133,6 +138,7 @@ static const struct argp parser = {
            "SIGUSR1 saves the open window; SIGTERM, SIGINT and SIGHUP save it and exit.\n\n"
            "Examples:\n"
            "  stacktap daemon --dir /var/lib/stacktap nginx postgres\n"
+           "  stacktap daemon --dir /var/lib/stacktap --system\n"
            "  stacktap daemon --dir store --children --stall 30s 1234\n"
            "  stacktap flamegraph store --since 10m -o recent.svg",
     .children = children,
@@ -142,6 +148,7 @@ static void request_clear(struct request *request)
 {
     arrfree(request->daemon.targets);
     arrfree(request->daemon.users);
+    selectors_free(&request->daemon.selectors);
     debug_options_clear(&request->debug);
 }
 

@@ -1,30 +1,34 @@
 /* stacktap dump: why a process is stuck. */
 #include "base/array.h"
 #include "base/duration.h"
+#include "base/scheduling.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/common/signals.h"
+#include "cli/common/targets.h"
 #include "cli/options/debug_options.h"
 #include "cli/options/sampling_options.h"
+#include "cli/options/selector_options.h"
 #include "cli/options/view_options.h"
 #include "inspect/core_dump.h"
 #include "inspect/dump_watch.h"
+#include "report/dump/idle_processes.h"
 #include "report/dump_report.h"
 #include "sampler/naming.h"
 #include "target/core/core_file.h"
 #include "target/live/lookup.h"
 
 struct request {
-    const char **targets; /* array */
+    struct targets targets;
     struct core_request core;
-    bool all, json, full, check;
+    bool json, full, check;
     struct dump_collect_options collection; /* its duration is that of --watch */
     struct debug_search debug;
 };
 
 static void request_clear(struct request *request)
 {
-    arrfree(request->targets);
+    targets_clear(&request->targets);
     arrfree(request->collection.strings);
     debug_options_clear(&request->debug);
 }
@@ -33,7 +37,8 @@ enum { KEY_STRING = 0x400, KEY_FRAMES };
 
 static const struct argp_option options[] = {
     {"pid", 'p', "PID", 0, "A process to dump", 0},
-    {"all", FIELD_KEY(request, all), NULL, 0, "Dump every process that has the name", 0},
+    {"all", FIELD_KEY(request, targets.all), NULL, 0,
+     "Dump every process that has the name; with --system, the idle ones too", 0},
     {"json", FIELD_KEY(request, json), NULL, 0, "Write JSON", 0},
     {"args", FIELD_KEY(request, collection.arguments), NULL, 0,
      "Show functions' arguments (needs debug data)", 0},
@@ -66,22 +71,39 @@ static bool is_file(const char *argument)
 static void check_request(struct argp_state *state, const struct request *request)
 {
     const struct sampler_options *capture = &request->collection.capture;
-    const char *for_live = request->all                    ? "--all"
+    const char *for_live = request->targets.all            ? "--all"
                            : capture->duration             ? "--watch"
                            : capture->children             ? "--children"
                            : capture->kernel               ? "--kernel"
                            : capture->stop != STOP_RUNNING ? "--stop"
                                                            : NULL;
     const struct core_request *core = &request->core;
-    if (!request->targets && !core->path)
-        argp_error(state, "nothing to dump; give a PID, a process name or a core file");
-    else if (core->path && request->targets)
+    if (targets_are_empty(&request->targets) && !core->path)
+        argp_error(state, "nothing to dump; give a PID, a process name or a core file, "
+                          "or " SELECTOR_OPTIONS_NAMES);
+    else if (core->path && !targets_are_empty(&request->targets))
         argp_error(state, "%s is a file, and cannot be dumped together with processes", core->path);
     else if (core->path && for_live)
         argp_error(state, "%s is for live processes, and %s is a file", for_live, core->path);
     else if (!core->path && (core->program || core->sysroot))
         argp_error(state, "%s is for core files, and '%s' is not one",
-                   core->program ? "--exe" : "--sysroot", request->targets[0]);
+                   core->program ? "--exe" : "--sysroot",
+                   request->targets.words ? request->targets.words[0] : "a set of processes");
+}
+
+static void apply_selectors(struct argp_state *state, struct request *request)
+{
+    const struct targets *targets = &request->targets;
+    struct dump_collect_options *collection = &request->collection;
+    selector_options_apply(state, targets->selectors, &collection->capture);
+    collection->is_whole_machine = selectors_have_system(targets->selectors);
+    if (collection->is_whole_machine && (targets->words || arrlenu(targets->selectors) > 1))
+        argp_error(state, "--system takes in every process; give no other target");
+    /* What --watch sees at work may be asleep by the time of the dump. */
+    if (collection->is_whole_machine && !targets->all && !collection->capture.duration)
+        collection->screening = SCREENING_IDLE;
+    else if (targets->selectors)
+        collection->screening = SCREENING_DENIED;
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -89,11 +111,12 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     struct request *request = state->input;
     switch (key) {
     case ARGP_KEY_INIT:
-        return CLI_SET_CHILD_INPUTS(state, &request->collection.capture, &request->debug);
+        return CLI_SET_CHILD_INPUTS(state, &request->targets.selectors,
+                                    &request->collection.capture, &request->debug);
     case 'p':
     case ARGP_KEY_ARG:
         if (key == 'p' || !is_file(argument))
-            arrput(request->targets, argument);
+            arrput(request->targets.words, argument);
         else if (request->core.path)
             argp_error(state, "give one core file at a time");
         else
@@ -106,6 +129,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         return 0;
     case ARGP_KEY_END:
         check_request(state, request);
+        apply_selectors(state, request);
         return 0;
     default:
         return cli_parse_field(options, key, argument, state);
@@ -113,8 +137,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp_child children[] = {
-    {&capture_options_argp, 0, "Reading threads:", 1},
-    {&debug_options_argp, 0, "Names:", 2},
+    {&selector_options_argp, 0, SELECTOR_OPTIONS_HEADING, 1},
+    {&capture_options_argp, 0, "Reading threads:", 2},
+    {&debug_options_argp, 0, "Names:", 3},
     {0},
 };
 
@@ -130,12 +155,13 @@ static const struct argp parser = {
            "  stacktap dump 1234\n"
            "  stacktap dump 1234 --watch 5s --args\n"
            "  stacktap dump postgres --all --string debug_query_string\n"
+           "  stacktap dump --system\n"
            "  stacktap dump 1234 --check --json > dump.json\n"
            "  stacktap dump ./core.1234 --exe build/server --args",
     .children = children,
 };
 
-static struct stack_counts *sample(const struct request *request, struct error *error)
+static struct stack_counts *sample(struct request *request, struct error *error)
 {
     struct sampler_options sampling = request->collection.capture;
     sampling.never_stops_sleepers = true; /* a stop would make a blocked thread seem to have run */
@@ -144,7 +170,7 @@ static struct stack_counts *sample(const struct request *request, struct error *
         sampling.stop = STOP_RUNNING;
     SCOPED(signals_release) struct signals signals = signals_catch();
     OWNED(sampler) *sampler = sampler_create(&sampling, error);
-    if (!sampler || !sampling_add_targets(sampler, request->targets, request->all, error) ||
+    if (!sampler || !targets_add(&request->targets, sampler, sampling.children, error) ||
         !sampler_start(sampler, error))
         return NULL;
     if (cli_is_terminal(STDERR_FILENO))
@@ -154,8 +180,7 @@ static struct stack_counts *sample(const struct request *request, struct error *
     return sampler_take(sampler);
 }
 
-static struct dump *watch_and_dump(const struct request *request, const pid_t *pids,
-                                   struct error *error)
+static struct dump *watch_and_dump(struct request *request, const pid_t *pids, struct error *error)
 {
     SCOPED(array_free) pid_t *watched = lookup_family(pids, request->collection.capture.children);
     OWNED(dump_watch) *watch = dump_watch_create(watched);
@@ -170,11 +195,11 @@ static struct dump *watch_and_dump(const struct request *request, const pid_t *p
     return dump;
 }
 
-static struct dump *take_dump(const struct request *request, struct error *error)
+static struct dump *take_dump(struct request *request, struct error *error)
 {
     if (request->core.path)
         return core_dump_read(&request->core, &request->collection, error);
-    SCOPED(array_free) pid_t *pids = lookup_targets(request->targets, request->all, error);
+    SCOPED(array_free) pid_t *pids = targets_list(&request->targets, error);
     if (!pids)
         return NULL;
     return request->collection.capture.duration ? watch_and_dump(request, pids, error)
@@ -189,10 +214,13 @@ int dump_command(int argc, char **argv)
     request.collection.goroutines = true;
     argp_parse(&parser, argc, argv, 0, NULL, &request);
 
+    HURRY_IF(request.targets.selectors != NULL);
     struct error error;
     OWNED(dump) *dump = take_dump(&request, &error);
     if (!dump)
         return cli_fail(&error);
+    if (dump->is_whole_machine && !request.targets.all)
+        idle_processes_drop(dump);
     if (request.json)
         dump_report_json(stdout, dump);
     else

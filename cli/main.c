@@ -16,7 +16,7 @@ static const struct command {
 } commands[] = {
     {"record", record_command, "sample a process, or run a command and sample it"},
     {"dump", dump_command, "say why a process is stuck, and show every thread's stack"},
-    {"top", top_command, "show live which functions and threads take the time"},
+    {"top", top_command, "show live which processes, functions and threads take the time"},
     {"flamegraph", flamegraph_command, "draw saved stacks as an SVG flame graph"},
     {"convert", convert_command, "merge and filter saved profiles, and change their format"},
     {"diff", diff_command, "compare two profiles: what grew, shrank or vanished"},
@@ -36,6 +36,7 @@ static void print_help(FILE *stream)
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(stream, "  %-12s%s\n", commands[i].name, commands[i].purpose);
     fputs("\nExamples:\n"
+          "  stacktap top\n"
           "  stacktap 1234\n"
           "  stacktap dump postgres --all\n"
           "  stacktap record -o build.svg -- make -j8\n\n"

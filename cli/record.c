@@ -13,8 +13,10 @@
 #include "cli/common/outputs.h"
 #include "cli/common/signals.h"
 #include "cli/common/summary.h"
+#include "cli/common/targets.h"
 #include "cli/options/debug_options.h"
 #include "cli/options/sampling_options.h"
+#include "cli/options/selector_options.h"
 #include "cli/options/view_options.h"
 #include "flamegraph/flamegraph.h"
 #include "report/slow/diagnosis_text.h"
@@ -31,9 +33,8 @@ enum { OPTION_EVENT = 0x380 };
 enum { PROGRESS_STEP_MS = 200, CHILD_POLL_MS = 20, WARNING_STEP_MS = 1000 };
 
 struct record_options {
-    const char **targets; /* array; empty if there is a command */
-    char **command;       /* ends with NULL; or NULL */
-    bool all;
+    struct targets targets; /* empty if there is a command */
+    char **command;         /* ends with NULL; or NULL */
     struct sampling_options sampling;
     struct view_options view;
     struct outputs outputs;
@@ -42,7 +43,8 @@ struct record_options {
 
 static const struct argp_option option_table[] = {
     {"pid", 'p', "PID", 0, "The process to sample", 0},
-    {"all", FIELD_KEY(record_options, all), NULL, 0, "Sample every process that has the name", 0},
+    {"all", FIELD_KEY(record_options, targets.all), NULL, 0,
+     "Sample every process that has the name", 0},
     {"duration", 'd', "TIME", 0, "Stop after TIME, such as 500ms, 30s or 5m", 0},
     {"event", OPTION_EVENT, "WHAT", 0,
      "What to sample: time (default), or faults, to see where memory is first touched (needs perf "
@@ -58,6 +60,7 @@ static const char help[] =
     "Examples:\n"
     "  stacktap record 1234 -d 30s -o slow.svg\n"
     "  stacktap record nginx --all --mode cpu -d 1m\n"
+    "  stacktap record --system --mode cpu -d 30s\n"
     "  stacktap record -o build.svg -- make -j8\n"
     "  stacktap record 1234 -d 5 --threads -o - | grep flush";
 
@@ -82,15 +85,15 @@ static error_t parse(int key, char *argument, struct argp_state *state)
     struct record_options *record = state->input;
     switch (key) {
     case ARGP_KEY_INIT:
-        return CLI_SET_CHILD_INPUTS(state, &record->outputs, &record->sampling, &record->view,
-                                    &record->debug);
+        return CLI_SET_CHILD_INPUTS(state, &record->targets.selectors, &record->outputs,
+                                    &record->sampling, &record->view, &record->debug);
     case 'p':
         if (!lookup_is_pid(argument))
             argp_error(state, "-p takes a PID, not '%s'; a name needs no option", argument);
-        arrput(record->targets, argument);
+        arrput(record->targets.words, argument);
         return 0;
     case ARGP_KEY_ARG:
-        arrput(record->targets, argument);
+        arrput(record->targets.words, argument);
         return 0;
     case 'd':
         record->sampling.sampler.duration = cli_duration(state, "--duration", argument);
@@ -101,10 +104,12 @@ static error_t parse(int key, char *argument, struct argp_state *state)
     case ARGP_KEY_END:
         if (record->sampling.sampler.event == EVENT_FAULTS)
             prepare_for_faults(state, record);
-        if (record->command && record->targets)
+        if (record->command && !targets_are_empty(&record->targets))
             argp_error(state, "give either a target or '-- COMMAND', not both");
-        if (record->command ? !record->command[0] : !record->targets)
-            argp_error(state, "nothing to sample; give a PID, a process name or '-- COMMAND'");
+        if (record->command ? !record->command[0] : targets_are_empty(&record->targets))
+            argp_error(state, "nothing to sample; give a PID, a process name or '-- COMMAND', "
+                              "or " SELECTOR_OPTIONS_NAMES);
+        selector_options_apply(state, record->targets.selectors, &record->sampling.sampler);
         return 0;
     default:
         return cli_parse_field(option_table, key, argument, state);
@@ -125,10 +130,11 @@ static struct record_options record_options_parse(int argc, char **argv, int64_t
     record.sampling.sampler.duration = record.command ? 0 : target_duration;
 
     static const struct argp_child children[] = {
-        {&outputs_argp, 0, "Output:", 1},
-        {&sampling_options_argp, 0, "Sampling:", 2},
-        {&view_options_argp, 0, "View:", 3},
-        {&debug_options_argp, 0, "Names:", 4},
+        {&selector_options_argp, 0, SELECTOR_OPTIONS_HEADING, 1},
+        {&outputs_argp, 0, "Output:", 2},
+        {&sampling_options_argp, 0, "Sampling:", 3},
+        {&view_options_argp, 0, "View:", 4},
+        {&debug_options_argp, 0, "Names:", 5},
         {0},
     };
     static const struct argp parser = {
@@ -147,7 +153,7 @@ struct recording {
     struct launch launch;
     struct signals signals;
     struct sampler *sampler;
-    pid_t pid;     /* of the first target */
+    pid_t pid;     /* of the first target; 0 with selectors */
     pid_t *pids;   /* array, sorted: of all the targets, without descendants */
     char *command; /* its command line */
     struct flamegraph_options style;
@@ -159,7 +165,7 @@ static void recording_clear(struct recording *recording)
 {
     launch_cancel(&recording->launch);
     sampler_release(&recording->sampler);
-    arrfree(recording->options.targets);
+    targets_clear(&recording->options.targets);
     outputs_clear(&recording->options.outputs);
     debug_options_clear(&recording->options.debug);
     free(recording->command);
@@ -178,7 +184,8 @@ static char *make_stem(const char *name, pid_t pid)
     struct tm parts;
     time_t now = time(NULL);
     strftime(time_text, sizeof time_text, "%Y%m%d-%H%M%S", localtime_r(&now, &parts));
-    char *stem = memory_format("%.64s-%d-%s", *name ? name : "process", pid, time_text);
+    char *stem = pid ? memory_format("%.64s-%d-%s", *name ? name : "process", pid, time_text)
+                     : memory_format("%.64s-%s", name, time_text);
     /* The target controls its name, so keep it from making a path, an option or a hidden file. */
     for (char *letter = stem; *letter; letter++)
         if (!isalnum((unsigned char)*letter) && (letter == stem || !strchr("-.+", *letter)))
@@ -198,6 +205,14 @@ static void describe_target(struct recording *recording)
         }
         return;
     }
+    const struct targets *targets = &recording->options.targets;
+    if (targets->selectors) {
+        SCOPED(pointer_free) char *name = selector_name(targets->selectors);
+        recording->stem = make_stem(name, 0);
+        recording->command = targets_describe(targets);
+        return;
+    }
+    recording->pid = targets->first;
     SCOPED(fd_close) int process = proc_open(recording->pid);
     struct proc_stat stat = {0};
     proc_read_stat(process, "stat", &stat);
@@ -232,12 +247,9 @@ static bool prepare(struct recording *recording, struct error *error)
     recording->sampler = sampler_create(&options->sampling.sampler, error);
     if (!recording->sampler)
         return false;
-    if (!options->command)
-        recording->pid =
-            sampling_add_targets(recording->sampler, options->targets, options->all, error);
-    else if (!sampler_add(recording->sampler, recording->pid, &cli_warner, error))
-        return false;
-    if (!recording->pid)
+    if (options->command ? !sampler_add(recording->sampler, recording->pid, &cli_warner, error)
+                         : !targets_add(&options->targets, recording->sampler,
+                                        options->sampling.sampler.children, error))
         return false;
     recording->pids = sampler_group(recording->sampler, 0);
     describe_target(recording);
@@ -257,12 +269,17 @@ static void announce(const struct recording *recording, int64_t processes)
     SCOPED(pointer_free) char *start = memory_format("%.60s", recording->command);
     SCOPED(pointer_free) char *command = text_clean_command(start);
     SCOPED(pointer_free)
-    char *others = processes > 1 ? memory_format(" and %" PRId64 " more", processes - 1)
-                                 : memory_copy_text("");
-    fprintf(stderr, "Sampling %d (%s)%s at %g Hz %s%s; Ctrl-C stops and keeps the samples\n",
-            recording->pid, command, others, options->rate,
-            options->duration ? "for " : "until it exits",
-            options->duration ? duration_show(options->duration).text : "");
+    char *who = recording->pid ? memory_format("%d (%s)", recording->pid, command)
+                               : memory_format("%s (%" PRId64 " process%s)", command, processes,
+                                               processes == 1 ? "" : "es");
+    if (recording->pid && processes > 1)
+        memory_append(&who, " and %" PRId64 " more", processes - 1);
+    if (options->duration)
+        memory_append(&who, " at %g Hz for %s", options->rate,
+                      duration_show(options->duration).text);
+    else
+        memory_append(&who, " at %g Hz%s", options->rate, recording->pid ? " until it exits" : "");
+    fprintf(stderr, "Sampling %s; Ctrl-C stops and keeps the samples\n", who);
 }
 
 static void show_progress(const struct recording *recording, int64_t elapsed)
@@ -288,12 +305,23 @@ static void warn_over_progress(void *shows_progress, const char *message)
     warner_say(&cli_warner, "%s", message);
 }
 
+static bool follow_targets(struct recording *recording, struct error *error)
+{
+    if (!targets_search(&recording->options.targets))
+        return true;
+    sampler_pause(recording->sampler);
+    targets_update(&recording->options.targets, recording->sampler);
+    return sampler_start(recording->sampler, error);
+}
+
 static void await_end(struct recording *recording)
 {
     pid_t child = recording->launch.pid;
     /* A command's own output would be garbled by a line that redraws itself. */
     bool shows_progress = cli_is_terminal(STDERR_FILENO) && !child;
-    int timeout = child ? CHILD_POLL_MS : shows_progress ? PROGRESS_STEP_MS : WARNING_STEP_MS;
+    int timeout = child                               ? CHILD_POLL_MS
+                  : shows_progress || !recording->pid ? PROGRESS_STEP_MS
+                                                      : WARNING_STEP_MS;
     struct pollfd fds[] = {{sampler_finished_fd(recording->sampler), POLLIN, 0},
                            {recording->signals.fd, POLLIN, 0}};
     for (int64_t start = clock_now();;) {
@@ -308,6 +336,10 @@ static void await_end(struct recording *recording)
         if (fds[0].revents || (signal_number && signal_number != SIGTSTP) ||
             (child && has_exited(child)))
             break;
+        if (!follow_targets(recording, &error)) {
+            warner_say(&cli_warner, "%s", error.message);
+            break;
+        }
         if (cli_has_room(STDERR_FILENO))
             blockage_warn(&(struct warner){warn_over_progress, &shows_progress});
         if (shows_progress && can_print())
@@ -406,6 +438,7 @@ static bool save(struct recording *recording)
             outputs_save_elsewhere(view, recording->stem);
     }
     summary_print(&recording->summary, view);
+    targets_finish(&options->targets);
     if (!recording->summary.samples && profile->event == EVENT_TIME)
         warner_say(&cli_warner, "the run ended before the first sample; try a higher --rate");
     return wrote_all && is_filtered;

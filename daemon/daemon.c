@@ -63,8 +63,11 @@ struct daemon *daemon_create(const struct daemon_options *options, struct error 
 {
     OWNED(daemon) *daemon = NEW(struct daemon);
     *daemon = (struct daemon){.options = *options, .log = options->results.log, .is_paused = true};
-    daemon->set = target_set_create(options->targets, options->users, options->sampler.children,
-                                    daemon->log, options->results.warner, error);
+    daemon->set =
+        target_set_create(&(struct target_set_options){options->targets, options->selectors,
+                                                       options->users, options->sampler.children,
+                                                       daemon->log, options->results.warner},
+                          error);
     daemon->sampler = daemon->set ? create_sampler(daemon, error) : NULL;
     if (!daemon->sampler || !target_set_add_pids(daemon->set, daemon->sampler, error))
         return NULL;
@@ -73,7 +76,8 @@ struct daemon *daemon_create(const struct daemon_options *options, struct error 
         return NULL;
     daemon->monitor = incident_monitor_create(&(struct incident_monitor_options){
         .stall = options->stall,
-        .dump = {options->sampler.stop, options->sampler.kernel, options->results.search},
+        .dump = {options->sampler.stop, options->sampler.kernel, options->results.search,
+                 options->sampler.spares_init},
         .warner = options->results.warner,
         .save = save_incident,
         .context = daemon,

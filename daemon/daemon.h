@@ -5,12 +5,14 @@
 #pragma once
 
 #include "daemon/result_writer.h"
+#include "target/live/selector.h"
 
 /* All that it points to must outlive the daemon. */
 struct daemon_options {
-    const char **targets; /* array, of names and PIDs */
-    uid_t *users;         /* array: a name matches only their processes; NULL for anyone's */
-    int64_t window;       /* whole milliseconds */
+    const char **targets;       /* array, of names and PIDs */
+    struct selector *selectors; /* array */
+    uid_t *users;               /* array: only their processes match; NULL for anyone's */
+    int64_t window;             /* whole milliseconds */
     struct sampler_options sampler;
     struct result_writer_options results;
     int64_t stall; /* a wait for a lock that lasts this long is an incident; 0 for none */

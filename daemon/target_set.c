@@ -5,34 +5,26 @@
 
 #include "base/array.h"
 #include "daemon/log_rate_limit.h"
-#include "daemon/process_scanner.h"
 #include "report/fatal_signal_text.h"
-#include "sampler/admission.h"
+#include "sampler/follower.h"
 #include "target/live/lookup.h"
-
-/* A process that was refused is tried again, silently, at one search in this many. */
-enum { RETRY_SEARCHES = 10 };
 
 /* A dump may be ready only after a watchdog has killed its process. */
 enum { REMEMBERED_EXITS = 256 };
 
 struct target {
     char *name;
-    pid_t *given;               /* array: by PID, and sampled whatever they are called now */
-    pid_t *sampled;             /* array, sorted, descendants too */
-    struct admission admission; /* of one search's matches */
+    pid_t *given;   /* array: by PID, and sampled whatever they are called now */
+    pid_t *sampled; /* array, sorted, descendants too */
     bool has_run, has_restarted;
     struct log_rate_limit changes, warnings, crashes, kills;
 };
 
 struct target_set {
-    struct target *targets;         /* array */
-    struct process_scanner scanner; /* has the names of those that are followed */
-    bool follows_names, with_children;
-    struct process_match *matched; /* array, by PID: the matches that were last applied */
-    pid_t *refused;                /* array, sorted */
+    struct target *targets;   /* array */
+    struct follower follower; /* has a selector for each */
+    bool follows_any;
     const struct warner *log, *warner;
-    unsigned long rounds;
     struct process_match exited[REMEMBERED_EXITS]; /* a ring */
     size_t exit_count;
 };
@@ -46,8 +38,27 @@ static size_t add_target(struct target_set *set, const char *name)
         if (strcmp(set->targets[i].name, name) == 0)
             return i;
     arrput(set->targets, (struct target){.name = memory_copy_text(name)});
-    arrput(set->scanner.names, NULL);
+    arrput(set->follower.scanner.selectors, (struct selector){0});
     return arrlenu(set->targets) - 1;
+}
+
+static const struct selector *selector_of(const struct target_set *set, size_t target)
+{
+    return &set->follower.scanner.selectors[target];
+}
+
+static bool add_selector(struct target_set *set, const struct selector *selector,
+                         struct error *error)
+{
+    SCOPED(pointer_free) char *name = selector_name(selector);
+    size_t target = add_target(set, name);
+    struct selector *own = &set->follower.scanner.selectors[target];
+    if (own->kind && (own->kind != selector->kind || strcmp(own->text, selector->text) != 0))
+        return error_set(error, "two targets would be saved as %s; give each its own daemon", name);
+    if (!own->kind)
+        *own = selector_copy(selector);
+    set->follows_any = true;
+    return true;
 }
 
 static bool add_pid(struct target_set *set, const char *word, struct error *error)
@@ -59,33 +70,38 @@ static bool add_pid(struct target_set *set, const char *word, struct error *erro
     if (!proc_peek_stat(*pids, &stat))
         return error_set(error, "process %d has exited", *pids);
     const char *name = *stat.name ? stat.name : word;
-    array_each(followed, set->scanner.names)
-        if (*followed && lookup_is_called(*pids, *followed))
-            name = *followed;
+    array_each(followed, set->follower.scanner.selectors)
+        if (followed->kind == SELECT_NAME && lookup_is_called(*pids, followed->text))
+            name = followed->text;
     size_t target = add_target(set, name);
     arrput(set->targets[target].given, *pids);
     array_sort(set->targets[target].given, proc_compare_ids);
+    arrput(set->follower.given, *pids);
+    array_sort(set->follower.given, proc_compare_ids);
     return true;
 }
 
-struct target_set *target_set_create(const char **words, const uid_t *users, bool with_children,
-                                     const struct warner *log, const struct warner *warner,
-                                     struct error *error)
+struct target_set *target_set_create(const struct target_set_options *options, struct error *error)
 {
     OWNED(target_set) *set = NEW(struct target_set);
     *set = (struct target_set){
-        .scanner.users = users, .with_children = with_children, .log = log, .warner = warner};
-    array_each(word, words) {
-        if (lookup_is_pid(*word))
-            continue;
-        size_t target = add_target(set, *word);
-        set->scanner.names[target] = set->targets[target].name;
-        set->follows_names = true;
+        .follower = {.scanner.users = options->users, .with_children = options->with_children},
+        .log = options->log,
+        .warner = options->warner};
+    array_each(word, options->words) {
+        struct selector name = {.kind = SELECT_NAME, .text = (char *)*word};
+        if (!lookup_is_pid(*word) && !add_selector(set, &name, error))
+            return NULL;
     }
-    array_each(word, words)
+    array_each(selector, options->selectors)
+        if (!add_selector(set, selector, error))
+            return NULL;
+    array_each(word, options->words)
         if (lookup_is_pid(*word) && !add_pid(set, *word, error))
             return NULL;
-    return TAKE(set);
+    if (options->selectors)
+        target_set_search(set);
+    return process_scanner_check(&set->follower.scanner, false, error) ? TAKE(set) : NULL;
 }
 
 void target_set_destroy(struct target_set *set)
@@ -96,10 +112,7 @@ void target_set_destroy(struct target_set *set)
         arrfree(target->sampled);
     }
     arrfree(set->targets);
-    arrfree(set->scanner.names);
-    process_scanner_clear(&set->scanner);
-    arrfree(set->matched);
-    arrfree(set->refused);
+    follower_clear(&set->follower);
     free(set);
 }
 
@@ -115,6 +128,7 @@ const char *target_set_name(const struct target_set *set, size_t target)
 
 bool target_set_add_pids(struct target_set *set, struct sampler *sampler, struct error *error)
 {
+    follower_prepare(&set->follower, sampler);
     for (size_t i = 0; i < arrlenu(set->targets); i++)
         array_each(pid, set->targets[i].given)
             if (!sampler_add_to_group(sampler, i, *pid, set->warner, error))
@@ -124,26 +138,8 @@ bool target_set_add_pids(struct target_set *set, struct sampler *sampler, struct
 
 void target_set_search(struct target_set *set)
 {
-    if (set->follows_names)
-        process_scanner_scan(&set->scanner);
-}
-
-/* Which processes are sampled for each target now: an array of sorted arrays. */
-static pid_t **list_groups(const struct target_set *set, const struct sampler *sampler)
-{
-    pid_t **groups = NULL;
-    for (size_t i = 0; i < arrlenu(set->targets); i++)
-        arrput(groups, sampler_group(sampler, i));
-    return groups;
-}
-
-/* -1 if it is in none. */
-static ptrdiff_t group_of(pid_t **groups, pid_t pid)
-{
-    array_each(group, groups)
-        if (FIND(*group, pid))
-            return group - groups;
-    return -1;
+    if (set->follows_any)
+        process_scanner_scan(&set->follower.scanner);
 }
 
 /* The kernel may reuse the PID of a process that has exited. */
@@ -152,34 +148,6 @@ static void forget_ended_pids(struct target *target, pid_t *sampled)
     for (size_t i = arrlenu(target->given); i-- > 0;)
         if (!FIND(sampled, target->given[i]))
             arrdel(target->given, i);
-}
-
-static bool is_given(const struct target_set *set, pid_t pid)
-{
-    array_each(target, set->targets)
-        if (FIND(target->given, pid))
-            return true;
-    return false;
-}
-
-/* A process that has changed its name stays only as a descendant of a sampled one. */
-static void drop_renamed(struct target_set *set, struct sampler *sampler, pid_t **groups)
-{
-    array_each(old, set->matched) {
-        if (FIND(set->scanner.matches, old->pid) || is_given(set, old->pid) ||
-            !FIND(groups[old->name], old->pid))
-            continue;
-        struct proc_stat stat;
-        bool is_alive = proc_peek_stat(old->pid, &stat);
-        ptrdiff_t parent_target =
-            is_alive && set->with_children ? group_of(groups, stat.parent) : -1;
-        if (parent_target == (ptrdiff_t)old->name)
-            continue;
-        sampler_remove(sampler, old->pid);
-        struct error ignored;
-        if (parent_target >= 0)
-            sampler_add_to_group(sampler, (size_t)parent_target, old->pid, NULL, &ignored);
-    }
 }
 
 struct target_warner {
@@ -194,55 +162,16 @@ static void warn_about_target(void *context, const char *message)
                        target_warner->target->name, message);
 }
 
-static bool is_exiting(pid_t pid)
+static void follow(struct target_set *set, struct sampler *sampler)
 {
-    struct proc_stat stat;
-    return !proc_peek_stat(pid, &stat) || (stat.is_exiting && stat.threads <= 1);
-}
-
-/* False if it is there but cannot be sampled. */
-static bool start_sampling(struct target_set *set, struct sampler *sampler,
-                           struct process_match match)
-{
-    bool was_refused = FIND(set->refused, match.pid);
-    if (was_refused && set->rounds % RETRY_SEARCHES)
-        return false;
-    struct admission *admission = &set->targets[match.name].admission;
-    struct error error;
-    if (admission_add(admission, sampler, match.name, match.pid, &error) || is_exiting(match.pid))
-        return true;
-    if (!was_refused)
-        admission_leave_out(admission, match.pid, &error);
-    return false;
-}
-
-/* A process's own name counts for more than its ancestry. */
-static void add_matches(struct target_set *set, struct sampler *sampler, pid_t **groups)
-{
-    pid_t *refused = NULL;
-    array_clear(set->matched);
-    array_each(match, set->scanner.matches) {
-        arrput(set->matched, *match);
-        if (FIND(groups[match->name], match->pid) || is_given(set, match->pid))
-            continue;
-        sampler_remove(sampler, match->pid);
-        if (!start_sampling(set, sampler, *match))
-            arrput(refused, match->pid);
-    }
-    arrfree(set->refused);
-    set->refused = refused;
+    SCOPED(pointer_free)
+    struct admission *admissions = memory_allocate(arrlenu(set->targets), sizeof *admissions);
+    follower_apply(&set->follower, sampler, admissions);
     array_each(target, set->targets) {
         struct target_warner target_warner = {target, set->warner};
-        admission_finish(&target->admission, &(struct warner){warn_about_target, &target_warner});
+        admission_finish(&admissions[target - set->targets],
+                         &(struct warner){warn_about_target, &target_warner});
     }
-}
-
-static bool is_refused(const struct target_set *set, size_t target)
-{
-    array_each(match, set->matched)
-        if (match->name == target && FIND(set->refused, match->pid))
-            return true;
-    return false;
 }
 
 static bool has_survivor(const struct target *target, pid_t *now)
@@ -260,7 +189,7 @@ static void log_change(struct target_set *set, size_t index, pid_t *now)
     if (has_survivor(target, now))
         return;
     size_t count = arrlenu(now);
-    bool is_followed = set->scanner.names[index];
+    const struct selector *selector = selector_of(set, index);
     if (count == 1)
         log_rate_limit_say(&target->changes, set->log, "%s: sampling process %d", target->name,
                            *now);
@@ -269,10 +198,11 @@ static void log_change(struct target_set *set, size_t index, pid_t *now)
                            target->name, *now, count - 1);
     else if (target->sampled)
         log_rate_limit_say(&target->changes, set->log, "%s: ended%s", target->name,
-                           is_followed ? "; waiting for it to start again" : "");
-    else if (!set->rounds && !is_refused(set, index))
-        warner_say(set->log, "%s: no process%s has this name; waiting for one", target->name,
-                   set->scanner.users ? " of the given users" : "");
+                           selector->kind ? "; waiting for it to start again" : "");
+    else if (set->follower.rounds == 1 && !follower_is_refused(&set->follower, index))
+        warner_say(set->log, "%s: no process%s %s; waiting for one", target->name,
+                   set->follower.scanner.users ? " of the given users" : "",
+                   selector_is_wide(selector) ? "matches" : "has this name");
 }
 
 static void note_restart(struct target *target, pid_t *now)
@@ -328,21 +258,17 @@ static void log_killed(struct target_set *set, struct sampler *sampler)
 
 void target_set_apply(struct target_set *set, struct sampler *sampler)
 {
-    SCOPED(array_free_arrays) pid_t **groups = list_groups(set, sampler);
-    drop_renamed(set, sampler, groups);
     log_killed(set, sampler);
-    for (size_t i = 0; i < arrlenu(groups); i++)
-        forget_ended_pids(&set->targets[i], groups[i]);
-    add_matches(set, sampler, groups);
+    follow(set, sampler);
     for (size_t i = 0; i < arrlenu(set->targets); i++) {
         pid_t *now = sampler_group(sampler, i);
+        forget_ended_pids(&set->targets[i], now);
         log_change(set, i, now);
         note_restart(&set->targets[i], now);
         note_exits(set, i, now);
         arrfree(set->targets[i].sampled);
         set->targets[i].sampled = now;
     }
-    set->rounds++;
 }
 
 const char *target_set_name_of(const struct target_set *set, pid_t pid)
@@ -353,7 +279,7 @@ const char *target_set_name_of(const struct target_set *set, pid_t pid)
     for (size_t back = 1; back <= REMEMBERED_EXITS && back <= set->exit_count; back++) {
         struct process_match last = set->exited[(set->exit_count - back) % REMEMBERED_EXITS];
         if (last.pid == pid)
-            return set->targets[last.name].name;
+            return set->targets[last.selector].name;
     }
     return NULL;
 }
@@ -363,5 +289,5 @@ bool target_set_is_over(const struct target_set *set)
     array_each(target, set->targets)
         if (target->sampled)
             return false;
-    return !set->follows_names;
+    return !set->follows_any;
 }

@@ -65,7 +65,7 @@ static void write_frame(const struct picture *picture, uint32_t id)
     const struct view_frame *frame = &picture->view->frames[id];
     fputs("<frame", stream);
     paint_write_attributes(picture, id);
-    if (frame->role == FRAME_THREAD)
+    if (frame->role == FRAME_GROUP)
         fputs(" isThread=\"1\"", stream);
     if (frame->role == FRAME_CODE)
         write_label(stream, frame->name);

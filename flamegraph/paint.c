@@ -109,7 +109,7 @@ void paint_write_style(FILE *stream)
 
 enum paint_kind paint_kind(const struct picture *picture, uint32_t frame)
 {
-    if (frame == PAINT_ROOT || picture->view->frames[frame].role == FRAME_THREAD)
+    if (frame == PAINT_ROOT || picture->view->frames[frame].role == FRAME_GROUP)
         return PAINT_GROUP;
     const struct view_frame *code = &picture->view->frames[frame];
     if (strcmp(code->name, VIEW_TRUNCATED_NAME) == 0 ||

@@ -7,6 +7,7 @@
 #include "inspect/global_string.h"
 #include "inspect/goroutine_dump.h"
 #include "inspect/language_frames.h"
+#include "inspect/screening.h"
 #include "inspect/wait_confirmation.h"
 #include "inspect/wait_graph.h"
 #include "inspect/wait_lengths.h"
@@ -25,9 +26,31 @@ static bool is_new(const struct collection *collection, pid_t pid)
     return pid != getpid() && !dump_find_process(collection->dump, pid);
 }
 
+static bool add_screened(struct collection *collection, const pid_t *pids, struct error *error)
+{
+    struct dump *dump = collection->dump;
+    SCOPED(array_free)
+    pid_t *chosen = screening_choose(dump, pids, collection->options->screening == SCREENING_IDLE);
+    if (dump->is_whole_machine)
+        screening_add_kernel_threads(dump);
+    array_each(pid, chosen)
+        if (is_new(collection, *pid))
+            thread_snapshot_add(collection->snapshots, *pid, true, error);
+    if (dump->left_out.denied > 1)
+        error_format(error, "none of the %zu processes can be read. For one, %s",
+                     dump->left_out.denied, dump->left_out.denial);
+    else
+        error_format(error, "%s", dump->left_out.denial ?: "every process has exited");
+    return chosen || dump->left_out.idle;
+}
+
 static bool add_targets(struct collection *collection, const pid_t *targets, struct error *error)
 {
-    SCOPED(array_free) pid_t *pids = lookup_family(targets, collection->options->capture.children);
+    const struct dump_collect_options *options = collection->options;
+    SCOPED(array_free)
+    pid_t *pids = lookup_family(targets, options->capture.children && !options->is_whole_machine);
+    if (options->screening)
+        return add_screened(collection, pids, error);
     bool has_any = false;
     error_format(error, "process %d is stacktap itself; dump it from a second one", getpid());
     array_each(pid, pids)
@@ -155,8 +178,11 @@ struct dump *dump_collect(const pid_t *targets, const struct dump_collect_option
 {
     OWNED(dump) *dump = dump_create();
     dump->time = clock_read(CLOCK_REALTIME);
+    dump->is_whole_machine = options->is_whole_machine;
     struct reader_options reading = {.stop = options->capture.stop,
-                                     .kernel = options->capture.kernel};
+                                     .kernel = options->capture.kernel,
+                                     .prefers_perf = options->capture.prefers_perf,
+                                     .spares_init = options->capture.spares_init};
     OWNED(thread_snapshot) *snapshots =
         thread_snapshot_create(dump, reading, options->concurrent_sampler, options->search, error);
     struct collection collection = {options, dump, snapshots};

@@ -11,9 +11,18 @@
 /* Waits are followed into no more processes than this. */
 enum { DUMP_MOST_FOLLOWED = 64 };
 
+/* What to do about targets that may not be read, or that are plainly idle. */
+enum dump_screening {
+    SCREENING_NONE,   /* each has an entry */
+    SCREENING_DENIED, /* the first are only counted */
+    SCREENING_IDLE,   /* both are */
+};
+
 struct dump_collect_options {
-    struct sampler_options capture; /* only `stop`, `children` and `kernel` */
+    struct sampler_options capture; /* only `children`, and those that a reader has too */
     enum concurrent_sampler concurrent_sampler;
+    enum dump_screening screening;
+    bool is_whole_machine;
     bool arguments, goroutines;
     enum frames_choice frames;
     const char **strings; /* array: the symbols of global strings to read */

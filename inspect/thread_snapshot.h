@@ -15,7 +15,7 @@ enum concurrent_sampler {
 
 struct thread_snapshot;
 
-/* Only `stop` and `kernel` are used of the options. `dump` and `search` must outlive it. */
+/* The options need no callback and no period. `dump` and `search` must outlive it. */
 struct thread_snapshot *thread_snapshot_create(struct dump *dump, struct reader_options options,
                                                enum concurrent_sampler concurrent_sampler,
                                                const struct debug_search *search,

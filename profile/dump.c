@@ -8,7 +8,7 @@ struct dump *dump_create(void)
     return NEW(struct dump);
 }
 
-static void clear_process(struct dump_process *process)
+void dump_process_clear(struct dump_process *process)
 {
     array_each(thread, process->threads) {
         array_each(frame, thread->frames)
@@ -33,7 +33,7 @@ void dump_clear_causes(struct dump *dump)
 void dump_destroy(struct dump *dump)
 {
     array_each(process, dump->processes)
-        clear_process(process);
+        dump_process_clear(process);
     arrfree(dump->processes);
     arrfree(dump->core.files);
     dump_clear_causes(dump);

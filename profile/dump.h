@@ -176,7 +176,16 @@ struct dump_core {
     struct dump_file *files;   /* array */
 };
 
+/* The processes that were chosen by a selector, but are not in the dump. */
+struct dump_left_out {
+    size_t idle, denied;
+    const char *denial;             /* why one of them may not be read */
+    struct named_processes blocked; /* in D state: denied ones, and kernel threads */
+};
+
 struct dump {
+    bool is_whole_machine;
+    struct dump_left_out left_out;
     int64_t time;    /* nanoseconds since 1970 */
     int64_t watched; /* for how long, or 0 */
     struct dump_ended ended;
@@ -196,6 +205,7 @@ DECLARE_OWNED(dump);
 /* A cleaned copy that lasts as long as the dump. */
 PRINTF_LIKE(2) const char *dump_text(struct dump *dump, const char *format, ...);
 
+void dump_process_clear(struct dump_process *process);
 void dump_clear_causes(struct dump *dump);
 
 /* Both give NULL if it is not in the dump. `process`, unless NULL, is set to the thread's. */

@@ -148,6 +148,7 @@ struct dump_wait {
     struct named_processes unreadable; /* that could have an OBJECT_PIPE's other end */
     struct named_processes peers;      /* that have a socket's other end, but are not holders */
     bool has_unseen_peer;              /* a socket's other end is local, but in no process seen */
+    bool is_server;                    /* the socket was accepted here */
     bool is_unaccepted;          /* the connection is queued, so its other end is a listener */
     const char *kernel_function; /* WAIT_DISK: where it sleeps, or NULL */
 };

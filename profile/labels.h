@@ -61,6 +61,7 @@ struct labels {
     enum walk_end walk_end;
     enum wait_kind wait; /* only with STATE_WAITING */
     uint32_t blame;      /* of a wait for a lock: a position among the profile's blames */
+    string_id process;   /* its name, where the targets are a set that may hold many programs */
 };
 
 static inline bool wait_kind_is_lock(enum wait_kind kind)

@@ -88,6 +88,7 @@ static void copy_samples(struct profile *into, const struct profile *from)
         struct profile_sample sample = *original;
         sample.stack = copy.stacks[sample.stack];
         sample.labels.thread = copy_string(&copy, sample.labels.thread);
+        sample.labels.process = copy_string(&copy, sample.labels.process);
         sample.labels.blame = blames[sample.labels.blame];
         if (into->period && !from->period)
             sample.weight *= (double)into->period;

@@ -172,16 +172,23 @@ static size_t append_singles(struct builder *builder, const uint32_t *locations,
     return depth;
 }
 
+static void append_group(struct builder *builder, string_id name)
+{
+    struct view *view = builder->view;
+    arrput(builder->rows, add_frame(view, profile_string(view->profile, name),
+                                    (struct view_frame){.role = FRAME_GROUP}));
+}
+
 static void append_stack(struct builder *builder, const struct profile_sample *sample)
 {
     struct view *view = builder->view;
     struct profile_stack stack =
         view_locations(view, (size_t)(sample - view->profile->samples), &builder->chosen);
     size_t start = arrlenu(builder->rows);
-    if (view->options.threads) {
-        const char *thread = profile_string(view->profile, sample->labels.thread);
-        arrput(builder->rows, add_frame(view, thread, (struct view_frame){.role = FRAME_THREAD}));
-    }
+    if (sample->labels.process)
+        append_group(builder, sample->labels.process);
+    if (view->options.threads)
+        append_group(builder, sample->labels.thread);
     bool lacks_holder =
         view->options.mode == VIEW_BLAME && !view->profile->blames[sample->labels.blame].state;
     if (walk_end_is_cut(sample->labels.walk_end) || stack.depth == 0)

@@ -34,7 +34,8 @@ struct view_options {
     struct profile *const *compared;
 };
 
-enum frame_role { FRAME_CODE, FRAME_THREAD, FRAME_TRUNCATED };
+/* A group is the name of a process or of a thread. */
+enum frame_role { FRAME_CODE, FRAME_GROUP, FRAME_TRUNCATED };
 
 /* What the end of a name says: "_[k]", "_[j]", "_[i]" or "_[w]". */
 enum frame_mark { MARK_NONE, MARK_KERNEL, MARK_JIT, MARK_INLINED, MARK_WAKER };
@@ -43,7 +44,7 @@ enum frame_mark { MARK_NONE, MARK_KERNEL, MARK_JIT, MARK_INLINED, MARK_WAKER };
 #define VIEW_NO_HOLDER_NAME "[no known holder]"
 #define VIEW_NO_FUNCTION UINT32_MAX
 
-/* Functions with the same name are one frame; most other fields come from its first use. A thread
+/* Functions with the same name are one frame; most other fields come from its first use. A group
  * is never the same frame as a function. */
 struct view_frame {
     const char *name;  /* cleaned by text_clean(); kernel frames end in "_[k]" */
@@ -57,10 +58,10 @@ struct view_frame {
     bool has_namesakes;  /* it stands for more than one function */
 };
 
-/* How many bytes of its name identify a frame. A thread's include the NUL. */
+/* How many bytes of its name identify a frame. A group's include the NUL. */
 static inline size_t view_frame_key_size(const struct view_frame *frame)
 {
-    return strlen(frame->name) + (frame->role == FRAME_THREAD);
+    return strlen(frame->name) + (frame->role == FRAME_GROUP);
 }
 
 /* A stack entry is a frame's id, with this bit set where the call was inlined. */

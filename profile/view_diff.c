@@ -47,8 +47,9 @@ static uint32_t *copy_stacks(struct profile *profile, const struct view *view)
     for (uint32_t id = 0; id < interner_count(&view->stacks); id++) {
         struct view_stack stack = view_stack(view, id);
         array_clear(row);
-        /* A thread's frame is made again from the sample's label. */
-        for (size_t level = stack.depth; level-- > view->options.threads;)
+        /* A group's frame is made again from the sample's label. */
+        for (size_t level = stack.depth;
+             level-- > 0 && view_frame_at(view, stack, level)->role != FRAME_GROUP;)
             arrput(row, locations[view_entry_frame(stack.entries[level])]);
         arrput(stacks, profile_add_stack(profile, row, arrlenu(row)));
     }
@@ -59,9 +60,11 @@ static struct labels copy_labels(const struct overlay *overlay, const struct vie
                                  const struct labels *labels, uint32_t stack)
 {
     struct profile *profile = overlay->diff.profile;
+    string_id process = copy_string(profile, view, labels->process);
     if (!overlay->keeps_labels)
-        return (struct labels){0};
+        return (struct labels){.process = process};
     struct labels copy = {.thread = copy_string(profile, view, labels->thread),
+                          .process = process,
                           .state = labels->state,
                           .wait = labels->wait};
     if (copy.state == STATE_QUEUED && !overlay->keeps_queued)

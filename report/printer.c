@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/utf8.h"
 #include "report/interpreter.h"
+#include "report/process_shares.h"
 #include "report/slow/diagnosis_text.h"
 #include "report/unnamed.h"
 
@@ -97,6 +98,8 @@ void printer_write_heading(const struct printer *printer)
     write_filter(printer, "--focus", printer->view->options.focus);
     write_filter(printer, "--ignore", printer->view->options.ignore);
     fputc('\n', printer->stream);
+    if (process_shares_write(printer->stream, printer->view->source, printer->options.colour))
+        fputc('\n', printer->stream);
 }
 
 static int column_width(const struct printer *printer)
@@ -221,6 +224,7 @@ void printer_json_begin(const struct printer *printer, json_t *more, const char 
                         json_string(profile->event == EVENT_FAULTS ? "faults" : "time"));
     json_object_set_new(facts, "findings", diagnosis_text_json(printer->findings));
     json_object_set_new(facts, "resources", diagnosis_text_resources_json(profile));
+    json_object_set_new(facts, "processes", process_shares_json(printer->view->source));
     if (more)
         json_object_update_new(facts, more);
     fputc('{', printer->stream);

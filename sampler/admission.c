@@ -29,6 +29,16 @@ void admission_leave_out(struct admission *admission, pid_t pid, const struct er
     note(&admission->left_out, why->message);
 }
 
+void admission_explain_failure(const struct admission *admission, struct error *error)
+{
+    const struct repeated_warning *why = &admission->left_out;
+    if (why->count > 1)
+        error_format(error, "none of the %zu processes can be sampled. For one, %s", why->count,
+                     why->example);
+    else
+        error_format(error, "%s", why->example ?: "every process has exited");
+}
+
 static void say(struct repeated_warning *warning, const char *what, const struct warner *warner)
 {
     if (warning->count == 1)

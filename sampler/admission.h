@@ -20,5 +20,8 @@ bool admission_add(struct admission *admission, struct sampler *sampler, size_t 
 
 void admission_leave_out(struct admission *admission, pid_t pid, const struct error *why);
 
+/* For when no process was added: sets `error` to why not. */
+void admission_explain_failure(const struct admission *admission, struct error *error);
+
 /* Says what was kept, and frees it. */
 void admission_finish(struct admission *admission, const struct warner *warner);

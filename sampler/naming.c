@@ -142,6 +142,7 @@ static uint32_t name_sample(struct naming *naming, struct profile_sample sample)
     struct labels *labels = &sample.labels;
     sample.stack = name_stack(naming, sample.stack);
     labels->thread = copy_string(naming, labels->thread);
+    labels->process = copy_string(naming, labels->process);
     labels->wait = name_wait(naming, labels->wait, sample.stack);
     /* Only the names tell some other futexes from locks. */
     labels->blame =

@@ -1,6 +1,7 @@
 #include "sampler/process.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/array.h"
@@ -17,10 +18,15 @@ enum { DIRECTORY_LINKS = 2, PROCESS_DESCRIPTORS = 2 };
  * queue for their first visit. However late a tick is, it takes a few steps along that queue. */
 enum { MOST_FIRST_VISITS = 2048, FEWEST_STEPS = 16 };
 
+/* In a wide group, a process's CPU clock is read this often. It tells far sooner than random visits
+ * that a sleeper has set to work, at the price of one system call for all threads. */
+enum { PERIODS_BETWEEN_CHECKS = 16 };
+
+/* In a process with more threads, that news is too vague to visit them all. */
+enum { MOST_ROUSED = 32 };
+
 /* In the search for a lock's owner in a container, which goes on at the next tick. */
 enum { MOST_ID_READS = 64 };
-
-enum stage { STAGE_LISTED, STAGE_PEEKED, STAGE_VISITED };
 
 /* Small and side by side, since every tick reads them all. */
 struct member {
@@ -31,22 +37,22 @@ struct member {
 };
 
 struct process {
-    struct process_context *context;
-    struct group_clock *clock;
-    pid_t pid;
+    struct thread_owner owner;
     /* Past the descriptor budget these are -1 and AT_FDCWD. The process is then reached by its PID,
      * and its start time tells it from a later one with that PID. */
     int directory, task_directory;
     uint64_t start_ticks;
-    int pidfd; /* for its exit status, or -1 */
-    struct address_space *space;
-    struct runtime *runtime;
+    int pidfd;              /* for its exit status, or -1 */
     struct member *members; /* array, by tid */
     long queued;            /* of those, how many have had no visit */
     struct lock_blame locks;
     struct process_usage usage;
-    bool has_run;     /* since that was read */
-    bool has_our_ids; /* it is in our PID namespace */
+    int64_t next_visit;           /* the earliest of its members' */
+    int64_t cpu_time, next_check; /* at the last check, and the period of the next */
+    int64_t measured_cpu_time;
+    bool has_run;        /* since that was read */
+    bool has_our_ids;    /* it is in our PID namespace */
+    bool is_one_of_many; /* that were added at once */
     bool has_gone, wants_listing, has_zombie_leader;
 };
 
@@ -58,7 +64,7 @@ static bool read_leader(int directory, pid_t pid, struct proc_stat *leader)
 
 static void keep_directories(struct process *process, int *directory)
 {
-    struct descriptor_budget *budget = &process->context->descriptors;
+    struct descriptor_budget *budget = &process->owner.context->descriptors;
     if (budget->spare < PROCESS_DESCRIPTORS || !descriptor_budget_allows(*directory))
         return;
     SCOPED(fd_close) int tasks = process_open_threads(*directory);
@@ -72,10 +78,10 @@ static void keep_directories(struct process *process, int *directory)
 
 static void keep_pidfd(struct process *process)
 {
-    struct descriptor_budget *budget = &process->context->descriptors;
+    struct descriptor_budget *budget = &process->owner.context->descriptors;
     if (process->directory < 0 || budget->spare <= budget->promised)
         return;
-    SCOPED(fd_close) int pidfd = exit_status_open(process->pid);
+    SCOPED(fd_close) int pidfd = exit_status_open(process->owner.pid);
     /* If the process is still there, the PID was still its own. */
     if (!descriptor_budget_allows(pidfd) || faccessat(process->directory, "stat", F_OK, 0) != 0)
         return;
@@ -104,7 +110,7 @@ static struct holder find_holder(void *process, pid_t owner)
     struct holder holder = thread_as_holder(member->thread);
     /* It has woken unseen, and its next visit may be far off. */
     if (!holder.status &&
-        member->next_visit > ((struct process *)process)->clock->elapsed.ticks + 1) {
+        member->next_visit > ((struct process *)process)->owner.clock->elapsed.ticks + 1) {
         thread_expect_visit(member->thread);
         member->next_visit = 0;
     }
@@ -125,21 +131,23 @@ struct process *process_create(struct process_context *context, struct group_clo
         return NULL;
     struct process *process = NEW(struct process);
     *process = (struct process){
-        .context = context,
-        .clock = clock,
-        .pid = pid,
+        .owner = {context, clock, pid, .space = address_space_create(context->modules, pid),
+                  .locks = &process->locks},
         .directory = -1,
         .pidfd = -1,
         .task_directory = AT_FDCWD,
         .start_ticks = leader.start_ticks,
-        .space = address_space_create(context->modules, pid),
+        .cpu_time = clock->is_wide ? process_cpu_time(pid) : 0,
+        .next_check = clock->elapsed.periods + pid % PERIODS_BETWEEN_CHECKS,
         .has_our_ids = namespace_is_ours(pid, "pid"),
     };
-    process->runtime = runtime_create(process->space);
-    process->locks = (struct lock_blame){&clock->counts, process->space, process->runtime,
-                                         find_holder,    process,        NULL};
+    stpcpy(process->owner.name, leader.name);
+    process->owner.runtime = runtime_create(process->owner.space);
+    process->locks = (struct lock_blame){
+        &clock->counts, process->owner.space, process->owner.runtime, find_holder, process, NULL};
     keep_directories(process, &directory);
     keep_pidfd(process);
+    process->is_one_of_many = clock->is_wide && !context->is_ticking;
     return process;
 }
 
@@ -148,38 +156,38 @@ void process_destroy(struct process *process)
     array_each(member, process->members)
         thread_destroy(member->thread);
     lock_blame_clear(&process->locks);
-    process->context->descriptors.promised -= process->queued;
+    process->owner.context->descriptors.promised -= process->queued;
     arrfree(process->members);
-    runtime_destroy(process->runtime);
-    address_space_destroy(process->space);
+    runtime_destroy(process->owner.runtime);
+    address_space_destroy(process->owner.space);
     if (process->directory >= 0) {
         close(process->task_directory);
         close(process->directory);
-        process->context->descriptors.spare += PROCESS_DESCRIPTORS;
+        process->owner.context->descriptors.spare += PROCESS_DESCRIPTORS;
     }
-    process->context->descriptors.spare += process->pidfd >= 0;
+    process->owner.context->descriptors.spare += process->pidfd >= 0;
     fd_close(&process->pidfd);
     free(process);
 }
 
 pid_t process_pid(const struct process *process)
 {
-    return process->pid;
+    return process->owner.pid;
 }
 
 struct group_clock *process_clock(const struct process *process)
 {
-    return process->clock;
+    return process->owner.clock;
 }
 
 struct code_map process_code(const struct process *process)
 {
-    return address_space_code(process->space);
+    return address_space_code(process->owner.space);
 }
 
 void process_list_sleepers(const struct process *process, struct sleepers *sleepers)
 {
-    arrput(sleepers->pids, process->pid);
+    arrput(sleepers->pids, process->owner.pid);
     arrput(sleepers->totals, arrlenu(process->members));
     array_each(member, process->members)
         thread_list_if_asleep(member->thread, sleepers);
@@ -191,7 +199,7 @@ static void visit(struct process *process, struct member *member)
     if (member->stage != STAGE_VISITED) {
         member->stage = STAGE_VISITED;
         process->queued--;
-        process->context->descriptors.promised--;
+        process->owner.context->descriptors.promised--;
     }
     member->next_visit = thread_visit(member->thread, arrlenu(process->members));
     if (member->next_visit == THREAD_GONE) {
@@ -215,50 +223,41 @@ static void drop_gone(struct process *process)
 
 static void visit_those_due(struct process *process)
 {
-    int64_t tick = process->clock->elapsed.ticks;
+    int64_t tick = process->owner.clock->elapsed.ticks;
     for (size_t i = 0, count = arrlenu(process->members); i < count; i++)
         if (process->members[i].next_visit <= tick)
             visit(process, &process->members[i]);
     drop_gone(process);
 }
 
-/* A peek at a thread's state is far cheaper than a first visit. So all are peeked at first, and the
- * running ones get their visits before the sleepers. */
-void process_drain_queue(struct process *process, int64_t deadline)
+void process_drain_queue(struct process *process, struct queue_pass *pass)
 {
-    int done = 0;
-    for (enum stage stage = STAGE_LISTED; process->queued && stage < STAGE_VISITED; stage++) {
-        array_each(member, process->members) {
-            if (member->stage != stage)
-                continue;
-            if (++done > FEWEST_STEPS && clock_now() > deadline)
-                break;
-            if (stage == STAGE_LISTED && thread_peek_finds_asleep(member->thread))
-                member->stage = STAGE_PEEKED;
-            else
-                visit(process, member);
-        }
+    for (size_t i = 0; process->queued && i < arrlenu(process->members); i++) {
+        struct member *member = &process->members[i];
+        if (member->stage != pass->stage)
+            continue;
+        if (++pass->steps > FEWEST_STEPS && clock_now() > pass->deadline)
+            break;
+        if (pass->stage == STAGE_LISTED && thread_peek_finds_asleep(member->thread))
+            member->stage = STAGE_PEEKED;
+        else
+            visit(process, member);
+        process->next_visit = 0;
     }
     drop_gone(process);
-}
-
-bool process_has_queue(const struct process *process)
-{
-    return process->queued;
 }
 
 /* Unless it is queued it is visited at once, since many threads are short-lived. */
 static void add_thread(struct process *process, pid_t tid, bool is_queued)
 {
-    struct process_context *context = process->context;
+    struct process_context *context = process->owner.context;
     struct task task = task_open(process->task_directory, tid, &context->descriptors);
-    task.pid = process->pid;
+    task.pid = process->owner.pid;
     struct member member = {
         .next_visit = INT64_MAX,
         .tid = tid,
         .stage = is_queued ? STAGE_LISTED : STAGE_VISITED,
-        .thread = thread_create(context, process->clock, process->pid, task, process->space,
-                                process->runtime, &process->locks),
+        .thread = thread_create(&process->owner, task),
     };
     process->queued += is_queued;
     context->descriptors.promised += is_queued;
@@ -274,10 +273,12 @@ static void compare_with_listing(struct process *process)
 {
     SCOPED(array_free)
     pid_t *tids = process->directory >= 0 ? proc_list(process->task_directory, ".")
-                                          : proc_list_threads(process->pid);
+                                          : proc_list_threads(process->owner.pid);
     array_sort(tids, proc_compare_ids);
     size_t known = arrlenu(process->members), listed = 0;
-    bool is_queued = arrlenu(tids) > known + MOST_FIRST_VISITS && !process->context->visits_all;
+    const struct process_context *context = process->owner.context;
+    bool is_queued = !context->visits_all && (arrlenu(tids) > known + MOST_FIRST_VISITS ||
+                                              (!known && process->is_one_of_many));
     for (size_t i = 0; i < known; i++) {
         while (listed < arrlenu(tids) && tids[listed] < process->members[i].tid)
             add_thread(process, tids[listed++], is_queued);
@@ -297,7 +298,7 @@ static void compare_with_listing(struct process *process)
 
     struct proc_stat leader;
     process->has_zombie_leader = arrlenu(tids) > arrlenu(process->members) &&
-                                 read_leader(process->directory, process->pid, &leader) &&
+                                 read_leader(process->directory, process->owner.pid, &leader) &&
                                  leader.state == 'Z';
 }
 
@@ -306,7 +307,7 @@ static bool has_ended(const struct process *process, struct proc_stat *leader)
 {
     if (process->directory >= 0)
         return proc_has_ended(process->directory);
-    if (!read_leader(-1, process->pid, leader))
+    if (!read_leader(-1, process->owner.pid, leader))
         return errno != EMFILE;
     return leader->start_ticks != process->start_ticks ||
            (leader->state == 'Z' && leader->threads == 1);
@@ -319,17 +320,49 @@ static size_t count_threads(int task_directory)
     return listing.st_nlink - DIRECTORY_LINKS;
 }
 
-bool process_tick(struct process *process)
+static void rouse(struct process *process)
+{
+    int64_t tick = process->owner.clock->elapsed.ticks;
+    for (size_t i = 0, count = arrlenu(process->members); count <= MOST_ROUSED && i < count; i++) {
+        struct member *member = &process->members[i];
+        if (member->stage == STAGE_VISITED && member->next_visit > tick + 1) {
+            thread_expect_visit(member->thread);
+            member->next_visit = 0;
+        }
+    }
+}
+
+/* What it has used since the last check, if one is due; else 0. Much if it has gone. */
+static int64_t check_cpu_time(struct process *process)
+{
+    const struct group_clock *clock = process->owner.clock;
+    if (!clock->is_wide || clock->elapsed.periods < process->next_check)
+        return 0;
+    process->next_check = clock->elapsed.periods + PERIODS_BETWEEN_CHECKS;
+    int64_t before = process->cpu_time;
+    process->cpu_time = process_cpu_time(process->owner.pid);
+    return process->cpu_time < before ? INT64_MAX : process->cpu_time - before;
+}
+
+/* One that has not run has no new threads either. */
+static bool is_dormant(const struct process *process)
+{
+    return process->owner.clock->is_wide && !process->wants_listing &&
+           process->owner.clock->elapsed.ticks < process->next_visit &&
+           !arrlenu(process->locks.locks);
+}
+
+static bool visit_and_list(struct process *process)
 {
     struct proc_stat leader = {0};
     bool is_by_pid = process->directory < 0;
     if (is_by_pid && has_ended(process, &leader))
         return false;
-    process->context->has_run = false;
+    process->owner.context->has_run = false;
     lock_blame_begin_tick(&process->locks);
     visit_those_due(process);
     lock_blame_end_tick(&process->locks);
-    process->has_run |= process->context->has_run;
+    process->has_run |= process->owner.context->has_run;
     size_t threads = is_by_pid ? (size_t)leader.threads : count_threads(process->task_directory);
     /* A thread that is exiting is no member, and a new one may take its place at any time, so the
      * count is compared with ours and not with the last. */
@@ -340,11 +373,34 @@ bool process_tick(struct process *process)
     return arrlenu(process->members) || !has_ended(process, &leader);
 }
 
+bool process_tick(struct process *process)
+{
+    int64_t used = check_cpu_time(process);
+    if (!used && is_dormant(process))
+        return true;
+    if (!visit_and_list(process))
+        return false;
+    if (!process->owner.clock->is_wide)
+        return true;
+    if (used >= THREAD_NOTABLE_RUN_TIME)
+        rouse(process);
+    process->next_visit = arrlenu(process->members) ? INT64_MAX : 0;
+    array_each(member, process->members)
+        process->next_visit = MIN(process->next_visit, member->next_visit);
+    return true;
+}
+
+void process_expect_thread(struct process *process)
+{
+    process->next_visit = 0;
+}
+
 struct fatal_signal process_fatal_signal(const struct process *process)
 {
     int status;
-    bool is_known = exit_status_read(process->pid, process->start_ticks, process->pidfd, &status);
-    return fatal_signal_of(process->pid, is_known ? status : 0);
+    bool is_known =
+        exit_status_read(process->owner.pid, process->start_ticks, process->pidfd, &status);
+    return fatal_signal_of(process->owner.pid, is_known ? status : 0);
 }
 
 void process_flush(struct process *process, bool ends_streams)
@@ -362,8 +418,13 @@ void process_start_measuring(struct process *process, struct resource_meter *met
 
 void process_measure(struct process *process, struct resource_meter *meter, bool even_if_idle)
 {
+    if (even_if_idle && process->owner.clock->is_wide) {
+        int64_t before = process->measured_cpu_time;
+        process->measured_cpu_time = process_cpu_time(process->owner.pid);
+        even_if_idle = !before || process->measured_cpu_time != before;
+    }
     if (process->has_run || even_if_idle)
-        resource_meter_update(meter, &process->usage, process->directory, process->pid);
+        resource_meter_update(meter, &process->usage, process->directory, process->owner.pid);
     process->has_run = false;
 }
 

@@ -27,10 +27,22 @@ bool process_tick(struct process *process);
 /* Its number is 0 unless the process has ended, and a signal is known to be the cause. */
 struct fatal_signal process_fatal_signal(const struct process *process);
 
-/* When thousands of threads appear, as at the start, their first visits are left to this. It stops
- * soon after `deadline`. The queue must be empty before the process is flushed. */
-void process_drain_queue(struct process *process, int64_t deadline);
-bool process_has_queue(const struct process *process);
+/* Says that it may have a new thread, which the next tick will find. */
+void process_expect_thread(struct process *process);
+
+/* A peek at a thread's state is far cheaper than a first visit. So all are peeked at first, and the
+ * running ones get their visits before the sleepers. */
+enum stage { STAGE_LISTED, STAGE_PEEKED, STAGE_VISITED };
+
+struct queue_pass {
+    enum stage stage; /* of the threads that it takes further */
+    int64_t deadline; /* soon after which it stops */
+    int steps;
+};
+
+/* When thousands of threads or a wide group's processes appear at once, as at the start, their
+ * first visits are left to this. The queue must be empty before the process is flushed. */
+void process_drain_queue(struct process *process, struct queue_pass *pass);
 
 /* Counts every thread's time up to now. The time of a read that is still pending goes to the last
  * stack. */

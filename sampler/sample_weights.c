@@ -44,6 +44,8 @@ struct labels sample_weights_labels(const struct sample_weights *weights,
         .tid = weights->tid,
         .thread = profile_add_string(clock->counts->profile, weights->name),
         .state = state,
+        .process =
+            *weights->process ? profile_add_string(clock->counts->profile, weights->process) : 0,
         .walk_end = weights->walk_end ? weights->walk_end : WALK_NOT_CAPTURED,
     };
     if (state == STATE_WAITING)

@@ -30,6 +30,8 @@ struct group_clock {
     int64_t lost;          /* periods of the run that no tick has stood for */
     uint64_t random;
     int64_t awake_stride; /* the longest stride of a thread that woke lately; 0 means 1 */
+    bool is_wide;         /* see sampler_widen_group() */
+    bool takes_children;
 };
 
 static inline int64_t group_clock_now(const struct group_clock *clock)
@@ -40,7 +42,8 @@ static inline int64_t group_clock_now(const struct group_clock *clock)
 struct sample_weights {
     pid_t pid, tid;
     char name[LANGUAGE_LONGEST_THREAD_NAME];
-    uint32_t stack; /* the last one read, as an id in the clock's counts */
+    char process[PROC_NAME_SIZE]; /* empty unless the group is wide */
+    uint32_t stack;               /* the last one read, as an id in the clock's counts */
     enum walk_end walk_end;
     enum wait_kind wait;      /* what it waited for when it was last seen blocked */
     uint64_t futex;           /* the address that it waited on, if that may be a lock's; else 0 */

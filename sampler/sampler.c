@@ -12,9 +12,11 @@
 #include "sampler/process.h"
 #include "sampler/ticker.h"
 #include "target/live/access.h"
+#include "target/live/new_tasks.h"
 
 /* How long a stop waits for threads that were asked for but have yet to get a CPU. */
 #define DRAINING_TIME SECOND
+#define PAUSING_TIME (10 * MILLISECOND)
 
 /* How much of a period a tick may spend on threads that queue for their first visit. */
 #define QUEUE_SHARE 0.75
@@ -41,6 +43,7 @@ struct sampler {
     int finished_fd, stop_fd;
     pthread_t thread;
     bool is_running;
+    _Atomic bool is_pausing;
     _Atomic int64_t ticks, threads_seen;
 
     /* The tick thread's, while it runs. */
@@ -48,12 +51,15 @@ struct sampler {
     struct group_clock *groups;    /* array, which never grows */
     struct resource_meter *meters; /* array, beside it */
     struct process **processes;    /* array */
+    pid_t *pids;                   /* array, beside it: quick to search */
+    struct new_tasks new_tasks;
     struct killed_process *killed; /* array */
     struct ticker ticker;
     int64_t window_start, stopped_at, measured_at;
     int64_t processes_seen;
     int64_t quiet_since; /* the period since which ticks have found nothing new */
-    bool is_under_way;   /* the threads that were there at the start have all been visited */
+    bool has_wide_group;
+    bool is_under_way; /* the threads that were there at the start have all been visited */
 };
 
 static int64_t period_of(const struct sampler_options *options)
@@ -104,6 +110,8 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
                                      .deliver = thread_deliver,
                                      .kernel = options->kernel,
                                      .never_stops_sleepers = options->never_stops_sleepers,
+                                     .prefers_perf = options->prefers_perf,
+                                     .spares_init = options->spares_init,
                                      .period = period_of(options),
                                      .samples_faults = options->event == EVENT_FAULTS};
     sampler->context.reader = reader_create(&reading, error);
@@ -126,6 +134,7 @@ void sampler_remove_all(struct sampler *sampler)
     array_each(process, sampler->processes)
         end_process(sampler, *process);
     arrfree(sampler->processes);
+    arrfree(sampler->pids);
 }
 
 void sampler_destroy(struct sampler *sampler)
@@ -133,6 +142,7 @@ void sampler_destroy(struct sampler *sampler)
     sampler_stop(sampler);
     sampler_remove_all(sampler);
     arrfree(sampler->killed);
+    new_tasks_clear(&sampler->new_tasks);
     arrfree(sampler->context.children);
     if (sampler->context.reader)
         reader_destroy(sampler->context.reader);
@@ -148,12 +158,33 @@ void sampler_destroy(struct sampler *sampler)
     free(sampler);
 }
 
+void sampler_widen_group(struct sampler *sampler, size_t group, bool takes_children)
+{
+    sampler->has_wide_group = sampler->groups[group].is_wide = true;
+    sampler->groups[group].takes_children |= takes_children;
+    sampler->meters[group].counts_children |= takes_children;
+}
+
+/* -1 if it is not being sampled. */
+static ptrdiff_t find_process(const struct sampler *sampler, pid_t pid)
+{
+    for (ptrdiff_t i = 0, count = arrlen(sampler->pids); i < count; i++)
+        if (sampler->pids[i] == pid)
+            return i;
+    return -1;
+}
+
 static bool has_process(const struct sampler *sampler, pid_t pid)
 {
-    array_each(process, sampler->processes)
-        if (process_pid(*process) == pid)
-            return true;
-    return false;
+    return find_process(sampler, pid) >= 0;
+}
+
+/* The group that takes the children of `parent`, or -1. */
+static ptrdiff_t group_for_child(const struct sampler *sampler, pid_t parent)
+{
+    ptrdiff_t index = find_process(sampler, parent);
+    const struct group_clock *clock = index < 0 ? NULL : process_clock(sampler->processes[index]);
+    return clock && clock->takes_children ? clock - sampler->groups : -1;
 }
 
 static bool add_process(struct sampler *sampler, size_t group, pid_t pid, bool is_child,
@@ -176,6 +207,7 @@ static bool add_process(struct sampler *sampler, size_t group, pid_t pid, bool i
     }
     process_start_measuring(process, &sampler->meters[group], is_child);
     arrput(sampler->processes, TAKE(process));
+    arrput(sampler->pids, pid);
     sampler->processes_seen++;
     return true;
 }
@@ -185,7 +217,10 @@ bool sampler_add_to_group(struct sampler *sampler, size_t group, pid_t pid,
 {
     if (has_process(sampler, pid))
         return true;
-    if (!add_process(sampler, group, pid, false, warner, error))
+    struct proc_stat stat;
+    bool is_child = sampler->groups[group].takes_children && proc_peek_stat(pid, &stat) &&
+                    group_for_child(sampler, stat.parent) == (ptrdiff_t)group;
+    if (!add_process(sampler, group, pid, is_child, warner, error))
         return false;
     resource_meter_add_cgroups(&sampler->meters[group], pid);
     return true;
@@ -218,6 +253,7 @@ static void drop_process(struct sampler *sampler, size_t index)
     }
     end_process(sampler, process);
     arrdel(sampler->processes, index);
+    arrdel(sampler->pids, index);
 }
 
 struct killed_process *sampler_take_killed(struct sampler *sampler)
@@ -227,13 +263,11 @@ struct killed_process *sampler_take_killed(struct sampler *sampler)
 
 void sampler_remove(struct sampler *sampler, pid_t pid)
 {
-    for (size_t i = 0; i < arrlenu(sampler->processes); i++) {
-        if (process_pid(sampler->processes[i]) == pid) {
-            process_flush(sampler->processes[i], true);
-            drop_process(sampler, i);
-            return;
-        }
-    }
+    ptrdiff_t index = find_process(sampler, pid);
+    if (index < 0)
+        return;
+    process_flush(sampler->processes[index], true);
+    drop_process(sampler, (size_t)index);
 }
 
 static void close_unused_modules(struct sampler *sampler)
@@ -255,12 +289,27 @@ static void close_unused_modules(struct sampler *sampler)
 /* Gives whether any thread is still queued. */
 static bool drain_queues(struct sampler *sampler, int64_t deadline)
 {
-    bool has_queue = false;
-    array_each(process, sampler->processes) {
-        process_drain_queue(*process, deadline);
-        has_queue |= process_has_queue(*process);
+    struct queue_pass pass = {.deadline = deadline};
+    bool has_queue = sampler->context.descriptors.promised;
+    for (; has_queue && pass.stage < STAGE_VISITED; pass.stage++)
+        array_each(process, sampler->processes)
+            process_drain_queue(*process, &pass);
+    return sampler->context.descriptors.promised;
+}
+
+/* An idle parent is seldom visited, and a short-lived child would be gone by then. */
+static void take_new_tasks(struct sampler *sampler)
+{
+    new_tasks_look(&sampler->new_tasks);
+    struct error ignored;
+    array_each(task, sampler->new_tasks.found) {
+        ptrdiff_t index = find_process(sampler, task->pid);
+        ptrdiff_t group = task->tid == task->pid ? group_for_child(sampler, task->parent) : -1;
+        if (index >= 0)
+            process_expect_thread(sampler->processes[index]);
+        else if (group >= 0)
+            add_process(sampler, (size_t)group, task->pid, true, NULL, &ignored);
     }
-    return has_queue;
 }
 
 static void measure_processes(struct sampler *sampler, bool even_if_idle)
@@ -309,7 +358,10 @@ static void tick(struct sampler *sampler, int64_t periods)
     }
 
     context->longest_tick = INT64_MAX;
+    context->is_ticking = true;
     reader_begin_round(context->reader);
+    if (sampler->has_wide_group)
+        take_new_tasks(sampler);
     for (size_t i = 0; i < arrlenu(sampler->processes);) {
         size_t group = group_of(sampler, sampler->processes[i]);
         if (process_tick(sampler->processes[i]))
@@ -329,6 +381,7 @@ static void tick(struct sampler *sampler, int64_t periods)
     if (!drain_queues(sampler, queue_deadline))
         sampler->is_under_way = true;
     reader_end_round(context->reader);
+    context->is_ticking = false;
     if (sampler->options.keeps_order && clock_now() - sampler->measured_at > MEASURING_INTERVAL) {
         measure_processes(sampler, false);
         add_reading(sampler, 0, MIN(sampler->measured_at, sampler->ticker.due));
@@ -339,9 +392,14 @@ static void tick(struct sampler *sampler, int64_t periods)
     sampler->threads_seen = context->threads_seen;
 }
 
+static bool have_targets_ended(const struct sampler *sampler)
+{
+    return !arrlenu(sampler->processes) && !sampler->has_wide_group;
+}
+
 static bool is_finished(const struct sampler *sampler)
 {
-    return ticker_is_over(&sampler->ticker) || !arrlenu(sampler->processes);
+    return ticker_is_over(&sampler->ticker) || have_targets_ended(sampler);
 }
 
 /* While every running thread has a stream and nothing else stirs, ticks learn little and become
@@ -362,7 +420,7 @@ static void *run(void *argument)
     struct sampler *sampler = argument;
     struct reader *reader = sampler->context.reader;
     struct ticker *ticker = &sampler->ticker;
-    pthread_setname_np(pthread_self(), "stacktap-tick");
+    pthread_setname_np(pthread_self(), READER_TICK_THREAD_NAME);
     ticker_raise_priority();
     proxy_set_urgency(URGENCY_TICK);
     reader_enter(reader);
@@ -383,11 +441,13 @@ static void *run(void *argument)
         if (ticker->is_over_budget)
             reader_prefer_streams(reader);
     }
-    drain_queues(sampler, INT64_MAX);
+    bool is_pause = sampler->is_pausing && !is_finished(sampler);
+    if (!is_pause)
+        drain_queues(sampler, INT64_MAX);
     sampler->threads_seen = sampler->context.threads_seen;
     /* The last tick stands for its whole period, wherever in it it fell. */
     sampler->stopped_at = ticker->start + ticker->next_period * ticker->period;
-    reader_drain(reader, clock_now() + DRAINING_TIME);
+    reader_drain(reader, clock_now() + (is_pause ? PAUSING_TIME : DRAINING_TIME));
     reader_leave(reader);
     if (is_finished(sampler))
         eventfd_write(sampler->finished_fd, 1);
@@ -422,6 +482,13 @@ void sampler_stop(struct sampler *sampler)
     sampler->is_running = false;
 }
 
+void sampler_pause(struct sampler *sampler)
+{
+    sampler->is_pausing = true;
+    sampler_stop(sampler);
+    sampler->is_pausing = false;
+}
+
 void sampler_end_streams(struct sampler *sampler)
 {
     array_each(process, sampler->processes)
@@ -432,7 +499,7 @@ void sampler_skip_gap(struct sampler *sampler)
 {
     if (!sampler->ticker.period)
         return;
-    if (arrlenu(sampler->processes))
+    if (!have_targets_ended(sampler))
         ticker_count_gap_as_lost(&sampler->ticker, clock_now());
     else
         ticker_skip(&sampler->ticker, clock_now());
@@ -466,7 +533,7 @@ struct sampler_stats sampler_stats(const struct sampler *sampler)
         .processes = sampler->processes_seen,
         .threads = sampler->context.threads_seen,
         .unopened_files = module_set_unopened(sampler->context.modules),
-        .targets_ended = !arrlenu(sampler->processes),
+        .targets_ended = have_targets_ended(sampler),
         .capture = *reader_stats(sampler->context.reader),
         .perf_refusal = reader_perf_refusal(sampler->context.reader),
     };

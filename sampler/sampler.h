@@ -23,6 +23,7 @@ struct sampler_options {
     bool children;
     bool kernel;               /* add kernel frames */
     bool never_stops_sleepers; /* a cut stack is better than stopping a sleeping thread for it */
+    bool prefers_perf, spares_init; /* see `struct reader_options` */
     int64_t longest_tick; /* the time that one may stand for while streams do the sampling; or 0 */
     enum profile_event event; /* page faults need STOP_NEVER */
     bool keeps_order;         /* of samples and resources, for a caller that takes once */
@@ -51,6 +52,12 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
 void sampler_destroy(struct sampler *sampler);
 DECLARE_OWNED(sampler);
 
+/* Before any process is added: says that a group is a set such as a machine's processes, which come
+ * and go, and are mostly idle. Its samples are labelled with their process's name, its idle
+ * processes are seldom visited, and the sampler goes on when none is left. With `takes_children`, a
+ * process that one of them starts joins it at the next tick. */
+void sampler_widen_group(struct sampler *sampler, size_t group, bool takes_children);
+
 /* Fails if the process cannot be sampled; warns if only some of it can. */
 bool sampler_add(struct sampler *sampler, pid_t pid, const struct warner *warner,
                  struct error *error);
@@ -71,6 +78,10 @@ void sampler_remove_all(struct sampler *sampler);
 /* Stopping releases every thread. It may be followed by a start; a long time between is lost. */
 bool sampler_start(struct sampler *sampler, struct error *error);
 void sampler_stop(struct sampler *sampler);
+
+/* A stop that does not wait for threads that have no CPU, or have had no visit. Only processes may
+ * be added and removed before the next start. */
+void sampler_pause(struct sampler *sampler);
 
 /* Streams go on while it is stopped, and cost their threads a little. Call this before a long stop.
  */

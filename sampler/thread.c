@@ -21,6 +21,7 @@ struct thread {
     struct stream_weights stream;
     struct group_clock *clock;
     struct process_context *context;
+    char *process_name;
     int64_t stale_maps_at; /* when its last stack was read by maps that may be incomplete; or 0 */
     struct thread_wait wait;
     struct fault_weights faults;
@@ -29,16 +30,17 @@ struct thread {
     bool has_runtime_name;
 };
 
-struct thread *thread_create(struct process_context *context, struct group_clock *clock, pid_t pid,
-                             struct task task, struct address_space *space, struct runtime *runtime,
-                             struct lock_blame *locks)
+struct thread *thread_create(struct thread_owner *owner, struct task task)
 {
     struct thread *thread = NEW(struct thread);
-    thread->capture = (struct thread_capture){.task = task, .space = space, .runtime = runtime};
-    thread->weights = sample_weights_open(clock, pid, task.tid);
-    thread->weights.locks = locks;
-    thread->clock = clock;
-    thread->context = context;
+    thread->capture =
+        (struct thread_capture){.task = task, .space = owner->space, .runtime = owner->runtime};
+    thread->weights = sample_weights_open(owner->clock, owner->pid, task.tid);
+    thread->weights.locks = owner->locks;
+    thread->clock = owner->clock;
+    thread->context = owner->context;
+    thread->process_name = owner->name;
+    thread->context->wide_threads += thread->clock->is_wide;
     return thread;
 }
 
@@ -49,6 +51,7 @@ void thread_destroy(struct thread *thread)
     reader_forget(thread->context->reader, &thread->capture);
     stream_weights_clear(&thread->stream);
     task_close(&thread->capture.task);
+    thread->context->wide_threads -= thread->clock->is_wide;
     free(thread);
 }
 
@@ -66,6 +69,10 @@ static void take_name(struct thread *thread)
     /* Python forgets a thread just before it ends. */
     if (name || !thread->has_runtime_name)
         stpcpy(weights->name, name ?: capture->stat.name);
+    if (weights->tid == weights->pid && *capture->stat.name)
+        stpcpy(thread->process_name, capture->stat.name);
+    if (thread->clock->is_wide)
+        stpcpy(weights->process, thread->process_name);
 }
 
 static void flush_weights(struct thread *thread)
@@ -291,8 +298,15 @@ int64_t thread_visit(struct thread *thread, size_t threads)
     if (context->samples_faults)
         return visit_for_faults(thread, threads, is_first);
     struct sample_weights *weights = &thread->weights, before = *weights;
+    uint64_t run_time = thread->capture.seen.run_time;
     struct look look = look_at(thread);
     sample_weights_visited(weights, &before, clock, look);
+    /* A machine is full of threads that wake on a timer and do next to nothing. */
+    if (clock->is_wide && look.state == STATE_WAITING &&
+        thread->capture.seen.run_time - run_time < THREAD_NOTABLE_RUN_TIME) {
+        weights->idle_since = before.idle_since;
+        weights->has_woken = before.has_woken;
+    }
     if (look.result == LOOK_STREAMED)
         stream_weights_take_pending(&thread->stream, weights);
     context->longest_tick = MIN(context->longest_tick, reader_longest_tick(&thread->capture, look));
@@ -310,6 +324,7 @@ int64_t thread_visit(struct thread *thread, size_t threads)
 
     if (context->follows_children && look.result != LOOK_UNCHANGED)
         note_children(context, thread);
+    threads = clock->is_wide ? context->wide_threads : threads;
     int64_t longest_stride =
         context->visits_all ? 1 : MIN((int64_t)threads / context->idle_visits, LONGEST_STRIDE);
     return sample_weights_plan_visit(weights, clock, longest_stride);

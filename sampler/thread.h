@@ -10,6 +10,7 @@ struct process_context {
     struct module_set *modules;
     struct descriptor_budget descriptors;
     bool follows_children;
+    bool is_ticking;
     bool samples_faults; /* instead of time */
     bool visits_all;     /* at every tick, however long they have slept */
     int idle_visits; /* about how many of its sleepers a tick visits, until the stride is longest */
@@ -20,15 +21,28 @@ struct process_context {
     int64_t longest_tick; /* the least reader_longest_tick() of this tick's visits */
     bool has_run;         /* set by each visit that finds its thread to have run */
     int64_t threads_seen;
+    size_t wide_threads;  /* how many the processes of wide groups have now */
     uint64_t start_ticks; /* of the sampling, as in `struct proc_stat` */
 };
 
+/* In a wide group, less CPU time than this between two looks does not end a thread's sleep. */
+#define THREAD_NOTABLE_RUN_TIME MILLISECOND
+
 struct thread;
 
-/* Reads nothing yet, but its time counts from this tick on. It owns `task` and borrows the rest. */
-struct thread *thread_create(struct process_context *context, struct group_clock *clock, pid_t pid,
-                             struct task task, struct address_space *space, struct runtime *runtime,
-                             struct lock_blame *locks);
+/* What the threads of one process share. */
+struct thread_owner {
+    struct process_context *context;
+    struct group_clock *clock;
+    pid_t pid;
+    char name[PROC_NAME_SIZE]; /* which the main thread keeps up to date */
+    struct address_space *space;
+    struct runtime *runtime;
+    struct lock_blame *locks;
+};
+
+/* Reads nothing yet, but its time counts from this tick on. It owns `task` and borrows `owner`. */
+struct thread *thread_create(struct thread_owner *owner, struct task task);
 void thread_destroy(struct thread *thread);
 
 /* Before its first visit: a cheap look that reads no stack. If false, visit it now. */
@@ -36,8 +50,8 @@ bool thread_peek_finds_asleep(struct thread *thread);
 
 enum { THREAD_GONE = -1 };
 
-/* Gives the tick of the next visit, which is later the more `threads` its process has; or
- * THREAD_GONE. */
+/* Gives the tick of the next visit, which is later the more `threads` its process has, or
+ * in a wide group, all processes have; or THREAD_GONE. */
 int64_t thread_visit(struct thread *thread, size_t threads);
 
 /* Says that the next tick will visit it, whatever was planned. */

@@ -74,7 +74,8 @@ deps-bench: deps
 	scripts/install-packages tests/bench/packages.txt
 	command -v py-spy || tests/runtimes/install $(BUILD)/runtimes py-spy
 
-bench: $(BUILD)/stacktap $(BUILD)/tests/bench/run $(BUILD)/targets/gaps $(BUILD)/targets/server
+bench: $(BUILD)/stacktap $(BUILD)/tests/bench/run $(BUILD)/targets/gaps $(BUILD)/targets/server \
+	$(BUILD)/targets/crowd
 	PATH="$(abspath $(BUILD)):$(abspath $(BUILD))/targets:$$PATH:$(abspath $(BUILD))/runtimes/py-spy/bin" \
 		 $(BUILD)/tests/bench/run $(ONLY)
 

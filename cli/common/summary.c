@@ -15,6 +15,7 @@
 #include "report/fatal_signal_text.h"
 #include "report/hotspots.h"
 #include "report/interpreter.h"
+#include "report/process_shares.h"
 #include "report/slow/diagnosis_text.h"
 #include "sampler/sampler_warnings.h"
 
@@ -244,6 +245,7 @@ void summary_print(const struct summary *summary, const struct view *view)
     const struct sampler_stats *stats = &summary->stats;
     diagnosis_text_write(stderr, summary->findings, cli_wants_colour(STDERR_FILENO));
     print_extent(summary, view);
+    process_shares_write(stderr, view->source, cli_wants_colour(STDERR_FILENO));
     print_places(view);
     fputc('\n', stderr);
     SCOPED(pointer_free) char *used = diagnosis_text_resources(view->profile);

@@ -2,8 +2,6 @@
 
 #include "base/array.h"
 #include "cli/cli.h"
-#include "sampler/admission.h"
-#include "target/live/lookup.h"
 
 enum { KEY_STOP = 0x300, KEY_BUDGET };
 
@@ -83,19 +81,3 @@ static const struct argp_child children[] = {{&capture_options_argp, 0, NULL, 0}
 
 const struct argp sampling_options_argp = {
     .options = options, .parser = parse, .children = children};
-
-pid_t sampling_add_targets(struct sampler *sampler, const char **targets, bool all,
-                           struct error *error)
-{
-    SCOPED(array_free) pid_t *pids = lookup_targets(targets, all, error);
-    struct admission admission = {0};
-    pid_t first = 0;
-    for (size_t i = 0; i < arrlenu(pids); i++) {
-        if (admission_add(&admission, sampler, 0, pids[i], error))
-            first = first ? first : pids[i];
-        else if (first || i + 1 < arrlenu(pids)) /* else the caller reports it */
-            admission_leave_out(&admission, pids[i], error);
-    }
-    admission_finish(&admission, &cli_warner);
-    return first;
-}

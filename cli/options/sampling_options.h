@@ -18,8 +18,3 @@ extern const struct argp sampling_options_argp;
 
 /* The subset that `dump` takes too; its input is a `struct sampler_options`. */
 extern const struct argp capture_options_argp;
-
-/* Adds the processes that `targets`, an array, name. With several, those that cannot be sampled
- * are warned of and left out. Gives the first one's PID, or 0 if there is none. */
-pid_t sampling_add_targets(struct sampler *sampler, const char **targets, bool all,
-                           struct error *error);

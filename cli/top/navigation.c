@@ -5,8 +5,7 @@
 #include <sys/param.h>
 
 #include "base/array.h"
-
-enum { ESCAPE = 27, DELETE = 127 };
+#include "cli/top/screen.h"
 
 static void select_row(struct navigation *navigation, const char *name, int32_t tid)
 {
@@ -43,13 +42,6 @@ static void start_over(struct navigation *navigation)
     navigation_refresh(navigation);
 }
 
-static void move_cursor(struct navigation *navigation, ptrdiff_t rows)
-{
-    ptrdiff_t last = arrlen(navigation->table.rows) - 1;
-    navigation->cursor = (size_t)MAX(0, MIN(last, (ptrdiff_t)navigation->cursor + rows));
-    navigation->follows_row = true;
-}
-
 static void enter(struct navigation *navigation)
 {
     const struct table_row *row = selected_row(navigation);
@@ -76,6 +68,8 @@ static void go_back(struct navigation *navigation)
         query->lists_threads = true;
         start_over(navigation);
         select_row(navigation, "", tid);
+    } else {
+        navigation->wants_to_leave = true;
     }
 }
 
@@ -89,37 +83,15 @@ static void switch_table(struct navigation *navigation)
 
 void navigation_press(struct navigation *navigation, int key, size_t page)
 {
+    if (screen_key_enters(key))
+        enter(navigation);
+    else if (screen_key_goes_back(key))
+        go_back(navigation);
+    else if (screen_move_cursor(key, &navigation->cursor, arrlenu(navigation->table.rows), page))
+        navigation->follows_row = true;
     switch (key) {
-    case KEY_UP:
-    case 'k':
-        move_cursor(navigation, -1);
-        break;
-    case KEY_DOWN:
-    case 'j':
-        move_cursor(navigation, 1);
-        break;
-    case KEY_PPAGE:
-        move_cursor(navigation, -(ptrdiff_t)page);
-        break;
-    case KEY_NPAGE:
-        move_cursor(navigation, (ptrdiff_t)page);
-        break;
     case KEY_HOME:
         start_over(navigation);
-        break;
-    case KEY_END:
-        move_cursor(navigation, arrlen(navigation->table.rows));
-        break;
-    case '\n':
-    case KEY_ENTER:
-    case KEY_RIGHT:
-        enter(navigation);
-        break;
-    case ESCAPE:
-    case DELETE:
-    case KEY_BACKSPACE:
-    case KEY_LEFT:
-        go_back(navigation);
         break;
     case 't':
     case '\t':
@@ -138,9 +110,6 @@ void navigation_press(struct navigation *navigation, int key, size_t page)
     case 'p':
     case ' ':
         navigation->is_paused = !navigation->is_paused;
-        break;
-    case 'q':
-        navigation->wants_to_quit = true;
         break;
     default:
         break;

@@ -9,7 +9,8 @@ struct navigation {
     struct table table;
     size_t cursor;
     bool follows_row; /* once moved, the cursor stays with its row as the order changes */
-    bool is_paused, wants_to_quit;
+    bool is_paused;
+    bool wants_to_leave; /* the user has gone back from the first table */
 };
 
 /* Builds the table anew from the history. */

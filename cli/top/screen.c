@@ -10,12 +10,10 @@
 #include <wchar.h>
 
 #include "base/array.h"
+#include "base/scope.h"
 #include "cli/cli.h"
 
-enum { HEADING_LINES = 5, ESCAPE_DELAY_MS = 25, ACCENT_PAIR = 1 };
-
-static const char help[] =
-    "q quit  t threads/functions  Enter open  Esc back  s sort  m mode  p pause";
+enum { FEWEST_LINES = 8, ESCAPE_DELAY_MS = 25, ACCENT_PAIR = 1 };
 
 struct screen {
     SCREEN *terminal;
@@ -89,18 +87,19 @@ static void put_line(int line, attr_t look, const char *text)
     }
 }
 
-static void draw_rows(struct screen *screen, const struct navigation *navigation, int top, int end)
+static void draw_rows(struct screen *screen, const struct page *page, int top, int end)
 {
-    const struct table_row *rows = navigation->table.rows;
-    size_t count = arrlenu(rows), page = screen->page = (size_t)MAX(1, end - top);
-    size_t first = MIN(screen->first_row, MIN(navigation->cursor, count - MIN(count, page)));
-    if (navigation->cursor >= first + page)
-        first = navigation->cursor - page + 1;
-    screen->first_row = first;
-    for (size_t i = first; i < MIN(count, first + page); i++)
-        put_line(top++, i == navigation->cursor ? A_REVERSE : A_NORMAL, rows[i].text);
-    if (!count)
-        put_line(top, A_NORMAL, arrlenu(navigation->query.path) ? "No callers" : "No samples");
+    size_t count = page->rows, room = screen->page = (size_t)MAX(1, end - top);
+    size_t first = MIN(screen->first_row, MIN(page->cursor, count - MIN(count, room)));
+    if (page->cursor >= first + room)
+        first = page->cursor - room + 1;
+    screen->first_row = first = page->scrolls ? page->cursor : first;
+    for (size_t i = first; i < MIN(count, first + room); i++) {
+        SCOPED(pointer_free) char *text = page->row(page->context, i);
+        put_line(top++, i == page->cursor && !page->scrolls ? A_REVERSE : A_NORMAL, text);
+    }
+    if (!count && page->if_empty)
+        put_line(top, A_NORMAL, page->if_empty);
 }
 
 static void follow_size(void)
@@ -116,32 +115,66 @@ static void follow_size(void)
     }
 }
 
-void screen_draw(struct screen *screen, const struct navigation *navigation, const char *title,
-                 const char *message)
+void screen_draw(struct screen *screen, const struct page *page, const char *message)
 {
     follow_size();
     erase();
     int top = 0, end = LINES;
     /* A tiny terminal gets only rows. */
-    if (LINES > HEADING_LINES + 2) {
-        SCOPED(pointer_free) char *place = navigation_title(navigation);
-        SCOPED(pointer_free)
-        char *state = memory_format("%s%s", navigation->is_paused ? "PAUSED  " : "", title);
-        put_line(top++, A_BOLD, state);
-        put_line(top++, A_NORMAL, navigation->table.summary);
-        put_line(top++, A_NORMAL, navigation->table.states);
-        put_line(top++, A_NORMAL, place);
-        put_line(top++, screen->accent, navigation->table.columns);
-        put_line(--end, screen->accent, help);
+    if (LINES >= FEWEST_LINES) {
+        for (; top < SCREEN_HEADING_LINES && page->heading[top]; top++)
+            put_line(top, top ? A_NORMAL : A_BOLD, page->heading[top]);
+        if (page->columns)
+            put_line(top++, screen->accent, page->columns);
+        put_line(--end, screen->accent, page->help);
         if (message)
             put_line(--end, A_BOLD, message);
     }
-    draw_rows(screen, navigation, top, end);
+    draw_rows(screen, page, top, end);
     refresh();
 }
 
-void screen_read_keys(const struct screen *screen, struct navigation *navigation)
+int screen_next_key(void)
 {
-    for (int key; !navigation->wants_to_quit && (key = getch()) != ERR;)
-        navigation_press(navigation, key, screen->page);
+    int key;
+    while ((key = getch()) == 0)
+        continue;
+    return key == ERR ? 0 : key;
+}
+
+size_t screen_page_rows(const struct screen *screen)
+{
+    return screen->page;
+}
+
+bool screen_move_cursor(int key, size_t *cursor, size_t rows, size_t page_rows)
+{
+    const struct {
+        int key;
+        ptrdiff_t step;
+    } moves[] = {{KEY_UP, -1},
+                 {'k', -1},
+                 {KEY_DOWN, 1},
+                 {'j', 1},
+                 {KEY_PPAGE, -(ptrdiff_t)page_rows},
+                 {KEY_NPAGE, (ptrdiff_t)page_rows},
+                 {KEY_HOME, -(ptrdiff_t)rows},
+                 {KEY_END, (ptrdiff_t)rows}};
+    for (size_t i = 0; i < COUNT_OF(moves); i++) {
+        if (moves[i].key == key) {
+            *cursor = (size_t)MAX(0, MIN((ptrdiff_t)rows - 1, (ptrdiff_t)*cursor + moves[i].step));
+            return true;
+        }
+    }
+    return false;
+}
+
+bool screen_key_enters(int key)
+{
+    return key == '\n' || key == KEY_ENTER || key == KEY_RIGHT;
+}
+
+bool screen_key_goes_back(int key)
+{
+    return key == SCREEN_ESCAPE || key == SCREEN_DELETE || key == KEY_BACKSPACE || key == KEY_LEFT;
 }

@@ -44,6 +44,14 @@ const char *stderr_buffer_latest(struct stderr_buffer *stderr_buffer)
     return count ? stderr_buffer->lines.entries[count - 1].bytes : NULL;
 }
 
+void stderr_buffer_dismiss(struct stderr_buffer *stderr_buffer)
+{
+    collect(stderr_buffer);
+    interner_clear(&stderr_buffer->lines);
+    stderr_buffer->lines = (struct interner){0};
+    stderr_buffer->printed = 0;
+}
+
 void stderr_buffer_print(struct stderr_buffer *stderr_buffer)
 {
     collect(stderr_buffer);

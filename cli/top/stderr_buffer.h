@@ -18,6 +18,9 @@ struct stderr_buffer stderr_buffer_start(void);
 /* The newest distinct line, or NULL. Clean and borrowed. */
 const char *stderr_buffer_latest(struct stderr_buffer *stderr_buffer);
 
+/* Says that the user has seen the lines so far, which are then neither shown nor printed. */
+void stderr_buffer_dismiss(struct stderr_buffer *stderr_buffer);
+
 /* Passes on the lines that have not been printed yet. */
 void stderr_buffer_print(struct stderr_buffer *stderr_buffer);
 

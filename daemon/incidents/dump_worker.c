@@ -68,7 +68,8 @@ static struct dump *take_dump(const struct job *job, enum concurrent_sampler sam
     arrput(targets, job->request->process->pid);
     struct dump_collect_options options = {
         .capture = {.stop = job->options->stop == STOP_NEVER ? STOP_NEVER : STOP_RUNNING,
-                    .kernel = job->options->kernel},
+                    .kernel = job->options->kernel,
+                    .spares_init = job->options->spares_init},
         .concurrent_sampler = sampler,
         .search = job->options->search,
     };

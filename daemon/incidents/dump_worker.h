@@ -13,6 +13,7 @@ struct dump_worker_options {
     enum stop_mode stop; /* the sampler's */
     bool kernel;
     const struct debug_search *search;
+    bool spares_init;
 };
 
 /* A zeroed one is idle. */

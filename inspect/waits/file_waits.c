@@ -49,7 +49,7 @@ static void describe_pipe(const struct waiter *waiter, const struct file_facts *
     SCOPED(array_free)
     struct open_file *ends = open_files_find(&waiter->lookups->files, pipe->identity);
     array_each(end, ends)
-        if (descriptor_is_open_for(end->tid, end->fd, writes ? S_IRUSR : S_IWUSR))
+        if (end->mode & (writes ? S_IRUSR : S_IWUSR))
             wait_add_process(wait, end->pid);
     wait->is_timed = false;
     struct inherited_pipe inherited = {ends, pipe->owner, .lacks_an_end = !wait->holders};

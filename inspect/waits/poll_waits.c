@@ -99,7 +99,7 @@ static bool is_open_in_own_process(const struct waiter *waiter, struct file_iden
 {
     SCOPED(array_free) struct open_file *ends = open_files_find(&waiter->lookups->files, identity);
     array_each(end, ends)
-        if (end->pid == waiter->pid && descriptor_is_open_for(end->tid, end->fd, permission))
+        if (end->pid == waiter->pid && end->mode & permission)
             return true;
     return false;
 }

@@ -28,6 +28,7 @@ void socket_peer_describe(const struct waiter *waiter, const struct waited_socke
                           enum socket_need need, struct dump_wait *wait)
 {
     wait->is_unaccepted = socket->facts.is_unaccepted;
+    wait->is_server |= socket->facts.is_accepted;
     if (!socket->peer.inode)
         return;
     struct open_files *files = &waiter->lookups->files;

@@ -19,6 +19,7 @@ enum label_key {
     KEY_LOCK,
     KEY_HELD_BY,
     KEY_HOLDER,
+    KEY_PROCESS,
     KEY_WEIGHT
 };
 
@@ -57,6 +58,7 @@ static const char *key_name(enum label_key key)
         [KEY_LOCK] = "lock",
         [KEY_HELD_BY] = "held_by",
         [KEY_HOLDER] = "holder",
+        [KEY_PROCESS] = "process",
         [KEY_WEIGHT] = "weight",
     };
     return names[key];
@@ -129,6 +131,9 @@ static bool read_label(struct pprof_decoder *decoder, struct span message,
         break;
     case KEY_THREAD:
         labels->thread = decoder->tables->strings[label[LABEL_TEXT]];
+        break;
+    case KEY_PROCESS:
+        labels->process = decoder->tables->strings[label[LABEL_TEXT]];
         break;
     case KEY_BLOCK:
         labels->block = (uint32_t)id_number(label[LABEL_NUMBER]);

@@ -35,7 +35,7 @@ enum {
     CHUNK_SIZE = 32 * 1024,
     GZIP_WINDOW_BITS = 15 + 16,
     GZIP_MEMORY_LEVEL = 8,
-    MOST_LABELS = 10
+    MOST_LABELS = 12
 };
 
 /* The position of the extra "[truncated]" location or function, which is the root of cut stacks. */
@@ -151,6 +151,7 @@ static void add_labels(struct writer *writer, struct label_list *list, const str
     } else {
         add_label(writer, list, "pid", "", labels->pid);
     }
+    add_label(writer, list, "process", profile_string(writer->profile, labels->process), 0);
     add_label(writer, list, "tid", "", labels->tid);
     add_label(writer, list, "thread", profile_string(writer->profile, labels->thread), 0);
     add_label(writer, list, "state", labels->state ? thread_state_name(labels->state) : "", 0);

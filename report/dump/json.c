@@ -161,6 +161,13 @@ static json_t *stall_json(struct dump_stall stall)
                      (double)stall.waited / (double)SECOND);
 }
 
+static json_t *left_out_json(const struct dump_left_out *left_out)
+{
+    return json_pack("{sIsIss?sI}", "idle", (json_int_t)left_out->idle, "denied",
+                     (json_int_t)left_out->denied, "denial", left_out->denial, "uninterruptible",
+                     (json_int_t)left_out->blocked.count);
+}
+
 void dump_report_json(FILE *stream, const struct dump *dump)
 {
     json_t *deadlocks = json_array();
@@ -178,6 +185,7 @@ void dump_report_json(FILE *stream, const struct dump *dump)
     json_object_set_new(object, "watched_seconds",
                         json_real((double)dump->watched / (double)SECOND));
     json_object_set_new(object, "ended_threads", ended_json(dump));
+    json_object_set_new(object, "left_out", left_out_json(&dump->left_out));
     json_object_set_new(object, "processes", processes);
     crash_add_json(object, dump);
     goroutine_json_write_report(stream, object, JSON_INDENT(2) | JSON_REAL_PRECISION(6), dump);

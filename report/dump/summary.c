@@ -6,6 +6,7 @@
 #include "report/dump/event_loop_text.h"
 #include "report/dump/goroutine_text.h"
 #include "report/dump/jvm_text.h"
+#include "report/dump/machine_text.h"
 #include "report/dump/mount_text.h"
 #include "report/dump/pile_up_text.h"
 #include "report/dump/verdict_text.h"
@@ -80,11 +81,34 @@ static void write_not_stuck(const struct dump_printer *printer)
         pile_up_text_write_crowds(printer);
 }
 
+/* Something is nearly always running, so that comes last. */
+static void write_machine(const struct dump_printer *printer)
+{
+    bool is_stuck = dump_is_stuck(printer->dump);
+    if (is_stuck)
+        cause_text_write_trouble(printer);
+    mount_text_write(printer);
+    machine_text_write_blocked(printer);
+    if (!is_stuck)
+        cause_text_write_trouble(printer);
+    verdict_text_write_frozen(printer);
+    event_loop_text_write(printer);
+    jvm_text_write_pauses(printer);
+    pile_up_text_write(printer);
+    if (goroutine_text_has_trouble(printer))
+        goroutine_text_write_headline(printer);
+    verdict_text_write_stopped(printer);
+    verdict_text_write_running(printer);
+    machine_text_write_idle(printer);
+}
+
 /* Each part writes whole paragraphs, and none if it has nothing to say. */
 void summary_write(const struct dump_printer *printer)
 {
     crash_write_verdict(printer);
-    if (dump_is_stuck(printer->dump))
+    if (printer->dump->is_whole_machine)
+        write_machine(printer);
+    else if (dump_is_stuck(printer->dump))
         write_stuck(printer);
     else
         write_not_stuck(printer);
@@ -94,5 +118,6 @@ void summary_write(const struct dump_printer *printer)
     if (printer->dump->watched)
         watch_text_write(printer);
     crash_write_notes(printer);
+    machine_text_write_left_out(printer);
     write_strings(printer);
 }

@@ -36,8 +36,10 @@ static struct evidence gather(const struct profile *profile, const struct view_o
                                 (double)profile->duration,
                                 .input = input,
                                 .mode = options->mode};
-    array_each(sample, profile->samples)
+    array_each(sample, profile->samples) {
         evidence.times[sample->labels.state] += sample->weight;
+        evidence.has_many_programs |= sample->labels.process != profile->samples->labels.process;
+    }
     /* The counters are of whole processes, so a filter must have kept most of their work. */
     const double *used = profile->resources ? arrlast(profile->resources).values : NULL;
     bool has_most =

@@ -1,6 +1,7 @@
 #include "report/slow/evidence.h"
 
 #include "base/array.h"
+#include "base/text.h"
 
 struct weighted_stack *evidence_stacks(const struct evidence *evidence, enum thread_state state,
                                        enum wait_kind wait)
@@ -27,6 +28,30 @@ int32_t evidence_pid(const struct evidence *evidence, enum thread_state state, e
         }
     }
     return leader;
+}
+
+void evidence_append_process(const struct evidence *evidence, char **text, enum wait_kind wait,
+                             string_id lock)
+{
+    const struct profile *profile = evidence->profile;
+    if (!evidence->has_many_programs)
+        return;
+    SCOPED(pointer_free)
+    double *times = memory_allocate(interner_count(&profile->strings), sizeof *times);
+    string_id leader = 0;
+    double total = 0;
+    array_each(sample, profile->samples) {
+        const struct labels *labels = &sample->labels;
+        if (lock ? profile->blames[labels->blame].lock != lock : labels->wait != wait)
+            continue;
+        total += sample->weight;
+        times[labels->process] += sample->weight;
+        leader = times[labels->process] > times[leader] ? labels->process : leader;
+    }
+    if (!leader || times[leader] <= total / 2)
+        return;
+    SCOPED(pointer_free) char *name = text_clean(profile_string(profile, leader));
+    memory_append(text, " That is %sin %s.", times[leader] < 0.9 * total ? "mostly " : "", name);
 }
 
 char *evidence_report_command(const struct evidence *evidence, const char *options)

@@ -12,6 +12,7 @@ struct evidence {
     const double *used; /* the last reading of resources; NULL if they are not these samples' */
     const char *input;  /* see diagnosis_filter() */
     enum view_mode mode;
+    bool has_many_programs; /* by the names in its labels */
 };
 
 /* What a rule measures; the table in diagnosis.c says how much of each makes a finding. */
@@ -40,6 +41,11 @@ struct weighted_stack *evidence_stacks(const struct evidence *evidence, enum thr
 
 /* The process with most of those samples, or 0. */
 int32_t evidence_pid(const struct evidence *evidence, enum thread_state state, enum wait_kind wait);
+
+/* Where the samples are of processes of several names: appends a sentence with the one that has
+ * most of the waits of that kind, and for a lock, of those for `lock`. */
+void evidence_append_process(const struct evidence *evidence, char **text, enum wait_kind wait,
+                             string_id lock);
 
 /* Commands, which the caller frees: a report with `options`, and another recording with them. */
 char *evidence_report_command(const struct evidence *evidence, const char *options);

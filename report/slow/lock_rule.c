@@ -113,6 +113,7 @@ static struct measure measure_worst(struct evidence *evidence, struct measure le
                                   .share = waited / (waited + evidence_runnable(evidence))};
         if (measure_reaches(measure, least)) {
             measure.text = describe(evidence, &rows[i], taker, holders, measure.threads);
+            evidence_append_process(evidence, &measure.text, rows[i].kind, rows[i].name);
             measure.next = evidence_report_command(evidence, "--locks");
             return measure;
         }

@@ -62,10 +62,14 @@ struct measure rule_throttled(struct evidence *evidence, struct measure least)
         return measure;
     SCOPED(pointer_free) char *figures = describe_queue(evidence, measure);
     double limit = arrlast(evidence->profile->resources).values[RESOURCE_CPU_LIMIT];
-    measure.text = memory_copy_text("Throttled by its cgroup's CPU limit");
+    /* Their cgroups may differ, and the queued time of the others has another cause. */
+    measure.text = memory_copy_text(evidence->has_many_programs
+                                        ? "Some processes are throttled by a cgroup's CPU limit"
+                                        : "Throttled by its cgroup's CPU limit");
     if (limit)
         memory_append(&measure.text, " of %g", limit / 1000);
-    memory_append(&measure.text, ": %s.", figures);
+    memory_append(&measure.text, "%s %s.", evidence->has_many_programs ? ". In all," : ":",
+                  figures);
     measure.next = command_with_pid(evidence_pid(evidence, STATE_QUEUED, WAIT_NONE), "cat /proc/",
                                     "/cgroup, and raise that cgroup's limit");
     return measure;
@@ -78,10 +82,9 @@ struct measure rule_starved(struct evidence *evidence, struct measure least)
         return measure;
     SCOPED(pointer_free) char *figures = describe_queue(evidence, measure);
     measure.text = memory_format("Starved of CPU: %s.", figures);
-    measure.next =
-        command_with_pid(evidence_pid(evidence, STATE_QUEUED, WAIT_NONE),
-                         "top -H, for what has the CPUs and at what nice value; taskset -acp ",
-                         ", for which it may use");
+    measure.next = command_with_pid(evidence_pid(evidence, STATE_QUEUED, WAIT_NONE),
+                                    "stacktap top, for what has the CPUs; taskset -acp ",
+                                    ", for which it may use");
     return measure;
 }
 
@@ -112,6 +115,7 @@ struct measure rule_gc(struct evidence *evidence, struct measure least)
     measure.text =
         memory_format("Garbage collection: the JVM is paused for at least %.0f%% of the time.",
                       floor(100 * measure.share));
+    evidence_append_process(evidence, &measure.text, WAIT_GC, 0);
     measure.next = command_with_pid(evidence_pid(evidence, STATE_WAITING, WAIT_GC),
                                     "jstat -gcutil ", " 1s, for whether its heap is nearly full");
     return measure;
@@ -246,6 +250,7 @@ struct measure rule_io(struct evidence *evidence, struct measure least)
     if (faults >= MANY_MAJOR_FAULTS)
         memory_append(&measure.text, ", with %.0f major page faults a second", faults);
     memory_append(&measure.text, ".");
+    evidence_append_process(evidence, &measure.text, WAIT_DISK, 0);
     measure.next = command_with_pid(evidence_pid(evidence, STATE_WAITING, WAIT_DISK),
                                     "stacktap dump ", " --kernel, for the file or mount");
     return measure;

@@ -80,6 +80,8 @@ const struct kernel_stack *reader_state_name_kernel(const struct reader *reader,
 
 void reader_state_count_refusal(struct reader *reader, const struct thread_capture *capture)
 {
+    if (reader_state_spares(reader, capture))
+        return;
     if (reader->options.stop != STOP_NEVER &&
         !tracer_can_match_priority(reader->tracer, capture->stat.priority))
         reader->stats.outranked++;

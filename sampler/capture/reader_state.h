@@ -48,11 +48,19 @@ void reader_state_deliver_nothing(struct reader *reader, struct thread_capture *
 /* For a thread that could not be stopped. A blockage has a warning of its own. */
 void reader_state_count_refusal(struct reader *reader, const struct thread_capture *capture);
 
+static inline bool reader_state_spares(const struct reader *reader,
+                                       const struct thread_capture *capture)
+{
+    return reader->options.spares_init &&
+           (capture->leader == 1 || strcmp(capture->stat.name, "stacktap") == 0 ||
+            strcmp(capture->stat.name, READER_TICK_THREAD_NAME) == 0);
+}
+
 static inline bool reader_state_may_stop(const struct reader *reader,
                                          const struct thread_capture *capture)
 {
     return reader->options.stop != STOP_NEVER && !capture->must_not_stop &&
-           address_space_allows_stops(capture->space) &&
+           !reader_state_spares(reader, capture) && address_space_allows_stops(capture->space) &&
            tracer_can_match_priority(reader->tracer, capture->stat.priority);
 }
 

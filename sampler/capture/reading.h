@@ -4,6 +4,8 @@
 #include "sampler/capture/thread_capture.h"
 #include "target/live/kernel_stack.h"
 
+#define READER_TICK_THREAD_NAME "stacktap-tick"
+
 enum stop_mode { STOP_RUNNING, STOP_ALL, STOP_NEVER };
 
 /* Borrowed for the length of the callback. */
@@ -29,6 +31,8 @@ struct reader_options {
     void *context;
     bool kernel;               /* read kernel frames too */
     bool never_stops_sleepers; /* a cut stack is better than stopping a sleeping thread for it */
+    bool prefers_perf;         /* for every running thread whose stack an event can give */
+    bool spares_init;          /* never stops PID 1, or another stacktap, which may hold threads */
     int64_t period;            /* between rounds, if they are regular; else 0 */
     bool samples_faults;       /* so reader_drain_faults() takes the place of looks */
 };

@@ -98,7 +98,8 @@ enum request running_ask(struct reader *reader, struct thread_capture *capture, 
         !stop_policy_outgrows_event(capture))
         stop_policy_note_outgrown_event(capture);
     bool wants_perf =
-        !may_stop || stop_policy_prefers_perf(capture, reader->events.kind.has_kernel_frames);
+        !may_stop || stop_policy_prefers_perf(capture, reader->events.kind.has_kernel_frames ||
+                                                           reader->options.prefers_perf);
     if (stream_covers(reader, capture))
         return REQUEST_STREAMED;
     if (capture->pending != PENDING_NOTHING)

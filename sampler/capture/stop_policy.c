@@ -80,11 +80,10 @@ bool stop_policy_outgrows_event(const struct thread_capture *capture)
     return capture->outgrew_event_at && clock_now() - capture->outgrew_event_at < OUTGROWN_TIME;
 }
 
-bool stop_policy_prefers_perf(struct thread_capture *capture, bool wants_kernel_frames)
+bool stop_policy_prefers_perf(struct thread_capture *capture, bool is_preferred)
 {
     classify(capture);
-    bool dislikes_stops =
-        !capture->runs_mostly_user_code || capture->stat.priority || wants_kernel_frames;
+    bool dislikes_stops = !capture->runs_mostly_user_code || capture->stat.priority || is_preferred;
     return capture->makes_long_transfers ||
            (dislikes_stops && !stop_policy_outgrows_event(capture)) ||
            address_space_was_slow(capture->space);

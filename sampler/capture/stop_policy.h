@@ -3,9 +3,9 @@
 
 #include "sampler/capture/thread_capture.h"
 
-/* Whether a stop might cut a transfer short, last long, or make it miss a real-time deadline. Nor
- * does a stop show kernel frames. */
-bool stop_policy_prefers_perf(struct thread_capture *capture, bool wants_kernel_frames);
+/* Whether a stop might cut a transfer short, last long, or make it miss a real-time deadline. Where
+ * perf events are preferred anyway, as for kernel frames, a stop serves only what they cannot. */
+bool stop_policy_prefers_perf(struct thread_capture *capture, bool is_preferred);
 
 /* Notes that a perf event got only part of its stack. */
 void stop_policy_note_outgrown_event(struct thread_capture *capture);

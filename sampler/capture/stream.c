@@ -61,8 +61,8 @@ static bool draw_interval(struct reader *reader, struct stream_state *stream)
 bool stream_covers(struct reader *reader, struct thread_capture *capture)
 {
     struct stream_state *stream = &capture->stream;
-    bool is_wanted =
-        reader->options.stop == STOP_NEVER || clock_now() < reader->prefers_streams_until;
+    bool is_wanted = reader->options.stop == STOP_NEVER || reader->options.prefers_perf ||
+                     clock_now() < reader->prefers_streams_until;
     if (stream->event || !is_wanted || capture->pending != PENDING_NOTHING ||
         !is_suitable(reader, capture, LOOKS_TO_START))
         return stream->event;

@@ -14,7 +14,7 @@ char *cgroups_read(pid_t pid)
     return proxied_file_read(proc_path("/proc/%d/cgroup", pid));
 }
 
-static bool lists(const char *list, const char *word)
+bool cgroups_lists(const char *list, const char *word)
 {
     SCOPED(pointer_free) char *all = memory_format(",%s,", list);
     SCOPED(pointer_free) char *one = memory_format(",%s,", word);
@@ -36,23 +36,33 @@ static bool add_upwards(struct cgroup **cgroups, const struct mount_entry *mount
     return true;
 }
 
-/* A line is "ID:CONTROLLERS:PATH", with no controllers for version 2. */
+/* A line is "ID:CONTROLLERS:PATH". */
+bool cgroups_take_line(char **rest, struct cgroup_line *line)
+{
+    while ((line->path = strsep(rest, "\n"))) {
+        strsep(&line->path, ":");
+        line->controllers = strsep(&line->path, ":");
+        if (line->path)
+            return true;
+    }
+    return false;
+}
+
 struct cgroup *cgroups_find(const char *text, const char *controller)
 {
     struct cgroup *cgroups = NULL;
     SCOPED(pointer_free) char *copy = memory_copy_text(text ? text : "");
     SCOPED(mounts_clear) struct mounts mounts = mounts_read(getpid());
-    for (char *rest = copy, *path; (path = strsep(&rest, "\n"));) {
-        strsep(&path, ":");
-        const char *controllers = strsep(&path, ":");
+    char *rest = copy;
+    for (struct cgroup_line line; cgroups_take_line(&rest, &line);) {
+        bool is_v2 = !*line.controllers;
         /* A path with ".." is outside our cgroup namespace. */
-        if (!path || strstr(path, "/..") || (*controllers && !lists(controllers, controller)))
+        if (strstr(line.path, "/..") || (!is_v2 && !cgroups_lists(line.controllers, controller)))
             continue;
-        bool is_v2 = !*controllers;
         array_each(mount, mounts.all)
             if (strcmp(mount->type, is_v2 ? "cgroup2" : "cgroup") == 0 &&
-                (is_v2 || lists(mount->options, controller)) &&
-                add_upwards(&cgroups, mount, path, is_v2))
+                (is_v2 || cgroups_lists(mount->options, controller)) &&
+                add_upwards(&cgroups, mount, line.path, is_v2))
                 break;
     }
     return cgroups;

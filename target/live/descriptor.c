@@ -20,11 +20,12 @@ char *descriptor_link(pid_t tid, int fd)
 }
 
 /* A descriptor's link has the permissions that it was opened for. */
-bool descriptor_is_open_for(pid_t tid, int fd, mode_t permission)
+mode_t descriptor_mode(pid_t tid, int fd)
 {
     struct stat link;
-    return lstat(proc_path("/proc/%d/fd/%d", tid, fd).text, &link) == 0 &&
-           (link.st_mode & permission);
+    return lstat(proc_path("/proc/%d/fd/%d", tid, fd).text, &link) == 0
+               ? link.st_mode & (S_IRUSR | S_IWUSR)
+               : 0;
 }
 
 bool descriptor_position(pid_t tid, int fd, uint64_t *position)

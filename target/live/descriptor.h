@@ -8,8 +8,8 @@
 /* A path, or a name such as "pipe:[7]", which the caller frees. NULL if it has been closed. */
 char *descriptor_link(pid_t tid, int fd);
 
-/* `permission` is S_IRUSR for reading, or S_IWUSR for writing. */
-bool descriptor_is_open_for(pid_t tid, int fd, mode_t permission);
+/* Has S_IRUSR if it is open for reading, and S_IWUSR if for writing. */
+mode_t descriptor_mode(pid_t tid, int fd);
 
 bool descriptor_position(pid_t tid, int fd, uint64_t *position);
 

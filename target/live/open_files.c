@@ -6,8 +6,11 @@
 
 #include "base/array.h"
 #include "base/scope.h"
+#include "target/live/descriptor.h"
 #include "target/live/process.h"
 #include "target/live/task.h"
+
+#define UNREAD_MODE ((mode_t)-1)
 
 bool open_file_facts(pid_t tid, int fd, struct file_facts *facts)
 {
@@ -53,7 +56,7 @@ static enum listing add_descriptors(struct open_files *files, pid_t pid, pid_t t
     array_each(fd, fds) {
         struct file_facts facts;
         if (open_file_facts(tid, *fd, &facts))
-            arrput(files->all, ((struct open_file){facts.identity, pid, tid, *fd}));
+            arrput(files->all, ((struct open_file){facts.identity, pid, tid, *fd, UNREAD_MODE}));
         else if (errno == EACCES && !is_link_readable(tid, *fd))
             return LISTING_DENIED;
     }
@@ -107,8 +110,14 @@ struct open_file *open_files_find(struct open_files *files, struct file_identity
             end = middle;
     }
     struct open_file *found = NULL;
-    for (size_t i = first; i < count && !compare_identities(files->all[i].identity, identity); i++)
-        arrput(found, files->all[i]);
+    for (size_t i = first; i < count && !compare_identities(files->all[i].identity, identity);
+         i++) {
+        struct open_file *file = &files->all[i];
+        /* Kept, since a pipe that many have inherited may also have many waiters. */
+        if (file->mode == UNREAD_MODE)
+            file->mode = descriptor_mode(file->tid, file->fd);
+        arrput(found, *file);
+    }
     return found;
 }
 

@@ -24,6 +24,7 @@ struct open_file {
     pid_t pid;
     pid_t tid; /* through which /proc shows it: the main thread may have exited */
     int fd;
+    mode_t mode; /* S_IRUSR and S_IWUSR, as it is open for them */
 };
 
 /* Start with a zeroed one. */

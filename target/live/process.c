@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/duration.h"
 #include "base/scope.h"
 #include "target/live/memory_files.h"
 
@@ -35,6 +36,16 @@ bool process_has_exited(pid_t pid)
 {
     SCOPED(fd_close) int directory = proc_open(pid);
     return directory < 0 || proc_has_ended(directory);
+}
+
+int64_t process_cpu_time(pid_t pid)
+{
+    /* As clock_getcpuclockid() makes it, which would add a system call. */
+    enum { SCHEDULER_CLOCK = 2, CLOCK_KIND_BITS = 3 };
+    struct timespec time;
+    if (clock_gettime((clockid_t)(~(unsigned)pid << CLOCK_KIND_BITS | SCHEDULER_CLOCK), &time) != 0)
+        return -1;
+    return time.tv_sec * SECOND + time.tv_nsec;
 }
 
 static pid_t status_number(pid_t tid, const char *field)

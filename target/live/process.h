@@ -17,6 +17,10 @@ bool process_read_thread_stat(pid_t pid, pid_t tid, struct proc_stat *stat);
 
 bool process_has_exited(pid_t pid);
 
+/* What all its threads have used so far, or -1. It takes no file and no rights, and lags by up to a
+ * tick of the kernel's while a thread is on a CPU. */
+int64_t process_cpu_time(pid_t pid);
+
 /* The process that traces the thread, or 0. */
 pid_t process_tracing(pid_t tid);
 

@@ -25,6 +25,7 @@ void bench_redis(void);
 void bench_daemon(void);
 void bench_day(void);
 void bench_dump(void);
+void bench_machine(void);
 void bench_picture(void);
 void bench_debug_data(void);
 void bench_svg(void);

@@ -25,6 +25,7 @@ static const struct {
     {"daemon", "The daemon on a server with 100 threads, two of them busy", bench_daemon},
     {"day", "A day of a 100-thread server's windows, drawn as one flame graph", bench_day},
     {"dump", "A dump of 1,000 sleeping threads and a busy one", bench_dump},
+    {"machine", "A machine with 1,000 processes, five of them busy", bench_machine},
     {"picture", "From PID to SVG, for 5 s of a busy thread at 99 Hz", bench_picture},
     {"debug_data", "Programs with much debug data", bench_debug_data},
     {"svg", "A flame graph of a large folded file", bench_svg},
@@ -85,7 +86,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT_OF(benchmarks); i++) {
         if (argc > 1 && !strstr(benchmarks[i].name, argv[1]))
             continue;
-        puts(benchmarks[i].title);
+        if (getpid() != 1) /* else it has started itself again, in a namespace */
+            puts(benchmarks[i].title);
         benchmarks[i].run();
     }
 }

@@ -37,16 +37,16 @@ struct profile *profiles_example(void)
     };
     struct profile_sample samples[] = {
         {profile_add_stack(profile, stack, 3),
-         {7, 8, TEXT("w\xfe"), 1, STATE_WAITING, WALK_ROOT, WAIT_MUTEX, 0},
+         {7, 8, TEXT("w\xfe"), 1, STATE_WAITING, WALK_ROOT, WAIT_MUTEX, 0, 0},
          3,
          6e7,
          0},
         {profile_add_stack(profile, stack + 1, 1),
-         {7, 7, TEXT("app"), 2, STATE_RUNNING, WALK_TOO_DEEP, WAIT_NONE, 0},
+         {7, 7, TEXT("app"), 2, STATE_RUNNING, WALK_TOO_DEEP, WAIT_NONE, 0, 0},
          1,
          1e7 / 3,
          0},
-        {0, {7, 9, 0, 3, STATE_RUNNING, WALK_NOT_CAPTURED, WAIT_NONE, 0}, 2, 2e7, 0},
+        {0, {7, 9, 0, 3, STATE_RUNNING, WALK_NOT_CAPTURED, WAIT_NONE, 0, 0}, 2, 2e7, 0},
         {0, {0}, 1, 1e7, 0},
     };
     for (size_t i = 0; i < COUNT_OF(samples); i++)

@@ -1,0 +1,40 @@
+#include "target/live/new_tasks.h"
+
+#include <sys/param.h>
+
+#include "base/array.h"
+#include "target/live/proc.h"
+
+enum { MOST_READS = 128, STATUS_START_SIZE = 512 };
+
+static bool add(struct new_tasks *tasks, pid_t id)
+{
+    char status[STATUS_START_SIZE];
+    if (!proc_read(AT_FDCWD, proc_path("/proc/%d/status", id).text, status, sizeof status))
+        return false;
+    arrput(tasks->found, ((struct new_task){id, (pid_t)strtol(proc_field(status, "Tgid"), NULL, 10),
+                                            (pid_t)strtol(proc_field(status, "PPid"), NULL, 10)}));
+    return true;
+}
+
+void new_tasks_look(struct new_tasks *tasks)
+{
+    array_clear(tasks->found);
+    array_each(id, tasks->unseen)
+        add(tasks, *id);
+    array_clear(tasks->unseen);
+    pid_t before = tasks->newest;
+    tasks->newest = proc_read_load().newest_id;
+    if (!before || before == tasks->newest)
+        return;
+    pid_t first = MAX(tasks->newest < before ? 1 : before + 1, tasks->newest - MOST_READS + 1);
+    for (pid_t id = first; id <= tasks->newest; id++)
+        if (!add(tasks, id))
+            arrput(tasks->unseen, id);
+}
+
+void new_tasks_clear(struct new_tasks *tasks)
+{
+    arrfree(tasks->unseen);
+    arrfree(tasks->found);
+}
