@@ -49,6 +49,7 @@ struct process {
     struct process_usage usage;
     int64_t next_visit;           /* the earliest of its members' */
     int64_t cpu_time, next_check; /* at the last check, and the period of the next */
+    int64_t quiet_since;          /* the period of the last check that found it had run; or 0 */
     int64_t measured_cpu_time;
     bool has_run;        /* since that was read */
     bool has_our_ids;    /* it is in our PID namespace */
@@ -373,16 +374,28 @@ static bool visit_and_list(struct process *process)
     return arrlenu(process->members) || !has_ended(process, &leader);
 }
 
+/* True once, when it has run a little and then not at all. It may have got stuck. */
+static bool has_fallen_quiet(struct process *process, int64_t used)
+{
+    int64_t now = process->owner.clock->elapsed.periods;
+    bool has_fallen =
+        process->quiet_since && now - process->quiet_since > 2 * PERIODS_BETWEEN_CHECKS;
+    if (used || has_fallen)
+        process->quiet_since = used ? now : 0;
+    return has_fallen;
+}
+
 bool process_tick(struct process *process)
 {
     int64_t used = check_cpu_time(process);
-    if (!used && is_dormant(process))
+    bool is_roused = has_fallen_quiet(process, used) || used >= THREAD_NOTABLE_RUN_TIME;
+    if (!used && !is_roused && is_dormant(process))
         return true;
     if (!visit_and_list(process))
         return false;
     if (!process->owner.clock->is_wide)
         return true;
-    if (used >= THREAD_NOTABLE_RUN_TIME)
+    if (is_roused)
         rouse(process);
     process->next_visit = arrlenu(process->members) ? INT64_MAX : 0;
     array_each(member, process->members)

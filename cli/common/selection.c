@@ -8,6 +8,7 @@
 #include "base/timestamp.h"
 #include "cli/cli.h"
 #include "store/windows.h"
+#include "target/live/proc.h"
 
 enum { MOST_LISTED = 10 };
 
@@ -120,6 +121,26 @@ struct profile *selection_read(const struct selection *selection, const char *di
     return TAKE(profile);
 }
 
+static bool has_name(void *name, struct profile_sample *sample)
+{
+    return sample->labels.process == *(const string_id *)name;
+}
+
+/* False if nothing is left. */
+static bool keep_name(struct profile *profile, const char *name)
+{
+    SCOPED(pointer_free) char *short_name = memory_format("%.*s", PROC_NAME_SIZE - 1, name);
+    string_id id = profile_add_string(profile, short_name);
+    bool has_others = false;
+    array_each(sample, profile->samples)
+        has_others |= sample->labels.process != id;
+    profile_rewrite_samples(profile, has_name, &id);
+    profile->command = id;
+    if (has_others)
+        arrfree(profile->resources); /* they are sums over all the processes */
+    return profile->samples;
+}
+
 static bool has_pid(void *pid, struct profile_sample *sample)
 {
     return sample->labels.pid == *(const int32_t *)pid;
@@ -128,6 +149,10 @@ static bool has_pid(void *pid, struct profile_sample *sample)
 static bool keep_process(const struct selection *selection, struct profile *profile,
                          const char *name, struct error *error)
 {
+    if (!selection->pid && profile->samples && profile->samples->labels.process)
+        return keep_name(profile, selection->process) ||
+               error_set(error, "%s has no process called %s; 'stacktap report' lists the busiest",
+                         name, selection->process);
     SCOPED(interner_clear) struct interner pids = {0};
     array_each(sample, profile->samples) {
         if (!sample->labels.pid)

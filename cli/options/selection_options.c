@@ -16,7 +16,7 @@ static const struct argp_option options[] = {
      0},
     {"until", OPTION_UNTIL, "T", 0, "Read up to T", 0},
     {"process", OPTION_PROCESS, "NAME|PID", 0,
-     "Read one target, or one process. A PID also works on .pb.gz files", 0},
+     "Read one target of a store, the processes of one name among many, or one PID", 0},
     {0},
 };
 

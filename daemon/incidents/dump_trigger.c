@@ -13,6 +13,10 @@ enum { RECHECK_PAUSES = 30 };
 #define BUDGET (7 * SECOND)
 #define OVERDRAFT_LIMIT (10 * SECOND)
 
+/* Among so many processes, guesses would use up any budget. So they get only this much of it. */
+enum { MANY_PROCESSES = 64 };
+#define GUESSING_BUDGET (50 * MILLISECOND)
+
 #define LONGEST_PAUSE (32 * SECOND)
 #define LONGEST_STUCK_PAUSE (600 * SECOND) /* also after a failure */
 
@@ -57,13 +61,27 @@ static bool are_all_on_futexes(const struct process_sleepers *sleepers)
     return sleepers->count == sleepers->total;
 }
 
+static enum suspicion suspicion_of(const struct monitored_process *process,
+                                   const struct sleeper *sleeper)
+{
+    if (sleeper->kind == WAIT_FILE_LOCK ||
+        system_call_traits(sleeper->call.number)->transfer == TRANSFER_OUT)
+        return SUSPICION_HELD_UP;
+    return sleeper->still_since > MAX(process->dumped_at, process->first_checked_at)
+               ? SUSPICION_NEW_WAIT
+               : SUSPICION_OLD_WAIT;
+}
+
 void dump_trigger_update(struct monitored_process *process, struct tracked_lock *locks,
                          const struct process_sleepers *sleepers)
 {
     lock_tracker_update(locks, process->locks, sleepers);
     arrfree(process->locks);
     process->locks = locks;
+    if (!sleepers->last_check)
+        process->first_checked_at = sleepers->now;
     process->checked_at = sleepers->now;
+    process->suspicion = SUSPICION_OLD_WAIT;
 
     bool has_any = false, is_due = false, may_be_deadlocked = are_all_on_futexes(sleepers);
     for (size_t i = 0; i < sleepers->count; i++) {
@@ -71,20 +89,24 @@ void dump_trigger_update(struct monitored_process *process, struct tracked_lock 
         if (!may_be_deadlocked && !wait_peek_has_unknown_holder(sleeper))
             continue;
         has_any = true;
+        process->suspicion = MAX(process->suspicion, suspicion_of(process, sleeper));
         is_due |= is_wait_due(process, sleeper, sleeper->still_since, sleepers->now);
     }
     array_each(lock, locks) {
         if (!lock->has_unknown_holder)
             continue;
         has_any = true;
+        process->suspicion = lock->kind == WAIT_JOIN ? process->suspicion : SUSPICION_HELD_UP;
         int64_t since = MAX(lock->hold.began - BACKOFF_SHORTEST, lock->waiter.parked_since);
         is_due |= is_wait_due(process, &lock->waiter, since, sleepers->now);
     }
     if (!has_any)
         arrfree(process->watched);
-    process->has_unknown_holder =
-        backoff_is_over(process->backoffs[REASON_UNKNOWN_HOLDER], sleepers->now) &&
-        (is_due || has_watched_thread_changed(process));
+    bool is_over = backoff_is_over(process->backoffs[REASON_UNKNOWN_HOLDER], sleepers->now);
+    bool has_changed = is_over && !is_due && has_watched_thread_changed(process);
+    process->has_unknown_holder = is_over && (is_due || has_changed);
+    if (has_changed)
+        process->suspicion = MAX(process->suspicion, SUSPICION_NEW_WAIT);
 }
 
 static enum dump_reason find_reason(const struct monitored_process *process, int64_t stall)
@@ -128,13 +150,27 @@ static enum dump_reason choose_reason(struct dump_budget *budget,
     return budget->was_stall ? REASON_STALL : REASON_UNKNOWN_HOLDER;
 }
 
+/* Among few, each gets its turn soon enough. */
+static bool goes_before(const struct monitored_process *process,
+                        const struct monitored_process *other, bool by_suspicion)
+{
+    if (by_suspicion && process->suspicion != other->suspicion)
+        return process->suspicion > other->suspicion;
+    return process->dumped_at < other->dumped_at;
+}
+
 struct dump_request dump_trigger_next(struct monitored_process *processes, int64_t stall,
                                       struct dump_budget *budget)
 {
-    struct monitored_process *due[REASON_COUNT] = {0}; /* the least recently dumped */
+    struct monitored_process *due[REASON_COUNT] = {0};
+    bool are_many = arrlenu(processes) > MANY_PROCESSES;
     array_each(process, processes) {
         enum dump_reason reason = find_reason(process, stall);
-        if (reason && (!due[reason] || process->dumped_at < due[reason]->dumped_at))
+        bool by_suspicion = are_many && reason == REASON_UNKNOWN_HOLDER;
+        if (by_suspicion && process->suspicion < SUSPICION_HELD_UP &&
+            budget->spent >= GUESSING_BUDGET)
+            continue;
+        if (reason && (!due[reason] || goes_before(process, due[reason], by_suspicion)))
             due[reason] = process;
     }
     enum dump_reason reason = choose_reason(budget, due);

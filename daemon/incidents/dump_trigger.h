@@ -14,6 +14,14 @@ enum dump_reason {
     REASON_COUNT
 };
 
+/* How much a wait with an unknown holder suggests trouble. Idle processes read pipes, wait for
+ * children and wait on futexes, and a machine has hundreds that have always done so. */
+enum suspicion {
+    SUSPICION_OLD_WAIT,
+    SUSPICION_NEW_WAIT,
+    SUSPICION_HELD_UP, /* it wants a lock or room to write */
+};
+
 /* A thread of another process that the last dump's waits led to. Its next wait may close a cycle.
  * Both waits are from wait_peek_fingerprint(). */
 struct watched_thread {
@@ -29,9 +37,11 @@ struct monitored_process {
     uint64_t *reported;             /* array: hashes of its deadlocks and abandoned locks */
     bool has_unreported;            /* the last dump showed more of those */
     bool has_unknown_holder;        /* a wait of that sort is due for a dump */
+    enum suspicion suspicion;       /* the most of those */
     uint64_t idle_key;              /* the last lock with an idle holder, even if not in `locks` */
     int64_t checked_at, dumped_at;
-    int64_t failure_pause; /* 0 unless the last dump failed */
+    int64_t first_checked_at; /* 0 if it was not there at the start */
+    int64_t failure_pause;    /* 0 unless the last dump failed */
     struct backoff backoffs[REASON_COUNT];
 };
 

@@ -7,60 +7,16 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "tests/harness/recording.h"
+#include "tests/harness/terminal.h"
 
-#define TMUX "tmux -u -N -S tmux.socket "
 #define FIRST_ROW(columns) "[^\n]*" columns "[^\n]*\n[^\n]*"
 
-/* Runs a command until it prints a match, and gives what it printed. */
-static char *await_output(const char *command, const char *pattern)
-{
-    regex_t regex;
-    ck_assert_int_eq(regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB), 0);
-    int64_t deadline = clock_now() + 20 * SECOND;
-    char *out;
-    while (regexec(&regex, out = run("%s", command).out, 0, NULL, 0) != 0) {
-        ck_assert_msg(clock_now() < deadline, "no '%s' in:\n%.3000s", pattern, out);
-        usleep(10000);
-    }
-    regfree(&regex);
-    return out;
-}
-
-static char *await_screen(const char *pattern)
-{
-    return await_output(TMUX "capture-pane -p", pattern);
-}
-
-static char *press(const char *keys, const char *pattern)
-{
-    run_ok(TMUX "send-keys %s", keys);
-    return await_screen(pattern);
-}
-
-static void enter_command(const char *line, const char *pattern)
-{
-    press(test_format("'%s' Enter", line), pattern);
-}
-
-/* With -D the server is our child, and so ends with the test. dash leaves the terminal's modes as
- * a job left them, where bash would repair them. */
 static void start_top(pid_t target, const char *environment, const char *options)
 {
-    child_start("tmux -u -f /dev/null -S tmux.socket -D");
-    await_output(TMUX "new-session -d -x 100 -y 24 env LC_ALL=C.UTF-8 PS1=ready: dash -i "
-                      "&& echo started",
-                 "started");
-    await_screen("ready:");
+    terminal_start("");
     enter_command(test_format("stty -g >modes; %s stacktap top %d --interval 100ms %s", environment,
                               target, options),
                   "% +[0-9.]+%");
-}
-
-static void assert_restored(void)
-{
-    await_output(TMUX "display -p '#{alternate_on}#{cursor_flag}#{keypad_cursor_flag}'", "^010");
-    await_screen("ready:\n*$");
-    enter_command("echo status $?; stty -g | cmp - modes && echo same$((1))", "same1");
 }
 
 /* A column of the last row that has `part`, as a fraction. */

@@ -1,0 +1,168 @@
+/* --unit, --container, --cgroup and --port, in every command that takes them. */
+#include "base/array.h"
+#include "tests/harness/daemons.h"
+#include "tests/harness/dumping.h"
+#include "tests/harness/machine.h"
+#include "tests/harness/terminal.h"
+
+#define ID "3f9a1c0be2d44b6f8a7c5e1d9b0f2a6c4e8d7b5a39281706f5e4d3c2b1a09f8e"
+#define OTHER_ID "3f9a77777777777777777777777777777777777777777777777777777777777e"
+
+/* The PIDs in a dump's targets, as "4 7". */
+static const char *dumped_pids(const char *options)
+{
+    json_t *dump = dumping_parse(machine_run_ok("stacktap dump --json %s", options).out), *process;
+    const char *pids = "";
+    size_t i;
+    json_array_foreach(dumped_at(dump, "processes"), i,
+                       process) if (json_is_true(dumped_at(process, "target"))) pids =
+        test_format("%s%s%ld", pids, *pids ? " " : "", dumped_number(process, "pid"));
+    return pids;
+}
+
+static void assert_chooses(const char *options, pid_t first, pid_t second)
+{
+    ck_assert_str_eq(dumped_pids(options),
+                     second ? test_format("%d %d", first, second) : test_format("%d", first));
+}
+
+static void assert_fails(const char *options, int status, const char *message)
+{
+    struct result result = machine_run("stacktap %s", options);
+    ck_assert_msg(result.status == status, "%s: status %d, %s", options, result.status, result.err);
+    assert_contains(result.err, message);
+}
+
+TEST(units_containers_and_cgroups_choose_their_own_processes)
+{
+    machine_start(NULL);
+    pid_t web = machine_target("a.slice/web.service", "listener tcp 81").pid;
+    pid_t worker = machine_target("a.slice/web.service/workers", "listener tcp 82").pid;
+    pid_t instance = machine_target("b.slice/db@1.service", "listener tcp 83").pid;
+    pid_t boxed = machine_target("b.slice/docker-" ID ".scope/web.service", "listener tcp 84").pid;
+    machine_target("docker/" OTHER_ID, "listener tcp 85");
+    machine_target("a.slice/web.service2", "listener tcp 86");
+
+    assert_chooses("--unit web", web, worker);
+    assert_chooses("--unit b.slice", instance, boxed);
+    assert_chooses("--unit db@", instance, 0);
+    assert_chooses("--container 3f9a1c", boxed, 0);
+    assert_chooses("--container containerd://" ID " --unit db@1.service", instance, boxed);
+    const char *folder = machine_cgroup("a.slice/web.service");
+    assert_chooses(test_format("--cgroup %s/", folder), web, worker);
+    assert_chooses(test_format("--cgroup %s/workers", strstr(folder, "stacktap-test-")), worker, 0);
+
+    assert_fails("dump --container 3f9a", 1, "the ids of several containers start with 3f9a");
+    assert_fails("daemon --dir store --container 3f9a", 1, "several containers");
+    assert_fails("record --container web", 1, "give the start of its id");
+    assert_fails("top --unit wbe", 1, "no process is in the unit wbe.service");
+    assert_fails("dump --unit web --cgroup /no/such", 1, "no process is in the cgroup /no/such");
+    machine_end();
+}
+
+TEST(a_port_chooses_those_that_listen_on_it_and_not_their_clients)
+{
+    machine_start(NULL);
+    pid_t tcp = machine_target(NULL, "listener tcp 8080").pid;
+    machine_target(NULL, "listener client 8080");
+    pid_t udp = machine_target(NULL, "listener udp 53").pid;
+    pid_t apart =
+        machine_target(NULL, "unshare --net sh -c 'ip link set lo up; exec listener tcp 53'").pid;
+    assert_chooses("--port 8080", tcp, 0);
+    assert_chooses("--port 53", udp, apart);
+    if (machine_run("grep -q . /proc/net/if_inet6").status == 0)
+        assert_chooses("--port 443", machine_target(NULL, "listener tcp6 443").pid, 0);
+    assert_fails("dump --port 8081", 1, "no process listens on port 8081");
+    assert_fails("dump --port 65536", 2, "--port takes a number from 1 to 65535");
+    machine_run_ok("cp \"$(command -v stacktap)\" . && chmod a+rx .");
+    assert_contains(machine_run("setpriv --reuid 65534 ./stacktap dump --port 8080").err,
+                    "something listens on port 8080, but no process that we may inspect");
+    machine_end();
+}
+
+static struct child start_recording(const char *options)
+{
+    struct child recorder = machine_child("exec stacktap record %s -o out.folded", options);
+    recording_await_start(&recorder);
+    return recorder;
+}
+
+static void await_sampling(pid_t pid, bool is_sampled)
+{
+    machine_run_ok("until %s ls -l /proc/$(pgrep -ox stacktap)/fd | grep -q '/proc/%d$'; do "
+                   "sleep 0.02; done",
+                   is_sampled ? "" : "!", pid);
+}
+
+static char *end_recording(struct child *recorder)
+{
+    machine_run_ok("sleep 0.1; pkill -INT -ox stacktap");
+    return recording_finish(recorder);
+}
+
+TEST(a_recording_follows_a_unit_through_a_restart_and_lets_go_of_what_leaves_it)
+{
+    machine_start(NULL);
+    struct machine_process first = machine_target("web.service", "listener tcp 80");
+    machine_target("db.service", "listener udp 80");
+    struct child recorder = start_recording("--unit web");
+    await_sampling(first.pid, true);
+    machine_run_ok("sleep 0.1");
+    child_finish(&first.child);
+    await_sampling(first.pid, false);
+    pid_t second = machine_target("web.service", "listener late 80").pid;
+    await_sampling(second, true);
+    machine_run_ok("sleep 0.1; echo %d >%s/cgroup.procs", second, machine_cgroup("db.service"));
+    await_sampling(second, false);
+    char *folded = end_recording(&recorder);
+    ck_assert_int_gt(stacks_count(folded, "^tcp;_start;.*;main;"), 0);
+    ck_assert_int_gt(stacks_count(folded, "^late;_start;.*;main;"), 0);
+    ck_assert_int_eq(stacks_count(folded, "^udp;"), 0);
+    machine_end();
+}
+
+TEST(a_recording_of_a_port_takes_in_an_old_process_that_starts_to_listen)
+{
+    machine_start(NULL);
+    machine_target(NULL, "crowd 200 0");
+    machine_target(NULL, "listener udp 80");
+    struct machine_process late = machine_target(NULL, "listener late 80");
+    struct child recorder = start_recording("--port 80");
+    target_nudge(&late.child);
+    await_sampling(late.pid, true);
+    char *folded = end_recording(&recorder);
+    ck_assert_int_gt(stacks_count(folded, "^late;"), 0);
+    ck_assert_int_eq(stacks_count(folded, "^(udp|late);"), stacks_count(folded, "^"));
+    machine_end();
+}
+
+TEST(top_shows_a_units_processes_as_the_roots_of_their_stacks)
+{
+    machine_start(NULL);
+    machine_target("batch.service", "crowd 0 1");
+    char *out = machine_run_ok("stacktap top --unit batch --mode runnable -d 500ms").out;
+    assert_contains(out, "  unit batch.service\n");
+    assert_contains(out, "100.0%  crunch\n");
+    assert_contains(out, "100.0%  busy\n");
+    machine_end();
+}
+
+TEST(the_daemon_waits_for_a_unit_and_files_its_deadlock_under_it)
+{
+    machine_start(NULL);
+    machine_target(NULL, "listener tcp 80");
+    struct child daemon =
+        machine_child("exec stacktap daemon --dir store --window 200ms --unit web --system");
+    daemon_await_log(&daemon, "web.service: no process matches; waiting for one");
+    pid_t stuck = machine_target("web.service", "locking two").pid;
+    daemon_await_log(&daemon, test_format("web.service: deadlock in process %d", stuck));
+    machine_run_ok("pkill -ox stacktap");
+    ck_assert_int_eq(child_finish(&daemon).status, 0);
+    char *web = run_ok("stacktap convert store --process web.service -o -").out;
+    ck_assert_int_gt(stacks_count(web, "^locking;.*mutex_lock"), 0);
+    ck_assert_int_eq(stacks_count(web, "^tcp;"), 0);
+    char *by_name = run_ok("stacktap convert store --process tcp -o -").out;
+    ck_assert_int_gt(stacks_count(by_name, "^tcp;"), 0);
+    ck_assert_int_eq(stacks_count(by_name, "^tcp;"), stacks_count(by_name, "^"));
+    machine_end();
+}
