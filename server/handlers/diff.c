@@ -5,11 +5,11 @@
 #include "report/diff_report.h"
 #include "report/printer.h"
 #include "report/slow/insights.h"
-#include "server/handlers/reading.h"
+#include "server/handlers/loaded_range.h"
 
 /* Each pair is BEFORE's and AFTER's. */
 struct sides {
-    struct reading readings[2];
+    struct loaded_range ranges[2];
     struct profile **profiles; /* array, borrowed from those */
     struct view *views[2];
     struct view_runs runs[2];
@@ -21,7 +21,7 @@ static void sides_clear(struct sides *sides)
 {
     for (int side = BEFORE; side <= AFTER; side++) {
         view_release(&sides->views[side]);
-        reading_clear(&sides->readings[side]);
+        loaded_range_clear(&sides->ranges[side]);
     }
     arrfree(sides->profiles);
 }
@@ -34,16 +34,16 @@ static enum status read_sides(struct response *response, struct sides *sides, bo
         return response_refuse(response, STATUS_BAD_REQUEST,
                                "give two ranges, as in before=2h..1h&after=1h..");
     for (int side = BEFORE; side <= AFTER; side++) {
-        struct reading *reading = &sides->readings[side];
-        enum status status = reading_load(reading, response, &query->compared[side],
-                                          &query->compared[!side], keeps_blocks);
+        struct loaded_range *loaded = &sides->ranges[side];
+        enum status status = loaded_range_read(loaded, response, &query->compared[side],
+                                               &query->compared[!side], keeps_blocks);
         if (status != STATUS_OK) {
             (void)error_wrap(&response->error, "%s", words[side]);
             return status;
         }
-        arrput(sides->profiles, reading->profile);
-        sides->names[side] = reading->period.text;
-        sides->damaged += reading->damaged;
+        arrput(sides->profiles, loaded->profile);
+        sides->names[side] = loaded->period.text;
+        sides->damaged += loaded->damaged;
     }
     if (!filter_pair(sides->profiles, words, &query->view, &response->error))
         return STATUS_NOT_FOUND;
@@ -65,8 +65,8 @@ enum status handle_diff_picture(struct response *response)
     if (status != STATUS_OK)
         return status;
     SCOPED(insights_clear) struct flamegraph_insights insights = {0};
-    struct flamegraph_options style = reading_style(response->query, sides.damaged, &insights);
-    const struct profile *after = sides.readings[AFTER].profile;
+    struct flamegraph_options style = loaded_range_style(response->query, sides.damaged, &insights);
+    const struct profile *after = sides.ranges[AFTER].profile;
     SCOPED(pointer_free)
     char *title = memory_format("Changes in %s", profile_string(after, after->command));
     SCOPED(pointer_free)
@@ -87,7 +87,7 @@ enum status handle_diff_table(struct response *response)
     SCOPED(comparison_clear)
     struct comparison comparison = comparison_of_runs(sides.runs[BEFORE], sides.runs[AFTER]);
     SCOPED(pointer_free)
-    char *warning = reading_warning(sides.damaged);
+    char *warning = loaded_range_warning(sides.damaged);
     comparison.warning = warning;
     if (response->query->wants_json)
         diff_report_json(response->body, &comparison, 0);

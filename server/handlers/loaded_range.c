@@ -1,4 +1,4 @@
-#include "server/handlers/reading.h"
+#include "server/handlers/loaded_range.h"
 
 #include "base/array.h"
 #include "base/duration.h"
@@ -41,9 +41,9 @@ static char *advise(const struct query *query, const struct store_range *range, 
     return memory_copy_text("choose a wider one");
 }
 
-enum status reading_load(struct reading *reading, struct response *response,
-                         const struct store_range *range, const struct store_range *other,
-                         bool keeps_blocks)
+enum status loaded_range_read(struct loaded_range *loaded, struct response *response,
+                              const struct store_range *range, const struct store_range *other,
+                              bool keeps_blocks)
 {
     const struct query *query = response->query;
     SCOPED(listing_clear) struct listing listing = {0};
@@ -57,13 +57,13 @@ enum status reading_load(struct reading *reading, struct response *response,
         if (!other || !time_range_prefers_other(other, range, entry))
             arrput(chosen, *entry);
     SCOPED(windows_used_clear) struct windows_used used = {0};
-    reading->profile =
+    loaded->profile =
         windows_read(query->directory, chosen, pid, !keeps_blocks, &used, query->warner);
     struct time_range extent = {0};
     time_range_add(&extent, used.entries, NULL);
-    reading->period = timestamp_show_period(extent.start, extent.end);
-    reading->damaged = used.damaged;
-    if (reading->profile->samples)
+    loaded->period = timestamp_show_period(extent.start, extent.end);
+    loaded->damaged = used.damaged;
+    if (loaded->profile->samples)
         return STATUS_OK;
     if (used.damaged)
         return response_refuse(response, STATUS_NOT_FOUND,
@@ -77,12 +77,12 @@ enum status reading_load(struct reading *reading, struct response *response,
         query->process ? " for " : "", query->process ? query->process : "", advice);
 }
 
-void reading_clear(struct reading *reading)
+void loaded_range_clear(struct loaded_range *loaded)
 {
-    profile_release(&reading->profile);
+    profile_release(&loaded->profile);
 }
 
-char *reading_warning(size_t damaged)
+char *loaded_range_warning(size_t damaged)
 {
     return damaged ? memory_format("Samples are missing: %zu damaged window%s could not be read. "
                                    "The server's log names the files.",
@@ -90,11 +90,11 @@ char *reading_warning(size_t damaged)
                    : NULL;
 }
 
-struct flamegraph_options reading_style(const struct query *query, size_t damaged,
-                                        struct flamegraph_insights *insights)
+struct flamegraph_options loaded_range_style(const struct query *query, size_t damaged,
+                                             struct flamegraph_insights *insights)
 {
     if (damaged)
-        arrput(insights->findings, reading_warning(damaged));
+        arrput(insights->findings, loaded_range_warning(damaged));
     struct flamegraph_options style = flamegraph_defaults;
     style.width = query->width;
     style.has_no_switches = !query->has_switches;
