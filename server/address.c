@@ -6,9 +6,15 @@
 
 #include "base/memory.h"
 #include "base/scope.h"
+#include "base/text.h"
+
+#define UNIX_PREFIX "unix:"
 
 bool address_parse(const char *text, struct address *address, struct error *error)
 {
+    address->file.path = text_starts_with(text, UNIX_PREFIX) ? text + strlen(UNIX_PREFIX) : NULL;
+    if (address->file.path)
+        return socket_file_check_path(address->file.path, error);
     const char *colon = strrchr(text, ':'), *port = colon ? colon + 1 : text;
     const char *host = colon ? text : "127.0.0.1";
     size_t length = colon ? (size_t)(colon - text) : strlen(host);
@@ -21,8 +27,8 @@ bool address_parse(const char *text, struct address *address, struct error *erro
     if (!*port || port[strspn(port, "0123456789")] || number > UINT16_MAX || length == 0 ||
         length >= sizeof address->host || (!has_brackets && memchr(host, ':', length)))
         return error_set(error,
-                         "'%s' is no address; write 127.0.0.1:PORT, [::1]:PORT, or 0.0.0.0:PORT "
-                         "for every interface",
+                         "'%s' is no address; write 127.0.0.1:PORT, [::1]:PORT, 0.0.0.0:PORT "
+                         "for every interface, or unix:PATH",
                          text);
     snprintf(address->host, sizeof address->host, "%.*s", (int)length, host);
     snprintf(address->port, sizeof address->port, "%lu", number);
@@ -31,6 +37,8 @@ bool address_parse(const char *text, struct address *address, struct error *erro
 
 char *address_show(const struct address *address)
 {
+    if (address->file.path)
+        return memory_format(UNIX_PREFIX "%s", address->file.path);
     return strchr(address->host, ':') ? memory_format("[%s]:%s", address->host, address->port)
                                       : memory_format("%s:%s", address->host, address->port);
 }
@@ -50,8 +58,10 @@ static void note_binding(struct address *address, int fd)
              ntohs(is_v4 ? bound.v4.sin_port : bound.v6.sin6_port));
 }
 
-int address_listen(struct address *address, struct error *error)
+int address_listen(struct address *address, const struct stat *store, struct error *error)
 {
+    if (address->file.path)
+        return socket_file_listen(&address->file, store, error);
     SCOPED(pointer_free) char *shown = address_show(address);
     struct addrinfo *found;
     int failure = getaddrinfo(address->host, address->port,

@@ -83,9 +83,14 @@ static bool is_our_host(const struct router *router, const char *host)
     return strcasecmp(host, "localhost") == 0 || is_address(host);
 }
 
+static const char *header_of(struct evhttp_request *request, const char *name)
+{
+    return evhttp_find_header(evhttp_request_get_input_headers(request), name);
+}
+
 static bool has_header(struct evhttp_request *request, const char *name, const char *value)
 {
-    const char *found = evhttp_find_header(evhttp_request_get_input_headers(request), name);
+    const char *found = header_of(request, name);
     return found && strcmp(found, value) == 0;
 }
 
@@ -103,7 +108,7 @@ static struct scrape_cursor *take_cursor(struct router *router, struct evhttp_re
     char *address;
     uint16_t port;
     evhttp_connection_get_peer(evhttp_request_get_connection(request), &address, &port);
-    const char *agent = evhttp_find_header(evhttp_request_get_input_headers(request), "User-Agent");
+    const char *agent = header_of(request, "User-Agent");
     SCOPED(pointer_free)
     char *scraper = memory_format("%s %d %s %s", address, evhttp_request_get_command(request),
                                   evhttp_request_get_uri(request), agent ? agent : "");
@@ -152,6 +157,18 @@ static void queue_job(struct router *router, struct evhttp_request *request,
     jobs_add(&router->jobs, &spec);
 }
 
+/* The challenge makes a browser ask its user. */
+static void ask_for_token(struct connections *connections, struct evhttp_request *request)
+{
+    evhttp_add_header(evhttp_request_get_output_headers(request), "WWW-Authenticate",
+                      "Basic realm=\"stacktap\", charset=\"UTF-8\"");
+    connections_refuse(connections, request, STATUS_UNAUTHORIZED,
+                       "%s; send the one in the server's --token-file as a bearer token, or as the "
+                       "password of any user",
+                       header_of(request, "Authorization") ? "the token is wrong"
+                                                           : "this server needs a token");
+}
+
 void routes_handle(struct evhttp_request *request, void *context)
 {
     struct router *router = context;
@@ -169,6 +186,8 @@ void routes_handle(struct evhttp_request *request, void *context)
     } else if (is_from_foreign_page(request)) {
         connections_refuse(connections, request, STATUS_FORBIDDEN,
                            "other sites may link to this server, but not load from it");
+    } else if (!token_admits(&router->token, header_of(request, "Authorization"))) {
+        ask_for_token(connections, request);
     } else if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
         evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", "GET, HEAD");
         connections_refuse(connections, request, STATUS_BAD_METHOD, "only GET and HEAD are served");

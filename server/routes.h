@@ -3,11 +3,13 @@
 
 #include "server/jobs.h"
 #include "server/scrape_cursor.h"
+#include "server/token.h"
 
 struct router {
     const char *directory;
     const struct warner *warner;
     const char **hosts; /* array: the names that it answers to, besides localhost */
+    struct token token;
     struct jobs jobs;
     struct scrape_cursors cursors;
 };

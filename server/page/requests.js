@@ -10,7 +10,8 @@ const stamp = (time) => `@${(Math.max(time, 1) / 1000).toFixed(3)}`;
 async function fetchText(url, signal) {
   let response, text;
   try {
-    response = await fetch(url, { signal });
+    // fetch() refuses a URL with a password. The page's base may have one, but its location has none.
+    response = await fetch(new URL(url, location.origin + location.pathname), { signal });
     text = await response.text();
   } catch {
     throw new Error(NO_ANSWER);

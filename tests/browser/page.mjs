@@ -18,8 +18,8 @@ let browser;
 export let directory, page, night;
 const errors = [];
 
-export async function serve(store, port = 0) {
-  const { match, pid, stop } = await start(program, ["serve", store, "--listen", `127.0.0.1:${port}`], /at (http:\S+)\n/);
+export async function serve(store, port = 0, options = []) {
+  const { match, pid, stop } = await start(program, ["serve", store, "--listen", `127.0.0.1:${port}`, ...options], /at (http:\S+)\n/);
   return { url: match[1], store, pid, stop };
 }
 

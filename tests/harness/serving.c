@@ -20,7 +20,8 @@ char *server_stop(struct server *server)
     kill(server->child.pid, SIGTERM);
     struct result result = child_finish(&server->child);
     ck_assert_msg(result.status == 0, "status %d: %.3000s", result.status, result.out);
-    return result.out;
+    char *first_end = strchr(result.out, '\n'), *warning = strstr(result.out, SERVER_OPEN_WARNING);
+    return warning && warning < first_end ? first_end + 1 : result.out;
 }
 
 int server_send(const struct server *server, const char *text)

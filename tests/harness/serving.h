@@ -11,7 +11,10 @@ struct server {
 /* `command` ends in `stacktap serve DIR` and any options. Returns once it listens. */
 struct server server_start(const char *command);
 
-/* Fails the test unless SIGTERM ends it cleanly. Gives what it said after its first line. */
+#define SERVER_OPEN_WARNING "every local user can read it"
+
+/* Fails the test unless SIGTERM ends it cleanly. Gives what it said after its first line and that
+ * warning. */
 char *server_stop(struct server *server);
 
 /* A new connection, on which `text` has been sent. */
