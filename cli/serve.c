@@ -131,6 +131,7 @@ static bool serve(struct server *server, struct error *error)
     struct event *signals =
         ALLOCATED(event_new(base, server->signals.fd, EV_READ | EV_PERSIST, on_signal, server));
     event_add(signals, NULL);
+    router->metrics.origin = clock_read(CLOCK_REALTIME);
     router->jobs.connections = connections_create(base, listener, routes_handle, router);
     announce(server, &store);
 
@@ -139,6 +140,7 @@ static bool serve(struct server *server, struct error *error)
     jobs_clear(&router->jobs);
     connections_destroy(router->jobs.connections);
     scrape_cursors_clear(&router->cursors);
+    free(router->metrics.text);
     event_free(signals);
     event_base_free(base);
     signals_release(&server->signals);

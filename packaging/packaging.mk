@@ -8,6 +8,7 @@ BASHDIR ?= $(PREFIX)/share/bash-completion/completions
 ZSHDIR ?= $(PREFIX)/share/zsh/site-functions
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
+DATADIR ?= $(PREFIX)/share/stacktap
 
 HELP := $(BUILD)/help
 HELP_FILES := $(HELP)/stacktap.1 $(HELP)/stacktap.bash $(HELP)/stacktap.zsh
@@ -54,6 +55,7 @@ install: $(BUILD)/stacktap $(HELP_FILES)
 	install -D -m 644 -t '$(DESTDIR)$(DOCDIR)' README.md
 	install -D -m 644 -t '$(DESTDIR)$(DOCDIR)/docs' $(DOCS)
 	install -D -m 644 packaging/systemd/stacktap.sysusers '$(DESTDIR)$(SYSUSERSDIR)/stacktap.conf'
+	install -D -m 644 -t '$(DESTDIR)$(DATADIR)' packaging/prometheus/stacktap.rules.yml
 	for unit in $(UNITS); do \
 		sed 's|^ExecStart=[^ ]*|ExecStart=$(if $(word 2,$(BINDIR)),"$(BINDIR)/stacktap",$(BINDIR)/stacktap)|' \
 			packaging/systemd/$$unit | install -D -m 644 /dev/stdin '$(DESTDIR)$(UNITDIR)'/$$unit || exit; \
@@ -64,7 +66,8 @@ uninstall:
 		'$(DESTDIR)$(BASHDIR)/stacktap' '$(DESTDIR)$(ZSHDIR)/_stacktap' \
 		'$(DESTDIR)$(SYSUSERSDIR)/stacktap.conf' $(UNITS:%='$(DESTDIR)$(UNITDIR)/%')
 	$(RM) $(addprefix '$(DESTDIR)$(DOCDIR)'/,README.md $(DOCS))
-	for folder in '$(DESTDIR)$(DOCDIR)/docs' '$(DESTDIR)$(DOCDIR)'; do \
+	$(RM) '$(DESTDIR)$(DATADIR)/stacktap.rules.yml'
+	for folder in '$(DESTDIR)$(DOCDIR)/docs' '$(DESTDIR)$(DOCDIR)' '$(DESTDIR)$(DATADIR)'; do \
 		[ ! -d "$$folder" ] || rmdir --ignore-fail-on-non-empty "$$folder"; \
 	done
 

@@ -8,7 +8,11 @@
 #include "server/scrape_cursor.h"
 #include "server/timer.h"
 
-enum { WORKERS_PER_QUEUE = 2, MOST_JOBS_PER_QUEUE = 64 };
+enum { MOST_JOBS_PER_QUEUE = 64 };
+
+/* Each answer of /metrics builds on the one before, so that no client sees a counter fall. */
+static const int most_workers[QUEUE_COUNT] = {
+    [QUEUE_QUICK] = 2, [QUEUE_HEAVY] = 2, [QUEUE_SCRAPE] = 2, [QUEUE_METRICS] = 1};
 
 struct job {
     struct jobs *all;
@@ -20,17 +24,22 @@ struct job {
     struct bufferevent *output; /* the worker's, once there is one */
 };
 
-static void job_spec_clear(const struct job_spec *spec, char *paths)
+static void job_spec_clear(const struct job_spec *spec, char *memo)
 {
-    if (spec->work.cursor)
-        scrape_cursor_release(spec->work.cursor, paths, clock_read(CLOCK_REALTIME));
-    else
-        free(paths);
+    struct memo *kept = spec->work.memo;
+    if (kept && memo) {
+        free(kept->text);
+        kept->text = memo;
+    } else {
+        free(memo);
+    }
+    if (kept && spec->queue == QUEUE_SCRAPE)
+        scrape_cursor_release(kept, clock_read(CLOCK_REALTIME));
     query_destroy(spec->work.query);
 }
 
-/* Takes `paths`. */
-static void job_destroy(struct job *job, char *paths)
+/* Takes `memo`, which is NULL if the client got no response. */
+static void job_destroy(struct job *job, char *memo)
 {
     struct job **queue = job->all->queues[job->spec.queue];
     for (size_t i = 0; i < arrlenu(queue); i++)
@@ -43,7 +52,7 @@ static void job_destroy(struct job *job, char *paths)
         bufferevent_free(job->output);
     }
     worker_stop(&job->worker);
-    job_spec_clear(&job->spec, paths);
+    job_spec_clear(&job->spec, memo);
     free(job);
 }
 
@@ -61,13 +70,13 @@ static void on_worker_end(struct bufferevent *output, short what, void *context)
     struct job *job = context;
     struct jobs *jobs = job->all;
     struct evbuffer *body = bufferevent_get_input(output);
-    SCOPED(pointer_free) char *paths = NULL;
+    SCOPED(pointer_free) char *memo = NULL;
     struct error error;
-    enum status status = request_worker_result(body, &paths, &error);
+    enum status status = request_worker_result(body, &memo, &error);
     if (status != STATUS_OK)
         job_refuse(job, status, error.message);
     else if (connections_reply(jobs->connections, job->spec.request, job->spec.content, body))
-        job_destroy(job, TAKE(paths));
+        job_destroy(job, TAKE(memo));
     else
         job_destroy(job, NULL);
     advance(jobs);
@@ -85,7 +94,7 @@ static void job_start(struct job *job)
     bufferevent_enable(job->output, EV_READ);
 }
 
-static struct job *next_to_start(struct job **queue)
+static struct job *next_to_start(struct job **queue, int most)
 {
     struct job *next = NULL;
     int working = 0;
@@ -94,13 +103,13 @@ static struct job *next_to_start(struct job **queue)
         if (!next && (*job)->is_due && !(*job)->output)
             next = *job;
     }
-    return working < WORKERS_PER_QUEUE ? next : NULL;
+    return working < most ? next : NULL;
 }
 
 static void advance(struct jobs *jobs)
 {
     for (enum job_queue queue = 0; queue < QUEUE_COUNT; queue++)
-        for (struct job *job; (job = next_to_start(jobs->queues[queue]));)
+        for (struct job *job; (job = next_to_start(jobs->queues[queue], most_workers[queue]));)
             job_start(job);
 }
 

@@ -5,7 +5,7 @@
 #include "server/request_worker.h"
 
 /* Each queue has its own workers, so that a slow flame graph delays no timeline and no scrape. */
-enum job_queue { QUEUE_QUICK, QUEUE_HEAVY, QUEUE_SCRAPE, QUEUE_COUNT };
+enum job_queue { QUEUE_QUICK, QUEUE_HEAVY, QUEUE_SCRAPE, QUEUE_METRICS, QUEUE_COUNT };
 
 struct job;
 
@@ -24,7 +24,7 @@ struct job_spec {
     struct work work;
 };
 
-/* Takes over the query and the cursor, and ensures that the request gets a reply. */
+/* Takes over the query and any scraper's cursor, and ensures that the request gets a reply. */
 void jobs_add(struct jobs *jobs, const struct job_spec *spec);
 
 /* Refuses what is left, and ends the workers. */

@@ -7,10 +7,10 @@
 
 enum { MOST_MEMORY_MIB = 2048, MOST_PATTERN_MIB = 64, MOST_BODY_MIB = 128 };
 
-/* A worker writes this, then the paths, then the body. */
+/* A worker writes this, then the memo, then the body. */
 struct preamble {
     enum status status;
-    size_t paths_size, body_size;
+    size_t memo_size, body_size;
     struct error error;
 };
 
@@ -38,16 +38,16 @@ static void run(void *context, FILE *out)
 
     struct preamble preamble = {0};
     SCOPED(pointer_free) char *body = NULL;
-    SCOPED(pointer_free) char *paths = NULL;
+    SCOPED(pointer_free) char *memo = NULL;
     struct response response = {
         .query = work->query,
-        .cursor = work->cursor,
+        .memo = work->memo,
         .body = memory_open_stream(&body, &preamble.body_size),
-        .paths = memory_open_stream(&paths, &preamble.paths_size),
+        .next_memo = memory_open_stream(&memo, &preamble.memo_size),
     };
     preamble.status = handle_within_limits(work, &response);
     memory_close_stream(response.body);
-    memory_close_stream(response.paths);
+    memory_close_stream(response.next_memo);
     if (preamble.body_size > (size_t)MOST_BODY_MIB << 20)
         preamble.status = response_refuse(&response, STATUS_BAD_REQUEST,
                                           "the answer is over %d MiB; ask for less", MOST_BODY_MIB);
@@ -55,7 +55,7 @@ static void run(void *context, FILE *out)
         preamble.body_size = 0;
     preamble.error = response.error;
     fwrite(&preamble, sizeof preamble, 1, out);
-    fwrite(paths, 1, preamble.paths_size, out);
+    fwrite(memo, 1, preamble.memo_size, out);
     fwrite(body, 1, preamble.body_size, out);
 }
 
@@ -64,11 +64,11 @@ bool request_worker_start(struct worker *worker, struct work *work)
     return worker_start(worker, run, work);
 }
 
-enum status request_worker_result(struct evbuffer *output, char **paths, struct error *error)
+enum status request_worker_result(struct evbuffer *output, char **memo, struct error *error)
 {
     struct preamble preamble;
     if (evbuffer_remove(output, &preamble, sizeof preamble) != sizeof preamble ||
-        evbuffer_get_length(output) != preamble.paths_size + preamble.body_size) {
+        evbuffer_get_length(output) != preamble.memo_size + preamble.body_size) {
         error_format(error,
                      "the work ended early, perhaps at its limit of %d MiB; "
                      "try a shorter range or a simpler regex",
@@ -77,8 +77,8 @@ enum status request_worker_result(struct evbuffer *output, char **paths, struct 
     }
     *error = preamble.error;
     if (preamble.status == STATUS_OK) {
-        *paths = memory_allocate(preamble.paths_size + 1, 1);
-        evbuffer_remove(output, *paths, preamble.paths_size);
+        *memo = memory_allocate(preamble.memo_size + 1, 1);
+        evbuffer_remove(output, *memo, preamble.memo_size);
     }
     return preamble.status;
 }

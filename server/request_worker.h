@@ -10,12 +10,12 @@
 struct work {
     enum status (*handle)(struct response *response);
     struct query *query;
-    struct scrape_cursor *cursor; /* for a scrape */
+    struct memo *memo; /* may be NULL */
 };
 
 /* False if no process could be made. */
 bool request_worker_start(struct worker *worker, struct work *work);
 
 /* Given all that the worker wrote, leaves only the body in `output`. With STATUS_OK it sets
- * `paths`, which the caller frees, and otherwise the error. */
-enum status request_worker_result(struct evbuffer *output, char **paths, struct error *error);
+ * `memo`, which the caller frees, and otherwise the error. */
+enum status request_worker_result(struct evbuffer *output, char **memo, struct error *error);

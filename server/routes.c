@@ -17,6 +17,7 @@
 #define GRAPH_POLICY "script-src 'unsafe-inline'; style-src 'unsafe-inline'"
 #define UTF8 "; charset=utf-8"
 #define TEXT_TYPE "text/plain" UTF8
+#define METRICS_TYPE "text/plain; version=0.0.4" UTF8
 #define JSON_TYPE "application/json"
 #define PPROF_TYPE "application/octet-stream"
 
@@ -52,6 +53,7 @@ static const struct route {
     {"/diff", {.type = TEXT_TYPE}, NULL, handle_diff_table, QUEUE_HEAVY},
     {"/profile.pb.gz", {PPROF_TYPE, NULL, "profile.pb.gz"}, NULL, handle_profile, QUEUE_HEAVY},
     {"/debug/pprof/profile", {PPROF_TYPE, NULL, "profile"}, NULL, handle_scrape, QUEUE_SCRAPE},
+    {"/metrics", {.type = METRICS_TYPE}, NULL, handle_metrics, QUEUE_METRICS},
 };
 
 static const struct route *find_route(const char *path)
@@ -102,8 +104,7 @@ static bool is_from_foreign_page(struct evhttp_request *request)
 }
 
 /* A scraper is identified by its address, its User-Agent and its request. */
-static struct scrape_cursor *take_cursor(struct router *router, struct evhttp_request *request,
-                                         int64_t now)
+static struct memo *take_cursor(struct router *router, struct evhttp_request *request, int64_t now)
 {
     char *address;
     uint16_t port;
@@ -152,8 +153,12 @@ static void queue_job(struct router *router, struct evhttp_request *request,
         .content = content_of(route, query),
         .queue = route->queue,
         .delay = is_scrape ? query->seconds * SECOND + WRITING_TIME : 0,
-        .work = {route->handle, query, is_scrape ? take_cursor(router, request, query->now) : NULL},
+        .work = {route->handle, query, NULL},
     };
+    if (is_scrape)
+        spec.work.memo = take_cursor(router, request, query->now);
+    else if (route->queue == QUEUE_METRICS)
+        spec.work.memo = &router->metrics;
     jobs_add(&router->jobs, &spec);
 }
 
@@ -194,7 +199,7 @@ void routes_handle(struct evhttp_request *request, void *context)
     } else if (!route) {
         connections_refuse(connections, request, STATUS_NOT_FOUND,
                            "nothing is here; the page is at /, and scrapers want "
-                           "/debug/pprof/profile");
+                           "/debug/pprof/profile or /metrics");
     } else if (route->text) {
         send_text(router, request, route);
     } else {

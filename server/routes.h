@@ -12,6 +12,7 @@ struct router {
     struct token token;
     struct jobs jobs;
     struct scrape_cursors cursors;
+    struct memo metrics;
 };
 
 /* `context` is the site. */

@@ -12,7 +12,7 @@
 static void slot_clear(struct cursor_slot *slot)
 {
     free(slot->scraper);
-    free(slot->cursor.paths);
+    free(slot->cursor.text);
     *slot = (struct cursor_slot){0};
 }
 
@@ -23,8 +23,7 @@ static bool has_expired(const struct cursor_slot *slot, int64_t now)
            now < slot->cursor.origin;
 }
 
-struct scrape_cursor *scrape_cursors_take(struct scrape_cursors *cursors, const char *scraper,
-                                          int64_t now)
+struct memo *scrape_cursors_take(struct scrape_cursors *cursors, const char *scraper, int64_t now)
 {
     struct cursor_slot *own = NULL, *oldest = NULL;
     for (size_t i = 0; i < MOST_SCRAPE_CURSORS; i++) {
@@ -51,13 +50,9 @@ struct scrape_cursor *scrape_cursors_take(struct scrape_cursors *cursors, const 
     return &own->cursor;
 }
 
-void scrape_cursor_release(struct scrape_cursor *cursor, char *paths, int64_t now)
+void scrape_cursor_release(struct memo *cursor, int64_t now)
 {
     struct cursor_slot *slot = (struct cursor_slot *)cursor;
-    if (paths) {
-        free(cursor->paths);
-        cursor->paths = paths;
-    }
     slot->is_taken = false;
     slot->released = now;
 }

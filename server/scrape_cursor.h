@@ -8,18 +8,16 @@ enum { MOST_SCRAPE_CURSORS = 256 };
 
 struct scrape_cursors {
     struct cursor_slot {
-        struct scrape_cursor cursor; /* first, so that it can be cast to the slot */
-        char *scraper;               /* NULL if unused */
+        struct memo cursor; /* first, so that it can be cast to the slot */
+        char *scraper;      /* NULL if unused */
         bool is_taken;
         int64_t released; /* when */
     } slots[MOST_SCRAPE_CURSORS];
 };
 
 /* The cursor that `scraper` released lately, or else a new one. NULL if all are in use. */
-struct scrape_cursor *scrape_cursors_take(struct scrape_cursors *cursors, const char *scraper,
-                                          int64_t now);
+struct memo *scrape_cursors_take(struct scrape_cursors *cursors, const char *scraper, int64_t now);
 
-/* Takes `paths`, which is NULL if the scraper got no response. */
-void scrape_cursor_release(struct scrape_cursor *cursor, char *paths, int64_t now);
+void scrape_cursor_release(struct memo *cursor, int64_t now);
 
 void scrape_cursors_clear(struct scrape_cursors *cursors);

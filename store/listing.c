@@ -16,7 +16,7 @@
 struct search {
     struct listing *listing;
     struct store_range range;
-    bool saw_window;
+    bool saw_early_window; /* one that starts no later than the range */
 };
 
 static bool fail(const char *directory, int cause, struct error *error)
@@ -46,7 +46,7 @@ static void note_entry(void *context, int folder, const char *name, const struct
     if (entry->kind != ENTRY_WINDOW &&
         (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode)))
         return;
-    search->saw_window |= entry->kind == ENTRY_WINDOW;
+    search->saw_early_window |= entry->kind == ENTRY_WINDOW && entry->time <= search->range.since;
     if (entry->time < search->range.until &&
         (entry->time >= search->range.since || entry->time + entry->span > search->range.since))
         arrput(search->listing->entries, *entry);
@@ -55,12 +55,12 @@ static void note_entry(void *context, int folder, const char *name, const struct
 static bool search_days(struct search *search, int store, const char *target, const int64_t *days)
 {
     array_each(day, days) {
-        search->saw_window = false;
+        search->saw_early_window = false;
         if (*day < search->range.until &&
             !folder_visit_day(store, target, *day, FOLDER_ANY_TYPE, note_entry, search))
             return false;
         /* Windows follow each other, so none from a day before this one reaches the range. */
-        if (search->saw_window && *day + DAY <= search->range.since)
+        if (search->saw_early_window)
             break;
     }
     return true;

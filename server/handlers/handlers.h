@@ -15,17 +15,18 @@ enum status {
     STATUS_BUSY = 503,
 };
 
-/* What a scraper has had so far. */
-struct scrape_cursor {
-    int64_t origin; /* when it first asked */
-    char *paths;    /* its latest windows, one a line; NULL before its first response */
+/* What the server keeps from one worker for the next: the windows that a scraper has had, or the
+ * totals of /metrics. */
+struct memo {
+    int64_t origin; /* when the scraper first asked, or the server started */
+    char *text;     /* NULL before the first response */
 };
 
 struct response {
     const struct query *query;
-    const struct scrape_cursor *cursor; /* for a scrape */
+    const struct memo *memo; /* NULL if the route keeps none */
     FILE *body;
-    FILE *paths;        /* the cursor's next `paths` */
+    FILE *next_memo;    /* its next `text` */
     struct error error; /* is sent in place of the body, unless the status is STATUS_OK */
 };
 
@@ -36,6 +37,7 @@ enum status handle_diff_picture(struct response *response);
 enum status handle_diff_table(struct response *response);
 enum status handle_incident(struct response *response);
 enum status handle_scrape(struct response *response);
+enum status handle_metrics(struct response *response);
 
 #define response_refuse(response, status, ...) \
     (error_format(&(response)->error, __VA_ARGS__), status)

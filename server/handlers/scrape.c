@@ -108,7 +108,7 @@ static struct store_entry *choose_windows(struct response *response, const struc
                                           int64_t from, int64_t to)
 {
     SCOPED(interner_clear) struct interner paths = {0};
-    add_lines(&paths, response->cursor->paths);
+    add_lines(&paths, response->memo->text);
     size_t sent = interner_count(&paths);
     struct store_entry *chosen = NULL;
     array_each(entry, listing->entries) {
@@ -122,7 +122,7 @@ static struct store_entry *choose_windows(struct response *response, const struc
         if (is_new)
             arrput(chosen, *entry);
         if (close > to - LONGEST_DELAY)
-            fprintf(response->paths, "%s\n", path);
+            fprintf(response->next_memo, "%s\n", path);
     }
     return chosen;
 }
@@ -130,7 +130,7 @@ static struct store_entry *choose_windows(struct response *response, const struc
 enum status handle_scrape(struct response *response)
 {
     const struct query *query = response->query;
-    int64_t from = MAX(response->cursor->origin, query->now - LONGEST_DELAY);
+    int64_t from = MAX(response->memo->origin, query->now - LONGEST_DELAY);
     int64_t to = query->now + query->seconds * SECOND;
     SCOPED(listing_clear) struct listing listing = {0};
     int32_t pid;

@@ -25,7 +25,7 @@ TEST(install_stages_a_working_tree_and_uninstall_takes_only_that)
     assert_records("tap/bin/stacktap");
     run_ok("cd tap/share && ls man/man1/stacktap.1 bash-completion/completions/stacktap "
            "zsh/site-functions/_stacktap doc/stacktap/README.md doc/stacktap/docs/install.md "
-           "../lib/sysusers.d/stacktap.conf");
+           "stacktap/stacktap.rules.yml ../lib/sysusers.d/stacktap.conf");
     assert_contains(test_read_file("tap/lib/systemd/system/stacktap.service"),
                     "\nExecStart=/opt/tap/bin/stacktap daemon ");
     assert_contains(test_read_file("tap/lib/systemd/system/stacktap-serve.service"),
@@ -47,6 +47,7 @@ TEST(deb_has_a_working_program_its_dependencies_and_no_script)
     assert_records("root/usr/bin/stacktap");
     ck_assert_str_eq(run_ok("ls root/DEBIAN").out, "control\nmd5sums\n");
     run_ok("cd root && md5sum --quiet -c DEBIAN/md5sums");
+    run_ok("test -f root/usr/share/stacktap/stacktap.rules.yml");
     assert_contains(run_ok("dpkg-deb -f *.deb Depends").out, "libdw1");
     assert_contains(run_ok("dpkg-deb -f *.deb Built-Using").out, "binutils (= ");
     assert_contains(run_ok("cat $(find root -name stacktap.service)").out,
