@@ -108,8 +108,23 @@ static void append(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes)
         pprof__profile__pack_to_buffer(&part_, &(writer)->sink); \
     } while (0)
 
+/* Pyroscope rejects a profile for one string of invalid UTF-8, which its own cut at 65,535 bytes
+ * could also make. Cleaning can make one byte three. Notes keep their line breaks. */
+static char *clean_for_scrape(const char *text)
+{
+    SCOPED(pointer_free) char *copy = memory_format("%.*s", UINT16_MAX / 3, text);
+    char *rest = copy, *clean = text_clean(strsep(&rest, "\n"));
+    while (rest) {
+        SCOPED(pointer_free) char *line = text_clean(strsep(&rest, "\n"));
+        memory_append(&clean, "\n%s", line);
+    }
+    return clean;
+}
+
 static uint64_t word(struct writer *writer, const char *text)
 {
+    SCOPED(pointer_free) char *clean = writer->scrape ? clean_for_scrape(text) : NULL;
+    text = clean ? clean : text;
     return interner_add(&writer->strings, text, strlen(text));
 }
 
@@ -177,7 +192,8 @@ static void write_sample(struct writer *writer, const struct profile_sample *sam
     SCOPED(array_free) uint64_t *ids = NULL;
     for (size_t i = 0; i < stack.depth; i++)
         arrput(ids, id_of(&writer->locations, stack.locations[i]));
-    if (walk_end_is_cut(sample->labels.walk_end) || stack.depth == 0)
+    /* A scrape's stacks have the marker already, below their target. */
+    if ((walk_end_is_cut(sample->labels.walk_end) && !writer->scrape) || stack.depth == 0)
         arrput(ids, id_of(&writer->locations, MARKER(profile->locations)));
 
     int64_t values[] = {sample->count,

@@ -6,10 +6,10 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/text.h"
-#include "profile/formats/pprof.h"
 #include "profile/merge.h"
 #include "profile/view.h"
 #include "server/handlers/handlers.h"
+#include "server/handlers/scrape_encoding.h"
 #include "store/entry.h"
 #include "store/windows.h"
 
@@ -18,11 +18,38 @@
 /* Readers need a period even where no sample has one. This is Go's. */
 #define EMPTY_PERIOD (10 * MILLISECOND)
 
+/* Pyroscope rejects a label of over 2,048 bytes, and cleaning can make one byte three. */
+enum { MOST_LABEL_BYTES = 2048 / 3 };
+
 struct relabelling {
     struct profile *profile;
     const struct view_options *view;
     int32_t target; /* from 1 */
+    string_id target_name;
 };
+
+static string_id shorten_label(struct profile *profile, string_id label)
+{
+    const char *text = profile_string(profile, label);
+    return strlen(text) > MOST_LABEL_BYTES ? profile_add_bytes(profile, text, MOST_LABEL_BYTES)
+                                           : label;
+}
+
+/* Parca drops labels, so what must stay apart there becomes a frame. Each is added as the caller of
+ * the one before. */
+static void add_roots(const struct relabelling *how, struct profile_sample *sample)
+{
+    struct profile *profile = how->profile;
+    struct profile_stack stack = profile_stack(profile, sample->stack);
+    SCOPED(array_free) uint32_t *frames = NULL;
+    for (size_t i = 0; i < stack.depth; i++)
+        arrput(frames, stack.locations[i]);
+    if (!stack.depth || walk_end_is_cut(sample->labels.walk_end))
+        arrput(frames, profile_add_named_location(
+                           profile, 0, profile_add_string(profile, VIEW_TRUNCATED_NAME)));
+    arrput(frames, profile_add_named_location(profile, 0, how->target_name));
+    sample->stack = profile_add_stack(profile, frames, arrlenu(frames));
+}
 
 /* A scraper cannot follow a waiter to its holder, so the wait itself takes the holder's stack. The
  * lock stays as a label if it has a name: there can be any number of addresses. */
@@ -36,8 +63,8 @@ static void move_to_holder(struct profile *profile, struct profile_sample *sampl
             profile, &(uint32_t){profile_add_named_location(profile, 0, name)}, 1);
     }
     bool is_address = text_starts_with(profile_string(profile, blame.lock), "0x");
-    sample->labels.blame =
-        is_address ? 0 : profile_add_blame(profile, (struct profile_blame){.lock = blame.lock});
+    struct profile_blame lock = {.lock = shorten_label(profile, blame.lock)};
+    sample->labels.blame = is_address ? 0 : profile_add_blame(profile, lock);
 }
 
 /* Drops the labels that can take any number of values, since a scraper's database keeps a series
@@ -52,12 +79,12 @@ static bool relabel(void *context, struct profile_sample *sample)
         move_to_holder(how->profile, sample);
     else
         labels->blame = 0;
+    add_roots(how, sample);
     sample->weight = round(sample->weight); /* a fraction would be written as a label */
     labels->pid = how->target;
     labels->tid = 0;
     labels->block = 0;
-    if (!how->view->threads)
-        labels->thread = 0;
+    labels->thread = how->view->threads ? shorten_label(how->profile, labels->thread) : 0;
     return true;
 }
 
@@ -85,8 +112,9 @@ static struct profile *scrape_read(const char *directory, const struct store_ent
         if (!profile->period)
             continue;
         longest = MAX(longest, profile->duration);
-        profile_rewrite_samples(profile, relabel,
-                                &(struct relabelling){profile, view, (int32_t)i + 1});
+        SCOPED(pointer_free) char *name = text_clean(targets[i]);
+        struct relabelling how = {profile, view, (int32_t)i + 1, profile_add_string(profile, name)};
+        profile_rewrite_samples(profile, relabel, &how);
         merge_add(&merge, TAKE(profile));
     }
     struct profile *sum = merge_finish(&merge);
@@ -146,6 +174,6 @@ enum status handle_scrape(struct response *response)
         profile->duration = query->seconds * SECOND;
     }
     struct pprof_scrape scrape = {view_mode_name(query->view.mode), listing.targets};
-    pprof_write(response->body, profile, &scrape);
+    scrape_encoding_write(response->body, profile, &scrape, (uint64_t)query->now);
     return STATUS_OK;
 }

@@ -73,7 +73,7 @@ TEST(successive_scrapes_neither_lose_nor_double_a_window)
     close_window(writer, "web", begun + SECOND, "after 3");
     close_window(writer, "web", begun + 100 * SECOND, "future 4");
     kill(server.child.pid, SIGCONT);
-    ck_assert_str_eq(folded_reply(scrape), "during 2\n");
+    ck_assert_str_eq(folded_reply(scrape), "web;during 2\n");
     ck_assert_int_ge(clock_read(CLOCK_REALTIME) - asked, SECOND);
 
     close_window(writer, "db", begun, "slow_disk 5");
@@ -85,8 +85,9 @@ TEST(successive_scrapes_neither_lose_nor_double_a_window)
     int other = start_scrape(&server, SCRAPE "&who=other");
     close_window(writer, "db", clock_read(CLOCK_REALTIME) + 2 * MILLISECOND, "for_both 7");
     kill(server.child.pid, SIGCONT);
-    ck_assert_str_eq(folded_reply(scrape), "after 3\nbetween 6\nfor_both 7\nslow_disk 5\n");
-    ck_assert_str_eq(folded_reply(other), "for_both 7\n");
+    ck_assert_str_eq(folded_reply(scrape),
+                     "db;between 6\ndb;for_both 7\ndb;slow_disk 5\nweb;after 3\n");
+    ck_assert_str_eq(folded_reply(other), "db;for_both 7\n");
     ck_assert_str_eq(server_stop(&server), "");
 }
 
@@ -113,8 +114,8 @@ TEST(a_scrape_takes_a_mode_and_a_process_and_may_be_empty)
     assert_contains(raw, "Duration: 10s");
     assert_contains(raw, "state:[running] target:[db] thread:[main]");
     assert_contains(raw, "state:[waiting] target:[web] thread:[main]");
-    ck_assert_str_eq(folded_reply(waits), "wait 2\n");
-    ck_assert_str_eq(folded_reply(db), "work 3\n");
+    ck_assert_str_eq(folded_reply(waits), "web;wait 2\n");
+    ck_assert_str_eq(folded_reply(db), "db;work 3\n");
     ck_assert_int_eq(reply_read(mistyped).status, 404);
     ck_assert_int_eq(reply_read(empty).status, 200);
     assert_contains(go_pprof("-raw body").out, "samples/count cpu/nanoseconds\nLocations");
@@ -138,14 +139,14 @@ TEST(a_scrape_tells_queued_from_running_and_has_holders_only_if_asked)
     ck_assert(writer_add_window(writer, "web", window, &(struct error){0}));
     kill(server.child.pid, SIGCONT);
 
-    ck_assert_str_eq(folded_reply(cpu), "work 1\n");
-    ck_assert_str_eq(folded_reply(queued), "queued 2\n");
-    ck_assert_str_eq(folded_reply(wall), "get 150\nqueued 2\nwait 3\nwork 1\n");
+    ck_assert_str_eq(folded_reply(cpu), "web;work 1\n");
+    ck_assert_str_eq(folded_reply(queued), "web;queued 2\n");
+    ck_assert_str_eq(folded_reply(wall), "web;get 150\nweb;queued 2\nweb;wait 3\nweb;work 1\n");
     char *raw = go_pprof("-raw body").out;
     assert_contains(raw, "state:[queued]");
     ck_assert_int_eq(count_occurrences(raw, "state:["), 4);
     assert_lacks(raw, "lock:");
-    ck_assert_str_eq(folded_reply(blame), "[no known holder] 80\nflush 60\nput 10\n");
+    ck_assert_str_eq(folded_reply(blame), "web;[no known holder] 80\nweb;flush 60\nweb;put 10\n");
     raw = go_pprof("-raw body").out;
     ck_assert_int_eq(count_occurrences(raw, "state:["), 3);
     ck_assert_int_eq(count_occurrences(raw, "lock:["), 2);
