@@ -85,7 +85,7 @@ TEST(go_pprof_presents_the_token_in_its_url)
     make_store();
     write_token("5esame");
     struct server server = server_start(WITH_TOKEN);
-    char *url = test_format("http://me:5esame@127.0.0.1:%d/profile.pb.gz", server.port);
+    char *url = test_format("http://:5esame@127.0.0.1:%d/profile.pb.gz", server.port);
     assert_contains(go_pprof(test_format("-raw %s", url)).out, " work ");
     server_stop(&server);
 }
