@@ -17,6 +17,7 @@
 #define GRAPH_POLICY "script-src 'unsafe-inline'; style-src 'unsafe-inline'"
 #define UTF8 "; charset=utf-8"
 #define TEXT_TYPE "text/plain" UTF8
+#define METRICS_TYPE "text/plain; version=0.0.4" UTF8
 #define JSON_TYPE "application/json"
 #define PPROF_TYPE "application/octet-stream"
 
@@ -52,6 +53,7 @@ static const struct route {
     {"/diff", {.type = TEXT_TYPE}, NULL, handle_diff_table, QUEUE_HEAVY},
     {"/profile.pb.gz", {PPROF_TYPE, NULL, "profile.pb.gz"}, NULL, handle_profile, QUEUE_HEAVY},
     {"/debug/pprof/profile", {PPROF_TYPE, NULL, "profile"}, NULL, handle_scrape, QUEUE_SCRAPE},
+    {"/metrics", {.type = METRICS_TYPE}, NULL, handle_metrics, QUEUE_METRICS},
 };
 
 static const struct route *find_route(const char *path)
@@ -83,9 +85,14 @@ static bool is_our_host(const struct router *router, const char *host)
     return strcasecmp(host, "localhost") == 0 || is_address(host);
 }
 
+static const char *header_of(struct evhttp_request *request, const char *name)
+{
+    return evhttp_find_header(evhttp_request_get_input_headers(request), name);
+}
+
 static bool has_header(struct evhttp_request *request, const char *name, const char *value)
 {
-    const char *found = evhttp_find_header(evhttp_request_get_input_headers(request), name);
+    const char *found = header_of(request, name);
     return found && strcmp(found, value) == 0;
 }
 
@@ -97,13 +104,12 @@ static bool is_from_foreign_page(struct evhttp_request *request)
 }
 
 /* A scraper is identified by its address, its User-Agent and its request. */
-static struct scrape_cursor *take_cursor(struct router *router, struct evhttp_request *request,
-                                         int64_t now)
+static struct memo *take_cursor(struct router *router, struct evhttp_request *request, int64_t now)
 {
     char *address;
     uint16_t port;
     evhttp_connection_get_peer(evhttp_request_get_connection(request), &address, &port);
-    const char *agent = evhttp_find_header(evhttp_request_get_input_headers(request), "User-Agent");
+    const char *agent = header_of(request, "User-Agent");
     SCOPED(pointer_free)
     char *scraper = memory_format("%s %d %s %s", address, evhttp_request_get_command(request),
                                   evhttp_request_get_uri(request), agent ? agent : "");
@@ -147,9 +153,25 @@ static void queue_job(struct router *router, struct evhttp_request *request,
         .content = content_of(route, query),
         .queue = route->queue,
         .delay = is_scrape ? query->seconds * SECOND + WRITING_TIME : 0,
-        .work = {route->handle, query, is_scrape ? take_cursor(router, request, query->now) : NULL},
+        .work = {route->handle, query, NULL},
     };
+    if (is_scrape)
+        spec.work.memo = take_cursor(router, request, query->now);
+    else if (route->queue == QUEUE_METRICS)
+        spec.work.memo = &router->metrics;
     jobs_add(&router->jobs, &spec);
+}
+
+/* The challenge makes a browser ask its user. */
+static void ask_for_token(struct connections *connections, struct evhttp_request *request)
+{
+    evhttp_add_header(evhttp_request_get_output_headers(request), "WWW-Authenticate",
+                      "Basic realm=\"stacktap\", charset=\"UTF-8\"");
+    connections_refuse(connections, request, STATUS_UNAUTHORIZED,
+                       "%s; send the one in the server's --token-file as a bearer token, or as the "
+                       "password of any user",
+                       header_of(request, "Authorization") ? "the token is wrong"
+                                                           : "this server needs a token");
 }
 
 void routes_handle(struct evhttp_request *request, void *context)
@@ -169,13 +191,15 @@ void routes_handle(struct evhttp_request *request, void *context)
     } else if (is_from_foreign_page(request)) {
         connections_refuse(connections, request, STATUS_FORBIDDEN,
                            "other sites may link to this server, but not load from it");
+    } else if (!token_admits(&router->token, header_of(request, "Authorization"))) {
+        ask_for_token(connections, request);
     } else if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
         evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", "GET, HEAD");
         connections_refuse(connections, request, STATUS_BAD_METHOD, "only GET and HEAD are served");
     } else if (!route) {
         connections_refuse(connections, request, STATUS_NOT_FOUND,
                            "nothing is here; the page is at /, and scrapers want "
-                           "/debug/pprof/profile");
+                           "/debug/pprof/profile or /metrics");
     } else if (route->text) {
         send_text(router, request, route);
     } else {
