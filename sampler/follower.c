@@ -76,7 +76,6 @@ static bool is_exiting(pid_t pid)
     return !proc_peek_stat(pid, &stat) || (stat.is_exiting && stat.threads <= 1);
 }
 
-/* False if it is there but cannot be sampled. */
 static bool admit(const struct follower *follower, struct sampler *sampler, size_t group, pid_t pid,
                   struct admission *admission)
 {
@@ -85,9 +84,9 @@ static bool admit(const struct follower *follower, struct sampler *sampler, size
     if (was_refused && (follower->rounds + (size_t)pid) % rounds)
         return false;
     struct error error;
-    if (admission_add(admission, sampler, group, pid, &error) || is_exiting(pid))
+    if (admission_add(admission, sampler, group, pid, &error))
         return true;
-    if (!was_refused)
+    if (!was_refused && !is_exiting(pid))
         admission_leave_out(admission, pid, &error);
     return false;
 }

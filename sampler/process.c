@@ -353,7 +353,7 @@ static bool is_dormant(const struct process *process)
            !arrlenu(process->locks.locks);
 }
 
-static bool visit_and_list(struct process *process)
+static bool visit_and_list(struct process *process, bool may_have_grown)
 {
     struct proc_stat leader = {0};
     bool is_by_pid = process->directory < 0;
@@ -364,6 +364,8 @@ static bool visit_and_list(struct process *process)
     visit_those_due(process);
     lock_blame_end_tick(&process->locks);
     process->has_run |= process->owner.context->has_run;
+    if (!may_have_grown && !process->wants_listing && arrlenu(process->members))
+        return true;
     size_t threads = is_by_pid ? (size_t)leader.threads : count_threads(process->task_directory);
     /* A thread that is exiting is no member, and a new one may take its place at any time, so the
      * count is compared with ours and not with the last. */
@@ -391,9 +393,11 @@ bool process_tick(struct process *process)
     bool is_roused = has_fallen_quiet(process, used) || used >= THREAD_NOTABLE_RUN_TIME;
     if (!used && !is_roused && is_dormant(process))
         return true;
-    if (!visit_and_list(process))
+    bool is_wide = process->owner.clock->is_wide;
+    process->owner.is_still = is_wide && !process->quiet_since;
+    if (!visit_and_list(process, !is_wide || used || !process->next_visit))
         return false;
-    if (!process->owner.clock->is_wide)
+    if (!is_wide)
         return true;
     if (is_roused)
         rouse(process);

@@ -363,7 +363,7 @@ static void tick(struct sampler *sampler, int64_t periods)
     if (sampler->has_wide_group)
         take_new_tasks(sampler);
     for (size_t i = 0; i < arrlenu(sampler->processes);) {
-        size_t group = group_of(sampler, sampler->processes[i]);
+        size_t group = context->follows_children ? group_of(sampler, sampler->processes[i]) : 0;
         if (process_tick(sampler->processes[i]))
             i++;
         else

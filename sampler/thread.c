@@ -10,6 +10,10 @@
 
 enum { LONGEST_STRIDE = 64 };
 
+/* Its process's clock will show any work, so visits need only find a thread that has woken and gets
+ * no CPU. */
+enum { STILL_STRIDE_FACTOR = 4 };
+
 #define OLDEST_NAME (30 * SECOND)
 
 /* In a process with more threads, one gets an event on its page faults only once it has run. */
@@ -21,7 +25,7 @@ struct thread {
     struct stream_weights stream;
     struct group_clock *clock;
     struct process_context *context;
-    char *process_name;
+    struct thread_owner *owner;
     int64_t stale_maps_at; /* when its last stack was read by maps that may be incomplete; or 0 */
     struct thread_wait wait;
     struct fault_weights faults;
@@ -39,7 +43,7 @@ struct thread *thread_create(struct thread_owner *owner, struct task task)
     thread->weights.locks = owner->locks;
     thread->clock = owner->clock;
     thread->context = owner->context;
-    thread->process_name = owner->name;
+    thread->owner = owner;
     thread->context->wide_threads += thread->clock->is_wide;
     return thread;
 }
@@ -70,9 +74,9 @@ static void take_name(struct thread *thread)
     if (name || !thread->has_runtime_name)
         stpcpy(weights->name, name ?: capture->stat.name);
     if (weights->tid == weights->pid && *capture->stat.name)
-        stpcpy(thread->process_name, capture->stat.name);
+        stpcpy(thread->owner->name, capture->stat.name);
     if (thread->clock->is_wide)
-        stpcpy(weights->process, thread->process_name);
+        stpcpy(weights->process, thread->owner->name);
 }
 
 static void flush_weights(struct thread *thread)
@@ -327,6 +331,8 @@ int64_t thread_visit(struct thread *thread, size_t threads)
     threads = clock->is_wide ? context->wide_threads : threads;
     int64_t longest_stride =
         context->visits_all ? 1 : MIN((int64_t)threads / context->idle_visits, LONGEST_STRIDE);
+    if (longest_stride == LONGEST_STRIDE && thread->owner->is_still)
+        longest_stride *= STILL_STRIDE_FACTOR;
     return sample_weights_plan_visit(weights, clock, longest_stride);
 }
 

@@ -39,6 +39,7 @@ struct thread_owner {
     struct address_space *space;
     struct runtime *runtime;
     struct lock_blame *locks;
+    bool is_still; /* it is in a wide group, and has not run of late */
 };
 
 /* Reads nothing yet, but its time counts from this tick on. It owns `task` and borrows `owner`. */

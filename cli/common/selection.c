@@ -80,47 +80,6 @@ static void say_what_was_read(const struct store_entry *used, const char *direct
                 targets);
 }
 
-struct profile *selection_read(const struct selection *selection, const char *directory,
-                               struct time_range *extent, struct error *error)
-{
-    const struct time_cut *times = &selection->times, *other = selection->other_times;
-    if (times->since.kind == MOMENT_OFFSET || times->until.kind == MOMENT_OFFSET) {
-        error_format(error,
-                     "a time with + counts from the start of a recording, and %s is a daemon's "
-                     "directory; give a time ago (10m) or of day (03:12)",
-                     directory);
-        return NULL;
-    }
-    struct store_range range = range_of(times, selection->process);
-    struct store_range other_range = other ? range_of(other, NULL) : range;
-    SCOPED(listing_clear) struct listing listing = {0};
-    int32_t pid;
-    if (!listing_read_process(&listing, directory, &range, &pid, error))
-        return NULL;
-    if (!listing.target)
-        listing_warn_of_unreadable(&listing, directory, &cli_warner);
-
-    SCOPED(array_free) struct store_entry *chosen = NULL;
-    array_each(entry, listing.entries)
-        if (entry->kind == ENTRY_WINDOW &&
-            !(other && time_range_prefers_other(&other_range, &range, entry)))
-            arrput(chosen, *entry);
-    SCOPED(windows_used_clear) struct windows_used used = {0};
-    OWNED(profile) *profile =
-        windows_read(directory, chosen, pid, selection->has_one_block, &used, &cli_warner);
-    if (!profile->samples) {
-        const char *lack = used.entries || (chosen && pid) ? "samples"
-                           : chosen                        ? "readable windows"
-                           : listing.entries && other      ? "windows mostly in the range"
-                                                           : "windows";
-        explain_emptiness(selection, directory, lack, error);
-        return NULL;
-    }
-    say_what_was_read(used.entries, directory);
-    time_range_add(extent, used.entries, NULL);
-    return TAKE(profile);
-}
-
 static bool has_name(void *name, struct profile_sample *sample)
 {
     return sample->labels.process == *(const string_id *)name;
@@ -139,6 +98,85 @@ static bool keep_name(struct profile *profile, const char *name)
     if (has_others)
         arrfree(profile->resources); /* they are sums over all the processes */
     return profile->samples;
+}
+
+static bool names_processes(const char *directory, const struct store_entry *window)
+{
+    SCOPED(array_free) struct store_entry *one = NULL;
+    arrput(one, *window);
+    OWNED(profile) *profile = windows_read(directory, one, 0, true, NULL, NULL);
+    return profile->samples && profile->samples->labels.process;
+}
+
+/* A name that no target has may be that of processes in a target such as a whole machine. Each
+ * target's first window tells whether it is one. */
+static bool list_wide_targets(struct listing *listing, const char *directory,
+                              struct store_range range, struct error *error)
+{
+    listing_clear(listing);
+    *listing = (struct listing){0};
+    range.target = NULL;
+    if (!listing_read(listing, directory, &range, error))
+        return false;
+    SCOPED(interner_clear) struct interner targets = {0};
+    SCOPED(array_free) bool *is_wide = NULL;
+    SCOPED(array_free) struct store_entry *all = TAKE(listing->entries);
+    array_each(entry, all) {
+        if (entry->kind != ENTRY_WINDOW)
+            continue;
+        uint32_t target = interner_add(&targets, entry->target, strlen(entry->target));
+        if (target >= arrlenu(is_wide))
+            arrput(is_wide, names_processes(directory, entry));
+        if (is_wide[target])
+            arrput(listing->entries, *entry);
+    }
+    return true;
+}
+
+struct profile *selection_read(const struct selection *selection, const char *directory,
+                               struct time_range *extent, struct error *error)
+{
+    const struct time_cut *times = &selection->times, *other = selection->other_times;
+    if (times->since.kind == MOMENT_OFFSET || times->until.kind == MOMENT_OFFSET) {
+        error_format(error,
+                     "a time with + counts from the start of a recording, and %s is a daemon's "
+                     "directory; give a time ago (10m) or of day (03:12)",
+                     directory);
+        return NULL;
+    }
+    struct store_range range = range_of(times, selection->process);
+    struct store_range other_range = other ? range_of(other, NULL) : range;
+    SCOPED(listing_clear) struct listing listing = {0};
+    int32_t pid;
+    if (!listing_read_process(&listing, directory, &range, &pid, error))
+        return NULL;
+    bool is_by_label = selection->process && !listing.target && !pid;
+    if (is_by_label && !list_wide_targets(&listing, directory, range, error))
+        return NULL;
+    if (!listing.target)
+        listing_warn_of_unreadable(&listing, directory, &cli_warner);
+
+    SCOPED(array_free) struct store_entry *chosen = NULL;
+    array_each(entry, listing.entries)
+        if (entry->kind == ENTRY_WINDOW &&
+            !(other && time_range_prefers_other(&other_range, &range, entry)))
+            arrput(chosen, *entry);
+    SCOPED(windows_used_clear) struct windows_used used = {0};
+    OWNED(profile) *profile =
+        windows_read(directory, chosen, pid, selection->has_one_block, &used, &cli_warner);
+    if (is_by_label)
+        keep_name(profile, selection->process);
+    if (!profile->samples) {
+        const char *lack = used.entries || (chosen && pid) ? "samples"
+                           : chosen                        ? "readable windows"
+                           : listing.entries && other      ? "windows mostly in the range"
+                                                           : "windows";
+        explain_emptiness(selection, directory, lack, error);
+        return NULL;
+    }
+    say_what_was_read(used.entries, directory);
+    time_range_add(extent, used.entries, NULL);
+    return TAKE(profile);
 }
 
 static bool has_pid(void *pid, struct profile_sample *sample)

@@ -80,17 +80,34 @@ static void write_cause(const struct dump_printer *printer, const struct dump_ca
     }
 }
 
-void cause_text_write_trouble(const struct dump_printer *printer)
+static void write_trouble(const struct dump_printer *printer, enum cause_kind first,
+                          enum cause_kind last)
 {
     SCOPED(array_free) const struct dump_cause **causes = NULL;
     array_each(cause, printer->dump->causes)
-        if (printer->findings->is_trouble[cause - printer->dump->causes])
+        if (printer->findings->is_trouble[cause - printer->dump->causes] && cause->kind >= first &&
+            cause->kind <= last)
             arrput(causes, cause);
     size_t count = arrlenu(causes), listed = dump_printer_limit(printer, count, LISTED_CAUSES);
     for (size_t i = 0; i < listed; i++)
         write_cause(printer, causes[i]);
     if (listed < count)
         fprintf(printer->stream, "\nand %zu more causes; --full lists them\n", count - listed);
+}
+
+void cause_text_write_trouble(const struct dump_printer *printer)
+{
+    write_trouble(printer, CAUSE_DEADLOCK, CAUSE_HOLDER);
+}
+
+void cause_text_write_stuck(const struct dump_printer *printer)
+{
+    write_trouble(printer, CAUSE_DEADLOCK, CAUSE_ABANDONED);
+}
+
+void cause_text_write_not_stuck(const struct dump_printer *printer)
+{
+    write_trouble(printer, CAUSE_CYCLE, CAUSE_HOLDER);
 }
 
 /* A single chain is shown link by link. Many, as between a pool and its clients, go by place. */

@@ -84,13 +84,10 @@ static void write_not_stuck(const struct dump_printer *printer)
 /* Something is nearly always running, so that comes last. */
 static void write_machine(const struct dump_printer *printer)
 {
-    bool is_stuck = dump_is_stuck(printer->dump);
-    if (is_stuck)
-        cause_text_write_trouble(printer);
+    cause_text_write_stuck(printer);
     mount_text_write(printer);
     machine_text_write_blocked(printer);
-    if (!is_stuck)
-        cause_text_write_trouble(printer);
+    cause_text_write_not_stuck(printer);
     verdict_text_write_frozen(printer);
     event_loop_text_write(printer);
     jvm_text_write_pauses(printer);

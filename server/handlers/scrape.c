@@ -47,6 +47,8 @@ static void add_roots(const struct relabelling *how, struct profile_sample *samp
     if (!stack.depth || walk_end_is_cut(sample->labels.walk_end))
         arrput(frames, profile_add_named_location(
                            profile, 0, profile_add_string(profile, VIEW_TRUNCATED_NAME)));
+    if (sample->labels.process)
+        arrput(frames, profile_add_named_location(profile, 0, sample->labels.process));
     arrput(frames, profile_add_named_location(profile, 0, how->target_name));
     sample->stack = profile_add_stack(profile, frames, arrlenu(frames));
 }
@@ -83,6 +85,7 @@ static bool relabel(void *context, struct profile_sample *sample)
     sample->weight = round(sample->weight); /* a fraction would be written as a label */
     labels->pid = how->target;
     labels->tid = 0;
+    labels->process = 0;
     labels->block = 0;
     labels->thread = how->view->threads ? shorten_label(how->profile, labels->thread) : 0;
     return true;

@@ -76,8 +76,11 @@ static ptrdiff_t find_selector(struct process_scanner *scanner, struct known_pro
                 continue;
             if (kind == SELECT_NAME && position == process.selector && !rechecks_name)
                 return position;
-            if (selector_matches(selector, &candidate))
-                return is_eligible(scanner, process.pid) ? position : UNWANTED;
+            if (!selector_matches(selector, &candidate))
+                continue;
+            bool is_settled =
+                kind != SELECT_NAME && position == process.selector && !scanner->users;
+            return is_settled || is_eligible(scanner, process.pid) ? position : UNWANTED;
         }
     }
     return UNWANTED;

@@ -35,8 +35,8 @@ static void time_dump(void)
         if (!strstr(dump, "5 processes \"busy\"") || !strstr(dump, " idle processes"))
             errx(EXIT_FAILURE, "the dump is wrong:\n%s", dump);
     }
-    free(timings_add(&peer, "for pid in $(pgrep -f '^crowd [a-z]'); do "
-                            "DEBUGINFOD_URLS= eu-stack -q -p $pid; done"));
+    free(timings_add(
+        &peer, "sh -c 'pgrep -f \"^crowd [a-z]\" | DEBUGINFOD_URLS= xargs -n 1 eu-stack -q -p'"));
     struct medians medians = timings_print(&ours, "stacktap dump --system", NULL);
     timings_print(&peer, "eu-stack -q -p, on each", &medians);
 }

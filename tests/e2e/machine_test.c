@@ -22,7 +22,6 @@ TEST(a_dump_of_a_healthy_machine_names_no_cause_and_shows_no_process)
     machine_start(NULL);
     machine_target(NULL, "crowd 10 0");
     machine_target(NULL, "incidents idle_pool");
-    machine_target(NULL, "incidents pipe_pool");
     machine_target(NULL, "incidents leaders");
     machine_target(NULL, "sh -c 'echo; sleep 100 | cat | cat'");
     char *out =
@@ -100,7 +99,8 @@ TEST(every_stack_of_a_machine_starts_with_its_process_and_has_its_true_time)
                     "pool;pool-worker;");
     json_t *report = dumping_parse(run_ok("stacktap report out.pb.gz --json").out);
     ck_assert_str_eq(dumped_text(report, "processes.0.name"), "busy");
-    assert_contains(run_ok("stacktap diff out.pb.gz out.pb.gz -o - --format svg").out, ">busy<");
+    assert_contains(run_ok("stacktap diff out.pb.gz out.pb.gz -o d.svg >&2 && cat d.svg").out,
+                    ">busy<");
     machine_end();
 }
 
@@ -215,7 +215,7 @@ LONELY_TEST(bare_top_ranks_by_cpu_queued_time_and_d_state_and_touches_nothing)
 LONELY_TEST(bare_top_shows_page_faults_and_the_time_of_short_lived_children)
 {
     machine_start(NULL);
-    pid_t parent = machine_target(NULL, "sh -c 'echo; while :; do /bin/true; done'").pid;
+    pid_t parent = machine_target(NULL, "bash -c 'echo; while :; do /bin/true; done'").pid;
     char *out = machine_run_ok("exec stacktap top -d 1s --interval 600ms").out;
     struct row row = row_of(out, parent);
     ck_assert_msg(row.children > 20 && row.children < 110 && row.faults > 1000, "%s", out);

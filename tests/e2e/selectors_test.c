@@ -1,4 +1,6 @@
 /* --unit, --container, --cgroup and --port, in every command that takes them. */
+#include <signal.h>
+
 #include "base/array.h"
 #include "tests/harness/daemons.h"
 #include "tests/harness/dumping.h"
@@ -80,6 +82,28 @@ TEST(a_port_chooses_those_that_listen_on_it_and_not_their_clients)
     machine_end();
 }
 
+/* The container's program is its PID 1, runs as another user, and has a root of its own. */
+TEST(a_container_is_read_from_the_host_and_from_a_sidecar)
+{
+    machine_start(NULL);
+    machine_run_ok("mkdir app && chmod a+rx . app");
+    machine_target(
+        "docker-" ID ".scope",
+        "unshare --pid --fork --mount-proc --net sh -c 'mount -t tmpfs none app && cp "
+        "\"$(command -v locking)\" app/ledger && exec setpriv --reuid 65534 --regid 65534 "
+        "--clear-groups app/ledger two'");
+    const char *commands[] = {
+        "stacktap dump --container " ID,
+        "nsenter --target $(pgrep -x ledger) --pid unshare --mount-proc setpriv --bounding-set "
+        "-all,+sys_ptrace,+dac_override forbid perf_event_open -- stacktap dump --system"};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        char *out = machine_run_ok("%s", commands[i]).out;
+        ck_assert_msg(strstr(out, "DEADLOCK among 2 threads") == out, "%s", out);
+        assert_contains(out, "in want_next");
+    }
+    machine_end();
+}
+
 static struct child start_recording(const char *options)
 {
     struct child recorder = machine_child("exec stacktap record %s -o out.folded", options);
@@ -156,6 +180,13 @@ TEST(the_daemon_waits_for_a_unit_and_files_its_deadlock_under_it)
     daemon_await_log(&daemon, "web.service: no process matches; waiting for one");
     pid_t stuck = machine_target("web.service", "locking two").pid;
     daemon_await_log(&daemon, test_format("web.service: deadlock in process %d", stuck));
+    struct child server = child_start("stacktap serve store --listen unix:socket");
+    char *scrape = await_output("curl -s --unix-socket socket -o scrape.pb.gz "
+                                "'http://localhost/debug/pprof/profile?seconds=1&mode=wall' && "
+                                "stacktap convert scrape.pb.gz -o -",
+                                "web.service;locking;");
+    ck_assert_int_gt(stacks_count(scrape, "^system;tcp;_start;"), 0);
+    kill(server.pid, SIGTERM);
     machine_run_ok("pkill -ox stacktap");
     ck_assert_int_eq(child_finish(&daemon).status, 0);
     char *web = run_ok("stacktap convert store --process web.service -o -").out;
