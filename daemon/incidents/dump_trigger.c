@@ -13,9 +13,12 @@ enum { RECHECK_PAUSES = 30 };
 #define BUDGET (7 * SECOND)
 #define OVERDRAFT_LIMIT (10 * SECOND)
 
-/* Among so many processes, guesses would use up any budget. So they get only this much of it. */
+/* Among so many processes, guesses would use up any budget. So they start only while less than this
+ * is spent. Below zero, it is what would have been earned since all was paid back. */
 enum { MANY_PROCESSES = 64 };
-#define GUESSING_BUDGET (50 * MILLISECOND)
+static const int64_t guessing_budgets[] = {[SUSPICION_OLD_WAIT] = -150 * MILLISECOND,
+                                           [SUSPICION_NEW_WAIT] = 200 * MILLISECOND,
+                                           [SUSPICION_HELD_UP] = BUDGET};
 
 #define LONGEST_PAUSE (32 * SECOND)
 #define LONGEST_STUCK_PAUSE (600 * SECOND) /* also after a failure */
@@ -167,8 +170,7 @@ struct dump_request dump_trigger_next(struct monitored_process *processes, int64
     array_each(process, processes) {
         enum dump_reason reason = find_reason(process, stall);
         bool by_suspicion = are_many && reason == REASON_UNKNOWN_HOLDER;
-        if (by_suspicion && process->suspicion < SUSPICION_HELD_UP &&
-            budget->spent >= GUESSING_BUDGET)
+        if (by_suspicion && budget->spent >= guessing_budgets[process->suspicion])
             continue;
         if (reason && (!due[reason] || goes_before(process, due[reason], by_suspicion)))
             due[reason] = process;
