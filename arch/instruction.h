@@ -48,6 +48,7 @@ struct instruction {
     enum instruction_kind kind;
     int64_t operand;
     struct register_spill spill;
+    bool jumps_by_register; /* an indirect jump whose target is in `spill.number` */
     bool is_padding;
     bool is_landing_pad; /* it only marks a place where an indirect jump may arrive */
     bool uses_global;    /* its memory operand is at a fixed distance from the code */

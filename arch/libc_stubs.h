@@ -1,5 +1,6 @@
-/* The C libraries' few pieces of assembly at which a stack begins or changes, and whose CFI is
- * missing or wrong. They are recognised by their bytes, since most files lack symbols for them. */
+/* The C and fiber libraries' few pieces of assembly at which a stack begins or changes, and whose
+ * CFI is missing or wrong. They are recognised by their bytes, since most files lack symbols for
+ * them. */
 #pragma once
 
 #include <stdbool.h>

@@ -38,6 +38,7 @@ struct profile_mapping {
     string_id path;
     string_id build_id; /* in hex */
     enum code_kind kind;
+    bool was_unopened; /* its file could not be opened; this is not saved */
 };
 
 struct profile_function {

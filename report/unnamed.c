@@ -65,6 +65,9 @@ static const char *remedy_for(const struct profile *profile, const struct profil
         return remedy_for_generated(profile);
     if (strcmp(profile_string(profile, mapping->path), "[vdso]") == 0)
         return "install the kernel's debug package";
+    if (mapping->was_unopened)
+        return "its file could not be opened; run as root, or on a FUSE mount as its owner, or put "
+               "a copy in --debug-dir";
     if (mapping->build_id)
         return "install its debug package, or use --debug-dir or --debuginfod";
     if (!mapping->limit)

@@ -43,6 +43,7 @@ uint32_t naming_add_mapping(struct profile *profile, const struct module *module
                                    .path = profile_add_string(profile, module_path(module)),
                                    .build_id = profile_add_string(profile, module_build_id(module)),
                                    .kind = kind,
+                                   .was_unopened = module_is_rebuilt(module),
                                });
 }
 

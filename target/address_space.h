@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "target/code_proof.h"
 #include "target/live/perf_map_source.h"
 #include "target/module_set.h"
 #include "unwind/unwinder.h"
@@ -26,6 +27,9 @@ DECLARE_OWNED(address_space);
 
 /* Borrowed until the next refresh. */
 struct code_map address_space_code(const struct address_space *space);
+/* The same for a signal handler. False if that has interrupted a refresh. */
+bool address_space_peek_code(const struct address_space *space, struct code_map *code);
+
 enum code_kind address_space_kind(const struct address_space *space, uint32_t region);
 struct perf_map_source *
 address_space_jit(const struct address_space *space); /* NULL with no CODE_JIT */
@@ -44,12 +48,19 @@ bool address_space_refresh_sparingly(struct address_space *space, pid_t tid);
 bool address_space_changed_since(struct address_space *space, pid_t tid, int64_t moment);
 
 /* Whether the files that `walk` went through are still where they were. A file is checked once in
- * each `round`. */
+ * each `round`. Those that need a proof are left to address_space_is_proven(). */
 bool address_space_confirms(struct address_space *space, pid_t tid, const struct walk *walk,
                             int64_t round);
 
 /* Checks the files that recent walks went through, before this round's walks need that. */
 void address_space_confirm_ahead(struct address_space *space, pid_t tid, int64_t round);
+
+/* The files at addresses from which one was unloaded a moment ago. Mostly there are none. */
+struct code_proof address_space_plan_proof(const struct address_space *space);
+
+/* Whether `proof`, which may be NULL, shows all such files that `walk` went through. */
+bool address_space_is_proven(const struct address_space *space, const struct walk *walk,
+                             const struct code_proof *proof);
 
 /* When a refresh last found any change in the code; or 0. */
 int64_t address_space_changed_at(const struct address_space *space);

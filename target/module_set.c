@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/id_index.h"
+#include "target/code_proof.h"
 #include "target/live/descriptor_budget.h"
 #include "target/live/proc.h"
 #include "target/loaded_image.h"
@@ -91,6 +92,11 @@ static struct module *rebuild(struct module_set *set, struct remote remote,
     if (!module_set_may_open(set))
         return module_set_placeholder(set, path);
     module = loaded_image_rebuild(remote, entry->header_address, path);
+    /* It may have been unloaded meanwhile. */
+    if (module && code_proof_hash(remote, entry->header_address) != hash_bytes(header, size))
+        module_release(TAKE(module));
+    if (module)
+        module_mark_rebuilt(module);
     return module ? add(set, identity, module) : module_set_placeholder(set, path);
 }
 
@@ -134,7 +140,7 @@ struct module *module_set_open_file(struct module_set *set, int process, struct 
                                     const struct map_entry *entry, struct mapped_file *file)
 {
     SCOPED(fd_close) int handle = fd_take(&file->handle);
-    if (handle < 0)
+    if (handle < 0 && !file->is_owners_only)
         return rebuild(set, remote, entry, file->path);
     uint64_t identity = identify(&file->status, file->path);
     struct module *module = find(set, identity);
@@ -142,8 +148,11 @@ struct module *module_set_open_file(struct module_set *set, int process, struct 
         return module;
     if (!module_set_may_open(set))
         return module_set_placeholder(set, file->path);
-    module =
-        module_create_by_handle(fd_take(&handle), entry->device, file->path, root_of(set, process));
+    if (handle < 0)
+        handle = mapped_file_copy(process, entry);
+    if (handle >= 0)
+        module = module_create_by_handle(fd_take(&handle), file->is_owners_only ? 0 : entry->device,
+                                         file->path, root_of(set, process));
     return module ? add(set, identity, module) : rebuild(set, remote, entry, file->path);
 }
 

@@ -73,6 +73,8 @@ static bool check_answer(const struct analysis_reply *reply, enum code_question_
         return answer->frame_size.least <= answer->frame_size.most;
     case QUESTION_FUNCTION:
         return answer->function.start.value <= answer->function.end.value;
+    case QUESTION_TRAMPOLINE_SIZE:
+        return true;
     }
     return false;
 }

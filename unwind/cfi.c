@@ -20,14 +20,44 @@ struct cfi {
     struct function_ranges *functions; /* NULL until needed */
 };
 
+/* lld sorts the index by unsigned distances, so it is out of order if code lies on both sides of
+ * it. Without one, libdw reads the entries in turn. */
+static void hide_unsorted_index(Elf *elf)
+{
+    struct index {
+        uint8_t version, frame_encoding, count_encoding, table_encoding;
+        int32_t frame, count, first[2];
+    } index;
+    for (struct section section = {0}; section_next(elf, &section);) {
+        Elf_Data *data =
+            strcmp(section.name, ".eh_frame_hdr") == 0 ? elf_rawdata(section.handle, NULL) : NULL;
+        if (!data || !data->d_buf || data->d_size < sizeof index)
+            continue;
+        memcpy(&index, data->d_buf, sizeof index);
+        size_t last_at =
+            offsetof(struct index, first) + (uint32_t)(index.count - 1) * sizeof index.first;
+        int32_t last;
+        if (index.table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) ||
+            last_at + sizeof index.first > data->d_size)
+            continue;
+        memcpy(&last, (const char *)data->d_buf + last_at, sizeof last);
+        if (last < index.first[0]) {
+            section.header.sh_name = 0;
+            gelf_update_shdr(section.handle, &section.header);
+        }
+    }
+}
+
 struct cfi *cfi_create(struct module *module)
 {
     struct cfi *cfi = NEW(struct cfi);
     cfi->module = module;
     cfi->elf = module_open_elf(module);
     cfi->go = go_table_open(module, cfi->elf);
-    if (cfi->elf)
+    if (cfi->elf) {
+        hide_unsorted_index(cfi->elf);
         cfi->eh_frame = dwarf_getcfi_elf(cfi->elf);
+    }
     return cfi;
 }
 

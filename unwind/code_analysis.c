@@ -102,6 +102,9 @@ union code_answer code_analysis_answer(struct cfi *cfi, struct code_question que
                                         find_function(cfi, place.address), place.address)};
     case QUESTION_FUNCTION:
         return (union code_answer){.function = find_function(cfi, place.address)};
+    case QUESTION_TRAMPOLINE_SIZE:
+        return (union code_answer){.trampoline_size =
+                                       inferred_rule_trampoline_size(place.module, place.address)};
     default:
         return (union code_answer){
             .rule = inferred_rule_in_module(place.module, place.address,

@@ -14,6 +14,7 @@ enum code_question_kind {
     QUESTION_CALL_LINK,
     QUESTION_FRAME_SIZE,
     QUESTION_FUNCTION,
+    QUESTION_TRAMPOLINE_SIZE,
 };
 
 struct code_question {
@@ -29,6 +30,7 @@ union code_answer {
         struct function_range rule_extent; /* where a RULE_COMPACT is known to hold; may be empty */
     };
     uint32_t precedes_return;
+    uint64_t trampoline_size;
     enum call_link link;
     struct frame_size frame_size;
 };

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "base/change_guard.h"
 #include "base/id_index.h"
 #include "unwind/analysis_proxy.h"
 
@@ -53,6 +54,9 @@ struct code_cache {
     const struct module *failed;  /* the last that the proxy gave up on */
     struct open_module *modules;  /* array */
     struct code_cache_counts counts;
+    bool is_frozen, has_lacked_answer;
+    struct unwind_rule frozen_answer;
+    volatile sig_atomic_t is_changing;
 };
 
 static inline void *set_of(const struct table *table, uint64_t hash)
@@ -196,6 +200,9 @@ static bool find_rule(struct code_cache *cache, struct code_place place, struct 
             return true;
         }
     }
+    cache->has_lacked_answer |= cache->is_frozen;
+    if (cache->is_frozen)
+        return false;
     cache->counts.rule_misses++;
     union code_answer answer;
     if (!ask(cache, (struct code_question){place, .kind = QUESTION_RULE}, &answer))
@@ -212,6 +219,9 @@ __attribute__((noinline)) static const struct unwind_rule *add_rule(struct code_
                                                                     struct code_place place)
 {
     static const struct unwind_rule none = {.kind = RULE_NONE};
+    if (cache->is_frozen)
+        return find_rule(cache, place, &cache->frozen_answer) ? &cache->frozen_answer : &none;
+    CHANGING(&cache->is_changing);
     struct cached_rule entry = {.key = place};
     if (!find_rule(cache, place, &entry.rule))
         return &none;
@@ -236,6 +246,10 @@ static union code_answer look_up(struct code_cache *cache, struct code_question 
     if (found)
         return found->answer;
     struct cached_answer entry = {.key = key};
+    cache->has_lacked_answer |= cache->is_frozen;
+    if (cache->is_frozen)
+        return entry.answer;
+    CHANGING(&cache->is_changing);
     if (ask(cache, key, &entry.answer))
         set_insert(table_make_room(&cache->answers, &key), &entry, sizeof entry);
     return entry.answer;
@@ -286,6 +300,24 @@ bool code_cache_same_function(struct code_cache *cache, struct code_place one,
     struct function_range function;
     return one.module == other.module && find_function(cache, one, &function) &&
            other.address.value >= function.start.value && other.address.value < function.end.value;
+}
+
+uint64_t code_cache_trampoline_size(struct code_cache *cache, struct code_place return_address)
+{
+    return look_up(cache, (struct code_question){return_address, .kind = QUESTION_TRAMPOLINE_SIZE})
+        .trampoline_size;
+}
+
+bool code_cache_freeze(struct code_cache *cache)
+{
+    cache->has_lacked_answer = false;
+    return cache->is_frozen = !cache->is_changing;
+}
+
+bool code_cache_thaw(struct code_cache *cache)
+{
+    cache->is_frozen = false;
+    return !cache->has_lacked_answer;
 }
 
 struct code_cache_counts code_cache_counts(const struct code_cache *cache)

@@ -33,6 +33,15 @@ bool code_cache_frame_size(struct code_cache *cache, struct code_place place,
 bool code_cache_same_function(struct code_cache *cache, struct code_place one,
                               struct code_place other);
 
+/* See inferred_rule_trampoline_size(). */
+uint64_t code_cache_trampoline_size(struct code_cache *cache, struct code_place return_address);
+
+/* For a signal handler. Between these two, all questions are answered from memory, or else with
+ * "unknown", and nothing changes. Freezing fails if the handler has interrupted a change. Thawing
+ * says whether every answer was known. */
+bool code_cache_freeze(struct code_cache *cache);
+bool code_cache_thaw(struct code_cache *cache);
+
 /* The last module whose file crashed the proxy or took it too long; or NULL. */
 const struct module *code_cache_failed_module(const struct code_cache *cache);
 

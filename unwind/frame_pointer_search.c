@@ -146,6 +146,9 @@ enum walk_end frame_pointer_search_resume(struct walker *walker)
         return WALK_UNKNOWN_REGISTER;
     struct scan scan = {walker, walker->rules.cache,
                         .place = place_of_frame(walker, walker->depth - 1)};
+    const struct unwind_rule *rule = code_cache_rule(scan.cache, scan.place);
+    if (rule->kind == RULE_COMPACT && rule->cfa_register != REGISTER_FP)
+        return WALK_UNKNOWN_REGISTER;
     uint64_t fp;
     if (find_frame_pointer(&scan, &fp))
         return walker_resume(walker, REGISTER_FP, fp);

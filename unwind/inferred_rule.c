@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/scope.h"
 #include "symbolize/code_reader.h"
+#include "symbolize/code_shape.h"
 
 enum {
     STEP_LIMIT = 8192,          /* instructions in one search */
@@ -220,8 +221,49 @@ static uint64_t find_entry(const struct module *module, uint64_t pc)
     return entry;
 }
 
-/* Tries a path on to a return; then, for a function that never returns, one from its start; then
- * one on to a jump through a register, taken as a tail call. */
+/* A switch between fibers saves registers, sets sp, and restores them from a frame of the same
+ * shape. So the new sp can be ignored. It may end by popping its return address into a register.
+ * This follows one from `start`, and gives the rule at `pc`, if the way leads through that. */
+static struct unwind_rule follow_context_switch(struct code_reader *code, uint64_t start,
+                                                uint64_t pc)
+{
+    enum { LONGEST_SWITCH = 64 }; /* instructions */
+    struct path path = {.pc = start};
+    bool has_switched = false, has_passed = false;
+    int64_t sp_at_pc = 0;
+    for (int step = 0; step < LONGEST_SWITCH; step++) {
+        has_passed |= path.pc == pc;
+        sp_at_pc = path.pc == pc ? path.sp : sp_at_pc;
+        struct instruction next = code_reader_next(code, &path.pc);
+        unsigned target = next.spill.number;
+        bool pops_and_jumps = next.jumps_by_register && path.restored >> target & 1 &&
+                              path.restored_from[target] == path.sp - WORD_SIZE;
+        if (has_switched && has_passed && (pops_and_jumps || next.kind == INSTRUCTION_RETURN))
+            return make_rule(sp_at_pc, path.sp - (pops_and_jumps ? WORD_SIZE : 0), path.restored,
+                             path.restored_from);
+        if (!instruction_falls_through(next) || instruction_calls(next) || instruction_jumps(next))
+            break;
+        has_switched |= next.kind == INSTRUCTION_COMPUTE_SP;
+        if (next.kind != INSTRUCTION_COMPUTE_SP && (!move_sp(&path, next) || path.sp_is_lost))
+            break;
+    }
+    return (struct unwind_rule){.kind = RULE_NONE};
+}
+
+/* The instruction that sets sp may lie ahead, or a little way back. */
+static struct unwind_rule rule_in_context_switch(const struct module *module, uint64_t pc)
+{
+    enum { FARTHEST_BACK = 96 };
+    struct code_reader code = {.module = module};
+    struct unwind_rule rule = follow_context_switch(&code, pc, pc);
+    for (uint64_t start = pc - FARTHEST_BACK; !rule.kind && start != pc; start++)
+        if (code_reader_at(&code, start).kind == INSTRUCTION_COMPUTE_SP)
+            rule = follow_context_switch(&code, start, pc);
+    return rule;
+}
+
+/* Tries a path on to a return; then a switch of fibers; then, for a function that never returns,
+ * one from its start; then one on to a jump through a register, taken as a tail call. */
 struct unwind_rule inferred_rule_in_module(const struct module *module, struct file_address pc,
                                            bool after_call)
 {
@@ -229,6 +271,11 @@ struct unwind_rule inferred_rule_in_module(const struct module *module, struct f
                                    .call_alignments = after_call ? alignment_bit(0) : 0};
     struct path path = from_here;
     enum outcome outcome = explore(module, (struct goal){0}, &path);
+    struct unwind_rule in_switch = {.kind = RULE_NONE};
+    if (outcome == DEAD_END && !after_call)
+        in_switch = rule_in_context_switch(module, pc.value);
+    if (in_switch.kind)
+        return in_switch;
     if (outcome == DEAD_END) {
         path = (struct path){.pc = find_entry(module, pc.value - after_call)};
         outcome = path.pc ? explore(module, (struct goal){.pc = pc.value}, &path) : DEAD_END;
@@ -241,6 +288,26 @@ struct unwind_rule inferred_rule_in_module(const struct module *module, struct f
     }
     return outcome == ARRIVED ? make_rule(0, path.sp, path.restored, path.restored_from)
                               : (struct unwind_rule){.kind = RULE_NONE};
+}
+
+uint64_t inferred_rule_trampoline_size(const struct module *module,
+                                       struct file_address return_address)
+{
+    enum { LONGEST_TRAMPOLINE = 32 }; /* instructions */
+    struct preceding_calls calls;
+    if (!code_shape_preceding_calls(module, return_address, &calls) || !calls.direct)
+        return 0;
+    struct code_reader code = {.module = module};
+    struct path path = {.pc = return_address.value + (uint64_t)calls.distance};
+    for (int step = 0; step < LONGEST_TRAMPOLINE; step++) {
+        struct instruction next = code_reader_next(&code, &path.pc);
+        if (next.jumps_by_register)
+            return path.sp < 0 && !path.sp_is_lost ? (uint64_t)-path.sp : 0;
+        if (!instruction_falls_through(next) || instruction_calls(next) ||
+            instruction_jumps(next) || !move_sp(&path, next))
+            break;
+    }
+    return 0;
 }
 
 /* HotSpot may reserve a frame first, then copy sp to fp and add a constant. Gives that constant if

@@ -10,6 +10,11 @@
 struct unwind_rule inferred_rule_in_module(const struct module *module, struct file_address pc,
                                            bool after_call);
 
+/* If the call before `return_address` goes to code that only makes a frame and jumps through a
+ * register, gives that frame's size without the return address; else 0. */
+uint64_t inferred_rule_trampoline_size(const struct module *module,
+                                       struct file_address return_address);
+
 /* For code that keeps frame pointers, as a JIT compiler's does. `bytes` start at the next
  * instruction to run, and are untrusted. In a prologue, an epilogue or a stub with no frame, fp is
  * still the caller's and would skip that caller, so there the rule counts from sp. RULE_NONE while

@@ -7,7 +7,7 @@
 #include "arch/registers.h"
 
 /* The stack under sp comes first. Others are those that a signal or a runtime switched from. */
-enum { SNAPSHOT_MAX_RANGES = 4 };
+enum { SNAPSHOT_MAX_RANGES = 8 };
 
 enum { SNAPSHOT_CODE_SIZE = 256 }; /* enough to reach the end of a prologue or an epilogue */
 
@@ -30,6 +30,7 @@ struct snapshot {
     size_t range_count;
     struct snapshot_range code; /* from the pc on; empty unless unwinder_wants_code() */
     struct snapshot_goroutine goroutine;
+    bool has_all_stacks; /* a walk has shown that no other can be had */
 };
 
 /* False unless all `size` bytes were copied. */

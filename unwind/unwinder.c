@@ -7,6 +7,7 @@ struct unwinder {
     struct code_cache *cache;
     struct frame_state *states;
     struct walk_frame frames[UNWIND_MAX_DEPTH];
+    struct walk_frame spare_frames[UNWIND_MAX_DEPTH]; /* for a handler that interrupts a walk */
 };
 
 static struct unwinder *create(bool is_in_worker)
@@ -62,7 +63,25 @@ struct walk unwinder_walk_generated(struct unwinder *unwinder, struct code_map c
                          end == WALK_UNREADABLE ? walker.missing_address : 0,
                          walker.met_unknown_code,
                          lacks_register,
-                         walker.go_switch};
+                         walker.go_switch,
+                         walker.may_have_left_stack};
+}
+
+bool unwinder_find_missing(struct unwinder *unwinder, struct code_map code,
+                           const struct snapshot *snapshot, bool is_in_handler, uint64_t *address)
+{
+    *address = 0;
+    if (is_in_handler && !code_cache_freeze(unwinder->cache))
+        return false;
+    struct rule_source rules = {code_cache_rule, unwinder->cache};
+    struct walker walker = walker_start(code, snapshot, rules,
+                                        is_in_handler ? unwinder->spare_frames : unwinder->frames);
+    enum walk_end end = walker_run(&walker);
+    if (end == WALK_UNKNOWN_REGISTER)
+        end = frame_pointer_search_resume(&walker);
+    if (end == WALK_UNREADABLE)
+        *address = walker.missing_address;
+    return !is_in_handler || code_cache_thaw(unwinder->cache);
 }
 
 void unwinder_keep_states(struct unwinder *unwinder, struct frame_state *states)

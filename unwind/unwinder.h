@@ -24,6 +24,11 @@ struct walk unwinder_walk_generated(struct unwinder *unwinder, struct code_map c
                                     const struct snapshot *snapshot,
                                     struct generated_code *generated);
 
+/* Sets `address` to the first that a walk needs and the snapshot lacks, or to 0. In a signal
+ * handler, it goes by the rules that are cached, and gives false if it lacked one. */
+bool unwinder_find_missing(struct unwinder *unwinder, struct code_map code,
+                           const struct snapshot *snapshot, bool is_in_handler, uint64_t *address);
+
 /* Makes later walks fill in `states`, beside their frames. It has room for UNWIND_MAX_DEPTH. */
 void unwinder_keep_states(struct unwinder *unwinder, struct frame_state *states);
 

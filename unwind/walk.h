@@ -43,6 +43,8 @@ struct walk {
     bool lacks_register;
 
     struct go_switch go_switch;
+    /* With WALK_UNREADABLE: a rule has led to another stack, or may have. */
+    bool has_left_stack;
 };
 
 /* The frames up to a switch of stacks by Go's runtime, or else all. */

@@ -13,6 +13,14 @@ enum { FRAME_POINTER_DISTANCE = 1 << 20 };
 /* The clock may be read on the system stack, which is then the second. */
 enum { MOST_SWITCHES = 2 };
 
+/* A caller that lies this far below sp is on another stack. Nearer, the rule is wrong. */
+enum { OTHER_STACK_DISTANCE = 4096, MOST_DESCENTS = 256 };
+enum { LARGEST_FRAME = 16 << 20 };
+
+/* GHC's code leaves sp in the frame of the trampoline that started it. That has 16 KiB of scratch
+ * space, and saved registers above. The code pushes a few words only around a call. */
+enum { TRAMPOLINE_SCRATCH = 16 << 10, TRAMPOLINE_SEARCH = 256, TRAMPOLINE_SLACK = 64 };
+
 static inline bool read_word(struct walker *walker, uint64_t address, uint64_t *word)
 {
     if (snapshot_read(walker->snapshot, address, word, sizeof *word))
@@ -40,6 +48,14 @@ static bool inherit_from_leaf(struct walker *walker, unsigned number)
     return true;
 }
 
+/* Only for a rule that does not count from sp. */
+static bool descends_to_other_stack(struct walker *walker, uint64_t to)
+{
+    uint64_t from = walker->registers.values[REGISTER_SP];
+    return to < from && from - to >= OTHER_STACK_DISTANCE && to >= OTHER_STACK_DISTANCE &&
+           walker->descents++ < MOST_DESCENTS;
+}
+
 static enum walk_end step_by_compact_rule(struct walker *walker, const struct unwind_rule *rule)
 {
     struct registers *registers = &walker->registers;
@@ -47,7 +63,12 @@ static enum walk_end step_by_compact_rule(struct walker *walker, const struct un
         !inherit_from_leaf(walker, rule->cfa_register))
         return WALK_UNKNOWN_REGISTER;
     uint64_t cfa = registers->values[rule->cfa_register] + (uint64_t)rule->cfa_offset;
-    if (cfa <= registers->values[REGISTER_SP])
+    walker->may_have_left_stack =
+        rule->cfa_register != REGISTER_SP &&
+        (rule->cfa_register != REGISTER_FP || cfa - registers->values[REGISTER_SP] > LARGEST_FRAME);
+    /* An interrupted function may have popped its return address, which is then in the red zone. */
+    if (cfa + walker->interrupted <= registers->values[REGISTER_SP] &&
+        !(walker->may_have_left_stack && descends_to_other_stack(walker, cfa)))
         return WALK_BAD_FRAME;
 
     uint32_t known = registers->known & PRESERVED_REGISTER_MASK;
@@ -139,7 +160,7 @@ static bool is_already_restored(const struct cfi_row *row, unsigned number,
 /* A signal may have come from any stack. An interrupted function may hold its return address in a
  * register and no stack at all, as vfork does; its caller is not interrupted, so that can't loop.
  */
-static bool makes_progress(const struct walker *walker, const struct cfi_row *row,
+static bool makes_progress(struct walker *walker, const struct cfi_row *row,
                            const struct registers *caller)
 {
     uint64_t from = walker->registers.values[REGISTER_SP], to = caller->values[REGISTER_SP];
@@ -147,7 +168,8 @@ static bool makes_progress(const struct walker *walker, const struct cfi_row *ro
         return to != from;
     if (row->registers[REGISTER_PC].source == CFI_UNCHANGED)
         return false;
-    return to > from || (to == from && walker->interrupted);
+    return to > from || (to == from && walker->interrupted) ||
+           (walker->may_have_left_stack && descends_to_other_stack(walker, to));
 }
 
 static enum walk_end step_by_row(struct walker *walker, const struct cfi_row *row,
@@ -155,6 +177,8 @@ static enum walk_end step_by_row(struct walker *walker, const struct cfi_row *ro
 {
     struct expression_frame frame = {&walker->registers, walker->snapshot, bias, NULL};
     uint64_t cfa;
+    walker->may_have_left_stack = row->is_signal_frame || row->cfa.source != CFI_FROM_REGISTER ||
+                                  row->cfa.number != REGISTER_SP;
     enum walk_end end = find_value(walker, &row->cfa, REGISTER_SP, &frame, &cfa);
     if (end != STEPPED)
         return end;
@@ -290,13 +314,34 @@ static void follow_go_switch(struct walker *walker, const struct unwind_rule *ru
         *walker = trial;
 }
 
+/* CFI that is exact only at calls, as OCaml's and some assembly's is, goes wrong in an epilogue. If
+ * it leads outside all code, the instructions may know better. */
+static enum walk_end step_from_interrupted(struct walker *walker, const struct code_region *region,
+                                           const struct unwind_rule *rule)
+{
+    struct walker trial = *walker;
+    enum walk_end end = step_by_compact_rule(walker, rule);
+    if (end != STEPPED || !walker->rules.cache ||
+        code_map_find(walker->code, walker->registers.values[REGISTER_PC] - 1))
+        return end;
+    struct unwind_rule inferred = code_cache_inferred_rule(
+        trial.rules.cache, code_region_place(region, trial.registers.values[REGISTER_PC]), false);
+    if (inferred.kind != RULE_NONE && step_by_compact_rule(&trial, &inferred) == STEPPED &&
+        is_return_address(&trial, trial.registers.values[REGISTER_PC])) {
+        *walker = trial;
+        walker->met_unknown_code = true; /* since the maps may be to blame instead */
+    }
+    return STEPPED;
+}
+
 static enum walk_end step(struct walker *walker, const struct code_region *region, uint64_t address)
 {
     const struct unwind_rule *rule =
         walker->rules.find(walker->rules.cache, code_region_place(region, address));
     switch (rule->kind) {
     case RULE_COMPACT:
-        return step_by_compact_rule(walker, rule);
+        return walker->interrupted ? step_from_interrupted(walker, region, rule)
+                                   : step_by_compact_rule(walker, rule);
     case RULE_ROW:
         return step_by_row(walker, rule->row, region->bias);
     case RULE_ROOT:
@@ -311,6 +356,29 @@ static enum walk_end step(struct walker *walker, const struct code_region *regio
     default:
         return step_without_cfi(walker, region);
     }
+}
+
+/* Haskell's own frames are on a stack in the heap, and most of its code has no CFI. */
+static enum walk_end step_out_of_trampoline(struct walker *walker, enum walk_end otherwise)
+{
+    uint64_t sp = walker->frames[walker->depth - 1].sp, address;
+    for (uint64_t offset = TRAMPOLINE_SCRATCH;
+         walker->rules.cache && offset < TRAMPOLINE_SCRATCH + TRAMPOLINE_SEARCH &&
+         snapshot_read(walker->snapshot, sp + offset, &address, sizeof address);
+         offset += WORD_SIZE) {
+        const struct code_region *region = code_map_find(walker->code, address - 1);
+        if (!region || !module_is_readable(region->module) ||
+            offset - code_cache_trampoline_size(walker->rules.cache,
+                                                code_region_place(region, address)) >
+                TRAMPOLINE_SLACK)
+            continue;
+        walker->registers = (struct registers){0};
+        registers_set(&walker->registers, REGISTER_SP, sp + offset + WORD_SIZE);
+        registers_set(&walker->registers, REGISTER_PC, address);
+        walker->interrupted = walker->met_unknown_code = false;
+        return STEPPED;
+    }
+    return otherwise;
 }
 
 struct walker walker_start(struct code_map code, const struct snapshot *snapshot,
@@ -344,6 +412,8 @@ enum walk_end walker_run(struct walker *walker)
             (struct walk_frame){address, registers->values[REGISTER_SP], 0,
                                 (uint32_t)(region - walker->code.regions), !walker->interrupted};
         end = step(walker, region, address);
+        if (end != STEPPED && end != WALK_ROOT)
+            end = step_out_of_trampoline(walker, end);
     }
     return end;
 }

@@ -25,7 +25,9 @@ struct walker {
     struct frame_state *states;       /* beside `frames`; NULL unless they are wanted */
     struct generated_code *generated; /* or NULL */
     struct go_switch go_switch;
-    unsigned switches; /* how many have been followed */
+    unsigned switches;        /* how many of Go's have been followed */
+    unsigned descents;        /* other switches to a stack that lies lower */
+    bool may_have_left_stack; /* at the last step */
 };
 
 struct walker walker_start(struct code_map code, const struct snapshot *snapshot,

@@ -285,13 +285,15 @@ static struct instruction classify(const struct decoder *decoder, char form)
     return classified(is_ud2 ? INSTRUCTION_TRAP : INSTRUCTION_OTHER, 0);
 }
 
+/* DWARF's, by the encoding's. */
+static const unsigned char numbers[] = {
+    REGISTER_RAX, REGISTER_RCX, REGISTER_RDX, REGISTER_RBX, REGISTER_RSP, REGISTER_RBP,
+    REGISTER_RSI, REGISTER_RDI, REGISTER_R8,  REGISTER_R9,  REGISTER_R10, REGISTER_R11,
+    REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15,
+};
+
 static struct register_spill find_spill(const struct decoder *decoder)
 {
-    static const unsigned char numbers[] = {
-        REGISTER_RAX, REGISTER_RCX, REGISTER_RDX, REGISTER_RBX, REGISTER_RSP, REGISTER_RBP,
-        REGISTER_RSI, REGISTER_RDI, REGISTER_R8,  REGISTER_R9,  REGISTER_R10, REGISTER_R11,
-        REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15,
-    };
     unsigned opcode = decoder->opcode, in_opcode = numbers[register_number(decoder, opcode, REX_B)];
     if (opcode >= 0x50 && opcode <= 0x57)
         return (struct register_spill){SPILL_SAVE, in_opcode, -PUSH_SIZE};
@@ -322,6 +324,10 @@ struct instruction instruction_decode(const unsigned char *bytes, size_t size)
         decoder.map == MAP_0F && decoder.opcode == 0x1e && decoder.extension == 7;
     if (decoder.map == MAP_ONE_BYTE)
         instruction.spill = find_spill(&decoder);
+    instruction.jumps_by_register =
+        instruction.kind == INSTRUCTION_INDIRECT_JUMP && decoder.rm != NOT_A_REGISTER;
+    if (instruction.jumps_by_register)
+        instruction.spill.number = numbers[decoder.rm];
     return instruction;
 }
 

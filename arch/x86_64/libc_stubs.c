@@ -13,6 +13,7 @@ struct stub {
 
 #define BYTES(text) text, sizeof(text) - 1
 #define START_CONTEXT "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff\x74"
+#define FINISH_FIBER "\x48\x31\xff\xe8????\xf4"
 #define MUSL_CLONE "\x0f\x05\x85\xc0\x75\x0f\x31\xed\x5f\x41\xff\xd1"
 
 /* A return address that no call pushed is looked up at offset -1. `?` stands for any byte. */
@@ -22,6 +23,9 @@ static const struct stub stubs[] = {
     {BYTES("\xf3\x0f\x1e\xfa" START_CONTEXT), 0, 3, STUB_ROOT},
     {BYTES(START_CONTEXT), -1, -1, STUB_BEFORE_ROOT},
     {BYTES(START_CONTEXT), 0, 24, STUB_ROOT},
+    /* Boost.Context's, which a fiber's function returns to: xor %rdi,%rdi; call _exit; hlt */
+    {BYTES("\xf3\x0f\x1e\xfa" FINISH_FIBER), -1, -1, STUB_BEFORE_ROOT},
+    {BYTES(FINISH_FIBER), -1, -1, STUB_BEFORE_ROOT},
     /* glibc's clone and clone3: syscall; test %rax,%rax; jl; je; ret; xor %ebp,%ebp */
     {BYTES("\x0f\x05\x48\x85\xc0\x7c?\x74\x01\xc3\x31\xed"), 0, 9, STUB_CLONE},
     /* musl's: syscall; test %eax,%eax; jne; xor %ebp,%ebp; pop %rdi; call *%r9; then exit */

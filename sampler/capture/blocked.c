@@ -27,17 +27,22 @@ static uint64_t place_of(const struct snapshot *snapshot, size_t size)
 
 /* Only bytes up to the root count, since the next copy may be shorter than this one. */
 void blocked_remember(struct thread_capture *capture, const struct snapshot *snapshot,
-                      const struct walk *walk)
+                      const struct walk *walk, struct run_mark mark)
 {
     const struct snapshot_range *stack = &snapshot->ranges[0];
     uint64_t top = walk->depth ? walk->frames[walk->depth - 1].sp : stack->start;
     capture->known_size = MIN(top - stack->start, stack->size);
     capture->known_place = place_of(snapshot, capture->known_size);
     capture->known_registers = snapshot->registers;
+    capture->known_arrivals = mark.arrivals;
 }
 
-static bool recall_registers(const struct thread_capture *capture, struct snapshot *snapshot)
+static bool recall_registers(const struct thread_capture *capture, struct snapshot *snapshot,
+                             struct run_mark mark)
 {
+    /* Only a register may tell which stack it came from, so it may have run only to block again. */
+    if (capture->plan.has_other_stacks && mark.arrivals > capture->known_arrivals + 1)
+        return false;
     const uint64_t *known = capture->known_registers.values, *shown = snapshot->registers.values;
     if (capture->known_place != place_of(snapshot, capture->known_size) ||
         known[REGISTER_SP] != shown[REGISTER_SP] || known[REGISTER_PC] != shown[REGISTER_PC])
@@ -51,8 +56,12 @@ enum attempt blocked_read(struct reader *reader, struct thread_capture *capture,
 {
     struct snapshot snapshot = {.registers = place->registers};
     uint64_t failures = blockage_failures();
-    stack_plan_copy(&capture->plan, thread_capture_remote(capture), &snapshot, reader->buffer,
-                    STACK_COPY_LIMIT);
+    struct remote remote = thread_capture_remote(capture);
+    struct stack_guide guide = {&reader->unwinder, capture->space, false};
+    stack_plan_copy(&capture->plan, guide, remote, &snapshot, reader->buffer, STACK_COPY_LIMIT);
+    if (capture->plan.has_other_stacks && recall_registers(capture, &snapshot, *mark))
+        stack_plan_copy(&capture->plan, guide, remote, &snapshot, reader->buffer, STACK_COPY_LIMIT);
+    struct code_proof proof = code_proof_take(address_space_plan_proof(capture->space), remote);
     struct python_copy frames = language_capture_copy(reader, capture);
     struct kernel_stack kernel;
     if (reader->options.kernel)
@@ -65,9 +74,9 @@ enum attempt blocked_read(struct reader *reader, struct thread_capture *capture,
         return ATTEMPT_AGAIN;
 
     struct walk walk;
-    if (!reader_state_unwind(reader, capture, &snapshot, &walk) ||
-        (walk.lacks_register && recall_registers(capture, &snapshot) &&
-         !reader_state_unwind(reader, capture, &snapshot, &walk)))
+    if (!reader_state_unwind(reader, capture, &snapshot, &proof, &walk) ||
+        (walk.lacks_register && recall_registers(capture, &snapshot, *mark) &&
+         !reader_state_unwind(reader, capture, &snapshot, &proof, &walk)))
         return ATTEMPT_AGAIN;
     /* Such a stack is read again at each visit, until it can be had whole. */
     bool is_provisional = walk.end != WALK_ROOT && failures != blockage_failures();

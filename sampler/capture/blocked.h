@@ -15,4 +15,4 @@ bool blocked_may_stop(const struct reader *reader, struct thread_capture *captur
 
 /* Keeps the registers that a stop gave, for as long as the thread stays where it is. */
 void blocked_remember(struct thread_capture *capture, const struct snapshot *snapshot,
-                      const struct walk *walk);
+                      const struct walk *walk, struct run_mark mark);

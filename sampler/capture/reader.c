@@ -1,6 +1,7 @@
 #include "sampler/capture/reader.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 
 #include "base/array.h"
 #include "base/duration.h"
@@ -240,8 +241,12 @@ void reader_forget(struct reader *reader, struct thread_capture *capture)
 
 void reader_forget_modules(struct reader *reader)
 {
-    unwinder_destroy(reader->unwinder);
-    reader->unwinder = unwinder_create();
+    struct unwinder *old = reader->unwinder, *new = unwinder_create();
+    /* The tracer's handler may use either. */
+    atomic_signal_fence(memory_order_seq_cst);
+    reader->unwinder = new;
+    atomic_signal_fence(memory_order_seq_cst);
+    unwinder_destroy(old);
 }
 
 const struct capture_stats *reader_stats(struct reader *reader)

@@ -51,7 +51,8 @@ static struct walk walk_with_code(struct reader *reader, struct thread_capture *
 }
 
 bool reader_state_unwind(struct reader *reader, struct thread_capture *capture,
-                         const struct snapshot *snapshot, struct walk *walk)
+                         const struct snapshot *snapshot, const struct code_proof *proof,
+                         struct walk *walk)
 {
     struct address_space *space = capture->space;
     pid_t tid = capture->task.tid;
@@ -65,6 +66,12 @@ bool reader_state_unwind(struct reader *reader, struct thread_capture *capture,
         return false;
     if (walk->met_unknown_code && address_space_refresh_sparingly(space, tid))
         *walk = walk_with_code(reader, capture, *snapshot);
+    if (!address_space_is_proven(space, walk, proof)) {
+        address_space_refresh(space, tid);
+        *walk = walk_with_code(reader, capture, *snapshot);
+        if (!address_space_is_proven(space, walk, proof))
+            return false;
+    }
     if (go_system_stack_learn(&capture->plan.go, thread_capture_remote(capture), snapshot, walk))
         capture->plan.is_go_news = true;
     return true;

@@ -31,9 +31,11 @@ struct reader {
 };
 
 /* False if the snapshot must be dropped: code that it went through has been replaced since the
- * maps were read, and there is no telling whether before or after the snapshot. */
+ * maps were read, and there is no telling whether before or after the snapshot. `proof` is NULL
+ * unless it was taken while the thread was still. */
 bool reader_state_unwind(struct reader *reader, struct thread_capture *capture,
-                         const struct snapshot *snapshot, struct walk *walk);
+                         const struct snapshot *snapshot, const struct code_proof *proof,
+                         struct walk *walk);
 
 /* Fills `stack` and gives it, or gives NULL if the sample has no kernel frames. */
 const struct kernel_stack *reader_state_name_kernel(const struct reader *reader,

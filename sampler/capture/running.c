@@ -54,7 +54,9 @@ static bool request_stop(struct reader *reader, struct thread_capture *capture)
                                    capture->task.schedstat_fd,
                                    capture->leader,
                                    capture->stat.priority,
-                                   capture->language.python.plan};
+                                   capture->language.python.plan,
+                                   {&reader->unwinder, capture->space, .is_in_handler = true},
+                                   address_space_plan_proof(capture->space)};
     /* The copy must find the proxy on this CPU, and in its caches. */
     STAY_ON_THIS_CPU;
     address_space_confirm_ahead(capture->space, capture->task.tid, reader->round);
@@ -153,7 +155,8 @@ static bool retake_by_stop(struct reader *reader, struct thread_capture *capture
     if (activity == ACTIVITY_BLOCKED && place.call.number == NO_SYSTEM_CALL && capture->was_running)
         activity = ACTIVITY_RUNNING;
     if (activity != ACTIVITY_RUNNING &&
-        !(activity == ACTIVITY_BLOCKED && reader->options.stop == STOP_ALL &&
+        !(activity == ACTIVITY_BLOCKED &&
+          (reader->options.stop == STOP_ALL || capture->asked_registers) &&
           blocked_may_stop(reader, capture, &place.call)))
         return false;
     capture->queue_time = mark.queue_time;
@@ -236,20 +239,21 @@ static void take_stop(struct reader *reader, struct thread_capture *capture,
     count_stop(reader, capture, stop);
     note_queueing(capture, stop->mark, stop->served_at);
     struct walk walk;
-    bool is_sound =
-        !stop->is_foreign && reader_state_unwind(reader, capture, &stop->snapshot, &walk);
+    bool is_sound = !stop->is_foreign &&
+                    reader_state_unwind(reader, capture, &stop->snapshot, &stop->proof, &walk);
     if (stop->was_blocked)
         address_space_note_slow(capture->space);
     bool is_short = stop->was_blocked && is_sound && walk.end != WALK_ROOT;
     if (is_short && capture->was_running && arm_event(reader, capture))
         return;
+    /* Where libraries take turns, a later moment would move their time to the loader. */
     bool wants_retake =
-        !is_short &&
-        (is_sound ? stack_plan_learn(&capture->plan, &stop->snapshot, &walk) : !stop->is_foreign);
-    if (wants_retake && retake_by_stop(reader, capture)) {
-        capture->asked_registers = asked_registers;
+        !is_short && (is_sound ? stack_plan_learn(&capture->plan, &stop->snapshot, &walk)
+                               : !stop->is_foreign && !stop->proof.count);
+    capture->asked_registers = asked_registers;
+    if (wants_retake && retake_by_stop(reader, capture))
         return;
-    }
+    capture->asked_registers = false;
     if (!is_sound) {
         reader_state_deliver_nothing(reader, capture, true);
         return;
@@ -263,7 +267,7 @@ static void take_stop(struct reader *reader, struct thread_capture *capture,
         return;
     }
     if (asked_registers && !is_short)
-        blocked_remember(capture, &stop->snapshot, &walk);
+        blocked_remember(capture, &stop->snapshot, &walk, stop->mark);
     if (is_beyond_event(&walk))
         capture->outgrew_event_at = stop->served_at;
     capture->mark = is_short || outcome != LANGUAGE_FINAL ? (struct run_mark){0} : stop->mark;
@@ -307,7 +311,9 @@ static void take_event(struct reader *reader, struct thread_capture *capture,
     if (sample->cpu == sched_getcpu())
         cpu_migration_note_sharing(&reader->cpu_migration, reader->round);
     struct walk walk;
-    if (!snapshot->range_count || !reader_state_unwind(reader, capture, snapshot, &walk)) {
+    if (!snapshot->range_count || !reader_state_unwind(reader, capture, snapshot, NULL, &walk)) {
+        if (address_space_plan_proof(capture->space).count && retake_by_stop(reader, capture))
+            return;
         if (!reader_state_may_retake(capture) || !arm_event(reader, capture))
             reader_state_deliver_nothing(reader, capture, true);
         return;

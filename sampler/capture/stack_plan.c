@@ -8,7 +8,7 @@ enum {
     OWN_STACK_SIZE = 8 << 20, /* further below the top, sp may well be on some coroutine's stack */
     TOP_MARGIN = 256,         /* the root frame's own words */
     SAME_TOP = 4096,          /* tops this close are one stack's */
-    SECOND_STACK_MARGIN = 16 << 10, /* the next signal may interrupt a deeper call */
+    OTHER_STACK_MARGIN = 256, /* a rule may read the slots of a frame in any order */
 };
 
 static size_t copy_size_of(const struct stack_plan *plan)
@@ -30,11 +30,9 @@ static size_t size_from(const struct stack_plan *plan, uint64_t address)
 }
 
 /* Copies from `address` upwards, and as much of the `margin` below it as is mapped. */
-static size_t copy_range(const struct stack_plan *plan, struct remote remote, uint64_t address,
-                         size_t margin, struct snapshot *snapshot, unsigned char *buffer,
-                         size_t capacity)
+static size_t copy_range(struct remote remote, uint64_t address, size_t size, size_t margin,
+                         struct snapshot *snapshot, unsigned char *buffer, size_t capacity)
 {
-    size_t size = size_from(plan, address);
     size_t got = remote_read(remote, address - margin, buffer, MIN(size + margin, capacity));
     if (got <= margin) {
         margin = 0;
@@ -45,19 +43,53 @@ static size_t copy_range(const struct stack_plan *plan, struct remote remote, ui
     return got;
 }
 
-size_t stack_plan_copy(const struct stack_plan *plan, struct remote remote,
-                       struct snapshot *snapshot, unsigned char *buffer, size_t capacity)
+/* 0 if nothing more can be had. */
+static uint64_t find_missing(struct stack_guide guide, struct snapshot *snapshot)
+{
+    struct code_map code;
+    uint64_t address = 0;
+    snapshot->has_all_stacks =
+        address_space_peek_code(guide.space, &code) &&
+        unwinder_find_missing(*guide.unwinder, code, snapshot, guide.is_in_handler, &address);
+    return address;
+}
+
+static size_t copy_other_stacks(const struct stack_plan *plan, struct stack_guide guide,
+                                struct remote remote, struct snapshot *snapshot,
+                                unsigned char *buffer, size_t capacity)
+{
+    size_t used = 0;
+    uint64_t address, word;
+    while ((address = find_missing(guide, snapshot)) &&
+           snapshot->range_count < SNAPSHOT_MAX_RANGES - 1) {
+        /* One that goes on where the last ended is deep. */
+        const struct snapshot_range *last = &snapshot->ranges[snapshot->range_count - 1];
+        size_t size = is_on_own_stack(plan, address)           ? plan->top - address
+                      : address - last->start < 2 * last->size ? COPY_GROWTH * last->size
+                                                               : FIRST_COPY_SIZE;
+        used += copy_range(remote, address, MIN(size, (size_t)STACK_COPY_LIMIT), OTHER_STACK_MARGIN,
+                           snapshot, buffer + used, capacity - used);
+        if (!snapshot_read(snapshot, address, &word, sizeof word))
+            break;
+    }
+    return used;
+}
+
+size_t stack_plan_copy(const struct stack_plan *plan, struct stack_guide guide,
+                       struct remote remote, struct snapshot *snapshot, unsigned char *buffer,
+                       size_t capacity)
 {
     uint64_t sp = snapshot->registers.values[REGISTER_SP];
+    capacity = MIN(capacity, (size_t)STACK_COPY_LIMIT);
     snapshot->range_count = 0;
-    size_t used = copy_range(plan, remote, sp, RED_ZONE_SIZE, snapshot, buffer, capacity);
-    bool reached_top = is_on_own_stack(plan, sp) && snapshot->ranges[0].start + used >= plan->top;
-    if (plan->second_stack && !reached_top)
-        used += copy_range(plan, remote, plan->second_stack, SECOND_STACK_MARGIN, snapshot,
-                           buffer + used, capacity - used);
+    size_t used =
+        copy_range(remote, sp, size_from(plan, sp), RED_ZONE_SIZE, snapshot, buffer, capacity);
     snapshot->goroutine = (struct snapshot_goroutine){0};
     if (go_system_stack_holds(&plan->go, sp))
         used += go_system_stack_copy(&plan->go, remote, snapshot, buffer + used, capacity - used);
+    snapshot->has_all_stacks = false;
+    if (plan->has_other_stacks)
+        used += copy_other_stacks(plan, guide, remote, snapshot, buffer + used, capacity - used);
     return used;
 }
 
@@ -96,16 +128,14 @@ bool stack_plan_learn(struct stack_plan *plan, const struct snapshot *snapshot,
     if (walk->end != WALK_UNREADABLE)
         return false;
 
-    /* A frame that starts in what was copied ends further up the same stack. */
-    for (size_t i = 0; i < snapshot->range_count; i++) {
-        const struct snapshot_range *range = &snapshot->ranges[i];
-        uint64_t start = i == 0 ? snapshot->registers.values[REGISTER_SP] : plan->second_stack;
-        if (last_sp - range->start <= range->size && missing > start &&
-            missing - start < STACK_COPY_LIMIT)
-            return learn_longer(plan, start, missing + sizeof(uint64_t));
-    }
+    /* A frame that starts in what was copied mostly ends further up the same stack. */
+    const struct snapshot_range *first = &snapshot->ranges[0];
+    uint64_t sp = snapshot->registers.values[REGISTER_SP];
+    bool is_near = missing - last_sp < FIRST_COPY_SIZE;
+    if (last_sp - first->start <= first->size && missing > sp && missing - sp < STACK_COPY_LIMIT &&
+        (is_near || !walk->has_left_stack))
+        return learn_longer(plan, sp, missing + sizeof(uint64_t));
     /* Else the walk left for another stack, as it does out of a handler on a sigaltstack. */
-    bool is_new = plan->second_stack != last_sp;
-    plan->second_stack = last_sp;
-    return is_new;
+    plan->has_other_stacks = true;
+    return !snapshot->has_all_stacks;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runtime/go/system_stack.h"
-#include "target/live/remote.h"
+#include "target/address_space.h"
 #include "unwind/unwinder.h"
 
 /* A stack that is in use beyond this is marked as cut. */
@@ -13,15 +13,24 @@ struct stack_plan {
     uint64_t top;          /* where the last whole stack ended; 0 before there is one */
     bool switches_stacks;  /* whole stacks end in different places: it runs coroutines */
     size_t copy_size;      /* how far to copy when the top is no guide */
-    uint64_t second_stack; /* the lowest address needed on a second stack; 0 if none was */
+    bool has_other_stacks; /* a walk has led from one to another */
     struct go_system_stack go;
     bool is_go_news; /* `go` was learnt from the last walk */
 };
 
+/* Where the thread's frames lead, as far as that can be told while it is still. */
+struct stack_guide {
+    struct unwinder *const *unwinder; /* which may be replaced while a stop is awaited */
+    const struct address_space *space;
+    bool is_in_handler;
+};
+
 /* Fills the ranges of a snapshot that has its registers, using at most `capacity` bytes of
- * `buffer`, and gives how many it used. Safe in a signal handler. */
-size_t stack_plan_copy(const struct stack_plan *plan, struct remote remote,
-                       struct snapshot *snapshot, unsigned char *buffer, size_t capacity);
+ * `buffer`, and gives how many it used. Other stacks may be anywhere each time, as fibers' are, so
+ * they are found by walking what has been copied. Safe in a signal handler. */
+size_t stack_plan_copy(const struct stack_plan *plan, struct stack_guide guide,
+                       struct remote remote, struct snapshot *snapshot, unsigned char *buffer,
+                       size_t capacity);
 
 /* True if the walk ran out of bytes or lacks its goroutine, and a copy by the changed plan would
  * have more. */

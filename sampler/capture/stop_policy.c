@@ -85,6 +85,7 @@ bool stop_policy_prefers_perf(struct thread_capture *capture, bool is_preferred)
     classify(capture);
     bool dislikes_stops = !capture->runs_mostly_user_code || capture->stat.priority || is_preferred;
     return capture->makes_long_transfers ||
-           (dislikes_stops && !stop_policy_outgrows_event(capture)) ||
+           (dislikes_stops && !stop_policy_outgrows_event(capture) &&
+            !address_space_plan_proof(capture->space).count) ||
            address_space_was_slow(capture->space);
 }

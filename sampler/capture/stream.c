@@ -103,7 +103,7 @@ static struct walk unwind_sample(struct reader *reader, struct thread_capture *c
     /* The first try fails if the maps had changed, which matters only if code has gone. */
     bool is_sound = false;
     for (int tries = 0; sample->snapshot.range_count && !is_sound && tries < 2; tries++)
-        is_sound = reader_state_unwind(reader, capture, &sample->snapshot, &walk);
+        is_sound = reader_state_unwind(reader, capture, &sample->snapshot, NULL, &walk);
     if (!is_sound || sample->time < address_space_unmapped_at(capture->space))
         return (struct walk){.end = WALK_NOT_CAPTURED};
     /* Perhaps a library came and went between two drains. */

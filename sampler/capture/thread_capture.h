@@ -80,6 +80,7 @@ struct thread_capture {
     bool asked_registers;
     uint64_t known_place;
     size_t known_size;
+    uint64_t known_arrivals;
     struct registers known_registers;
 };
 

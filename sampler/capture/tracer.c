@@ -143,9 +143,10 @@ static void examine(struct tracer *tracer, struct hold *hold)
         (uint64_t)stopped.result < system_call_transfer_size(request->remote, &stopped.call);
     stop->snapshot.registers = stopped.registers;
     tracer->arena_used +=
-        stack_plan_copy(&request->plan, request->remote, &stop->snapshot,
+        stack_plan_copy(&request->plan, request->guide, request->remote, &stop->snapshot,
                         tracer->arena + tracer->arena_used, ARENA_SIZE - tracer->arena_used);
     stop->python = copy_python(tracer, request);
+    stop->proof = code_proof_take(request->proof, request->remote);
     stop->was_blocked = failures != blockage_failures();
     proxy_set_urgency(urgency);
     task_reread_mark(request->schedstat_fd, &stop->mark);

@@ -25,6 +25,8 @@ struct stop_request {
     pid_t leader;      /* of its process */
     unsigned priority; /* its real-time one, or 0 */
     struct python_plan python;
+    struct stack_guide guide;
+    struct code_proof proof; /* yet to be taken */
 };
 
 struct stop {
@@ -34,7 +36,8 @@ struct stop {
     bool was_blocked;          /* the copy is short, because the rest did not come in time */
     struct snapshot snapshot;  /* its bytes last until the next tracer_next() */
     struct python_copy python; /* and so do these frames */
-    struct run_mark mark;      /* read while it was held; zero if it could not be */
+    struct code_proof proof;
+    struct run_mark mark; /* read while it was held; zero if it could not be */
     struct system_call call;
     bool restarted;   /* the call's EINTR was turned into a restart */
     bool ended_short; /* the call is a transfer that moved less than it was asked to */

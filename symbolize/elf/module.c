@@ -23,6 +23,7 @@ struct module {
     int fd;
     struct stat status; /* when it was opened */
     uint64_t device;
+    bool is_rebuilt;
     char *path;
     struct build_id build_id;
     struct root *root;
@@ -232,6 +233,16 @@ bool module_is_readable(const struct module *module)
     return module->fd >= 0;
 }
 
+void module_mark_rebuilt(struct module *module)
+{
+    module->is_rebuilt = true;
+}
+
+bool module_is_rebuilt(const struct module *module)
+{
+    return module->is_rebuilt;
+}
+
 const struct stat *module_status(const struct module *module)
 {
     return &module->status;
@@ -315,19 +326,30 @@ static int mapping_fit(const GElf_Phdr *segment, uint64_t size, uint64_t file_of
     return (segment->p_flags & PF_X ? 4 : 1) + (file_offset == first) + (file_offset + size == end);
 }
 
-struct load_bias module_bias(const struct module *module, uint64_t start, uint64_t size,
-                             uint64_t file_offset)
+/* Two executable segments may fit equally well, and then only the header's place tells. */
+struct load_bias module_bias_by_header(const struct module *module, uint64_t start, uint64_t size,
+                                       uint64_t file_offset, uint64_t header)
 {
     uint64_t distance = 0;
     int best_fit = 0;
     array_each(segment, module->segments) {
+        uint64_t own = segment->p_vaddr - segment->p_offset;
+        uint64_t first = module->segments->p_vaddr - module->segments->p_offset;
         int fit = mapping_fit(segment, size, file_offset);
+        if (fit && segment->p_flags & PF_X && start - file_offset - own == header - first)
+            fit *= 2;
         if (fit > best_fit) {
             best_fit = fit;
-            distance = segment->p_vaddr - segment->p_offset;
+            distance = own;
         }
     }
     return (struct load_bias){start - file_offset - distance};
+}
+
+struct load_bias module_bias(const struct module *module, uint64_t start, uint64_t size,
+                             uint64_t file_offset)
+{
+    return module_bias_by_header(module, start, size, file_offset, 0);
 }
 
 struct module_code module_code(const struct module *module)

@@ -53,6 +53,10 @@ const char *module_build_id(const struct module *module);    /* in hex; "" if it
 const struct root *module_root(const struct module *module); /* NULL if it is ours */
 bool module_is_readable(const struct module *module);
 
+/* Its file could not be opened, so it has only what was loaded. Mark it before it is shared. */
+void module_mark_rebuilt(struct module *module);
+bool module_is_rebuilt(const struct module *module);
+
 /* When the module was made. */
 const struct stat *module_status(const struct module *module);
 
@@ -81,6 +85,10 @@ bool module_is_writable(const struct module *module, struct file_address address
 /* The bias of an executable mapping of `size` bytes at `start`, from `file_offset`. */
 struct load_bias module_bias(const struct module *module, uint64_t start, uint64_t size,
                              uint64_t file_offset);
+
+/* The same where the address of the file's first page may be known. */
+struct load_bias module_bias_by_header(const struct module *module, uint64_t start, uint64_t size,
+                                       uint64_t file_offset, uint64_t header);
 
 /* The span of the module's executable segments; all zero if it is unreadable. */
 struct module_code {

@@ -91,10 +91,15 @@ static struct load load_from(struct core_process *process, const struct core_map
     struct load load = {first, .end = first + 1};
     load.has_image =
         !first->file_offset && loaded_image_outline(remote_of(process), first->start, &load.image);
-    for (; load.end <= last && strcmp(load.end->path, first->path) == 0; load.end++)
-        if (load.has_image ? load.end->start >= load.image.end
-                           : !load.end->file_offset && load.end->start != load.end[-1].end)
+    for (const struct core_mapping *next = load.end; next <= last; next++) {
+        bool is_same = strcmp(next->path, first->path) == 0;
+        /* Another file within the image has taken the place of its code, for huge pages. */
+        if (load.has_image ? next->start >= load.image.end
+                           : !is_same || (!next->file_offset && next->start != next[-1].end))
             break;
+        if (is_same)
+            load.end = next + 1;
+    }
     return load;
 }
 
@@ -106,6 +111,14 @@ static bool is_code_of(const struct module *module, const struct core_mapping *m
            mapping->end - mapping->start == size;
 }
 
+static bool is_inside_code(const struct module *module, const struct core_mapping *mapping)
+{
+    struct module_code code = module_code(module);
+    return mapping->file_offset > code.file_offset &&
+           mapping->file_offset - code.file_offset + (mapping->end - mapping->start) <
+               code.end.value - code.start.value + PAGE;
+}
+
 /* Only a segment gives permissions. Failing that, the headers say where the code should be. */
 static bool is_code(const struct core_process *process, const struct load *load,
                     const struct core_mapping *mapping, const struct module *module)
@@ -115,7 +128,8 @@ static bool is_code(const struct core_process *process, const struct load *load,
         return segment->is_code;
     if (load->has_image)
         return mapping->start < load->image.code_end && mapping->end > load->image.code_start;
-    return !module || !module_is_readable(module) || is_code_of(module, mapping);
+    return !module || !module_is_readable(module) || is_code_of(module, mapping) ||
+           is_inside_code(module, mapping);
 }
 
 /* Data files and shared memory are mapped too, and generated code may be in the latter. */
@@ -202,36 +216,78 @@ static bool has_any_image(struct core_process *process)
     return false;
 }
 
+/* V8 maps a part of its own file a second time, with no header. */
+static bool reuse_module(const struct core_process *process, const struct load *load,
+                         struct core_module *loaded)
+{
+    array_each(known, process->modules) {
+        if (strcmp(module_path(known->module), load->first->path) != 0 ||
+            !module_is_readable(known->module))
+            continue;
+        *loaded =
+            (struct core_module){load->first->start, load->end[-1].end,
+                                 .module = module_retain(known->module), .state = known->state};
+        return true;
+    }
+    return false;
+}
+
+DEFINE_ORDER(by_module_start, struct core_module, start)
+
+/* Those with headers come first, so that the others can share their files. */
 static void add_files(struct core_process *process, const struct file_search *search,
                       struct fixed_region **regions)
 {
     size_t count = arrlenu(process->notes.mappings);
     bool keeps_headers = has_any_image(process); /* then a file that is left out is data */
+    SCOPED(array_free) struct load *loads = NULL, *headless = NULL;
     for (size_t i = 0; i < count;) {
+        struct load load = load_from(process, &process->notes.mappings[i]);
+        struct load **list = load.has_image ? &loads : &headless;
+        arrput(*list, load);
+        i += (size_t)(load.end - load.first);
+    }
+    array_extend(loads, headless);
+    array_each(load, loads) {
         process->lacks_modules =
             arrlenu(process->modules) == MOST_MODULES || !module_set_may_open(process->set);
         if (process->lacks_modules)
-            return;
-        struct load load = load_from(process, &process->notes.mappings[i]);
-        if (!(keeps_headers && is_left_out(process, &load)) && may_be_module(process, &load))
-            add_module(process, &load, open_module(process, &load, search), regions);
-        i += (size_t)(load.end - load.first);
+            break;
+        struct core_module loaded;
+        if (!load->has_image && load->first->file_offset && reuse_module(process, load, &loaded))
+            add_module(process, load, loaded, regions);
+        else if (!(keeps_headers && is_left_out(process, load)) && may_be_module(process, load))
+            add_module(process, load, open_module(process, load, search), regions);
     }
+    array_sort(process->modules, by_module_start);
 }
 
-static bool overlaps_module(const struct core_process *process, const struct core_segment *segment)
+static const struct core_module *module_around(const struct core_process *process,
+                                               const struct core_segment *segment)
 {
     const struct core_module *module = array_last_up_to(process->modules, start, segment->end - 1);
-    return module && module->end > segment->start;
+    return module && module->end > segment->start ? module : NULL;
+}
+
+static bool is_of_file(const struct core_process *process, const struct core_segment *segment)
+{
+    const struct core_mapping *mapping =
+        array_last_up_to(process->notes.mappings, start, segment->end - 1);
+    return mapping && mapping->end > segment->start;
 }
 
 static void add_other_code(struct core_process *process, struct fixed_region **regions)
 {
     array_each(segment, process->file->segments) {
-        if (!segment->is_code || overlaps_module(process, segment))
+        const struct core_module *around = module_around(process, segment);
+        if (!segment->is_code || (around && is_of_file(process, segment)))
             continue;
         struct fixed_region region = {{.start = segment->start, .end = segment->end}, CODE_LIBRARY};
-        if (segment->start == process->notes.vdso || segment->start >= KERNEL_ADDRESSES) {
+        if (around) { /* a copy of its code */
+            region.kind = around->is_program ? CODE_PROGRAM : CODE_LIBRARY;
+            region.code.module = module_retain(around->module);
+            region.code.bias = around->bias;
+        } else if (segment->start == process->notes.vdso || segment->start >= KERNEL_ADDRESSES) {
             struct map_entry entry = {segment->start, segment->end,
                                       .name = segment->start == process->notes.vdso ? "[vdso]"
                                                                                     : "[vsyscall]"};

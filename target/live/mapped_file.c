@@ -1,14 +1,23 @@
 #include "target/live/mapped_file.h"
 
+#include <elf.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 
 #include "base/array.h"
 #include "base/blockage.h"
+#include "base/id_index.h"
 #include "base/regular_file.h"
 #include "base/scope.h"
+#include "target/live/credentials.h"
 #include "target/live/proc.h"
+
+/* A copy must take much less time than a call to a proxy may. */
+enum { LARGEST_COPY = 256 << 20 };
 
 struct search {
     struct map_entry entry; /* its name is no use in the proxy */
@@ -61,21 +70,46 @@ static void remove_deleted_mark(int process, struct search *search)
         *mark = '\0';
 }
 
+static struct proc_path link_of(const struct map_entry *entry)
+{
+    return proc_path("map_files/%" PRIx64 "-%" PRIx64, entry->start, entry->end);
+}
+
+/* Another library may have taken its place since the maps were read. Packers wipe their header. */
+static bool is_replaced(int fd, const struct search *search)
+{
+    return search->has_header && memcmp(search->header, ELFMAG, SELFMAG) == 0 &&
+           !is_mapped_file(fd, search);
+}
+
+static void try_as_owner(int process, int linked, struct search *search)
+{
+    SCOPED(credentials_restore) struct credentials ours = credentials_borrow(process);
+    SCOPED(fd_close) int fd = ours.are_changed ? regular_file_reopen(linked) : -1;
+    search->found.is_owners_only =
+        fd >= 0 && !is_replaced(fd, search) && fstat(fd, &search->found.status) == 0;
+}
+
 static void find(void *data, struct proxy_fds *fds)
 {
     struct search *search = data;
     struct mapped_file *found = &search->found;
     int process = fds->given[0];
     /* Anyone may read this link, which unlike maps escapes nothing; following it is privileged. */
-    struct proc_path link =
-        proc_path("map_files/%" PRIx64 "-%" PRIx64, search->entry.start, search->entry.end);
-    SCOPED(pointer_free) char *path = proc_read_link(process, link.text);
+    struct proc_path link = link_of(&search->entry);
+    SCOPED(fd_close) int linked = openat(process, link.text, O_PATH);
+    SCOPED(pointer_free)
+    char *path = proc_read_link(process, linked < 0 ? link.text
+                                                    : proc_path("/proc/self/fd/%d", linked).text);
     if (path)
         snprintf(found->path, sizeof found->path, "%s", path);
-    SCOPED(fd_close) int linked = openat(process, link.text, O_PATH);
     search->is_past_map_lock = true;
 
     SCOPED(fd_close) int fd = regular_file_reopen(linked);
+    if (fd < 0 && linked >= 0 && errno == EACCES)
+        try_as_owner(process, linked, search);
+    if (fd >= 0 && is_replaced(fd, search))
+        fd_close(&fd);
     if (fd < 0)
         fd = open_by_path(process, search);
     if (fd < 0)
@@ -83,6 +117,33 @@ static void find(void *data, struct proxy_fds *fds)
     remove_deleted_mark(process, search);
     if (fd >= 0 && fstat(fd, &found->status) == 0)
         fds->result = regular_file_handle(fd);
+}
+
+static void copy(void *data, struct proxy_fds *fds)
+{
+    SCOPED(fd_close) int linked = openat(fds->given[0], link_of(data).text, O_PATH);
+    SCOPED(fd_close) int memory = memfd_create("stacktap-module", 0);
+    SCOPED(credentials_restore) struct credentials ours = credentials_borrow(fds->given[0]);
+    SCOPED(fd_close) int fd = ours.are_changed ? regular_file_reopen(linked) : -1;
+    struct stat status;
+    if (fstat(fd, &status) != 0 || status.st_size > LARGEST_COPY)
+        return;
+    off_t done = 0;
+    while (done < status.st_size &&
+           sendfile(memory, fd, &done, (size_t)(status.st_size - done)) > 0)
+        continue;
+    if (done == status.st_size)
+        fds->result = regular_file_handle(memory);
+}
+
+int mapped_file_copy(int process, const struct map_entry *entry)
+{
+    SCOPED(proxy_release) struct proxy *proxy = proxy_acquire();
+    if (proxy)
+        memcpy(proxy_data(proxy), entry, sizeof *entry);
+    struct proxy_fds fds = {{process, -1}, -1};
+    blockage_call(&proxy, copy, &fds, blockage_of_file(entry->device, entry->name));
+    return fds.result;
 }
 
 static bool is_program(int process, const struct map_entry *entry)
@@ -101,6 +162,8 @@ void mapped_file_find(struct mapped_file *file, int process, struct remote remot
     file->path[maps_length_without_deleted(file->path)] = '\0';
     wanted.has_header = entry->header_address && remote_read_all(remote, entry->header_address,
                                                                  wanted.header, FILE_HEADER_SIZE);
+    if (wanted.has_header)
+        file->header_hash = wanted.found.header_hash = hash_bytes(wanted.header, FILE_HEADER_SIZE);
     SCOPED(proxy_release) struct proxy *proxy = proxy_acquire();
     if (!proxy || blockage_exists(BLOCKAGE_MOUNT, entry->device) || !remote_is_readable(remote)) {
         blockage_count_failure();

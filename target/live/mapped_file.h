@@ -15,9 +15,15 @@ struct mapped_file {
     int handle;         /* O_PATH; or -1 if the file cannot be opened, or is another one by now */
     struct stat status; /* with a handle */
     bool is_program;
-    char path[PATH_MAX]; /* as the target has it */
+    bool is_owners_only;  /* we are refused, but the target's user is not: see mapped_file_copy() */
+    uint64_t header_hash; /* of the bytes in memory that the file was matched with; or 0 */
+    char path[PATH_MAX];  /* as the target has it */
 };
 
 /* `process` is the target's open directory in /proc. The caller closes the handle. */
 void mapped_file_find(struct mapped_file *file, int process, struct remote remote,
                       const struct map_entry *entry);
+
+/* For a file with `is_owners_only`, as on a user's FUSE mount, which refuses even root: reads it as
+ * that user. Gives a handle to a copy in memory, or -1. */
+int mapped_file_copy(int process, const struct map_entry *entry);

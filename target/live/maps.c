@@ -31,26 +31,50 @@ static bool parse_line(char *line, struct map_entry *entry, const char **permiss
     return true;
 }
 
-struct map_entry *maps_parse_code(char *text)
+/* The mappings so far of one load of one file. */
+struct load {
+    struct map_entry header;
+    bool has_code, has_data;
+};
+
+/* lld and mold pack segments, so the first page of a small file may be mapped once for each. */
+static bool starts_load(const struct load *load, const struct map_entry *entry,
+                        const char *permissions)
 {
-    struct map_entry *code = NULL;
-    struct map_entry header = {0};
-    while (text) {
+    if (!entry->inode || entry->file_offset || strncmp(permissions, "r-", 2) != 0)
+        return false;
+    if (entry->inode != load->header.inode || load->has_data)
+        return true;
+    return !load->has_code && permissions[2] != 'x';
+}
+
+struct code_entry *maps_parse_code(char *text)
+{
+    struct code_entry *code = NULL;
+    struct load load = {0}, earlier = {0};
+    for (size_t lacking_file = 0; text;) {
         struct map_entry entry = {0};
         const char *permissions;
         if (!parse_line(strsep(&text, "\n"), &entry, &permissions))
             continue;
-        /* lld and mold may start the code in the first page, which is then mapped twice. */
-        bool repeats_header =
-            permissions[2] == 'x' && entry.inode == header.inode && entry.start == header.end;
-        if (entry.inode && entry.file_offset == 0 && strncmp(permissions, "r-", 2) == 0 &&
-            !repeats_header)
-            header = entry;
-        if (permissions[2] != 'x')
-            continue;
-        if (entry.inode == header.inode)
-            entry.header_address = header.start;
-        arrput(code, entry);
+        if (starts_load(&load, &entry, permissions)) {
+            earlier = entry.inode == load.header.inode ? earlier : load;
+            load = (struct load){.header = entry};
+            load.header.header_address = entry.start;
+        }
+        /* A file goes on after a hugetlbfs file that has taken the place of its code. */
+        if (entry.inode && entry.inode == earlier.header.inode && entry.file_offset)
+            load = earlier;
+        bool is_of_load = entry.inode == load.header.inode;
+        entry.header_address = is_of_load ? load.header.start : 0;
+        load.has_code |= is_of_load && permissions[2] == 'x';
+        load.has_data |= is_of_load && permissions[1] == 'w';
+        for (; entry.inode && lacking_file < arrlenu(code) &&
+               code[lacking_file].own.inode != entry.inode;
+             lacking_file++)
+            code[lacking_file].file_above = entry;
+        if (permissions[2] == 'x')
+            arrput(code, ((struct code_entry){entry, (is_of_load ? earlier : load).header, {0}}));
     }
     return code;
 }

@@ -13,8 +13,15 @@ struct map_entry {
     uint64_t header_address;
 };
 
+/* An executable mapping, with the neighbours that show whether it stands in for a file's code. */
+struct code_entry {
+    struct map_entry own;
+    struct map_entry header_below; /* the nearest first page of another file; or zero */
+    struct map_entry file_above;   /* the nearest mapping of another file; or zero */
+};
+
 /* The executable mappings in `text`, which is changed, as an array that the caller frees. */
-struct map_entry *maps_parse_code(char *text);
+struct code_entry *maps_parse_code(char *text);
 
 /* The devices of all mapped files, perhaps repeated, in the same way. */
 uint64_t *maps_parse_devices(char *text);

@@ -43,25 +43,16 @@ static uint64_t new_stack(void)
     return (uintptr_t)low + page + STACK_SIZE;
 }
 
-/* Frames from `sp` up to `end`. A list of them ends with an empty one. */
-struct stretch {
-    uint64_t sp, end;
-};
-
-static struct walk walk_over(const struct stretch *stretches, const struct snapshot *snapshot)
+static struct walk walk_over(uint64_t sp, uint64_t root, const struct snapshot *snapshot)
 {
     static struct walk_frame frames[2 * STACK_SIZE / FRAME_SIZE];
     struct walk walk = {.frames = frames, .end = WALK_ROOT};
-    for (; stretches->sp; stretches++) {
-        for (uint64_t sp = stretches->sp, word; sp < stretches->end; sp += FRAME_SIZE) {
-            frames[walk.depth++].sp = sp;
-            bool is_root = !stretches[1].sp && sp + FRAME_SIZE >= stretches->end;
-            walk.missing_address = sp + FRAME_SIZE - sizeof word;
-            if (!is_root && !snapshot_read(snapshot, walk.missing_address, &word, sizeof word)) {
-                walk.end = WALK_UNREADABLE;
-                return walk;
-            }
-        }
+    for (uint64_t word; sp < root && walk.end == WALK_ROOT; sp += FRAME_SIZE) {
+        frames[walk.depth++].sp = sp;
+        walk.missing_address = sp + FRAME_SIZE - sizeof word;
+        if (sp + FRAME_SIZE < root &&
+            !snapshot_read(snapshot, walk.missing_address, &word, sizeof word))
+            walk.end = WALK_UNREADABLE;
     }
     return walk;
 }
@@ -72,24 +63,20 @@ struct outcome {
     bool is_whole;
 };
 
-static struct outcome capture(struct stack_plan *plan, struct stretch first, struct stretch second)
+static struct outcome capture_depth(struct stack_plan *plan, uint64_t root, size_t depth)
 {
     static unsigned char buffer[2 * STACK_SIZE];
     struct snapshot snapshot = {0};
-    registers_set(&snapshot.registers, REGISTER_SP, first.sp);
+    registers_set(&snapshot.registers, REGISTER_SP, root - depth);
     for (int copies = 1;; copies++) {
         ck_assert_int_le(copies, MOST_COPIES);
-        size_t bytes = stack_plan_copy(plan, (struct remote){getpid(), .mem_fd = -1}, &snapshot,
-                                       buffer, sizeof buffer);
-        struct walk walk = walk_over((struct stretch[]){first, second, {0}}, &snapshot);
+        size_t bytes =
+            stack_plan_copy(plan, (struct stack_guide){0}, (struct remote){getpid(), .mem_fd = -1},
+                            &snapshot, buffer, sizeof buffer);
+        struct walk walk = walk_over(root - depth, root, &snapshot);
         if (!stack_plan_learn(plan, &snapshot, &walk))
             return (struct outcome){copies, bytes, walk.end == WALK_ROOT};
     }
-}
-
-static struct outcome capture_depth(struct stack_plan *plan, uint64_t root, size_t depth)
-{
-    return capture(plan, (struct stretch){root - depth, root}, (struct stretch){0});
 }
 
 TEST(plan_copies_only_the_used_stack_and_follows_its_growth)
@@ -111,20 +98,6 @@ TEST(plan_reaches_the_root_of_a_stack_that_is_full_at_first_sight)
     uint64_t root = new_stack();
     ck_assert(capture_depth(&plan, root, STACK_SIZE).is_whole);
     ck_assert_int_eq(capture_depth(&plan, root, STACK_SIZE).copies, 1);
-}
-
-TEST_EACH(plan_follows_a_handler_from_a_signal_stack_above_or_below, 2)
-{
-    uint64_t one = new_stack(), other = new_stack();
-    uint64_t home = _i ? MAX(one, other) : MIN(one, other), away = one + other - home;
-    struct stack_plan plan = {0};
-    ck_assert(capture_depth(&plan, home, 4096).is_whole);
-    struct stretch handler = {away - 2048, away};
-    for (size_t depth = 8192; depth <= 1 << 20; depth *= 4) {
-        ck_assert(capture(&plan, handler, (struct stretch){home - depth, home}).is_whole);
-        ck_assert_int_eq(capture(&plan, handler, (struct stretch){home - depth, home}).copies, 1);
-    }
-    ck_assert_uint_le(capture_depth(&plan, home, 4096).bytes, 4096 + FRAME_SIZE);
 }
 
 TEST(plan_serves_coroutines_on_several_stacks)

@@ -145,8 +145,14 @@ TEST(a_frame_of_megabytes_keeps_its_callers)
 
 TEST(a_stack_past_the_copy_limit_is_marked_as_cut)
 {
-    assert_shape(record_shape("too_wide", ""), "too_wide", ";\\[truncated\\];too_wide;leaf",
+    assert_shape(record_shape("too_large", ""), "too_large", ";\\[truncated\\](;widen)+;leaf",
                  "40 MiB");
+}
+
+TEST(a_frame_past_the_copy_limit_is_stepped_over)
+{
+    assert_shape(record_shape("too_wide", ""), "too_wide",
+                 ";clone3?;start_thread;worker;too_wide;leaf", "40 MiB");
 }
 
 TEST(a_stack_past_the_depth_limit_is_marked_as_cut)

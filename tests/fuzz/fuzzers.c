@@ -139,9 +139,9 @@ static void feed_symbol(const uint8_t *bytes, size_t size)
 static void feed_maps(const uint8_t *bytes, size_t size)
 {
     SCOPED(pointer_free) char *text = as_text(bytes, size);
-    SCOPED(array_free) struct map_entry *entries = maps_parse_code(text);
+    SCOPED(array_free) struct code_entry *entries = maps_parse_code(text);
     array_each(entry, entries)
-        if (strchr(entry->name, '\n'))
+        if (strchr(entry->own.name, '\n'))
             abort();
 }
 

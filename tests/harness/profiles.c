@@ -21,7 +21,7 @@ struct profile *profiles_example(void)
     profile->command = TEXT("app --say 'a\nb' \xff");
     uint32_t app = profile_add_mapping(
         profile, (struct profile_mapping){0x1000, 0x5000, 0x800, TEXT("/opt/app"), TEXT("abcd"),
-                                          CODE_PROGRAM});
+                                          CODE_PROGRAM, false});
     uint32_t kernel = profile_add_mapping(profile, (struct profile_mapping){.kind = CODE_KERNEL});
     struct profile_function functions[] = {
         {TEXT("inner\xc3"), 0, 0, TEXT("a.h"), 0},

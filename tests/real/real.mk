@@ -5,6 +5,7 @@
 deps-real: deps
 	scripts/install-packages tests/real/packages.txt
 	tests/real/unpack-servers $(BUILD)/servers
+	tests/runtimes/install $(BUILD)/runtimes ocaml-5
 
 test-real: $(BUILD)/stacktap
 	@tests/real/run $(BUILD) $(ONLY)

@@ -193,6 +193,22 @@ FRAME void too_deep(void)
 WITH_ARRAY(wide, 6 << 20)
 WITH_ARRAY(too_wide, 40 << 20)
 
+FRAME void widen(int levels)
+{
+    char array[1 << 20];
+    escaped = array;
+    if (levels)
+        widen(levels - 1);
+    else
+        leaf();
+    escaped = NULL;
+}
+
+FRAME void too_large(void)
+{
+    widen(40);
+}
+
 static const struct shape {
     const char *name;
     void (*run)(void);
@@ -208,6 +224,7 @@ static const struct shape {
 #endif
     {"deep", deep, 1},           {"too_deep", too_deep, 1},
     {"wide", wide, 1},           {"too_wide", too_wide, 1},
+    {"too_large", too_large, 1},
 };
 
 struct role {

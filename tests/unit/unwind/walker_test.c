@@ -64,9 +64,14 @@ static struct walk walk_words(uint64_t pc, uint64_t fp, const uint64_t *words, s
     struct walker walker = walker_start((struct code_map){regions, COUNT_OF(regions)}, &snapshot,
                                         (struct rule_source){.find = find}, frames);
     enum walk_end end = walker_run(&walker);
-    return (struct walk){
-        frames, walker.depth,    end, walker.missing_address, walker.met_unknown_code,
-        false,  walker.go_switch};
+    return (struct walk){frames,
+                         walker.depth,
+                         end,
+                         walker.missing_address,
+                         walker.met_unknown_code,
+                         false,
+                         walker.go_switch,
+                         walker.may_have_left_stack};
 }
 
 static const struct {
@@ -101,7 +106,7 @@ static const struct {
     {LEAF, 0, {FRAMED}, WALK_UNKNOWN_REGISTER, .addresses = {LEAF, FRAMED - 1}},
     {FRAMED, STACK(5), {0}, WALK_UNREADABLE, {FRAMED}, .missing_address = STACK(6)},
     {FRAMED, STACK(0), {STACK(0), FRAMED}, WALK_BAD_FRAME, .addresses = {FRAMED, FRAMED - 1}},
-    {NO_PROGRESS, 0, {0}, WALK_BAD_FRAME, .addresses = {NO_PROGRESS}},
+    {LEAF, 0, {NO_PROGRESS}, WALK_BAD_FRAME, .addresses = {LEAF, NO_PROGRESS - 1}},
     {LEAF, 0, {0}, WALK_BAD_FRAME, .addresses = {LEAF}},
     {LEAF, 0, {NO_CODE}, WALK_BAD_FRAME, {LEAF}, .met_unknown_code = true},
     {NO_CODE, 0, {0}, WALK_BAD_FRAME, .met_unknown_code = true},

@@ -1,0 +1,59 @@
+/* What address_space.c, which reads the maps, shares with address_space_check.c. */
+#pragma once
+
+#include <signal.h>
+
+#include "base/duration.h"
+#include "target/address_space.h"
+
+/* For so long after a library has gone, or has come where one was, some may be taking turns. */
+#define REUSE_TIME (5 * SECOND)
+
+struct region_facts {
+    enum code_kind kind;
+    uint64_t device, inode, file_offset;
+    struct fingerprint print; /* with no hash if there is no header to check */
+    int64_t reused_at;        /* when it took another file's place; or 0 */
+    int64_t confirmed_round;
+    bool is_new;            /* at the last refresh */
+    bool seems_overwritten; /* or is still being loaded */
+    bool is_provisional;    /* a blockage kept us from reading all of it */
+};
+
+/* Where a library was that has gone. */
+struct vacancy {
+    uint64_t start, end;
+    int64_t left_at;
+};
+
+struct address_space {
+    struct module_set *modules;
+    struct perf_map_source *jit;
+    struct code_region *regions; /* array */
+    struct region_facts *facts;  /* array, beside `regions` */
+    struct vacancy *vacancies;   /* array, the latest last */
+    int64_t reused_at;           /* the latest of its regions' */
+    volatile sig_atomic_t is_changing;
+    pid_t pid;
+    int mem_fd;
+    struct remote_source *source; /* if there is one, `mem_fd` is borrowed from it */
+    bool is_provisional;          /* some region is */
+    int64_t retried_at;
+    bool is_jit_provisional;
+    uint64_t recoveries; /* blockage_recoveries() before the last refresh */
+    int64_t unmapped_at;
+    int64_t slow_until, no_stops_until;
+    uint32_t last_confirmed[REMOTE_MOST_PIECES]; /* regions */
+    size_t last_confirmed_count;
+    int64_t next_refresh_at, refreshed_at, changed_at;
+    int64_t backoff_factor;
+};
+
+static inline bool is_lately(int64_t moment)
+{
+    return moment && clock_now() - moment < REUSE_TIME;
+}
+
+bool region_facts_still_match(const struct region_facts *facts, struct remote remote);
+bool region_facts_finished_loading(const struct region_facts *facts, struct remote remote);
+bool address_space_is_worth_retrying(const struct address_space *space);
