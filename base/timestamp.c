@@ -106,9 +106,10 @@ static time_t latest_reading(struct written written, time_t now)
 static bool settle(const char *text, int64_t seconds, int64_t fraction, int64_t *time,
                    struct error *error)
 {
-    if (seconds < 1 || seconds > LAST_SECOND)
+    /* East of Greenwich, 1970 began before second 0. */
+    if (seconds <= -DAY_SECONDS || seconds > LAST_SECOND)
         return error_set(error, "'%s' is out of range; give a moment from 1970 to 2260", text);
-    *time = seconds * SECOND + fraction;
+    *time = MAX(seconds * SECOND + fraction, 1); /* callers take 0 for no time at all */
     return true;
 }
 

@@ -171,9 +171,11 @@ static void append_option(char **words, const char *option, const char *value)
 /* A time ago would be another by the next command. */
 static void append_moment(char **words, const char *option, const struct moment *moment)
 {
+    /* A tiny number would get an exponent, which @ does not take. */
+    int64_t time = moment->kind == MOMENT_CLOCK && moment->time < MILLISECOND ? 0 : moment->time;
     SCOPED(pointer_free)
     char *exact = memory_format(moment->kind == MOMENT_OFFSET ? "+%.13gs" : "@%.13g",
-                                (double)moment->time / (double)SECOND);
+                                (double)time / (double)SECOND);
     if (moment->kind != MOMENT_OPEN)
         append_option(words, option, *moment->time_of_day ? moment->time_of_day : exact);
 }

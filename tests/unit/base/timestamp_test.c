@@ -60,6 +60,19 @@ TEST(fractions_of_a_second_are_kept)
     ck_assert_int_eq(time, 3 * SECOND + 1);
 }
 
+TEST(start_of_1970_is_the_earliest_time_in_any_zone)
+{
+    static const char *const spellings[] = {"@0", "@0.0", "1970-01-01", "1970-01-01T00:00Z"};
+    setenv("TZ", BERLIN, 1);
+    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+        struct error error;
+        int64_t time;
+        ck_assert_msg(timestamp_parse(spellings[i], store_time(NOW), &time, &error), "%s",
+                      error.message);
+        ck_assert_int_eq(time, 1);
+    }
+}
+
 TEST(what_is_no_single_time_is_refused_with_the_cause)
 {
     static const char *const refusals[][2] = {
@@ -70,7 +83,7 @@ TEST(what_is_no_single_time_is_refused_with_the_cause)
         {"2026-12-25T", "not a moment"},
         {"1798212601", "@1798168320"},
         {"@-5", "not a moment"},
-        {"@0", "out of range"},
+        {"1969-12-25", "out of range"},
         {"@99999999999999999999", "out of range"},
         {"9999-01-01", "out of range"},
         {"2026-02-30", "there is no"},
