@@ -296,6 +296,44 @@ static bool check_events(const struct runs *runs, struct error *error)
                      of_faults, of_time);
 }
 
+static bool has_plain_counts(const struct profile *profile)
+{
+    return !profile->period && !profile->unit.kind && profile->event == EVENT_TIME;
+}
+
+/* Gives all the runs one unit, if any has one of its own. Plain counts may be of that unit, as when
+ * the other side was saved as folded text. */
+static bool settle_units(const struct runs *runs, struct error *error)
+{
+    size_t count = arrlenu(runs->profiles), model = count;
+    int64_t period = 0;
+    for (size_t i = count; i-- > 0;) {
+        model = runs->profiles[i]->unit.kind ? i : model;
+        period = runs->profiles[i]->period ?: period;
+    }
+    for (size_t i = 0; model < count && i < count; i++) {
+        struct profile *profile = runs->profiles[i];
+        struct unit_text unit = profile_describe_unit(runs->profiles[model]);
+        if (has_plain_counts(profile)) {
+            warner_say(&cli_warner,
+                       "%s has plain counts, which are taken as %s, the unit of %s; if they are "
+                       "not, only the shares compare",
+                       runs->names[i], unit.text, runs->names[model]);
+            profile->unit = runs->profiles[model]->unit;
+        } else if (!profile_units_agree(profile, runs->profiles[model])) {
+            return error_set(error,
+                             "cannot compare %s (%s) with %s (%s); give profiles of one kind, or "
+                             "choose a sample type that both have with --event",
+                             unit.text, runs->names[model], profile_describe_unit(profile).text,
+                             runs->names[i]);
+        }
+    }
+    array_each(profile, runs->profiles)
+        if (period && (*profile)->unit.kind)
+            profile_adopt_period(*profile, period);
+    return true;
+}
+
 static bool overlap(const struct profile *first, const struct profile *second)
 {
     int64_t gap = second->timeline.origin - first->timeline.origin;
@@ -319,7 +357,8 @@ static bool read_runs(const struct request *request, struct runs *runs, struct e
         if (!load(request, i, runs, error))
             return false;
     size_t count = arrlenu(runs->profiles);
-    if (!check_events(runs, error) || !check_parts(request, runs, error) ||
+    if (!check_events(runs, error) || !settle_units(runs, error) ||
+        !check_parts(request, runs, error) ||
         !filter_compared(runs->profiles, runs->names, count, &request->inputs.view, error))
         return false;
     struct view_options shown = request->inputs.view;

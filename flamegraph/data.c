@@ -49,6 +49,8 @@ static void write_settings(const struct picture *picture)
     fputs("/>\n<words", picture->stream);
     xml_write_attribute(picture->stream, "countName", options->count_name);
     xml_write_attribute(picture->stream, "unit", picture_unit(picture, true));
+    const struct unit *unit = picture_own_unit(picture);
+    xml_write_attribute(picture->stream, "ownUnit", unit ? unit_noun(unit) : NULL);
     xml_write_attribute(picture->stream, "nameType", options->name_type);
     diff_colors_write_steps(picture);
     fputs("/>\n", picture->stream);

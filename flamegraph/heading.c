@@ -168,6 +168,12 @@ static void write_facts(struct flow *flow)
     SCOPED(pointer_free)
     char *count = picture_format_count(picture, picture_count(picture, root->total));
     SCOPED(pointer_free) char *before = picture_format_count(picture, root->before);
+    const struct unit *unit = picture_own_unit(picture);
+    if (unit) {
+        free(count);
+        count =
+            memory_copy_text(unit_show_fully(unit, root->total * picture->options->factor).text);
+    }
     if (picture->options->before)
         add_fact(flow, "%s after, %s before", count, before);
     else

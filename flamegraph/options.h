@@ -20,7 +20,7 @@ struct flamegraph_options {
     const char *title;            /* NULL for the profile's command */
     const char *subtitle, *notes; /* NULL for none */
     const char *when;             /* NULL for the profile's start */
-    const char *count_name;       /* NULL for samples or faults */
+    const char *count_name;       /* NULL for samples, faults or the profile's unit */
     const char *name_type; /* put before the name of the frame under the pointer; may be NULL */
     const char *font_type; /* a font family; NULL for monospace */
     double font_width;     /* a character's mean width in ems; 0 for the font's usual one */

@@ -64,11 +64,20 @@ static inline const char *picture_unit(const struct picture *picture, bool is_on
     return is_one ? "sample" : "samples";
 }
 
-/* Such as "12 samples", not yet safe in XML. The caller frees it. */
+/* The profile's own unit; NULL if it has none, or if the options name what is counted. */
+static inline const struct unit *picture_own_unit(const struct picture *picture)
+{
+    const struct unit *unit = &picture->view->profile->unit;
+    return unit->kind && !picture->options->count_name ? unit : NULL;
+}
+
+/* Such as "12 samples" or "59 ms", not yet safe in XML. The caller frees it. */
 static inline char *picture_format_count(const struct picture *picture, double count)
 {
     const char *unit = picture->options->count_name;
     count = round(count * picture->options->factor * 100) / 100;
+    if (picture_own_unit(picture))
+        return memory_copy_text(unit_show(picture_own_unit(picture), count).text);
     unit = unit ? unit : picture_unit(picture, count == 1);
     /* Whole numbers are the usual case, and faster to print (`make bench ONLY=svg`). */
     return count >= 0 && count < 1e15 && count == floor(count)

@@ -147,6 +147,8 @@ void merge_add(struct merge *merge, struct profile *profile)
 
 struct profile *merge_finish(struct merge *merge)
 {
+    if (merge->timed && merge->bare && unit_is_thread_time(&merge->bare->unit))
+        profile_adopt_period(merge->bare, merge->timed->period);
     if (merge->timed && merge->bare)
         join(merge, merge->timed, merge->bare);
     struct profile *result = merge->timed  ? TAKE(merge->timed)

@@ -15,7 +15,7 @@ struct merge {
     bool commands_differ;
 };
 
-/* Takes the profile. */
+/* Takes the profile, whose unit must agree with the others': see profile_units_agree(). */
 void merge_add(struct merge *merge, struct profile *profile);
 
 /* Gives the result, which may have no samples, and leaves the merge empty. */

@@ -1,5 +1,6 @@
 #include "profile/profile.h"
 
+#include <math.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -203,6 +204,34 @@ bool profile_counts_queued_as_running(const struct profile *profile)
     /* Only our own recorder numbers blocks. */
     return !profile->has_queued && profile->period && arrlenu(profile->samples) &&
            profile->samples[0].labels.block;
+}
+
+void profile_adopt_period(struct profile *profile, int64_t period)
+{
+    profile->unit = (struct unit){0};
+    profile->period = period;
+    array_each(sample, profile->samples)
+        sample->count = llround(fmin(profile_count_of(profile, sample->weight), 0x1p62));
+}
+
+static bool is_thread_time(const struct profile *profile)
+{
+    return profile->period || unit_is_thread_time(&profile->unit);
+}
+
+bool profile_units_agree(const struct profile *left, const struct profile *right)
+{
+    return (is_thread_time(left) && is_thread_time(right)) ||
+           (left->event == right->event && unit_equals(&left->unit, &right->unit));
+}
+
+struct unit_text profile_describe_unit(const struct profile *profile)
+{
+    if (profile->event == EVENT_FAULTS)
+        return (struct unit_text){"page faults"};
+    if (profile->unit.kind)
+        return unit_describe(&profile->unit);
+    return profile->period ? (struct unit_text){"time"} : (struct unit_text){"plain counts"};
 }
 
 bool profile_is_unnamed(const struct profile *profile, uint32_t location)

@@ -18,6 +18,7 @@
 #include "profile/labels.h"
 #include "profile/resources.h"
 #include "profile/timeline.h"
+#include "profile/unit.h"
 
 enum code_kind {
     CODE_UNKNOWN,
@@ -91,6 +92,7 @@ struct profile {
     string_id command;  /* what was sampled, for titles */
     bool has_earlier;   /* the samples come from two-count lines */
     enum profile_event event;
+    struct unit unit;  /* of the weights, only where there is no period and they are no faults */
     bool has_queued;   /* its recorder told queued threads from running ones */
     bool lacks_states; /* a filter has dropped the samples of some */
     bool lacks_stacks; /* or of some threads or functions */
@@ -158,6 +160,15 @@ struct profile_sample profile_blamed_sample(const struct profile *profile,
 /* Whether it is a recording of ours from before queued time was told apart. Other tools' profiles
  * of CPU time leave that time out. */
 bool profile_counts_queued_as_running(const struct profile *profile);
+
+/* For a profile in nanoseconds of threads' time: counts it in periods, like the one beside it. */
+void profile_adopt_period(struct profile *profile, int64_t period);
+
+/* Whether the weights of two profiles measure the same. Plain counts agree only with samples. */
+bool profile_units_agree(const struct profile *left, const struct profile *right);
+
+/* What the weights measure, such as "page faults" or "bytes of inuse_space". */
+struct unit_text profile_describe_unit(const struct profile *profile);
 
 /* Whether the location has no frames, or only an offset in its module for a name. */
 bool profile_is_unnamed(const struct profile *profile, uint32_t location);

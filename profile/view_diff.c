@@ -140,6 +140,7 @@ struct view_diff view_diff_of_runs(struct view_runs before, struct view_runs aft
     const struct view *first = after.views[0];
     profile->period = first->profile->period;
     profile->event = first->profile->event;
+    profile->unit = first->profile->unit;
     for (size_t run = 0; run < after.count; run++)
         profile->duration += after.views[run]->profile->duration / (int64_t)after.count;
     check_labels(&overlay, before);

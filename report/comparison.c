@@ -61,7 +61,9 @@ static void add_side(struct comparison *comparison, int which, struct view_runs 
             .absent = blocks_share(&blocks, (const double[MOST_JOINED_BLOCKS]){0}),
         };
         side->samples += run.samples / (double)views.count;
-        side->time += view->profile->period ? blocks.total / (double)views.count : NAN;
+        side->time += view->profile->period || view->profile->unit.kind == UNIT_NANOSECONDS
+                          ? blocks.total / (double)views.count
+                          : NAN;
         if (blocks.total <= 0) {
             side->empty_runs++;
             continue;
@@ -140,6 +142,7 @@ static void describe_units(struct comparison *comparison, const struct view_runs
     bool has_queued = false, counts_queued = false;
     comparison->mode = sides[AFTER].views[0]->options.mode;
     comparison->counts_faults = true;
+    comparison->unit = sides[AFTER].views[0]->profile->unit;
     for (int side = BEFORE; side <= AFTER; side++) {
         for (size_t i = 0; i < sides[side].count; i++) {
             const struct profile *profile = sides[side].views[i]->profile;

@@ -29,6 +29,7 @@ struct comparison {
     bool is_between_runs;
     enum view_mode mode;
     bool counts_faults;
+    struct unit unit;     /* of `samples`, which all the runs have */
     const char *warning;  /* a sentence about the inputs, which the caller may set */
     bool mixes_cpu_times; /* only some of the runs count queued time as CPU time */
 };

@@ -1,10 +1,12 @@
 #include "report/diff_report.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "report/printer.h"
 
 /* If the two totals differ by more than this fraction, a note says how to read the times. */
@@ -16,6 +18,8 @@ enum { ADVISED_RUNS = 5 };
 #define MIXED_CPU_NOTE                                                                             \
     "CPU time includes queued time in format 1, but not in newer files. --mode runnable compares " \
     "like with like."
+
+enum { GAIN_WIDTH = 10 };
 
 static bool is_listed(const struct change *change, double min_share)
 {
@@ -36,6 +40,8 @@ static bool has_spread(const struct comparison *comparison)
 
 static const char *amount_name(const struct comparison *comparison)
 {
+    if (comparison->unit.kind && !is_timed(comparison))
+        return unit_noun(&comparison->unit);
     return is_timed(comparison) ? "time" : comparison->counts_faults ? "faults" : "samples";
 }
 
@@ -48,10 +54,14 @@ static double amount_of(const struct comparison *comparison, int side)
 static void write_side(FILE *stream, const char *label, const char *name,
                        const struct comparison *comparison, const struct comparison_side *side)
 {
-    fprintf(stream, "%s %s, %s%.0f %s%s", label, name, side->runs > 1 ? "a mean of " : "",
-            side->samples, comparison->counts_faults ? "page fault" : "sample",
-            text_plural(llround(side->samples)));
-    if (side->time > 0)
+    fprintf(stream, "%s %s, %s", label, name, side->runs > 1 ? "a mean of " : "");
+    if (comparison->unit.kind)
+        fputs(unit_show_fully(&comparison->unit, side->samples).text, stream);
+    else
+        fprintf(stream, "%.0f %s%s", side->samples,
+                comparison->counts_faults ? "page fault" : "sample",
+                text_plural(llround(side->samples)));
+    if (side->time > 0 && !comparison->unit.kind)
         fprintf(stream, ", %s of %s time", duration_show((int64_t)side->time).text,
                 comparison->mode == VIEW_WALL ? "thread" : view_mode_description(comparison->mode));
     if (side->empty_runs && side->empty_runs < side->runs)
@@ -112,6 +122,14 @@ static void write_shares(FILE *stream, const struct estimate shares[2])
             100 * shares[BEFORE].value, 100 * shares[AFTER].value, points == 0 ? 0 : points);
 }
 
+static void write_scaled_gain(FILE *stream, const struct unit *unit, double gain)
+{
+    SCOPED(pointer_free)
+    char *text =
+        memory_format("%c%s", round(gain) < 0 ? '-' : '+', unit_show(unit, fabs(gain)).text);
+    fprintf(stream, " %*s%s", MAX(GAIN_WIDTH - utf8_length(text), 0), "", text);
+}
+
 static void write_row(FILE *stream, const struct comparison *comparison,
                       const struct change *change)
 {
@@ -122,7 +140,9 @@ static void write_row(FILE *stream, const struct comparison *comparison,
     write_shares(stream, change->self);
     double gain = change->total[AFTER].value * amount_of(comparison, AFTER) -
                   change->total[BEFORE].value * amount_of(comparison, BEFORE);
-    if (is_timed(comparison))
+    if (comparison->unit.kind == UNIT_NANOSECONDS || comparison->unit.kind == UNIT_BYTES)
+        write_scaled_gain(stream, &comparison->unit, gain);
+    else if (is_timed(comparison))
         fprintf(stream, " %+8.3f s", round(gain / MILLISECOND) / 1000 + 0.0);
     else
         fprintf(stream, " %+10.0f", round(gain) + 0.0); /* adding 0 turns -0 into 0 */
@@ -208,12 +228,12 @@ void diff_report_json(FILE *stream, const struct comparison *comparison, double 
     if (comparison->warning)
         json_array_append_new(notes, json_string(comparison->warning));
     const char *noise = comparison->is_between_runs ? "between_runs" : "within_runs";
-    json_auto_t *object =
-        json_pack("{sososs?sssoso}", "before", side_json(&comparison->sides[BEFORE]), "after",
-                  side_json(&comparison->sides[AFTER]), "noise",
-                  comparison_is_tested(comparison) ? noise : NULL, "unit",
-                  comparison->counts_faults ? "page_faults" : "samples", "notes", notes,
-                  "functions", functions);
+    json_auto_t *object = json_pack("{sososs?}", "before", side_json(&comparison->sides[BEFORE]),
+                                    "after", side_json(&comparison->sides[AFTER]), "noise",
+                                    comparison_is_tested(comparison) ? noise : NULL);
+    printer_json_add_unit(object, &comparison->unit, comparison->counts_faults);
+    json_object_set_new(object, "notes", notes);
+    json_object_set_new(object, "functions", functions);
     json_dumpf(object, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
     fputc('\n', stream);
 }

@@ -79,14 +79,17 @@ void printer_write_heading(const struct printer *printer)
         printer_write_name(printer, PRINTER_BOLD, command, "", 0, PRINTER_WIDTH);
     }
     double count = sample_count(printer);
-    fprintf(printer->stream, "%.*f %s%s", count > 0 && count < 1 ? 3 : 0, count,
-            profile->event == EVENT_FAULTS ? "page fault" : "sample",
-            count >= 1 && count < 1.5 ? "" : "s");
+    if (profile->unit.kind)
+        fputs(unit_show_fully(&profile->unit, count).text, printer->stream);
+    else
+        fprintf(printer->stream, "%.*f %s%s", count > 0 && count < 1 ? 3 : 0, count,
+                profile->event == EVENT_FAULTS ? "page fault" : "sample",
+                count >= 1 && count < 1.5 ? "" : "s");
     if (profile->duration)
         fprintf(printer->stream, " in %s", duration_show(profile->duration).text);
     if (profile->period)
         fprintf(printer->stream, " at %.5g Hz", (double)SECOND / (double)profile->period);
-    if (profile->event == EVENT_TIME)
+    if (profile->event == EVENT_TIME && !profile->unit.kind)
         write_states(printer);
     fputc('\n', printer->stream);
     SCOPED(pointer_free) char *used = diagnosis_text_resources(profile);
@@ -176,6 +179,10 @@ void printer_write_footer(const struct printer *printer)
                            "No errors are given: they need samples in %d blocks of time or more. "
                            "Record for longer.",
                            FEWEST_BLOCKS);
+    else if (printer->view->profile->unit.kind)
+        printer_write_note(printer,
+                           "Shares are of %s. No errors are given for another tool's profile.",
+                           unit_describe(&printer->view->profile->unit).text);
     else
         printer_write_note(printer, "No errors are given: the input does not say when its samples "
                                     "were taken. Record to a .pb.gz file.");
@@ -210,6 +217,20 @@ json_t *printer_json_error(const struct printer *printer, struct estimate share)
     return count_json(estimate_error(share) * sample_count(printer));
 }
 
+static const char *event_name(const struct profile *profile)
+{
+    if (profile->event == EVENT_FAULTS)
+        return "faults";
+    return !profile->unit.kind || profile->unit.kind == UNIT_NANOSECONDS ? "time" : "other";
+}
+
+void printer_json_add_unit(json_t *object, const struct unit *unit, bool counts_faults)
+{
+    const char *usual = counts_faults ? "page_faults" : "samples";
+    json_object_set_new(object, "unit", json_string(unit->kind ? unit->name : usual));
+    json_object_set_new(object, "quantity", unit->kind ? json_string(unit->quantity) : json_null());
+}
+
 void printer_json_begin(const struct printer *printer, json_t *more, const char *key)
 {
     const struct profile *profile = printer->view->profile;
@@ -220,8 +241,8 @@ void printer_json_begin(const struct printer *printer, json_t *more, const char 
         count_json(sample_count(printer)), "seconds",
         profile->duration ? json_real((double)profile->duration / (double)SECOND) : NULL, "rate",
         profile->period ? json_real((double)SECOND / (double)profile->period) : NULL);
-    json_object_set_new(facts, "event",
-                        json_string(profile->event == EVENT_FAULTS ? "faults" : "time"));
+    json_object_set_new(facts, "event", json_string(event_name(profile)));
+    printer_json_add_unit(facts, &profile->unit, profile->event == EVENT_FAULTS);
     json_object_set_new(facts, "findings", diagnosis_text_json(printer->findings));
     json_object_set_new(facts, "resources", diagnosis_text_resources_json(profile));
     json_object_set_new(facts, "processes", process_shares_json(printer->view->source));

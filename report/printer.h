@@ -58,7 +58,10 @@ PRINTF_LIKE(2) void printer_write_note(const struct printer *printer, const char
 /* A blank line, what the errors mean or why there are none, and how to name unnamed code. */
 void printer_write_footer(const struct printer *printer);
 
-/* A share, and its error or null, in samples. */
+/* Sets the keys "unit" and "quantity", which say what the amounts count. */
+void printer_json_add_unit(json_t *object, const struct unit *unit, bool counts_faults);
+
+/* A share, and its error or null, in samples or the profile's unit. */
 json_t *printer_json_samples(const struct printer *printer, struct estimate share);
 json_t *printer_json_error(const struct printer *printer, struct estimate share);
 

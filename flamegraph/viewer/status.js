@@ -23,7 +23,7 @@ function describeMatches(tree, found) {
 
 function describeWhole(tree) {
   const text = `Showing ${counted(tree.all.total)}.`;
-  return tree.omitted > 0 ? `${text} Narrow frames were omitted from ${share(tree.omitted, tree.all.total)} of all ${settings.unit}s.` : text;
+  return tree.omitted > 0 ? `${text} Narrow frames were omitted from ${share(tree.omitted, tree.all.total)} of all ${settings.ownUnit ?? `${settings.unit}s`}.` : text;
 }
 
 function describeView({ tree, zoom, hasLostZoom, found, matches, problem, scene }) {

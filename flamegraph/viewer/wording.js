@@ -13,9 +13,22 @@ const atLeast = (isBound) => (isBound ? "at least " : "");
 const signed = (points) => `${points < 0 ? "" : "+"}${points.toFixed(2)}`;
 const countOf = (box, stacks) => sum(stacks, ({ index }) => box.root.widths[index]);
 
+// As profile/unit.c words them: each step's size and name, and the number below which it has a decimal.
+const UNIT_STEPS = new Map([
+  ["nanoseconds", [[1, "ns", 0], [1e3, "µs", 10], [1e6, "ms", 10], [1e9, "s", 100], [6e10, "min", 100, 2], [36e11, "h", 100, 2]]],
+  ["bytes", ["B", "KiB", "MiB", "GiB", "TiB"].map((name, power) => [1024 ** power, name, power && 9.95])],
+]);
+
+// A step starts at `least` times its size, after rounding.
+function scaled(value, steps) {
+  const [size, name, decimalsBelow] = steps.findLast(([step, , , least = 1], i) => i === 0 || value >= least * step - steps[i - 1][0] / 2);
+  return `${(value / size).toFixed(value / size < decimalsBelow ? 1 : 0)} ${name}`;
+}
+
 function counted(count) {
+  if (UNIT_STEPS.has(settings.ownUnit)) return scaled(count * settings.factor, UNIT_STEPS.get(settings.ownUnit));
   const number = NUMBER_FORMAT.format(count * settings.factor);
-  return `${number} ${settings.countName || settings.unit + (number === "1" ? "" : "s")}`;
+  return `${number} ${settings.countName || settings.ownUnit || settings.unit + (number === "1" ? "" : "s")}`;
 }
 
 const amount = (count, whole) => `${counted(count)}, ${share(count, whole)}`;

@@ -1,5 +1,6 @@
 #include "profile/formats/callgrind.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -132,6 +133,17 @@ static void write_function(FILE *stream, const struct view *view, uint32_t frame
     write_name(stream, prefix, "fn", frame, shown->name, &known.frames[frame]);
 }
 
+/* An event's name is one word. */
+static struct unit_text event_name(const struct profile *profile)
+{
+    if (!profile->unit.kind)
+        return (struct unit_text){"Samples"};
+    struct unit_text name = unit_describe(&profile->unit);
+    for (char *letter = name.text; *letter; letter++)
+        *letter = isalnum((unsigned char)*letter) ? *letter : '_';
+    return name;
+}
+
 void callgrind_write(FILE *stream, const struct view *view)
 {
     const struct profile *profile = view->profile;
@@ -147,7 +159,8 @@ void callgrind_write(FILE *stream, const struct view *view)
     fputs("# callgrind format\nversion: 1\ncreator: stacktap " STACKTAP_VERSION "\n", stream);
     if (*command)
         fprintf(stream, "cmd: %s\n", command);
-    fprintf(stream, "positions: line\nevents: Samples\nsummary: %" PRId64 "\n", costs.total);
+    fprintf(stream, "positions: line\nevents: %s\nsummary: %" PRId64 "\n", event_name(profile).text,
+            costs.total);
     array_each(cost, costs.all) {
         if (cost == costs.all || cost->site.frame != cost[-1].site.frame) {
             fputc('\n', stream);

@@ -55,6 +55,7 @@ struct pprof_content {
     int64_t period, start_time, duration;
     string_id command;
     enum profile_event event;
+    struct unit unit;
     bool has_queued;
     struct resource_reading *resources; /* array */
     struct profile_sample *samples;     /* array; equal ones are not yet joined */
@@ -68,3 +69,7 @@ bool pprof_read_content(const char *bytes, size_t size, struct profile *profile,
 
 /* Fills a new profile from a whole gunzipped file. The error gives only the cause. */
 bool pprof_read(const char *bytes, size_t size, struct profile *profile, struct error *error);
+
+/* The same, by the values of the sample type with that name. NULL is the file's default. */
+bool pprof_read_type(const char *bytes, size_t size, const char *type, struct profile *profile,
+                     struct error *error);

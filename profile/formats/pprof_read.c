@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "base/array.h"
-#include "base/duration.h"
 #include "profile/formats/pprof.h"
 #include "profile/formats/pprof_sample.h"
 #include "profile/formats/pprof_series.h"
@@ -13,12 +12,13 @@
 /* Over all distinct stacks, with inlined calls spelled out. */
 enum { FRAME_LIMIT_MILLIONS = 100 };
 
-enum { BATCH_FRAMES = 4096, SNIFFED_SIZE = 256 };
+enum { BATCH_FRAMES = 4096, SNIFFED_SIZE = 256, MOST_LISTED_TYPES = 16 };
 
 struct reader {
     struct pprof_tables tables;
     struct pprof_content *content;
-    bool adds_samples; /* to the profile, as they come: a big file may repeat them */
+    const char *wanted_type; /* NULL for the default */
+    bool adds_samples;       /* to the profile, as they come: a big file may repeat them */
     struct pprof_decoder decoder;
     bool has_counts;
     double scale;            /* from a value to a weight */
@@ -41,18 +41,13 @@ struct value_type {
     const char *name;
     int64_t nanoseconds; /* in its unit; 0 if that is no time */
     uint64_t name_position;
+    struct unit unit;
+    double scale; /* to that unit */
 };
 
 static bool read_type(struct reader *reader, struct span message, struct value_type *type,
                       struct error *error)
 {
-    static const struct {
-        const char *name;
-        int64_t nanoseconds;
-    } units[] = {{"nanoseconds", 1},
-                 {"microseconds", MICROSECOND},
-                 {"milliseconds", MILLISECOND},
-                 {"seconds", SECOND}};
     struct pprof_tables *tables = &reader->tables;
     uint64_t entry[TYPE_FIELDS] = {0};
     string_id name, unit;
@@ -61,10 +56,11 @@ static bool read_type(struct reader *reader, struct span message, struct value_t
     if (!pprof_tables_string(tables, entry[TYPE_NAME], &name, error) ||
         !pprof_tables_string(tables, entry[TYPE_UNIT], &unit, error))
         return false;
-    *type = (struct value_type){profile_string(tables->profile, name), 0, entry[TYPE_NAME]};
-    for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (strcmp(profile_string(tables->profile, unit), units[i].name) == 0)
-            type->nanoseconds = units[i].nanoseconds;
+    *type = (struct value_type){.name = profile_string(tables->profile, name),
+                                .name_position = entry[TYPE_NAME]};
+    type->unit = unit_create(type->name, profile_string(tables->profile, unit), &type->scale);
+    if (type->unit.kind == UNIT_NANOSECONDS)
+        type->nanoseconds = (int64_t)type->scale;
     return true;
 }
 
@@ -76,18 +72,27 @@ static bool choose_columns(struct reader *reader, struct error *error)
     if (!types)
         return error_set(error, "it is cut short or damaged: it has no sample types");
     reader->decoder.weight_column = arrlenu(types) - 1;
+    const char *wanted = reader->wanted_type;
+    bool is_found = false;
+    SCOPED(pointer_free) char *names = NULL;
     for (size_t i = 0; i < arrlenu(types); i++) {
         struct value_type type;
         if (!read_type(reader, types[i], &type, error))
             return false;
-        if (default_type && type.name_position == default_type)
+        if (wanted ? strcmp(type.name, wanted) == 0
+                   : default_type && type.name_position == default_type) {
             reader->decoder.weight_column = i;
+            is_found = true;
+        }
+        if (wanted && i < MOST_LISTED_TYPES)
+            memory_append(&names, "%s%.64s", i ? ", " : "", type.name);
         if (strcmp(type.name, "samples") == 0) {
             reader->decoder.count_column = i;
             reader->has_counts = true;
         }
     }
-    return true;
+    return !wanted || is_found ||
+           error_set(error, "it has no sample type '%s'; it has %s", wanted, names);
 }
 
 static bool read_heading(struct reader *reader, struct error *error)
@@ -117,10 +122,11 @@ static bool read_heading(struct reader *reader, struct error *error)
         reader->tables.is_ours && !content->period && strcmp(value.name, PPROF_FAULTS_TYPE) == 0
             ? EVENT_FAULTS
             : EVENT_TIME;
-    reader->scale =
-        !content->period ? 1 : (double)(counts_ticks ? content->period : value.nanoseconds);
+    bool has_unit = !content->period && content->event != EVENT_FAULTS;
+    content->unit = has_unit ? value.unit : (struct unit){0};
+    reader->scale = content->period && counts_ticks ? (double)content->period : value.scale;
     reader->has_counts &= content->period || counts_ticks || content->event == EVENT_FAULTS;
-    if (content->period && strcmp(period.name, "cpu") == 0)
+    if (strcmp(content->period ? period.name : value.name, "cpu") == 0)
         reader->state = STATE_RUNNING;
     return true;
 }
@@ -238,12 +244,14 @@ static bool read_batch(struct reader *reader, struct span *rest, struct error *e
     return true;
 }
 
-static bool read_file(const char *bytes, size_t size, struct profile *profile,
+static bool read_file(const char *bytes, size_t size, const char *type, struct profile *profile,
                       struct pprof_content *content, bool adds_samples, struct error *error)
 {
     SCOPED(reader_clear)
-    struct reader reader = {
-        .tables.profile = profile, .content = content, .adds_samples = adds_samples};
+    struct reader reader = {.tables.profile = profile,
+                            .content = content,
+                            .wanted_type = type,
+                            .adds_samples = adds_samples};
     if (!pprof_tables_load(&reader.tables, bytes, size, error) || !read_heading(&reader, error))
         return false;
     reader.decoder.tables = &reader.tables;
@@ -266,17 +274,24 @@ bool pprof_read_content(const char *bytes, size_t size, struct profile *profile,
                         struct pprof_content *content, struct error *error)
 {
     array_clear(content->samples);
-    return read_file(bytes, size, profile, content, false, error);
+    return read_file(bytes, size, NULL, profile, content, false, error);
 }
 
 bool pprof_read(const char *bytes, size_t size, struct profile *profile, struct error *error)
 {
+    return pprof_read_type(bytes, size, NULL, profile, error);
+}
+
+bool pprof_read_type(const char *bytes, size_t size, const char *type, struct profile *profile,
+                     struct error *error)
+{
     struct pprof_content content = {0};
-    bool is_read = read_file(bytes, size, profile, &content, true, error);
+    bool is_read = read_file(bytes, size, type, profile, &content, true, error);
     profile->resources = content.resources;
     if (!is_read)
         return false;
     profile->event = content.event;
+    profile->unit = content.unit;
     profile->has_queued = content.has_queued;
     profile->period = content.period;
     profile->start_time = content.start_time;

@@ -178,7 +178,7 @@ static void add_labels(struct writer *writer, struct label_list *list, const str
     add_label(writer, list, "held_by", "", blame->state ? writer->blames.ids[labels->blame] : 0);
 }
 
-/* Bare counts are their own weights. */
+/* Bare counts are their own weights, and so are the values of another unit. */
 static size_t column_count(const struct profile *profile)
 {
     return profile->period || profile->event == EVENT_FAULTS ? 2 : 1;
@@ -199,6 +199,8 @@ static void write_sample(struct writer *writer, const struct profile_sample *sam
 
     int64_t values[] = {sample->count,
                         sample->weight < 0x1p63 ? llround(sample->weight) : INT64_MAX};
+    if (profile->unit.kind)
+        values[0] = values[1];
     size_t value_count = column_count(profile);
     struct label_list list = {0};
     add_labels(writer, &list, &sample->labels);
@@ -320,8 +322,8 @@ static void write_heading(struct writer *writer)
     Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, weight = PPROF__VALUE_TYPE__INIT;
     Pprof__ValueType *types[] = {&count, &weight};
     Pprof__Profile heading = PPROF__PROFILE__INIT;
-    count.type_text = word(writer, "samples");
-    count.unit_text = word(writer, "count");
+    count.type_text = word(writer, profile->unit.kind ? profile->unit.quantity : "samples");
+    count.unit_text = word(writer, profile->unit.kind ? profile->unit.name : "count");
     if (profile->period) {
         weight.type_text = word(writer, writer->scrape ? writer->scrape->time_type : "wall");
         weight.unit_text = word(writer, "nanoseconds");

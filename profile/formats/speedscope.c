@@ -36,13 +36,20 @@ static void write_stack(FILE *stream, struct view_stack stack, bool is_first)
     fputc(']', stream);
 }
 
+static const char *unit_name(const struct profile *profile)
+{
+    if (profile->period || profile->unit.kind == UNIT_NANOSECONDS)
+        return "nanoseconds";
+    return profile->unit.kind == UNIT_BYTES ? "bytes" : "none";
+}
+
 static void begin_profile(FILE *stream, const struct view *view, const char *name, double total)
 {
     json_auto_t *string = json_clean_string(name);
     fputs("{\"type\":\"sampled\",\"name\":", stream);
     json_dumpf(string, stream, JSON_ENCODE_ANY);
     fprintf(stream, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":%.17g,\n\"samples\":[",
-            view->profile->period ? "nanoseconds" : "none", total);
+            unit_name(view->profile), total);
 }
 
 static void end_profile(FILE *stream, const double *weights, size_t count)
@@ -68,7 +75,11 @@ static void write_totals(FILE *stream, const struct view *view)
         weights[view->sample_stacks[i]] += profile->samples[i].weight;
         total += profile->samples[i].weight;
     }
-    begin_profile(stream, view, title_of(profile), total);
+    /* The format has no field for what is measured, and few units. */
+    SCOPED(pointer_free) char *name = memory_copy_text(title_of(profile));
+    if (profile->unit.kind)
+        memory_append(&name, " (%s)", unit_describe(&profile->unit).text);
+    begin_profile(stream, view, name, total);
     for (uint32_t id = 0; id < stacks; id++)
         write_stack(stream, view_stack(view, id), id == 0);
     end_profile(stream, weights, stacks);
