@@ -145,7 +145,8 @@ int convert_command(int argc, char **argv)
         .parser = parse_option,
         .args_doc = "INPUT... -o FILE",
         .doc = "Merges and filters saved profiles, and writes them in any format. An INPUT is a "
-               "pprof, gperftools or folded file, a daemon's directory, or - for standard input.\v"
+               "pprof, gperftools or folded file, the text of perf script, a log of backtraces "
+               "from gdb, eu-stack or pstack, a daemon's directory, or - for standard input.\v"
                "Examples:\n"
                "  stacktap convert app.pb.gz --mode cpu -o cpu.folded\n"
                "  stacktap convert app.pb.gz --since +2.5s --until +4s -o stall.trace.json\n"
@@ -162,12 +163,13 @@ int flamegraph_command(int argc, char **argv)
     static const struct argp parser = {
         .parser = parse_option,
         .args_doc = "[INPUT...]",
-        .doc = "Draws pprof, gperftools or folded files, or a daemon's directory, as an SVG flame "
-               "graph. Several inputs are "
+        .doc = "Draws pprof, gperftools or folded files, the text of perf script, logs of "
+               "backtraces, or a daemon's directory, as an SVG flame graph. Several inputs are "
                "merged; with none, or -, standard input is read. Without -o the SVG goes to "
                "standard output.\v"
                "Examples:\n"
                "  stacktap flamegraph app.pb.gz -o app.svg\n"
+               "  perf script | stacktap flamegraph >perf.svg\n"
                "  stacktap flamegraph --focus '^parse' a.folded b.folded.gz > parse.svg\n"
                "  stacktap flamegraph --color=java --title Checkout <java.folded >java.svg\n"
                "  stacktap flamegraph /var/lib/stacktap --since 10m --process nginx >now.svg",

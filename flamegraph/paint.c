@@ -116,7 +116,7 @@ enum paint_kind paint_kind(const struct picture *picture, uint32_t frame)
         strcmp(code->name, VIEW_NO_HOLDER_NAME) == 0 ||
         strcmp(code->name, LANGUAGE_UNREAD_NAME) == 0)
         return PAINT_TRUNCATED;
-    if (code->mark == MARK_KERNEL)
+    if (code->mark == MARK_KERNEL || code->kind == CODE_KERNEL)
         return PAINT_KERNEL;
     if (code->mark == MARK_WAKER)
         return PAINT_WAKER;

@@ -83,6 +83,15 @@ static uint32_t add_frame(struct view *view, const char *name, struct view_frame
     return id;
 }
 
+/* Kernel frames from another tool, which names their module, keep the names that it gave them. */
+static bool is_marked_as_kernel(const struct profile *profile, uint32_t location)
+{
+    const struct profile_mapping *mapping =
+        &profile->mappings[profile->locations[location].mapping];
+    return mapping->kind == CODE_KERNEL &&
+           (!mapping->path || strcmp(profile_string(profile, mapping->path), "[kernel]") == 0);
+}
+
 static uint32_t add_code_frame(struct builder *builder, uint32_t location, struct profile_line line)
 {
     struct view *view = builder->view;
@@ -90,7 +99,7 @@ static uint32_t add_code_frame(struct builder *builder, uint32_t location, struc
     const struct profile_function *function = &profile->functions[line.function];
     enum code_kind kind = profile->mappings[profile->locations[location].mapping].kind;
     const char *name = profile_string(profile, function->name);
-    const char *suffix = kind == CODE_KERNEL ? "_[k]" : "";
+    const char *suffix = is_marked_as_kernel(profile, location) ? "_[k]" : "";
     const char *path = profile_string(profile, function->file);
     const char *ending =
         language_name(kind) ? namesakes_ending(&builder->namesakes, name, path) : "";

@@ -47,7 +47,7 @@ enum frame_mark { MARK_NONE, MARK_KERNEL, MARK_JIT, MARK_INLINED, MARK_WAKER };
 /* Functions with the same name are one frame; most other fields come from its first use. A group
  * is never the same frame as a function. */
 struct view_frame {
-    const char *name;  /* cleaned by text_clean(); kernel frames end in "_[k]" */
+    const char *name;  /* cleaned by text_clean(); our kernel frames end in "_[k]" */
     const char *label; /* the name without its mark, for pictures */
     enum frame_mark mark;
     enum frame_role role;

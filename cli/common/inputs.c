@@ -18,6 +18,10 @@
 static const struct argp_option options[] = {
     {"one-count", FIELD_KEY(inputs, folded.has_one_count), NULL, 0,
      "In folded text, a number before the count is part of a name", 0},
+    {"event", FIELD_KEY(inputs, event), "NAME", 0,
+     "Read this event of perf script's text (default: the first), or this sample type of a pprof "
+     "file, such as alloc_space",
+     0},
     {0},
 };
 
@@ -33,7 +37,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         return 0;
     case ARGP_KEY_NO_ARGS:
         if (!inputs->count && isatty(STDIN_FILENO))
-            argp_error(state, "name a profile (.pb.gz or folded stacks) or a daemon's directory, "
+            argp_error(state, "name a profile (.pb.gz, folded stacks, perf script or backtraces) "
+                              "or a daemon's directory, "
                               "or pipe a profile in");
         return 0;
     case ARGP_KEY_SUCCESS:
@@ -93,15 +98,28 @@ static struct profile *read_file(const char *path, const char *name, const struc
         error_format(error, "cannot read %s: %s", name, strerror(errno));
         return NULL;
     }
-    OWNED(profile) *profile = saved_read(fd, name, &inputs->folded, &cli_warner, error);
+    struct read_options how = {inputs->folded, inputs->event, inputs->view.threads};
+    OWNED(profile) *profile = saved_read_with(fd, name, &how, &cli_warner, error);
     return profile && selection_apply(&inputs->selection, profile, name, error) ? TAKE(profile)
                                                                                 : NULL;
+}
+
+static bool check_unit(const struct profile *others, const struct profile *profile,
+                       const char *name, struct error *error)
+{
+    return !others || profile_units_agree(others, profile) ||
+           error_set(
+               error,
+               "cannot merge %s, which has %s, with inputs that have %s; read them separately",
+               name, profile_describe_unit(profile).text, profile_describe_unit(others).text);
 }
 
 static bool add_input(struct merge *merge, const char *path, const struct inputs *inputs,
                       struct time_range *extent, struct error *error)
 {
     const char *name = is_piped(path) ? "standard input" : path;
+    if (inputs->event && inputs_is_directory(path))
+        return error_set(error, "--event does not apply to %s, a daemon's directory", name);
     OWNED(profile) *profile = inputs_is_directory(path)
                                   ? selection_read(&inputs->selection, path, extent, error)
                                   : read_file(path, name, inputs, error);
@@ -118,6 +136,9 @@ static bool add_input(struct merge *merge, const char *path, const struct inputs
                          "cannot merge %s, as only some of the inputs count page faults; read "
                          "them separately",
                          name);
+    if (!check_unit(merge->timed, profile, name, error) ||
+        !check_unit(merge->bare, profile, name, error))
+        return false;
     if (others &&
         (profile->has_queued ? profile_counts_queued_as_running(others)
                              : others->has_queued && profile_counts_queued_as_running(profile)))
@@ -139,7 +160,7 @@ struct profile *inputs_read(const struct inputs *inputs, struct time_range *exte
     for (size_t i = 0; i < inputs->count; i++)
         if (!inputs_is_directory(inputs->paths[i]))
             *extent = (struct time_range){0};
-    if (merge.timed && merge.bare)
+    if (merge.timed && merge.bare && !merge.bare->unit.kind)
         warner_say(
             &cli_warner,
             "some inputs have bare counts; each count is taken as %s, the period of the others",

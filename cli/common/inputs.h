@@ -13,6 +13,7 @@ struct inputs {
     struct selection selection;
     struct view_options view;
     struct folded_options folded;
+    const char *event; /* NULL for each input's usual one */
     struct debug_search debug;
 };
 

@@ -34,7 +34,7 @@ static const struct argp_option options[] = {
     {"subtitle", FIELD_KEY(graph_options, style.subtitle), "TEXT", 0, "A second heading", 0},
     {"notes", FIELD_KEY(graph_options, style.notes), "TEXT", 0, "Text to keep in the file", 0},
     {"countname", FIELD_KEY(graph_options, style.count_name), "TEXT", 0,
-     "What is counted (default samples)", 0},
+     "What is counted (default samples, or the input's unit)", 0},
     {"nametype", FIELD_KEY(graph_options, style.name_type), "TEXT", 0,
      "What a frame is, such as Function:", 0},
     {"fonttype", FIELD_KEY(graph_options, style.font_type), "FAMILY", 0,
@@ -198,8 +198,9 @@ bool graph_options_finish(struct graph_options *graph, const struct view *view, 
     struct flamegraph_options *style = &graph->style;
     array_each(sample, profile->samples)
         if (style->flamechart && (profile->period || !sample->labels.block))
-            return error_set(error, "--flamechart needs folded lines in order of time; other "
-                                    "profiles keep only each stack's total");
+            return error_set(error,
+                             "--flamechart needs text with its stacks in order of time; other "
+                             "profiles keep only each stack's total");
     check_total(style->total, profile);
     style->sorts_lines = !profile->period;
     if (style->sorts_lines && !graph->has_min_width)

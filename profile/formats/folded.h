@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "profile/formats/foreign.h"
 #include "profile/formats/input_stream.h"
 #include "profile/view.h"
 
@@ -15,7 +16,12 @@ struct folded_options {
 /* Sorted, with whole counts that add up to the rounded total. */
 void folded_write(FILE *stream, const struct view *view);
 
-/* Adds the stacks of `source`, whose first block has been read, to an empty profile. Warns of bad
- * lines by number, and fails if no line is usable. */
+/* Whether a line is surely folded: it has a callee and a count. */
+bool folded_recognises(const char *start, const char *end);
+
+/* Adds the stacks of `input`, whose first block has been read, to an empty profile. Warns of bad
+ * lines by number, and fails if the text is mostly not stacks. `foreign` is what else it seems to
+ * be, or NULL. */
 bool folded_read(struct input_stream *input, const struct folded_options *options,
-                 struct profile *profile, const struct warner *warner, struct error *error);
+                 const struct foreign_text *foreign, struct profile *profile,
+                 const struct warner *warner, struct error *error);

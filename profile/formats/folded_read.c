@@ -13,15 +13,23 @@ enum { LINE_LIMIT_MIB = 64, WARNING_LIMIT = 5 };
  * file, every leaf's name might just end in a number. */
 enum { MIN_TWO_COUNT_LINES = 5 };
 
+/* A stack with a callee is so unlike other text that it outweighs this many other lines. */
+enum { SURE_LINE_WORTH = 10 };
+
+/* With no callee, a line of this many words is more likely a sentence or a row of a table. */
+enum { SENTENCE_WORDS = 4 };
+
 enum folded_line_kind {
     FOLDED_NOTHING, /* blank, or a comment */
     FOLDED_STACK,
     FOLDED_BAD,
-    FOLDED_PERF, /* shaped like the output of perf script */
+    FOLDED_BAD_COUNT, /* a stack and a number that is no count */
 };
 
 struct folded_line {
     enum folded_line_kind kind;
+    bool is_sure;            /* it has a callee */
+    bool is_doubtful;        /* it ends in a number, but looks like other text */
     const char *start, *end; /* the stack, if the line has one count */
     double count;
     const char *shorter_end; /* where the stack ends if there are two; NULL if there can't be */
@@ -31,7 +39,11 @@ struct folded_line {
 /* Far above any real count, and low enough that sums stay finite. */
 #define COUNT_LIMIT 1e18
 
-static const char digits[] = "0123456789", byte_order_mark[] = "\xef\xbb\xbf";
+#define EXPECTED                                                                              \
+    "a pprof file, folded stacks in UTF-8, the text of perf script, or backtraces from gdb, " \
+    "eu-stack or pstack"
+
+static const char byte_order_mark[] = "\xef\xbb\xbf";
 
 static bool is_blank(char letter)
 {
@@ -76,23 +88,46 @@ static const char *take_count(const char *start, const char *end, const char *si
     return number_end == end && *count >= 0 && *count <= COUNT_LIMIT ? trim_end(start, word) : NULL;
 }
 
-/* A sample's heading has a word such as "7545.150828:". */
-static bool has_perf_time(const char *text)
+/* In prose and in code, a semicolon comes before a blank or ends the line. */
+static bool has_callee(const char *start, const char *end)
 {
-    for (const char *space = text; (space = strchr(space, ' ')); space++) {
-        const char *point = space + 1 + strspn(space + 1, digits);
-        size_t places = *point == '.' ? strspn(point + 1, digits) : 0;
-        if (point > space + 1 && places >= 6 && point[1 + places] == ':')
-            return true;
-    }
-    return false;
+    const char *semicolon = memchr(start, ';', (size_t)(end - start));
+    return semicolon && semicolon + 1 < end && !is_blank(semicolon[1]);
 }
 
-/* A frame is indented, and reads "ADDRESS symbol (module)". */
-static bool is_perf_frame(const char *start, const char *end)
+bool folded_recognises(const char *start, const char *end)
 {
-    size_t size = strspn(start, "0123456789abcdef");
-    return size > 0 && start[size] == ' ' && end[-1] == ')';
+    const char *count_end = trim_end(start, end), *count = count_end;
+    while (count > start && (is_digit(count[-1]) || count[-1] == '.'))
+        count--;
+    return count < count_end && count > start && is_blank(count[-1]) && !is_blank(*start) &&
+           *start != '#' && has_callee(start, count);
+}
+
+/* Such as "a, b, 12", "limit = 12", or a line of a log. */
+static bool is_doubtful(const char *start, const char *end)
+{
+    size_t size = (size_t)(end - start), words = 1;
+    const char *time = start + (*start == '[');
+    size_t digits = strspn(time, "0123456789");
+    if (strchr(",:=|", end[-1]))
+        return true;
+    if ((digits == 4 || digits == 2) && time[digits] && strchr("-/:", time[digits]))
+        return true;
+    for (const char *at = start + 1; at < end; at++)
+        words += is_blank(at[-1]) && !is_blank(*at);
+    /* Names with templates, parameters or a place in the source have blanks too. */
+    return memchr(start, '\t', size) ||
+           (words >= SENTENCE_WORDS && !memmem(start, size, "::", 2) && end[-1] != ')');
+}
+
+static bool has_bad_count(const char *start)
+{
+    const char *blank = strpbrk(start, " \t");
+    char *end = NULL;
+    if (blank)
+        (void)strtod(blank, &end);
+    return end && !*end;
 }
 
 /* The result points into the text, whose bytes up to and including `*end` may be overwritten. */
@@ -102,21 +137,20 @@ static struct folded_line folded_line_parse(char *start, char *end, bool may_hol
     *end = '\0';
     if (strncmp(start, byte_order_mark, strlen(byte_order_mark)) == 0)
         start += strlen(byte_order_mark);
-    bool is_indented = is_blank(*start);
     while (is_blank(*start))
         start++;
-    bool has_callee = strchr(start, ';');
     /* A thread may be called "#1", so '#' starts a comment only before a space or with no ';'. */
-    if (start == end || (*start == '#' && (start[1] == ' ' || !has_callee)))
+    if (start == end || (*start == '#' && (start[1] == ' ' || !strchr(start, ';'))))
         return (struct folded_line){.kind = FOLDED_NOTHING};
 
     struct folded_line line = {.kind = FOLDED_BAD, .start = start};
     if (!may_hold_nul || strlen(start) == (size_t)(end - start))
         line.end = take_count(start, end, ".eE+-", &line.count);
-    if ((!line.end || !has_callee) &&
-        (has_perf_time(start) || (is_indented && is_perf_frame(start, end)))) {
-        line.kind = FOLDED_PERF;
+    if (!line.end && has_bad_count(start)) {
+        line.kind = FOLDED_BAD_COUNT;
     } else if (line.end) {
+        line.is_sure = has_callee(start, line.end);
+        line.is_doubtful = !line.is_sure && is_doubtful(start, line.end);
         line.kind = FOLDED_STACK;
         line.shorter_end = take_count(start, line.end, ".", &line.earlier);
     }
@@ -129,7 +163,8 @@ struct reader {
     /* The file is parsed both ways at once: with one count a line, and with two. `paired` stops at
      * the first line that has only one. */
     struct folded_stacks plain, paired;
-    size_t line_number, good_lines, bad_lines, perf_lines, paired_lines;
+    size_t line_number, good_lines, bad_lines, paired_lines;
+    size_t sure_lines, doubtful_lines, bad_counts;   /* among the good and the bad */
     size_t first_unpaired, first_bad[WARNING_LIMIT]; /* line numbers */
     /* Whether the input so far has any. Until then, no line is searched for them. */
     bool has_nul, has_return;
@@ -177,7 +212,9 @@ static void take_line(struct reader *reader, char *start, char *end)
         take_line(reader, start, stop); /* a lone CR ends a line too */
     reader->line_number++;
     struct folded_line line = folded_line_parse(start, end, reader->has_nul);
-    reader->perf_lines += line.kind == FOLDED_PERF;
+    reader->sure_lines += line.is_sure;
+    reader->doubtful_lines += line.is_doubtful;
+    reader->bad_counts += line.kind == FOLDED_BAD_COUNT;
     if (line.kind == FOLDED_STACK)
         take_stack(reader, &line);
     else if (line.kind != FOLDED_NOTHING && reader->bad_lines++ < WARNING_LIMIT)
@@ -219,25 +256,34 @@ static bool read_lines(struct reader *reader, struct error *error)
     return true;
 }
 
+static bool check_kind(const struct reader *reader, const struct foreign_text *foreign,
+                       struct error *error)
+{
+    const char *name = reader->input->name;
+    size_t sure = reader->sure_lines, stacks = reader->good_lines - reader->doubtful_lines;
+    size_t others = reader->bad_lines - reader->bad_counts + reader->doubtful_lines;
+    if (foreign)
+        return (sure && sure * SURE_LINE_WORTH >= others) ||
+               error_set(error, "%s looks like %s, which stacktap does not read; %s", name,
+                         foreign->what, foreign->remedy);
+    if (!reader->good_lines || stacks + sure * (SURE_LINE_WORTH - 1) >= others)
+        return true;
+    return error_set(error,
+                     "%s is mostly not stacks: %zu of its %zu lines are not like 'main;work 12'; "
+                     "expected " EXPECTED,
+                     name, others, reader->good_lines + reader->bad_lines);
+}
+
 static bool check_lines(const struct reader *reader, const struct warner *warner,
                         struct error *error)
 {
     const char *name = reader->input->name;
-    if (reader->perf_lines > reader->good_lines)
-        return error_set(error,
-                         "%s looks like the output of perf script, which must be folded first: "
-                         "perf script | stackcollapse-perf.pl",
-                         name);
     for (size_t i = 0; i < reader->bad_lines && i < WARNING_LIMIT; i++)
         warner_say(warner, "%s:%zu: skipped, as it is not 'root;...;leaf COUNT'", name,
                    reader->first_bad[i]);
     if (reader->bad_lines > WARNING_LIMIT)
         warner_say(warner, "%s: skipped %zu lines in all", name, reader->bad_lines);
-    return reader->good_lines > 0 ||
-           error_set(
-               error,
-               "%s has no stacks; expected a pprof file, or UTF-8 lines such as 'main;work 12'",
-               name);
+    return reader->good_lines > 0 || error_set(error, "%s has no stacks; expected " EXPECTED, name);
 }
 
 /* A file has two counts only if every usable line has. */
@@ -269,7 +315,8 @@ static bool choose_reading(struct reader *reader, const struct warner *warner, s
 }
 
 bool folded_read(struct input_stream *input, const struct folded_options *options,
-                 struct profile *profile, const struct warner *warner, struct error *error)
+                 const struct foreign_text *foreign, struct profile *profile,
+                 const struct warner *warner, struct error *error)
 {
     SCOPED(reader_clear)
     struct reader reader = {
@@ -279,6 +326,6 @@ bool folded_read(struct input_stream *input, const struct folded_options *option
         .paired.profile = profile_create(),
     };
     reader.paired.profile->has_earlier = true;
-    return read_lines(&reader, error) && check_lines(&reader, warner, error) &&
-           choose_reading(&reader, warner, error);
+    return read_lines(&reader, error) && check_kind(&reader, foreign, error) &&
+           check_lines(&reader, warner, error) && choose_reading(&reader, warner, error);
 }

@@ -286,6 +286,15 @@ describe("the flame graph in a browser", () => {
     assert.ok(y > 0 && y < WINDOW.height && width > 990);
   });
 
+  it("words another tool's unit as the still picture does", async () => {
+    const sample = (event, period, name) => `app 1 1.000000: ${period} ${event}: 4010 ${name} (/app)\n`;
+    await open(sample("cpu-clock", 59049171, "slow") + sample("cpu-clock", 1500000, "quick"));
+    assert.equal(await status(), "Showing 61 ms.");
+    assert.match(await tooltipOf("quick"), /Total: 1.5 ms, 2.48%/);
+    await open(sample("cycles", 12000, "spin"));
+    assert.match(await tooltipOf("spin"), /Total: 12,000 cycles/);
+  });
+
   it("bounds the data of a huge profile, keeps its totals and marks lower bounds", async () => {
     const line = (_, i) => `main;part${i % 4};${"rare".repeat(20)}${i} 1\n`;
     const path = draw(Array.from({ length: 60000 }, line).join(""));

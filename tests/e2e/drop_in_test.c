@@ -219,18 +219,3 @@ TEST_EACH(refusals_name_their_cause, COUNT_OF(refusals))
     ck_assert_int_eq(result.status, refusals[_i].status);
     assert_contains(result.err, refusals[_i].message);
 }
-
-TEST(raw_perf_script_output_is_recognised)
-{
-    if (run("timeout 20 perf record -q -N -B --no-bpf-event -g -e cpu-clock:u -o data -- "
-            "sh -c 'i=0; while [ $i -lt 9000 ]; do i=$((i+1)); done'")
-            .status != 0)
-        test_skip("perf is missing, or may not record here");
-    const char *const forms[] = {"--header", "-G", "-F comm,pid,time,period"};
-    for (size_t i = 0; i < COUNT_OF(forms); i++) {
-        struct result result = run("perf script -i data %s | stacktap flamegraph", forms[i]);
-        ck_assert_int_eq(result.status, 1);
-        assert_contains(result.err, "stackcollapse-perf.pl");
-        assert_lacks(result.err, "skipped");
-    }
-}

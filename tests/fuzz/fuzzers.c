@@ -249,6 +249,8 @@ const struct fuzzer fuzzers[] = {
     {"perf-map", feed_perf_map},
     {"folded", feed_folded},
     {"saved", feed_saved},
+    {"perf-script", feed_saved},
+    {"backtraces", feed_saved},
     {"core", feed_core},
     {"core-dump", feed_core_dump},
 };
