@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "target/address_space_state.h"
+#include "target/loaded_image.h"
 
 #define RETRY_INTERVAL (10 * SECOND)
 
