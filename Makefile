@@ -7,9 +7,14 @@
 #
 # V=1 shows each command.
 # BUILD=DIR keeps builds with different CC or CFLAGS apart.
+# ARCH=aarch64 cross-builds into build/aarch64, after make deps-cross.
 # ELFUTILS=PREFIX builds against the elfutils under that absolute path.
 
 VERSION := 0.1.0
+ARCH ?= $(shell uname -m)
+ifneq ($(ARCH),$(shell uname -m))
+include packaging/cross.mk
+endif
 BUILD ?= build
 CFLAGS ?= -O2 -g
 
@@ -35,7 +40,7 @@ endif
 
 # binutils' shared libraries have a private ABI, so they are always linked in.
 # libsframe exists, and is needed, from binutils 2.40 on.
-SFRAME = $(if $(wildcard $(shell $(CC) -print-file-name=libsframe.a)),-lsframe)
+SFRAME = $(if $(wildcard $(SYSROOT)/usr/lib/$(ARCH)-linux-gnu/libsframe.a $(shell $(CC) -print-file-name=libsframe.a)),-lsframe)
 BINUTILS_LIBRARIES = -lopcodes -lbfd $(SFRAME) -liberty
 SYSTEM_LIBRARIES = -ldeflate -ldw -lelf -levent_extra -levent_core -ljansson -llzma \
 	-lncursesw -ltinfo -lprotobuf-c -lseccomp -lzstd -lz -lm -pthread
@@ -50,14 +55,18 @@ $(BUILD)/symbolize/opcodes.o $(BUILD)/lint/symbolize/opcodes.c.ok: FILE_FLAGS = 
 # Each may include only those after it, which `make lint` checks.
 FOLDERS := cli daemon server inspect report flamegraph sampler runtime target unwind store \
 	symbolize profile arch base
-LIBRARY_SOURCES := $(sort $(shell find $(filter-out cli,$(FOLDERS)) -name '*.c'))
+
+# $(call sources_in,FOLDERS) leaves out the files of other architectures.
+OTHER_ARCH := $(filter-out $(ARCH),x86_64 aarch64)
+sources_in = $(sort $(shell find $(1) -name '*.c' ! -path '*$(OTHER_ARCH)*'))
+LIBRARY_SOURCES := $(call sources_in,$(filter-out cli,$(FOLDERS)))
 CLI_SOURCES := $(sort $(shell find cli -name '*.c'))
 ALL_SOURCES = $(LIBRARY_SOURCES) $(CLI_SOURCES) $(TEST_SOURCES)
 PPROF_CODE := $(BUILD)/profile/formats/pprof.pb-c
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(PPROF_CODE).o
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 
-.PHONY: all clean deps deps-build demo FORCE
+.PHONY: all clean deps deps-build deps-cross demo FORCE
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/stacktap
@@ -73,7 +82,7 @@ $(BUILD)/sources: FORCE
 	@mkdir -p $(@D)
 	@echo '$(ALL_SOURCES)' | cmp -s - $@ || echo '$(ALL_SOURCES)' >$@
 
-$(BUILD)/%.o: %.c Makefile
+$(BUILD)/%.o: %.c Makefile | $(SYSROOT)
 	@mkdir -p $(@D)
 	$(call step,CC) $(COMPILE) -c -o $@ $<
 
@@ -81,7 +90,7 @@ $(BUILD)/%.pb-c.c $(BUILD)/%.pb-c.h: %.proto
 	@mkdir -p $(@D)
 	$(call step,PROTOC) protoc-c --c_out=$(BUILD) $<
 
-$(PPROF_CODE).o: $(PPROF_CODE).c $(PPROF_CODE).h Makefile
+$(PPROF_CODE).o: $(PPROF_CODE).c $(PPROF_CODE).h Makefile | $(SYSROOT)
 	$(call step,CC) $(COMPILE) -c -o $@ $<
 
 $(filter $(BUILD)/profile/formats/pprof_%,$(LIBRARY_OBJECTS)): $(PPROF_CODE).h
@@ -92,8 +101,11 @@ deps:
 deps-build:
 	scripts/install-packages packages.txt 'The program'
 
+deps-cross: deps-build
+	scripts/install-packages packaging/cross-packages.txt
+
 # The goals after deps need its packages, so they wait for it, also under -j.
-ifneq ($(filter deps deps-build,$(MAKECMDGOALS)),)
+ifneq ($(filter deps deps-%,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 

@@ -3,4 +3,6 @@
 
 #if defined(__x86_64__)
 #include "arch/x86_64/elf_machine.h"
+#else
+#include "arch/aarch64/elf_machine.h"
 #endif

@@ -22,10 +22,10 @@ enum instruction_kind {
     INSTRUCTION_INDIRECT_CALL,
     INSTRUCTION_INDIRECT_JUMP,
 
-    INSTRUCTION_RETURN, /* it pops the return address, and then `operand` more bytes */
+    INSTRUCTION_RETURN, /* it pops what the call pushed, and then `operand` more bytes */
     INSTRUCTION_TRAP,
 
-    INSTRUCTION_ENTER_FRAME, /* fp = sp */
+    INSTRUCTION_ENTER_FRAME, /* fp = sp + operand */
     INSTRUCTION_LEAVE_FRAME, /* fp is restored */
     INSTRUCTION_MOVE_FP,     /* fp += operand */
     INSTRUCTION_MOVE_SP,     /* sp += operand */
@@ -39,9 +39,17 @@ struct register_spill {
     enum { SPILL_NONE, SPILL_SAVE, SPILL_RESTORE } direction;
     unsigned number; /* DWARF's */
     int64_t offset;
+    bool is_pair; /* the next word is register `second` */
+    unsigned second;
 };
 
-enum { LONGEST_INSTRUCTION = 15, GLOBAL_PUSH_LENGTH = 6 };
+#if defined(__x86_64__)
+enum { SHORTEST_INSTRUCTION = 1, LONGEST_INSTRUCTION = 15, LONGEST_CALL = 8 };
+#else
+enum { SHORTEST_INSTRUCTION = 4, LONGEST_INSTRUCTION = 4, LONGEST_CALL = 4 };
+#endif
+
+enum { GLOBAL_PUSH_LENGTH = 6 };
 
 struct instruction {
     size_t length; /* 0 if the bytes are no whole instruction */
@@ -49,6 +57,7 @@ struct instruction {
     int64_t operand;
     struct register_spill spill;
     bool jumps_by_register; /* an indirect jump whose target is in `spill.number` */
+    bool leaves_function;   /* an indirect jump that is surely no switch */
     bool is_padding;
     bool is_landing_pad; /* it only marks a place where an indirect jump may arrive */
     bool uses_global;    /* its memory operand is at a fixed distance from the code */
@@ -76,9 +85,14 @@ static inline bool instruction_falls_through(struct instruction instruction)
            kind != INSTRUCTION_RETURN && kind != INSTRUCTION_TRAP;
 }
 
-/* Whether the bytes read as a direct call, or as taking an address near the code; if so, gives its
- * distance from `bytes`. Quick enough to try at every offset. */
-bool instruction_refers_to_code(const unsigned char *bytes, size_t size, int64_t *distance);
+/* Whether the bytes at `address` read as a direct call, or as taking an address near the code; if
+ * so, gives that. Quick enough to try at every offset. */
+bool instruction_refers_to_code(const unsigned char *bytes, size_t size, uint64_t address,
+                                uint64_t *target);
+
+/* Whether the code at `address` starts to use a global; if so, gives that. */
+bool instruction_find_global(const unsigned char *bytes, size_t size, uint64_t address,
+                             uint64_t *global);
 
 /* Bytes can't be decoded backwards with certainty: these are the calls that may end at
  * `bytes + size`. */
@@ -87,5 +101,4 @@ struct preceding_calls {
     bool uses_global; /* the indirect one does */
     int64_t distance; /* from the call's end to its target, or to that global */
 };
-enum { LONGEST_CALL = 8 };
 struct preceding_calls instruction_preceding_calls(const unsigned char *bytes, size_t size);

@@ -14,6 +14,18 @@ enum libc_stub {
     STUB_SIGNAL_RETURN, /* where a signal handler returns to, and the byte before */
 };
 
+/* A return address that no call made is looked up at offset -1. `?` stands for any byte. */
+struct stub_pattern {
+    const char *bytes;
+    size_t size;
+    int first, last; /* the offsets from its start that `kind` applies to */
+    enum libc_stub kind;
+};
+
+/* Each architecture has its own. The first that matches counts. */
+extern const struct stub_pattern stub_patterns[];
+extern const size_t stub_pattern_count;
+
 enum { LIBC_STUB_MARGIN = 32 }; /* no stub reaches further from an address in it */
 
 /* The stub that holds the byte `code[LIBC_STUB_MARGIN]`. */

@@ -17,7 +17,15 @@ struct stopped_registers {
     int64_t result;
     uint64_t thread_pointer;
     bool is_foreign; /* it runs 32-bit code, for which none of the above holds */
+    /* If not 0, `call` is a guess until machine_confirm_call() is given the word at this address.
+     */
+    uint64_t call_code;
 };
+
+void machine_confirm_call(struct stopped_registers *stopped, uint64_t code);
+
+/* Whether a call that has failed can be made to start again, with machine_set_result(). */
+extern const bool machine_can_restart_calls;
 
 /* These two need a thread in a ptrace stop, and are safe in a signal handler. */
 bool machine_read_stopped(pid_t tid, struct stopped_registers *stopped);
@@ -25,10 +33,6 @@ bool machine_set_result(pid_t tid, int64_t result);
 
 /* The same from a core's copy, an elf_gregset_t. */
 struct stopped_registers machine_saved_registers(const void *saved);
-
-/* After a call to an address with no code: puts the thread back inside the call instruction.
- * `top` is the word at sp. */
-void machine_undo_call(struct registers *registers, uint64_t top);
 
 /* For perf events: the registers to ask for, and the same from a sample's values. */
 uint64_t machine_perf_mask(void);

@@ -4,6 +4,10 @@
 #include <stdint.h>
 #include <sys/syscall.h>
 
+#if defined(__aarch64__)
+#include "arch/aarch64/system_calls.h"
+#endif
+
 /* Older C libraries lack these. They are the same on every architecture. */
 #ifndef SYS_epoll_pwait2
 #define SYS_epoll_pwait2 441
@@ -13,6 +17,9 @@
 #endif
 
 enum { NO_SYSTEM_CALL = -1, SYSTEM_CALL_ARGUMENTS = 6 };
+
+/* In place of an argument that the call's result has overwritten. */
+#define LOST_ARGUMENT UINT64_MAX
 
 struct system_call {
     long number;

@@ -24,8 +24,8 @@ static pid_t own_id(const struct core_process *core, const struct core_thread *t
 {
     if (!core->file->is_by_debugger)
         return thread->tid;
-    return glibc_thread_id(address_space_remote(core->space, thread->tid),
-                           thread->stopped.thread_pointer);
+    return glibc_thread_id_by_pointer(address_space_remote(core->space, thread->tid),
+                                      thread->stopped.thread_pointer);
 }
 
 static struct owners list_owners(const struct core_process *core)

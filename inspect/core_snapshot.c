@@ -68,16 +68,18 @@ static bool copy_more(struct stack_reader *reader, struct inspected_thread *thre
     return snapshot_read(snapshot, address, &word, sizeof word);
 }
 
-/* A call through a bad pointer leaves a pc that is in no code, and its return address at sp. */
+/* A call through a bad pointer leaves a pc that is in no code. This puts it back in that call. */
 static bool undo_bad_call(const struct stack_reader *reader, struct inspected_thread *thread)
 {
-    struct registers *registers = &thread->snapshot.registers;
-    uint64_t top;
-    if (code_map_find(reader->code, registers->values[REGISTER_PC]) ||
-        !remote_read_all(thread->remote, registers->values[REGISTER_SP], &top, sizeof top) ||
-        !code_map_find(reader->code, top - 1))
+    uint64_t *values = thread->snapshot.registers.values;
+    uint64_t link = values[REGISTER_LINK];
+    if (code_map_find(reader->code, values[REGISTER_PC]) ||
+        !(HAS_LINK_REGISTER ||
+          remote_read_all(thread->remote, values[REGISTER_SP], &link, sizeof link)) ||
+        !code_map_find(reader->code, link - 1))
         return false;
-    machine_undo_call(registers, top);
+    values[REGISTER_PC] = link - 1;
+    values[REGISTER_SP] += CALL_PUSH_SIZE;
     return true;
 }
 

@@ -144,7 +144,9 @@ struct thread_snapshot *thread_snapshot_create(struct dump *dump, struct reader_
                                           .descriptors = descriptor_budget_create()};
     options.deliver = keep_reading;
     options.context = snapshots;
-    options.never_stops_sleepers = options.stop != STOP_ALL;
+    /* Without its link register, a thread may show no more than one frame. */
+    options.never_stops_sleepers =
+        options.stop != STOP_ALL && (!HAS_LINK_REGISTER || options.spares_init);
     snapshots->reader = reader_create(&options, error);
     return snapshots->reader ? TAKE(snapshots) : NULL;
 }

@@ -39,7 +39,7 @@ all demo: $(HELP_FILES)
 
 $(HELP)/table: $(BUILD)/stacktap packaging/help/tabulate packaging/help/tabulate.awk
 	@mkdir -p $(@D)
-	$(call step,GEN) packaging/help/tabulate $< >$@
+	$(call step,GEN) packaging/help/tabulate $(EMULATOR) $< >$@
 
 $(HELP)/stacktap.1: packaging/help/man.awk $(HELP)/table packaging/help/stacktap.1
 	$(call step,GEN) awk -v version=$(VERSION) -f $^ >$@

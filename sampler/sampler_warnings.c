@@ -28,6 +28,18 @@ void sampler_warnings_say(const struct sampler_options *options, const struct sa
                    : stats->perf_refusal ? "perf events would avoid that, but "
                                          : "--stop never avoids that",
                    !holds_all && stats->perf_refusal ? stats->perf_refusal : "");
+    if (stats->capture.failed_calls)
+        warner_say(warner,
+                   "stops made %" PRId64 " of the target's calls fail with EINTR, which cannot be "
+                   "undone on " MACHINE_NAME "; %s",
+                   stats->capture.failed_calls,
+                   holds_all ? "leave out --stop all" : "--stop never avoids that");
+    if (stats->capture.spared)
+        warner_say(warner,
+                   "%" PRId64 " samples have no stack because a stop could make the thread's calls "
+                   "fail with EINTR; --stop all accepts that, and perf events would avoid it%s%s",
+                   stats->capture.spared, stats->perf_refusal ? ", but " : "",
+                   stats->perf_refusal ?: "");
     if (stats->capture.refused)
         warner_say(warner,
                    "%" PRId64 " samples have no stack because reading the thread was refused: "

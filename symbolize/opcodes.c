@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "arch/elf_machine.h"
+#include "arch/instruction.h"
 #include "base/memory.h"
 
 /* Takes `piece`. */
@@ -58,7 +59,7 @@ struct instruction_text opcodes_format(unsigned char *bytes, size_t size,
     int length = spell ? spell(address.value, &info) : 0;
     disassemble_free_target(&info);
     if (length <= 0)
-        return (struct instruction_text){1, "(bad)"};
+        return (struct instruction_text){SHORTEST_INSTRUCTION, "(bad)"};
 
     spelled.length = (size_t)length;
     for (size_t end = strlen(spelled.text); end && spelled.text[end - 1] == ' ';)

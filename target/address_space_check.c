@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "target/address_space.h"
 #include "target/address_space_state.h"
 #include "target/loaded_image.h"
 

@@ -4,7 +4,11 @@
 #include <signal.h>
 
 #include "base/duration.h"
-#include "target/address_space.h"
+#include "profile/profile.h"
+#include "target/code_proof.h"
+#include "target/live/perf_map_source.h"
+#include "target/module_set.h"
+#include "unwind/unwinder.h"
 
 /* For so long after a library has gone, or has come where one was, some may be taking turns. */
 #define REUSE_TIME (5 * SECOND)

@@ -10,6 +10,7 @@
 #include <linux/futex.h>
 #include <stdio.h>
 
+#include "arch/runtimes.h"
 #include "base/array.h"
 
 enum {
@@ -17,8 +18,6 @@ enum {
     MOST_IDS = 1 << 22, /* the kernel's limit */
 };
 
-/* In a thread's descriptor, on x86-64. */
-enum { THREAD_ID_AT = 0x2d0, THREAD_STATE_AT = 0x628 };
 enum { THREAD_EXITING = 1, THREAD_JOINABLE = 2 };
 
 enum {
@@ -56,11 +55,6 @@ struct stream_lock {
     uint64_t owner;
 };
 
-/* The start of a thread's descriptor, which points to itself twice. */
-struct thread_header {
-    uint64_t control_block, vector, self;
-};
-
 struct futex {
     struct remote remote;
     uint64_t address;
@@ -83,9 +77,13 @@ static bool is_plain_wait(const struct futex *futex)
 
 static bool is_thread(struct remote remote, uint64_t address)
 {
-    struct thread_header header;
-    return READ(remote, address, &header) && header.control_block == address &&
-           header.self == address;
+    for (size_t i = 0; i < COUNT_OF(glibc_self_pointers); i++) {
+        uint64_t word;
+        if (!READ(remote, address + glibc_self_pointers[i].at, &word) ||
+            word != address + glibc_self_pointers[i].to)
+            return false;
+    }
+    return true;
 }
 
 static bool mutex_fits(const struct mutex *mutex, const struct futex *futex)
@@ -164,7 +162,8 @@ static struct glibc_object read_join(const struct glibc_wait *wait, const struct
     static const struct {
         uint64_t offset;
         uint32_t least, most; /* of the value that is waited on */
-    } words[] = {{THREAD_ID_AT, 1, MOST_IDS}, {THREAD_STATE_AT, THREAD_EXITING, THREAD_JOINABLE}};
+    } words[] = {{GLIBC_THREAD_ID_AT, 1, MOST_IDS},
+                 {GLIBC_THREAD_STATE_AT, THREAD_EXITING, THREAD_JOINABLE}};
     if (!may_be(wait, WAIT_JOIN) || !is_plain_wait(futex) || !futex->is_shared)
         return NO_MATCH;
     for (size_t i = 0; i < COUNT_OF(words); i++) {
@@ -172,7 +171,8 @@ static struct glibc_object read_join(const struct glibc_wait *wait, const struct
         uint32_t id, word;
         /* The word comes last: once it has changed, the descriptor may be another thread's. */
         if (futex->value >= words[i].least && futex->value <= words[i].most &&
-            is_thread(futex->remote, thread) && READ(futex->remote, thread + THREAD_ID_AT, &id) &&
+            is_thread(futex->remote, thread) &&
+            READ(futex->remote, thread + GLIBC_THREAD_ID_AT, &id) &&
             READ(futex->remote, futex->address, &word))
             return (struct glibc_object){WAIT_JOIN,
                                          .owner = word == futex->value && id <= MOST_IDS ? id : 0};
@@ -189,7 +189,7 @@ static struct glibc_object read_stream_lock(const struct glibc_wait *wait,
     if (!may_be(wait, WAIT_STDIO_LOCK) || futex->command != FUTEX_WAIT || futex->is_shared ||
         futex->value != CONTENDED || !READ(futex->remote, futex->address, &lock) || !lock.word ||
         !is_thread(futex->remote, lock.owner) ||
-        !READ(futex->remote, lock.owner + THREAD_ID_AT, &id))
+        !READ(futex->remote, lock.owner + GLIBC_THREAD_ID_AT, &id))
         return NO_MATCH;
     return (struct glibc_object){WAIT_STDIO_LOCK, futex->address,
                                  .owner = id > 0 ? (uint32_t)id : 0, .owner_has_exited = id <= 0};
@@ -264,7 +264,15 @@ bool glibc_call_is_contended(const struct system_call *call)
 pid_t glibc_thread_id(struct remote remote, uint64_t thread)
 {
     pid_t id;
-    return is_thread(remote, thread) && READ(remote, thread + THREAD_ID_AT, &id) ? id : 0;
+    return is_thread(remote, thread) && READ(remote, thread + GLIBC_THREAD_ID_AT, &id) ? id : 0;
+}
+
+pid_t glibc_thread_id_by_pointer(struct remote remote, uint64_t thread_pointer)
+{
+    pid_t id = 0;
+    for (uint64_t below = 0; !id && below <= GLIBC_THREAD_FARTHEST; below += CALL_ALIGNMENT)
+        id = glibc_thread_id(remote, thread_pointer - below);
+    return id;
 }
 
 int glibc_stream_descriptor(struct remote remote, uint64_t stream, uint64_t lock)

@@ -37,6 +37,7 @@ bool glibc_call_is_contended(const struct system_call *call);
 
 /* The id of the thread whose thread pointer this is, in its own PID namespace; 0 if unknown. */
 pid_t glibc_thread_id(struct remote remote, uint64_t thread);
+pid_t glibc_thread_id_by_pointer(struct remote remote, uint64_t thread_pointer);
 
 /* The descriptor of the FILE at `stream` if its lock is at `lock`, else -1. */
 int glibc_stream_descriptor(struct remote remote, uint64_t stream, uint64_t lock);

@@ -6,7 +6,7 @@ C_FILES := $(sort $(shell find $(FOLDERS) packaging tests \( -name node_modules 
 	\( -name '*.[ch]' -o -name '*.cc' \) -print))
 SHELL_FILES := .ci/run $(wildcard scripts/*) tests/real/run tests/real/headlines.sh tests/real/healthy.sh \
 	tests/real/unpack-servers tests/glibc/run tests/glibc/unpack tests/release/run \
-	tests/runtimes/install tests/runtimes/run \
+	tests/runtimes/install tests/runtimes/run tests/vm/boot tests/vm/init \
 	packaging/debian/pack packaging/help/tabulate packaging/help/stacktap.bash
 
 # A small part of the analyser's usual budget for each function keeps the whole tree within minutes.
@@ -21,6 +21,16 @@ $(LINT)/%.c.ok: %.c $(BUILD)/%.o .clang-format .clang-tidy
 	@mkdir -p $(@D)
 	$(call step,FORMAT) clang-format --dry-run -Werror $<
 	$(call step,TIDY) clang-tidy --quiet $< -- $(PROJECT_FLAGS) $(FILE_FLAGS) $(TIDY_FLAGS) -fno-caret-diagnostics
+	@touch $@
+
+OTHER_FILES := $(foreach file,$(filter %.c,$(C_FILES)),$(if $(findstring $(OTHER_ARCH),$(file)),$(file)))
+
+# Without that architecture's headers, only their form is checked.
+$(OTHER_FILES:%=$(LINT)/%.ok): $(LINT)/%.ok: % .clang-format .clang-tidy
+	@mkdir -p $(@D)
+	$(call step,FORMAT) clang-format --dry-run -Werror $<
+	$(call step,TIDY) [ ! -d /usr/$(OTHER_ARCH)-linux-gnu/include ] || clang-tidy --quiet $< -- \
+		--target=$(OTHER_ARCH)-linux-gnu $(PROJECT_FLAGS) $(TIDY_FLAGS) -fno-caret-diagnostics
 	@touch $@
 
 $(LINT)/%.cc.ok: %.cc .clang-format .clang-tidy

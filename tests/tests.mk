@@ -1,8 +1,8 @@
 # The tests, and the programs that they sample.
 
-TEST_SOURCES := $(sort $(shell find tests/harness tests/unit tests/e2e -name '*.c'))
+TEST_SOURCES := $(call sources_in,tests/harness tests/unit tests/e2e)
 TEST_OBJECTS := $(TEST_SOURCES:%.c=$(BUILD)/%.o)
-TARGETS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/targets/*.c))
+TARGETS := $(patsubst tests/%.c,$(BUILD)/%,$(call sources_in,tests/targets))
 TARGETS += $(BUILD)/targets/chains-fp $(BUILD)/targets/shapes $(BUILD)/targets/shared_mutex
 BENCH_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/bench/*.c))
 
@@ -33,6 +33,7 @@ soak: test-programs
 	@STACKTAP_SOAK=1 CK_TIMEOUT_MULTIPLIER=15 scripts/run-tests $(BUILD) $(or $(ONLY),$(SOAKED))
 
 test-programs: $(BUILD)/stacktap $(BUILD)/tests/run $(TARGETS)
+$(TARGETS): | $(SYSROOT)
 
 $(BUILD)/tests/harness/test.o: PROJECT_FLAGS += -DSOURCE_DIRECTORY='"$(CURDIR)"'
 

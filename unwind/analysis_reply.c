@@ -74,6 +74,7 @@ static bool check_answer(const struct analysis_reply *reply, enum code_question_
     case QUESTION_FUNCTION:
         return answer->function.start.value <= answer->function.end.value;
     case QUESTION_TRAMPOLINE_SIZE:
+    case QUESTION_RETURN_BETWEEN:
         return true;
     }
     return false;

@@ -50,7 +50,7 @@ static bool may_be_tail_call(const struct search *search, uint64_t address)
     SCOPED(unwind_rule_clear)
     struct unwind_rule rule = cfi_find(search->cfi, (struct file_address){address});
     return rule.kind != RULE_COMPACT ||
-           (rule.cfa_register == REGISTER_SP && rule.cfa_offset == WORD_SIZE);
+           (rule.cfa_register == REGISTER_SP && rule.cfa_offset == CALL_PUSH_SIZE);
 }
 
 /* Direct jumps count whatever the frame: those that are no tail calls lead to a .cold part. False
@@ -91,4 +91,29 @@ enum call_link call_link_find(struct cfi *cfi, struct code_place caller, struct 
         if (!follow_jumps(&search, search.functions[i]))
             strengthen(&search, LINK_POSSIBLE);
     return search.link;
+}
+
+struct file_address call_link_find_return(struct cfi *cfi, struct code_place caller,
+                                          struct code_place callee)
+{
+    struct file_address found = {0}, return_address = {caller.address.value + 1};
+    struct preceding_calls calls;
+    struct search search = {cfi, .code.module = caller.module};
+    if (code_shape_preceding_calls(caller.module, return_address, &calls) && calls.direct)
+        follow(&search, return_address.value + (uint64_t)calls.distance);
+    size_t count = 0;
+    for (size_t i = 0; i < search.function_count; i++) {
+        struct function_range function = search.functions[i];
+        if (!follow_jumps(&search, function))
+            return (struct file_address){0};
+        for (uint64_t pc = function.start.value; pc < function.end.value;) {
+            if (code_reader_next(&search.code, &pc).kind != INSTRUCTION_CALL ||
+                call_link_find(cfi, (struct code_place){caller.module, {pc - 1}}, callee) !=
+                    LINK_DIRECT)
+                continue;
+            found.value = pc;
+            count++;
+        }
+    }
+    return count == 1 ? found : (struct file_address){0};
 }

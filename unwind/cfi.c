@@ -118,8 +118,10 @@ static enum cfi_source source_without_location(unsigned number, bool unchanged)
 {
     if (number == REGISTER_PC)
         return unchanged ? CFI_UNCHANGED : CFI_UNDEFINED;
-    bool preserved = PRESERVED_REGISTER_MASK >> number & 1;
-    bool kept = (preserved && unchanged) || number == REGISTER_THAT_LIBDW_FORGETS;
+    if (number == REGISTER_SP)
+        return CFI_FROM_CFA;
+    bool kept =
+        (register_is_preserved(number) && unchanged) || (int)number == REGISTER_THAT_LIBDW_FORGETS;
     return kept ? CFI_UNCHANGED : CFI_UNDEFINED;
 }
 
@@ -147,16 +149,29 @@ static bool read_register(Dwarf_Frame *frame, unsigned number, struct cfi_value 
     return true;
 }
 
+/* The caller's pc is what that register held at the call. Assembly may name a scratch register. */
+static void return_by_register(struct cfi_row *row, unsigned number)
+{
+    struct cfi_value value = row->registers[number];
+    if (value.source == CFI_UNCHANGED || (value.source == CFI_UNDEFINED && number != REGISTER_LINK))
+        value = (struct cfi_value){CFI_FROM_REGISTER, .number = number};
+    row->registers[REGISTER_PC] = value;
+    row->registers[REGISTER_LINK] = (struct cfi_value){.source = CFI_UNDEFINED};
+}
+
 static bool read_row(Dwarf_CFI *table, struct file_address address, struct cfi_row *row)
 {
     SCOPED(pointer_free) Dwarf_Frame *frame = NULL;
     if (!table || dwarf_cfi_addrframe(table, address.value, &frame) != 0)
         return false;
-    if (dwarf_frame_info(frame, NULL, NULL, &row->is_signal_frame) != REGISTER_PC)
+    int column = dwarf_frame_info(frame, NULL, NULL, &row->is_signal_frame);
+    if (HAS_LINK_REGISTER ? column < 0 || column > REGISTER_PC : column != REGISTER_PC)
         return false;
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
         if (!read_register(frame, number, &row->registers[number]))
             return false;
+    if (column != REGISTER_PC)
+        return_by_register(row, (unsigned)column);
     return row->registers[REGISTER_PC].source == CFI_UNDEFINED || read_cfa(frame, &row->cfa);
 }
 
@@ -165,24 +180,25 @@ static bool value_is(const struct cfi_value *value, enum cfi_source source, int6
     return value->source == source && value->offset == offset;
 }
 
-static bool reduce_to_slot(const struct cfi_value *value, uint8_t *slot)
+static bool reduce_to_slot(const struct cfi_row *row, unsigned number, struct unwind_rule *rule)
 {
-    if (value->source != CFI_AT_CFA)
-        return value->source == CFI_UNCHANGED;
-    *slot = (uint8_t)(value->offset / -WORD_SIZE);
-    return *slot != 0 && value->offset == *slot * -(int64_t)WORD_SIZE;
+    const struct cfi_value *value = &row->registers[number == REGISTER_LINK ? REGISTER_PC : number];
+    if (value->source == CFI_AT_CFA)
+        return value->offset > INT64_MIN && unwind_rule_set_slot(rule, number, -value->offset);
+    return value->source == CFI_UNCHANGED ||
+           (value_is(value, CFI_FROM_REGISTER, 0) && value->number == number);
 }
 
 static bool reduce(const struct cfi_row *row, struct unwind_rule *rule)
 {
     if (row->is_signal_frame || row->cfa.source != CFI_FROM_REGISTER ||
-        !value_is(&row->registers[REGISTER_PC], CFI_AT_CFA, -WORD_SIZE) ||
+        !(HAS_LINK_REGISTER || value_is(&row->registers[REGISTER_PC], CFI_AT_CFA, -WORD_SIZE)) ||
         !value_is(&row->registers[REGISTER_SP], CFI_FROM_CFA, 0))
         return false;
     *rule =
         (struct unwind_rule){RULE_COMPACT, (uint8_t)row->cfa.number, .cfa_offset = row->cfa.offset};
     for (size_t i = 0; i < PRESERVED_REGISTER_COUNT; i++)
-        if (!reduce_to_slot(&row->registers[preserved_registers[i]], &rule->slots[i]))
+        if (!reduce_to_slot(row, preserved_registers[i], rule))
             return false;
     return true;
 }
@@ -232,6 +248,11 @@ struct function_range cfi_find_row_extent(struct cfi *cfi, struct file_address a
 
 bool cfi_find_function(struct cfi *cfi, struct file_address address, struct function_range *range)
 {
+    struct go_function function;
+    if (go_table_find(&cfi->go, address, &function)) {
+        *range = (struct function_range){function.start, function.end};
+        return true;
+    }
     if (!cfi->functions) {
         /* A handle of its own, since this and libdw would each inflate .debug_frame in place. */
         Elf *elf = module_open_elf(cfi->module);

@@ -11,15 +11,20 @@ enum { EXTENT_REACH = 4096 };
 static struct unwind_rule find_rule(struct cfi *cfi, struct code_place place)
 {
     struct unwind_rule rule = cfi_find(cfi, place.address);
-    if (rule.kind != RULE_NONE && rule.kind != RULE_COMPACT)
+    /* Before Linux 5.8, AArch64's vDSO had CFI for signals that skips the interrupted function. */
+    bool is_doubtful = HAS_LINK_REGISTER && unwind_rule_is_signal_frame(&rule);
+    if (rule.kind != RULE_NONE && rule.kind != RULE_COMPACT && !is_doubtful)
         return rule;
-    switch (code_shape_libc_stub(place.module, place.address)) {
+    enum libc_stub stub = code_shape_libc_stub(place.module, place.address);
+    if (stub != STUB_NONE)
+        unwind_rule_clear(&rule);
+    switch (stub) {
     case STUB_ROOT:
         return (struct unwind_rule){.kind = RULE_ROOT};
     case STUB_BEFORE_ROOT:
         return (struct unwind_rule){.kind = RULE_BEFORE_ROOT};
     case STUB_CLONE:
-        return (struct unwind_rule){RULE_CLONE, REGISTER_SP, .cfa_offset = WORD_SIZE};
+        return (struct unwind_rule){RULE_CLONE, REGISTER_SP, .cfa_offset = CALL_PUSH_SIZE};
     case STUB_SIGNAL_RETURN:
         return unwind_rule_for_signal_frame();
     case STUB_NONE:
@@ -102,6 +107,9 @@ union code_answer code_analysis_answer(struct cfi *cfi, struct code_question que
                                         find_function(cfi, place.address), place.address)};
     case QUESTION_FUNCTION:
         return (union code_answer){.function = find_function(cfi, place.address)};
+    case QUESTION_RETURN_BETWEEN:
+        return (union code_answer){.return_between =
+                                       call_link_find_return(cfi, place, question.callee)};
     case QUESTION_TRAMPOLINE_SIZE:
         return (union code_answer){.trampoline_size =
                                        inferred_rule_trampoline_size(place.module, place.address)};

@@ -15,11 +15,12 @@ enum code_question_kind {
     QUESTION_FRAME_SIZE,
     QUESTION_FUNCTION,
     QUESTION_TRAMPOLINE_SIZE,
+    QUESTION_RETURN_BETWEEN,
 };
 
 struct code_question {
     struct code_place place;
-    struct code_place callee; /* for QUESTION_CALL_LINK. Its module is compared, but not read. */
+    struct code_place callee; /* for questions about two. Its module is compared, but not read. */
     uint64_t kind;            /* as wide as the rest: questions are compared as bytes */
 };
 
@@ -31,6 +32,7 @@ union code_answer {
     };
     uint32_t precedes_return;
     uint64_t trampoline_size;
+    struct file_address return_between;
     enum call_link link;
     struct frame_size frame_size;
 };

@@ -284,6 +284,13 @@ enum call_link code_cache_link(struct code_cache *cache, struct code_place calle
     return look_up(cache, (struct code_question){caller, callee, QUESTION_CALL_LINK}).link;
 }
 
+struct file_address code_cache_return_between(struct code_cache *cache, struct code_place caller,
+                                              struct code_place callee)
+{
+    return look_up(cache, (struct code_question){caller, callee, QUESTION_RETURN_BETWEEN})
+        .return_between;
+}
+
 bool code_cache_frame_size(struct code_cache *cache, struct code_place place,
                            struct frame_size *size)
 {

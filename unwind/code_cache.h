@@ -26,6 +26,10 @@ bool code_cache_precedes_return(struct code_cache *cache, struct code_place plac
 enum call_link code_cache_link(struct code_cache *cache, struct code_place caller,
                                struct code_place callee);
 
+/* See call_link_find_return(). */
+struct file_address code_cache_return_between(struct code_cache *cache, struct code_place caller,
+                                              struct code_place callee);
+
 /* See frame_size_at(). False if no known function holds the place. */
 bool code_cache_frame_size(struct code_cache *cache, struct code_place place,
                            struct frame_size *size);

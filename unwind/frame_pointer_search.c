@@ -38,6 +38,7 @@ static enum call_link link_of_candidate(struct scan *scan, uint64_t fp)
         scan->last_fp = 0;
         return LINK_IMPOSSIBLE;
     }
+    word = plain_code_address(word);
     const struct code_region *region = code_map_find(scan->walker->code, word - 1);
     scan->met_unknown_code = !region;
     if (!region)

@@ -62,7 +62,7 @@ static struct state apply(struct state state, struct instruction instruction)
     int64_t operand = instruction.operand;
     switch (instruction.kind) {
     case INSTRUCTION_ENTER_FRAME:
-        return (struct state){.status = WITH_FRAME};
+        return (struct state){WITH_FRAME, grow((struct frame_size){0}, operand, operand)};
     case INSTRUCTION_LEAVE_FRAME:
         return (struct state){.status = WITHOUT_FRAME};
     case INSTRUCTION_MOVE_SP:

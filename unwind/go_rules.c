@@ -2,23 +2,31 @@
 
 #include <string.h>
 
+#include "arch/runtimes.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "unwind/go_switch.h"
 
 static bool is_named(const struct go_function *function, const char *name)
 {
     return strcmp(function->name, name) == 0;
 }
 
-/* Go's signal handler pushes a return address to make the thread call these functions. That address
+/* Go's signal handler makes the thread call these functions. Their return address
  * is the interrupted instruction's, as in a signal frame. */
 static struct unwind_rule injected_call_rule(int64_t cfa_offset)
 {
     struct cfi_row *row = NEW(struct cfi_row);
     row->is_signal_frame = true;
     row->cfa = (struct cfi_value){CFI_FROM_REGISTER, .number = REGISTER_SP, .offset = cfa_offset};
-    row->registers[REGISTER_SP] = (struct cfi_value){.source = CFI_FROM_CFA};
-    row->registers[REGISTER_PC] = (struct cfi_value){CFI_AT_CFA, .offset = -WORD_SIZE};
+    row->registers[REGISTER_SP] =
+        (struct cfi_value){CFI_FROM_CFA, .offset = GO_INJECTED_FRAME_SIZE};
+    if (HAS_LINK_REGISTER)
+        row->registers[REGISTER_LINK] = (struct cfi_value){.source = CFI_AT_CFA};
+    int64_t distance = (int64_t)go_return_distance((uint64_t)cfa_offset);
+    row->registers[REGISTER_PC] =
+        distance ? (struct cfi_value){CFI_AT_CFA, .offset = -distance}
+                 : (struct cfi_value){CFI_FROM_REGISTER, .number = REGISTER_LINK};
     return (struct unwind_rule){RULE_ROW, .row = row};
 }
 
@@ -36,7 +44,7 @@ static struct unwind_rule switch_rule(const struct go_table *table,
     uint32_t size;
     if (!go_table_frame_size(table, function, address, &size))
         return (struct unwind_rule){.kind = RULE_ROOT};
-    return (struct unwind_rule){RULE_ROOT, kind, .cfa_offset = (int64_t)size + WORD_SIZE};
+    return (struct unwind_rule){RULE_ROOT, kind, .cfa_offset = (int64_t)size + CALL_PUSH_SIZE};
 }
 
 /* These call the vDSO. Just after their prologue they put sp in a register, and leave it there. */
@@ -46,7 +54,7 @@ static struct unwind_rule vdso_caller_rule(const struct go_table *table,
 {
     unsigned char code[128];
     size_t size = module_read(table->module, function->start, code, sizeof code);
-    const unsigned char *keep = memmem(code, size, GO_KEEP_SP_CODE, strlen(GO_KEEP_SP_CODE));
+    const unsigned char *keep = memmem(code, size, GO_KEEP_SP_CODE, sizeof GO_KEEP_SP_CODE - 1);
     struct file_address kept = {keep ? function->start.value + (uint64_t)(keep - code) : 0};
     if (!keep || address.value <= kept.value)
         return (struct unwind_rule){.kind = RULE_ROOT};
@@ -62,7 +70,7 @@ static struct unwind_rule root_rule(const struct go_table *table,
     if (is_named(function, "runtime.asmcgocall"))
         return switch_rule(table, function, address, SWITCH_INTO_C);
     if (is_named(function, "time.now") || is_named(function, "runtime.nanotime1") ||
-        is_named(function, "runtime.vgetrandom1"))
+        is_named(function, "runtime.walltime") || is_named(function, "runtime.vgetrandom1"))
         return vdso_caller_rule(table, function, address);
     return (struct unwind_rule){.kind = RULE_ROOT};
 }
@@ -77,10 +85,13 @@ static struct unwind_rule rule_in(const struct go_table *table, const struct go_
     uint32_t size;
     if (function->writes_sp || !go_table_frame_size(table, function, address, &size))
         return (struct unwind_rule){.kind = RULE_NONE};
-    int64_t cfa_offset = (int64_t)size + WORD_SIZE;
+    int64_t cfa_offset = (int64_t)size + CALL_PUSH_SIZE;
     if (is_named(function, "runtime.asyncPreempt") || is_named(function, "runtime.sigpanic"))
         return injected_call_rule(cfa_offset);
-    return (struct unwind_rule){RULE_COMPACT, REGISTER_SP, .cfa_offset = cfa_offset};
+    struct unwind_rule rule = {RULE_COMPACT, REGISTER_SP, .cfa_offset = cfa_offset};
+    if (HAS_LINK_REGISTER && size && !unwind_rule_set_slot(&rule, REGISTER_LINK, cfa_offset))
+        rule.kind = RULE_NONE;
+    return rule;
 }
 
 bool go_rules_find(const struct go_table *table, struct file_address address,

@@ -1,32 +1,24 @@
-/* The code that this follows is in Go's runtime/asm_amd64.s and sys_linux_amd64.s. */
+/* The code that this follows is in Go's runtime/asm_*.s and sys_linux_*.s. */
 #include "unwind/go_switch.h"
 
+#include "arch/runtimes.h"
 #include "base/array.h"
 
-/* asmcgocall keeps these in its frame on the system stack: at sp from Go 1.21 on, and further up
- * before. It leaves no g there if it was called on that stack. */
-struct call_into_c {
-    uint64_t used_stack, g;
-};
-
-static const uint64_t call_offsets[] = {0, 40};
-
-static struct call_into_c read_call(const struct snapshot *snapshot, uint64_t address)
+static uint64_t word_or_zero(const struct snapshot *snapshot, uint64_t address)
 {
-    struct call_into_c call = {0};
-    snapshot_read(snapshot, address, &call, sizeof call);
-    return call;
+    uint64_t word = 0;
+    snapshot_read(snapshot, address, &word, sizeof word);
+    return word;
 }
 
 static bool is_goroutine_in_c(uint64_t sp, const struct snapshot *snapshot)
 {
     const struct snapshot_goroutine *goroutine = &snapshot->goroutine;
-    for (size_t i = 0; i < COUNT_OF(call_offsets); i++) {
-        struct call_into_c call = read_call(snapshot, sp + call_offsets[i]);
-        if (call.g == goroutine->address &&
-            call.used_stack == goroutine->stack_high - goroutine->saved_sp)
+    for (size_t i = 0; i < COUNT_OF(go_calls_into_c); i++)
+        if (word_or_zero(snapshot, sp + go_calls_into_c[i].g_at) == goroutine->address &&
+            word_or_zero(snapshot, sp + go_calls_into_c[i].used_stack_at) ==
+                goroutine->stack_high - goroutine->saved_sp)
             return true;
-    }
     return false;
 }
 
@@ -49,8 +41,9 @@ struct go_switch go_switch_describe(size_t depth, const struct registers *regist
                                     const struct snapshot *snapshot)
 {
     uint64_t sp = registers->values[REGISTER_SP];
-    return (struct go_switch){
-        depth,
-        {registers_has(registers, REGISTER_GO_G) ? registers->values[REGISTER_GO_G] : 0,
-         read_call(snapshot, sp + call_offsets[0]).g, read_call(snapshot, sp + call_offsets[1]).g}};
+    struct go_switch met = {
+        depth, {registers_has(registers, REGISTER_GO_G) ? registers->values[REGISTER_GO_G] : 0}};
+    for (size_t i = 0; i < COUNT_OF(go_calls_into_c); i++)
+        met.likely_gs[i + 1] = word_or_zero(snapshot, sp + go_calls_into_c[i].g_at);
+    return met;
 }

@@ -18,8 +18,9 @@ struct path {
     int64_t sp, fp;
     int64_t highest_sp; /* slots below it may have been rewritten by the path */
     bool sp_is_lost, has_fp;
+    bool link_is_lost;        /* a call has overwritten the link register */
     unsigned call_alignments; /* a bit for sp modulo CALL_ALIGNMENT at each call */
-    uint32_t saved, restored;
+    uint64_t saved, restored;
     int64_t saved_at[REGISTER_COUNT], restored_from[REGISTER_COUNT];
 };
 
@@ -62,8 +63,13 @@ static unsigned alignment_bit(int64_t sp)
 
 static void note_spill(struct path *path, struct register_spill spill)
 {
-    uint32_t bit = 1U << spill.number;
+    uint64_t bit = REGISTER_BIT(spill.number);
     int64_t slot = path->sp + spill.offset;
+    if (spill.number == REGISTER_LINK && spill.direction != SPILL_NONE) {
+        /* What saves it after a call is the next function. */
+        path->sp_is_lost |= spill.direction == SPILL_SAVE && path->link_is_lost;
+        path->link_is_lost = false;
+    }
     if (path->sp_is_lost)
         return;
     if (spill.direction == SPILL_SAVE && !(path->saved & bit)) {
@@ -81,7 +87,11 @@ static bool move_sp(struct path *path, struct instruction instruction)
 {
     bool pops_fp = instruction.kind == INSTRUCTION_LEAVE_FRAME;
     bool is_leave = pops_fp && instruction.spill.direction == SPILL_NONE;
-    note_spill(path, instruction.spill);
+    struct register_spill spill = instruction.spill;
+    note_spill(path, spill);
+    if (spill.is_pair)
+        note_spill(path, (struct register_spill){spill.direction, spill.second,
+                                                 .offset = spill.offset + WORD_SIZE});
     if (is_leave || instruction.kind == INSTRUCTION_SP_FROM_FP) {
         if (!path->has_fp)
             return false;
@@ -94,7 +104,7 @@ static bool move_sp(struct path *path, struct instruction instruction)
     } else if (instruction.kind == INSTRUCTION_MOVE_SP) {
         path->sp += instruction.operand;
     } else if (instruction.kind == INSTRUCTION_ENTER_FRAME) {
-        path->fp = path->sp;
+        path->fp = path->sp + instruction.operand;
         path->has_fp = !path->sp_is_lost;
     }
     path->sp_is_lost |=
@@ -108,8 +118,8 @@ static bool move_sp(struct path *path, struct instruction instruction)
  * dropped if sp would have been misaligned at one of its calls. */
 static enum outcome leave_function(const struct search *search, const struct path *path)
 {
-    bool consistent = !path->sp_is_lost && path->sp >= path->highest_sp &&
-                      !(path->call_alignments & ~alignment_bit(path->sp + WORD_SIZE));
+    bool consistent = !path->sp_is_lost && !path->link_is_lost && path->sp >= path->highest_sp &&
+                      !(path->call_alignments & ~alignment_bit(path->sp + CALL_PUSH_SIZE));
     return consistent && !search->goal.pc ? ARRIVED : DEAD_END;
 }
 
@@ -143,6 +153,7 @@ static enum outcome advance(struct search *search, struct path *path)
     case INSTRUCTION_CALL:
     case INSTRUCTION_INDIRECT_CALL:
         path->call_alignments |= path->sp_is_lost ? 0 : alignment_bit(path->sp);
+        path->link_is_lost = HAS_LINK_REGISTER;
         if (path->pc == search->goal.pc || !starts_next_function(search, path->pc))
             fork_at(search, *path, path->pc, true);
         return DEAD_END;
@@ -155,7 +166,7 @@ static enum outcome advance(struct search *search, struct path *path)
     case INSTRUCTION_INDIRECT_JUMP:
         if (follows_push_of_global(search, path->pc - instruction.length))
             path->sp += RESOLVER_ARGUMENTS;
-        if (!instruction.uses_global && !search->goal.any_jump_leaves)
+        if (!instruction.leaves_function && !search->goal.any_jump_leaves)
             return DEAD_END;
         return leave_function(search, path);
     case INSTRUCTION_RETURN:
@@ -184,19 +195,16 @@ static enum outcome explore(const struct module *module, struct goal goal, struc
     return outcome;
 }
 
-static struct unwind_rule make_rule(int64_t sp, int64_t return_slot, uint32_t on_stack,
+static struct unwind_rule make_rule(int64_t sp, int64_t entry_sp, uint64_t on_stack,
                                     const int64_t slots[REGISTER_COUNT])
 {
-    int64_t cfa = return_slot + WORD_SIZE;
+    int64_t cfa = entry_sp + CALL_PUSH_SIZE;
     struct unwind_rule rule = {RULE_COMPACT, REGISTER_SP, .cfa_offset = cfa - sp};
     for (size_t i = 0; i < PRESERVED_REGISTER_COUNT; i++) {
         unsigned number = preserved_registers[i];
-        int64_t words = (cfa - slots[number]) / WORD_SIZE;
-        if (!(on_stack >> number & 1) || slots[number] < sp)
-            continue;
-        if (words < 2 || words > UINT8_MAX)
+        if ((on_stack & REGISTER_BIT(number)) && slots[number] >= sp &&
+            !unwind_rule_set_slot(&rule, number, cfa - slots[number]))
             return (struct unwind_rule){.kind = RULE_NONE};
-        rule.slots[i] = (uint8_t)words;
     }
     return rule;
 }
@@ -211,11 +219,9 @@ static uint64_t find_entry(const struct module *module, uint64_t pc)
     SCOPED(pointer_free) unsigned char *code = memory_allocate(wanted, 1);
     size_t size = module_read(module, (struct file_address){first}, code, wanted);
     for (size_t offset = 0; offset < size; offset++) {
-        int64_t distance;
-        if (!instruction_refers_to_code(code + offset, size - offset, &distance))
-            continue;
-        uint64_t target = first + offset + (uint64_t)distance;
-        if (target >= first && target <= pc && target > entry)
+        uint64_t target;
+        if (instruction_refers_to_code(code + offset, size - offset, first + offset, &target) &&
+            target >= first && target <= pc && target > entry)
             entry = target;
     }
     return entry;
@@ -256,7 +262,8 @@ static struct unwind_rule rule_in_context_switch(const struct module *module, ui
     enum { FARTHEST_BACK = 96 };
     struct code_reader code = {.module = module};
     struct unwind_rule rule = follow_context_switch(&code, pc, pc);
-    for (uint64_t start = pc - FARTHEST_BACK; !rule.kind && start != pc; start++)
+    for (uint64_t start = pc - FARTHEST_BACK; !rule.kind && start != pc;
+         start += SHORTEST_INSTRUCTION)
         if (code_reader_at(&code, start).kind == INSTRUCTION_COMPUTE_SP)
             rule = follow_context_switch(&code, start, pc);
     return rule;
@@ -268,6 +275,7 @@ struct unwind_rule inferred_rule_in_module(const struct module *module, struct f
                                            bool after_call)
 {
     const struct path from_here = {.pc = pc.value,
+                                   .link_is_lost = HAS_LINK_REGISTER && after_call,
                                    .call_alignments = after_call ? alignment_bit(0) : 0};
     struct path path = from_here;
     enum outcome outcome = explore(module, (struct goal){0}, &path);
@@ -325,6 +333,18 @@ static struct unwind_rule rule_without_frame(const struct path *path, int64_t re
                                 REGISTER_SP, .cfa_offset = return_slot + WORD_SIZE};
 }
 
+/* With a link register, for a path that ends at `last`, which sets fp or returns. */
+static struct unwind_rule rule_by_link(const struct path *path, struct instruction last)
+{
+    if (last.kind == INSTRUCTION_RETURN)
+        return make_rule(0, path->sp, path->restored, path->restored_from);
+    if (path->saved & REGISTER_BIT(REGISTER_LINK))
+        return make_rule(0, 0, 0, path->saved_at);
+    struct unwind_rule rule = unwind_rule_for_frame_pointer(path->sp + last.operand);
+    rule.cfa_register = REGISTER_SP;
+    return rule;
+}
+
 /* All paths agree on whether the frame is set up, so one is enough: no branch is taken. */
 struct unwind_rule inferred_rule_with_frame_pointer(const unsigned char *bytes, size_t size)
 {
@@ -334,17 +354,18 @@ struct unwind_rule inferred_rule_with_frame_pointer(const unsigned char *bytes, 
     for (struct path path = {0};;) {
         struct instruction instruction = code_reader_next(&code, &path.pc);
         enum instruction_kind kind = instruction.kind;
+        if (HAS_LINK_REGISTER && (kind == INSTRUCTION_ENTER_FRAME || kind == INSTRUCTION_RETURN))
+            return rule_by_link(&path, instruction);
         if (kind == INSTRUCTION_ENTER_FRAME)
             return rule_without_frame(&path, path.sp + added_to_fp(&code, path.pc) + WORD_SIZE);
         if (kind == INSTRUCTION_RETURN)
             return rule_without_frame(&path, path.sp);
-        if (kind == INSTRUCTION_MOVE_SP)
+        if (kind == INSTRUCTION_MOVE_SP || kind == INSTRUCTION_OTHER)
             move_sp(&path, instruction);
         else if (kind == INSTRUCTION_JUMP && instruction.operand >= 0)
             path.pc += (uint64_t)instruction.operand;
         else if (instruction.length == 0 ||
-                 (kind != INSTRUCTION_OTHER && kind != INSTRUCTION_BRANCH &&
-                  kind != INSTRUCTION_MOVE_FP))
+                 (kind != INSTRUCTION_BRANCH && kind != INSTRUCTION_MOVE_FP))
             return unwind_rule_for_frame_pointer(0);
     }
 }

@@ -1,5 +1,5 @@
 /* An unwind rule says how to find the caller's registers at one address. Nearly every rule has a
- * compact form of 16 bytes; the rest point to a whole row of call frame information (CFI).
+ * compact form; the rest point to a whole row of call frame information (CFI).
  * The CFA (canonical frame address) is what sp was before the call. */
 #pragma once
 
@@ -35,7 +35,8 @@ struct cfi_row {
 enum rule_kind {
     RULE_NONE,
     RULE_ROOT,    /* nothing called this code */
-    RULE_COMPACT, /* the CFA is a register plus an offset; the return address lies just below it */
+    RULE_COMPACT, /* the CFA is a register plus an offset; the return address is where the call left
+                     it, or in the link register's slot */
     RULE_ROW,
     RULE_BEFORE_ROOT, /* a root starts at the next byte, which a coroutine returns to */
     RULE_CLONE,       /* a root in the new thread, and compact in its parent */
@@ -53,7 +54,7 @@ struct unwind_rule {
     uint8_t kind;
     uint8_t cfa_register; /* in a RULE_ROOT, an enum switch_kind instead */
     /* For each of preserved_registers: how many words below the CFA it is; 0 if it is unchanged. */
-    uint8_t slots[PRESERVED_REGISTER_COUNT];
+    register_slot slots[PRESERVED_REGISTER_COUNT];
     union {
         int64_t cfa_offset;
         struct cfi_row *row; /* owned */
@@ -72,6 +73,12 @@ static inline enum switch_kind unwind_rule_switch_kind(const struct unwind_rule 
 {
     return rule->kind == RULE_ROOT ? rule->cfa_register : SWITCH_NONE;
 }
+
+/* Says that a preserved register is saved `distance` bytes below the CFA. False if no slot can. */
+bool unwind_rule_set_slot(struct unwind_rule *rule, unsigned number, int64_t distance);
+
+/* That distance; 0 if the register is unchanged. */
+uint64_t unwind_rule_slot(const struct unwind_rule *rule, unsigned number);
 
 /* The rule where a signal handler returns to. The caller clears it. */
 struct unwind_rule unwind_rule_for_signal_frame(void);

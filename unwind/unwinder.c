@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "unwind/frame_pointer_search.h"
+#include "unwind/link_register_search.h"
 
 struct unwinder {
     struct code_cache *cache;
@@ -39,6 +40,12 @@ struct walk unwinder_walk(struct unwinder *unwinder, struct code_map code,
     return unwinder_walk_generated(unwinder, code, snapshot, NULL);
 }
 
+static enum walk_end search_for_register(struct walker *walker)
+{
+    return walker->lacks_link ? link_register_search_resume(walker)
+                              : frame_pointer_search_resume(walker);
+}
+
 struct walk unwinder_walk_generated(struct unwinder *unwinder, struct code_map code,
                                     const struct snapshot *snapshot,
                                     struct generated_code *generated)
@@ -51,10 +58,10 @@ struct walk unwinder_walk_generated(struct unwinder *unwinder, struct code_map c
     size_t known_depth = walker.depth;
     bool needed_register = end == WALK_UNKNOWN_REGISTER;
     if (needed_register)
-        end = frame_pointer_search_resume(&walker);
+        end = search_for_register(&walker);
     /* A guess at fp that led to no caller must not be reported as its value. */
     if (needed_register && walker.states && walker.depth && walker.depth == known_depth)
-        walker.states[known_depth - 1].registers.known &= ~(1U << REGISTER_FP);
+        walker.states[known_depth - 1].registers.known &= ~REGISTER_BIT(REGISTER_FP);
     bool lacks_register = end == WALK_UNKNOWN_REGISTER ||
                           (needed_register && end != WALK_ROOT && walker.depth == known_depth);
     return (struct walk){walker.frames,
@@ -78,7 +85,7 @@ bool unwinder_find_missing(struct unwinder *unwinder, struct code_map code,
                                         is_in_handler ? unwinder->spare_frames : unwinder->frames);
     enum walk_end end = walker_run(&walker);
     if (end == WALK_UNKNOWN_REGISTER)
-        end = frame_pointer_search_resume(&walker);
+        end = search_for_register(&walker);
     if (end == WALK_UNREADABLE)
         *address = walker.missing_address;
     return !is_in_handler || code_cache_thaw(unwinder->cache);

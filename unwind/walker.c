@@ -1,5 +1,6 @@
 #include "unwind/walker.h"
 
+#include "arch/runtimes.h"
 #include "unwind/expression.h"
 #include "unwind/go_switch.h"
 #include "unwind/inferred_rule.h"
@@ -41,8 +42,7 @@ static bool was_popped(const struct walker *walker, uint64_t slot)
 static bool inherit_from_leaf(struct walker *walker, unsigned number)
 {
     const struct registers *leaf = &walker->snapshot->registers;
-    if (walker->depth != 2 || (PRESERVED_REGISTER_MASK >> number & 1) ||
-        !registers_has(leaf, number))
+    if (walker->depth != 2 || register_is_preserved(number) || !registers_has(leaf, number))
         return false;
     registers_set(&walker->registers, number, leaf->values[number]);
     return true;
@@ -62,16 +62,25 @@ static enum walk_end step_by_compact_rule(struct walker *walker, const struct un
     if (!registers_has(registers, rule->cfa_register) &&
         !inherit_from_leaf(walker, rule->cfa_register))
         return WALK_UNKNOWN_REGISTER;
+    walker->lacks_link = HAS_LINK_REGISTER && !registers_has(registers, REGISTER_LINK) &&
+                         !unwind_rule_slot(rule, REGISTER_LINK);
+    if (walker->lacks_link)
+        return WALK_UNKNOWN_REGISTER;
     uint64_t cfa = registers->values[rule->cfa_register] + (uint64_t)rule->cfa_offset;
+    if (HAS_LINK_REGISTER && walker->sp_is_least && rule->cfa_register == REGISTER_SP) {
+        if (!unwind_rule_slot(rule, REGISTER_FP) || !registers_has(registers, REGISTER_FP))
+            return WALK_NO_RULE;
+        cfa = registers->values[REGISTER_FP] + unwind_rule_slot(rule, REGISTER_FP);
+    }
     walker->may_have_left_stack =
         rule->cfa_register != REGISTER_SP &&
         (rule->cfa_register != REGISTER_FP || cfa - registers->values[REGISTER_SP] > LARGEST_FRAME);
-    /* An interrupted function may have popped its return address, which is then in the red zone. */
+    /* An interrupted function may have its return address in a register, or in the red zone. */
     if (cfa + walker->interrupted <= registers->values[REGISTER_SP] &&
         !(walker->may_have_left_stack && descends_to_other_stack(walker, cfa)))
         return WALK_BAD_FRAME;
 
-    uint32_t known = registers->known & PRESERVED_REGISTER_MASK;
+    uint64_t known = registers->known & PRESERVED_REGISTER_MASK;
 #pragma GCC unroll 16
     for (size_t i = 0; i < PRESERVED_REGISTER_COUNT; i++) {
         if (!rule->slots[i])
@@ -79,15 +88,18 @@ static enum walk_end step_by_compact_rule(struct walker *walker, const struct un
         unsigned number = preserved_registers[i];
         uint64_t slot = cfa - (uint64_t)rule->slots[i] * WORD_SIZE;
         if (read_word(walker, slot, &registers->values[number]))
-            known |= 1U << number;
+            known |= REGISTER_BIT(number);
         else if (!was_popped(walker, slot))
             return WALK_UNREADABLE;
     }
-    if (!read_word(walker, cfa - WORD_SIZE, &registers->values[REGISTER_PC]))
+    if (HAS_LINK_REGISTER)
+        registers->values[REGISTER_PC] = plain_code_address(registers->values[REGISTER_LINK]);
+    else if (!read_word(walker, cfa - WORD_SIZE, &registers->values[REGISTER_PC]))
         return WALK_UNREADABLE;
     registers->values[REGISTER_SP] = cfa;
-    registers->known = known | 1U << REGISTER_SP | 1U << REGISTER_PC;
-    walker->interrupted = false;
+    registers->known = (known & ~REGISTER_BIT(REGISTER_LINK)) | REGISTER_BIT(REGISTER_SP) |
+                       REGISTER_BIT(REGISTER_PC);
+    walker->interrupted = walker->sp_is_least = false;
     return STEPPED;
 }
 
@@ -151,7 +163,7 @@ static bool is_already_restored(const struct cfi_row *row, unsigned number,
 {
     const struct cfi_value *value = &row->registers[number];
     uint64_t slot;
-    return !row->is_signal_frame && (PRESERVED_REGISTER_MASK >> number & 1) &&
+    return !row->is_signal_frame && register_is_preserved(number) &&
            value->source == CFI_AT_EXPRESSION &&
            expression_evaluate(value->ops, value->op_count, frame, &slot) == EXPRESSION_OK &&
            (slot >= *frame->cfa || slot + RED_ZONE_SIZE < frame->registers->values[REGISTER_SP]);
@@ -177,6 +189,8 @@ static enum walk_end step_by_row(struct walker *walker, const struct cfi_row *ro
 {
     struct expression_frame frame = {&walker->registers, walker->snapshot, bias, NULL};
     uint64_t cfa;
+    if (walker->sp_is_least && row->cfa.number != REGISTER_FP)
+        return WALK_NO_RULE;
     walker->may_have_left_stack = row->is_signal_frame || row->cfa.source != CFI_FROM_REGISTER ||
                                   row->cfa.number != REGISTER_SP;
     enum walk_end end = find_value(walker, &row->cfa, REGISTER_SP, &frame, &cfa);
@@ -191,8 +205,8 @@ static enum walk_end step_by_row(struct walker *walker, const struct cfi_row *ro
         end = is_already_restored(row, number, &frame)
                   ? add_to_register(frame.registers, number, 0, &value)
                   : find_value(walker, &row->registers[number], number, &frame, &value);
-        if (end == WALK_UNREADABLE && (PRESERVED_REGISTER_MASK >> number & 1) &&
-            !row->is_signal_frame && was_popped(walker, walker->missing_address))
+        if (end == WALK_UNREADABLE && register_is_preserved(number) && !row->is_signal_frame &&
+            was_popped(walker, walker->missing_address))
             end = add_to_register(frame.registers, number, 0, &value);
         if (end == STEPPED)
             registers_set(&caller, number, value);
@@ -201,8 +215,10 @@ static enum walk_end step_by_row(struct walker *walker, const struct cfi_row *ro
     }
     if (!makes_progress(walker, row, &caller))
         return WALK_BAD_FRAME;
+    caller.values[REGISTER_PC] = plain_code_address(caller.values[REGISTER_PC]);
     walker->registers = caller;
     walker->interrupted = row->is_signal_frame;
+    walker->sp_is_least = false;
     return STEPPED;
 }
 
@@ -232,7 +248,10 @@ static enum walk_end step_by_frame_pointer(struct walker *walker)
         return WALK_NO_RULE;
     }
     /* The code may have saved the other registers anywhere. */
-    trial.registers.known &= 1U << REGISTER_FP | 1U << REGISTER_SP | 1U << REGISTER_PC;
+    trial.registers.known &=
+        REGISTER_BIT(REGISTER_FP) | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_PC);
+    /* Where no call pushes it, the return address may be anywhere in the frame. */
+    trial.sp_is_least = HAS_LINK_REGISTER;
     *walker = trial;
     return STEPPED;
 }
@@ -304,9 +323,9 @@ static void follow_go_switch(struct walker *walker, const struct unwind_rule *ru
     struct walker trial = *walker;
     uint64_t return_address;
     if (!cfa || trial.switches++ == MOST_SWITCHES ||
-        !read_word(&trial, cfa - WORD_SIZE, &return_address))
+        !read_word(&trial, cfa - go_return_distance((uint64_t)rule->cfa_offset), &return_address))
         return;
-    trial.registers.known &= 1U << REGISTER_GO_G;
+    trial.registers.known &= REGISTER_BIT(REGISTER_GO_G);
     registers_set(&trial.registers, REGISTER_SP, cfa);
     registers_set(&trial.registers, REGISTER_PC, return_address);
     trial.interrupted = false;
@@ -368,14 +387,15 @@ static enum walk_end step_out_of_trampoline(struct walker *walker, enum walk_end
          offset += WORD_SIZE) {
         const struct code_region *region = code_map_find(walker->code, address - 1);
         if (!region || !module_is_readable(region->module) ||
-            offset - code_cache_trampoline_size(walker->rules.cache,
-                                                code_region_place(region, address)) >
+            offset + WORD_SIZE - CALL_PUSH_SIZE -
+                    code_cache_trampoline_size(walker->rules.cache,
+                                               code_region_place(region, address)) >
                 TRAMPOLINE_SLACK)
             continue;
         walker->registers = (struct registers){0};
         registers_set(&walker->registers, REGISTER_SP, sp + offset + WORD_SIZE);
         registers_set(&walker->registers, REGISTER_PC, address);
-        walker->interrupted = walker->met_unknown_code = false;
+        walker->interrupted = walker->met_unknown_code = walker->sp_is_least = false;
         return STEPPED;
     }
     return otherwise;
@@ -421,6 +441,7 @@ enum walk_end walker_run(struct walker *walker)
 enum walk_end walker_resume(struct walker *walker, unsigned number, uint64_t value)
 {
     registers_set(&walker->registers, number, value);
+    walker->lacks_link = false;
     walker->depth--;
     return walker_run(walker);
 }

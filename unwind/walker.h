@@ -28,6 +28,8 @@ struct walker {
     unsigned switches;        /* how many of Go's have been followed */
     unsigned descents;        /* other switches to a stack that lies lower */
     bool may_have_left_stack; /* at the last step */
+    bool lacks_link;          /* the last step failed for want of the link register */
+    bool sp_is_least;         /* it may really be higher; see step_by_frame_pointer() */
 };
 
 struct walker walker_start(struct code_map code, const struct snapshot *snapshot,

@@ -317,7 +317,7 @@ struct instruction instruction_decode(const unsigned char *bytes, size_t size)
         return (struct instruction){0};
     struct instruction instruction = classify(&decoder, form);
     instruction.length = decoder.length;
-    instruction.uses_global = decoder.pc_relative;
+    instruction.uses_global = instruction.leaves_function = decoder.pc_relative;
     instruction.global = decoder.pc_relative ? decoder.displacement : 0;
     instruction.is_padding = decoder.opcode == (decoder.map == MAP_ONE_BYTE ? 0x90 : 0x1f);
     instruction.is_landing_pad = /* endbr64 */
@@ -348,13 +348,22 @@ struct preceding_calls instruction_preceding_calls(const unsigned char *bytes, s
     return calls;
 }
 
-bool instruction_refers_to_code(const unsigned char *bytes, size_t size, int64_t *distance)
+bool instruction_refers_to_code(const unsigned char *bytes, size_t size, uint64_t address,
+                                uint64_t *target)
 {
     bool is_lea = size > 1 && bytes[0] == 0x8d && (bytes[1] & 0xc7) == ENCODED_FP;
     if (size == 0 || (bytes[0] != 0xe8 && !is_lea))
         return false;
     struct decoder decoder = {bytes, size, .length = is_lea ? 2 : 1};
-    *distance = take_signed(&decoder, 4);
-    *distance += (int64_t)decoder.length;
+    *target = address + (uint64_t)take_signed(&decoder, 4);
+    *target += decoder.length;
     return decoder.length <= size;
+}
+
+bool instruction_find_global(const unsigned char *bytes, size_t size, uint64_t address,
+                             uint64_t *global)
+{
+    struct instruction instruction = instruction_decode(bytes, size);
+    *global = address + instruction.length + (uint64_t)instruction.global;
+    return instruction.uses_global;
 }

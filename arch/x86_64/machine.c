@@ -10,6 +10,8 @@
 
 enum { CODE_SEGMENT_64_BIT = 0x33 };
 
+const bool machine_can_restart_calls = true;
+
 static const unsigned argument_registers[SYSTEM_CALL_ARGUMENTS] = {
     REGISTER_RDI, REGISTER_RSI, REGISTER_RDX, REGISTER_R10, REGISTER_R8, REGISTER_R9,
 };
@@ -32,7 +34,7 @@ struct stopped_registers machine_saved_registers(const void *saved)
     stopped.registers = (struct registers){
         .values = {raw.rax, raw.rdx, raw.rcx, raw.rbx, raw.rsi, raw.rdi, raw.rbp, raw.rsp, raw.r8,
                    raw.r9, raw.r10, raw.r11, raw.r12, raw.r13, raw.r14, raw.r15, raw.rip},
-        .known = (1U << REGISTER_COUNT) - 1,
+        .known = ALL_REGISTERS,
     };
     stopped.is_foreign = raw.cs != CODE_SEGMENT_64_BIT;
     stopped.call.number = stopped.is_foreign ? NO_SYSTEM_CALL : (long)raw.orig_rax;
@@ -51,10 +53,9 @@ bool machine_read_stopped(pid_t tid, struct stopped_registers *stopped)
     return true;
 }
 
-void machine_undo_call(struct registers *registers, uint64_t top)
+void machine_confirm_call(struct stopped_registers *stopped, uint64_t code)
 {
-    registers->values[REGISTER_PC] = top - 1;
-    registers->values[REGISTER_SP] += WORD_SIZE;
+    (void)stopped, (void)code;
 }
 
 bool machine_set_result(pid_t tid, int64_t result)

@@ -1,6 +1,8 @@
 /* DWARF's register numbers on x86-64, from the System V psABI. */
 #pragma once
 
+#include <stdint.h>
+
 enum {
     REGISTER_RAX,
     REGISTER_RDX,
@@ -26,12 +28,11 @@ enum {
     REGISTER_SP = REGISTER_RSP,
     REGISTER_PC = REGISTER_RIP,
     REGISTER_RESULT = REGISTER_RAX,
-    REGISTER_GO_G = REGISTER_R14,       /* in Go code, the current g */
-    REGISTER_GO_KEPT_SP = REGISTER_R12, /* while Go calls the vDSO, the sp from before */
+    REGISTER_LINK = REGISTER_RIP, /* only so that code for link registers compiles */
 };
 
-/* The instruction that sets the latter: mov %rsp, %r12. */
-#define GO_KEEP_SP_CODE "\x49\x89\xe4"
+/* A call pushes its return address. */
+enum { HAS_LINK_REGISTER = 0, CALL_PUSH_SIZE = 8 };
 
 /* Bytes below sp that a function may use, and where an epilogue leaves what it has popped. */
 enum { RED_ZONE_SIZE = 128 };
@@ -50,3 +51,10 @@ enum {
 };
 
 enum { WORD_SIZE = 8, CALL_ALIGNMENT = 16 /* of sp at a call */ };
+
+typedef uint8_t register_slot;
+
+static inline uint64_t plain_code_address(uint64_t address)
+{
+    return address;
+}

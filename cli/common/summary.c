@@ -336,6 +336,7 @@ static json_t *to_json(const struct summary *summary)
                    (json_int_t)capture->by_perf, "refused", (json_int_t)capture->refused)},
         {"stops", json_integer(capture->stops)},
         {"restarted_calls", json_integer(capture->restarted_calls)},
+        {"failed_calls", json_integer(capture->failed_calls)},
         {"cut_transfers", json_integer(capture->cut_transfers)},
         {"pause_median_us", pause_in_microseconds(capture, 0.5)},
         {"pause_p99_us", pause_in_microseconds(capture, 0.99)},

@@ -1,5 +1,6 @@
 #include "inspect/arguments/call_target.h"
 
+#include "arch/elf_machine.h"
 #include "symbolize/code_reader.h"
 #include "symbolize/code_shape.h"
 
@@ -14,11 +15,16 @@ static bool find_got_slot(const struct code_region *region, uint64_t stub, uint6
 {
     struct code_reader code = {.module = region->module};
     struct file_address pc = address_in_file(stub, region->bias);
-    struct instruction jump = code_reader_next(&code, &pc.value);
-    if (jump.is_landing_pad)
-        jump = code_reader_next(&code, &pc.value);
-    *slot = address_in_process(pc, region->bias) + (uint64_t)jump.operand;
-    return jump.kind == INSTRUCTION_INDIRECT_JUMP && jump.uses_global;
+    struct instruction first = code_reader_at(&code, pc.value);
+    pc.value += first.is_landing_pad ? first.length : 0;
+    unsigned char bytes[MACHINE_PLT_STUB_SIZE];
+    size_t size = module_read(region->module, pc, bytes, sizeof bytes);
+    if (!instruction_find_global(bytes, size, address_in_process(pc, region->bias), slot))
+        return false;
+    for (int i = 0; i < MACHINE_PLT_STEPS; i++)
+        if (code_reader_next(&code, &pc.value).kind == INSTRUCTION_INDIRECT_JUMP)
+            return true;
+    return false;
 }
 
 bool call_target_is(const struct code_region *region, uint64_t return_address, uint64_t entry,

@@ -35,13 +35,13 @@ static struct registers trusted_registers(const struct live_frame *frame, bool i
 {
     struct registers registers = frame->state.registers;
     if (!frame->state.interrupted) {
-        registers.known &= PRESERVED_REGISTER_MASK | 1U << REGISTER_SP;
+        registers.known &= PRESERVED_REGISTER_MASK | REGISTER_BIT(REGISTER_SP);
     } else if (is_fixed) {
         const uint64_t *cfa = cfa_of(frame);
         uint64_t fp = registers.values[REGISTER_FP];
         if (!cfa || fp >= *cfa || fp < registers.values[REGISTER_SP])
-            registers.known &= ~(1U << REGISTER_FP);
-        registers.known &= ~(1U << REGISTER_SP);
+            registers.known &= ~REGISTER_BIT(REGISTER_FP);
+        registers.known &= ~REGISTER_BIT(REGISTER_SP);
     }
     return registers;
 }

@@ -1,5 +1,6 @@
 /* Waits for child processes. A call's ids are those of the caller's PID namespace. */
 #include <linux/kcmp.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -60,7 +61,9 @@ static void describe_vfork(const struct waiter *waiter, struct dump_wait *wait)
     array_each(child, children)
         if (syscall(SYS_kcmp, waiter->tid, *child, KCMP_VM, 0, 0) == 0)
             wait_add_process(wait, *child);
-    if (!wait->holders && waiter->call.number != SYS_vfork)
+    bool is_vfork = waiter->call.number == SYS_vfork ||
+                    (waiter->call.number == SYS_clone && waiter->call.arguments[0] & CLONE_VFORK);
+    if (!wait->holders && !is_vfork)
         return;
     wait->is_timed = false;
     wait->operation = OPERATION_VFORK;

@@ -8,6 +8,8 @@
 
 static struct wait_object first_descriptor(const struct waiter *waiter)
 {
+    if (waiter->call.arguments[0] == LOST_ARGUMENT)
+        return (struct wait_object){0};
     return (struct wait_object){OBJECT_STREAM, .number = (uint32_t)waiter->call.arguments[0]};
 }
 

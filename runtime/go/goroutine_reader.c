@@ -2,8 +2,10 @@
 
 #include <sys/param.h>
 
+#include "arch/runtimes.h"
 #include "base/duration.h"
 #include "base/sorted.h"
+#include "unwind/go_switch.h"
 
 enum { MOST_ATTEMPTS = 8 };
 #define LONGEST_READING (20 * SECOND)
@@ -14,7 +16,7 @@ enum { FIRST_COPY = 4 << 10, LATER_COPY = 32 << 10 };
 /* A g's fields, wherever its version has them. */
 struct g {
     uint64_t stack_low, stack_high;
-    uint64_t sp, pc; /* where it is, unless it is running */
+    uint64_t sp, pc, link; /* where it is, unless it is running */
     uint64_t id, parent, created_at, start;
     uint32_t status;
     uint8_t wait_reason, runs;
@@ -70,6 +72,7 @@ static bool read_g(const struct go_program *program, uint64_t address, struct g 
         .stack_high = start.stack_high,
         .sp = syscall_sp ?: start.sp,
         .pc = syscall_sp ? word_at(bytes, layout->syscall_sp + WORD_SIZE) : start.pc,
+        .link = syscall_sp ? 0 : word_at(bytes, layout->syscall_sp - GO_LINK_BEFORE_SYSCALL_SP),
         .id = word_at(bytes, layout->id),
         .parent = layout->parent ? word_at(bytes, layout->parent) : 0,
         .created_at = word_at(bytes, layout->created_at),
@@ -125,8 +128,8 @@ static const struct go_location *add_frame(struct reading *reading, uint64_t pc,
 static enum walk_end walk_saved(struct reading *reading, const struct g *g)
 {
     reading->copy_size = 0;
-    uint64_t sp = g->sp, pc = g->pc;
-    for (bool is_caller = true; reading->group->depth < UNWIND_MAX_DEPTH; sp += WORD_SIZE) {
+    uint64_t sp = g->sp, pc = g->pc, link = g->link;
+    for (bool is_caller = true; reading->group->depth < UNWIND_MAX_DEPTH;) {
         const struct go_location *location = add_frame(reading, pc, is_caller);
         if (!location)
             return WALK_NO_RULE;
@@ -134,12 +137,17 @@ static enum walk_end walk_saved(struct reading *reading, const struct g *g)
             return WALK_ROOT;
         if (!location->has_frame_size || (location->leaves_go && reading->group->depth > 1))
             return WALK_NO_RULE;
-        sp += location->frame_size;
-        if (!read_stack_word(reading, g, sp, &pc))
+        uint64_t size = (uint64_t)location->frame_size + CALL_PUSH_SIZE;
+        sp += size;
+        pc = link;
+        link = 0;
+        if (size && !read_stack_word(reading, g, sp - go_return_distance(size), &pc))
             return WALK_UNREADABLE;
-        /* An argument that outlasts a call is saved just above the return address. */
+        /* An argument that outlasts a call is saved in the caller's frame. */
         if (location->waits_on_argument)
-            read_stack_word(reading, g, sp + WORD_SIZE, &reading->object);
+            read_stack_word(reading, g, sp + GO_FIRST_ARGUMENT_AT, &reading->object);
+        if (HAS_LINK_REGISTER && location->is_injected && read_stack_word(reading, g, sp, &link))
+            sp += GO_INJECTED_FRAME_SIZE;
         is_caller = !location->is_injected;
     }
     return WALK_TOO_DEEP;

@@ -73,6 +73,9 @@ struct go_g_start {
     uint64_t sp, pc, self;
 };
 
+/* sched ends with lr and bp. */
+enum { GO_LINK_BEFORE_SYSCALL_SP = 16 };
+
 /* Enough of a g, and of an m, for every layout. An m starts with its g0. */
 enum { GO_G_SIZE = 320, GO_M_SIZE = 200 };
 

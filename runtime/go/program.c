@@ -50,9 +50,10 @@ static uint64_t *list_globals(const struct go_program *program, const struct go_
         struct instruction instruction = instruction_decode(code + done, size - done);
         if (!instruction.length)
             break;
+        uint64_t global;
+        if (instruction_find_global(code + done, size - done, start + done, &global))
+            arrput(globals, global);
         done += instruction.length;
-        if (instruction.uses_global)
-            arrput(globals, start + done + (uint64_t)instruction.global);
     }
     return globals;
 }

@@ -14,6 +14,10 @@ struct jvm_frames {
     struct jvm_methods *methods;
 };
 
+#if defined(__x86_64__)
+
+enum { JVM_FRAMES_ARE_KNOWN = 1 };
+
 generated_step jvm_frames_step;
 
 /* Adds the calls in one frame of the last walk to the array `named`, innermost first. False if
@@ -24,3 +28,13 @@ bool jvm_frames_name(struct jvm_frames *frames, const struct snapshot *snapshot,
 /* Whether that frame is of a method with no bytecodes. */
 bool jvm_frames_is_native(struct jvm_frames *frames, const struct snapshot *snapshot,
                           const struct walk *walk, size_t position);
+
+#else
+
+/* No JVM is detected then, so nothing calls these. */
+enum { JVM_FRAMES_ARE_KNOWN = 0 };
+#define jvm_frames_step NULL
+#define jvm_frames_name(frames, snapshot, ...) ((void)(frames), (void)(snapshot), false)
+#define jvm_frames_is_native(frames, ...) ((void)(frames), false)
+
+#endif

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "arch/elf_machine.h"
 #include "base/duration.h"
 #include "base/sorted.h"
 #include "base/text.h"
@@ -88,6 +89,8 @@ bool jvm_detect(struct jvm *jvm, pid_t tid)
 {
     if (jvm->checked_at != address_space_changed_at(jvm->space))
         find_tables(jvm);
+    if (!JVM_FRAMES_ARE_KNOWN && jvm_is_awaited(jvm))
+        error_format(&jvm->problem, "stacktap cannot read Java's frames on " MACHINE_NAME " yet");
     if (jvm_is_awaited(jvm) && pacing_begin(&jvm->layout_pacing)) {
         jvm_layout_read(&jvm->layout, address_space_remote(jvm->space, tid), &jvm->tables,
                         &jvm->problem);

@@ -1,5 +1,7 @@
 #include "runtime/v8/v8.h"
 
+#include "arch/elf_machine.h"
+#include "arch/runtimes.h"
 #include "base/array.h"
 #include "profile/language.h"
 #include "runtime/v8/functions.h"
@@ -53,7 +55,10 @@ bool v8_detect(struct v8 *v8, pid_t tid)
     if (mark == v8->mark)
         return v8->layout.major;
     forget(v8);
-    if (!region ||
+    if (region && !MACHINE_READS_V8)
+        error_format(&v8->problem,
+                     "stacktap cannot read JavaScript's frames on " MACHINE_NAME " yet");
+    if (!region || v8_problem(v8) ||
         v8_layout_read(&v8->layout, address_space_remote(v8->space, tid), region, &v8->problem) ||
         v8_problem(v8))
         v8->mark = mark;

@@ -23,6 +23,8 @@ struct capture_stats {
 
     int64_t stops;
     int64_t restarted_calls; /* would have failed with EINTR */
+    int64_t failed_calls;    /* did so, where calls cannot be restarted */
+    int64_t spared;          /* samples given up so that none would */
     int64_t cut_transfers;   /* returned early from a stop, with part of their bytes */
     int64_t refused;         /* threads that could not be read: traced by another, or forbidden */
     int64_t outranked;       /* real-time threads that were not stopped, as we may not match them */

@@ -89,8 +89,10 @@ void reader_state_count_refusal(struct reader *reader, const struct thread_captu
 {
     if (reader_state_spares(reader, capture))
         return;
-    if (reader->options.stop != STOP_NEVER &&
-        !tracer_can_match_priority(reader->tracer, capture->stat.priority))
+    if (reader_state_fears_for_call(reader, capture))
+        reader->stats.spared++;
+    else if (reader->options.stop != STOP_NEVER &&
+             !tracer_can_match_priority(reader->tracer, capture->stat.priority))
         reader->stats.outranked++;
     else if (address_space_allows_stops(capture->space) && !capture->lacks_ring)
         reader->stats.refused++;

@@ -66,6 +66,13 @@ static inline bool reader_state_may_stop(const struct reader *reader,
            tracer_can_match_priority(reader->tracer, capture->stat.priority);
 }
 
+/* A running thread may enter a call at any moment. `--stop all` accepts that. */
+static inline bool reader_state_fears_for_call(const struct reader *reader,
+                                               const struct thread_capture *capture)
+{
+    return capture->makes_fragile_calls && reader->options.stop == STOP_RUNNING;
+}
+
 static inline bool reader_state_may_retake(struct thread_capture *capture)
 {
     return capture->retakes++ < MOST_RETAKES;

@@ -94,7 +94,8 @@ bool running_ask_for_stop(struct reader *reader, struct thread_capture *capture)
 
 enum request running_ask(struct reader *reader, struct thread_capture *capture, bool stop_is_safe)
 {
-    bool may_stop = stop_is_safe && reader_state_may_stop(reader, capture);
+    bool may_stop = stop_is_safe && reader_state_may_stop(reader, capture) &&
+                    !reader_state_fears_for_call(reader, capture);
     /* Python's frames are not in a perf event, any more than a deep stack's are. */
     if (language_capture_needs_copy(capture) && !reader->events.kind.has_kernel_frames &&
         !stop_policy_outgrows_event(capture))
@@ -154,6 +155,8 @@ static bool retake_by_stop(struct reader *reader, struct thread_capture *capture
     /* While the kernel wakes it from our last stop, it shows as blocked outside any call. */
     if (activity == ACTIVITY_BLOCKED && place.call.number == NO_SYSTEM_CALL && capture->was_running)
         activity = ACTIVITY_RUNNING;
+    if (reader_state_fears_for_call(reader, capture) && !capture->asked_registers)
+        return false;
     if (activity != ACTIVITY_RUNNING &&
         !(activity == ACTIVITY_BLOCKED &&
           (reader->options.stop == STOP_ALL || capture->asked_registers) &&
@@ -210,9 +213,14 @@ static void count_stop(struct reader *reader, struct thread_capture *capture,
                        const struct stop *stop)
 {
     reader->stats.restarted_calls += stop->restarted;
+    reader->stats.failed_calls += stop->has_failed;
+    capture->makes_fragile_calls |= stop->has_failed;
     /* The thread has run on, and may have closed the descriptor by now. */
-    if (stop->ended_short && (is_same_transfer(&stop->call, &capture->last_cut) ||
-                              system_call_can_be_cut(capture->task.tid, &stop->call))) {
+    bool is_unknown = stop->call.arguments[0] == LOST_ARGUMENT;
+    if (stop->ended_short &&
+        (is_unknown ? system_call_is_seldom_short(&stop->call)
+                    : is_same_transfer(&stop->call, &capture->last_cut) ||
+                          system_call_can_be_cut(capture->task.tid, &stop->call))) {
         reader->stats.cut_transfers++;
         capture->last_cut = stop->call;
         capture->makes_long_transfers = true;

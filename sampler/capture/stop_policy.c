@@ -39,6 +39,8 @@ void stop_policy_note_call(struct thread_capture *capture, const struct system_c
 {
     capture->call_seen_at = mark;
     capture->call_run_time = 0;
+    if (!machine_can_restart_calls && !capture->makes_fragile_calls)
+        capture->makes_fragile_calls = system_call_may_fail_by_stop(capture->task.tid, call);
     if (system_call_transfer_size(thread_capture_remote(capture), call) > PIPE_BUF &&
         system_call_can_be_cut(capture->task.tid, call)) {
         capture->makes_long_transfers = true;
@@ -83,7 +85,8 @@ bool stop_policy_outgrows_event(const struct thread_capture *capture)
 bool stop_policy_prefers_perf(struct thread_capture *capture, bool is_preferred)
 {
     classify(capture);
-    bool dislikes_stops = !capture->runs_mostly_user_code || capture->stat.priority || is_preferred;
+    bool dislikes_stops = !capture->runs_mostly_user_code || capture->stat.priority ||
+                          is_preferred || !machine_can_restart_calls;
     return capture->makes_long_transfers ||
            (dislikes_stops && !stop_policy_outgrows_event(capture) &&
             !address_space_plan_proof(capture->space).count) ||

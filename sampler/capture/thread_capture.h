@@ -68,6 +68,7 @@ struct thread_capture {
     uint64_t classified_user_ticks, classified_system_ticks;
     bool runs_mostly_user_code; /* false until it has shown so */
     bool makes_long_transfers;
+    bool makes_fragile_calls;    /* a stop may make one fail, and we could not restart it */
     struct system_call last_cut; /* the last transfer that a stop ended early */
     int64_t outgrew_event_at;    /* when its stack was last too large for a perf event, or 0 */
 

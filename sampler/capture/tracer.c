@@ -106,11 +106,10 @@ static void answer(struct tracer *tracer, struct hold *hold)
 
 /* Our interrupt woke the thread as a signal would, and some calls then fail rather than restart.
  * If a real signal's handler is about to run, the kernel turns this back into EINTR. */
-static bool repair_call(pid_t tid, const struct stopped_registers *stopped)
+static bool has_failed_by_stop(const struct stopped_registers *stopped)
 {
     return stopped->result == -EINTR &&
-           system_call_traits(stopped->call.number)->restart == RESTART_REPAIRED &&
-           machine_set_result(tid, -ERESTARTNOHAND);
+           system_call_traits(stopped->call.number)->restart == RESTART_REPAIRED;
 }
 
 static struct python_copy copy_python(struct tracer *tracer, const struct stop_request *request)
@@ -130,12 +129,15 @@ static void examine(struct tracer *tracer, struct hold *hold)
     struct stopped_registers stopped;
     if (!machine_read_stopped(request->remote.tid, &stopped))
         return;
-    stop->restarted = repair_call(request->remote.tid, &stopped);
+    stop->restarted =
+        has_failed_by_stop(&stopped) && machine_set_result(request->remote.tid, -ERESTARTNOHAND);
     stop->happened = true;
     if (!request->owner)
         return;
     enum urgency urgency = proxy_set_urgency(URGENCY_HOLD);
     uint64_t failures = blockage_failures();
+    system_call_confirm(request->remote, &stopped);
+    stop->has_failed = !stop->restarted && has_failed_by_stop(&stopped);
     stop->is_foreign = stopped.is_foreign;
     stop->call = stopped.call;
     stop->ended_short =

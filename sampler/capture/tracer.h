@@ -40,6 +40,7 @@ struct stop {
     struct run_mark mark; /* read while it was held; zero if it could not be */
     struct system_call call;
     bool restarted;   /* the call's EINTR was turned into a restart */
+    bool has_failed;  /* or else it could not be */
     bool ended_short; /* the call is a transfer that moved less than it was asked to */
     int64_t asked_at, served_at, released_at;
 };

@@ -3,13 +3,14 @@
 
 #include <string.h>
 
+#include "arch/instruction.h"
 #include "base/span.h"
 #include "symbolize/elf/sections.h"
 
 #define MAGIC_GO_1_18 0xfffffff0U
 #define MAGIC_GO_1_20 0xfffffff1U
-/* With the padding, an instruction unit of 1 and a pointer size of 8. */
-#define FIRST_WORD(magic) (UINT64_C(0x0801) << 48 | (magic))
+/* With the padding, the unit of instructions' sizes and a pointer size of 8. */
+#define FIRST_WORD(magic) ((UINT64_C(0x0800) | SHORTEST_INSTRUCTION) << 48 | (magic))
 
 enum {
     MODULE_DATA_TEXT_OFFSET = 176,
@@ -53,7 +54,8 @@ static struct go_table read_header(const struct module *module, uint64_t base, u
     struct header header;
     if (!read_all(module, base, &header, sizeof header) ||
         (header.magic != MAGIC_GO_1_18 && header.magic != MAGIC_GO_1_20) ||
-        header.instruction_unit != 1 || header.pointer_size != sizeof(uint64_t) ||
+        header.instruction_unit != SHORTEST_INSTRUCTION ||
+        header.pointer_size != sizeof(uint64_t) ||
         header.function_count > most_bytes / sizeof(struct index_entry))
         return (struct go_table){0};
     return (struct go_table){
@@ -164,9 +166,12 @@ bool go_table_find(const struct go_table *table, struct file_address address,
             low = middle + 1;
         } else {
             /* A handler returns to a first instruction, and callers are looked up one byte back. */
-            return (offset + 1 == pair[1].start && read_function(table, pair[1], function) &&
-                    go_function_ends_signal(function)) ||
-                   read_function(table, pair[0], function);
+            bool is_found =
+                (offset + 1 == pair[1].start && read_function(table, pair[1], function) &&
+                 go_function_ends_signal(function)) ||
+                read_function(table, pair[0], function);
+            function->end.value = table->text + pair[1].start;
+            return is_found;
         }
     }
     return false;
@@ -210,7 +215,7 @@ static bool find_value(const struct go_table *table, const struct go_function *f
                 return false;
             is_first = false;
             sum += (uint32_t)(change & 1 ? ~(change >> 1) : change >> 1);
-            reached += length;
+            reached += length * SHORTEST_INSTRUCTION;
             *value = (int32_t)sum;
             if (address.value < reached)
                 return true;

@@ -17,7 +17,7 @@ struct go_table {
 };
 
 struct go_function {
-    struct file_address start;
+    struct file_address start, end; /* only go_table_find() gives the end */
     char name[GO_LONGEST_NAME];
     bool is_top;    /* the runtime's own walks end here */
     bool writes_sp; /* in a way that its frame sizes don't describe */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/elf_machine.h"
 #include "base/scope.h"
 #include "base/sorted.h"
 #include "base/text.h"
@@ -61,7 +62,8 @@ static void add_table(struct symbols *symbols, Elf *elf, const struct section *t
             entry.st_value >= ends[entry.st_shndx])
             continue;
         /* Red Hat's compilers mark where each file and function starts and ends. */
-        if (text_starts_with(names + entry.st_name, ".annobin"))
+        if (text_starts_with(names + entry.st_name, ".annobin") ||
+            machine_is_marker_symbol(names + entry.st_name))
             continue;
         uint64_t room = ends[entry.st_shndx] - entry.st_value;
         uint64_t size = entry.st_size && entry.st_size < room ? entry.st_size : room;

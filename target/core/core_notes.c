@@ -29,6 +29,14 @@ static bool take_thread(struct core_notes *notes, const char *bytes, size_t size
     return status.pr_pid > 0;
 }
 
+/* On AArch64, this follows its thread's other registers. */
+static bool take_thread_pointer(struct core_notes *notes, const char *bytes, size_t size)
+{
+    if (notes->threads && size >= sizeof(uint64_t))
+        memcpy(&arrlast(notes->threads).stopped.thread_pointer, bytes, sizeof(uint64_t));
+    return true;
+}
+
 static bool take_process(struct core_notes *notes, const char *bytes, size_t size)
 {
     struct elf_prpsinfo process;
@@ -94,30 +102,29 @@ static bool take_mappings(struct core_notes *notes, const char *bytes, size_t si
 }
 
 static const struct note_kind {
+    const char *owner;
     uint32_t type;
     bool (*take)(struct core_notes *notes, const char *bytes, size_t size);
     const char *subject;
 } kinds[] = {
-    {NT_PRSTATUS, take_thread, "a thread"},
-    {NT_PRPSINFO, take_process, "the process"},
-    {NT_SIGINFO, take_signal, "the signal"},
-    {NT_AUXV, take_auxiliary_vector, "the program's start"},
-    {NT_FILE, take_mappings, "the mapped files"},
+    {"CORE", NT_PRSTATUS, take_thread, "a thread"},
+    {"LINUX", NT_ARM_TLS, take_thread_pointer, "a thread"},
+    {"CORE", NT_PRPSINFO, take_process, "the process"},
+    {"CORE", NT_SIGINFO, take_signal, "the signal"},
+    {"CORE", NT_AUXV, take_auxiliary_vector, "the program's start"},
+    {"CORE", NT_FILE, take_mappings, "the mapped files"},
 };
-
-#define OWNER "CORE"
 
 struct note_head {
     Elf64_Nhdr header;
-    char owner[sizeof OWNER];
+    char owner[sizeof "LINUX"];
 };
 
 static const struct note_kind *kind_of(const struct note_head *head)
 {
-    if (head->header.n_namesz != sizeof OWNER || memcmp(head->owner, OWNER, sizeof OWNER) != 0)
-        return NULL;
     for (const struct note_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++)
-        if (kind->type == head->header.n_type)
+        if (kind->type == head->header.n_type && head->header.n_namesz == strlen(kind->owner) + 1 &&
+            memcmp(head->owner, kind->owner, head->header.n_namesz) == 0)
             return kind;
     return NULL;
 }

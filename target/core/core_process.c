@@ -2,8 +2,10 @@
 
 #include <sys/param.h>
 
+#include "arch/runtimes.h"
 #include "base/sorted.h"
 #include "target/live/descriptor_budget.h"
+#include "target/live/system_call.h"
 
 enum { PAGE = 4096, MOST_MODULES = 8192, MOST_REBUILT = 8 };
 
@@ -70,7 +72,7 @@ static void expect_reads(struct core_file *file, const struct core_notes *notes)
         core_file_expect(file, sp - RED_ZONE_SIZE, RED_ZONE_SIZE);
         core_file_expect(file, sp, PAGE);
         core_file_expect(file, sp + PAGE, is_whole ? LARGEST_STACK : STACK_IN_HEAP);
-        core_file_expect(file, thread->stopped.thread_pointer, PAGE);
+        core_file_expect(file, thread->stopped.thread_pointer - GLIBC_THREAD_FARTHEST, PAGE);
         for (size_t i = 0; i < SYSTEM_CALL_ARGUMENTS; i++)
             core_file_expect(file, thread->stopped.call.arguments[i] & -(uint64_t)PAGE, 2L * PAGE);
     }
@@ -332,6 +334,8 @@ struct core_process *core_process_open(int fd, const struct file_search *search,
     SCOPED(array_free) struct fixed_region *regions = NULL;
     add_files(process, search, &regions);
     add_other_code(process, &regions);
+    array_each(thread, process->notes.threads)
+        system_call_confirm(remote_of(process), &thread->stopped);
     array_sort(regions, by_start);
     process->space = address_space_create_fixed(regions, remote_of(process));
     if (search->program && !check_program(process, search->program, error))

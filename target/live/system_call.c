@@ -37,6 +37,25 @@ bool system_call_survives_stop(pid_t tid, const struct system_call *call)
     return traits->restart == RESTART_CLEAN;
 }
 
+bool system_call_may_fail_by_stop(pid_t tid, const struct system_call *call)
+{
+    const struct system_call_traits *traits = system_call_traits(call->number);
+    struct statx status;
+    return traits->restart == RESTART_REPAIRED &&
+           (traits->transfer == TRANSFER_NONE ||
+            (stat_descriptor(tid, call, &status) && S_ISSOCK(status.stx_mode)));
+}
+
+void system_call_confirm(struct remote remote, struct stopped_registers *stopped)
+{
+    uint64_t code = 0;
+    if (!stopped->call_code)
+        return;
+    if (system_call_traits(stopped->call.number)->name)
+        remote_read_all(remote, stopped->call_code, &code, sizeof code);
+    machine_confirm_call(stopped, code);
+}
+
 bool system_call_may_hide_timeout(pid_t tid, const struct system_call *call)
 {
     struct statx status;
@@ -85,6 +104,13 @@ bool system_call_can_be_cut(pid_t tid, const struct system_call *call)
         return false; /* only a fatal signal ends these */
     return (traits->transfer == TRANSFER_OUT || (flags & MSG_WAITALL)) &&
            descriptor_blocks(tid, call);
+}
+
+bool system_call_is_seldom_short(const struct system_call *call)
+{
+    const struct system_call_traits *traits = system_call_traits(call->number);
+    return traits->transfer != TRANSFER_IN ||
+           (traits->size == SIZE_IN_ARGUMENT && call->arguments[traits->size_argument] >= 1 << 20);
 }
 
 struct wait_channel wait_channel_read(pid_t tid)
@@ -159,6 +185,10 @@ static bool depends_on_descriptor(const struct system_call *call)
 enum wait_kind system_call_plain_wait_kind(const struct system_call *call)
 {
     const struct system_call_traits *traits = system_call_traits(call->number);
+    /* That is pause(), where there is no such call. */
+    if (call->number == SYS_ppoll &&
+        !(call->arguments[0] | call->arguments[1] | call->arguments[2]))
+        return WAIT_SIGNAL;
     if (polls_nothing(call))
         return WAIT_SLEEP;
     return traits->name && !depends_on_descriptor(call) ? traits->wait : WAIT_UNKNOWN;

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "arch/system_call.h"
+#include "arch/machine.h"
 #include "profile/labels.h"
 #include "target/live/remote.h"
 
@@ -43,6 +43,13 @@ const struct system_call_traits *system_call_traits(long number);
 /* Whether a thread that is blocked in `call` can be stopped without its noticing. */
 bool system_call_survives_stop(pid_t tid, const struct system_call *call);
 
+/* Whether a stop may make it fail with EINTR, as it does a socket's that has a timeout. */
+bool system_call_may_fail_by_stop(pid_t tid, const struct system_call *call);
+
+/* Settles whether a stopped thread is in a call, where only its code tells. Safe in a signal
+ * handler. */
+void system_call_confirm(struct remote remote, struct stopped_registers *stopped);
+
 /* Whether a stop just after the call's timeout may turn that into EINTR, which we would restart: a
  * Unix socket looks for signals before it looks at the time. */
 bool system_call_may_hide_timeout(pid_t tid, const struct system_call *call);
@@ -53,6 +60,9 @@ uint64_t system_call_transfer_size(struct remote remote, const struct system_cal
 /* Whether this is a transfer that normally moves all its bytes, but that a stop would end early.
  * A read from a socket, for one, is often short anyway. */
 bool system_call_can_be_cut(pid_t tid, const struct system_call *call);
+
+/* The nearest to that without the descriptor: whether it writes, or reads a great deal. */
+bool system_call_is_seldom_short(const struct system_call *call);
 
 /* The kernel function in which a thread sleeps; empty if the kernel doesn't say. */
 struct wait_channel {

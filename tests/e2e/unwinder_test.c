@@ -108,7 +108,8 @@ static struct registers wait_until_reading(pid_t pid)
     for (;; sched_yield()) {
         SCOPED(stream_close) FILE *file = fopen(test_format("/proc/%d/syscall", pid), "r");
         ck_assert_ptr_nonnull(file);
-        struct registers registers = {.known = 1U << REGISTER_SP | 1U << REGISTER_PC};
+        struct registers registers = {.known =
+                                          REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_PC)};
         if (fscanf(file, "0 0x0 %*s %*s %*s %*s %*s %" SCNx64 " %" SCNx64,
                    &registers.values[REGISTER_SP], &registers.values[REGISTER_PC]) == 2)
             return registers;
@@ -206,7 +207,7 @@ static struct registers read_registers(pid_t pid)
     return (struct registers){{user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi, user.rbp,
                                user.rsp, user.r8, user.r9, user.r10, user.r11, user.r12, user.r13,
                                user.r14, user.r15, user.rip},
-                              (1U << REGISTER_COUNT) - 1};
+                              (REGISTER_BIT(REGISTER_COUNT)) - 1};
 }
 
 /* The calls that have been seen to start and not yet to return. */
@@ -263,7 +264,7 @@ static int check_each_instruction(const struct tracee *tracee, int limit, const 
                          walk_end_name(walk.end));
 
         struct registers few = registers;
-        few.known = 1U << REGISTER_SP | 1U << REGISTER_PC;
+        few.known = REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_PC);
         if (!agrees(tracee_walk(tracee, few), &shadow, base_depth))
             ck_abort_msg("%s: a false caller from sp and pc alone at %s+%" PRIx64, build_name,
                          module_path(region->module), pc - region->bias.value);

@@ -1,0 +1,9 @@
+/* The kernel does not show a blocked thread's link register, which a leaf function need not save.
+ * The leaf's caller has saved its own, though, and the call before that address says which function
+ * that caller is. If it calls the leaf at just one place, that is where the leaf returns to. */
+#pragma once
+
+#include "unwind/walker.h"
+
+/* Goes on with a walk that ended for lack of the link register. */
+enum walk_end link_register_search_resume(struct walker *walker);
