@@ -1,17 +1,21 @@
 #include "tests/harness/machine.h"
 
+#include <ftw.h>
+#include <mntent.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/duration.h"
 #include "base/memory.h"
+#include "base/scope.h"
 #include "tests/harness/require.h"
 #include "tests/harness/test.h"
 
 #define UNSHARE "unshare --pid --fork --mount-proc --net --kill-child"
 
 static struct child holder;
-static const char *prefix, *own_cgroup;
+static const char *prefix;
 
 void machine_start(const char *init)
 {
@@ -25,12 +29,42 @@ void machine_start(const char *init)
                          (int)strtol(run_ok("pgrep -P %d", holder.pid).out, NULL, 10));
 }
 
+/* NULL if there is no mount for it. The caller frees it. */
+static char *cgroup_of(pid_t runner)
+{
+    SCOPED(stream_close) FILE *mounts = fopen("/proc/mounts", "re");
+    for (const struct mntent *mount; mounts && (mount = getmntent(mounts));)
+        if (strcmp(mount->mnt_type, "cgroup2") == 0)
+            return memory_format("%s/stacktap-test-%d", mount->mnt_dir, runner);
+    return NULL;
+}
+
+static int remove_folder(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)place;
+    if (type == FTW_DP)
+        rmdir(path);
+    return 0;
+}
+
+bool machine_remove_cgroups(pid_t runner)
+{
+    SCOPED(pointer_free) char *own = cgroup_of(runner);
+    /* A cgroup is busy until its killed processes have gone. */
+    for (int64_t deadline = clock_now() + 10 * SECOND; own && clock_now() < deadline;) {
+        nftw(own, remove_folder, 16, FTW_DEPTH | FTW_PHYS);
+        if (access(own, F_OK) != 0)
+            return true;
+        usleep(10000);
+    }
+    return !own;
+}
+
 void machine_end(void)
 {
     kill(holder.pid, SIGKILL);
     child_finish(&holder);
-    if (own_cgroup)
-        run_ok("until find %s -depth -type d -delete 2>/dev/null; do sleep 0.01; done", own_cgroup);
+    ck_assert_msg(machine_remove_cgroups(getppid()), "the machine's cgroups are still in use");
 }
 
 const char *machine_prefix(void)
@@ -62,11 +96,9 @@ struct child machine_child(const char *format, ...)
 
 const char *machine_cgroup(const char *cgroup)
 {
-    const char *mount = run_ok("awk '$3 == \"cgroup2\" { printf $2; exit }' /proc/mounts").out;
-    const char *own = test_format("%s/stacktap-test-%d", mount, getpid());
-    if (!*mount || run("mkdir -p '%s/%s'", own, cgroup).status != 0)
+    const char *own = test_keep(cgroup_of(getppid()));
+    if (!own || run("mkdir -p '%s/%s'", own, cgroup).status != 0)
         test_skip("no cgroup can be made here");
-    own_cgroup = own;
     return test_format("%s/%s", own, cgroup);
 }
 

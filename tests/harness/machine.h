@@ -11,6 +11,10 @@ void machine_start(const char *init);
 /* Ends all its processes, and removes its cgroups. */
 void machine_end(void);
 
+/* For the process that ran a test, since one that fails never reaches machine_end(). False if they
+ * stay in use. */
+bool machine_remove_cgroups(pid_t runner);
+
 /* Goes before a command to run it in the machine. */
 const char *machine_prefix(void);
 

@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/scope.h"
+#include "tests/harness/machine.h"
 #include "tests/harness/test.h"
 
 enum { WORKERS = 2, TIMEOUT_SECONDS = 120, LONGEST_FAILURE = 16384 };
@@ -84,6 +85,7 @@ static void run_job(const struct job *job)
     suite_add_tcase(suite, group);
     SRunner *runner = srunner_create(suite);
     srunner_run_all(runner, CK_SILENT);
+    machine_remove_cgroups(getpid());
     SCOPED(pointer_free) TestResult **results = srunner_results(runner);
     if (tr_rtype(*results) == CK_PASS)
         progress->finished_well++;
