@@ -173,3 +173,34 @@ TEST(the_most_urgent_process_goes_first_and_then_the_least_recently_dumped)
         request.process->has_unreported = false; /* as its dump would */
     }
 }
+
+/* Of `count` processes with old waits, all are due and the last has this suspicion. 0 for none. */
+static pid_t guess(int count, enum suspicion suspicion, int64_t spent)
+{
+    SCOPED(array_free) struct monitored_process *processes = NULL;
+    for (pid_t pid = 1; pid <= count; pid++)
+        arrput(processes, ((struct monitored_process){.pid = pid,
+                                                      .has_unknown_holder = true,
+                                                      .suspicion = SUSPICION_OLD_WAIT,
+                                                      .dumped_at = pid}));
+    arrlast(processes).suspicion = suspicion;
+    struct dump_request request =
+        dump_trigger_next(processes, 0, &(struct dump_budget){.spent = spent});
+    return request.process ? request.process->pid : 0;
+}
+
+TEST(among_many_processes_a_weaker_suspicion_needs_more_of_the_budget_left)
+{
+    ck_assert_int_eq(guess(100, SUSPICION_OLD_WAIT, -SECOND), 1);
+    ck_assert_int_eq(guess(100, SUSPICION_OLD_WAIT, 0), 0);
+    ck_assert_int_eq(guess(100, SUSPICION_NEW_WAIT, -SECOND), 100);
+    ck_assert_int_eq(guess(100, SUSPICION_NEW_WAIT, 0), 100);
+    ck_assert_int_eq(guess(100, SUSPICION_NEW_WAIT, SECOND), 0);
+    ck_assert_int_eq(guess(100, SUSPICION_HELD_UP, 6 * SECOND), 100);
+    ck_assert_int_eq(guess(100, SUSPICION_HELD_UP, 8 * SECOND), 0);
+}
+
+TEST(among_few_processes_every_suspicion_takes_its_turn)
+{
+    ck_assert_int_eq(guess(64, SUSPICION_HELD_UP, 6 * SECOND), 1);
+}
