@@ -77,3 +77,10 @@ const char *text_path_within(const char *directory, const char *path)
     bool is_within = strncmp(path, directory, length) == 0 && strchr("/", path[length]);
     return is_within ? path + length : NULL;
 }
+
+bool text_list_has(const char *list, const char *word)
+{
+    SCOPED(pointer_free) char *all = memory_format(",%s,", list);
+    SCOPED(pointer_free) char *one = memory_format(",%s,", word);
+    return strstr(all, one);
+}

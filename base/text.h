@@ -23,6 +23,15 @@ static inline bool text_starts_with(const char *text, const char *prefix)
     return text && strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+static inline bool text_ends_with(const char *text, const char *suffix)
+{
+    size_t size = strlen(text), suffix_size = strlen(suffix);
+    return size >= suffix_size && strcmp(text + size - suffix_size, suffix) == 0;
+}
+
+/* Whether a list with commas has the word. */
+bool text_list_has(const char *list, const char *word);
+
 /* "s" unless `count` is 1. */
 static inline const char *text_plural(long long count)
 {

@@ -29,9 +29,6 @@ struct target_set {
     size_t exit_count;
 };
 
-/* For sorted arrays of PIDs, or of structs that start with one. */
-#define FIND(array, pid) array_find(array, &(pid_t){pid}, proc_compare_ids)
-
 static size_t add_target(struct target_set *set, const char *name)
 {
     for (size_t i = 0; i < arrlenu(set->targets); i++)
@@ -146,7 +143,7 @@ void target_set_search(struct target_set *set)
 static void forget_ended_pids(struct target *target, pid_t *sampled)
 {
     for (size_t i = arrlenu(target->given); i-- > 0;)
-        if (!FIND(sampled, target->given[i]))
+        if (!proc_find_id(sampled, target->given[i]))
             arrdel(target->given, i);
 }
 
@@ -177,7 +174,7 @@ static void follow(struct target_set *set, struct sampler *sampler)
 static bool has_survivor(const struct target *target, pid_t *now)
 {
     array_each(pid, now)
-        if (FIND(target->sampled, *pid))
+        if (proc_find_id(target->sampled, *pid))
             return true;
     return false;
 }
@@ -221,7 +218,7 @@ bool target_set_take_restart(struct target_set *set, size_t target)
 static void note_exits(struct target_set *set, size_t target, pid_t *now)
 {
     array_each(pid, set->targets[target].sampled)
-        if (!FIND(now, *pid))
+        if (!proc_find_id(now, *pid))
             set->exited[set->exit_count++ % REMEMBERED_EXITS] =
                 (struct process_match){*pid, target};
 }
@@ -246,8 +243,8 @@ static void log_killed(struct target_set *set, struct sampler *sampler)
         struct target *target = &set->targets[killed->group];
         pid_t pid = killed->signal.pid;
         SCOPED(array_free) pid_t *now = sampler_group(sampler, killed->group);
-        bool is_target =
-            FIND(target->given, pid) || (FIND(target->sampled, pid) && !has_survivor(target, now));
+        bool is_target = proc_find_id(target->given, pid) ||
+                         (proc_find_id(target->sampled, pid) && !has_survivor(target, now));
         if (!is_target && !is_crash(killed->signal))
             continue;
         SCOPED(pointer_free) char *text = fatal_signal_text(killed->signal);
@@ -274,7 +271,7 @@ void target_set_apply(struct target_set *set, struct sampler *sampler)
 const char *target_set_name_of(const struct target_set *set, pid_t pid)
 {
     array_each(target, set->targets)
-        if (FIND(target->sampled, pid))
+        if (proc_find_id(target->sampled, pid))
             return target->name;
     for (size_t back = 1; back <= REMEMBERED_EXITS && back <= set->exit_count; back++) {
         struct process_match last = set->exited[(set->exit_count - back) % REMEMBERED_EXITS];

@@ -8,9 +8,6 @@
  * many, only about as many are tried in each. */
 enum { RETRY_ROUNDS = 10 };
 
-/* For sorted arrays of PIDs, or of structs that start with one. */
-#define FIND(array, pid) array_find(array, &(pid_t){pid}, proc_compare_ids)
-
 void follower_clear(struct follower *follower)
 {
     process_scanner_clear(&follower->scanner);
@@ -37,7 +34,7 @@ void follower_prepare(const struct follower *follower, struct sampler *sampler)
 static ptrdiff_t group_of(pid_t **groups, pid_t pid)
 {
     array_each(group, groups)
-        if (FIND(*group, pid))
+        if (proc_find_id(*group, pid))
             return group - groups;
     return -1;
 }
@@ -61,9 +58,10 @@ static void drop_unmatched(const struct follower *follower, struct sampler *samp
 {
     for (size_t group = 0; group < arrlenu(groups); group++) {
         array_each(pid, groups[group]) {
-            if (FIND(follower->scanner.matches, *pid) || FIND(follower->given, *pid))
+            if (proc_find_id(follower->scanner.matches, *pid) ||
+                proc_find_id(follower->given, *pid))
                 continue;
-            if (FIND(follower->matched, *pid) ||
+            if (proc_find_id(follower->matched, *pid) ||
                 (!follower->with_children && process_scanner_rejects(&follower->scanner, *pid)))
                 drop(follower, sampler, groups, group, *pid);
         }
@@ -79,7 +77,7 @@ static bool is_exiting(pid_t pid)
 static bool admit(const struct follower *follower, struct sampler *sampler, size_t group, pid_t pid,
                   struct admission *admission)
 {
-    bool was_refused = FIND(follower->refused, pid);
+    bool was_refused = proc_find_id(follower->refused, pid);
     size_t rounds = MAX((size_t)RETRY_ROUNDS, arrlenu(follower->refused) / RETRY_ROUNDS);
     if (was_refused && (follower->rounds + (size_t)pid) % rounds)
         return false;
@@ -100,7 +98,7 @@ static void add_matches(struct follower *follower, struct sampler *sampler, pid_
     array_each(match, follower->scanner.matches) {
         arrput(follower->matched, *match);
         size_t group = group_for(follower, match->selector);
-        if (FIND(groups[group], match->pid) || FIND(follower->given, match->pid))
+        if (proc_find_id(groups[group], match->pid) || proc_find_id(follower->given, match->pid))
             continue;
         if (group_of(groups, match->pid) >= 0)
             sampler_remove(sampler, match->pid);
@@ -130,7 +128,7 @@ void follower_apply(struct follower *follower, struct sampler *sampler,
 bool follower_is_refused(const struct follower *follower, size_t selector)
 {
     array_each(match, follower->matched)
-        if (match->selector == selector && FIND(follower->refused, match->pid))
+        if (match->selector == selector && proc_find_id(follower->refused, match->pid))
             return true;
     return false;
 }

@@ -48,11 +48,10 @@ static bool take_dump(struct dump_view *view, const struct top_options *options,
                                      error);
     if (!dump)
         return false;
-    FILE *stream = open_memstream(&view->text, &(size_t){0});
-    if (!stream)
-        memory_exhausted();
+    size_t size;
+    FILE *stream = memory_open_stream(&view->text, &size);
     dump_report_text(stream, dump, (struct dump_style){0});
-    fclose(stream);
+    memory_close_stream(stream);
     for (char *rest = view->text; rest && *rest;)
         arrput(view->lines, strsep(&rest, "\n"));
     return true;

@@ -36,7 +36,7 @@ enum backtrace_tool backtrace_frame_tool(const char *line, size_t *number)
 /* The end of the line is read first, since the arguments may hold any text. */
 static const char *cut_gdb_place(struct profile *profile, char *text, struct text_frame *frame)
 {
-    if (text_line_ends_with(text, ")") && !text_line_cut(text, " (deleted)"))
+    if (text_ends_with(text, ")") && !text_line_cut(text, " (deleted)"))
         return "";
     char *file = text_line_find_last(text, ") at "), *module = text_line_find_last(text, ") from ");
     if (module && (!file || module > file)) {
@@ -83,7 +83,7 @@ struct backtrace_frame backtrace_frame_parse(struct profile *profile, enum backt
         frame.address = strtoull(text, &text, 16);
     if (tool == BACKTRACE_GDB) {
         text = text_line_skip(text, " in ");
-        frame.is_marker = *text == '<' && text_line_ends_with(text, ">");
+        frame.is_marker = *text == '<' && text_ends_with(text, ">");
         module = cut_gdb_place(profile, text, &frame.text);
     } else if (tool == BACKTRACE_EU_STACK) {
         text = text_line_skip(text, " - 1");

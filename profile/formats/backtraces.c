@@ -194,7 +194,7 @@ static enum walk_end walk_end_of(const struct reader *reader, const char *line)
 static void take_remark(struct reader *reader, char *line)
 {
     size_t digits = strspn(line, TEXT_DIGITS);
-    if (text_starts_with(line, "Thread ") && text_line_ends_with(line, "):")) {
+    if (text_starts_with(line, "Thread ") && text_ends_with(line, "):")) {
         take_gdb_thread(reader, line);
     } else if (text_starts_with(line, "[Switching to thread ")) {
         take_gdb_thread(reader, line);

@@ -133,9 +133,8 @@ static size_t read_without_time(const char *line, struct perf_heading *heading)
 
 static bool starts_with_frame(const char *text)
 {
-    return consists_of(text, word_after(text, 0), TEXT_HEX_DIGITS) &&
-           text_line_ends_with(text, ")") &&
-           (strstr(text, " (/") || strstr(text, " ([") || text_line_ends_with(text, " (inlined)"));
+    return consists_of(text, word_after(text, 0), TEXT_HEX_DIGITS) && text_ends_with(text, ")") &&
+           (strstr(text, " (/") || strstr(text, " ([") || text_ends_with(text, " (inlined)"));
 }
 
 struct perf_heading perf_line_parse_heading(const char *line)
@@ -184,7 +183,7 @@ static void cut_offset(char *text)
 static char *cut_module(char *text)
 {
     char *end = text + strlen(text), *open = end;
-    if (!text_line_ends_with(text, ")"))
+    if (!text_ends_with(text, ")"))
         return end;
     size_t depth = 0;
     do {

@@ -195,7 +195,7 @@ static bool take_source(struct reader *reader, char *line)
         return false;
     struct text_frame *frame = &arrlast(reader->frames);
     frame->is_inlined |= text_line_cut(line, " (inlined)");
-    if (text_line_ends_with(line, "]") || text_line_ends_with(line, ":0"))
+    if (text_ends_with(line, "]") || text_ends_with(line, ":0"))
         return true;
     if ((frame->line = text_line_cut_number(line)))
         frame->file = profile_add_string(reader->profile, line + 2);

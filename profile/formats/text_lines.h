@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "profile/formats/input_stream.h"
 
 enum { TEXT_LINE_LIMIT_MIB = 64 };
@@ -27,12 +28,6 @@ char *text_line_find_last(char *line, const char *part);
 /* If the text ends in ":NUMBER", cuts that off and gives the number; else 0. */
 uint32_t text_line_cut_number(char *text);
 
-static inline bool text_line_ends_with(const char *line, const char *ending)
-{
-    size_t size = strlen(line), ending_size = strlen(ending);
-    return size >= ending_size && strcmp(line + size - ending_size, ending) == 0;
-}
-
 /* What follows the prefix, or the whole line if it is not there. */
 static inline char *text_line_skip(char *line, const char *prefix)
 {
@@ -42,7 +37,7 @@ static inline char *text_line_skip(char *line, const char *prefix)
 /* Cuts off the ending, if it is there. */
 static inline bool text_line_cut(char *line, const char *ending)
 {
-    if (!text_line_ends_with(line, ending))
+    if (!text_ends_with(line, ending))
         return false;
     line[strlen(line) - strlen(ending)] = '\0';
     return true;

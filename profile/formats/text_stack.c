@@ -9,14 +9,14 @@ static enum code_kind kind_of(const char *path)
     const char *name = text_base_name(path);
     if (text_starts_with(name, "jitted-") || text_starts_with(path, "[JIT]") ||
         text_starts_with(path, "[anon") || strcmp(path, "//anon") == 0 ||
-        (text_starts_with(name, "perf-") && text_line_ends_with(name, ".map")))
+        (text_starts_with(name, "perf-") && text_ends_with(name, ".map")))
         return CODE_JIT;
     if (text_starts_with(path, "[vdso") || strcmp(path, "[vsyscall]") == 0 ||
-        text_line_ends_with(name, ".so") || strstr(name, ".so."))
+        text_ends_with(name, ".so") || strstr(name, ".so."))
         return CODE_LIBRARY;
     if (strcmp(path, "[heap]") == 0 || text_starts_with(path, "[stack"))
         return CODE_UNKNOWN;
-    if (*path == '[' || text_starts_with(name, "vmlinux") || text_line_ends_with(name, ".ko") ||
+    if (*path == '[' || text_starts_with(name, "vmlinux") || text_ends_with(name, ".ko") ||
         strstr(name, ".ko."))
         return CODE_KERNEL;
     return CODE_PROGRAM;

@@ -35,7 +35,7 @@ bool cgroup_names_are_within(const char *text, const char *path, const char *con
     for (struct cgroup_line line; cgroups_take_line(&rest, &line);) {
         SCOPED(pointer_free)
         char *first = memory_format("%.*s", (int)strcspn(line.controllers, ","), line.controllers);
-        if ((!controllers || cgroups_lists(controllers, first)) &&
+        if ((!controllers || text_list_has(controllers, first)) &&
             text_path_within(path, line.path))
             return true;
     }
@@ -68,17 +68,11 @@ int cgroup_names_shown_length(const char *container)
     return is_id(container) ? SHOWN_ID : (int)strlen(container);
 }
 
-static bool ends_with(const char *text, const char *suffix)
-{
-    return strlen(text) >= strlen(suffix) &&
-           strcmp(text + strlen(text) - strlen(suffix), suffix) == 0;
-}
-
 static char *container_in(const char *part, const char *parent)
 {
     for (size_t i = 0; i < COUNT_OF(schemes); i++) {
         const char *rest = part + strnlen(part, strlen(schemes[i].prefix));
-        if (text_starts_with(part, schemes[i].prefix) && ends_with(rest, schemes[i].suffix))
+        if (text_starts_with(part, schemes[i].prefix) && text_ends_with(rest, schemes[i].suffix))
             return schemes[i].is_container
                        ? memory_format("%.*s", (int)(strlen(rest) - strlen(schemes[i].suffix)),
                                        rest)
@@ -132,7 +126,8 @@ char *cgroup_names_unit(const char *text)
     SCOPED(pointer_free) char *copy = NULL;
     SCOPED(array_free) char **parts = split(text, &copy);
     for (size_t i = arrlenu(parts); i-- > 0;)
-        if (parts[i] && (ends_with(parts[i], ".service") || ends_with(parts[i], ".scope")))
+        if (parts[i] &&
+            (text_ends_with(parts[i], ".service") || text_ends_with(parts[i], ".scope")))
             return memory_copy_text(parts[i]);
     return NULL;
 }

@@ -14,13 +14,6 @@ char *cgroups_read(pid_t pid)
     return proxied_file_read(proc_path("/proc/%d/cgroup", pid));
 }
 
-bool cgroups_lists(const char *list, const char *word)
-{
-    SCOPED(pointer_free) char *all = memory_format(",%s,", list);
-    SCOPED(pointer_free) char *one = memory_format(",%s,", word);
-    return strstr(all, one);
-}
-
 /* A container may have only its own part of the tree mounted. */
 static bool add_upwards(struct cgroup **cgroups, const struct mount_entry *mount, const char *path,
                         bool is_v2)
@@ -57,11 +50,11 @@ struct cgroup *cgroups_find(const char *text, const char *controller)
     for (struct cgroup_line line; cgroups_take_line(&rest, &line);) {
         bool is_v2 = !*line.controllers;
         /* A path with ".." is outside our cgroup namespace. */
-        if (strstr(line.path, "/..") || (!is_v2 && !cgroups_lists(line.controllers, controller)))
+        if (strstr(line.path, "/..") || (!is_v2 && !text_list_has(line.controllers, controller)))
             continue;
         array_each(mount, mounts.all)
             if (strcmp(mount->type, is_v2 ? "cgroup2" : "cgroup") == 0 &&
-                (is_v2 || cgroups_lists(mount->options, controller)) &&
+                (is_v2 || text_list_has(mount->options, controller)) &&
                 add_upwards(&cgroups, mount, line.path, is_v2))
                 break;
     }

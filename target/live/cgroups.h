@@ -21,9 +21,6 @@ struct cgroup_line {
 /* Cuts the next line off such a text. False if there is none. */
 bool cgroups_take_line(char **rest, struct cgroup_line *line);
 
-/* Whether a list with commas has the word. */
-bool cgroups_lists(const char *list, const char *word);
-
 /* The cgroups that such a text gives for a controller, each followed by those above it. */
 struct cgroup *cgroups_find(const char *text, const char *controller);
 void cgroups_free(struct cgroup **cgroups);

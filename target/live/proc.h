@@ -91,3 +91,6 @@ struct proc_load proc_read_load(void);
 
 /* For sorting and searching ids, or structs that start with one. */
 int proc_compare_ids(const void *left, const void *right);
+
+/* array_find(), in an array that is sorted so. */
+#define proc_find_id(array, id) array_find(array, &(pid_t){id}, proc_compare_ids)

@@ -29,7 +29,7 @@ static bool parse_unit(struct selector *selector, const char *text, struct error
     if (strchr(text, '/'))
         return error_set(error, "takes a name such as nginx.service; for a path, use --cgroup");
     const char *dot = strrchr(text, '.');
-    bool has_type = dot && cgroups_lists("service,scope,slice,socket,mount,swap", dot + 1);
+    bool has_type = dot && text_list_has("service,scope,slice,socket,mount,swap", dot + 1);
     int length = (int)(has_type ? (size_t)(dot - text) : strlen(text));
     bool is_template = length && text[length - 1] == '@';
     selector->text = memory_format("%.*s%s%s", length, text, is_template ? "*" : "",
