@@ -66,14 +66,15 @@ static void describe_waits(struct waits *waits, const struct inspected_process *
             thread->entry->wait = waits_describe(waits, process, thread);
 }
 
-static void add_holders(struct collection *collection, size_t index, size_t most_processes)
+static void add_holders(struct collection *collection, size_t index, bool of_locks,
+                        size_t most_processes)
 {
     /* Adding a process moves the dump's entries, but not their threads. */
     struct dump_thread *threads = collection->dump->processes[index].threads;
     struct error ignored; /* the entry keeps it */
     array_each(thread, threads)
         array_each(holder, thread->wait.holders)
-            if (!holder->is_gone && holder->pid &&
+            if (thread->wait.is_lock == of_locks && !holder->is_gone && holder->pid &&
                 arrlenu(collection->dump->processes) < most_processes &&
                 is_new(collection, holder->pid))
                 thread_snapshot_add(collection->snapshots, holder->pid, false, &ignored);
@@ -82,15 +83,20 @@ static void add_holders(struct collection *collection, size_t index, size_t most
 static bool read_and_follow(struct collection *collection, struct error *error)
 {
     OWNED(waits) *waits = waits_create(collection->dump, collection->options->search);
-    size_t most_processes = arrlenu(collection->dump->processes) + DUMP_MOST_FOLLOWED;
+    size_t most_processes = collection->dump->is_whole_machine
+                                ? SIZE_MAX
+                                : arrlenu(collection->dump->processes) + DUMP_MOST_FOLLOWED;
     for (size_t first = 0, end; first < arrlenu(collection->dump->processes); first = end) {
         if (!thread_snapshot_read(collection->snapshots, most_processes, error))
             return false;
         end = arrlenu(collection->dump->processes);
         for (size_t i = first; i < end; i++)
             describe_waits(waits, thread_snapshot_process(collection->snapshots, i));
+        /* Locks go first, since waits for children alone can reach the limit. */
         for (size_t i = first; i < end; i++)
-            add_holders(collection, i, most_processes);
+            add_holders(collection, i, true, most_processes);
+        for (size_t i = first; i < end; i++)
+            add_holders(collection, i, false, most_processes);
     }
     return true;
 }

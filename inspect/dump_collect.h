@@ -8,7 +8,7 @@
 #include "sampler/sampler.h"
 #include "symbolize/debug_files/debug_files.h"
 
-/* Waits are followed into no more processes than this. */
+/* Waits are followed into no more processes than this, unless the whole machine is dumped. */
 enum { DUMP_MOST_FOLLOWED = 64 };
 
 /* What to do about targets that may not be read, or that are plainly idle. */

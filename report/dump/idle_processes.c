@@ -12,11 +12,21 @@ static bool awaits_reply(const struct dump_thread *thread)
             (wait->kind == WAIT_POLL && wait_purpose_of(wait) == PURPOSE_INPUT));
 }
 
+/* Its holder is unknown or was not read, so no cause says whether the wait is ordinary. */
+static bool awaits_lock_unexplained(const struct findings *findings,
+                                    const struct dump_thread *thread)
+{
+    const struct place *place = places_of(&findings->places, thread);
+    return wait_purpose_of(&thread->wait) == PURPOSE_LOCK && !thread->is_behind_cause &&
+           !thread->is_runtime_idle && !(place && place->standing == STANDING_IN_TURN);
+}
+
 static bool is_notable(const struct findings *findings, const struct dump_thread *thread)
 {
     return thread->state != DUMP_SLEEPING || thread->blocks_event_loop ||
            thread->wait.mount.point || findings_is_in_trouble(findings, thread) ||
            findings_is_piled_up(findings, thread) || thread->wait.changes_hands ||
+           awaits_lock_unexplained(findings, thread) ||
            thread->activity.cpu_share + thread->activity.queued_share >= BUSY_SHARE;
 }
 

@@ -3,6 +3,7 @@
 
 #include "profile/dump.h"
 
-/* Keeps those that run, are stopped, in D state or in trouble, and those whose reply is awaited,
- * with their clients. The others are counted in `left_out`, and leave the causes too. */
+/* Keeps those that run, are stopped, in D state, in trouble or wait for a lock, and those whose
+ * reply is awaited, with their clients. The others are counted in `left_out`, and leave the causes
+ * too. */
 void idle_processes_drop(struct dump *dump);
