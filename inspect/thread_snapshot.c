@@ -1,5 +1,6 @@
 #include "inspect/thread_snapshot.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/param.h>
 
@@ -49,7 +50,7 @@ struct thread {
 
 struct process {
     struct inspected_process inspected;
-    int task_directory;
+    int task_directory;      /* or -1 if there was no descriptor to spare */
     struct thread **threads; /* array */
 };
 
@@ -172,13 +173,27 @@ void thread_snapshot_destroy(struct thread_snapshot *snapshots)
     free(snapshots);
 }
 
-static void list_threads(struct thread_snapshot *snapshots, struct process *process)
+static void keep_task_directory(struct descriptor_budget *budget, struct process *process,
+                                int directory)
 {
-    SCOPED(array_free) pid_t *tids = proc_list(process->task_directory, ".");
+    SCOPED(fd_close) int tasks = budget->spare > 0 ? process_open_threads(directory) : -1;
+    if (!descriptor_budget_allows(tasks))
+        return;
+    budget->spare--;
+    process->task_directory = fd_take(&tasks);
+}
+
+static void list_threads(struct thread_snapshot *snapshots, struct process *process, int directory,
+                         pid_t pid)
+{
+    keep_task_directory(&snapshots->descriptors, process, directory);
+    int tasks = process->task_directory < 0 ? AT_FDCWD : process->task_directory;
+    SCOPED(array_free) pid_t *tids = proc_list(directory, "task");
     array_sort(tids, proc_compare_ids);
     array_each(tid, tids) {
         struct thread *thread = NEW(struct thread);
-        thread->capture.task = task_open(process->task_directory, *tid, &snapshots->descriptors);
+        thread->capture.task = task_open(tasks, *tid, &snapshots->descriptors);
+        thread->capture.task.pid = pid;
         forget_reading(&thread->inspected);
         arrput(process->threads, thread);
     }
@@ -204,6 +219,7 @@ bool thread_snapshot_add(struct thread_snapshot *snapshots, pid_t pid, bool is_t
                          struct error *error)
 {
     SCOPED(fd_close) int directory = proc_open(pid);
+    bool is_missing = directory < 0 && errno == ENOENT;
     SCOPED(pointer_free) char *raw_command = memory_files_command(directory);
     SCOPED(pointer_free) char *command = text_clean_command(raw_command);
     struct dump_process entry = {
@@ -212,13 +228,13 @@ bool thread_snapshot_add(struct thread_snapshot *snapshots, pid_t pid, bool is_t
                               .task_directory = -1};
     process.inspected.runtime = runtime_create(process.inspected.space);
     if (access_check(directory, pid, error)) {
-        process.task_directory = process_open_threads(directory);
         SCOPED(pointer_free) char *freezer = freezer_find(pid);
         entry.frozen_by = freezer ? dump_text(snapshots->dump, "%s", freezer) : NULL;
-        list_threads(snapshots, &process);
+        list_threads(snapshots, &process, directory, pid);
         prefetch_debug_file(snapshots, &process);
     } else {
         entry.problem = dump_text(snapshots->dump, "%s", error->message);
+        entry.has_exited = directory < 0 ? is_missing : proc_has_ended(directory);
     }
     arrput(snapshots->dump->processes, entry);
     arrput(snapshots->processes, process);

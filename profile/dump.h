@@ -95,6 +95,7 @@ struct dump_process {
     struct dump_string *strings;   /* array */
     const char *frozen_by;         /* the folder of a cgroup, or NULL */
     struct goroutines *goroutines; /* NULL unless it is a Go program */
+    bool has_exited;               /* that is its problem */
     bool has_unread_threads;       /* they started while the others were read */
     bool needs_signal;             /* every thread waits for good, unless a signal comes */
     bool is_collecting;            /* its runtime has paused it, to collect garbage */

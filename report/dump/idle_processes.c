@@ -116,6 +116,16 @@ static void mend_causes(struct dump *dump)
         arrfree(dump->causes);
 }
 
+/* Only targets: one that a wait has led to was counted when it was screened. */
+static void count_dropped(struct dump_left_out *left_out, const struct dump_process *process)
+{
+    if (!process->is_target)
+        return;
+    left_out->idle += process->threads != NULL;
+    if (process->problem && !process->has_exited && !left_out->denied++)
+        left_out->denial = process->problem;
+}
+
 void idle_processes_drop(struct dump *dump)
 {
     SCOPED(pointer_free) bool *kept = choose(dump);
@@ -127,7 +137,7 @@ void idle_processes_drop(struct dump *dump)
             process->is_target = true;
             arrput(dump->processes, *process);
         } else {
-            dump->left_out.idle += process->is_target && process->threads;
+            count_dropped(&dump->left_out, process);
             dump_process_clear(process);
         }
     }
