@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "target/live/access.h"
+#include "target/live/freezer.h"
 #include "target/live/process.h"
 #include "target/live/task.h"
 
@@ -21,13 +22,14 @@ static bool is_idle_thread(pid_t pid, pid_t tid)
            number == SYS_accept4 || text_starts_with(system_call_traits(number)->name, "epoll_");
 }
 
-static bool is_idle(pid_t pid)
+static bool is_idle(struct freezer_cache *freezers, pid_t pid)
 {
     SCOPED(array_free) pid_t *tids = proc_list_threads(pid);
     array_each(tid, tids)
         if (!is_idle_thread(pid, *tid))
             return false;
-    return true;
+    /* Frozen by version 2 of cgroups, a thread still shows the call that it slept in. */
+    return !freezer_find(freezers, pid);
 }
 
 static void note_if_blocked(struct dump *dump, pid_t pid, const struct proc_stat *stat)
@@ -55,9 +57,10 @@ static bool may_read(struct dump *dump, pid_t pid)
 
 pid_t *screening_choose(struct dump *dump, const pid_t *pids, bool skips_idle)
 {
+    SCOPED(freezer_cache_clear) struct freezer_cache freezers = {0};
     pid_t *chosen = NULL;
     array_each(pid, pids) {
-        if (skips_idle && is_idle(*pid))
+        if (skips_idle && is_idle(&freezers, *pid))
             dump->left_out.idle++;
         else if (may_read(dump, *pid))
             arrput(chosen, *pid);

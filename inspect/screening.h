@@ -5,7 +5,8 @@
 
 /* Gives the rest of the array `pids` as an array, and counts the others in the dump. With
  * `skips_idle`, those are also processes in which every thread sleeps, polls or awaits a connection
- * or a signal. A wait that leads to one of them still brings it into the dump. */
+ * or a signal, unless they are frozen. A wait that leads to one of them still brings it into the
+ * dump. */
 pid_t *screening_choose(struct dump *dump, const pid_t *pids, bool skips_idle);
 
 /* Notes the kernel threads that are in D state, since they are often what others wait for. */

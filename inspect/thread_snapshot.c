@@ -62,6 +62,7 @@ struct thread_snapshot {
     struct module_set *modules;
     struct name_cache *names; /* shared, so that libc is opened once for all processes */
     struct descriptor_budget descriptors;
+    struct freezer_cache freezers;
     struct process *processes; /* array, parallel to the dump's */
     size_t first_unread, most_processes;
     struct stack_counts *counts; /* of the reading in progress */
@@ -168,6 +169,7 @@ void thread_snapshot_destroy(struct thread_snapshot *snapshots)
     arrfree(snapshots->processes);
     if (snapshots->reader)
         reader_destroy(snapshots->reader);
+    freezer_cache_clear(&snapshots->freezers);
     name_cache_destroy(snapshots->names);
     module_set_destroy(snapshots->modules);
     free(snapshots);
@@ -228,7 +230,7 @@ bool thread_snapshot_add(struct thread_snapshot *snapshots, pid_t pid, bool is_t
                               .task_directory = -1};
     process.inspected.runtime = runtime_create(process.inspected.space);
     if (access_check(directory, pid, error)) {
-        SCOPED(pointer_free) char *freezer = freezer_find(pid);
+        const char *freezer = freezer_find(&snapshots->freezers, pid);
         entry.frozen_by = freezer ? dump_text(snapshots->dump, "%s", freezer) : NULL;
         list_threads(snapshots, &process, directory, pid);
         prefetch_debug_file(snapshots, &process);
