@@ -70,19 +70,37 @@ struct measure rule_throttled(struct evidence *evidence, struct measure least)
         memory_append(&measure.text, " of %g", limit / 1000);
     memory_append(&measure.text, "%s %s.", evidence->has_many_programs ? ". In all," : ":",
                   figures);
-    measure.next = command_with_pid(evidence_pid(evidence, STATE_QUEUED, WAIT_NONE), "cat /proc/",
-                                    "/cgroup, and raise that cgroup's limit");
+    /* A profile does not say whose cgroup it was, and the most queued process may be in another. */
+    measure.next =
+        evidence->has_many_programs
+            ? memory_copy_text("grep -r --include cpu.stat 'nr_throttled [1-9]' /sys/fs/cgroup, "
+                               "for which cgroup it is, and raise its limit")
+            : command_with_pid(evidence_pid(evidence, STATE_QUEUED, WAIT_NONE), "cat /proc/",
+                               "/cgroup, and raise that cgroup's limit");
     return measure;
+}
+
+/* Among several programs, a limit on one excuses only as much queued time as its counter shows. */
+static struct measure measure_queue_beyond_limit(const struct evidence *evidence)
+{
+    if (!evidence->has_many_programs)
+        return (struct measure){0};
+    double throttled = arrlast(evidence->profile->resources).values[RESOURCE_THROTTLED];
+    double queued = fmax(0, evidence->times[STATE_QUEUED] - throttled);
+    return (struct measure){.threads = queued / evidence->duration,
+                            .share =
+                                queued ? queued / (queued + evidence->times[STATE_RUNNING]) : 0};
 }
 
 struct measure rule_starved(struct evidence *evidence, struct measure least)
 {
     struct measure measure = measure_queue(evidence);
-    if (!measure_reaches(measure, least) || is_throttled(evidence))
+    bool has_limit = is_throttled(evidence);
+    if (!measure_reaches(has_limit ? measure_queue_beyond_limit(evidence) : measure, least))
         return measure;
     SCOPED(pointer_free) char *figures = describe_queue(evidence, measure);
     measure.text = memory_format("Starved of CPU: %s.", figures);
-    measure.next = command_with_pid(evidence_pid(evidence, STATE_QUEUED, WAIT_NONE),
+    measure.next = command_with_pid(has_limit ? 0 : evidence_pid(evidence, STATE_QUEUED, WAIT_NONE),
                                     "stacktap top, for what has the CPUs; taskset -acp ",
                                     ", for which it may use");
     return measure;

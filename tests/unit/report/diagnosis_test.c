@@ -243,3 +243,38 @@ TEST(a_suggested_command_is_safe_to_paste)
     diagnosis_text_append_word(&command, "");
     ck_assert_str_eq(command, "dir/a-1.pb.gz 'it'\\''s $(odd)' ''");
 }
+
+/* One thread is throttled for 80% of the time, beside `others` of another program that are queued.
+ */
+static struct profile *throttled_beside(int others)
+{
+    const struct life lives[] = {{{RUNS("main;work", 20), QUEUED("main;work", 80)}, 1},
+                                 {{RUNS("main;work", 25), QUEUED("main;work", 75)}, others},
+                                 {{WAITS("main;poll", 100, WAIT_POLL)}, 1}};
+    struct profile *profile = profile_of(lives, COUNT_OF(lives));
+    array_each(sample, profile->samples) {
+        bool is_limited = sample->labels.tid == 1;
+        sample->labels.pid = is_limited ? 7 : 4242;
+        sample->labels.process = profile_add_string(profile, is_limited ? "limited" : "other");
+    }
+    arrput(profile->resources, (struct resource_reading){0});
+    arrput(profile->resources, ((struct resource_reading){.time = profile->duration,
+                                                          .values[RESOURCE_THROTTLED] =
+                                                              0.8 * (double)profile->duration}));
+    return profile;
+}
+
+TEST(among_programs_a_limit_is_pinned_on_none_and_hides_no_starvation)
+{
+    OWNED(profile) *alone = throttled_beside(0);
+    assert_lacks(findings_of(alone, VIEW_WALL), "starved");
+    OWNED(profile) *crowded = throttled_beside(4);
+    SCOPED(diagnosis_free) struct finding *findings = NULL;
+    struct error error;
+    ck_assert(diagnosis_filter(crowded, &(struct view_options){.mode = VIEW_WALL}, "a.pb.gz",
+                               &findings, &error));
+    ck_assert_int_eq(arrlen(findings), 2);
+    ck_assert_str_eq(findings[0].kind, "starved");
+    ck_assert_str_eq(findings[1].kind, "throttled");
+    assert_lacks(findings[1].next, "4242");
+}
