@@ -24,6 +24,7 @@ void resource_meter_clear(struct resource_meter *meter)
     array_each(metered, meter->cgroups)
         free(metered->cgroup.folder);
     arrfree(meter->cgroups);
+    arrfree(meter->members);
 }
 
 static bool has_cgroup(const struct resource_meter *meter, const char *folder)
@@ -84,6 +85,32 @@ struct process_usage resource_meter_add(struct resource_meter *meter, uint64_t s
                                   .is_child = is_child};
 }
 
+static bool has_member(const struct resource_meter *meter, pid_t pid)
+{
+    array_each(member, meter->members)
+        if ((*member)->pid == pid)
+            return true;
+    return false;
+}
+
+/* Its children may have been added before it. */
+static void add_member(struct resource_meter *meter, struct process_usage *usage, pid_t pid)
+{
+    array_each(member, meter->members)
+        (*member)->is_child |= (*member)->parent == pid;
+    usage->pid = pid;
+    arrput(meter->members, usage);
+}
+
+static void note_parent(const struct resource_meter *meter, struct process_usage *usage,
+                        pid_t parent)
+{
+    if (parent == usage->parent)
+        return;
+    usage->is_child = (usage->is_child && !usage->parent) || has_member(meter, parent);
+    usage->parent = parent;
+}
+
 void resource_meter_update(struct resource_meter *meter, struct process_usage *usage, int directory,
                            pid_t pid)
 {
@@ -98,8 +125,9 @@ void resource_meter_update(struct resource_meter *meter, struct process_usage *u
     }
     struct process_usage before = *usage;
     usage->is_known = true;
-    usage->is_child &= !before.parent || before.parent == stat.parent;
-    usage->parent = stat.parent;
+    if (!usage->pid)
+        add_member(meter, usage, pid);
+    note_parent(meter, usage, stat.parent);
     convert(&stat.own, usage->own);
     convert(&stat.reaped, usage->reaped);
     if (read_memory(directory, usage->own)) {
@@ -121,6 +149,9 @@ void resource_meter_forget(struct resource_meter *meter, struct process_usage *u
         meter->ended[i] += usage->own[i] + usage->reaped[i];
     for (size_t i = RESOURCE_FIRST_LEVEL; i < RESOURCE_COUNT; i++)
         meter->values[i] -= usage->own[i];
+    for (size_t i = arrlenu(meter->members); i-- > 0;)
+        if (meter->members[i] == usage)
+            arrdelswap(meter->members, i);
     *usage = (struct process_usage){0};
 }
 

@@ -7,9 +7,9 @@
 /* Of one process. Its totals are since it began. */
 struct process_usage {
     bool is_known;
-    bool is_child; /* of a process that is measured too */
-    pid_t parent;
-    double inherited; /* anonymous memory that a new child shared with it when first read */
+    bool is_child;     /* of a process that is measured too */
+    pid_t pid, parent; /* 0 until it is first read */
+    double inherited;  /* anonymous memory that a new child shared with it when first read */
     double own[RESOURCE_COUNT];
     double reaped[RESOURCE_FIRST_LEVEL]; /* by the children that it has waited for */
 };
@@ -22,6 +22,7 @@ struct resource_meter {
     double reaped[RESOURCE_FIRST_LEVEL], ended[RESOURCE_FIRST_LEVEL], unseen[RESOURCE_FIRST_LEVEL];
     uint64_t added_ticks; /* when a process that is no child was last added */
     struct resource_reading latest;
+    struct process_usage **members; /* array, of those that are read and not yet forgotten */
     struct metered_cgroup *cgroups; /* array */
     uint64_t last_cgroups;          /* a hash of the list that was added last */
 };
@@ -36,7 +37,8 @@ struct process_usage resource_meter_add(struct resource_meter *meter, uint64_t s
                                         bool is_child);
 
 /* Reads a process through its directory in /proc, or by its PID if that is -1, and adds what has
- * changed since `usage`. If that is not known, it adds only levels. */
+ * changed since `usage`. If that is not known, it adds only levels. From then on,
+ * `usage` must stay in place until it is forgotten. */
 void resource_meter_update(struct resource_meter *meter, struct process_usage *usage, int directory,
                            pid_t pid);
 
