@@ -67,7 +67,8 @@ static ptrdiff_t find_selector(struct process_scanner *scanner, struct known_pro
     char name[PROC_NAME_SIZE + 1];
     if (!process_read_name(process.pid, name))
         return GONE;
-    SCOPED(candidate_clear) struct candidate candidate = {.pid = process.pid};
+    SCOPED(candidate_clear)
+    struct candidate candidate = {.pid = process.pid, .is_young = process.age < OLD_AGE};
     for (enum selector_kind kind = SELECT_NAME; kind <= SELECT_SYSTEM; kind++) {
         array_each(selector, scanner->selectors) {
             ptrdiff_t position = selector - scanner->selectors;

@@ -177,7 +177,7 @@ bool selector_matches(struct selector *selector, struct candidate *candidate)
     case SELECT_NAME:
         return lookup_is_called(candidate->pid, selector->text);
     case SELECT_PORT:
-        return listeners_include(&selector->listeners, candidate->pid);
+        return listeners_include(&selector->listeners, candidate->pid, candidate->is_young);
     case SELECT_CONTAINER:
         return (container = container_of(selector, candidate)) != NULL;
     case SELECT_UNIT:

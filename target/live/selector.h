@@ -53,9 +53,10 @@ char *selector_name(const struct selector *selector);
 /* For people: "the whole machine", "unit nginx.service", "port 80". */
 char *selector_describe(const struct selector *selector);
 
-/* A process that is being compared with selectors. Start with only `pid` set. */
+/* A process that is being compared with selectors. Start with `cgroups` unset. */
 struct candidate {
     pid_t pid;
+    bool is_young; /* it started within the last few scans */
     char *cgroups; /* read when first needed */
 };
 
