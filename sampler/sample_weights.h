@@ -31,6 +31,7 @@ struct group_clock {
     uint64_t random;
     int64_t awake_stride; /* the longest stride of a thread that woke lately; 0 means 1 */
     bool is_wide;         /* see sampler_widen_group() */
+    bool names_processes; /* in its labels */
     bool takes_children;
 };
 
@@ -42,7 +43,7 @@ static inline int64_t group_clock_now(const struct group_clock *clock)
 struct sample_weights {
     pid_t pid, tid;
     char name[LANGUAGE_LONGEST_THREAD_NAME];
-    char process[PROC_NAME_SIZE]; /* empty unless the group is wide */
+    char process[PROC_NAME_SIZE]; /* empty unless some group is wide */
     uint32_t stack;               /* the last one read, as an id in the clock's counts */
     enum walk_end walk_end;
     enum wait_kind wait;      /* what it waited for when it was last seen blocked */

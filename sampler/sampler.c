@@ -163,6 +163,8 @@ void sampler_widen_group(struct sampler *sampler, size_t group, bool takes_child
     sampler->has_wide_group = sampler->groups[group].is_wide = true;
     sampler->groups[group].takes_children |= takes_children;
     sampler->meters[group].counts_children |= takes_children;
+    array_each(clock, sampler->groups)
+        clock->names_processes = true;
 }
 
 /* -1 if it is not being sampled. */

@@ -75,7 +75,7 @@ static void take_name(struct thread *thread)
         stpcpy(weights->name, name ?: capture->stat.name);
     if (weights->tid == weights->pid && *capture->stat.name)
         stpcpy(thread->owner->name, capture->stat.name);
-    if (thread->clock->is_wide)
+    if (thread->clock->names_processes)
         stpcpy(weights->process, thread->owner->name);
 }
 
