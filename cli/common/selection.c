@@ -100,16 +100,29 @@ static bool keep_name(struct profile *profile, const char *name)
     return profile->samples;
 }
 
-static bool names_processes(const char *directory, const struct store_entry *window)
+static bool names_processes(const struct profile *profile)
+{
+    array_each(sample, profile->samples)
+        if (sample->labels.process)
+            return true;
+    return false;
+}
+
+enum process_names { NAMES_UNKNOWN, NAMES_ABSENT, NAMES_PRESENT };
+
+static enum process_names look_for_names(const char *directory, const struct store_entry *window)
 {
     SCOPED(array_free) struct store_entry *one = NULL;
     arrput(one, *window);
     OWNED(profile) *profile = windows_read(directory, one, 0, true, NULL, NULL);
-    return profile->samples && profile->samples->labels.process;
+    if (!profile->samples)
+        return NAMES_UNKNOWN;
+    return names_processes(profile) ? NAMES_PRESENT : NAMES_ABSENT;
 }
 
 /* A name that no target has may be that of processes in a target such as a whole machine. Each
- * target's first window tells whether it is one. */
+ * target's first readable window tells whether it is one. Those before it are kept, to be warned
+ * of. */
 static bool list_wide_targets(struct listing *listing, const char *directory,
                               struct store_range range, struct error *error)
 {
@@ -119,15 +132,17 @@ static bool list_wide_targets(struct listing *listing, const char *directory,
     if (!listing_read(listing, directory, &range, error))
         return false;
     SCOPED(interner_clear) struct interner targets = {0};
-    SCOPED(array_free) bool *is_wide = NULL;
+    SCOPED(array_free) enum process_names *names = NULL;
     SCOPED(array_free) struct store_entry *all = TAKE(listing->entries);
     array_each(entry, all) {
         if (entry->kind != ENTRY_WINDOW)
             continue;
         uint32_t target = interner_add(&targets, entry->target, strlen(entry->target));
-        if (target >= arrlenu(is_wide))
-            arrput(is_wide, names_processes(directory, entry));
-        if (is_wide[target])
+        if (target >= arrlenu(names))
+            arrput(names, NAMES_UNKNOWN);
+        if (names[target] == NAMES_UNKNOWN)
+            names[target] = look_for_names(directory, entry);
+        if (names[target] != NAMES_ABSENT)
             arrput(listing->entries, *entry);
     }
     return true;
@@ -184,13 +199,36 @@ static bool has_pid(void *pid, struct profile_sample *sample)
     return sample->labels.pid == *(const int32_t *)pid;
 }
 
+/* The caller frees it. */
+static char *list_names(const struct profile *profile)
+{
+    SCOPED(interner_clear) struct interner names = {0};
+    array_each(sample, profile->samples)
+        if (sample->labels.process)
+            interner_add(&names, &sample->labels.process, sizeof sample->labels.process);
+    char *list = NULL;
+    for (size_t i = 0; i < MIN(arrlenu(names.entries), MOST_LISTED); i++) {
+        SCOPED(pointer_free)
+        char *name =
+            text_clean(profile_string(profile, *(const string_id *)names.entries[i].bytes));
+        memory_append(&list, "%s%s", i ? ", " : "", name);
+    }
+    if (arrlenu(names.entries) > MOST_LISTED)
+        memory_append(&list, ", and more; 'stacktap report' lists the busiest");
+    return list;
+}
+
 static bool keep_process(const struct selection *selection, struct profile *profile,
                          const char *name, struct error *error)
 {
-    if (!selection->pid && profile->samples && profile->samples->labels.process)
+    if (!selection->pid && names_processes(profile)) {
+        SCOPED(pointer_free) char *names = list_names(profile);
         return keep_name(profile, selection->process) ||
-               error_set(error, "%s has no process called %s; 'stacktap report' lists the busiest",
-                         name, selection->process);
+               error_set(
+                   error,
+                   "%s has no process called %s; leave --process out, or give a PID or one of: %s",
+                   name, selection->process, names);
+    }
     SCOPED(interner_clear) struct interner pids = {0};
     array_each(sample, profile->samples) {
         if (!sample->labels.pid)
