@@ -305,15 +305,6 @@ static void warn_over_progress(void *shows_progress, const char *message)
     warner_say(&cli_warner, "%s", message);
 }
 
-static bool follow_targets(struct recording *recording, struct error *error)
-{
-    if (!targets_search(&recording->options.targets))
-        return true;
-    sampler_pause(recording->sampler);
-    targets_update(&recording->options.targets, recording->sampler);
-    return sampler_start(recording->sampler, error);
-}
-
 static void await_end(struct recording *recording)
 {
     pid_t child = recording->launch.pid;
@@ -336,7 +327,7 @@ static void await_end(struct recording *recording)
         if (fds[0].revents || (signal_number && signal_number != SIGTSTP) ||
             (child && has_exited(child)))
             break;
-        if (!follow_targets(recording, &error)) {
+        if (!targets_follow(&recording->options.targets, recording->sampler, &error)) {
             warner_say(&cli_warner, "%s", error.message);
             break;
         }

@@ -74,18 +74,20 @@ bool targets_add(struct targets *targets, struct sampler *sampler, bool with_chi
     return has_any;
 }
 
-bool targets_search(struct targets *targets)
+int64_t targets_next_search(const struct targets *targets)
 {
-    if (!targets->selectors || clock_now() < targets->next_search)
-        return false;
-    process_scanner_scan(&targets->follower.scanner);
-    targets->next_search = clock_now() + SEARCH_INTERVAL;
-    return true;
+    return targets->selectors ? targets->next_search : INT64_MAX;
 }
 
-void targets_update(struct targets *targets, struct sampler *sampler)
+bool targets_follow(struct targets *targets, struct sampler *sampler, struct error *error)
 {
+    if (clock_now() < targets_next_search(targets))
+        return true;
+    process_scanner_scan(&targets->follower.scanner);
+    targets->next_search = clock_now() + SEARCH_INTERVAL;
+    sampler_pause(sampler);
     follower_apply(&targets->follower, sampler, &targets->late);
+    return sampler_start(sampler, error);
 }
 
 static void say_of_later(void *context, const char *message)

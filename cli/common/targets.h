@@ -32,10 +32,12 @@ pid_t *targets_list(struct targets *targets, struct error *error);
 bool targets_add(struct targets *targets, struct sampler *sampler, bool with_children,
                  struct error *error);
 
-/* Looks for processes that have come or changed, if that is due, and says whether it was. If so,
- * call targets_update() once the sampler is stopped. */
-bool targets_search(struct targets *targets);
-void targets_update(struct targets *targets, struct sampler *sampler);
+/* When targets_follow() is next due; INT64_MAX if never. */
+int64_t targets_next_search(const struct targets *targets);
+
+/* If that is due, looks for processes that have come or changed, and pauses the running sampler to
+ * bring it into line. Fails if it cannot be started again. */
+bool targets_follow(struct targets *targets, struct sampler *sampler, struct error *error);
 
 /* Warns of the later processes that were left out. */
 void targets_finish(struct targets *targets);

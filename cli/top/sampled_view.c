@@ -100,11 +100,8 @@ static bool print_page(struct sampled_view *view, struct error *error)
 /* Sampling goes on while the window is symbolized. */
 static bool take_window(struct sampled_view *view, struct error *error)
 {
-    bool has_searched = !view->has_ended && targets_search(view->targets);
     sampler_stop(view->sampler);
     OWNED(stack_counts) *counts = sampler_take(view->sampler);
-    if (has_searched)
-        targets_update(view->targets, view->sampler);
     if (!view->has_ended && !sampler_start(view->sampler, error))
         return false;
     if (!counts->profile->samples)
@@ -178,7 +175,9 @@ static bool watch(struct sampled_view *view, bool may_leave, struct error *error
         /* Join a very short last window to the one before it. */
         bool is_last = duration && start + duration - due < interval / 4;
         int64_t deadline = is_last ? due + interval : due;
-        if (!await_event(view, deadline, may_leave, error))
+        if (!await_event(view, MIN(deadline, targets_next_search(view->targets)), may_leave,
+                         error) ||
+            (!view->has_ended && !targets_follow(view->targets, view->sampler, error)))
             return false;
         int64_t now = clock_now();
         if (now < deadline && !view->has_ended)
