@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/atomic_file.h"
 #include "base/duration.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/common/daemon_log.h"
 #include "cli/common/signals.h"
@@ -61,6 +62,11 @@ static void add_target(struct daemon_options *daemon, struct argp_state *state, 
         argp_error(state,
                    "'%s' is a path; a target is a PID or a name as 'ps -e' shows it, and the store "
                    "follows --dir",
+                   word);
+    if (text_starts_with(word, "--"))
+        argp_error(state,
+                   "'%s' is an option, but stands where a target should; put it before '--', or "
+                   "for the systemd unit in OPTIONS and not TARGETS",
                    word);
     arrput(daemon->targets, word);
 }
