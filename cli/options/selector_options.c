@@ -23,6 +23,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         option++;
     if (!option->name)
         return ARGP_ERR_UNKNOWN;
+    if (key == FIRST_KEY + SELECT_SYSTEM && selectors_have_system(*selectors))
+        return 0;
     struct selector selector;
     struct error error;
     if (!selector_parse(&selector, (enum selector_kind)(key - FIRST_KEY), argument, &error))

@@ -39,10 +39,18 @@ static bool parse_unit(struct selector *selector, const char *text, struct error
     return true;
 }
 
-/* Takes a folder in a mount, or a path as /proc/PID/cgroup and systemd-cgls show it. */
-static void parse_cgroup(struct selector *selector, const char *text)
+/* A bare name is not, since it may be as systemd-cgls shows it. */
+static bool is_relative_folder(const char *text)
 {
-    SCOPED(pointer_free) char *folder = *text == '/' ? realpath(text, NULL) : NULL;
+    size_t dots = strspn(text, ".");
+    return (dots == 1 || dots == 2) && (!text[dots] || text[dots] == '/');
+}
+
+/* Takes a folder in a mount, or a path as /proc/PID/cgroup and systemd-cgls show it. */
+static bool parse_cgroup(struct selector *selector, const char *text, struct error *error)
+{
+    SCOPED(pointer_free)
+    char *folder = *text == '/' || is_relative_folder(text) ? realpath(text, NULL) : NULL;
     SCOPED(mounts_clear) struct mounts mounts = mounts_read(getpid());
     const char *path = folder ?: text, *root = "";
     const struct mount_entry *mount = *path == '/' ? mounts_find_path(&mounts, path) : NULL;
@@ -51,6 +59,9 @@ static void parse_cgroup(struct selector *selector, const char *text)
             memory_copy_text(strcmp(mount->type, "cgroup2") == 0 ? "" : mount->options);
         root = mount->root;
         path = text_path_within(mount->point, path);
+    } else if (is_relative_folder(text)) {
+        return error_set(error, "%s is not the folder of a cgroup; those are under " USUAL_MOUNT,
+                         text);
     } else {
         path = text_path_within(USUAL_MOUNT, text) ?: text;
     }
@@ -59,6 +70,7 @@ static void parse_cgroup(struct selector *selector, const char *text)
         if (*part)
             memory_append(&selector->text, "/%s", part);
     selector->text = selector->text ?: memory_copy_text("/");
+    return true;
 }
 
 bool selector_parse(struct selector *selector, enum selector_kind kind, const char *text,
@@ -75,9 +87,8 @@ bool selector_parse(struct selector *selector, enum selector_kind kind, const ch
     if (kind == SELECT_UNIT)
         return parse_unit(selector, text, error);
     if (kind == SELECT_CGROUP)
-        parse_cgroup(selector, text);
-    else
-        selector->text = memory_copy_text(text ?: "");
+        return parse_cgroup(selector, text, error);
+    selector->text = memory_copy_text(text ?: "");
     return true;
 }
 
