@@ -66,6 +66,11 @@ static void describe_waits(struct waits *waits, const struct inspected_process *
             thread->entry->wait = waits_describe(waits, process, thread);
 }
 
+static bool is_for_lock(const struct dump_wait *wait)
+{
+    return wait->is_lock || wait_kind_is_lock(wait->kind);
+}
+
 static void add_holders(struct collection *collection, size_t index, bool of_locks,
                         size_t most_processes)
 {
@@ -74,7 +79,7 @@ static void add_holders(struct collection *collection, size_t index, bool of_loc
     struct error ignored; /* the entry keeps it */
     array_each(thread, threads)
         array_each(holder, thread->wait.holders)
-            if (thread->wait.is_lock == of_locks && !holder->is_gone && holder->pid &&
+            if (is_for_lock(&thread->wait) == of_locks && !holder->is_gone && holder->pid &&
                 arrlenu(collection->dump->processes) < most_processes &&
                 is_new(collection, holder->pid))
                 thread_snapshot_add(collection->snapshots, holder->pid, false, &ignored);

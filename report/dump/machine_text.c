@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "report/dump/thread_text.h"
+#include "report/dump/wait_purpose.h"
 
 enum { LISTED_ROWS = 8 };
 
@@ -36,12 +37,30 @@ void machine_text_write_blocked(const struct dump_printer *printer)
         write_unread(printer->stream, unread);
 }
 
+static size_t count_unexplained_lock_waits(const struct dump *dump)
+{
+    size_t count = 0;
+    array_each(process, dump->processes)
+        array_each(thread, process->threads)
+            count += wait_purpose_of(&thread->wait) == PURPOSE_LOCK && !thread->is_behind_cause &&
+                     !thread->is_runtime_idle;
+    return count;
+}
+
 void machine_text_write_idle(const struct dump_printer *printer)
 {
     if (*printer->has_paragraph)
         return;
     dump_printer_start_paragraph(printer);
     dump_printer_print(printer, EMPHASIS_BOLD, "WAITING");
+    size_t count = count_unexplained_lock_waits(printer->dump);
+    if (count) {
+        fprintf(printer->stream,
+                ": no deadlock found, but %zu thread%s for a lock whose holder is unknown or was "
+                "not read\n",
+                count, count == 1 ? " waits" : "s wait");
+        return;
+    }
     fprintf(printer->stream,
             ": no deadlock found, and no thread%s runs, is in D state or waits for a known lock\n",
             printer->dump->left_out.denied ? " that was read" : "");
