@@ -33,7 +33,7 @@ TEST(a_dump_of_a_healthy_machine_names_no_cause_and_shows_no_process)
                                  "Left out: %ld idle processes; --all shows them\n",
                                  count));
     assert_contains(machine_run_ok("stacktap dump --system --all").out, "await_job");
-    ck_assert_int_eq(machine_run("stacktap dump --system --check").status, 0);
+    ck_assert_int_eq(machine_run("stacktap dump --system --system --check").status, 0);
     machine_end();
 }
 
@@ -56,6 +56,83 @@ TEST(a_dump_of_a_machine_leads_with_deadlocks_d_state_and_whom_others_await)
     struct result json = machine_run("stacktap dump --system --json --check");
     ck_assert_int_eq(json.status, 3);
     ck_assert_int_ge(dumped_number(dumping_parse(json.out), "left_out.idle"), 20);
+    machine_end();
+}
+
+#define SHELLS(count) "for i in $(seq " #count "); do sh -c \"sleep 100; :\" & done; "
+
+static void await_count(const char *name, int count)
+{
+    await_output(test_format("%s pgrep -cx %s", machine_prefix(), name),
+                 test_format("^%d\n", count));
+}
+
+static void await_lock_waiter(void)
+{
+    await_output(test_format("%s cat /proc/locks", machine_prefix()), "-> FLOCK");
+}
+
+TEST(waits_for_children_do_not_crowd_out_the_holder_of_a_lock)
+{
+    machine_start(NULL);
+    pid_t parent = machine_target(NULL, "sh -c '" SHELLS(80) "echo; wait'").pid;
+    await_count("sleep", 80);
+    pid_t holder = machine_target(NULL, "flock -F lock sh -c 'echo; exec sleep 100'").pid;
+    pid_t waiter = machine_target(NULL, "sh -c 'echo; exec flock lock true'").pid;
+    await_lock_waiter();
+    const char *targets[] = {"--system", test_format("$(pgrep -P %d) %d", parent, waiter)};
+    for (size_t i = 0; i < COUNT_OF(targets); i++) {
+        char *json = machine_run_ok("stacktap dump --json %s", targets[i]).out;
+        json_t *processes = dumped_at(dumping_parse(json), "processes");
+        int found = 0;
+        for (size_t at = 0; at < json_array_size(processes); at++) {
+            long pid = dumped_number(json_array_get(processes, at), "pid");
+            found += pid == holder || pid == waiter;
+        }
+        ck_assert_msg(found == 2, "%s: %d of the two are shown", targets[i], found);
+    }
+    machine_end();
+}
+
+TEST(a_wait_for_a_lock_is_not_idle_though_its_holder_may_not_be_read)
+{
+    machine_start(NULL);
+    machine_run_ok("cp \"$(command -v stacktap)\" . && touch lock && chmod a+rwx . lock");
+    machine_target(NULL, "flock -F lock sh -c 'echo; exec sleep 100'");
+    pid_t waiter = machine_target(NULL, AS_NOBODY "sh -c 'echo; exec flock lock true'").pid;
+    await_lock_waiter();
+    char *out = machine_run_ok("exec " AS_NOBODY "./stacktap dump --system").out;
+    assert_contains(out, test_format("Process %d,", waiter));
+    assert_contains(out, "but 1 thread waits for a lock whose holder");
+    machine_end();
+}
+
+TEST(a_deadlock_is_found_among_more_processes_than_there_are_descriptors)
+{
+    machine_start(NULL);
+    machine_target(NULL, "sh -c '" SHELLS(270) "echo; wait'");
+    await_count("sleep", 270);
+    machine_target(NULL, "locking two");
+    struct result result = machine_run("ulimit -n 256; stacktap dump --system --check");
+    ck_assert_msg(result.status == 3, "%s%s", result.out, result.err);
+    assert_contains(result.out, "in want_next");
+    assert_lacks(result.out, "Not read");
+    machine_end();
+}
+
+TEST(a_frozen_sleeper_is_not_idle)
+{
+    machine_start(NULL);
+    machine_target("awake", "sh -c 'echo; exec sleep 100'");
+    pid_t frozen = machine_target("paused/inner", "sh -c 'echo; exec sleep 100'").pid;
+    await_count("sleep", 2);
+    const char *folder = machine_cgroup("paused");
+    run_ok("echo 1 >%s/cgroup.freeze", folder);
+    await_output(test_format("cat %s/cgroup.events", folder), "frozen 1");
+    char *out = machine_run_ok("exec stacktap dump --system").out;
+    assert_contains(out, test_format("Process %d,", frozen));
+    assert_contains(out, folder);
+    assert_contains(out, "Left out: 2 idle processes");
     machine_end();
 }
 

@@ -2,9 +2,11 @@
 #include <signal.h>
 
 #include "base/array.h"
+#include "base/duration.h"
 #include "tests/harness/daemons.h"
 #include "tests/harness/dumping.h"
 #include "tests/harness/machine.h"
+#include "tests/harness/stores.h"
 #include "tests/harness/terminal.h"
 
 #define ID "3f9a1c0be2d44b6f8a7c5e1d9b0f2a6c4e8d7b5a39281706f5e4d3c2b1a09f8e"
@@ -53,7 +55,10 @@ TEST(units_containers_and_cgroups_choose_their_own_processes)
     const char *folder = machine_cgroup("a.slice/web.service");
     assert_chooses(test_format("--cgroup %s/", folder), web, worker);
     assert_chooses(test_format("--cgroup %s/workers", strstr(folder, "stacktap-test-")), worker, 0);
+    assert_contains(machine_run_ok("cd %s && stacktap dump --cgroup ./workers", folder).out,
+                    test_format("Process %d,", worker));
 
+    assert_fails("dump --cgroup ./none", 2, "./none is not the folder of a cgroup");
     assert_fails("dump --container 3f9a", 1, "the ids of several containers start with 3f9a");
     assert_fails("daemon --dir store --container 3f9a", 1, "several containers");
     assert_fails("record --container web", 1, "give the start of its id");
@@ -113,9 +118,9 @@ static struct child start_recording(const char *options)
 
 static void await_sampling(pid_t pid, bool is_sampled)
 {
-    machine_run_ok("until %s ls -l /proc/$(pgrep -ox stacktap)/fd | grep -q '/proc/%d$'; do "
-                   "sleep 0.02; done",
-                   is_sampled ? "" : "!", pid);
+    await_output(test_format("%s sh -c 'ls -l /proc/$(pgrep -ox stacktap)/fd | grep -c /proc/%d$'",
+                             machine_prefix(), pid),
+                 is_sampled ? "^[1-9]" : "^0");
 }
 
 static char *end_recording(struct child *recorder)
@@ -158,6 +163,83 @@ TEST(a_recording_of_a_port_takes_in_an_old_process_that_starts_to_listen)
     ck_assert_int_gt(stacks_count(folded, "^late;"), 0);
     ck_assert_int_eq(stacks_count(folded, "^(udp|late);"), stacks_count(folded, "^"));
     machine_end();
+}
+
+TEST(a_restarted_server_is_soon_found_among_many_network_namespaces)
+{
+    machine_start(NULL);
+    machine_target(NULL,
+                   "sh -c 'for i in $(seq 100); do unshare --net sleep 100 & done; echo; wait'");
+    await_output(test_format("%s pgrep -cx sleep", machine_prefix()), "^100");
+    struct machine_process first = machine_target(NULL, "listener tcp 80");
+    struct child recorder = start_recording("--port 80");
+    machine_run_ok("sleep 1.5"); /* for a search, which starts the back-off */
+    child_finish(&first.child);
+    const char *servers[] = {"listener tcp 80", "nsenter --net --target $(pgrep -nx sleep) sh -c "
+                                                "'ip link set lo up; exec listener tcp 80'"};
+    for (size_t i = 0; i < COUNT_OF(servers); i++) {
+        pid_t pid = machine_target(NULL, servers[i]).pid;
+        int64_t start = clock_now();
+        await_sampling(pid, true);
+        ck_assert_int_lt(clock_now() - start, 5 * SECOND);
+    }
+    end_recording(&recorder);
+    machine_end();
+}
+
+TEST(top_finds_a_new_process_before_its_next_update)
+{
+    machine_start(NULL);
+    pid_t first = machine_target("web.service", "listener tcp 80").pid;
+    machine_child("exec stacktap top --unit web --interval 100s");
+    await_sampling(first, true);
+    await_sampling(machine_target("web.service", "listener udp 80").pid, true);
+    machine_end();
+}
+
+TEST(a_units_name_given_for_a_process_gets_the_names_to_use)
+{
+    machine_start(NULL);
+    machine_target("web.service", "listener tcp 80");
+    machine_run_ok("stacktap record --unit web -d 200ms -o out.pb.gz");
+    assert_fails("report out.pb.gz --process web", 1,
+                 "has no process called web; leave --process out, or give a PID or one of: tcp\n");
+    machine_end();
+}
+
+TEST(beside_a_set_the_daemon_starts_a_named_targets_stacks_with_their_process_too)
+{
+    machine_start(NULL);
+    machine_target(NULL, "listener tcp 80");
+    machine_target("web.service", "listener udp 80");
+    machine_child("exec stacktap daemon --dir store --window 200ms --unit web tcp");
+    char *folded = await_output("stacktap convert store --process tcp -o - 2>/dev/null", "main");
+    ck_assert_int_eq(stacks_count(folded, "^tcp;"), stacks_count(folded, "^"));
+    machine_end();
+}
+
+TEST(a_process_is_found_by_name_in_a_store_whose_first_window_is_damaged)
+{
+    OWNED(writer) *writer = store_create("store");
+    for (int i = 0; i < 2; i++) {
+        OWNED(profile) *window = store_window(7, store_time("2026-03-01 03:12:10") + i * SECOND,
+                                              SECOND, "main;a 1\nmain;b 2");
+        arrlast(window->samples).labels.process = profile_add_string(window, "nginx");
+        struct error error;
+        ck_assert(writer_add_window(writer, "system", window, &error));
+    }
+    run_ok("cp $(find store -name '*.pb.gz' | sort | tail -n 1) last.pb.gz");
+    run_ok("echo damaged >$(find store -name '*.pb.gz' | sort | head -n 1)");
+    ck_assert_str_eq(run_ok("stacktap convert store --process nginx -o -").out, "nginx;main;b 2\n");
+    ck_assert_str_eq(run_ok("stacktap convert last.pb.gz --process nginx -o -").out,
+                     "nginx;main;b 2\n");
+}
+
+TEST(the_daemon_refuses_an_option_among_its_targets)
+{
+    struct result result = run("timeout 5 stacktap daemon --dir store -- --unit");
+    ck_assert_int_eq(result.status, 2);
+    assert_contains(result.err, "in OPTIONS");
 }
 
 TEST(top_shows_a_units_processes_as_the_roots_of_their_stacks)
