@@ -113,9 +113,11 @@ void follower_apply(struct follower *follower, struct sampler *sampler,
                     struct admission *admissions)
 {
     SCOPED(array_free_arrays) pid_t **groups = NULL;
-    for (size_t i = 0; i < (follower->has_one_group ? 1 : arrlenu(follower->scanner.selectors));
-         i++)
+    size_t count = follower->has_one_group ? 1 : arrlenu(follower->scanner.selectors);
+    for (size_t i = 0; i < count; i++)
         arrput(groups, sampler_group(sampler, i));
+    if (!groups)
+        return;
     /* The kernel may reuse the PID of a process that has exited. */
     for (size_t i = arrlenu(follower->given); i-- > 0;)
         if (group_of(groups, follower->given[i]) < 0)

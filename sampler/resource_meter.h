@@ -37,8 +37,8 @@ struct process_usage resource_meter_add(struct resource_meter *meter, uint64_t s
                                         bool is_child);
 
 /* Reads a process through its directory in /proc, or by its PID if that is -1, and adds what has
- * changed since `usage`. If that is not known, it adds only levels. From then on,
- * `usage` must stay in place until it is forgotten. */
+ * changed since `usage`. If that is not known, it adds only levels. From then on, `usage` must
+ * stay in place until it is forgotten. */
 void resource_meter_update(struct resource_meter *meter, struct process_usage *usage, int directory,
                            pid_t pid);
 

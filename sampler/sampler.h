@@ -53,8 +53,8 @@ void sampler_destroy(struct sampler *sampler);
 DECLARE_OWNED(sampler);
 
 /* Before any process is added: says that a group is a set such as a machine's processes, which come
- * and go, and are mostly idle. All groups' samples are then labelled with their process's name, its
- * idle processes are seldom visited, and the sampler goes on when none is left. With
+ * and go, and are mostly idle. Its idle processes are seldom visited, the samples of every group
+ * are labelled with their process's name, and the sampler goes on when none is left. With
  * `takes_children`, a process that one of them starts joins it at the next tick. */
 void sampler_widen_group(struct sampler *sampler, size_t group, bool takes_children);
 

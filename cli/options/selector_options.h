@@ -14,4 +14,4 @@ extern const struct argp selector_options_argp;
 
 /* For ARGP_KEY_END: sets the options that the selectors call for, or exits with a usage error. */
 void selector_options_apply(struct argp_state *state, const struct selector *selectors,
-                            struct sampler_options *options);
+                            struct sampler_options *sampler);

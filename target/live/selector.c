@@ -190,7 +190,8 @@ bool selector_matches(struct selector *selector, struct candidate *candidate)
     case SELECT_PORT:
         return listeners_include(&selector->listeners, candidate->pid, candidate->is_young);
     case SELECT_CONTAINER:
-        return (container = container_of(selector, candidate)) != NULL;
+        container = container_of(selector, candidate);
+        return container != NULL;
     case SELECT_UNIT:
         return cgroup_names_have_unit(cgroups_of(candidate), selector->text,
                                       selector->own_container);
