@@ -6,6 +6,7 @@
 #include <sys/procfs.h>
 #include <sys/resource.h>
 
+#include "arch/elf_machine.h"
 #include "base/array.h"
 #include "base/scope.h"
 #include "tests/harness/dumping.h"
@@ -388,7 +389,7 @@ static void write_bare_core(int signal)
     } core = {
         {{ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
          ET_CORE,
-         EM_X86_64,
+         MACHINE_ELF,
          EV_CURRENT,
          .e_phoff = sizeof core.header,
          .e_phentsize = sizeof core.segment,
@@ -396,13 +397,14 @@ static void write_bare_core(int signal)
         {PT_NOTE, .p_offset = sizeof core.header + sizeof core.segment,
          .p_filesz = sizeof core - sizeof core.header - sizeof core.segment},
         {{5, sizeof core.thread, NT_PRSTATUS}, "CORE"},
-        {.pr_cursig = (short)signal,
-         .pr_pid = 100,
-         .pr_reg[offsetof(struct user_regs_struct, cs) / 8] = 0x33},
+        {.pr_cursig = (short)signal, .pr_pid = 100},
         {{5, sizeof core.rows + sizeof core.long_path + sizeof core.short_path, NT_FILE}, "CORE"},
         {2, 4096, 0x400000, 0x401000, 0, 0x500000, 0x501000, 0},
         .short_path = "/second",
     };
+#ifdef __x86_64__
+    core.thread.pr_reg[offsetof(struct user_regs_struct, cs) / 8] = 0x33;
+#endif
     memset(core.long_path, 'a', sizeof core.long_path - 1);
     SCOPED(fd_close) int fd = creat("saved", 0600);
     ck_assert_int_eq(write(fd, &core, sizeof core), sizeof core);

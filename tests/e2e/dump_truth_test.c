@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
+#include "arch/system_call.h"
 #include "base/array.h"
 #include "tests/harness/dumping.h"
 #include "tests/harness/soak.h"
@@ -129,8 +130,8 @@ TEST_EACH(no_statement_about_a_generated_program_is_false, 4)
         /* In one that is sick, workers go on until they want the lock that is never released. */
         if (strcmp(truth, "healthy") != 0)
             run_ok("until [ $(for i in 1 2 3; do cat /proc/%d/task/*/syscall || echo gone; done | "
-                   "grep -cvE '^(%d|%d) ') = 0 ]; do :; done",
-                   target.pid, SYS_futex, SYS_pause);
+                   "grep -cvE '^(%d|%d|%d) ') = 0 ]; do :; done",
+                   target.pid, SYS_futex, SYS_pause, SYS_ppoll);
         for (long i = 0; i < dumps; i++)
             check_dump(target.pid, seed, truth, options[i % (long)COUNT_OF(options)], &tally);
         kill(target.pid, SIGKILL);

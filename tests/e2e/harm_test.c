@@ -1,9 +1,11 @@
 /* What a target notices of being sampled, by its own evidence. See docs/safety.md. */
+#include <limits.h>
 #include <math.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "arch/machine.h"
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/random.h"
@@ -77,6 +79,14 @@ LONELY_TEST_EACH(sensitive_calls_are_undisturbed, COUNT_OF(settings))
     const char *folded = recording_finish(&recorder), *report = child_finish(&target).out;
 
     assert_contains(report, "signalled:");
+    if (!machine_can_restart_calls && !settings[_i].needs_perf) {
+        /* A thread is spared from its first failed call on, unless all are to be stopped. */
+        long failed = (long)recording_stat("failed_calls");
+        ck_assert_msg(failed || !strstr(report, "EINTR"), "not counted:\n%s", report);
+        ck_assert_int_le(failed, *settings[_i].options ? LONG_MAX : 4);
+        return;
+    }
+    ck_assert_int_eq(recording_stat("failed_calls"), 0);
     ck_assert_msg(!strchr(report, ' '), "the target suffered:\n%s", report);
     ck_assert_int_gt(stacks_count(folded, "wait_repeatedly;in_semop;"), 500);
     ck_assert_int_gt(stacks_count(folded, "wait_repeatedly;work_then_epoll(;|$)"), 500);

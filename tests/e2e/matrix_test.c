@@ -3,13 +3,14 @@
 
 #include "base/array.h"
 #include "tests/harness/recording.h"
+#include "tests/harness/require.h"
 #include "tests/harness/soak.h"
 
 /* libc's frames vary with its version and with the debug files that are installed. */
 #define LIBC "(;[^;]+){1,8}"
 #define THREAD "(;[^;]+){2,3};worker;"
-#define HANDLERS \
-    "signals" LIBC ";__restore_rt;outer_handler" LIBC ";__restore_rt;inner_handler;leaf"
+#define SIGNAL ";(__restore_rt|__kernel_rt_sigreturn);"
+#define HANDLERS "signals" LIBC SIGNAL "outer_handler" LIBC SIGNAL "inner_handler;leaf"
 
 static const struct {
     const char *name, *chain;
@@ -24,7 +25,7 @@ static const struct {
     {"altstack", THREAD "altstack;" HANDLERS},
     {"callback", THREAD "callback(;[^;]+){1,12};compare;leaf"},
     {"plt", THREAD "plt"},
-    {"coroutine", ";(__start_context|[^;]*libc\\.so[^;]*);with_alloca;dynamic"},
+    {"coroutine", ";(__start_?context|[^;]*libc\\.so[^;]*);with_alloca;dynamic"},
 };
 
 /* Each compiler, level, linker and kind of file at least once. */
@@ -70,6 +71,7 @@ static const char *build_from_product(size_t index)
 
 static struct child start_built(const char *build, const char *shape)
 {
+    require_compiler(build);
     run_ok("%s -D_GNU_SOURCE -pthread -o built %s", build, test_source("tests/targets/matrix.c"));
     return target_start(test_format("./built %s", shape));
 }

@@ -4,11 +4,14 @@
 #include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 
+#include "arch/machine.h"
 #include "base/array.h"
 #include "tests/harness/child.h"
+#include "tests/harness/require.h"
 #include "tests/harness/test.h"
 #include "unwind/unwinder.h"
 
@@ -16,7 +19,11 @@ static const char *const builds[] = {
     "gcc -O0",
     "gcc -O2 -fomit-frame-pointer",
     "gcc -O2 -fno-omit-frame-pointer",
+#ifdef __x86_64__
     "gcc -O2 -fno-omit-frame-pointer -fstack-clash-protection -fcf-protection -no-pie",
+#else
+    "gcc -O2 -fstack-clash-protection -mbranch-protection=standard -no-pie",
+#endif
     "gcc -O2 -g -gz -fno-asynchronous-unwind-tables",
     "gcc -O2 -fuse-ld=lld",
     "gcc -O2 -fuse-ld=mold",
@@ -35,6 +42,7 @@ struct tracee {
 
 static void build(const char *compiler)
 {
+    require_compiler(compiler);
     run_ok("%s -D_GNU_SOURCE -Wl,-z,lazy -o shapes %s", compiler,
            test_source("tests/targets/stack_shapes.c"));
 }
@@ -110,8 +118,10 @@ static struct registers wait_until_reading(pid_t pid)
         ck_assert_ptr_nonnull(file);
         struct registers registers = {.known =
                                           REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_PC)};
-        if (fscanf(file, "0 0x0 %*s %*s %*s %*s %*s %" SCNx64 " %" SCNx64,
-                   &registers.values[REGISTER_SP], &registers.values[REGISTER_PC]) == 2)
+        char number[16];
+        if (fscanf(file, "%15s 0x0 %*s %*s %*s %*s %*s %" SCNx64 " %" SCNx64, number,
+                   &registers.values[REGISTER_SP], &registers.values[REGISTER_PC]) == 3 &&
+            strtol(number, NULL, 10) == SYS_read)
             return registers;
     }
 }
@@ -202,12 +212,9 @@ static pid_t start_traced(void)
 
 static struct registers read_registers(pid_t pid)
 {
-    struct user_regs_struct user = {0};
-    ptrace(PTRACE_GETREGS, pid, NULL, &user);
-    return (struct registers){{user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi, user.rbp,
-                               user.rsp, user.r8, user.r9, user.r10, user.r11, user.r12, user.r13,
-                               user.r14, user.r15, user.rip},
-                              (REGISTER_BIT(REGISTER_COUNT)) - 1};
+    struct stopped_registers stopped;
+    ck_assert(machine_read_stopped(pid, &stopped));
+    return stopped.registers;
 }
 
 /* The calls that have been seen to start and not yet to return. */
@@ -217,6 +224,8 @@ struct shadow_stack {
     } calls[64];
     size_t depth;
 };
+
+#ifdef __x86_64__
 
 static struct registers single_step(pid_t pid, const struct registers *before,
                                     struct shadow_stack *shadow)
@@ -236,6 +245,52 @@ static struct registers single_step(pid_t pid, const struct registers *before,
     return after;
 }
 
+static bool is_breakpoint_or_exit(uint32_t code, const struct registers *registers)
+{
+    return (code & 0xff) == 0xcc ||
+           ((code & 0xffff) == 0x050f && registers->values[REGISTER_RAX] == SYS_exit_group);
+}
+
+static void run_past_breakpoint(pid_t pid)
+{
+    resume(pid, PTRACE_CONT);
+}
+
+#else
+
+static struct registers single_step(pid_t pid, const struct registers *before,
+                                    struct shadow_stack *shadow)
+{
+    resume(pid, PTRACE_SINGLESTEP);
+    struct registers after = read_registers(pid);
+    uint64_t pc = after.values[REGISTER_PC], next = before->values[REGISTER_PC] + 4;
+    uint32_t code = (uint32_t)ptrace(PTRACE_PEEKTEXT, pid, next - 4, NULL);
+    if (code >> 26 == 0x25 || code >> 10 == 0xd63f0000 >> 10) /* BL, BLR */
+        shadow->calls[shadow->depth++].return_address = next;
+    else if (shadow->depth && shadow->calls[shadow->depth - 1].return_address == pc &&
+             code >> 10 == 0xd65f0000 >> 10) /* RET */
+        shadow->depth--;
+    return after;
+}
+
+static bool is_breakpoint_or_exit(uint32_t code, const struct registers *registers)
+{
+    return code == 0xd4200000 ||
+           (code == 0xd4000001 && registers->values[REGISTER_CALL_NUMBER] == SYS_exit_group);
+}
+
+static void run_past_breakpoint(pid_t pid)
+{
+    struct user_regs_struct user;
+    struct iovec set = {&user, sizeof user};
+    resume(pid, PTRACE_CONT);
+    ck_assert_int_eq(ptrace(PTRACE_GETREGSET, pid, NT_PRSTATUS, &set), 0);
+    user.pc += 4;
+    ck_assert_int_eq(ptrace(PTRACE_SETREGSET, pid, NT_PRSTATUS, &set), 0);
+}
+
+#endif
+
 static bool agrees(struct walk walk, const struct shadow_stack *shadow, size_t base_depth)
 {
     for (size_t i = 1; i < walk.depth && i <= shadow->depth; i++)
@@ -253,8 +308,7 @@ static int check_each_instruction(const struct tracee *tracee, int limit, const 
     for (int steps = 0;; steps++) {
         uint64_t pc = registers.values[REGISTER_PC];
         long code = ptrace(PTRACE_PEEKTEXT, tracee->pid, pc, NULL);
-        bool exits = (code & 0xffff) == 0x050f && registers.values[REGISTER_RAX] == SYS_exit_group;
-        if (steps == limit || (code & 0xff) == 0xcc || exits)
+        if (steps == limit || is_breakpoint_or_exit((uint32_t)code, &registers))
             return steps;
         struct walk walk = tracee_walk(tracee, registers);
         const struct code_region *region = &tracee->regions[walk.frames[0].region];
@@ -276,7 +330,7 @@ TEST_EACH(stack_is_right_at_every_instruction, COUNT_OF(builds))
 {
     build(builds[_i]);
     pid_t pid = start_traced();
-    resume(pid, PTRACE_CONT);
+    run_past_breakpoint(pid);
     SCOPED(tracee_close) struct tracee tracee = tracee_open(pid);
     ck_assert_int_gt(check_each_instruction(&tracee, 20000, builds[_i]), 500);
     struct unwinder_counts counts = unwinder_counts(tracee.unwinder);

@@ -19,6 +19,14 @@ void require_tool(const char *command)
         test_skip(test_format("%s is not installed", name));
 }
 
+void require_compiler(const char *command)
+{
+    const char *linker = strstr(command, "-fuse-ld=");
+    require_tool(command);
+    if (linker)
+        require_tool(test_format("ld.%s", linker + strlen("-fuse-ld=")));
+}
+
 void require_perf(void)
 {
     struct error error;

@@ -2,5 +2,6 @@
 #pragma once
 
 void require_root(void);
-void require_tool(const char *command); /* its first word */
+void require_tool(const char *command);     /* its first word */
+void require_compiler(const char *command); /* and the linker that it names */
 void require_perf(void);

@@ -48,7 +48,9 @@ int poll(struct pollfd *fds, nfds_t count, int timeout)
 {
     if (timeout > 0)
         note_heap("idle-heap");
-    return (int)syscall(SYS_poll, fds, count, timeout);
+    return ppoll(fds, count,
+                 timeout < 0 ? NULL : &(struct timespec){timeout / 1000, timeout % 1000 * 1000000L},
+                 NULL);
 }
 
 int fsync(int fd)

@@ -5,7 +5,11 @@
 
 FRAME void pop_much(void)
 {
+#ifdef __x86_64__
     __asm__ volatile("" ::: "rbx", "rbp", "r12", "r13", "r14", "r15");
+#else
+    __asm__ volatile("" ::: "x19", "x20", "x21", "x22", "x23", "x24", "x30");
+#endif
 }
 
 FRAME void *work(void *unused)

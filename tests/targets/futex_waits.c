@@ -161,12 +161,22 @@ PART(pass_barrier, pthread_barrier_init(&barrier, NULL, 2); START(at_barrier); a
 /* It has a name like the library's, and makes the same call itself. */
 FRAME void pthread_mutex_lock_own(void)
 {
+#ifdef __x86_64__
     register long timeout __asm__("r10") = 0;
     long result = SYS_futex;
     __asm__ volatile("syscall"
                      : "+a"(result)
                      : "D"(&own_word), "S"(PRIVATE_WAIT), "d"(2), "r"(timeout)
                      : "rcx", "r11", "memory");
+#else
+    register void *word __asm__("x0") = &own_word;
+    register long operation __asm__("x1") = PRIVATE_WAIT, value __asm__("x2") = 2;
+    register long timeout __asm__("x3") = 0, number __asm__("x8") = SYS_futex;
+    __asm__ volatile("svc #0"
+                     : "+r"(word)
+                     : "r"(operation), "r"(value), "r"(timeout), "r"(number)
+                     : "memory", "x30");
+#endif
 }
 
 PART(timed, pthread_mutex_lock(&first); pthread_mutex_timedlock(&first, &far_off))

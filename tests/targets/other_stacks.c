@@ -11,12 +11,21 @@ enum { STACKS = 40, STACK_SIZE = 256 << 10, ROOM = 16 << 10 };
 void call_marked(void (*function)(void), char *top);
 void call_plain(void (*function)(void), char *top);
 
+#ifdef __x86_64__
 #define SWITCH(name, mark)                                                                     \
     __asm__(".globl " name "\n.type " name ",@function\n" name ": .cfi_startproc\n" mark       \
             "push %rbx\n.cfi_def_cfa_offset 16\n.cfi_offset rbx,-16\n"                         \
             "mov %rsp,%rbx\n.cfi_def_cfa_register rbx\nmov %rsi,%rsp\ncall *%rdi\n"            \
             "mov %rbx,%rsp\n.cfi_def_cfa_register rsp\npop %rbx\n.cfi_def_cfa_offset 8\nret\n" \
             ".cfi_endproc\n.size " name ",.-" name "\n")
+#else
+#define SWITCH(name, mark)                                                                        \
+    __asm__(".globl " name "\n.type " name ",@function\n" name ": .cfi_startproc\n" mark          \
+            "stp x19,x30,[sp,#-16]!\n.cfi_def_cfa_offset 16\n.cfi_offset 19,-16\n"                \
+            ".cfi_offset 30,-8\nmov x19,sp\n.cfi_def_cfa_register 19\nmov sp,x1\nblr x0\n"        \
+            "mov sp,x19\n.cfi_def_cfa_register 31\nldp x19,x30,[sp],#16\n.cfi_def_cfa_offset 0\n" \
+            ".cfi_restore 19\n.cfi_restore 30\nret\n.cfi_endproc\n.size " name ",.-" name "\n")
+#endif
 
 SWITCH("call_marked", ".cfi_signal_frame\n");
 SWITCH("call_plain", "");

@@ -14,6 +14,12 @@
 #define SEPARATE __attribute__((noipa))
 #endif
 
+#ifdef __x86_64__
+#define BREAKPOINT "int3"
+#else
+#define BREAKPOINT "brk #0"
+#endif
+
 static void *volatile chain[64];
 static volatile int depth, blocking, scratch_size = 3000, choice = 3;
 static void *volatile escaped;
@@ -232,11 +238,11 @@ enum { SHAPES = sizeof shapes / sizeof *shapes, SHAPES_WITH_SIGNALS = 2 };
 SEPARATE static void step_through(void)
 {
     struct timespec now;
-    __asm__ volatile("int3" ::: "memory");
+    __asm__ volatile(BREAKPOINT ::: "memory");
     for (int i = 0; i < SHAPES - SHAPES_WITH_SIGNALS; i++)
         shapes[i].run();
     clock_gettime(CLOCK_MONOTONIC, &now); /* the PLT, the lazy resolver and the vDSO */
-    __asm__ volatile("int3" ::: "memory");
+    __asm__ volatile(BREAKPOINT ::: "memory");
 }
 
 int main(int count, char **arguments)

@@ -22,8 +22,8 @@ static enum expression_status evaluate(const Dwarf_Op *given, uint64_t *result)
     static const uint64_t words[] = {0x1122334455667788, 42}, cfa = 0x5000;
     struct snapshot snapshot = {.ranges = {{0x1000, sizeof words, (const unsigned char *)words}},
                                 .range_count = 1};
-    registers_set(&snapshot.registers, REGISTER_RSP, 0x1000);
-    registers_set(&snapshot.registers, REGISTER_RIP, 0x40b);
+    registers_set(&snapshot.registers, REGISTER_SP, 0x1000);
+    registers_set(&snapshot.registers, REGISTER_PC, 0x40b);
     Dwarf_Op ops[MOST_OPS];
     size_t count = 0;
     for (; count < MOST_OPS && given[count].atom; count++) {
