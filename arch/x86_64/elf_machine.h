@@ -12,6 +12,7 @@
 #define MACHINE_BFD_MACH bfd_mach_x86_64
 
 enum { MACHINE_ELF = EM_X86_64, MACHINE_PLT_STUB_SIZE = 16, MACHINE_LONGEST_STUB = 9 };
+enum { MACHINE_RELATIVE_RELOCATION = R_X86_64_RELATIVE };
 
 /* Whether `code`, a whole function at `address`, is a direct jump and no more; if so, where to. */
 static inline bool machine_stub_target(const uint8_t *code, size_t size, uint64_t address,
