@@ -2,7 +2,9 @@
 #include "symbolize/elf/go_table.h"
 
 #include <string.h>
+#include <sys/param.h>
 
+#include "arch/elf_machine.h"
 #include "base/span.h"
 #include "symbolize/elf/sections.h"
 
@@ -84,13 +86,32 @@ static struct go_table search_section(const struct module *module, const GElf_Sh
     return (struct go_table){0};
 }
 
-/* From Go 1.26 the header leaves the start of the code to the runtime's moduledata. */
-static uint64_t find_text(const struct module *module, const GElf_Shdr *module_data)
+static uint64_t find_addend(const struct module *module, const GElf_Shdr *section, uint64_t address)
 {
-    uint64_t text = 0;
-    if (module_data->sh_size > MODULE_DATA_TEXT_OFFSET)
-        read_all(module, module_data->sh_addr + MODULE_DATA_TEXT_OFFSET, &text, sizeof text);
-    return text;
+    Elf64_Rela block[1024];
+    for (uint64_t done = 0; done < section->sh_size && done < SEARCH_LIMIT; done += sizeof block) {
+        size_t size = module_read(module, (struct file_address){section->sh_addr + done}, block,
+                                  MIN(sizeof block, section->sh_size - done));
+        for (size_t i = 0; i < size / sizeof *block; i++)
+            if (block[i].r_offset == address &&
+                ELF64_R_TYPE(block[i].r_info) == MACHINE_RELATIVE_RELOCATION)
+                return (uint64_t)block[i].r_addend;
+        if (size < sizeof block)
+            break;
+    }
+    return 0;
+}
+
+/* The file address that a pointer in the file holds, or 0. Where the loader is to fill one in, lld
+ * leaves it zero, and only its relocation tells. */
+static uint64_t read_pointer(const struct module *module, Elf *elf, uint64_t address)
+{
+    uint64_t pointer = 0;
+    read_all(module, address, &pointer, sizeof pointer);
+    for (struct section section = {0}; !pointer && section_next(elf, &section);)
+        if (section.header.sh_type == SHT_RELA && section.header.sh_flags & SHF_ALLOC)
+            pointer = find_addend(module, &section.header, address);
+    return pointer;
 }
 
 struct go_table go_table_open(const struct module *module, struct Elf *elf)
@@ -112,8 +133,13 @@ struct go_table go_table_open(const struct module *module, struct Elf *elf)
         table = read_header(module, own.sh_addr, own.sh_size);
     else if (is_go)
         table = search_section(module, &merged);
+    if (!table.function_count)
+        return (struct go_table){0};
+    /* From Go 1.26 the header leaves the start of the code to the runtime's moduledata. */
+    if (!table.text && module_data.sh_size > MODULE_DATA_TEXT_OFFSET)
+        table.text = read_pointer(module, elf, module_data.sh_addr + MODULE_DATA_TEXT_OFFSET);
     if (!table.text)
-        table.text = find_text(module, &module_data);
+        table.text = read_pointer(module, elf, table.header + offsetof(struct header, text));
     return table.text ? table : (struct go_table){0};
 }
 

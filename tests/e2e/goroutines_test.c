@@ -151,6 +151,7 @@ static const char *const builds[] = {
     STRIPPED,
     "-buildmode=pie -ldflags='-s -w'",
     "-buildmode=pie -ldflags='-s -w -linkmode=external'",
+    "-buildmode=pie -ldflags='-s -w -linkmode=external -extldflags=-fuse-ld=lld'",
 };
 
 TEST_EACH(goroutines_equal_the_runtimes_own_account, COUNT_OF(builds))

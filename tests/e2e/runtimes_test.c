@@ -34,6 +34,7 @@ static const char *const go_builds[] = {
     "-ldflags='-s -w'",
     "-buildmode=pie -ldflags='-s -w'",
     "-buildmode=pie -ldflags='-s -w -linkmode=external'",
+    "-buildmode=pie -ldflags='-s -w -linkmode=external -extldflags=-fuse-ld=lld'",
 };
 
 TEST_EACH(go_stacks_are_whole_and_named_even_when_stripped, COUNT_OF(go_builds))
