@@ -124,8 +124,21 @@ static void add_stub_frame(struct symbolizer *symbolizer, const char *callee)
     arrput(symbolizer->frames, frame);
 }
 
+/* Such as Go's main.warm. A part of a function has a local symbol, unless it is numbered. */
+static bool only_resembles_part(const struct symbol *symbol)
+{
+    const char *dot = strrchr(symbol->name, '.');
+    return dot && symbol->binding != STB_LOCAL && !demangle_is_mangled(symbol->name) &&
+           !strpbrk(dot, "0123456789") && !strchr(symbol->name, '@');
+}
+
 static void add_symbol_frame(struct symbolizer *symbolizer, const struct symbol *found)
 {
+    if (only_resembles_part(found)) {
+        arrput(symbolizer->frames,
+               ((struct named_frame){.name = found->name, .system_name = found->name}));
+        return;
+    }
     struct named_frame frame = {
         .system_name =
             keep(symbolizer, demangle_original(without_version(symbolizer, found->name)))};
@@ -328,8 +341,7 @@ static void place_frame(struct symbolizer *symbolizer, struct source_place place
 void symbolizer_open_dwarf(struct symbolizer *symbolizer)
 {
     if (!symbolizer->scopes)
-        symbolizer->scopes =
-            scopes_create(debug_files_dwarf(symbolizer->debug), module_code(symbolizer->module));
+        symbolizer->scopes = scopes_create(debug_files_dwarf(symbolizer->debug), module_code(symbolizer->module));
 }
 
 static bool name_from_dwarf(struct symbolizer *symbolizer, struct file_address address)

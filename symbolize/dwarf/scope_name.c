@@ -13,11 +13,14 @@ const char *scope_name_mangled(Dwarf_Die *die)
 {
     Dwarf_Attribute attribute;
     if (!dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute) &&
-        !dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute))
-        return NULL;
+        !dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute)) {
+        /* gcc gives an OpenMP region only its symbol for a name. */
+        const char *plain = dwarf_diename(die);
+        return demangle_is_mangled(plain) && strchr(plain, '.') ? plain : NULL;
+    }
     /* C has linkage names too, such as glibc's __GI_memcpy, which nobody wrote. */
     const char *name = dwarf_formstring(&attribute);
-    return text_starts_with(name, "_Z") || text_starts_with(name, "_R") ? name : NULL;
+    return demangle_is_mangled(name) ? name : NULL;
 }
 
 static const char *qualifier(Dwarf_Die *scope, const char *member)

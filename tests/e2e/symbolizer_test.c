@@ -224,13 +224,47 @@ TEST_EACH(rust_names_have_no_hash, 2)
 TEST(only_clone_suffixes_are_cut)
 {
     static const char *const cases[][2] = {
-        {"work.isra.0", "work"},    {"work.constprop.0.part.12.cold", "work"},
-        {"work.llvm.123", "work"},  {"_ZN1a1bEi.cold", "a::b"},
-        {"main.part", "main.part"}, {"main.init.0", "main.init.0"},
-        {".cold", ".cold"},         {"_Zbroken", "_Zbroken"},
+        {"work.isra.0", "work"},
+        {"work.constprop.0.part.12.cold", "work"},
+        {"work.llvm.123", "work"},
+        {"_ZN1a1bEi.cold", "a::b"},
+        {"main.part", "main.part"},
+        {"main.init.0", "main.init.0"},
+        {".cold", ".cold"},
+        {"_Zbroken", "_Zbroken"},
+        {"work.__part.12", "work"},
+        {"work.eh", "work"},
+        {"work.warm", "work"},
+        {"work.cold.0", "work"},
+        {"work.lto_priv.0.cold", "work"},
+        {"work.org.0", "work"},
+        {"nested.0", "nested"},
+        {"work.__uniq.2107.llvm.45.__part.3", "work"},
+        {"work.argprom.argelim", "work"},
+        {"_ZL4workv.__uniq.2107.eh", "work"},
+        {"_ZN4shop5total17h0123456789abcdefE.llvm.7.warm", "shop::total"},
+        {"_RNvCs1234_4shop5total.__part.2", "shop::total"},
+        {"main.main.func1.2", "main.main.func1.2"},
+        {"step._omp_fn.1.cold", "step._omp_fn.1"},
+        {"_ZN1a1bEv._omp_fn.1.lto_priv.0", "a::b._omp_fn.1"},
+        {"_ZN1a1bEv._omp_cpyfn.2", "a::b._omp_cpyfn.2"},
+        {"_ZN1a1bEv._loopfn.0", "a::b._loopfn.0"},
+        {"_ZN1a1bEv.omp_outlined.3", "a::b.omp_outlined.3"},
+        {"step.omp_outlined.3", "step.omp_outlined.3"},
+        {".omp_outlined..2", ".omp_outlined..2"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         ck_assert_str_eq(test_keep(demangle(cases[i][0])), cases[i][1]);
+}
+
+TEST(a_global_symbol_is_no_part_of_another_function)
+{
+    test_write_file("p.s", ".globl main.warm\n.type main.warm, @function\nmain.warm: ret\n"
+                           ".type work.warm, @function\nwork.warm: ret\n");
+    run_ok("gcc -shared -nostdlib p.s -o p");
+    OWNED(symbolizer) *symbolizer = open_symbolizer("p");
+    assert_name(symbolizer, address_of("p", "main.warm"), "main.warm");
+    assert_name(symbolizer, address_of("p", "work.warm"), "work");
 }
 
 TEST(name_that_expands_enormously_stays_mangled)
