@@ -341,7 +341,7 @@ static void place_frame(struct symbolizer *symbolizer, struct source_place place
 void symbolizer_open_dwarf(struct symbolizer *symbolizer)
 {
     if (!symbolizer->scopes)
-        symbolizer->scopes = scopes_create(debug_files_dwarf(symbolizer->debug), module_code(symbolizer->module));
+        symbolizer->scopes = scopes_create(symbolizer->debug, module_code(symbolizer->module));
 }
 
 static bool name_from_dwarf(struct symbolizer *symbolizer, struct file_address address)

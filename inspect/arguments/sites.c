@@ -216,7 +216,7 @@ static struct scopes *scopes_of(struct sites *sites, struct module *module)
 {
     struct source *source = source_of(sites, module);
     if (!source->scopes)
-        source->scopes = scopes_create(debug_files_dwarf(source->files), module_code(module));
+        source->scopes = scopes_create(source->files, module_code(module));
     return source->scopes;
 }
 

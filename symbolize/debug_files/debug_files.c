@@ -21,6 +21,7 @@ struct debug_files {
     Elf *separate_elf;
     struct mini_debug_info mini;
     struct dwarf_image image, shared_image;
+    struct packages *packages; /* NULL until they have been looked for */
 };
 
 struct debug_files *debug_files_create(struct module *module, const struct debug_search *search)
@@ -36,6 +37,7 @@ struct debug_files *debug_files_create(struct module *module, const struct debug
 
 void debug_files_destroy(struct debug_files *files)
 {
+    packages_destroy(files->packages);
     dwarf_image_clear(&files->image);
     dwarf_image_clear(&files->shared_image);
     mini_debug_info_clear(&files->mini);
@@ -56,12 +58,7 @@ static Elf *separate_file(struct debug_files *files)
     if (files->has_searched)
         return files->separate_elf;
     files->has_searched = true;
-    struct debug_query query = {.build_id = module_build_id(files->module),
-                                .owner_path = module_path(files->module),
-                                .owner_fd = module_descriptor(files->module),
-                                .root = module_root(files->module)};
-    query.link = files->own ? dwelf_elf_gnu_debuglink(files->own, &query.crc) : NULL;
-    query.has_crc = query.link != NULL;
+    struct debug_query query = debug_query_for(files->module, files->own);
     files->separate = debug_search_find(&files->search, &query);
     files->separate_elf = elf_file_begin(files->separate.fd);
     return files->separate_elf;
@@ -141,17 +138,32 @@ static void find_spare_file(struct debug_files *files)
     files->search = search;
 }
 
+/* Every skeleton unit needs this section, though other units may use it too. */
+static bool may_be_split(Elf *elf)
+{
+    struct section section;
+    return elf_file_section(elf, ".debug_addr", &section) ||
+           elf_file_section(elf, ".zdebug_addr", &section);
+}
+
+static void find_packages(struct debug_files *files)
+{
+    struct debug_query query = debug_query_for(files->module, files->own);
+    files->packages = packages_create(
+        files->module, debug_search_find_packages(&files->search, &query, &files->separate),
+        warner_of(files));
+}
+
 static void open_dwarf_files(struct debug_files *files, bool has_own)
 {
     Elf *elf = has_own ? files->own : files->separate_elf;
     if (!elf_file_has_dwarf(elf))
         return;
     find_shared_file(files, elf, has_own ? module_path(files->module) : files->separate.path);
-    /* Every skeleton unit needs this section, though other units may use it too. */
-    struct section section;
-    if (elf_file_section(elf, ".debug_addr", &section) ||
-        elf_file_section(elf, ".zdebug_addr", &section))
-        dwo_opener_start();
+    if (!may_be_split(elf))
+        return;
+    find_packages(files);
+    dwo_opener_start();
 }
 
 struct debug_files *debug_files_open(struct module *module, const struct debug_search *search,
@@ -177,6 +189,11 @@ struct debug_files *debug_files_open(struct module *module, const struct debug_s
     return files;
 }
 
+int debug_files_separate_descriptor(const struct debug_files *files)
+{
+    return files->separate.fd;
+}
+
 void debug_files_want_locations(struct debug_files *files)
 {
     files->wants_locations = true;
@@ -193,7 +210,17 @@ Dwarf *debug_files_dwarf(struct debug_files *files)
     return files->image.dwarf;
 }
 
+struct packages *debug_files_packages(struct debug_files *files)
+{
+    if (!files->packages && may_be_split(files->image.elf))
+        find_packages(files);
+    if (files->wants_locations)
+        packages_want_locations(files->packages);
+    return files->packages;
+}
+
 bool debug_files_are_stale(const struct debug_files *files)
 {
-    return dwarf_image_is_stale(&files->image) || dwarf_image_is_stale(&files->shared_image);
+    return dwarf_image_is_stale(&files->image) || dwarf_image_is_stale(&files->shared_image) ||
+           packages_are_stale(files->packages);
 }

@@ -7,6 +7,7 @@
 
 #include "base/scope.h"
 #include "symbolize/debug_files/debug_search.h"
+#include "symbolize/debug_files/packages.h"
 #include "symbolize/elf/module.h"
 
 struct debug_files;
@@ -26,12 +27,18 @@ struct debug_files *debug_files_open(struct module *module, const struct debug_s
 /* A file with symbols that the module's own has not, or NULL. Borrowed. */
 Elf *debug_files_symbols(struct debug_files *files);
 
+/* The separate debug file, if one has been opened; else -1. Borrowed. */
+int debug_files_separate_descriptor(const struct debug_files *files);
+
 /* Before debug_files_dwarf(): also load the location lists, which only variables need. */
 void debug_files_want_locations(struct debug_files *files);
 
 /* From the module or its debug file, decompressed, with any dwz file attached; or NULL. Borrowed.
  */
 Dwarf *debug_files_dwarf(struct debug_files *files);
+
+/* After debug_files_dwarf(): those that may hold its split units, or NULL. Borrowed. */
+struct packages *debug_files_packages(struct debug_files *files);
 
 /* Whether a file that the DWARF came from may have been written over since. */
 bool debug_files_are_stale(const struct debug_files *files);

@@ -26,9 +26,9 @@ struct part {
 
 static bool is_needed(const char *name, bool locations)
 {
-    static const char *const kinds[] = {"info",     "types",       "abbrev", "str",
-                                        "line_str", "str_offsets", "line",   "addr",
-                                        "rnglists", "ranges",      "aranges"};
+    static const char *const kinds[] = {"info",     "types",       "abbrev",  "str",
+                                        "line_str", "str_offsets", "line",    "addr",
+                                        "rnglists", "ranges",      "aranges", "cu_index"};
     char kind[16];
     if (sscanf(name, ".debug_%15[^.]", kind) != 1 && sscanf(name, ".zdebug_%15[^.]", kind) != 1)
         return false;
@@ -166,11 +166,10 @@ static bool build(struct dwarf_image *image, Elf *elf, struct error *error)
             return error_set(error, "%s is damaged", part->name);
     }
     image->elf = elf_memory(image->bytes, tail_offset + tail_size);
-    image->dwarf = image->elf ? dwarf_begin_elf(image->elf, DWARF_C_READ, NULL) : NULL;
-    return image->dwarf || error_set(error, "%s", dwarf_errmsg(-1));
+    return image->elf || error_set(error, "%s", elf_errmsg(-1));
 }
 
-bool dwarf_image_load(struct dwarf_image *image, int fd, struct error *error)
+bool dwarf_image_load_sections(struct dwarf_image *image, int fd, struct error *error)
 {
     image->fd = fd;
     Elf *elf = elf_file_begin(fd);
@@ -181,11 +180,23 @@ bool dwarf_image_load(struct dwarf_image *image, int fd, struct error *error)
     return built;
 }
 
+bool dwarf_image_load(struct dwarf_image *image, int fd, struct error *error)
+{
+    if (!dwarf_image_load_sections(image, fd, error))
+        return false;
+    image->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+    if (image->dwarf)
+        return true;
+    error_format(error, "%s", dwarf_errmsg(-1));
+    dwarf_image_clear(image);
+    return false;
+}
+
 bool dwarf_image_is_stale(const struct dwarf_image *image)
 {
     const struct stat *then = &image->status;
     struct stat now;
-    return image->dwarf && fstat(image->fd, &now) == 0 &&
+    return image->elf && fstat(image->fd, &now) == 0 &&
            (now.st_size != then->st_size || now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
             now.st_mtim.tv_nsec != then->st_mtim.tv_nsec);
 }

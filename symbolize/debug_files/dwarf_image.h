@@ -27,6 +27,10 @@ struct dwarf_image {
 
 /* `fd` must outlive the image. Failure leaves the image empty. */
 bool dwarf_image_load(struct dwarf_image *image, int fd, struct error *error);
+
+/* The same without `dwarf`, for a file that libdw cannot read as a whole. */
+bool dwarf_image_load_sections(struct dwarf_image *image, int fd, struct error *error);
+
 void dwarf_image_clear(struct dwarf_image *image);
 
 /* Whether the file may have been written to, which would show in the image. */

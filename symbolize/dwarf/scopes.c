@@ -105,15 +105,17 @@ struct tree {
 
 struct scopes {
     struct units units;
-    struct interner walked; /* Dwarf_CU pointers, numbered as `trees` */
-    struct tree **trees;    /* array */
-    Dwarf_Die *chain;       /* array */
+    struct packages *packages; /* or NULL */
+    struct interner walked;    /* Dwarf_CU pointers, numbered as `trees` */
+    struct tree **trees;       /* array */
+    Dwarf_Die *chain;          /* array */
 };
 
-struct scopes *scopes_create(Dwarf *dwarf, struct module_code code)
+struct scopes *scopes_create(struct debug_files *files, struct module_code code)
 {
     struct scopes *scopes = NEW(struct scopes);
-    scopes->units = (struct units){.dwarf = dwarf, .code = code};
+    scopes->units = (struct units){.dwarf = debug_files_dwarf(files), .code = code};
+    scopes->packages = debug_files_packages(files);
     return scopes;
 }
 
@@ -289,7 +291,7 @@ bool scopes_find(struct scopes *scopes, struct file_address address, struct scop
     Dwarf_Die unit;
     if (!units_find(&scopes->units, address, &unit))
         return false;
-    Dwarf_Die contents = split_unit_contents(&unit);
+    Dwarf_Die contents = split_unit_contents(&unit, scopes->packages);
     const struct tree *tree = tree_of(scopes, &contents);
 
     uint32_t id = 0;

@@ -5,7 +5,7 @@
 #include <elfutils/libdw.h>
 
 #include "base/scope.h"
-#include "symbolize/elf/module.h"
+#include "symbolize/debug_files/debug_files.h"
 
 struct scopes;
 
@@ -15,8 +15,8 @@ struct scope_chain {
     size_t count;    /* 0 where the unit describes no function, as for assembly */
 };
 
-/* Never fails. `dwarf` is from debug_files_dwarf(), and may be NULL; it must outlive the result. */
-struct scopes *scopes_create(Dwarf *dwarf, struct module_code code);
+/* Never fails. Loads the DWARF of `files`, which must outlive the result. */
+struct scopes *scopes_create(struct debug_files *files, struct module_code code);
 void scopes_destroy(struct scopes *scopes);
 
 /* False if no unit covers `address`. The chain is borrowed until the next scopes_find(). */

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/scope.h"
 #include "symbolize/dwarf/dwo_opener.h"
+#include "symbolize/dwarf/packaged_unit.h"
 
 /* libdw opens whatever the unit names: a pipe would hang us, and opening a device can act on it.
  * It tries no relative path, because DWARF that is read from memory has no directory. */
@@ -31,10 +32,14 @@ static bool has_type(Dwarf_CU *unit, uint8_t wanted)
     return dwarf_cu_info(unit, NULL, &type, NULL, NULL, NULL, NULL, NULL) == 0 && type == wanted;
 }
 
-Dwarf_Die split_unit_contents(Dwarf_Die *unit)
+Dwarf_Die split_unit_contents(Dwarf_Die *unit, struct packages *packages)
 {
     Dwarf_Die split;
-    if (has_type(unit->cu, DW_UT_skeleton) && (dwo_opener_is_active() || is_safe_to_open(unit)) &&
+    if (!has_type(unit->cu, DW_UT_skeleton))
+        return *unit;
+    if (packages_find(packages, unit, &split))
+        return split;
+    if ((dwo_opener_is_active() || is_safe_to_open(unit)) &&
         dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 && split.addr)
         return split;
     return *unit;
@@ -44,6 +49,9 @@ Dwarf_Die split_unit_skeleton(Dwarf_CU *unit)
 {
     Dwarf_Die die = {0};
     dwarf_cu_die(unit, &die, NULL, NULL, NULL, NULL, NULL, NULL);
+    Dwarf_Die skeleton;
+    if (packaged_unit_skeleton(&die, &skeleton))
+        return skeleton;
     /* libdw offers no way from a split unit to its skeleton but an attribute that it inherits. */
     Dwarf_Attribute lines;
     if (has_type(unit, DW_UT_split_compile) && dwarf_attr_integrate(&die, DW_AT_stmt_list, &lines))

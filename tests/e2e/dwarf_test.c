@@ -220,6 +220,43 @@ TEST(a_function_that_gcc_split_and_joined_is_one_frame_but_recursion_is_two)
     assert_contains(chains, "\nrecursive@split.c:14+14;recursive@split.c:14+14");
 }
 
+#define IN_BLOCKS                                                                          \
+    " -O2 -ffunction-sections -fbasic-block-sections=all -funique-internal-linkage-names " \
+    "-fuse-ld=lld"
+
+TEST_EACH(blocks_in_sections_of_their_own_are_named_as_their_function, 2)
+{
+    build(_i ? "clang -g" IN_BLOCKS C_FILES : "clang" IN_BLOCKS C_FILES);
+    run_ok("nm p | grep main.__part");
+    const char *chains = chains_of("p");
+    assert_contains(chains, "\nmain@");
+    assert_lacks(chains, "__part");
+    assert_lacks(chains, "__uniq");
+}
+
+static const struct {
+    const char *command, *first, *second;
+} region_builds[] = {
+    {"g++ -O2 -fopenmp -shared -fPIC regions.cc -o p", "sim::step._omp_fn.0",
+     "sim::step._omp_fn.1"},
+    {"g++ -O2 -g -fopenmp -shared -fPIC regions.cc -o p && objcopy --strip-all "
+     "--keep-section='.debug_*' p",
+     "sim::step._omp_fn.0", "sim::step._omp_fn.1"},
+    {"clang++ -O2 -g -fopenmp -fPIC -c regions.cc && cc -shared regions.o -o p", NULL, NULL},
+};
+
+TEST_EACH(openmp_regions_stay_apart_from_their_function_and_each_other, COUNT_OF(region_builds))
+{
+    build(region_builds[_i].command);
+    const char *chains = chains_of("p");
+    assert_contains(chains, "\nsim::step@");
+    ck_assert_str_eq(run_ok("cut -d@ -f1 chains | sort -u | grep -c omp_").out, "2\n");
+    if (!region_builds[_i].first)
+        return; /* clang's spelling depends on its version */
+    assert_contains(chains, test_format("\n%s@", region_builds[_i].first));
+    assert_contains(chains, test_format("\n%s@", region_builds[_i].second));
+}
+
 TEST(a_line_from_another_file_is_shown_with_that_file)
 {
     build("gcc -O2 -g" C_FILES);
@@ -249,6 +286,65 @@ TEST(a_pipe_in_place_of_a_dwo_file_costs_only_inlined_calls)
     const char *chains = chains_of("moved/p");
     assert_contains(chains, "main@calls.h:10+0\n");
     assert_contains(chains, "other_unit@other_unit.c:5+3;middle@");
+}
+
+/* Each makes p and p.dwp. The .dwo files are still there. Neither binutils 2.40 nor LLVM 14 can
+ * pack gcc's DWARF 5. */
+static const char *const packed_builds[] = {
+    "gcc -O2 -gdwarf-4 -gsplit-dwarf" C_FILES " && dwp -e p",
+    "g++ -O2 -gdwarf-4 -gsplit-dwarf" CXX_FILES " && llvm-dwp *.dwo -o p.dwp",
+    "clang -O2 -gdwarf-4 -gsplit-dwarf -c calls.c other_unit.c && clang calls.o other_unit.o -o p "
+    "&& llvm-dwp -e p -o p.dwp",
+    "clang -O2 -gdwarf-5 -gsplit-dwarf -c calls.c other_unit.c && clang calls.o other_unit.o -o p "
+    "&& llvm-dwp -e p -o p.dwp",
+    "clang++ -O2 -g -gsplit-dwarf -ffunction-sections -c calls.cc && clang++ calls.o -o p && "
+    "llvm-dwp -e p -o packed && objcopy --compress-debug-sections packed p.dwp",
+};
+
+TEST_EACH(a_package_gives_what_its_dwo_files_gave, COUNT_OF(packed_builds))
+{
+    build(packed_builds[_i]);
+    run_ok("mv p.dwp aside");
+    const char *loose = chains_of("p");
+    run_ok("rm *.dwo");
+    ck_assert(strcmp(chains_of("p"), loose) != 0);
+    run_ok("mv aside p.dwp");
+    ck_assert(strcmp(chains_of(test_keep(realpath("p", NULL))), loose) == 0);
+    /* The peers misread gcc's split units. */
+    if (text_starts_with(packed_builds[_i], "clang "))
+        assert_places_match(test_keep(realpath("p", NULL)), "p");
+}
+
+TEST(rusts_packed_debug_info_is_read)
+{
+    if (run("echo 'fn main() {}' | rustc -Csplit-debuginfo=packed --emit=metadata -").status != 0)
+        test_skip("rustc is missing, or too old to split its debug info");
+    build("rustc -O -g -Csplit-debuginfo=packed calls.rs -o p && rm -f *.dwo");
+    const char *path = test_keep(realpath("p", NULL));
+    assert_places_match(path, "p");
+    assert_contains(chains_of(path), ";calls::shop::weigh@calls.rs:4+3");
+}
+
+TEST(a_corrupt_package_leaves_every_address_a_frame)
+{
+    build(packed_builds[3]);
+    run_ok("rm *.dwo");
+    const char *path = test_keep(realpath("p", NULL));
+    SCOPED(array_free) uint64_t *addresses = instructions_of("p", 100);
+    SCOPED(fd_close) int fd = open("p.dwp", O_RDWR | O_CLOEXEC);
+    uint64_t size = (uint64_t)lseek(fd, 0, SEEK_END), seed = 5;
+    for (int round = 0; round < 400; round++) {
+        off_t offset = (off_t)(random_next(&seed) % size);
+        uint8_t intact, byte = (uint8_t)random_next(&seed);
+        ck_assert(pread(fd, &intact, 1, offset) == 1 && pwrite(fd, &byte, 1, offset) == 1);
+        OWNED(symbolizer) *symbolizer = symbolizer_of(path);
+        const struct named_frame *frames = NULL;
+        array_each(address, addresses)
+            if (!symbolizer_find(symbolizer, (struct file_address){*address}, &frames) ||
+                !frames->name)
+                ck_abort_msg("0x%" PRIx64 " has no frame in round %d", *address, round);
+        ck_assert(pwrite(fd, &intact, 1, offset) == 1);
+    }
 }
 
 TEST(corrupt_entries_leave_every_address_a_frame)
