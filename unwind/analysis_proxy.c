@@ -6,6 +6,7 @@
 #include "base/regular_file.h"
 #include "base/sandbox.h"
 #include "unwind/analysis_reply.h"
+#include "unwind/frame_file.h"
 
 /* For the tables of all modules. Chromium's take a tenth of it. */
 enum { MEMORY_LIMIT = 512 << 20 };
@@ -23,19 +24,29 @@ struct exchange {
     bool is_callee_in_module;
     struct code_question question;
     struct analysis_reply reply;
+    uint8_t wants_debug_file;
 };
 
 struct known_module {
     const struct module *module;
-    bool is_open; /* in the present proxy */
+    bool is_open;            /* in the present proxy */
+    bool has_searched;       /* likewise, for its debug file */
+    bool has_bad_debug_file; /* which is not read again, so that its own tables still serve */
     int crashes;
     int64_t allowance;
 };
 
 struct analysis_proxy {
-    struct proxy *proxy;          /* NULL after it has blocked or died */
-    struct known_module *modules; /* array, by number */
+    struct proxy *proxy;               /* NULL after it has blocked or died */
+    struct known_module *modules;      /* array, by number */
+    const struct debug_search *search; /* or NULL */
 };
+
+/* In the sandbox: an array, by number. */
+static struct open_module {
+    struct module *module;
+    struct cfi *cfi;
+} * modules;
 
 static bool enter_sandbox(void)
 {
@@ -45,10 +56,6 @@ static bool enter_sandbox(void)
 /* In the sandbox. A module's file comes with the first question about it. */
 static void answer_question(void *data, struct proxy_fds *fds)
 {
-    static struct open_module {
-        struct module *module;
-        struct cfi *cfi;
-    } * modules;
     struct exchange *exchange = data;
     while (arrlenu(modules) <= exchange->module)
         arrput(modules, (struct open_module){0});
@@ -60,8 +67,18 @@ static void answer_question(void *data, struct proxy_fds *fds)
     struct code_question question = exchange->question;
     question.place.module = open->module;
     question.callee.module = exchange->is_callee_in_module ? open->module : NULL;
-    analysis_reply_write(&exchange->reply, question.kind,
-                         code_analysis_answer(open->cfi, question));
+    union code_answer answer = code_analysis_answer(open->cfi, question);
+    exchange->wants_debug_file = question.kind == QUESTION_RULE && answer.rule.kind == RULE_NONE &&
+                                 cfi_may_be_in_debug_file(open->cfi, question.place.address);
+    analysis_reply_write(&exchange->reply, question.kind, answer);
+}
+
+/* In the sandbox, for the module of the last question. */
+static void take_debug_file(void *data, struct proxy_fds *fds)
+{
+    const struct exchange *exchange = data;
+    if (exchange->module < arrlenu(modules))
+        cfi_add_debug_file(modules[exchange->module].cfi, fds->given[0]);
 }
 
 /* In an ordinary proxy, since the sandbox may not open a file, and we may not close one. */
@@ -87,6 +104,11 @@ void analysis_proxy_destroy(struct analysis_proxy *analysis)
     free(analysis);
 }
 
+void analysis_proxy_set_search(struct analysis_proxy *analysis, const struct debug_search *search)
+{
+    analysis->search = search;
+}
+
 static struct known_module *find_module(struct analysis_proxy *analysis,
                                         const struct module *module)
 {
@@ -97,13 +119,44 @@ static struct known_module *find_module(struct analysis_proxy *analysis,
     return &arrlast(analysis->modules);
 }
 
+static bool send_file(struct analysis_proxy *analysis, int handle, struct blockage blockage)
+{
+    SCOPED(proxy_release) struct proxy *opener = proxy_acquire();
+    struct proxy_fds fds = {{handle, proxy_socket(analysis->proxy)}, -1};
+    return blockage_call(&opener, pass_file, &fds, blockage);
+}
+
 static bool open_module(struct analysis_proxy *analysis, struct known_module *known)
 {
-    if (known->is_open)
-        return true;
-    SCOPED(proxy_release) struct proxy *opener = proxy_acquire();
-    struct proxy_fds fds = {{module_descriptor(known->module), proxy_socket(analysis->proxy)}, -1};
-    return known->is_open = blockage_call(&opener, pass_file, &fds, module_blockage(known->module));
+    return known->is_open = known->is_open || send_file(analysis, module_descriptor(known->module),
+                                                        module_blockage(known->module));
+}
+
+static void drop_proxy(struct analysis_proxy *analysis)
+{
+    proxy_release(&analysis->proxy);
+    array_each(known, analysis->modules)
+        known->is_open = known->has_searched = false;
+}
+
+/* After an answer. Gives whether the question is worth asking again. */
+static bool add_debug_file(struct analysis_proxy *analysis, struct known_module *known)
+{
+    const struct exchange *exchange = proxy_data(analysis->proxy);
+    if (!exchange->wants_debug_file || known->has_searched || known->has_bad_debug_file)
+        return false;
+    known->has_searched = true;
+    struct frame_file file = frame_file_find(known->module, analysis->search);
+    SCOPED(fd_close) int handle = file.handle;
+    if (handle < 0)
+        return false;
+    /* A file that is sent late must not be taken for the next module's. */
+    if (!send_file(analysis, handle, file.blockage) ||
+        !blockage_call(&analysis->proxy, take_debug_file, NULL, file.blockage)) {
+        known->has_bad_debug_file = true;
+        drop_proxy(analysis);
+    }
+    return true;
 }
 
 static bool ask(struct analysis_proxy *analysis, struct known_module *known,
@@ -139,11 +192,14 @@ enum analysis_result analysis_proxy_ask(struct analysis_proxy *analysis,
         }
         uint64_t failures = blockage_failures();
         int64_t start = clock_now();
-        if (ask(analysis, known, question, answer))
+        if (ask(analysis, known, question, answer)) {
+            if (question.kind == QUESTION_RULE && answer->rule.kind == RULE_NONE &&
+                add_debug_file(analysis, known))
+                continue;
             return ANALYSIS_ANSWERED;
-        proxy_release(&analysis->proxy);
-        array_each(other, analysis->modules)
-            other->is_open = false;
+        }
+        known->has_bad_debug_file |= known->has_searched && failures == blockage_failures();
+        drop_proxy(analysis);
         if (failures != blockage_failures())
             return ANALYSIS_BLOCKED;
         known->crashes++;

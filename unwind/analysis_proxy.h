@@ -2,12 +2,16 @@
  * gigabytes then costs only the callers of its own code. */
 #pragma once
 
+#include "symbolize/debug_files/debug_search.h"
 #include "unwind/code_analysis.h"
 
 struct analysis_proxy;
 
 struct analysis_proxy *analysis_proxy_create(void);
 void analysis_proxy_destroy(struct analysis_proxy *analysis);
+
+/* Adds to the usual places in which a module's .debug_frame is looked for. Borrows `search`. */
+void analysis_proxy_set_search(struct analysis_proxy *analysis, const struct debug_search *search);
 
 enum analysis_result {
     ANALYSIS_ANSWERED,

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "symbolize/elf/sections.h"
+#include "symbolize/elf/elf_file.h"
 #include "unwind/go_rules.h"
 
 enum { MOST_ROWS_STEPPED = 16 };
@@ -18,6 +18,8 @@ struct cfi {
     Dwarf *dwarf;
     Dwarf_CFI *debug_frame;            /* belongs to `dwarf` */
     struct function_ranges *functions; /* NULL until needed */
+    Elf *separate;                     /* the debug file, if `dwarf` is from that */
+    struct function_ranges *separate_functions;
 };
 
 struct cfi *cfi_create(struct module *module)
@@ -34,7 +36,9 @@ struct cfi *cfi_create(struct module *module)
 void cfi_destroy(struct cfi *cfi)
 {
     function_ranges_destroy(cfi->functions);
+    function_ranges_destroy(cfi->separate_functions);
     dwarf_end(cfi->dwarf);
+    elf_end(cfi->separate);
     dwarf_cfi_end(cfi->eh_frame);
     elf_end(cfi->elf);
     free(cfi);
@@ -66,6 +70,35 @@ static Dwarf_CFI *debug_frame(struct cfi *cfi)
     }
     cfi->tried_debug_frame = true;
     return cfi->debug_frame;
+}
+
+bool cfi_may_be_in_debug_file(struct cfi *cfi, struct file_address address)
+{
+    if (debug_frame(cfi))
+        return false;
+    for (struct section section = {0}; section_next(cfi->elf, &section);)
+        if (section.header.sh_flags & SHF_EXECINSTR &&
+            address.value - section.header.sh_addr < section.header.sh_size)
+            return !strstr(section.name, "plt") && strcmp(section.name, ".init") != 0 &&
+                   strcmp(section.name, ".fini") != 0;
+    return false;
+}
+
+void cfi_add_debug_file(struct cfi *cfi, int fd)
+{
+    if (debug_frame(cfi) || cfi->separate)
+        return;
+    cfi->separate = elf_file_begin(fd);
+    if (!hide_all_but_debug_frame(cfi->separate))
+        return;
+    dwarf_end(cfi->dwarf);
+    cfi->dwarf = dwarf_begin_elf(cfi->separate, DWARF_C_READ, NULL);
+    cfi->debug_frame = dwarf_getcfi(cfi->dwarf);
+    elf_cntl(cfi->separate, ELF_C_FDDONE);
+    /* A handle of its own, since this and libdw would each inflate .debug_frame in place. */
+    Elf *elf = elf_file_begin(fd);
+    cfi->separate_functions = function_ranges_create(elf);
+    elf_end(elf);
 }
 
 static bool read_cfa(Dwarf_Frame *frame, struct cfi_value *cfa)
@@ -208,5 +241,7 @@ bool cfi_find_function(struct cfi *cfi, struct file_address address, struct func
         cfi->functions = function_ranges_create(elf);
         elf_end(elf);
     }
-    return function_ranges_find(cfi->functions, address, range);
+    return function_ranges_find(cfi->functions, address, range) ||
+           (cfi->separate_functions &&
+            function_ranges_find(cfi->separate_functions, address, range));
 }

@@ -1,5 +1,5 @@
-/* A module's unwind tables: Go's, then .eh_frame, then .debug_frame. This is the one place where
- * the unwinder parses them. */
+/* A module's unwind tables: Go's, then .eh_frame, then .debug_frame, which may be in its debug
+ * file. This is the one place where the unwinder parses them. */
 #pragma once
 
 #include "base/scope.h"
@@ -13,6 +13,13 @@ struct cfi;
 struct cfi *cfi_create(struct module *module);
 void cfi_destroy(struct cfi *cfi);
 DECLARE_OWNED(cfi);
+
+/* Whether an address that has no rule is worth a search for the module's debug file. It is not in a
+ * linker's stubs, for which no compiler wrote any, or if the module has its own .debug_frame. */
+bool cfi_may_be_in_debug_file(struct cfi *cfi, struct file_address address);
+
+/* Reads the .debug_frame of that file, unless the module has one. Keeps no hold on `fd`. */
+void cfi_add_debug_file(struct cfi *cfi, int fd);
 
 /* Takes microseconds, so cache the result. The caller clears it. */
 struct unwind_rule cfi_find(struct cfi *cfi, struct file_address address);
