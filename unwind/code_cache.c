@@ -164,6 +164,18 @@ static struct open_module *retain(struct code_cache *cache, struct module *modul
     return &arrlast(cache->modules);
 }
 
+void code_cache_set_search(struct code_cache *cache, const struct debug_search *search)
+{
+    analysis_proxy_set_search(cache->proxy, search);
+}
+
+void code_cache_add_debug_file(struct code_cache *cache, struct module *module, int fd)
+{
+    struct open_module *open = retain(cache, module);
+    open->cfi = open->cfi ?: cfi_create(module);
+    cfi_add_debug_file(open->cfi, fd);
+}
+
 /* False if the answer is only for now, because the module's mount is hung. */
 static bool ask(struct code_cache *cache, struct code_question question, union code_answer *answer)
 {

@@ -6,10 +6,15 @@
 #include "unwind/frame_size.h"
 
 struct code_cache;
+struct debug_search;
 
 /* Files are parsed by a proxy, unless we are in a worker and have opened them. */
 struct code_cache *code_cache_create(bool is_in_worker);
 void code_cache_destroy(struct code_cache *cache);
+
+/* See unwinder_set_search() and unwinder_add_debug_file(). */
+void code_cache_set_search(struct code_cache *cache, const struct debug_search *search);
+void code_cache_add_debug_file(struct code_cache *cache, struct module *module, int fd);
 
 /* From the module's tables, or for a libc stub or entry code, from its bytes. Never NULL. Borrowed
  * until the next use of the cache. */

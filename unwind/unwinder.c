@@ -32,6 +32,16 @@ void unwinder_destroy(struct unwinder *unwinder)
     free(unwinder);
 }
 
+void unwinder_set_search(struct unwinder *unwinder, const struct debug_search *search)
+{
+    code_cache_set_search(unwinder->cache, search);
+}
+
+void unwinder_add_debug_file(struct unwinder *unwinder, struct module *module, int fd)
+{
+    code_cache_add_debug_file(unwinder->cache, module, fd);
+}
+
 struct walk unwinder_walk(struct unwinder *unwinder, struct code_map code,
                           const struct snapshot *snapshot)
 {

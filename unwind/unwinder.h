@@ -6,6 +6,7 @@
 #include "unwind/code_map.h"
 #include "unwind/generated_code.h"
 
+struct debug_search;
 struct unwinder;
 
 /* The first has files parsed by a proxy. The second parses them itself, so the worker must have
@@ -14,6 +15,11 @@ struct unwinder *unwinder_create(void);
 struct unwinder *unwinder_create_in_worker(void);
 void unwinder_destroy(struct unwinder *unwinder);
 DECLARE_OWNED(unwinder);
+
+/* A .debug_frame may be in a separate file. The first kind of unwinder looks for that itself, and
+ * can borrow more places to look in. The second must be shown the file before its first walk. */
+void unwinder_set_search(struct unwinder *unwinder, const struct debug_search *search);
+void unwinder_add_debug_file(struct unwinder *unwinder, struct module *module, int fd);
 
 /* Retains each module that it meets until it is destroyed. */
 struct walk unwinder_walk(struct unwinder *unwinder, struct code_map code,

@@ -35,4 +35,5 @@ struct reader_options {
     bool spares_init;          /* never stops PID 1, or another stacktap, which may hold threads */
     int64_t period;            /* between rounds, if they are regular; else 0 */
     bool samples_faults;       /* so reader_drain_faults() takes the place of looks */
+    const struct debug_search *search; /* for unwind tables in debug files; or NULL */
 };
