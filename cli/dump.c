@@ -164,6 +164,7 @@ static const struct argp parser = {
 static struct stack_counts *sample(struct request *request, struct error *error)
 {
     struct sampler_options sampling = request->collection.capture;
+    sampling.search = &request->debug;
     sampling.never_stops_sleepers = true; /* a stop would make a blocked thread seem to have run */
     sampling.kernel = false;              /* it only tells where threads are busy */
     if (sampling.stop == STOP_ALL)

@@ -243,6 +243,7 @@ static bool prepare(struct recording *recording, struct error *error)
     recording->pid = options->sampling.sampler.own_child = recording->launch.pid;
     options->sampling.sampler.longest_tick = LONGEST_TICK;
     options->sampling.sampler.keeps_order = true;
+    options->sampling.sampler.search = &options->debug;
     recording->signals = signals_catch();
     recording->sampler = sampler_create(&options->sampling.sampler, error);
     if (!recording->sampler)

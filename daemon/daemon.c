@@ -52,6 +52,7 @@ static struct sampler *create_sampler(const struct daemon *daemon, struct error 
 {
     struct sampler_options options = daemon->options.sampler;
     options.groups = target_set_size(daemon->set);
+    options.search = daemon->options.results.search;
     options.visits_rarely = options.has_one_block = true;
     options.longest_tick = MIN(daemon->options.window / FEWEST_TICKS_A_WINDOW, LONGEST_TICK);
     options.longest_run =

@@ -256,6 +256,7 @@ struct inspected_process core_snapshot_take(struct dump *dump, struct core_proce
 {
     struct inspected_process process = list_threads(dump, core);
     OWNED(unwinder) *unwinder = unwinder_create();
+    unwinder_set_search(unwinder, search);
     struct stack_reader reader = {unwinder, process.runtime,
                                   .code = address_space_code(core->space)};
     array_each(thread, process.threads) {

@@ -144,6 +144,7 @@ struct thread_snapshot *thread_snapshot_create(struct dump *dump, struct reader_
                                           .descriptors = descriptor_budget_create()};
     options.deliver = keep_reading;
     options.context = snapshots;
+    options.search = search;
     options.never_stops_sleepers = options.stop != STOP_ALL;
     snapshots->reader = reader_create(&options, error);
     return snapshots->reader ? TAKE(snapshots) : NULL;

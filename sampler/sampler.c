@@ -113,6 +113,7 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
                                      .prefers_perf = options->prefers_perf,
                                      .spares_init = options->spares_init,
                                      .period = period_of(options),
+                                     .search = options->search,
                                      .samples_faults = options->event == EVENT_FAULTS};
     sampler->context.reader = reader_create(&reading, error);
     return sampler->context.reader ? TAKE(sampler) : NULL;

@@ -25,9 +25,10 @@ struct sampler_options {
     bool never_stops_sleepers; /* a cut stack is better than stopping a sleeping thread for it */
     bool prefers_perf, spares_init; /* see `struct reader_options` */
     int64_t longest_tick; /* the time that one may stand for while streams do the sampling; or 0 */
-    enum profile_event event; /* page faults need STOP_NEVER */
-    bool keeps_order;         /* of samples and resources, for a caller that takes once */
-    pid_t own_child;          /* a target that the caller started, or 0 */
+    enum profile_event event;          /* page faults need STOP_NEVER */
+    bool keeps_order;                  /* of samples and resources, for a caller that takes once */
+    pid_t own_child;                   /* a target that the caller started, or 0 */
+    const struct debug_search *search; /* for unwind tables in debug files; or NULL */
 
     /* For a caller that takes window after window. */
     size_t groups;       /* of processes, each with stack counts of its own; 0 stands for 1 */

@@ -61,6 +61,7 @@ struct sampled_view *sampled_view_create(struct session *session, struct targets
         .navigation = {.history = &view->history, .query.mode = options->view.mode},
         .summary = {.options = options->sampling.sampler, .omits_unnamed = true}};
     view->summary.options.duration = duration;
+    view->summary.options.search = &options->debug;
     view->sampler = sampler_create(&view->summary.options, error);
     if (!view->sampler ||
         !targets_add(targets, view->sampler, options->sampling.sampler.children, error))

@@ -10,6 +10,11 @@ enum { MOST_WORKERS = 3 };
 
 enum { LARGEST_ANSWER = 64 << 20 };
 
+struct debug_file {
+    struct module *module;
+    int fd;
+};
+
 /* A question is the position of a thread. Its answer has, for each argument, the position of the
  * frame in the thread's entry, the name, and the value or NULL. */
 struct job {
@@ -22,6 +27,7 @@ struct job {
 
     /* In the worker. */
     struct sites *sites;
+    struct debug_file *debug_files; /* array: they may hold unwind tables */
     struct unwinder *unwinder;
     struct frame_state *states;
 };
@@ -88,6 +94,14 @@ static struct live_frame *list_frames(struct sites *sites, struct code_map code,
     return frames;
 }
 
+static void note_debug_file(struct job *job, struct debug_file file)
+{
+    array_each(known, job->debug_files)
+        if (known->module == file.module)
+            return;
+    arrput(job->debug_files, file);
+}
+
 static void open_files(void *context)
 {
     struct job *job = context;
@@ -106,8 +120,11 @@ static void open_files(void *context)
     array_each(thread, job->process->threads) {
         for (size_t i = 0; i < thread->walk.depth; i++) {
             const struct code_region *region = code_map_find(code, thread->walk.frames[i].address);
-            if (region && module_is_readable(region->module))
-                sites_open(job->sites, region->module);
+            int fd = region && module_is_readable(region->module)
+                         ? sites_open(job->sites, region->module)
+                         : -1;
+            if (fd >= 0)
+                note_debug_file(job, (struct debug_file){region->module, fd});
         }
     }
     parse_child_visit(&job->place);
@@ -124,6 +141,8 @@ static void prepare(void *context)
 {
     struct job *job = context;
     job->unwinder = unwinder_create_in_worker();
+    array_each(file, job->debug_files)
+        unwinder_add_debug_file(job->unwinder, file->module, file->fd);
     job->states = memory_allocate(UNWIND_MAX_DEPTH, sizeof *job->states);
     unwinder_keep_states(job->unwinder, job->states);
 }

@@ -207,9 +207,9 @@ static struct source *source_of(struct sites *sites, struct module *module)
     return &sites->sources[id];
 }
 
-void sites_open(struct sites *sites, struct module *module)
+int sites_open(struct sites *sites, struct module *module)
 {
-    source_of(sites, module);
+    return debug_files_separate_descriptor(source_of(sites, module)->files);
 }
 
 static struct scopes *scopes_of(struct sites *sites, struct module *module)

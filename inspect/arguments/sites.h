@@ -43,8 +43,9 @@ struct sites *sites_create(const struct debug_search *search);
 void sites_destroy(struct sites *sites);
 DECLARE_OWNED(sites);
 
-/* Before the sandbox: opens the debug files of a module that will be asked about. */
-void sites_open(struct sites *sites, struct module *module);
+/* Before the sandbox: opens the debug files of a module that will be asked about. Gives its
+ * separate one, which is borrowed, or -1. */
+int sites_open(struct sites *sites, struct module *module);
 
 /* Never NULL; it has no functions where there is no DWARF. Borrowed until sites_destroy(). */
 const struct site *sites_find(struct sites *sites, struct module *module,

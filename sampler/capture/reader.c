@@ -25,6 +25,7 @@ struct reader *reader_create(const struct reader_options *options, struct error 
     proxy_reserve();
     reader->tracer = tracer_create(options->own_child);
     reader->unwinder = unwinder_create();
+    unwinder_set_search(reader->unwinder, reader->options.search);
     reader->buffer = memory_resize(NULL, STACK_COPY_LIMIT);
     if (options->stop != STOP_ALL)
         perf_event_pool_open(&reader->events);
@@ -242,6 +243,7 @@ void reader_forget_modules(struct reader *reader)
 {
     unwinder_destroy(reader->unwinder);
     reader->unwinder = unwinder_create();
+    unwinder_set_search(reader->unwinder, reader->options.search);
 }
 
 const struct capture_stats *reader_stats(struct reader *reader)
