@@ -72,6 +72,7 @@ struct dump_thread {
     const char *runtime_name; /* what its language calls it, or NULL */
     bool blocks_event_loop;   /* it waits inside a task, so that no other task runs */
     bool is_runtime_idle;     /* it is one of a JVM's own, and has nothing to do */
+    bool is_kernel_worker;    /* of io_uring or vhost, so it runs none of the program's code */
 };
 
 static inline const char *dump_thread_name(const struct dump_thread *thread)

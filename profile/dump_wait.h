@@ -42,6 +42,7 @@ enum wait_operation {
     OPERATION_LIBRARY_CALL, /* the object names a function of a language's library */
     OPERATION_JAVA_LOCK,    /* the object has its runtime's name for it, and a monitor's address */
     OPERATION_GC,
+    OPERATION_KERNEL_WORK, /* a kernel worker that sleeps */
 };
 
 /* Each says which fields of a wait_object it uses. The others are zero. */

@@ -111,6 +111,7 @@ static const struct phrase {
     {OPERATION_LIBRARY_CALL, ANY_KIND, "in $o", ALWAYS},
     {OPERATION_JAVA_LOCK, ANY_KIND, "for $o", ALWAYS},
     {OPERATION_GC, ANY_KIND, "for the garbage collector", ALWAYS},
+    {OPERATION_KERNEL_WORK, ANY_KIND, "in the kernel, which runs it for the process's I/O", ALWAYS},
 };
 
 static char *socket_text(const struct wait_object *socket)
