@@ -10,7 +10,8 @@ static bool is_idle_thread(pid_t pid, pid_t tid)
 {
     struct proc_stat stat;
     struct blocked_place place;
-    if (!process_read_thread_stat(pid, tid, &stat) || stat.is_exiting)
+    if (!process_read_thread_stat(pid, tid, &stat) || stat.is_exiting ||
+        (stat.is_kernel_worker && stat.state == 'S'))
         return true;
     if (stat.state != 'S' || task_peek_activity(tid, &place) != ACTIVITY_BLOCKED)
         return false;

@@ -476,6 +476,7 @@ static void add_threads_to_dump(struct dump_frames *frames, struct process *proc
                    .tid = thread->capture.task.tid,
                    .name = dump_text(frames->dump, "%s", thread->capture.stat.name),
                    .state = state_of(thread, entry),
+                   .is_kernel_worker = thread->capture.stat.is_kernel_worker,
                    .walk_end = thread->inspected.walk.end,
                    .frames = dump_frames_of_stack(frames, stack, &thread->inspected.walk),
                }));

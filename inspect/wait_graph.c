@@ -17,6 +17,7 @@ struct node {
 /* One process's nodes, which lie side by side. */
 struct span {
     size_t first, count, stuck;
+    size_t kernel_workers;
     long deadlock; /* one more than the cause of all of it being stuck, or 0 */
 };
 
@@ -63,6 +64,7 @@ static struct graph graph_of(struct dump *dump)
         struct span span = {arrlenu(graph.nodes), .count = arrlenu(process->threads)};
         array_each(thread, process->threads) {
             thread->cause = NULL;
+            span.kernel_workers += thread->is_kernel_worker;
             arrput(graph.nodes, ((struct node){.thread = thread,
                                                .process = arrlenu(graph.spans),
                                                .next = NOBODY,
@@ -95,6 +97,14 @@ static bool is_process_stuck(const struct graph *graph, size_t process)
            !graph->dump->processes[process].has_unread_threads;
 }
 
+/* A kernel worker may finish a read or a write, but gives up no lock of the program's. */
+static bool is_program_stuck(const struct graph *graph, size_t process)
+{
+    struct span span = graph->spans[process];
+    return span.stuck && span.stuck + span.kernel_workers == span.count &&
+           !graph->dump->processes[process].has_unread_threads;
+}
+
 /* Whether it can never end a wait. */
 static bool is_holder_stuck(const struct graph *graph, const struct dump_holder *holder)
 {
@@ -120,7 +130,8 @@ static bool waits_for_stuck(const struct graph *graph, const struct node *node)
         return true;
     /* Whoever holds a private lock, it is a thread of the same process. */
     if (!wait->holders)
-        return is_process_stuck(graph, node->process);
+        return wait->is_lock ? is_program_stuck(graph, node->process)
+                             : is_process_stuck(graph, node->process);
     size_t stuck = 0;
     array_each(holder, wait->holders)
         stuck += is_holder_stuck(graph, holder);
@@ -161,6 +172,8 @@ static int holder_rank(const struct node *waiter, const struct node *holder)
         return waiter->is_stuck || waiter->thread->wait.needs_all_holders ? 5 : 1;
     if (waiter->is_stuck)
         return 0;
+    if (holder->thread->wait.operation == OPERATION_KERNEL_WORK)
+        return 1;
     if (holder->thread->state != DUMP_SLEEPING)
         return 4;
     return holder->thread->wait.holders ? 3 : 2;
@@ -370,7 +383,7 @@ void wait_graph_analyze(struct dump *dump)
         dump->processes[i].needs_signal = is_process_stuck(&graph, i);
     find_stuck(&graph, may_be_stuck);
     for (size_t i = 0; i < arrlenu(graph.spans); i++)
-        dump->processes[i].needs_signal &= !is_process_stuck(&graph, i);
+        dump->processes[i].needs_signal &= !is_program_stuck(&graph, i);
     array_each(node, graph.nodes)
         choose_next(&graph, node);
     array_each(node, graph.nodes)

@@ -176,6 +176,11 @@ pid_t process_pid(const struct process *process)
     return process->owner.pid;
 }
 
+bool process_is_32_bit(const struct process *process)
+{
+    return process->owner.is_32_bit;
+}
+
 struct group_clock *process_clock(const struct process *process)
 {
     return process->owner.clock;
@@ -189,9 +194,12 @@ struct code_map process_code(const struct process *process)
 void process_list_sleepers(const struct process *process, struct sleepers *sleepers)
 {
     arrput(sleepers->pids, process->owner.pid);
-    arrput(sleepers->totals, arrlenu(process->members));
-    array_each(member, process->members)
+    size_t total = 0;
+    array_each(member, process->members) {
+        total += !thread_is_kernel_worker(member->thread);
         thread_list_if_asleep(member->thread, sleepers);
+    }
+    arrput(sleepers->totals, total);
 }
 
 /* One that has gone is left without a thread, for drop_gone(). */

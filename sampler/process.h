@@ -16,6 +16,7 @@ void process_destroy(struct process *process);
 DECLARE_OWNED(process);
 
 pid_t process_pid(const struct process *process);
+bool process_is_32_bit(const struct process *process); /* then its threads get no stacks */
 struct group_clock *process_clock(const struct process *process);
 struct code_map process_code(const struct process *process); /* borrowed until the next tick */
 

@@ -75,6 +75,7 @@ static void take_name(struct thread *thread)
         stpcpy(weights->name, name ?: capture->stat.name);
     if (weights->tid == weights->pid && *capture->stat.name)
         stpcpy(thread->owner->name, capture->stat.name);
+    thread->owner->is_32_bit = proc_stat_is_32_bit(&capture->stat);
     if (thread->clock->is_wide)
         stpcpy(weights->process, thread->owner->name);
 }
@@ -93,6 +94,11 @@ static pid_t holder_of(const struct thread *thread, const struct sleeper *sleepe
     return last && last->pid == sleeper->pid && last->runtime.lock == sleeper->runtime.lock
                ? last->runtime_holder
                : runtime_holder(thread->capture.runtime, sleeper->tid, &sleeper->runtime);
+}
+
+bool thread_is_kernel_worker(const struct thread *thread)
+{
+    return thread->capture.stat.is_kernel_worker;
 }
 
 void thread_list_if_asleep(const struct thread *thread, struct sleepers *sleepers)

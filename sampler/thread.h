@@ -39,7 +39,8 @@ struct thread_owner {
     struct address_space *space;
     struct runtime *runtime;
     struct lock_blame *locks;
-    bool is_still; /* it is in a wide group, and has not run of late */
+    bool is_32_bit; /* since an execve() */
+    bool is_still;  /* it is in a wide group, and has not run of late */
 };
 
 /* Reads nothing yet, but its time counts from this tick on. It owns `task` and borrows `owner`. */
@@ -67,6 +68,7 @@ struct holder thread_as_holder(struct thread *thread);
 /* Its id in its own PID namespace. The first call costs a read, and gives 0 if none is left. */
 pid_t thread_inner_id(struct thread *thread, int *reads_left);
 
+bool thread_is_kernel_worker(const struct thread *thread);
 void thread_list_if_asleep(const struct thread *thread, struct sleepers *sleepers);
 
 /* See process_flush() and process_carry_over(). */

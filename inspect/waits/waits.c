@@ -136,6 +136,11 @@ struct dump_wait waits_describe(struct waits *waits, const struct inspected_proc
     const struct dump_thread *entry = thread->entry;
     if (dump_state_is_stopped(entry->state))
         return describe_stop(entry);
+    if (entry->is_kernel_worker && entry->state == DUMP_SLEEPING)
+        return (struct dump_wait){.kind = WAIT_UNKNOWN,
+                                  .operation = OPERATION_KERNEL_WORK,
+                                  .is_timed = true,
+                                  .call_number = NO_SYSTEM_CALL};
     struct waiter waiter = {
         .dump = waits->dump,
         .lookups = &waits->lookups,

@@ -8,6 +8,7 @@
 #include "base/worker.h"
 #include "sampler/capture/blocked.h"
 #include "sampler/capture/fault_stream.h"
+#include "sampler/capture/kernel_worker.h"
 #include "sampler/capture/language_capture.h"
 #include "sampler/capture/running.h"
 #include "sampler/capture/stream.h"
@@ -157,12 +158,36 @@ static struct look look_at(struct reader *reader, struct thread_capture *capture
     return give_up(reader, capture, false);
 }
 
+static struct look look_at_kernel_worker(struct reader *reader, struct thread_capture *capture,
+                                         struct run_mark mark)
+{
+    bool is_unchanged = run_mark_unchanged(capture->mark, mark);
+    if (is_unchanged && capture->was_blocked)
+        return reuse(reader, STATE_WAITING);
+    if (!thread_capture_refresh(capture, 0))
+        return (struct look){.result = LOOK_GONE};
+    capture->was_running = capture->stat.state == 'R';
+    capture->was_blocked = !capture->was_running;
+    capture->mark = mark;
+    kernel_worker_read(reader, capture);
+    return (struct look){LOOK_READ, capture->was_running ? STATE_RUNNING : STATE_WAITING,
+                         capture->was_running && is_unchanged};
+}
+
 struct look reader_look(struct reader *reader, struct thread_capture *capture, bool assumes_asleep)
 {
     struct run_mark mark;
     if (!task_read_mark(&capture->task, &mark))
         return give_up(reader, capture, false);
-    struct look look = look_at(reader, capture, mark, assumes_asleep);
+    if (capture->stat.is_kernel_worker) {
+        capture->seen = mark;
+        return look_at_kernel_worker(reader, capture, mark);
+    }
+    /* After an execve(). Its calls have other numbers, so we could not tell what a stop may hurt.
+     */
+    struct look look = proc_stat_is_32_bit(&capture->stat)
+                           ? give_up(reader, capture, false)
+                           : look_at(reader, capture, mark, assumes_asleep);
     capture->seen = mark;
     stream_note_look(reader, capture, look.state == STATE_RUNNING, mark);
     return look;

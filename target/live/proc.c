@@ -7,12 +7,20 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/utsname.h>
 
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/scope.h"
+#include "base/text.h"
 
-enum { PF_EXITING = 0x4, PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x00200000 };
+enum {
+    PF_EXITING = 0x4,
+    PF_IO_WORKER = 0x10,
+    PF_FORKNOEXEC = 0x40,
+    PF_USER_WORKER = 0x4000,
+    PF_KTHREAD = 0x00200000
+};
 
 struct proc_path proc_path(const char *format, ...)
 {
@@ -104,6 +112,7 @@ const char *proc_field(const char *text, const char *key)
 enum {
     FIELD_STATE = 3,
     FIELD_PARENT = 4,
+    FIELD_GROUP = 5,
     FIELD_SESSION = 6,
     FIELD_FLAGS = 9,
     FIELD_MINOR_FAULTS = 10, /* the children's follows each of these two */
@@ -112,6 +121,7 @@ enum {
     FIELD_SYSTEM_TICKS = 15,
     FIELD_THREADS = 20,
     FIELD_START = 22,
+    FIELD_STACK = 28,
     FIELD_PRIORITY = 18, /* -1 less the real-time one; -101 with SCHED_DEADLINE */
 };
 
@@ -121,6 +131,24 @@ static struct proc_usage parse_usage(const char *const *fields, bool of_children
                                strtoull(fields[FIELD_SYSTEM_TICKS + 2 * of_children], NULL, 10),
                                strtoull(fields[FIELD_MINOR_FAULTS + of_children], NULL, 10),
                                strtoull(fields[FIELD_MAJOR_FAULTS + of_children], NULL, 10)};
+}
+
+static bool is_kernel_at_least(long major, long minor)
+{
+    struct utsname system;
+    char *rest;
+    long own_major = uname(&system) == 0 ? strtol(system.release, &rest, 10) : 0;
+    return own_major > major || (own_major == major && strtol(rest + 1, NULL, 10) >= minor);
+}
+
+/* Older kernels gave both bits other meanings, unless vhost's workers were ported back to them. */
+static bool is_kernel_worker(unsigned long flags, const char *name)
+{
+    if (flags & PF_KTHREAD)
+        return false;
+    return (flags & PF_IO_WORKER && is_kernel_at_least(5, 10)) ||
+           (flags & PF_USER_WORKER &&
+            (text_starts_with(name, "vhost-") || is_kernel_at_least(6, 4)));
 }
 
 bool proc_parse_stat(const char *text, struct proc_stat *stat)
@@ -134,19 +162,24 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat)
         errno = ESRCH;
         return false;
     }
+    for (int field = FIELD_START; at && field < FIELD_STACK; field++)
+        at = strchr(at + 1, ' ');
     unsigned long flags = strtoul(fields[FIELD_FLAGS], NULL, 10);
     *stat = (struct proc_stat){
         .state = fields[FIELD_STATE][1],
         .parent = (pid_t)strtol(fields[FIELD_PARENT], NULL, 10),
+        .group = (pid_t)strtol(fields[FIELD_GROUP], NULL, 10),
         .session = (pid_t)strtol(fields[FIELD_SESSION], NULL, 10),
         .threads = strtol(fields[FIELD_THREADS], NULL, 10),
         .is_kernel_thread = flags & PF_KTHREAD,
+        .is_kernel_worker = is_kernel_worker(flags, name + 1),
         .is_exiting = (flags & PF_EXITING) || proc_state_is_dead(fields[FIELD_STATE][1]),
         .is_forked = flags & PF_FORKNOEXEC,
         .priority = (unsigned)MAX(0, -1 - strtol(fields[FIELD_PRIORITY], NULL, 10)),
         .own = parse_usage(fields, false),
         .reaped = parse_usage(fields, true),
         .start_ticks = strtoull(fields[FIELD_START], NULL, 10),
+        .stack_start = at ? strtoull(at, NULL, 10) : 0,
     };
     memcpy(stat->name, name + 1, MIN((size_t)(name_end - name - 1), sizeof stat->name - 1));
     return true;

@@ -49,13 +49,15 @@ struct proc_usage {
 struct proc_stat {
     char name[PROC_NAME_SIZE];
     char state; /* R, S, D, T, t, Z and so on */
-    pid_t parent, session;
+    pid_t parent, group, session;
     long threads; /* in the whole process, zombies included */
     bool is_kernel_thread;
+    bool is_kernel_worker; /* of io_uring or vhost: it is in a process, but runs none of its code */
     bool is_exiting;
     bool is_forked;    /* it has run no execve() since it was made */
     unsigned priority; /* 0, or a real-time one. Above all of those with SCHED_DEADLINE. */
     uint64_t start_ticks;
+    uint64_t stack_start;          /* as its last execve() chose it; 0 if that is hidden from us */
     struct proc_usage own, reaped; /* the second by the children that it has waited for */
 };
 
@@ -73,6 +75,11 @@ char *proc_peek_status(pid_t id);
 static inline bool proc_state_is_dead(char state)
 {
     return state == 'Z' || state == 'X';
+}
+
+static inline bool proc_stat_is_32_bit(const struct proc_stat *stat)
+{
+    return stat->stack_start && stat->stack_start <= UINT32_MAX;
 }
 
 /* Whether the last thread of the process has exited. */
