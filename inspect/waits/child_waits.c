@@ -5,6 +5,7 @@
 
 #include "inspect/waits/waiter.h"
 #include "target/live/descriptor.h"
+#include "target/live/lookup.h"
 #include "target/live/namespace.h"
 #include "target/live/task.h"
 
@@ -73,12 +74,8 @@ static const pid_t *all_children(const struct waiter *waiter)
     if (lookups->parent == waiter->pid)
         return lookups->children;
     lookups->parent = waiter->pid;
-    array_clear(lookups->children);
-    SCOPED(array_free) pid_t *tids = proc_list_threads(waiter->pid);
-    array_each(tid, tids) {
-        SCOPED(array_free) pid_t *children = task_peek_children(*tid);
-        array_extend(lookups->children, children);
-    }
+    arrfree(lookups->children);
+    lookups->children = lookup_children(waiter->pid);
     return lookups->children;
 }
 

@@ -6,6 +6,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "target/live/memory_files.h"
+#include "target/live/process_table.h"
 #include "target/live/task.h"
 
 enum { MOST_LISTED = 12 };
@@ -106,14 +107,18 @@ pid_t *lookup_targets(const char **targets, bool all, struct error *error)
     return TAKE(pids);
 }
 
-static void add_children(pid_t **pids, pid_t parent)
+pid_t *lookup_children(pid_t parent)
 {
+    if (!task_children_are_listed())
+        return task_peek_children(parent);
+    pid_t *all = NULL;
     SCOPED(array_free) pid_t *tids = proc_list_threads(parent);
     array_each(tid, tids) {
-        SCOPED(array_free) pid_t *children = task_peek_children(*tid);
-        array_each(child, children)
-            arrput(*pids, *child);
+        SCOPED(array_free)
+        pid_t *children = task_children(&(struct task){.tid = *tid, .directory = AT_FDCWD});
+        array_extend(all, children);
     }
+    return all;
 }
 
 pid_t *lookup_family(const pid_t *pids, bool with_descendants)
@@ -121,7 +126,16 @@ pid_t *lookup_family(const pid_t *pids, bool with_descendants)
     pid_t *family = NULL;
     array_each(pid, pids)
         arrput(family, *pid);
-    for (size_t i = 0; with_descendants && i < arrlenu(family); i++)
-        add_children(&family, family[i]);
+    if (!with_descendants)
+        return family;
+    if (!task_children_are_listed()) {
+        SCOPED(array_free) struct process_row *table = process_table_read();
+        process_table_add_descendants(table, &family);
+        return family;
+    }
+    for (size_t i = 0; i < arrlenu(family); i++) {
+        SCOPED(array_free) pid_t *children = lookup_children(family[i]);
+        array_extend(family, children);
+    }
     return family;
 }

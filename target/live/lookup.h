@@ -21,5 +21,8 @@ pid_t *lookup_target(const char *target, bool all, struct error *error);
 /* The same for an array of targets. */
 pid_t *lookup_targets(const char **targets, bool all, struct error *error);
 
+/* Those of all its threads, as an array that the caller frees. */
+pid_t *lookup_children(pid_t parent);
+
 /* A copy of the array `pids`, followed by their present descendants if those are wanted. */
 pid_t *lookup_family(const pid_t *pids, bool with_descendants);

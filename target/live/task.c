@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/scope.h"
+#include "target/live/process_table.h"
 
 struct task task_open(int directory, pid_t tid, struct descriptor_budget *budget)
 {
@@ -87,6 +88,9 @@ enum activity task_read_activity(struct task *task, struct blocked_place *place)
     for (size_t i = 0; place->call.number >= 0 && i < SYSTEM_CALL_ARGUMENTS; i++)
         place->call.arguments[i] = strtoull(rest, &rest, 16);
     uint64_t sp = strtoull(rest, &rest, 16), pc = strtoull(rest, &rest, 16);
+    /* A kernel worker shows the call of the thread that made it. */
+    if (!sp && !pc)
+        place->call = (struct system_call){.number = NO_SYSTEM_CALL};
     place->registers = machine_blocked_registers(&place->call, sp, pc);
     return ACTIVITY_BLOCKED;
 }
@@ -171,6 +175,12 @@ uint64_t task_mean_transfer(const struct task *task)
     return calls ? bytes / calls : 0;
 }
 
+bool task_children_are_listed(void)
+{
+    SCOPED(fd_close) int fd = open("/proc/thread-self/children", O_RDONLY | O_CLOEXEC);
+    return fd >= 0 || errno != ENOENT;
+}
+
 pid_t *task_children(const struct task *task)
 {
     SCOPED(pointer_free)
@@ -187,5 +197,12 @@ pid_t *task_children(const struct task *task)
 
 pid_t *task_peek_children(pid_t tid)
 {
-    return task_children(&(struct task){.tid = tid, .directory = AT_FDCWD});
+    pid_t *children = task_children(&(struct task){.tid = tid, .directory = AT_FDCWD});
+    if (children || task_children_are_listed())
+        return children;
+    SCOPED(pointer_free) char *status = proc_peek_status(tid);
+    pid_t pid = (pid_t)strtol(proc_field(status, "Tgid"), NULL, 10);
+    SCOPED(array_free) struct process_row *table = pid ? process_table_read() : NULL;
+    process_table_add_children(table, pid, &children);
+    return children;
 }

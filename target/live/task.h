@@ -72,6 +72,10 @@ bool task_read_stat(struct task *task, struct proc_stat *stat, bool is_frequent)
 /* The mean size of its reads and writes so far; 0 if unknown. */
 uint64_t task_mean_transfer(const struct task *task);
 
-/* The processes that it started, as an array that the caller frees. */
+/* Whether the kernel was built with CONFIG_PROC_CHILDREN. */
+bool task_children_are_listed(void);
+
+/* The processes that it started, as an array that the caller frees. Where they are not listed, the
+ * first gives none, and the second searches /proc and gives those of all its process's threads. */
 pid_t *task_children(const struct task *task);
 pid_t *task_peek_children(pid_t tid);
