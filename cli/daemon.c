@@ -158,7 +158,7 @@ static void count_window(void *context, const struct profile *window)
 }
 
 /* Gives why it ended. */
-static const char *run(struct daemon *daemon, const struct signals *signals)
+static const char *run(struct daemon *daemon, struct signals *signals)
 {
     while (daemon_run(daemon, signals->fd) == DAEMON_INTERRUPTED) {
         int number = signals_next(signals, 0);

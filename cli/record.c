@@ -458,6 +458,12 @@ static int await_command(struct recording *recording)
     }
     if (WIFSIGNALED(status) && !recording->summary.killed && can_print())
         summary_print_killed(fatal_signal_of(child, status));
+    /* A command that handles Ctrl-C would not have ended the shell's loop without us either. */
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT) {
+        signals_release(&recording->signals);
+        if (recording->signals.was_interrupted)
+            signals_die_interrupted();
+    }
     return launch_exit_status(status);
 }
 

@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/signalfd.h>
 
 #include "base/memory.h"
 #include "base/parse_worker.h"
+#include "base/proxy.h"
 
 struct relay {
     pthread_t thread;
@@ -82,6 +84,8 @@ void signals_release(struct signals *signals)
         signals->relay->is_over = true;
         pthread_kill(signals->relay->thread, SIGINT);
         pthread_join(signals->relay->thread, NULL);
+        while (signals_next(signals, 0))
+            continue;
         signals->fd = signals->relay->signal_fd;
         relay_destroy(TAKE(signals->relay));
     }
@@ -91,12 +95,13 @@ void signals_release(struct signals *signals)
     pthread_sigmask(SIG_UNBLOCK, &signals->caught, NULL);
 }
 
-int signals_next(const struct signals *signals, pid_t child)
+int signals_next(struct signals *signals, pid_t child)
 {
     struct signalfd_siginfo report;
     if (read(signals->fd, &report, sizeof report) != sizeof report)
         return 0;
     int number = (int)report.ssi_signo;
+    signals->was_interrupted |= number == SIGINT && report.ssi_code != SI_TKILL;
     if (child && number != SIGTSTP && report.ssi_code != SI_KERNEL)
         kill(child, number);
     return number;
@@ -117,7 +122,7 @@ bool signals_suspend(struct sampler *sampler, struct error *error)
     return !sampler || sampler_start(sampler, error);
 }
 
-void signals_await(const struct signals *signals, struct sampler *sampler)
+void signals_await(struct signals *signals, struct sampler *sampler)
 {
     struct pollfd fds[] = {{sampler_finished_fd(sampler), POLLIN, 0}, {signals->fd, POLLIN, 0}};
     struct error error;
@@ -125,4 +130,17 @@ void signals_await(const struct signals *signals, struct sampler *sampler)
            (signals_next(signals, 0) == SIGTSTP && signals_suspend(sampler, &error)))
         continue;
     sampler_stop(sampler);
+}
+
+void signals_die_interrupted(void)
+{
+    /* What exit() would do. */
+    fflush(NULL);
+    proxy_end_idle();
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    signal(SIGINT, SIG_DFL);
+    pthread_sigmask(SIG_UNBLOCK, &interrupt, NULL);
+    raise(SIGINT);
 }

@@ -10,7 +10,8 @@
 struct signals {
     int fd; /* readable when one has come */
     sigset_t caught;
-    struct relay *relay; /* or NULL */
+    struct relay *relay;  /* or NULL */
+    bool was_interrupted; /* a SIGINT has been read or dropped */
 };
 
 /* SIGINT, SIGTERM, SIGTSTP, and SIGHUP unless it is ignored, as under nohup. A closed pipe, a file
@@ -31,11 +32,14 @@ void signals_release(struct signals *signals);
 
 /* The next signal, or 0. One that a process sent us is passed on to `child`, unless that is 0;
  * the terminal's have reached it already. */
-int signals_next(const struct signals *signals, pid_t child);
+int signals_next(struct signals *signals, pid_t child);
 
 /* Answers SIGTSTP: releases every thread, suspends us, and samples again when we are continued.
  * `sampler` is NULL if none is running. */
 bool signals_suspend(struct sampler *sampler, struct error *error);
 
 /* Waits until the sampler has finished or the user ends it, and stops it. */
-void signals_await(const struct signals *signals, struct sampler *sampler);
+void signals_await(struct signals *signals, struct sampler *sampler);
+
+/* Dies of SIGINT. Only then does a shell that got the same Ctrl-C give up its loop or script. */
+void signals_die_interrupted(void);
