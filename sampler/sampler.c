@@ -12,7 +12,7 @@
 #include "sampler/process.h"
 #include "sampler/ticker.h"
 #include "target/live/access.h"
-#include "target/live/new_tasks.h"
+#include "target/live/family.h"
 
 /* How long a stop waits for threads that were asked for but have yet to get a CPU. */
 #define DRAINING_TIME SECOND
@@ -36,6 +36,9 @@ enum { TICKS_BETWEEN_PROXY_CLOCKS = 8 };
 
 #define MEASURING_INTERVAL (250 * MILLISECOND)
 
+/* For a child that could not be sampled, but may since have run another program. */
+#define RETRYING_INTERVAL (100 * MILLISECOND)
+
 enum { MOST_KILLED = 1024 };
 
 struct sampler {
@@ -53,9 +56,11 @@ struct sampler {
     struct process **processes;    /* array */
     pid_t *pids;                   /* array, beside it: quick to search */
     struct new_tasks new_tasks;
+    struct family *family; /* with `children`: of the groups that do not take them by themselves */
+    struct left_out left_out;
     struct killed_process *killed; /* array */
     struct ticker ticker;
-    int64_t window_start, stopped_at, measured_at;
+    int64_t window_start, stopped_at, measured_at, retried_at;
     int64_t processes_seen;
     int64_t quiet_since; /* the period since which ticks have found nothing new */
     bool has_wide_group;
@@ -83,6 +88,7 @@ struct sampler *sampler_create(const struct sampler_options *options, struct err
     sampler->options = *options;
     sampler->finished_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     sampler->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    sampler->family = family_create();
     const struct pace *pace = options->visits_rarely ? &rare_visits : &frequent_visits;
     sampler->context = (struct process_context){
         .modules = module_set_create(),
@@ -144,6 +150,8 @@ void sampler_destroy(struct sampler *sampler)
     sampler_remove_all(sampler);
     arrfree(sampler->killed);
     new_tasks_clear(&sampler->new_tasks);
+    family_destroy(sampler->family);
+    left_out_clear(&sampler->left_out);
     arrfree(sampler->context.children);
     if (sampler->context.reader)
         reader_destroy(sampler->context.reader);
@@ -213,6 +221,32 @@ static bool add_process(struct sampler *sampler, size_t group, pid_t pid, bool i
     return true;
 }
 
+static bool has_family(const struct sampler *sampler, size_t group)
+{
+    return sampler->options.children && !sampler->groups[group].takes_children;
+}
+
+/* The first look finds nothing, and later ones find all that has started since. */
+static void prepare_family(struct sampler *sampler)
+{
+    if (sampler->new_tasks.wants_every_process && !sampler->new_tasks.newest)
+        new_tasks_look(&sampler->new_tasks);
+    family_prepare(sampler->family);
+}
+
+static void add_child(struct sampler *sampler, size_t group, pid_t pid)
+{
+    if (has_process(sampler, pid) || left_out_has(&sampler->left_out, pid) || pid == getpid())
+        return;
+    struct error error;
+    bool is_added = add_process(sampler, group, pid, true, NULL, &error);
+    if (!has_family(sampler, group))
+        return;
+    family_add(sampler->family, pid, group, false);
+    if (!is_added)
+        left_out_add(&sampler->left_out, pid, group, &error);
+}
+
 bool sampler_add_to_group(struct sampler *sampler, size_t group, pid_t pid,
                           const struct warner *warner, struct error *error)
 {
@@ -224,6 +258,13 @@ bool sampler_add_to_group(struct sampler *sampler, size_t group, pid_t pid,
     if (!add_process(sampler, group, pid, is_child, warner, error))
         return false;
     resource_meter_add_cgroups(&sampler->meters[group], pid);
+    if (has_family(sampler, group)) {
+        family_add(sampler->family, pid, group, true);
+        sampler->new_tasks.wants_every_process = true;
+    }
+    /* A command is let go before the sampler starts. */
+    if (pid == sampler->options.own_child)
+        prepare_family(sampler);
     return true;
 }
 
@@ -267,6 +308,7 @@ void sampler_remove(struct sampler *sampler, pid_t pid)
     ptrdiff_t index = find_process(sampler, pid);
     if (index < 0)
         return;
+    family_remove(sampler->family, pid);
     process_flush(sampler->processes[index], true);
     drop_process(sampler, (size_t)index);
 }
@@ -301,7 +343,6 @@ static bool drain_queues(struct sampler *sampler, int64_t deadline)
 /* An idle parent is seldom visited, and a short-lived child would be gone by then. */
 static void take_new_tasks(struct sampler *sampler)
 {
-    new_tasks_look(&sampler->new_tasks);
     struct error ignored;
     array_each(task, sampler->new_tasks.found) {
         ptrdiff_t index = find_process(sampler, task->pid);
@@ -311,6 +352,42 @@ static void take_new_tasks(struct sampler *sampler)
         else if (group >= 0)
             add_process(sampler, (size_t)group, task->pid, true, NULL, &ignored);
     }
+}
+
+static void take_descendants(struct sampler *sampler)
+{
+    SCOPED(array_free)
+    struct family_member *joined = family_look(sampler->family, &sampler->new_tasks);
+    array_each(member, joined) {
+        if (!member->is_doubted)
+            add_child(sampler, member->label, member->pid);
+        else if (!has_process(sampler, member->pid))
+            left_out_add_doubted(&sampler->left_out, member->pid);
+    }
+}
+
+static void retry_left_out(struct sampler *sampler)
+{
+    if (!arrlenu(sampler->left_out.living) || clock_now() - sampler->retried_at < RETRYING_INTERVAL)
+        return;
+    sampler->retried_at = clock_now();
+    left_out_sweep(&sampler->left_out);
+    struct error ignored;
+    array_each(process, sampler->left_out.living)
+        if (has_family(sampler, process->group) && !has_process(sampler, process->pid))
+            add_process(sampler, process->group, process->pid, true, NULL, &ignored);
+}
+
+static void take_new_processes(struct sampler *sampler)
+{
+    bool follows_family = sampler->new_tasks.wants_every_process;
+    if (sampler->has_wide_group || follows_family)
+        new_tasks_look(&sampler->new_tasks);
+    if (sampler->has_wide_group)
+        take_new_tasks(sampler);
+    if (follows_family)
+        take_descendants(sampler);
+    retry_left_out(sampler);
 }
 
 static void measure_processes(struct sampler *sampler, bool even_if_idle)
@@ -361,19 +438,20 @@ static void tick(struct sampler *sampler, int64_t periods)
     context->longest_tick = INT64_MAX;
     context->is_ticking = true;
     reader_begin_round(context->reader);
-    if (sampler->has_wide_group)
-        take_new_tasks(sampler);
+    take_new_processes(sampler);
     for (size_t i = 0; i < arrlenu(sampler->processes);) {
-        size_t group = context->follows_children ? group_of(sampler, sampler->processes[i]) : 0;
-        if (process_tick(sampler->processes[i]))
+        struct process *process = sampler->processes[i];
+        size_t group = group_of(sampler, process);
+        bool is_alive = process_tick(process);
+        if (process_is_32_bit(process))
+            left_out_add(&sampler->left_out, process_pid(process), group, NULL);
+        if (is_alive)
             i++;
         else
             drop_process(sampler, i);
-        /* New ones join this same tick. One that we may not sample is left out. */
-        struct error ignored;
+        /* New ones join this same tick. */
         array_each(child, context->children)
-            if (!has_process(sampler, *child))
-                add_process(sampler, group, *child, true, NULL, &ignored);
+            add_child(sampler, group, *child);
         array_clear(context->children);
     }
     /* The children that were there at the start have only now been found, and are no growth. */
@@ -457,6 +535,7 @@ static void *run(void *argument)
 
 bool sampler_start(struct sampler *sampler, struct error *error)
 {
+    prepare_family(sampler);
     if (!sampler->ticker.period) {
         const struct sampler_options *options = &sampler->options;
         sampler->context.start_ticks = proc_ticks_now();
@@ -535,6 +614,7 @@ struct sampler_stats sampler_stats(const struct sampler *sampler)
         .threads = sampler->context.threads_seen,
         .unopened_files = module_set_unopened(sampler->context.modules),
         .targets_ended = have_targets_ended(sampler),
+        .left_out = sampler->left_out.totals,
         .capture = *reader_stats(sampler->context.reader),
         .perf_refusal = reader_perf_refusal(sampler->context.reader),
     };

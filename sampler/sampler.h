@@ -12,6 +12,7 @@
 
 #include "profile/fatal_signal.h"
 #include "sampler/capture/reader.h"
+#include "sampler/left_out.h"
 #include "sampler/sleeper.h"
 #include "sampler/stack_counts.h"
 
@@ -43,6 +44,7 @@ struct sampler_stats {
     int64_t processes, threads;                                              /* seen so far */
     int64_t unopened_files; /* mapped files that there was no descriptor for */
     bool targets_ended;
+    struct left_out_totals left_out;
     struct capture_stats capture;
     const char *perf_refusal; /* why perf events are not used, or NULL; borrowed */
 };

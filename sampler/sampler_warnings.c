@@ -13,7 +13,7 @@ int64_t sampler_warnings_count(const struct sampler_stats *stats)
            !!*stats->capture.unparsed_file + !!stats->capture.stuck_in_execve +
            stats->unopened_files + stats->capture.unmapped_rings +
            stats->capture.cut_by_small_rings + stats->capture.lacked_kernel_frames +
-           !!stats->capture.unread_runtime;
+           !!stats->capture.unread_runtime + left_out_count(&stats->left_out);
 }
 
 void sampler_warnings_say(const struct sampler_options *options, const struct sampler_stats *stats,
@@ -28,6 +28,7 @@ void sampler_warnings_say(const struct sampler_options *options, const struct sa
                    : stats->perf_refusal ? "perf events would avoid that, but "
                                          : "--stop never avoids that",
                    !holds_all && stats->perf_refusal ? stats->perf_refusal : "");
+    left_out_warn(&stats->left_out, warner);
     if (stats->capture.refused)
         warner_say(warner,
                    "%" PRId64 " samples have no stack because reading the thread was refused: "

@@ -22,6 +22,8 @@
 enum { LISTED_SPOTS = 5, LISTED_MODULES = 3, LISTED_WAITS = 6, LISTED_KILLED = 3, NAME_BYTES = 70 };
 #define NOTABLE_UNNAMED_SHARE 0.01
 #define NOTABLE_QUEUED_THREADS 0.05
+#define NOTABLE_MISSED_SHARE 0.25
+#define NOTABLE_MISSED_TIME (100 * MILLISECOND)
 
 void summary_count(struct summary *summary, const struct profile *profile)
 {
@@ -33,7 +35,13 @@ void summary_count(struct summary *summary, const struct profile *profile)
                 sample->labels.walk_end == WALK_NOT_CAPTURED ? 0 : (double)sample->count;
             summary->running_time += sample->weight;
         }
+        if (sample->labels.state == STATE_RUNNING)
+            summary->sampled_cpu_time += sample->weight;
         summary->walk_ends[sample->labels.walk_end] += count;
+    }
+    if (profile->event == EVENT_TIME && arrlenu(profile->resources)) {
+        const double *used = arrlast(profile->resources).values;
+        summary->used_cpu_time += used[RESOURCE_USER] + used[RESOURCE_SYSTEM];
     }
     if (!summary->omits_unnamed)
         summary->unnamed = unnamed_find(profile, summary->frames);
@@ -240,6 +248,26 @@ static void print_places(const struct view *view)
     print_wait_kinds(view->profile);
 }
 
+/* A parent's counters take in those of the children that it reaps, seen or not. */
+static void warn_of_missed_work(const struct summary *summary)
+{
+    const struct sampler_stats *stats = &summary->stats;
+    double used = summary->used_cpu_time, missed = used - summary->sampled_cpu_time;
+    /* The rate's line tells of lost time, and another warning of processes that were left out. */
+    double unexplained =
+        left_out_count(&stats->left_out)
+            ? 0
+            : missed - (double)stats->lost_time * (double)sysconf(_SC_NPROCESSORS_ONLN);
+    /* Chance decides how many short processes a tick meets, so allow three standard errors. */
+    double least =
+        fmax((double)NOTABLE_MISSED_TIME, 3 * sqrt(used * (double)SECOND / summary->options.rate));
+    if (summary->options.children && unexplained > fmax(least, NOTABLE_MISSED_SHARE * used))
+        warner_say(&cli_warner,
+                   "%.0f%% of the %s of CPU time that was used is in no sample, since processes or "
+                   "threads ended before they could be read; a higher --rate catches more of them",
+                   100 * missed / used, duration_show((int64_t)used).text);
+}
+
 void summary_print(const struct summary *summary, const struct view *view)
 {
     const struct sampler_stats *stats = &summary->stats;
@@ -267,6 +295,7 @@ void summary_print(const struct summary *summary, const struct view *view)
     }
     blockage_warn(&cli_warner);
     sampler_warnings_say(&summary->options, stats, &cli_warner);
+    warn_of_missed_work(summary);
 }
 
 static json_t *pause_in_microseconds(const struct capture_stats *capture, double share)

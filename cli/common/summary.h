@@ -9,14 +9,15 @@
 struct summary {
     struct sampler_options options;
     struct sampler_stats stats;
-    double samples;                      /* before any filter */
-    double walk_ends[WALK_END_COUNT];    /* the same, by why their walks ended */
-    double running_stacks, running_time; /* of running threads */
-    struct unnamed_module *unnamed;      /* array; the same, by module */
-    bool omits_unnamed;                  /* where many windows are counted, and none is kept */
-    enum frames_choice frames;           /* only those that are shown need names */
-    int64_t cpu_time;                    /* ours, while sampling */
-    struct fatal_signal *killed;         /* array: the targets that a signal ended */
+    double samples;                         /* before any filter */
+    double walk_ends[WALK_END_COUNT];       /* the same, by why their walks ended */
+    double running_stacks, running_time;    /* of running threads */
+    double sampled_cpu_time, used_cpu_time; /* the second by the kernel's counters */
+    struct unnamed_module *unnamed;         /* array; the same, by module */
+    bool omits_unnamed;                     /* where many windows are counted, and none is kept */
+    enum frames_choice frames;              /* only those that are shown need names */
+    int64_t cpu_time;                       /* ours, while sampling */
+    struct fatal_signal *killed;            /* array: the targets that a signal ended */
     bool lists_killed;        /* else they are logged as they happen, or not looked for */
     struct finding *findings; /* array */
     const char **files;       /* array, of borrowed paths */

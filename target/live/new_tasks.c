@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "base/scope.h"
 #include "target/live/proc.h"
 
 enum { MOST_READS = 128, STATUS_START_SIZE = 512 };
@@ -17,6 +18,18 @@ static bool add(struct new_tasks *tasks, pid_t id)
     return true;
 }
 
+/* The processes with ids between the two, which may have gone round. */
+static void add_listed(struct new_tasks *tasks, pid_t after, pid_t before)
+{
+    SCOPED(array_free) pid_t *pids = proc_list(AT_FDCWD, "/proc");
+    array_each(pid, pids)
+        if (*pid > after && (*pid < before || before <= after))
+            add(tasks, *pid);
+    array_each(pid, pids)
+        if (before <= after && *pid < before)
+            add(tasks, *pid);
+}
+
 void new_tasks_look(struct new_tasks *tasks)
 {
     array_clear(tasks->found);
@@ -28,6 +41,8 @@ void new_tasks_look(struct new_tasks *tasks)
     if (!before || before == tasks->newest)
         return;
     pid_t first = MAX(tasks->newest < before ? 1 : before + 1, tasks->newest - MOST_READS + 1);
+    if (tasks->wants_every_process && first != before + 1)
+        add_listed(tasks, before, first);
     for (pid_t id = first; id <= tasks->newest; id++)
         if (!add(tasks, id))
             arrput(tasks->unseen, id);
