@@ -243,6 +243,7 @@ static bool prepare(struct recording *recording, struct error *error)
     recording->pid = options->sampling.sampler.own_child = recording->launch.pid;
     options->sampling.sampler.longest_tick = LONGEST_TICK;
     options->sampling.sampler.keeps_order = true;
+    options->sampling.sampler.search = &options->debug;
     recording->signals = signals_catch();
     recording->sampler = sampler_create(&options->sampling.sampler, error);
     if (!recording->sampler)
@@ -448,6 +449,12 @@ static int await_command(struct recording *recording)
     }
     if (WIFSIGNALED(status) && !recording->summary.killed && can_print())
         summary_print_killed(fatal_signal_of(child, status));
+    /* A command that handles Ctrl-C would not have ended the shell's loop without us either. */
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT) {
+        signals_release(&recording->signals);
+        if (recording->signals.was_interrupted)
+            signals_die_interrupted();
+    }
     return launch_exit_status(status);
 }
 

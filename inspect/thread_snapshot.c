@@ -149,6 +149,7 @@ struct thread_snapshot *thread_snapshot_create(struct dump *dump, struct reader_
     /* Without its link register, a thread may show no more than one frame. */
     options.never_stops_sleepers =
         options.stop != STOP_ALL && (!HAS_LINK_REGISTER || options.spares_init);
+    options.search = search;
     snapshots->reader = reader_create(&options, error);
     return snapshots->reader ? TAKE(snapshots) : NULL;
 }
@@ -495,6 +496,7 @@ static void add_threads_to_dump(struct dump_frames *frames, struct process *proc
                    .tid = thread->capture.task.tid,
                    .name = dump_text(frames->dump, "%s", thread->capture.stat.name),
                    .state = state_of(thread, entry),
+                   .is_kernel_worker = thread->capture.stat.is_kernel_worker,
                    .walk_end = thread->inspected.walk.end,
                    .frames = dump_frames_of_stack(frames, stack, &thread->inspected.walk),
                }));

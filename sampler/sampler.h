@@ -12,6 +12,7 @@
 
 #include "profile/fatal_signal.h"
 #include "sampler/capture/reader.h"
+#include "sampler/left_out.h"
 #include "sampler/sleeper.h"
 #include "sampler/stack_counts.h"
 
@@ -25,9 +26,10 @@ struct sampler_options {
     bool never_stops_sleepers; /* a cut stack is better than stopping a sleeping thread for it */
     bool prefers_perf, spares_init; /* see `struct reader_options` */
     int64_t longest_tick; /* the time that one may stand for while streams do the sampling; or 0 */
-    enum profile_event event; /* page faults need STOP_NEVER */
-    bool keeps_order;         /* of samples and resources, for a caller that takes once */
-    pid_t own_child;          /* a target that the caller started, or 0 */
+    enum profile_event event;          /* page faults need STOP_NEVER */
+    bool keeps_order;                  /* of samples and resources, for a caller that takes once */
+    pid_t own_child;                   /* a target that the caller started, or 0 */
+    const struct debug_search *search; /* for unwind tables in debug files; or NULL */
 
     /* For a caller that takes window after window. */
     size_t groups;       /* of processes, each with stack counts of its own; 0 stands for 1 */
@@ -42,6 +44,7 @@ struct sampler_stats {
     int64_t processes, threads;                                              /* seen so far */
     int64_t unopened_files; /* mapped files that there was no descriptor for */
     bool targets_ended;
+    struct left_out_totals left_out;
     struct capture_stats capture;
     const char *perf_refusal; /* why perf events are not used, or NULL; borrowed */
 };

@@ -12,6 +12,7 @@
 #define MACHINE_BFD_MACH bfd_mach_x86_64
 
 enum { MACHINE_ELF = EM_X86_64, MACHINE_PLT_STUB_SIZE = 16, MACHINE_LONGEST_STUB = 9 };
+enum { MACHINE_RELATIVE_RELOCATION = R_X86_64_RELATIVE };
 enum { MACHINE_PLT_STEPS = 1 }; /* instructions, after any landing pad */
 
 static inline bool machine_is_marker_symbol(const char *name)

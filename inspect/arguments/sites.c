@@ -207,16 +207,16 @@ static struct source *source_of(struct sites *sites, struct module *module)
     return &sites->sources[id];
 }
 
-void sites_open(struct sites *sites, struct module *module)
+int sites_open(struct sites *sites, struct module *module)
 {
-    source_of(sites, module);
+    return debug_files_separate_descriptor(source_of(sites, module)->files);
 }
 
 static struct scopes *scopes_of(struct sites *sites, struct module *module)
 {
     struct source *source = source_of(sites, module);
     if (!source->scopes)
-        source->scopes = scopes_create(debug_files_dwarf(source->files), module_code(module));
+        source->scopes = scopes_create(source->files, module_code(module));
     return source->scopes;
 }
 
