@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/id_index.h"
 #include "target/code_proof.h"
+#include "target/live/descriptor.h"
 #include "target/live/descriptor_budget.h"
 #include "target/live/proc.h"
 #include "target/loaded_image.h"
@@ -109,10 +110,13 @@ static uint64_t identify(const struct stat *status, const char *path)
     return hash_bytes(facts, sizeof facts);
 }
 
-static uint64_t identify_directory(int directory, const char *path)
+static uint64_t identify_directory(int fd)
 {
     struct statx status = {0};
-    statx(directory, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status);
+    statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status);
+    /* Before Linux 5.8. Only this tells apart mount namespaces that have one root folder. */
+    if (!(status.stx_mask & STATX_MNT_ID))
+        status.stx_mnt_id = (uint64_t)descriptor_mount_id(gettid(), fd);
     uint64_t facts[] = {status.stx_mnt_id, status.stx_dev_major, status.stx_dev_minor,
                         status.stx_ino};
     return hash_bytes(facts, sizeof facts);
@@ -124,8 +128,9 @@ static struct root *root_of(struct module_set *set, int process)
     SCOPED(fd_close) int fd = openat(process, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return NULL;
-    uint64_t identity = identify_directory(fd, "");
-    if (identity == identify_directory(AT_FDCWD, "/"))
+    uint64_t identity = identify_directory(fd);
+    SCOPED(fd_close) int own = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (own >= 0 && identity == identify_directory(own))
         return NULL;
     array_each(known, set->roots)
         if (known->identity == identity)
