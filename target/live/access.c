@@ -118,6 +118,16 @@ bool access_lacks_descriptors(struct error *error)
     return error_set(error, "too few file descriptors; raise the limit with 'ulimit -n'");
 }
 
+bool access_check_kernel(struct error *error)
+{
+    SCOPED(fd_close) int own = open("/proc/self/syscall", O_RDONLY | O_CLOEXEC);
+    if (own >= 0 || errno != ENOENT)
+        return true;
+    return error_set(error, "this kernel has no /proc/PID/syscall, as under gVisor, so stacktap "
+                            "cannot read a blocked thread or tell whether a stop would harm it; "
+                            "run the program on Linux itself, as with 'docker run --runtime=runc'");
+}
+
 bool access_check(int process, pid_t pid, struct error *error)
 {
     /* Listing takes long if the threads are many, and any live one will do. */
@@ -145,6 +155,8 @@ bool access_check(int process, pid_t pid, struct error *error)
             return refuse(thread, pid, error);
         if (errno == EMFILE)
             break;
+        if (errno == ENOENT && !access_check_kernel(error))
+            return false;
     }
     if (errno == EMFILE)
         return access_lacks_descriptors(error);

@@ -13,6 +13,9 @@ bool access_check(int process, pid_t pid, struct error *error);
  * in /proc and another to ptrace(). */
 bool access_check_proc(struct error *error);
 
+/* Whether the kernel shows where threads are blocked, without which no process can be read. */
+bool access_check_kernel(struct error *error);
+
 /* Whether ptrace() itself may be called; a seccomp filter can forbid it. */
 bool access_check_ptrace(struct error *error);
 
