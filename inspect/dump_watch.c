@@ -6,6 +6,7 @@
 #include "base/sorted.h"
 #include "base/sorted_indices.h"
 #include "profile/view.h"
+#include "target/live/process.h"
 #include "target/live/task.h"
 
 /* A thread is busy under the deepest frame that has this share of its running time. */
@@ -28,10 +29,27 @@ struct dump_watch {
     struct counters *before, *after; /* arrays, by tid */
 };
 
+static uint64_t tick_length(void)
+{
+    return (uint64_t)(SECOND / sysconf(_SC_CLK_TCK));
+}
+
+/* Where the scheduler counts no times, the coarser ticks of `stat` give the run time. */
+static bool peek_mark(pid_t tid, struct run_mark *mark)
+{
+    struct proc_stat stat;
+    if (!task_peek_mark(tid, mark) ||
+        (mark->lacks_times && !process_read_thread_stat(tid, tid, &stat)))
+        return false;
+    if (mark->lacks_times)
+        mark->run_time = (stat.own.user_ticks + stat.own.system_ticks) * tick_length();
+    return true;
+}
+
 static void read_counters(struct counters **all, pid_t tid)
 {
     struct counters counters = {.tid = tid};
-    if (task_peek_mark(tid, &counters.mark))
+    if (peek_mark(tid, &counters.mark))
         arrput(*all, counters);
 }
 
@@ -160,7 +178,10 @@ static struct dump_activity activity_of(const struct dump_watch *watch, const st
         .was_watched = after.arrivals >= before.arrivals,
         .never_moved = run_mark_unchanged(before, after),
         .cpu_share = cpu_share,
-        .queued_share = fmax(0, fmin(1, running / (double)view->profile->duration) - cpu_share),
+        .queued_share =
+            after.lacks_times
+                ? 0
+                : fmax(0, fmin(1, running / (double)view->profile->duration) - cpu_share),
         .busy_under = frame ? dump_text(dump, "%s", frame) : NULL,
     };
 }
@@ -170,7 +191,7 @@ static void lengthen_wait(const struct dump_watch *watch, struct dump_thread *th
 {
     struct run_mark now;
     if (thread->activity.never_moved && thread->state != DUMP_RUNNING &&
-        thread->waited < watch->elapsed && task_peek_mark(thread->tid, &now) &&
+        thread->waited < watch->elapsed && peek_mark(thread->tid, &now) &&
         run_mark_unchanged(find_mark(watch->before, thread->tid), now))
         thread->waited = watch->elapsed;
 }
@@ -189,6 +210,9 @@ static int64_t time_of_ended(const struct dump_watch *watch, const struct proces
         if (after < before)
             return 0; /* its id has passed to another thread, as in execve() */
         left -= (int64_t)(after - before);
+        /* User and system ticks are each rounded down. */
+        if (dump->lacks_queued && !thread->activity.never_moved)
+            left -= 2 * (int64_t)tick_length();
     }
     return left > 0 ? left : 0;
 }
@@ -213,6 +237,7 @@ void dump_watch_annotate(const struct dump_watch *watch, const struct profile *p
     SCOPED(pointer_free) uint32_t *order = SORTED_INDICES_OF_ARRAY(profile->samples, by_tid);
     SCOPED(array_free) uint32_t *of_ended = NULL;
     dump->watched = profile->duration;
+    dump->lacks_queued = profile->kernel_lacked_queued;
     for (size_t first = 0, end = 0; first < arrlenu(profile->samples); first = end) {
         pid_t tid = profile->samples[order[first]].labels.tid;
         while (end < arrlenu(profile->samples) && profile->samples[order[end]].labels.tid == tid)

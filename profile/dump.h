@@ -186,8 +186,9 @@ struct dump_left_out {
 struct dump {
     bool is_whole_machine;
     struct dump_left_out left_out;
-    int64_t time;    /* nanoseconds since 1970 */
-    int64_t watched; /* for how long, or 0 */
+    int64_t time;      /* nanoseconds since 1970 */
+    int64_t watched;   /* for how long, or 0 */
+    bool lacks_queued; /* the kernel does not count that time, so the watch has no such shares */
     struct dump_ended ended;
     struct dump_stall stall;
     struct dump_signal signal;

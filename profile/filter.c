@@ -75,8 +75,11 @@ bool profile_filter(struct profile *profile, const struct view_options *options,
     if (options->mode != VIEW_WALL && view_lacks_labels(profile))
         return error_set(error, "--mode needs thread states, which this input lacks (folded text "
                                 "has none); give --mode when recording");
-    if ((options->mode == VIEW_QUEUED || options->mode == VIEW_BLAME) && !profile->has_queued &&
-        profile->samples)
+    if (options->mode == VIEW_QUEUED && !profile->has_queued && profile->kernel_lacked_queued)
+        return error_set(error, "--mode queued needs queued time, which the recording's kernel did "
+                                "not count; use --mode runnable");
+    if ((options->mode == VIEW_QUEUED || options->mode == VIEW_BLAME) &&
+        !profile_is_detailed(profile) && profile->samples)
         return error_set(
             error, "--mode %s needs %s, which other tools and format 1 did not keep; record again",
             view_mode_name(options->mode),

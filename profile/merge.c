@@ -102,6 +102,7 @@ static void join(struct merge *merge, struct profile *into, const struct profile
     timeline_clear(&into->timeline);
     resources_join(&into->resources, from->resources);
     into->has_queued |= from->has_queued;
+    into->kernel_lacked_queued |= from->kernel_lacked_queued;
     into->lacks_states |= from->lacks_states;
     into->lacks_stacks |= from->lacks_stacks;
     if (from->period)

@@ -97,6 +97,8 @@ struct profile {
     bool has_queued;   /* its recorder told queued threads from running ones */
     bool lacks_states; /* a filter has dropped the samples of some */
     bool lacks_stacks; /* or of some threads or functions */
+    /* It has all else that came with `has_queued`, but the kernel had no such counter. */
+    bool kernel_lacked_queued;
     struct timeline timeline;
     struct resource_reading *resources; /* array */
 
@@ -158,7 +160,13 @@ void profile_rewrite_samples(struct profile *profile,
 struct profile_sample profile_blamed_sample(const struct profile *profile,
                                             struct profile_sample sample);
 
-/* Whether it is a recording of ours from before queued time was told apart. Other tools' profiles
+/* Whether its recorder kept order and the holders of locks, as ours has since format 2. */
+static inline bool profile_is_detailed(const struct profile *profile)
+{
+    return profile->has_queued || profile->kernel_lacked_queued;
+}
+
+/* Whether it is a recording of ours in which queued time was not told apart. Other tools' profiles
  * of CPU time leave that time out. */
 bool profile_counts_queued_as_running(const struct profile *profile);
 

@@ -18,7 +18,7 @@ bool time_order_check(const struct profile *profile, struct error *error)
     if (view_lacks_labels(profile))
         return error_set(error, "its samples have no times (folded text has none); record to "
                                 ".pb.gz, which keeps them");
-    if (!profile->has_queued)
+    if (!profile_is_detailed(profile))
         return error_set(error, "its samples have no times, which other tools and format 1 did not "
                                 "keep; record again");
     return error_set(error, "its samples have no times, which a merge and a daemon's windows do "

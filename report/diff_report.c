@@ -15,9 +15,9 @@
 /* Runs a side. With fewer in all than twice this, only large changes pass the test. */
 enum { ADVISED_RUNS = 5 };
 
-#define MIXED_CPU_NOTE                                                                             \
-    "CPU time includes queued time in format 1, but not in newer files. --mode runnable compares " \
-    "like with like."
+#define MIXED_CPU_NOTE                                                                    \
+    "CPU time includes queued time in some files: of format 1, or from a kernel without " \
+    "schedstat. --mode runnable compares like with like."
 
 enum { GAIN_WIDTH = 10 };
 

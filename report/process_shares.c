@@ -60,10 +60,13 @@ static struct share *add_up(const struct profile *profile)
     return shares;
 }
 
-static void write_row(FILE *stream, const struct share *share, double duration)
+static void write_row(FILE *stream, const struct share *share, const struct profile *profile)
 {
     for (size_t column = 0; column < COLUMN_OTHER; column++)
-        fprintf(stream, "%8.2f", share->times[column] / duration);
+        if (column == COLUMN_QUEUED && !profile->has_queued)
+            fprintf(stream, "%8s", "-");
+        else
+            fprintf(stream, "%8.2f", share->times[column] / (double)profile->duration);
     SCOPED(pointer_free) char *name = text_clean(share->name);
     fprintf(stream, "  %s", name);
     if (share->processes == 1)
@@ -85,7 +88,7 @@ bool process_shares_write(FILE *stream, const struct profile *profile, bool colo
     size_t unlisted = 0;
     array_each(share, shares) {
         if (share - shares < LISTED_PROCESSES && share->load / duration >= LEAST_LISTED) {
-            write_row(stream, share, duration);
+            write_row(stream, share, profile);
             continue;
         }
         unlisted++;
@@ -96,7 +99,7 @@ bool process_shares_write(FILE *stream, const struct profile *profile, bool colo
     char *label = memory_format("[%zu other name%s]", unlisted, text_plural((long long)unlisted));
     rest.name = label;
     if (unlisted)
-        write_row(stream, &rest, duration);
+        write_row(stream, &rest, profile);
     return true;
 }
 
@@ -106,12 +109,13 @@ json_t *process_shares_json(const struct profile *profile)
     json_t *list = json_array();
     array_each(share, shares) {
         const double *times = share->times;
-        json_array_append_new(list,
-                              json_pack("{sosfsfsfsf}", "name", json_clean_string(share->name),
-                                        "cpu_seconds", times[COLUMN_CPU] / SECOND, "queued_seconds",
-                                        times[COLUMN_QUEUED] / SECOND, "uninterruptible_seconds",
-                                        times[COLUMN_BLOCKED] / SECOND, "lock_seconds",
-                                        times[COLUMN_LOCKS] / SECOND));
+        json_array_append_new(
+            list,
+            json_pack("{sosfsosfsf}", "name", json_clean_string(share->name), "cpu_seconds",
+                      times[COLUMN_CPU] / SECOND, "queued_seconds",
+                      profile->has_queued ? json_real(times[COLUMN_QUEUED] / SECOND) : json_null(),
+                      "uninterruptible_seconds", times[COLUMN_BLOCKED] / SECOND, "lock_seconds",
+                      times[COLUMN_LOCKS] / SECOND));
     }
     return list;
 }

@@ -160,6 +160,7 @@ struct profile *naming_name_counts(const struct stack_counts *counts,
     profile->duration = unnamed->duration;
     profile->event = unnamed->event;
     profile->has_queued = unnamed->has_queued;
+    profile->kernel_lacked_queued = unnamed->kernel_lacked_queued;
     array_extend(profile->resources, unnamed->resources);
 
     SCOPED(naming_clear)

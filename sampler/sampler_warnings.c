@@ -13,7 +13,7 @@ int64_t sampler_warnings_count(const struct sampler_stats *stats)
            !!*stats->capture.unparsed_file + !!stats->capture.stuck_in_execve +
            stats->unopened_files + stats->capture.unmapped_rings +
            stats->capture.cut_by_small_rings + stats->capture.lacked_kernel_frames +
-           !!stats->capture.unread_runtime;
+           !!stats->capture.unread_runtime + stats->capture.lacked_queued;
 }
 
 void sampler_warnings_say(const struct sampler_options *options, const struct sampler_stats *stats,
@@ -66,6 +66,11 @@ void sampler_warnings_say(const struct sampler_options *options, const struct sa
                    : stats->perf_refusal ? stats->perf_refusal
                                          : "addresses are hidden in /proc/kallsyms; give stacktap "
                                            "CAP_SYSLOG, with kernel.kptr_restrict under 2");
+    if (stats->capture.lacked_queued)
+        warner_say(
+            warner,
+            "this kernel keeps no times in /proc/PID/schedstat, so time queued for a CPU counts "
+            "as running, and there are no findings; use a kernel with CONFIG_SCHEDSTATS");
     if (stats->capture.lacked_language)
         warner_say(warner,
                    "page faults have no Python frames or JavaScript frames, which change before "

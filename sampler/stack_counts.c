@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/sorted.h"
 #include "profile/language.h"
+#include "target/live/task.h"
 
 enum { MOST_BLOCKS = 28 };
 
@@ -17,7 +18,8 @@ struct stack_counts *stack_counts_create(int64_t period)
     struct stack_counts *counts = NEW(struct stack_counts);
     counts->profile = profile_create();
     counts->profile->period = period;
-    counts->profile->has_queued = true;
+    counts->profile->has_queued = task_times_are_counted();
+    counts->profile->kernel_lacked_queued = !counts->profile->has_queued;
     counts->block_periods = 1;
     counts->kernel = module_create(-1, "[kernel]");
     for (enum code_kind kind = 0; kind < CODE_KIND_COUNT; kind++)

@@ -124,7 +124,9 @@ struct holder thread_as_holder(struct thread *thread)
     if (task_read_mark(&capture->task, &mark) && run_mark_unchanged(capture->mark, mark)) {
         holder.status = HOLDER_STILL;
         holder.arrivals = mark.arrivals;
-        holder.doing = doing(thread, capture->was_running ? STATE_QUEUED : STATE_WAITING);
+        holder.doing = doing(thread, !capture->was_running ? STATE_WAITING
+                                     : mark.lacks_times    ? STATE_RUNNING
+                                                           : STATE_QUEUED);
     } else if (capture->pending != PENDING_NOTHING) {
         holder.status = HOLDER_ASKED;
     }
@@ -191,6 +193,9 @@ static void drain_stream(struct thread *thread, enum stream_moment moment)
     double queued = (double)capture->stream.drained_queue_time / period;
     thread->stream.measured += (double)capture->stream.drained_run_time / period + queued;
     thread->stream.queued += queued;
+    /* The ticks that found it running are then the only measure. */
+    if (capture->stream.mark.lacks_times)
+        thread->stream.measured = (double)MAX(0, thread->stream.balance);
     if (moment == STREAM_GOES_ON && !capture->stream.event)
         moment = capture->was_running ? STREAM_FLUSHES : STREAM_HAS_ENDED;
     stream_weights_share_out(&thread->stream, &thread->weights, thread->clock, moment);

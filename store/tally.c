@@ -40,8 +40,10 @@ static void note_latest(struct target_tally *target, const struct store_entry *e
     if (!is_later(end, target->latest[entry->kind], now))
         return;
     target->latest[entry->kind] = end;
-    if (entry->kind == ENTRY_WINDOW)
-        target->latest_span = entry->span / MILLISECOND;
+    if (entry->kind != ENTRY_WINDOW)
+        return;
+    target->latest_span = entry->span / MILLISECOND;
+    target->lacks_queued = !entry->has_queued;
 }
 
 static void count(struct target_tally *target, const struct store_entry *entry)

@@ -12,7 +12,8 @@ struct target_tally {
     int64_t counts[ENTRY_KIND_COUNT];
     /* Since 1970: when the last of each kind ended, even before the tally began; or 0. */
     int64_t latest[ENTRY_KIND_COUNT];
-    int64_t latest_span; /* of that window */
+    int64_t lacks_queued; /* 1 if that window did not tell queued time from running */
+    int64_t latest_span;  /* of that window */
 };
 
 /* Start with only `since` set. */

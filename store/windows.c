@@ -271,9 +271,10 @@ struct profile *windows_read(const char *directory, const struct store_entry *en
     if (reading.skipped > MOST_WARNINGS)
         warner_say(warner, "skipped %zu windows in all", reading.skipped);
     if (reading.profile->has_queued && reading.without_queued)
-        warner_say(warner,
-                   "queued time counts as running in the %zu window%s of format 1 in this range",
-                   reading.without_queued, reading.without_queued == 1 ? "" : "s");
+        warner_say(
+            warner, "queued time counts as running in the %zu window%s of format 1%s in this range",
+            reading.without_queued, reading.without_queued == 1 ? "" : "s",
+            reading.profile->kernel_lacked_queued ? ", or from a kernel without schedstat," : "");
     choose_command(&reading);
     if (reading.lacks_resources)
         arrfree(reading.profile->resources);

@@ -142,7 +142,10 @@ static bool add_input(struct merge *merge, const char *path, const struct inputs
     if (others &&
         (profile->has_queued ? profile_counts_queued_as_running(others)
                              : others->has_queued && profile_counts_queued_as_running(profile)))
-        warner_say(&cli_warner, "some inputs are of format 1, whose queued time counts as running");
+        warner_say(&cli_warner, "some inputs are %s, whose queued time counts as running",
+                   profile->kernel_lacked_queued || others->kernel_lacked_queued
+                       ? "from a kernel without schedstat"
+                       : "of format 1");
     merge_add(merge, TAKE(profile));
     return true;
 }

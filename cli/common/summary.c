@@ -232,7 +232,10 @@ static void print_places(const struct view *view)
         fprintf(stderr, "%s\n", DIAGNOSIS_TEXT_FAULTS_NOTE);
         return;
     }
-    print_hotspots(view, STATE_RUNNING, "On CPU");
+    print_hotspots(view, STATE_RUNNING,
+                   view->profile->event == EVENT_TIME && !view->profile->has_queued
+                       ? "On CPU or queued"
+                       : "On CPU");
     print_hotspots(view, STATE_QUEUED, "Queued for a CPU");
     print_hotspots(view, STATE_WAITING,
                    view->options.mode == VIEW_BLAME ? "Holding a lock while others wait"

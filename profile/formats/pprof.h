@@ -7,7 +7,7 @@
 #include "profile/profile.h"
 
 /* Saved files hold these constants. This is raised only if an older reader would misread them. A
- * profile that does not tell queued time from running is still written as format 1. */
+ * profile that is not profile_is_detailed() is still written as format 1. */
 enum { PPROF_VERSION = 2 };
 
 /* Comments for what pprof has no field for. Its own tools hide those that start with '#'. A note on
@@ -18,6 +18,7 @@ enum { PPROF_VERSION = 2 };
 #define PPROF_NOTE_KIND "#stacktap kind "
 #define PPROF_NOTE_RESOURCES "#stacktap resources "
 #define PPROF_NOTE_TIMELINE "#stacktap timeline "
+#define PPROF_NOTE_LACKS_QUEUED "#stacktap lacks queued"
 #define PPROF_NOTE_LACKS_STATES "#stacktap lacks states"
 #define PPROF_NOTE_LACKS_STACKS "#stacktap lacks stacks"
 

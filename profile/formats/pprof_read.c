@@ -117,7 +117,7 @@ static bool read_heading(struct reader *reader, struct error *error)
     content->start_time = (int64_t)file->numbers[FILE_TIME];
     content->duration = (int64_t)file->numbers[FILE_DURATION];
     content->command = reader->tables.command;
-    content->has_queued = reader->tables.has_queued;
+    content->has_queued = reader->tables.has_queued && !reader->tables.lacks_queued;
     content->event =
         reader->tables.is_ours && !content->period && strcmp(value.name, PPROF_FAULTS_TYPE) == 0
             ? EVENT_FAULTS
@@ -261,6 +261,7 @@ static bool read_file(const char *bytes, size_t size, const char *type, struct p
     for (struct span rest = reader.tables.file.samples; rest.start != rest.end;)
         if (!read_batch(&reader, &rest, error))
             return false;
+    profile->kernel_lacked_queued |= reader.tables.lacks_queued;
     profile->lacks_states |= reader.tables.lacks_states;
     profile->lacks_stacks |= reader.tables.lacks_stacks;
     arrfree(content->resources);

@@ -179,6 +179,8 @@ static bool read_note(struct pprof_tables *tables, const char *note, struct erro
         keep_if_first(&tables->resources, rest);
     } else if ((rest = after(note, PPROF_NOTE_TIMELINE))) {
         keep_if_first(&tables->timeline, rest);
+    } else if (after(note, PPROF_NOTE_LACKS_QUEUED)) {
+        tables->lacks_queued = true;
     } else if (after(note, PPROF_NOTE_LACKS_STATES)) {
         tables->lacks_states = true;
     } else if (after(note, PPROF_NOTE_LACKS_STACKS)) {

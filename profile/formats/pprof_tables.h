@@ -61,7 +61,7 @@ struct pprof_id {
 struct pprof_tables {
     struct pprof_file file;
     struct profile *profile;
-    bool is_ours, has_queued, lacks_states, lacks_stacks;
+    bool is_ours, has_queued, lacks_queued, lacks_states, lacks_stacks;
     char *resources, *timeline; /* the texts of those notes; NULL or empty if there are none */
     string_id command;
     string_id *strings; /* by position in the file; 0 until it is needed */

@@ -339,7 +339,9 @@ static void write_heading(struct writer *writer)
     heading.duration_nanos = profile->duration;
     pprof__profile__pack_to_buffer(&heading, &writer->sink);
 
-    add_note(writer, PPROF_NOTE_VERSION "%d", profile->has_queued ? PPROF_VERSION : 1);
+    add_note(writer, PPROF_NOTE_VERSION "%d", profile_is_detailed(profile) ? PPROF_VERSION : 1);
+    if (profile->kernel_lacked_queued && !profile->has_queued)
+        add_note(writer, PPROF_NOTE_LACKS_QUEUED);
     if (profile->command)
         add_note(writer, PPROF_NOTE_COMMAND "%s", profile_string(profile, profile->command));
 }
@@ -347,9 +349,9 @@ static void write_heading(struct writer *writer)
 static void add_series(struct writer *writer)
 {
     const struct profile *profile = writer->profile;
-    if (profile->lacks_states && profile->has_queued)
+    if (profile->lacks_states && profile_is_detailed(profile))
         add_note(writer, PPROF_NOTE_LACKS_STATES);
-    if (profile->lacks_stacks && profile->has_queued)
+    if (profile->lacks_stacks && profile_is_detailed(profile))
         add_note(writer, PPROF_NOTE_LACKS_STACKS);
     if (profile->resources) {
         SCOPED(pointer_free) char *text = pprof_series_write_resources(profile->resources);

@@ -84,13 +84,14 @@ static json_t *wait_json(const struct dump_thread *thread, const struct dump *du
     return object;
 }
 
-static json_t *activity_json(const struct dump_activity *activity)
+static json_t *activity_json(const struct dump_activity *activity, const struct dump *dump)
 {
     if (!activity->was_watched)
         return json_null();
-    return json_pack("{sbsfsfss?}", "never_moved", activity->never_moved, "cpu_share",
-                     activity->cpu_share, "queued_share", activity->queued_share, "busy_under",
-                     activity->busy_under);
+    return json_pack("{sbsfsoss?}", "never_moved", activity->never_moved, "cpu_share",
+                     activity->cpu_share, "queued_share",
+                     dump->lacks_queued ? json_null() : json_real(activity->queued_share),
+                     "busy_under", activity->busy_under);
 }
 
 static json_t *thread_json(const struct dump_thread *thread, const struct dump *dump)
@@ -101,7 +102,7 @@ static json_t *thread_json(const struct dump_thread *thread, const struct dump *
                      thread->blocks_event_loop, "runtime_idle", thread->is_runtime_idle, "state",
                      dump_state_name(thread->state), "complete", thread->walk_end == WALK_ROOT,
                      "walk_end", walk_end_name(thread->walk_end), "wait", wait_json(thread, dump),
-                     "watch", activity_json(&thread->activity), "frames", frames);
+                     "watch", activity_json(&thread->activity, dump), "frames", frames);
 }
 
 static json_t *process_json(const struct dump_process *process, const struct dump *dump)

@@ -27,9 +27,11 @@ static void write_shares(const struct dump_printer *printer, const char *heading
         }
         SCOPED(pointer_free) char *label = thread_text_label(printer, groups[i]);
         const char *under = groups[i][0]->activity.busy_under;
-        fprintf(printer->stream, "    %s: %.0f%% on a CPU, %.0f%% queued for one%s%s%s\n", label,
-                100 * cpu / count, 100 * queued / count, count > 1 ? " each" : "",
-                under ? ", under " : "", under ? under : "");
+        fprintf(printer->stream, "    %s: %.0f%% on a CPU", label, 100 * cpu / count);
+        if (!printer->dump->lacks_queued)
+            fprintf(printer->stream, ", %.0f%% queued for one", 100 * queued / count);
+        fprintf(printer->stream, "%s%s%s\n", count > 1 ? " each" : "", under ? ", under " : "",
+                under ? under : "");
         unlisted -= arrlenu(groups[i]);
     }
     if (unlisted)
@@ -77,8 +79,11 @@ void watch_text_write(const struct dump_printer *printer)
     fprintf(printer->stream, " %zu thread%s for %s: ", count, text_plural((long long)count),
             duration_show(printer->dump->watched).text);
     write_busy_count(printer, arrlenu(busy));
-    fprintf(printer->stream, ", %zu starved of CPU, %zu never moved\n", arrlenu(starved),
-            arrlenu(still));
+    bool lacks_queued = printer->dump->lacks_queued;
+    if (!lacks_queued)
+        fprintf(printer->stream, ", %zu starved of CPU", arrlenu(starved));
+    fprintf(printer->stream, ", %zu never moved%s\n", arrlenu(still),
+            lacks_queued ? "; this kernel does not count time queued for a CPU" : "");
     write_shares(printer, "busy", TRAIT_BUSY);
     write_shares(printer, "busy, and starved of CPU", TRAIT_BUSY | TRAIT_STARVED);
     write_shares(printer, "starved of CPU", TRAIT_STARVED);

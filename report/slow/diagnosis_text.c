@@ -40,7 +40,7 @@ char *diagnosis_text_resources(const struct profile *profile)
     const double *first = profile->resources[0].values, *last = arrlast(profile->resources).values;
     char *text = memory_format("CPU %.2f s user, %.2f s system", last[RESOURCE_USER] / SECOND,
                                last[RESOURCE_SYSTEM] / SECOND);
-    if (profile->event == EVENT_TIME)
+    if (profile->event == EVENT_TIME && profile->has_queued)
         memory_append(&text, "; %.2f s queued", last[RESOURCE_QUEUED] / SECOND);
     if (last[RESOURCE_THROTTLED])
         memory_append(&text, "; %.2f s throttled", last[RESOURCE_THROTTLED] / SECOND);
@@ -67,14 +67,16 @@ json_t *diagnosis_text_resources_json(const struct profile *profile)
     if (!profile->resources)
         return json_null();
     const double *first = profile->resources[0].values, *last = arrlast(profile->resources).values;
-    return json_pack(
-        "{sfsfsosfsIsIsoso}", "user_seconds", last[RESOURCE_USER] / SECOND, "system_seconds",
-        last[RESOURCE_SYSTEM] / SECOND, "queued_seconds",
-        profile->event == EVENT_TIME ? json_real(last[RESOURCE_QUEUED] / SECOND) : json_null(),
-        "throttled_seconds", last[RESOURCE_THROTTLED] / SECOND, "minor_faults",
-        (json_int_t)whole(last[RESOURCE_MINOR_FAULTS]), "major_faults",
-        (json_int_t)whole(last[RESOURCE_MAJOR_FAULTS]), "rss_start_bytes",
-        level_json(first[RESOURCE_RSS]), "rss_end_bytes", level_json(last[RESOURCE_RSS]));
+    return json_pack("{sfsfsosfsIsIsoso}", "user_seconds", last[RESOURCE_USER] / SECOND,
+                     "system_seconds", last[RESOURCE_SYSTEM] / SECOND, "queued_seconds",
+                     profile->event == EVENT_TIME && profile->has_queued
+                         ? json_real(last[RESOURCE_QUEUED] / SECOND)
+                         : json_null(),
+                     "throttled_seconds", last[RESOURCE_THROTTLED] / SECOND, "minor_faults",
+                     (json_int_t)whole(last[RESOURCE_MINOR_FAULTS]), "major_faults",
+                     (json_int_t)whole(last[RESOURCE_MAJOR_FAULTS]), "rss_start_bytes",
+                     level_json(first[RESOURCE_RSS]), "rss_end_bytes",
+                     level_json(last[RESOURCE_RSS]));
 }
 
 void diagnosis_text_append_word(char **command, const char *word)

@@ -127,7 +127,7 @@ static void write_text(const struct printer *printer, struct own_stacks *stacks,
         printer_write_note(printer, "--json lists %zu more.", arrlenu(rows) - LISTED_LOCKS);
     if (!rows)
         printer_write_note(printer, "No thread was seen waiting for a lock.");
-    else if (!stacks->profile->has_queued)
+    else if (!profile_is_detailed(stacks->profile))
         printer_write_note(printer, "This input does not say which lock a thread waited for, or "
                                     "who held it. Record again.");
     else

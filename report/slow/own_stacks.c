@@ -144,7 +144,9 @@ char *own_stacks_state_text(const struct profile *profile, const double *times, 
 {
     if (times[STATE_WAITING] <= times[STATE_RUNNING] + times[STATE_QUEUED])
         return memory_copy_text(
-            times[STATE_QUEUED] > times[STATE_RUNNING] ? "mostly queued for a CPU" : "on a CPU");
+            !profile->has_queued && profile->kernel_lacked_queued ? "on a CPU or queued"
+            : times[STATE_QUEUED] > times[STATE_RUNNING]          ? "mostly queued for a CPU"
+                                                                  : "on a CPU");
     char *text = memory_copy_text(call ? "waiting in " : "waiting");
     own_stacks_append_name(&text, profile, call);
     return text;

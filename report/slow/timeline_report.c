@@ -116,8 +116,9 @@ static void write_text(const struct printer *printer, const struct chart *chart,
 {
     const struct profile *profile = chart->profile;
     printer_write_heading(printer);
-    write_row(printer, chart, "On CPU", STATE_RUNNING);
-    write_row(printer, chart, "Queued", STATE_QUEUED);
+    write_row(printer, chart, profile->has_queued ? "On CPU" : "Running", STATE_RUNNING);
+    if (profile->has_queued)
+        write_row(printer, chart, "Queued", STATE_QUEUED);
     write_row(printer, chart, "Waiting", STATE_WAITING);
     write_marks(printer, chart, episodes);
     if (!episodes) {
@@ -150,11 +151,12 @@ static void write_json(const struct printer *printer, const struct chart *chart,
     const struct profile *profile = chart->profile;
     json_t *steps = json_array();
     for (size_t i = 0; i < chart->count; i++)
-        json_array_append_new(steps, json_pack("{sfsfsfsf}", "start",
-                                               moment(profile, (int64_t)i * chart->step), "cpu",
-                                               chart->threads[i][STATE_RUNNING], "queued",
-                                               chart->threads[i][STATE_QUEUED], "wait",
-                                               chart->threads[i][STATE_WAITING]));
+        json_array_append_new(
+            steps, json_pack("{sfsfsosf}", "start", moment(profile, (int64_t)i * chart->step),
+                             "cpu", chart->threads[i][STATE_RUNNING], "queued",
+                             profile->has_queued ? json_real(chart->threads[i][STATE_QUEUED])
+                                                 : json_null(),
+                             "wait", chart->threads[i][STATE_WAITING]));
     printer_json_begin(printer,
                        json_pack("{sfso}", "step_seconds", seconds(chart->step), "steps", steps),
                        "episodes");

@@ -94,9 +94,12 @@ char *machine_table_row(struct process_load *load)
     SCOPED(pointer_free) char *name = text_clean(load->stat.name);
     SCOPED(pointer_free) char *owner = text_clean(process_loads_owner(load));
     int padding = *owner ? MAX(0, NAME_COLUMNS - utf8_length(name)) + 2 : 0;
-    return memory_format("%7d %6.1f %6.1f %3ld %7.0f %7.0f %6.1f  %s%*s%s", load->pid,
-                         100 * load->cpu, 100 * load->queued, load->blocked, load->faults,
-                         load->major_faults, 100 * load->children, name, padding, "", owner);
+    SCOPED(pointer_free)
+    char *queued =
+        load->lacks_queued ? memory_copy_text("-") : memory_format("%.1f", 100 * load->queued);
+    return memory_format("%7d %6.1f %6s %3ld %7.0f %7.0f %6.1f  %s%*s%s", load->pid,
+                         100 * load->cpu, queued, load->blocked, load->faults, load->major_faults,
+                         100 * load->children, name, padding, "", owner);
 }
 
 bool machine_table_is_idle(const struct process_load *load)

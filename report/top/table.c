@@ -20,6 +20,7 @@ struct counter {
     struct table *table;
     double whole, samples;      /* the weight and the ticks that the query selects */
     double states[STATE_COUNT]; /* weights, in any mode */
+    bool lacks_queued;
     size_t visits;
     size_t *last_visits;   /* array, by function: a recursive one counts once in a stack */
     struct interner tids;  /* numbered as the rows are */
@@ -226,8 +227,11 @@ static void finish_threads(struct counter *counter)
         }
         row.total /= counter->whole;
         SCOPED(pointer_free) char *mostly = describe_activity(counter, activity);
-        row.text = memory_format("%7.1f%% %7.1f%% %7.1f%%  %-15s %7d  %s", 100 * row.first,
-                                 100 * row.queued, 100 * row.total, row.name, row.tid, mostly);
+        SCOPED(pointer_free)
+        char *queued = counter->lacks_queued ? memory_copy_text("-")
+                                             : memory_format("%.1f%%", 100 * row.queued);
+        row.text = memory_format("%7.1f%% %8s %7.1f%%  %-15s %7d  %s", 100 * row.first, queued,
+                                 100 * row.total, row.name, row.tid, mostly);
         table->rows[kept++] = row;
     }
     arrsetlen(table->rows, kept);
@@ -274,8 +278,10 @@ struct table table_build(const struct history *history, const struct table_query
         [VIEW_RUNNABLE] = "Runnable", [VIEW_WAIT] = "Wait", [VIEW_BLAME] = "Lock wait"};
     struct table table = {.columns = name_columns(query)};
     SCOPED(counter_clear) struct counter counter = {.query = query, .table = &table};
-    array_each(window, history->windows)
+    array_each(window, history->windows) {
+        counter.lacks_queued |= window->profile->kernel_lacked_queued;
         count_window(&counter, window);
+    }
     if (query->lists_threads)
         finish_threads(&counter);
     else
@@ -290,10 +296,15 @@ struct table table_build(const struct history *history, const struct table_query
         "%s time over the last %.1f s: %.0f samples, %.2f threads on average%s", modes[query->mode],
         duration / (double)SECOND, counter.samples, mean_threads(counter.whole, duration),
         options->thread || options->focus || options->ignore ? " (filtered)" : "");
-    table.states = memory_format("Mean threads: %.2f running, %.2f queued, %.2f waiting",
-                                 mean_threads(counter.states[STATE_RUNNING], duration),
-                                 mean_threads(counter.states[STATE_QUEUED], duration),
-                                 mean_threads(counter.states[STATE_WAITING], duration));
+    table.states = memory_format("Mean threads: %.2f running",
+                                 mean_threads(counter.states[STATE_RUNNING], duration));
+    if (counter.lacks_queued)
+        memory_append(&table.states, " or queued");
+    else
+        memory_append(&table.states, ", %.2f queued",
+                      mean_threads(counter.states[STATE_QUEUED], duration));
+    memory_append(&table.states, ", %.2f waiting",
+                  mean_threads(counter.states[STATE_WAITING], duration));
     return table;
 }
 

@@ -12,6 +12,7 @@ struct capture_stats {
     int64_t lost;               /* dropped by the kernel, from streams whose rings were full */
     int64_t unmapped_rings;     /* events that the limit on locked memory refused */
     bool lacked_stream;         /* some thread, for that limit */
+    bool lacked_queued;         /* the kernel does not count that time */
     bool lacked_kernel_frames;  /* of running threads, though they were asked for */
     int64_t cut_by_small_rings; /* stacks */
 

@@ -18,7 +18,7 @@
 
 struct reader *reader_create(const struct reader_options *options, struct error *error)
 {
-    if (options->kernel && !kernel_stack_check(error))
+    if (!access_check_kernel(error) || (options->kernel && !kernel_stack_check(error)))
         return NULL;
     OWNED(reader) *reader = NEW(struct reader);
     reader->options = *options;
@@ -96,7 +96,8 @@ static struct look look_at_running(struct reader *reader, struct thread_capture 
     /* A sample with no stack is better than a damaged call. */
     bool is_in_call = stop_policy_is_in_call(capture, mark);
     /* On a CPU it would have answered by now, or else have used some time in the kernel. */
-    bool is_queued = capture->pending != PENDING_NOTHING && run_mark_unchanged(capture->seen, mark);
+    bool is_queued = capture->pending != PENDING_NOTHING && !mark.lacks_times &&
+                     run_mark_unchanged(capture->seen, mark);
     enum request request = running_ask(reader, capture, !is_in_call);
     if (request != REQUEST_FAILED)
         return (struct look){request == REQUEST_STREAMED ? LOOK_STREAMED : LOOK_PENDING,
@@ -133,7 +134,7 @@ static struct look look_at(struct reader *reader, struct thread_capture *capture
         if (activity == ACTIVITY_GONE || activity == ACTIVITY_DENIED)
             return give_up(reader, capture, activity == ACTIVITY_DENIED);
         capture->was_running = activity == ACTIVITY_RUNNING || is_held_by_us(capture);
-        if (activity == ACTIVITY_RUNNING && is_unchanged)
+        if (activity == ACTIVITY_RUNNING && is_unchanged && !mark.lacks_times)
             return reuse(reader, STATE_RUNNING);
         if (capture->was_running && stop_policy_let_wake(capture, mark) &&
             task_read_mark(&capture->task, &mark))
@@ -254,6 +255,7 @@ const struct capture_stats *reader_stats(struct reader *reader)
     reader->stats.unmapped_rings = reader->events.unmapped_rings;
     reader->stats.lacked_kernel_frames =
         reader->options.kernel && !reader->events.kind.has_kernel_frames;
+    reader->stats.lacked_queued = !reader->options.samples_faults && !task_times_are_counted();
     reader->stats.lacked_stream = reader->events.has_refused_stream;
     return &reader->stats;
 }

@@ -34,6 +34,15 @@ static void classify(struct thread_capture *capture)
     capture->classified_system_ticks = capture->stat.own.system_ticks;
 }
 
+/* User and system time are each rounded down, so only this many ticks prove over TRANSFER_TIME. */
+enum { TICKS_TO_LEAVE_CALL = 3 };
+
+static uint64_t ticks_used(struct thread_capture *capture)
+{
+    thread_capture_refresh(capture, 0);
+    return capture->stat.own.user_ticks + capture->stat.own.system_ticks;
+}
+
 void stop_policy_note_call(struct thread_capture *capture, const struct system_call *call,
                            struct run_mark mark)
 {
@@ -46,6 +55,8 @@ void stop_policy_note_call(struct thread_capture *capture, const struct system_c
     } else if (system_call_may_hide_timeout(capture->task.tid, call)) {
         capture->call_run_time = WAKING_TIME;
     }
+    if (mark.lacks_times && capture->call_run_time)
+        capture->call_seen_ticks = ticks_used(capture);
 }
 
 bool stop_policy_let_wake(struct thread_capture *capture, struct run_mark mark)
@@ -53,7 +64,7 @@ bool stop_policy_let_wake(struct thread_capture *capture, struct run_mark mark)
     /* The counter of CPU time lags while a thread is on a CPU, so it may have been there for a
      * microsecond or for milliseconds. */
     if (capture->call_run_time != WAKING_TIME || mark.run_time != capture->call_seen_at.run_time ||
-        mark.arrivals == capture->call_seen_at.arrivals)
+        mark.arrivals == capture->call_seen_at.arrivals || mark.lacks_times)
         return false;
     for (int64_t end = clock_now() + WAKING_TIME; clock_now() < end;)
         continue;
@@ -63,8 +74,11 @@ bool stop_policy_let_wake(struct thread_capture *capture, struct run_mark mark)
     return true;
 }
 
-bool stop_policy_is_in_call(const struct thread_capture *capture, struct run_mark mark)
+bool stop_policy_is_in_call(struct thread_capture *capture, struct run_mark mark)
 {
+    if (mark.lacks_times)
+        return capture->call_run_time &&
+               ticks_used(capture) - capture->call_seen_ticks < TICKS_TO_LEAVE_CALL;
     return mark.arrivals && mark.run_time - capture->call_seen_at.run_time < capture->call_run_time;
 }
 

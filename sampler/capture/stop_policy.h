@@ -22,4 +22,4 @@ void stop_policy_note_call(struct thread_capture *capture, const struct system_c
 bool stop_policy_let_wake(struct thread_capture *capture, struct run_mark mark);
 
 /* Whether, though it is running, it is probably still in a call that a stop would damage. */
-bool stop_policy_is_in_call(const struct thread_capture *capture, struct run_mark mark);
+bool stop_policy_is_in_call(struct thread_capture *capture, struct run_mark mark);

@@ -154,6 +154,7 @@ bool stream_drain(struct reader *reader, struct thread_capture *capture, bool is
         stream_hand_over(reader, capture, &sample, receive);
     /* An execve() may end the event and leave the thread's id in use. */
     bool has_run =
+        stream->mark.lacks_times ||
         (int64_t)(stream->mark.run_time - stream->drained_mark.run_time) > reader->options.period;
     if (!taken && has_run && perf_event_has_ended(stream->event)) {
         receive(capture, &(struct walk){.end = WALK_NOT_CAPTURED}, NULL, NULL);

@@ -75,6 +75,7 @@ struct thread_capture {
      * counters then, and how much more CPU time it may use and still be in that call. Else 0. */
     struct run_mark call_seen_at;
     uint64_t call_run_time;
+    uint64_t call_seen_ticks; /* of CPU time, where the counters lack times */
 
     /* The registers from stopping it where it was blocked, and which place that was. */
     bool asked_registers;

@@ -43,7 +43,8 @@ static void write_count(const struct series *series, const char *label, enum ent
 static void write_thread_time(const struct series *series)
 {
     write_seconds(series, "state", thread_state_name(STATE_RUNNING), series->target->running);
-    write_seconds(series, "state", thread_state_name(STATE_QUEUED), series->target->queued);
+    if (series->target->queued || !series->target->lacks_queued)
+        write_seconds(series, "state", thread_state_name(STATE_QUEUED), series->target->queued);
     write_seconds(series, "state", thread_state_name(STATE_WAITING), series->target->waiting);
 }
 

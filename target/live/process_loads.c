@@ -57,7 +57,8 @@ static int64_t read_threads(struct process_load *load, int64_t elapsed)
         struct thread_load thread = {.tid = *tid};
         if (*tid != load->pid && !process_read_thread_stat(load->pid, *tid, &stat))
             continue;
-        task_peek_mark(*tid, &thread.mark);
+        if (!load->lacks_queued)
+            task_peek_mark(*tid, &thread.mark);
         const struct thread_load *old = array_find(before, tid, proc_compare_ids);
         queued +=
             take_queued_time(&thread, old ? old->mark : (struct run_mark){0}, stat.state, elapsed);
@@ -94,6 +95,7 @@ static bool update(struct process_load *load, int64_t listed_at)
     }
     struct process_load before = *load;
     load->stat = stat;
+    load->lacks_queued = !task_times_are_counted();
     load->cpu_time = cpu_time;
     int64_t queued = read_threads(load, elapsed);
     int64_t reaped = reaped_time(&stat) - reaped_time(&before.stat);

@@ -9,6 +9,7 @@ struct process_load {
     struct proc_stat stat;
     /* In threads, on average: on a CPU, and waiting for one. */
     double cpu, queued;
+    bool lacks_queued;           /* the kernel does not count it */
     double children;             /* CPU time of those that it reaped, less what was seen of them */
     long blocked;                /* threads in D state, at the update */
     double faults, major_faults; /* a second */

@@ -1,10 +1,12 @@
 #include "target/live/task.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 
 #include "base/array.h"
 #include "base/duration.h"
 #include "base/scope.h"
+#include "target/live/switch_counts.h"
 
 struct task task_open(int directory, pid_t tid, struct descriptor_budget *budget)
 {
@@ -27,7 +29,7 @@ struct proc_path task_path(const struct task *task, const char *name)
     return proc_path("%d/%s", task->tid, name);
 }
 
-static bool read_kept(struct task *task, int *fd, const char *name, char *text, size_t size)
+static void keep_open(struct task *task, int *fd, const char *name)
 {
     long held_back = fd == &task->schedstat_fd ? 0 : task->budget->promised;
     if (*fd < 0 && task->budget->spare > held_back) {
@@ -36,6 +38,11 @@ static bool read_kept(struct task *task, int *fd, const char *name, char *text, 
             fd_close(fd);
         task->budget->spare -= *fd >= 0;
     }
+}
+
+static bool read_kept(struct task *task, int *fd, const char *name, char *text, size_t size)
+{
+    keep_open(task, fd, name);
     return *fd >= 0 ? proc_reread(*fd, text, size)
                     : proc_read(task->directory, task_path(task, name).text, text, size);
 }
@@ -52,6 +59,7 @@ static uint64_t take_decimal(const char **text)
 
 static bool parse_mark(const char *text, struct run_mark *mark)
 {
+    *mark = (struct run_mark){0};
     mark->run_time = take_decimal(&text);
     mark->queue_time = take_decimal(&text);
     mark->arrivals = take_decimal(&text);
@@ -60,8 +68,47 @@ static bool parse_mark(const char *text, struct run_mark *mark)
 
 enum { SCHEDSTAT_SIZE = 80 };
 
+/* A fact of the kernel, and so found once. */
+static _Atomic enum { TIMES_UNTRIED, TIMES_COUNTED, TIMES_MISSING } times;
+
+bool task_times_are_counted(void)
+{
+    if (times == TIMES_UNTRIED) {
+        char text[SCHEDSTAT_SIZE];
+        struct run_mark own;
+        if (proc_read(AT_FDCWD, "/proc/self/schedstat", text, sizeof text))
+            times = parse_mark(text, &own) && own.arrivals ? TIMES_COUNTED : TIMES_MISSING;
+        else if (errno == ENOENT)
+            times = TIMES_MISSING;
+    }
+    return times != TIMES_MISSING;
+}
+
+static bool read_switches(int fd, struct run_mark *mark)
+{
+    struct switch_counts counts;
+    if (fd < 0 || !switch_counts_read(fd, &counts))
+        return false;
+    *mark = (struct run_mark){.arrivals = counts.departures + counts.is_runnable,
+                              .lacks_times = true,
+                              .may_be_running = counts.is_runnable};
+    return true;
+}
+
+static bool read_mark_from_status(struct task *task, struct run_mark *mark)
+{
+    keep_open(task, &task->schedstat_fd, "status");
+    if (task->schedstat_fd >= 0)
+        return read_switches(task->schedstat_fd, mark);
+    SCOPED(fd_close)
+    int fd = openat(task->directory, task_path(task, "status").text, O_RDONLY | O_CLOEXEC);
+    return read_switches(fd, mark);
+}
+
 bool task_read_mark(struct task *task, struct run_mark *mark)
 {
+    if (!task_times_are_counted())
+        return read_mark_from_status(task, mark);
     char text[SCHEDSTAT_SIZE];
     return read_kept(task, &task->schedstat_fd, "schedstat", text, sizeof text) &&
            parse_mark(text, mark);
@@ -69,6 +116,8 @@ bool task_read_mark(struct task *task, struct run_mark *mark)
 
 bool task_reread_mark(int fd, struct run_mark *mark)
 {
+    if (times == TIMES_MISSING)
+        return read_switches(fd, mark);
     char text[SCHEDSTAT_SIZE];
     return fd >= 0 && proc_reread(fd, text, sizeof text) && parse_mark(text, mark);
 }

@@ -10,7 +10,7 @@ struct task {
     pid_t tid;
     int directory; /* /proc/PID/task, borrowed; or AT_FDCWD to go by the ids alone */
     struct descriptor_budget *budget;
-    int schedstat_fd, syscall_fd, stat_fd; /* or -1 */
+    int schedstat_fd, syscall_fd, stat_fd; /* or -1; the first is `status` where that stands in */
     pid_t pid; /* with AT_FDCWD: the process that it must be in, or 0 for any */
 };
 
@@ -20,10 +20,17 @@ void task_close(struct task *task);
 /* One of its files, relative to its `directory`. */
 struct proc_path task_path(const struct task *task, const char *name);
 
+/* Whether `schedstat` counts each thread's time on a CPU and in the queue. A kernel may lack the
+ * file, or show only zeros in it. */
+bool task_times_are_counted(void);
+
 /* The scheduler's counters. If they equal ones read while the thread was off the CPU, it has not
  * run since. */
 struct run_mark {
     uint64_t run_time, queue_time, arrivals;
+    /* Without `schedstat`, both times are 0. A runnable thread then counts as having arrived, and
+     * nothing shows whether it runs. */
+    bool lacks_times, may_be_running;
 };
 
 bool task_read_mark(struct task *task, struct run_mark *mark);
@@ -31,10 +38,11 @@ bool task_read_mark(struct task *task, struct run_mark *mark);
 /* From `schedstat_fd`; safe in a signal handler. */
 bool task_reread_mark(int fd, struct run_mark *mark);
 
-/* A kernel without scheduler statistics shows zeros, which prove nothing. */
+/* A mark of zeros stands for none, and proves nothing. */
 static inline bool run_mark_unchanged(struct run_mark before, struct run_mark after)
 {
-    return after.arrivals && before.arrivals == after.arrivals && before.run_time == after.run_time;
+    return after.arrivals && !before.may_be_running && !after.may_be_running &&
+           before.arrivals == after.arrivals && before.run_time == after.run_time;
 }
 
 enum activity { ACTIVITY_GONE, ACTIVITY_DENIED, ACTIVITY_RUNNING, ACTIVITY_BLOCKED };
