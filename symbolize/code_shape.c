@@ -31,8 +31,8 @@ bool code_shape_lacks_libc_stubs(const struct module *module, struct file_addres
     return first <= start.value && first + size >= end.value && !libc_stubs_may_occur(code, size);
 }
 
-/* Entry code runs straight from the entry point, and makes a call. Older linkers give libraries an
- * entry point too, at code that makes none. */
+/* Entry code runs straight from the entry point, and makes a call or aligns sp. Older linkers give
+ * libraries an entry point too, at code that does neither. */
 bool code_shape_is_entry(const struct module *module, struct file_address address)
 {
     uint64_t entry = module_entry(module).value, pc = entry;
@@ -40,13 +40,13 @@ bool code_shape_is_entry(const struct module *module, struct file_address addres
         return false;
     struct code_reader code = {.module = module};
     struct instruction instruction;
-    bool calls = false;
+    bool starts_up = false;
     do {
         instruction = code_reader_next(&code, &pc);
-        calls |= instruction_calls(instruction);
+        starts_up |= instruction_calls(instruction) || instruction.kind == INSTRUCTION_COMPUTE_SP;
     } while (instruction_falls_through(instruction) && !instruction_jumps(instruction) &&
              pc - entry < ENTRY_CODE_LIMIT);
-    return calls && address.value < pc;
+    return starts_up && address.value < pc;
 }
 
 bool code_shape_ends_before(const struct module *module, const struct symbol *symbol,

@@ -92,28 +92,3 @@ enum call_link call_link_find(struct cfi *cfi, struct code_place caller, struct 
             strengthen(&search, LINK_POSSIBLE);
     return search.link;
 }
-
-struct file_address call_link_find_return(struct cfi *cfi, struct code_place caller,
-                                          struct code_place callee)
-{
-    struct file_address found = {0}, return_address = {caller.address.value + 1};
-    struct preceding_calls calls;
-    struct search search = {cfi, .code.module = caller.module};
-    if (code_shape_preceding_calls(caller.module, return_address, &calls) && calls.direct)
-        follow(&search, return_address.value + (uint64_t)calls.distance);
-    size_t count = 0;
-    for (size_t i = 0; i < search.function_count; i++) {
-        struct function_range function = search.functions[i];
-        if (!follow_jumps(&search, function))
-            return (struct file_address){0};
-        for (uint64_t pc = function.start.value; pc < function.end.value;) {
-            if (code_reader_next(&search.code, &pc).kind != INSTRUCTION_CALL ||
-                call_link_find(cfi, (struct code_place){caller.module, {pc - 1}}, callee) !=
-                    LINK_DIRECT)
-                continue;
-            found.value = pc;
-            count++;
-        }
-    }
-    return count == 1 ? found : (struct file_address){0};
-}

@@ -15,8 +15,3 @@ enum call_link {
 /* The link from a call whose last byte is at `caller` to the function that holds `callee`. `cfi` is
  * that of the caller's module. */
 enum call_link call_link_find(struct cfi *cfi, struct code_place caller, struct code_place callee);
-
-/* For two places in one module with a frame missing between them. If what `caller` calls has just
- * one call that leads directly to `callee`, gives its return address; else 0. */
-struct file_address call_link_find_return(struct cfi *cfi, struct code_place caller,
-                                          struct code_place callee);

@@ -4,6 +4,7 @@
 
 #include "symbolize/code_shape.h"
 #include "unwind/inferred_rule.h"
+#include "unwind/missing_caller.h"
 
 /* How far a rule's extent may reach to either side, since all its code is searched for stubs. */
 enum { EXTENT_REACH = 4096 };
@@ -33,7 +34,44 @@ static struct unwind_rule find_rule(struct cfi *cfi, struct code_place place)
     /* The dynamic loader's and musl's entry code have no CFI. */
     if (rule.kind == RULE_NONE && code_shape_is_entry(place.module, place.address))
         rule.kind = RULE_ROOT;
+    /* glibc's marks itself as a root only after a landing pad. */
+    if (rule.kind == RULE_COMPACT && place.address.value == module_entry(place.module).value) {
+        SCOPED(unwind_rule_clear)
+        struct unwind_rule next =
+            cfi_find(cfi, (struct file_address){place.address.value + LONGEST_INSTRUCTION});
+        return next.kind == RULE_ROOT ? next : rule;
+    }
     return rule;
+}
+
+static bool outdates(struct instruction instruction, const struct unwind_rule *rule)
+{
+    struct register_spill spill = instruction.spill;
+    if (rule->cfa_register == REGISTER_SP)
+        return instruction.kind == INSTRUCTION_MOVE_SP ||
+               instruction.kind == INSTRUCTION_SP_FROM_FP;
+    return spill.direction == SPILL_RESTORE &&
+           (spill.number == rule->cfa_register ||
+            (spill.is_pair && spill.second == rule->cfa_register));
+}
+
+/* For AArch64, clang before 15 describes a prologue only at its end, and no epilogue. Gives whether
+ * the row has such a gap, and sets `is_inside` if `place` is in it. */
+static bool has_gap(const struct unwind_rule *rule, struct function_range row,
+                    struct code_place place, bool *is_inside)
+{
+    struct code_reader code = {.module = place.module};
+    bool has_any = false, is_outdated = false;
+    for (uint64_t pc = row.start.value; pc < row.end.value;) {
+        has_any |= is_outdated;
+        *is_inside |= is_outdated && pc == place.address.value;
+        struct instruction next = code_reader_next(&code, &pc);
+        if (!next.length)
+            break;
+        is_outdated = instruction_falls_through(next) && !instruction_calls(next) &&
+                      (is_outdated || outdates(next, rule));
+    }
+    return has_any;
 }
 
 static union code_answer find_rule_and_extent(struct cfi *cfi, struct code_place place)
@@ -47,8 +85,16 @@ static union code_answer find_rule_and_extent(struct cfi *cfi, struct code_place
         return answer;
     row.start.value = address - MIN(address - row.start.value, (uint64_t)EXTENT_REACH);
     row.end.value = address + MIN(row.end.value - address, (uint64_t)EXTENT_REACH);
-    if (code_shape_lacks_libc_stubs(place.module, row.start, row.end))
+    bool is_in_gap = false;
+    row.start.value -= row.start.value % SHORTEST_INSTRUCTION;
+    if (HAS_LINK_REGISTER && has_gap(&answer.rule, row, place, &is_in_gap)) {
+        struct unwind_rule inferred = {.kind = RULE_NONE};
+        if (is_in_gap)
+            inferred = inferred_rule_in_module(place.module, place.address, false);
+        answer.rule = inferred.kind ? inferred : answer.rule;
+    } else if (code_shape_lacks_libc_stubs(place.module, row.start, row.end)) {
         answer.rule_extent = row;
+    }
     return answer;
 }
 
@@ -109,7 +155,7 @@ union code_answer code_analysis_answer(struct cfi *cfi, struct code_question que
         return (union code_answer){.function = find_function(cfi, place.address)};
     case QUESTION_RETURN_BETWEEN:
         return (union code_answer){.return_between =
-                                       call_link_find_return(cfi, place, question.callee)};
+                                       missing_caller_find(cfi, place, question.callee)};
     case QUESTION_TRAMPOLINE_SIZE:
         return (union code_answer){.trampoline_size =
                                        inferred_rule_trampoline_size(place.module, place.address)};

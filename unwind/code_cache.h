@@ -31,7 +31,7 @@ bool code_cache_precedes_return(struct code_cache *cache, struct code_place plac
 enum call_link code_cache_link(struct code_cache *cache, struct code_place caller,
                                struct code_place callee);
 
-/* See call_link_find_return(). */
+/* See missing_caller_find(). */
 struct file_address code_cache_return_between(struct code_cache *cache, struct code_place caller,
                                               struct code_place callee);
 

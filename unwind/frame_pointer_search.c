@@ -1,5 +1,7 @@
 #include "unwind/frame_pointer_search.h"
 
+#include <sys/param.h>
+
 enum {
     SCAN_LIMIT = 8 << 20,   /* bytes */
     CANDIDATE_LIMIT = 1024, /* code addresses examined */
@@ -111,6 +113,19 @@ static bool is_only_direct_caller(struct scan *scan, const struct walker *trial)
     return true;
 }
 
+/* Where return addresses are saved at the bottom of frames, a new call need not overwrite those of
+ * an earlier one. So a stale chain may be sound in every link. */
+static bool has_rival(struct scan *scan, const struct match *first)
+{
+    struct scan rest = *scan;
+    struct match other;
+    rest.last_fp = MIN(rest.last_fp, first->walker.frames[first->walker.depth - 1].sp);
+    while (next_match(&rest, &other))
+        if (is_only_direct_caller(&rest, &other.walker))
+            return true;
+    return rest.fp <= rest.last_fp;
+}
+
 /* A frame of varying size may cover frames left by earlier calls, so the lowest match may be stale.
  * It is accepted if only it calls this function directly, or if no other lies within the bounds. */
 static bool find_in_varying_frame(struct scan *scan, bool bounded, uint64_t *fp)
@@ -119,7 +134,8 @@ static bool find_in_varying_frame(struct scan *scan, bool bounded, uint64_t *fp)
     if (!next_match(scan, &match))
         return false;
     *fp = match.fp;
-    bool found = is_only_direct_caller(scan, &match.walker) ||
+    bool found = (is_only_direct_caller(scan, &match.walker) &&
+                  !(HAS_LINK_REGISTER && has_rival(scan, &match))) ||
                  (bounded && !next_match(scan, &match) && scan->fp > scan->last_fp);
     scan->missing_address = 0; /* the copy reaches the root, so more would not help */
     return found;

@@ -256,6 +256,14 @@ static enum walk_end step_by_frame_pointer(struct walker *walker)
     return STEPPED;
 }
 
+/* Entry code that only jumps, as musl's does, leaves no frame but clears these two. */
+static bool is_past_root(const struct walker *walker)
+{
+    const struct registers *registers = &walker->registers;
+    return HAS_LINK_REGISTER && !walker->interrupted && registers_has(registers, REGISTER_FP) &&
+           !registers->values[REGISTER_FP] && !registers->values[REGISTER_PC];
+}
+
 static bool is_return_address(const struct walker *walker, uint64_t address)
 {
     const struct code_region *region = code_map_find(walker->code, address - 1);
@@ -292,7 +300,7 @@ static enum walk_end step_without_cfi(struct walker *walker, const struct code_r
     struct walker trial = *walker;
     enum walk_end end = step_by_compact_rule(&trial, &rule);
     uint64_t caller = trial.registers.values[REGISTER_PC];
-    if (end == STEPPED && !is_return_address(walker, caller)) {
+    if (end == STEPPED && !is_past_root(&trial) && !is_return_address(walker, caller)) {
         end = step_by_frame_pointer(walker);
         walker->met_unknown_code |= end != STEPPED && !code_map_find(walker->code, caller - 1);
         return end;
@@ -422,7 +430,7 @@ enum walk_end walker_run(struct walker *walker)
             region = code_map_find(walker->code, address);
         if (!region) {
             walker->met_unknown_code = registers->values[REGISTER_PC] != 0;
-            return WALK_BAD_FRAME;
+            return is_past_root(walker) ? WALK_ROOT : WALK_BAD_FRAME;
         }
         if (walker->depth == UNWIND_MAX_DEPTH)
             return WALK_TOO_DEEP;

@@ -9,7 +9,7 @@
 /* libc's frames vary with its version and with the debug files that are installed. */
 #define LIBC "(;[^;]+){1,8}"
 #define THREAD "(;[^;]+){2,3};worker;"
-#define SIGNAL ";(__restore_rt|__kernel_rt_sigreturn);"
+#define SIGNAL ";__restore_rt;"
 #define HANDLERS "signals" LIBC SIGNAL "outer_handler" LIBC SIGNAL "inner_handler;leaf"
 
 static const struct {

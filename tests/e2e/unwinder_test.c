@@ -173,7 +173,7 @@ TEST_EACH(blocked_thread_gives_its_true_callers_or_says_that_it_cannot, COUNT_OF
         bool lazy = round % 2;
         /* The lazy resolver and musl's start-up leave stale frames, which main's call through a
          * pointer could lead to. */
-        bool has_stale_frames = lazy || strstr(builds[_i], "musl");
+        bool has_stale_frames = lazy || HAS_LINK_REGISTER || strstr(builds[_i], "musl");
         bool may_be_cut =
             shapes[i].may_be_ambiguous || (has_stale_frames && strstr(shapes[i].name, "alloca"));
         const char *shape = test_format("%s, %s", builds[_i], shapes[i].name);
@@ -392,7 +392,10 @@ TEST_EACH(frames_equal_those_of_eu_stack, COUNT_OF(builds))
     build(builds[_i]);
     const char *names[] = {"plain", "tail", "realigned_with_alloca", "alloca_through_pointer",
                            "alternate_stack"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
+    /* On AArch64 it knows neither the kernel's signal frames nor signed addresses. */
+    if (strstr(builds[_i], "branch-protection"))
+        test_skip("eu-stack cannot read signed return addresses");
+    for (size_t i = 0; i < COUNT_OF(names) - HAS_LINK_REGISTER; i++) {
         struct child child = child_start("./shapes %s", names[i]);
         child_read_line(&child);
         wait_until_reading(child.pid);
