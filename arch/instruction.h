@@ -44,12 +44,20 @@ struct register_spill {
 };
 
 #if defined(__x86_64__)
-enum { SHORTEST_INSTRUCTION = 1, LONGEST_INSTRUCTION = 15, LONGEST_CALL = 8 };
+enum {
+    SHORTEST_INSTRUCTION = 1,
+    LONGEST_INSTRUCTION = 15,
+    LONGEST_CALL = 8,
+    RESOLVER_PUSH_DISTANCE = 6
+};
 #else
-enum { SHORTEST_INSTRUCTION = 4, LONGEST_INSTRUCTION = 4, LONGEST_CALL = 4 };
+enum {
+    SHORTEST_INSTRUCTION = 4,
+    LONGEST_INSTRUCTION = 4,
+    LONGEST_CALL = 4,
+    RESOLVER_PUSH_DISTANCE = 16
+};
 #endif
-
-enum { GLOBAL_PUSH_LENGTH = 6 };
 
 struct instruction {
     size_t length; /* 0 if the bytes are no whole instruction */
@@ -58,6 +66,8 @@ struct instruction {
     struct register_spill spill;
     bool jumps_by_register; /* an indirect jump whose target is in `spill.number` */
     bool leaves_function;   /* an indirect jump that is surely no switch */
+    /* The PLT has such a push RESOLVER_PUSH_DISTANCE before its jump to the lazy resolver. */
+    bool may_push_for_resolver;
     bool is_padding;
     bool is_landing_pad; /* it only marks a place where an indirect jump may arrive */
     bool uses_global;    /* its memory operand is at a fixed distance from the code */

@@ -86,7 +86,8 @@ deb: $(BUILD)/stacktap $(HELP_FILES)
 	$(RM) -r $(DEB_DIRECTORY)/deb
 	$(MAKE) -s install DESTDIR=$(DEB_TREE) PREFIX=/usr ZSHDIR=/usr/share/zsh/vendor-completions \
 		UNITDIR=$(or $(shell pkg-config --variable=systemdsystemunitdir systemd 2>/dev/null),/lib/systemd/system)
-	packaging/debian/pack $(DEB_DIRECTORY)/deb $(VERSION) $(DEB_DIRECTORY)
+	SYSROOT=$(SYSROOT) DEBIAN_ARCH=$(DEBIAN_ARCH) TOOL_PREFIX=$(TOOL_PREFIX) \
+		packaging/debian/pack $(DEB_DIRECTORY)/deb $(VERSION) $(DEB_DIRECTORY)
 
 # Builds from nothing several times, which is too slow for `make test`.
 test-release:

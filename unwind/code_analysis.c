@@ -89,7 +89,9 @@ static union code_answer find_rule_and_extent(struct cfi *cfi, struct code_place
     row.start.value -= row.start.value % SHORTEST_INSTRUCTION;
     if (HAS_LINK_REGISTER && has_gap(&answer.rule, row, place, &is_in_gap)) {
         struct unwind_rule inferred = {.kind = RULE_NONE};
-        if (is_in_gap)
+        if (is_in_gap && !answer.rule.cfa_offset)
+            inferred = inferred_rule_from_entry(place.module, row.start, place.address);
+        else if (is_in_gap)
             inferred = inferred_rule_in_module(place.module, place.address, false);
         answer.rule = inferred.kind ? inferred : answer.rule;
     } else if (code_shape_lacks_libc_stubs(place.module, row.start, row.end)) {

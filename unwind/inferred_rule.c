@@ -123,14 +123,6 @@ static enum outcome leave_function(const struct search *search, const struct pat
     return consistent && !search->goal.pc ? ARRIVED : DEAD_END;
 }
 
-/* The PLT pushes a global just before it jumps to the lazy resolver. */
-static bool follows_push_of_global(struct search *search, uint64_t pc)
-{
-    struct instruction before = code_reader_at(&search->code, pc - GLOBAL_PUSH_LENGTH);
-    return before.length == GLOBAL_PUSH_LENGTH && before.kind == INSTRUCTION_MOVE_SP &&
-           before.uses_global;
-}
-
 /* Padding and then a push are the next function: the call before them never returns. */
 static bool starts_next_function(struct search *search, uint64_t pc)
 {
@@ -164,7 +156,8 @@ static enum outcome advance(struct search *search, struct path *path)
         fork_at(search, *path, target, false);
         return DEAD_END;
     case INSTRUCTION_INDIRECT_JUMP:
-        if (follows_push_of_global(search, path->pc - instruction.length))
+        if (code_reader_at(&search->code, path->pc - instruction.length - RESOLVER_PUSH_DISTANCE)
+                .may_push_for_resolver)
             path->sp += RESOLVER_ARGUMENTS;
         if (!instruction.leaves_function && !search->goal.any_jump_leaves)
             return DEAD_END;
@@ -267,6 +260,15 @@ static struct unwind_rule rule_in_context_switch(const struct module *module, ui
         if (code_reader_at(&code, start).kind == INSTRUCTION_COMPUTE_SP)
             rule = follow_context_switch(&code, start, pc);
     return rule;
+}
+
+struct unwind_rule inferred_rule_from_entry(const struct module *module, struct file_address entry,
+                                            struct file_address pc)
+{
+    struct path path = {.pc = entry.value};
+    return explore(module, (struct goal){.pc = pc.value}, &path) == ARRIVED && path.sp <= 0
+               ? make_rule(path.sp, 0, path.saved, path.saved_at)
+               : (struct unwind_rule){.kind = RULE_NONE};
 }
 
 /* Tries a path on to a return; then a switch of fibers; then, for a function that never returns,

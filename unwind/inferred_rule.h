@@ -10,6 +10,10 @@
 struct unwind_rule inferred_rule_in_module(const struct module *module, struct file_address pc,
                                            bool after_call);
 
+/* The same by a path from `entry`, where the function has no frame yet. */
+struct unwind_rule inferred_rule_from_entry(const struct module *module, struct file_address entry,
+                                            struct file_address pc);
+
 /* If the call before `return_address` goes to code that only makes a frame and jumps through a
  * register, gives that frame's size without the return address; else 0. */
 uint64_t inferred_rule_trampoline_size(const struct module *module,

@@ -127,6 +127,7 @@ static struct instruction decode_stack_pair(uint32_t word)
     struct instruction access = stack_access(field(word, 23, 2), signed_field(word, 15, 7) * scale);
     if (is_vector || size != 2)
         return access;
+    access.may_push_for_resolver = word == 0xa9bf7bf0; /* stp x16, x30, [sp, #-16]! */
     access.spill.is_pair = true;
     access.spill.second = field(word, 10, 5);
     return with_spill(access, word);

@@ -318,6 +318,9 @@ struct instruction instruction_decode(const unsigned char *bytes, size_t size)
     struct instruction instruction = classify(&decoder, form);
     instruction.length = decoder.length;
     instruction.uses_global = instruction.leaves_function = decoder.pc_relative;
+    instruction.may_push_for_resolver = decoder.pc_relative &&
+                                        instruction.kind == INSTRUCTION_MOVE_SP &&
+                                        decoder.length == RESOLVER_PUSH_DISTANCE;
     instruction.global = decoder.pc_relative ? decoder.displacement : 0;
     instruction.is_padding = decoder.opcode == (decoder.map == MAP_ONE_BYTE ? 0x90 : 0x1f);
     instruction.is_landing_pad = /* endbr64 */

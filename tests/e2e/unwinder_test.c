@@ -273,9 +273,10 @@ static struct registers single_step(pid_t pid, const struct registers *before,
     return after;
 }
 
+/* Steps never get past an exclusive load and its store, which fails each time. */
 static bool is_breakpoint_or_exit(uint32_t code, const struct registers *registers)
 {
-    return code == 0xd4200000 ||
+    return code == 0xd4200000 || (code & 0x3fe00000) == 0x08400000 ||
            (code == 0xd4000001 && registers->values[REGISTER_CALL_NUMBER] == SYS_exit_group);
 }
 
@@ -376,7 +377,8 @@ TEST_EACH(both_sides_of_a_clone_are_whole, COUNT_OF(static_builds))
     SCOPED(tracee_close) struct tracee tracee = tracee_open(parent);
     for (int steps = 0; steps < 4; steps++) {
         struct walk walk = tracee_walk(&tracee, read_registers(parent));
-        ck_assert(walk.end == WALK_ROOT && walk.depth >= 4);
+        ck_assert_msg(walk.end == WALK_ROOT && walk.depth >= 4, "%s after %zu frames at step %d",
+                      walk_end_name(walk.end), walk.depth, steps);
         resume(parent, PTRACE_SINGLESTEP);
     }
     tracee.pid = (pid_t)child;
