@@ -234,7 +234,7 @@ static void note_reuse(struct address_space *space, const struct code_region *re
     array_each(vacancy, space->vacancies)
         if (facts->print.header_hash && vacancy->start < region->end &&
             vacancy->end > region->start && is_lately(vacancy->left_at))
-            space->reused_at = facts->reused_at = space->refreshed_at;
+            address_space_doubt(space, facts);
 }
 
 static void replace_regions(struct address_space *space, const struct refresh *refresh)

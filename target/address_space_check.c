@@ -31,11 +31,21 @@ bool address_space_is_worth_retrying(const struct address_space *space)
                                      clock_now() - space->retried_at > RETRY_INTERVAL);
 }
 
+void address_space_doubt(struct address_space *space, struct region_facts *facts)
+{
+    int64_t now = clock_now();
+    if (!is_lately(space->reused_at))
+        space->reuse_began_at = now;
+    space->reused_at = now;
+    facts->doubted_until =
+        now + (now - space->reuse_began_at > RELOAD_TIME ? REUSE_TIME : 2 * RELOAD_TIME);
+}
+
 /* It may be back by the time that the maps are read. */
 static void note_absent(struct address_space *space, struct region_facts *facts)
 {
     if (facts->kind == CODE_LIBRARY)
-        space->reused_at = facts->reused_at = clock_now();
+        address_space_doubt(space, facts);
 }
 
 static bool confirm_all(struct address_space *space, struct region_facts **batch, size_t count,
@@ -75,7 +85,7 @@ bool address_space_confirms(struct address_space *space, pid_t tid, const struct
         for (; frame < walk->depth && count < REMOTE_MOST_PIECES; frame++) {
             struct region_facts *facts = &space->facts[walk->frames[frame].region];
             if (!facts->print.header_address || facts->kind == CODE_JIT ||
-                facts->confirmed_round == round || is_lately(facts->reused_at))
+                facts->confirmed_round == round || region_facts_need_proof(facts))
                 continue;
             /* A header that could not be read was most likely being unmapped. */
             if (!facts->print.header_hash && !facts->is_provisional &&
@@ -115,7 +125,7 @@ struct code_proof address_space_plan_proof(const struct address_space *space)
     struct code_proof plan = {0};
     if (is_lately(space->reused_at))
         array_each(facts, space->facts)
-            if (plan.count < CODE_PROOF_MOST && is_lately(facts->reused_at))
+            if (plan.count < CODE_PROOF_MOST && region_facts_need_proof(facts))
                 plan.prints[plan.count++] = facts->print;
     return plan;
 }
@@ -125,7 +135,7 @@ bool address_space_is_proven(const struct address_space *space, const struct wal
 {
     for (size_t i = 0, depth = is_lately(space->reused_at) ? walk->depth : 0; i < depth; i++) {
         const struct region_facts *facts = &space->facts[walk->frames[i].region];
-        if (is_lately(facts->reused_at) && !code_proof_shows(proof, facts->print))
+        if (region_facts_need_proof(facts) && !code_proof_shows(proof, facts->print))
             return false;
     }
     return true;

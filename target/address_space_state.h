@@ -13,11 +13,14 @@
 /* For so long after a library has gone, or has come where one was, some may be taking turns. */
 #define REUSE_TIME (5 * SECOND)
 
+/* Changes that end this soon are one reload, and cast doubt for only twice as long. */
+#define RELOAD_TIME (100 * MILLISECOND)
+
 struct region_facts {
     enum code_kind kind;
     uint64_t device, inode, file_offset;
     struct fingerprint print; /* with no hash if there is no header to check */
-    int64_t reused_at;        /* when it took another file's place; or 0 */
+    int64_t doubted_until;    /* a sample in it needs a proof until then */
     int64_t confirmed_round;
     bool is_new;            /* at the last refresh */
     bool seems_overwritten; /* or is still being loaded */
@@ -33,10 +36,10 @@ struct vacancy {
 struct address_space {
     struct module_set *modules;
     struct perf_map_source *jit;
-    struct code_region *regions; /* array */
-    struct region_facts *facts;  /* array, beside `regions` */
-    struct vacancy *vacancies;   /* array, the latest last */
-    int64_t reused_at;           /* the latest of its regions' */
+    struct code_region *regions;       /* array */
+    struct region_facts *facts;        /* array, beside `regions` */
+    struct vacancy *vacancies;         /* array, the latest last */
+    int64_t reuse_began_at, reused_at; /* the first and last of the latest run of changes */
     volatile sig_atomic_t is_changing;
     pid_t pid;
     int mem_fd;
@@ -57,6 +60,14 @@ static inline bool is_lately(int64_t moment)
 {
     return moment && clock_now() - moment < REUSE_TIME;
 }
+
+static inline bool region_facts_need_proof(const struct region_facts *facts)
+{
+    return facts->doubted_until && clock_now() < facts->doubted_until;
+}
+
+/* Notes that a library has left its place, or has taken another's. */
+void address_space_doubt(struct address_space *space, struct region_facts *facts);
 
 bool region_facts_still_match(const struct region_facts *facts, struct remote remote);
 bool region_facts_finished_loading(const struct region_facts *facts, struct remote remote);

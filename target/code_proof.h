@@ -13,7 +13,7 @@ struct fingerprint {
     uint64_t header_hash, code_hash;
 };
 
-enum { CODE_PROOF_MOST = 4 };
+enum { CODE_PROOF_MOST = 16 };
 
 struct code_proof {
     size_t count;

@@ -182,12 +182,20 @@ static bool read_register(Dwarf_Frame *frame, unsigned number, struct cfi_value 
     return true;
 }
 
+static bool value_is(const struct cfi_value *value, enum cfi_source source, int64_t offset)
+{
+    return value->source == source && value->offset == offset;
+}
+
 /* The caller's pc is what that register held at the call. Assembly may name a scratch register. */
 static void return_by_register(struct cfi_row *row, unsigned number)
 {
     struct cfi_value value = row->registers[number];
     if (value.source == CFI_UNCHANGED || (value.source == CFI_UNDEFINED && number != REGISTER_LINK))
         value = (struct cfi_value){CFI_FROM_REGISTER, .number = number};
+    /* glibc's lazy resolver may leave out of its CFA what the PLT has pushed. */
+    if (value_is(&value, CFI_AT_CFA, WORD_SIZE) && !row->is_signal_frame)
+        row->registers[REGISTER_SP].offset += WORD_SIZE + WORD_SIZE;
     row->registers[REGISTER_PC] = value;
     row->registers[REGISTER_LINK] = (struct cfi_value){.source = CFI_UNDEFINED};
 }
@@ -206,11 +214,6 @@ static bool read_row(Dwarf_CFI *table, struct file_address address, struct cfi_r
     if (column != REGISTER_PC)
         return_by_register(row, (unsigned)column);
     return row->registers[REGISTER_PC].source == CFI_UNDEFINED || read_cfa(frame, &row->cfa);
-}
-
-static bool value_is(const struct cfi_value *value, enum cfi_source source, int64_t offset)
-{
-    return value->source == source && value->offset == offset;
 }
 
 static bool reduce_to_slot(const struct cfi_row *row, unsigned number, struct unwind_rule *rule)

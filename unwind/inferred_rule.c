@@ -266,9 +266,13 @@ struct unwind_rule inferred_rule_from_entry(const struct module *module, struct 
                                             struct file_address pc)
 {
     struct path path = {.pc = entry.value};
-    return explore(module, (struct goal){.pc = pc.value}, &path) == ARRIVED && path.sp <= 0
-               ? make_rule(path.sp, 0, path.saved, path.saved_at)
-               : (struct unwind_rule){.kind = RULE_NONE};
+    if (explore(module, (struct goal){.pc = pc.value}, &path) == DEAD_END || path.pc != pc.value ||
+        (path.sp_is_lost ? !path.has_fp : path.sp > 0))
+        return (struct unwind_rule){.kind = RULE_NONE};
+    struct unwind_rule rule =
+        make_rule(path.sp_is_lost ? path.fp : path.sp, 0, path.saved, path.saved_at);
+    rule.cfa_register = path.sp_is_lost ? REGISTER_FP : REGISTER_SP;
+    return rule;
 }
 
 /* Tries a path on to a return; then a switch of fibers; then, for a function that never returns,

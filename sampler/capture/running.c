@@ -320,7 +320,7 @@ static void take_event(struct reader *reader, struct thread_capture *capture,
         cpu_migration_note_sharing(&reader->cpu_migration, reader->round);
     struct walk walk;
     if (!snapshot->range_count || !reader_state_unwind(reader, capture, snapshot, NULL, &walk)) {
-        if (address_space_plan_proof(capture->space).count && retake_by_stop(reader, capture))
+        if (stop_policy_allows_proof(capture) && retake_by_stop(reader, capture))
             return;
         if (!reader_state_may_retake(capture) || !arm_event(reader, capture))
             reader_state_deliver_nothing(reader, capture, true);

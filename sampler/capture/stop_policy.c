@@ -96,13 +96,18 @@ bool stop_policy_outgrows_event(const struct thread_capture *capture)
     return capture->outgrew_event_at && clock_now() - capture->outgrew_event_at < OUTGROWN_TIME;
 }
 
+bool stop_policy_allows_proof(const struct thread_capture *capture)
+{
+    return capture->runs_mostly_user_code && !capture->stat.priority &&
+           address_space_plan_proof(capture->space).count;
+}
+
 bool stop_policy_prefers_perf(struct thread_capture *capture, bool is_preferred)
 {
     classify(capture);
     bool dislikes_stops = !capture->runs_mostly_user_code || capture->stat.priority ||
                           is_preferred || !machine_can_restart_calls;
     return capture->makes_long_transfers ||
-           (dislikes_stops && !stop_policy_outgrows_event(capture) &&
-            !address_space_plan_proof(capture->space).count) ||
+           (dislikes_stops && !stop_policy_outgrows_event(capture)) ||
            address_space_was_slow(capture->space);
 }

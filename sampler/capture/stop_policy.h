@@ -7,6 +7,10 @@
  * perf events are preferred anyway, as for kernel frames, a stop serves only what they cannot. */
 bool stop_policy_prefers_perf(struct thread_capture *capture, bool is_preferred);
 
+/* Whether its process has libraries that only a stop can tell apart, and a stop is unlikely to
+ * hurt. */
+bool stop_policy_allows_proof(const struct thread_capture *capture);
+
 /* Notes that a perf event got only part of its stack. */
 void stop_policy_note_outgrown_event(struct thread_capture *capture);
 

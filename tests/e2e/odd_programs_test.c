@@ -37,6 +37,35 @@ TEST_EACH(libraries_that_take_turns_at_one_address_never_get_each_others_names, 
     assert_nearly_all(folded, "via_a;work;in_a$|via_b;work;in_b$", turns[_i].least_named);
 }
 
+TEST(a_library_that_is_reloaded_once_keeps_its_samples_with_no_stop)
+{
+    require_perf();
+    test_write_file("library.c",
+                    "void work(long n) { for (volatile long i = STEP; i < n; i++) continue; }\n");
+    test_write_file("once.c",
+                    "#include <dlfcn.h>\n"
+                    "void run(char *path, long n) { void *library = dlopen(path, RTLD_NOW); "
+                    "((void (*)(long))dlsym(library, \"work\"))(n); dlclose(library); }\n"
+                    "int main(void) { run(\"./a.so\", 50000000); run(\"./b.so\", 1L << 50); }\n");
+    run_ok("cc -shared -fPIC -DSTEP=1 -o a.so library.c && cc -shared -fPIC -DSTEP=2 -o b.so "
+           "library.c && cc -o once once.c");
+    assert_nearly_all(recording_of(child_start("./once").pid, "-d 1500ms --stop never"),
+                      ";run;work$", 0.7);
+}
+
+TEST(libraries_that_take_turns_bring_no_stop_to_threads_that_fear_one)
+{
+    require_perf();
+    test_write_file("library.c",
+                    "void work(long n) { for (volatile long i = STEP; i < n; i++) continue; }\n");
+    run_ok("cc -shared -fPIC -DSTEP=1 -o a.so library.c && cc -shared -fPIC -DSTEP=2 -o b.so "
+           "library.c");
+    struct child target = target_start("turns reading 2000000");
+    recording_of(target.pid, "-d 600ms -r 499");
+    ck_assert_int_gt(recording_stat("stops"), 0);
+    ck_assert_int_eq(recording_stat("cut_transfers"), 0);
+}
+
 static const struct {
     const char *how, *linking;
 } copies[] = {

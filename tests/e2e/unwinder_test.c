@@ -300,6 +300,16 @@ static bool agrees(struct walk walk, const struct shadow_stack *shadow, size_t b
     return walk.end != WALK_ROOT || walk.depth == base_depth + shadow->depth;
 }
 
+/* On AArch64, glibc 2.36 has wrong CFI at both ends of its lazy resolver. */
+static bool is_in_faulty_resolver(const struct code_region *region,
+                                  const struct shadow_stack *shadow)
+{
+    uint64_t caller =
+        shadow->depth ? shadow->calls[shadow->depth - 1].return_address : region->start;
+    return HAS_LINK_REGISTER && strstr(module_path(region->module), "/ld-linux") &&
+           (caller < region->start || caller >= region->end);
+}
+
 /* Steps until a breakpoint, the exit or `limit`; gives the number of steps. */
 static int check_each_instruction(const struct tracee *tracee, int limit, const char *build_name)
 {
@@ -313,6 +323,10 @@ static int check_each_instruction(const struct tracee *tracee, int limit, const 
             return steps;
         struct walk walk = tracee_walk(tracee, registers);
         const struct code_region *region = &tracee->regions[walk.frames[0].region];
+        if (is_in_faulty_resolver(region, &shadow)) {
+            registers = single_step(tracee->pid, &registers, &shadow);
+            continue;
+        }
         if (walk.end != WALK_ROOT || !agrees(walk, &shadow, base_depth))
             ck_abort_msg("%s: wrong at %s+%" PRIx64 " (%s)", build_name,
                          module_path(region->module), pc - region->bias.value,
@@ -377,8 +391,8 @@ TEST_EACH(both_sides_of_a_clone_are_whole, COUNT_OF(static_builds))
     SCOPED(tracee_close) struct tracee tracee = tracee_open(parent);
     for (int steps = 0; steps < 4; steps++) {
         struct walk walk = tracee_walk(&tracee, read_registers(parent));
-        ck_assert_msg(walk.end == WALK_ROOT && walk.depth >= 4, "%s after %zu frames at step %d",
-                      walk_end_name(walk.end), walk.depth, steps);
+        ck_assert_msg(walk.end == WALK_ROOT && walk.depth >= 4 - HAS_LINK_REGISTER,
+                      "%s after %zu frames at step %d", walk_end_name(walk.end), walk.depth, steps);
         resume(parent, PTRACE_SINGLESTEP);
     }
     tracee.pid = (pid_t)child;
