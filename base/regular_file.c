@@ -1,10 +1,9 @@
 #include "base/regular_file.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
+#include "base/path_in_root.h"
 #include "base/scope.h"
 
 static int reopen(int fd, int flags)
@@ -41,8 +40,6 @@ int regular_file_open_unfollowed(int directory, const char *path)
 
 int regular_file_open_in_root(int root, const char *path)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    SCOPED(fd_close) int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    SCOPED(fd_close) int handle = path_in_root_open(root, path);
     return regular_file_reopen(handle);
 }

@@ -8,7 +8,7 @@ int regular_file_open(int directory, const char *path);
 /* Refuses a symbolic link at the end of the path. */
 int regular_file_open_unfollowed(int directory, const char *path);
 
-/* As if `root` were "/": neither ".." nor a symbolic link leads out of it. Needs Linux 5.6. */
+/* As if `root` were "/": neither ".." nor a symbolic link leads out of it. */
 int regular_file_open_in_root(int root, const char *path);
 
 /* A handle is an O_PATH descriptor. It keeps a file within reach as any other does, but closing it

@@ -1,17 +1,16 @@
 #include "target/live/perf_map_source.h"
 
 #include <errno.h>
-#include <linux/openat2.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "base/array.h"
 #include "base/blockage.h"
 #include "base/duration.h"
 #include "base/memory.h"
+#include "base/path_in_root.h"
 #include "base/regular_file.h"
 #include "symbolize/perf_map.h"
 #include "target/live/proc.h"
@@ -31,10 +30,7 @@ struct perf_map_source {
 static void open_tmp(void *data, struct proxy_fds *fds)
 {
     (void)data;
-    struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    fds->result = (int)syscall(SYS_openat2, fds->given[0], "tmp", &how, sizeof how);
-    if (fds->result < 0)
-        fds->result = openat(fds->given[0], "tmp", (int)how.flags | O_NOFOLLOW);
+    fds->result = path_in_root_open(fds->given[0], "tmp/");
 }
 
 static struct blockage blockage_of(int directory, const char *path)
