@@ -13,6 +13,7 @@
 #include "base/duration.h"
 #include "base/memory.h"
 #include "base/scope.h"
+#include "target/live/perf_access.h"
 
 /* Room for the rest of a sample, in a ring that is too small for a whole stack. */
 enum { SAMPLE_OVERHEAD = 512 };
@@ -93,11 +94,11 @@ struct perf_event *perf_event_create_anchor(struct error *error)
         return NULL;
     }
     struct perf_event *event = perf_event_create(0, 0, (struct perf_event_kind){0});
-    if (!event)
-        error_format(error,
-                     "perf events are not allowed here (%s); run as root, or run 'sudo sysctl "
-                     "kernel.perf_event_paranoid=1', or give the container '--cap-add PERFMON'",
-                     strerror(errno));
+    if (!event) {
+        int code = errno;
+        struct perf_access facts = perf_access_read();
+        perf_access_explain(&facts, code, error);
+    }
     return event;
 }
 

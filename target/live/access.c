@@ -173,6 +173,22 @@ bool access_check_proc(struct error *error)
     return true;
 }
 
+bool access_proc_hides_processes(void)
+{
+    /* Every PID namespace has a process 1, which is seldom an ordinary user's. */
+    struct proc_stat stat;
+    return !proc_peek_stat(1, &stat) && (errno == ENOENT || errno == EPERM);
+}
+
+void access_mention_hidden(struct error *error)
+{
+    if (access_proc_hides_processes())
+        error_format(error,
+                     "%s. /proc is mounted with hidepid, which hides other users' processes; use "
+                     "sudo for those",
+                     error->message);
+}
+
 bool access_check_ptrace(struct error *error)
 {
     /* No process has the id 0. */

@@ -13,6 +13,12 @@ bool access_check(int process, pid_t pid, struct error *error);
  * in /proc and another to ptrace(). */
 bool access_check_proc(struct error *error);
 
+/* Whether /proc keeps other users' processes from us, as it does if it is mounted with hidepid. */
+bool access_proc_hides_processes(void);
+
+/* Adds that to a message about finding no process, if it is so. */
+void access_mention_hidden(struct error *error);
+
 /* Whether ptrace() itself may be called; a seccomp filter can forbid it. */
 bool access_check_ptrace(struct error *error);
 

@@ -1,10 +1,13 @@
 #include "target/live/lookup.h"
 
+#include <errno.h>
+#include <limits.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "target/live/access.h"
 #include "target/live/memory_files.h"
 #include "target/live/task.h"
 
@@ -48,10 +51,24 @@ pid_t *lookup_name(const char *name)
     return matches;
 }
 
+/* Unlike /proc, getpgid() answers for every user's processes. */
+static bool is_hidden(const char *number)
+{
+    long pid = strtol(number, NULL, 10);
+    return pid > 0 && pid <= INT_MAX && getpgid((pid_t)pid) >= 0 && access_proc_hides_processes();
+}
+
 static pid_t *lookup_pid(const char *number, struct error *error)
 {
     SCOPED(pointer_free) char *path = memory_format("/proc/%s/status", number);
     SCOPED(pointer_free) char *status = proc_read_all(AT_FDCWD, path, NULL);
+    if (!status && is_hidden(number)) {
+        error_format(error,
+                     "no permission to sample process %s: /proc is mounted with hidepid, which "
+                     "hides it from us; run 'sudo %s %s'",
+                     number, program_invocation_name, number);
+        return NULL;
+    }
     if (!status) {
         error_format(error, "no such process: %s; 'ps -e' lists those that are running", number);
         return NULL;
@@ -81,15 +98,17 @@ pid_t *lookup_target(const char *target, bool all, struct error *error)
     if (lookup_is_pid(target))
         return lookup_pid(target, error);
     SCOPED(array_free) pid_t *matches = lookup_name(target);
-    if (!matches)
+    if (!matches) {
         error_format(error,
                      "no such process: none is called '%s'; give a PID, or a name exactly as "
                      "'ps -e' shows it",
                      target);
-    else if (arrlenu(matches) > 1 && !all)
+        access_mention_hidden(error);
+    } else if (arrlenu(matches) > 1 && !all) {
         list_matches(target, matches, error);
-    else
+    } else {
         return TAKE(matches);
+    }
     return NULL;
 }
 

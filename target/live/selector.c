@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "target/live/access.h"
 #include "target/live/cgroup_names.h"
 #include "target/live/cgroups.h"
 #include "target/live/lookup.h"
@@ -234,5 +235,6 @@ bool selector_explain_absence(const struct selector *selector, struct error *err
     if (!namespace_is_initial_pid())
         error_format(error, "%s. Only the processes of this PID namespace can be seen",
                      error->message);
+    access_mention_hidden(error);
     return false;
 }

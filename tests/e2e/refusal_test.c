@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "target/live/access.h"
+#include "target/live/perf_access.h"
 #include "target/live/proc.h"
 #include "tests/harness/life_events.h"
 #include "tests/harness/require.h"
@@ -143,4 +144,26 @@ TEST_EACH(yama_is_blamed_only_at_a_level_that_applies, COUNT_OF(yama_levels))
     access_explain(&facts, &error);
     assert_contains(error.message, yama_levels[_i].cause);
     assert_contains(error.message, yama_levels[_i].remedy);
+}
+
+static const struct {
+    struct perf_access facts;
+    int code;
+    const char *said, *unsaid;
+} perf_refusals[] = {
+    {{.paranoia = 2}, EACCES, "is 2); run as root, or give stacktap CAP_PERFMON", "SYS_ADMIN"},
+    {{.paranoia = 4, .is_root = true, .has_perfmon = true}, EACCES, "CAP_SYS_ADMIN", "as root"},
+    {{.paranoia = 3, .has_seccomp_filter = true}, EPERM, "'--cap-add SYS_ADMIN'", "sysctl"},
+    {{.paranoia = 2, .has_perfmon = true}, EACCES, "a security module", "CAP_"},
+    {{.paranoia = 3}, ENOSYS, "do not work here (Function not implemented)", "sysctl"},
+};
+
+TEST(a_refused_perf_event_gets_only_advice_that_can_help)
+{
+    for (size_t i = 0; i < COUNT_OF(perf_refusals); i++) {
+        struct error error;
+        perf_access_explain(&perf_refusals[i].facts, perf_refusals[i].code, &error);
+        assert_contains(error.message, perf_refusals[i].said);
+        assert_lacks(error.message, perf_refusals[i].unsaid);
+    }
 }
