@@ -16,7 +16,8 @@ static const char *dump_in_namespace(const char *as, const char *scenario)
     require_tool("pgrep");
     if (run("unshare -pf --mount-proc true").status != 0)
         test_skip("cannot make a PID namespace");
-    run_ok("cp $(which stacktap) $(which blocked_on) . && chmod a+rx . stacktap blocked_on");
+    run_ok(
+        "cp $(command -v stacktap) $(command -v blocked_on) . && chmod a+rx . stacktap blocked_on");
     test_write_file("inner.sh",
                     test_format("%s ./blocked_on %s >ready &\n"
                                 "until [ -s ready ]; do :; done; target=$(pgrep -x waiter)\n"

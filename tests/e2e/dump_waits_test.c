@@ -185,7 +185,9 @@ static const char *const resumed[][3] = {{"in_sleep", "sleep", "clock_nanosleep"
 TEST_EACH(a_stopped_process_is_called_so_and_its_call_is_known_once_resumed, COUNT_OF(resumed))
 {
     pid_t pid = start(resumed[_i][0]);
-    dump_when_waiting(pid, "", "waiter", resumed[_i][1]);
+    json_t *before = dump_when_waiting(pid, "", "waiter", resumed[_i][1]);
+    if (strcmp(test_read_file(test_format("/proc/%ld/wchan", id_of(before, "waiter"))), "0") == 0)
+        test_skip("this kernel gives every wchan as 0, so a resumed call stays unknown");
     kill(pid, SIGSTOP);
     life_events_await_state(pid, 'T');
     ck_assert_str_eq(dumped_text(dump_when_waiting(pid, "", "waiter", "stopped"), "verdict"),
