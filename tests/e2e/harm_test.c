@@ -9,12 +9,14 @@
 #include "base/random.h"
 #include "base/scope.h"
 #include "target/live/proc.h"
+#include "tests/harness/emulation.h"
 #include "tests/harness/recording.h"
 #include "tests/harness/require.h"
 #include "tests/harness/soak.h"
 
 #define NO_PERF "forbid perf_event_open --"
-#define DD "dd if=/dev/zero of=/dev/null bs=4M count=4000"
+#define DD "dd if=/dev/zero of=/dev/null bs=4M count=%ld"
+#define DD_BLOCKS real_or_emulated(4000, 100)
 
 static struct child start_under(const char *wrapper, pid_t pid, const char *options)
 {
@@ -69,7 +71,8 @@ LONELY_TEST_EACH(sensitive_calls_are_undisturbed, COUNT_OF(settings))
      * only once the sampler has read /proc for some ticks. */
     struct child recorder = start_under(
         settings[_i].wrapper, target.pid,
-        test_format("-r 1000 -d %ldms %s", quick_or_soak(1200, 10000), settings[_i].options));
+        test_format("-r 1000 -d %ldms %s", quick_or_soak(real_or_emulated(1200, 6000), 10000),
+                    settings[_i].options));
     while (strtol(proc_field(test_read_file(test_format("/proc/%d/io", recorder.pid)), "syscr"),
                   NULL, 10) < 2000)
         usleep(1000);
@@ -135,7 +138,8 @@ TEST_EACH(queued_signals_all_arrive_in_order, 2)
     struct child target = target_start("signal_queue");
     struct child recorder =
         start_under(NO_PERF, target.pid, _i ? "-r 1000 -d 1h --stop all" : "-r 1000 -d 1h");
-    long enough = signals_received(&target) + quick_or_soak(100000, 1000000);
+    long enough =
+        signals_received(&target) + quick_or_soak(real_or_emulated(100000, 3000), 1000000);
     while (signals_received(&target) < enough)
         usleep(20000);
     kill(recorder.pid, SIGTERM);
@@ -176,9 +180,9 @@ TEST(killing_the_sampler_leaves_no_thread_stopped_and_loses_no_signal)
 TEST(dd_gets_no_short_read_when_attached_to)
 {
     require_perf();
-    struct child dd = child_start("env LC_ALL=C " DD);
+    struct child dd = child_start("env LC_ALL=C " DD, DD_BLOCKS);
     record_under("", dd.pid, "-r 1000 -d 1m");
-    assert_contains(child_finish(&dd).err, "4000+0 records in");
+    assert_contains(child_finish(&dd).err, test_format("%ld+0 records in", DD_BLOCKS));
     ck_assert_int_gt(recording_stat("captures.perf"), 30);
 }
 
@@ -186,15 +190,19 @@ TEST(dd_gets_no_short_read_when_launched)
 {
     require_perf();
     assert_contains(
-        run_ok("LC_ALL=C stacktap record -r 1000 -o out.folded --stats stats.json -- " DD).err,
-        "4000+0 records in");
+        run_ok("LC_ALL=C stacktap record -r 1000 -o out.folded --stats stats.json -- " DD,
+               DD_BLOCKS)
+            .err,
+        test_format("%ld+0 records in", DD_BLOCKS));
     ck_assert_int_gt(recording_stat("captures.perf"), 30);
 }
 
 LONELY_TEST(cut_transfers_are_counted_and_warned_of_where_perf_is_forbidden)
 {
     const char *said =
-        run_ok("LC_ALL=C " NO_PERF " stacktap record -o out.folded --stats stats.json -- " DD).err;
+        run_ok("LC_ALL=C " NO_PERF " stacktap record -o out.folded --stats stats.json -- " DD,
+               DD_BLOCKS)
+            .err;
     assert_contains(said, "records in");
     long short_reads = strtol(strchr(said, '+') + 1, NULL, 10);
     ck_assert_int_gt(short_reads, 0);

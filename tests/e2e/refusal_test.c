@@ -1,4 +1,5 @@
 /* Each cause of a refusal is named, with the command that mends it. */
+#include <errno.h>
 #include <unistd.h>
 
 #include "base/array.h"
