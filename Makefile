@@ -112,4 +112,5 @@ include tests/fuzz/fuzz.mk
 include tests/tests.mk
 include tests/lint.mk
 include tests/real/real.mk
+include tests/vm/vm.mk
 -include $(LIBRARY_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)

@@ -1,0 +1,37 @@
+# Tests on other kernels, under QEMU. ONLY="amd64-5.10 systemd" picks guests, and TESTS their tests.
+
+.PHONY: deps-vm test-vm test-vm-short vm-programs-arm64
+
+VM_GUESTS := amd64-5.10 amd64-6.1 amd64-6.12 arm64-6.1 arm64-6.12 settings systemd
+VM_CHOSEN := $(if $(ONLY),$(foreach guest,$(VM_GUESTS),$(if \
+	$(strip $(foreach text,$(ONLY),$(findstring $(text),$(guest)))),$(guest))),$(VM_GUESTS))
+
+# Emulation is tens of times slower, so these assert behaviour, and not rates, shares or times.
+VM_TESTS := $(shell sed 's/\#.*//' tests/vm/tests.txt)
+VM_SHORT_TESTS := two_crossed_mutexes_are_a_deadlock call_chain_is_exact
+
+deps-vm: deps
+	scripts/install-packages tests/vm/packages.txt
+
+ifneq ($(filter deps-vm,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif
+
+vm-programs-arm64:
+	@$(MAKE) ARCH=aarch64 BUILD=$(BUILD)/aarch64 test-programs
+
+$(BUILD)/targets/locking.debug: tests/targets/locking.c $(wildcard tests/targets/*.h)
+	@mkdir -p $(@D)
+	$(call step,CC) $(CC) $(TARGET_FLAGS) -g -o $@ $<
+
+$(BUILD)/targets/locking.stripped: $(BUILD)/targets/locking.debug
+	$(call step,STRIP) strip -o $@ $<
+
+test-vm: $(if $(filter amd64-% settings systemd,$(VM_CHOSEN)),test-programs) \
+	$(if $(filter arm64-%,$(VM_CHOSEN)),vm-programs-arm64) \
+	$(if $(filter systemd,$(VM_CHOSEN)),deb $(BUILD)/targets/locking.stripped)
+	$(if $(strip $(VM_CHOSEN)),,$(error No guest matches '$(ONLY)'; there are $(VM_GUESTS)))
+	@TESTS='$(TESTS)' USUAL_TESTS='$(VM_TESTS)' tests/vm/run $(BUILD) $(VM_CHOSEN)
+
+test-vm-short: vm-programs-arm64
+	@TESTS='$(TESTS)' USUAL_TESTS='$(VM_SHORT_TESTS)' tests/vm/run $(BUILD) arm64-6.12
