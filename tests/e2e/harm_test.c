@@ -80,6 +80,14 @@ LONELY_TEST_EACH(sensitive_calls_are_undisturbed, COUNT_OF(settings))
     const char *folded = recording_finish(&recorder), *report = child_finish(&target).out;
 
     assert_contains(report, "signalled:");
+    /* Timeouts end late under emulation. And without perf events, a moving transfer is spared for
+     * a CPU time that suits real machines. */
+    if (is_emulated()) {
+        assert_lacks(report, "EINTR");
+        assert_lacks(report, settings[_i].needs_perf ? "short" : "stuck_write: short");
+        ck_assert_int_gt(recording_stat(settings[_i].needs_perf ? "captures.perf" : "stops"), 20);
+        return;
+    }
     ck_assert_msg(!strchr(report, ' '), "the target suffered:\n%s", report);
     ck_assert_int_gt(stacks_count(folded, "wait_repeatedly;in_semop;"), 500);
     ck_assert_int_gt(stacks_count(folded, "wait_repeatedly;work_then_epoll(;|$)"), 500);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "tests/harness/dumping.h"
+#include "tests/harness/emulation.h"
 
 struct child target_start(const char *command)
 {
@@ -48,7 +49,8 @@ char *recording_finish(struct child *recorder)
 
 char *recording_of(pid_t pid, const char *options)
 {
-    struct child recorder = recording_start(pid, test_format("-d 300ms -r 500 %s", options));
+    const char *usual = is_emulated() ? "-d 1500ms -r 100 --budget 100" : "-d 300ms -r 500";
+    struct child recorder = recording_start(pid, test_format("%s %s", usual, options));
     return recording_finish(&recorder);
 }
 
