@@ -296,9 +296,9 @@ static struct register_spill find_spill(const struct decoder *decoder)
 {
     unsigned opcode = decoder->opcode, in_opcode = numbers[register_number(decoder, opcode, REX_B)];
     if (opcode >= 0x50 && opcode <= 0x57)
-        return (struct register_spill){SPILL_SAVE, in_opcode, -PUSH_SIZE};
+        return (struct register_spill){SPILL_SAVE, in_opcode, .offset = -PUSH_SIZE};
     if (opcode >= 0x58 && opcode <= 0x5f)
-        return (struct register_spill){SPILL_RESTORE, in_opcode, 0};
+        return (struct register_spill){SPILL_RESTORE, in_opcode, .offset = 0};
     if ((opcode == 0x89 || opcode == 0x8b) && (decoder->rex & REX_W) && decoder->base == ENCODED_SP)
         return (struct register_spill){opcode == 0x89 ? SPILL_SAVE : SPILL_RESTORE,
                                        numbers[decoder->reg], decoder->displacement};
