@@ -3,8 +3,7 @@
 .PHONY: deps-vm test-vm test-vm-short vm-programs-arm64
 
 VM_GUESTS := amd64-5.10 amd64-6.1 amd64-6.12 arm64-6.1 arm64-6.12 settings systemd
-VM_CHOSEN := $(if $(ONLY),$(foreach guest,$(VM_GUESTS),$(if \
-	$(strip $(foreach text,$(ONLY),$(findstring $(text),$(guest)))),$(guest))),$(VM_GUESTS))
+VM_CHOSEN := $(filter $(if $(ONLY),$(ONLY) $(addsuffix -%,$(ONLY)),%),$(VM_GUESTS))
 
 # Emulation is tens of times slower, so these assert behaviour, and not rates, shares or times.
 VM_TESTS := $(shell sed 's/\#.*//' tests/vm/tests.txt)
