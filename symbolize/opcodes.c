@@ -62,6 +62,8 @@ struct instruction_text opcodes_format(unsigned char *bytes, size_t size,
         return (struct instruction_text){SHORTEST_INSTRUCTION, "(bad)"};
 
     spelled.length = (size_t)length;
+    for (char *tab; (tab = strchr(spelled.text, '\t'));)
+        *tab = ' ';
     for (size_t end = strlen(spelled.text); end && spelled.text[end - 1] == ' ';)
         spelled.text[--end] = '\0';
     return spelled;

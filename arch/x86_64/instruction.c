@@ -301,7 +301,7 @@ static struct register_spill find_spill(const struct decoder *decoder)
         return (struct register_spill){SPILL_RESTORE, in_opcode, .offset = 0};
     if ((opcode == 0x89 || opcode == 0x8b) && (decoder->rex & REX_W) && decoder->base == ENCODED_SP)
         return (struct register_spill){opcode == 0x89 ? SPILL_SAVE : SPILL_RESTORE,
-                                       numbers[decoder->reg], decoder->displacement};
+                                       numbers[decoder->reg], .offset = decoder->displacement};
     return (struct register_spill){0};
 }
 
