@@ -38,6 +38,7 @@ struct shared {
     proxy_function *function;
     bool has_given_fds;
     int has_result_fd;
+    int is_retired;
     _Alignas(64) char data[PROXY_DATA_SIZE];
 };
 
@@ -61,7 +62,8 @@ struct proxy {
 static struct proxy proxies[MOST_PROXIES];
 static _Atomic size_t slots_used; /* at any time so far */
 static _Atomic int64_t ended_cpu_time;
-static int lifeline = -1; /* a pipe whose closing kills every proxy */
+static int lifeline = -1;         /* a pipe whose closing kills every proxy */
+static struct shared *own_shared; /* in a proxy */
 static _Thread_local enum urgency own_urgency;
 static _Thread_local int64_t last_long_wait;
 
@@ -110,6 +112,7 @@ static void serve(void *context, FILE *out)
 {
     const struct proxy *proxy = context;
     struct shared *shared = proxy->shared;
+    own_shared = shared;
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL); /* Ctrl-C, and the limit on a worker's step */
@@ -277,11 +280,16 @@ void proxy_release(struct proxy **proxy)
     struct proxy *taken = TAKE(*proxy);
     if (!taken)
         return;
-    taken->is_dead |= taken->shared->state != CALL_DONE;
+    taken->is_dead |= taken->shared->state != CALL_DONE || taken->shared->is_retired;
     if (own_urgency != URGENCY_HOLD && (taken->prepare || taken->is_dead || is_one_too_many(taken)))
         end(taken, false);
     else
         taken->slot = SLOT_IDLE;
+}
+
+void proxy_retire_self(void)
+{
+    own_shared->is_retired = true;
 }
 
 void proxy_stop(struct proxy **proxy)

@@ -43,9 +43,12 @@ bool proxy_reserve(void);
  * After that, trust nothing in its data. NULL if none can be made. */
 struct proxy *proxy_create_private(bool (*prepare)(void));
 
-/* Returns it to the pool; or ends it if it is private, dead or busy. Never waits. Sets `*proxy` to
- * NULL. */
+/* Returns it to the pool; or ends it if it is private, retired, dead or busy. Never waits. Sets
+ * `*proxy` to NULL. */
 void proxy_release(struct proxy **proxy);
+
+/* For a function in a proxy, which leaves it unfit for other calls: has proxy_release() end it. */
+void proxy_retire_self(void);
 
 /* Ends it, and without urgency waits a moment for that, so that its CPU time counts as a child's.
  */

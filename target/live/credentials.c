@@ -3,6 +3,7 @@
 #include <linux/securebits.h>
 #include <sys/prctl.h>
 
+#include "base/proxy.h"
 #include "base/scope.h"
 #include "target/live/proc.h"
 
@@ -19,6 +20,7 @@ struct credentials credentials_borrow(int process)
     if (!status || ours.user != 0 ||
         prctl(PR_SET_SECUREBITS, prctl(PR_GET_SECUREBITS) | SECBIT_NO_SETUID_FIXUP) != 0)
         return ours;
+    proxy_retire_self();
     ours.are_changed = become((uid_t)strtoul(proc_field(status, "Uid"), NULL, 10),
                               (gid_t)strtoul(proc_field(status, "Gid"), NULL, 10));
     if (!ours.are_changed)

@@ -1,5 +1,6 @@
 /* Lets a proxy of root's pass for a target's user. It keeps its capabilities meanwhile, so that
- * user cannot trace it. Only for a process with one thread. */
+ * user cannot trace it, and its supplementary groups. The user can signal it and change its limits,
+ * so it never returns to the pool. */
 #pragma once
 
 #include <stdbool.h>
