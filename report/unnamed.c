@@ -66,8 +66,8 @@ static const char *remedy_for(const struct profile *profile, const struct profil
     if (strcmp(profile_string(profile, mapping->path), "[vdso]") == 0)
         return "install the kernel's debug package";
     if (mapping->was_unopened)
-        return "its file could not be opened; run as root, or on a FUSE mount as its owner, or put "
-               "a copy in --debug-dir";
+        return "its file could not be opened; on a FUSE mount run as its owner, elsewhere as "
+               "root, or put a copy in --debug-dir";
     if (mapping->build_id)
         return "install its debug package, or use --debug-dir or --debuginfod";
     if (!mapping->limit)

@@ -14,6 +14,8 @@ enum { LARGEST_VDSO = 1 << 20 };
 
 enum { GROWTH_ALLOWANCE = 64 };
 
+enum { COPY_BUDGET = 512 << 20, SLOW_FILES_KEPT = 64 };
+
 struct member {
     uint64_t identity;
     struct module *module;
@@ -29,6 +31,9 @@ struct module_set {
     struct known_root *roots; /* array */
     size_t last_kept;
     int64_t unopened;
+    /* A ring of the identities whose copy ran out of time. Each new try would stall sampling. */
+    uint64_t slow_files[SLOW_FILES_KEPT];
+    size_t slow_count;
 };
 
 struct module_set *module_set_create(void)
@@ -141,6 +146,21 @@ static struct root *root_of(struct module_set *set, int process)
     return root;
 }
 
+/* Gives a handle, or -1. */
+static int copy_file(struct module_set *set, int process, const struct map_entry *entry,
+                     const struct stat *status, uint64_t identity)
+{
+    if (status->st_size > COPY_BUDGET - module_total_copied())
+        return -1;
+    for (size_t i = 0; i < SLOW_FILES_KEPT; i++)
+        if (set->slow_files[i] == identity)
+            return -1;
+    struct file_copy copy = mapped_file_copy(process, entry, status);
+    if (copy.is_too_slow)
+        set->slow_files[set->slow_count++ % SLOW_FILES_KEPT] = identity;
+    return copy.handle;
+}
+
 struct module *module_set_open_file(struct module_set *set, int process, struct remote remote,
                                     const struct map_entry *entry, struct mapped_file *file)
 {
@@ -154,10 +174,12 @@ struct module *module_set_open_file(struct module_set *set, int process, struct 
     if (!module_set_may_open(set))
         return module_set_placeholder(set, file->path);
     if (handle < 0)
-        handle = mapped_file_copy(process, entry);
+        handle = copy_file(set, process, entry, &file->status, identity);
     if (handle >= 0)
         module = module_create_by_handle(fd_take(&handle), file->is_owners_only ? 0 : entry->device,
                                          file->path, root_of(set, process));
+    if (module && file->is_owners_only)
+        module_mark_copied(module);
     return module ? add(set, identity, module) : rebuild(set, remote, entry, file->path);
 }
 

@@ -23,7 +23,7 @@ struct module {
     int fd;
     struct stat status; /* when it was opened */
     uint64_t device;
-    bool is_rebuilt;
+    bool is_rebuilt, is_copied;
     char *path;
     struct build_id build_id;
     struct root *root;
@@ -31,6 +31,9 @@ struct module {
     struct runtime_symbols runtime_symbols;
     GElf_Phdr *segments; /* array: those that load bytes from the file, or are only data */
 };
+
+/* Global, since a module outlives the set that opened it. */
+static _Atomic int64_t total_copied;
 
 struct Elf *module_open_elf(const struct module *module)
 {
@@ -206,6 +209,8 @@ void module_release(struct module *module)
 {
     if (!module || atomic_fetch_sub(&module->references, 1) > 1)
         return;
+    if (module->is_copied)
+        total_copied -= module->status.st_size;
     fd_close(&module->fd);
     arrfree(module->segments);
     root_release(module->root);
@@ -241,6 +246,17 @@ void module_mark_rebuilt(struct module *module)
 bool module_is_rebuilt(const struct module *module)
 {
     return module->is_rebuilt;
+}
+
+void module_mark_copied(struct module *module)
+{
+    module->is_copied = true;
+    total_copied += module->status.st_size;
+}
+
+int64_t module_total_copied(void)
+{
+    return total_copied;
 }
 
 const struct stat *module_status(const struct module *module)

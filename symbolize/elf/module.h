@@ -57,6 +57,11 @@ bool module_is_readable(const struct module *module);
 void module_mark_rebuilt(struct module *module);
 bool module_is_rebuilt(const struct module *module);
 
+/* Its file is a copy in memory, whose size counts in the total below until the module is freed.
+ * Mark it before it is shared. */
+void module_mark_copied(struct module *module);
+int64_t module_total_copied(void);
+
 /* When the module was made. */
 const struct stat *module_status(const struct module *module);
 

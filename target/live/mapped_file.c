@@ -6,18 +6,22 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/sendfile.h>
 
 #include "base/array.h"
 #include "base/blockage.h"
+#include "base/duration.h"
 #include "base/id_index.h"
 #include "base/regular_file.h"
 #include "base/scope.h"
 #include "target/live/credentials.h"
 #include "target/live/proc.h"
 
-/* A copy must take much less time than a call to a proxy may. */
-enum { LARGEST_COPY = 256 << 20 };
+enum { LARGEST_COPY = 256 << 20, COPY_PIECE = 128 << 10 };
+
+/* Well short of the time after which a busy proxy is taken for a hung mount. */
+#define LONGEST_COPY SECOND
 
 struct search {
     struct map_entry entry; /* its name is no use in the proxy */
@@ -119,31 +123,53 @@ static void find(void *data, struct proxy_fds *fds)
         fds->result = regular_file_handle(fd);
 }
 
+struct copy_request {
+    struct map_entry entry;
+    struct stat status; /* of the file that was found */
+    bool is_too_slow;
+};
+
+static bool is_unchanged(int fd, const struct stat *then)
+{
+    struct stat now;
+    return fstat(fd, &now) == 0 && now.st_dev == then->st_dev && now.st_ino == then->st_ino &&
+           now.st_size == then->st_size && now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+           now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+}
+
 static void copy(void *data, struct proxy_fds *fds)
 {
-    SCOPED(fd_close) int linked = openat(fds->given[0], link_of(data).text, O_PATH);
+    struct copy_request *request = data;
+    int64_t deadline = clock_now() + LONGEST_COPY;
+    SCOPED(fd_close) int linked = openat(fds->given[0], link_of(&request->entry).text, O_PATH);
     SCOPED(fd_close) int memory = memfd_create("stacktap-module", 0);
     SCOPED(credentials_restore) struct credentials ours = credentials_borrow(fds->given[0]);
     SCOPED(fd_close) int fd = ours.are_changed ? regular_file_reopen(linked) : -1;
-    struct stat status;
-    if (fstat(fd, &status) != 0 || status.st_size > LARGEST_COPY)
+    /* Another file may have been mapped at these addresses since. */
+    if (!is_unchanged(fd, &request->status))
         return;
-    off_t done = 0;
-    while (done < status.st_size &&
-           sendfile(memory, fd, &done, (size_t)(status.st_size - done)) > 0)
-        continue;
-    if (done == status.st_size)
+    for (off_t done = 0, size = request->status.st_size; done < size;) {
+        request->is_too_slow = clock_now() > deadline;
+        if (request->is_too_slow ||
+            sendfile(memory, fd, &done, (size_t)MIN(size - done, COPY_PIECE)) <= 0)
+            return;
+    }
+    if (is_unchanged(fd, &request->status))
         fds->result = regular_file_handle(memory);
 }
 
-int mapped_file_copy(int process, const struct map_entry *entry)
+struct file_copy mapped_file_copy(int process, const struct map_entry *entry,
+                                  const struct stat *status)
 {
+    if (status->st_size > LARGEST_COPY)
+        return (struct file_copy){.handle = -1};
     SCOPED(proxy_release) struct proxy *proxy = proxy_acquire();
-    if (proxy)
-        memcpy(proxy_data(proxy), entry, sizeof *entry);
+    struct copy_request *request = proxy ? proxy_data(proxy) : NULL;
+    if (request)
+        *request = (struct copy_request){.entry = *entry, .status = *status};
     struct proxy_fds fds = {{process, -1}, -1};
-    blockage_call(&proxy, copy, &fds, blockage_of_file(entry->device, entry->name));
-    return fds.result;
+    bool is_done = blockage_call(&proxy, copy, &fds, blockage_of_file(entry->device, entry->name));
+    return (struct file_copy){fds.result, is_done && request && request->is_too_slow};
 }
 
 static bool is_program(int process, const struct map_entry *entry)

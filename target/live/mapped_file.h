@@ -24,6 +24,12 @@ struct mapped_file {
 void mapped_file_find(struct mapped_file *file, int process, struct remote remote,
                       const struct map_entry *entry);
 
+struct file_copy {
+    int handle;       /* to the copy, which is in memory; or -1. The caller closes it. */
+    bool is_too_slow; /* the mount answers, but the copy ran out of time */
+};
+
 /* For a file with `is_owners_only`, as on a user's FUSE mount, which refuses even root: reads it as
- * that user. Gives a handle to a copy in memory, or -1. */
-int mapped_file_copy(int process, const struct map_entry *entry);
+ * that user. Fails unless the mapped file still has the `status` that was found. */
+struct file_copy mapped_file_copy(int process, const struct map_entry *entry,
+                                  const struct stat *status);
