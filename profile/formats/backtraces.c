@@ -15,7 +15,8 @@ struct reader {
     const struct read_options *options;
     struct profile *profile;
     int32_t pid;       /* if it was named before its backtraces */
-    bool expects_echo; /* gdb shows the current frame as it opens a core or switches threads */
+    bool expects_echo; /* gdb shows the current frame as it opens a core, or selects a thread or
+                          frame */
     bool is_in_pstack;
 
     struct labels labels; /* of the backtrace that is being read */
@@ -23,7 +24,8 @@ struct reader {
     struct text_frame *frames; /* array */
     char *unparsed;            /* array: the latest frame, which more lines may continue */
     struct backtrace_frame last;
-    string_id first_at_address; /* the name of the first frame at the latest address */
+    string_id first_at_address;         /* the name of the first frame at the latest address */
+    uint64_t leaf_address, leaf_before; /* the latter is 0 unless that backtrace had callers */
     bool has_addresses;
     bool is_interrupted; /* a pretty-printer's error has broken the frame's line */
 
@@ -70,6 +72,8 @@ static void end_frame(struct reader *reader)
         arrlast(reader->frames).is_inlined = true;
     else
         reader->first_at_address = frame.text.name;
+    if (!arrlenu(reader->frames))
+        reader->leaf_address = frame.address;
     reader->has_addresses |= frame.address != 0;
     reader->last = frame;
     arrput(reader->frames, frame.text);
@@ -84,6 +88,16 @@ static void add_waiting(struct reader *reader, int32_t pid)
     array_clear(reader->waiting);
 }
 
+/* A log may lack gdb's commands. Then a lone frame with no heading that repeats the top of the
+ * backtrace before it is an echo too. */
+static bool is_echo(const struct reader *reader)
+{
+    bool repeats = reader->tool == BACKTRACE_GDB && !reader->labels.tid &&
+                   !reader->labels.walk_end && reader->leaf_before &&
+                   reader->leaf_address == reader->leaf_before;
+    return arrlenu(reader->frames) == 1 && (reader->expects_echo || repeats);
+}
+
 static void end_backtrace(struct reader *reader)
 {
     end_frame(reader);
@@ -92,7 +106,8 @@ static void end_backtrace(struct reader *reader)
     /* After "set print address off", a missing address says nothing. */
     array_each(frame, reader->frames)
         frame->is_inlined &= reader->has_addresses;
-    if (!reader->expects_echo || arrlenu(reader->frames) > 1) {
+    if (!is_echo(reader)) {
+        reader->leaf_before = arrlenu(reader->frames) > 1 ? reader->leaf_address : 0;
         struct profile_sample sample = {text_stack_add(reader->profile, reader->frames),
                                         reader->labels, 1, 1, 0};
         sample.labels.pid = sample.labels.pid ? sample.labels.pid : reader->pid;
@@ -119,6 +134,12 @@ static void take_frame(struct reader *reader, const char *line, enum backtrace_t
     if (tool != BACKTRACE_PSTACK && number == 0)
         end_backtrace(reader);
     if (tool != BACKTRACE_PSTACK && number != arrlenu(reader->frames)) {
+        if (reader->expects_echo && !arrlenu(reader->frames)) {
+            reader->expects_echo = false;
+            return;
+        }
+        if (arrlenu(reader->frames) && number > arrlenu(reader->frames))
+            reader->labels.walk_end = WALK_BAD_FRAME;
         if (!reader->strays++)
             reader->first_stray = reader->line_number;
         return;
@@ -191,6 +212,18 @@ static enum walk_end walk_end_of(const struct reader *reader, const char *line)
     return strstr(line, "max number of frames") ? WALK_TOO_DEEP : WALK_NO_RULE;
 }
 
+/* An empty command repeats the one before, as is usual with "up". */
+static bool selects_frame(const char *command)
+{
+    static const char *const names[] = {"", "f", "fr", "fra", "fram", "frame", "up", "dow", "down"};
+    command += strspn(command, " ");
+    size_t size = strcspn(command, " ");
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strlen(names[i]) == size && text_starts_with(command, names[i]))
+            return true;
+    return false;
+}
+
 static void take_remark(struct reader *reader, char *line)
 {
     size_t digits = strspn(line, TEXT_DIGITS);
@@ -199,6 +232,9 @@ static void take_remark(struct reader *reader, char *line)
     } else if (text_starts_with(line, "[Switching to thread ")) {
         take_gdb_thread(reader, line);
         reader->expects_echo = true;
+    } else if (text_starts_with(line, "(gdb)")) {
+        end_backtrace(reader);
+        reader->expects_echo = selects_frame(line + strlen("(gdb)"));
     } else if (text_starts_with(line, "TID ") || text_starts_with(line, "----- Thread ")) {
         begin_thread(reader, 0, id_after(line, "TID ") ?: id_after(line, "Thread "), NULL);
     } else if (text_starts_with(line, "PID ") || text_starts_with(line, "Attaching to ")) {
@@ -235,6 +271,10 @@ static void take_line(void *context, char *line)
             append_unparsed(reader, line + indent - (indent > 0));
         return;
     }
+    /* Only an echo has its line of source under it. */
+    size_t digits = strspn(line, TEXT_DIGITS);
+    if (digits && line[digits] == '\t' && arrlenu(reader->unparsed) && !arrlenu(reader->frames))
+        reader->expects_echo = true;
     end_frame(reader);
     enum backtrace_tool tool = backtrace_frame_tool(line, &number);
     if (tool && (tool != BACKTRACE_PSTACK || reader->is_in_pstack))

@@ -84,8 +84,24 @@ TEST(frames_out_of_order_are_reported)
 {
     test_write_file("in", "#0  0x01 in f ()\n#5  0x02 in g ()\n");
     struct result result = run_ok("stacktap convert in -o -");
-    ck_assert_str_eq(result.out, "f 1\n");
+    ck_assert_str_eq(result.out, "[truncated];f 1\n");
     assert_contains(result.err, "in:2: skipped");
+}
+
+TEST(echo_of_a_selected_frame_is_no_sample)
+{
+    static const char *const echoes[] = {
+        "(gdb) frame 0\n#0  0x09 in h ()\n",
+        "(gdb) f\n#0  0x09 in h ()\n",
+        "(gdb) up\n#1  0x02 in g ()\n(gdb) \n#2  0x03 in main ()\n(gdb) down 2\n#0  0x09 in h ()\n",
+        "#0  0x01 in f ()\n",
+        "#0  h () at a.c:3\n3\t    pause();\n",
+    };
+    const char *whole = "#0  0x01 in f ()\n#1  0x02 in g ()\n";
+    for (size_t i = 0; i < COUNT_OF(echoes); i++) {
+        test_write_file("in", test_format("%s%s(gdb) bt\n#0  0x07 in lone ()\n", whole, echoes[i]));
+        ck_assert_str_eq(convert(""), "g;f 1\nlone 1\n");
+    }
 }
 
 static struct child start_target(void)
