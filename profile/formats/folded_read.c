@@ -30,6 +30,7 @@ struct folded_line {
     enum folded_line_kind kind;
     bool is_sure;            /* it has a callee */
     bool is_doubtful;        /* it ends in a number, but looks like other text */
+    bool is_wordy;           /* a sentence, or a name with many words */
     const char *start, *end; /* the stack, if the line has one count */
     double count;
     const char *shorter_end; /* where the stack ends if there are two; NULL if there can't be */
@@ -107,18 +108,23 @@ bool folded_recognises(const char *start, const char *end)
 /* Such as "a, b, 12", "limit = 12", or a line of a log. */
 static bool is_doubtful(const char *start, const char *end)
 {
-    size_t size = (size_t)(end - start), words = 1;
     const char *time = start + (*start == '[');
     size_t digits = strspn(time, "0123456789");
     if (strchr(",:=|", end[-1]))
         return true;
-    if ((digits == 4 || digits == 2) && time[digits] && strchr("-/:", time[digits]))
+    if ((digits == 4 || digits == 2) && time[digits] && strchr("-/:", time[digits]) &&
+        is_digit(time[digits + 1]))
         return true;
+    return memchr(start, '\t', (size_t)(end - start));
+}
+
+static bool is_wordy(const char *start, const char *end)
+{
+    size_t size = (size_t)(end - start), words = 1;
     for (const char *at = start + 1; at < end; at++)
         words += is_blank(at[-1]) && !is_blank(*at);
     /* Names with templates, parameters or a place in the source have blanks too. */
-    return memchr(start, '\t', size) ||
-           (words >= SENTENCE_WORDS && !memmem(start, size, "::", 2) && end[-1] != ')');
+    return words >= SENTENCE_WORDS && !memmem(start, size, "::", 2) && end[-1] != ')';
 }
 
 static bool has_bad_count(const char *start)
@@ -151,6 +157,7 @@ static struct folded_line folded_line_parse(char *start, char *end, bool may_hol
     } else if (line.end) {
         line.is_sure = has_callee(start, line.end);
         line.is_doubtful = !line.is_sure && is_doubtful(start, line.end);
+        line.is_wordy = !line.is_sure && !line.is_doubtful && is_wordy(start, line.end);
         line.kind = FOLDED_STACK;
         line.shorter_end = take_count(start, line.end, ".", &line.earlier);
     }
@@ -164,8 +171,9 @@ struct reader {
      * the first line that has only one. */
     struct folded_stacks plain, paired;
     size_t line_number, good_lines, bad_lines, paired_lines;
-    size_t sure_lines, doubtful_lines, bad_counts;   /* among the good and the bad */
-    size_t first_unpaired, first_bad[WARNING_LIMIT]; /* line numbers */
+    size_t sure_lines, doubtful_lines, wordy_lines, bad_counts; /* among the good and the bad */
+    size_t first_unpaired, first_bad[WARNING_LIMIT];            /* line numbers */
+    bool has_semicolon;
     /* Whether the input so far has any. Until then, no line is searched for them. */
     bool has_nul, has_return;
 };
@@ -195,6 +203,7 @@ static void add_sample(const struct reader *reader, struct folded_stacks *readin
 static void take_stack(struct reader *reader, const struct folded_line *line)
 {
     reader->good_lines++;
+    reader->has_semicolon = reader->has_semicolon || strchr(line->start, ';');
     add_sample(reader, &reader->plain, line);
     if (line->shorter_end && !reader->options->has_one_count)
         reader->paired_lines++;
@@ -214,6 +223,7 @@ static void take_line(struct reader *reader, char *start, char *end)
     struct folded_line line = folded_line_parse(start, end, reader->has_nul);
     reader->sure_lines += line.is_sure;
     reader->doubtful_lines += line.is_doubtful;
+    reader->wordy_lines += line.is_wordy;
     reader->bad_counts += line.kind == FOLDED_BAD_COUNT;
     if (line.kind == FOLDED_STACK)
         take_stack(reader, &line);
@@ -260,8 +270,12 @@ static bool check_kind(const struct reader *reader, const struct foreign_text *f
                        struct error *error)
 {
     const char *name = reader->input->name;
-    size_t sure = reader->sure_lines, stacks = reader->good_lines - reader->doubtful_lines;
-    size_t others = reader->bad_lines - reader->bad_counts + reader->doubtful_lines;
+    size_t sure = reader->sure_lines, junk = reader->bad_lines - reader->bad_counts;
+    /* Prose would also have lines that end in no number. */
+    size_t doubtful = reader->doubtful_lines + (junk || foreign ? reader->wordy_lines : 0);
+    size_t stacks = reader->good_lines - doubtful;
+    /* Beside a stack with a callee, an odd name is no sign of other text. */
+    size_t others = junk + (sure && !foreign ? 0 : doubtful);
     if (foreign)
         return (sure && sure * SURE_LINE_WORTH >= others) ||
                error_set(error, "%s looks like %s, which stacktap does not read; %s", name,
@@ -283,6 +297,9 @@ static bool check_lines(const struct reader *reader, const struct warner *warner
                    reader->first_bad[i]);
     if (reader->bad_lines > WARNING_LIMIT)
         warner_say(warner, "%s: skipped %zu lines in all", name, reader->bad_lines);
+    if (reader->good_lines && !reader->has_semicolon)
+        warner_say(warner, "%s: no line has a callee, as in 'main;work 12'; is this folded text?",
+                   name);
     return reader->good_lines > 0 || error_set(error, "%s has no stacks; expected " EXPECTED, name);
 }
 

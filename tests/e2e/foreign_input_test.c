@@ -81,3 +81,23 @@ TEST(folded_text_with_junk_is_still_read)
         ck_assert_str_eq(run_ok("stacktap convert in -o -").out, texts[i][1]);
     }
 }
+
+TEST(text_with_no_callee_is_read_with_a_warning)
+{
+    static const char *const texts[] = {"nr_dirty 3\npgfault 7\n", "VM Periodic Task Thread 4\n",
+                                        "12:worker 5\n"};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        test_write_file("in", texts[i]);
+        struct result result = run_ok("stacktap convert in -o -");
+        ck_assert_str_eq(result.out, texts[i]);
+        assert_contains(result.err, "no line has a callee");
+    }
+}
+
+TEST(odd_names_with_no_callee_are_read_beside_a_stack)
+{
+    struct result result =
+        run_ok("(echo 'main;work 1'; seq -f '10:%%g pool 4' 30) | stacktap convert - -o -");
+    ck_assert_int_eq(count_occurrences(result.out, "\n"), 31);
+    ck_assert_str_eq(result.err, "");
+}
