@@ -137,12 +137,28 @@ static void end_sample(struct reader *reader)
     array_clear(reader->frames);
 }
 
-/* A runtime's names are free text, so its parameters start at the first parenthesis. */
+/* A runtime's names are free text, so its parameters start at the first parenthesis that is joined
+ * to a word. Others are as in "(anonymous)" and "/a (x86)/b.js". */
+static size_t generated_name_size(const char *name)
+{
+    size_t size = 0;
+    while (name[size] && (name[size] != '(' || !size || strchr(TEXT_BLANKS, name[size - 1])))
+        size++;
+    return size;
+}
+
+/* Such as "Ljava/io/File;". */
+static bool starts_with_descriptor(const char *name)
+{
+    size_t size = strcspn(name, "; ");
+    return *name == 'L' && name[size] == ';' && memchr(name, '/', size);
+}
+
 static void tidy_name(char *name, bool is_generated, bool is_java)
 {
-    name[is_generated ? strcspn(name, "(") : signature_find_name(name).end] = '\0';
+    name[is_generated ? generated_name_size(name) : signature_find_name(name).end] = '\0';
     char *kept = name;
-    for (const char *at = name + (is_java && *name == 'L' && strchr(name, '/')); *at; at++)
+    for (const char *at = name + (is_java && starts_with_descriptor(name)); *at; at++)
         if (*at != '"' && *at != '\'')
             *kept++ = *at == ';' ? ':' : *at;
     *kept = '\0';

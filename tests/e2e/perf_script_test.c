@@ -125,3 +125,13 @@ TEST(real_perf_gives_every_sample_in_each_form)
                     "has no frames");
     assert_contains(run("stacktap report data").err, "perf script -i data |");
 }
+
+TEST(generated_names_lose_only_parameters_and_a_descriptors_letter)
+{
+    test_write_file("in", "java 12 1.000000: 1 cycles:\n"
+                          "\t    7f0000000001 LambdaForm$MH/1.invoke(La/B;)V (/tmp/perf-12.map)\n"
+                          "\t    7f0000000002 JS:*f /a (x86)/b.js:1 (/tmp/perf-12.map)\n"
+                          "\t    7f0000000003 (anonymous) (/tmp/perf-12.map)\n");
+    ck_assert_str_eq(convert(""),
+                     "java;(anonymous);JS:*f /a (x86)/b.js:1;LambdaForm$MH/1.invoke 1\n");
+}
