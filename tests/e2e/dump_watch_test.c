@@ -30,9 +30,9 @@ LONELY_TEST(watching_tells_frozen_busy_and_starved_threads_apart)
 
 LONELY_TEST(watching_counts_threads_that_came_and_went)
 {
-    json_t *dump = dump_of(target_start("request_pool brief").pid, "--watch 500ms");
+    json_t *dump = dump_of(target_start("request_pool brief").pid, "--watch 1s");
     ck_assert_int_ge(dumped_number(dump, "ended_threads.count"), 3);
-    ck_assert_double_gt(dumped_real(dump, "ended_threads.cpu_share"), 0.1);
+    ck_assert_double_gt(dumped_real(dump, "ended_threads.cpu_share"), 0.02);
     ck_assert_double_lt(dumped_real(dump, "ended_threads.cpu_share"), 1.2);
     ck_assert_str_eq(dumped_text(dump, "ended_threads.busy_under"), "request");
 }

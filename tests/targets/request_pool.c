@@ -15,11 +15,12 @@
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <time.h>
 #include <unistd.h>
 
 #define NOT_INLINED __attribute__((noinline, used))
 
-enum { FLUSHERS = 12 };
+enum { FLUSHERS = 12, REQUEST_MS = 150 };
 
 static volatile long work; /* counted after each call, so that none is a tail call */
 
@@ -67,10 +68,19 @@ NOT_INLINED static void *flush(void *unused)
     return unused;
 }
 
+static long milliseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
 NOT_INLINED static void *request(void *unused)
 {
-    for (long i = 0; i < 3000000; i++)
-        work++;
+    /* By the clock, so that it outweighs a thread's waits for a CPU as it starts and ends. */
+    for (long end = milliseconds() + REQUEST_MS; milliseconds() < end;)
+        for (long i = 0; i < 1000000; i++)
+            work++;
     return unused;
 }
 
