@@ -202,6 +202,7 @@ bool sampled_view_run(struct sampled_view *view, bool may_leave, struct error *e
 const struct summary *sampled_view_finish(struct sampled_view *view)
 {
     view->summary.stats = sampler_stats(view->sampler);
+    blockage_warn_finally(&cli_warner); /* one that began in the last window */
     if (view->summary.stats.targets_ended)
         cli_say("%s exited", view->title);
     targets_finish(view->targets);
