@@ -24,6 +24,10 @@ struct stopped_registers {
 
 void machine_confirm_call(struct stopped_registers *stopped, uint64_t code);
 
+/* If not 0, /proc shows no call for a thread that a signal has stopped in one, and a pc that is
+ * this much lower than while it was blocked. */
+extern const unsigned machine_stop_rewind;
+
 /* Whether a call that has failed can be made to start again, with machine_set_result(). */
 extern const bool machine_can_restart_calls;
 

@@ -21,11 +21,16 @@ bool thread_is_as_read(const struct inspected_thread *thread, struct run_mark *m
 {
     pid_t tid = thread->remote.tid;
     struct blocked_place place;
+    if (!task_peek_mark(tid, mark) || task_peek_activity(tid, &place) != ACTIVITY_BLOCKED)
+        return false;
+    const uint64_t *now = place.registers.values, *then = thread->snapshot.registers.values;
+    bool is_rewound = machine_stop_rewind && place.call.number == NO_SYSTEM_CALL &&
+                      now[REGISTER_PC] + machine_stop_rewind == then[REGISTER_PC];
     /* Not by the call's number, which becomes restart_syscall after a stop. */
-    return task_peek_mark(tid, mark) && task_peek_activity(tid, &place) == ACTIVITY_BLOCKED &&
-           place.registers.values[REGISTER_SP] == thread->snapshot.registers.values[REGISTER_SP] &&
-           place.registers.values[REGISTER_PC] == thread->snapshot.registers.values[REGISTER_PC] &&
-           memcmp(place.call.arguments, thread->call.arguments, sizeof place.call.arguments) == 0 &&
+    bool is_same_call =
+        now[REGISTER_PC] == then[REGISTER_PC] &&
+        memcmp(place.call.arguments, thread->call.arguments, sizeof place.call.arguments) == 0;
+    return now[REGISTER_SP] == then[REGISTER_SP] && (is_same_call || is_rewound) &&
            (mark->arrivals == thread->arrivals || has_same_stack(thread));
 }
 

@@ -366,7 +366,7 @@ struct unwind_rule inferred_rule_with_frame_pointer(const unsigned char *bytes, 
             return rule_without_frame(&path, path.sp + added_to_fp(&code, path.pc) + WORD_SIZE);
         if (kind == INSTRUCTION_RETURN)
             return rule_without_frame(&path, path.sp);
-        if (kind == INSTRUCTION_MOVE_SP || kind == INSTRUCTION_OTHER)
+        if (instruction.length && (kind == INSTRUCTION_MOVE_SP || kind == INSTRUCTION_OTHER))
             move_sp(&path, instruction);
         else if (kind == INSTRUCTION_JUMP && instruction.operand >= 0)
             path.pc += (uint64_t)instruction.operand;

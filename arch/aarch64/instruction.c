@@ -167,15 +167,18 @@ static int64_t split_constant(uint32_t word)
     return signed_field(word, 5, 19) * 4 + field(word, 29, 2);
 }
 
-/* ADRP gives the page, and the next instruction adds the rest or reads from there. */
+/* ADRP gives the page, and one of the next instructions adds the rest or reads from there. */
 bool instruction_find_global(const unsigned char *bytes, size_t size, uint64_t address,
                              uint64_t *global)
 {
-    if (size < 2 * (size_t)SIZE)
+    enum { FARTHEST_USE = 8 * SIZE };
+    uint32_t first = size < SIZE ? 0 : word_at(bytes), next = 0;
+    if (!matches(first, 0x9f000000, 0x90000000))
         return false;
-    uint32_t first = word_at(bytes), next = word_at(bytes + SIZE);
-    if (!matches(first, 0x9f000000, 0x90000000) || field(next, 5, 5) != field(first, 0, 5))
-        return false;
+    for (size_t at = SIZE; !next && at <= FARTHEST_USE && at + SIZE <= size; at += SIZE)
+        if (field(word_at(bytes + at), 5, 5) == field(first, 0, 5) &&
+            matches(word_at(bytes + at), 0x17000000, 0x11000000))
+            next = word_at(bytes + at);
     *global = ((address >> PAGE_BITS) + (uint64_t)split_constant(first)) << PAGE_BITS;
     bool accesses = matches(next, 0x3f000000, 0x39000000);
     *global += field(next, 10, 12) << (accesses ? field(next, 30, 2) : 0);

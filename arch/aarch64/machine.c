@@ -11,6 +11,7 @@
 
 enum { INSTRUCTION_SIZE = 4, ERESTARTSYS = 512 };
 
+const unsigned machine_stop_rewind = INSTRUCTION_SIZE;
 const bool machine_can_restart_calls = false;
 
 struct registers machine_blocked_registers(const struct system_call *call, uint64_t sp, uint64_t pc)

@@ -10,6 +10,7 @@
 
 enum { CODE_SEGMENT_64_BIT = 0x33 };
 
+const unsigned machine_stop_rewind = 0;
 const bool machine_can_restart_calls = true;
 
 static const unsigned argument_registers[SYSTEM_CALL_ARGUMENTS] = {

@@ -80,6 +80,9 @@ enum attempt blocked_read(struct reader *reader, struct thread_capture *capture,
         return ATTEMPT_AGAIN;
     /* Such a stack is read again at each visit, until it can be had whole. */
     bool is_provisional = walk.end != WALK_ROOT && failures != blockage_failures();
+    /* A dump wants the call of a stopped thread, which only its registers may tell. */
+    walk.lacks_register |=
+        machine_stop_rewind && !reader->options.period && capture->stat.state == 'T';
     walk.lacks_register &= !is_provisional;
     if ((walk.end == WALK_ROOT || failures == blockage_failures()) &&
         stack_plan_learn(&capture->plan, &snapshot, &walk) && reader_state_may_retake(capture))

@@ -10,6 +10,7 @@
 #include "base/array.h"
 #include "base/scope.h"
 #include "tests/harness/dumping.h"
+#include "tests/harness/platform.h"
 #include "tests/harness/require.h"
 
 static bool allow_kernel_cores(void)
@@ -260,7 +261,7 @@ TEST(a_running_thread_is_unwound_through_the_vdso)
         const char *text = text_of("./saved");
         assert_lacks(text, "truncated");
         assert_contains(text, "read_clock");
-        if (strstr(text, "[vdso]"))
+        if (strstr(text, VDSO_FRAME))
             break;
         ck_assert_int_lt(attempt, 20);
     }

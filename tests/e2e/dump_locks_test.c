@@ -1,9 +1,11 @@
 /* What `stacktap dump` says of locks, on tests/targets/locking.c. */
 #include <signal.h>
 
+#include "arch/registers.h"
 #include "base/array.h"
 #include "tests/harness/dumping.h"
 #include "tests/harness/life_events.h"
+#include "tests/harness/platform.h"
 #include "tests/harness/soak.h"
 
 /* Most users have no debug files for the C library. */
@@ -64,7 +66,7 @@ static const struct expected_wait every_kind[] = {
     {"robust", "mutex", "robust", "holder"},
     {"inheriting", "mutex", "inheriting", "holder"},
     {"retaken", "mutex", "retaken", "holder"},
-    {"member", "mutex", "account+0x28", "holder"},
+    {"member", "mutex", "account+" ONE_MUTEX, "holder"},
     {"reader", "rwlock", "written", "holder"},
     {"writer", "rwlock", "written", "holder"},
     {"after_readers", "rwlock", "being_read", NULL},
@@ -135,7 +137,7 @@ TEST(two_crossed_mutexes_are_a_deadlock_and_fail_the_check)
     pid_t pid = start("locking two");
     json_t *dump = dump_of(pid, "");
     assert_deadlock(dump, 2);
-    assert_wait(dump, (struct expected_wait){"ring0", "mutex", "ring+0x28", "ring1"});
+    assert_wait(dump, (struct expected_wait){"ring0", "mutex", "ring+" ONE_MUTEX, "ring1"});
     assert_wait(dump, (struct expected_wait){"ring1", "mutex", "ring", "ring0"});
     ck_assert_int_eq(run("stacktap dump %d --check", pid).status, 3);
 }
@@ -180,7 +182,7 @@ TEST(a_ring_of_three_mutexes_is_a_deadlock)
 {
     json_t *dump = dump_of(start("locking three"), "");
     assert_deadlock(dump, 3);
-    assert_wait(dump, (struct expected_wait){"ring1", "mutex", "ring+0x50", "ring2"});
+    assert_wait(dump, (struct expected_wait){"ring1", "mutex", "ring+" TWO_MUTEXES, "ring2"});
 }
 
 TEST(a_thread_on_its_own_mutex_is_a_deadlock)
@@ -239,6 +241,8 @@ TEST(a_shared_mutex_whose_process_exited_is_abandoned)
 
 TEST(no_blocked_thread_is_woken)
 {
+    if (HAS_LINK_REGISTER)
+        test_skip("a waiter for a mutex is stopped for its link register");
     pid_t pid = start("locking kinds");
     /* The main thread may not have blocked yet. */
     const char *command =

@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/duration.h"
 #include "tests/harness/dumping.h"
+#include "tests/harness/platform.h"
 
 static pid_t start(const char *arguments)
 {
@@ -30,11 +31,16 @@ static json_t *dump_when(pid_t pid, const char *text)
 static const struct {
     const char *arguments, *phrase, *before_peer;
 } followed[] = {
-    {"unix poll silent", "in poll on 1", WITH},   {"ipv4 select silent", "select", WITH},
-    {"ipv6 epoll silent", "in epoll_wait", WITH}, {"dual poll silent", "in poll on 1", WITH},
-    {"ipv4 woken silent", "in poll on 4", WITH},  {"unix send silent", "to send", WITH},
-    {"unix poll deaf", "in poll on 1", QUEUED},   {"ipv4 recv deaf", "to receive", QUEUED},
-    {"dual recv deaf", "to receive", QUEUED},     {"ipv6 recv full", "to connect", QUEUED},
+    {"unix poll silent", "in " POLL_CALL " on 1", WITH},
+    {"ipv4 select silent", "select", WITH},
+    {"ipv6 epoll silent", "in " EPOLL_CALL, WITH},
+    {"dual poll silent", "in " POLL_CALL " on 1", WITH},
+    {"ipv4 woken silent", "in " POLL_CALL " on 4", WITH},
+    {"unix send silent", "to send", WITH},
+    {"unix poll deaf", "in " POLL_CALL " on 1", QUEUED},
+    {"ipv4 recv deaf", "to receive", QUEUED},
+    {"dual recv deaf", "to receive", QUEUED},
+    {"ipv6 recv full", "to connect", QUEUED},
 };
 
 TEST_EACH(a_client_leads_to_its_server, COUNT_OF(followed))
@@ -50,13 +56,13 @@ TEST_EACH(a_client_leads_to_its_server, COUNT_OF(followed))
 
 TEST(a_poll_that_others_can_end_too_has_no_holder)
 {
-    json_t *dump = dump_when(start("unix mixed silent"), "in poll on 2");
+    json_t *dump = dump_when(start("unix mixed silent"), "in " POLL_CALL " on 2");
     ck_assert_uint_eq(dumped_count(dump, "processes"), 1);
 }
 
 TEST(an_end_that_many_processes_share_is_named_but_not_followed)
 {
-    json_t *dump = dump_when(start("unix poll shared"), "in poll on 1");
+    json_t *dump = dump_when(start("unix poll shared"), "in " POLL_CALL " on 1");
     ck_assert_uint_eq(dumped_count(dump, "processes"), 1);
     assert_contains(dumped_show(dump), " and 10 more");
 }

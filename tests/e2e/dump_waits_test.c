@@ -6,6 +6,7 @@
 #include "base/duration.h"
 #include "tests/harness/dumping.h"
 #include "tests/harness/life_events.h"
+#include "tests/harness/platform.h"
 
 static pid_t start(const char *scenario)
 {
@@ -65,8 +66,9 @@ static const struct {
     {"tcp_peer", "socket", "to receive on a TCP socket to 127.0.0.1:", true, "peer", NULL},
     {"unix_peer", "socket", "to receive on a Unix socket to server.sock", true, "peer", NULL},
     {"in_accept", "socket", "to a TCP socket listening on 127.0.0.1:", true, NULL, NULL},
-    {"in_epoll", "poll", "in epoll_wait on 20 descriptors", false, NULL, "and 8 more"},
-    {"in_poll", "poll", "in poll on 1 descriptor", true, NULL, "to read: TCP socket listening"},
+    {"in_epoll", "poll", "in " EPOLL_CALL " on 20 descriptors", false, NULL, "and 8 more"},
+    {"in_poll", "poll", "in " POLL_CALL " on 1 descriptor", true, NULL,
+     "to read: TCP socket listening"},
     {"in_select", "poll", " on 1 descriptor", false, NULL, "to read: TCP socket listening"},
     {"one_child", "child", "for a child", false, "peer", NULL},
     {"in_vfork", "disk", "uninterruptibly for its vfork child", false, "peer", NULL},
@@ -180,7 +182,7 @@ TEST_EACH(holders_are_found_inside_pid_and_network_namespaces, COUNT_OF(containe
 }
 
 static const char *const resumed[][3] = {{"in_sleep", "sleep", "clock_nanosleep"},
-                                         {"in_poll", "poll", "poll"}};
+                                         {"in_poll", "poll", POLL_CALL}};
 
 TEST_EACH(a_stopped_process_is_called_so_and_its_call_is_known_once_resumed, COUNT_OF(resumed))
 {

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/array.h"
+#include "tests/harness/platform.h"
 #include "tests/harness/recording.h"
 
 /* libc's own frames have names only where its debug files are installed. */
@@ -15,7 +16,7 @@ static const struct {
     {"chains-fp spin", WORKER "spin$"},
     {"chains doze", WORKER "doze;[^;]*sleep;.*nanosleep"},
     {"chains-fp doze", WORKER "doze;[^;]*sleep;.*nanosleep"},
-    {"chains-fp epoll", WORKER "await_events;[^;]*epoll_wait"},
+    {"chains-fp epoll", WORKER "await_events;[^;]*" EPOLL_CALL},
     {"chains signal", WORKER "signal_self;[^;]*(raise|gsignal);.*;handler;spin$"},
     {"chains vdso", WORKER "read_clock(;[^;]*clock_gettime.*)?$"},
     {"chains deep", WORKER "dive;(descend;){600}spin$"},
@@ -31,7 +32,7 @@ TEST_EACH(call_chain_is_exact, COUNT_OF(chains))
 TEST(frames_in_the_vdso_are_shown)
 {
     const char *folded = recording_of(target_start("chains vdso").pid, "");
-    ck_assert_int_gt(stacks_count(folded, "read_clock;[^;]*clock_gettime;[^;]*vdso"), 0);
+    ck_assert_int_gt(stacks_count(folded, "read_clock;[^;]*clock_gettime;[^;]*" VDSO_FRAME), 0);
 }
 
 TEST(cpp_names_are_demangled_without_parameters)

@@ -7,7 +7,8 @@ VM_CHOSEN := $(filter $(if $(ONLY),$(ONLY) $(addsuffix -%,$(ONLY)),%),$(VM_GUEST
 
 # Emulation is tens of times slower, so these assert behaviour, and not rates, shares or times.
 VM_TESTS := $(shell sed 's/\#.*//' tests/vm/tests.txt)
-VM_SHORT_TESTS := two_crossed_mutexes_are_a_deadlock call_chain_is_exact
+VM_SHORT_TESTS := two_crossed_mutexes a_stop_does_not_hide every_kind_of_lock_is_named \
+	call_chain_is_exact frames_in_the_vdso_are_shown stop_never_causes_no_stop
 
 deps-vm: deps deps-cross
 	scripts/install-packages tests/vm/packages.txt
