@@ -11,7 +11,7 @@
 # ELFUTILS=PREFIX builds against the elfutils under that absolute path.
 
 VERSION := 0.1.0
-ARCH ?= $(shell uname -m)
+ARCH := $(shell uname -m)
 ifneq ($(ARCH),$(shell uname -m))
 include packaging/cross.mk
 endif

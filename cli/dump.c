@@ -148,7 +148,8 @@ static const struct argp parser = {
     .parser = parse_option,
     .args_doc = "TARGET...\nCORE",
     .doc = "Say why a process is stuck: what each thread waits for and who holds it, then every "
-           "stack, and a Go program's goroutines. No blocked thread is stopped. TARGET is a PID or "
+           "stack, and a Go program's goroutines. On x86-64, no blocked thread is stopped. TARGET "
+           "is a PID or "
            "an exact process name. "
            "CORE is a core file, also compressed by zstd, and its dump begins with the crash.\v"
            "Examples:\n"

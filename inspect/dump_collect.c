@@ -1,5 +1,7 @@
 #include "inspect/dump_collect.h"
 
+#include <inttypes.h>
+
 #include "base/array.h"
 #include "base/blockage.h"
 #include "base/duration.h"
@@ -193,6 +195,7 @@ struct dump *dump_collect(const pid_t *targets, const struct dump_collect_option
     struct reader_options reading = {.stop = options->capture.stop,
                                      .kernel = options->capture.kernel,
                                      .prefers_perf = options->capture.prefers_perf,
+                                     .never_stops_sleepers = options->capture.never_stops_sleepers,
                                      .spares_init = options->capture.spares_init};
     OWNED(thread_snapshot) *snapshots =
         thread_snapshot_create(dump, reading, options->concurrent_sampler, options->search, error);
@@ -201,10 +204,18 @@ struct dump *dump_collect(const pid_t *targets, const struct dump_collect_option
         !read_and_follow(&collection, error))
         return NULL;
     find_causes(&collection);
-    wait_lengths_read(dump);
+    SCOPED(array_free) const struct inspected_process **read = NULL;
+    for (size_t i = 0; i < arrlenu(dump->processes); i++)
+        arrput(read, thread_snapshot_process(snapshots, i));
+    wait_lengths_read(dump, read);
     for (size_t i = 0; i < arrlenu(dump->processes); i++)
         dump_collect_values(dump, thread_snapshot_process(snapshots, i), options);
     find_hung_mounts(&collection); /* last, since it may take a second */
+    if (thread_snapshot_failed_calls(snapshots) && options->search)
+        warner_say(options->search->warner,
+                   "stops made %" PRId64 " of the target's calls fail with EINTR, which cannot be "
+                   "undone on " MACHINE_NAME "; --stop never avoids that",
+                   thread_snapshot_failed_calls(snapshots));
     /* Now, since a process's blockages are forgotten with it. */
     blockage_warn_finally(options->search ? options->search->warner : NULL);
     return TAKE(dump);

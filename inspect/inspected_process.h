@@ -6,6 +6,7 @@
 #include "runtime/runtime.h"
 #include "target/glibc_objects.h"
 #include "target/live/system_call.h"
+#include "target/live/task.h"
 
 /* What a thread's futex was at one moment with the stacks, going by its memory alone. */
 struct found_lock {
@@ -30,10 +31,12 @@ struct inspected_thread {
      * kernel's are the walk's, in order. */
     struct dump_thread *entry;
     struct remote remote;
-    struct snapshot snapshot; /* no registers are known if it was not captured */
-    struct walk walk;         /* find regions by address: the maps may have been read since */
-    struct system_call call;  /* NO_SYSTEM_CALL unless it is blocked in one */
-    uint64_t arrivals;        /* its times on a CPU, if it was read while blocked; else 0 */
+    struct snapshot snapshot;       /* no registers are known if it was not captured */
+    struct walk walk;               /* find regions by address: the maps may have been read since */
+    struct system_call call;        /* NO_SYSTEM_CALL unless it is blocked in one */
+    uint64_t arrivals;              /* its times on a CPU, if it was read while blocked; else 0 */
+    struct last_run first_last_run; /* before we may have stopped it, where sleepers are stopped */
+    bool was_stopped_asleep;
     struct found_lock lock;
     bool is_outdated; /* and is to be read again */
     struct runtime_thread runtime;

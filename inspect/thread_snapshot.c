@@ -111,7 +111,8 @@ static void keep_reading(void *context, struct thread_capture *capture,
     inspected->runtime = capture->language;
     inspected->remote = thread_capture_remote(capture);
     inspected->arrivals = reading->is_answer ? 0 : capture->mark.arrivals;
-    if (reading->is_answer && thread->state != STATE_RUNNING)
+    inspected->was_stopped_asleep = reading->is_answer && thread->state != STATE_RUNNING;
+    if (inspected->was_stopped_asleep)
         thread->stopped_at = capture->mark;
     inspected->walk = reading->walk;
     inspected->walk.frames =
@@ -147,8 +148,7 @@ struct thread_snapshot *thread_snapshot_create(struct dump *dump, struct reader_
     options.deliver = keep_reading;
     options.context = snapshots;
     /* Without its link register, a thread may show no more than one frame. */
-    options.never_stops_sleepers =
-        options.stop != STOP_ALL && (!HAS_LINK_REGISTER || options.spares_init);
+    options.never_stops_sleepers |= options.stop != STOP_ALL && !HAS_LINK_REGISTER;
     options.search = search;
     snapshots->reader = reader_create(&options, error);
     return snapshots->reader ? TAKE(snapshots) : NULL;
@@ -266,6 +266,9 @@ static bool open_thread(struct thread_snapshot *snapshots, size_t index, struct 
 static bool capture_thread(struct thread_snapshot *snapshots, struct thread *thread)
 {
     thread->state = STATE_WAITING; /* keep_reading() may run before the state is known */
+    if (HAS_LINK_REGISTER && !thread->inspected.first_last_run.time)
+        thread->inspected.first_last_run =
+            task_peek_last_run(thread->capture.leader, thread->capture.task.tid);
     struct look look = reader_look(snapshots->reader, &thread->capture, false);
     thread->state = look.state;
     if (look.result == LOOK_PENDING)
@@ -300,6 +303,7 @@ static void read_unread(struct thread_snapshot *snapshots)
 
 static void mark_unread(struct thread *thread)
 {
+    thread->inspected.first_last_run.time = 0;
     thread->was_read = false;
     thread->capture.mark = (struct run_mark){0};
     thread_capture_refresh(&thread->capture, 0);
@@ -546,4 +550,9 @@ const struct inspected_process *thread_snapshot_process(struct thread_snapshot *
 {
     snapshots->processes[index].inspected.entry = &snapshots->dump->processes[index];
     return &snapshots->processes[index].inspected;
+}
+
+int64_t thread_snapshot_failed_calls(const struct thread_snapshot *snapshots)
+{
+    return reader_stats(snapshots->reader)->failed_calls;
 }

@@ -36,3 +36,6 @@ bool thread_snapshot_read(struct thread_snapshot *snapshots, size_t most_process
 /* The dump's process at `index`, once read. Borrowed until the next thread_snapshot_add(). */
 const struct inspected_process *thread_snapshot_process(struct thread_snapshot *snapshots,
                                                         size_t index);
+
+/* How many of the targets' calls our stops have made fail. */
+int64_t thread_snapshot_failed_calls(const struct thread_snapshot *snapshots);

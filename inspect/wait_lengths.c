@@ -119,18 +119,23 @@ static bool is_one_too_many(struct reading *reading, const struct dump_thread *t
 }
 
 /* How long before the clocks were read it last ran. Not positive if that is unknown. */
-static int64_t time_since_run(struct reading *reading, pid_t pid, pid_t tid)
+static int64_t time_since_run(struct reading *reading, pid_t pid,
+                              const struct inspected_thread *thread)
 {
-    struct last_run run = task_peek_last_run(pid, tid);
+    pid_t tid = thread->entry->tid;
+    struct last_run run = task_peek_last_run(pid, tid), before = thread->first_last_run;
     if (!run.time)
         return 0;
+    /* Our own stop made it run, and perhaps on another CPU. */
+    if (before.time && before.time != run.time && thread->was_stopped_asleep)
+        return reading->has_all_clocks ? reading->clocks.earliest - before.time : 0;
     bool is_where_it_ran = !reading->do_blocked_move || !run.has_migrated;
     if (is_where_it_ran && reading->refined++ < MOST_REFINED)
         return own_clock(&reading->clocks, pid, tid, run) - run.time;
     return reading->has_all_clocks ? reading->clocks.earliest - run.time : 0;
 }
 
-void wait_lengths_read(struct dump *dump)
+void wait_lengths_read(struct dump *dump, const struct inspected_process **processes)
 {
     SCOPED(reading_clear)
     struct reading reading = {.clocks.earliest = INT64_MAX,
@@ -141,11 +146,13 @@ void wait_lengths_read(struct dump *dump)
     if (!reading.clocks.visited || since_start < 0)
         return;
     reading.has_all_clocks = reading.clocks.visited == sysconf(_SC_NPROCESSORS_ONLN);
-    array_each(process, dump->processes)
-        array_each(thread, process->threads) {
+    array_each(process, processes)
+        array_each(inspected, (*process)->threads) {
+            struct dump_thread *thread = inspected->entry;
             if (thread->state == DUMP_RUNNING || is_one_too_many(&reading, thread))
                 continue;
-            int64_t waited = time_since_run(&reading, process->pid, thread->tid) - since_start;
+            int64_t waited =
+                time_since_run(&reading, (*process)->entry->pid, inspected) - since_start;
             if (waited > 0)
                 thread->waited = waited - waited / DRIFT;
         }

@@ -4,8 +4,8 @@
  * the time since it last woke. */
 #pragma once
 
-#include "profile/dump.h"
+#include "inspect/inspected_process.h"
 
 /* Sets `waited` for threads that are not running, where the kernel tells, but for only some of a
  * huge pool. It stops nothing. */
-void wait_lengths_read(struct dump *dump);
+void wait_lengths_read(struct dump *dump, const struct inspected_process **processes);

@@ -19,10 +19,7 @@ override AR := $(TOOL_PREFIX)ar
 export PKG_CONFIG_LIBDIR := $(SYSROOT)/usr/lib/$(ARCH)-linux-gnu/pkgconfig
 EMULATOR := qemu-$(ARCH) -L $(SYSROOT)
 
-# Ubuntu's suites are not on Debian's mirrors.
-CROSS_SUITE ?= $(shell . /etc/os-release && [ "$$ID" = debian ] && echo "$$VERSION_CODENAME" || echo bookworm)
-
 .DEFAULT_GOAL := all
 $(SYSROOT):
-	scripts/unpack-debian $(CROSS_SUITE) $(DEBIAN_ARCH) $@ check \
+	scripts/unpack-debian "$$(scripts/debian-suite)" $(DEBIAN_ARCH) $@ check \
 		$$(sed -n '/^# The program/,/^$$/{s/ .*//; /^dpkg/d; /-dev$$/p}' packages.txt)

@@ -256,7 +256,8 @@ static enum walk_end step_by_frame_pointer(struct walker *walker)
     return STEPPED;
 }
 
-/* Entry code that only jumps, as musl's does, leaves no frame but clears these two. */
+/* Entry code that only jumps, as musl's does, leaves no frame but clears these two. Overwritten
+ * stacks look alike, so this counts only above code that has no CFI. */
 static bool is_past_root(const struct walker *walker)
 {
     const struct registers *registers = &walker->registers;
@@ -300,7 +301,9 @@ static enum walk_end step_without_cfi(struct walker *walker, const struct code_r
     struct walker trial = *walker;
     enum walk_end end = step_by_compact_rule(&trial, &rule);
     uint64_t caller = trial.registers.values[REGISTER_PC];
-    if (end == STEPPED && !is_past_root(&trial) && !is_return_address(walker, caller)) {
+    if (end == STEPPED && is_past_root(&trial))
+        return WALK_ROOT;
+    if (end == STEPPED && !is_return_address(walker, caller)) {
         end = step_by_frame_pointer(walker);
         walker->met_unknown_code |= end != STEPPED && !code_map_find(walker->code, caller - 1);
         return end;
@@ -430,7 +433,7 @@ enum walk_end walker_run(struct walker *walker)
             region = code_map_find(walker->code, address);
         if (!region) {
             walker->met_unknown_code = registers->values[REGISTER_PC] != 0;
-            return is_past_root(walker) ? WALK_ROOT : WALK_BAD_FRAME;
+            return WALK_BAD_FRAME;
         }
         if (walker->depth == UNWIND_MAX_DEPTH)
             return WALK_TOO_DEEP;

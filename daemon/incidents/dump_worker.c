@@ -78,10 +78,12 @@ static struct dump *take_dump(const struct job *job, enum concurrent_sampler sam
     return dump;
 }
 
-static bool lacks_running_stack(const struct dump *dump)
+static bool lacks_stack(const struct dump *dump)
 {
     array_each(thread, dump->processes->threads)
-        if (thread->state == DUMP_RUNNING && walk_end_is_cut(thread->walk_end))
+        if (thread->state == DUMP_RUNNING
+                ? walk_end_is_cut(thread->walk_end)
+                : HAS_LINK_REGISTER && thread->walk_end == WALK_UNKNOWN_REGISTER)
             return true;
     return false;
 }
@@ -112,8 +114,7 @@ static void run_child(void *context, FILE *out)
         return;
     }
     struct classification result = incident_classifier_run(job->request, job->processes, dump);
-    bool wants_stops =
-        result.has_incident && job->options->stop != STOP_NEVER && lacks_running_stack(dump);
+    bool wants_stops = result.has_incident && job->options->stop != STOP_NEVER && lacks_stack(dump);
     if (!wants_stops || !reply_with_stops(job, out))
         write_reply(out, dump, &result);
     dump_trigger_clear(&result.process);

@@ -83,6 +83,9 @@ enum attempt blocked_read(struct reader *reader, struct thread_capture *capture,
     /* A dump wants the call of a stopped thread, which only its registers may tell. */
     walk.lacks_register |=
         machine_stop_rewind && !reader->options.period && capture->stat.state == 'T';
+    /* After a short wait, it might be in a fragile call again by the time that it is stopped. */
+    is_provisional |= walk.lacks_register && reader_state_fears_for_call(reader, capture) &&
+                      !run_mark_unchanged(capture->seen, *mark);
     walk.lacks_register &= !is_provisional;
     if ((walk.end == WALK_ROOT || failures == blockage_failures()) &&
         stack_plan_learn(&capture->plan, &snapshot, &walk) && reader_state_may_retake(capture))

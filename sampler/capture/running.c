@@ -155,7 +155,7 @@ static bool retake_by_stop(struct reader *reader, struct thread_capture *capture
     /* While the kernel wakes it from our last stop, it shows as blocked outside any call. */
     if (activity == ACTIVITY_BLOCKED && place.call.number == NO_SYSTEM_CALL && capture->was_running)
         activity = ACTIVITY_RUNNING;
-    if (reader_state_fears_for_call(reader, capture) && !capture->asked_registers)
+    if (reader_state_fears_for_call(reader, capture) && activity == ACTIVITY_RUNNING)
         return false;
     if (activity != ACTIVITY_RUNNING &&
         !(activity == ACTIVITY_BLOCKED &&

@@ -1,8 +1,10 @@
 #include "tests/harness/dumping.h"
+#include "tests/harness/require.h"
 
 /* Leaves `app`, its source `src/app.c`, and `app.pb.gz`. */
 static void record_app(const char *flags)
 {
+    require_x86_64(); /* for its assembly */
     run_ok("mkdir src && cp %s src/app.c && cc -O2 -D_GNU_SOURCE -Wl,--build-id -I%s %s -o app "
            "src/app.c",
            test_source("tests/sources/annotated.c"), test_source("."), flags);

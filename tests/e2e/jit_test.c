@@ -25,6 +25,7 @@ static struct result record_with_map(enum way way, const char *memory, const cha
 
 TEST_EACH(generated_code_is_named_in_any_memory_after_the_target_has_exited, 6)
 {
+    require_x86_64(); /* for the code that the target generates */
     static const char *const memories[] = {"anonymous", "memfd", "deleted"};
     struct result result =
         record_with_map(_i % 2 ? WAY_USER : WAY_DEFAULT, memories[_i / 2], "echo $line >$map");
@@ -34,6 +35,7 @@ TEST_EACH(generated_code_is_named_in_any_memory_after_the_target_has_exited, 6)
 
 TEST_EACH(without_a_map_to_trust_generated_code_is_one_frame, 5)
 {
+    require_x86_64(); /* for the code that the target generates */
     static const char *const cases[][2] = {
         {"true", ""},
         {"echo $line >real; ln -s $PWD/real $map", "not a regular file"},
@@ -51,6 +53,7 @@ TEST_EACH(without_a_map_to_trust_generated_code_is_one_frame, 5)
 
 TEST(a_containers_map_is_read_under_its_own_pid_after_it_has_gone)
 {
+    require_x86_64(); /* for the code that the target generates */
     if (run("unshare -mpf true").status != 0)
         test_skip("namespaces cannot be made here");
     life_events_program(WAY_DEFAULT, "targets/jit");
@@ -66,6 +69,7 @@ TEST(a_containers_map_is_read_under_its_own_pid_after_it_has_gone)
 
 TEST(node_names_its_functions_with_perf_basic_prof)
 {
+    require_x86_64(); /* for the code that the target generates */
     require_tool("node");
     test_write_file("hot.js",
                     "function hot(n) { let x = 0; while (n--) x ^= n; return x; }\n"
@@ -79,6 +83,7 @@ TEST(node_names_its_functions_with_perf_basic_prof)
 
 TEST(java_names_its_methods_with_a_map_written_during_the_run)
 {
+    require_x86_64(); /* for the code that the target generates */
     if (run("command -v javac && command -v jcmd").status != 0)
         test_skip("no JDK is installed");
     test_write_file("Hot.java",

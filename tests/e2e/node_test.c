@@ -7,6 +7,7 @@
 
 static pid_t start(const char *options, const char *scene)
 {
+    require_x86_64();
     require_tool("node");
     return target_start(
                test_format("node %s %s %s", options, test_source("tests/targets/scenes.js"), scene))

@@ -319,6 +319,7 @@ TEST(unreadable_file_is_named_by_offsets)
 
 TEST(stripped_assembly_is_named_no_further_than_its_paths_lead)
 {
+    require_x86_64();
     test_write_file("a.s",
                     ".globl fill; .type fill,@function\n"
                     "fill: test %edi,%edi; jne 1f; ret\n"

@@ -5,6 +5,7 @@
 /* The folder that has bin/javac. */
 static const char *home(void)
 {
+    require_x86_64();
     require_tool("javac");
     return run_ok(
                "printf %%s \"$(dirname \"$(dirname \"$(realpath \"$(command -v javac)\")\")\")\"")

@@ -27,6 +27,13 @@ void require_compiler(const char *command)
         require_tool(test_format("ld.%s", linker + strlen("-fuse-ld=")));
 }
 
+void require_x86_64(void)
+{
+#ifndef __x86_64__
+    test_skip("it needs x86-64");
+#endif
+}
+
 void require_perf(void)
 {
     struct error error;
