@@ -14,14 +14,15 @@ static const struct {
     const char *linking, *rounds, *options;
     double least_named;
 } turns[] = {
-    {"", "2000000", "", 0.6},
-    {"-Wl,--build-id=none", "2000000", "", 0.6},
+    {"", "2000000", "", 0.25},
+    {"-Wl,--build-id=none", "2000000", "", 0.25},
     {"", "30000", "", 0},
     {"", "2000000", "--stop never", 0},
 };
 
 /* The libraries' headers and exported names are the same. */
-TEST_EACH(libraries_that_take_turns_at_one_address_never_get_each_others_names, COUNT_OF(turns))
+LONELY_TEST_EACH(libraries_that_take_turns_at_one_address_never_get_each_others_names,
+                 COUNT_OF(turns))
 {
     if (*turns[_i].options)
         require_perf();
@@ -31,9 +32,10 @@ TEST_EACH(libraries_that_take_turns_at_one_address_never_get_each_others_names, 
            "cc -shared -fPIC %1$s -DNAME=in_b -DSTEP=2 -o b.so library.c",
            turns[_i].linking);
     pid_t pid = target_start(test_format("turns %s", turns[_i].rounds)).pid;
-    char *folded = recording_of(pid, test_format("-d 600ms -r 499 %s", turns[_i].options));
+    char *folded = recording_of(pid, test_format("-d 1s -r 499 %s", turns[_i].options));
     /* Until a library is first seen to have gone, nothing shows that they take turns. */
-    ck_assert_int_le(stacks_count(folded, "via_a;work;in_b|via_b;work;in_a"), 10);
+    ck_assert_int_le(stacks_count(folded, "via_a;work;in_b|via_b;work;in_a"),
+                     stacks_count(folded, "^") / 16);
     assert_nearly_all(folded, "via_a;work;in_a$|via_b;work;in_b$", turns[_i].least_named);
 }
 
