@@ -113,8 +113,9 @@ char *demangle(const char *symbol)
     struct output output = {0};
     if (attempt(rust_demangle_callback, DMGL_NO_OPTS, name, &output) ||
         attempt(cplus_demangle_v3_callback, DMGL_NO_RECURSE_LIMIT, name, &output)) {
-        SCOPED(pointer_free) __attribute__((unused)) char *mangled = name;
+        char *mangled = name; /* which holds `region` */
         name = memory_format("%.*s%s", (int)arrlenu(output.text), output.text, region ?: "");
+        free(mangled);
     }
     arrfree(output.text);
     return name;

@@ -261,8 +261,8 @@ static enum walk_end step_by_frame_pointer(struct walker *walker)
 static bool is_past_root(const struct walker *walker)
 {
     const struct registers *registers = &walker->registers;
-    return HAS_LINK_REGISTER && !walker->interrupted && registers_has(registers, REGISTER_FP) &&
-           !registers->values[REGISTER_FP] && !registers->values[REGISTER_PC];
+    return registers_has(registers, REGISTER_FP) && !registers->values[REGISTER_FP] &&
+           !registers->values[REGISTER_PC] && HAS_LINK_REGISTER;
 }
 
 static bool is_return_address(const struct walker *walker, uint64_t address)

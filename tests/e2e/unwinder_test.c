@@ -306,8 +306,8 @@ static bool is_in_faulty_resolver(const struct code_region *region,
 {
     uint64_t caller =
         shadow->depth ? shadow->calls[shadow->depth - 1].return_address : region->start;
-    return HAS_LINK_REGISTER && strstr(module_path(region->module), "/ld-linux") &&
-           (caller < region->start || caller >= region->end);
+    return (caller < region->start || caller >= region->end) && HAS_LINK_REGISTER &&
+           strstr(module_path(region->module), "/ld-linux");
 }
 
 /* Steps until a breakpoint, the exit or `limit`; gives the number of steps. */
