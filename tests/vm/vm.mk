@@ -1,6 +1,6 @@
 # Tests on other kernels, under QEMU. ONLY="amd64-5.10 systemd" picks guests, and TESTS their tests.
 
-.PHONY: deps-vm test-vm test-vm-short vm-programs-arm64
+.PHONY: deps-vm test-vm test-vm-short vm-short-guest vm-programs-arm64
 
 VM_GUESTS := amd64-5.10 amd64-6.1 amd64-6.12 arm64-6.1 arm64-6.12 settings systemd
 VM_CHOSEN := $(filter $(if $(ONLY),$(ONLY) $(addsuffix -%,$(ONLY)),%),$(VM_GUESTS))
@@ -32,6 +32,10 @@ test-vm: $(if $(filter amd64-% settings systemd,$(VM_CHOSEN)),test-programs) \
 	$(if $(filter systemd,$(VM_CHOSEN)),deb $(BUILD)/targets/locking.stripped)
 	$(if $(strip $(VM_CHOSEN)),,$(error No guest matches '$(ONLY)'; there are $(VM_GUESTS)))
 	@TESTS='$(TESTS)' USUAL_TESTS='$(VM_TESTS)' tests/vm/run $(BUILD) $(VM_CHOSEN)
+
+# Downloads and boots that guest, so that CI can do so while it waits for other tests.
+vm-short-guest: vm-programs-arm64
+	@GUEST_ROOT=small tests/vm/boot arm64 trixie $(BUILD)/aarch64 true
 
 test-vm-short: vm-programs-arm64
 	@GUEST_ROOT=small TESTS='$(TESTS)' USUAL_TESTS='$(VM_SHORT_TESTS)' tests/vm/run $(BUILD) arm64-6.12
