@@ -66,7 +66,7 @@ static const struct expected_wait every_kind[] = {
     {"robust", "mutex", "robust", "holder"},
     {"inheriting", "mutex", "inheriting", "holder"},
     {"retaken", "mutex", "retaken", "holder"},
-    {"member", "mutex", "account+" ONE_MUTEX, "holder"},
+    {"member", "mutex", "account+0x28", "holder"},
     {"reader", "rwlock", "written", "holder"},
     {"writer", "rwlock", "written", "holder"},
     {"after_readers", "rwlock", "being_read", NULL},

@@ -14,8 +14,8 @@ static const struct {
     const char *linking, *rounds, *options;
     double least_named;
 } turns[] = {
-    {"", "2000000", "", 0.25},
-    {"-Wl,--build-id=none", "2000000", "", 0.25},
+    {"", "6000000", "", 0.25},
+    {"-Wl,--build-id=none", "6000000", "", 0.25},
     {"", "30000", "", 0},
     {"", "2000000", "--stop never", 0},
 };
