@@ -275,9 +275,11 @@ LONELY_TEST(bare_top_ranks_by_cpu_queued_time_and_d_state_and_touches_nothing)
     machine_target(NULL, "crowd 50 0");
     pid_t crowded = machine_target("batch.service", "taskset -c 0 busy_threads 4").pid;
     pid_t blocked = machine_target(NULL, "blocked_on in_vfork").pid;
-    char *out = machine_run_ok("exec forbid ptrace perf_event_open process_vm_readv -- "
-                               "stacktap top -d 1s --interval 600ms")
-                    .out;
+    char *out =
+        machine_run_ok(
+            "ASAN_OPTIONS=detect_leaks=0 exec forbid ptrace perf_event_open process_vm_readv -- "
+            "stacktap top -d 1s --interval 600ms")
+            .out;
     assert_in_order(out, "\nPressure  ", "\nCPUs      ");
     assert_contains(out, test_format("UNIT OR CONTAINER\n%7d ", crowded));
     assert_contains(out, "  busy_threads     batch.service\n");

@@ -32,10 +32,10 @@ LONELY_TEST_EACH(libraries_that_take_turns_at_one_address_never_get_each_others_
            "cc -shared -fPIC %1$s -DNAME=in_b -DSTEP=2 -o b.so library.c",
            turns[_i].linking);
     pid_t pid = target_start(test_format("turns %s", turns[_i].rounds)).pid;
-    char *folded = recording_of(pid, test_format("-d 1s -r 499 %s", turns[_i].options));
+    run_ok("stacktap record %d -d 1s -r 499 %s -o out.pb.gz", pid, turns[_i].options);
     /* Until a library is first seen to have gone, nothing shows that they take turns. */
-    ck_assert_int_le(stacks_count(folded, "via_a;work;in_b|via_b;work;in_a"),
-                     stacks_count(folded, "^") / 16);
+    char *folded = run_ok("stacktap convert out.pb.gz --since +500ms -o -").out;
+    ck_assert_int_eq(stacks_count(folded, "via_a;work;in_b|via_b;work;in_a"), 0);
     assert_nearly_all(folded, "via_a;work;in_a$|via_b;work;in_b$", turns[_i].least_named);
 }
 
@@ -62,9 +62,9 @@ TEST(libraries_that_take_turns_bring_no_stop_to_threads_that_fear_one)
                     "void work(long n) { for (volatile long i = STEP; i < n; i++) continue; }\n");
     run_ok("cc -shared -fPIC -DSTEP=1 -o a.so library.c && cc -shared -fPIC -DSTEP=2 -o b.so "
            "library.c");
-    struct child target = target_start("turns reading 2000000");
+    struct child target = target_start("turns reading 6000000");
     recording_of(target.pid, "-d 600ms -r 499");
-    ck_assert_int_gt(recording_stat("stops"), 0);
+    ck_assert_int_gt(recording_stat("captures.perf"), 0);
     ck_assert_int_eq(recording_stat("cut_transfers"), 0);
 }
 
