@@ -118,6 +118,8 @@ static bool keep_if_unchanged(const struct address_space *space, struct refresh 
         (facts.is_provisional && refresh->retries) ||
         region_facts_finished_loading(&facts, refresh->remote))
         return false;
+    if (facts.doubted_until && !facts.print.header_address && entry->header_address)
+        return false; /* it was half loaded */
     module_retain(region.module);
     facts.is_new = false;
     arrput(refresh->regions, region);
@@ -150,12 +152,15 @@ static struct module *open_file(const struct address_space *space, const struct 
     return module_set_placeholder(space->modules, file.path);
 }
 
-/* The code is read between two equal readings of the header, or else the print matches nothing. */
-static void add_code_hash(struct fingerprint *print, struct remote remote, uint64_t address)
+/* `before` is the code's hash from before its file was opened. If that or the header has changed
+ * since, the print is made to match nothing. */
+static void add_code_hash(struct fingerprint *print, struct remote remote, uint64_t address,
+                          bool was_read, uint64_t before)
 {
     print->code_address = address;
     print->code_hash = code_proof_hash(remote, address);
-    if (code_proof_hash(remote, print->header_address) != print->header_hash)
+    if ((was_read && before != print->code_hash) ||
+        code_proof_hash(remote, print->header_address) != print->header_hash)
         print->code_hash = ~print->code_hash;
 }
 
@@ -172,6 +177,8 @@ static void add_region(const struct address_space *space, struct refresh *refres
                                  {.header_address = origin.file.header_address},
                                  .confirmed_round = -1,
                                  .is_new = true};
+    uint64_t code_hash =
+        space->vacancies && !origin.is_generated ? code_proof_hash(refresh->remote, own->start) : 0;
     if (origin.is_generated) {
         region.module = module_set_placeholder(space->modules, "[jit]");
     } else {
@@ -184,7 +191,7 @@ static void add_region(const struct address_space *space, struct refresh *refres
                                                   own->file_offset, own->header_address);
     }
     if (facts.kind == CODE_LIBRARY && facts.print.header_hash && !*module_build_id(region.module))
-        add_code_hash(&facts.print, refresh->remote, own->start);
+        add_code_hash(&facts.print, refresh->remote, own->start, space->vacancies, code_hash);
     arrput(refresh->regions, region);
     arrput(refresh->facts, facts);
     refresh->found_new = true;
@@ -232,7 +239,7 @@ static void note_reuse(struct address_space *space, const struct code_region *re
                        struct region_facts *facts)
 {
     array_each(vacancy, space->vacancies)
-        if (facts->print.header_hash && vacancy->start < region->end &&
+        if (facts->kind == CODE_LIBRARY && vacancy->start < region->end &&
             vacancy->end > region->start && is_lately(vacancy->left_at))
             address_space_doubt(space, facts);
 }

@@ -24,7 +24,7 @@ struct code_proof code_proof_take(struct code_proof plan, struct remote remote)
 
 bool code_proof_shows(const struct code_proof *proof, struct fingerprint print)
 {
-    for (size_t i = 0; proof && i < proof->count; i++)
+    for (size_t i = 0; proof && print.header_hash && i < proof->count; i++)
         if (memcmp(&proof->prints[i], &print, sizeof print) == 0)
             return true;
     return false;
