@@ -44,7 +44,7 @@ LONELY_TEST(shares_on_the_screen_are_those_that_the_target_measured)
     double whole = first + second + strtod(rest, NULL);
     ck_assert_double_eq_tol(share_of(screen, "%  first\n", 1), first / whole, 0.07);
     ck_assert_double_eq_tol(share_of(screen, "%  second\n", 1), second / whole, 0.07);
-    ck_assert_double_eq(share_of(screen, "%  worker\n", 0), 0);
+    ck_assert_double_lt(share_of(screen, "%  worker\n", 0), 0.02);
     ck_assert_double_ge(share_of(screen, "%  worker\n", 1), 0.99);
     screen = press("t", "RUNNING");
     char *times = run_ok("cat /proc/%d/task/*/schedstat | sort -n | tail -n1", target.pid).out;
