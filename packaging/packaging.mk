@@ -30,7 +30,8 @@ RUN_PATH := -Wl,-rpath%
 STATIC_FLAGS = $(filter-out $(RUN_PATH),$(LDFLAGS)) -static-pie -Wl,--gc-sections,--strip-debug \
 	$(WRAPPED:%=-Wl,--wrap=%) $(WERROR:-Werror=-Wl,--fatal-warnings)
 
-$(BUILD)/stacktap-static: $(CLI_OBJECTS) $(BUILD)/$(STAND_INS).o $(BUILD)/libstacktap.a
+$(BUILD)/stacktap-static: $(CLI_OBJECTS) $(BUILD)/$(STAND_INS).o \
+	$(BUILD)/packaging/static/elfutils_search.o $(BUILD)/libstacktap.a
 	$(call step,LINK) $(CC) $(CFLAGS) $(STATIC_FLAGS) -o $@ $^ -Wl,-u,crc32 -lz \
 		$(BINUTILS_LIBRARIES) $(SYSTEM_LIBRARIES) -lbz2
 

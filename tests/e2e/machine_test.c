@@ -301,6 +301,13 @@ LONELY_TEST(bare_top_shows_page_faults_and_the_time_of_short_lived_children)
     machine_end();
 }
 
+static bool first_row_has(const char *screen, const char *text)
+{
+    const char *row = strstr(screen, "CONTAINER\n");
+    row = row ? strchr(row, '\n') + 1 : "";
+    return memmem(row, strcspn(row, "\n"), text, strlen(text));
+}
+
 TEST(in_bare_top_enter_samples_a_process_and_d_dumps_it)
 {
     machine_start(NULL);
@@ -312,7 +319,9 @@ TEST(in_bare_top_enter_samples_a_process_and_d_dumps_it)
     press("d", "stacktap dump [0-9]+\nRUNNING.*in crunch");
     press("Escape", "All processes");
     press("s", "by CPU\n");
-    press("p", "PAUSED");
+    /* On a busy machine, another process may lead for one short interval. */
+    while (!first_row_has(press("p", "PAUSED"), " busy"))
+        press("p", "^All processes.*CONTAINER\n[^\n]* busy");
     machine_run_ok("pkill -x busy; while pgrep -r R,S -x busy; do :; done");
     press("Enter", "has exited");
     run_ok(TMUX "send-keys q");
