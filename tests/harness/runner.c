@@ -33,8 +33,9 @@ static char scratch_root[] = "/tmp/stacktap-test-XXXXXX";
 /* Cases that launch programs are the slow ones. */
 static bool is_left_out(const char *file, int index, int cases)
 {
-    return getenv("STACKTAP_FEW_CASES") && strstr(file, "/e2e/") && index != 0 &&
-           index != cases / 2 && index != cases - 1;
+    const char *few = getenv("STACKTAP_FEW_CASES");
+    return few && strstr(file, "/e2e/") && index != 0 && index != cases - 1 &&
+           (index != cases / 2 || strcmp(few, "ends") == 0);
 }
 
 void test_register(const char *file, const TTest *test, int cases, enum test_kind kind)
