@@ -278,6 +278,14 @@ static bool is_of_file(const struct core_process *process, const struct core_seg
     return mapping && mapping->end > segment->start;
 }
 
+/* The kernel may put the vDSO, or anything else, in a gap between a module's segments. */
+static bool covers_code_of(const struct core_segment *segment, const struct core_module *loaded)
+{
+    struct module_code code = module_code(loaded->module);
+    return segment->start < address_in_process(code.end, loaded->bias) &&
+           segment->end > address_in_process(code.start, loaded->bias);
+}
+
 static void add_other_code(struct core_process *process, struct fixed_region **regions)
 {
     array_each(segment, process->file->segments) {
@@ -285,7 +293,7 @@ static void add_other_code(struct core_process *process, struct fixed_region **r
         if (!segment->is_code || (around && is_of_file(process, segment)))
             continue;
         struct fixed_region region = {{.start = segment->start, .end = segment->end}, CODE_LIBRARY};
-        if (around) { /* a copy of its code */
+        if (around && covers_code_of(segment, around)) { /* a copy of its code */
             region.kind = around->is_program ? CODE_PROGRAM : CODE_LIBRARY;
             region.code.module = module_retain(around->module);
             region.code.bias = around->bias;

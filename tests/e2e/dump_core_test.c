@@ -265,7 +265,9 @@ TEST(a_running_thread_is_unwound_through_the_vdso)
             break;
         ck_assert_int_lt(attempt, 20);
     }
-    assert_stacks_equal_eu_stack();
+    /* On AArch64, eu-stack goes astray in the vDSO. */
+    if (MACHINE_ELF == EM_X86_64)
+        assert_stacks_equal_eu_stack();
 }
 
 TEST(a_compressed_core_gives_the_same_answer)

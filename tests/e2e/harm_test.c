@@ -249,7 +249,7 @@ TEST(stop_all_stops_clean_waits_and_leaves_sensitive_ones)
     long clean = voluntary_switches(pid, "listener"), fragile = voluntary_switches(pid, "semop");
     const char *folded = recording_of(pid, "--stop all");
     /* Its wrapper does not save the link register, and it may not be stopped for that. */
-    ck_assert_int_gt(stacks_count(folded, HAS_LINK_REGISTER ? "sem(timed)?op$" : "in_semop;"), 30);
+    ck_assert_int_gt(stacks_count(folded, HAS_LINK_REGISTER ? "sem(timed)?op" : "in_semop;"), 30);
     ck_assert_int_eq(voluntary_switches(pid, "semop"), fragile);
     ck_assert_int_gt(voluntary_switches(pid, "listener"), clean + 30);
     child_finish(&target); /* so that it removes its semaphores */

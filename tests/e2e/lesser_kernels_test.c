@@ -156,6 +156,7 @@ TEST(streams_keep_their_weight_without_schedstat)
 
 LONELY_TEST(sensitive_calls_are_undisturbed_without_schedstat_or_perf_events)
 {
+    require_x86_64(); /* elsewhere, a call that a stop has failed cannot be restarted */
     struct child target = target_start("sensitive");
     struct child recorder =
         child_start("%s record %d -r 1000 -d 1s --budget 100 -o out.folded --stats stats.json",
