@@ -117,10 +117,17 @@ FRAME void *flicker(void *unused)
     return unused;
 }
 
+/* A flicker races with the opening of its perf event, and in some runs always wins. */
+FRAME void *flicker_longer(void *unused)
+{
+    burn_until(seconds_now() + 0.001);
+    return unused;
+}
+
 FRAME void *breed_threads(void *unused)
 {
-    for (;;)
-        pthread_join(start_thread("flicker", flicker), NULL);
+    for (unsigned count = 0;; count++)
+        pthread_join(start_thread("flicker", count % 4 ? flicker : flicker_longer), NULL);
     return unused;
 }
 
