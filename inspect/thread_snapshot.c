@@ -8,9 +8,8 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "inspect/dump_frames.h"
+#include "inspect/holder_search.h"
 #include "inspect/language_frames.h"
-#include "inspect/lock_moment.h"
-#include "inspect/runtime_locks.h"
 #include "sampler/naming.h"
 #include "target/live/access.h"
 #include "target/live/freezer.h"
@@ -31,10 +30,6 @@ enum { ROOT_FRAME_SIZE = 256 };
 
 enum { MOST_RETRIES = 5 };
 #define RETRY_DELAY (5 * MILLISECOND)
-
-/* For finding the holders of busy locks. Each attempt may stop a running holder once. */
-enum { MOST_ATTEMPTS = 40, FEWEST_ATTEMPTS = 3 };
-#define ATTEMPTING_TIME (300 * MILLISECOND)
 
 /* More CPU time than it takes to go back into a call. */
 #define RESUMING_TIME (200 * MICROSECOND)
@@ -353,8 +348,9 @@ static void await_sleepers(struct thread_snapshot *snapshots)
     }
 }
 
-static void read_outdated(struct thread_snapshot *snapshots)
+static void read_outdated(void *context)
 {
+    struct thread_snapshot *snapshots = context;
     for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++)
         array_each(thread, snapshots->processes[i].threads)
             if ((*thread)->inspected.is_outdated)
@@ -383,9 +379,10 @@ static void append_read(struct inspected_thread ***all, const struct process *pr
     }
 }
 
-/* Those that have been read but are yet to be named, as an array. */
-static struct inspected_thread **list_read(struct thread_snapshot *snapshots)
+/* Those that are yet to be named. */
+static struct inspected_thread **list_read(void *context)
 {
+    struct thread_snapshot *snapshots = context;
     struct inspected_thread **all = NULL;
     for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++)
         append_read(&all, &snapshots->processes[i]);
@@ -393,9 +390,9 @@ static struct inspected_thread **list_read(struct thread_snapshot *snapshots)
     return all;
 }
 
-/* Gives whether any was added. */
-static bool add_others(struct thread_snapshot *snapshots, const pid_t *pids)
+static bool add_others(void *context, const pid_t *pids)
 {
+    struct thread_snapshot *snapshots = context;
     size_t before = arrlenu(snapshots->processes);
     struct error ignored; /* the entry keeps it */
     array_each(pid, pids)
@@ -403,43 +400,6 @@ static bool add_others(struct thread_snapshot *snapshots, const pid_t *pids)
             !dump_find_process(snapshots->dump, *pid))
             thread_snapshot_add(snapshots, *pid, false, &ignored);
     return arrlenu(snapshots->processes) > before;
-}
-
-static bool is_last_attempt(int attempt, int64_t deadline)
-{
-    return attempt >= MOST_ATTEMPTS || (attempt >= FEWEST_ATTEMPTS && clock_now() > deadline);
-}
-
-static void find_lock_holders(struct thread_snapshot *snapshots)
-{
-    OWNED(lock_moment) *moment = lock_moment_create();
-    int64_t deadline = clock_now() + ATTEMPTING_TIME;
-    for (int attempt = 1;; attempt++) {
-        SCOPED(array_free) struct inspected_thread **threads = list_read(snapshots);
-        SCOPED(array_free) pid_t *others = lock_moment_open(moment, threads);
-        bool has_grown = add_others(snapshots, others);
-        read_outdated(snapshots);
-        if (has_grown)
-            continue;
-        if (lock_moment_close(moment) || is_last_attempt(attempt, deadline))
-            return;
-        read_outdated(snapshots);
-    }
-}
-
-static void find_runtime_holders(struct thread_snapshot *snapshots, const struct process *process)
-{
-    SCOPED(array_free) struct inspected_thread **threads = NULL;
-    append_read(&threads, process);
-    int64_t deadline = clock_now() + ATTEMPTING_TIME;
-    for (int attempt = 1; runtime_locks_mark_moved(threads); attempt++) {
-        read_outdated(snapshots);
-        runtime_locks_open(process->inspected.runtime, threads);
-        read_outdated(snapshots);
-        if (runtime_locks_close(process->inspected.runtime, threads) ||
-            is_last_attempt(attempt, deadline))
-            return;
-    }
 }
 
 static void note_collection(struct thread_snapshot *snapshots, size_t index)
@@ -458,9 +418,13 @@ static void *read_threads(void *argument)
     read_outdated(snapshots);
     for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++)
         note_collection(snapshots, i);
-    find_lock_holders(snapshots);
-    for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++)
-        find_runtime_holders(snapshots, &snapshots->processes[i]);
+    struct thread_source source = {snapshots, list_read, add_others, read_outdated};
+    holder_search_native(&source);
+    for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++) {
+        SCOPED(array_free) struct inspected_thread **threads = NULL;
+        append_read(&threads, &snapshots->processes[i]);
+        holder_search_runtime(&source, snapshots->processes[i].inspected.runtime, threads);
+    }
     for (size_t i = snapshots->first_unread; i < arrlenu(snapshots->processes); i++)
         array_each(thread, snapshots->processes[i].threads)
             reader_forget(snapshots->reader, &(*thread)->capture);
