@@ -1,7 +1,5 @@
 #include "inspect/dump_collect.h"
 
-#include <inttypes.h>
-
 #include "base/array.h"
 #include "base/blockage.h"
 #include "base/duration.h"
@@ -15,6 +13,7 @@
 #include "inspect/wait_lengths.h"
 #include "inspect/waits/mount_waits.h"
 #include "inspect/waits/waits.h"
+#include "sampler/sampler_warnings.h"
 #include "target/live/lookup.h"
 
 struct collection {
@@ -211,12 +210,9 @@ struct dump *dump_collect(const pid_t *targets, const struct dump_collect_option
     for (size_t i = 0; i < arrlenu(dump->processes); i++)
         dump_collect_values(dump, thread_snapshot_process(snapshots, i), options);
     find_hung_mounts(&collection); /* last, since it may take a second */
-    if (thread_snapshot_failed_calls(snapshots) && options->search)
-        warner_say(options->search->warner,
-                   "stops made %" PRId64 " of the target's calls fail with EINTR, which cannot be "
-                   "undone on " MACHINE_NAME "; --stop never avoids that",
-                   thread_snapshot_failed_calls(snapshots));
-    /* Now, since a process's blockages are forgotten with it. */
-    blockage_warn_finally(options->search ? options->search->warner : NULL);
+    const struct warner *warner = options->search ? options->search->warner : NULL;
+    sampler_warnings_say_failed_calls(thread_snapshot_failed_calls(snapshots),
+                                      options->capture.stop, warner);
+    blockage_warn_finally(warner); /* now, since a process's blockages are forgotten with it */
     return TAKE(dump);
 }

@@ -17,6 +17,16 @@ int64_t sampler_warnings_count(const struct sampler_stats *stats)
            stats->capture.lacked_queued + stats->capture.failed_calls + stats->capture.spared;
 }
 
+void sampler_warnings_say_failed_calls(int64_t count, enum stop_mode stop,
+                                       const struct warner *warner)
+{
+    if (count)
+        warner_say(warner,
+                   "stops made %" PRId64 " of the target's calls fail with EINTR, which cannot be "
+                   "undone on " MACHINE_NAME "; %s",
+                   count, stop == STOP_ALL ? "leave out --stop all" : "--stop never avoids that");
+}
+
 void sampler_warnings_say(const struct sampler_options *options, const struct sampler_stats *stats,
                           const struct warner *warner)
 {
@@ -29,12 +39,7 @@ void sampler_warnings_say(const struct sampler_options *options, const struct sa
                    : stats->perf_refusal ? "perf events would avoid that, but "
                                          : "--stop never avoids that",
                    !holds_all && stats->perf_refusal ? stats->perf_refusal : "");
-    if (stats->capture.failed_calls)
-        warner_say(warner,
-                   "stops made %" PRId64 " of the target's calls fail with EINTR, which cannot be "
-                   "undone on " MACHINE_NAME "; %s",
-                   stats->capture.failed_calls,
-                   holds_all ? "leave out --stop all" : "--stop never avoids that");
+    sampler_warnings_say_failed_calls(stats->capture.failed_calls, options->stop, warner);
     if (stats->capture.spared)
         warner_say(warner,
                    "%" PRId64 " samples have no stack because a stop could make the thread's calls "
