@@ -55,7 +55,7 @@ const char *walk_end_cause(enum walk_end end)
 {
     static const char *const causes[WALK_END_COUNT] = {
         [WALK_NO_RULE] = "code with no unwind data",
-        [WALK_UNKNOWN_REGISTER] = "a blocked thread's frame pointer was not found",
+        [WALK_UNKNOWN_REGISTER] = "a blocked thread's caller depends on an unread register",
         [WALK_UNREADABLE] = "the stack could not be copied whole",
         [WALK_BAD_FRAME] = "a frame led outside any code",
         [WALK_TOO_DEEP] = "too deep",

@@ -66,7 +66,8 @@ static bool check_answer(const struct analysis_reply *reply, enum code_question_
         return (rule->kind == RULE_NONE || rule->kind == RULE_COMPACT) &&
                rule->cfa_register < REGISTER_COUNT;
     case QUESTION_PRECEDES_RETURN:
-        return answer->precedes_return <= 1;
+    case QUESTION_HOLDS:
+        return answer->is_so <= 1;
     case QUESTION_CALL_LINK:
         return answer->link <= LINK_DIRECT;
     case QUESTION_FRAME_SIZE:
@@ -74,7 +75,10 @@ static bool check_answer(const struct analysis_reply *reply, enum code_question_
     case QUESTION_FUNCTION:
         return answer->function.start.value <= answer->function.end.value;
     case QUESTION_TRAMPOLINE_SIZE:
-    case QUESTION_RETURN_BETWEEN:
+    case QUESTION_CALL_AT:
+    case QUESTION_CALL_FROM:
+    case QUESTION_IMPORTS:
+    case QUESTION_EXPORT:
         return true;
     }
     return false;

@@ -20,6 +20,7 @@ struct cfi {
     struct function_ranges *functions; /* NULL until needed */
     Elf *separate;                     /* the debug file, if `dwarf` is from that */
     struct function_ranges *separate_functions;
+    struct linkage *linkage; /* NULL until needed */
 };
 
 /* lld sorts the index by unsigned distances, so it is out of order if code lies on both sides of
@@ -65,6 +66,8 @@ struct cfi *cfi_create(struct module *module)
 
 void cfi_destroy(struct cfi *cfi)
 {
+    if (cfi->linkage)
+        linkage_destroy(cfi->linkage);
     function_ranges_destroy(cfi->functions);
     function_ranges_destroy(cfi->separate_functions);
     dwarf_end(cfi->dwarf);
@@ -298,4 +301,9 @@ bool cfi_find_function(struct cfi *cfi, struct file_address address, struct func
     return function_ranges_find(cfi->functions, address, range) ||
            (cfi->separate_functions &&
             function_ranges_find(cfi->separate_functions, address, range));
+}
+
+struct linkage *cfi_linkage(struct cfi *cfi)
+{
+    return cfi->linkage = cfi->linkage ?: linkage_create(cfi->module, cfi->elf);
 }

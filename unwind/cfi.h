@@ -4,7 +4,7 @@
 
 #include "base/scope.h"
 #include "symbolize/elf/function_ranges.h"
-#include "symbolize/elf/module.h"
+#include "symbolize/elf/linkage.h"
 #include "unwind/rule.h"
 
 struct cfi;
@@ -30,3 +30,6 @@ struct function_range cfi_find_row_extent(struct cfi *cfi, struct file_address a
 /* The function that holds the address, by .eh_frame and .debug_frame. The first call reads all of
  * both. */
 bool cfi_find_function(struct cfi *cfi, struct file_address address, struct function_range *range);
+
+/* The module's imports and exports, read through the same handle. Borrowed. */
+struct linkage *cfi_linkage(struct cfi *cfi);

@@ -4,7 +4,6 @@
 
 #include "symbolize/code_shape.h"
 #include "unwind/inferred_rule.h"
-#include "unwind/missing_caller.h"
 
 /* How far a rule's extent may reach to either side, since all its code is searched for stubs. */
 enum { EXTENT_REACH = 4096 };
@@ -146,7 +145,7 @@ union code_answer code_analysis_answer(struct cfi *cfi, struct code_question que
     case QUESTION_RULE:
         return find_rule_and_extent(cfi, place);
     case QUESTION_PRECEDES_RETURN:
-        return (union code_answer){.precedes_return = precedes_return(cfi, place)};
+        return (union code_answer){.is_so = precedes_return(cfi, place)};
     case QUESTION_CALL_LINK:
         return (union code_answer){.link = find_link(cfi, place, question.callee)};
     case QUESTION_FRAME_SIZE:
@@ -155,9 +154,16 @@ union code_answer code_analysis_answer(struct cfi *cfi, struct code_question que
                                         find_function(cfi, place.address), place.address)};
     case QUESTION_FUNCTION:
         return (union code_answer){.function = find_function(cfi, place.address)};
-    case QUESTION_RETURN_BETWEEN:
-        return (union code_answer){.return_between =
-                                       missing_caller_find(cfi, place, question.callee)};
+    case QUESTION_CALL_AT:
+        return (union code_answer){.call = call_graph_call_at(place)};
+    case QUESTION_CALL_FROM:
+        return (union code_answer){.call = call_graph_call_from(cfi, place, question.detail)};
+    case QUESTION_IMPORTS:
+        return (union code_answer){.imports = call_graph_imports(cfi, place)};
+    case QUESTION_EXPORT:
+        return (union code_answer){.export = linkage_export(cfi_linkage(cfi), question.detail)};
+    case QUESTION_HOLDS:
+        return (union code_answer){.is_so = call_graph_holds(cfi, place, question.callee.address)};
     case QUESTION_TRAMPOLINE_SIZE:
         return (union code_answer){.trampoline_size =
                                        inferred_rule_trampoline_size(place.module, place.address)};

@@ -2,6 +2,7 @@
  * Only a worker may do that with a file of a target's. */
 #pragma once
 
+#include "unwind/call_graph.h"
 #include "unwind/call_link.h"
 #include "unwind/frame_size.h"
 
@@ -15,13 +16,19 @@ enum code_question_kind {
     QUESTION_FRAME_SIZE,
     QUESTION_FUNCTION,
     QUESTION_TRAMPOLINE_SIZE,
-    QUESTION_RETURN_BETWEEN,
+    QUESTION_CALL_AT,
+    QUESTION_CALL_FROM,
+    QUESTION_IMPORTS,
+    QUESTION_EXPORT,
+    QUESTION_HOLDS,
 };
 
 struct code_question {
     struct code_place place;
     struct code_place callee; /* for questions about two. Its module is compared, but not read. */
-    uint64_t kind;            /* as wide as the rest: questions are compared as bytes */
+    uint32_t kind;
+    uint32_t
+        detail; /* a call's number, or a name. It leaves no padding, so bytes can be compared. */
 };
 
 union code_answer {
@@ -30,9 +37,11 @@ union code_answer {
         struct unwind_rule rule;           /* a row only for QUESTION_RULE; the caller clears it */
         struct function_range rule_extent; /* where a RULE_COMPACT is known to hold; may be empty */
     };
-    uint32_t precedes_return;
+    uint32_t is_so;
     uint64_t trampoline_size;
-    struct file_address return_between;
+    struct direct_call call;
+    struct imports imports;
+    struct file_address export;
     enum call_link link;
     struct frame_size frame_size;
 };

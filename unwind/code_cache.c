@@ -123,7 +123,8 @@ static uint64_t hash_place(const void *key)
 static uint64_t hash_question(const void *key)
 {
     const struct code_question *question = key;
-    return hash_pair(hash_place(&question->place) + question->kind, hash_place(&question->callee));
+    return hash_pair(hash_place(&question->place) + question->kind,
+                     hash_place(&question->callee) + question->detail);
 }
 
 struct code_cache *code_cache_create(bool is_in_worker)
@@ -267,13 +268,6 @@ static union code_answer look_up(struct code_cache *cache, struct code_question 
     return entry.answer;
 }
 
-static bool find_function(struct code_cache *cache, struct code_place place,
-                          struct function_range *function)
-{
-    *function = look_up(cache, (struct code_question){place, .kind = QUESTION_FUNCTION}).function;
-    return function->start.value < function->end.value;
-}
-
 struct unwind_rule code_cache_inferred_rule(struct code_cache *cache, struct code_place pc,
                                             bool after_call)
 {
@@ -286,28 +280,55 @@ struct unwind_rule code_cache_inferred_rule(struct code_cache *cache, struct cod
 
 bool code_cache_precedes_return(struct code_cache *cache, struct code_place place)
 {
-    return look_up(cache, (struct code_question){place, .kind = QUESTION_PRECEDES_RETURN})
-        .precedes_return;
+    return look_up(cache, (struct code_question){place, .kind = QUESTION_PRECEDES_RETURN}).is_so;
 }
 
 enum call_link code_cache_link(struct code_cache *cache, struct code_place caller,
                                struct code_place callee)
 {
-    return look_up(cache, (struct code_question){caller, callee, QUESTION_CALL_LINK}).link;
+    return look_up(cache, (struct code_question){caller, callee, .kind = QUESTION_CALL_LINK}).link;
 }
 
-struct file_address code_cache_return_between(struct code_cache *cache, struct code_place caller,
-                                              struct code_place callee)
+struct direct_call code_cache_call_at(struct code_cache *cache, struct code_place caller)
 {
-    return look_up(cache, (struct code_question){caller, callee, QUESTION_RETURN_BETWEEN})
-        .return_between;
+    return look_up(cache, (struct code_question){caller, .kind = QUESTION_CALL_AT}).call;
+}
+
+struct direct_call code_cache_call_from(struct code_cache *cache, struct code_place function,
+                                        unsigned number)
+{
+    struct code_question key = {function, .kind = QUESTION_CALL_FROM, .detail = number};
+    return look_up(cache, key).call;
+}
+
+struct imports code_cache_imports(struct code_cache *cache, struct code_place function)
+{
+    return look_up(cache, (struct code_question){function, .kind = QUESTION_IMPORTS}).imports;
+}
+
+struct file_address code_cache_export(struct code_cache *cache, struct module *module,
+                                      uint32_t name)
+{
+    struct code_question key = {.place.module = module, .kind = QUESTION_EXPORT, .detail = name};
+    return look_up(cache, key).export;
+}
+
+bool code_cache_holds(struct code_cache *cache, struct code_place function, struct code_place place)
+{
+    return function.module == place.module &&
+           look_up(cache, (struct code_question){function, place, .kind = QUESTION_HOLDS}).is_so;
+}
+
+struct function_range code_cache_function(struct code_cache *cache, struct code_place place)
+{
+    return look_up(cache, (struct code_question){place, .kind = QUESTION_FUNCTION}).function;
 }
 
 bool code_cache_frame_size(struct code_cache *cache, struct code_place place,
                            struct frame_size *size)
 {
-    struct function_range function;
-    if (!find_function(cache, place, &function))
+    struct function_range function = code_cache_function(cache, place);
+    if (function.start.value == function.end.value)
         return false;
     *size = look_up(cache, (struct code_question){place, .kind = QUESTION_FRAME_SIZE}).frame_size;
     return true;
@@ -316,9 +337,10 @@ bool code_cache_frame_size(struct code_cache *cache, struct code_place place,
 bool code_cache_same_function(struct code_cache *cache, struct code_place one,
                               struct code_place other)
 {
-    struct function_range function;
-    return one.module == other.module && find_function(cache, one, &function) &&
-           other.address.value >= function.start.value && other.address.value < function.end.value;
+    if (one.module != other.module)
+        return false;
+    struct function_range function = code_cache_function(cache, one);
+    return other.address.value >= function.start.value && other.address.value < function.end.value;
 }
 
 uint64_t code_cache_trampoline_size(struct code_cache *cache, struct code_place return_address)

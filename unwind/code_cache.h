@@ -2,6 +2,7 @@
  * retains each module that it is asked about, so a module's address is a lasting key. */
 #pragma once
 
+#include "unwind/call_graph.h"
 #include "unwind/call_link.h"
 #include "unwind/frame_size.h"
 
@@ -31,9 +32,18 @@ bool code_cache_precedes_return(struct code_cache *cache, struct code_place plac
 enum call_link code_cache_link(struct code_cache *cache, struct code_place caller,
                                struct code_place callee);
 
-/* See missing_caller_find(). */
-struct file_address code_cache_return_between(struct code_cache *cache, struct code_place caller,
-                                              struct code_place callee);
+/* See call_graph.h and linkage_export(). */
+struct direct_call code_cache_call_at(struct code_cache *cache, struct code_place caller);
+struct direct_call code_cache_call_from(struct code_cache *cache, struct code_place function,
+                                        unsigned number);
+struct imports code_cache_imports(struct code_cache *cache, struct code_place function);
+struct file_address code_cache_export(struct code_cache *cache, struct module *module,
+                                      uint32_t name);
+bool code_cache_holds(struct code_cache *cache, struct code_place function,
+                      struct code_place place);
+
+/* See cfi_find_function(). Empty if none holds the place. */
+struct function_range code_cache_function(struct code_cache *cache, struct code_place place);
 
 /* See frame_size_at(). False if no known function holds the place. */
 bool code_cache_frame_size(struct code_cache *cache, struct code_place place,

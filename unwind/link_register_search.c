@@ -4,38 +4,150 @@
 
 /* gcc and Go save it at the bottom of a frame, and clang at the top. */
 enum { SCAN_LIMIT = 2048, CANDIDATE_LIMIT = 8 };
+enum { MOST_CALLS = 64, MOST_CALLERS = 4 };
+
+/* A function that calls the leaf. */
+struct caller {
+    const struct code_region *region;
+    struct code_place call; /* the last byte of one such call */
+    bool has_other_calls;
+};
+
+struct search {
+    const struct walker *walker; /* where it ended */
+    struct code_cache *cache;
+    const struct code_region *leaf_region;
+    struct code_place leaf;
+    struct caller callers[MOST_CALLERS]; /* for the present candidate */
+    size_t caller_count;
+};
+
+/* The functions of the leaf's module that `function`, in another, jumps to. Gives their number. */
+static size_t find_imported(const struct search *search, struct code_place function,
+                            struct code_place found[MOST_IMPORTS])
+{
+    struct module *module = search->leaf.module;
+    if (function.module == module)
+        return 0;
+    struct imports imports = code_cache_imports(search->cache, function);
+    size_t count = 0;
+    for (size_t i = 0; i < MOST_IMPORTS && imports.names[i]; i++) {
+        found[count] =
+            (struct code_place){module, code_cache_export(search->cache, module, imports.names[i])};
+        count += found[count].address.value != 0;
+    }
+    return count;
+}
+
+static bool leads_to_leaf(const struct search *search, struct code_place function)
+{
+    struct code_place imported[MOST_IMPORTS];
+    for (size_t i = find_imported(search, function, imported); i-- > 0;)
+        if (code_cache_holds(search->cache, imported[i], search->leaf))
+            return true;
+    return code_cache_holds(search->cache, function, search->leaf);
+}
+
+static bool add_caller(struct search *search, struct caller caller)
+{
+    for (size_t i = 0; i < search->caller_count; i++)
+        if (code_cache_same_function(search->cache, search->callers[i].call, caller.call))
+            return search->callers[i].has_other_calls = true;
+    if (search->caller_count == MOST_CALLERS)
+        return false;
+    search->callers[search->caller_count++] = caller;
+    return true;
+}
+
+/* False if there is too much to be sure of having them all. */
+static bool add_callers_from(struct search *search, const struct code_region *region,
+                             struct code_place function)
+{
+    for (unsigned number = 0; number < MOST_CALLS; number++) {
+        struct direct_call call = code_cache_call_from(search->cache, function, number);
+        struct code_place place = {function.module, {call.return_address.value - 1}};
+        if (!call.target.value)
+            return true;
+        if (leads_to_leaf(search, (struct code_place){function.module, call.target}) &&
+            !add_caller(search, (struct caller){region, place, false}))
+            return false;
+    }
+    return false;
+}
+
+/* Those that the call at `address` may have started. */
+static bool find_callers(struct search *search, const struct code_region *region, uint64_t address)
+{
+    struct code_place imported[MOST_IMPORTS], function = code_region_place(region, address);
+    function.address = code_cache_call_at(search->cache, function).target;
+    search->caller_count = 0;
+    if (!function.address.value)
+        return false;
+    for (size_t i = find_imported(search, function, imported); i-- > 0;)
+        if (!add_callers_from(search, search->leaf_region, imported[i]))
+            return false;
+    return add_callers_from(search, region, function);
+}
+
+/* Walks on from `caller`. It fits if its own frame returns to the call at `address`. */
+static bool fits(const struct search *search, const struct caller *caller, uint64_t address,
+                 struct walker *trial, enum walk_end *end)
+{
+    size_t depth = search->walker->depth;
+    *trial = *search->walker;
+    *end = walker_resume(trial, REGISTER_LINK,
+                         address_in_process(caller->call.address, caller->region->bias) + 1);
+    if (*end == WALK_UNKNOWN_REGISTER)
+        *end = frame_pointer_search_resume(trial);
+    if (trial->depth < depth + 2 || trial->frames[depth + 1].address != address)
+        return false;
+    if (caller->has_other_calls)
+        trial->frames[depth].address = address_in_process(
+            code_cache_function(search->cache, caller->call).start, caller->region->bias);
+    return *end == WALK_ROOT || *end == WALK_UNREADABLE;
+}
+
+/* Trials share their frames, so the one that fits is walked again unless it was the last. */
+static bool only_one_fits(const struct search *search, uint64_t address, struct walker *trial,
+                          enum walk_end *end)
+{
+    size_t fitting = 0, chosen = 0;
+    for (size_t i = 0; i < search->caller_count; i++) {
+        if (fits(search, &search->callers[i], address, trial, end)) {
+            fitting++;
+            chosen = i;
+        }
+    }
+    return fitting == 1 && (chosen + 1 == search->caller_count ||
+                            fits(search, &search->callers[chosen], address, trial, end));
+}
 
 enum walk_end link_register_search_resume(struct walker *walker)
 {
     const struct walk_frame leaf = walker->frames[walker->depth - 1];
-    const struct code_region *region = &walker->code.regions[leaf.region];
+    const struct code_region *leaf_region = &walker->code.regions[leaf.region];
+    struct search search = {walker, walker->rules.cache, leaf_region,
+                            .leaf = code_region_place(leaf_region, leaf.address)};
     unsigned candidates = 0;
     uint64_t word;
     for (uint64_t at = leaf.sp; !leaf.is_caller && at - leaf.sp < SCAN_LIMIT &&
                                 snapshot_read(walker->snapshot, at, &word, sizeof word);
          at += WORD_SIZE) {
-        uint64_t call = plain_code_address(word) - 1;
-        if (call < region->start || call >= region->end)
+        uint64_t address = plain_code_address(word) - 1;
+        const struct code_region *region = code_map_find(walker->code, address);
+        if (!region || !module_is_readable(region->module))
             continue;
         if (candidates++ == CANDIDATE_LIMIT)
             break;
-        struct file_address link =
-            code_cache_return_between(walker->rules.cache, code_region_place(region, call),
-                                      code_region_place(region, leaf.address));
-        if (!link.value)
-            continue;
-        struct walker trial = *walker;
-        enum walk_end end =
-            walker_resume(&trial, REGISTER_LINK, address_in_process(link, region->bias));
-        if (end == WALK_UNKNOWN_REGISTER)
-            end = frame_pointer_search_resume(&trial);
-        if (trial.depth < walker->depth + 2 || trial.frames[walker->depth + 1].address != call)
+        struct walker trial;
+        enum walk_end end;
+        if (!find_callers(&search, region, address) ||
+            !only_one_fits(&search, address, &trial, &end))
             continue;
         if (end == WALK_ROOT)
             *walker = trial;
         walker->missing_address = trial.missing_address;
-        if (end == WALK_ROOT || end == WALK_UNREADABLE)
-            return end;
+        return end;
     }
     return WALK_UNKNOWN_REGISTER;
 }

@@ -241,8 +241,6 @@ TEST(a_shared_mutex_whose_process_exited_is_abandoned)
 
 TEST(no_blocked_thread_is_woken)
 {
-    if (HAS_LINK_REGISTER)
-        test_skip("a waiter for a mutex is stopped for its link register");
     pid_t pid = start("locking kinds");
     /* The main thread may not have blocked yet. */
     const char *command =
