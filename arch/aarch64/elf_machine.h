@@ -15,6 +15,7 @@
 enum { MACHINE_ELF = EM_AARCH64, MACHINE_PLT_STUB_SIZE = 24, MACHINE_LONGEST_STUB = 8 };
 enum { MACHINE_PLT_STEPS = 5 }; /* instructions, after any landing pad */
 enum { MACHINE_RELATIVE_RELOCATION = R_AARCH64_RELATIVE };
+enum { MACHINE_THREAD_POINTER_NOTE = NT_ARM_TLS }; /* in a core */
 
 /* $x and $d only mark where instructions and data start. */
 static inline bool machine_is_marker_symbol(const char *name)

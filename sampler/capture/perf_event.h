@@ -11,7 +11,9 @@
 #include "base/error.h"
 #include "unwind/snapshot.h"
 
+#include <sys/param.h>
 #include <sys/types.h>
+#include <unistd.h>
 
 #define PERF_ARMED_DELAY (20 * MICROSECOND)
 
@@ -20,7 +22,10 @@ enum { PERF_STACK_LIMIT = 65528 };
 
 /* Sizes of rings are powers of two. The first is the smallest that holds a whole sample. A smaller
  * one gets less of each stack. */
-enum { PERF_WHOLE_RING = 128 << 10, PERF_SMALLEST_RING = 8 << 10 };
+enum { PERF_WHOLE_RING = 128 << 10 };
+
+/* A ring is made of whole pages, which on AArch64 may be of 16 or 64 KiB. */
+#define PERF_SMALLEST_RING ((size_t)MAX(8 << 10, getpagesize()))
 
 enum { PERF_KERNEL_DEPTH = 64 };
 

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <sys/param.h>
 #include <sys/procfs.h>
+#include <unistd.h>
 
 #include "base/sorted.h"
 
@@ -29,7 +30,7 @@ static bool take_thread(struct core_notes *notes, const char *bytes, size_t size
     return status.pr_pid > 0;
 }
 
-/* On AArch64, this follows its thread's other registers. */
+/* It follows its thread's other registers. */
 static bool take_thread_pointer(struct core_notes *notes, const char *bytes, size_t size)
 {
     if (notes->threads && size >= sizeof(uint64_t))
@@ -68,6 +69,8 @@ static bool take_auxiliary_vector(struct core_notes *notes, const char *bytes, s
             notes->entry = pair.a_un.a_val;
         else if (pair.a_type == AT_SYSINFO_EHDR)
             notes->vdso = pair.a_un.a_val;
+        else if (pair.a_type == AT_PAGESZ && pair.a_un.a_val && powerof2(pair.a_un.a_val))
+            notes->page_size = pair.a_un.a_val;
     }
     return true;
 }
@@ -108,7 +111,7 @@ static const struct note_kind {
     const char *subject;
 } kinds[] = {
     {"CORE", NT_PRSTATUS, take_thread, "a thread"},
-    {"LINUX", NT_ARM_TLS, take_thread_pointer, "a thread"},
+    {"LINUX", MACHINE_THREAD_POINTER_NOTE, take_thread_pointer, "a thread"},
     {"CORE", NT_PRPSINFO, take_process, "the process"},
     {"CORE", NT_SIGINFO, take_signal, "the signal"},
     {"CORE", NT_AUXV, take_auxiliary_vector, "the program's start"},
@@ -161,6 +164,7 @@ static bool read_segment(struct core_notes *notes, struct core_file *file,
 bool core_notes_read(struct core_notes *notes, struct core_file *file, struct error *error)
 {
     uint64_t budget = (uint64_t)4 * LARGEST_NOTE;
+    notes->page_size = (uint64_t)getpagesize();
     array_each(segment, file->notes)
         if (!notes->is_partial && !read_segment(notes, file, segment, &budget, error))
             return false;

@@ -24,6 +24,7 @@ struct core_notes {
     struct core_mapping *mappings; /* array, by address, with no overlaps */
     char *paths;                   /* what those point into */
     uint64_t entry, vdso;          /* addresses, or 0 */
+    uint64_t page_size;            /* of the machine that it ran on; a power of two */
     bool is_forked;                /* and has not called execve() since */
     bool is_partial;               /* threads may be missing */
 

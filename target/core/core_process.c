@@ -105,20 +105,22 @@ static struct load load_from(struct core_process *process, const struct core_map
     return load;
 }
 
-static bool is_code_of(const struct module *module, const struct core_mapping *mapping)
+static bool is_code_of(const struct module *module, const struct core_mapping *mapping,
+                       uint64_t page)
 {
     struct module_code code = module_code(module);
-    uint64_t size = roundup(code.end.value, PAGE) - code.start.value / PAGE * PAGE;
-    return mapping->file_offset == code.file_offset / PAGE * PAGE &&
+    uint64_t size = roundup(code.end.value, page) - code.start.value / page * page;
+    return mapping->file_offset == code.file_offset / page * page &&
            mapping->end - mapping->start == size;
 }
 
-static bool is_inside_code(const struct module *module, const struct core_mapping *mapping)
+static bool is_inside_code(const struct module *module, const struct core_mapping *mapping,
+                           uint64_t page)
 {
     struct module_code code = module_code(module);
     return mapping->file_offset > code.file_offset &&
            mapping->file_offset - code.file_offset + (mapping->end - mapping->start) <
-               code.end.value - code.start.value + PAGE;
+               code.end.value - code.start.value + page;
 }
 
 /* Only a segment gives permissions. Failing that, the headers say where the code should be. */
@@ -130,8 +132,9 @@ static bool is_code(const struct core_process *process, const struct load *load,
         return segment->is_code;
     if (load->has_image)
         return mapping->start < load->image.code_end && mapping->end > load->image.code_start;
-    return !module || !module_is_readable(module) || is_code_of(module, mapping) ||
-           is_inside_code(module, mapping);
+    uint64_t page = process->notes.page_size;
+    return !module || !module_is_readable(module) || is_code_of(module, mapping, page) ||
+           is_inside_code(module, mapping, page);
 }
 
 /* Data files and shared memory are mapped too, and generated code may be in the latter. */
@@ -147,10 +150,10 @@ static bool may_be_module(struct core_process *process, const struct load *load)
     return false;
 }
 
-static bool has_layout_of(const struct load *load, const struct module *module)
+static bool has_layout_of(const struct load *load, const struct module *module, uint64_t page)
 {
     for (const struct core_mapping *mapping = load->first; mapping < load->end; mapping++)
-        if (is_code_of(module, mapping))
+        if (is_code_of(module, mapping, page))
             return true;
     return false;
 }
@@ -166,7 +169,7 @@ static struct core_module open_module(struct core_process *process, const struct
                                  load->has_image ? &load->image : NULL};
     struct found_file found = file_search_find(search, &wanted);
     if (found.state == DUMP_FILE_TRUSTED && !load->has_image &&
-        !has_layout_of(load, found.module)) {
+        !has_layout_of(load, found.module, process->notes.page_size)) {
         module_release(TAKE(found.module));
         found.state = DUMP_FILE_CHANGED;
     }
