@@ -7,7 +7,7 @@ C_FILES := $(sort $(shell find $(FOLDERS) packaging tests \( -name node_modules 
 SHELL_FILES := .ci/run $(wildcard scripts/*) tests/real/run tests/real/headlines.sh tests/real/healthy.sh \
 	tests/real/unpack-servers tests/glibc/run tests/glibc/unpack tests/release/run \
 	tests/runtimes/install tests/runtimes/run tests/vm/boot tests/vm/init tests/vm/run \
-	$(wildcard tests/vm/*.sh) \
+	tests/vm/initramfs-init $(wildcard tests/vm/*.sh) \
 	packaging/debian/pack packaging/help/tabulate packaging/help/stacktap.bash
 
 # A small part of the analyser's usual budget for each function keeps the whole tree within minutes.

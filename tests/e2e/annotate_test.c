@@ -1,15 +1,23 @@
 #include "tests/harness/dumping.h"
-#include "tests/harness/require.h"
+#include "tests/harness/emulation.h"
+
+#ifdef __x86_64__
+#define DECREMENT "dec    %rdi"
+#define CALL "call"
+#else
+#define DECREMENT "x0, x0, #0x1"
+#define CALL "bl"
+#endif
 
 /* Leaves `app`, its source `src/app.c`, and `app.pb.gz`. */
 static void record_app(const char *flags)
 {
-    require_x86_64(); /* for its assembly */
     run_ok("mkdir src && cp %s src/app.c && cc -O2 -D_GNU_SOURCE -Wl,--build-id -I%s %s -o app "
            "src/app.c",
            test_source("tests/sources/annotated.c"), test_source("."), flags);
     struct child app = target_start("./app");
-    run_ok("timeout 20 stacktap record %d -d 500ms -r 1000 -o app.pb.gz -o app.folded", app.pid);
+    run_ok("timeout 20 stacktap record %d -d %ldms -r 1000 -o app.pb.gz -o app.folded", app.pid,
+           real_or_emulated(500, 4000));
     run_ok("kill %d", app.pid);
     child_finish(&app);
 }
@@ -91,7 +99,7 @@ TEST(rows_add_up_to_self_though_most_cost_is_inlined_or_has_no_line)
         sum_of(reported("--annotate checksum --no-inline", "checksum"), "lines", "self"), whole);
     function = reported("--annotate checksum --asm", "checksum");
     assert_same_samples(sum_of(function, "instructions", "self"), self);
-    row_with(function, "instructions", "text", "dec    %rdi");
+    row_with(function, "instructions", "text", DECREMENT);
     row_with(function, "instructions", "inlined_function", "mix");
 
     char *text = report("--annotate checksum").out;
@@ -118,7 +126,7 @@ TEST(source_that_is_moved_changed_or_strange_still_gives_lines)
     run_ok("mv src moved");
     struct result lost = report("--annotate checksum");
     assert_contains(lost.err, "--source-dir DIR");
-    assert_contains(lost.out, "%     27\n");
+    assert_contains(lost.out, "%     32\n");
     ck_assert_str_eq(report("--annotate checksum --source-dir moved").out, clean.out);
 
     run_ok("mkdir src && mkfifo src/app.c");
@@ -162,7 +170,7 @@ TEST(stripped_code_has_the_instructions_that_objdump_finds)
     ck_assert_str_eq(dumped_text(function, "instructions.0.address"), hottest + strlen("app+"));
 
     /* A caller is sampled inside its call. */
-    assert_contains(report("--asm --annotate '^app.0x' | grep '%  .* call '").out,
+    assert_contains(report("--asm --annotate '^app.0x' | grep '%  .* " CALL " '").out,
                     test_format("<%s>", hottest));
     if (strstr(test_read_file("app.folded"), "vdso"))
         assert_contains(report("--asm --annotate vdso").out, " in [vdso]\n");

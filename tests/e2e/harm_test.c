@@ -198,9 +198,13 @@ TEST(killing_the_sampler_leaves_no_thread_stopped_and_loses_no_signal)
 TEST(dd_gets_no_short_read_when_attached_to)
 {
     require_perf();
-    struct child dd = child_start("env LC_ALL=C " DD, DD_BLOCKS);
+    long blocks = 4000; /* an emulator fills memory about as fast as its host does */
+    struct child dd = child_start("env LC_ALL=C " DD, blocks);
+    /* Its start-up is user code, which under emulation is long enough to decide how it is read. */
+    run_ok("until [ $(sed -n 's/^syscw: //p' /proc/%d/io) -ge %ld ]; do sleep 0.01; done", dd.pid,
+           real_or_emulated(1, 300));
     record_under("", dd.pid, "-r 1000 -d 1m");
-    assert_contains(child_finish(&dd).err, test_format("%ld+0 records in", DD_BLOCKS));
+    assert_contains(child_finish(&dd).err, test_format("%ld+0 records in", blocks));
     ck_assert_int_gt(recording_stat("captures.perf"), 30);
 }
 
@@ -229,6 +233,19 @@ LONELY_TEST(cut_transfers_are_counted_and_warned_of_where_perf_is_forbidden)
     assert_contains(said, "perf events would avoid that");
 }
 
+TEST(a_dump_owns_up_to_each_call_that_it_makes_fail)
+{
+    struct child target = target_start("brief_waits");
+    long warned = 0;
+    for (int left = machine_can_restart_calls ? 10 : 100; left && warned < 2; left--) {
+        const char *warning =
+            strstr(run_ok(NO_PERF " stacktap dump %d", target.pid).err, "stops made ");
+        warned += warning ? strtol(warning + strlen("stops made "), NULL, 10) : 0;
+    }
+    ck_assert_int_eq(strtol(child_finish(&target).out, NULL, 10), warned);
+    ck_assert_int_eq(warned == 0, machine_can_restart_calls);
+}
+
 TEST(stop_never_causes_no_stop)
 {
     require_perf();
@@ -248,7 +265,7 @@ TEST(stop_all_stops_clean_waits_and_leaves_sensitive_ones)
     recording_of(pid, "-d 50ms");
     long clean = voluntary_switches(pid, "listener"), fragile = voluntary_switches(pid, "semop");
     const char *folded = recording_of(pid, "--stop all");
-    /* Its wrapper does not save the link register, and it may not be stopped for that. */
+    /* With a link register, only a stop finds a leaf's caller that was called through a pointer. */
     ck_assert_int_gt(stacks_count(folded, HAS_LINK_REGISTER ? "sem(timed)?op" : "in_semop;"), 30);
     ck_assert_int_eq(voluntary_switches(pid, "semop"), fragile);
     ck_assert_int_gt(voluntary_switches(pid, "listener"), clean + 30);

@@ -5,8 +5,13 @@
 __asm__(".pushsection .text.bare, \"ax\"\n"
         ".type checksum.cold, @function\n"
         "checksum.cold: .cfi_startproc\n"
+#ifdef __x86_64__
         "1: dec %rdi\n"
         "jnz 1b\n"
+#else
+        "1: subs x0, x0, 1\n"
+        "b.ne 1b\n"
+#endif
         "ret\n"
         ".cfi_endproc\n"
         ".size checksum.cold, . - checksum.cold\n"
