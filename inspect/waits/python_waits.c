@@ -80,7 +80,8 @@ static const char *library_call(struct dump *dump, const struct inspected_thread
 {
     const struct dump_frame *call = NULL;
     array_each(placed, thread->language) {
-        if (!language_is_standard(CODE_PYTHON, placed->frame.function, placed->frame.file) ||
+        if (!placed->frame.file ||
+            !language_is_standard(CODE_PYTHON, placed->frame.function, placed->frame.file) ||
             is_in_threading(&placed->frame, "Thread", "run"))
             break;
         call = &placed->frame;

@@ -172,9 +172,11 @@ TEST(threads_that_take_turns_at_locks_are_never_stuck)
 TEST(a_corrupt_frame_costs_only_its_own_threads_frames)
 {
     json_t *dump = dump_of(python_start("corrupt").pid, "");
-    json_t *victim = dumped_runtime_thread(dump, "victim");
-    ck_assert_str_eq(dumped_language_frames(victim), "[unread calls] :0\n");
-    ck_assert(json_is_true(dumped_at(victim, "complete")));
+    for (int i = 0; i < 2; i++) {
+        json_t *victim = dumped_runtime_thread(dump, i ? "waiting victim" : "victim");
+        ck_assert_str_eq(dumped_language_frames(victim), "[unread calls] :0\n");
+        ck_assert(json_is_true(dumped_at(victim, "complete")));
+    }
     assert_contains(dumped_language_frames(dumped_runtime_thread(dump, "bystander")),
                     "threading.py:");
 }

@@ -330,12 +330,13 @@ def nests():
 
 
 def corrupt():
-    """A sleeping function's code gets a type that is none."""
+    """A blocked function's code gets a type that is none."""
 
-    def victim():
-        time.sleep(1000)
+    def victim(wait, *arguments):
+        wait(*arguments)
 
-    start("victim", victim)
+    start("victim", victim, time.sleep, 1000)
+    start("waiting victim", victim, never.wait)
     start("bystander", never.wait)
     settle()
     header = object().__sizeof__()
