@@ -167,12 +167,17 @@ static int64_t split_constant(uint32_t word)
     return signed_field(word, 5, 19) * 4 + field(word, 29, 2);
 }
 
-/* ADRP gives the page, and one of the next instructions adds the rest or reads from there. */
+/* ADRP gives the page, and one of the next instructions adds the rest or reads from there. lld
+ * turns the pair into an ADR where that reaches. */
 bool instruction_find_global(const unsigned char *bytes, size_t size, uint64_t address,
                              uint64_t *global)
 {
     enum { FARTHEST_USE = 8 * SIZE };
     uint32_t first = size < SIZE ? 0 : word_at(bytes), next = 0;
+    if (matches(first, 0x9f000000, 0x10000000)) {
+        *global = address + (uint64_t)split_constant(first);
+        return true;
+    }
     if (!matches(first, 0x9f000000, 0x90000000))
         return false;
     for (size_t at = SIZE; !next && at <= FARTHEST_USE && at + SIZE <= size; at += SIZE)
@@ -189,12 +194,9 @@ bool instruction_refers_to_code(const unsigned char *bytes, size_t size, uint64_
                                 uint64_t *target)
 {
     uint32_t word = size < SIZE || address % SIZE ? 0 : word_at(bytes);
-    if (matches(word, 0xfc000000, 0x94000000))
-        *target = address + (uint64_t)(signed_field(word, 0, 26) * SIZE);
-    else if (matches(word, 0x9f000000, 0x10000000)) /* ADR */
-        *target = address + (uint64_t)split_constant(word);
-    else
+    if (!matches(word, 0xfc000000, 0x94000000))
         return word && instruction_find_global(bytes, size, address, target);
+    *target = address + (uint64_t)(signed_field(word, 0, 26) * SIZE);
     return true;
 }
 
