@@ -101,9 +101,11 @@ static bool fits(const struct search *search, const struct caller *caller, uint6
         *end = frame_pointer_search_resume(trial);
     if (trial->depth < depth + 2 || trial->frames[depth + 1].address != address)
         return false;
-    if (caller->has_other_calls)
-        trial->frames[depth].address = address_in_process(
-            code_cache_function(search->cache, caller->call).start, caller->region->bias);
+    if (caller->has_other_calls) {
+        struct function_range function = code_cache_function(search->cache, caller->call);
+        trial->frames[depth].address = address_in_process(function.start, caller->region->bias);
+        trial->frames[depth].is_caller = false;
+    }
     return *end == WALK_ROOT || *end == WALK_UNREADABLE;
 }
 

@@ -98,22 +98,26 @@ static void assert_starts(const char *text, const char *start)
     ck_assert_msg(strncmp(text, start, strlen(start)) == 0, "not '%s':\n%.2000s", start, text);
 }
 
+/* On AArch64 it shows a blocked thread at its call's instruction and we after it, as while it
+ * lived. So the first frame is left out there. */
 static void assert_stacks_equal_eu_stack(void)
 {
     require_tool("eu-stack");
-    const char *theirs = run_ok("DEBUGINFOD_URLS= eu-stack -q -n 0 --core saved | "
-                                "awk '/^TID/ { printf \"\\n%%s\", $2 } "
-                                "/^#/ { sub(/0x0*/, \"0x\", $2); printf \" %%s\", $2 } "
-                                "END { print \"\" }'")
-                             .out;
+    const char *theirs =
+        run_ok("DEBUGINFOD_URLS= eu-stack -q -n 0 --core saved | "
+               "awk '/^TID/ { printf \"\\n%%s\", $2 } "
+               "/^#/ && substr($1, 2) + 0 >= %d { sub(/0x0*/, \"0x\", $2); printf \" %%s\", $2 } "
+               "END { print \"\" }'",
+               HAS_LINK_REGISTER)
+            .out;
     json_t *threads = dumped_at(dump_core("./saved"), "processes.0.threads");
     ck_assert_int_eq(json_array_size(threads), count_occurrences(theirs, ":"));
     for (size_t i = 0; i < json_array_size(threads); i++) {
         json_t *thread = json_array_get(threads, i);
         SCOPED(pointer_free) char *ours = memory_format("\n%ld:", dumped_number(thread, "tid"));
-        for (size_t j = 0; j < dumped_count(thread, "frames"); j++) {
+        for (size_t j = 0, outer = 0; j < dumped_count(thread, "frames"); j++) {
             json_t *frame = json_array_get(dumped_at(thread, "frames"), j);
-            if (!json_is_true(dumped_at(frame, "inlined")))
+            if (!json_is_true(dumped_at(frame, "inlined")) && (outer++ || !HAS_LINK_REGISTER))
                 memory_append(&ours, " %s", dumped_text(frame, "address"));
         }
         ck_assert_msg(strstr(theirs, test_format("%s\n", ours)), "%.1000s\nis not in%.2000s", ours,
@@ -145,7 +149,8 @@ TEST_EACH(a_crash_leads_and_has_whole_stacks, COUNT_OF(endings))
     else
         assert_lacks(result.out, ", then ");
     assert_lacks(result.out, "truncated");
-    if (strcmp(endings[_i].mode, "null-call") != 0) /* there eu-stack loses the caller */
+    /* eu-stack loses the caller of a null pointer, and AArch64's signal frames. */
+    if (strcmp(endings[_i].mode, "null-call") != 0 && !(HAS_LINK_REGISTER && endings[_i].handler))
         assert_stacks_equal_eu_stack();
 }
 
@@ -164,6 +169,15 @@ TEST(json_has_the_signal_arguments_and_strings)
     assert_contains(dumped_show(dumped_at(process, "threads")), "\\\"a constant\\\"");
 }
 
+static const char *outer_functions(json_t *frames)
+{
+    const char *names = "";
+    for (size_t i = 0; i < json_array_size(frames); i++)
+        if (!json_is_true(dumped_at(json_array_get(frames, i), "inlined")))
+            names = test_format("%s%s;", names, dumped_text(json_array_get(frames, i), "function"));
+    return names;
+}
+
 static void assert_same_threads(json_t *live, json_t *saved)
 {
     static const char *const paths[] = {"tid", "state", "frames", "wait.holders", "wait.timed"};
@@ -176,8 +190,11 @@ static void assert_same_threads(json_t *live, json_t *saved)
             continue;
         for (size_t j = 0; j < COUNT_OF(paths); j++) {
             const char *path = test_format("processes.0.threads.%zu.%s", i, paths[j]);
-            ck_assert_str_eq(dumped_show(dumped_at(saved, path)),
-                             dumped_show(dumped_at(live, path)));
+            /* Only the core has the link register, and so the line in a leaf's caller. */
+            const char *(*show)(json_t *) = HAS_LINK_REGISTER && strcmp(paths[j], "frames") == 0
+                                                ? outer_functions
+                                                : dumped_show;
+            ck_assert_str_eq(show(dumped_at(saved, path)), show(dumped_at(live, path)));
         }
     }
 }

@@ -13,6 +13,7 @@
 #include "tests/harness/child.h"
 #include "tests/harness/require.h"
 #include "tests/harness/test.h"
+#include "unwind/cfi.h"
 #include "unwind/unwinder.h"
 
 static const char *const builds[] = {
@@ -292,11 +293,28 @@ static void run_past_breakpoint(pid_t pid)
 
 #endif
 
-static bool agrees(struct walk walk, const struct shadow_stack *shadow, size_t base_depth)
+static bool starts_function_of(const struct code_region *region, uint64_t start, uint64_t address)
 {
-    for (size_t i = 1; i < walk.depth && i <= shadow->depth; i++)
-        if (walk.frames[i].address + 1 != shadow->calls[shadow->depth - i].return_address)
+    OWNED(cfi) *cfi = cfi_create(region->module);
+    struct function_range function;
+    return cfi_find_function(cfi, address_in_file(address, region->bias), &function) &&
+           address_in_process(function.start, region->bias) == start;
+}
+
+/* Without the link register, a leaf's caller may be known but not which of its calls this is. */
+static bool agrees(const struct tracee *tracee, struct registers registers,
+                   const struct shadow_stack *shadow, size_t base_depth)
+{
+    struct walk walk = tracee_walk(tracee, registers);
+    bool lacks_link = HAS_LINK_REGISTER && !registers_has(&registers, REGISTER_LINK);
+    for (size_t i = 1; i < walk.depth && i <= shadow->depth; i++) {
+        const struct walk_frame *frame = &walk.frames[i];
+        uint64_t call = shadow->calls[shadow->depth - i].return_address - 1;
+        if (frame->address != call &&
+            !(i == 1 && lacks_link &&
+              starts_function_of(&tracee->regions[frame->region], frame->address, call)))
             return false;
+    }
     return walk.end != WALK_ROOT || walk.depth == base_depth + shadow->depth;
 }
 
@@ -327,14 +345,14 @@ static int check_each_instruction(const struct tracee *tracee, int limit, const 
             registers = single_step(tracee->pid, &registers, &shadow);
             continue;
         }
-        if (walk.end != WALK_ROOT || !agrees(walk, &shadow, base_depth))
+        if (walk.end != WALK_ROOT || !agrees(tracee, registers, &shadow, base_depth))
             ck_abort_msg("%s: wrong at %s+%" PRIx64 " (%s)", build_name,
                          module_path(region->module), pc - region->bias.value,
                          walk_end_name(walk.end));
 
         struct registers few = registers;
         few.known = REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_PC);
-        if (!agrees(tracee_walk(tracee, few), &shadow, base_depth))
+        if (!agrees(tracee, few, &shadow, base_depth))
             ck_abort_msg("%s: a false caller from sp and pc alone at %s+%" PRIx64, build_name,
                          module_path(region->module), pc - region->bias.value);
         registers = single_step(tracee->pid, &registers, &shadow);

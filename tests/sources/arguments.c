@@ -68,7 +68,7 @@ CALLED void pong(int round)
 
 CALLED void changed(int count)
 {
-    count *= 3;
+    sink = count *= 3;
     ping(4);
     sink = count;
 }
