@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #include "arch/elf_machine.h"
+#include "arch/registers.h"
 #include "base/array.h"
 #include "base/scope.h"
 #include "tests/harness/dumping.h"
