@@ -13,6 +13,8 @@
 
 /* A PLT stub with a landing pad or a check of its pointer's signature has six instructions. */
 enum { MACHINE_ELF = EM_AARCH64, MACHINE_PLT_STUB_SIZE = 24, MACHINE_LONGEST_STUB = 8 };
+/* libbfd assumes a size for the stubs, which is wrong for lld's with landing pads. */
+enum { MACHINE_PLT_PLACES_ARE_GUESSED = 1 };
 enum { MACHINE_PLT_STEPS = 5 }; /* instructions, after any landing pad */
 enum { MACHINE_RELATIVE_RELOCATION = R_AARCH64_RELATIVE };
 enum { MACHINE_THREAD_POINTER_NOTE = NT_ARM_TLS }; /* in a core */

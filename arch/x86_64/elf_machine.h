@@ -14,7 +14,8 @@
 enum { MACHINE_ELF = EM_X86_64, MACHINE_PLT_STUB_SIZE = 16, MACHINE_LONGEST_STUB = 9 };
 enum { MACHINE_RELATIVE_RELOCATION = R_X86_64_RELATIVE };
 enum { MACHINE_THREAD_POINTER_NOTE = 0 }; /* none: a core has it among the other registers */
-enum { MACHINE_PLT_STEPS = 1 };           /* instructions, after any landing pad */
+enum { MACHINE_PLT_PLACES_ARE_GUESSED = 0 };
+enum { MACHINE_PLT_STEPS = 1 }; /* instructions, after any landing pad */
 
 static inline bool machine_is_marker_symbol(const char *name)
 {

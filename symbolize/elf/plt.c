@@ -10,6 +10,7 @@
 #include "base/scope.h"
 #include "base/sorted.h"
 #include "base/text.h"
+#include "symbolize/code_reader.h"
 #include "symbolize/elf/sections.h"
 
 struct plt_section {
@@ -107,6 +108,23 @@ static void read_stubs(struct plt *plt, bfd *file)
 
 DEFINE_ORDER(compare_stubs, struct plt_stub, start.value)
 
+/* Each stub starts after the jump and the padding of the one before. */
+static void correct_places(struct plt *plt)
+{
+    struct code_reader code = {.module = plt->module};
+    for (size_t i = 1; i < arrlenu(plt->stubs); i++) {
+        uint64_t start = plt->stubs[i - 1].start.value, pc = start;
+        for (bool has_jumped = false; pc - start < MACHINE_PLT_STUB_SIZE;) {
+            struct instruction next = code_reader_at(&code, pc);
+            if (!next.length || (has_jumped && !next.is_padding))
+                break;
+            has_jumped |= next.kind == INSTRUCTION_INDIRECT_JUMP;
+            pc += next.length;
+        }
+        plt->stubs[i].start.value = pc;
+    }
+}
+
 static void load(struct plt *plt)
 {
     static pthread_mutex_t libbfd_globals = PTHREAD_MUTEX_INITIALIZER;
@@ -124,6 +142,8 @@ static void load(struct plt *plt)
     pthread_mutex_unlock(&libbfd_globals);
 
     array_sort(plt->stubs, compare_stubs);
+    if (MACHINE_PLT_PLACES_ARE_GUESSED)
+        correct_places(plt);
     plt->is_loaded = true;
 }
 
