@@ -50,8 +50,12 @@ static uint32_t *name_locations(struct profile *profile, const struct stack_coun
         struct naming_request request = {
             .profile = profile,
             .mapping = naming_add_mapping(profile, source->module, source->kind)};
-        for (; i < count && locations[order[i]].mapping == locations[order[first]].mapping; i++)
-            arrput(request.addresses, (struct file_address){locations[order[i]].address});
+        uint64_t mark = locations[order[first]].address & STACK_COUNTS_ANYWHERE;
+        request.wants_only_functions = mark;
+        for (; i < count && locations[order[i]].mapping == locations[order[first]].mapping &&
+               (locations[order[i]].address & STACK_COUNTS_ANYWHERE) == mark;
+             i++)
+            arrput(request.addresses, (struct file_address){locations[order[i]].address - mark});
         if (source->kind == CODE_KERNEL)
             name_kernel_code(&request, counts);
         else if (language_name(source->kind))

@@ -15,7 +15,8 @@ void naming_request_answer(void *context, size_t index, const struct named_frame
     struct naming_request *request = context;
     struct profile *profile = request->profile;
     SCOPED(array_free) struct profile_line *lines = NULL;
-    for (const struct named_frame *frame = frames; frame < frames + count; frame++) {
+    size_t first = request->wants_only_functions && count ? count - 1 : 0;
+    for (const struct named_frame *frame = frames + first; frame < frames + count; frame++) {
         struct profile_function function = {
             .name = profile_add_string(profile, frame->name),
             .system_name = profile_add_string(profile, frame->system_name),
@@ -23,11 +24,11 @@ void naming_request_answer(void *context, size_t index, const struct named_frame
             .file = profile_add_string(profile, frame->file),
             .start_line = frame->start_line,
         };
-        arrput(lines,
-               ((struct profile_line){profile_add_function(profile, function), frame->line}));
+        arrput(lines, ((struct profile_line){profile_add_function(profile, function),
+                                             request->wants_only_functions ? 0 : frame->line}));
     }
     struct profile_location location = {request->addresses[index].value, request->mapping,
-                                        profile_add_lines(profile, lines, count)};
+                                        profile_add_lines(profile, lines, arrlenu(lines))};
     arrput(request->locations, profile_add_location(profile, location));
 }
 

@@ -136,8 +136,9 @@ uint32_t stack_counts_add_walk(struct stack_counts *counts, const struct address
         const struct code_region *region = &code.regions[frame->region];
         enum code_kind kind = address_space_kind(space, frame->region);
         struct perf_map_source *jit = kind == CODE_JIT ? address_space_jit(space) : NULL;
-        push_location(counts, (struct stack_counts_source){region->module, kind, jit},
-                      address_in_file(frame->address, region->bias));
+        struct file_address address = address_in_file(frame->address, region->bias);
+        address.value |= frame->is_anywhere ? STACK_COUNTS_ANYWHERE : 0;
+        push_location(counts, (struct stack_counts_source){region->module, kind, jit}, address);
     }
     while (next < language_depth)
         push_language_frame(counts, language->kind, &language->frames[next++]);

@@ -28,6 +28,9 @@ struct stack_counts_gap {
     int64_t length; /* in periods, with all earlier gaps */
 };
 
+/* Set in a location's address that stands for the whole function which starts there. */
+#define STACK_COUNTS_ANYWHERE (UINT64_C(1) << 63)
+
 struct stack_counts {
     /* Its locations have no lines, but for a language's, and their `mapping` is a position in
      * `sources`. In the kernel, `address` is the id of the function's name among its strings. A

@@ -77,7 +77,7 @@ static bool check_answer(const struct analysis_reply *reply, enum code_question_
     case QUESTION_TRAMPOLINE_SIZE:
     case QUESTION_CALL_AT:
     case QUESTION_CALL_FROM:
-    case QUESTION_IMPORTS:
+    case QUESTION_EXITS:
     case QUESTION_EXPORT:
         return true;
     }

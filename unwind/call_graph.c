@@ -11,17 +11,15 @@ enum { LARGEST_FUNCTION = 16 << 10, MOST_FUNCTIONS = 8 };
 struct functions {
     struct function_range all[MOST_FUNCTIONS];
     size_t count, import_count;
-    struct imports imports;
+    struct exits exits;
 };
 
 /* Without CFI, as in musl, a function ends where no branch leads further. */
 static struct function_range find_extent(struct cfi *cfi, struct code_reader *code, uint64_t start)
 {
     struct function_range extent;
-    if (cfi_find_function(cfi, (struct file_address){start}, &extent)) {
-        extent.end.value = MIN(extent.end.value, extent.start.value + LARGEST_FUNCTION);
+    if (cfi_find_function(cfi, (struct file_address){start}, &extent))
         return extent;
-    }
     uint64_t pc = start, furthest = start;
     for (bool goes_on = true; goes_on && pc - start < LARGEST_FUNCTION;) {
         struct instruction next = code_reader_next(code, &pc);
@@ -44,10 +42,25 @@ static void add(struct functions *reached, struct cfi *cfi, struct code_reader *
                 uint64_t start)
 {
     uint32_t import = linkage_import_at(cfi_linkage(cfi), (struct file_address){start});
-    if (import && reached->import_count < MOST_IMPORTS)
-        reached->imports.names[reached->import_count++] = import;
-    else if (!import && reached->count < MOST_FUNCTIONS)
-        reached->all[reached->count++] = find_extent(cfi, code, start);
+    if (import) {
+        bool has_room = reached->import_count < MOST_IMPORTS;
+        if (has_room)
+            reached->exits.imports[reached->import_count++] = import;
+        reached->exits.has_others |= !has_room;
+        return;
+    }
+    struct function_range extent = find_extent(cfi, code, start);
+    if (reached->count < MOST_FUNCTIONS && extent.end.value - extent.start.value < LARGEST_FUNCTION)
+        reached->all[reached->count++] = extent;
+    else
+        reached->exits.has_others = true;
+}
+
+bool call_graph_may_be_tail_call(struct cfi *cfi, struct file_address jump)
+{
+    SCOPED(unwind_rule_clear) struct unwind_rule rule = cfi_find(cfi, jump);
+    return rule.kind != RULE_COMPACT ||
+           (rule.cfa_register == REGISTER_SP && rule.cfa_offset == CALL_PUSH_SIZE);
 }
 
 /* Also gives the call of that `number`, if `call` is not NULL. */
@@ -62,9 +75,15 @@ static struct functions reach_from(struct cfi *cfi, struct code_place function, 
         struct instruction next = {.length = 1};
         for (uint64_t pc = reached.all[i].start.value;
              next.length && pc < reached.all[i].end.value;) {
+            /* Some compilers' CFI leaves out epilogues. */
+            bool has_popped = next.kind == INSTRUCTION_MOVE_SP && next.operand > 0;
+            struct file_address address = {pc};
             next = code_reader_next(&code, &pc);
+            reached.exits.has_others |=
+                !next.length || (next.kind == INSTRUCTION_INDIRECT_JUMP &&
+                                 (has_popped || call_graph_may_be_tail_call(cfi, address)));
             uint64_t target = pc + (uint64_t)next.operand;
-            if (next.kind == INSTRUCTION_JUMP && !holds(&reached, target))
+            if (instruction_jumps(next) && !holds(&reached, target))
                 add(&reached, cfi, &code, target);
             if (call && next.kind == INSTRUCTION_CALL && calls++ == number)
                 *call = (struct direct_call){{pc}, {target}};
@@ -90,9 +109,9 @@ struct direct_call call_graph_call_from(struct cfi *cfi, struct code_place funct
     return call;
 }
 
-struct imports call_graph_imports(struct cfi *cfi, struct code_place function)
+struct exits call_graph_exits(struct cfi *cfi, struct code_place function)
 {
-    return reach_from(cfi, function, 0, NULL).imports;
+    return reach_from(cfi, function, 0, NULL).exits;
 }
 
 bool call_graph_holds(struct cfi *cfi, struct code_place function, struct file_address address)

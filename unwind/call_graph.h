@@ -16,12 +16,16 @@ struct direct_call call_graph_call_at(struct code_place caller);
 struct direct_call call_graph_call_from(struct cfi *cfi, struct code_place function,
                                         unsigned number);
 
-/* The names (see linkage.h) of other modules' functions that it jumps to, or is the stub for. */
-enum { MOST_IMPORTS = 8 };
-struct imports {
-    uint32_t names[MOST_IMPORTS]; /* 0 after the last */
+/* How it can go on in other code without a call. */
+enum { MOST_IMPORTS = 6 };
+struct exits {
+    uint32_t imports[MOST_IMPORTS]; /* names (see linkage.h); 0 after the last */
+    uint32_t has_others;            /* by a pointer, or in code that is too much to follow */
 };
-struct imports call_graph_imports(struct cfi *cfi, struct code_place function);
+struct exits call_graph_exits(struct cfi *cfi, struct code_place function);
 
 /* Whether it holds `address`. */
 bool call_graph_holds(struct cfi *cfi, struct code_place function, struct file_address address);
+
+/* Of an indirect jump. With a frame still on the stack it is a `switch` instead. */
+bool call_graph_may_be_tail_call(struct cfi *cfi, struct file_address jump);

@@ -2,6 +2,7 @@
 
 #include "symbolize/code_reader.h"
 #include "symbolize/code_shape.h"
+#include "unwind/call_graph.h"
 #include "unwind/frame_size.h"
 
 enum { TAIL_CALL_LIMIT = 16 }; /* functions in one search */
@@ -44,15 +45,6 @@ static void follow(struct search *search, uint64_t target)
         strengthen(search, LINK_POSSIBLE);
 }
 
-/* A jump through a pointer with a frame still on the stack is a `switch`, not a tail call. */
-static bool may_be_tail_call(const struct search *search, uint64_t address)
-{
-    SCOPED(unwind_rule_clear)
-    struct unwind_rule rule = cfi_find(search->cfi, (struct file_address){address});
-    return rule.kind != RULE_COMPACT ||
-           (rule.cfa_register == REGISTER_SP && rule.cfa_offset == CALL_PUSH_SIZE);
-}
-
 /* Direct jumps count whatever the frame: those that are no tail calls lead to a .cold part. False
  * if the function could not be read to its end. */
 static bool follow_jumps(struct search *search, struct function_range function)
@@ -66,7 +58,8 @@ static bool follow_jumps(struct search *search, struct function_range function)
         if (instruction_jumps(instruction))
             follow(search, pc + (uint64_t)instruction.operand);
         else if (instruction.kind == INSTRUCTION_INDIRECT_JUMP && search->link == LINK_IMPOSSIBLE &&
-                 may_be_tail_call(search, pc - instruction.length))
+                 call_graph_may_be_tail_call(search->cfi,
+                                             (struct file_address){pc - instruction.length}))
             strengthen(search, LINK_POSSIBLE);
     }
     return true;

@@ -158,8 +158,8 @@ union code_answer code_analysis_answer(struct cfi *cfi, struct code_question que
         return (union code_answer){.call = call_graph_call_at(place)};
     case QUESTION_CALL_FROM:
         return (union code_answer){.call = call_graph_call_from(cfi, place, question.detail)};
-    case QUESTION_IMPORTS:
-        return (union code_answer){.imports = call_graph_imports(cfi, place)};
+    case QUESTION_EXITS:
+        return (union code_answer){.exits = call_graph_exits(cfi, place)};
     case QUESTION_EXPORT:
         return (union code_answer){.export = linkage_export(cfi_linkage(cfi), question.detail)};
     case QUESTION_HOLDS:

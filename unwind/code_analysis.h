@@ -18,7 +18,7 @@ enum code_question_kind {
     QUESTION_TRAMPOLINE_SIZE,
     QUESTION_CALL_AT,
     QUESTION_CALL_FROM,
-    QUESTION_IMPORTS,
+    QUESTION_EXITS,
     QUESTION_EXPORT,
     QUESTION_HOLDS,
 };
@@ -40,7 +40,7 @@ union code_answer {
     uint32_t is_so;
     uint64_t trampoline_size;
     struct direct_call call;
-    struct imports imports;
+    struct exits exits;
     struct file_address export;
     enum call_link link;
     struct frame_size frame_size;

@@ -301,9 +301,9 @@ struct direct_call code_cache_call_from(struct code_cache *cache, struct code_pl
     return look_up(cache, key).call;
 }
 
-struct imports code_cache_imports(struct code_cache *cache, struct code_place function)
+struct exits code_cache_exits(struct code_cache *cache, struct code_place function)
 {
-    return look_up(cache, (struct code_question){function, .kind = QUESTION_IMPORTS}).imports;
+    return look_up(cache, (struct code_question){function, .kind = QUESTION_EXITS}).exits;
 }
 
 struct file_address code_cache_export(struct code_cache *cache, struct module *module,

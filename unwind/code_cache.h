@@ -36,7 +36,7 @@ enum call_link code_cache_link(struct code_cache *cache, struct code_place calle
 struct direct_call code_cache_call_at(struct code_cache *cache, struct code_place caller);
 struct direct_call code_cache_call_from(struct code_cache *cache, struct code_place function,
                                         unsigned number);
-struct imports code_cache_imports(struct code_cache *cache, struct code_place function);
+struct exits code_cache_exits(struct code_cache *cache, struct code_place function);
 struct file_address code_cache_export(struct code_cache *cache, struct module *module,
                                       uint32_t name);
 bool code_cache_holds(struct code_cache *cache, struct code_place function,

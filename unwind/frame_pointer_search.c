@@ -18,12 +18,6 @@ struct scan {
     bool met_unknown_code;
 };
 
-static struct code_place place_of_frame(const struct walker *walker, size_t index)
-{
-    const struct walk_frame *frame = &walker->frames[index];
-    return code_region_place(&walker->code.regions[frame->region], frame->address);
-}
-
 static void note_missing(struct scan *scan, uint64_t address)
 {
     if (!scan->missing_address)
@@ -55,13 +49,8 @@ static bool trial_is_valid(struct scan *scan, const struct walker *trial, enum w
     if (end != WALK_ROOT && end != WALK_UNREADABLE)
         return false;
     bool crossed_signal = false;
-    for (size_t i = scan->walker->depth; i < trial->depth; i++) {
-        struct code_place callee = place_of_frame(trial, i - 1);
-        if (unwind_rule_is_signal_frame(code_cache_rule(scan->cache, callee)))
-            crossed_signal = true;
-        else if (code_cache_link(scan->cache, place_of_frame(trial, i), callee) == LINK_IMPOSSIBLE)
-            return false;
-    }
+    if (!walker_frames_are_linked(trial, scan->walker->depth, &crossed_signal))
+        return false;
     /* A stale frame pointer can lead anywhere: ask only for what may be stack. */
     if (end == WALK_UNREADABLE &&
         (crossed_signal || trial->missing_address - scan->fp < SCAN_LIMIT))
@@ -104,7 +93,7 @@ static bool find_in_fixed_frame(struct scan *scan, uint64_t *fp)
 static bool is_only_direct_caller(struct scan *scan, const struct walker *trial)
 {
     for (size_t i = scan->walker->depth; i < trial->depth; i++) {
-        struct code_place place = place_of_frame(trial, i);
+        struct code_place place = walker_frame_place(trial, i);
         bool calls_it = code_cache_link(scan->cache, place, scan->place) == LINK_DIRECT;
         if (calls_it != (i == scan->walker->depth) ||
             code_cache_same_function(scan->cache, scan->place, place))
@@ -162,7 +151,7 @@ enum walk_end frame_pointer_search_resume(struct walker *walker)
     if (walker->depth == 0 || registers_has(&walker->registers, REGISTER_FP))
         return WALK_UNKNOWN_REGISTER;
     struct scan scan = {walker, walker->rules.cache,
-                        .place = place_of_frame(walker, walker->depth - 1)};
+                        .place = walker_frame_place(walker, walker->depth - 1)};
     const struct unwind_rule *rule = code_cache_rule(scan.cache, scan.place);
     if (rule->kind == RULE_COMPACT && rule->cfa_register != REGISTER_FP)
         return WALK_UNKNOWN_REGISTER;

@@ -22,30 +22,39 @@ struct search {
     size_t caller_count;
 };
 
-/* The functions of the leaf's module that `function`, in another, jumps to. Gives their number. */
-static size_t find_imported(const struct search *search, struct code_place function,
-                            struct code_place found[MOST_IMPORTS])
+/* Where a function that was called may be by now, with no frame in between. */
+struct reach {
+    struct code_place functions[1 + MOST_IMPORTS]; /* itself, then some in the leaf's module */
+    size_t count;
+    bool is_whole; /* else it may be elsewhere too */
+};
+
+static struct reach reach_of(const struct search *search, struct code_place function)
 {
     struct module *module = search->leaf.module;
-    if (function.module == module)
-        return 0;
-    struct imports imports = code_cache_imports(search->cache, function);
-    size_t count = 0;
-    for (size_t i = 0; i < MOST_IMPORTS && imports.names[i]; i++) {
-        found[count] =
-            (struct code_place){module, code_cache_export(search->cache, module, imports.names[i])};
-        count += found[count].address.value != 0;
+    struct exits exits = code_cache_exits(search->cache, function);
+    struct reach reach = {{function}, 1, !exits.has_others};
+    for (size_t i = 0; i < MOST_IMPORTS && exits.imports[i]; i++) {
+        struct code_place found = {module,
+                                   code_cache_export(search->cache, module, exits.imports[i])};
+        if (!found.address.value) {
+            reach.is_whole = false;
+            continue;
+        }
+        struct exits further = code_cache_exits(search->cache, found);
+        reach.is_whole &= !further.has_others && !further.imports[0];
+        reach.functions[reach.count++] = found;
     }
-    return count;
+    return reach;
 }
 
 static bool leads_to_leaf(const struct search *search, struct code_place function)
 {
-    struct code_place imported[MOST_IMPORTS];
-    for (size_t i = find_imported(search, function, imported); i-- > 0;)
-        if (code_cache_holds(search->cache, imported[i], search->leaf))
+    struct reach reach = reach_of(search, function);
+    for (size_t i = 0; i < reach.count; i++)
+        if (code_cache_holds(search->cache, reach.functions[i], search->leaf))
             return true;
-    return code_cache_holds(search->cache, function, search->leaf);
+    return false;
 }
 
 static bool add_caller(struct search *search, struct caller caller)
@@ -78,18 +87,18 @@ static bool add_callers_from(struct search *search, const struct code_region *re
 /* Those that the call at `address` may have started. */
 static bool find_callers(struct search *search, const struct code_region *region, uint64_t address)
 {
-    struct code_place imported[MOST_IMPORTS], function = code_region_place(region, address);
+    struct code_place function = code_region_place(region, address);
     function.address = code_cache_call_at(search->cache, function).target;
     search->caller_count = 0;
-    if (!function.address.value)
-        return false;
-    for (size_t i = find_imported(search, function, imported); i-- > 0;)
-        if (!add_callers_from(search, search->leaf_region, imported[i]))
+    struct reach reach = function.address.value ? reach_of(search, function) : (struct reach){0};
+    for (size_t i = 0; reach.is_whole && i < reach.count; i++)
+        if (!add_callers_from(search, i ? search->leaf_region : region, reach.functions[i]))
             return false;
-    return add_callers_from(search, region, function);
+    return reach.is_whole;
 }
 
-/* Walks on from `caller`. It fits if its own frame returns to the call at `address`. */
+/* Walks on from `caller`. It fits if its own frame returns to the call at `address`, and the frames
+ * above are joined by calls, which those that earlier calls left seldom are. */
 static bool fits(const struct search *search, const struct caller *caller, uint64_t address,
                  struct walker *trial, enum walk_end *end)
 {
@@ -99,12 +108,14 @@ static bool fits(const struct search *search, const struct caller *caller, uint6
                          address_in_process(caller->call.address, caller->region->bias) + 1);
     if (*end == WALK_UNKNOWN_REGISTER)
         *end = frame_pointer_search_resume(trial);
-    if (trial->depth < depth + 2 || trial->frames[depth + 1].address != address)
+    if (trial->depth < depth + 2 || trial->frames[depth + 1].address != address ||
+        !walker_frames_are_linked(trial, depth + 2, &(bool){false}))
         return false;
     if (caller->has_other_calls) {
         struct function_range function = code_cache_function(search->cache, caller->call);
         trial->frames[depth].address = address_in_process(function.start, caller->region->bias);
         trial->frames[depth].is_caller = false;
+        trial->frames[depth].is_anywhere = true;
     }
     return *end == WALK_ROOT || *end == WALK_UNREADABLE;
 }

@@ -80,6 +80,7 @@ struct walk unwinder_walk_generated(struct unwinder *unwinder, struct code_map c
                          end == WALK_UNREADABLE ? walker.missing_address : 0,
                          walker.met_unknown_code,
                          lacks_register,
+                         walker.lacks_link,
                          walker.go_switch,
                          walker.may_have_left_stack};
 }

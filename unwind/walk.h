@@ -13,9 +13,10 @@ struct walk_frame {
      * one, which lies inside the call. */
     uint64_t address;
     uint64_t sp;
-    uint64_t fp;     /* only in code with no CFI, such as a runtime's; else 0 */
-    uint32_t region; /* its position in the code map */
-    bool is_caller;  /* `address` comes from a return address */
+    uint64_t fp;      /* only in code with no CFI, such as a runtime's; else 0 */
+    uint32_t region;  /* its position in the code map */
+    bool is_caller;   /* `address` comes from a return address */
+    bool is_anywhere; /* in the function that starts at `address` */
 };
 
 /* What the walk knew on reaching a frame. */
@@ -41,6 +42,7 @@ struct walk {
     bool met_unknown_code;
     /* A register was unknown and could not be worked out, however the walk then ended. */
     bool lacks_register;
+    bool lacks_link; /* it was the link register */
 
     struct go_switch go_switch;
     /* With WALK_UNREADABLE: a rule has led to another stack, or may have. */

@@ -233,9 +233,9 @@ enum walk_end walker_run(struct walker *walker)
             return WALK_TOO_DEEP;
         if (walker->states)
             walker->states[walker->depth] = (struct frame_state){*registers, walker->interrupted};
-        walker->frames[walker->depth++] =
-            (struct walk_frame){address, registers->values[REGISTER_SP], 0,
-                                (uint32_t)(region - walker->code.regions), !walker->interrupted};
+        walker->frames[walker->depth++] = (struct walk_frame){
+            address, registers->values[REGISTER_SP], 0, (uint32_t)(region - walker->code.regions),
+            .is_caller = !walker->interrupted};
         end = step(walker, region, address);
         if (end != STEPPED && end != WALK_ROOT)
             end = step_out_of_trampoline(walker, end);
@@ -249,4 +249,23 @@ enum walk_end walker_resume(struct walker *walker, unsigned number, uint64_t val
     walker->lacks_link = false;
     walker->depth--;
     return walker_run(walker);
+}
+
+struct code_place walker_frame_place(const struct walker *walker, size_t index)
+{
+    const struct walk_frame *frame = &walker->frames[index];
+    return code_region_place(&walker->code.regions[frame->region], frame->address);
+}
+
+bool walker_frames_are_linked(const struct walker *walker, size_t first, bool *crossed_signal)
+{
+    struct code_cache *cache = walker->rules.cache;
+    for (size_t i = first; i < walker->depth; i++) {
+        struct code_place callee = walker_frame_place(walker, i - 1);
+        if (unwind_rule_is_signal_frame(code_cache_rule(cache, callee)))
+            *crossed_signal = true;
+        else if (code_cache_link(cache, walker_frame_place(walker, i), callee) == LINK_IMPOSSIBLE)
+            return false;
+    }
+    return true;
 }

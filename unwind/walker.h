@@ -41,3 +41,8 @@ enum walk_end walker_run(struct walker *walker);
 
 /* Goes on after WALK_UNKNOWN_REGISTER, with a value for the register. */
 enum walk_end walker_resume(struct walker *walker, unsigned number, uint64_t value);
+
+struct code_place walker_frame_place(const struct walker *walker, size_t index);
+
+/* Whether each frame from `first` on makes a call that can lead to the one before it. */
+bool walker_frames_are_linked(const struct walker *walker, size_t first, bool *crossed_signal);

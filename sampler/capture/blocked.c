@@ -38,10 +38,12 @@ void blocked_remember(struct thread_capture *capture, const struct snapshot *sna
 }
 
 static bool recall_registers(const struct thread_capture *capture, struct snapshot *snapshot,
-                             struct run_mark mark)
+                             struct run_mark mark, bool lacks_link)
 {
-    /* Only a register may tell which stack it came from, so it may have run only to block again. */
-    if (capture->plan.has_other_stacks && mark.arrivals > capture->known_arrivals + 1)
+    /* Only a register may tell which stack it came from, or who called a leaf. Then it may have run
+     * only to block again. */
+    if ((capture->plan.has_other_stacks || lacks_link) &&
+        mark.arrivals > capture->known_arrivals + 1)
         return false;
     const uint64_t *known = capture->known_registers.values, *shown = snapshot->registers.values;
     if (capture->known_place != place_of(snapshot, capture->known_size) ||
@@ -59,7 +61,7 @@ enum attempt blocked_read(struct reader *reader, struct thread_capture *capture,
     struct remote remote = thread_capture_remote(capture);
     struct stack_guide guide = {&reader->unwinder, capture->space, false};
     stack_plan_copy(&capture->plan, guide, remote, &snapshot, reader->buffer, STACK_COPY_LIMIT);
-    if (capture->plan.has_other_stacks && recall_registers(capture, &snapshot, *mark))
+    if (capture->plan.has_other_stacks && recall_registers(capture, &snapshot, *mark, false))
         stack_plan_copy(&capture->plan, guide, remote, &snapshot, reader->buffer, STACK_COPY_LIMIT);
     struct code_proof proof = code_proof_take(address_space_plan_proof(capture->space), remote);
     struct python_copy frames = language_capture_copy(reader, capture);
@@ -75,7 +77,7 @@ enum attempt blocked_read(struct reader *reader, struct thread_capture *capture,
 
     struct walk walk;
     if (!reader_state_unwind(reader, capture, &snapshot, &proof, &walk) ||
-        (walk.lacks_register && recall_registers(capture, &snapshot, *mark) &&
+        (walk.lacks_register && recall_registers(capture, &snapshot, *mark, walk.lacks_link) &&
          !reader_state_unwind(reader, capture, &snapshot, &proof, &walk)))
         return ATTEMPT_AGAIN;
     /* Such a stack is read again at each visit, until it can be had whole. */

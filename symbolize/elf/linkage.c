@@ -1,19 +1,27 @@
 #include "symbolize/elf/linkage.h"
 
-#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/id_index.h"
-#include "base/memory.h"
+#include "base/sorted.h"
 #include "symbolize/elf/plt.h"
 #include "symbolize/elf/symbols.h"
+
+struct export
+{
+    uint32_t name;
+    struct file_address start;
+};
 
 struct linkage {
     struct Elf *elf;
     struct plt *plt;
-    struct symbols *symbols; /* NULL until needed */
+    struct export *exports; /* array, by name */
+    bool has_read_exports;
 };
+
+DEFINE_ORDER(by_name, struct export, name)
 
 struct linkage *linkage_create(const struct module *module, struct Elf *elf)
 {
@@ -24,15 +32,14 @@ struct linkage *linkage_create(const struct module *module, struct Elf *elf)
 
 void linkage_destroy(struct linkage *linkage)
 {
-    if (linkage->symbols)
-        symbols_destroy(linkage->symbols);
+    arrfree(linkage->exports);
     plt_destroy(linkage->plt);
     free(linkage);
 }
 
 static uint32_t hash_name(const char *name)
 {
-    return (uint32_t)hash_bytes(name, strcspn(name, "@")) | 1;
+    return (uint32_t)hash_bytes(name, strlen(name)) | 1;
 }
 
 uint32_t linkage_import_at(struct linkage *linkage, struct file_address address)
@@ -41,13 +48,22 @@ uint32_t linkage_import_at(struct linkage *linkage, struct file_address address)
     return stub && stub->callee ? hash_name(stub->callee) : 0;
 }
 
+static void read_exports(struct linkage *linkage)
+{
+    struct symbols *symbols = symbols_create_exported(linkage->elf);
+    const struct symbol *all;
+    for (size_t i = symbols_all(symbols, &all); i-- > 0;)
+        if (!all[i].is_obsolete)
+            arrput(linkage->exports, ((struct export){hash_name(all[i].name), all[i].start}));
+    symbols_destroy(symbols);
+    array_sort(linkage->exports, by_name);
+    linkage->has_read_exports = true;
+}
+
 struct file_address linkage_export(struct linkage *linkage, uint32_t name)
 {
-    linkage->symbols = linkage->symbols ?: symbols_create(linkage->elf, NULL);
-    const struct symbol *all;
-    size_t count = symbols_all(linkage->symbols, &all);
-    for (size_t i = 0; i < count; i++)
-        if (all[i].binding != STB_LOCAL && !all[i].is_obsolete && hash_name(all[i].name) == name)
-            return all[i].start;
-    return (struct file_address){0};
+    if (!linkage->has_read_exports)
+        read_exports(linkage);
+    const struct export *found = array_last_up_to(linkage->exports, name, name);
+    return found && found->name == name ? found->start : (struct file_address){0};
 }

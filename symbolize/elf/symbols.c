@@ -143,22 +143,33 @@ static void settle_extents(struct symbol *sorted, size_t count)
     }
 }
 
-static void add_file(struct symbols *symbols, Elf *elf)
+static void add_file(struct symbols *symbols, Elf *elf, bool wants_all)
 {
     SCOPED(array_free) uint64_t *ends = code_section_ends(elf);
     for (struct section section = {0}; section_next(elf, &section);)
-        if (section.header.sh_type == SHT_SYMTAB || section.header.sh_type == SHT_DYNSYM)
+        if (section.header.sh_type == SHT_DYNSYM ||
+            (wants_all && section.header.sh_type == SHT_SYMTAB))
             add_table(symbols, elf, &section, ends);
+}
+
+static struct symbols *create(Elf *elf, Elf *debug, bool wants_all)
+{
+    struct symbols *symbols = NEW(struct symbols);
+    add_file(symbols, elf, wants_all);
+    add_file(symbols, debug, wants_all);
+    sort_by_start(symbols);
+    settle_extents(symbols->sorted, arrlenu(symbols->sorted));
+    return symbols;
 }
 
 struct symbols *symbols_create(struct Elf *elf, struct Elf *debug)
 {
-    struct symbols *symbols = NEW(struct symbols);
-    add_file(symbols, elf);
-    add_file(symbols, debug);
-    sort_by_start(symbols);
-    settle_extents(symbols->sorted, arrlenu(symbols->sorted));
-    return symbols;
+    return create(elf, debug, true);
+}
+
+struct symbols *symbols_create_exported(struct Elf *elf)
+{
+    return create(elf, NULL, false);
 }
 
 void symbols_destroy(struct symbols *symbols)

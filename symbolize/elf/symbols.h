@@ -20,6 +20,7 @@ struct symbol {
 
 /* Never fails. Either file may be NULL; they own the names, and must outlive the table. */
 struct symbols *symbols_create(struct Elf *elf, struct Elf *debug);
+struct symbols *symbols_create_exported(struct Elf *elf); /* only .dynsym */
 void symbols_destroy(struct symbols *symbols);
 
 /* All of them, in order of address. */

@@ -76,9 +76,10 @@ static struct blockage blockage_at(struct remote remote, const struct iovec *ste
     }
     struct blockage blockage = {BLOCKAGE_MAP_LOCK, .id = (uint64_t)process_of(remote)};
     if (step != TAKING_LOCK) {
+        uint64_t page = (uint64_t)getpagesize();
         blockage.kind = BLOCKAGE_PAGE;
-        blockage.start = (uintptr_t)steps[step].iov_base & -(uint64_t)PAGE;
-        blockage.end = roundup((uintptr_t)steps[step].iov_base + steps[step].iov_len, PAGE);
+        blockage.start = (uintptr_t)steps[step].iov_base & -page;
+        blockage.end = roundup((uintptr_t)steps[step].iov_base + steps[step].iov_len, page);
     }
     return blockage;
 }

@@ -70,6 +70,7 @@ static struct walk walk_words(uint64_t pc, uint64_t fp, const uint64_t *words, s
                          walker.missing_address,
                          walker.met_unknown_code,
                          false,
+                         false,
                          walker.go_switch,
                          walker.may_have_left_stack};
 }
