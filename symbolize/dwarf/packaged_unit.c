@@ -142,11 +142,13 @@ static bool open_sections(struct packaged_unit *unit)
 {
     dwarf_end(TAKE(unit->dwarf));
     for (size_t i = 0; i < SECTION_COUNT; i++) {
-        Elf_Data *data = elf_getdata(elf_getscn(unit->elf, i + 1), NULL);
-        if (!data)
+        /* libdw 0.188 asks for the converted data, and later ones for the raw. */
+        Elf_Scn *section = elf_getscn(unit->elf, i + 1);
+        Elf_Data *raw = elf_rawdata(section, NULL), *converted = elf_getdata(section, NULL);
+        if (!raw || !converted)
             return false;
-        data->d_buf = (void *)unit->sections[i].start;
-        data->d_size = span_size(unit->sections[i]);
+        raw->d_buf = converted->d_buf = (void *)unit->sections[i].start;
+        raw->d_size = converted->d_size = span_size(unit->sections[i]);
     }
     unit->dwarf = dwarf_begin_elf(unit->elf, DWARF_C_READ, NULL);
     Dwarf_CU *first;
