@@ -123,13 +123,16 @@ static enum outcome leave_function(const struct search *search, const struct pat
     return consistent && !search->goal.pc ? ARRIVED : DEAD_END;
 }
 
-/* Padding and then a push are the next function: the call before them never returns. */
+/* Padding or a landing pad, and then a push, are the next function: the call before them never
+ * returns. */
 static bool starts_next_function(struct search *search, uint64_t pc)
 {
     uint64_t start = pc;
     struct instruction next = code_reader_at(&search->code, pc);
     for (; next.is_padding && pc - start < CALL_ALIGNMENT; next = code_reader_at(&search->code, pc))
         pc += next.length;
+    if (next.is_landing_pad)
+        next = code_reader_at(&search->code, pc += next.length);
     return pc != start && next.kind == INSTRUCTION_MOVE_SP && next.operand < 0;
 }
 
@@ -202,7 +205,8 @@ static struct unwind_rule make_rule(int64_t sp, int64_t entry_sp, uint64_t on_st
     return rule;
 }
 
-/* The nearest address at or below `pc` that nearby code calls or takes the address of; else 0. */
+/* The nearest address at or below `pc` that nearby code calls or takes the address of, or that is
+ * an aligned landing pad; else 0. */
 static uint64_t find_entry(const struct module *module, uint64_t pc)
 {
     uint64_t first = module_code(module).start.value, entry = 0;
@@ -217,6 +221,10 @@ static uint64_t find_entry(const struct module *module, uint64_t pc)
             target >= first && target <= pc && target > entry)
             entry = target;
     }
+    for (uint64_t at = pc - pc % CALL_ALIGNMENT; at > entry && at - first < size;
+         at -= CALL_ALIGNMENT)
+        if (instruction_decode(code + (at - first), size - (at - first)).is_landing_pad)
+            return at;
     return entry;
 }
 
