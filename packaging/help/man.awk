@@ -2,12 +2,16 @@
 
 BEGIN { FS = "\t" }
 
+# awks disagree on what a backslash means in gsub()'s replacement.
+function replaced(text, old, new,    done, at) {
+    for (done = ""; (at = index(text, old)); text = substr(text, at + 1))
+        done = done substr(text, 1, at - 1) new
+    return done text
+}
+
 function escaped(text) {
-    gsub(/\\/, "\\\\e", text)
-    gsub(/-/, "\\\\-", text)
-    gsub(/'/, "\\\\(aq", text)
-    gsub(/\^/, "\\\\(ha", text)
-    return "\\&" text
+    text = replaced(replaced(text, "\\", "\\e"), "-", "\\-")
+    return "\\&" replaced(replaced(text, "'", "\\(aq"), "^", "\\(ha")
 }
 
 function add(lines) { commands = commands lines "\n" }
