@@ -273,7 +273,8 @@ struct view *view_create(const struct profile *profile, const struct view_option
         .singles = memory_allocate(arrlenu(profile->locations), sizeof(uint32_t)),
     };
     view->sorts = language_sort_locations(profile);
-    builder.may_repeat = view->sorts != NULL;
+    view->is_call_helper = options->frames == FRAMES_ALL ? NULL : call_helpers_find(profile);
+    builder.may_repeat = view->sorts || view->is_call_helper;
     namesakes_add(&builder.namesakes, profile);
     array_each(other, options->compared)
         namesakes_add(&builder.namesakes, *other);
@@ -298,6 +299,7 @@ void view_destroy(struct view *view)
     arrfree(view->blamed.samples);
     arrfree(view->frames);
     arrfree(view->sorts);
+    arrfree(view->is_call_helper);
     arrfree(view->sample_stacks);
     interner_clear(&view->names);
     interner_clear(&view->labels);

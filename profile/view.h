@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "profile/call_helpers.h"
 #include "profile/language.h"
 
 enum view_mode {
@@ -87,6 +88,7 @@ struct view {
     uint32_t *sample_stacks;   /* array: for each of the profile's samples, its stack here */
     struct interner names, labels, stacks;
     enum frame_sort *sorts; /* see language_sort_locations() */
+    bool *is_call_helper;   /* see call_helpers_find(); NULL with FRAMES_ALL */
 };
 
 /* Applies the options that say how stacks read; profile_filter() applies the others. Fails if the
@@ -126,7 +128,8 @@ static inline struct profile_stack view_locations(const struct view *view, size_
                                                   uint32_t **scratch)
 {
     struct profile_stack all = profile_stack(view->profile, view->profile->samples[sample].stack);
-    return language_choose(view->sorts, view->options.frames, all, scratch);
+    struct profile_stack chosen = language_choose(view->sorts, view->options.frames, all, scratch);
+    return call_helpers_remove(view->is_call_helper, chosen, scratch);
 }
 
 /* Whether the profile has samples, but none with a thread or a state, as from folded text. */
