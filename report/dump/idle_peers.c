@@ -25,6 +25,7 @@ struct peer {
 struct tree {
     const struct dump *dump;
     enum wait_purpose purpose; /* of the peers' waits */
+    bool joins_calls;          /* from one function to another, wherever in it they are */
     struct interner names, nodes;
     struct peer *peers; /* array, by node */
 };
@@ -91,8 +92,8 @@ static struct step *trace(struct tree *tree, const struct place *place)
         const struct dump_frame *frame = &thread->frames[i];
         if (frame->is_inlined || frame->kind == CODE_KERNEL)
             continue;
-        step.node = add_node(tree, step.node, step.frame ? call_of(step.frame) : 0, frame->function,
-                             strlen(frame->function));
+        uint64_t call = step.frame && !tree->joins_calls ? call_of(step.frame) : 0;
+        step.node = add_node(tree, step.node, call, frame->function, strlen(frame->function));
         step.frame = frame;
         step.below -= program_frames_is_own_call(frame);
         arrput(steps, step);
@@ -119,7 +120,7 @@ static void compare(struct tree *tree, struct place *place)
             continue;
         /* Otherwise the peer may just have another role, as a listener has beside its workers. */
         bool is_evidence = tree->purpose == PURPOSE_INPUT || place->purpose == PURPOSE_REPLY;
-        if (is_evidence && step->below >= peer->below + DEEPER_BY &&
+        if (is_evidence && !tree->joins_calls && step->below >= peer->below + DEEPER_BY &&
             program_frames_is_own(step->frame)) {
             place->standing = STANDING_HELD_UP;
             place->parting = step->frame;
@@ -135,8 +136,11 @@ static void compare(struct tree *tree, struct place *place)
 void idle_peers_compare(const struct dump *dump, struct place *places)
 {
     static const enum wait_purpose purposes[] = {PURPOSE_INPUT, PURPOSE_CONNECTION, PURPOSE_EVENT};
-    for (size_t i = 0; i < COUNT_OF(purposes); i++) {
-        SCOPED(tree_clear) struct tree tree = {dump, .purpose = purposes[i]};
+    /* Workers that take turns may have been started from several places, as by an unrolled loop. */
+    for (size_t i = 0; i < 2 * COUNT_OF(purposes); i++) {
+        SCOPED(tree_clear)
+        struct tree tree = {dump, purposes[i % COUNT_OF(purposes)],
+                            .joins_calls = i >= COUNT_OF(purposes)};
         array_each(place, places)
             if (place->purpose == tree.purpose && !place->parting)
                 add_peer(&tree, place);

@@ -129,7 +129,12 @@ static void start_shape(const char *shape)
         listen(listener, 1) != 0)
         abort();
     int forks = strcmp(shape, "prefork") == 0, hangs = strcmp(shape, "hang") == 0;
-    for (int i = 0; i < 6; i++)
+    /* The one that gets the lock is started from a place of its own. */
+    if (forks) {
+        start(forks, accept_in_turn, NULL);
+        usleep(50000);
+    }
+    for (int i = forks; i < 6; i++)
         start(forks,
               forks   ? accept_in_turn
               : hangs ? execute_with_lock
