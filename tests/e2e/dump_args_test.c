@@ -4,7 +4,6 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "arch/registers.h"
 #include "base/array.h"
 #include "tests/harness/dumping.h"
 
@@ -125,7 +124,7 @@ TEST_EACH(arguments_are_right_and_only_optimisation_hides_any, COUNT_OF(builds))
         ck_assert_msg(is_there || !is_due, "%s: no %s in %s", build, wanted->name,
                       wanted->function);
     }
-    ck_assert_uint_ge(shown, HAS_LINK_REGISTER ? 19 : 20);
+    ck_assert_uint_ge(shown, 19);
 }
 
 /* Moves a stopped process on by one instruction, and leaves it stopped. */

@@ -312,9 +312,10 @@ TEST(a_cut_core_gives_what_it_has)
     assert_contains(text, "\n    recurse ");
     assert_contains(text, "libc.so.6 is not used, as the core lacks its build id");
     assert_lacks(text, "nanosleep");
+    assert_lacks(text, "syscall_cancel");
     text = text_of("./early --sysroot /");
     assert_contains(text, "libc.so.6 is used unchecked");
-    assert_contains(text, "nanosleep");
+    ck_assert_msg(strstr(text, "nanosleep") || strstr(text, "syscall_cancel"), "%.3000s", text);
     text = text_of("./late");
     assert_contains(text, "The core is cut short");
     assert_contains(text, "sleep_long");

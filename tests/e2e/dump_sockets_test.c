@@ -83,5 +83,6 @@ TEST_EACH(an_idle_server_names_its_clients_and_blames_none, COUNT_OF(threaded))
     json_t *dump = dump_of((pid_t)dumped_number(dumped_thread(family, "peer"), "tid"), "");
     ck_assert_uint_eq(dumped_count(dump, "processes"), 1);
     ck_assert_uint_eq(dumped_count(dump, "causes"), 0);
-    assert_contains(dumped_show(dump), "the socket's other end is with process ");
+    assert_contains(dumped_show(dumped_at(dump, "processes.0.threads.1.wait")),
+                    "the socket's other end is with process ");
 }

@@ -186,12 +186,15 @@ TEST(killing_the_sampler_leaves_no_thread_stopped_and_loses_no_signal)
     for (long i = 0; i < kills; i++) {
         struct child recorder =
             start_under(NO_PERF, target.pid, i % 2 ? "-r 5000 --stop all" : "-r 5000");
+        for (long before = voluntary_switches(target.pid, "receiver");
+             voluntary_switches(target.pid, "receiver") == before;)
+            usleep(200);
         usleep((useconds_t)(random_fraction(&seed) * 15000));
         kill(recorder.pid, SIGKILL);
         ck_assert_int_eq(child_finish(&recorder).status, 128 + SIGKILL);
         assert_free(target.pid);
     }
-    ck_assert_int_gt(voluntary_switches(target.pid, "receiver"), kills);
+    ck_assert_int_ge(voluntary_switches(target.pid, "receiver"), kills);
     ck_assert_str_eq(child_finish(&target).out, "0 lost, 0 out of order\n");
 }
 

@@ -71,7 +71,7 @@ TEST(calls_through_c_and_back_are_whole)
            test_source("tests/sources/jni_call.c"));
     const char *folded = recording_of(target_start(command).pid, "-d 100ms --thread caller");
     assert_share(folded,
-                 "^clone3?;.*;shop.Scenes.callBack;Java_shop_Scenes_callBack;call_java;"
+                 "^_*clone3?;.*;shop.Scenes.callBack;Java_shop_Scenes_callBack;call_java;"
                  "shop.Scenes.calledBack;shop.Scenes.rest;java.lang.Thread.sleep",
                  1);
 }

@@ -36,10 +36,10 @@ LONELY_TEST_EACH(stacks_under_load_are_whole_and_possible, 2)
                      test_format("-d %ld -r 999 --budget 100 --thread busy --frames language %s",
                                  quick_or_soak(2, 60), _i ? "--stop never --mode cpu" : ""));
     long all = stacks_count(folded, "."), possible = stacks_count(folded, POSSIBLE);
-    long marked = stacks_count(folded, MARKED), native = stacks_count(folded, "^clone3?;");
+    long marked = stacks_count(folded, MARKED), native = stacks_count(folded, "^_*clone3?;");
     /* One stack may lack a caller, which docs/performance.md gives as a known limit. */
     const char *wrong =
-        run("sed 's/ [0-9]*$//' out.folded | grep -vE '" POSSIBLE "|" MARKED "|^clone3?;'").out;
+        run("sed 's/ [0-9]*$//' out.folded | grep -vE '" POSSIBLE "|" MARKED "|^_*clone3?;'").out;
     ck_assert_msg(strchr(wrong, '\n') == strrchr(wrong, '\n') &&
                       100 * (possible + marked + native) >= 99 * all,
                   "%.3000s", wrong);

@@ -154,7 +154,7 @@ TEST(a_stack_past_the_copy_limit_is_marked_as_cut)
 TEST(a_frame_past_the_copy_limit_is_stepped_over)
 {
     assert_shape(record_shape("too_wide", ""), "too_wide",
-                 ";clone3?;start_thread;worker;too_wide;leaf", "40 MiB");
+                 ";_*clone3?;start_thread;worker;too_wide;leaf", "40 MiB");
 }
 
 TEST(a_stack_past_the_depth_limit_is_marked_as_cut)

@@ -110,7 +110,7 @@ TEST(a_blocking_call_on_the_main_thread_leads_the_dump)
 TEST(a_worker_has_its_own_frames)
 {
     const char *folded = recording_of(start("", "worker"), "");
-    ck_assert_int_gt(stacks_count(folded, "^clone3?;.*;crunch"), 0);
+    ck_assert_int_gt(stacks_count(folded, "^_*clone3?;.*;crunch"), 0);
     ck_assert_int_eq(stacks_count(folded, "^_start;.*;crunch"), 0);
 }
 

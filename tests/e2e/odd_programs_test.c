@@ -131,8 +131,8 @@ TEST_EACH(root_reads_a_program_on_a_users_fuse_mount_or_says_that_it_cannot, 2)
     struct result result = run_ok("%s stacktap record %d -d 200ms -r 499 -o -",
                                   _i ? "setpriv --bounding-set -setuid" : "", pid);
     assert_lacks(result.err, "debug package");
-    assert_nearly_all(result.out,
-                      _i ? ";busy_threads\\+0x" : "^(_start;.*;main|clone3?;start_thread);", 0.99);
+    assert_nearly_all(
+        result.out, _i ? ";busy_threads\\+0x" : "^(_start;.*;main|_*clone3?;start_thread);", 0.99);
     if (_i)
         assert_contains(result.err, "its file could not be opened");
     else
@@ -151,7 +151,7 @@ TEST_EACH(cfi_is_followed_from_one_stack_to_another, COUNT_OF(switches))
 {
     pid_t pid = target_start(test_format("other_stacks %s", switches[_i].how)).pid;
     char *folded = recording_of(pid, "-d 500ms --thread worker");
-    assert_nearly_all(folded, test_format("^clone3?;start_thread;worker;%s", switches[_i].frames),
+    assert_nearly_all(folded, test_format("^_*clone3?;start_thread;worker;%s", switches[_i].frames),
                       0.95);
     /* One stop for each sample, once the first few have shown the way. */
     ck_assert_double_le(recording_stat("stops"), recording_stat("ticks") + 20);

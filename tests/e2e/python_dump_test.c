@@ -95,11 +95,13 @@ TEST_EACH(an_embedded_python_stands_on_its_host, 2)
     if (getenv("STACKTAP_TEST_PYTHON"))
         test_skip("only the system's Python is embedded");
     require_tool(config);
-    run_ok(
-        "gcc -O2 -no-pie -o host %s $(%s --includes) %s", test_source("tests/sources/embedding.c"),
-        config,
-        _i ? test_format("-rdynamic $(%s --configdir)/libpython3*[0-9].a -lm -lz -lexpat", config)
-           : test_format("$(%s --embed --ldflags)", config));
+    /* Debian 13's static library lacks the code of SHA-2, which the script does not use. */
+    run_ok("gcc -O2 -no-pie -o host %s $(%s --includes) %s",
+           test_source("tests/sources/embedding.c"), config,
+           _i ? test_format("-rdynamic $(%s --configdir)/libpython3*[0-9].a -lm -lz -lexpat "
+                            "-Wl,--unresolved-symbols=ignore-all",
+                            config)
+              : test_format("$(%s --embed --ldflags)", config));
     pid_t pid = target_start(test_format("env PYTHONHOME=/usr ./host %s held",
                                          test_source("tests/targets/scenes.py")))
                     .pid;
