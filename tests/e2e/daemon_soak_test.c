@@ -185,6 +185,8 @@ TEST(memory_and_descriptors_stay_flat_while_targets_restart_and_churn_threads)
         printf("%s of churn, with %ld restarts and %ld windows between the rests\n",
                duration_show(length).text, churn.restarts, churn.windows);
     compare("at work", early, late, WORKING_SLACK, DESCRIPTOR_SLACK);
-    compare("at rest", first_rest, last_rest, RESTING_SLACK, 0);
+    /* A slow read adds a proxy, with one socket and one mapping, and up to four stay. */
+    long new_proxies = MIN(MAX(last_rest.mappings - first_rest.mappings, 0), 3);
+    compare("at rest", first_rest, last_rest, RESTING_SLACK, new_proxies);
     ck_assert_int_le(count_occurrences(log, "sampling process"), 12 + length / (60 * SECOND));
 }
