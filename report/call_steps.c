@@ -51,11 +51,13 @@ struct call_steps call_steps_of(const struct view *view)
         starts[location + 1] = (uint32_t)arrlenu(steps.steps);
     }
 
+    SCOPED(array_free) uint32_t *scratch = NULL;
     array_each(sample, profile->samples) {
         struct call_path *path = &steps.paths[sample->stack];
         if (path->count)
             continue;
-        struct profile_stack stack = profile_stack(profile, sample->stack);
+        struct profile_stack stack =
+            view_locations(view, (size_t)(sample - profile->samples), &scratch);
         path->start = arrlenu(steps.path_steps);
         for (size_t i = 0; i < stack.depth; i++)
             for (uint32_t id = starts[stack.locations[i]]; id < starts[stack.locations[i] + 1];

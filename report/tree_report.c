@@ -78,7 +78,10 @@ bool tree_report_write(const struct printer *printer, enum call_tree_kind kind, 
     }
     struct call_tree tree = call_tree_of(printer, (struct call_tree_options){kind, chosen, depth});
     if (pattern && !tree.nodes) {
-        error_format(error, "'%s' matches only inlined calls; leave out --no-inline", pattern);
+        error_format(error,
+                     "'%s' matches only frames that are not shown; leave out --no-inline, or give "
+                     "--frames all",
+                     pattern);
         return explain_miss(notes, error);
     }
     arrput(notes, memory_copy_text(TAIL_CALL_NOTE));

@@ -186,7 +186,9 @@ bool annotation_add_costs(struct annotation *annotation, struct error *error)
     visit_frames(&accumulator, choose);
     visit_frames(&accumulator, add_cost);
     if (!accumulator.sites)
-        return error_set(error, "'%s' matches only inlined calls; leave out --no-inline",
+        return error_set(error,
+                         "'%s' matches only frames that are not shown; leave out --no-inline, or "
+                         "give --frames all",
                          annotation->options->pattern);
     group_by_function(annotation, accumulator.sites);
     return true;

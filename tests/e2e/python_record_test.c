@@ -47,6 +47,15 @@ TEST(native_calls_stand_on_their_python_caller)
     }
 }
 
+TEST(callers_of_a_python_function_are_its_own)
+{
+    recording_of(python_start("held").pid, "-d 0.1 -o out.pb.gz");
+    json_t *tree = dumping_parse(run_ok("stacktap report out.pb.gz --json --callers '^hold$'").out);
+    ck_assert_str_eq(dumped_text(tree, "nodes.0.name"), "hold");
+    assert_contains(dumped_text(tree, "nodes.1.name"), "run");
+    assert_contains(dumped_show(dumped_at(tree, "nodes.1")), "threading.py");
+}
+
 TEST(functions_of_one_name_in_different_files_stay_apart)
 {
     const char *folded = recording_of(python_start("namesakes").pid, "-d 0.1 --frames language");

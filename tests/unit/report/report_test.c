@@ -151,7 +151,8 @@ TEST(callers_on_different_lines_are_different_rows)
                     " 15.0%   15.0%  ├─ log  app.c:20\n"
                     "  5.0%          └─ 1 more under 10%\n");
     assert_lacks(report((struct ask){.callers = "log", .depth = 1}), "main");
-    assert_contains(report((struct ask){.callers = "note", .no_inline = true}), "only inlined");
+    assert_contains(report((struct ask){.callers = "note", .no_inline = true}),
+                    "leave out --no-inline");
 }
 
 TEST(offsets_are_shown_where_they_tell_sites_apart)
