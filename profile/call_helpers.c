@@ -28,15 +28,16 @@ bool *call_helpers_find(const struct profile *profile)
     return is_helper;
 }
 
-struct profile_stack call_helpers_remove(const bool *is_helper, struct profile_stack stack,
-                                         uint32_t **scratch)
+struct profile_stack call_helpers_remove(const struct profile *profile, const bool *is_helper,
+                                         struct profile_stack stack, uint32_t **scratch)
 {
     if (!is_helper || !stack.depth)
         return stack;
     arrsetlen(*scratch, stack.depth);
     size_t kept = 0;
-    for (size_t i = 0; i < stack.depth; i++)
-        if (!is_helper[stack.locations[i]] || (i + 1 == stack.depth && !kept))
-            (*scratch)[kept++] = stack.locations[i];
+    for (const uint32_t *id = stack.locations, *end = id + stack.depth; id < end; id++)
+        if (!is_helper[*id] || id + 1 == end ||
+            profile->locations[id[1]].mapping != profile->locations[*id].mapping)
+            (*scratch)[kept++] = *id;
     return (struct profile_stack){*scratch, kept};
 }

@@ -8,7 +8,7 @@
  * with a build id count, so that other tools' text is drawn as it is. */
 bool *call_helpers_find(const struct profile *profile);
 
-/* The stack without those, unless that would leave nothing. It may borrow from `scratch`, an array,
- * as `stack` may. */
-struct profile_stack call_helpers_remove(const bool *is_helper, struct profile_stack stack,
-                                         uint32_t **scratch);
+/* The stack without those. One stays if its caller is missing, as after a tail call. It may borrow
+ * from `scratch`, an array, as `stack` may. */
+struct profile_stack call_helpers_remove(const struct profile *profile, const bool *is_helper,
+                                         struct profile_stack stack, uint32_t **scratch);

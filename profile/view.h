@@ -129,7 +129,7 @@ static inline struct profile_stack view_locations(const struct view *view, size_
 {
     struct profile_stack all = profile_stack(view->profile, view->profile->samples[sample].stack);
     struct profile_stack chosen = language_choose(view->sorts, view->options.frames, all, scratch);
-    return call_helpers_remove(view->is_call_helper, chosen, scratch);
+    return call_helpers_remove(view->profile, view->is_call_helper, chosen, scratch);
 }
 
 /* Whether the profile has samples, but none with a thread or a state, as from folded text. */

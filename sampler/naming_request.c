@@ -27,8 +27,9 @@ void naming_request_answer(void *context, size_t index, const struct named_frame
         arrput(lines, ((struct profile_line){profile_add_function(profile, function),
                                              request->wants_only_functions ? 0 : frame->line}));
     }
-    struct profile_location location = {request->addresses[index].value, request->mapping,
-                                        profile_add_lines(profile, lines, arrlenu(lines))};
+    struct profile_location location = {
+        request->wants_only_functions ? 0 : request->addresses[index].value, request->mapping,
+        profile_add_lines(profile, lines, arrlenu(lines))};
     arrput(request->locations, profile_add_location(profile, location));
 }
 

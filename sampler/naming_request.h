@@ -10,7 +10,7 @@ struct naming_request {
     uint32_t mapping;
     struct file_address *addresses; /* array */
     uint32_t *locations;            /* array, beside it */
-    bool wants_only_functions;      /* with no lines or inlined calls */
+    bool wants_only_functions;      /* with no addresses, lines or inlined calls */
 };
 
 void naming_request_clear(struct naming_request *request);

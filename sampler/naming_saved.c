@@ -96,7 +96,7 @@ void naming_improve(struct profile *profile, const struct debug_search *search)
         array_clear(wanted);
         for (; i < count && profile->locations[order[i]].mapping == mapping; i++) {
             ids[order[i]] = order[i];
-            if (detail_of(profile, order[i]) < enough)
+            if (profile->locations[order[i]].address && detail_of(profile, order[i]) < enough)
                 arrput(wanted, order[i]);
         }
         if (arrlenu(wanted))

@@ -205,8 +205,7 @@ static struct unwind_rule make_rule(int64_t sp, int64_t entry_sp, uint64_t on_st
     return rule;
 }
 
-/* The nearest address at or below `pc` that nearby code calls or takes the address of, or that is
- * an aligned landing pad; else 0. */
+/* The nearest address at or below `pc` that nearby code calls or takes the address of; else 0. */
 static uint64_t find_entry(const struct module *module, uint64_t pc)
 {
     uint64_t first = module_code(module).start.value, entry = 0;
@@ -221,11 +220,25 @@ static uint64_t find_entry(const struct module *module, uint64_t pc)
             target >= first && target <= pc && target > entry)
             entry = target;
     }
-    for (uint64_t at = pc - pc % CALL_ALIGNMENT; at > entry && at - first < size;
-         at -= CALL_ALIGNMENT)
-        if (instruction_decode(code + (at - first), size - (at - first)).is_landing_pad)
-            return at;
     return entry;
+}
+
+/* A function that only distant code refers to may still start with an aligned landing pad, above
+ * `entry`. Places within functions have those too, but no frame is built after them. */
+static struct unwind_rule rule_from_landing_pad(const struct module *module, uint64_t entry,
+                                                uint64_t pc)
+{
+    enum { FARTHEST_PAD = 2048 };
+    struct code_reader code = {.module = module};
+    struct path path = {.pc = (pc - 1) - (pc - 1) % CALL_ALIGNMENT};
+    for (; path.pc > entry && pc - path.pc < FARTHEST_PAD; path.pc -= CALL_ALIGNMENT) {
+        if (!code_reader_at(&code, path.pc).is_landing_pad)
+            continue;
+        if (explore(module, (struct goal){.pc = pc}, &path) == ARRIVED && path.sp < 0)
+            return make_rule(path.sp, 0, path.saved, path.saved_at);
+        break;
+    }
+    return (struct unwind_rule){.kind = RULE_NONE};
 }
 
 /* A switch between fibers saves registers, sets sp, and restores them from a frame of the same
@@ -300,6 +313,9 @@ struct unwind_rule inferred_rule_in_module(const struct module *module, struct f
         return in_switch;
     if (outcome == DEAD_END) {
         path = (struct path){.pc = find_entry(module, pc.value - after_call)};
+        struct unwind_rule from_pad = rule_from_landing_pad(module, path.pc, pc.value);
+        if (from_pad.kind)
+            return from_pad;
         outcome = path.pc ? explore(module, (struct goal){.pc = pc.value}, &path) : DEAD_END;
         if (outcome == ARRIVED && path.sp <= 0)
             return make_rule(path.sp, 0, path.saved, path.saved_at);

@@ -135,12 +135,17 @@ static void compare(struct tree *tree, struct place *place)
 
 void idle_peers_compare(const struct dump *dump, struct place *places)
 {
-    static const enum wait_purpose purposes[] = {PURPOSE_INPUT, PURPOSE_CONNECTION, PURPOSE_EVENT};
-    /* Workers that take turns may have been started from several places, as by an unrolled loop. */
-    for (size_t i = 0; i < 2 * COUNT_OF(purposes); i++) {
+    /* Forked workers may have been started from several places, as by an unrolled loop. */
+    static const struct {
+        enum wait_purpose purpose;
+        bool joins_calls;
+    } passes[] = {{PURPOSE_INPUT, false},
+                  {PURPOSE_CONNECTION, false},
+                  {PURPOSE_EVENT, false},
+                  {PURPOSE_CONNECTION, true}};
+    for (size_t i = 0; i < COUNT_OF(passes); i++) {
         SCOPED(tree_clear)
-        struct tree tree = {dump, purposes[i % COUNT_OF(purposes)],
-                            .joins_calls = i >= COUNT_OF(purposes)};
+        struct tree tree = {dump, passes[i].purpose, .joins_calls = passes[i].joins_calls};
         array_each(place, places)
             if (place->purpose == tree.purpose && !place->parting)
                 add_peer(&tree, place);

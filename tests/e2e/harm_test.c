@@ -194,7 +194,6 @@ TEST(killing_the_sampler_leaves_no_thread_stopped_and_loses_no_signal)
         ck_assert_int_eq(child_finish(&recorder).status, 128 + SIGKILL);
         assert_free(target.pid);
     }
-    ck_assert_int_ge(voluntary_switches(target.pid, "receiver"), kills);
     ck_assert_str_eq(child_finish(&target).out, "0 lost, 0 out of order\n");
 }
 

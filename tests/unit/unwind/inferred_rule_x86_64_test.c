@@ -1,6 +1,9 @@
 #include "unwind/inferred_rule.h"
 
+#include <fcntl.h>
+
 #include "base/array.h"
+#include "tests/harness/child.h"
 #include "tests/harness/test.h"
 
 #define CODE(bytes) bytes, sizeof(bytes) - 1
@@ -45,4 +48,27 @@ TEST_EACH(coming_instructions_tell_whose_frame_fp_is, COUNT_OF(places))
     ck_assert_int_eq(rule.kind, places[_i].kind);
     ck_assert_int_eq(rule.cfa_register, places[_i].cfa_register);
     ck_assert_int_eq(rule.cfa_offset, places[_i].cfa_offset);
+}
+
+/* Each never returns from its call, and has a frame of 32 bytes there. */
+static const char *const endless[] = {
+    /* Nothing refers to it. */
+    "hlt; .p2align 4; endbr64; push %rbx; sub $16, %rsp; call *%rdi; here: hlt",
+    /* It has a landing pad within. */
+    "call f; hlt; f: endbr64; push %rbx; sub $16, %rsp; .p2align 4; endbr64; call *%rdi; here: hlt",
+    /* The next function follows its call, and returns. */
+    "call f; hlt; f: push %rbx; sub $16, %rsp; call *%rdi; call *%rsi; nop; endbr64; "
+    "sub $8, %rsp; add $8, %rsp; ret; here = f + 7",
+};
+
+TEST_EACH(landing_pads_mark_where_functions_start, COUNT_OF(endless))
+{
+    test_write_file("p.s", test_format(".globl _start; _start: %s\n", endless[_i]));
+    const char *here = run_ok("gcc -nostdlib -static -o p p.s && nm p | grep ' here$'").out;
+    struct module *module = module_create(open("p", O_RDONLY), "p");
+    struct unwind_rule rule =
+        inferred_rule_in_module(module, (struct file_address){strtoull(here, NULL, 16)}, true);
+    ck_assert_int_eq(rule.kind, RULE_COMPACT);
+    ck_assert_int_eq(rule.cfa_offset, 32);
+    module_release(module);
 }
