@@ -61,6 +61,7 @@ TEST(sigkill_loses_only_the_open_window_and_harms_nobody)
 struct footprint {
     long heap, anonymous; /* bytes */
     long descriptors, mappings;
+    const char *files; /* at rest, for a failure's message */
 };
 
 struct churn {
@@ -99,7 +100,7 @@ static void restart(struct churn *churn)
 
 static struct footprint churn_for(struct churn *churn, int64_t length)
 {
-    struct footprint least = {0, LONG_MAX, LONG_MAX, LONG_MAX};
+    struct footprint least = {0, LONG_MAX, LONG_MAX, LONG_MAX, ""};
     ck_assert_int_eq(truncate("heap", 0), 0);
     for (int64_t end = clock_now() + length; clock_now() < end;) {
         restart(churn);
@@ -125,19 +126,24 @@ static bool holds_a_program(pid_t daemon)
 }
 
 /* With no target the daemon empties its caches, so these figures have next to no noise. */
-static struct footprint rest(struct churn *churn)
+static struct footprint rest(struct churn *churn, long expected_descriptors)
 {
     child_finish(&churn->target);
     churn->target.pid = 0;
     while (holds_a_program(churn->daemon.pid))
         usleep(20000);
-    struct footprint least = {0, LONG_MAX, LONG_MAX, LONG_MAX};
+    struct footprint least = {0, LONG_MAX, LONG_MAX, LONG_MAX, ""};
     test_write_file("idle-heap", "");
     do
         note_least(&least, churn->daemon.pid);
     while (usleep(10000) == 0 && count_occurrences(test_read_file("idle-heap"), "\n") < 2);
+    /* On a busy machine, a worker's pipe may have been open all that time. A leak would stay. */
+    for (int64_t end = clock_now() + 3 * SECOND;
+         least.descriptors > expected_descriptors && clock_now() < end; usleep(10000))
+        note_least(&least, churn->daemon.pid);
     least.heap = read_number("sort -n idle-heap | head -n 1");
     unlink("idle-heap");
+    least.files = run("readlink /proc/%d/fd/* | sort | xargs", churn->daemon.pid).out;
     return least;
 }
 
@@ -154,7 +160,9 @@ static void compare(const char *when, struct footprint early, struct footprint l
                late.mappings);
     fflush(stdout);
     ck_assert_int_le(late.heap - early.heap, heap_slack);
-    ck_assert_int_le(late.descriptors - early.descriptors, count_slack);
+    ck_assert_msg(late.descriptors - early.descriptors <= count_slack,
+                  "%ld descriptors, then %ld:\n%s%s", early.descriptors, late.descriptors,
+                  early.files, late.files);
 #ifndef __SANITIZE_ADDRESS__ /* which holds freed memory back */
     ck_assert_int_le(late.anonymous - early.anonymous, ANONYMOUS_SLACK);
     ck_assert_int_le(late.mappings - early.mappings, MAPPING_SLACK);
@@ -173,12 +181,13 @@ TEST(memory_and_descriptors_stay_flat_while_targets_restart_and_churn_threads)
     churn.daemon = daemon_start_shimmed(test_format("--keep 3s -r 100 %s", churn.name));
 
     churn_for(&churn, length / 20);
-    struct footprint first_rest = rest(&churn);
+    struct footprint first_rest = rest(&churn, LONG_MAX);
     churn.restarts = churn.windows = 0;
     churn_for(&churn, length * 3 / 20);
     struct footprint early = churn_for(&churn, length / 10);
     churn_for(&churn, length * 6 / 10);
-    struct footprint late = churn_for(&churn, length / 10), last_rest = rest(&churn);
+    struct footprint late = churn_for(&churn, length / 10);
+    struct footprint last_rest = rest(&churn, first_rest.descriptors);
     const char *log = daemon_end(&churn.daemon, SIGTERM);
 
     if (quick_or_soak(false, true))
