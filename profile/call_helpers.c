@@ -31,13 +31,12 @@ bool *call_helpers_find(const struct profile *profile)
 struct profile_stack call_helpers_remove(const struct profile *profile, const bool *is_helper,
                                          struct profile_stack stack, uint32_t **scratch)
 {
-    if (!is_helper || !stack.depth)
+    if (!is_helper)
         return stack;
-    arrsetlen(*scratch, stack.depth);
-    size_t kept = 0;
+    array_clear(*scratch); /* which keeps its room, so `stack` does not move */
     for (const uint32_t *id = stack.locations, *end = id + stack.depth; id < end; id++)
         if (!is_helper[*id] || id + 1 == end ||
             profile->locations[id[1]].mapping != profile->locations[*id].mapping)
-            (*scratch)[kept++] = *id;
-    return (struct profile_stack){*scratch, kept};
+            arrput(*scratch, *id);
+    return (struct profile_stack){*scratch, arrlenu(*scratch)};
 }
