@@ -1,7 +1,7 @@
 /* One step of a walk: applies a rule to the walker's registers, which become the caller's. */
 #pragma once
 
-#include "unwind/walker.h"
+#include "unwind/walker_state.h"
 
 /* What a step gives when it has found the caller. */
 #define STEPPED WALK_NOT_RECORDED

@@ -69,7 +69,10 @@ TEST(keys_sort_switch_and_climb_through_callers)
     press("s", "SELF\\*");
     press("m", "Queued time");
     press("m", "Runnable time.*%  second\n");
-    assert_lacks(press("m", "Wait time.*%  main\n"), "%  second\n");
+    /* A thread that is waking from a stop can look blocked, for a sample. */
+    const char *waits = press("m", "Wait time.*%  main\n");
+    ck_assert_msg(!strstr(waits, "%  second\n") || share_of(waits, "%  second\n", 0) < 0.05, "%s",
+                  waits);
     press("m m", "Wall time");
     press("M", "Lock wait time");
     press("m", "Wall time");
