@@ -8,8 +8,7 @@
 #include "symbolize/elf/plt.h"
 #include "symbolize/elf/symbols.h"
 
-struct export
-{
+struct exported {
     uint32_t name;
     struct file_address start;
 };
@@ -17,11 +16,11 @@ struct export
 struct linkage {
     struct Elf *elf;
     struct plt *plt;
-    struct export *exports; /* array, by name */
+    struct exported *exports; /* array, by name */
     bool has_read_exports;
 };
 
-DEFINE_ORDER(by_name, struct export, name)
+DEFINE_ORDER(by_name, struct exported, name)
 
 struct linkage *linkage_create(const struct module *module, struct Elf *elf)
 {
@@ -54,7 +53,7 @@ static void read_exports(struct linkage *linkage)
     const struct symbol *all;
     for (size_t i = symbols_all(symbols, &all); i-- > 0;)
         if (!all[i].is_obsolete)
-            arrput(linkage->exports, ((struct export){hash_name(all[i].name), all[i].start}));
+            arrput(linkage->exports, ((struct exported){hash_name(all[i].name), all[i].start}));
     symbols_destroy(symbols);
     array_sort(linkage->exports, by_name);
     linkage->has_read_exports = true;
@@ -64,6 +63,6 @@ struct file_address linkage_export(struct linkage *linkage, uint32_t name)
 {
     if (!linkage->has_read_exports)
         read_exports(linkage);
-    const struct export *found = array_last_up_to(linkage->exports, name, name);
+    const struct exported *found = array_last_up_to(linkage->exports, name, name);
     return found && found->name == name ? found->start : (struct file_address){0};
 }

@@ -57,8 +57,8 @@ static const char *const endless[] = {
     /* It has a landing pad within. */
     "call f; hlt; f: endbr64; push %rbx; sub $16, %rsp; .p2align 4; endbr64; call *%rdi; here: hlt",
     /* The next function follows its call, and returns. */
-    "call f; hlt; f: push %rbx; sub $16, %rsp; call *%rdi; call *%rsi; nop; endbr64; "
-    "sub $8, %rsp; add $8, %rsp; ret; here = f + 7",
+    ("call f; hlt; f: push %rbx; sub $16, %rsp; call *%rdi; call *%rsi; nop; endbr64; "
+     "sub $8, %rsp; add $8, %rsp; ret; here = f + 7"),
 };
 
 TEST_EACH(landing_pads_mark_where_functions_start, COUNT_OF(endless))
