@@ -76,6 +76,8 @@ LONELY_TEST(shares_hold_at_the_programs_own_period)
 
 LONELY_TEST(shares_hold_with_sampler_and_target_on_one_cpu)
 {
+    if (run("chrt --fifo 1 true").status != 0)
+        test_skip("without real-time priority they are biased, as docs/recording.md says");
     cpu_set_t one = {0};
     CPU_SET(sched_getcpu(), &one);
     ck_assert_int_eq(sched_setaffinity(0, sizeof one, &one), 0);
