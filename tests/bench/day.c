@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -59,12 +60,14 @@ static struct profile *record(const char *directory)
 static struct pool pool_of(struct profile *profile)
 {
     struct pool pool = {.profile = profile};
-    uint32_t middle = arrlast(profile->samples).labels.block / 2;
+    uint32_t middle = 0;
+    array_each(sample, profile->samples)
+        middle = MAX(middle, sample->labels.block / 2U);
     array_each(sample, profile->samples) {
         if (sample->labels.state == STATE_RUNNING)
             for (int64_t i = 0; i < sample->count; i++)
                 arrput(pool.running, *sample);
-        else if (sample->labels.block == middle && sample->count > 100)
+        else if (sample->labels.block == middle && sample->weight > 100 * profile->period)
             arrput(pool.waiting, *sample);
     }
     if (!pool.running || !pool.waiting)
